@@ -1,0 +1,130 @@
+package health
+
+import (
+	"fmt"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// form is how much of an object is kept in memory.
+type form int
+
+const (
+	// whole drops only what no rule reads, such as managedFields.
+	whole form = iota
+	// withoutSpec also drops the spec and the annotations.
+	withoutSpec
+	// asRevision keeps a *revision.
+	asRevision
+	// metadataOnly does not even fetch the rest.
+	metadataOnly
+)
+
+// entry is a cached object. It is never changed once made.
+type entry struct {
+	object      metav1.Object
+	specWritten time.Time
+}
+
+// decode turns what a client returned into what is cached. It may change item.
+func decode(item any, f form) (entry, error) {
+	switch item := item.(type) {
+	case *metav1.PartialObjectMetadata:
+		item.ManagedFields, item.Annotations = nil, nil
+		return entry{object: item}, nil
+	case *unstructured.Unstructured:
+		e := entry{specWritten: lastSpecWrite(item)}
+		var err error
+		e.object, err = convert(strip(item, f), f)
+		return e, err
+	default:
+		return entry{}, fmt.Errorf("unexpected %T from the API server", item)
+	}
+}
+
+func strip(u *unstructured.Unstructured, f form) *unstructured.Unstructured {
+	u.SetManagedFields(nil)
+	unstructured.RemoveNestedField(u.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+	if f == withoutSpec || u.GroupVersionKind().GroupKind() == crdKind {
+		delete(u.Object, "spec")
+	}
+	if f != whole {
+		u.SetAnnotations(nil)
+	}
+	return u
+}
+
+func convert(u *unstructured.Unstructured, f form) (metav1.Object, error) {
+	object := newTyped(u.GroupVersionKind().GroupKind())
+	if object == nil {
+		return u, nil
+	}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, object); err != nil {
+		return nil, fmt.Errorf("decode %s %s: %w", u.GetKind(), u.GetName(), err)
+	}
+	if f == asRevision {
+		switch object := object.(type) {
+		case *appsv1.ReplicaSet:
+			return revisionOfReplicaSet(object), nil
+		case *appsv1.ControllerRevision:
+			return revisionOfHistory(object)
+		}
+	}
+	return object, nil
+}
+
+// newTyped returns an empty object of a kind that the rules know, or nil.
+func newTyped(kind schema.GroupKind) metav1.Object {
+	switch kind {
+	case deploymentKind:
+		return &appsv1.Deployment{}
+	case statefulSetKind:
+		return &appsv1.StatefulSet{}
+	case daemonSetKind:
+		return &appsv1.DaemonSet{}
+	case replicaSetKind:
+		return &appsv1.ReplicaSet{}
+	case controllerRevisionKind:
+		return &appsv1.ControllerRevision{}
+	case jobKind:
+		return &batchv1.Job{}
+	case podKind:
+		return &corev1.Pod{}
+	case replicationControllerKind:
+		return &corev1.ReplicationController{}
+	case claimKind:
+		return &corev1.PersistentVolumeClaim{}
+	case storageClassKind:
+		return &storagev1.StorageClass{}
+	case crdKind:
+		return &apiextensionsv1.CustomResourceDefinition{}
+	}
+	return nil
+}
+
+// lastSpecWrite reads from managedFields when an owner of part of the spec last
+// changed the object. Scaling through the subresource does not count.
+func lastSpecWrite(u *unstructured.Unstructured) time.Time {
+	var last time.Time
+	field, _, _ := unstructured.NestedFieldNoCopy(u.Object, "metadata", "managedFields")
+	managers, _ := field.([]any)
+	for _, item := range managers {
+		manager, _ := item.(map[string]any)
+		fields, _ := manager["fieldsV1"].(map[string]any)
+		stamp, _ := manager["time"].(string)
+		written, err := time.Parse(time.RFC3339, stamp)
+		if err == nil && fields["f:spec"] != nil && manager["subresource"] == nil && written.After(last) {
+			last = written
+		}
+	}
+	return last
+}

@@ -1,0 +1,17 @@
+// Package health judges an add-on's objects on a spoke, from watches.
+//
+// A [Monitor] reads the objects, and the pods and revisions that their
+// workloads select, into snapshots; pure functions turn each snapshot into a
+// verdict. The package never writes to the cluster. It guarantees that:
+//
+//   - A watch starts with a consistent read, so an object as it was before an
+//     apply is never judged.
+//   - A workload is [Met] only when its controller has seen its spec, and both
+//     the controller's counts and the pods themselves show every replica new
+//     and ready. Pods that are terminating or have ended are not replicas.
+//   - Only pods of the current revision make a verdict [Troubled] or [Doomed],
+//     so what a bad version leaves behind cannot fail its rollback.
+//   - What cannot be read is reported as unknown, never as healthy or as ill.
+//   - Unchanged facts give an unchanged message, which never quotes a
+//     container's termination message or logs.
+package health

@@ -1,0 +1,153 @@
+package health
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/url"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
+)
+
+// retry paces a feed's attempts. Unlike an informer's, it starts low enough to
+// catch a CRD that is about to be served, and stays low enough to notice within
+// seconds that the API server is back.
+var retry = wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 10, Cap: 2 * time.Second}
+
+// retryReset is how often the pace starts over.
+const retryReset = time.Minute
+
+// errLoading means that a feed's first read has not ended yet.
+var errLoading = errors.New("not read yet")
+
+// feed holds the live answer to one query. It is the store of a reflector.
+type feed struct {
+	form    form
+	changed func()
+
+	mu      sync.Mutex // guards the fields below
+	entries map[string]entry
+	// departed is the last state of the object that went last. A Job can finish
+	// and be cleaned up between two looks at the feed.
+	departed entry
+	// err is why entries cannot be trusted.
+	err error
+}
+
+var _ cache.ReflectorStore = (*feed)(nil)
+
+func newFeed(f form, changed func()) *feed {
+	return &feed{form: f, changed: changed, entries: map[string]entry{}, err: errLoading}
+}
+
+// run keeps the feed current until ctx ends.
+func (f *feed) run(ctx context.Context, s *source) {
+	reflector := cache.NewReflectorWithOptions(s.listWatch(), nil, f, cache.ReflectorOptions{
+		Name: "health", TypeDescription: s.query.kind.String(),
+	})
+	// Reflector.Run would log each failure; here it belongs in the report.
+	_ = retry.DelayWithReset(clock.RealClock{}, retryReset).Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+		if err := reflector.ListAndWatchWithContext(ctx); err != nil {
+			f.update(func() { f.err = rootCause(err) })
+		}
+		return false, nil
+	})
+}
+
+// get returns the named object and whether it exists. If it does not, the entry
+// is its last state, or empty.
+func (f *feed) get(name string) (e entry, exists bool, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if e, exists = f.entries[name]; !exists {
+		e = f.departed
+	}
+	return e, exists, f.err
+}
+
+// contents returns the objects in a feed of Ts, in no particular order.
+func contents[T metav1.Object](f *feed) ([]T, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	objects := make([]T, 0, len(f.entries))
+	for _, e := range f.entries {
+		objects = append(objects, e.object.(T))
+	}
+	return objects, f.err
+}
+
+func (f *feed) update(change func()) {
+	f.mu.Lock()
+	change()
+	f.mu.Unlock()
+	f.changed()
+}
+
+// apply hands one event's object to change. An event that is lost leaves the
+// feed untrusted until the next list.
+func (f *feed) apply(item any, change func(entry)) error {
+	e, err := decode(item, f.form)
+	f.update(func() {
+		if err != nil {
+			f.err = err
+			return
+		}
+		change(e)
+	})
+	return err
+}
+
+func (f *feed) Add(item any) error { return f.Update(item) }
+
+func (f *feed) Update(item any) error {
+	return f.apply(item, func(e entry) { f.entries[e.object.GetName()] = e })
+}
+
+func (f *feed) Delete(item any) error {
+	return f.apply(item, func(e entry) {
+		delete(f.entries, e.object.GetName())
+		f.departed = e
+	})
+}
+
+func (f *feed) Replace(items []any, _ string) error {
+	entries := make(map[string]entry, len(items))
+	for _, item := range items {
+		e, err := decode(item, f.form)
+		if err != nil {
+			return err
+		}
+		entries[e.object.GetName()] = e
+	}
+	f.update(func() {
+		for name, e := range f.entries {
+			if _, ok := entries[name]; !ok {
+				f.departed = e
+			}
+		}
+		f.entries, f.err = entries, nil
+	})
+	return nil
+}
+
+func (f *feed) Resync() error { return nil }
+
+// rootCause drops what differs between two tries that fail for one reason:
+// whether it was the list or the watch, the URL and the ports.
+func rootCause(err error) error {
+	if failure, ok := errors.AsType[readError](err); ok {
+		err = failure.cause
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op.Err
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		return request.Err
+	}
+	return err
+}

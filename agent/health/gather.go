@@ -1,0 +1,132 @@
+package health
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// gatherer builds snapshots for one Watch. What a snapshot needs depends on the
+// object, so a feed starts when it is first asked for, and stops once a whole
+// round has not asked for it. It is for use by one goroutine.
+type gatherer struct {
+	monitor *Monitor
+	feeds   map[query]*subscription
+	running sync.WaitGroup
+	// changed holds a token when any feed has changed.
+	changed chan struct{}
+}
+
+type subscription struct {
+	feed *feed
+	stop context.CancelFunc
+	used bool
+}
+
+func newGatherer(m *Monitor) *gatherer {
+	return &gatherer{monitor: m, feeds: map[query]*subscription{}, changed: make(chan struct{}, 1)}
+}
+
+// snapshot returns errLoading while a feed that it needs is on its first read.
+func (g *gatherer) snapshot(ctx context.Context, o Object, goal Goal) (snapshot, error) {
+	q := query{kind: o.gvk(), namespace: o.Namespace, name: o.Name}
+	if goal == Deleted {
+		q.form = metadataOnly
+	}
+	e, exists, err := g.feed(ctx, q).get(o.Name)
+	if goal == Deleted && errors.Is(err, errNotServed) {
+		// Objects go with their CRD.
+		return snapshot{gone: true}, nil
+	}
+	s := snapshot{object: e.object, gone: !exists, specWritten: e.specWritten}
+	if err != nil || !exists {
+		return s, err
+	}
+
+	switch object := e.object.(type) {
+	case *appsv1.Deployment:
+		err = cmp.Or(
+			selected(ctx, g, &s.revisions, replicaSetKind, o.Namespace, object.Spec.Selector, asRevision),
+			selected(ctx, g, &s.pods, podKind, o.Namespace, object.Spec.Selector, withoutSpec))
+	case *appsv1.DaemonSet:
+		err = cmp.Or(
+			selected(ctx, g, &s.revisions, controllerRevisionKind, o.Namespace, object.Spec.Selector, asRevision),
+			selected(ctx, g, &s.pods, podKind, o.Namespace, object.Spec.Selector, withoutSpec))
+	case *appsv1.StatefulSet:
+		err = selected(ctx, g, &s.pods, podKind, o.Namespace, object.Spec.Selector, withoutSpec)
+	case *appsv1.ReplicaSet:
+		err = selected(ctx, g, &s.pods, podKind, o.Namespace, object.Spec.Selector, whole)
+	case *corev1.ReplicationController:
+		err = selected(ctx, g, &s.pods, podKind, o.Namespace, &metav1.LabelSelector{MatchLabels: object.Spec.Selector}, whole)
+	case *batchv1.Job:
+		if jobCondition(object, batchv1.JobComplete) == nil {
+			err = selected(ctx, g, &s.pods, podKind, o.Namespace, object.Spec.Selector, withoutSpec)
+		}
+	case *corev1.PersistentVolumeClaim:
+		if object.Status.Phase != corev1.ClaimBound && className(object) != "" {
+			s.class, err = g.storageClass(ctx, className(object))
+		}
+	}
+	return s, err
+}
+
+// selected reads the objects that a workload selects into a part of its snapshot.
+func selected[T metav1.Object](ctx context.Context, g *gatherer, into *[]T,
+	kind schema.GroupKind, namespace string, labels *metav1.LabelSelector, f form,
+) error {
+	selector, err := metav1.LabelSelectorAsSelector(labels)
+	if err != nil {
+		return fmt.Errorf("parse selector: %w", err)
+	}
+	*into, err = contents[T](g.feed(ctx, query{
+		kind: kind.WithVersion("v1"), namespace: namespace, selector: selector.String(), form: f,
+	}))
+	return err
+}
+
+func (g *gatherer) storageClass(ctx context.Context, name string) (*storagev1.StorageClass, error) {
+	e, exists, err := g.feed(ctx, query{kind: storageClassKind.WithVersion("v1"), name: name}).get(name)
+	if err != nil || !exists {
+		return nil, err
+	}
+	return e.object.(*storagev1.StorageClass), nil
+}
+
+func (g *gatherer) feed(ctx context.Context, q query) *feed {
+	sub, ok := g.feeds[q]
+	if !ok {
+		ctx, stop := context.WithCancel(ctx)
+		sub = &subscription{feed: newFeed(q.form, g.notify), stop: stop}
+		g.feeds[q] = sub
+		g.running.Go(func() { sub.feed.run(ctx, &source{monitor: g.monitor, query: q}) })
+	}
+	sub.used = true
+	return sub.feed
+}
+
+func (g *gatherer) notify() {
+	select {
+	case g.changed <- struct{}{}:
+	default:
+	}
+}
+
+// endRound stops the feeds that were not asked for since it was last called.
+func (g *gatherer) endRound() {
+	for q, sub := range g.feeds {
+		if !sub.used {
+			sub.stop()
+			delete(g.feeds, q)
+		}
+		sub.used = false
+	}
+}

@@ -1,0 +1,100 @@
+package health
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Object names one object of an add-on. It is stored on spokes, so its JSON
+// form must stay readable by later agents.
+type Object struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+	Name       string `json:"name"`
+}
+
+// String gives "Deployment hello/hello" or "ClusterRole hello".
+func (o Object) String() string {
+	if o.Namespace == "" {
+		return o.Kind + " " + o.Name
+	}
+	return o.Kind + " " + o.Namespace + "/" + o.Name
+}
+
+func (o Object) gvk() schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(o.APIVersion, o.Kind)
+}
+
+// Goal is the state that objects are expected to reach.
+type Goal int
+
+const (
+	// RolledOut is for just after an apply: every workload runs its spec and
+	// is ready, and every Job has completed.
+	RolledOut Goal = iota
+	// Healthy is for an add-on at rest. It is RolledOut, except that Jobs and
+	// Pods may have been cleaned up.
+	Healthy
+	// Completed is for Helm hooks: Jobs and Pods ran to completion and CRDs
+	// are established. Other kinds pass at once.
+	Completed
+	// Deleted is met when none of the objects exists.
+	Deleted
+)
+
+// Level says how far objects are from their goal. A higher level is worse.
+type Level int
+
+const (
+	// Met means that the goal is reached.
+	Met Level = iota
+	// Progressing means that it is not, and nothing is known to be wrong.
+	Progressing
+	// Troubled means that a pod or object shows a problem that may heal, or
+	// that the rollout waits for someone to act.
+	Troubled
+	// Doomed means that waiting cannot help.
+	Doomed
+)
+
+// String gives the level's name.
+func (l Level) String() string {
+	switch l {
+	case Met:
+		return "Met"
+	case Progressing:
+		return "Progressing"
+	case Troubled:
+		return "Troubled"
+	case Doomed:
+		return "Doomed"
+	}
+	return fmt.Sprintf("Level(%d)", int(l))
+}
+
+// Report is the verdict on a set of objects.
+type Report struct {
+	// Level is that of the worst object.
+	Level Level
+	// Unknown is set when an object could not be read and no other is known to
+	// be Troubled or Doomed. Level is then Progressing, and says nothing about
+	// the add-on's health.
+	Unknown bool
+	// Message names the worst few objects, each with its pod and cause, and
+	// counts the rest. It fits a status, and is empty when Level is Met.
+	Message string
+	// StuckPods are unready pods of an earlier revision that hold up a
+	// StatefulSet's rolling update until someone deletes them.
+	StuckPods []StuckPod
+}
+
+// StuckPod identifies a pod to delete. The replacement takes the same name, so
+// UID must be a precondition of the delete.
+type StuckPod struct {
+	Namespace string
+	Name      string
+	UID       types.UID
+}

@@ -1,0 +1,54 @@
+package health
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+var (
+	deploymentKind            = schema.GroupKind{Group: "apps", Kind: "Deployment"}
+	statefulSetKind           = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	daemonSetKind             = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
+	replicaSetKind            = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
+	controllerRevisionKind    = schema.GroupKind{Group: "apps", Kind: "ControllerRevision"}
+	jobKind                   = schema.GroupKind{Group: "batch", Kind: "Job"}
+	podKind                   = schema.GroupKind{Kind: "Pod"}
+	replicationControllerKind = schema.GroupKind{Kind: "ReplicationController"}
+	claimKind                 = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+	namespaceKind             = schema.GroupKind{Kind: "Namespace"}
+	storageClassKind          = schema.GroupKind{Group: "storage.k8s.io", Kind: "StorageClass"}
+	crdKind                   = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+)
+
+// builtInGroups are Kubernetes' own API groups. They are listed because the
+// suffix k8s.io is no guide: the Gateway API's custom resources have it too.
+var builtInGroups = sets.New(
+	"", "apps", "autoscaling", "batch", "policy",
+	"admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io",
+	"certificates.k8s.io", "coordination.k8s.io", "discovery.k8s.io", "events.k8s.io",
+	"flowcontrol.apiserver.k8s.io", "networking.k8s.io", "node.k8s.io",
+	"rbac.authorization.k8s.io", "resource.k8s.io", "scheduling.k8s.io", "storage.k8s.io",
+)
+
+// builtInWithHealth are the built-in kinds whose status says whether an add-on
+// works. The rest have no status, or one that depends on the cluster's
+// surroundings, such as a load balancer's address.
+var builtInWithHealth = sets.New(
+	deploymentKind, statefulSetKind, daemonSetKind, replicaSetKind, replicationControllerKind,
+	jobKind, podKind, claimKind, namespaceKind, crdKind,
+)
+
+// matters reports whether objects of a kind can stand in the way of a goal.
+// Those that cannot are not watched.
+func matters(kind schema.GroupKind, goal Goal) bool {
+	switch goal {
+	case Deleted:
+		return true
+	case Completed:
+		return runsToCompletion(kind) || kind == crdKind
+	default:
+		return builtInWithHealth.Has(kind) || !builtInGroups.Has(kind.Group)
+	}
+}
+
+func runsToCompletion(kind schema.GroupKind) bool { return kind == jobKind || kind == podKind }

@@ -1,0 +1,119 @@
+package health
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+)
+
+// Monitor watches objects on one cluster. It is safe for concurrent use, and
+// holds no objects between watches.
+//
+// It needs the verbs list and watch on the objects that it is given, and on
+// pods, ReplicaSets, ControllerRevisions and StorageClasses.
+type Monitor struct {
+	dynamic  dynamic.Interface
+	metadata metadata.Interface
+	// mapper asks the cluster again whenever it does not know a kind.
+	mapper meta.RESTMapper
+}
+
+// NewMonitor returns a Monitor for a cluster, without contacting it.
+func NewMonitor(config *rest.Config) (*Monitor, error) {
+	config = rest.CopyConfig(config)
+	// A Watch starts with a burst of small reads, which the API server's own
+	// flow control is better placed to pace.
+	config.QPS, config.RateLimiter = -1, nil
+	// A timeout would cut watches short.
+	config.Timeout = 0
+	client, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("create HTTP client: %w", err)
+	}
+
+	m := &Monitor{}
+	if m.dynamic, err = dynamic.NewForConfigAndClient(config, client); err != nil {
+		return nil, fmt.Errorf("create dynamic client: %w", err)
+	}
+	if m.metadata, err = metadata.NewForConfigAndClient(config, client); err != nil {
+		return nil, fmt.Errorf("create metadata client: %w", err)
+	}
+	// The mapper takes no context.
+	bounded := *client
+	bounded.Timeout = requestTimeout
+	if m.mapper, err = apiutil.NewDynamicRESTMapper(config, &bounded); err != nil {
+		return nil, fmt.Errorf("create REST mapper: %w", err)
+	}
+	return m, nil
+}
+
+// Watch sends a first report once every object has been read, then one whenever
+// the report changes; a slow receiver gets the latest. It closes the channel
+// when ctx ends.
+//
+// API errors and unknown kinds are retried, and meanwhile reported as Unknown,
+// with the cause. Under Deleted, an object of an unknown kind counts as gone.
+func (m *Monitor) Watch(ctx context.Context, objects []Object, goal Goal) <-chan Report {
+	watched := sets.New[Object]()
+	for _, o := range objects {
+		if matters(o.gvk().GroupKind(), goal) {
+			watched.Insert(o)
+		}
+	}
+	reports := make(chan Report)
+	go m.run(ctx, watched, goal, reports)
+	return reports
+}
+
+func (m *Monitor) run(ctx context.Context, objects sets.Set[Object], goal Goal, reports chan<- Report) {
+	g := newGatherer(m)
+	defer g.running.Wait()
+	defer close(reports)
+
+	var sent *Report
+	for {
+		report, complete := assess(ctx, g, objects, goal)
+		if ctx.Err() != nil {
+			// The feeds' errors are now our own doing.
+			return
+		}
+		// Sending to a nil channel blocks, which leaves the other two cases.
+		var out chan<- Report
+		if complete && !reflect.DeepEqual(&report, sent) {
+			out = reports
+		}
+		select {
+		case out <- report:
+			sent = &report
+		case <-g.changed:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// assess judges every object. The report is incomplete while any is loading.
+func assess(ctx context.Context, g *gatherer, objects sets.Set[Object], goal Goal) (report Report, complete bool) {
+	defer g.endRound()
+	complete = true
+	verdicts := make([]verdict, 0, len(objects))
+	for o := range objects {
+		switch s, err := g.snapshot(ctx, o, goal); {
+		case errors.Is(err, errLoading):
+			complete = false
+		case err != nil:
+			verdicts = append(verdicts, unreadable(err).about(o.String()))
+		default:
+			verdicts = append(verdicts, judge(o, s, goal).about(o.String()))
+		}
+	}
+	return summarize(verdicts), complete
+}

@@ -1,0 +1,84 @@
+package health
+
+import (
+	"cmp"
+
+	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
+)
+
+// selectedNodeAnnotation is put on a claim by the scheduler once a pod needs it.
+const selectedNodeAnnotation = "volume.kubernetes.io/selected-node"
+
+func judgeClaim(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) verdict {
+	switch {
+	case claim.Status.Phase == corev1.ClaimBound:
+		return verdict{}
+	case claim.Status.Phase == corev1.ClaimLost:
+		return troubled("has lost its volume %s", claim.Spec.VolumeName)
+	case claim.Spec.VolumeName != "":
+		return progressing("is not bound to volume %s", claim.Spec.VolumeName)
+	case className(claim) == "":
+		return progressing("is not bound, and has no StorageClass")
+	case class == nil:
+		return troubled("is not bound, and StorageClass %s does not exist", className(claim))
+	case ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer &&
+		claim.Annotations[selectedNodeAnnotation] == "":
+		// If one of the add-on's pods needs it, that pod holds up the verdict.
+		return verdict{}
+	default:
+		return progressing("is not bound: waiting for a volume from StorageClass %s", class.Name)
+	}
+}
+
+func className(claim *corev1.PersistentVolumeClaim) string {
+	return cmp.Or(claim.Annotations[corev1.BetaStorageClassAnnotation], ptr.Deref(claim.Spec.StorageClassName, ""))
+}
+
+func judgeCRD(crd *apiextensionsv1.CustomResourceDefinition) verdict {
+	v := progressing("is not established")
+	for _, c := range crd.Status.Conditions {
+		switch {
+		case c.Type == apiextensionsv1.NamesAccepted && c.Status == apiextensionsv1.ConditionFalse:
+			return troubled("%s", withDetail("its names are not accepted", c.Message))
+		case c.Type == apiextensionsv1.Established && c.Status == apiextensionsv1.ConditionTrue:
+			v = verdict{}
+		}
+	}
+	return v
+}
+
+// judgeByConvention judges a kind that has no rule of its own, with kstatus.
+func judgeByConvention(object *unstructured.Unstructured) verdict {
+	result, err := status.Compute(object)
+	switch {
+	case err != nil:
+		return unreadable(err)
+	case readinessIsStale(object):
+		return unobserved()
+	case result.Status == status.CurrentStatus:
+		return verdict{}
+	case result.Status == status.FailedStatus:
+		return troubled("%s", withDetail("is Stalled", result.Message))
+	default:
+		return progressing("%s", withDetail("is not ready", result.Message))
+	}
+}
+
+// readinessIsStale reports whether the Ready condition is about an earlier
+// generation. Many kinds record that only there, where kstatus does not look.
+func readinessIsStale(object *unstructured.Unstructured) bool {
+	field, _, _ := unstructured.NestedFieldNoCopy(object.Object, "status", "conditions")
+	conditions, _ := field.([]any)
+	for _, item := range conditions {
+		if c, _ := item.(map[string]any); c["type"] == "Ready" {
+			seen, _ := c["observedGeneration"].(int64)
+			return seen > 0 && seen < object.GetGeneration()
+		}
+	}
+	return false
+}

@@ -1,0 +1,125 @@
+package health
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+)
+
+// requestTimeout bounds a read, so that a silent API server shows in a report.
+const requestTimeout = 30 * time.Second
+
+// errNotServed means that the cluster does not have a kind.
+var errNotServed = errors.New("the cluster does not serve this kind")
+
+// query selects objects of one kind and namespace, by name or by labels.
+type query struct {
+	kind      schema.GroupVersionKind
+	namespace string
+	name      string
+	// selector is used in place of name if it is not empty.
+	selector string
+	form     form
+}
+
+// readError is a failed request. It does not unwrap, because a reflector
+// retries some errors in silence, which would leave a stale report standing.
+type readError struct{ cause error }
+
+func (e readError) Error() string { return e.cause.Error() }
+
+// source lists and watches one query for a reflector.
+type source struct {
+	monitor *Monitor
+	query   query
+}
+
+func (s *source) listWatch() cache.ListerWatcher {
+	return cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{
+		ListWithContextFunc:  s.list,
+		WatchFuncWithContext: s.watch,
+	}, s)
+}
+
+// IsWatchListSemanticsUnSupported keeps the reflector from streaming its first
+// read, which hides connection errors and can wait a second for a bookmark.
+func (*source) IsWatchListSemanticsUnSupported() bool { return true }
+
+func (s *source) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	resource, namespace, err := s.locate()
+	if err != nil {
+		return nil, failed(err)
+	}
+	// A reflector would settle for whatever the API server has cached.
+	options.ResourceVersion = ""
+	var list runtime.Object
+	if s.query.form == metadataOnly {
+		list, err = s.monitor.metadata.Resource(resource).Namespace(namespace).List(ctx, s.narrow(options))
+	} else {
+		list, err = s.monitor.dynamic.Resource(resource).Namespace(namespace).List(ctx, s.narrow(options))
+	}
+	return list, failed(err)
+}
+
+func (s *source) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	resource, namespace, err := s.locate()
+	if err != nil {
+		return nil, failed(err)
+	}
+	var w watch.Interface
+	if s.query.form == metadataOnly {
+		w, err = s.monitor.metadata.Resource(resource).Namespace(namespace).Watch(ctx, s.narrow(options))
+	} else {
+		w, err = s.monitor.dynamic.Resource(resource).Namespace(namespace).Watch(ctx, s.narrow(options))
+	}
+	return w, failed(err)
+}
+
+func (s *source) narrow(options metav1.ListOptions) metav1.ListOptions {
+	if options.LabelSelector = s.query.selector; s.query.selector == "" {
+		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, s.query.name).String()
+	}
+	return options
+}
+
+// locate finds the query's resource, and the namespace to ask in.
+func (s *source) locate() (schema.GroupVersionResource, string, error) {
+	kind := s.query.kind
+	mapping, err := s.monitor.mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	if meta.IsNoMatchError(err) && s.query.form == metadataOnly {
+		// An object outlives the version that it was written in.
+		mapping, err = s.monitor.mapper.RESTMapping(kind.GroupKind())
+	}
+	switch {
+	case err != nil:
+		return schema.GroupVersionResource{}, "", err
+	case mapping.Scope.Name() == meta.RESTScopeNameRoot:
+		// Charts often give a namespace to objects that have none.
+		return mapping.Resource, "", nil
+	case s.query.namespace == "":
+		return schema.GroupVersionResource{}, "", errors.New("the kind is namespaced, but no namespace is given")
+	}
+	return mapping.Resource, s.query.namespace, nil
+}
+
+func failed(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case meta.IsNoMatchError(err) || apierrors.IsNotFound(err):
+		return readError{errNotServed}
+	default:
+		return readError{err}
+	}
+}
