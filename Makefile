@@ -1,0 +1,60 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DELETE_ON_ERROR:
+.DEFAULT_GOAL := help
+
+CONTROLLER_GEN_VERSION ?= v0.23.0
+GOLANGCI_LINT_VERSION ?= v2.15.0
+
+export CGO_ENABLED ?= 0
+
+TOOLS := bin/tools
+CONTROLLER_GEN := $(TOOLS)/controller-gen-$(CONTROLLER_GEN_VERSION)
+GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)
+GENERATED := apis deploy/crds
+
+.PHONY: help
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+.PHONY: build
+build: ## Build the programs into bin/
+	@echo "Building into bin/ (the first build takes several minutes)"
+	go build -o bin/ ./cmd/...
+	@ln -sf pinion bin/kubectl-pinion
+
+.PHONY: demo
+demo: build ## Start a sandbox fleet and walk through upgrades and rollbacks
+	@examples/demo.sh
+
+.PHONY: test
+test: build ## Run every test, end-to-end ones included
+	bin/pinion-sandbox fetch
+	go test -timeout 30m ./...
+
+.PHONY: lint
+lint: $(GOLANGCI_LINT) ## Type-check and lint all code
+	go vet ./...
+	$(GOLANGCI_LINT) run
+
+.PHONY: generate
+generate: $(CONTROLLER_GEN) ## Regenerate the CRDs and deep-copy functions
+	$(CONTROLLER_GEN) object crd paths=./apis/... output:crd:dir=deploy/crds
+
+.PHONY: verify
+verify: ## Fail if a generated file or go.mod is stale
+	@before=$$(mktemp -d); trap 'rm -rf "$$before"' EXIT; \
+	tar -c $(GENERATED) | tar -x -C "$$before"; \
+	$(MAKE) --no-print-directory generate; \
+	for path in $(GENERATED); do \
+		diff -ru "$$before/$$path" "$$path" || { echo "Generated files were stale: commit the result of 'make generate'."; exit 1; }; \
+	done
+	go mod tidy -diff
+
+$(CONTROLLER_GEN):
+	GOBIN=$(CURDIR)/$(TOOLS) go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(CONTROLLER_GEN_VERSION)
+	mv $(TOOLS)/controller-gen $@
+
+$(GOLANGCI_LINT):
+	GOBIN=$(CURDIR)/$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+	mv $(TOOLS)/golangci-lint $@

@@ -1,0 +1,96 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// AddOnCatalog sums up one add-on across the fleet. It has the add-on's name,
+// and the hub creates it when it is missing.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=pinion
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Latest,type=string,JSONPath=`.status.latestVersion`
+// +kubebuilder:printcolumn:name=Clusters,type=integer,JSONPath=`.status.clusters.total`
+// +kubebuilder:printcolumn:name=Succeeded,type=integer,JSONPath=`.status.clusters.succeeded`
+// +kubebuilder:printcolumn:name=In-Progress,type=integer,JSONPath=`.status.clusters.inProgress`
+// +kubebuilder:printcolumn:name=Pending,type=integer,JSONPath=`.status.clusters.pending`
+// +kubebuilder:printcolumn:name=Failed,type=integer,JSONPath=`.status.clusters.failed`
+// +kubebuilder:printcolumn:name=Unreachable,type=integer,JSONPath=`.status.clusters.unreachable`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+type AddOnCatalog struct {
+	metav1.TypeMeta `json:",inline"`
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// spec holds the add-on's fleet-wide settings.
+	// +optional
+	Spec AddOnCatalogSpec `json:"spec,omitzero"`
+
+	// status counts the add-on's clusters by state and by version.
+	// +optional
+	// +kubebuilder:default={observedGeneration:-1}
+	Status AddOnCatalogStatus `json:"status,omitzero"`
+}
+
+// AddOnCatalogSpec holds an add-on's fleet-wide settings.
+type AddOnCatalogSpec struct{}
+
+// AddOnCatalogStatus counts an add-on's clusters.
+type AddOnCatalogStatus struct {
+	Observed `json:",inline"`
+
+	// latestVersion is the highest version that is not deprecated. It is a
+	// prerelease only if there is nothing else.
+	// +optional
+	LatestVersion Version `json:"latestVersion,omitempty"`
+
+	// clusters counts the pins by state. The parts sum to total.
+	// +optional
+	Clusters ClusterCounts `json:"clusters"`
+
+	// versions counts the clusters by current version, lowest first. Past 50
+	// versions, those that the fewest clusters run are left out.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=50
+	Versions []VersionCount `json:"versions,omitempty"`
+}
+
+// ClusterCounts counts pins by state. Each pin counts once.
+type ClusterCounts struct {
+	// total is the number of pins.
+	// +required
+	Total int32 `json:"total"`
+	// succeeded counts the reachable clusters whose latest request succeeded.
+	// +required
+	Succeeded int32 `json:"succeeded"`
+	// inProgress counts the reachable clusters that are changing.
+	// +required
+	InProgress int32 `json:"inProgress"`
+	// pending counts the reachable clusters whose latest request has not started.
+	// +required
+	Pending int32 `json:"pending"`
+	// failed counts the reachable clusters whose latest request failed.
+	// +required
+	Failed int32 `json:"failed"`
+	// unreachable counts the clusters whose agent is silent, whatever their state.
+	// +required
+	Unreachable int32 `json:"unreachable"`
+}
+
+// VersionCount is the number of clusters that run a version.
+type VersionCount struct {
+	// version is the clusters' currentVersion.
+	// +required
+	Version Version `json:"version"`
+	// clusters is how many run it.
+	// +required
+	Clusters int32 `json:"clusters"`
+}
+
+// AddOnCatalogList is a list of AddOnCatalogs.
+// +kubebuilder:object:root=true
+type AddOnCatalogList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []AddOnCatalog `json:"items"`
+}

@@ -1,0 +1,244 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// AddOnOrder is internal: it carries one step from the hub to a cluster's
+// agent, and the agent's report back. It stands beside its AddOnPin, with the
+// same namespace and name. Edit the pin, not the order.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:categories=pinion
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Action,type=string,JSONPath=`.spec.action`
+// +kubebuilder:printcolumn:name=Version,type=string,JSONPath=`.spec.version`
+// +kubebuilder:printcolumn:name=Current,type=string,JSONPath=`.status.currentVersion`
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+type AddOnOrder struct {
+	metav1.TypeMeta `json:",inline"`
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// spec is the step. Only the hub writes it.
+	// +required
+	Spec AddOnOrderSpec `json:"spec"`
+
+	// status is the report. Only the agent writes it.
+	// +optional
+	// +kubebuilder:default={observedGeneration:-1}
+	Status AddOnOrderStatus `json:"status,omitzero"`
+}
+
+// Protocol numbers what an agent must understand to carry out an order.
+// +kubebuilder:validation:Minimum=1
+type Protocol int32
+
+// CurrentProtocol is the highest protocol that this version of Pinion knows.
+const CurrentProtocol Protocol = 1
+
+// Action is what an order asks the agent to do.
+// +kubebuilder:validation:Enum=Apply;Uninstall
+type Action string
+
+// The actions.
+const (
+	ActionApply     Action = "Apply"
+	ActionUninstall Action = "Uninstall"
+)
+
+// AddOnOrderSpec is one self-contained step.
+// +kubebuilder:validation:XValidation:rule="self.action != 'Apply' || (has(self.version) && has(self.helm))",message="an Apply order needs a version and a delivery"
+type AddOnOrderSpec struct {
+	// protocol is what the agent must understand. An older agent refuses the order.
+	// +required
+	Protocol Protocol `json:"protocol"`
+
+	// attempt is unique to the request. The report echoes it, so that going from
+	// A to B to A cannot reuse A's old success.
+	// +required
+	Attempt AttemptID `json:"attempt"`
+
+	// target is a hash of what is to be installed, never of Pinion's own version.
+	// +required
+	Target Target `json:"target"`
+
+	// action is Apply or Uninstall.
+	// +required
+	Action Action `json:"action"`
+
+	// withdrawn forbids the agent to start the step. One that has started finishes.
+	// +optional
+	Withdrawn bool `json:"withdrawn,omitempty"`
+
+	// pin identifies the edit that made the request.
+	// +required
+	Pin PinIdentity `json:"pin"`
+
+	// version is the version to apply.
+	// +optional
+	Version Version `json:"version,omitempty"`
+
+	// helm is the release's chart, with its digest and the pin's values merged in.
+	// +optional
+	Helm *OrderedHelm `json:"helm,omitempty"`
+
+	// valuesFrom names the Secrets on the cluster to merge over those values.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	ValuesFrom []ValuesReference `json:"valuesFrom,omitempty"`
+
+	// adoptFrom is the pin's statement of what is installed.
+	// +optional
+	AdoptFrom Version `json:"adoptFrom,omitempty"`
+
+	// timeoutSeconds is how long the step may take.
+	// +required
+	// +kubebuilder:validation:Minimum=1
+	TimeoutSeconds int32 `json:"timeoutSeconds"`
+
+	// onFailure says what follows a failure.
+	// +required
+	OnFailure FailurePolicy `json:"onFailure"`
+}
+
+// OrderedHelm is a release's chart as an order carries it: complete, with no
+// defaults left to fill.
+type OrderedHelm struct {
+	ChartSource `json:",inline"`
+	Location    `json:",inline"`
+
+	// values are the pin's values merged over the release's.
+	// +optional
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Values *runtime.RawExtension `json:"values,omitempty"`
+}
+
+// PinIdentity lets an agent tell a new edit from a pin that came back from a backup.
+type PinIdentity struct {
+	// uid is the pin's UID.
+	// +required
+	UID types.UID `json:"uid"`
+
+	// generation is the pin's generation when the request was made.
+	// +required
+	Generation int64 `json:"generation"`
+
+	// restored is true if the pin is marked as restored from a backup.
+	// +optional
+	Restored bool `json:"restored,omitempty"`
+}
+
+// AddOnOrderStatus is an agent's report on one add-on.
+type AddOnOrderStatus struct {
+	Observed `json:",inline"`
+
+	// currentVersion is the last version seen fully running.
+	// +optional
+	CurrentVersion Version `json:"currentVersion,omitempty"`
+
+	// health is how the installed workloads are right now.
+	// +optional
+	Health *Health `json:"health,omitempty"`
+
+	// waiting says why the agent has not started an order.
+	// +optional
+	Waiting *Waiting `json:"waiting,omitempty"`
+
+	// attempts are the last two that the agent started, newest first.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=2
+	Attempts []Attempt `json:"attempts,omitempty"`
+
+	// kept lists what the installed version no longer has and the agent did not delete.
+	// +optional
+	Kept *Kept `json:"kept,omitempty"`
+}
+
+// Attempt returns the report on the given attempt, or nil if there is none.
+func (s *AddOnOrderStatus) Attempt(id AttemptID) *Attempt {
+	for i := range s.Attempts {
+		if s.Attempts[i].ID == id {
+			return &s.Attempts[i]
+		}
+	}
+	return nil
+}
+
+// Health is the state of an add-on's workloads.
+type Health struct {
+	// reason is Healthy, Unhealthy or NotInstalled.
+	// +required
+	Reason Reason `json:"reason"`
+
+	// message names what is unhealthy, and why.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	Message string `json:"message,omitempty"`
+}
+
+// Waiting says why an agent has not started an order.
+type Waiting struct {
+	// attempt is the order's attempt.
+	// +required
+	Attempt AttemptID `json:"attempt"`
+
+	// reason is one word for what blocks it.
+	// +required
+	Reason Reason `json:"reason"`
+
+	// message gives the cause and the next step.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	Message string `json:"message,omitempty"`
+}
+
+// Attempt is an agent's report on a step that it started.
+type Attempt struct {
+	// id echoes the order's attempt.
+	// +required
+	ID AttemptID `json:"id"`
+
+	// fromVersion is what the agent found running, if anything.
+	// +optional
+	FromVersion Version `json:"fromVersion,omitempty"`
+
+	// state is InProgress, Succeeded, Failed or Superseded.
+	// +required
+	State State `json:"state"`
+
+	// reason is one word for why.
+	// +required
+	Reason Reason `json:"reason"`
+
+	// message names the object and the cause.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	Message string `json:"message,omitempty"`
+
+	// startedAt is when the step began. It survives restarts of the agent.
+	// +required
+	StartedAt metav1.Time `json:"startedAt"`
+
+	// completedAt is when the step ended.
+	// +optional
+	CompletedAt *metav1.Time `json:"completedAt,omitempty"`
+
+	// recovery is the automatic rollback after a failure, if one ran.
+	// +optional
+	Recovery *Recovery `json:"recovery,omitempty"`
+}
+
+// AddOnOrderList is a list of AddOnOrders.
+// +kubebuilder:object:root=true
+type AddOnOrderList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []AddOnOrder `json:"items"`
+}

@@ -1,0 +1,242 @@
+package v1alpha1
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// AddOnPin sets the version of one add-on on one managed cluster, and shows
+// what runs there. It has the namespace and name of the ManagedClusterAddOn:
+// the namespace is the cluster, the name is the add-on.
+//
+// Edit spec.desiredVersion to upgrade or to roll back.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:categories=pinion,shortName=pin;pins
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Desired,type=string,JSONPath=`.spec.desiredVersion`
+// +kubebuilder:printcolumn:name=Current,type=string,JSONPath=`.status.currentVersion`
+// +kubebuilder:printcolumn:name=Operation,type=string,JSONPath=`.status.operation`
+// +kubebuilder:printcolumn:name=State,type=string,JSONPath=`.status.state`
+// +kubebuilder:printcolumn:name=Reachable,type=string,JSONPath=`.status.conditions[?(@.type=="Reachable")].status`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Available,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Available")].status`
+// +kubebuilder:printcolumn:name=Reason,type=string,priority=1,JSONPath=`.status.reason`
+// +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.message`
+type AddOnPin struct {
+	metav1.TypeMeta `json:",inline"`
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// spec is what should run on the cluster.
+	// +required
+	Spec AddOnPinSpec `json:"spec"`
+
+	// status is what does run, as the cluster's agent last reported it.
+	// +optional
+	// +kubebuilder:default={observedGeneration:-1}
+	Status AddOnPinStatus `json:"status,omitzero"`
+}
+
+// DefaultTimeout applies to a pin that sets no timeout.
+const DefaultTimeout = 10 * time.Minute
+
+// DeletionPolicy says what deleting a pin does to its add-on.
+// +kubebuilder:validation:Enum=Keep;Uninstall
+type DeletionPolicy string
+
+// The deletion policies.
+const (
+	DeletionKeep      DeletionPolicy = "Keep"
+	DeletionUninstall DeletionPolicy = "Uninstall"
+)
+
+// AddOnPinSpec is what should run on a cluster.
+type AddOnPinSpec struct {
+	// desiredVersion is the exact version to run, such as "1.10.0". An
+	// AddOnRelease must offer it. A higher version is an upgrade and a lower
+	// one a rollback. Ranges and "latest" are refused.
+	// +required
+	DesiredVersion Version `json:"desiredVersion"`
+
+	// timeout is how long an attempt may take, hooks and readiness included,
+	// before it fails. An edit applies from the next attempt.
+	// +optional
+	// +kubebuilder:default="10m"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')",message="must be a duration from 1s to 24h, such as 90s, 10m or 1h30m"
+	Timeout *metav1.Duration `json:"timeout,omitempty"`
+
+	// onFailure says what follows a failed attempt. Rollback returns to the
+	// last good version, without editing this spec. Hold leaves the failure in
+	// place to inspect. An edit applies from the next attempt.
+	// +optional
+	// +kubebuilder:default=Rollback
+	OnFailure FailurePolicy `json:"onFailure,omitempty"`
+
+	// retry is a token: any new one tries the same target again, or confirms a
+	// pin that waits as Diverged. Removing it does nothing.
+	// +optional
+	// +kubebuilder:validation:MaxLength=128
+	Retry string `json:"retry,omitempty"`
+
+	// values are Helm values, merged over the release's, of at most 256 KiB.
+	// Anyone who can read the pin can read them: keep secrets in valuesFrom.
+	// Changing them needs the RBAC verb "configure".
+	// +optional
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Values *runtime.RawExtension `json:"values,omitempty"`
+
+	// valuesFrom names Secrets in the agent's namespace on the managed cluster,
+	// merged in order over values. An edit to such a Secret applies at the next
+	// attempt. Changing the list needs the RBAC verb "configure".
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	ValuesFrom []ValuesReference `json:"valuesFrom,omitempty"`
+
+	// adoptFrom is the version that is installed now, for when the agent cannot
+	// tell: the add-on was applied without Helm, or its chart has no exact
+	// version. It lets the first attempt take over objects that no Helm release
+	// owns. Changing it needs the RBAC verb "configure".
+	// +optional
+	AdoptFrom Version `json:"adoptFrom,omitempty"`
+
+	// deletionPolicy says what deleting this pin does. Keep leaves the add-on
+	// running. Uninstall removes it first, except for its CRDs, volumes, volume
+	// claims and namespaces. Changing it needs the RBAC verb "configure".
+	// +optional
+	// +kubebuilder:default=Keep
+	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+}
+
+// AddOnPinStatus is what runs on a cluster, and how the latest request went.
+type AddOnPinStatus struct {
+	Observed `json:",inline"`
+
+	// desiredVersion is the version of the latest request, without a leading "v".
+	// +optional
+	DesiredVersion Version `json:"desiredVersion,omitempty"`
+
+	// currentVersion is the last version seen fully running. It is absent until
+	// an install succeeds or a healthy one is adopted.
+	// +optional
+	CurrentVersion Version `json:"currentVersion,omitempty"`
+
+	// previousVersion is where the last successful change of version began.
+	// +optional
+	PreviousVersion Version `json:"previousVersion,omitempty"`
+
+	// operation is what the latest request does: Install, Upgrade, Rollback,
+	// Reconfigure (other values, same version) or Uninstall.
+	// +optional
+	Operation Operation `json:"operation,omitempty"`
+
+	// state is how far the latest request has come. Pending has changed nothing
+	// yet. InProgress has started. Succeeded means that its workloads were fully
+	// rolled out and ready. Failed rests until a new target or a new retry.
+	// Silence and later ill health change the conditions, never the state.
+	// +optional
+	State State `json:"state,omitempty"`
+
+	// reason is one word for why the request is in its state.
+	// +optional
+	Reason Reason `json:"reason,omitempty"`
+
+	// message gives the cause and, where there is one, the next step.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	Message string `json:"message,omitempty"`
+
+	// startedAt is when the agent started the latest request.
+	// +optional
+	StartedAt *metav1.Time `json:"startedAt,omitempty"`
+
+	// completedAt is when the latest request succeeded or failed.
+	// +optional
+	CompletedAt *metav1.Time `json:"completedAt,omitempty"`
+
+	// recovery is the automatic rollback after the latest request, if one ran.
+	// +optional
+	Recovery *Recovery `json:"recovery,omitempty"`
+
+	// kept lists what the installed version no longer has and Pinion did not delete.
+	// +optional
+	Kept *Kept `json:"kept,omitempty"`
+
+	// lastSeenAt is when the hub last heard from the agent. It is present only
+	// while the cluster is unreachable.
+	// +optional
+	LastSeenAt *metav1.Time `json:"lastSeenAt,omitempty"`
+
+	// observedRetry is the last retry token that the hub has acted on.
+	// +optional
+	// +kubebuilder:validation:MaxLength=128
+	ObservedRetry string `json:"observedRetry,omitempty"`
+
+	// history holds the last 10 requests that were ordered, newest first.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10
+	History []HistoryEntry `json:"history,omitempty"`
+}
+
+// HistoryEntry is one request and its outcome.
+type HistoryEntry struct {
+	// attempt identifies the request in the AddOnOrder and the agent's log.
+	// +required
+	Attempt AttemptID `json:"attempt"`
+
+	// operation is what the request did.
+	// +required
+	Operation Operation `json:"operation"`
+
+	// fromVersion is the version that the request began from, if any.
+	// +optional
+	FromVersion Version `json:"fromVersion,omitempty"`
+
+	// toVersion is the version that it asked for; absent for an uninstall.
+	// +optional
+	ToVersion Version `json:"toVersion,omitempty"`
+
+	// state is its outcome. Superseded means that a later request replaced it.
+	// +required
+	State State `json:"state"`
+
+	// reason is one word for why.
+	// +optional
+	Reason Reason `json:"reason,omitempty"`
+
+	// startedAt is when the agent started it; absent if it never did.
+	// +optional
+	StartedAt *metav1.Time `json:"startedAt,omitempty"`
+
+	// completedAt is when it ended.
+	// +optional
+	CompletedAt *metav1.Time `json:"completedAt,omitempty"`
+
+	// requestedBy is the user who asked for it.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	RequestedBy string `json:"requestedBy,omitempty"`
+}
+
+// Current reports whether the status describes the spec as it is now.
+func (p *AddOnPin) Current() bool { return p.Status.ObservedGeneration == p.Generation }
+
+// Unreachable reports whether the hub has found the cluster's agent silent.
+func (p *AddOnPin) Unreachable() bool {
+	return meta.IsStatusConditionFalse(p.Status.Conditions, ConditionReachable)
+}
+
+// AddOnPinList is a list of AddOnPins.
+// +kubebuilder:object:root=true
+type AddOnPinList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []AddOnPin `json:"items"`
+}

@@ -1,0 +1,159 @@
+package v1alpha1
+
+import (
+	"cmp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// AddOnRelease offers one version of an add-on to the fleet. Creating it
+// changes no cluster. Its content is immutable, a second release of the same
+// version is refused, and it cannot be deleted while a cluster runs it or is
+// pinned to it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=pinion
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Add-on,type=string,JSONPath=`.spec.addOn`
+// +kubebuilder:printcolumn:name=Version,type=string,JSONPath=`.spec.version`
+// +kubebuilder:printcolumn:name=Deprecated,type=boolean,JSONPath=`.spec.deprecated`
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Chart,type=string,priority=1,JSONPath=`.spec.helm.chart`
+// +kubebuilder:printcolumn:name=Digest,type=string,priority=1,JSONPath=`.spec.helm.digest`
+type AddOnRelease struct {
+	metav1.TypeMeta `json:",inline"`
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// spec says which version this is and how it is delivered.
+	// +required
+	Spec AddOnReleaseSpec `json:"spec"`
+
+	// status says whether clusters can be moved to this release.
+	// +optional
+	// +kubebuilder:default={observedGeneration:-1}
+	Status AddOnReleaseStatus `json:"status,omitzero"`
+}
+
+// AddOnReleaseSpec is one version of an add-on.
+// +kubebuilder:validation:XValidation:rule="has(self.helm)",message="a release needs a delivery: set helm"
+type AddOnReleaseSpec struct {
+	// addOn is the add-on's name, as its pins and ManagedClusterAddOns have it. Immutable.
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')",message="must be lower-case letters, digits and hyphens, such as cert-manager"
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="is immutable: create another release"
+	AddOn string `json:"addOn"`
+
+	// version is the exact version, such as "1.10.0". For Helm it is the
+	// chart's version. Immutable.
+	// +required
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="is immutable: create another release"
+	Version Version `json:"version"`
+
+	// helm makes each cluster's agent install a chart. Immutable, except that
+	// an absent digest may be set once.
+	// +optional
+	Helm *HelmDelivery `json:"helm,omitempty"`
+
+	// deprecated refuses new pins to this version. Pins that have it stay
+	// valid, and a cluster may still go back to it from a failed attempt.
+	// +optional
+	Deprecated bool `json:"deprecated,omitempty"`
+}
+
+// HelmDelivery is a chart, and where and how to install it.
+// +kubebuilder:validation:XValidation:rule="self.chart.startsWith('oci://') != has(self.repository)",message="give either chart: oci://HOST/PATH/NAME, or repository: https://HOST/PATH with chart: NAME"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.digest) || (has(self.digest) && self.digest == oldSelf.digest)",message="digest is immutable once set: publish other content as another version"
+type HelmDelivery struct {
+	ChartSource `json:",inline"`
+
+	// namespace is where the chart is installed, and is created if missing.
+	// It defaults to the add-on's name, and cannot change under an installed pin.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	Namespace string `json:"namespace,omitempty"`
+
+	// releaseName is the Helm release's name. It defaults to the add-on's name,
+	// and cannot change under an installed pin.
+	// +optional
+	// +kubebuilder:validation:MaxLength=53
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	ReleaseName string `json:"releaseName,omitempty"`
+
+	// values are Helm values for every cluster, of at most 256 KiB. A pin's
+	// values are merged over them.
+	// +optional
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Values *runtime.RawExtension `json:"values,omitempty"`
+}
+
+// ChartSource is where a chart comes from.
+type ChartSource struct {
+	// chart is an OCI reference without a tag, such as
+	// oci://registry.example/charts/hello, or the name of a chart in repository.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=512
+	Chart string `json:"chart"`
+
+	// repository is the HTTPS address of a chart repository, without index.yaml.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=512
+	Repository string `json:"repository,omitempty"`
+
+	// digest is that of the OCI manifest or, for a repository, of the archive.
+	// If it is absent the hub resolves it and sets it once, so that every
+	// cluster gets the same content even if the version is pushed again.
+	// +optional
+	Digest Digest `json:"digest,omitempty"`
+
+	// plainHTTP allows a source without TLS. Loopback addresses never need it.
+	// +optional
+	PlainHTTP bool `json:"plainHTTP,omitempty"`
+
+	// secretRef names a Secret with the source's credentials (username and
+	// password, or .dockerconfigjson) and private CA (ca.crt). The hub reads it
+	// from its own namespace and each agent from its own; it never travels.
+	// +optional
+	SecretRef *SecretReference `json:"secretRef,omitempty"`
+}
+
+// Location is where a Helm release lives on a cluster.
+type Location struct {
+	// namespace is the Helm release's namespace.
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace"`
+
+	// releaseName is the Helm release's name.
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	ReleaseName string `json:"releaseName"`
+}
+
+// String gives the location as namespace/name.
+func (l Location) String() string { return l.Namespace + "/" + l.ReleaseName }
+
+// Location returns where the chart is installed for the named add-on.
+func (h *HelmDelivery) Location(addOn string) Location {
+	return Location{Namespace: cmp.Or(h.Namespace, addOn), ReleaseName: cmp.Or(h.ReleaseName, addOn)}
+}
+
+// AddOnReleaseStatus says whether a release can be used.
+type AddOnReleaseStatus struct {
+	Observed `json:",inline"`
+}
+
+// AddOnReleaseList is a list of AddOnReleases.
+// +kubebuilder:object:root=true
+type AddOnReleaseList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []AddOnRelease `json:"items"`
+}

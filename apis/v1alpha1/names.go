@@ -1,0 +1,47 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+const (
+	// RequestedByAnnotation names the user who last changed what a pin asks
+	// for. Admission sets it and discards any other value.
+	RequestedByAnnotation = GroupName + "/requested-by"
+
+	// RestoredAnnotation marks an object as restored from a backup, whatever
+	// its value. Velero's own label has the same effect.
+	RestoredAnnotation = GroupName + "/restored"
+
+	// VeleroRestoreLabel is the label that Velero puts on what it restores.
+	VeleroRestoreLabel = "velero.io/restore-name"
+
+	// UninstallFinalizer keeps a pin whose deletionPolicy is Uninstall until
+	// its add-on is gone.
+	UninstallFinalizer = GroupName + "/uninstall"
+
+	// ConfigureVerb is the RBAC verb on addonpins that allows changes to the
+	// fields which can amount to admin rights on a cluster.
+	ConfigureVerb = "configure"
+
+	// AgentName is the add-on name reserved for Pinion's agent, and the name
+	// of the Lease that the agent renews in its cluster's hub namespace.
+	AgentName = "pinion-agent"
+
+	// DefaultNamespace is where the hub and the agents run unless told otherwise.
+	DefaultNamespace = "pinion-system"
+)
+
+// RestoreMark identifies the restore that an object came from. It is empty for
+// an object that is not marked as restored.
+func RestoreMark(o metav1.Object) string {
+	var mark string
+	if name, ok := o.GetLabels()[VeleroRestoreLabel]; ok {
+		mark += "velero:" + name + ";"
+	}
+	if note, ok := o.GetAnnotations()[RestoredAnnotation]; ok {
+		mark += "annotation:" + note + ";"
+	}
+	return mark
+}
+
+// Restored reports whether an object is marked as restored from a backup.
+func Restored(o metav1.Object) bool { return RestoreMark(o) != "" }

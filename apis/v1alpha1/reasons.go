@@ -1,0 +1,86 @@
+package v1alpha1
+
+// Reason is a CamelCase word for why an object is in its state. The
+// troubleshooting guide gives the remedy for each.
+// +kubebuilder:validation:MaxLength=64
+// +kubebuilder:validation:Pattern=`^[A-Z][A-Za-z0-9]*$`
+type Reason string
+
+// Reasons for which a request waits as Pending.
+const (
+	ReasonWaitingForAgent        Reason = "WaitingForAgent"
+	ReasonWaitingForRelease      Reason = "WaitingForRelease"
+	ReasonClusterNotFound        Reason = "ClusterNotFound"
+	ReasonInvalidVersion         Reason = "InvalidVersion"
+	ReasonUnknownVersion         Reason = "UnknownVersion"
+	ReasonDeprecatedVersion      Reason = "DeprecatedVersion"
+	ReasonInvalidValues          Reason = "InvalidValues"
+	ReasonLocationChanged        Reason = "LocationChanged"
+	ReasonAgentTooOld            Reason = "AgentTooOld"
+	ReasonDiverged               Reason = "Diverged"
+	ReasonValuesWouldBeLost      Reason = "ValuesWouldBeLost"
+	ReasonValuesUnavailable      Reason = "ValuesUnavailable"
+	ReasonReleaseBusy            Reason = "ReleaseBusy"
+	ReasonInstalledVersionNeeded Reason = "InstalledVersionNeeded"
+	ReasonClusterAPIUnavailable  Reason = "ClusterAPIUnavailable"
+	ReasonRegistryUnavailable    Reason = "RegistryUnavailable"
+	ReasonRegistryDenied         Reason = "RegistryDenied"
+)
+
+// Reasons that an attempt gives while it is InProgress.
+const (
+	ReasonApplying            Reason = "Applying"
+	ReasonWaitingForHooks     Reason = "WaitingForHooks"
+	ReasonWaitingForWorkloads Reason = "WaitingForWorkloads"
+)
+
+// Reasons with which an attempt ends.
+const (
+	ReasonRolledOut       Reason = "RolledOut"
+	ReasonAdopted         Reason = "Adopted"
+	ReasonUpToDate        Reason = "UpToDate"
+	ReasonUninstalled     Reason = "Uninstalled"
+	ReasonSuperseded      Reason = "Superseded"
+	ReasonChartNotFound   Reason = "ChartNotFound"
+	ReasonInvalidChart    Reason = "InvalidChart"
+	ReasonRenderFailed    Reason = "RenderFailed"
+	ReasonApplyFailed     Reason = "ApplyFailed"
+	ReasonHookFailed      Reason = "HookFailed"
+	ReasonWorkloadsFailed Reason = "WorkloadsFailed"
+	ReasonTimedOut        Reason = "TimedOut"
+)
+
+// Reasons of a pin's Available and Reachable conditions.
+const (
+	ReasonHealthy        Reason = "Healthy"
+	ReasonUnhealthy      Reason = "Unhealthy"
+	ReasonNotInstalled   Reason = "NotInstalled"
+	ReasonNotReported    Reason = "NotReported"
+	ReasonAgentReporting Reason = "AgentReporting"
+	ReasonAgentSilent    Reason = "AgentSilent"
+)
+
+// Reasons that only releases and catalogs give.
+const (
+	ReasonResolved         Reason = "Resolved"
+	ReasonInvalidRelease   Reason = "InvalidRelease"
+	ReasonDuplicateVersion Reason = "DuplicateVersion"
+	ReasonAllSucceeded     Reason = "AllSucceeded"
+	ReasonClustersChanging Reason = "ClustersChanging"
+	ReasonClustersFailed   Reason = "ClustersFailed"
+	ReasonClustersSilent   Reason = "ClustersSilent"
+)
+
+// NeedsPerson reports whether a wait for this reason lasts until someone acts.
+// Such a wait is Stalled; any other is Reconciling.
+func (r Reason) NeedsPerson() bool {
+	switch r {
+	case ReasonInvalidVersion, ReasonUnknownVersion, ReasonDeprecatedVersion, ReasonInvalidValues,
+		ReasonLocationChanged, ReasonAgentTooOld, ReasonDiverged, ReasonValuesWouldBeLost,
+		ReasonValuesUnavailable, ReasonInstalledVersionNeeded, ReasonRegistryDenied,
+		ReasonChartNotFound, ReasonInvalidChart, ReasonInvalidRelease, ReasonDuplicateVersion:
+		return true
+	default:
+		return false
+	}
+}

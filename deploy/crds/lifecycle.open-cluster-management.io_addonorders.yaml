@@ -1,0 +1,461 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: addonorders.lifecycle.open-cluster-management.io
+spec:
+  group: lifecycle.open-cluster-management.io
+  names:
+    categories:
+    - pinion
+    kind: AddOnOrder
+    listKind: AddOnOrderList
+    plural: addonorders
+    singular: addonorder
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.action
+      name: Action
+      type: string
+    - jsonPath: .spec.version
+      name: Version
+      type: string
+    - jsonPath: .status.currentVersion
+      name: Current
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          AddOnOrder is internal: it carries one step from the hub to a cluster's
+          agent, and the agent's report back. It stands beside its AddOnPin, with the
+          same namespace and name. Edit the pin, not the order.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec is the step. Only the hub writes it.
+            properties:
+              action:
+                description: action is Apply or Uninstall.
+                enum:
+                - Apply
+                - Uninstall
+                type: string
+              adoptFrom:
+                description: adoptFrom is the pin's statement of what is installed.
+                maxLength: 128
+                type: string
+              attempt:
+                description: |-
+                  attempt is unique to the request. The report echoes it, so that going from
+                  A to B to A cannot reuse A's old success.
+                maxLength: 64
+                type: string
+              helm:
+                description: helm is the release's chart, with its digest and the
+                  pin's values merged in.
+                properties:
+                  chart:
+                    description: |-
+                      chart is an OCI reference without a tag, such as
+                      oci://registry.example/charts/hello, or the name of a chart in repository.
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                  digest:
+                    description: |-
+                      digest is that of the OCI manifest or, for a repository, of the archive.
+                      If it is absent the hub resolves it and sets it once, so that every
+                      cluster gets the same content even if the version is pushed again.
+                    maxLength: 71
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be sha256: followed by 64 lower-case hexadecimal
+                        digits'
+                      rule: self.matches('^sha256:[0-9a-f]{64}$')
+                  namespace:
+                    description: namespace is the Helm release's namespace.
+                    maxLength: 63
+                    type: string
+                  plainHTTP:
+                    description: plainHTTP allows a source without TLS. Loopback addresses
+                      never need it.
+                    type: boolean
+                  releaseName:
+                    description: releaseName is the Helm release's name.
+                    maxLength: 63
+                    type: string
+                  repository:
+                    description: repository is the HTTPS address of a chart repository,
+                      without index.yaml.
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                  secretRef:
+                    description: |-
+                      secretRef names a Secret with the source's credentials (username and
+                      password, or .dockerconfigjson) and private CA (ca.crt). The hub reads it
+                      from its own namespace and each agent from its own; it never travels.
+                    properties:
+                      name:
+                        description: name is the Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  values:
+                    description: values are the pin's values merged over the release's.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - chart
+                - namespace
+                - releaseName
+                type: object
+              onFailure:
+                description: onFailure says what follows a failure.
+                enum:
+                - Rollback
+                - Hold
+                type: string
+              pin:
+                description: pin identifies the edit that made the request.
+                properties:
+                  generation:
+                    description: generation is the pin's generation when the request
+                      was made.
+                    format: int64
+                    type: integer
+                  restored:
+                    description: restored is true if the pin is marked as restored
+                      from a backup.
+                    type: boolean
+                  uid:
+                    description: uid is the pin's UID.
+                    type: string
+                required:
+                - generation
+                - uid
+                type: object
+              protocol:
+                description: protocol is what the agent must understand. An older
+                  agent refuses the order.
+                format: int32
+                minimum: 1
+                type: integer
+              target:
+                description: target is a hash of what is to be installed, never of
+                  Pinion's own version.
+                maxLength: 64
+                type: string
+              timeoutSeconds:
+                description: timeoutSeconds is how long the step may take.
+                format: int32
+                minimum: 1
+                type: integer
+              valuesFrom:
+                description: valuesFrom names the Secrets on the cluster to merge
+                  over those values.
+                items:
+                  description: ValuesReference names Helm values held in a Secret
+                    on the managed cluster.
+                  properties:
+                    key:
+                      default: values.yaml
+                      description: key is the Secret's entry that holds the values,
+                        as YAML.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    name:
+                      description: name is the Secret's name.
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
+              version:
+                description: version is the version to apply.
+                maxLength: 128
+                type: string
+              withdrawn:
+                description: withdrawn forbids the agent to start the step. One that
+                  has started finishes.
+                type: boolean
+            required:
+            - action
+            - attempt
+            - onFailure
+            - pin
+            - protocol
+            - target
+            - timeoutSeconds
+            type: object
+            x-kubernetes-validations:
+            - message: an Apply order needs a version and a delivery
+              rule: self.action != 'Apply' || (has(self.version) && has(self.helm))
+          status:
+            default:
+              observedGeneration: -1
+            description: status is the report. Only the agent writes it.
+            properties:
+              attempts:
+                description: attempts are the last two that the agent started, newest
+                  first.
+                items:
+                  description: Attempt is an agent's report on a step that it started.
+                  properties:
+                    completedAt:
+                      description: completedAt is when the step ended.
+                      format: date-time
+                      type: string
+                    fromVersion:
+                      description: fromVersion is what the agent found running, if
+                        anything.
+                      maxLength: 128
+                      type: string
+                    id:
+                      description: id echoes the order's attempt.
+                      maxLength: 64
+                      type: string
+                    message:
+                      description: message names the object and the cause.
+                      maxLength: 1024
+                      type: string
+                    reason:
+                      description: reason is one word for why.
+                      maxLength: 64
+                      pattern: ^[A-Z][A-Za-z0-9]*$
+                      type: string
+                    recovery:
+                      description: recovery is the automatic rollback after a failure,
+                        if one ran.
+                      properties:
+                        completedAt:
+                          description: completedAt is when the rollback ended.
+                          format: date-time
+                          type: string
+                        message:
+                          description: message says what the rollback waits for, or
+                            why it failed.
+                          maxLength: 1024
+                          type: string
+                        startedAt:
+                          description: startedAt is when the rollback began.
+                          format: date-time
+                          type: string
+                        state:
+                          description: state is InProgress, Succeeded, Failed, or
+                            Superseded by a new request.
+                          enum:
+                          - Pending
+                          - InProgress
+                          - Succeeded
+                          - Failed
+                          - Superseded
+                          type: string
+                        toVersion:
+                          description: toVersion is the last good version, to which
+                            the agent went back.
+                          maxLength: 128
+                          type: string
+                      required:
+                      - state
+                      - toVersion
+                      type: object
+                    startedAt:
+                      description: startedAt is when the step began. It survives restarts
+                        of the agent.
+                      format: date-time
+                      type: string
+                    state:
+                      description: state is InProgress, Succeeded, Failed or Superseded.
+                      enum:
+                      - Pending
+                      - InProgress
+                      - Succeeded
+                      - Failed
+                      - Superseded
+                      type: string
+                  required:
+                  - id
+                  - reason
+                  - startedAt
+                  - state
+                  type: object
+                maxItems: 2
+                type: array
+                x-kubernetes-list-type: atomic
+              conditions:
+                description: |-
+                  conditions always include Ready (the spec is met), Reconciling (work goes
+                  on unaided) and Stalled (a person must act). A pin also has Available (the
+                  add-on is healthy right now) and Reachable (the hub hears from the agent).
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              currentVersion:
+                description: currentVersion is the last version seen fully running.
+                maxLength: 128
+                type: string
+              health:
+                description: health is how the installed workloads are right now.
+                properties:
+                  message:
+                    description: message names what is unhealthy, and why.
+                    maxLength: 1024
+                    type: string
+                  reason:
+                    description: reason is Healthy, Unhealthy or NotInstalled.
+                    maxLength: 64
+                    pattern: ^[A-Z][A-Za-z0-9]*$
+                    type: string
+                required:
+                - reason
+                type: object
+              kept:
+                description: kept lists what the installed version no longer has and
+                  the agent did not delete.
+                properties:
+                  count:
+                    description: count is the exact number of kept objects.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  objects:
+                    description: objects names the first 20 of them, each as "Kind
+                      name" or "Kind namespace/name".
+                    items:
+                      maxLength: 400
+                      type: string
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - count
+                type: object
+              observedGeneration:
+                description: observedGeneration is the generation of the spec that
+                  this status describes.
+                format: int64
+                type: integer
+              waiting:
+                description: waiting says why the agent has not started an order.
+                properties:
+                  attempt:
+                    description: attempt is the order's attempt.
+                    maxLength: 64
+                    type: string
+                  message:
+                    description: message gives the cause and the next step.
+                    maxLength: 1024
+                    type: string
+                  reason:
+                    description: reason is one word for what blocks it.
+                    maxLength: 64
+                    pattern: ^[A-Z][A-Za-z0-9]*$
+                    type: string
+                required:
+                - attempt
+                - reason
+                type: object
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,448 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: addonpins.lifecycle.open-cluster-management.io
+spec:
+  group: lifecycle.open-cluster-management.io
+  names:
+    categories:
+    - pinion
+    kind: AddOnPin
+    listKind: AddOnPinList
+    plural: addonpins
+    shortNames:
+    - pin
+    - pins
+    singular: addonpin
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.desiredVersion
+      name: Desired
+      type: string
+    - jsonPath: .status.currentVersion
+      name: Current
+      type: string
+    - jsonPath: .status.operation
+      name: Operation
+      type: string
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Reachable")].status
+      name: Reachable
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Available")].status
+      name: Available
+      priority: 1
+      type: string
+    - jsonPath: .status.reason
+      name: Reason
+      priority: 1
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          AddOnPin sets the version of one add-on on one managed cluster, and shows
+          what runs there. It has the namespace and name of the ManagedClusterAddOn:
+          the namespace is the cluster, the name is the add-on.
+
+          Edit spec.desiredVersion to upgrade or to roll back.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec is what should run on the cluster.
+            properties:
+              adoptFrom:
+                description: |-
+                  adoptFrom is the version that is installed now, for when the agent cannot
+                  tell: the add-on was applied without Helm, or its chart has no exact
+                  version. It lets the first attempt take over objects that no Helm release
+                  owns. Changing it needs the RBAC verb "configure".
+                maxLength: 128
+                type: string
+              deletionPolicy:
+                default: Keep
+                description: |-
+                  deletionPolicy says what deleting this pin does. Keep leaves the add-on
+                  running. Uninstall removes it first, except for its CRDs, volumes, volume
+                  claims and namespaces. Changing it needs the RBAC verb "configure".
+                enum:
+                - Keep
+                - Uninstall
+                type: string
+              desiredVersion:
+                description: |-
+                  desiredVersion is the exact version to run, such as "1.10.0". An
+                  AddOnRelease must offer it. A higher version is an upgrade and a lower
+                  one a rollback. Ranges and "latest" are refused.
+                maxLength: 128
+                type: string
+              onFailure:
+                default: Rollback
+                description: |-
+                  onFailure says what follows a failed attempt. Rollback returns to the
+                  last good version, without editing this spec. Hold leaves the failure in
+                  place to inspect. An edit applies from the next attempt.
+                enum:
+                - Rollback
+                - Hold
+                type: string
+              retry:
+                description: |-
+                  retry is a token: any new one tries the same target again, or confirms a
+                  pin that waits as Diverged. Removing it does nothing.
+                maxLength: 128
+                type: string
+              timeout:
+                default: 10m
+                description: |-
+                  timeout is how long an attempt may take, hooks and readiness included,
+                  before it fails. An edit applies from the next attempt.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 1s to 24h, such as 90s, 10m or
+                    1h30m
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                    >= duration('1s') && duration(self) <= duration('24h')
+              values:
+                description: |-
+                  values are Helm values, merged over the release's, of at most 256 KiB.
+                  Anyone who can read the pin can read them: keep secrets in valuesFrom.
+                  Changing them needs the RBAC verb "configure".
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              valuesFrom:
+                description: |-
+                  valuesFrom names Secrets in the agent's namespace on the managed cluster,
+                  merged in order over values. An edit to such a Secret applies at the next
+                  attempt. Changing the list needs the RBAC verb "configure".
+                items:
+                  description: ValuesReference names Helm values held in a Secret
+                    on the managed cluster.
+                  properties:
+                    key:
+                      default: values.yaml
+                      description: key is the Secret's entry that holds the values,
+                        as YAML.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    name:
+                      description: name is the Secret's name.
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
+            required:
+            - desiredVersion
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: status is what does run, as the cluster's agent last reported
+              it.
+            properties:
+              completedAt:
+                description: completedAt is when the latest request succeeded or failed.
+                format: date-time
+                type: string
+              conditions:
+                description: |-
+                  conditions always include Ready (the spec is met), Reconciling (work goes
+                  on unaided) and Stalled (a person must act). A pin also has Available (the
+                  add-on is healthy right now) and Reachable (the hub hears from the agent).
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              currentVersion:
+                description: |-
+                  currentVersion is the last version seen fully running. It is absent until
+                  an install succeeds or a healthy one is adopted.
+                maxLength: 128
+                type: string
+              desiredVersion:
+                description: desiredVersion is the version of the latest request,
+                  without a leading "v".
+                maxLength: 128
+                type: string
+              history:
+                description: history holds the last 10 requests that were ordered,
+                  newest first.
+                items:
+                  description: HistoryEntry is one request and its outcome.
+                  properties:
+                    attempt:
+                      description: attempt identifies the request in the AddOnOrder
+                        and the agent's log.
+                      maxLength: 64
+                      type: string
+                    completedAt:
+                      description: completedAt is when it ended.
+                      format: date-time
+                      type: string
+                    fromVersion:
+                      description: fromVersion is the version that the request began
+                        from, if any.
+                      maxLength: 128
+                      type: string
+                    operation:
+                      description: operation is what the request did.
+                      enum:
+                      - Install
+                      - Upgrade
+                      - Rollback
+                      - Reconfigure
+                      - Uninstall
+                      type: string
+                    reason:
+                      description: reason is one word for why.
+                      maxLength: 64
+                      pattern: ^[A-Z][A-Za-z0-9]*$
+                      type: string
+                    requestedBy:
+                      description: requestedBy is the user who asked for it.
+                      maxLength: 256
+                      type: string
+                    startedAt:
+                      description: startedAt is when the agent started it; absent
+                        if it never did.
+                      format: date-time
+                      type: string
+                    state:
+                      description: state is its outcome. Superseded means that a later
+                        request replaced it.
+                      enum:
+                      - Pending
+                      - InProgress
+                      - Succeeded
+                      - Failed
+                      - Superseded
+                      type: string
+                    toVersion:
+                      description: toVersion is the version that it asked for; absent
+                        for an uninstall.
+                      maxLength: 128
+                      type: string
+                  required:
+                  - attempt
+                  - operation
+                  - state
+                  type: object
+                maxItems: 10
+                type: array
+                x-kubernetes-list-type: atomic
+              kept:
+                description: kept lists what the installed version no longer has and
+                  Pinion did not delete.
+                properties:
+                  count:
+                    description: count is the exact number of kept objects.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  objects:
+                    description: objects names the first 20 of them, each as "Kind
+                      name" or "Kind namespace/name".
+                    items:
+                      maxLength: 400
+                      type: string
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - count
+                type: object
+              lastSeenAt:
+                description: |-
+                  lastSeenAt is when the hub last heard from the agent. It is present only
+                  while the cluster is unreachable.
+                format: date-time
+                type: string
+              message:
+                description: message gives the cause and, where there is one, the
+                  next step.
+                maxLength: 1024
+                type: string
+              observedGeneration:
+                description: observedGeneration is the generation of the spec that
+                  this status describes.
+                format: int64
+                type: integer
+              observedRetry:
+                description: observedRetry is the last retry token that the hub has
+                  acted on.
+                maxLength: 128
+                type: string
+              operation:
+                description: |-
+                  operation is what the latest request does: Install, Upgrade, Rollback,
+                  Reconfigure (other values, same version) or Uninstall.
+                enum:
+                - Install
+                - Upgrade
+                - Rollback
+                - Reconfigure
+                - Uninstall
+                type: string
+              previousVersion:
+                description: previousVersion is where the last successful change of
+                  version began.
+                maxLength: 128
+                type: string
+              reason:
+                description: reason is one word for why the request is in its state.
+                maxLength: 64
+                pattern: ^[A-Z][A-Za-z0-9]*$
+                type: string
+              recovery:
+                description: recovery is the automatic rollback after the latest request,
+                  if one ran.
+                properties:
+                  completedAt:
+                    description: completedAt is when the rollback ended.
+                    format: date-time
+                    type: string
+                  message:
+                    description: message says what the rollback waits for, or why
+                      it failed.
+                    maxLength: 1024
+                    type: string
+                  startedAt:
+                    description: startedAt is when the rollback began.
+                    format: date-time
+                    type: string
+                  state:
+                    description: state is InProgress, Succeeded, Failed, or Superseded
+                      by a new request.
+                    enum:
+                    - Pending
+                    - InProgress
+                    - Succeeded
+                    - Failed
+                    - Superseded
+                    type: string
+                  toVersion:
+                    description: toVersion is the last good version, to which the
+                      agent went back.
+                    maxLength: 128
+                    type: string
+                required:
+                - state
+                - toVersion
+                type: object
+              startedAt:
+                description: startedAt is when the agent started the latest request.
+                format: date-time
+                type: string
+              state:
+                description: |-
+                  state is how far the latest request has come. Pending has changed nothing
+                  yet. InProgress has started. Succeeded means that its workloads were fully
+                  rolled out and ready. Failed rests until a new target or a new retry.
+                  Silence and later ill health change the conditions, never the state.
+                enum:
+                - Pending
+                - InProgress
+                - Succeeded
+                - Failed
+                - Superseded
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

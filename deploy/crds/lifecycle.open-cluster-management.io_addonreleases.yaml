@@ -1,0 +1,267 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: addonreleases.lifecycle.open-cluster-management.io
+spec:
+  group: lifecycle.open-cluster-management.io
+  names:
+    categories:
+    - pinion
+    kind: AddOnRelease
+    listKind: AddOnReleaseList
+    plural: addonreleases
+    singular: addonrelease
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.addOn
+      name: Add-on
+      type: string
+    - jsonPath: .spec.version
+      name: Version
+      type: string
+    - jsonPath: .spec.deprecated
+      name: Deprecated
+      type: boolean
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.helm.chart
+      name: Chart
+      priority: 1
+      type: string
+    - jsonPath: .spec.helm.digest
+      name: Digest
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          AddOnRelease offers one version of an add-on to the fleet. Creating it
+          changes no cluster. Its content is immutable, a second release of the same
+          version is refused, and it cannot be deleted while a cluster runs it or is
+          pinned to it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec says which version this is and how it is delivered.
+            properties:
+              addOn:
+                description: addOn is the add-on's name, as its pins and ManagedClusterAddOns
+                  have it. Immutable.
+                maxLength: 63
+                type: string
+                x-kubernetes-validations:
+                - message: must be lower-case letters, digits and hyphens, such as
+                    cert-manager
+                  rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                - message: 'is immutable: create another release'
+                  rule: self == oldSelf
+              deprecated:
+                description: |-
+                  deprecated refuses new pins to this version. Pins that have it stay
+                  valid, and a cluster may still go back to it from a failed attempt.
+                type: boolean
+              helm:
+                description: |-
+                  helm makes each cluster's agent install a chart. Immutable, except that
+                  an absent digest may be set once.
+                properties:
+                  chart:
+                    description: |-
+                      chart is an OCI reference without a tag, such as
+                      oci://registry.example/charts/hello, or the name of a chart in repository.
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                  digest:
+                    description: |-
+                      digest is that of the OCI manifest or, for a repository, of the archive.
+                      If it is absent the hub resolves it and sets it once, so that every
+                      cluster gets the same content even if the version is pushed again.
+                    maxLength: 71
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be sha256: followed by 64 lower-case hexadecimal
+                        digits'
+                      rule: self.matches('^sha256:[0-9a-f]{64}$')
+                  namespace:
+                    description: |-
+                      namespace is where the chart is installed, and is created if missing.
+                      It defaults to the add-on's name, and cannot change under an installed pin.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  plainHTTP:
+                    description: plainHTTP allows a source without TLS. Loopback addresses
+                      never need it.
+                    type: boolean
+                  releaseName:
+                    description: |-
+                      releaseName is the Helm release's name. It defaults to the add-on's name,
+                      and cannot change under an installed pin.
+                    maxLength: 53
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  repository:
+                    description: repository is the HTTPS address of a chart repository,
+                      without index.yaml.
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                  secretRef:
+                    description: |-
+                      secretRef names a Secret with the source's credentials (username and
+                      password, or .dockerconfigjson) and private CA (ca.crt). The hub reads it
+                      from its own namespace and each agent from its own; it never travels.
+                    properties:
+                      name:
+                        description: name is the Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  values:
+                    description: |-
+                      values are Helm values for every cluster, of at most 256 KiB. A pin's
+                      values are merged over them.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - chart
+                type: object
+                x-kubernetes-validations:
+                - message: 'give either chart: oci://HOST/PATH/NAME, or repository:
+                    https://HOST/PATH with chart: NAME'
+                  rule: self.chart.startsWith('oci://') != has(self.repository)
+                - message: 'digest is immutable once set: publish other content as
+                    another version'
+                  rule: '!has(oldSelf.digest) || (has(self.digest) && self.digest
+                    == oldSelf.digest)'
+              version:
+                description: |-
+                  version is the exact version, such as "1.10.0". For Helm it is the
+                  chart's version. Immutable.
+                maxLength: 128
+                type: string
+                x-kubernetes-validations:
+                - message: 'is immutable: create another release'
+                  rule: self == oldSelf
+            required:
+            - addOn
+            - version
+            type: object
+            x-kubernetes-validations:
+            - message: 'a release needs a delivery: set helm'
+              rule: has(self.helm)
+          status:
+            default:
+              observedGeneration: -1
+            description: status says whether clusters can be moved to this release.
+            properties:
+              conditions:
+                description: |-
+                  conditions always include Ready (the spec is met), Reconciling (work goes
+                  on unaided) and Stalled (a person must act). A pin also has Available (the
+                  add-on is healthy right now) and Reachable (the hub hears from the agent).
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: observedGeneration is the generation of the spec that
+                  this status describes.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

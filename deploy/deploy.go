@@ -1,0 +1,17 @@
+// Package deploy embeds what a hub needs installed, so that the sandbox and
+// the tests run with exactly the schemas, permissions and admission rules of
+// production.
+package deploy
+
+import "embed"
+
+// CRDs holds crds/*.yaml, the generated CustomResourceDefinitions.
+//
+//go:embed crds/*.yaml
+var CRDs embed.FS
+
+// Manifests holds manifests/*.yaml: the hub's account and roles, the roles for
+// agents and people, and the webhook configurations.
+//
+//go:embed manifests/*.yaml
+var Manifests embed.FS

@@ -1,0 +1,57 @@
+// Package message words status messages so that they stay short, and so that
+// unchanged facts give unchanged text.
+package message
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// Cap returns s as one printable line that fits a status.
+func Cap(s string) string { return Truncate(s, v1alpha1.MaxMessageBytes) }
+
+// Truncate returns s as one printable line of at most limit bytes. It cuts the
+// middle out of a longer one, because wrapped errors end with their cause.
+func Truncate(s string, limit int) string {
+	s = strings.Join(strings.FieldsFunc(strings.ToValidUTF8(s, "?"), func(r rune) bool {
+		return unicode.IsSpace(r) || unicode.IsControl(r)
+	}), " ")
+	if len(s) <= limit {
+		return s
+	}
+	const gap = " ... "
+	head := (limit - len(gap)) * 3 / 5
+	tail := len(s) - (limit - len(gap) - head)
+	for head > 0 && !utf8.RuneStart(s[head]) {
+		head--
+	}
+	for tail < len(s) && !utf8.RuneStart(s[tail]) {
+		tail++
+	}
+	return s[:head] + gap + s[tail:]
+}
+
+// List names at most limit items and counts the rest: "a, b and 3 more".
+func List[S ~string](items []S, limit int) string {
+	shown := make([]string, min(len(items), limit))
+	for i := range shown {
+		shown[i] = string(items[i])
+	}
+	list := strings.Join(shown, ", ")
+	if rest := len(items) - len(shown); rest > 0 {
+		return fmt.Sprintf("%s and %d more", list, rest)
+	}
+	return list
+}
+
+// Count gives a number with its noun: "1 cluster", "2 clusters".
+func Count[N ~int | ~int32](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,99 @@
+// Package values reads, merges and compares Helm values. No function changes
+// its arguments.
+package values
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// Values is a tree of JSON values. A nil tree is an empty one.
+type Values map[string]any
+
+// FromRaw reads the values field of a spec, which may be nil.
+func FromRaw(raw *runtime.RawExtension) (Values, error) {
+	if raw == nil || len(raw.Raw) == 0 {
+		return nil, nil
+	}
+	var v Values
+	if err := json.Unmarshal(raw.Raw, &v); err != nil {
+		return nil, errors.New("values must be a map of keys to values")
+	}
+	return v, nil
+}
+
+// Check returns an error if the values field of a release or pin is unusable.
+func Check(raw *runtime.RawExtension) error {
+	if raw != nil && len(raw.Raw) > v1alpha1.MaxValuesBytes {
+		return fmt.Errorf("values take %d KiB, over the limit of %d KiB: move large files into the chart or into valuesFrom",
+			(len(raw.Raw)+1023)>>10, v1alpha1.MaxValuesBytes>>10)
+	}
+	_, err := FromRaw(raw)
+	return err
+}
+
+// Raw returns the values as the field of a spec: nil if there are none, and
+// otherwise the same bytes for equal values.
+func (v Values) Raw() *runtime.RawExtension {
+	if len(v) == 0 {
+		return nil
+	}
+	return &runtime.RawExtension{Raw: v.JSON()}
+}
+
+// JSON returns the same bytes for equal values.
+func (v Values) JSON() []byte {
+	if len(v) == 0 {
+		return []byte("{}")
+	}
+	data, err := json.Marshal(v)
+	if err != nil {
+		// Every tree comes from decoding JSON or YAML as JSON.
+		panic(fmt.Sprintf("values hold something that is not JSON: %v", err))
+	}
+	return data
+}
+
+// Merge lays over on top of base, as Helm does with two values files: maps are
+// merged and anything else is replaced. A null is kept, so that it can remove
+// a chart's default.
+func Merge(base, over Values) Values {
+	merged := make(Values, len(base)+len(over))
+	maps.Copy(merged, base)
+	for key, value := range over {
+		below, belowIsMap := merged[key].(map[string]any)
+		above, aboveIsMap := value.(map[string]any)
+		if belowIsMap && aboveIsMap {
+			value = map[string]any(Merge(below, above))
+		}
+		merged[key] = value
+	}
+	return merged
+}
+
+// Dropped returns, sorted, the dotted paths that old sets and next says nothing about.
+func Dropped(old, next Values) []string {
+	var paths []string
+	for key, value := range old {
+		stated, ok := next[key]
+		below, belowIsMap := value.(map[string]any)
+		above, aboveIsMap := stated.(map[string]any)
+		switch {
+		case belowIsMap && (aboveIsMap || !ok):
+			for _, path := range Dropped(below, above) {
+				paths = append(paths, key+"."+path)
+			}
+		case !ok:
+			paths = append(paths, key)
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}

@@ -1,0 +1,100 @@
+// Package version reads and orders add-on versions.
+//
+// Each version has one canonical spelling, which is its identity: "v1.2.3" and
+// "1.2.3" are the same version, "1.2.3+a" and "1.2.3+b" are not. Nothing is
+// ever guessed: "1.10" is refused, not completed.
+package version
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+var short = regexp.MustCompile(`^\d+(\.\d+)?$`)
+
+// Parse returns the canonical spelling of one exact version, or an error that
+// names the cause and the fix.
+func Parse[S ~string](text S) (v1alpha1.Version, error) {
+	s := strings.TrimSpace(string(text))
+	if s == "" {
+		return "", errors.New("the version is empty: give one exact version, such as 1.2.3")
+	}
+	bare := s
+	if s[0] == 'v' || s[0] == 'V' {
+		bare = s[1:]
+	}
+	_, err := semver.StrictNewVersion(bare)
+	switch {
+	case err == nil:
+		return v1alpha1.Version(bare), nil
+	case short.MatchString(bare):
+		full := bare + strings.Repeat(".0", 2-strings.Count(bare, "."))
+		return "", fmt.Errorf("%q is not a full version: write all three parts, such as %s", s, full)
+	case isRange(s):
+		return "", fmt.Errorf("%q is a range: give one exact version, such as 1.2.3", s)
+	case !strings.ContainsAny(s, "0123456789"):
+		return "", fmt.Errorf("%q is not a version: give one exact version, such as 1.2.3", s)
+	default:
+		return "", fmt.Errorf("%q is not a semantic version (%w): write MAJOR.MINOR.PATCH, such as 1.2.3 or 1.2.3-rc.1", s, err)
+	}
+}
+
+func isRange(s string) bool {
+	_, err := semver.NewConstraint(s)
+	return err == nil && strings.ContainsAny(s, "<>=~^*xX|, ")
+}
+
+// Same reports whether two spellings name one valid version.
+func Same(a, b v1alpha1.Version) bool {
+	ca, errA := Parse(a)
+	cb, errB := Parse(b)
+	return errA == nil && errB == nil && ca == cb
+}
+
+// Compare orders versions for listing: by precedence, then by build metadata.
+// Invalid versions come first.
+func Compare(a, b v1alpha1.Version) int {
+	sa, sb := parsed(a), parsed(b)
+	switch {
+	case sa == nil && sb == nil:
+		return strings.Compare(string(a), string(b))
+	case sa == nil:
+		return -1
+	case sb == nil:
+		return 1
+	}
+	if c := sa.Compare(sb); c != 0 {
+		return c
+	}
+	return strings.Compare(sa.Metadata(), sb.Metadata())
+}
+
+// Lower reports whether going from b to a goes back. Builds of one version
+// have no order, and neither has an invalid version.
+func Lower(a, b v1alpha1.Version) bool {
+	sa, sb := parsed(a), parsed(b)
+	return sa != nil && sb != nil && sa.LessThan(sb)
+}
+
+// Prerelease reports whether v is a prerelease, such as 1.2.3-rc.1.
+func Prerelease(v v1alpha1.Version) bool {
+	s := parsed(v)
+	return s != nil && s.Prerelease() != ""
+}
+
+// Tag returns the OCI tag of a version. A tag cannot hold "+", so Helm writes "_".
+func Tag(v v1alpha1.Version) string { return strings.ReplaceAll(string(v), "+", "_") }
+
+func parsed(v v1alpha1.Version) *semver.Version {
+	canonical, err := Parse(v)
+	if err != nil {
+		return nil
+	}
+	return semver.MustParse(string(canonical))
+}
