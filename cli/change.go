@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// changeFlags are the flags of every command that changes pins.
+type changeFlags struct {
+	clusters    []string
+	wait        bool
+	waitTimeout time.Duration
+	dryRun      dryRun
+	output      format
+}
+
+func (a *app) addChangeFlags(cmd *cobra.Command, f *changeFlags) {
+	flags := cmd.Flags()
+	flags.StringSliceVar(&f.clusters, "cluster", nil, "managed cluster to change (required; repeatable, or a comma-separated list)")
+	flags.BoolVar(&f.wait, "wait", false, "show progress until the change has ended, and fail if it does")
+	flags.DurationVar(&f.waitTimeout, "wait-timeout", 0, "stop waiting after this long, leaving the change to go on (implies --wait; default: no limit)")
+	f.dryRun.addFlag(cmd, dryRunServer)
+	f.output.addFlag(cmd)
+	completeFlag(cmd, "cluster", a.complete(suggestClusters))
+}
+
+// change is what a command does to one add-on's pin on each cluster.
+type change struct {
+	addOn string
+	// creates allows a missing pin: edit then gets a new, empty one.
+	creates bool
+	// deletes deletes the pin after the edit.
+	deletes bool
+	// edit changes the spec and finalizers, and says what that asks for. It is
+	// called again after a conflict, so it must have no other effect.
+	edit func(pin *v1alpha1.AddOnPin) (string, error)
+}
+
+// apply makes a change on every cluster that the flags name.
+func (a *app) apply(cmd *cobra.Command, f changeFlags, c change) error {
+	ctx := cmd.Context()
+	clusters, err := f.targets()
+	if err != nil {
+		return usageError(cmd, err)
+	}
+	h, err := a.connect()
+	if err != nil {
+		return err
+	}
+	if err := h.rehearse(ctx, clusters, c, f.dryRun); err != nil {
+		return err
+	}
+	// Structured output has standard output to itself.
+	log := a.Out
+	if f.output.structured() {
+		log = a.ErrOut
+	}
+	var pins []v1alpha1.AddOnPin
+	for _, cluster := range clusters {
+		pin, summary, err := h.write(ctx, cluster, c, f.dryRun)
+		if err != nil {
+			return err
+		}
+		if f.dryRun.enabled() {
+			summary += " (dry run)"
+		}
+		fmt.Fprintf(log, "%s: %s\n", cluster, clean(summary))
+		pins = append(pins, *pin)
+	}
+	if (f.wait || f.waitTimeout > 0) && !f.dryRun.enabled() {
+		pins, err = a.wait(ctx, h, pins, log, f.waitTimeout)
+	}
+	switch {
+	case !f.output.structured():
+		return err
+	case len(pins) == 1:
+		return errors.Join(err, f.output.print(a.Out, printable(pins[0])))
+	default:
+		return errors.Join(err, f.output.print(a.Out, listOf(pins)))
+	}
+}
+
+// targets returns the clusters in the order given, once each.
+func (f changeFlags) targets() ([]string, error) {
+	var clusters []string
+	for _, cluster := range f.clusters {
+		if cluster = strings.TrimSpace(cluster); cluster != "" && !slices.Contains(clusters, cluster) {
+			clusters = append(clusters, cluster)
+		}
+	}
+	switch {
+	case len(clusters) == 0:
+		return nil, errors.New("missing --cluster: name the clusters to change")
+	case f.waitTimeout < 0:
+		return nil, errors.New("--wait-timeout is negative: give a duration such as 10m")
+	}
+	return clusters, nil
+}
+
+// rehearse finds what would be refused, so that a mistake about the last
+// cluster does not leave the first ones changed.
+func (h *hub) rehearse(ctx context.Context, clusters []string, c change, mode dryRun) error {
+	for _, cluster := range clusters {
+		if err := h.checkCluster(ctx, cluster); err != nil {
+			return err
+		}
+	}
+	if c.creates {
+		if err := h.checkAddOn(ctx, c.addOn); err != nil {
+			return err
+		}
+	}
+	if len(clusters) == 1 || mode.enabled() {
+		return nil
+	}
+	for _, cluster := range clusters {
+		if _, _, err := h.write(ctx, cluster, c, dryRunServer); err != nil {
+			return fmt.Errorf("%w\nNo cluster was changed", err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+// Package cli holds the commands of pinion.
+//
+// A command writes its result to standard output, and warnings and errors to
+// standard error. It changes only the fields that it was asked to change, under
+// an optimistic lock. It reports success only from a status that describes the
+// spec it wrote. Text from a cluster never reaches the terminal with control
+// characters in it.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
+)
+
+// app is what the commands share.
+type app struct {
+	genericiooptions.IOStreams
+	clock      clock.WithTicker
+	connection connection
+}
+
+// Run runs the command line args, which start with the program's name, and
+// returns its exit status.
+func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams, clk clock.WithTicker) int {
+	a := &app{IOStreams: streams, clock: clk}
+	root := a.rootCommand()
+	rest := append([]string{}, args[1:]...)
+	switch strings.TrimSuffix(filepath.Base(args[0]), ".exe") {
+	case "kubectl_complete-pinion":
+		rest = append([]string{cobra.ShellCompRequestCmd}, rest...)
+	case "kubectl-pinion":
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl pinion"}
+	}
+	root.SetArgs(rest)
+	// client-go would log the failures that the commands report in their own words.
+	if err := root.ExecuteContext(klog.NewContext(ctx, logr.Discard())); err != nil {
+		fmt.Fprintln(a.ErrOut, "error:", cleanLines(err.Error()))
+		return 1
+	}
+	return 0
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "pinion",
+		Short:         "Pin, upgrade and roll back add-ons across an Open Cluster Management fleet",
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetIn(a.In)
+	root.SetOut(a.Out)
+	root.SetErr(a.ErrOut)
+	root.SetFlagErrorFunc(usageError)
+	a.connection.addFlags(root)
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	group("Offer versions:", a.publishCommand(), a.versionsCommand())
+	group("Change clusters:", a.pinCommand(), a.rollbackCommand(), a.retryCommand(), a.uninstallCommand())
+	group("Inspect the fleet:", a.statusCommand(), a.infoCommand(), a.historyCommand())
+	return root
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+func (a *app) warn(format string, args ...any) {
+	fmt.Fprintln(a.ErrOut, "Warning:", clean(fmt.Sprintf(format, args...)))
+}
+
+func usageError(cmd *cobra.Command, err error) error {
+	return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
+}
+
+// arguments requires exactly the named positional arguments.
+func arguments(names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < len(names):
+			return usageError(cmd, fmt.Errorf("missing %s", strings.Join(names[len(args):], " and ")))
+		case len(args) > len(names):
+			return usageError(cmd, fmt.Errorf("unexpected argument %q", args[len(names)]))
+		}
+		return nil
+	}
+}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// completionTimeout keeps an unreachable hub from freezing the shell.
+const completionTimeout = 3 * time.Second
+
+// suggester lists the words that can follow the arguments typed so far.
+type suggester func(ctx context.Context, h *hub, args []string) ([]string, error)
+
+func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc) {
+	if err := cmd.RegisterFlagCompletionFunc(name, complete); err != nil {
+		panic(err) // The flag's name is misspelt in this package.
+	}
+}
+
+// completeArguments completes each positional argument with its own suggester.
+func (a *app) completeArguments(suggesters ...suggester) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) >= len(suggesters) {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return a.complete(suggesters[len(args)])(cmd, args, typed)
+	}
+}
+
+// complete completes the last word of a comma-separated list.
+func (a *app) complete(suggest suggester) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		const directive = cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+		h, err := a.connect()
+		if err != nil {
+			return nil, directive
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+		defer cancel()
+		words, err := suggest(ctx, h, args)
+		if err != nil {
+			return nil, directive
+		}
+		return completions(words, typed), directive
+	}
+}
+
+func completions(words []string, typed string) []string {
+	before := typed[:strings.LastIndex(typed, ",")+1]
+	var matches []string
+	for _, word := range words {
+		if strings.HasPrefix(before+word, typed) && !slices.Contains(strings.Split(before, ","), word) {
+			matches = append(matches, before+clean(word))
+		}
+	}
+	return matches
+}
+
+func suggestClusters(ctx context.Context, h *hub, _ []string) ([]string, error) {
+	return h.clusterNames(ctx)
+}
+
+func suggestAddOns(ctx context.Context, h *hub, _ []string) ([]string, error) {
+	releases, err := h.listReleases(ctx)
+	return distinct(releases, offeredAddOn), err
+}
+
+func suggestVersions(ctx context.Context, h *hub, args []string) ([]string, error) {
+	releases, err := h.releasesOf(ctx, args[0])
+	releases = slices.DeleteFunc(releases, func(r v1alpha1.AddOnRelease) bool { return r.Spec.Deprecated })
+	slices.SortFunc(releases, newestFirst)
+	var versions []string
+	for _, r := range releases {
+		versions = append(versions, string(canonical(r.Spec.Version)))
+	}
+	return versions, err
+}
+
+func (c *connection) completeContexts(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	config, err := c.loader().RawConfig()
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return completions(slices.Sorted(maps.Keys(config.Contexts)), typed), cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/message"
+)
+
+// clusterInfo is the structured output of pinion info.
+type clusterInfo struct {
+	Cluster string `json:"cluster"`
+	// AtTargets is true if the cluster has add-ons and each is at its target.
+	AtTargets bool        `json:"atTargets"`
+	AddOns    []addOnInfo `json:"addOns"`
+}
+
+type addOnInfo struct {
+	Name           string             `json:"name"`
+	AtTarget       bool               `json:"atTarget"`
+	DesiredVersion v1alpha1.Version   `json:"desiredVersion"`
+	CurrentVersion v1alpha1.Version   `json:"currentVersion,omitempty"`
+	Operation      v1alpha1.Operation `json:"operation,omitempty"`
+	State          v1alpha1.State     `json:"state"`
+	Reason         v1alpha1.Reason    `json:"reason,omitempty"`
+	Message        string             `json:"message,omitempty"`
+	Kept           *v1alpha1.Kept     `json:"kept,omitempty"`
+}
+
+func (a *app) infoCommand() *cobra.Command {
+	var output format
+	cmd := &cobra.Command{
+		Use:   "info CLUSTER",
+		Short: "Show a cluster's add-ons, and whether it is at its targets",
+		Long: `Show a cluster's add-ons, and whether it is at its targets.
+
+It is when it has at least one pin, and each has succeeded with its latest
+request, is healthy now, and is reachable. Scripts can read atTargets from -o json.`,
+		Example:           "  pinion info edge-1",
+		Args:              arguments("CLUSTER"),
+		ValidArgsFunction: a.completeArguments(suggestClusters),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, cluster := cmd.Context(), args[0]
+			h, err := a.connect()
+			if err != nil {
+				return err
+			}
+			if err := h.checkCluster(ctx, cluster); err != nil {
+				return err
+			}
+			pins, err := h.listPins(ctx, scope{cluster: cluster})
+			if err != nil {
+				return err
+			}
+			if output.structured() {
+				return output.print(a.Out, newClusterInfo(cluster, pins))
+			}
+			fmt.Fprint(a.Out, infoText(cluster, pins, output, a.clock.Now()))
+			return nil
+		},
+	}
+	output.addFlag(cmd, formatWide)
+	return cmd
+}
+
+func newClusterInfo(cluster string, pins []v1alpha1.AddOnPin) clusterInfo {
+	info := clusterInfo{Cluster: cluster, AtTargets: len(pins) > 0, AddOns: []addOnInfo{}}
+	for i := range pins {
+		p := &pins[i]
+		status := latest(p)
+		info.AtTargets = info.AtTargets && atTarget(p)
+		info.AddOns = append(info.AddOns, addOnInfo{
+			Name: p.Name, AtTarget: atTarget(p),
+			DesiredVersion: canonical(p.Spec.DesiredVersion), CurrentVersion: status.CurrentVersion,
+			Operation: status.Operation, State: status.State, Reason: status.Reason,
+			Message: account(p), Kept: status.Kept,
+		})
+	}
+	return info
+}
+
+func infoText(cluster string, pins []v1alpha1.AddOnPin, output format, now time.Time) string {
+	if len(pins) == 0 {
+		return fmt.Sprintf("%s has no pins, so it has no targets. Create one with pinion pin ADDON VERSION --cluster %[1]s.\n", cluster)
+	}
+	var behind, notes []string
+	for i := range pins {
+		p := &pins[i]
+		if !atTarget(p) {
+			behind = append(behind, p.Name)
+			notes = append(notes, p.Name+": "+report(p))
+		}
+		if p.Status.Kept != nil {
+			notes = append(notes, p.Name+": "+keptText(p.Status.Kept))
+		}
+	}
+	conclusion := cluster + " is at its targets."
+	if len(behind) > 0 {
+		conclusion = fmt.Sprintf("%s is not at its targets: see %s.", cluster, message.List(behind, maxNamed))
+	}
+	return conclusion + "\n\n" + pinTable(pins, output, now, addOnColumn) + paragraph(notes)
+}

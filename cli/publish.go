@@ -1,0 +1,182 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/chart"
+	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/registry"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+type publishFlags struct {
+	releaseFlags
+	login  loginFlags
+	files  []string
+	dryRun dryRun
+	output format
+}
+
+func (a *app) publishCommand() *cobra.Command {
+	var f publishFlags
+	cmd := &cobra.Command{
+		Use:   "publish CHART --to oci://HOST/PATH",
+		Short: "Push a chart and create its release",
+		Long: `Push a chart to an OCI registry, as HOST/PATH/NAME, and create its AddOnRelease.
+
+CHART is a chart's folder, a .tgz, or a folder of plain manifests. No cluster
+changes. Publishing the same content again does nothing, and other content under
+a version that has a release is refused.`,
+		Example: `  pinion publish ./hello --to oci://registry.example/charts
+  pinion publish ./manifests --addon logs --version 1.0.0 --to oci://registry.example/charts`,
+		Args: arguments("CHART"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case f.to == "":
+				return usageError(cmd, errors.New("missing --to: give the registry as oci://HOST/PATH"))
+			case f.login.passwordStdin && slices.Contains(f.files, "-"):
+				return usageError(cmd, errors.New("the password and values cannot both come from standard input: put the values in a file"))
+			case cmd.Flags().Changed("version") && f.version == "":
+				return usageError(cmd, errors.New("--version is empty: give one exact version, such as 1.2.3"))
+			}
+			return a.publish(cmd.Context(), args[0], f)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.to, "to", "", "registry to push to, as oci://HOST/PATH (required)")
+	flags.StringVar(&f.addOn, "addon", "", "name of the add-on (default: that of the chart, or of the folder of manifests)")
+	flags.StringVar(&f.version, "version", "", "version to publish as, replacing the chart's (required for plain manifests)")
+	flags.StringVarP(&f.namespace, "namespace", "n", "", "namespace to install into on each cluster (default: the add-on's name)")
+	flags.StringVar(&f.releaseName, "release-name", "", "name of the Helm release on each cluster (default: the add-on's name)")
+	flags.StringArrayVarP(&f.files, "values", "f", nil, "YAML file of Helm values for every cluster, or - for standard input (repeatable)")
+	flags.StringVar(&f.secret, "secret", "", "Secret in Pinion's namespace with which the hub and the agents pull the chart")
+	flags.BoolVar(&f.plainHTTP, "plain-http", false, "allow a registry without TLS, here and on every cluster (loopback never needs it)")
+	f.login.addFlags(cmd)
+	f.dryRun.addFlag(cmd, dryRunClient)
+	f.output.addFlag(cmd)
+	completeFlag(cmd, "addon", a.complete(suggestAddOns))
+	return cmd
+}
+
+func (a *app) publish(ctx context.Context, path string, f publishFlags) error {
+	values, err := a.readValues(f.files)
+	if err != nil {
+		return err
+	}
+	p, err := prepare(path, f.releaseFlags, values)
+	if err != nil {
+		return err
+	}
+	if skipped := p.pkg.Skipped; len(skipped) > 0 {
+		a.warn("left out, as holding no objects to install: %s", message.List(skipped, maxNamed))
+	}
+	if f.dryRun == dryRunClient {
+		return f.output.print(a.Out, printable(*p.release))
+	}
+	creds, err := a.credentials(f.login)
+	if err != nil {
+		return err
+	}
+	h, err := a.connect()
+	if err != nil {
+		return err
+	}
+	release, summary, err := p.publish(ctx, h, creds, f.dryRun)
+	if err != nil {
+		return err
+	}
+	if f.output.structured() || f.dryRun.enabled() {
+		return f.output.print(a.Out, printable(*release))
+	}
+	fmt.Fprintln(a.Out, cleanLines(summary))
+	return nil
+}
+
+func (p *publication) publish(ctx context.Context, h *hub, creds registry.Credentials, mode dryRun) (*v1alpha1.AddOnRelease, string, error) {
+	releases, err := h.listReleases(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	spec := p.release.Spec
+	for i, r := range releases {
+		if r.Spec.AddOn == spec.AddOn && version.Same(r.Spec.Version, spec.Version) {
+			summary, err := p.confirm(ctx, &releases[i], creds, mode)
+			return &releases[i], summary, err
+		}
+	}
+	create := func(mode dryRun) (*v1alpha1.AddOnRelease, error) {
+		created, err := h.releases().Create(ctx, p.release, metav1.CreateOptions{DryRun: mode.option(), FieldManager: fieldManager})
+		if err != nil {
+			return nil, fmt.Errorf("creating the release %s: %w", p.release.Name, h.explain(err))
+		}
+		return created, nil
+	}
+	// Nothing is pushed for a release that the hub would refuse.
+	if checked, err := create(dryRunServer); err != nil || mode.enabled() {
+		return checked, "", err
+	}
+	if err := p.push(ctx, creds); err != nil {
+		return nil, "", err
+	}
+	created, err := create(mode)
+	return created, fmt.Sprintf("Pushed %s:%s (%s)\nPublished %s %s as the release %s",
+		spec.Helm.Chart, version.Tag(p.spelling()), spec.Helm.Digest, spec.AddOn, spec.Version, p.release.Name), err
+}
+
+// spelling is the version as the chart has it, which is where Helm looks for it.
+func (p *publication) spelling() v1alpha1.Version {
+	return v1alpha1.Version(p.pkg.Chart.Metadata.Version)
+}
+
+func (p *publication) push(ctx context.Context, creds registry.Credentials) error {
+	if err := registry.Push(ctx, p.release.Spec.Helm.ChartSource, p.spelling(), p.artifact, creds); err != nil {
+		return fmt.Errorf("pushing the chart: %w", err)
+	}
+	return nil
+}
+
+// confirm succeeds only if an existing release offers what p would.
+func (p *publication) confirm(ctx context.Context, existing *v1alpha1.AddOnRelease, creds registry.Credentials, mode dryRun) (string, error) {
+	spec := p.release.Spec
+	subject := fmt.Sprintf("%s %s is already published", spec.AddOn, spec.Version)
+	refuse := func(how string) (string, error) {
+		return "", fmt.Errorf("%s, as the release %s, with %s: a release never changes, so publish this as another version", subject, existing.Name, clean(how))
+	}
+	if settings := differentSettings(spec.AddOn, cmp.Or(existing.Spec.Helm, &v1alpha1.HelmDelivery{}), spec.Helm); len(settings) > 0 {
+		return refuse("other settings (" + message.List(settings, maxNamed) + ")")
+	}
+	source := existing.Spec.Helm.ChartSource
+	if source.Digest == "" {
+		return "", fmt.Errorf("the release %s offers this version but has no digest yet: see pinion versions %s, and delete that release if it is a mistake", existing.Name, spec.AddOn)
+	}
+	archive, err := registry.Pull(ctx, source, spec.Version, creds)
+	if registry.ReasonOf(err) == v1alpha1.ReasonChartNotFound {
+		if source.Digest != spec.Helm.Digest {
+			return refuse("another digest, which the registry no longer has")
+		}
+		if mode.enabled() {
+			return "", nil
+		}
+		return subject + "; pushed its chart again, which the registry had lost", p.push(ctx, creds)
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s, and comparing it failed: %w", subject, err)
+	}
+	// Digests also differ between tools that pack the same files.
+	published, err := chart.Load(archive)
+	if err != nil {
+		return refuse("content that does not load")
+	}
+	if files := chart.Diff(published, p.pkg.Chart); len(files) > 0 {
+		return refuse("other content (" + message.List(files, 5) + ")")
+	}
+	return subject + " with this content; nothing changed", nil
+}

@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// reworded is an error of the hub's, in the CLI's words.
+type reworded struct {
+	text  string
+	cause error
+}
+
+func (e reworded) Error() string { return e.text }
+
+func (e reworded) Unwrap() error { return e.cause }
+
+// admissionNoise is what the API server puts before a refusal's own words.
+var admissionNoise = regexp.MustCompile(`^(admission webhook "[^"]*" denied the request: )?(\S+ "[^"]*" is (invalid|forbidden): )?`)
+
+// explain words an error from a request to the hub, and keeps it in the chain.
+func (h *hub) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	text := err.Error()
+	request, unanswered := errors.AsType[*url.Error](err)
+	switch {
+	case errors.Is(err, context.Canceled):
+		text = "interrupted"
+	case unanswered:
+		text = fmt.Sprintf("cannot reach the hub at %s (%v): check --context and the network", h.address, request.Err)
+	case apierrors.IsUnauthorized(err):
+		text = fmt.Sprintf("the hub at %s does not accept your credentials: log in again", h.address)
+	case notServed(err):
+		text = fmt.Sprintf("%s is not a hub with Pinion installed: check --context", h.address)
+	case strings.Contains(text, "failed calling webhook"):
+		text = fmt.Sprintf("the hub cannot check the change: check that pinion-hub is running (%s)", text)
+	default:
+		text = admissionNoise.ReplaceAllString(text, "")
+	}
+	return reworded{clean(text), err}
+}
+
+// notServed tells a kind that the server lacks from an object that it lacks.
+func notServed(err error) bool {
+	return apierrors.IsNotFound(err) && strings.HasPrefix(err.Error(), "the server could not find the requested resource")
+}
+
+// absent reports whether the server has the kind but not the object.
+func absent(err error) bool { return apierrors.IsNotFound(err) && !notServed(err) }

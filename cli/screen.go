@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+)
+
+// screen redraws a block of lines in place, at the bottom of a terminal.
+type screen struct {
+	out  io.Writer
+	size func() (width, height int)
+	// drawn is the height of the block that is showing.
+	drawn int
+}
+
+// newScreen returns nil unless out is a terminal that can move its cursor.
+func newScreen(out io.Writer) *screen {
+	file, ok := out.(interface{ Fd() uintptr })
+	if !ok || !term.IsTerminal(int(file.Fd())) || os.Getenv("TERM") == "dumb" {
+		return nil
+	}
+	return &screen{out: out, size: func() (int, int) {
+		width, height, err := term.GetSize(int(file.Fd()))
+		if err != nil || width < 10 || height < 3 {
+			return 80, 24
+		}
+		return width, height
+	}}
+}
+
+// draw replaces the block. It cuts lines to the terminal's size, since the
+// cursor cannot return over what has scrolled away.
+func (s *screen) draw(lines []string) {
+	width, height := s.size()
+	if room := height - 1; len(lines) > room {
+		lines = append(lines[:room-1:room-1], fmt.Sprintf("... and %d more lines", len(lines)-room+1))
+	}
+	var frame strings.Builder
+	if s.drawn > 0 {
+		fmt.Fprintf(&frame, "\r\x1b[%dA\x1b[J", s.drawn)
+	}
+	for _, line := range lines {
+		if runes := []rune(line); len(runes) >= width {
+			line = string(runes[:width-4]) + "..."
+		}
+		frame.WriteString(line + "\n")
+	}
+	s.drawn = len(lines)
+	fmt.Fprint(s.out, frame.String())
+}

@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// redrawInterval bounds the work that a busy fleet makes for a terminal.
+const redrawInterval = 250 * time.Millisecond
+
+// statusWatch is the state of pinion status --watch.
+type statusWatch struct {
+	*app
+	view   statusView
+	screen *screen
+	pins   map[scope]v1alpha1.AddOnPin
+	listed bool
+	// trouble says why the table may be out of date.
+	trouble string
+}
+
+// followStatus shows events until ctx ends. On a screen it redraws the table;
+// without one it prints the table once and then a line for each change. As JSON
+// or YAML it prints a pin each time that it changes.
+func (a *app) followStatus(ctx context.Context, view statusView, events <-chan event, s *screen) error {
+	w := &statusWatch{app: a, view: view, pins: map[scope]v1alpha1.AddOnPin{}}
+	var redraw <-chan time.Time
+	if s != nil && !view.output.structured() {
+		ticker := a.clock.NewTicker(redrawInterval)
+		defer ticker.Stop()
+		w.screen, redraw = s, ticker.C()
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-redraw:
+			w.draw()
+		case e := <-events:
+			if err := w.handle(e); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (w *statusWatch) handle(e event) error {
+	switch e.kind {
+	case watchRefused:
+		return e.err
+	case hubLost, hubRegained:
+		w.trouble = ""
+		if e.kind == hubLost {
+			w.trouble = connectionText(e)
+		}
+		if w.screen == nil {
+			fmt.Fprintln(w.ErrOut, connectionText(e))
+		}
+	case scopeListed:
+		w.listed = true
+		if w.screen == nil && !w.view.output.structured() {
+			fmt.Fprintln(w.Out, w.text())
+		}
+	default:
+		return w.record(e.pin, e.kind == pinDeleted)
+	}
+	return nil
+}
+
+func (w *statusWatch) record(pin *v1alpha1.AddOnPin, deleted bool) error {
+	key := scope{pin.Namespace, pin.Name}
+	before, known := w.pins[key]
+	w.pins[key] = *pin
+	if deleted {
+		delete(w.pins, key)
+	}
+	switch {
+	case w.view.output.structured():
+		if w.view.output == formatYAML {
+			fmt.Fprintln(w.Out, "---")
+		}
+		return w.view.output.print(w.Out, printable(*pin))
+	case w.screen != nil || !w.listed:
+	case deleted:
+		fmt.Fprintf(w.Out, "%s/%s: The pin is gone.\n", pin.Namespace, pin.Name)
+	case !known || pinLine(&before) != pinLine(pin):
+		fmt.Fprintln(w.Out, pinLine(pin))
+	}
+	return nil
+}
+
+func (w *statusWatch) text() string {
+	return w.view.text(slices.SortedFunc(maps.Values(w.pins), comparePins), w.clock.Now())
+}
+
+func (w *statusWatch) draw() {
+	var lines []string
+	if w.trouble != "" {
+		lines = append(lines, w.trouble)
+	}
+	if w.listed {
+		lines = append(lines, strings.Split(strings.TrimSuffix(w.text(), "\n"), "\n")...)
+	}
+	w.screen.draw(lines)
+}

@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/message"
+)
+
+type pinColumn = column[v1alpha1.AddOnPin]
+
+var (
+	clusterColumn = pinColumn{"CLUSTER", clusterOf}
+	addOnColumn   = pinColumn{"ADD-ON", addOnOf}
+)
+
+// pinTable has a row for each pin, which the key columns identify.
+func pinTable(pins []v1alpha1.AddOnPin, output format, now time.Time, keys ...pinColumn) string {
+	type pin = v1alpha1.AddOnPin
+	conditionColumn := func(kind string) pinColumn {
+		return pinColumn{strings.ToUpper(kind), func(p pin) string { return string(condition(p.Status.Conditions, kind).Status) }}
+	}
+	columns := slices.Concat(keys, []pinColumn{
+		{"DESIRED", func(p pin) string { return string(canonical(p.Spec.DesiredVersion)) }},
+		{"CURRENT", func(p pin) string { return string(p.Status.CurrentVersion) }},
+		{"OPERATION", func(p pin) string { return string(latest(&p).Operation) }},
+		{"STATE", func(p pin) string { return string(latest(&p).State) }},
+		conditionColumn(v1alpha1.ConditionAvailable),
+		conditionColumn(v1alpha1.ConditionReachable),
+		{"SINCE", func(p pin) string {
+			status := latest(&p)
+			return ago(cmp.Or(status.CompletedAt, status.StartedAt), now)
+		}},
+	})
+	if output == formatWide {
+		columns = append(columns,
+			pinColumn{"PREVIOUS", func(p pin) string { return string(p.Status.PreviousVersion) }},
+			pinColumn{"REASON", func(p pin) string { return string(latest(&p).Reason) }},
+			pinColumn{"MESSAGE", func(p pin) string { return cmp.Or(account(&p), p.Status.Message) }})
+	}
+	return table(pins, columns)
+}
+
+// fleetTable has a row for each cluster and a column for each add-on.
+func fleetTable(pins []v1alpha1.AddOnPin) string {
+	cells := make(map[scope]string, len(pins))
+	for i, p := range pins {
+		cells[scope{p.Namespace, p.Name}] = brief(&pins[i])
+	}
+	columns := []column[string]{{"CLUSTER", func(cluster string) string { return cluster }}}
+	for _, addOn := range distinct(pins, addOnOf) {
+		columns = append(columns, column[string]{strings.ToUpper(addOn), func(cluster string) string { return cells[scope{cluster, addOn}] }})
+	}
+	return table(distinct(pins, clusterOf), columns)
+}
+
+// tally counts pins as an AddOnCatalog does: an unreachable one counts as nothing else.
+func tally(pins []v1alpha1.AddOnPin) string {
+	const unreachable = v1alpha1.State("Unreachable")
+	counts := map[v1alpha1.State]int{}
+	for i := range pins {
+		if p := &pins[i]; p.Unreachable() {
+			counts[unreachable]++
+		} else {
+			counts[latest(p).State]++
+		}
+	}
+	var parts []string
+	for _, state := range []v1alpha1.State{v1alpha1.StateSucceeded, v1alpha1.StateInProgress, v1alpha1.StatePending, v1alpha1.StateFailed, unreachable} {
+		if counts[state] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[state], stateWords(state)))
+		}
+	}
+	return fmt.Sprintf("%s: %s.", message.Count(len(pins), "pin"), strings.Join(parts, ", "))
+}
+
+// pinLine is a pin's report, for a list that mixes clusters and add-ons.
+func pinLine(p *v1alpha1.AddOnPin) string {
+	return fmt.Sprintf("%s/%s: %s", p.Namespace, p.Name, report(p))
+}

@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/values"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+type outcome int
+
+const (
+	outcomeOpen outcome = iota
+	outcomeSucceeded
+	outcomeFailed
+)
+
+// verdict is how a request stands, for someone who waits for it.
+type verdict struct {
+	outcome outcome
+	text    string
+}
+
+// judge compares a pin as the command left it with the pin as it was last
+// seen. gone says that it has been deleted since.
+func judge(written, seen *v1alpha1.AddOnPin, gone bool) verdict {
+	if seen.UID != written.UID {
+		seen, gone = written, true
+	} else if seen.Generation < written.Generation {
+		seen = written
+	}
+	if interference := interference(written, seen, gone); interference != "" {
+		return verdict{outcomeFailed, clean(interference)}
+	}
+	if gone {
+		return verdict{outcomeSucceeded, strings.TrimSpace("Uninstalled. " + keptText(seen.Status.Kept))}
+	}
+	// A later edit that leaves the target alone does not make this status stale.
+	if seen.Status.ObservedGeneration >= written.Generation {
+		seen = seen.DeepCopy()
+		seen.Generation = seen.Status.ObservedGeneration
+	}
+	status := latest(seen)
+	switch {
+	case !seen.Current(), status.Recovery.Running():
+		return verdict{outcomeOpen, report(seen)}
+	case status.State == v1alpha1.StateSucceeded && uninstalling(written):
+		return verdict{outcomeOpen, "Waiting for the pin to go."}
+	case status.State == v1alpha1.StateSucceeded:
+		return verdict{outcomeSucceeded, strings.TrimSpace(report(seen) + " " + keptText(status.Kept))}
+	case status.State == v1alpha1.StateFailed:
+		return verdict{outcomeFailed, strings.TrimSpace(report(seen) + " " + keptText(status.Kept))}
+	case meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled):
+		return verdict{outcomeFailed, report(seen) + " Nothing more happens until someone acts."}
+	default:
+		return verdict{outcomeOpen, report(seen)}
+	}
+}
+
+// interference says how someone else took the request away, if they did.
+func interference(written, seen *v1alpha1.AddOnPin, gone bool) string {
+	who := cmp.Or(seen.Annotations[v1alpha1.RequestedByAnnotation], "someone else")
+	switch {
+	case uninstalling(written) && !uninstalling(seen):
+		return "The uninstall was called off: someone set deletionPolicy to Keep."
+	case uninstalling(written):
+		return ""
+	case gone, seen.DeletionTimestamp != nil:
+		return "Someone else deleted the pin."
+	case seen.Spec.DesiredVersion != written.Spec.DesiredVersion && !version.Same(seen.Spec.DesiredVersion, written.Spec.DesiredVersion):
+		return fmt.Sprintf("Superseded: %s pinned %s.", who, seen.Spec.DesiredVersion)
+	case !sameValues(seen.Spec.Values, written.Spec.Values), !equality.Semantic.DeepEqual(seen.Spec.ValuesFrom, written.Spec.ValuesFrom):
+		return fmt.Sprintf("Superseded: %s changed the values.", who)
+	default:
+		return ""
+	}
+}
+
+func sameValues(a, b *runtime.RawExtension) bool {
+	left, errLeft := values.FromRaw(a)
+	right, errRight := values.FromRaw(b)
+	return errLeft == nil && errRight == nil && bytes.Equal(left.JSON(), right.JSON())
+}

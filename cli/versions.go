@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+func (a *app) versionsCommand() *cobra.Command {
+	var output format
+	cmd := &cobra.Command{
+		Use:               "versions ADDON",
+		Short:             "List the versions of an add-on, newest first",
+		Long:              "List the versions of an add-on, newest first, with how many clusters run each and are pinned to it.",
+		Example:           "  pinion versions hello",
+		Args:              arguments("ADDON"),
+		ValidArgsFunction: a.completeArguments(suggestAddOns),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			h, err := a.connect()
+			if err != nil {
+				return err
+			}
+			releases, err := h.releasesOf(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			slices.SortFunc(releases, newestFirst)
+			if output.structured() {
+				return output.print(a.Out, listOf(releases))
+			}
+			// A tenant cannot count other clusters' pins.
+			pins, err := h.listPins(cmd.Context(), scope{addOn: args[0]})
+			if err != nil && !apierrors.IsForbidden(err) {
+				return err
+			}
+			fmt.Fprint(a.Out, versionsText(releases, pins, err == nil, output, a.clock.Now()))
+			return nil
+		},
+	}
+	output.addFlag(cmd, formatWide)
+	return cmd
+}
+
+func newestFirst(a, b v1alpha1.AddOnRelease) int {
+	return cmp.Or(version.Compare(b.Spec.Version, a.Spec.Version), strings.Compare(a.Name, b.Name))
+}
+
+// versionsText leaves the counts out unless pins is known to be complete.
+func versionsText(releases []v1alpha1.AddOnRelease, pins []v1alpha1.AddOnPin, complete bool, output format, now time.Time) string {
+	type release = v1alpha1.AddOnRelease
+	columns := []column[release]{
+		{"VERSION", func(r release) string { return string(canonical(r.Spec.Version)) }},
+		{"STATUS", releaseStatus},
+	}
+	if complete {
+		running, pinned := map[v1alpha1.Version]int{}, map[v1alpha1.Version]int{}
+		for _, p := range pins {
+			running[p.Status.CurrentVersion]++
+			pinned[canonical(p.Spec.DesiredVersion)]++
+		}
+		columns = append(columns,
+			column[release]{"RUNNING", func(r release) string { return strconv.Itoa(running[canonical(r.Spec.Version)]) }},
+			column[release]{"PINNED", func(r release) string { return strconv.Itoa(pinned[canonical(r.Spec.Version)]) }})
+	}
+	columns = append(columns, column[release]{"AGE", func(r release) string { return span(r.CreationTimestamp.Time, now) }})
+	if output == formatWide {
+		helm := func(r release) *v1alpha1.HelmDelivery { return cmp.Or(r.Spec.Helm, &v1alpha1.HelmDelivery{}) }
+		columns = append(columns,
+			column[release]{"RELEASE", func(r release) string { return r.Name }},
+			column[release]{"CHART", func(r release) string { return helm(r).Repository + " " + helm(r).Chart }},
+			column[release]{"DIGEST", func(r release) string { return string(helm(r).Digest) }})
+	}
+	var notes []string
+	for _, r := range releases {
+		if ready := condition(r.Status.Conditions, v1alpha1.ConditionReady); ready.Status == metav1.ConditionFalse {
+			notes = append(notes, fmt.Sprintf("%s: %s", canonical(r.Spec.Version), ready.Message))
+		}
+	}
+	return table(releases, columns) + paragraph(notes)
+}
+
+func releaseStatus(r v1alpha1.AddOnRelease) string {
+	status := "Pending"
+	switch ready := condition(r.Status.Conditions, v1alpha1.ConditionReady); ready.Status {
+	case metav1.ConditionTrue:
+		status = "Ready"
+	case metav1.ConditionFalse:
+		status = ready.Reason
+	}
+	if r.Spec.Deprecated {
+		status += ",Deprecated"
+	}
+	return status
+}

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// conflictBackoff outlasts the bursts in which the hub writes a pin's status.
+var conflictBackoff = wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Factor: 1.5, Jitter: 1}
+
+// write makes a change on one cluster, and returns the pin that results.
+func (h *hub) write(ctx context.Context, cluster string, c change, mode dryRun) (pin *v1alpha1.AddOnPin, summary string, err error) {
+	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	// Only the last error counts: retry.OnError would drop one that an interrupt caused.
+	_ = retry.OnError(conflictBackoff, raced, func() error {
+		pin, summary, err = h.writeOnce(ctx, cluster, c, mode)
+		return err
+	})
+	return pin, summary, err
+}
+
+func (h *hub) writeOnce(ctx context.Context, cluster string, c change, mode dryRun) (*v1alpha1.AddOnPin, string, error) {
+	before, err := h.getPin(ctx, cluster, c.addOn)
+	if err != nil {
+		return nil, "", err
+	}
+	pin := before.DeepCopy()
+	if before == nil {
+		if !c.creates {
+			return nil, "", h.noPin(ctx, cluster, c.addOn)
+		}
+		pin = &v1alpha1.AddOnPin{ObjectMeta: metav1.ObjectMeta{Namespace: cluster, Name: c.addOn}}
+	}
+	summary, err := c.edit(pin)
+	if err == nil && mode != dryRunClient {
+		pin, err = h.save(ctx, before, pin, mode)
+		if err == nil && c.deletes {
+			err = h.deletePin(ctx, pin, mode)
+		}
+		err = h.explain(err)
+	}
+	if err != nil {
+		return nil, "", fmt.Errorf("%s: %w", cluster, err)
+	}
+	return pin, summary, nil
+}
+
+func (h *hub) save(ctx context.Context, before, after *v1alpha1.AddOnPin, mode dryRun) (*v1alpha1.AddOnPin, error) {
+	pins := h.pins(after.Namespace)
+	if before == nil {
+		return pins.Create(ctx, after, metav1.CreateOptions{DryRun: mode.option(), FieldManager: fieldManager})
+	}
+	patch, err := patchFor(before, after)
+	if patch == nil || err != nil {
+		return before, err
+	}
+	return pins.Patch(ctx, after.Name, types.JSONPatchType, patch, metav1.PatchOptions{DryRun: mode.option(), FieldManager: fieldManager})
+}
+
+// deletePin also records in pin what the server does to an object with a finalizer.
+func (h *hub) deletePin(ctx context.Context, pin *v1alpha1.AddOnPin, mode dryRun) error {
+	if pin.DeletionTimestamp != nil {
+		return nil
+	}
+	// The lock keeps a deletion from following someone else's change of policy.
+	lock := &metav1.Preconditions{UID: &pin.UID, ResourceVersion: &pin.ResourceVersion}
+	if err := h.pins(pin.Namespace).Delete(ctx, pin.Name, metav1.DeleteOptions{DryRun: mode.option(), Preconditions: lock}); err != nil {
+		return err
+	}
+	pin.DeletionTimestamp = new(metav1.NewTime(h.clock.Now()))
+	pin.Generation++
+	return nil
+}
+
+// patchFor returns a locked JSON patch of the fields that differ, or nil if none
+// does. An update would drop fields that are newer than this program, and a
+// merge patch the nulls that remove a chart's defaults.
+func patchFor(before, after *v1alpha1.AddOnPin) ([]byte, error) {
+	type operation struct {
+		Op    string `json:"op"`
+		Path  string `json:"path"`
+		Value any    `json:"value,omitempty"`
+	}
+	old, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&before.Spec)
+	if err != nil {
+		return nil, err
+	}
+	next, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&after.Spec)
+	if err != nil {
+		return nil, err
+	}
+	var patch []operation
+	for _, field := range slices.Sorted(maps.Keys(old)) {
+		if _, kept := next[field]; !kept {
+			patch = append(patch, operation{Op: "remove", Path: "/spec/" + field})
+		}
+	}
+	for _, field := range slices.Sorted(maps.Keys(next)) {
+		if !reflect.DeepEqual(old[field], next[field]) {
+			patch = append(patch, operation{"add", "/spec/" + field, next[field]})
+		}
+	}
+	if !slices.Equal(before.Finalizers, after.Finalizers) {
+		patch = append(patch, operation{"add", "/metadata/finalizers", after.Finalizers})
+	}
+	if len(patch) == 0 {
+		return nil, nil
+	}
+	return json.Marshal(append(patch, operation{"replace", "/metadata/resourceVersion", before.ResourceVersion}))
+}

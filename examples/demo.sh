@@ -1,0 +1,139 @@
+#!/usr/bin/env bash
+# Walks through Pinion on a sandbox fleet, printing each command and checking
+# its outcome. Run it with `make demo`.
+#
+# On a terminal the fleet stays up afterwards. Elsewhere it is stopped, and the
+# exit status is 0 only if every step did as shown. This runs on bash 3.2.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+dir=.sandbox
+interactive=false bold='' plain=''
+if [ -t 0 ] && [ -t 1 ]; then
+	interactive=true
+	if [ -z "${NO_COLOR:-}" ] && [ "${TERM:-dumb}" != dumb ]; then
+		bold=$'\033[1m' plain=$'\033[0m'
+	fi
+fi
+
+step() { printf '\n%s== %s%s\n' "$bold" "$1" "$plain"; }
+
+fail() {
+	printf '\nThe demo failed: %s\n' "$1" >&2
+	exit 1
+}
+
+# Commands are strings, so that what is printed is exactly what runs.
+show() { printf '\n%s$ %s%s\n' "$bold" "$1" "$plain"; }
+
+run() {
+	show "$1"
+	eval "$1" || fail "that command should have succeeded."
+}
+
+# refused COMMAND TEXT runs a command that must fail and mention TEXT.
+refused() {
+	local output
+	show "$1"
+	if output=$(eval "$1" 2>&1); then
+		fail "that command should have been refused, but it printed: $output"
+	fi
+	printf '%s\n' "$output"
+	case $output in
+	*"$2"*) ;;
+	*) fail "the refusal should have mentioned $2." ;;
+	esac
+}
+
+# expect CLUSTER STATUS VERSION checks a pin on the hub, then the image on the cluster itself.
+expect() {
+	local status image
+	status=$(kubectl get addonpin hello -n "$1" \
+		-o jsonpath='{.status.operation} {.status.state} {.status.currentVersion} {.status.recovery.state}')
+	[ "${status% }" = "$2" ] || fail "the pin on $1 should say '$2', but says '$status'."
+	image=$(kubectl --context "$1" get deployment hello -n hello -o jsonpath='{.spec.template.spec.containers[0].image}')
+	[ "$image" = "registry.example/hello:$3" ] || fail "$1 should run $3, but runs $image."
+}
+
+finish() {
+	local status=$?
+	if $interactive && [ -f "$dir/env" ]; then
+		[ "$status" -eq 0 ] || printf 'Any part of the fleet that started is still running. Stop it with:\n  bin/pinion-sandbox down --dir %s\n' "$dir" >&2
+	else
+		bin/pinion-sandbox down --dir "$dir" >/dev/null || status=1
+	fi
+	exit "$status"
+}
+
+for program in pinion pinion-sandbox; do
+	[ -x "bin/$program" ] || fail "bin/$program is missing. Run 'make demo', which builds it."
+done
+trap finish EXIT
+trap 'exit 130' INT
+trap 'exit 143' TERM
+
+step "Start a hub and three clusters on this machine"
+if [ -d "$dir" ]; then
+	# Each run starts from an empty fleet.
+	run "bin/pinion-sandbox down --dir $dir"
+fi
+run "bin/pinion-sandbox up --detach --dir $dir"
+run ". $dir/env"
+
+step "Publish three versions of an add-on; 1.2.0 is broken"
+run 'pinion publish examples/hello --version 1.0.0 --to $PINION_REGISTRY'
+run 'pinion publish examples/hello --version 1.1.0 --to $PINION_REGISTRY'
+run 'pinion publish examples/hello --version 1.2.0 --to $PINION_REGISTRY -f examples/broken-values.yaml'
+
+step "Install 1.0.0 on all three clusters"
+run 'pinion pin hello 1.0.0 --cluster edge-1,edge-2,edge-3 --wait --wait-timeout 2m'
+for cluster in edge-1 edge-2 edge-3; do
+	expect "$cluster" "Install Succeeded 1.0.0" 1.0.0
+done
+
+step "Upgrade one cluster; the others stay"
+run 'pinion pin hello 1.1.0 --cluster edge-1 --wait --wait-timeout 2m'
+run 'kubectl get addonpins -A'
+expect edge-1 "Upgrade Succeeded 1.1.0" 1.1.0
+expect edge-2 "Install Succeeded 1.0.0" 1.0.0
+expect edge-3 "Install Succeeded 1.0.0" 1.0.0
+
+step "A version that was never published is refused"
+refused 'pinion pin hello 9.9.9 --cluster edge-1' 1.1.0
+expect edge-1 "Upgrade Succeeded 1.1.0" 1.1.0
+
+step "Roll back by editing desiredVersion, with kubectl alone"
+run "kubectl patch addonpin hello -n edge-1 --type merge -p '{\"spec\":{\"desiredVersion\":\"1.0.0\"}}'"
+run "kubectl wait addonpin hello -n edge-1 --for condition=Ready --timeout 2m"
+run 'pinion history hello --cluster edge-1'
+expect edge-1 "Rollback Succeeded 1.0.0" 1.0.0
+
+step "A broken version fails at its timeout, and the cluster goes back by itself"
+command='pinion pin hello 1.2.0 --cluster edge-2 --timeout 10s --wait --wait-timeout 2m'
+show "$command"
+if eval "$command"; then
+	fail "that command should have failed."
+fi
+expect edge-2 "Upgrade Failed 1.0.0 Succeeded" 1.0.0
+
+step "The fleet's status"
+run 'pinion versions hello'
+run 'pinion status'
+
+step "Every step did as shown"
+if $interactive; then
+	printf '\nThe fleet is still running. To go on in it:\n\n'
+else
+	printf "\nWithout a terminal the fleet is stopped now. Run 'make demo' on one to keep it, and then:\n\n"
+fi
+cat <<NEXT
+  . $dir/env
+  pinion info edge-2                              # why it is not at its targets
+  pinion rollback hello --cluster edge-2 --wait   # give up on 1.2.0
+  pinion pin hello 1.1.0 --cluster edge-3 --wait
+  kubectl --context edge-3 get pods -n hello
+
+To stop it:
+
+  bin/pinion-sandbox down --dir $dir
+NEXT

@@ -1,0 +1,227 @@
+package chart
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// manifestsTemplate prints the manifests, which lie outside templates/ so that
+// nothing in them is evaluated.
+const manifestsTemplate = `{{ .Files.Get "manifests.yaml" }}` + "\n"
+
+// wrapManifests makes a chart that installs the objects in dir exactly as they are.
+func wrapManifests(dir string, options Options) (content files, skipped []string, err error) {
+	objects, skipped, err := readManifests(dir)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case len(objects) == 0:
+		return nil, nil, errors.New("found no Chart.yaml, and no Kubernetes object in any .yaml, .yml or .json file")
+	case options.Version == "":
+		return nil, nil, ErrVersionNeeded
+	}
+	content = files{
+		chartFile:                  fmt.Appendf(nil, "apiVersion: v2\nname: %q\nversion: %q\n", options.Name, options.Version),
+		"templates/manifests.yaml": []byte(manifestsTemplate),
+	}
+	// CRDs must be served before objects of their kinds can be built, which is
+	// what crds/ is for. But a chart must render something.
+	onlyCRDs := !slices.ContainsFunc(objects, func(o object) bool { return !o.isCRD() })
+	for _, o := range objects {
+		file := "manifests.yaml"
+		if o.isCRD() && !onlyCRDs {
+			file = "crds/crds.yaml"
+		}
+		text, err := o.encode()
+		if err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", o.origin, err)
+		}
+		content[file] = append(append(content[file], "---\n"...), text...)
+	}
+	return content, skipped, nil
+}
+
+type object struct {
+	unstructured.Unstructured
+	// origin is the file and line that it came from.
+	origin string
+}
+
+func (o object) isCRD() bool {
+	return o.GroupVersionKind().GroupKind().String() == "CustomResourceDefinition.apiextensions.k8s.io"
+}
+
+var (
+	plainWord = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9_./]*$`)
+	keyword   = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|true|false|null)$`)
+)
+
+// encode writes the object so that Helm cannot alter it. Helm trims each
+// document, splits at "---" and deletes "<no value>", so every string that is
+// not a plain word is quoted on one line, and that phrase is escaped.
+func (o object) encode() ([]byte, error) {
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	if err := errors.Join(encoder.Encode(quoted(o.Object)), encoder.Close()); err != nil {
+		return nil, err
+	}
+	return bytes.ReplaceAll(text.Bytes(), []byte("<no value>"), []byte(`\x3cno value>`)), nil
+}
+
+func quoted(value any) *yaml.Node {
+	n := &yaml.Node{Kind: yaml.ScalarNode}
+	switch value := value.(type) {
+	case map[string]any:
+		n.Kind = yaml.MappingNode
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			n.Content = append(n.Content, quoted(key), quoted(value[key]))
+		}
+	case []any:
+		n.Kind = yaml.SequenceNode
+		for _, item := range value {
+			n.Content = append(n.Content, quoted(item))
+		}
+	case string:
+		n.Value = value
+		if !plainWord.MatchString(value) || keyword.MatchString(value) {
+			n.Style = yaml.DoubleQuotedStyle
+		}
+	default:
+		// A number, boolean or null that was decoded from JSON encodes.
+		text, _ := json.Marshal(value)
+		n.Value = string(text)
+	}
+	return n
+}
+
+func isManifestName(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
+}
+
+// readManifests reads dir and the folders below it, except hidden files and folders.
+func readManifests(dir string) (objects []object, skipped []string, err error) {
+	remaining := int64(MaxUnpackedBytes)
+	err = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		hidden := name != "." && strings.HasPrefix(path.Base(name), ".")
+		switch {
+		case err != nil:
+			return err
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case hidden || entry.IsDir() || !isManifestName(name):
+			return nil
+		case strings.EqualFold(strings.TrimSuffix(entry.Name(), path.Ext(name)), "chart") && hasTemplates(dir, name):
+			return fmt.Errorf("%s belongs to a chart: give the folder that holds it, and spell it Chart.yaml", name)
+		}
+		data, err := readFile(filepath.Join(dir, name), remaining)
+		if err != nil {
+			return err
+		}
+		remaining -= int64(len(data))
+		found, err := parseManifest(name, data)
+		if err == nil && len(found) == 0 {
+			skipped = append(skipped, name)
+		}
+		objects = append(objects, found...)
+		return err
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	return objects, skipped, checkUnique(objects)
+}
+
+func hasTemplates(dir, beside string) bool {
+	_, err := os.Stat(filepath.Join(dir, path.Dir(beside), "templates"))
+	return err == nil
+}
+
+// parseManifest returns no objects for a file that is about something else. A
+// file that is only partly a manifest is an error: skipping would lose objects.
+func parseManifest(name string, data []byte) ([]object, error) {
+	documents, err := readDocuments(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if !slices.ContainsFunc(documents, meantAsObject) {
+		return nil, nil
+	}
+	var objects []object
+	for _, d := range documents {
+		found, err := objectsIn(d.value, fmt.Sprintf("%s line %d", name, d.root.Line))
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, found...)
+	}
+	return objects, nil
+}
+
+func meantAsObject(d document) bool {
+	value := d.value
+	if list, ok := value.([]any); ok && len(list) > 0 {
+		value = list[0]
+	}
+	fields, _ := value.(map[string]any)
+	if api, _ := fields["apiVersion"].(string); strings.HasPrefix(api, "kustomize.config.k8s.io/") {
+		return false
+	}
+	marks := 0
+	for key := range fields {
+		if slices.Contains([]string{"apiversion", "kind", "metadata"}, strings.ToLower(key)) {
+			marks++
+		}
+	}
+	return marks >= 2
+}
+
+func objectsIn(value any, origin string) ([]object, error) {
+	fields, _ := value.(map[string]any)
+	o := object{unstructured.Unstructured{Object: fields}, origin}
+	items, isList := value.([]any)
+	if _, hasItems := fields["items"]; hasItems && strings.HasSuffix(o.GetKind(), "List") {
+		items, _ = fields["items"].([]any)
+		isList = true
+	}
+	if !isList {
+		if o.GetAPIVersion() == "" || o.GetKind() == "" || o.GetName() == "" {
+			return nil, fmt.Errorf("%s is not a Kubernetes object: it needs apiVersion, kind and metadata.name, each a string", origin)
+		}
+		return []object{o}, nil
+	}
+	var objects []object
+	for i, item := range items {
+		found, err := objectsIn(item, fmt.Sprintf("%s item %d", origin, i+1))
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, found...)
+	}
+	return objects, nil
+}
+
+func checkUnique(objects []object) error {
+	origins := map[string]string{}
+	for _, o := range objects {
+		id := fmt.Sprintf("%s %s", o.GroupVersionKind().GroupKind(), path.Join(o.GetNamespace(), o.GetName()))
+		if first, repeated := origins[id]; repeated {
+			return fmt.Errorf("%s is in both %s and %s: keep one, or publish the output of kustomize build if one is a patch", id, first, o.origin)
+		}
+		origins[id] = o.origin
+	}
+	return nil
+}

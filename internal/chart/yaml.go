@@ -1,0 +1,136 @@
+package chart
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	k8sjson "k8s.io/apimachinery/pkg/util/json"
+	k8syaml "sigs.k8s.io/yaml"
+
+	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/values"
+)
+
+// document is one YAML document that is not empty.
+type document struct {
+	root *yaml.Node
+	// value is the document as Kubernetes and Helm read it.
+	value any
+}
+
+// readDocuments reads YAML or JSON as people save it: in UTF-8 or UTF-16, with
+// any line ending, in any number of documents. It refuses a repeated key.
+func readDocuments(data []byte) ([]document, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || !utf8.Valid(data) {
+		return nil, errors.New("the text is not UTF-8: save it in that encoding")
+	}
+	// JSON has escapes that YAML lacks, such as \/ and surrogate pairs.
+	if trimmed := bytes.TrimSpace(data); bytes.ContainsRune(data, '\\') && json.Valid(trimmed) {
+		var value any
+		if err := k8sjson.Unmarshal(trimmed, &value); err != nil {
+			return nil, err
+		}
+		return []document{{root: &yaml.Node{Line: 1}, value: value}}, nil
+	}
+	var documents []document
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var node yaml.Node
+		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, err
+		}
+		// Only decoding finds repeated keys, and aliases that expand without bound.
+		if err := node.Decode(new(any)); err != nil {
+			return nil, errors.New(message.Cap(err.Error()))
+		}
+		value, err := kubernetesValue(node.Content[0])
+		if err != nil {
+			return nil, fmt.Errorf("line %d: %w", node.Line, err)
+		}
+		if value != nil {
+			documents = append(documents, document{root: node.Content[0], value: value})
+		}
+	}
+}
+
+// kubernetesValue reads a node by the rules of YAML 1.1, where "yes" is true.
+func kubernetesValue(root *yaml.Node) (any, error) {
+	// Quoted strings are the only ones that every encoder writes back faithfully.
+	walk(root, func(n *yaml.Node) {
+		n.HeadComment, n.LineComment, n.FootComment = "", "", ""
+		if n.Kind != yaml.ScalarNode {
+			n.Style &^= yaml.FlowStyle
+		} else if n.Style&(yaml.LiteralStyle|yaml.FoldedStyle|yaml.SingleQuotedStyle) != 0 || strings.Contains(n.Value, "\n") {
+			n.Style = n.Style&yaml.TaggedStyle | yaml.DoubleQuotedStyle
+		}
+	})
+	text, err := yaml.Marshal(root)
+	if err != nil {
+		return nil, err
+	}
+	data, err := k8syaml.YAMLToJSON(text)
+	if err != nil {
+		return nil, err
+	}
+	var value any
+	err = k8sjson.Unmarshal(data, &value)
+	return value, err
+}
+
+func walk(n *yaml.Node, visit func(*yaml.Node)) {
+	visit(n)
+	for _, child := range n.Content {
+		walk(child, visit)
+	}
+}
+
+// ParseValues reads a values file as Helm does, merging its documents in order.
+func ParseValues(data []byte) (values.Values, error) {
+	documents, err := readDocuments(data)
+	if err != nil {
+		return nil, err
+	}
+	var merged values.Values
+	for _, d := range documents {
+		tree, ok := d.value.(map[string]any)
+		if !ok {
+			return nil, fmt.Errorf("line %d: values must be a map, such as \"replicas: 2\"", d.root.Line)
+		}
+		if err := checkVersionsQuoted(d.root); err != nil {
+			return nil, err
+		}
+		merged = values.Merge(merged, tree)
+	}
+	return merged, nil
+}
+
+var versionKey = regexp.MustCompile(`(^tag|Tag|^version|Version)$`)
+
+// checkVersionsQuoted refuses "tag: 1.10", which would silently run 1.1.
+func checkVersionsQuoted(root *yaml.Node) (err error) {
+	walk(root, func(n *yaml.Node) {
+		for i := 0; err == nil && n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
+			key, value := n.Content[i], n.Content[i+1]
+			if value.Tag != "!!float" || !versionKey.MatchString(key.Value) {
+				continue
+			}
+			number, parseErr := strconv.ParseFloat(value.Value, 64)
+			if read := fmt.Sprint(number); parseErr == nil && read != value.Value {
+				err = fmt.Errorf("line %d: %s: %s would be read as the number %s: write %q", value.Line, key.Value, value.Value, read, value.Value)
+			}
+		}
+	})
+	return err
+}
