@@ -1,0 +1,132 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"os"
+
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apiserverv1beta1 "k8s.io/apiserver/pkg/apis/apiserver/v1beta1"
+
+	"github.com/pinion-fleet/pinion/test/sandbox/internal/network"
+	"github.com/pinion-fleet/pinion/test/sandbox/internal/pki"
+)
+
+// backend is what the API servers share: etcd and the egress proxies. Both run
+// in this process, and admit only clients with the backend's certificate.
+type backend struct {
+	authority    pki.Files
+	client       pki.Files
+	etcdURL      string
+	egressConfig string
+}
+
+func (s *Sandbox) startBackend(ctx context.Context) error {
+	dir := s.dir.state("backend")
+	authority, err := pki.NewAuthority("sandbox-backend")
+	if err != nil {
+		return err
+	}
+	if s.backend.authority, err = authority.Write(dir, "ca"); err != nil {
+		return err
+	}
+	client, err := authority.Client("kube-apiserver")
+	if err != nil {
+		return err
+	}
+	if s.backend.client, err = client.Write(dir, "client"); err != nil {
+		return err
+	}
+	server, err := authority.Server("sandbox-backend")
+	if err != nil {
+		return err
+	}
+	serverFiles, err := server.Write(dir, "server")
+	if err != nil {
+		return err
+	}
+	if err := s.startEgress(authority, server); err != nil {
+		return err
+	}
+	return s.startEtcd(ctx, serverFiles)
+}
+
+// startEgress keeps the API servers on this machine. Without it they would dial
+// the made-up address of any Service that a chart puts a webhook or an API behind.
+func (s *Sandbox) startEgress(authority *pki.Authority, server pki.Pair) error {
+	tlsConfig, err := authority.MutualTLS(server)
+	if err != nil {
+		return err
+	}
+	config := apiserverv1beta1.EgressSelectorConfiguration{
+		TypeMeta: metav1.TypeMeta{APIVersion: "apiserver.k8s.io/v1beta1", Kind: "EgressSelectorConfiguration"},
+	}
+	for name, policy := range map[string]network.Policy{
+		"cluster":      network.RefuseAll,    // Services, pods and nodes
+		"controlplane": network.LoopbackOnly, // webhooks that are given by URL
+	} {
+		proxy, err := network.NewEgress(tlsConfig, policy)
+		if err != nil {
+			return err
+		}
+		s.onStop(func() error { proxy.Close(); return nil })
+		config.EgressSelections = append(config.EgressSelections, apiserverv1beta1.EgressSelection{
+			Name: name,
+			Connection: apiserverv1beta1.Connection{
+				ProxyProtocol: apiserverv1beta1.ProtocolHTTPConnect,
+				Transport: &apiserverv1beta1.Transport{TCP: &apiserverv1beta1.TCPTransport{
+					URL: proxy.URL,
+					TLSConfig: &apiserverv1beta1.TLSConfig{
+						CABundle: s.backend.authority.Cert, ClientCert: s.backend.client.Cert, ClientKey: s.backend.client.Key,
+					},
+				}},
+			},
+		})
+	}
+	data, err := json.Marshal(config)
+	if err != nil {
+		return err
+	}
+	s.backend.egressConfig = s.dir.state("backend", "egress.json")
+	return os.WriteFile(s.backend.egressConfig, data, 0o600)
+}
+
+func (s *Sandbox) startEtcd(ctx context.Context, server pki.Files) error {
+	log, err := s.openLog("etcd")
+	if err != nil {
+		return err
+	}
+	config := embed.NewConfig()
+	config.Dir = s.dir.state("etcd")
+	config.UnsafeNoFsync = true
+	config.EnableGRPCGateway = false
+	config.ListenPeerUrls = nil
+	config.ListenClientUrls = []url.URL{{Scheme: "https", Host: network.Loopback + ":0"}}
+	config.AdvertiseClientUrls = config.ListenClientUrls
+	config.ClientTLSInfo = transport.TLSInfo{
+		CertFile: server.Cert, KeyFile: server.Key, TrustedCAFile: s.backend.authority.Cert, ClientCertAuth: true,
+	}
+	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(
+		zapcore.NewCore(zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), log, zap.WarnLevel)))
+
+	etcd, err := embed.StartEtcd(config)
+	if err != nil {
+		return fmt.Errorf("start etcd: %w", err)
+	}
+	s.onStop(func() error { etcd.Close(); return nil })
+	select {
+	case <-etcd.Server.ReadyNotify():
+	case err := <-etcd.Err():
+		return fmt.Errorf("start etcd: %w", err)
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	s.backend.etcdURL = "https://" + etcd.Clients[0].Addr().String()
+	return nil
+}

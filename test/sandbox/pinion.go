@@ -1,0 +1,231 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+const (
+	hubProgram   = "pinion-hub"
+	agentProgram = "pinion-agent"
+	hubAccount   = "pinion-hub"
+)
+
+// program is one of Pinion's processes. It restarts with the same arguments.
+type program struct {
+	file string
+	args []string
+	// newProbe is called before each start, so that an earlier run's traces do not count.
+	newProbe func(context.Context) (probe, error)
+
+	mu    sync.Mutex // guards child and ready
+	child *child     // the latest run
+	ready probe      // of that run
+}
+
+// Kill sends SIGKILL to the Pinion process of Hub or a spoke, and returns when it
+// has ended. It does nothing if the process is not running.
+func (s *Sandbox) Kill(name string) error {
+	p, err := s.program(name)
+	if err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.child.Kill()
+	return nil
+}
+
+// StartProcess starts the Pinion process of Hub or a spoke, unless it is running,
+// and returns when it is ready. An agent whose link is cut cannot show that, and
+// is not waited for.
+func (s *Sandbox) StartProcess(ctx context.Context, name string) error {
+	p, err := s.program(name)
+	if err != nil {
+		return err
+	}
+	p.mu.Lock()
+	if p.child == nil || !p.child.Running() {
+		err = s.launch(ctx, name, p)
+	}
+	child, ready := p.child, p.ready
+	p.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	return child.await(ctx, ready)
+}
+
+func (s *Sandbox) launch(ctx context.Context, name string, p *program) error {
+	ready, err := p.newProbe(ctx)
+	if err != nil {
+		return err
+	}
+	child, err := s.spawn(name, filepath.Join(s.opts.BinDir, p.file), p.args...)
+	if err != nil {
+		return err
+	}
+	p.child, p.ready = child, ready
+	return nil
+}
+
+func (s *Sandbox) program(name string) (*program, error) {
+	if s.opts.WithoutPinion {
+		return nil, errors.New("this sandbox runs without Pinion's processes")
+	}
+	if p, ok := s.programs[name]; ok {
+		return p, context.Cause(s.life)
+	}
+	return nil, fmt.Errorf("no process is named %q: choose from %s", name, strings.Join(s.names(), ", "))
+}
+
+func (s *Sandbox) startPinion(ctx context.Context) (err error) {
+	fmt.Fprintf(s.opts.Progress, "Starting %s and the agents\n", hubProgram)
+	if s.programs[Hub], err = s.hubProgram(ctx); err != nil {
+		return err
+	}
+	for _, spoke := range s.spokes {
+		if s.programs[spoke.name], err = s.agentProgram(ctx, spoke); err != nil {
+			return err
+		}
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for name := range s.programs {
+		group.Go(func() error { return s.StartProcess(ctx, name) })
+	}
+	return group.Wait()
+}
+
+func (s *Sandbox) hubProgram(ctx context.Context) (*program, error) {
+	kubeconfig, err := s.hub.accountKubeconfig(ctx, hubAccount)
+	if err != nil {
+		return nil, err
+	}
+	serving, err := s.hub.authority.Server(hubProgram)
+	if err != nil {
+		return nil, err
+	}
+	certDir := s.dir.state(Hub, "webhook")
+	if _, err := serving.Write(certDir, "tls"); err != nil {
+		return nil, err
+	}
+	health, err := s.reservePort()
+	if err != nil {
+		return nil, err
+	}
+	return &program{
+		file: hubProgram,
+		args: []string{
+			"--kubeconfig", kubeconfig,
+			"--namespace", v1alpha1.DefaultNamespace,
+			"--webhook-address", s.webhookPort.Address(),
+			"--cert-dir", certDir,
+			"--health-address", health.Address(),
+			"--silence-after", "10s",
+		},
+		newProbe: func(context.Context) (probe, error) { return httpProbe("http://" + health.Address() + "/readyz"), nil },
+	}, nil
+}
+
+func (s *Sandbox) agentProgram(ctx context.Context, sp *spoke) (*program, error) {
+	kubeconfig, err := sp.accountKubeconfig(ctx, v1alpha1.AgentName)
+	if err != nil {
+		return nil, err
+	}
+	hubKubeconfig, err := sp.saveKubeconfig(Hub, sp.agentHub)
+	if err != nil {
+		return nil, err
+	}
+	cacheDir := s.dir.state(sp.name, "cache")
+	if err := os.Mkdir(cacheDir, 0o700); err != nil {
+		return nil, err
+	}
+	return &program{
+		file: agentProgram,
+		args: []string{
+			"--cluster-name", sp.name,
+			"--kubeconfig", kubeconfig,
+			"--hub-kubeconfig", hubKubeconfig,
+			"--namespace", v1alpha1.DefaultNamespace,
+			"--cache-dir", cacheDir,
+			"--heartbeat", "2s",
+		},
+		newProbe: func(ctx context.Context) (probe, error) { return s.leaseProbe(ctx, sp) },
+	}, nil
+}
+
+func httpProbe(url string) probe {
+	return func(ctx context.Context) error {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+		if err != nil {
+			return err
+		}
+		request.Close = true
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return err
+		}
+		if response.StatusCode != http.StatusOK {
+			err = fmt.Errorf("GET %s: %s", url, response.Status)
+		}
+		return errors.Join(err, response.Body.Close())
+	}
+}
+
+// leaseProbe passes once a spoke's agent has renewed its Lease, counting from now.
+func (s *Sandbox) leaseProbe(ctx context.Context, sp *spoke) (probe, error) {
+	revision := func(ctx context.Context) (string, error) {
+		lease, err := s.hub.client.CoordinationV1().Leases(sp.name).Get(ctx, v1alpha1.AgentName, metav1.GetOptions{})
+		switch {
+		case apierrors.IsNotFound(err):
+			return "", nil
+		case err != nil:
+			return "", fmt.Errorf("read the Lease of %s: %w", sp.name, err)
+		}
+		return lease.ResourceVersion, nil
+	}
+	before, err := revision(ctx)
+	return func(ctx context.Context) error {
+		now, err := revision(ctx)
+		if err == nil && now == before && !sp.link.IsCut() {
+			return fmt.Errorf("the Lease %s/%s has not been renewed", sp.name, v1alpha1.AgentName)
+		}
+		return err
+	}, err
+}
+
+// findBinDir returns the absolute folder of Pinion's programs.
+func findBinDir(opts Options) (dir string, err error) {
+	if dir = opts.BinDir; dir == "" {
+		self, err := os.Executable()
+		if err == nil {
+			self, err = filepath.EvalSymlinks(self)
+		}
+		if err != nil {
+			return "", fmt.Errorf("find this program's folder: %w", err)
+		}
+		dir = filepath.Dir(self)
+	}
+	if dir, err = filepath.Abs(dir); err != nil || opts.WithoutPinion {
+		return dir, err
+	}
+	for _, name := range []string{hubProgram, agentProgram} {
+		if _, err := exec.LookPath(filepath.Join(dir, name)); err != nil {
+			return "", fmt.Errorf("%s has no program %s: `make build` puts Pinion's programs side by side in bin/", dir, name)
+		}
+	}
+	return dir, nil
+}

@@ -1,0 +1,64 @@
+package sandbox
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterclient "open-cluster-management.io/api/client/cluster/clientset/versioned/typed/cluster/v1"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// agentRole is the ClusterRole, in deploy/manifests, that an agent has in its hub namespace.
+const agentRole = "pinion:agent"
+
+// agentGroup returns the group that OCM gives to one cluster's agent alone.
+func agentGroup(cluster string) string {
+	return "system:open-cluster-management:cluster:" + cluster + ":addon:" + v1alpha1.AgentName
+}
+
+// register leaves on the hub what OCM's registration of a spoke and its agent would.
+func (s *Sandbox) register(ctx context.Context, sp *spoke) error {
+	create := metav1.CreateOptions{}
+	identity := metav1.ObjectMeta{Name: sp.name, Labels: map[string]string{clusterv1.ClusterNameLabelKey: sp.name}}
+	if _, err := s.hub.client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: identity}, create); err != nil {
+		return err
+	}
+	if _, err := s.hub.client.RbacV1().RoleBindings(sp.name).Create(ctx, &rbacv1.RoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: agentRole},
+		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: agentRole},
+		Subjects:   []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.GroupKind, Name: agentGroup(sp.name)}},
+	}, create); err != nil {
+		return err
+	}
+
+	client, err := clusterclient.NewForConfig(s.hub.admin)
+	if err != nil {
+		return err
+	}
+	managed, err := client.ManagedClusters().Create(ctx, &clusterv1.ManagedCluster{
+		ObjectMeta: identity,
+		Spec: clusterv1.ManagedClusterSpec{
+			HubAcceptsClient:            true,
+			ManagedClusterClientConfigs: []clusterv1.ClientConfig{{URL: sp.admin.Host, CABundle: sp.authority.Cert}},
+		},
+	}, create)
+	if err != nil {
+		return err
+	}
+	managed.Status.Version.Kubernetes = sp.version
+	for _, condition := range []metav1.Condition{
+		{Type: clusterv1.ManagedClusterConditionHubAccepted, Reason: "HubClusterAdminAccepted"},
+		{Type: clusterv1.ManagedClusterConditionJoined, Reason: "ManagedClusterJoined"},
+		{Type: clusterv1.ManagedClusterConditionAvailable, Reason: "ManagedClusterAvailable"},
+	} {
+		condition.Status, condition.Message = metav1.ConditionTrue, "Set by the sandbox"
+		meta.SetStatusCondition(&managed.Status.Conditions, condition)
+	}
+	_, err = client.ManagedClusters().UpdateStatus(ctx, managed, metav1.UpdateOptions{})
+	return err
+}

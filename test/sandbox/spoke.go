@@ -1,0 +1,136 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/test/sandbox/assets"
+	"github.com/pinion-fleet/pinion/test/sandbox/internal/network"
+	"github.com/pinion-fleet/pinion/test/sandbox/internal/simulate"
+)
+
+// spokeControllers are those that workloads depend on. The ones that tend real
+// nodes, disks and clouds are left out.
+var spokeControllers = []string{
+	"deployment", "replicaset", "replicationcontroller", "statefulset", "daemonset", "job", "cronjob",
+	"disruption", "ttl-after-finished", "podgc", "garbagecollector", "namespace", "resourcequota",
+	"serviceaccount", "serviceaccount-token", "root-ca-cert-publisher", "clusterrole-aggregation",
+	"endpoint", "endpointslice", "persistentvolume-binder", "pvc-protection", "pv-protection", "ephemeral-volume",
+}
+
+// spoke is a managed cluster and its link to the hub.
+type spoke struct {
+	*cluster
+	link     *network.Link
+	agentHub *rest.Config
+	version  string // of Kubernetes, known once started
+}
+
+func (s *Sandbox) newSpoke(name string) (*spoke, error) {
+	c, err := s.newCluster(name)
+	if err != nil {
+		return nil, err
+	}
+	port, err := s.reservePort()
+	if err != nil {
+		return nil, err
+	}
+	agentHub, err := s.hub.userConfig(port, agentGroup(name)+":agent:sandbox", agentGroup(name))
+	if err != nil {
+		return nil, err
+	}
+	link := network.NewLink(port.Address(), s.hub.port.Address())
+	s.onStop(func() error { link.Cut(); return nil })
+	return &spoke{cluster: c, link: link, agentHub: agentHub}, link.Mend()
+}
+
+// startSpoke returns when the spoke has been seen to run a pod.
+func (s *Sandbox) startSpoke(ctx context.Context, sp *spoke) error {
+	if _, err := s.startAPIServer(ctx, sp.cluster); err != nil {
+		return err
+	}
+	scheduler, err := s.spawnComponent(sp.cluster, assets.Scheduler, append([]string{"--kubeconfig=" + sp.kubeconfig}, componentFlags...)...)
+	if err != nil {
+		return err
+	}
+	version, err := sp.client.Discovery().ServerVersion()
+	if err != nil {
+		return fmt.Errorf("read the version of %s: %w", sp.name, err)
+	}
+	sp.version = version.GitVersion
+	if err := errors.Join(s.startSimulation(sp), sp.createAgentAccount(ctx)); err != nil {
+		return fmt.Errorf("set up %s: %w", sp.name, err)
+	}
+	if err := s.startControllers(ctx, sp.cluster, spokeControllers,
+		"--root-ca-file="+sp.authorityFiles.Cert,
+		"--service-account-private-key-file="+sp.servingFiles.Key,
+		"--flex-volume-plugin-dir="+s.dir.state(sp.name, "volume-plugins"), // the default is a system folder, which it creates
+	); err != nil {
+		return err
+	}
+	return sp.runCanary(ctx, scheduler)
+}
+
+func (s *Sandbox) startSimulation(sp *spoke) error {
+	log, err := s.openLog(sp.name + "-nodes")
+	if err != nil {
+		return err
+	}
+	ctx := logr.NewContext(s.life, logr.FromSlogHandler(slog.NewTextHandler(log, nil)))
+	if err := simulate.StartNodes(ctx, sp.client, s.opts.Nodes, sp.version, log); err != nil {
+		return err
+	}
+	return simulate.StartVolumes(ctx, sp.client)
+}
+
+func (sp *spoke) createAgentAccount(ctx context.Context) error {
+	const namespace, name = v1alpha1.DefaultNamespace, v1alpha1.AgentName
+	core, create := sp.client.CoreV1(), metav1.CreateOptions{}
+	if _, err := core.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, create); err != nil {
+		return err
+	}
+	if _, err := core.ServiceAccounts(namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: name}}, create); err != nil {
+		return err
+	}
+	_, err := sp.client.RbacV1().ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "cluster-admin"},
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: name}},
+	}, create)
+	return err
+}
+
+// runCanary runs a pod and removes it. The scheduler has no port to probe, and
+// this tries the simulated nodes too.
+func (sp *spoke) runCanary(ctx context.Context, scheduler *child) error {
+	const name = "sandbox-canary"
+	pods := sp.client.CoreV1().Pods(v1alpha1.DefaultNamespace)
+	if _, err := pods.Create(ctx, &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       corev1.PodSpec{ServiceAccountName: v1alpha1.AgentName, Containers: []corev1.Container{{Name: name, Image: name}}},
+	}, metav1.CreateOptions{}); err != nil {
+		return fmt.Errorf("create a first pod on %s: %w", sp.name, err)
+	}
+	if err := scheduler.await(ctx, func(ctx context.Context) error {
+		pod, err := pods.Get(ctx, name, metav1.GetOptions{})
+		if err == nil && pod.Status.Phase != corev1.PodRunning {
+			return fmt.Errorf("the first pod on %s is %s", sp.name, pod.Status.Phase)
+		}
+		return err
+	}); err != nil {
+		return err
+	}
+	if err := pods.Delete(ctx, name, *metav1.NewDeleteOptions(0)); err != nil {
+		return fmt.Errorf("delete the first pod on %s: %w", sp.name, err)
+	}
+	return nil
+}
