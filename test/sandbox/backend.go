@@ -102,12 +102,18 @@ func (s *Sandbox) startEtcd(ctx context.Context, server pki.Files) error {
 	if err != nil {
 		return err
 	}
+	// On a port shared with HTTP, etcd serves gRPC through a much slower path.
+	grpcPort, err := s.reservePort()
+	if err != nil {
+		return err
+	}
 	config := embed.NewConfig()
 	config.Dir = s.dir.state("etcd")
 	config.UnsafeNoFsync = true
 	config.EnableGRPCGateway = false
 	config.ListenPeerUrls = nil
-	config.ListenClientUrls = []url.URL{{Scheme: "https", Host: network.Loopback + ":0"}}
+	config.ListenClientUrls = []url.URL{{Scheme: "https", Host: grpcPort.Address()}}
+	config.ListenClientHttpUrls = []url.URL{{Scheme: "https", Host: network.Loopback + ":0"}}
 	config.AdvertiseClientUrls = config.ListenClientUrls
 	config.ClientTLSInfo = transport.TLSInfo{
 		CertFile: server.Cert, KeyFile: server.Key, TrustedCAFile: s.backend.authority.Cert, ClientCertAuth: true,
@@ -127,6 +133,6 @@ func (s *Sandbox) startEtcd(ctx context.Context, server pki.Files) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	s.backend.etcdURL = "https://" + etcd.Clients[0].Addr().String()
+	s.backend.etcdURL = "https://" + grpcPort.Address()
 	return nil
 }

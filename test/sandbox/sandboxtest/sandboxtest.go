@@ -85,7 +85,7 @@ func start(ctx context.Context, opts sandbox.Options) (s *sandbox.Sandbox, stop 
 	}, nil
 }
 
-// Build builds pinion, pinion-hub and pinion-agent into the checkout's bin/, once
+// Build builds Pinion's programs into the checkout's bin/, as `make build` does, once
 // for each test binary, and returns that folder. Test binaries that run at the
 // same time take turns, and Go leaves a program alone that is up to date.
 func Build() (binDir string, err error) { return buildOnce() }
@@ -106,7 +106,7 @@ var buildOnce = sync.OnceValues(func() (binDir string, err error) {
 	}
 	defer func() { err = errors.Join(err, lock.Unlock()) }()
 
-	build := exec.Command("go", "build", "-o", binDir+string(filepath.Separator), "./cmd/pinion", "./cmd/pinion-hub", "./cmd/pinion-agent")
+	build := exec.Command("go", "build", "-o", binDir+string(filepath.Separator), "./cmd/...")
 	build.Dir = root
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build Pinion's programs: %w\n%s", err, output)
