@@ -23,6 +23,8 @@ const (
 	ReasonReleaseBusy            Reason = "ReleaseBusy"
 	ReasonInstalledVersionNeeded Reason = "InstalledVersionNeeded"
 	ReasonClusterAPIUnavailable  Reason = "ClusterAPIUnavailable"
+	ReasonRecordUnreadable       Reason = "RecordUnreadable"
+	ReasonPulling                Reason = "Pulling"
 	ReasonRegistryUnavailable    Reason = "RegistryUnavailable"
 	ReasonRegistryDenied         Reason = "RegistryDenied"
 )
@@ -77,7 +79,7 @@ func (r Reason) NeedsPerson() bool {
 	switch r {
 	case ReasonInvalidVersion, ReasonUnknownVersion, ReasonDeprecatedVersion, ReasonInvalidValues,
 		ReasonLocationChanged, ReasonAgentTooOld, ReasonDiverged, ReasonValuesWouldBeLost,
-		ReasonValuesUnavailable, ReasonInstalledVersionNeeded, ReasonRegistryDenied,
+		ReasonValuesUnavailable, ReasonInstalledVersionNeeded, ReasonRegistryDenied, ReasonRecordUnreadable,
 		ReasonChartNotFound, ReasonInvalidChart, ReasonInvalidRelease, ReasonDuplicateVersion:
 		return true
 	default:

@@ -97,3 +97,25 @@ func Dropped(old, next Values) []string {
 	slices.Sort(paths)
 	return paths
 }
+
+// Scalars returns every string and number in the tree, as text.
+func (v Values) Scalars() []string {
+	var found []string
+	var walk func(any)
+	walk = func(node any) {
+		switch node := node.(type) {
+		case map[string]any:
+			for _, child := range node {
+				walk(child)
+			}
+		case []any:
+			for _, child := range node {
+				walk(child)
+			}
+		case string, float64, int64, json.Number:
+			found = append(found, fmt.Sprint(node))
+		}
+	}
+	walk(map[string]any(v))
+	return found
+}

@@ -1,0 +1,128 @@
+// Package agent runs on each managed cluster. It carries out the hub's orders,
+// one step at a time for each add-on, and reports what it sees.
+//
+// A step starts only after the agent has claimed its order on the hub and
+// recorded it on the cluster. From then on it needs neither the hub nor the same
+// process: it succeeds, or fails and is rolled back, across restarts and outages.
+//
+// An order goes from intake.go (gates in decide.go) through step.go
+// (transitions in transitions.go) to report.go.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/helm"
+	"github.com/pinion-fleet/pinion/agent/record"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/pullsecret"
+)
+
+// Options configures an agent.
+type Options struct {
+	// Cluster is the ManagedCluster's name, and so the agent's namespace on the hub.
+	Cluster string
+	// Namespace holds the agent's records, and the Secrets that orders name.
+	Namespace string
+	// CacheDir keeps pulled charts.
+	CacheDir string
+	// Heartbeat is the time between renewals of the Lease.
+	Heartbeat time.Duration
+}
+
+// Run runs an agent until ctx ends and every step has reached a safe point.
+func Run(ctx context.Context, spokeConfig, hubConfig *rest.Config, options Options) error {
+	if options.Cluster == "" {
+		return errors.New("--cluster-name is missing: give the name of this cluster's ManagedCluster")
+	}
+	if options.Heartbeat < 100*time.Millisecond {
+		return fmt.Errorf("--heartbeat is %s: give at least 100ms", options.Heartbeat)
+	}
+	spoke, err := newSpoke(spokeConfig, options)
+	if err != nil {
+		return fmt.Errorf("connect to this cluster: %w", err)
+	}
+	hub, err := newHubClient(hubConfig)
+	if err != nil {
+		return fmt.Errorf("connect to the hub: %w", err)
+	}
+
+	var (
+		running sync.WaitGroup
+		mu      sync.Mutex // guards workers
+		workers = map[string]*worker{}
+		orders  = &orders{hub: hub, namespace: options.Cluster}
+	)
+	defer running.Wait()
+	orders.changed = func(addOn string) {
+		mu.Lock()
+		defer mu.Unlock()
+		w := workers[addOn]
+		if w == nil {
+			w = newWorker(spoke, orders, addOn)
+			workers[addOn] = w
+			running.Go(func() { w.run(log.IntoContext(ctx, log.FromContext(ctx).WithValues("addOn", addOn))) })
+		}
+		w.wake()
+	}
+
+	// Unfinished steps resume first, and need no hub.
+	if persist(ctx, func() error {
+		recorded, err := spoke.records.AddOns(ctx)
+		for _, addOn := range recorded {
+			orders.changed(addOn)
+		}
+		return err
+	}) == nil {
+		log.FromContext(ctx).Info("Agent started", "cluster", options.Cluster)
+		running.Go(func() { heartbeat(ctx, hub, options.Cluster, options.Heartbeat) })
+		orders.run(ctx)
+	}
+	return nil
+}
+
+func newSpoke(config *rest.Config, options Options) (*spoke, error) {
+	bounded := rest.CopyConfig(config)
+	bounded.Timeout = lookTimeout
+	c, err := client.New(bounded, client.Options{})
+	if err != nil {
+		return nil, err
+	}
+	monitor, err := health.NewMonitor(config)
+	if err != nil {
+		return nil, err
+	}
+	secrets := pullsecret.Source{Reader: c, Namespace: options.Namespace, Where: "the cluster " + options.Cluster}
+	charts, err := helm.New(config, c, secrets, options.CacheDir)
+	if err != nil {
+		return nil, err
+	}
+	return &spoke{
+		client: c, namespace: options.Namespace, monitor: monitor, delivery: charts,
+		records: record.Store{Client: c, Namespace: options.Namespace},
+	}, nil
+}
+
+// newHubClient knows its two kinds by heart, and so never asks the hub for discovery.
+func newHubClient(config *rest.Config) (client.WithWatch, error) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(v1alpha1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	mapper := meta.NewDefaultRESTMapper(nil)
+	mapper.Add(v1alpha1.GroupVersion.WithKind("AddOnOrder"), meta.RESTScopeNamespace)
+	mapper.Add(coordinationv1.SchemeGroupVersion.WithKind("Lease"), meta.RESTScopeNamespace)
+	return client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper})
+}

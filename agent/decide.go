@@ -1,0 +1,198 @@
+package agent
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"time"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/record"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/values"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+// namedKeys bounds the values that a message names.
+const namedKeys = 20
+
+// situation is everything that a decision about one order depends on.
+type situation struct {
+	order  *v1alpha1.AddOnOrderSpec
+	record record.Record
+	// installed is nil if nothing is.
+	installed *delivery.Installed
+	// values are the order's, with those from Secrets merged in.
+	values values.Values
+	// ailing is true if what is installed was checked and found unhealthy.
+	ailing bool
+}
+
+// foreign reports whether what is installed is someone else's work.
+func (s situation) foreign() bool {
+	return s.installed != nil && s.record.Step == nil && s.installed.Revision != s.record.Revision
+}
+
+// newEdit reports whether the order comes from the pin that the cluster knows,
+// and from a later edit of it than any seen so far.
+func (s situation) newEdit() bool {
+	return s.order.Pin.UID == s.record.Pin.UID && s.order.Pin.Generation > s.record.Pin.Generation
+}
+
+// installedVersion returns the version of the latest revision, if there is one.
+func (s situation) installedVersion() v1alpha1.Version {
+	switch {
+	case s.installed == nil:
+		return ""
+	case s.installed.Version != "":
+		return s.installed.Version
+	case s.record.LastGood != nil && s.record.LastGood.Revision == s.installed.Revision:
+		return s.record.LastGood.Version
+	default:
+		return s.order.AdoptFrom
+	}
+}
+
+// fromVersion returns the version from which a step begins, if any.
+func (s situation) fromVersion() v1alpha1.Version {
+	switch {
+	case s.installed != nil && s.installed.Condition == delivery.Complete:
+		return s.installedVersion()
+	case s.record.LastGood != nil:
+		return s.record.LastGood.Version
+	default:
+		return s.order.AdoptFrom
+	}
+}
+
+// move is the way to carry out an order.
+type move int
+
+const (
+	// verify applies nothing: the order is installed already.
+	verify move = iota
+	// restore returns to the last good revision, which is what the order asks for.
+	restore
+	apply
+	uninstall
+)
+
+// move chooses the way. With repair, an installed order is applied again.
+func (s situation) move(repair bool) move {
+	if s.order.Action == v1alpha1.ActionUninstall {
+		return uninstall
+	}
+	if s.installed == nil {
+		return apply
+	}
+	wanted, good := hashOf(s.values), s.record.LastGood
+	isGood := good != nil && good.Version == s.order.Version && good.ValuesHash == wanted &&
+		(good.Digest == "" || good.Digest == s.order.Helm.Digest)
+
+	inPlace := s.installed.Condition == delivery.Complete && s.installedVersion() == s.order.Version && hashOf(s.installed.Values) == wanted
+	if good != nil && good.Revision == s.installed.Revision {
+		inPlace = isGood
+	}
+	switch {
+	case inPlace && !repair:
+		return verify
+	case isGood:
+		return restore
+	default:
+		return apply
+	}
+}
+
+// repair reports whether to apply an order that is installed already: when its
+// owner asks again while it is unhealthy, as after someone deleted an object.
+func (s situation) repair() bool { return s.ailing && s.newEdit() }
+
+// gates are asked in order before a step starts. The first refusal is the answer.
+var gates = []func(situation, time.Time) *policy.Refusal{releaseBusy, versionUnknown, diverged, dropsValues}
+
+func (s situation) refusal(now time.Time) *policy.Refusal {
+	for _, gate := range gates {
+		if refusal := gate(s, now); refusal != nil {
+			return refusal
+		}
+	}
+	return nil
+}
+
+func releaseBusy(s situation, now time.Time) *policy.Refusal {
+	if !s.foreign() || s.installed.Condition != delivery.Busy {
+		return nil
+	}
+	until := s.installed.Since.Add(timeoutOf(s.order))
+	if now.After(until) {
+		return nil
+	}
+	return policy.Refuse(v1alpha1.ReasonReleaseBusy, "someone else is changing the Helm release %s. This starts when they finish, or at %s",
+		s.record.Location, until.UTC().Format(time.RFC3339))
+}
+
+func versionUnknown(s situation, _ time.Time) *policy.Refusal {
+	if s.order.Action != v1alpha1.ActionApply || !s.foreign() || s.installedVersion() != "" {
+		return nil
+	}
+	return policy.Refuse(v1alpha1.ReasonInstalledVersionNeeded,
+		"the Helm release %s does not name an exact version. Set adoptFrom to the version that is installed", s.record.Location)
+}
+
+// diverged holds back a pin that may have come from a backup, until a person
+// confirms it with another request.
+func diverged(s situation, _ time.Time) *policy.Refusal {
+	pin, held := s.order.Pin, s.record.Diverged
+	if s.newEdit() || (held != nil && held.Pin == pin.UID && held.Attempt != s.order.Attempt) {
+		return nil
+	}
+	running := s.fromVersion()
+	if latest := s.installedVersion(); running == "" || version.Lower(running, latest) {
+		running = latest
+	}
+	older := pin.UID == s.record.Pin.UID
+
+	var cause string
+	switch next := s.move(false); {
+	case next == verify:
+		return nil
+	case pin.Restored:
+		cause = "was restored from a backup"
+	case next != uninstall && !version.Lower(s.order.Version, running):
+		return nil
+	case older:
+		cause = "is older than one that the cluster has seen"
+	case next != uninstall:
+		cause = "is new to the cluster"
+	default:
+		return nil
+	}
+	if running == "" {
+		return policy.Refuse(v1alpha1.ReasonDiverged, "this pin %s, and the add-on is not installed. Nothing was changed: retry to go ahead", cause)
+	}
+	return policy.Refuse(v1alpha1.ReasonDiverged,
+		"the cluster runs %s, which differs from this pin, and the pin %s. Nothing was changed: edit the pin to match, or retry to apply it as it is", running, cause)
+}
+
+func dropsValues(s situation, _ time.Time) *policy.Refusal {
+	if s.order.Action != v1alpha1.ActionApply || !s.foreign() {
+		return nil
+	}
+	dropped := values.Dropped(s.installed.Values, s.values)
+	if len(dropped) == 0 {
+		return nil
+	}
+	return policy.Refuse(v1alpha1.ReasonValuesWouldBeLost,
+		"the Helm release %s has values that this pin lacks: %s. Nothing was changed: put them in values or valuesFrom ('helm get values' shows them), or set them there to what they should be",
+		s.record.Location, message.List(dropped, namedKeys))
+}
+
+func timeoutOf(order *v1alpha1.AddOnOrderSpec) time.Duration {
+	return time.Duration(order.TimeoutSeconds) * time.Second
+}
+
+func hashOf(v values.Values) string {
+	sum := sha256.Sum256(v.JSON())
+	return hex.EncodeToString(sum[:])
+}

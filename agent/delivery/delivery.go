@@ -1,0 +1,111 @@
+// Package delivery is the contract between the agent's state machine and the
+// ways in which an add-on gets onto a cluster. The state machine decides, waits
+// and reports; a delivery only looks and changes.
+package delivery
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/values"
+)
+
+// Delivery installs add-ons.
+//
+// Every method may be called again after a crash, and carries on from what it
+// finds. A *Failure is final; any other error is worth another try. When ctx
+// ends, a method stops at its next safe point and leaves nothing running.
+type Delivery interface {
+	// Inspect returns what is installed, or nil if nothing is.
+	Inspect(ctx context.Context, at v1alpha1.Location) (*Installed, error)
+	// Fetch gets what Apply needs from outside the cluster, and changes nothing.
+	Fetch(ctx context.Context, order *v1alpha1.AddOnOrderSpec) error
+	// Apply installs the step's order, and returns once it is rolled out.
+	Apply(ctx context.Context, step Step) error
+	// Restore returns to an earlier revision, with nothing from outside the cluster.
+	Restore(ctx context.Context, step Step, to Revision, version v1alpha1.Version) error
+	// Uninstall removes the add-on, except for what Protected names.
+	Uninstall(ctx context.Context, step Step) error
+	// Tidy follows every step. It removes what unfinished revisions left behind,
+	// and old revisions other than lastGood, which may be empty.
+	Tidy(ctx context.Context, at v1alpha1.Location, lastGood Revision) error
+}
+
+// Revision identifies one state of an installation. Only its delivery reads it.
+type Revision string
+
+// Condition says how the latest change to an installation ended.
+type Condition int
+
+const (
+	// Complete ran to its end.
+	Complete Condition = iota
+	// Failed did not.
+	Failed
+	// Busy is still under way, unless whoever made it has died.
+	Busy
+)
+
+// Installed is the latest revision of an installation.
+type Installed struct {
+	Revision Revision
+	// Version is empty if the installation does not name an exact one.
+	Version   v1alpha1.Version
+	Condition Condition
+	Since     time.Time
+	Values    values.Values
+	Objects   []health.Object
+}
+
+// Step is one change to make.
+type Step struct {
+	AddOn string
+	At    v1alpha1.Location
+	Order *v1alpha1.AddOnOrderSpec
+	// From is the version that ran before, if any.
+	From v1alpha1.Version
+	// Values are complete, and may hold secrets.
+	Values values.Values
+	Supervisor
+}
+
+// Supervisor is what the state machine does for a delivery.
+type Supervisor interface {
+	// Await returns nil once the objects reach the goal.
+	Await(ctx context.Context, objects []health.Object, goal health.Goal) error
+	// Bundle records, before they are applied, CRDs that belong to the version
+	// but that Inspect will not list.
+	Bundle(ctx context.Context, crds []health.Object) error
+	// Retrying says that the step waits to try again after err.
+	Retrying(err error)
+}
+
+// Failure ends an attempt.
+type Failure struct {
+	Reason  v1alpha1.Reason
+	Message string
+}
+
+// Fail builds a Failure.
+func Fail(reason v1alpha1.Reason, format string, args ...any) *Failure {
+	return &Failure{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+func (f *Failure) Error() string { return f.Message }
+
+// Protected reports whether deleting an object could destroy users' data. No
+// delivery ever deletes one.
+func Protected(o health.Object) bool {
+	if o.APIVersion == "v1" {
+		return o.Kind == "Namespace" || o.Kind == "PersistentVolumeClaim" || o.Kind == "PersistentVolume"
+	}
+	return IsCRD(o)
+}
+
+// IsCRD reports whether an object is a CustomResourceDefinition.
+func IsCRD(o health.Object) bool {
+	return o.APIVersion == "apiextensions.k8s.io/v1" && o.Kind == "CustomResourceDefinition"
+}

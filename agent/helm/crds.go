@@ -1,0 +1,137 @@
+package helm
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"helm.sh/helm/v4/pkg/kube"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+// appliedByAnnotation says, as ADDON@VERSION, whose schema a CRD has.
+const appliedByAnnotation = v1alpha1.GroupName + "/applied-by"
+
+// discoveryLag bounds the wait for discovery to list a CRD that is established.
+const discoveryLag = 10 * time.Second
+
+// applyBundled applies the crds folders, which Helm itself never upgrades.
+func (s *session) applyBundled(bundled kube.ResourceList) error {
+	if len(bundled) == 0 {
+		return nil
+	}
+	if err := s.step.Bundle(s.ctx, objectsOf(bundled)); err != nil {
+		return err
+	}
+	apply, err := s.withoutNewerCRDs(bundled, true)
+	if err != nil || len(apply) == 0 {
+		return err
+	}
+	var kinds []schema.GroupVersionKind
+	for _, info := range apply {
+		if crd, ok := info.Object.(*unstructured.Unstructured); ok {
+			kinds = append(kinds, servedKinds(crd)...)
+		}
+	}
+	if _, err := s.plain.Create(apply, kube.ClientCreateOptionServerSideApply(true, true)); err != nil {
+		return fmt.Errorf("apply the chart's CRDs: %w", err)
+	}
+	if err := (waiter{s}).await(apply, health.Completed); err != nil {
+		return err
+	}
+	// If this runs out, Helm names the kind that it cannot find.
+	_ = wait.PollUntilContextTimeout(s.ctx, 50*time.Millisecond, discoveryLag, true, func(context.Context) (bool, error) {
+		for _, gvk := range kinds {
+			if mapping, _ := s.cluster.mapper.RESTMapping(gvk.GroupKind(), gvk.Version); mapping == nil {
+				s.cluster.mapper.Reset()
+				return false, nil
+			}
+		}
+		return true, nil
+	})
+	return nil
+}
+
+// withoutNewerCRDs leaves out the CRDs that a higher version, or someone else,
+// has applied: an older schema would prune fields from users' objects. It marks
+// the others as this version's. Helm tracks no owner for bundled CRDs, so
+// several charts may bring the same one.
+func (s *session) withoutNewerCRDs(resources kube.ResourceList, bundled bool) (kube.ResourceList, error) {
+	var apply kube.ResourceList
+	for _, info := range resources {
+		if o := objectOf(info); delivery.IsCRD(o) {
+			live, err := s.live(o)
+			if err != nil {
+				return nil, err
+			}
+			if live != nil {
+				if leave, err := s.leaveCRD(live, bundled); err != nil {
+					return nil, err
+				} else if leave {
+					continue
+				}
+			}
+			if crd, ok := info.Object.(metav1.Object); ok {
+				s.markCRD(crd, s.version)
+			}
+		}
+		apply = append(apply, info)
+	}
+	return apply, nil
+}
+
+func (s *session) leaveCRD(live *metav1.PartialObjectMetadata, bundled bool) (bool, error) {
+	addOn, applied, marked := strings.Cut(live.Annotations[appliedByAnnotation], "@")
+	switch {
+	case marked && addOn != s.step.AddOn:
+		return bundled, nil
+	case marked:
+		return version.Lower(s.version, v1alpha1.Version(applied)), nil
+	case s.step.From == "":
+		return bundled, nil
+	case !version.Lower(s.version, s.step.From):
+		return false, nil
+	}
+	// An adopted CRD, on the way back. Later steps must know that it is newer, too.
+	patch := client.MergeFrom(live.DeepCopy())
+	s.markCRD(live, s.step.From)
+	if err := s.delivery.client.Patch(s.ctx, live, patch); err != nil {
+		return false, fmt.Errorf("mark the CRD %s: %w", live.Name, err)
+	}
+	return true, nil
+}
+
+func (s *session) markCRD(crd metav1.Object, v v1alpha1.Version) {
+	annotations := crd.GetAnnotations()
+	if annotations == nil {
+		annotations = map[string]string{}
+	}
+	annotations[appliedByAnnotation] = s.step.AddOn + "@" + string(v)
+	crd.SetAnnotations(annotations)
+}
+
+// servedKinds returns what a CRD serves, and nothing for any other object.
+func servedKinds(crd *unstructured.Unstructured) []schema.GroupVersionKind {
+	group, _, _ := unstructured.NestedString(crd.Object, "spec", "group")
+	kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind")
+	field, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
+	versions, _ := field.([]any)
+	var kinds []schema.GroupVersionKind
+	for _, entry := range versions {
+		v, _ := entry.(map[string]any)
+		if name, ok := v["name"].(string); ok && v["served"] == true {
+			kinds = append(kinds, schema.GroupVersionKind{Group: group, Version: name, Kind: kind})
+		}
+	}
+	return kinds
+}

@@ -1,0 +1,171 @@
+// Package helm delivers add-ons with the Helm SDK, so hooks run and `helm list`
+// shows each release.
+//
+// It departs from Helm where Helm would break a promise of Pinion's: the
+// agent's own health check is the waiter; CRDs are upgraded but never
+// downgraded; CRDs, volumes, claims and namespaces are never deleted; a chart
+// that renders nothing is refused; and the last good revision is never pruned.
+//
+// Helm is never given a context that can end, because it would return while it
+// went on applying. A step stops in the waiter instead.
+package helm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"helm.sh/helm/v4/pkg/action"
+	"helm.sh/helm/v4/pkg/kube"
+	"helm.sh/helm/v4/pkg/release/common"
+	releasev1 "helm.sh/helm/v4/pkg/release/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/pullsecret"
+)
+
+// requestTimeout bounds each request that Helm makes, none of which is a watch.
+const requestTimeout = time.Minute
+
+// fieldManager is the helm command's own, so that a release can pass between
+// the two without leaving fields behind.
+const fieldManager = "helm"
+
+// Delivery is the Helm delivery for one cluster. It is safe for concurrent use
+// on different releases.
+type Delivery struct {
+	config    *rest.Config
+	client    client.Client
+	clientset kubernetes.Interface
+	charts    charts
+}
+
+var _ delivery.Delivery = (*Delivery)(nil)
+
+// New returns a Delivery that keeps pulled charts in cacheDir.
+func New(config *rest.Config, c client.Client, secrets pullsecret.Source, cacheDir string) (*Delivery, error) {
+	kube.ManagedFieldsManager = fieldManager
+	config = rest.CopyConfig(config)
+	config.Timeout = requestTimeout
+	clientset, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("set up Helm: %w", err)
+	}
+	return &Delivery{config: config, client: c, clientset: clientset, charts: charts{dir: cacheDir, secrets: secrets}}, nil
+}
+
+// Fetch pulls the order's chart unless it is cached.
+func (d *Delivery) Fetch(ctx context.Context, order *v1alpha1.AddOnOrderSpec) error {
+	_, err := d.charts.get(ctx, order)
+	return err
+}
+
+// Apply installs or upgrades the release. It renders the chart first, so that
+// a chart or values that cannot work change nothing at all.
+func (d *Delivery) Apply(ctx context.Context, step delivery.Step) error {
+	archive, err := d.charts.get(ctx, step.Order)
+	if err != nil {
+		return err
+	}
+	s, err := d.begin(ctx, step, step.Order.Version)
+	if err != nil {
+		return err
+	}
+	upgrade := s.history.everDeployed()
+	plan, err := s.render(archive, upgrade)
+	if err != nil {
+		return err
+	}
+	if err := s.prepare(plan, upgrade); err != nil {
+		return err
+	}
+	// Rendering has changed the first copy of the chart.
+	chart, err := load(archive, step.Order.Version)
+	if err != nil {
+		return err
+	}
+
+	if upgrade {
+		serverSide := appliedServerSide(s.last)
+		run := action.NewUpgrade(s.config)
+		run.Namespace, run.ResetValues, run.ForceConflicts = step.At.Namespace, true, serverSide
+		_, err = run.Run(step.At.ReleaseName, chart, step.Values)
+		return s.end(err)
+	}
+	run := action.NewInstall(s.config)
+	run.Namespace, run.ReleaseName = step.At.Namespace, step.At.ReleaseName
+	run.Replace, run.SkipCRDs, run.ForceConflicts = true, true, true
+	run.TakeOwnership = step.Order.AdoptFrom != ""
+	_, err = run.Run(chart, step.Values)
+	return s.end(err)
+}
+
+// Restore rolls back to a stored revision.
+func (d *Delivery) Restore(ctx context.Context, step delivery.Step, to delivery.Revision, version v1alpha1.Version) error {
+	s, err := d.begin(ctx, step, version)
+	if err != nil {
+		return err
+	}
+	target, err := d.revision(step.At, numberOf(to))
+	if errors.Is(err, errNoRevision) || (err == nil && revisionOf(target) != to) {
+		return delivery.Fail(v1alpha1.ReasonApplyFailed,
+			"revision %d of the Helm release %s has been deleted. Pin the version you want, and retry", numberOf(to), step.At)
+	}
+	if err != nil {
+		return err
+	}
+	run := action.NewRollback(s.config)
+	run.Version, run.ForceConflicts = target.Version, appliedServerSide(target)
+	return s.end(run.Run(step.At.ReleaseName))
+}
+
+// Uninstall removes the release, and what its unfinished revisions left behind.
+func (d *Delivery) Uninstall(ctx context.Context, step delivery.Step) error {
+	s, err := d.begin(ctx, step, "")
+	if err != nil || s.last == nil {
+		return err
+	}
+	// Helm deletes only what the latest revision names.
+	if err := s.deleteLeftovers(s.history); err != nil {
+		return s.classify(err)
+	}
+	run := action.NewUninstall(s.config)
+	run.DeletionPropagation = "background"
+	_, err = run.Run(step.At.ReleaseName)
+	return s.classify(err)
+}
+
+// Tidy deletes what earlier revisions left behind, if the latest one is
+// deployed, and then the revisions that are no longer needed.
+func (d *Delivery) Tidy(ctx context.Context, at v1alpha1.Location, lastGood delivery.Revision) error {
+	all, err := d.history(ctx, at)
+	if err != nil || len(all) == 0 {
+		return err
+	}
+	good := numberOf(lastGood)
+	// After a clean step from the last good revision, Helm has pruned everything itself.
+	since := slices.DeleteFunc(slices.Clone(all), func(e entry) bool { return e.number < good })
+	clean := len(since) == 1 || (len(since) == 2 && since[0].number == good)
+	if all[len(all)-1].status == common.StatusDeployed && !clean {
+		s, err := d.begin(ctx, delivery.Step{At: at}, "")
+		if err != nil {
+			return err
+		}
+		if err := s.deleteLeftovers(since); err != nil {
+			return err
+		}
+	}
+	return d.prune(ctx, at, all, good)
+}
+
+// appliedServerSide reports how Helm will apply after this revision: a release
+// keeps its method.
+func appliedServerSide(release *releasev1.Release) bool {
+	return release.ApplyMethod == string(releasev1.ApplyMethodServerSideApply)
+}

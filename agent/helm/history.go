@@ -1,0 +1,157 @@
+package helm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/release/common"
+	releasev1 "helm.sh/helm/v4/pkg/release/v1"
+	"helm.sh/helm/v4/pkg/storage"
+	"helm.sh/helm/v4/pkg/storage/driver"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+// keptRevisions is how many revisions stay, beside the last good one. Helm
+// decodes all of them several times in each step.
+const keptRevisions = 5
+
+var errNoRevision = driver.ErrReleaseNotFound
+
+// entry is a stored revision, as its Secret's labels describe it.
+type entry struct {
+	secret string
+	number int
+	status common.Status
+}
+
+// history is a release's revisions, oldest first.
+type history []entry
+
+// everDeployed reports whether the release was ever whole since it was last
+// uninstalled. Until it was, every attempt is an install and runs those hooks.
+func (h history) everDeployed() bool {
+	for _, e := range slices.Backward(h) {
+		switch e.status {
+		case common.StatusDeployed, common.StatusSuperseded:
+			return true
+		case common.StatusUninstalled:
+			return false
+		}
+	}
+	return false
+}
+
+func (d *Delivery) history(ctx context.Context, at v1alpha1.Location) (history, error) {
+	var secrets metav1.PartialObjectMetadataList
+	secrets.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
+	if err := d.client.List(ctx, &secrets, client.InNamespace(at.Namespace), client.MatchingLabels{"owner": "helm", "name": at.ReleaseName}); err != nil {
+		return nil, fmt.Errorf("list the revisions of the Helm release %s: %w", at, err)
+	}
+	var h history
+	for _, secret := range secrets.Items {
+		if number, err := strconv.Atoi(secret.Labels["version"]); err == nil {
+			h = append(h, entry{secret: secret.Name, number: number, status: common.Status(secret.Labels["status"])})
+		}
+	}
+	slices.SortFunc(h, func(a, b entry) int { return cmp.Compare(a.number, b.number) })
+	return h, nil
+}
+
+func (d *Delivery) storage(namespace string) *storage.Storage {
+	return storage.Init(driver.NewSecrets(d.clientset.CoreV1().Secrets(namespace)))
+}
+
+func (d *Delivery) revision(at v1alpha1.Location, number int) (*releasev1.Release, error) {
+	stored, err := d.storage(at.Namespace).Get(at.ReleaseName, number)
+	if err != nil {
+		return nil, fmt.Errorf("read revision %d of the Helm release %s: %w", number, at, err)
+	}
+	release, ok := stored.(*releasev1.Release)
+	if !ok || release.Info == nil || release.Chart == nil || release.Chart.Metadata == nil {
+		return nil, fmt.Errorf("revision %d of the Helm release %s is not in a format that this agent knows", number, at)
+	}
+	return release, nil
+}
+
+// latest returns the history and its last revision, which is nil if there is none.
+func (d *Delivery) latest(ctx context.Context, at v1alpha1.Location) (history, *releasev1.Release, error) {
+	h, err := d.history(ctx, at)
+	if err != nil || len(h) == 0 {
+		return nil, nil, err
+	}
+	last, err := d.revision(at, h[len(h)-1].number)
+	return h, last, err
+}
+
+// Inspect describes the release's latest revision.
+func (d *Delivery) Inspect(ctx context.Context, at v1alpha1.Location) (*delivery.Installed, error) {
+	_, last, err := d.latest(ctx, at)
+	if err != nil || last == nil || last.Info.Status == common.StatusUninstalled {
+		return nil, err
+	}
+	installed := &delivery.Installed{Revision: revisionOf(last), Since: last.Info.LastDeployed, Values: last.Config, Condition: delivery.Failed}
+	// A chart's version need not be exact; the pin's adoptFrom then says what it is.
+	installed.Version, _ = version.Parse(last.Chart.Metadata.Version)
+	switch {
+	case last.Info.Status == common.StatusDeployed:
+		installed.Condition = delivery.Complete
+	case unfinished(last):
+		installed.Condition = delivery.Busy
+	}
+	installed.Objects, err = d.objects(last.Manifest, at.Namespace)
+	return installed, err
+}
+
+func unfinished(release *releasev1.Release) bool {
+	return release.Info.Status.IsPending() || release.Info.Status == common.StatusUninstalling
+}
+
+// revisionOf adds the time to the number, because numbers start again when a
+// release is uninstalled and installed by hand.
+func revisionOf(release *releasev1.Release) delivery.Revision {
+	return delivery.Revision(fmt.Sprintf("%d@%d", release.Version, release.Info.LastDeployed.UnixMilli()))
+}
+
+// numberOf returns 0 for an empty revision.
+func numberOf(revision delivery.Revision) int {
+	text, _, _ := strings.Cut(string(revision), "@")
+	number, _ := strconv.Atoi(text)
+	return number
+}
+
+// settle marks an unfinished revision as failed. Helm refuses to follow one,
+// and the agent calls this only when nobody can still be working on it.
+func (d *Delivery) settle(ctx context.Context, at v1alpha1.Location) (history, *releasev1.Release, error) {
+	h, last, err := d.latest(ctx, at)
+	if err != nil || last == nil || !unfinished(last) {
+		return h, last, err
+	}
+	last.SetStatus(common.StatusFailed, "Interrupted")
+	if err := d.storage(at.Namespace).Update(last); err != nil {
+		return nil, nil, fmt.Errorf("close the interrupted revision of the Helm release %s: %w", at, err)
+	}
+	h[len(h)-1].status = common.StatusFailed
+	return h, last, nil
+}
+
+func (d *Delivery) prune(ctx context.Context, at v1alpha1.Location, h history, lastGood int) error {
+	var errs []error
+	for _, e := range h[:max(len(h)-keptRevisions, 0)] {
+		if e.number != lastGood && e.status != common.StatusDeployed {
+			secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: at.Namespace, Name: e.secret}}
+			errs = append(errs, client.IgnoreNotFound(d.client.Delete(ctx, secret)))
+		}
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,139 @@
+package helm
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/kube"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// How Helm marks the objects of a release.
+const (
+	managedByLabel             = "app.kubernetes.io/managed-by"
+	releaseNameAnnotation      = "meta.helm.sh/release-name"
+	releaseNamespaceAnnotation = "meta.helm.sh/release-namespace"
+)
+
+func ownerOf(o metav1.Object) v1alpha1.Location {
+	return v1alpha1.Location{Namespace: o.GetAnnotations()[releaseNamespaceAnnotation], ReleaseName: o.GetAnnotations()[releaseNameAnnotation]}
+}
+
+// live returns an object's metadata, or nil if it or its kind does not exist.
+func (s *session) live(o health.Object) (*metav1.PartialObjectMetadata, error) {
+	found := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: o.APIVersion, Kind: o.Kind}}
+	err := s.delivery.client.Get(s.ctx, client.ObjectKey{Namespace: o.Namespace, Name: o.Name}, found)
+	switch {
+	case err == nil:
+		return found, nil
+	case meta.IsNoMatchError(err) || client.IgnoreNotFound(err) == nil:
+		return nil, nil
+	default:
+		return nil, fmt.Errorf("read %s: %w", o, err)
+	}
+}
+
+// prepare makes the changes that must come before Helm's own.
+func (s *session) prepare(plan *rendered, upgrade bool) error {
+	if !upgrade {
+		if err := s.refuseTheft(plan); err != nil {
+			return err
+		}
+		if err := s.createNamespace(plan); err != nil {
+			return s.classify(err)
+		}
+	}
+	return s.classify(s.applyBundled(plan.bundled))
+}
+
+// refuseTheft limits adoptFrom to objects that no other Helm release owns.
+func (s *session) refuseTheft(plan *rendered) error {
+	if s.step.Order.AdoptFrom == "" {
+		return nil
+	}
+	objects, err := s.delivery.objects(plan.manifest, s.step.At.Namespace)
+	if err != nil {
+		return err
+	}
+	for _, o := range objects {
+		live, err := s.live(o)
+		if err != nil {
+			return err
+		}
+		if live != nil && ownerOf(live).ReleaseName != "" && ownerOf(live) != s.step.At {
+			return delivery.Fail(v1alpha1.ReasonApplyFailed,
+				"%s belongs to the Helm release %s. To adopt that release, give its namespace and releaseName in the AddOnRelease", o, ownerOf(live))
+		}
+	}
+	return nil
+}
+
+// createNamespace makes the namespace in which Helm stores the release. If the
+// chart has it too, it is marked as the release's so that Helm accepts it.
+func (s *session) createNamespace(plan *rendered) error {
+	at := s.step.At
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: at.Namespace}}
+	if slices.ContainsFunc(plan.objects, func(o health.Object) bool { return o.Kind == "Namespace" && o.Name == at.Namespace }) {
+		namespace.Labels = map[string]string{managedByLabel: "Helm"}
+		namespace.Annotations = map[string]string{releaseNameAnnotation: at.ReleaseName, releaseNamespaceAnnotation: at.Namespace}
+	}
+	if err := s.delivery.client.Create(s.ctx, namespace); client.IgnoreAlreadyExists(err) != nil {
+		return fmt.Errorf("create the namespace %s: %w", at.Namespace, err)
+	}
+	return nil
+}
+
+// deleteLeftovers deletes the release's objects that some of the given
+// revisions name and the latest does not. Helm compares two revisions only,
+// and so forgets what a failed or superseded one created.
+func (s *session) deleteLeftovers(revisions history) error {
+	seen := map[health.Object]bool{}
+	// first reports whether an object is met for the first time, at any version of its API.
+	first := func(o health.Object) bool {
+		group, _, grouped := strings.Cut(o.APIVersion, "/")
+		if o.APIVersion = ""; grouped {
+			o.APIVersion = group
+		}
+		defer func() { seen[o] = true }()
+		return !seen[o]
+	}
+	for _, e := range slices.Backward(revisions) {
+		release, err := s.delivery.revision(s.step.At, e.number)
+		if err != nil {
+			return err
+		}
+		objects, err := s.delivery.objects(release.Manifest, s.step.At.Namespace)
+		if err != nil {
+			return err
+		}
+		// Manifests are in the order of installation.
+		for _, o := range slices.Backward(objects) {
+			if first(o) && e.number != s.last.Version && !delivery.Protected(o) {
+				if err := s.deleteOwned(o); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (s *session) deleteOwned(o health.Object) error {
+	live, err := s.live(o)
+	if err != nil || live == nil || ownerOf(live) != s.step.At || live.Annotations[kube.ResourcePolicyAnno] == kube.KeepPolicy {
+		return err
+	}
+	err = s.delivery.client.Delete(s.ctx, live, client.Preconditions{UID: &live.UID}, client.PropagationPolicy(metav1.DeletePropagationBackground))
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("delete %s: %w", o, err)
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+package helm
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/action"
+	"helm.sh/helm/v4/pkg/chart/common"
+	"helm.sh/helm/v4/pkg/chart/common/util"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"helm.sh/helm/v4/pkg/engine"
+	"helm.sh/helm/v4/pkg/kube"
+	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// maxManifestBytes bounds what a chart's templates may render.
+const maxManifestBytes = 32 << 20
+
+// rendered is what a chart would install.
+type rendered struct {
+	// manifest holds the templates' objects, without hooks.
+	manifest string
+	objects  []health.Object
+	// bundled is the content of the crds folders.
+	bundled kube.ResourceList
+}
+
+// render does what Helm will do, but changes nothing.
+func (s *session) render(archive []byte, upgrade bool) (*rendered, error) {
+	chart, err := load(archive, s.version)
+	if err != nil {
+		return nil, err
+	}
+	if err := chartutil.ProcessDependencies(chart, common.Values(s.step.Values)); err != nil {
+		return nil, renderFailed(err)
+	}
+	plan := &rendered{}
+	for _, file := range chart.CRDObjects() {
+		resources, err := s.plain.Build(strings.NewReader(string(file.File.Data)), false)
+		if err != nil {
+			return nil, renderFailed(fmt.Errorf("%s: %w", file.Filename, err))
+		}
+		plan.bundled = append(plan.bundled, resources...)
+	}
+	if s.config.Capabilities, err = s.capabilities(plan.bundled); err != nil {
+		return nil, err
+	}
+
+	options := common.ReleaseOptions{Name: s.step.At.ReleaseName, Namespace: s.step.At.Namespace, Revision: 1, IsUpgrade: upgrade, IsInstall: !upgrade}
+	if upgrade {
+		options.Revision = s.last.Version + 1
+	}
+	kubeVersion := s.config.Capabilities.KubeVersion.Version
+	if want := chart.Metadata.KubeVersion; want != "" && !chartutil.IsCompatibleRange(want, s.config.Capabilities.KubeVersion.String()) {
+		return nil, renderFailed(fmt.Errorf("the chart needs Kubernetes %s, and this cluster has %s", want, kubeVersion))
+	}
+	scope, err := util.ToRenderValuesWithSchemaValidation(chart, s.step.Values, options, s.config.Capabilities, false)
+	if err != nil {
+		return nil, renderFailed(err)
+	}
+	files, err := engine.New(s.cluster.config).RenderWithContext(s.ctx, chart, scope)
+	if err != nil {
+		return nil, renderFailed(err)
+	}
+	if plan.manifest, err = manifestOf(files); err != nil {
+		return nil, renderFailed(err)
+	}
+	if plan.objects, err = named(plan.manifest); err != nil {
+		return nil, renderFailed(err)
+	}
+	return plan, s.refuseEmpty(plan)
+}
+
+func renderFailed(err error) error {
+	if passing(err) {
+		return err
+	}
+	return delivery.Fail(v1alpha1.ReasonRenderFailed, "%v", err)
+}
+
+func manifestOf(files map[string]string) (string, error) {
+	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") })
+	size := 0
+	for _, content := range files {
+		size += len(content)
+	}
+	if size > maxManifestBytes {
+		return "", fmt.Errorf("the chart renders %d MiB, over the limit of %d MiB: split it into several add-ons", size>>20, maxManifestBytes>>20)
+	}
+	_, documents, err := releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)
+	var manifest strings.Builder
+	for _, doc := range documents {
+		fmt.Fprintf(&manifest, "---\n%s\n", doc.Content)
+	}
+	return manifest.String(), err
+}
+
+// refuseEmpty keeps a chart that renders nothing from deleting everything. A
+// chart of bundled CRDs alone is fine, if the release never had more.
+func (s *session) refuseEmpty(plan *rendered) error {
+	if len(plan.objects) > 0 {
+		return nil
+	}
+	var installed []health.Object
+	if s.last != nil {
+		installed, _ = named(s.last.Manifest) // Helm has read this manifest before
+	}
+	if len(plan.bundled) > 0 && !slices.ContainsFunc(installed, func(o health.Object) bool { return !delivery.Protected(o) }) {
+		return nil
+	}
+	return delivery.Fail(v1alpha1.ReasonRenderFailed,
+		"the chart renders no objects with these values, so nothing was changed. Check the chart and the values; to remove the add-on, uninstall it")
+}
+
+// capabilities describes the cluster as it will be once the bundled CRDs are in.
+func (s *session) capabilities(bundled kube.ResourceList) (*common.Capabilities, error) {
+	server, err := s.cluster.discovery.ServerVersion()
+	if err != nil {
+		return nil, fmt.Errorf("ask the cluster for its version: %w", err)
+	}
+	apis, err := action.GetVersionSet(s.cluster.discovery)
+	if err != nil {
+		return nil, fmt.Errorf("ask the cluster for its APIs: %w", err)
+	}
+	for _, info := range bundled {
+		if crd, ok := info.Object.(*unstructured.Unstructured); ok {
+			for _, gvk := range servedKinds(crd) {
+				apis = append(apis, gvk.GroupVersion().String(), gvk.GroupVersion().String()+"/"+gvk.Kind)
+			}
+		}
+	}
+	return &common.Capabilities{
+		APIVersions: apis,
+		KubeVersion: common.KubeVersion{Version: server.GitVersion, Major: server.Major, Minor: server.Minor},
+		HelmVersion: common.DefaultCapabilities.HelmVersion,
+	}, nil
+}

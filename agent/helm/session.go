@@ -1,0 +1,130 @@
+package helm
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/action"
+	"helm.sh/helm/v4/pkg/kube"
+	"helm.sh/helm/v4/pkg/release/common"
+	releasev1 "helm.sh/helm/v4/pkg/release/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// session is one Helm action on one release. It holds the step's context
+// because Helm's interfaces take none.
+type session struct {
+	ctx      context.Context
+	delivery *Delivery
+	step     delivery.Step
+	// version is the one being applied; empty when deleting.
+	version v1alpha1.Version
+
+	history history
+	// last is nil if there is no release.
+	last *releasev1.Release
+
+	cluster cluster
+	plain   *kube.Client
+	config  *action.Configuration
+	// stopped is why the waiter gave up. Helm does not always pass it on.
+	stopped error
+}
+
+func (d *Delivery) begin(ctx context.Context, step delivery.Step, version v1alpha1.Version) (*session, error) {
+	h, last, err := d.settle(ctx, step.At)
+	if err != nil {
+		return nil, err
+	}
+	cached := memory.NewMemCacheClient(d.clientset.Discovery())
+	s := &session{
+		ctx: ctx, delivery: d, step: step, version: version, history: h, last: last,
+		cluster: cluster{config: d.config, discovery: cached, mapper: restmapper.NewDeferredDiscoveryRESTMapper(cached)},
+	}
+	s.plain = kube.New(s.cluster)
+	s.plain.Namespace = step.At.Namespace
+	s.config = action.NewConfiguration()
+	s.config.RESTClientGetter, s.config.Releases = s.cluster, d.storage(step.At.Namespace)
+	s.config.KubeClient = guard{Interface: s.plain, session: s}
+	s.config.HookOutputFunc = func(_, _, _ string) io.Writer { return io.Discard }
+	return s, nil
+}
+
+// end judges an install, upgrade or rollback. Helm can leave a revision pending
+// either way: after a failed rollback hook, or a lost final write.
+func (s *session) end(err error) error {
+	ctx := context.WithoutCancel(s.ctx)
+	if err != nil {
+		_, _, _ = s.delivery.settle(ctx, s.step.At) // the next action settles it otherwise
+		return s.classify(err)
+	}
+	h, err := s.delivery.history(ctx, s.step.At)
+	if err == nil && (len(h) == 0 || h[len(h)-1].status != common.StatusDeployed) {
+		err = errors.New("helm could not record the new revision")
+	}
+	return err
+}
+
+// classify turns one of Helm's errors into a Failure, unless it may pass.
+func (s *session) classify(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case s.stopped != nil:
+		return s.stopped
+	case s.ctx.Err() != nil || passing(err):
+		return err
+	case strings.Contains(err.Error(), "cannot be imported into the current release"):
+		return delivery.Fail(v1alpha1.ReasonApplyFailed,
+			"%v. Delete that object or, if it is this add-on's and was installed without Helm, set adoptFrom; then retry", err)
+	default:
+		return delivery.Fail(v1alpha1.ReasonApplyFailed, "%v", err)
+	}
+}
+
+// passing reports whether an error is the cluster's rather than the chart's.
+// Helm flattens some errors to text, so the text is searched too.
+func passing(err error) bool {
+	if _, ok := errors.AsType[net.Error](err); ok || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) ||
+		apierrors.IsServerTimeout(err) || apierrors.IsTimeout(err) {
+		return true
+	}
+	return slices.ContainsFunc([]string{
+		"failed calling webhook", "connection refused", "connection reset", "i/o timeout", "TLS handshake timeout",
+		"http2: ", "etcdserver: request timed out", "etcdserver: leader changed", "the server is currently unable",
+		"the object has been modified", "because it is being terminated",
+	}, func(sign string) bool { return strings.Contains(err.Error(), sign) })
+}
+
+// cluster gives Helm the agent's connection, and one discovery for a whole action.
+type cluster struct {
+	config    *rest.Config
+	discovery discovery.CachedDiscoveryInterface
+	mapper    meta.ResettableRESTMapper
+}
+
+func (c cluster) ToRESTConfig() (*rest.Config, error) { return rest.CopyConfig(c.config), nil }
+
+func (c cluster) ToDiscoveryClient() (discovery.CachedDiscoveryInterface, error) {
+	return c.discovery, nil
+}
+
+func (c cluster) ToRESTMapper() (meta.RESTMapper, error) { return c.mapper, nil }
+
+func (cluster) ToRawKubeConfigLoader() clientcmd.ClientConfig {
+	return clientcmd.NewDefaultClientConfig(*clientcmdapi.NewConfig(), nil)
+}

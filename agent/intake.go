@@ -1,0 +1,206 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/record"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/registry"
+)
+
+const (
+	// recheck is how often a refused order is looked at again. That costs only
+	// reads on the agent's own cluster.
+	recheck = 5 * time.Second
+	// quietFetch is how long a pull may take before the hub is told of it.
+	quietFetch = 2 * time.Second
+)
+
+// intake is the worker's progress with an order that has not started.
+type intake struct {
+	attempt    v1alpha1.AttemptID
+	generation int64
+	// waiting is why it has not, once that is known.
+	waiting *v1alpha1.Waiting
+	// next is when to look at it again, unless its spec changes.
+	next time.Time
+
+	fetch    *task
+	fetchErr error // written by fetch before it ends
+	fetched  bool
+	failures int
+}
+
+func (in *intake) wait(refusal *policy.Refusal, delay time.Duration) {
+	in.waiting = &v1alpha1.Waiting{Attempt: in.attempt, Reason: refusal.Reason, Message: message.Cap(refusal.Message)}
+	in.next = time.Now().Add(delay)
+}
+
+// consider takes a new order as far as it can go: through the gates, the pull
+// and the claim. A running step is left alone until its successor is sure to
+// start, so an order that waits never strands a half-applied add-on.
+func (w *worker) consider(ctx context.Context, order *v1alpha1.AddOnOrder) error {
+	in := w.intake
+	if in.fetch != nil && in.fetch.ended() {
+		in.fetch, in.next = nil, time.Time{}
+		if _, final := errors.AsType[*delivery.Failure](in.fetchErr); in.fetchErr == nil || final {
+			// A final failure is the attempt's to report.
+			in.fetched = true
+		} else {
+			in.failures++
+			reason := cmp.Or(registry.ReasonOf(in.fetchErr), v1alpha1.ReasonClusterAPIUnavailable)
+			in.wait(policy.Refuse(reason, "%v", in.fetchErr), registry.Backoff(in.failures, in.fetchErr))
+		}
+	}
+	if in.generation != order.Generation && in.failures == 0 {
+		in.generation, in.next = order.Generation, time.Time{}
+	}
+	if time.Now().Before(in.next) {
+		return nil
+	}
+	if in.fetch != nil {
+		if in.next = time.Now().Add(recheck); in.waiting == nil {
+			in.wait(policy.Refuse(v1alpha1.ReasonPulling, "pulling %s", order.Spec.Helm.Chart), recheck)
+		}
+		return nil
+	}
+
+	s, refusal := w.assess(ctx, order)
+	if refusal != nil {
+		in.wait(refusal, recheck)
+		return nil
+	}
+	if !in.fetched && claimOf(order) == nil && s.move(s.repair()) == apply {
+		in.next = time.Now().Add(quietFetch)
+		in.fetch = w.spawn(ctx, func(ctx context.Context) { in.fetchErr = w.delivery.Fetch(ctx, s.order) })
+		return nil
+	}
+	return w.start(ctx, order, s)
+}
+
+// assess looks at the cluster, records what it finds there, and asks the gates.
+func (w *worker) assess(ctx context.Context, order *v1alpha1.AddOnOrder) (situation, *policy.Refusal) {
+	s := situation{order: order.Spec.DeepCopy()}
+	if s.order.Protocol > v1alpha1.CurrentProtocol {
+		return s, policy.Refuse(v1alpha1.ReasonAgentTooOld, "this step needs a newer agent than the cluster has. Upgrade %s there first", v1alpha1.AgentName)
+	}
+	// Orders are backed up and restored too.
+	s.order.Pin.Restored = s.order.Pin.Restored || v1alpha1.Restored(order)
+
+	refusal, err := w.locate(ctx, s.order)
+	if refusal == nil && err == nil {
+		err = w.survey(ctx, &s)
+	}
+	switch {
+	case refusal != nil:
+		return s, refusal
+	case errors.Is(err, errValuesUnavailable):
+		return s, policy.Refuse(v1alpha1.ReasonValuesUnavailable, "%v", err)
+	case err != nil:
+		return s, policy.Refuse(v1alpha1.ReasonClusterAPIUnavailable, "the agent cannot read its cluster: %v", err)
+	}
+
+	refusal = s.refusal(time.Now())
+	if refusal != nil && refusal.Reason == v1alpha1.ReasonDiverged {
+		// This fails only when the agent is stopping.
+		_ = w.state.commit(ctx, nil, func(r *record.Record) { r.Diverged = &record.Request{Pin: s.order.Pin.UID, Attempt: s.order.Attempt} })
+	}
+	return s, refusal
+}
+
+// locate points the record at the place that the order is about.
+func (w *worker) locate(ctx context.Context, order *v1alpha1.AddOnOrderSpec) (*policy.Refusal, error) {
+	r := w.state.view().record
+	known := r.Location != (v1alpha1.Location{})
+	if order.Helm == nil || order.Helm.Location == r.Location || (known && order.Action == v1alpha1.ActionUninstall) {
+		return nil, nil
+	}
+	before, err := w.installedAt(ctx, r.Location)
+	if err != nil {
+		return nil, err
+	}
+	if r.Step != nil || (before != nil && r.Pin.UID == order.Pin.UID) {
+		return policy.Relocated(r.Location, order.Helm.Location), nil
+	}
+	w.stopWatching()
+	return nil, w.state.commit(ctx, nil, func(r *record.Record) {
+		*r = record.Record{Location: order.Helm.Location, Pin: r.Pin, Diverged: r.Diverged, Attempts: r.Attempts}
+	})
+}
+
+// survey completes a situation, and adopts a healthy installation as last good.
+func (w *worker) survey(ctx context.Context, s *situation) (err error) {
+	s.record = w.state.view().record
+	if s.installed, err = w.installedAt(ctx, s.record.Location); err != nil {
+		return err
+	}
+	var valuesErr error
+	s.values, valuesErr = w.resolveValues(ctx, s.order)
+	if s.record.Step == nil && (s.foreign() || s.move(false) == verify) {
+		report := w.look(ctx, s.installed.Objects, health.Healthy)
+		if report.Unknown {
+			return errors.New(report.Message)
+		}
+		s.ailing = report.Level != health.Met
+	}
+	if s.record.Step == nil {
+		if err := w.state.commit(ctx, nil, func(r *record.Record) { adopt(r, *s) }); err != nil {
+			return err
+		}
+		s.record = w.state.view().record
+	}
+	return valuesErr
+}
+
+// claimOf returns the agent's own earlier claim on an order, if it made one
+// and was stopped before it could record that.
+func claimOf(order *v1alpha1.AddOnOrder) *v1alpha1.Attempt {
+	if claim := order.Status.Attempt(order.Spec.Attempt); claim != nil && claim.State == v1alpha1.StateInProgress {
+		return claim
+	}
+	return nil
+}
+
+// start claims the order on the hub and then begins it. The claim is written
+// under the order's optimistic lock, so it fails if the order is stale.
+func (w *worker) start(ctx context.Context, order *v1alpha1.AddOnOrder, s situation) error {
+	startedAt := conditions.Time(time.Now())
+	if claim := claimOf(order); claim != nil {
+		startedAt = claim.StartedAt
+	}
+	claimed := w.state.view()
+	claimed.record.Attempts, claimed.record.Step = withClaim(claimed.record.Attempts, s, startedAt), nil
+	if err := w.write(ctx, order, reportOn(order, claimed, nil, time.Now())); err != nil {
+		return fmt.Errorf("claim the order: %w", err)
+	}
+	log.FromContext(ctx).Info("Step starts", "attempt", s.order.Attempt, "action", s.order.Action, "version", s.order.Version)
+
+	w.stopWatching()
+	if w.step != nil {
+		w.step.stop()
+		s.record = w.state.view().record
+		if err := persist(ctx, func() (err error) {
+			s.installed, err = w.installedAt(ctx, s.record.Location)
+			return err
+		}); err != nil {
+			return err
+		}
+	}
+	if err := w.state.commit(ctx, nil, func(r *record.Record) { begin(r, s, startedAt, time.Now()) }); err != nil {
+		return err
+	}
+	w.intake = nil
+	w.launch(ctx)
+	return nil
+}

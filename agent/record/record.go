@@ -1,0 +1,112 @@
+// Package record is the agent's memory on its cluster: one Secret for each
+// add-on, written before anything is changed. With it the agent finishes its
+// work after a crash and without the hub, and knows a restored pin from a new edit.
+//
+// The JSON form is a stored format: later agents must read it whole.
+package record
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// Record is what the agent knows about one add-on. The zero value knows nothing.
+type Record struct {
+	// Pin made the last request that started.
+	Pin v1alpha1.PinIdentity `json:"pin,omitzero"`
+	// Diverged is the request that waits for a person's confirmation, if any.
+	Diverged *Request `json:"diverged,omitempty"`
+
+	// Location is where the add-on is, or was last looked for.
+	Location v1alpha1.Location `json:"location,omitzero"`
+	// Revision is the last that the agent made or took over. Any other is someone else's work.
+	Revision delivery.Revision `json:"revision,omitempty"`
+	// LastGood is the last revision seen fully running.
+	LastGood *Good `json:"lastGood,omitempty"`
+
+	// Step is the unfinished attempt or recovery, if any. Its report is Attempts[0].
+	Step *Step `json:"step,omitempty"`
+	// Attempts are the last two that started, newest first.
+	Attempts []v1alpha1.Attempt `json:"attempts,omitempty"`
+
+	// Protected are the objects of any version so far that must never be deleted.
+	Protected []health.Object `json:"protected,omitempty"`
+	// Kept are those of them that exist and that the installed version lacks.
+	Kept []health.Object `json:"kept,omitempty"`
+}
+
+// Request identifies one attempt of one pin.
+type Request struct {
+	Pin     types.UID          `json:"pin"`
+	Attempt v1alpha1.AttemptID `json:"attempt"`
+}
+
+// Good is a revision that was seen fully running.
+type Good struct {
+	Revision delivery.Revision `json:"revision"`
+	Version  v1alpha1.Version  `json:"version"`
+	// Digest is empty for an adopted revision.
+	Digest v1alpha1.Digest `json:"digest,omitempty"`
+	// ValuesHash stands for the complete values, those from Secrets included.
+	ValuesHash string `json:"valuesHash"`
+	// Bundled are its CRDs that are not among the revision's own objects.
+	Bundled []health.Object `json:"bundled,omitempty"`
+}
+
+// Step is work that has started.
+type Step struct {
+	Order v1alpha1.AddOnOrderSpec `json:"order"`
+	// Base is the revision from which the step began, if any.
+	Base delivery.Revision `json:"base,omitempty"`
+	// Adopting is true if that revision was someone else's work.
+	Adopting bool `json:"adopting,omitempty"`
+	// Repair applies the order even if it is installed already.
+	Repair bool `json:"repair,omitempty"`
+	// Deadline ends the attempt, or its recovery once that has begun.
+	Deadline metav1.MicroTime `json:"deadline"`
+	// Extensions counts the restarts that moved the deadline.
+	Extensions int `json:"extensions,omitempty"`
+	// Bundled are the CRDs that the step applies beside the revision's own objects.
+	Bundled []health.Object `json:"bundled,omitempty"`
+}
+
+// Clone returns a copy that shares nothing that is ever changed in place.
+func (r Record) Clone() Record {
+	if r.Step != nil {
+		r.Step = new(*r.Step)
+	}
+	r.Attempts = slices.Clone(r.Attempts)
+	for i := range r.Attempts {
+		r.Attempts[i] = *r.Attempts[i].DeepCopy()
+	}
+	r.Protected = slices.Clone(r.Protected)
+	return r
+}
+
+// Started reports whether the given attempt is the last that started.
+func (r Record) Started(id v1alpha1.AttemptID) bool {
+	return len(r.Attempts) > 0 && r.Attempts[0].ID == id
+}
+
+// CurrentVersion returns the last good version, if there is one.
+func (r Record) CurrentVersion() v1alpha1.Version {
+	if r.LastGood == nil {
+		return ""
+	}
+	return r.LastGood.Version
+}
+
+// Protect remembers those of the objects that must never be deleted.
+func (r *Record) Protect(objects []health.Object) {
+	for _, o := range objects {
+		if delivery.Protected(o) && !slices.Contains(r.Protected, o) {
+			r.Protected = append(r.Protected, o)
+		}
+	}
+}

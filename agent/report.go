@@ -1,0 +1,76 @@
+package agent
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/message"
+)
+
+// maxKeptName is the API's bound on the name of a kept object.
+const maxKeptName = 400
+
+// reportOn returns the order's status for a view. waiting may be nil.
+func reportOn(order *v1alpha1.AddOnOrder, v view, waiting *v1alpha1.Waiting, now time.Time) v1alpha1.AddOnOrderStatus {
+	status := v1alpha1.AddOnOrderStatus{
+		Observed:       *order.Status.Observed.DeepCopy(),
+		CurrentVersion: v.record.CurrentVersion(),
+		Health:         v.health,
+		Waiting:        waiting,
+		Attempts:       v.record.Clone().Attempts,
+	}
+	if v.health == nil {
+		// A restart is no news.
+		status.Health = order.Status.Health
+	}
+	if kept := names(v.record.Kept); len(kept) > 0 {
+		status.Kept = &v1alpha1.Kept{Count: int32(len(kept))}
+		for _, name := range kept[:min(len(kept), v1alpha1.MaxKept)] {
+			status.Kept.Objects = append(status.Kept.Objects, message.Truncate(name, maxKeptName))
+		}
+	}
+	if v.record.Step != nil && v.progress.reason != "" {
+		if running := &status.Attempts[0]; running.Recovery.Running() {
+			running.Recovery.Message = v.progress.message
+		} else {
+			running.Reason, running.Message = v.progress.reason, v.progress.message
+		}
+	}
+
+	write := conditions.For(&status.Observed, order.Generation, now)
+	switch {
+	case waiting != nil:
+		write.Summarize(conditions.Waiting(waiting.Reason), waiting.Reason, "")
+	case v.record.Started(order.Spec.Attempt):
+		attempt := status.Attempts[0]
+		write.Summarize(conditions.Of(attempt.State, attempt.Reason, attempt.Recovery), attempt.Reason, "")
+	default:
+		write.Summarize(conditions.Reconciling, v1alpha1.ReasonWaitingForAgent, "")
+	}
+	return *status.DeepCopy()
+}
+
+// urgent reports whether a change of status is more than progress, which can
+// wait: every write costs the hub, and then the pin, one too.
+func urgent(before, after *v1alpha1.AddOnOrderStatus) bool {
+	return !equality.Semantic.DeepEqual(milestones(before), milestones(after))
+}
+
+func milestones(status *v1alpha1.AddOnOrderStatus) *v1alpha1.AddOnOrderStatus {
+	status = status.DeepCopy()
+	status.Observed = v1alpha1.Observed{}
+	if status.Health != nil {
+		status.Health.Message = ""
+	}
+	for i := range status.Attempts {
+		attempt := &status.Attempts[i]
+		attempt.Reason, attempt.Message = "", ""
+		if attempt.Recovery != nil {
+			attempt.Recovery.Message = ""
+		}
+	}
+	return status
+}

@@ -1,0 +1,58 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/record"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// lookTimeout bounds a single look at the cluster.
+const lookTimeout = 30 * time.Second
+
+// spoke is the agent's own cluster.
+type spoke struct {
+	client client.Client
+	// namespace holds the records, and the Secrets that orders name.
+	namespace string
+	records   record.Store
+	monitor   *health.Monitor
+	delivery  delivery.Delivery
+}
+
+// installedAt returns nil if nothing is installed, or there is no place to look.
+func (s *spoke) installedAt(ctx context.Context, at v1alpha1.Location) (*delivery.Installed, error) {
+	if at == (v1alpha1.Location{}) {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	return s.delivery.Inspect(ctx, at)
+}
+
+// look returns the verdict on the objects as they are now.
+func (s *spoke) look(ctx context.Context, objects []health.Object, goal health.Goal) health.Report {
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	report, ok := <-s.monitor.Watch(ctx, objects, goal)
+	if !ok {
+		return health.Report{Level: health.Progressing, Unknown: true, Message: "the API server did not answer"}
+	}
+	return report
+}
+
+// absent returns those of the objects that are known not to exist.
+func (s *spoke) absent(ctx context.Context, objects []health.Object) []health.Object {
+	var gone []health.Object
+	for _, o := range objects {
+		if s.look(ctx, []health.Object{o}, health.Deleted).Level == health.Met {
+			gone = append(gone, o)
+		}
+	}
+	return gone
+}

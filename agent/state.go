@@ -1,0 +1,109 @@
+package agent
+
+import (
+	"context"
+	"reflect"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/pinion-fleet/pinion/agent/record"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// view is all that the agent has to say about one add-on.
+type view struct {
+	record record.Record
+	// progress is what the running step waits for, if it has said.
+	progress progress
+	// health is nil until the workloads have been looked at.
+	health *v1alpha1.Health
+}
+
+type progress struct {
+	reason  v1alpha1.Reason
+	message string
+}
+
+// state is one add-on's view, shared by its worker, its step and its health watch.
+type state struct {
+	addOn string
+	store record.Store
+	// changed is called after each change.
+	changed func()
+
+	saving sync.Mutex // orders changes to the record, and is held while one is saved
+	mu     sync.Mutex // guards now
+	now    view
+}
+
+func (s *state) view() view {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.now
+}
+
+// observe changes what need not survive a restart.
+func (s *state) observe(change func(*view)) {
+	s.mu.Lock()
+	change(&s.now)
+	s.mu.Unlock()
+	s.changed()
+}
+
+// commit changes the record, which nobody sees until it is saved. It fails only
+// when ctx ends. A non-nil health becomes visible at the same moment.
+func (s *state) commit(ctx context.Context, health *v1alpha1.Health, change func(*record.Record)) error {
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	before := s.view().record
+	after := before.Clone()
+	change(&after)
+	if reflect.DeepEqual(before, after) {
+		return nil
+	}
+	if err := persist(ctx, func() error { return s.store.Save(ctx, s.addOn, after) }); err != nil {
+		return err
+	}
+	s.observe(func(v *view) {
+		if !reflect.DeepEqual(before.Attempts, after.Attempts) {
+			v.progress = progress{}
+		}
+		if v.record = after; health != nil {
+			v.health = health
+		}
+	})
+	return nil
+}
+
+// newBackoff returns the pauses between tries at something on a cluster's API server.
+func newBackoff() wait.Backoff {
+	return wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 20, Cap: 10 * time.Second}
+}
+
+// persist repeats an action until it works. It fails only when ctx ends.
+func persist(ctx context.Context, action func() error) error {
+	backoff := newBackoff()
+	for {
+		err := action()
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		log.FromContext(ctx).Error(err, "Trying again")
+		if !pause(ctx, backoff.Step()) {
+			return err
+		}
+	}
+}
+
+// pause waits, and reports whether ctx still runs.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

@@ -1,0 +1,177 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/record"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/registry"
+)
+
+// step carries out the record's unfinished step: the attempt, and then its
+// recovery if it needs one. It never talks to the hub, and goes on from
+// whatever it finds, so starting and resuming are the same thing.
+type step struct {
+	*spoke
+	state  *state
+	hidden secrets
+}
+
+// run returns when the step has ended, when ctx ends, or at the first safe
+// point after interrupt ends. In the last two cases it stays unfinished.
+func (s *step) run(ctx, interrupt context.Context) {
+	for interrupt.Err() == nil {
+		r := s.state.view().record
+		if r.Step == nil {
+			return
+		}
+		work, end := s.attempt, finish
+		if r.Attempts[0].Recovery.Running() {
+			work, end = s.recover, finishRecovery
+		}
+		failure := s.untilDeadline(interrupt, r, work)
+		if failure != nil && interrupt.Err() != nil {
+			return
+		}
+		if s.conclude(ctx, failure, end) != nil {
+			return
+		}
+	}
+}
+
+// untilDeadline repeats work while its errors may pass. It returns nil for a success.
+func (s *step) untilDeadline(ctx context.Context, r record.Record, work func(context.Context) error) *delivery.Failure {
+	ctx, cancel := context.WithDeadline(ctx, r.Step.Deadline.Time)
+	defer cancel()
+	backoff := newBackoff()
+	for failures := 1; ; failures++ {
+		err := work(ctx)
+		if err == nil {
+			return nil
+		}
+		if verdict, ok := errors.AsType[verdict](err); ok {
+			return verdict.Failure
+		}
+		if failure, ok := errors.AsType[*delivery.Failure](err); ok {
+			return delivery.Fail(failure.Reason, "%s", s.hidden.redact(failure.Message))
+		}
+		delay := backoff.Step()
+		if registry.ReasonOf(err) != "" {
+			delay = registry.Backoff(failures, err)
+		}
+		if ctx.Err() == nil {
+			s.Retrying(err)
+		}
+		if !pause(ctx, delay) {
+			return delivery.Fail(v1alpha1.ReasonTimedOut, "not done within the timeout: %s", s.hidden.redact(err.Error()))
+		}
+	}
+}
+
+func (s *step) attempt(ctx context.Context) error {
+	r := s.state.view().record
+	now := situation{order: &r.Step.Order, record: r}
+	var err error
+	if now.installed, err = s.inspect(ctx, r); err != nil {
+		return err
+	}
+	if now.values, err = s.resolveValues(ctx, now.order); err != nil {
+		return err
+	}
+	s.hidden.add(now.order, now.values)
+	task := s.task(r)
+	task.Values = now.values
+
+	changed := now.installed != nil && now.installed.Revision != r.Step.Base
+	switch now.move(r.Step.Repair && !changed) {
+	case verify:
+		return s.Await(ctx, now.installed.Objects, health.Healthy)
+	case restore:
+		return s.delivery.Restore(ctx, task, r.LastGood.Revision, r.LastGood.Version)
+	case uninstall:
+		if r.Location == (v1alpha1.Location{}) {
+			return nil
+		}
+		return s.delivery.Uninstall(ctx, task)
+	default:
+		return s.delivery.Apply(ctx, task)
+	}
+}
+
+func (s *step) recover(ctx context.Context) error {
+	r := s.state.view().record
+	installed, err := s.inspect(ctx, r)
+	if err != nil {
+		return err
+	}
+	if installed != nil && installed.Condition == delivery.Complete && installed.Revision != r.Step.Base &&
+		installed.Version == r.LastGood.Version && hashOf(installed.Values) == r.LastGood.ValuesHash {
+		// The agent was stopped after the rollback and before it could record that.
+		return s.Await(ctx, installed.Objects, health.Healthy)
+	}
+	return s.delivery.Restore(ctx, s.task(r), r.LastGood.Revision, r.LastGood.Version)
+}
+
+func (s *step) task(r record.Record) delivery.Step {
+	return delivery.Step{AddOn: s.state.addOn, At: r.Location, Order: &r.Step.Order, From: r.Attempts[0].FromVersion, Supervisor: s}
+}
+
+func (s *step) inspect(ctx context.Context, r record.Record) (*delivery.Installed, error) {
+	installed, err := s.installedAt(ctx, r.Location)
+	if installed != nil {
+		s.hidden.add(&r.Step.Order, installed.Values)
+	}
+	return installed, err
+}
+
+// conclude takes stock and records the end of the attempt or of its recovery.
+func (s *step) conclude(ctx context.Context, failure *delivery.Failure, end func(*record.Record, outcome, time.Time)) error {
+	r := s.state.view().record
+	o := outcome{failure: failure}
+	if err := persist(ctx, func() (err error) {
+		o.installed, err = s.inspect(ctx, r)
+		return err
+	}); err != nil {
+		return err
+	}
+
+	var seen *v1alpha1.Health
+	var current []health.Object
+	switch {
+	case o.installed != nil:
+		current = o.installed.Objects
+		var lastGood delivery.Revision
+		if r.LastGood != nil {
+			lastGood = r.LastGood.Revision
+		}
+		if err := s.delivery.Tidy(ctx, r.Location, lastGood); err != nil {
+			log.FromContext(ctx).Info("Could not remove what earlier revisions left", "error", s.hidden.redact(err.Error()))
+		}
+		if failure == nil {
+			seen, current = healthy, slices.Concat(current, r.Step.Bundled)
+		}
+	case failure == nil && r.Step.Order.Action == v1alpha1.ActionApply:
+		o.failure = delivery.Fail(v1alpha1.ReasonApplyFailed, "someone uninstalled the Helm release %s in the meantime. Retry to install it again", r.Location)
+		fallthrough
+	default:
+		seen = notInstalled
+	}
+	o.gone = s.absent(ctx, without(r.Protected, current))
+
+	err := s.state.commit(ctx, seen, func(r *record.Record) { end(r, o, time.Now()) })
+	if attempt := s.state.view().record.Attempts[0]; err == nil {
+		fields := []any{"attempt", attempt.ID, "state", attempt.State, "reason", attempt.Reason, "message", attempt.Message}
+		if attempt.Recovery != nil {
+			fields = append(fields, "recovery", attempt.Recovery.State)
+		}
+		log.FromContext(ctx).Info("Step ended", fields...)
+	}
+	return err
+}

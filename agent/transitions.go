@@ -1,0 +1,192 @@
+package agent
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/record"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/message"
+)
+
+// This file holds the state machine: each function is one durable change to a
+// record, and is pure.
+
+const (
+	// minRecovery keeps a short timeout from failing the way back as well.
+	minRecovery = 30 * time.Second
+	// resumeGrace is the least time that a step gets after a restart, so that
+	// the agent's own absence does not roll back a healthy add-on.
+	resumeGrace = 30 * time.Second
+	// maxExtensions bounds that, in case the step is what kills the agent.
+	maxExtensions = 3
+)
+
+// adopt brings the last good revision in line with what is installed.
+func adopt(r *record.Record, s situation) {
+	if r.Step != nil {
+		return
+	}
+	switch v := s.installedVersion(); {
+	case s.installed == nil:
+		r.LastGood, r.Revision = nil, ""
+	case s.foreign() && s.installed.Condition == delivery.Complete && !s.ailing && v != "":
+		r.LastGood = &record.Good{Revision: s.installed.Revision, Version: v, ValuesHash: hashOf(s.installed.Values)}
+	}
+}
+
+// begin starts an attempt, and supersedes whatever was unfinished.
+func begin(r *record.Record, s situation, startedAt metav1.Time, now time.Time) {
+	if r.Step != nil {
+		last, ended := &r.Attempts[0], new(conditions.Time(now))
+		if last.Recovery.Running() {
+			last.Recovery.State, last.Recovery.CompletedAt, last.Recovery.Message = v1alpha1.StateSuperseded, ended, ""
+		} else {
+			last.State, last.Reason, last.CompletedAt = v1alpha1.StateSuperseded, v1alpha1.ReasonSuperseded, ended
+			last.Message = "a later request replaced this one"
+		}
+	}
+	step := &record.Step{
+		Order: *s.order, Adopting: s.foreign(), Repair: s.repair(),
+		Deadline: metav1.NewMicroTime(now.Add(timeoutOf(s.order))),
+	}
+	if s.installed != nil {
+		step.Base = s.installed.Revision
+		r.Protect(s.installed.Objects)
+	}
+	r.Step, r.Pin, r.Diverged, r.Revision = step, s.order.Pin, nil, step.Base
+	r.Attempts = withClaim(r.Attempts, s, startedAt)
+}
+
+// withClaim returns the reports with that of a starting attempt in front.
+func withClaim(attempts []v1alpha1.Attempt, s situation, startedAt metav1.Time) []v1alpha1.Attempt {
+	text := fmt.Sprintf("applying %s", s.order.Version)
+	if s.order.Action == v1alpha1.ActionUninstall {
+		text = "uninstalling"
+	}
+	claim := v1alpha1.Attempt{
+		ID: s.order.Attempt, FromVersion: s.fromVersion(), StartedAt: startedAt,
+		State: v1alpha1.StateInProgress, Reason: v1alpha1.ReasonApplying, Message: text,
+	}
+	return append([]v1alpha1.Attempt{claim}, attempts[:min(len(attempts), 1)]...)
+}
+
+// resume prepares an unfinished step after a restart.
+func resume(r *record.Record, now time.Time) {
+	grace := now.Add(min(resumeGrace, timeoutOf(&r.Step.Order)))
+	if r.Step.Deadline.Time.Before(grace) && r.Step.Extensions < maxExtensions {
+		r.Step.Deadline = metav1.NewMicroTime(grace)
+		r.Step.Extensions++
+	}
+}
+
+// outcome is how an attempt or a recovery ended, and what it left.
+type outcome struct {
+	// failure is nil for a success.
+	failure *delivery.Failure
+	// installed is nil if nothing is.
+	installed *delivery.Installed
+	// gone are the protected objects that turned out not to exist.
+	gone []health.Object
+}
+
+// finish ends the attempt. A failure that changed something begins its recovery
+// in the same write, so that no crash can come between the two.
+func finish(r *record.Record, o outcome, now time.Time) {
+	attempt, step := &r.Attempts[0], r.Step
+	attempt.CompletedAt = new(conditions.Time(now))
+	if o.failure != nil {
+		attempt.State, attempt.Reason, attempt.Message = v1alpha1.StateFailed, o.failure.Reason, message.Cap(o.failure.Message)
+		if step.Order.Action == v1alpha1.ActionApply && step.Order.OnFailure == v1alpha1.FailureRollback &&
+			r.LastGood != nil && o.installed != nil && o.installed.Revision != r.LastGood.Revision &&
+			!(step.Adopting && o.installed.Revision == step.Base) {
+			attempt.Recovery = &v1alpha1.Recovery{ToVersion: r.LastGood.Version, State: v1alpha1.StateInProgress, StartedAt: attempt.CompletedAt}
+			step.Deadline, step.Extensions = metav1.NewMicroTime(now.Add(max(timeoutOf(&step.Order), minRecovery))), 0
+			r.Protect(o.installed.Objects)
+			return
+		}
+		endStep(r, o)
+		return
+	}
+
+	attempt.State = v1alpha1.StateSucceeded
+	switch v := step.Order.Version; {
+	case o.installed == nil:
+		attempt.Reason, attempt.Message = v1alpha1.ReasonUninstalled, "uninstalled"
+	case o.installed.Revision != step.Base:
+		attempt.Reason, attempt.Message = v1alpha1.ReasonRolledOut, fmt.Sprintf("%s is rolled out and ready", v)
+	case step.Adopting:
+		attempt.Reason, attempt.Message = v1alpha1.ReasonAdopted, fmt.Sprintf("%s was installed already and is ready; nothing was changed", v)
+	default:
+		attempt.Reason, attempt.Message = v1alpha1.ReasonUpToDate, fmt.Sprintf("%s is in place and ready; nothing was changed", v)
+	}
+	if o.installed != nil {
+		r.LastGood = &record.Good{
+			Revision: o.installed.Revision, Version: step.Order.Version, Digest: step.Order.Helm.Digest,
+			ValuesHash: hashOf(o.installed.Values), Bundled: bundledAfter(*r),
+		}
+	}
+	endStep(r, o)
+	if len(r.Kept) > 0 {
+		attempt.Message = message.Cap(attempt.Message + ". Kept, not deleted: " + message.List(names(r.Kept), 3))
+	}
+}
+
+// finishRecovery ends the automatic rollback.
+func finishRecovery(r *record.Record, o outcome, now time.Time) {
+	recovery := r.Attempts[0].Recovery
+	recovery.CompletedAt = new(conditions.Time(now))
+	if o.failure != nil {
+		recovery.State, recovery.Message = v1alpha1.StateFailed, message.Cap(o.failure.Message)
+	} else {
+		recovery.State = v1alpha1.StateSucceeded
+		good := *r.LastGood
+		good.Revision = o.installed.Revision
+		r.LastGood = &good
+	}
+	endStep(r, o)
+}
+
+// endStep ends the step, and takes stock of what it kept.
+func endStep(r *record.Record, o outcome) {
+	var current []health.Object
+	if o.installed == nil {
+		r.Revision, r.LastGood = "", nil
+	} else {
+		r.Revision, current = o.installed.Revision, slices.Concat(o.installed.Objects, r.Step.Bundled)
+		if r.LastGood != nil && r.LastGood.Revision == r.Revision {
+			current = slices.Concat(o.installed.Objects, r.LastGood.Bundled)
+		}
+		r.Protect(o.installed.Objects)
+	}
+	r.Protected = without(r.Protected, o.gone)
+	r.Kept, r.Step = without(r.Protected, current), nil
+}
+
+// bundledAfter returns the bundled CRDs of the version that the step applied.
+// A step that did not unpack the chart stayed on the last good version.
+func bundledAfter(r record.Record) []health.Object {
+	if len(r.Step.Bundled) == 0 && r.LastGood != nil && r.LastGood.Version == r.Step.Order.Version {
+		return r.LastGood.Bundled
+	}
+	return r.Step.Bundled
+}
+
+func without(objects, these []health.Object) []health.Object {
+	return slices.DeleteFunc(slices.Clone(objects), func(o health.Object) bool { return slices.Contains(these, o) })
+}
+
+func names(objects []health.Object) []string {
+	list := make([]string, len(objects))
+	for i, o := range objects {
+		list[i] = o.String()
+	}
+	slices.Sort(list)
+	return list
+}

@@ -1,0 +1,223 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/pinion-fleet/pinion/agent/record"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/message"
+)
+
+// progressInterval is the least time between reports of mere progress.
+const progressInterval = time.Second
+
+// worker looks after one add-on. Its own goroutine talks to the hub; the step,
+// the pull and the health watch each run beside it, so that none of them waits
+// for the hub or for another.
+type worker struct {
+	*spoke
+	orders *orders
+	state  *state
+	wakeup chan struct{}
+
+	// The rest belongs to the worker's goroutine. Each pointer is nil when
+	// there is no such thing.
+	step, watch *task
+	intake      *intake
+	lastWrite   time.Time
+}
+
+func newWorker(spoke *spoke, orders *orders, addOn string) *worker {
+	w := &worker{spoke: spoke, orders: orders, wakeup: make(chan struct{}, 1)}
+	w.state = &state{addOn: addOn, store: spoke.records, changed: w.wake}
+	return w
+}
+
+func (w *worker) wake() {
+	select {
+	case w.wakeup <- struct{}{}:
+	default:
+	}
+}
+
+// run returns when ctx ends and the step has reached a safe point.
+func (w *worker) run(ctx context.Context) {
+	defer func() { w.step.stop() }()
+	if w.load(ctx) != nil {
+		return
+	}
+	backoff := newBackoff()
+	for {
+		next, err := w.reconcile(ctx)
+		if err == nil {
+			backoff = newBackoff()
+		} else if next = time.Now().Add(backoff.Step()); !apierrors.IsConflict(err) && ctx.Err() == nil {
+			log.FromContext(ctx).Info("Could not reach the hub; the step, if any, goes on", "error", err)
+		}
+		var timer <-chan time.Time
+		if !next.IsZero() {
+			timer = time.After(time.Until(next))
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-w.wakeup:
+		case <-timer:
+		}
+	}
+}
+
+// load reads the record and resumes its step, whether or not the hub is there.
+func (w *worker) load(ctx context.Context) error {
+	if err := persist(ctx, func() error {
+		r, err := w.records.Load(ctx, w.state.addOn)
+		if order := w.orders.get(w.state.addOn); order != nil && errors.Is(err, record.ErrUnreadable) {
+			waiting := &v1alpha1.Waiting{Attempt: order.Spec.Attempt, Reason: v1alpha1.ReasonRecordUnreadable, Message: message.Cap(err.Error())}
+			status := reportOn(order, view{}, waiting, time.Now())
+			status.CurrentVersion = order.Status.CurrentVersion
+			if !equality.Semantic.DeepEqual(order.Status, status) {
+				err = errors.Join(err, w.write(ctx, order, status))
+			}
+		}
+		w.state.observe(func(v *view) { v.record = r })
+		return err
+	}); err != nil || w.state.view().record.Step == nil {
+		return err
+	}
+	if err := w.state.commit(ctx, nil, func(r *record.Record) { resume(r, time.Now()) }); err != nil {
+		return err
+	}
+	log.FromContext(ctx).Info("Step resumes", "attempt", w.state.view().record.Step.Order.Attempt)
+	w.launch(ctx)
+	return nil
+}
+
+func (w *worker) launch(ctx context.Context) {
+	s := &step{spoke: w.spoke, state: w.state, hidden: secrets{}}
+	w.step = w.spawn(ctx, func(interrupt context.Context) { s.run(ctx, interrupt) })
+}
+
+// reconcile does whatever is due, and returns when to call it again at the
+// latest; the zero time means only on a change.
+func (w *worker) reconcile(ctx context.Context) (time.Time, error) {
+	if w.step != nil && w.step.ended() {
+		w.step = nil
+	}
+	order := w.orders.get(w.state.addOn)
+	wanted := order != nil && !order.Spec.Withdrawn && order.DeletionTimestamp == nil && !w.state.view().record.Started(order.Spec.Attempt)
+	if w.intake != nil && (!wanted || w.intake.attempt != order.Spec.Attempt) {
+		w.intake.fetch.stop()
+		w.intake = nil
+	}
+	if order == nil {
+		// An absent order deletes nothing, and a step that has started finishes.
+		w.stopWatching()
+		return time.Time{}, w.forgetUninstalled(ctx)
+	}
+
+	if wanted {
+		if w.intake == nil {
+			w.intake = &intake{attempt: order.Spec.Attempt}
+		}
+		if err := w.consider(ctx, order); err != nil {
+			return time.Time{}, err
+		}
+		if w.intake == nil {
+			// The claim has changed the order; report on the next round.
+			w.wake()
+			return time.Time{}, nil
+		}
+		if w.intake.waiting == nil {
+			// The claim follows shortly, and says all that there is to say.
+			return w.intake.next, nil
+		}
+	}
+	if w.step == nil && w.watch == nil {
+		w.watch = w.spawn(ctx, func(ctx context.Context) { w.watchAtRest(ctx, w.state) })
+	}
+	next, err := w.report(ctx, order)
+	if w.intake != nil && (next.IsZero() || w.intake.next.Before(next)) {
+		next = w.intake.next
+	}
+	return next, err
+}
+
+// report brings the order's status up to date, or returns when it will.
+func (w *worker) report(ctx context.Context, order *v1alpha1.AddOnOrder) (time.Time, error) {
+	var waiting *v1alpha1.Waiting
+	if w.intake != nil {
+		waiting = w.intake.waiting
+	}
+	status := reportOn(order, w.state.view(), waiting, time.Now())
+	if equality.Semantic.DeepEqual(order.Status, status) {
+		return time.Time{}, nil
+	}
+	if due := w.lastWrite.Add(progressInterval); time.Now().Before(due) && !urgent(&order.Status, &status) {
+		return due, nil
+	}
+	return time.Time{}, w.write(ctx, order, status)
+}
+
+func (w *worker) write(ctx context.Context, order *v1alpha1.AddOnOrder, status v1alpha1.AddOnOrderStatus) error {
+	w.lastWrite = time.Now()
+	return w.orders.writeStatus(ctx, order, status)
+}
+
+func (w *worker) stopWatching() {
+	w.watch.stop()
+	w.watch = nil
+}
+
+// forgetUninstalled deletes the record of an add-on that is gone with its pin.
+func (w *worker) forgetUninstalled(ctx context.Context) error {
+	r := w.state.view().record
+	if !w.orders.synced() || r.Step != nil || len(r.Attempts) == 0 || r.Attempts[0].Reason != v1alpha1.ReasonUninstalled {
+		return nil
+	}
+	if err := w.records.Delete(ctx, w.state.addOn); err != nil {
+		return err
+	}
+	w.state.observe(func(v *view) { *v = view{} })
+	return nil
+}
+
+// task is a goroutine of a worker's. The worker wakes when it ends.
+type task struct {
+	cancel context.CancelFunc
+	done   chan struct{}
+}
+
+func (w *worker) spawn(ctx context.Context, work func(context.Context)) *task {
+	ctx, cancel := context.WithCancel(ctx)
+	t := &task{cancel: cancel, done: make(chan struct{})}
+	go func() {
+		defer w.wake()
+		defer close(t.done)
+		defer cancel()
+		work(ctx)
+	}()
+	return t
+}
+
+func (t *task) ended() bool {
+	select {
+	case <-t.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// stop ends a task, if there is one, and waits for it.
+func (t *task) stop() {
+	if t != nil {
+		t.cancel()
+		<-t.done
+	}
+}

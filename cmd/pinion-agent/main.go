@@ -1,0 +1,42 @@
+// Command pinion-agent carries out a Pinion hub's orders on one managed cluster.
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pinion-fleet/pinion/agent"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/process"
+)
+
+func main() {
+	var (
+		kubeconfig, hubKubeconfig string
+		options                   agent.Options
+	)
+	command := &cobra.Command{
+		Use:   "pinion-agent",
+		Short: "Carry out a Pinion hub's orders on one managed cluster",
+		RunE: func(command *cobra.Command, _ []string) error {
+			spoke, err := process.Config(kubeconfig, command.Name())
+			if err != nil {
+				return err
+			}
+			hub, err := process.Config(hubKubeconfig, command.Name())
+			if err != nil {
+				return err
+			}
+			return agent.Run(command.Context(), spoke, hub, options)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&options.Cluster, "cluster-name", "", "name of this cluster's ManagedCluster")
+	flags.StringVar(&kubeconfig, "kubeconfig", "", "kubeconfig of this cluster; by default the pod's own credentials")
+	flags.StringVar(&hubKubeconfig, "hub-kubeconfig", "/var/run/pinion/hub/kubeconfig", "kubeconfig of the hub")
+	flags.StringVar(&options.Namespace, "namespace", v1alpha1.DefaultNamespace, "namespace of the agent's records, and of the Secrets that orders name")
+	flags.StringVar(&options.CacheDir, "cache-dir", "/var/cache/pinion", "folder for pulled charts, of up to 128 MiB")
+	flags.DurationVar(&options.Heartbeat, "heartbeat", 30*time.Second, "time between renewals of the Lease on the hub")
+	process.Main(command)
+}

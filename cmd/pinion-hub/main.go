@@ -1,0 +1,38 @@
+// Command pinion-hub runs Pinion's controllers and webhooks on an OCM hub.
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub"
+	"github.com/pinion-fleet/pinion/internal/process"
+)
+
+func main() {
+	var (
+		kubeconfig string
+		options    hub.Options
+	)
+	command := &cobra.Command{
+		Use:   "pinion-hub",
+		Short: "Run Pinion's controllers and webhooks on an Open Cluster Management hub",
+		RunE: func(command *cobra.Command, _ []string) error {
+			config, err := process.Config(kubeconfig, command.Name())
+			if err != nil {
+				return err
+			}
+			return hub.Run(command.Context(), config, options)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&kubeconfig, "kubeconfig", "", "kubeconfig of the hub cluster; by default the pod's own credentials")
+	flags.StringVar(&options.Namespace, "namespace", v1alpha1.DefaultNamespace, "namespace of the hub's Lease and of pull Secrets")
+	flags.StringVar(&options.WebhookAddress, "webhook-address", "127.0.0.1:9443", "address on which to serve admission")
+	flags.StringVar(&options.CertDir, "cert-dir", "/var/run/pinion/tls", "folder with the webhook's tls.crt and tls.key")
+	flags.StringVar(&options.HealthAddress, "health-address", "127.0.0.1:8081", "address of /healthz and /readyz")
+	flags.DurationVar(&options.SilenceAfter, "silence-after", 3*time.Minute, "how long an agent may be silent before its cluster is unreachable")
+	process.Main(command)
+}

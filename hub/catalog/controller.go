@@ -1,0 +1,67 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/index"
+	"github.com/pinion-fleet/pinion/hub/requeue"
+	"github.com/pinion-fleet/pinion/internal/policy"
+)
+
+// batch is how long changes gather before they are counted, so that a wave of
+// reports costs a few counts and writes and not one each.
+const batch = 200 * time.Millisecond
+
+type reconciler struct {
+	client client.Client
+}
+
+// Setup adds the catalog controller to the manager.
+func Setup(mgr manager.Manager) error {
+	return builder.ControllerManagedBy(mgr).
+		Named("catalog").
+		For(&v1alpha1.AddOnCatalog{}).
+		Watches(&v1alpha1.AddOnRelease{}, requeue.AddOnAfter(0)).
+		Watches(&v1alpha1.AddOnPin{}, requeue.AddOnAfter(batch)).
+		Complete(requeue.OnRace(&reconciler{client: mgr.GetClient()}))
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	releases, err := index.Releases(ctx, r.client, req.Name)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	pins, err := index.Pins(ctx, r.client, req.Name)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	catalog, err := index.Find[v1alpha1.AddOnCatalog](ctx, r.client, req.NamespacedName)
+	if err != nil || (catalog == nil && len(releases)+len(pins) == 0) {
+		return reconcile.Result{}, err
+	}
+	if catalog == nil {
+		catalog = &v1alpha1.AddOnCatalog{ObjectMeta: metav1.ObjectMeta{Name: req.Name}}
+		if err := r.client.Create(ctx, catalog); err != nil {
+			return reconcile.Result{}, fmt.Errorf("create the catalog: %w", err)
+		}
+	}
+	status := summarize(catalog, policy.NewOffer(req.Name, releases), pins, time.Now())
+	if equality.Semantic.DeepEqual(catalog.Status, status) {
+		return reconcile.Result{}, nil
+	}
+	catalog.Status = status
+	if err := r.client.Status().Update(ctx, catalog); err != nil {
+		return reconcile.Result{}, fmt.Errorf("write the catalog's status: %w", err)
+	}
+	return reconcile.Result{}, nil
+}

@@ -1,0 +1,147 @@
+// Package hub assembles Pinion's hub: its controllers, which one elected
+// replica runs, and its webhooks, which every replica serves.
+//
+// The hub holds no credentials for any managed cluster, and keeps no state
+// outside Kubernetes objects.
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"strconv"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	webhookserver "sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/catalog"
+	"github.com/pinion-fleet/pinion/hub/index"
+	"github.com/pinion-fleet/pinion/hub/ocmaddon"
+	"github.com/pinion-fleet/pinion/hub/pin"
+	"github.com/pinion-fleet/pinion/hub/presence"
+	"github.com/pinion-fleet/pinion/hub/release"
+	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/webhook"
+)
+
+const (
+	leaderLease   = "pinion-hub"
+	renewDeadline = 10 * time.Second
+)
+
+// Options configures a hub.
+type Options struct {
+	// Namespace holds the hub's Lease and the pull Secrets that releases name.
+	Namespace string
+	// WebhookAddress is the host and port on which admission is served.
+	WebhookAddress string
+	// CertDir holds tls.crt and tls.key for that address.
+	CertDir string
+	// HealthAddress is the host and port of /healthz and /readyz.
+	HealthAddress string
+	// SilenceAfter is how long an agent may be silent before it is unreachable.
+	SilenceAfter time.Duration
+}
+
+// Run runs a hub until ctx ends or it loses the election.
+func Run(ctx context.Context, config *rest.Config, options Options) error {
+	if options.SilenceAfter < time.Second {
+		return fmt.Errorf("--silence-after is %s: give at least 1s, and several of the agents' heartbeats", options.SilenceAfter)
+	}
+	mgr, err := newManager(config, options)
+	if err != nil {
+		return err
+	}
+	if err := index.Register(ctx, mgr.GetFieldIndexer()); err != nil {
+		return fmt.Errorf("index Pinion's kinds (are its CRDs installed?): %w", err)
+	}
+	agents, err := presence.Setup(ctx, mgr, options.SilenceAfter)
+	if err != nil {
+		return err
+	}
+	err = errors.Join(
+		release.Setup(mgr, options.Namespace),
+		pin.Setup(mgr, agents),
+		catalog.Setup(mgr),
+		ocmaddon.Setup(mgr),
+		webhook.Setup(mgr, func(ctx context.Context, addOn string) (policy.Offer, error) {
+			return index.Offer(ctx, mgr.GetCache(), addOn)
+		}),
+		mgr.AddHealthzCheck("ping", healthz.Ping),
+		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
+		mgr.AddReadyzCheck("cache", func(req *http.Request) error {
+			if !mgr.GetCache().WaitForCacheSync(req.Context()) {
+				return errors.New("the caches have not synced")
+			}
+			return nil
+		}),
+	)
+	if err != nil {
+		return fmt.Errorf("set up the hub: %w", err)
+	}
+	return mgr.Start(ctx)
+}
+
+func newManager(config *rest.Config, options Options) (manager.Manager, error) {
+	scheme := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, v1alpha1.AddToScheme, addonv1beta1.Install, clusterv1.Install)
+	if err := builder.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	host, portText, err := net.SplitHostPort(options.WebhookAddress)
+	port, portErr := strconv.Atoi(portText)
+	if err != nil || portErr != nil {
+		return nil, fmt.Errorf("--webhook-address is %q: give HOST:PORT, such as :9443", options.WebhookAddress)
+	}
+
+	// No two live hubs share a host and a port, so a hub that crashed may take
+	// its own Lease back at once.
+	hostname, err := os.Hostname()
+	if err != nil {
+		return nil, fmt.Errorf("name this replica: %w", err)
+	}
+	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, options.Namespace, leaderLease,
+		resourcelock.ResourceLockConfig{Identity: hostname + "_" + portText}, config, renewDeadline)
+	if err != nil {
+		return nil, fmt.Errorf("set up the election: %w", err)
+	}
+
+	mgr, err := manager.New(config, manager.Options{
+		Scheme: scheme,
+		Cache: cache.Options{
+			DefaultTransform: cache.TransformStripManagedFields(),
+			ByObject: map[client.Object]cache.ByObject{
+				&coordinationv1.Lease{}: {Field: fields.OneTermEqualSelector("metadata.name", v1alpha1.AgentName)},
+			},
+		},
+		LeaderElection:                      true,
+		LeaderElectionID:                    leaderLease,
+		LeaderElectionResourceLockInterface: lock,
+		LeaderElectionReleaseOnCancel:       true,
+		RenewDeadline:                       new(renewDeadline),
+		HealthProbeBindAddress:              options.HealthAddress,
+		Metrics:                             metricsserver.Options{BindAddress: "0"},
+		WebhookServer:                       webhookserver.NewServer(webhookserver.Options{Host: host, Port: port, CertDir: options.CertDir}),
+	})
+	if err != nil {
+		return nil, fmt.Errorf("connect to the hub cluster: %w", err)
+	}
+	return mgr, nil
+}

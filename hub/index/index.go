@@ -1,0 +1,94 @@
+// Package index finds an add-on's objects in the hub's cache without scanning
+// or copying the fleet's. What it returns is shared with the cache: read it,
+// never change it.
+package index
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/policy"
+)
+
+const byAddOn = "addOn"
+
+// Register adds the indexes. Call it before the cache starts.
+func Register(ctx context.Context, indexer client.FieldIndexer) error {
+	key := func(o client.Object) []string { return []string{AddOnOf(o)} }
+	return errors.Join(
+		indexer.IndexField(ctx, &v1alpha1.AddOnRelease{}, byAddOn, key),
+		indexer.IndexField(ctx, &v1alpha1.AddOnPin{}, byAddOn, key),
+	)
+}
+
+// AddOnOf returns the add-on that an object is about. Every kind but the
+// release is named after it.
+func AddOnOf(o client.Object) string {
+	if release, ok := o.(*v1alpha1.AddOnRelease); ok {
+		return release.Spec.AddOn
+	}
+	return o.GetName()
+}
+
+// Releases returns the releases of an add-on.
+func Releases(ctx context.Context, cache client.Reader, addOn string) ([]v1alpha1.AddOnRelease, error) {
+	var list v1alpha1.AddOnReleaseList
+	if err := cache.List(ctx, &list, client.MatchingFields{byAddOn: addOn}, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("list the releases of %s: %w", addOn, err)
+	}
+	return list.Items, nil
+}
+
+// Offer returns the versions of an add-on.
+func Offer(ctx context.Context, cache client.Reader, addOn string) (policy.Offer, error) {
+	releases, err := Releases(ctx, cache, addOn)
+	return policy.NewOffer(addOn, releases), err
+}
+
+// Pins returns the pins of an add-on, on every cluster.
+func Pins(ctx context.Context, cache client.Reader, addOn string) ([]v1alpha1.AddOnPin, error) {
+	return pins(ctx, cache, client.MatchingFields{byAddOn: addOn})
+}
+
+// ClusterPins returns the pins of a cluster.
+func ClusterPins(ctx context.Context, cache client.Reader, cluster string) ([]v1alpha1.AddOnPin, error) {
+	return pins(ctx, cache, client.InNamespace(cluster))
+}
+
+func pins(ctx context.Context, cache client.Reader, which client.ListOption) ([]v1alpha1.AddOnPin, error) {
+	var list v1alpha1.AddOnPinList
+	if err := cache.List(ctx, &list, which, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("list pins: %w", err)
+	}
+	return list.Items, nil
+}
+
+// Requests turns the result of a look-up into work for a controller. An event
+// handler has no way to return an error, and a started cache gives none.
+func Requests[T any, P interface {
+	*T
+	client.Object
+}](items []T, _ error) []reconcile.Request {
+	requests := make([]reconcile.Request, len(items))
+	for i := range items {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(P(&items[i]))
+	}
+	return requests
+}
+
+// Find returns a copy of an object, or nil if there is none.
+func Find[T any, P interface {
+	*T
+	client.Object
+}](ctx context.Context, reader client.Reader, key client.ObjectKey) (*T, error) {
+	object := new(T)
+	if err := reader.Get(ctx, key, P(object)); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return object, nil
+}

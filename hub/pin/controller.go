@@ -1,0 +1,178 @@
+package pin
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/index"
+	"github.com/pinion-fleet/pinion/hub/presence"
+	"github.com/pinion-fleet/pinion/hub/requeue"
+)
+
+const workers = 16
+
+type reconciler struct {
+	client client.Client
+	live   client.Reader
+	agents *presence.Tracker
+	events events.EventRecorder
+}
+
+// Setup adds the pin controller to the manager.
+func Setup(mgr manager.Manager, agents *presence.Tracker) error {
+	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, events: mgr.GetEventRecorder("pinion-hub")}
+	pinsOfCluster := func(ctx context.Context, cluster string) []reconcile.Request {
+		return index.Requests(index.ClusterPins(ctx, r.client, cluster))
+	}
+	return builder.ControllerManagedBy(mgr).
+		Named("pin").
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
+		For(&v1alpha1.AddOnPin{}).
+		Watches(&v1alpha1.AddOnOrder{}, &handler.EnqueueRequestForObject{}).
+		Watches(&v1alpha1.AddOnRelease{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, release client.Object) []reconcile.Request {
+			return index.Requests(index.Pins(ctx, r.client, index.AddOnOf(release)))
+		})).
+		Watches(&clusterv1.ManagedCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, cluster client.Object) []reconcile.Request {
+			return pinsOfCluster(ctx, cluster.GetName())
+		}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		WatchesRawSource(source.TypedChannel(agents.Changes(), handler.TypedEnqueueRequestsFromMapFunc(pinsOfCluster))).
+		Complete(requeue.OnRace(r))
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	s, err := r.gather(ctx, req.NamespacedName)
+	switch {
+	case err != nil:
+		return reconcile.Result{}, err
+	case s.pin == nil:
+		return reconcile.Result{}, r.dropOrder(ctx, s.order)
+	default:
+		return reconcile.Result{}, r.apply(ctx, s, decide(s, time.Now()))
+	}
+}
+
+// gather reads the snapshot. Its pin is nil if the pin is gone.
+func (r *reconciler) gather(ctx context.Context, key client.ObjectKey) (s snapshot, err error) {
+	if s.order, err = index.Find[v1alpha1.AddOnOrder](ctx, r.client, key); err != nil {
+		return s, err
+	}
+	if s.pin, err = index.Find[v1alpha1.AddOnPin](ctx, r.client, key); err != nil || s.pin == nil {
+		return s, err
+	}
+	if s.offer, err = index.Offer(ctx, r.client, key.Name); err != nil {
+		return s, err
+	}
+	s.agent = r.agents.Of(key.Namespace)
+	s.clusterGone, err = r.clusterGone(ctx, s.pin)
+	return s, err
+}
+
+func (r *reconciler) clusterGone(ctx context.Context, pin *v1alpha1.AddOnPin) (bool, error) {
+	key := client.ObjectKey{Name: pin.Namespace}
+	if pin.DeletionTimestamp == nil {
+		cluster, err := index.Find[clusterv1.ManagedCluster](ctx, r.client, key)
+		return cluster == nil || cluster.DeletionTimestamp != nil, err
+	}
+	// Whether to uninstall hangs on this answer, so it must not be stale.
+	cluster, err := index.Find[clusterv1.ManagedCluster](ctx, r.live, key)
+	if err != nil || cluster == nil || cluster.DeletionTimestamp != nil {
+		return true, err
+	}
+	namespace, err := index.Find[corev1.Namespace](ctx, r.live, key)
+	return namespace == nil || namespace.DeletionTimestamp != nil, err
+}
+
+func (r *reconciler) apply(ctx context.Context, s snapshot, p plan) error {
+	if p.order != nil {
+		if err := r.writeOrder(ctx, s.pin, s.order, *p.order); err != nil {
+			return err
+		}
+	}
+	if err := r.writeStatus(ctx, s.pin, p.status); err != nil {
+		return err
+	}
+	return r.setFinalizer(ctx, s.pin, p.finalizer)
+}
+
+func (r *reconciler) writeStatus(ctx context.Context, pin *v1alpha1.AddOnPin, status v1alpha1.AddOnPinStatus) error {
+	if equality.Semantic.DeepEqual(pin.Status, status) {
+		return nil
+	}
+	before := pin.Status
+	pin.Status = status
+	if err := r.client.Status().Update(ctx, pin); err != nil {
+		return fmt.Errorf("write the pin's status: %w", err)
+	}
+	for _, n := range noticesFor(&before, &pin.Status) {
+		r.events.Eventf(pin, nil, n.kind, n.reason, string(pin.Status.Operation), "%s", n.text)
+	}
+	return nil
+}
+
+func (r *reconciler) setFinalizer(ctx context.Context, pin *v1alpha1.AddOnPin, wanted bool) error {
+	if controllerutil.ContainsFinalizer(pin, v1alpha1.UninstallFinalizer) == wanted {
+		return nil
+	}
+	patch := client.MergeFromWithOptions(pin.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	if wanted {
+		controllerutil.AddFinalizer(pin, v1alpha1.UninstallFinalizer)
+	} else {
+		controllerutil.RemoveFinalizer(pin, v1alpha1.UninstallFinalizer)
+	}
+	if err := r.client.Patch(ctx, pin, patch); err != nil {
+		return fmt.Errorf("set the pin's finalizer: %w", err)
+	}
+	return nil
+}
+
+// writeOrder writes under the order's optimistic lock, which the agent's claim
+// takes too: one of the two sees what the other did.
+func (r *reconciler) writeOrder(ctx context.Context, pin *v1alpha1.AddOnPin, order *v1alpha1.AddOnOrder, spec v1alpha1.AddOnOrderSpec) error {
+	owners := []metav1.OwnerReference{{
+		APIVersion: v1alpha1.GroupVersion.String(), Kind: "AddOnPin", Name: pin.Name, UID: pin.UID, Controller: new(true),
+	}}
+	var err error
+	switch {
+	case order == nil:
+		err = r.client.Create(ctx, &v1alpha1.AddOnOrder{
+			ObjectMeta: metav1.ObjectMeta{Namespace: pin.Namespace, Name: pin.Name, OwnerReferences: owners},
+			Spec:       spec,
+		})
+	case !equality.Semantic.DeepEqual(order.Spec, spec) || !metav1.IsControlledBy(order, pin):
+		order.Spec, order.OwnerReferences = spec, owners
+		err = r.client.Update(ctx, order)
+	}
+	if err != nil {
+		return fmt.Errorf("write the order: %w", err)
+	}
+	return nil
+}
+
+// dropOrder deletes an order that has no pin, without waiting for the garbage
+// collector. The agent then leaves the add-on as it is.
+func (r *reconciler) dropOrder(ctx context.Context, order *v1alpha1.AddOnOrder) error {
+	if order == nil {
+		return nil
+	}
+	if err := r.client.Delete(ctx, order, client.Preconditions{UID: &order.UID}); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("delete the order: %w", err)
+	}
+	return nil
+}

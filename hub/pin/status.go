@@ -1,0 +1,120 @@
+package pin
+
+import (
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/presence"
+	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+// statusFor returns the pin's status once order is in place.
+func statusFor(s snapshot, order *v1alpha1.AddOnOrderSpec, refusal *policy.Refusal, now time.Time) v1alpha1.AddOnPinStatus {
+	status := s.pin.Status.DeepCopy()
+	status.CurrentVersion = s.currentVersion()
+	status.ObservedRetry = retryToken(s.pin)
+	status.DesiredVersion = s.pin.Spec.DesiredVersion
+	if canonical, err := version.Parse(status.DesiredVersion); err == nil {
+		status.DesiredVersion = canonical
+	}
+	if report := s.report(); report != nil {
+		status.Kept = report.Kept.DeepCopy()
+	}
+	updateHistory(status, s, order, now)
+
+	write := conditions.For(&status.Observed, s.pin.Generation, now)
+	setReachable(status, write, s)
+	setAvailable(status, write, s.report())
+	if refusal != nil {
+		wait(status, refusal.Reason, refusal.Message)
+		status.Operation = operationOf(v1alpha1.HistoryEntry{FromVersion: status.CurrentVersion, ToVersion: status.DesiredVersion}, status.History)
+	} else {
+		setProgress(status, s, order.Attempt)
+		status.Operation = status.History[0].Operation
+	}
+	summarize(status, write)
+	return *status
+}
+
+// setProgress shows how far the ordered attempt has come.
+func setProgress(status *v1alpha1.AddOnPinStatus, s snapshot, id v1alpha1.AttemptID) {
+	report := s.report()
+	if report == nil {
+		if status.History[0].State != v1alpha1.StatePending && status.State == status.History[0].State {
+			// The order was lost and made again. What is known stands until the agent speaks.
+			return
+		}
+		report = &v1alpha1.AddOnOrderStatus{}
+	}
+	switch attempt := report.Attempt(id); {
+	case report.Waiting != nil && report.Waiting.Attempt == id:
+		wait(status, report.Waiting.Reason, report.Waiting.Message)
+	case attempt != nil && attempt == &report.Attempts[0]:
+		status.State, status.Reason, status.Message = attempt.State, attempt.Reason, attempt.Message
+		status.StartedAt, status.CompletedAt = attempt.StartedAt.DeepCopy(), attempt.CompletedAt.DeepCopy()
+		status.Recovery = attempt.Recovery.DeepCopy()
+	case meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionReachable):
+		wait(status, v1alpha1.ReasonWaitingForAgent, "the cluster's agent is silent; this starts when it is back. Check the agent and its link to the hub")
+	default:
+		wait(status, v1alpha1.ReasonWaitingForAgent, "waiting for the cluster's agent to start")
+	}
+}
+
+func wait(status *v1alpha1.AddOnPinStatus, reason v1alpha1.Reason, text string) {
+	status.State, status.Reason, status.Message = v1alpha1.StatePending, reason, message.Cap(text)
+	status.StartedAt, status.CompletedAt, status.Recovery = nil, nil, nil
+}
+
+func setReachable(status *v1alpha1.AddOnPinStatus, write conditions.Writer, s snapshot) {
+	known := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReachable)
+	switch {
+	case s.agent.Verdict == presence.Heard:
+		status.LastSeenAt = nil
+		write.Set(v1alpha1.ConditionReachable, metav1.ConditionTrue, v1alpha1.ReasonAgentReporting, "")
+	case s.agent.Verdict == presence.Silent && (known == nil || known.Status != metav1.ConditionFalse):
+		text := fmt.Sprintf("the agent on %s has never reported. Check that it is installed", s.pin.Namespace)
+		if !s.agent.LastSeen.IsZero() {
+			status.LastSeenAt = new(conditions.Time(s.agent.LastSeen))
+			text = fmt.Sprintf("the agent on %s was last seen at %s. Check the agent and its link to the hub",
+				s.pin.Namespace, status.LastSeenAt.UTC().Format(time.RFC3339))
+		}
+		write.Set(v1alpha1.ConditionReachable, metav1.ConditionFalse, v1alpha1.ReasonAgentSilent, text)
+	case known != nil:
+		write.Set(known.Type, known.Status, v1alpha1.Reason(known.Reason), known.Message)
+	default:
+		write.Set(v1alpha1.ConditionReachable, metav1.ConditionUnknown, v1alpha1.ReasonNotReported, "the hub has not heard from the agent yet")
+	}
+}
+
+func setAvailable(status *v1alpha1.AddOnPinStatus, write conditions.Writer, report *v1alpha1.AddOnOrderStatus) {
+	switch {
+	case meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionReachable):
+		write.Set(v1alpha1.ConditionAvailable, metav1.ConditionUnknown, v1alpha1.ReasonAgentSilent, "the cluster's agent is silent")
+	case report == nil || report.Health == nil:
+		write.Set(v1alpha1.ConditionAvailable, metav1.ConditionUnknown, v1alpha1.ReasonNotReported, "the agent has not reported on the workloads")
+	default:
+		write.Set(v1alpha1.ConditionAvailable, conditions.Status(report.Health.Reason == v1alpha1.ReasonHealthy), report.Health.Reason, report.Health.Message)
+	}
+}
+
+// summarize sets the conditions of kstatus. A success stays Ready only while
+// the add-on can be seen to be healthy.
+func summarize(status *v1alpha1.AddOnPinStatus, write conditions.Writer) {
+	phase := conditions.Of(status.State, status.Reason, status.Recovery)
+	available := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionAvailable)
+	switch {
+	case phase != conditions.Ready || available.Status == metav1.ConditionTrue:
+		write.Summarize(phase, status.Reason, status.Message)
+	case available.Status == metav1.ConditionFalse:
+		write.Summarize(conditions.Unhealthy, v1alpha1.Reason(available.Reason), available.Message)
+	default:
+		write.Summarize(conditions.Unknown, v1alpha1.Reason(available.Reason), available.Message)
+	}
+}

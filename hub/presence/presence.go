@@ -1,0 +1,210 @@
+// Package presence notices which agents have fallen silent.
+//
+// Silence is measured on the hub's clock, from the moments at which the hub
+// saw a Lease change, so a spoke's wrong clock cannot fake or hide it. A hub
+// that has just started, or cannot reach its own API server, accuses nobody.
+package presence
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// Verdict is what the hub knows of an agent.
+type Verdict int
+
+const (
+	// Undecided has not been heard since the hub started, and is still in its grace.
+	Undecided Verdict = iota
+	// Heard has renewed its Lease recently.
+	Heard
+	// Silent has not.
+	Silent
+)
+
+// Presence is the verdict on one agent.
+type Presence struct {
+	Verdict Verdict
+	// LastSeen is zero for an agent that never held a Lease.
+	LastSeen time.Time
+}
+
+// agent is the evidence on one cluster's agent.
+type agent struct {
+	Presence
+	leaseVersion string
+	// deadline is when the agent counts as silent unless its Lease changes.
+	deadline time.Time
+}
+
+// Tracker follows every agent's Lease. It is safe for concurrent use.
+type Tracker struct {
+	silenceAfter time.Duration
+	live         client.Reader
+	changes      chan event.TypedGenericEvent[string]
+
+	mu     sync.Mutex // guards agents and changed
+	agents map[string]*agent
+	// changed holds the clusters whose new verdict has not been announced.
+	changed map[string]struct{}
+	wake    chan struct{}
+}
+
+// Setup adds a Tracker to the manager. It listens on every replica, so that a
+// new leader already knows who is there.
+func Setup(ctx context.Context, mgr manager.Manager, silenceAfter time.Duration) (*Tracker, error) {
+	t := &Tracker{
+		silenceAfter: silenceAfter,
+		live:         mgr.GetAPIReader(),
+		changes:      make(chan event.TypedGenericEvent[string]),
+		agents:       map[string]*agent{},
+		changed:      map[string]struct{}{},
+		wake:         make(chan struct{}, 1),
+	}
+	informer, err := mgr.GetCache().GetInformer(ctx, &coordinationv1.Lease{})
+	if err != nil {
+		return nil, fmt.Errorf("watch agents' Leases: %w", err)
+	}
+	observe := func(o any, found bool) {
+		if lease, ok := o.(*coordinationv1.Lease); ok {
+			t.observe(lease, found, time.Now())
+		}
+	}
+	if _, err := informer.AddEventHandler(toolscache.ResourceEventHandlerDetailedFuncs{
+		AddFunc:    observe,
+		UpdateFunc: func(_, o any) { observe(o, false) },
+	}); err != nil {
+		return nil, fmt.Errorf("watch agents' Leases: %w", err)
+	}
+	return t, mgr.Add(t)
+}
+
+// Changes delivers the name of each cluster whose verdict has changed. It must
+// have exactly one reader.
+func (t *Tracker) Changes() <-chan event.TypedGenericEvent[string] { return t.changes }
+
+// Of returns the verdict on a cluster's agent.
+func (t *Tracker) Of(cluster string) Presence {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.agent(cluster, time.Now()).Presence
+}
+
+// agent returns the evidence on a cluster, starting its grace on first sight.
+func (t *Tracker) agent(cluster string, now time.Time) *agent {
+	a := t.agents[cluster]
+	if a == nil {
+		a = &agent{deadline: now.Add(t.silenceAfter)}
+		t.agents[cluster] = a
+	}
+	return a
+}
+
+// observe takes note of a Lease. One that was merely found at start-up proves
+// nothing about now.
+func (t *Tracker) observe(lease *coordinationv1.Lease, found bool, now time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	a := t.agent(lease.Namespace, now)
+	if a.leaseVersion == lease.ResourceVersion {
+		return
+	}
+	a.leaseVersion, a.deadline, a.LastSeen = lease.ResourceVersion, now.Add(t.silenceAfter), now
+	if !found {
+		t.decide(lease.Namespace, a, Heard)
+	} else if renewed := lease.Spec.RenewTime; renewed != nil && renewed.Time.Before(now) {
+		a.LastSeen = renewed.Time
+	}
+}
+
+func (t *Tracker) decide(cluster string, a *agent, verdict Verdict) {
+	if a.Verdict == verdict {
+		return
+	}
+	a.Verdict = verdict
+	t.changed[cluster] = struct{}{}
+	select {
+	case t.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Start judges and announces until ctx ends. Only the leader runs it.
+func (t *Tracker) Start(ctx context.Context) error {
+	ticker := time.NewTicker(min(t.silenceAfter/10, 5*time.Second))
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+			t.sweep(ctx, time.Now())
+		case <-t.wake:
+			t.announce(ctx)
+		}
+	}
+}
+
+// sweep declares overdue agents silent, after asking the API server itself:
+// the hub's own watch may be what has stopped.
+func (t *Tracker) sweep(ctx context.Context, now time.Time) {
+	if len(t.overdue(now)) == 0 {
+		return
+	}
+	var leases coordinationv1.LeaseList
+	err := t.live.List(ctx, &leases, client.MatchingFields{"metadata.name": v1alpha1.AgentName})
+	for i := range leases.Items {
+		t.observe(&leases.Items[i], false, now)
+	}
+	overdue := t.overdue(now)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err != nil {
+		// The agents probably cannot reach the API server either.
+		for _, a := range t.agents {
+			a.deadline = time.Now().Add(t.silenceAfter)
+		}
+		return
+	}
+	for _, cluster := range overdue {
+		if a := t.agents[cluster]; now.After(a.deadline) {
+			t.decide(cluster, a, Silent)
+		}
+	}
+}
+
+func (t *Tracker) overdue(now time.Time) []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var clusters []string
+	for cluster, a := range t.agents {
+		if a.Verdict != Silent && now.After(a.deadline) {
+			clusters = append(clusters, cluster)
+		}
+	}
+	return clusters
+}
+
+func (t *Tracker) announce(ctx context.Context) {
+	t.mu.Lock()
+	changed := t.changed
+	t.changed = map[string]struct{}{}
+	t.mu.Unlock()
+	for cluster := range changed {
+		select {
+		case t.changes <- event.TypedGenericEvent[string]{Object: cluster}:
+		case <-ctx.Done():
+			return
+		}
+	}
+}

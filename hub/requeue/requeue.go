@@ -1,0 +1,48 @@
+// Package requeue decides when the hub's controllers look again: quietly after
+// a lost race, and once for a burst of changes to one add-on.
+package requeue
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/pinion-fleet/pinion/hub/index"
+)
+
+// raceDelay is a backstop: the write that won the race normally brings the
+// object back sooner.
+const raceDelay = time.Second
+
+// OnRace makes a reconciler quietly look again when another writer was faster.
+func OnRace(r reconcile.Reconciler) reconcile.Reconciler {
+	return reconcile.Func(func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+		result, err := r.Reconcile(ctx, req)
+		if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) ||
+			apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+			return reconcile.Result{RequeueAfter: raceDelay}, nil
+		}
+		return result, err
+	})
+}
+
+// AddOnAfter queues the add-on that a changed object is about, after a delay
+// in which further changes join it.
+func AddOnAfter(delay time.Duration) handler.EventHandler {
+	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+	add := func(q queue, o client.Object) {
+		q.AddAfter(reconcile.Request{NamespacedName: client.ObjectKey{Name: index.AddOnOf(o)}}, delay)
+	}
+	return handler.Funcs{
+		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { add(q, e.Object) },
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { add(q, e.ObjectNew) },
+		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { add(q, e.Object) },
+	}
+}

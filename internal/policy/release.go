@@ -1,0 +1,122 @@
+package policy
+
+import (
+	"fmt"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/values"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+// maxReleaseName is Helm's limit on the name of a release.
+const maxReleaseName = 53
+
+// CheckRelease returns what is wrong with a release, taken by itself. It never
+// echoes an address, which might hold a password.
+func CheckRelease(release *v1alpha1.AddOnRelease) field.ErrorList {
+	var errs field.ErrorList
+	spec := field.NewPath("spec")
+	if _, err := version.Parse(release.Spec.Version); err != nil {
+		errs = append(errs, Invalid(spec.Child("version"), err.Error()))
+	}
+	helm := release.Spec.Helm
+	if helm == nil {
+		return errs
+	}
+	if release.Spec.AddOn == v1alpha1.AgentName {
+		errs = append(errs, Invalid(spec.Child("addOn"), "this name is reserved for Pinion's agent: choose another"))
+	}
+	path := spec.Child("helm")
+	if len(helm.Location(release.Spec.AddOn).ReleaseName) > maxReleaseName {
+		errs = append(errs, field.Required(path.Child("releaseName"),
+			fmt.Sprintf("the add-on's name is longer than the %d characters that Helm allows: give a shorter one here", maxReleaseName)))
+	}
+	if err := values.Check(helm.Values); err != nil {
+		errs = append(errs, Invalid(path.Child("values"), err.Error()))
+	}
+	if helm.Repository == "" {
+		if problem := ociProblem(helm.Chart); problem != "" {
+			errs = append(errs, Invalid(path.Child("chart"), problem))
+		}
+	} else if problem := repositoryProblem(helm.ChartSource); problem != "" {
+		errs = append(errs, Invalid(path.Child("repository"), problem))
+	}
+	return errs
+}
+
+// Invalid reports a field without repeating its value.
+func Invalid(path *field.Path, detail string) *field.Error {
+	return field.Invalid(path, field.OmitValueType{}, detail)
+}
+
+const credentialsInAddress = "must not hold credentials, which every reader of the release could see: use secretRef"
+
+func ociProblem(chart string) string {
+	address, err := url.Parse(chart)
+	switch {
+	case err != nil || address.Host == "" || strings.Trim(address.Path, "/") == "" || strings.ContainsAny(chart, " ?#"):
+		return "must look like oci://HOST/PATH/NAME"
+	case address.User != nil:
+		return credentialsInAddress
+	case strings.ContainsAny(address.Path, ":@"):
+		return "must have no tag or digest: those go in version and digest"
+	case address.Path != strings.ToLower(address.Path):
+		return "must have a lower-case path, as registries require"
+	default:
+		return ""
+	}
+}
+
+func repositoryProblem(source v1alpha1.ChartSource) string {
+	address, err := url.Parse(source.Repository)
+	switch {
+	case err == nil && address.Scheme == "oci":
+		return "is for HTTPS repositories: leave it out, and write chart: oci://HOST/PATH/NAME"
+	case err != nil || address.Host == "" || (address.Scheme != "https" && address.Scheme != "http"):
+		return "must look like https://HOST/PATH"
+	case address.User != nil:
+		return credentialsInAddress
+	case address.Scheme == "http" && !source.PlainHTTP && !Loopback(address.Hostname()):
+		return "is not encrypted: use https, or set plainHTTP"
+	default:
+		return ""
+	}
+}
+
+// Loopback reports whether a host name or address means this machine.
+func Loopback(host string) bool {
+	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
+}
+
+// Duplicate refuses a release whose version another release already offers.
+func (o Offer) Duplicate(release *v1alpha1.AddOnRelease) *Refusal {
+	first := o.Release(release.Spec.Version)
+	if first == nil || first.Name == release.Name {
+		return nil
+	}
+	return Refuse(v1alpha1.ReasonDuplicateVersion,
+		"the AddOnRelease %s already offers %s %s: publish other content as another version", first.Name, o.AddOn, first.Spec.Version)
+}
+
+// Users returns, sorted, the clusters that run a release, are pinned to it, or
+// are in the middle of a step towards it.
+func Users(release *v1alpha1.AddOnRelease, pins []v1alpha1.AddOnPin) []string {
+	is := func(v v1alpha1.Version) bool { return version.Same(v, release.Spec.Version) }
+	running := func(entry v1alpha1.HistoryEntry) bool { return !entry.State.Final() && is(entry.ToVersion) }
+	var clusters []string
+	for i := range pins {
+		pin := &pins[i]
+		if pin.Name == release.Spec.AddOn &&
+			(is(pin.Spec.DesiredVersion) || is(pin.Status.CurrentVersion) || slices.ContainsFunc(pin.Status.History, running)) {
+			clusters = append(clusters, pin.Namespace)
+		}
+	}
+	slices.Sort(clusters)
+	return clusters
+}

@@ -1,0 +1,103 @@
+package webhook
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"reflect"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/policy"
+)
+
+// mutation edits an object. old is empty on a create.
+//
+// Mutation comes before the schema is checked, so objects stay unstructured
+// here. That also leaves the rest of the spec exactly as it was written, which
+// a GitOps tool would otherwise see as drift.
+type mutation func(object, old *unstructured.Unstructured, user string) field.ErrorList
+
+func mutator(mutate mutation) *admission.Webhook {
+	return &admission.Webhook{Handler: admission.HandlerFunc(func(_ context.Context, req admission.Request) admission.Response {
+		var object, old unstructured.Unstructured
+		err := object.UnmarshalJSON(req.Object.Raw)
+		if err == nil && len(req.OldObject.Raw) > 0 {
+			err = old.UnmarshalJSON(req.OldObject.Raw)
+		}
+		if err != nil {
+			return admission.Errored(http.StatusBadRequest, err)
+		}
+		if errs := mutate(&object, &old, req.UserInfo.Username); len(errs) > 0 {
+			response := admission.Denied("")
+			response.Result = new(apierrors.NewInvalid(object.GroupVersionKind().GroupKind(), object.GetName(), errs).Status())
+			return response
+		}
+		mutated, err := json.Marshal(object.Object)
+		if err != nil {
+			return admission.Errored(http.StatusInternalServerError, err)
+		}
+		return admission.PatchResponseFromRaw(req.Object.Raw, mutated)
+	})}
+}
+
+// requestFields are the fields of a pin whose change is a request.
+var requestFields = []string{"desiredVersion", "values", "valuesFrom", "retry", "deletionPolicy"}
+
+// mutatePin stamps who asked, and adds the uninstall finalizer in the same
+// write as the policy, so that a deletion cannot come between the two.
+func mutatePin(pin, old *unstructured.Unstructured, user string) field.ErrorList {
+	if errs := unquotedVersions(pin, "desiredVersion", "adoptFrom"); len(errs) > 0 {
+		return errs
+	}
+	requester := old.GetAnnotations()[v1alpha1.RequestedByAnnotation]
+	if slices.ContainsFunc(requestFields, func(name string) bool { return !reflect.DeepEqual(specField(pin, name), specField(old, name)) }) {
+		requester = user
+	}
+	if annotations := pin.GetAnnotations(); annotations[v1alpha1.RequestedByAnnotation] != requester {
+		if annotations == nil {
+			annotations = map[string]string{}
+		}
+		annotations[v1alpha1.RequestedByAnnotation] = requester
+		pin.SetAnnotations(annotations)
+	}
+	if specField(pin, "deletionPolicy") == string(v1alpha1.DeletionUninstall) && pin.GetDeletionTimestamp() == nil {
+		controllerutil.AddFinalizer(pin, v1alpha1.UninstallFinalizer)
+	}
+	return nil
+}
+
+// mutateRelease keeps a resolved digest when the file that lacks it is applied again.
+func mutateRelease(release, old *unstructured.Unstructured, _ string) field.ErrorList {
+	helm, ok := specField(release, "helm").(map[string]any)
+	if digest := specField(old, "helm", "digest"); ok && digest != nil && helm["digest"] == nil {
+		helm["digest"] = digest
+	}
+	return unquotedVersions(release, "version")
+}
+
+// unquotedVersions refuses versions that YAML has read as numbers. By now 1.10
+// has become 1.1, so there is no telling what was meant.
+func unquotedVersions(object *unstructured.Unstructured, names ...string) field.ErrorList {
+	var errs field.ErrorList
+	for _, name := range names {
+		switch specField(object, name).(type) {
+		case int64, float64:
+			errs = append(errs, policy.Invalid(field.NewPath("spec", name), fmt.Sprintf(
+				`is a number, and a number cannot tell 1.10 from 1.1. Write all three parts, in quotes: %s: "1.10.0"`, name)))
+		}
+	}
+	return errs
+}
+
+func specField(object *unstructured.Unstructured, path ...string) any {
+	value, _, _ := unstructured.NestedFieldNoCopy(object.Object, append([]string{"spec"}, path...)...)
+	return value
+}

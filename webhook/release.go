@@ -1,0 +1,68 @@
+package webhook
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/policy"
+)
+
+// namedClusters bounds the clusters that a refusal names.
+const namedClusters = 5
+
+type releaseValidator struct {
+	live client.Reader
+}
+
+func (v *releaseValidator) ValidateCreate(ctx context.Context, release *v1alpha1.AddOnRelease) (admission.Warnings, error) {
+	errs := policy.CheckRelease(release)
+	offer, err := liveOffer(ctx, v.live, release.Spec.AddOn)
+	if err != nil {
+		return nil, err
+	}
+	if refusal := offer.Duplicate(release); refusal != nil {
+		errs = append(errs, policy.Invalid(field.NewPath("spec", "version"), refusal.Message))
+	}
+	return nil, invalid("AddOnRelease", release.Name, errs)
+}
+
+// ValidateUpdate guards the delivery. The CRD's own rules guard the add-on, the
+// version and the digest, but cannot see into values.
+func (*releaseValidator) ValidateUpdate(_ context.Context, old, release *v1alpha1.AddOnRelease) (admission.Warnings, error) {
+	was, is := old.Spec.Helm.DeepCopy(), release.Spec.Helm
+	if was != nil && is != nil {
+		was.Digest = is.Digest
+	}
+	if equality.Semantic.DeepEqual(was, is) {
+		return nil, nil
+	}
+	return nil, invalid("AddOnRelease", release.Name, field.ErrorList{
+		field.Forbidden(field.NewPath("spec", "helm"), "is immutable: publish the change as another version"),
+	})
+}
+
+func (v *releaseValidator) ValidateDelete(ctx context.Context, release *v1alpha1.AddOnRelease) (admission.Warnings, error) {
+	var pins v1alpha1.AddOnPinList
+	if err := v.live.List(ctx, &pins, client.MatchingFields{"metadata.name": release.Spec.AddOn}); err != nil {
+		return nil, apierrors.NewInternalError(fmt.Errorf("list pins: %w", err))
+	}
+	users := policy.Users(release, pins.Items)
+	if len(users) == 0 {
+		return nil, nil
+	}
+	offer, err := liveOffer(ctx, v.live, release.Spec.AddOn)
+	if err != nil || offer.Duplicate(release) != nil {
+		return nil, err
+	}
+	return nil, apierrors.NewForbidden(v1alpha1.GroupVersion.WithResource("addonreleases").GroupResource(), release.Name, fmt.Errorf(
+		"%s %s is in use on %s: %s. Move those to another version first, or set deprecated to stop new pins",
+		release.Spec.AddOn, release.Spec.Version, message.Count(len(users), "cluster"), message.List(users, namedClusters)))
+}

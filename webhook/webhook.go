@@ -1,0 +1,57 @@
+// Package webhook is Pinion's admission control. It wraps the rules in
+// internal/policy, which the hub applies again, and adds what only admission
+// can know: who is asking.
+//
+// It answers from the cache where it can, but refuses only on what the API
+// server itself says, so an object applied a moment ago is never missed.
+package webhook
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/policy"
+)
+
+// CachedOffer returns an add-on's versions as a cache has them.
+type CachedOffer func(ctx context.Context, addOn string) (policy.Offer, error)
+
+// Setup registers the webhooks with the manager's server.
+func Setup(mgr manager.Manager, cached CachedOffer) error {
+	authorizer, err := newAuthorizer(mgr.GetConfig())
+	if err != nil {
+		return err
+	}
+	pins := &pinValidator{cached: cached, cache: mgr.GetClient(), live: mgr.GetAPIReader(), authorizer: authorizer}
+	releases := &releaseValidator{live: mgr.GetAPIReader()}
+
+	server := mgr.GetWebhookServer()
+	server.Register("/mutate-addonpin", mutator(mutatePin))
+	server.Register("/mutate-addonrelease", mutator(mutateRelease))
+	server.Register("/validate-addonpin", admission.WithValidator[*v1alpha1.AddOnPin](mgr.GetScheme(), pins))
+	server.Register("/validate-addonrelease", admission.WithValidator[*v1alpha1.AddOnRelease](mgr.GetScheme(), releases))
+	return nil
+}
+
+func liveOffer(ctx context.Context, live client.Reader, addOn string) (policy.Offer, error) {
+	var releases v1alpha1.AddOnReleaseList
+	if err := live.List(ctx, &releases); err != nil {
+		return policy.Offer{}, apierrors.NewInternalError(fmt.Errorf("list releases: %w", err))
+	}
+	return policy.NewOffer(addOn, releases.Items), nil
+}
+
+// invalid returns the refusal that kubectl prints field by field, or nil.
+func invalid(kind, name string, errs field.ErrorList) error {
+	if len(errs) == 0 {
+		return nil
+	}
+	return apierrors.NewInvalid(v1alpha1.GroupVersion.WithKind(kind).GroupKind(), name, errs)
+}
