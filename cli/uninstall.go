@@ -33,7 +33,7 @@ func markForUninstall(pin *v1alpha1.AddOnPin) (string, error) {
 		return "", errDeleting
 	}
 	pin.Spec.DeletionPolicy = v1alpha1.DeletionUninstall
-	// The hub adds the finalizer too, but the deletion might get there first.
+	// Admission adds the finalizer too. Were it off, the pin would go and leave the add-on.
 	if pin.DeletionTimestamp == nil && !slices.Contains(pin.Finalizers, v1alpha1.UninstallFinalizer) {
 		pin.Finalizers = append(pin.Finalizers, v1alpha1.UninstallFinalizer)
 	}

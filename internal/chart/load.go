@@ -82,10 +82,11 @@ func scan(packed io.Reader, remaining *int64, depth int) error {
 		header, err := entries.Next()
 		switch {
 		case errors.Is(err, io.EOF):
-			// Some tools pad the file after the gzip trailer.
-			unzipped.Multistream(false)
-			_, err := io.Copy(io.Discard, stream)
-			return err
+			// ErrHeader is about padding, which some tools add after a sound trailer.
+			if _, err := io.Copy(io.Discard, stream); !errors.Is(err, gzip.ErrHeader) {
+				return err
+			}
+			return nil
 		case err != nil:
 			return err
 		case header.Size > *remaining:

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"errors"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/values"
+)
+
+func TestRollbackTarget(t *testing.T) {
+	for name, tc := range map[string]struct {
+		pin  *v1alpha1.AddOnPin
+		want v1alpha1.Version
+	}{
+		"after a success":         {newPin(), "1.0.0"},
+		"after a failure":         {newPin(edited("1.2.0"), reported(v1alpha1.StateFailed, "")), "1.1.0"},
+		"during an attempt":       {newPin(edited("1.2.0"), reported(v1alpha1.StateInProgress, "")), "1.1.0"},
+		"before the hub has seen": {newPin(edited("1.2.0")), "1.1.0"},
+		"with a leading v":        {newPin(edited("v1.1.0")), "1.0.0"},
+		"after a first install":   {newPin(func(p *v1alpha1.AddOnPin) { p.Status.PreviousVersion = "" }), ""},
+		"after a failed install":  {newPin(func(p *v1alpha1.AddOnPin) { p.Status.CurrentVersion = "" }), ""},
+		"during an uninstall":     {newPin(deleted(v1alpha1.DeletionUninstall)), ""},
+	} {
+		if _, err := rollBack(tc.pin); (err != nil) != (tc.want == "") || (err == nil && tc.pin.Spec.DesiredVersion != tc.want) {
+			t.Errorf("%s: got %s, %v; want %q", name, tc.pin.Spec.DesiredVersion, err, tc.want)
+		}
+	}
+}
+
+func TestPinPatchesOnlyWhatWasGiven(t *testing.T) {
+	const lock = `{"op":"replace","path":"/metadata/resourceVersion","value":""}]`
+	for name, tc := range map[string]struct {
+		edit pinEdit
+		want string
+	}{
+		"nothing new": {pinEdit{version: "1.1.0", set: []string{"a.b=1"}}, ""},
+		"a version":   {pinEdit{version: "1.2.0"}, `[{"op":"add","path":"/spec/desiredVersion","value":"1.2.0"},` + lock},
+		"values, over the pin's": {
+			pinEdit{version: "1.1.0", values: values.Values{"c": "file", "d": nil}, set: []string{"c=1.10"}, setString: []string{"a.e=2"}},
+			`[{"op":"add","path":"/spec/values","value":{"a":{"b":1,"e":"2"},"c":"1.10","d":null}},` + lock,
+		},
+		"no values": {pinEdit{version: "1.1.0", resetValues: true}, `[{"op":"remove","path":"/spec/values"},` + lock},
+	} {
+		t.Run(name, func(t *testing.T) {
+			old := newPin(edited("v1.1.0"), withValues(`{"a": {"b": 1}}`))
+			pin := old.DeepCopy()
+			_, err := tc.edit.apply(pin)
+			must(t, err)
+			patch, err := patchFor(old, pin)
+			must(t, err)
+			wantText(t, string(patch), tc.want)
+		})
+	}
+}
+
+func TestReleaseNamesAreValidAndDistinct(t *testing.T) {
+	wantText(t, releaseObjectName("hello", "1.2.3-rc.1"), "hello-1.2.3-rc.1")
+	seen := map[string]bool{}
+	for _, v := range []v1alpha1.Version{"1.0.0-a", "1.0.0+a", "1.0.0+A", "1.0.0-A", "1.0.0-a-", "1.0.0--.-+-"} {
+		name := releaseObjectName("hello", v)
+		if problems := validation.IsDNS1123Subdomain(name); seen[name] || len(problems) > 0 {
+			t.Errorf("%s gives %s: repeated or invalid: %v", v, name, problems)
+		}
+		seen[name] = true
+	}
+}
+
+func TestRefusalsLoseTheirNoise(t *testing.T) {
+	const denied = `admission webhook "pins.example" denied the request: `
+	for _, prefix := range []string{denied, denied + `AddOnPin.example "hello" is invalid: `, denied + `addonpins.example "hello" is forbidden: `} {
+		wantText(t, new(hub).explain(errors.New(prefix+"no such\x1b version")).Error(), "no such version")
+	}
+}

@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+func mixedFleet() []v1alpha1.AddOnPin {
+	return []v1alpha1.AddOnPin{
+		*newPin(kept),
+		*newPin(at("edge-1", "logs"), withCondition(v1alpha1.ConditionAvailable, metav1.ConditionFalse, "Deployment logs/logs: 0 of 1 ready")),
+		*newPin(at("edge-2", "hello"), edited("1.2.0"), reported(v1alpha1.StateFailed, "Pod hello/a\x1b[2J:\n\u202eCrashLoopBackOff"), recovery(v1alpha1.StateSucceeded, "")),
+		*newPin(at("edge-3", "hello"), silent),
+		*newPin(at("edge-3", "logs"), edited("v2.0.0")),
+	}
+}
+
+func TestStatusOfTheFleet(t *testing.T) {
+	wantText(t, statusView{}.text(mixedFleet(), now), `
+CLUSTER   HELLO                     LOGS
+edge-1    1.1.0                     1.1.0 (unhealthy)
+edge-2    1.1.0 -> 1.2.0 (Failed)   -
+edge-3    1.1.0 (unreachable)       1.1.0 -> 2.0.0 (Pending)
+
+5 pins: 2 succeeded, 1 pending, 1 failed, 1 unreachable.
+edge-1/logs: Upgrade to 1.1.0 succeeded. Unhealthy now: Deployment logs/logs: 0 of 1 ready.
+edge-2/hello: Upgrade to 1.2.0 failed: Pod hello/a[2J: CrashLoopBackOff. Rolled back to 1.1.0.
+edge-3/hello: Upgrade to 1.1.0 succeeded. The cluster is unreachable, last seen 2027-03-10T11:00:00Z.
+edge-3/logs: Change to 2.0.0 pending: Waiting for the hub to see the request.
+`)
+}
+
+func TestStatusOfOneAddOn(t *testing.T) {
+	pins := mixedFleet()[:1]
+	wantText(t, statusView{scope: scope{addOn: "hello"}}.text(pins, now), `
+CLUSTER   DESIRED   CURRENT   OPERATION   STATE       AVAILABLE   REACHABLE   SINCE
+edge-1    1.1.0     1.1.0     Upgrade     Succeeded   True        True        5m ago
+
+1 pin: 1 succeeded.
+`)
+	wantText(t, statusView{output: formatWide}.text(pins, now), `
+CLUSTER   ADD-ON   DESIRED   CURRENT   OPERATION   STATE       AVAILABLE   REACHABLE   SINCE    PREVIOUS   REASON      MESSAGE
+edge-1    hello    1.1.0     1.1.0     Upgrade     Succeeded   True        True        5m ago   1.0.0      RolledOut   -
+`)
+}
+
+func TestInfo(t *testing.T) {
+	wantText(t, infoText("edge-1", mixedFleet()[:2], "", now), `
+edge-1 is not at its targets: see logs.
+
+ADD-ON   DESIRED   CURRENT   OPERATION   STATE       AVAILABLE   REACHABLE   SINCE
+hello    1.1.0     1.1.0     Upgrade     Succeeded   True        True        5m ago
+logs     1.1.0     1.1.0     Upgrade     Succeeded   False       True        5m ago
+
+hello: Kept, not deleted: Namespace hello and 2 more.
+logs: Upgrade to 1.1.0 succeeded. Unhealthy now: Deployment logs/logs: 0 of 1 ready.
+`)
+}
+
+func TestAtTargetsOnlyWhenEveryPinIs(t *testing.T) {
+	good := *newPin()
+	if !newClusterInfo("edge-1", []v1alpha1.AddOnPin{good, good}).AtTargets {
+		t.Error("healthy pins are not at their targets")
+	}
+	if newClusterInfo("edge-1", nil).AtTargets {
+		t.Error("a cluster without pins is at its targets")
+	}
+	for _, other := range append(mixedFleet()[1:], *newPin(deleted(v1alpha1.DeletionUninstall))) {
+		if newClusterInfo("edge-1", []v1alpha1.AddOnPin{other, good}).AtTargets {
+			t.Errorf("at its targets despite %s", pinLine(&other))
+		}
+	}
+}
+
+func TestHistory(t *testing.T) {
+	wantText(t, historyTable([]v1alpha1.HistoryEntry{
+		{Operation: "Upgrade", FromVersion: "1.0.0", ToVersion: "1.1.0", State: "Pending", RequestedBy: "ada\x07"},
+		{Operation: "Install", ToVersion: "1.0.0", State: "Succeeded", Reason: "RolledOut", StartedAt: before(time.Hour), CompletedAt: before(time.Hour - 42*time.Second)},
+	}, "", now), `
+OPERATION   FROM    TO      STATE       REASON      STARTED   TOOK   BY
+Upgrade     1.0.0   1.1.0   Pending     -           -         -      ada
+Install     -       1.0.0   Succeeded   RolledOut   60m ago   42s    -
+`)
+}
+
+func TestVersions(t *testing.T) {
+	release := func(v v1alpha1.Version, deprecated bool, conditions ...metav1.Condition) v1alpha1.AddOnRelease {
+		r := v1alpha1.AddOnRelease{Spec: v1alpha1.AddOnReleaseSpec{Version: v, Deprecated: deprecated}}
+		r.CreationTimestamp, r.Status.Conditions = *before(time.Minute), conditions
+		return r
+	}
+	releases := []v1alpha1.AddOnRelease{
+		release("v2.0.0", false),
+		release("1.2.0", false, metav1.Condition{Type: "Ready", Status: "False", Reason: "ChartNotFound", Message: "No such tag."}),
+		release("1.1.0", true, metav1.Condition{Type: "Ready", Status: "True"}),
+	}
+	wantText(t, versionsText(releases, mixedFleet(), true, "", now), `
+VERSION   STATUS             RUNNING   PINNED   AGE
+2.0.0     Pending            0         1        60s
+1.2.0     ChartNotFound      0         1        60s
+1.1.0     Ready,Deprecated   5         3        60s
+
+1.2.0: No such tag.
+`)
+}
+
+func TestScreenRedrawsWithinTheTerminal(t *testing.T) {
+	var out strings.Builder
+	s := &screen{out: &out, size: func() (int, int) { return 24, 4 }}
+	s.draw([]string{strings.Repeat("é", 30)})
+	s.draw([]string{"a", "b", "c", "d", "e"})
+	s.draw(nil)
+	wantText(t, out.String(), strings.Repeat("é", 20)+"...\n"+"\r\x1b[1A\x1b[Ja\nb\n... and 3 more lines\n"+"\r\x1b[3A\x1b[J")
+}
