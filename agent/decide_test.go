@@ -1,0 +1,167 @@
+package agent
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/record"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/values"
+)
+
+var noon = time.Date(2027, 1, 1, 12, 0, 0, 0, time.UTC)
+
+type change = func(*situation)
+
+// given starts from a cluster on which the agent installed 1.1.0, and a new
+// edit of the same pin that asks for a version.
+func given(v v1alpha1.Version, changes ...change) situation {
+	s := situation{
+		order: &v1alpha1.AddOnOrderSpec{
+			Attempt: "new", Action: v1alpha1.ActionApply, Version: v, Helm: &v1alpha1.OrderedHelm{},
+			Pin: v1alpha1.PinIdentity{UID: "pin", Generation: 6}, TimeoutSeconds: 600, OnFailure: v1alpha1.FailureRollback,
+		},
+		installed: &delivery.Installed{Revision: "1", Version: "1.1.0", Since: noon},
+		record: record.Record{
+			Pin: v1alpha1.PinIdentity{UID: "pin", Generation: 5}, Revision: "1",
+			LastGood: &record.Good{Revision: "1", Version: "1.1.0", ValuesHash: hashOf(nil)},
+		},
+	}
+	for _, change := range changes {
+		change(&s)
+	}
+	return s
+}
+
+func otherPin(s *situation) { s.order.Pin.UID = "other" }
+func olderPin(s *situation) { s.order.Pin.Generation = 2 }
+func restored(s *situation) { s.order.Pin.Restored = true }
+func byHand(s *situation) {
+	s.record, s.installed.Values = record.Record{}, values.Values{"replicas": 3.0}
+}
+func sameValues(s *situation) { s.values = s.installed.Values }
+func halfApplied(s *situation) {
+	s.installed, s.record.Revision = &delivery.Installed{Revision: "2", Version: "1.2.0", Condition: delivery.Failed}, "2"
+}
+func heldAt(id v1alpha1.AttemptID) change {
+	return func(s *situation) { s.record.Diverged = &record.Request{Pin: s.order.Pin.UID, Attempt: id} }
+}
+func busySince(d time.Duration) change {
+	return func(s *situation) { s.installed.Condition, s.installed.Since = delivery.Busy, noon.Add(-d) }
+}
+
+func TestGates(t *testing.T) {
+	for name, c := range map[string]struct {
+		given situation
+		want  v1alpha1.Reason
+	}{
+		"an edit may lower the version":                 {given("1.0.0"), ""},
+		"an edit of a once restored pin goes ahead":     {given("1.0.0", restored), ""},
+		"a new pin may raise it":                        {given("1.2.0", otherPin), ""},
+		"a new pin may not lower it":                    {given("1.0.0", otherPin), v1alpha1.ReasonDiverged},
+		"nor may an older one":                          {given("1.0.0", olderPin), v1alpha1.ReasonDiverged},
+		"nor undo a step that has begun":                {given("1.1.0", olderPin, halfApplied), v1alpha1.ReasonDiverged},
+		"a restored pin may not even raise it":          {given("1.2.0", otherPin, restored), v1alpha1.ReasonDiverged},
+		"a restored pin that matches goes ahead":        {given("1.1.0", otherPin, restored), ""},
+		"a held request stays held":                     {given("1.0.0", otherPin, heldAt("new")), v1alpha1.ReasonDiverged},
+		"the next request confirms it":                  {given("1.0.0", otherPin, heldAt("earlier")), ""},
+		"an adopted release keeps its values":           {given("1.2.0", byHand), v1alpha1.ReasonValuesWouldBeLost},
+		"and goes on once the pin has them":             {given("1.2.0", byHand, sameValues), ""},
+		"someone else's Helm call is waited for":        {given("1.2.0", byHand, sameValues, busySince(time.Minute)), v1alpha1.ReasonReleaseBusy},
+		"unless it has been dead for the whole timeout": {given("1.2.0", byHand, sameValues, busySince(time.Hour)), ""},
+		"an inexact chart version needs adoptFrom":      {given("1.2.0", byHand, func(s *situation) { s.installed.Version = "" }), v1alpha1.ReasonInstalledVersionNeeded},
+	} {
+		var got v1alpha1.Reason
+		if refusal := c.given.refusal(noon); refusal != nil {
+			got = refusal.Reason
+		}
+		if got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestMoves(t *testing.T) {
+	ailing := func(s *situation) { s.ailing = true }
+	for name, c := range map[string]struct {
+		given situation
+		want  move
+	}{
+		"what is in place is only checked":           {given("1.1.0"), verify},
+		"a matching adopted release is only checked": {given("1.1.0", byHand, sameValues, ailing), verify},
+		"asking again for an ailing add-on mends it": {given("1.1.0", ailing), restore},
+		"going back after a partial apply is a step": {given("1.1.0", halfApplied), restore},
+		"a failed target is applied again":           {given("1.2.0", halfApplied), apply},
+		"other values are applied":                   {given("1.1.0", func(s *situation) { s.values = values.Values{"a": "b"} }), apply},
+		"other content of one version is applied":    {given("1.1.0", func(s *situation) { s.record.LastGood.Digest, s.order.Helm.Digest = "a", "b" }), apply},
+	} {
+		if got := c.given.move(c.given.repair()); got != c.want {
+			t.Errorf("%s: got %d, want %d", name, got, c.want)
+		}
+	}
+}
+
+func started(s situation) record.Record {
+	r := s.record.Clone()
+	begin(&r, s, conditions.Time(noon), noon)
+	return r
+}
+
+func TestRecoveryFollowsOnlyAFailureThatChangedSomething(t *testing.T) {
+	changed := &delivery.Installed{Revision: "2", Condition: delivery.Failed}
+	for name, c := range map[string]struct {
+		given situation
+		left  *delivery.Installed
+		want  bool
+	}{
+		"a partial apply":             {given("1.2.0"), changed, true},
+		"a render error":              {given("1.2.0"), given("").installed, false},
+		"a render error on a failure": {given("1.3.0", halfApplied), changed, true},
+		"a hold":                      {given("1.2.0", func(s *situation) { s.order.OnFailure = v1alpha1.FailureHold }), changed, false},
+		"a first install":             {given("1.2.0", func(s *situation) { s.record, s.installed = record.Record{}, nil }), changed, false},
+	} {
+		r := started(c.given)
+		finish(&r, outcome{failure: delivery.Fail(v1alpha1.ReasonTimedOut, "late"), installed: c.left}, noon)
+		if attempt := r.Attempts[0]; attempt.State != v1alpha1.StateFailed || attempt.Recovery.Running() != c.want || (r.Step != nil) != c.want {
+			t.Errorf("%s: %+v, step %+v", name, attempt, r.Step)
+		}
+	}
+}
+
+func TestGoingBackSaysWhatWasKept(t *testing.T) {
+	crd := health.Object{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: "widgets.example.com"}
+	claim := health.Object{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: "hello", Name: "data"}
+	settings := health.Object{APIVersion: "v1", Kind: "ConfigMap", Namespace: "hello", Name: "settings"}
+	r := started(given("1.0.0", func(s *situation) { s.installed.Objects = []health.Object{crd, claim, settings} }))
+	finish(&r, outcome{installed: &delivery.Installed{Revision: "2"}, gone: []health.Object{claim}}, noon)
+	if want := "1.0.0 is rolled out and ready. Kept, not deleted: CustomResourceDefinition widgets.example.com"; r.Attempts[0].Message != want {
+		t.Errorf("got %q", r.Attempts[0].Message)
+	}
+}
+
+func TestRestartsExtendTheDeadlineOnlySoOften(t *testing.T) {
+	r, now := started(given("1.2.0")), noon
+	for restart := range maxExtensions + 1 {
+		now = now.Add(time.Hour)
+		resume(&r, now)
+		if hasTime := r.Step.Deadline.After(now); hasTime != (restart < maxExtensions) || !r.Attempts[0].StartedAt.Time.Equal(noon) {
+			t.Errorf("restart %d: deadline %s, started %s", restart, r.Step.Deadline, r.Attempts[0].StartedAt)
+		}
+	}
+}
+
+func TestRedactionHidesWhatTheHubDidNotSend(t *testing.T) {
+	order := &v1alpha1.AddOnOrderSpec{Helm: &v1alpha1.OrderedHelm{Values: &runtime.RawExtension{Raw: []byte(`{"user":"admin"}`)}}}
+	hidden := secrets{}
+	hidden.add(order, values.Values{"user": "admin", "db": map[string]any{"password": `hun"ter2`, "pin": 123456.0}, "keys": []any{"line-one\nline-two"}})
+	got := hidden.redact(`admin hun"ter2 "hun\"ter2" aHVuInRlcjI= 123456 line-two`)
+	if want := `admin X "X" X X X`; strings.ReplaceAll(got, "[redacted]", "X") != want {
+		t.Errorf("got %s", got)
+	}
+}

@@ -1,0 +1,206 @@
+package pin
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"pgregory.net/rapid"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/presence"
+	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/policy"
+)
+
+// world plays the API server and the agent around decide.
+type world struct {
+	snapshot
+	now time.Time
+}
+
+func newWorld() *world {
+	var releases []v1alpha1.AddOnRelease
+	for _, v := range []v1alpha1.Version{"1.0.0", "1.1.0", "1.2.0"} {
+		releases = append(releases, v1alpha1.AddOnRelease{Spec: v1alpha1.AddOnReleaseSpec{AddOn: "hello", Version: v, Helm: &v1alpha1.HelmDelivery{
+			ChartSource: v1alpha1.ChartSource{Chart: "oci://registry.example/hello", Digest: v1alpha1.Digest("sha256:" + v)},
+		}}})
+	}
+	w := &world{now: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC), snapshot: snapshot{
+		pin: &v1alpha1.AddOnPin{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "edge-1", Name: "hello", UID: "uid", Generation: 1},
+			Spec:       v1alpha1.AddOnPinSpec{DesiredVersion: "1.0.0"},
+		},
+		offer: policy.NewOffer("hello", releases),
+		agent: presence.Presence{Verdict: presence.Heard},
+	}}
+	return w.reconcile().ends(v1alpha1.StateSucceeded)
+}
+
+func (w *world) reconcile() *world {
+	w.now = w.now.Add(time.Second)
+	p := decide(w.snapshot, w.now)
+	if p.order != nil {
+		if w.order == nil {
+			w.order = &v1alpha1.AddOnOrder{}
+		}
+		w.order.Spec = *p.order
+	}
+	w.pin.Status = p.status
+	return w
+}
+
+func (w *world) edit(change func(*v1alpha1.AddOnPinSpec)) *world {
+	change(&w.pin.Spec)
+	w.pin.Generation++
+	return w.reconcile()
+}
+
+func (w *world) pins(v v1alpha1.Version) *world {
+	return w.edit(func(s *v1alpha1.AddOnPinSpec) { s.DesiredVersion = v })
+}
+
+func (w *world) retries(token string) *world {
+	return w.edit(func(s *v1alpha1.AddOnPinSpec) { s.Retry = token })
+}
+
+// ends makes the agent start the order, if it may, and bring it to a state.
+func (w *world) ends(state v1alpha1.State) *world {
+	order, report := w.order.Spec, &w.order.Status
+	if report.Attempt(order.Attempt) == nil && !order.Withdrawn {
+		if len(report.Attempts) > 0 && !report.Attempts[0].State.Final() {
+			report.Attempts[0].State = v1alpha1.StateSuperseded
+		}
+		report.Attempts = append([]v1alpha1.Attempt{{
+			ID: order.Attempt, FromVersion: report.CurrentVersion, State: v1alpha1.StateInProgress, StartedAt: conditions.Time(w.now),
+		}}, report.Attempts[:min(len(report.Attempts), 1)]...)
+	}
+	if attempt := report.Attempt(order.Attempt); attempt != nil && !attempt.State.Final() {
+		attempt.State, attempt.Reason, attempt.Message = state, "Reported", "the agent's words"
+		if state == v1alpha1.StateSucceeded {
+			report.CurrentVersion = order.Version
+		}
+	}
+	report.ObservedGeneration, report.Health = 1, &v1alpha1.Health{Reason: v1alpha1.ReasonHealthy}
+	return w.reconcile()
+}
+
+// summary gives the pin's line, then its history.
+func (w *world) summary() string {
+	s := w.pin.Status
+	lines := []string{strings.Join([]string{string(s.Operation), string(s.State), "current", string(s.CurrentVersion), "previous", string(s.PreviousVersion)}, " ")}
+	for _, entry := range s.History {
+		lines = append(lines, string(entry.Operation)+" "+string(entry.ToVersion)+" "+string(entry.State))
+	}
+	return strings.Join(lines, "; ")
+}
+
+func TestRequests(t *testing.T) {
+	const (
+		ok, failed, running = v1alpha1.StateSucceeded, v1alpha1.StateFailed, v1alpha1.StateInProgress
+		installed           = "; Install 1.0.0 Succeeded"
+	)
+	for name, c := range map[string]struct {
+		got  *world
+		want string
+	}{
+		"a lower version is a rollback": {newWorld().pins("1.1.0").ends(ok).pins("1.0.0").ends(ok),
+			"Rollback Succeeded current 1.0.0 previous 1.1.0; Rollback 1.0.0 Succeeded; Upgrade 1.1.0 Succeeded" + installed},
+		"there and back does not reuse the old success": {newWorld().pins("1.1.0").pins("1.0.0"),
+			"Rollback Pending current 1.0.0 previous ; Rollback 1.0.0 Pending; Upgrade 1.1.0 Superseded" + installed},
+		"another spelling is no request": {newWorld().pins("v1.0.0"),
+			"Install Succeeded current 1.0.0 previous " + installed},
+		"a running attempt stays so until the agent says otherwise": {newWorld().pins("1.1.0").ends(running).pins("1.2.0"),
+			"Upgrade Pending current 1.0.0 previous ; Upgrade 1.2.0 Pending; Upgrade 1.1.0 InProgress" + installed},
+		"a timeout edit retries nothing": {newWorld().pins("1.1.0").ends(failed).edit(func(s *v1alpha1.AddOnPinSpec) { s.Timeout = &metav1.Duration{Duration: time.Hour} }),
+			"Upgrade Failed current 1.0.0 previous ; Upgrade 1.1.0 Failed" + installed},
+		"a new token retries, and removing it does not": {newWorld().pins("1.1.0").ends(failed).retries("1").ends(failed).retries(""),
+			"Upgrade Failed current 1.0.0 previous ; Upgrade 1.1.0 Failed; Upgrade 1.1.0 Failed" + installed},
+		"the last good version after a failure is a rollback": {newWorld().pins("1.1.0").ends(failed).pins("1.0.0").ends(failed).retries("1"),
+			"Rollback Pending current 1.0.0 previous ; Rollback 1.0.0 Pending; Rollback 1.0.0 Failed; Upgrade 1.1.0 Failed" + installed},
+		"new values keep the previous version": {newWorld().pins("1.1.0").ends(ok).edit(func(s *v1alpha1.AddOnPinSpec) { s.Values = &runtime.RawExtension{Raw: []byte(`{"a":1}`)} }).ends(ok),
+			"Reconfigure Succeeded current 1.1.0 previous 1.0.0; Reconfigure 1.1.0 Succeeded; Upgrade 1.1.0 Succeeded" + installed},
+	} {
+		if got := c.got.summary(); got != c.want {
+			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
+		}
+	}
+}
+
+func TestAnUnknownVersionWithdrawsTheStandingOrder(t *testing.T) {
+	w := newWorld().pins("1.1.0").pins("9.9.9")
+	if !w.order.Spec.Withdrawn || w.pin.Status.Reason != v1alpha1.ReasonUnknownVersion || !meta.IsStatusConditionTrue(w.pin.Status.Conditions, v1alpha1.ConditionStalled) {
+		t.Errorf("order %+v, status %+v", w.order.Spec, w.pin.Status)
+	}
+}
+
+func TestALostOrderDoesNotRetryAFailure(t *testing.T) {
+	w := newWorld().pins("1.1.0").ends(v1alpha1.StateFailed)
+	w.edit(func(s *v1alpha1.AddOnPinSpec) { s.OnFailure = v1alpha1.FailureHold })
+	attempt, before := w.order.Spec.Attempt, w.summary()
+	w.order = nil
+	if w.reconcile(); w.order.Spec.Attempt != attempt || w.summary() != before {
+		t.Errorf("%s became %s: %s", attempt, w.order.Spec.Attempt, w.summary())
+	}
+}
+
+func TestSilenceChangesOnlyConditions(t *testing.T) {
+	w := newWorld()
+	before := w.summary()
+	w.agent = presence.Presence{Verdict: presence.Silent, LastSeen: w.now}
+	silent := w.reconcile().pin.Status
+	if w.summary() != before || !w.pin.Unreachable() || silent.LastSeenAt == nil || meta.IsStatusConditionTrue(silent.Conditions, v1alpha1.ConditionReady) {
+		t.Errorf("got %+v", silent)
+	}
+	w.agent = presence.Presence{}
+	if diff := cmp.Diff(silent, w.reconcile().pin.Status); diff != "" {
+		t.Errorf("a hub restart changed the status:\n%s", diff)
+	}
+}
+
+// The target is stored in orders, and a change to it would retry every failed pin.
+func TestTheTargetHashIsStable(t *testing.T) {
+	if got := newWorld().order.Spec.Target; got != "aa7c65d18b517204a44b2a898732c64a" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestStatusIsTrueAndSettlesWhateverHappens(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld()
+		t.Repeat(map[string]func(*rapid.T){
+			"pin": func(t *rapid.T) {
+				w.pins(rapid.SampledFrom([]v1alpha1.Version{"1.0.0", "v1.0.0", "1.1.0", "1.2.0", "9.9.9", "1.10"}).Draw(t, "version"))
+			},
+			"retry": func(t *rapid.T) { w.retries(rapid.SampledFrom([]string{"", "1", "2"}).Draw(t, "token")) },
+			"report": func(t *rapid.T) {
+				w.ends(rapid.SampledFrom([]v1alpha1.State{v1alpha1.StateInProgress, v1alpha1.StateSucceeded, v1alpha1.StateFailed}).Draw(t, "state"))
+			},
+			"silence": func(t *rapid.T) {
+				w.agent.Verdict = presence.Verdict(rapid.IntRange(0, 2).Draw(t, "verdict"))
+				w.reconcile()
+			},
+			"": func(t *rapid.T) {
+				status, order := w.pin.Status, w.order.Spec
+				if status.State == v1alpha1.StateSucceeded && (status.CurrentVersion != status.DesiredVersion || w.order.Status.Attempts[0].ID != order.Attempt) {
+					t.Fatalf("a false success: %s", w.summary())
+				}
+				seen := map[v1alpha1.AttemptID]bool{}
+				for _, entry := range status.History {
+					if seen[entry.Attempt] || len(status.History) > v1alpha1.MaxHistory {
+						t.Fatalf("the history repeats an attempt or is too long: %s", w.summary())
+					}
+					seen[entry.Attempt] = true
+				}
+				w.reconcile()
+				if diff := cmp.Diff(status, w.pin.Status) + cmp.Diff(order, w.order.Spec); diff != "" {
+					t.Fatalf("a second look would write:\n%s", diff)
+				}
+			},
+		})
+	})
+}

@@ -1,0 +1,38 @@
+package presence
+
+import (
+	"testing"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func TestSilenceIsMeasuredOnTheHubsClock(t *testing.T) {
+	start := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
+	tracker := &Tracker{silenceAfter: time.Minute, agents: map[string]*agent{}, changed: map[string]struct{}{}}
+	lease := func(version string, renewed time.Time) *coordinationv1.Lease {
+		return &coordinationv1.Lease{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "edge-1", ResourceVersion: version},
+			Spec:       coordinationv1.LeaseSpec{RenewTime: new(metav1.NewMicroTime(renewed))},
+		}
+	}
+	check := func(when time.Duration, want Presence, overdue int) {
+		t.Helper()
+		if got, late := tracker.Of("edge-1"), tracker.overdue(start.Add(when)); got != want || len(late) != overdue {
+			t.Errorf("after %s: %+v, overdue %v", when, got, late)
+		}
+	}
+
+	yesterday := start.Add(-24 * time.Hour)
+	tracker.observe(lease("1", yesterday), true, start)
+	check(59*time.Second, Presence{Undecided, yesterday}, 0)
+	check(61*time.Second, Presence{Undecided, yesterday}, 1)
+
+	// The spoke's clock is a year ahead, and the same Lease is listed again later.
+	heard := start.Add(30 * time.Second)
+	tracker.observe(lease("2", start.AddDate(1, 0, 0)), false, heard)
+	tracker.observe(lease("2", start.AddDate(1, 0, 0)), false, heard.Add(50*time.Second))
+	check(89*time.Second, Presence{Heard, heard}, 0)
+	check(91*time.Second, Presence{Heard, heard}, 1)
+}
