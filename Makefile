@@ -7,6 +7,8 @@ CONTROLLER_GEN_VERSION ?= v0.23.0
 GOLANGCI_LINT_VERSION ?= v2.15.0
 
 export CGO_ENABLED ?= 0
+# Property tests are repeatable; set another seed to explore.
+export RAPID_SEED ?= 1
 
 TOOLS := bin/tools
 CONTROLLER_GEN := $(TOOLS)/controller-gen-$(CONTROLLER_GEN_VERSION)
