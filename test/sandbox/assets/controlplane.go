@@ -149,7 +149,7 @@ func build(ctx context.Context, out, scratch string, progress io.Writer) error {
 	if _, err := exec.LookPath("go"); err != nil {
 		return errors.New("go is not on the PATH: install Go or micromamba, or set KUBEBUILDER_ASSETS to a folder of Kubernetes programs")
 	}
-	fmt.Fprintf(progress, "Building Kubernetes %s from Go modules, once: about 10 minutes on 2 cores (seconds with micromamba on the PATH)\n", sourceVersion)
+	fmt.Fprintf(progress, "Building Kubernetes %s from Go modules, once: 10 to 15 minutes on 2 cores (seconds with micromamba on the PATH)\n", sourceVersion)
 	if err := errors.Join(
 		os.WriteFile(filepath.Join(scratch, "go.mod"), sourceMod, 0o644),
 		os.WriteFile(filepath.Join(scratch, "go.sum"), sourceSum, 0o644),
