@@ -26,7 +26,7 @@ func canonical(v v1alpha1.Version) v1alpha1.Version {
 func latest(p *v1alpha1.AddOnPin) v1alpha1.AddOnPinStatus {
 	status := p.Status
 	if !p.Current() || status.State == "" {
-		status.State, status.Message = v1alpha1.StatePending, "Waiting for the hub to see the request"
+		status.State, status.Message = v1alpha1.StatePending, "waiting for the hub to see the request"
 		status.Operation, status.Reason, status.Recovery = "", "", nil
 		status.StartedAt, status.CompletedAt = nil, nil
 	}
@@ -156,6 +156,9 @@ func report(p *v1alpha1.AddOnPin) string {
 	text := headline(p)
 	if status := latest(p); status.State == v1alpha1.StateSucceeded {
 		text += "."
+		if status.Reason == v1alpha1.ReasonAdopted || status.Reason == v1alpha1.ReasonUpToDate {
+			text += " It was already running, so nothing was applied."
+		}
 	} else {
 		text += ":"
 	}

@@ -71,6 +71,6 @@ func TestReleaseNamesAreValidAndDistinct(t *testing.T) {
 func TestRefusalsLoseTheirNoise(t *testing.T) {
 	const denied = `admission webhook "pins.example" denied the request: `
 	for _, prefix := range []string{denied, denied + `AddOnPin.example "hello" is invalid: `, denied + `addonpins.example "hello" is forbidden: `} {
-		wantText(t, new(hub).explain(errors.New(prefix+"no such\x1b version")).Error(), "no such version")
+		wantText(t, new(hub).explain(errors.New(prefix+"spec.x: Invalid value: no such\x1b version")).Error(), "spec.x: no such version")
 	}
 }

@@ -24,6 +24,9 @@ func (e reworded) Unwrap() error { return e.cause }
 // admissionNoise is what the API server puts before a refusal's own words.
 var admissionNoise = regexp.MustCompile(`^(admission webhook "[^"]*" denied the request: )?(\S+ "[^"]*" is (invalid|forbidden): )?`)
 
+// fieldNoise stands between a field and what is wrong with it. CEL rules give the value's type there.
+var fieldNoise = regexp.MustCompile(`: Invalid value: ("(string|object)": )?`)
+
 // explain words an error from a request to the hub, and keeps it in the chain.
 func (h *hub) explain(err error) error {
 	if err == nil {
@@ -43,7 +46,7 @@ func (h *hub) explain(err error) error {
 	case strings.Contains(text, "failed calling webhook"):
 		text = fmt.Sprintf("the hub cannot check the change: check that pinion-hub is running (%s)", text)
 	default:
-		text = admissionNoise.ReplaceAllString(text, "")
+		text = fieldNoise.ReplaceAllString(admissionNoise.ReplaceAllString(text, ""), ": ")
 	}
 	return reworded{clean(text), err}
 }

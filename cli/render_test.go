@@ -31,7 +31,7 @@ edge-3    1.1.0 (unreachable)       1.1.0 -> 2.0.0 (Pending)
 edge-1/logs: Upgrade to 1.1.0 succeeded. Unhealthy now: Deployment logs/logs: 0 of 1 ready.
 edge-2/hello: Upgrade to 1.2.0 failed: Pod hello/a[2J: CrashLoopBackOff. Rolled back to 1.1.0.
 edge-3/hello: Upgrade to 1.1.0 succeeded. The cluster is unreachable, last seen 2027-03-10T11:00:00Z.
-edge-3/logs: Change to 2.0.0 pending: Waiting for the hub to see the request.
+edge-3/logs: Change to 2.0.0 pending: waiting for the hub to see the request.
 `)
 }
 
@@ -114,6 +114,9 @@ func TestScreenRedrawsWithinTheTerminal(t *testing.T) {
 	s := &screen{out: &out, size: func() (int, int) { return 24, 4 }}
 	s.draw([]string{strings.Repeat("é", 30)})
 	s.draw([]string{"a", "b", "c", "d", "e"})
+	s.draw(s.wrap("edge-1: waiting for a pod to start"))
+	s.draw([]string{"edge-1: waiting for a", "  pod to start"})
 	s.draw(nil)
-	wantText(t, out.String(), strings.Repeat("é", 20)+"...\n"+"\r\x1b[1A\x1b[Ja\nb\n... and 3 more lines\n"+"\r\x1b[3A\x1b[J")
+	wantText(t, out.String(), strings.Repeat("é", 20)+"...\n"+"\r\x1b[1A\x1b[Ja\nb\n... and 3 more lines\n"+
+		"\r\x1b[3A\x1b[Jedge-1: waiting for a\n  pod to start\n"+"\r\x1b[2A\x1b[J")
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 )
@@ -13,8 +14,8 @@ import (
 type screen struct {
 	out  io.Writer
 	size func() (width, height int)
-	// drawn is the height of the block that is showing.
-	drawn int
+	// showing is the block as it was last drawn.
+	showing string
 }
 
 // newScreen returns nil unless out is a terminal that can move its cursor.
@@ -40,15 +41,36 @@ func (s *screen) draw(lines []string) {
 		lines = append(lines[:room-1:room-1], fmt.Sprintf("... and %d more lines", len(lines)-room+1))
 	}
 	var frame strings.Builder
-	if s.drawn > 0 {
-		fmt.Fprintf(&frame, "\r\x1b[%dA\x1b[J", s.drawn)
-	}
 	for _, line := range lines {
 		if runes := []rune(line); len(runes) >= width {
 			line = string(runes[:width-4]) + "..."
 		}
 		frame.WriteString(line + "\n")
 	}
-	s.drawn = len(lines)
-	fmt.Fprint(s.out, frame.String())
+	if frame.String() == s.showing {
+		return
+	}
+	var erase string
+	if s.showing != "" {
+		erase = fmt.Sprintf("\r\x1b[%dA\x1b[J", strings.Count(s.showing, "\n"))
+	}
+	s.showing = frame.String()
+	fmt.Fprint(s.out, erase+s.showing)
+}
+
+// wrap breaks a line at spaces so that draw need not cut it: a message ends with its cause.
+func (s *screen) wrap(line string) []string {
+	width, _ := s.size()
+	var lines []string
+	for _, word := range strings.Fields(line) {
+		switch last := len(lines) - 1; {
+		case last < 0:
+			lines = append(lines, word)
+		case utf8.RuneCountInString(lines[last]+" "+word) < width:
+			lines[last] += " " + word
+		default:
+			lines = append(lines, "  "+word)
+		}
+	}
+	return lines
 }

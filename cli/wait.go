@@ -22,7 +22,7 @@ type request struct {
 	verdict verdict
 }
 
-// progress shows requests as they move: on a terminal, one live line for each
+// progress shows requests as they move: on a terminal, a live entry for each
 // that is open; elsewhere, one plain line for each change.
 type progress struct {
 	out      io.Writer
@@ -136,7 +136,7 @@ func (p *progress) draw(now time.Time) {
 	var lines []string
 	for _, r := range p.requests {
 		if r.verdict.outcome == outcomeOpen {
-			lines = append(lines, fmt.Sprintf("[%s] %s", span(p.started, now), r.line()))
+			lines = append(lines, p.screen.wrap(fmt.Sprintf("[%s] %s", span(p.started, now), r.line()))...)
 		}
 	}
 	p.screen.draw(lines)

@@ -19,7 +19,7 @@ func TestJudge(t *testing.T) {
 	failed, succeeded := reported(v1alpha1.StateFailed, "Timed out"), reported(v1alpha1.StateSucceeded, "")
 	stalled := withCondition(v1alpha1.ConditionStalled, metav1.ConditionTrue, "")
 	byBob := func(p *v1alpha1.AddOnPin) { p.Annotations = map[string]string{v1alpha1.RequestedByAnnotation: "bob"} }
-	const unseen = "Change to 1.2.0 pending: Waiting for the hub to see the request."
+	const unseen = "Change to 1.2.0 pending: waiting for the hub to see the request."
 	for name, tc := range map[string]struct {
 		request pinOption
 		seen    *v1alpha1.AddOnPin

@@ -154,11 +154,18 @@ func hasTemplates(dir, beside string) bool {
 // file that is only partly a manifest is an error: skipping would lose objects.
 func parseManifest(name string, data []byte) ([]object, error) {
 	documents, err := readDocuments(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
 	if !slices.ContainsFunc(documents, meantAsObject) {
-		return nil, nil
+		switch {
+		// Dropping NULs makes UTF-16 searchable.
+		case !bytes.Contains(bytes.ReplaceAll(data, []byte{0}, nil), []byte("apiVersion")):
+			return nil, nil
+		case err != nil:
+			return nil, fmt.Errorf("%s: %w", name, err)
+		case strings.EqualFold(path.Ext(name), ".json") && !json.Valid(data):
+			return nil, fmt.Errorf("%s is not valid JSON: check its syntax, and remove any comments", name)
+		default:
+			return nil, nil
+		}
 	}
 	var objects []object
 	for _, d := range documents {

@@ -61,6 +61,7 @@ func TestManifestsAsPeopleKeepThem(t *testing.T) {
 		"sub/_several.yaml":  "---\n# Nothing.\n---\n" + configMap("b") + "...\n--- # Next.\n" + configMap("c"),
 		"list.json":          `{"apiVersion":"v1","kind":"List","items":[{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"d"}}]}`,
 		"README.md":          "{{ not yaml",
+		"tsconfig.json":      "{ // Not YAML: either.\n]",
 		"values.yaml":        "replicas: 2\n",
 		"kustomization.yaml": "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n",
 		".git/x.yaml":        configMap("hidden"),
@@ -69,7 +70,7 @@ func TestManifestsAsPeopleKeepThem(t *testing.T) {
 	if diff := cmp.Diff([]string{"a", "b", "c", "d"}, slices.Sorted(maps.Keys(installed(t, p)))); diff != "" {
 		t.Error(diff)
 	}
-	if diff := cmp.Diff([]string{"kustomization.yaml", "values.yaml"}, p.Skipped); diff != "" {
+	if diff := cmp.Diff([]string{"kustomization.yaml", "tsconfig.json", "values.yaml"}, p.Skipped); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -88,7 +89,8 @@ func TestCRDsComeBeforeTheRest(t *testing.T) {
 func TestManifestRefusals(t *testing.T) {
 	for want, content := range map[string]map[string]string{
 		"no Kubernetes object":                       {"README.md": ""},
-		"a.yaml: yaml: line":                         {"a.yaml": "a: [\n"},
+		"a.yaml: yaml: line":                         {"a.yaml": "apiVersion: [\n"},
+		"a.json is not valid JSON":                   {"a.json": "// Ours.\n" + `{"apiVersion":"v1","kind":"A"}`},
 		`mapping key "apiVersion" already defined`:   {"a.yaml": configMap("a") + configMap("b")},
 		"a.yaml line 6 is not a Kubernetes object":   {"a.yaml": configMap("a") + "---\nfoo: bar\n"},
 		"a.yaml line 1 is not a Kubernetes object":   {"a.yaml": "apiversion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"},

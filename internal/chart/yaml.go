@@ -43,12 +43,18 @@ func readDocuments(data []byte) ([]document, error) {
 		}
 		return []document{{root: &yaml.Node{Line: 1}, value: value}}, nil
 	}
+	if err := findMistake(data, hiddenIndent); err != nil {
+		return nil, err
+	}
 	var documents []document
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var node yaml.Node
 		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
+			if likely := findMistake(data, pasteMistakes...); likely != nil {
+				return nil, fmt.Errorf("%w; %w", likely, err)
+			}
 			return nil, err
 		}
 		// Only decoding finds repeated keys, and aliases that expand without bound.
@@ -63,6 +69,32 @@ func readDocuments(data []byte) ([]document, error) {
 			documents = append(documents, document{root: node.Content[0], value: value})
 		}
 	}
+}
+
+// mistake is damage that text takes on its way from a web page or an editor,
+// and that a YAML parser does not name.
+type mistake struct {
+	pattern *regexp.Regexp
+	text    string
+}
+
+var (
+	// hiddenIndent parses, but makes a nested key a top-level one with an odd name.
+	hiddenIndent  = mistake{regexp.MustCompile(`(?m)^\x{a0}`), "is indented with no-break spaces: use plain ones"}
+	pasteMistakes = []mistake{
+		{regexp.MustCompile("(?m)^```"), "is a Markdown fence: remove it"},
+		{regexp.MustCompile(`(?m)^\t`), "is indented with a tab: use spaces"},
+		{regexp.MustCompile(`:\x{a0}`), "has a no-break space after the colon: use a plain one"},
+	}
+)
+
+func findMistake(data []byte, mistakes ...mistake) error {
+	for _, m := range mistakes {
+		if at := m.pattern.FindIndex(data); at != nil {
+			return fmt.Errorf("line %d %s", 1+bytes.Count(data[:at[0]], []byte("\n")), m.text)
+		}
+	}
+	return nil
 }
 
 // kubernetesValue reads a node by the rules of YAML 1.1, where "yes" is true.

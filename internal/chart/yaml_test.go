@@ -23,11 +23,13 @@ func TestParseValues(t *testing.T) {
 
 func TestParseValuesRefusals(t *testing.T) {
 	for text, want := range map[string]string{
-		"image:\n  tag: 1.10\n": `line 2: tag: 1.10 would be read as the number 1.1: write "1.10"`,
-		"a: 1\na: 2\n":          `line 2: mapping key "a" already defined`,
-		"replicas=2\n":          "line 1: values must be a map",
-		"a: caf\xe9\n":          "not UTF-8",
-		"a:\n\tb: 1\n":          "line 2",
+		"image:\n  tag: 1.10\n":  `line 2: tag: 1.10 would be read as the number 1.1: write "1.10"`,
+		"a: 1\na: 2\n":           `line 2: mapping key "a" already defined`,
+		"replicas=2\n":           "line 1: values must be a map",
+		"a: caf\xe9\n":           "not UTF-8",
+		"a:\n\tb: 1\n":           "line 2 is indented with a tab",
+		"a:\n\u00a0\u00a0b: 1\n": "line 2 is indented with no-break spaces",
+		"```yaml\na: 1\n```\n":   "line 1 is a Markdown fence",
 	} {
 		_, err := ParseValues([]byte(text))
 		wantError(t, err, want)

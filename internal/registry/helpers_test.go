@@ -75,13 +75,12 @@ func routed(routes map[string]*httptest.Server) client {
 	return c
 }
 
-func wantError(t *testing.T, err error, reason v1alpha1.Reason, text string) *Error {
+func wantError(t *testing.T, err error, reason v1alpha1.Reason, text string) {
 	t.Helper()
 	e, ok := errors.AsType[*Error](err)
 	if !ok || e.Reason != reason || !strings.Contains(e.Message, text) {
 		t.Fatalf("got %s: %v\nwant %s with %q", ReasonOf(err), err, reason, text)
 	}
-	return e
 }
 
 func basicAuth(next http.Handler) http.Handler {

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -72,9 +73,10 @@ func TestAuthenticationOverAPrivateCA(t *testing.T) {
 			must(t, pull(from(docker("https://"+hostOf(server)+"/v1/"))))
 			wantError(t, pull(from(docker("other.example"))), v1alpha1.ReasonRegistryDenied, "denied anonymous access")
 			wantError(t, pull(CredentialsFromPassword("ada", "s3cret")), v1alpha1.ReasonRegistryDenied, "is not trusted")
-			e := wantError(t, pull(from(map[string]string{"username": "ada", "password": "hunter2"})), v1alpha1.ReasonRegistryDenied, "denied access")
-			if strings.Contains(e.Message, "hunter2") {
-				t.Errorf("the message holds the password: %s", e)
+			err := pull(from(map[string]string{"username": "ada", "password": "hunter2"}))
+			wantError(t, err, v1alpha1.ReasonRegistryDenied, "denied access")
+			if strings.Contains(err.Error(), "hunter2") {
+				t.Errorf("the message holds the password: %s", err)
 			}
 		})
 	}
@@ -113,7 +115,7 @@ func TestFaultsDuringAPull(t *testing.T) {
 		"another manifest":        {"/manifests/", body(2, "{}"), invalid, "has digest", 0},
 		"announced as too large":  {"/blobs/", body(MaxArchiveBytes+1, ""), invalid, "limit of 16 MiB", 0},
 		"too large, unannounced":  {"/blobs/", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, MaxArchiveBytes+1)) }, invalid, "limit of 16 MiB", 0},
-		"a signed URL that fails": {"/blobs/", http.RedirectHandler("https://cdn.example/a?signature=xyz", 307).ServeHTTP, unavailable, "the connection to cdn.example failed:", 0},
+		"a signed URL that fails": {"/blobs/", http.RedirectHandler("https://cdn.example/a?signature=xyz", http.StatusFound).ServeHTTP, unavailable, "the connection to cdn.example failed:", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			backend := newRegistry()
@@ -126,7 +128,8 @@ func TestFaultsDuringAPull(t *testing.T) {
 			}))})
 
 			_, err := c.pull(t.Context(), source, "1.0.0", Credentials{})
-			if e := wantError(t, err, tc.reason, tc.text); e.RetryAfter != tc.retryAfter {
+			wantError(t, err, tc.reason, tc.text)
+			if e, _ := errors.AsType[*Error](err); e.RetryAfter != tc.retryAfter {
 				t.Errorf("RetryAfter is %s, want %s", e.RetryAfter, tc.retryAfter)
 			}
 			if n := requests.Load(); n != 1 {
