@@ -59,7 +59,7 @@ func account(p *v1alpha1.AddOnPin) string {
 	status := latest(p)
 	var parts []string
 	if status.State != v1alpha1.StateSucceeded {
-		parts = append(parts, sentence(cmp.Or(status.Message, string(status.Reason))), recoveryText(status.Recovery))
+		parts = append(parts, sentence(cmp.Or(status.Message, string(status.Reason))), recoveryText(status.Operation, status.Recovery))
 	} else if unhealthy(p) {
 		parts = append(parts, sentence("Unhealthy now: "+condition(status.Conditions, v1alpha1.ConditionAvailable).Message))
 	}
@@ -73,9 +73,13 @@ func account(p *v1alpha1.AddOnPin) string {
 	return clean(strings.Join(parts, " "))
 }
 
-func recoveryText(r *v1alpha1.Recovery) string {
+func recoveryText(failed v1alpha1.Operation, r *v1alpha1.Recovery) string {
 	if r == nil {
 		return ""
+	}
+	to := string(r.ToVersion)
+	if failed == v1alpha1.OperationReconfigure {
+		to = "the last good values"
 	}
 	detail := "."
 	if r.Message != "" {
@@ -83,13 +87,13 @@ func recoveryText(r *v1alpha1.Recovery) string {
 	}
 	switch r.State {
 	case v1alpha1.StateSucceeded:
-		return fmt.Sprintf("Rolled back to %s.", r.ToVersion)
+		return fmt.Sprintf("Rolled back to %s.", to)
 	case v1alpha1.StateFailed:
-		return fmt.Sprintf("The rollback to %s failed too%s", r.ToVersion, detail)
+		return fmt.Sprintf("The rollback to %s failed too%s", to, detail)
 	case v1alpha1.StateSuperseded:
-		return fmt.Sprintf("A new request replaced the rollback to %s.", r.ToVersion)
+		return fmt.Sprintf("A new request replaced the rollback to %s.", to)
 	default:
-		return fmt.Sprintf("Rolling back to %s%s", r.ToVersion, detail)
+		return fmt.Sprintf("Rolling back to %s%s", to, detail)
 	}
 }
 
@@ -97,7 +101,18 @@ func keptText(kept *v1alpha1.Kept) string {
 	if kept == nil {
 		return ""
 	}
-	objects := strings.Join(kept.Objects, ", ")
+	// A chart can leave dozens of CRDs, so a run of one kind names it once.
+	var objects, lastKind string
+	for i, object := range kept.Objects {
+		switch kind, name, _ := strings.Cut(object, " "); {
+		case i == 0:
+			objects, lastKind = object, kind
+		case kind == lastKind:
+			objects += ", " + name
+		default:
+			objects, lastKind = objects+"; "+object, kind
+		}
+	}
 	if unnamed := int(kept.Count) - len(kept.Objects); unnamed > 0 {
 		objects += fmt.Sprintf(" and %d more", unnamed)
 	}
