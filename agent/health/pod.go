@@ -65,7 +65,9 @@ func diagnose(pod *corev1.Pod) verdict {
 		if c.Reason != corev1.PodReasonUnschedulable {
 			return progressing("%s", withDetail("is not scheduled", c.Reason))
 		}
+		// After the cause, the scheduler lists the remedies that did not help.
 		cause, _, _ := strings.Cut(c.Message, " preemption: ")
+		cause = strings.TrimSuffix(cause, " no new claims to deallocate,")
 		return troubled("%s", withDetail("is Unschedulable", cause))
 	}
 

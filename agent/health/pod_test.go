@@ -46,6 +46,12 @@ func TestDiagnose(t *testing.T) {
 				Message: "0/3 nodes are available: 3 Insufficient cpu. preemption: 0/3 nodes are available.",
 			}}
 		}, troubled("is Unschedulable (0/3 nodes are available: 3 Insufficient cpu)")},
+		"no node fits, with dynamic resource allocation on": {func(p *corev1.Pod) {
+			p.Status.Conditions = []corev1.PodCondition{{
+				Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable,
+				Message: "0/3 nodes are available: 3 Insufficient cpu. no new claims to deallocate, preemption: 0/3 nodes are available.",
+			}}
+		}, troubled("is Unschedulable (0/3 nodes are available: 3 Insufficient cpu)")},
 		"a readiness gate": {func(p *corev1.Pod) { p.Status.Conditions = nil }, progressing("is not ready")},
 		"no status yet":    {func(p *corev1.Pod) { p.Status = corev1.PodStatus{} }, progressing("has not started")},
 	}
