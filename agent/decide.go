@@ -31,7 +31,13 @@ type situation struct {
 
 // foreign reports whether what is installed is someone else's work.
 func (s situation) foreign() bool {
-	return s.installed != nil && s.record.Step == nil && s.installed.Revision != s.record.Revision
+	if s.installed == nil {
+		return false
+	}
+	if step := s.record.Step; step != nil {
+		return step.Adopting && step.Base == s.installed.Revision
+	}
+	return s.installed.Revision != s.record.Revision
 }
 
 // newEdit reports whether the order comes from the pin that the cluster knows,
@@ -175,8 +181,10 @@ func diverged(s situation, _ time.Time) *policy.Refusal {
 		"the cluster runs %s, which differs from this pin, and the pin %s. Nothing was changed: edit the pin to match, or retry to apply it as it is", running, cause)
 }
 
+// dropsValues guards values that this pin never had: those of a release made by
+// hand, and those of an earlier pin of the same name.
 func dropsValues(s situation, _ time.Time) *policy.Refusal {
-	if s.order.Action != v1alpha1.ActionApply || !s.foreign() {
+	if s.order.Action != v1alpha1.ActionApply || s.installed == nil || (!s.foreign() && s.order.Pin.UID == s.record.Pin.UID) {
 		return nil
 	}
 	dropped := values.Dropped(s.installed.Values, s.values)

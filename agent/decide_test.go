@@ -72,6 +72,7 @@ func TestGates(t *testing.T) {
 		"a held request stays held":                     {given("1.0.0", otherPin, heldAt("new")), v1alpha1.ReasonDiverged},
 		"the next request confirms it":                  {given("1.0.0", otherPin, heldAt("earlier")), ""},
 		"an adopted release keeps its values":           {given("1.2.0", byHand), v1alpha1.ReasonValuesWouldBeLost},
+		"a new pin keeps those of the pin before it":    {given("1.1.0", otherPin, func(s *situation) { s.installed.Values = values.Values{"a": "b"} }), v1alpha1.ReasonValuesWouldBeLost},
 		"and goes on once the pin has them":             {given("1.2.0", byHand, sameValues), ""},
 		"someone else's Helm call is waited for":        {given("1.2.0", byHand, sameValues, busySince(time.Minute)), v1alpha1.ReasonReleaseBusy},
 		"unless it has been dead for the whole timeout": {given("1.2.0", byHand, sameValues, busySince(time.Hour)), ""},
@@ -163,5 +164,23 @@ func TestRedactionHidesWhatTheHubDidNotSend(t *testing.T) {
 	got := hidden.redact(`admin hun"ter2 "hun\"ter2" aHVuInRlcjI= 123456 line-two`)
 	if want := `admin X "X" X X X`; strings.ReplaceAll(got, "[redacted]", "X") != want {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestSomeoneElsesWorkIsNeverRolledBack(t *testing.T) {
+	failure := delivery.Fail(v1alpha1.ReasonRenderFailed, "bad template")
+	s := given("2.1.0", func(s *situation) { s.installed = &delivery.Installed{Revision: "by hand", Version: "2.0.0"} })
+	for try := range 2 {
+		s.record = started(s)
+		finish(&s.record, outcome{failure: failure, installed: s.installed}, noon)
+		if s.record.Attempts[0].Recovery != nil || !s.foreign() {
+			t.Fatalf("try %d: %+v", try, s.record)
+		}
+	}
+
+	r := started(given("1.2.0"))
+	finish(&r, outcome{failure: failure, installed: s.installed, overtaken: true}, noon)
+	if r.Step != nil || r.Revision == s.installed.Revision || r.CurrentVersion() != "1.1.0" {
+		t.Errorf("overtaken in mid-step: %+v", r)
 	}
 }

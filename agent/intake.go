@@ -76,6 +76,13 @@ func (w *worker) consider(ctx context.Context, order *v1alpha1.AddOnOrder) error
 		return nil
 	}
 
+	if running := w.state.view().progress; running.hookRuns {
+		// It may be a migration. The step wakes the worker when it ends or is in trouble.
+		in.wait(policy.Refuse(v1alpha1.ReasonWaitingForHooks, "a hook of the previous request is finishing first: %s", running.message), 0)
+		in.next = time.Time{}
+		return nil
+	}
+
 	s, refusal := w.assess(ctx, order)
 	if refusal != nil {
 		in.wait(refusal, recheck)

@@ -25,6 +25,8 @@ type view struct {
 type progress struct {
 	reason  v1alpha1.Reason
 	message string
+	// hookRuns is true while a hook runs with no sign of trouble.
+	hookRuns bool
 }
 
 // state is one add-on's view, shared by its worker, its step and its health watch.

@@ -15,6 +15,9 @@ import (
 	"github.com/pinion-fleet/pinion/internal/registry"
 )
 
+// tidyTimeout bounds the clearing up after a step.
+const tidyTimeout = time.Minute
+
 // step carries out the record's unfinished step: the attempt, and then its
 // recovery if it needs one. It never talks to the hub, and goes on from
 // whatever it finds, so starting and resuming are the same thing.
@@ -22,6 +25,8 @@ type step struct {
 	*spoke
 	state  *state
 	hidden secrets
+	// aim is what must be installed for the attempt or recovery to count as a success.
+	aim record.Good
 }
 
 // run returns when the step has ended, when ctx ends, or at the first safe
@@ -86,6 +91,7 @@ func (s *step) attempt(ctx context.Context) error {
 		return err
 	}
 	s.hidden.add(now.order, now.values)
+	s.aim = record.Good{Version: now.order.Version, ValuesHash: hashOf(now.values)}
 	task := s.task(r)
 	task.Values = now.values
 
@@ -111,12 +117,18 @@ func (s *step) recover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if installed != nil && installed.Condition == delivery.Complete && installed.Revision != r.Step.Base &&
-		installed.Version == r.LastGood.Version && hashOf(installed.Values) == r.LastGood.ValuesHash {
+	s.aim = *r.LastGood
+	if s.achieved(installed) && installed.Revision != r.Step.Base {
 		// The agent was stopped after the rollback and before it could record that.
 		return s.Await(ctx, installed.Objects, health.Healthy)
 	}
 	return s.delivery.Restore(ctx, s.task(r), r.LastGood.Revision, r.LastGood.Version)
+}
+
+// achieved reports whether what is installed is what the step aims at.
+func (s *step) achieved(installed *delivery.Installed) bool {
+	return installed != nil && installed.Condition == delivery.Complete &&
+		(installed.Version == s.aim.Version || installed.Version == "") && hashOf(installed.Values) == s.aim.ValuesHash
 }
 
 func (s *step) task(r record.Record) delivery.Step {
@@ -142,26 +154,19 @@ func (s *step) conclude(ctx context.Context, failure *delivery.Failure, end func
 		return err
 	}
 
-	var seen *v1alpha1.Health
+	if failure == nil && r.Step.Order.Action == v1alpha1.ActionApply && !s.achieved(o.installed) {
+		o.failure = delivery.Fail(v1alpha1.ReasonApplyFailed, "someone else changed %s in the meantime, and it was left as they made it. Retry to apply this pin again", r.Location)
+		o.overtaken = true
+	}
+
+	seen := notInstalled
 	var current []health.Object
-	switch {
-	case o.installed != nil:
-		current = o.installed.Objects
-		var lastGood delivery.Revision
-		if r.LastGood != nil {
-			lastGood = r.LastGood.Revision
-		}
-		if err := s.delivery.Tidy(ctx, r.Location, lastGood); err != nil {
-			log.FromContext(ctx).Info("Could not remove what earlier revisions left", "error", s.hidden.redact(err.Error()))
-		}
-		if failure == nil {
+	if o.installed != nil {
+		seen, current = nil, o.installed.Objects
+		if o.failure == nil {
 			seen, current = healthy, slices.Concat(current, r.Step.Bundled)
 		}
-	case failure == nil && r.Step.Order.Action == v1alpha1.ActionApply:
-		o.failure = delivery.Fail(v1alpha1.ReasonApplyFailed, "someone uninstalled the Helm release %s in the meantime. Retry to install it again", r.Location)
-		fallthrough
-	default:
-		seen = notInstalled
+		s.tidy(ctx, r)
 	}
 	o.gone = s.absent(ctx, without(r.Protected, current))
 
@@ -174,4 +179,16 @@ func (s *step) conclude(ctx context.Context, failure *delivery.Failure, end func
 		log.FromContext(ctx).Info("Step ended", fields...)
 	}
 	return err
+}
+
+// tidy clears up after the step. It is no reason to fail one, but the next step
+// will not look this far back, so it is worth several tries.
+func (s *step) tidy(ctx context.Context, r record.Record) {
+	ctx, cancel := context.WithTimeout(ctx, tidyTimeout)
+	defer cancel()
+	var lastGood delivery.Revision
+	if r.LastGood != nil {
+		lastGood = r.LastGood.Revision
+	}
+	_ = persist(ctx, func() error { return s.delivery.Tidy(ctx, r.Location, lastGood) }) // it logs each failure
 }

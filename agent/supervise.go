@@ -36,6 +36,7 @@ func (s *step) Await(ctx context.Context, objects []health.Object, goal health.G
 	}
 	watch, stop := context.WithCancel(ctx)
 	defer stop()
+	defer s.state.observe(func(v *view) { v.progress.hookRuns = false })
 
 	// A crashing pod is between crashes half of the time; its trouble is the better explanation.
 	last, trouble := "there was no time left to check the workloads", ""
@@ -51,7 +52,7 @@ func (s *step) Await(ctx context.Context, objects []health.Object, goal health.G
 		}
 		last = report.Message
 		s.state.observe(func(v *view) {
-			v.progress = progress{reason: waiting, message: report.Message}
+			v.progress = progress{reason: waiting, message: report.Message, hookRuns: goal == health.Completed && report.Level == health.Progressing}
 			if report.Level == health.Troubled && waiting == v1alpha1.ReasonWaitingForWorkloads {
 				v.health = healthOf(report)
 			}

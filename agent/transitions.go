@@ -67,8 +67,12 @@ func begin(r *record.Record, s situation, startedAt metav1.Time, now time.Time) 
 // withClaim returns the reports with that of a starting attempt in front.
 func withClaim(attempts []v1alpha1.Attempt, s situation, startedAt metav1.Time) []v1alpha1.Attempt {
 	text := fmt.Sprintf("applying %s", s.order.Version)
-	if s.order.Action == v1alpha1.ActionUninstall {
+	switch s.move(s.repair()) {
+	case uninstall:
 		text = "uninstalling"
+	case verify:
+		text = fmt.Sprintf("checking %s, which is installed already", s.order.Version)
+	case restore, apply:
 	}
 	claim := v1alpha1.Attempt{
 		ID: s.order.Attempt, FromVersion: s.fromVersion(), StartedAt: startedAt,
@@ -92,8 +96,16 @@ type outcome struct {
 	failure *delivery.Failure
 	// installed is nil if nothing is.
 	installed *delivery.Installed
+	// overtaken is true if that is someone else's work, done during the step.
+	overtaken bool
 	// gone are the protected objects that turned out not to exist.
 	gone []health.Object
+}
+
+// foreign reports whether a step that failed left someone else's work in place.
+// That is never rolled back, and the next step must treat it with the same care.
+func (o outcome) foreign(step *record.Step) bool {
+	return o.failure != nil && (o.overtaken || (step.Adopting && o.installed.Revision == step.Base))
 }
 
 // finish ends the attempt. A failure that changed something begins its recovery
@@ -104,8 +116,7 @@ func finish(r *record.Record, o outcome, now time.Time) {
 	if o.failure != nil {
 		attempt.State, attempt.Reason, attempt.Message = v1alpha1.StateFailed, o.failure.Reason, message.Cap(o.failure.Message)
 		if step.Order.Action == v1alpha1.ActionApply && step.Order.OnFailure == v1alpha1.FailureRollback &&
-			r.LastGood != nil && o.installed != nil && o.installed.Revision != r.LastGood.Revision &&
-			!(step.Adopting && o.installed.Revision == step.Base) {
+			r.LastGood != nil && o.installed != nil && o.installed.Revision != r.LastGood.Revision && !o.foreign(step) {
 			attempt.Recovery = &v1alpha1.Recovery{ToVersion: r.LastGood.Version, State: v1alpha1.StateInProgress, StartedAt: attempt.CompletedAt}
 			step.Deadline, step.Extensions = metav1.NewMicroTime(now.Add(max(timeoutOf(&step.Order), minRecovery))), 0
 			r.Protect(o.installed.Objects)
@@ -162,6 +173,9 @@ func endStep(r *record.Record, o outcome) {
 		r.Revision, current = o.installed.Revision, slices.Concat(o.installed.Objects, r.Step.Bundled)
 		if r.LastGood != nil && r.LastGood.Revision == r.Revision {
 			current = slices.Concat(o.installed.Objects, r.LastGood.Bundled)
+		}
+		if o.foreign(r.Step) {
+			r.Revision = ""
 		}
 		r.Protect(o.installed.Objects)
 	}

@@ -142,7 +142,7 @@ func (w *worker) reconcile(ctx context.Context) (time.Time, error) {
 		w.watch = w.spawn(ctx, func(ctx context.Context) { w.watchAtRest(ctx, w.state) })
 	}
 	next, err := w.report(ctx, order)
-	if w.intake != nil && (next.IsZero() || w.intake.next.Before(next)) {
+	if w.intake != nil && !w.intake.next.IsZero() && (next.IsZero() || w.intake.next.Before(next)) {
 		next = w.intake.next
 	}
 	return next, err

@@ -19,7 +19,8 @@ import (
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
-// appliedByAnnotation says, as ADDON@VERSION, whose schema a CRD has.
+// appliedByAnnotation says, as ADDON@VERSION, whose schema a CRD has. A bare @
+// stands for someone other than Pinion.
 const appliedByAnnotation = v1alpha1.GroupName + "/applied-by"
 
 // discoveryLag bounds the wait for discovery to list a CRD that is established.
@@ -82,7 +83,7 @@ func (s *session) withoutNewerCRDs(resources kube.ResourceList, bundled bool) (k
 				}
 			}
 			if crd, ok := info.Object.(metav1.Object); ok {
-				s.markCRD(crd, s.version)
+				markCRD(crd, s.step.AddOn, s.version)
 			}
 		}
 		apply = append(apply, info)
@@ -97,26 +98,29 @@ func (s *session) leaveCRD(live *metav1.PartialObjectMetadata, bundled bool) (bo
 		return bundled, nil
 	case marked:
 		return version.Lower(s.version, v1alpha1.Version(applied)), nil
-	case s.step.From == "":
-		return bundled, nil
-	case !version.Lower(s.version, s.step.From):
+	}
+	// Later steps must come to the same answer, so it is written down.
+	patch := client.MergeFrom(live.DeepCopy())
+	switch {
+	case s.step.From == "" && bundled:
+		markCRD(live, "", "")
+	case version.Lower(s.version, s.step.From):
+		markCRD(live, s.step.AddOn, s.step.From)
+	default:
 		return false, nil
 	}
-	// An adopted CRD, on the way back. Later steps must know that it is newer, too.
-	patch := client.MergeFrom(live.DeepCopy())
-	s.markCRD(live, s.step.From)
 	if err := s.delivery.client.Patch(s.ctx, live, patch); err != nil {
 		return false, fmt.Errorf("mark the CRD %s: %w", live.Name, err)
 	}
 	return true, nil
 }
 
-func (s *session) markCRD(crd metav1.Object, v v1alpha1.Version) {
+func markCRD(crd metav1.Object, addOn string, v v1alpha1.Version) {
 	annotations := crd.GetAnnotations()
 	if annotations == nil {
 		annotations = map[string]string{}
 	}
-	annotations[appliedByAnnotation] = s.step.AddOn + "@" + string(v)
+	annotations[appliedByAnnotation] = addOn + "@" + string(v)
 	crd.SetAnnotations(annotations)
 }
 

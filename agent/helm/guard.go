@@ -5,7 +5,10 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 	"time"
+
+	"helm.sh/helm/v4/pkg/release/common"
 
 	"helm.sh/helm/v4/pkg/kube"
 	releasev1 "helm.sh/helm/v4/pkg/release/v1"
@@ -96,12 +99,37 @@ func (g guard) Update(original, target kube.ResourceList, options ...kube.Client
 		if err != nil {
 			return err
 		}
+		if err := g.undoUnfinished(apply, options); err != nil {
+			return err
+		}
 		// Helm deletes whatever is in original and not in apply.
 		deletable := original.Filter(func(info *resource.Info) bool { return unprotected(info) || apply.Contains(info) })
 		result, err = g.Interface.Update(deletable, apply, options...)
 		return err
 	})
 	return result, err
+}
+
+// undoUnfinished removes the fields that a failed or superseded revision added.
+// Without server-side apply, Helm removes only those of the last deployed one.
+func (g guard) undoUnfinished(target kube.ResourceList, options []kube.ClientUpdateOption) error {
+	last := g.session.last
+	if last == nil || appliedServerSide(last) || last.Info.Status != common.StatusFailed {
+		return nil
+	}
+	unfinished, err := g.Build(strings.NewReader(last.Manifest), false)
+	if err != nil {
+		return err
+	}
+	// Helm overwrites the objects that it is given with the server's.
+	var both kube.ResourceList
+	for _, info := range target.Intersect(unfinished) {
+		copied := *info
+		copied.Object = info.Object.DeepCopyObject()
+		both.Append(&copied)
+	}
+	_, err = g.Interface.Update(unfinished.Intersect(both), both, options...)
+	return err
 }
 
 func (g guard) Delete(resources kube.ResourceList, policy metav1.DeletionPropagation) (*kube.Result, []error) {

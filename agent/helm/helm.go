@@ -125,22 +125,6 @@ func (d *Delivery) Restore(ctx context.Context, step delivery.Step, to delivery.
 	return s.end(run.Run(step.At.ReleaseName))
 }
 
-// Uninstall removes the release, and what its unfinished revisions left behind.
-func (d *Delivery) Uninstall(ctx context.Context, step delivery.Step) error {
-	s, err := d.begin(ctx, step, "")
-	if err != nil || s.last == nil {
-		return err
-	}
-	// Helm deletes only what the latest revision names.
-	if err := s.deleteLeftovers(s.history); err != nil {
-		return s.classify(err)
-	}
-	run := action.NewUninstall(s.config)
-	run.DeletionPropagation = "background"
-	_, err = run.Run(step.At.ReleaseName)
-	return s.classify(err)
-}
-
 // Tidy deletes what earlier revisions left behind, if the latest one is
 // deployed, and then the revisions that are no longer needed.
 func (d *Delivery) Tidy(ctx context.Context, at v1alpha1.Location, lastGood delivery.Revision) error {
@@ -157,7 +141,7 @@ func (d *Delivery) Tidy(ctx context.Context, at v1alpha1.Location, lastGood deli
 		if err != nil {
 			return err
 		}
-		if err := s.deleteLeftovers(since); err != nil {
+		if _, err := s.deleteAll(since, s.last.Version); err != nil {
 			return err
 		}
 	}

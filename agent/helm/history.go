@@ -3,7 +3,6 @@ package helm
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -146,12 +145,17 @@ func (d *Delivery) settle(ctx context.Context, at v1alpha1.Location) (history, *
 }
 
 func (d *Delivery) prune(ctx context.Context, at v1alpha1.Location, h history, lastGood int) error {
-	var errs []error
-	for _, e := range h[:max(len(h)-keptRevisions, 0)] {
-		if e.number != lastGood && e.status != common.StatusDeployed {
-			secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: at.Namespace, Name: e.secret}}
-			errs = append(errs, client.IgnoreNotFound(d.client.Delete(ctx, secret)))
+	old := slices.Clone(h[:max(len(h)-keptRevisions, 0)])
+	return d.forget(ctx, at, slices.DeleteFunc(old, func(e entry) bool { return e.number == lastGood || e.status == common.StatusDeployed }))
+}
+
+// forget deletes stored revisions, the oldest first.
+func (d *Delivery) forget(ctx context.Context, at v1alpha1.Location, revisions history) error {
+	for _, e := range revisions {
+		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: at.Namespace, Name: e.secret}}
+		if err := d.client.Delete(ctx, secret); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("delete revision %d of the Helm release %s: %w", e.number, at, err)
 		}
 	}
-	return errors.Join(errs...)
+	return nil
 }

@@ -3,7 +3,8 @@ package helm
 import (
 	"fmt"
 	"slices"
-	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"helm.sh/helm/v4/pkg/kube"
 	corev1 "k8s.io/api/core/v1"
@@ -91,49 +92,50 @@ func (s *session) createNamespace(plan *rendered) error {
 	return nil
 }
 
-// deleteLeftovers deletes the release's objects that some of the given
-// revisions name and the latest does not. Helm compares two revisions only,
+// deleteAll deletes the release's objects that the given revisions name, except
+// those of the spared one, and returns them. Helm compares two revisions only,
 // and so forgets what a failed or superseded one created.
-func (s *session) deleteLeftovers(revisions history) error {
+func (s *session) deleteAll(revisions history, spared int) ([]health.Object, error) {
+	var deleted []health.Object
 	seen := map[health.Object]bool{}
-	// first reports whether an object is met for the first time, at any version of its API.
-	first := func(o health.Object) bool {
-		group, _, grouped := strings.Cut(o.APIVersion, "/")
-		if o.APIVersion = ""; grouped {
-			o.APIVersion = group
-		}
-		defer func() { seen[o] = true }()
-		return !seen[o]
-	}
 	for _, e := range slices.Backward(revisions) {
 		release, err := s.delivery.revision(s.step.At, e.number)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		objects, err := s.delivery.objects(release.Manifest, s.step.At.Namespace)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		// Manifests are in the order of installation.
 		for _, o := range slices.Backward(objects) {
-			if first(o) && e.number != s.last.Version && !delivery.Protected(o) {
-				if err := s.deleteOwned(o); err != nil {
-					return err
+			// An object is the same at every version of its API.
+			identity := o
+			identity.APIVersion = schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).Group
+			if !seen[identity] && e.number != spared && !delivery.Protected(o) {
+				owned, err := s.deleteOwned(o)
+				if err != nil {
+					return nil, err
+				}
+				if owned {
+					deleted = append(deleted, o)
 				}
 			}
+			seen[identity] = true
 		}
 	}
-	return nil
+	return deleted, nil
 }
 
-func (s *session) deleteOwned(o health.Object) error {
+// deleteOwned deletes an object if it is the release's to delete, and reports whether it was.
+func (s *session) deleteOwned(o health.Object) (bool, error) {
 	live, err := s.live(o)
 	if err != nil || live == nil || ownerOf(live) != s.step.At || live.Annotations[kube.ResourcePolicyAnno] == kube.KeepPolicy {
-		return err
+		return false, err
 	}
 	err = s.delivery.client.Delete(s.ctx, live, client.Preconditions{UID: &live.UID}, client.PropagationPolicy(metav1.DeletePropagationBackground))
 	if client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("delete %s: %w", o, err)
+		return false, fmt.Errorf("delete %s: %w", o, err)
 	}
-	return nil
+	return true, nil
 }

@@ -33,6 +33,8 @@ type reconciler struct {
 	live   client.Reader
 	agents *presence.Tracker
 	events events.EventRecorder
+	pins   index.Fresh[v1alpha1.AddOnPin, *v1alpha1.AddOnPin]
+	orders index.Fresh[v1alpha1.AddOnOrder, *v1alpha1.AddOnOrder]
 }
 
 // Setup adds the pin controller to the manager.
@@ -70,10 +72,10 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 
 // gather reads the snapshot. Its pin is nil if the pin is gone.
 func (r *reconciler) gather(ctx context.Context, key client.ObjectKey) (s snapshot, err error) {
-	if s.order, err = index.Find[v1alpha1.AddOnOrder](ctx, r.client, key); err != nil {
+	if s.order, err = r.orders.Find(ctx, r.client, r.live, key); err != nil {
 		return s, err
 	}
-	if s.pin, err = index.Find[v1alpha1.AddOnPin](ctx, r.client, key); err != nil || s.pin == nil {
+	if s.pin, err = r.pins.Find(ctx, r.client, r.live, key); err != nil || s.pin == nil {
 		return s, err
 	}
 	if s.offer, err = index.Offer(ctx, r.client, key.Name); err != nil {
@@ -120,6 +122,7 @@ func (r *reconciler) writeStatus(ctx context.Context, pin *v1alpha1.AddOnPin, st
 	if err := r.client.Status().Update(ctx, pin); err != nil {
 		return fmt.Errorf("write the pin's status: %w", err)
 	}
+	r.pins.Wrote(pin)
 	for _, n := range noticesFor(&before, &pin.Status) {
 		r.events.Eventf(pin, nil, n.kind, n.reason, string(pin.Status.Operation), "%s", n.text)
 	}
@@ -151,17 +154,18 @@ func (r *reconciler) writeOrder(ctx context.Context, pin *v1alpha1.AddOnPin, ord
 	var err error
 	switch {
 	case order == nil:
-		err = r.client.Create(ctx, &v1alpha1.AddOnOrder{
-			ObjectMeta: metav1.ObjectMeta{Namespace: pin.Namespace, Name: pin.Name, OwnerReferences: owners},
-			Spec:       spec,
-		})
+		order = &v1alpha1.AddOnOrder{ObjectMeta: metav1.ObjectMeta{Namespace: pin.Namespace, Name: pin.Name, OwnerReferences: owners}, Spec: spec}
+		err = r.client.Create(ctx, order)
 	case !equality.Semantic.DeepEqual(order.Spec, spec) || !metav1.IsControlledBy(order, pin):
 		order.Spec, order.OwnerReferences = spec, owners
 		err = r.client.Update(ctx, order)
+	default:
+		return nil
 	}
 	if err != nil {
 		return fmt.Errorf("write the order: %w", err)
 	}
+	r.orders.Wrote(order)
 	return nil
 }
 

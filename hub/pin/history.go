@@ -66,7 +66,7 @@ func operationOf(entry v1alpha1.HistoryEntry, earlier []v1alpha1.HistoryEntry) v
 		return v1alpha1.OperationRollback
 	case to != from:
 		return v1alpha1.OperationUpgrade
-	case entry.Reason == v1alpha1.ReasonAdopted:
+	case entry.Reason == v1alpha1.ReasonAdopted || (len(earlier) == 0 && entry.Reason != v1alpha1.ReasonRolledOut):
 		return v1alpha1.OperationInstall
 	}
 	// The same version: either the way back from an unsuccessful request, or new values.

@@ -63,7 +63,7 @@ func setProgress(status *v1alpha1.AddOnPinStatus, s snapshot, id v1alpha1.Attemp
 	case meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionReachable):
 		wait(status, v1alpha1.ReasonWaitingForAgent, "the cluster's agent is silent; this starts when it is back. Check the agent and its link to the hub")
 	default:
-		wait(status, v1alpha1.ReasonWaitingForAgent, "waiting for the cluster's agent to start")
+		wait(status, v1alpha1.ReasonWaitingForAgent, "the order is on its way to the cluster's agent")
 	}
 }
 
