@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"helm.sh/helm/v4/pkg/kube"
 	releasev1 "helm.sh/helm/v4/pkg/release/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/cli-runtime/pkg/resource"
 
@@ -104,7 +106,7 @@ func (g guard) Update(original, target kube.ResourceList, options ...kube.Client
 		}
 		// Helm deletes whatever is in original and not in apply.
 		deletable := original.Filter(func(info *resource.Info) bool { return unprotected(info) || apply.Contains(info) })
-		result, err = g.Interface.Update(deletable, apply, options...)
+		result, err = g.Interface.Update(slices.Concat(aggregatedFirst(deletable)...), apply, options...)
 		return err
 	})
 	return result, err
@@ -136,7 +138,16 @@ func (g guard) Delete(resources kube.ResourceList, policy metav1.DeletionPropaga
 	if resources = resources.Filter(unprotected); len(resources) == 0 {
 		return &kube.Result{}, nil
 	}
-	result, errs := g.Interface.Delete(resources, policy)
+	result := &kube.Result{}
+	var errs []error
+	// Helm deletes objects of one kind all at once.
+	for _, batch := range aggregatedFirst(resources) {
+		if len(batch) > 0 && len(errs) == 0 {
+			if _, errs = g.Interface.Delete(batch, policy); len(errs) == 0 {
+				result.Deleted = append(result.Deleted, batch...)
+			}
+		}
+	}
 	if len(errs) > 0 && g.session.stopped == nil {
 		// An uninstall reports only that something failed.
 		g.session.stopped = g.session.classify(fmt.Errorf("delete: %w", errs[0]))
@@ -164,6 +175,22 @@ func (g guard) retry(write func() error) error {
 		}
 	}
 	return context.Cause(ctx)
+}
+
+// aggregatedFirst splits resources into the batches in which to delete them.
+// When a part of an aggregated ClusterRole goes, Kubernetes applies the role's
+// new rules. If the role went at the same time, that brings it back with no
+// owner, and it blocks both the uninstall and the next install.
+func aggregatedFirst(resources kube.ResourceList) []kube.ResourceList {
+	var aggregated, rest kube.ResourceList
+	for _, info := range resources {
+		if o, ok := info.Object.(*unstructured.Unstructured); ok && o.GetKind() == "ClusterRole" && o.Object["aggregationRule"] != nil {
+			aggregated = append(aggregated, info)
+		} else {
+			rest = append(rest, info)
+		}
+	}
+	return []kube.ResourceList{aggregated, rest}
 }
 
 func protected(info *resource.Info) bool   { return delivery.Protected(objectOf(info)) }
