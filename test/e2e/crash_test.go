@@ -1,0 +1,132 @@
+package e2e
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+func TestAgentCrash(t *testing.T) {
+	t.Parallel()
+	share(t, func() error { return fleet.Kill(crashing) }, func() error { return fleet.StartProcess(t.Context(), crashing) },
+		map[string]func(*testing.T, outage){
+			"install goes on":                         installResumes(gated, v1alpha1.ReasonWaitingForWorkloads),
+			"install goes on in a hook":               installResumes(gatedHook("post-install"), v1alpha1.ReasonWaitingForHooks),
+			"upgrade goes on":                         stepResumes("1.1.0", v1alpha1.OperationUpgrade, gated, v1alpha1.ReasonWaitingForWorkloads),
+			"upgrade goes on in pre-hook":             stepResumes("1.1.0", v1alpha1.OperationUpgrade, gatedHook("pre-upgrade"), v1alpha1.ReasonWaitingForHooks),
+			"upgrade goes on in a hook":               stepResumes("1.1.0", v1alpha1.OperationUpgrade, gatedHook("post-upgrade"), v1alpha1.ReasonWaitingForHooks),
+			"rollback goes on":                        stepResumes("0.9.0", v1alpha1.OperationRollback, gated, v1alpha1.ReasonWaitingForWorkloads),
+			"bad upgrade still recovers":              badUpgradeResumes,
+			"recovery goes on":                        recoveryResumes,
+			"uninstall goes on":                       uninstallResumes,
+			"only latest attempt counts":              onlyLatestAttemptCounts,
+			"called-off uninstall is not carried out": calledOffUninstall,
+		})
+}
+
+// configUID identifies an object that an uninstall would have replaced.
+func (p pin) configUID() types.UID {
+	p.t.Helper()
+	return get[corev1.ConfigMap](p.t, spoke(p.cluster), p.name, p.name).UID
+}
+
+// resumes has the agent crash while a step waits at the gate, and returns the
+// status with which the same step ends.
+func (p pin) resumes(o outage, reason v1alpha1.Reason) status {
+	p.t.Helper()
+	before, uid := p.works(reason), p.configUID()
+	o.begin()
+	o.end()
+	p.openGate()
+	after := p.await("at an end", ended)
+	equal(p.t, "startedAt", after.StartedAt, before.StartedAt)
+	equal(p.t, "requests in the history", len(after.History), len(before.History))
+	equal(p.t, "the ConfigMap's UID", p.configUID(), uid)
+	return after
+}
+
+func installResumes(gate chartOption, reason v1alpha1.Reason) func(*testing.T, outage) {
+	return func(t *testing.T, o outage) {
+		p := newAddOn(t).on(crashing)
+		p.publish("1.0.0", gate)
+		p.create("1.0.0").resumes(o, reason)
+		p.succeeds(v1alpha1.OperationInstall)
+	}
+}
+
+func stepResumes(version string, operation v1alpha1.Operation, gate chartOption, reason v1alpha1.Reason) func(*testing.T, outage) {
+	return func(t *testing.T, o outage) {
+		p := newAddOn(t).installed(crashing)
+		p.publish(version, gate)
+		p.edit(desired(version)).resumes(o, reason)
+		equal(t, "previousVersion", p.succeeds(operation).PreviousVersion, "1.0.0")
+	}
+}
+
+func badUpgradeResumes(t *testing.T, o outage) {
+	p := newAddOn(t).installed(crashing)
+	p.publish("1.1.0", gated, failingHook("post-upgrade"))
+	p.edit(desired("1.1.0")).resumes(o, v1alpha1.ReasonWaitingForWorkloads)
+	p.recovered(p.fails(v1alpha1.ReasonHookFailed), "1.0.0")
+}
+
+func recoveryResumes(t *testing.T, o outage) {
+	p := newAddOn(t).on(crashing)
+	p.openGate()
+	p.installed(crashing, gated).closeGate()
+	p.publish("1.1.0", failingHook("post-upgrade"))
+	before := p.edit(desired("1.1.0")).await("rolling back", func(s status) bool { return s.Recovery.Running() && s.Recovery.Message != "" })
+	equal(t, "kstatus", kstatus(before), []string{v1alpha1.ConditionReconciling})
+	uid := p.configUID()
+
+	o.begin()
+	o.end()
+	p.openGate()
+	after := p.fails(v1alpha1.ReasonHookFailed)
+	p.recovered(after, "1.0.0")
+	equal(t, "history", after.History, before.History)
+	equal(t, "the recovery's startedAt", after.Recovery.StartedAt, before.Recovery.StartedAt)
+	equal(t, "the ConfigMap's UID", p.configUID(), uid)
+}
+
+func uninstallResumes(t *testing.T, o outage) {
+	p := newAddOn(t).installed(crashing, gatedHook("pre-delete"))
+	p.edit(onDelete(v1alpha1.DeletionUninstall)).delete().works(v1alpha1.ReasonWaitingForHooks)
+	o.begin()
+	o.end()
+	p.openGate()
+	p.uninstalled()
+}
+
+func onlyLatestAttemptCounts(t *testing.T, o outage) {
+	p := newAddOn(t).installed(crashing)
+	p.publish("1.1.0")
+	untouched := p.mark()
+
+	o.begin()
+	p.edit(desired("1.1.0")).waits(v1alpha1.ReasonWaitingForAgent)
+	// The agent's last report is a success at 1.0.0, but not of this request.
+	p.edit(desired("1.0.0")).waits(v1alpha1.ReasonWaitingForAgent)
+	o.end()
+
+	s := p.succeeds(v1alpha1.OperationRollback)
+	equal(t, "history", history(s), []string{"Rollback 1.0.0>1.0.0 Succeeded", "Upgrade 1.0.0>1.1.0 Superseded", "Install >1.0.0 Succeeded"})
+	equal(t, "the start of 1.1.0", s.History[1].StartedAt, nil)
+	untouched()
+}
+
+func calledOffUninstall(t *testing.T, o outage) {
+	p := newAddOn(t).installed(crashing)
+	untouched := p.mark()
+
+	o.begin()
+	p.edit(onDelete(v1alpha1.DeletionUninstall)).delete().waits(v1alpha1.ReasonWaitingForAgent)
+	p.edit(onDelete(v1alpha1.DeletionKeep)).gone()
+	o.end()
+
+	heartbeats(t, crashing, 2)
+	untouched()
+}

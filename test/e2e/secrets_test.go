@@ -1,0 +1,96 @@
+package e2e
+
+import (
+	"crypto/rand"
+	"encoding/base64"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/test/sandbox"
+)
+
+// keptSecret checks that a text has reached no status, order, Event or log.
+func (p pin) keptSecret(secret string) {
+	p.t.Helper()
+	places := map[string]string{
+		"the order":       asJSON(p.t, get[v1alpha1.AddOnOrder](p.t, hub(), p.cluster, p.name)),
+		"an Event":        asJSON(p.t, p.events()),
+		"the hub's log":   logOf(p.t, sandbox.Hub),
+		"the agent's log": logOf(p.t, p.cluster),
+	}
+	for _, s := range p.past() {
+		places["the pin"] += asJSON(p.t, s.AddOnPin)
+	}
+	for place, text := range places {
+		if strings.Contains(text, secret) || strings.Contains(text, base64.StdEncoding.EncodeToString([]byte(secret))) {
+			p.t.Errorf("the secret %s is in %s", secret, place)
+		}
+	}
+}
+
+func TestValuesFromSecret(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).on(steady)
+	p.publish("1.0.0")
+	first, second := rand.Text(), rand.Text()
+
+	p.create("1.0.0", values(`{"greeting": "public", "db": {"host": "a"}}`), ownSecret)
+	p.waits(v1alpha1.ReasonValuesUnavailable, v1alpha1.DefaultNamespace+"/"+p.name)
+	secret := p.secret(spoke(steady), map[string]string{"values.yaml": "greeting: " + first})
+	p.succeeds(v1alpha1.OperationInstall)
+	equal(t, "values", p.appliedValues(), `{"db":{"host":"a"},"greeting":"`+first+`","replicas":1}`)
+
+	untouched := p.mark()
+	must(t, spoke(steady).Patch(t.Context(), secret, merge(`{"stringData": {"values.yaml": "greeting: %s"}}`, second)))
+	heartbeats(t, steady, 1)
+	untouched()
+	p.edit(retry("1")).succeeds(v1alpha1.OperationReconfigure)
+	says(t, p.appliedValues(), second)
+	p.keptSecret(first)
+	p.keptSecret(second)
+}
+
+func TestErrorsDoNotQuoteSecretValues(t *testing.T) {
+	t.Parallel()
+	for name, tc := range map[string]struct {
+		option chartOption
+		reason v1alpha1.Reason
+		phrase string
+	}{
+		"template error": {
+			file("templates/check.yaml", `{{ fail (printf "weak password %s, or %s" .Values.password (b64enc .Values.password)) }}`),
+			v1alpha1.ReasonRenderFailed, "weak password",
+		},
+		"schema error": {
+			file("values.schema.json", `{"properties": {"password": {"pattern": "^[0-9]+$"}}}`),
+			v1alpha1.ReasonRenderFailed, "password",
+		},
+		"API server error": {
+			file("templates/extra.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: extra, labels: {key: "{{ .Values.password }}!"}}}`),
+			v1alpha1.ReasonApplyFailed, "metadata.labels",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p, password := newAddOn(t).on(steady), rand.Text()
+			p.publish("1.0.0", tc.option)
+			p.secret(spoke(steady), map[string]string{"values.yaml": "password: " + password})
+			p.create("1.0.0", ownSecret).fails(tc.reason, tc.phrase)
+			p.awaitEvent(corev1.EventTypeWarning, "InstallFailed", tc.phrase)
+			p.keptSecret(password)
+		})
+	}
+}
+
+func TestMalformedValuesSecretWaitsWithoutQuotingIt(t *testing.T) {
+	t.Parallel()
+	p, password := newAddOn(t).on(steady), rand.Text()
+	p.publish("1.0.0")
+	p.secret(spoke(steady), map[string]string{"values.yaml": "password: *" + password})
+	p.create("1.0.0", ownSecret).waits(v1alpha1.ReasonValuesUnavailable, "not a valid values file")
+	p.awaitEvent(corev1.EventTypeWarning, string(v1alpha1.ReasonValuesUnavailable))
+	p.keptSecret(password)
+}
