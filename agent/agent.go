@@ -67,11 +67,14 @@ func Run(ctx context.Context, spokeConfig, hubConfig *rest.Config, options Optio
 	)
 	defer running.Wait()
 	orders.changed = func(addOn string) {
+		if addOn == v1alpha1.AgentName {
+			return // the hub carries that order out
+		}
 		mu.Lock()
 		defer mu.Unlock()
 		w := workers[addOn]
 		if w == nil {
-			w = newWorker(spoke, orders, addOn)
+			w = newWorker(*spoke, orders, addOn)
 			workers[addOn] = w
 			running.Go(func() { w.run(log.IntoContext(ctx, log.FromContext(ctx).WithValues("addOn", addOn))) })
 		}
@@ -110,7 +113,7 @@ func newSpoke(config *rest.Config, options Options) (*spoke, error) {
 		return nil, err
 	}
 	return &spoke{
-		client: c, namespace: options.Namespace, monitor: monitor, delivery: charts,
+		client: c, namespace: options.Namespace, monitor: monitor, helm: charts,
 		records: record.Store{Client: c, Namespace: options.Namespace},
 	}, nil
 }

@@ -94,7 +94,7 @@ func (s situation) move(repair bool) move {
 	}
 	wanted, good := hashOf(s.values), s.record.LastGood
 	isGood := good != nil && good.Version == s.order.Version && good.ValuesHash == wanted &&
-		(good.Digest == "" || good.Digest == s.order.Helm.Digest)
+		(good.Digest == "" || good.Digest == digestOf(s.order))
 
 	inPlace := s.installed.Condition == delivery.Complete && s.installedVersion() == s.order.Version && hashOf(s.installed.Values) == wanted
 	if good != nil && good.Revision == s.installed.Revision {
@@ -134,8 +134,8 @@ func releaseBusy(s situation, now time.Time) *policy.Refusal {
 	if now.After(until) {
 		return nil
 	}
-	return policy.Refuse(v1alpha1.ReasonReleaseBusy, "someone else is changing the Helm release %s. This starts when they finish, or at %s",
-		s.record.Location, until.UTC().Format(time.RFC3339))
+	return policy.Refuse(v1alpha1.ReasonReleaseBusy, "someone else is changing %s. This starts when they finish, or at %s",
+		s.record.Site, until.UTC().Format(time.RFC3339))
 }
 
 func versionUnknown(s situation, _ time.Time) *policy.Refusal {
@@ -143,7 +143,7 @@ func versionUnknown(s situation, _ time.Time) *policy.Refusal {
 		return nil
 	}
 	return policy.Refuse(v1alpha1.ReasonInstalledVersionNeeded,
-		"the Helm release %s does not name an exact version. Set adoptFrom to the version that is installed", s.record.Location)
+		"the agent cannot tell the version of %s. Set adoptFrom to the version that is installed", s.record.Site)
 }
 
 // diverged holds back a pin that may have come from a backup, until a person
@@ -192,8 +192,16 @@ func dropsValues(s situation, _ time.Time) *policy.Refusal {
 		return nil
 	}
 	return policy.Refuse(v1alpha1.ReasonValuesWouldBeLost,
-		"the Helm release %s has values that this pin lacks: %s. Nothing was changed: put them in values or valuesFrom ('helm get values' shows them), or set them there to what they should be",
-		s.record.Location, message.List(dropped, namedKeys))
+		"%s has values that this pin lacks: %s. Nothing was changed: put them in values or valuesFrom ('helm get values' shows them), or set them there to what they should be",
+		s.record.Site, message.List(dropped, namedKeys))
+}
+
+// digestOf returns the digest of the order's chart, if it has one.
+func digestOf(order *v1alpha1.AddOnOrderSpec) v1alpha1.Digest {
+	if order.Helm == nil {
+		return ""
+	}
+	return order.Helm.Digest
 }
 
 func timeoutOf(order *v1alpha1.AddOnOrderSpec) time.Duration {

@@ -88,9 +88,9 @@ func (w *worker) consider(ctx context.Context, order *v1alpha1.AddOnOrder) error
 		in.wait(refusal, recheck)
 		return nil
 	}
-	if !in.fetched && claimOf(order) == nil && s.move(s.repair()) == apply {
+	if s.order.Helm != nil && !in.fetched && claimOf(order) == nil && s.move(s.repair()) == apply {
 		in.next = time.Now().Add(quietFetch)
-		in.fetch = w.spawn(ctx, func(ctx context.Context) { in.fetchErr = w.delivery.Fetch(ctx, s.order) })
+		in.fetch = w.spawn(ctx, func(ctx context.Context) { in.fetchErr = w.helm.Fetch(ctx, s.order) })
 		return nil
 	}
 	return w.start(ctx, order, s)
@@ -129,27 +129,27 @@ func (w *worker) assess(ctx context.Context, order *v1alpha1.AddOnOrder) (situat
 // locate points the record at the place that the order is about.
 func (w *worker) locate(ctx context.Context, order *v1alpha1.AddOnOrderSpec) (*policy.Refusal, error) {
 	r := w.state.view().record
-	known := r.Location != (v1alpha1.Location{})
-	if order.Helm == nil || order.Helm.Location == r.Location || (known && order.Action == v1alpha1.ActionUninstall) {
+	site, known := order.Site(), r.Site != (v1alpha1.Site{})
+	if site == r.Site || (known && order.Action == v1alpha1.ActionUninstall) {
 		return nil, nil
 	}
-	before, err := w.installedAt(ctx, r.Location)
+	before, err := w.installedAt(ctx, r.Site)
 	if err != nil {
 		return nil, err
 	}
 	if r.Step != nil || (before != nil && r.Pin.UID == order.Pin.UID) {
-		return policy.Relocated(r.Location, order.Helm.Location), nil
+		return policy.Relocated(r.Site, site), nil
 	}
 	w.stopWatching()
 	return nil, w.state.commit(ctx, nil, func(r *record.Record) {
-		*r = record.Record{Location: order.Helm.Location, Pin: r.Pin, Diverged: r.Diverged, Attempts: r.Attempts}
+		*r = record.Record{Site: site, Pin: r.Pin, Diverged: r.Diverged, Attempts: r.Attempts}
 	})
 }
 
 // survey completes a situation, and adopts a healthy installation as last good.
 func (w *worker) survey(ctx context.Context, s *situation) (err error) {
 	s.record = w.state.view().record
-	if s.installed, err = w.installedAt(ctx, s.record.Location); err != nil {
+	if s.installed, err = w.installedAt(ctx, s.record.Site); err != nil {
 		return err
 	}
 	var valuesErr error
@@ -198,7 +198,7 @@ func (w *worker) start(ctx context.Context, order *v1alpha1.AddOnOrder, s situat
 		w.step.stop()
 		s.record = w.state.view().record
 		if err := persist(ctx, func() (err error) {
-			s.installed, err = w.installedAt(ctx, s.record.Location)
+			s.installed, err = w.installedAt(ctx, s.record.Site)
 			return err
 		}); err != nil {
 			return err

@@ -33,6 +33,8 @@ type orders struct {
 	mu     sync.Mutex // guards the rest
 	byName map[string]*v1alpha1.AddOnOrder
 	listed bool
+	// next is closed at the next change; nil while nobody waits for one.
+	next chan struct{}
 }
 
 // run follows the orders until ctx ends.
@@ -59,6 +61,26 @@ func (o *orders) get(addOn string) *v1alpha1.AddOnOrder {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.byName[addOn]
+}
+
+// follow is get, with a channel that is closed when any order next changes.
+func (o *orders) follow(addOn string) (*v1alpha1.AddOnOrder, <-chan struct{}) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.next == nil {
+		o.next = make(chan struct{})
+	}
+	return o.byName[addOn], o.next
+}
+
+func (o *orders) announce(addOn string) {
+	o.mu.Lock()
+	if o.next != nil {
+		close(o.next)
+		o.next = nil
+	}
+	o.mu.Unlock()
+	o.changed(addOn)
 }
 
 // synced reports whether an absent order is known to be absent.
@@ -122,7 +144,7 @@ func (o *orders) Replace(objects []any, _ string) error {
 	o.byName, o.listed = current, true
 	o.mu.Unlock()
 	for _, addOn := range touched {
-		o.changed(addOn)
+		o.announce(addOn)
 	}
 	return nil
 }
@@ -137,6 +159,6 @@ func (o *orders) apply(object any, change func(*v1alpha1.AddOnOrder)) error {
 	o.mu.Lock()
 	change(order)
 	o.mu.Unlock()
-	o.changed(order.Name)
+	o.announce(order.Name)
 	return nil
 }

@@ -22,17 +22,27 @@ type spoke struct {
 	namespace string
 	records   record.Store
 	monitor   *health.Monitor
-	delivery  delivery.Delivery
+	helm      delivery.Delivery
+	// configs follows one add-on's order, so each worker has a spoke of its own.
+	configs delivery.Delivery
+}
+
+// via returns the delivery that serves a site.
+func (s *spoke) via(site v1alpha1.Site) delivery.Delivery {
+	if site.Delivery == v1alpha1.DeliveryConfigs {
+		return s.configs
+	}
+	return s.helm
 }
 
 // installedAt returns nil if nothing is installed, or there is no place to look.
-func (s *spoke) installedAt(ctx context.Context, at v1alpha1.Location) (*delivery.Installed, error) {
-	if at == (v1alpha1.Location{}) {
+func (s *spoke) installedAt(ctx context.Context, site v1alpha1.Site) (*delivery.Installed, error) {
+	if site == (v1alpha1.Site{}) {
 		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
-	return s.delivery.Inspect(ctx, at)
+	return s.via(site).Inspect(ctx, site.Location)
 }
 
 // look returns the verdict on the objects as they are now.

@@ -98,16 +98,16 @@ func (s *step) attempt(ctx context.Context) error {
 	changed := now.installed != nil && now.installed.Revision != r.Step.Base
 	switch now.move(r.Step.Repair && !changed) {
 	case verify:
-		return s.Await(ctx, now.installed.Objects, health.Healthy)
+		return s.via(r.Site).Verify(ctx, task, now.installed)
 	case restore:
-		return s.delivery.Restore(ctx, task, r.LastGood.Revision, r.LastGood.Version)
+		return s.via(r.Site).Restore(ctx, task, r.LastGood.Revision, r.LastGood.Version)
 	case uninstall:
-		if r.Location == (v1alpha1.Location{}) {
+		if r.Site == (v1alpha1.Site{}) {
 			return nil
 		}
-		return s.delivery.Uninstall(ctx, task)
+		return s.via(r.Site).Uninstall(ctx, task)
 	default:
-		return s.delivery.Apply(ctx, task)
+		return s.via(r.Site).Apply(ctx, task)
 	}
 }
 
@@ -120,9 +120,9 @@ func (s *step) recover(ctx context.Context) error {
 	s.aim = *r.LastGood
 	if s.achieved(installed) && installed.Revision != r.Step.Base {
 		// The agent was stopped after the rollback and before it could record that.
-		return s.Await(ctx, installed.Objects, health.Healthy)
+		return s.via(r.Site).Verify(ctx, s.task(r), installed)
 	}
-	return s.delivery.Restore(ctx, s.task(r), r.LastGood.Revision, r.LastGood.Version)
+	return s.via(r.Site).Restore(ctx, s.task(r), r.LastGood.Revision, r.LastGood.Version)
 }
 
 // achieved reports whether what is installed is what the step aims at.
@@ -132,11 +132,14 @@ func (s *step) achieved(installed *delivery.Installed) bool {
 }
 
 func (s *step) task(r record.Record) delivery.Step {
-	return delivery.Step{AddOn: s.state.addOn, At: r.Location, Order: &r.Step.Order, From: r.Attempts[0].FromVersion, Supervisor: s}
+	return delivery.Step{
+		AddOn: s.state.addOn, At: r.Site.Location, Order: &r.Step.Order, Supervisor: s,
+		From: r.Attempts[0].FromVersion, Recovery: r.Attempts[0].Recovery.Running(),
+	}
 }
 
 func (s *step) inspect(ctx context.Context, r record.Record) (*delivery.Installed, error) {
-	installed, err := s.installedAt(ctx, r.Location)
+	installed, err := s.installedAt(ctx, r.Site)
 	if installed != nil {
 		s.hidden.add(&r.Step.Order, installed.Values)
 	}
@@ -155,7 +158,7 @@ func (s *step) conclude(ctx context.Context, failure *delivery.Failure, end func
 	}
 
 	if failure == nil && r.Step.Order.Action == v1alpha1.ActionApply && !s.achieved(o.installed) {
-		o.failure = delivery.Fail(v1alpha1.ReasonApplyFailed, "someone else changed %s in the meantime, and it was left as they made it. Retry to apply this pin again", r.Location)
+		o.failure = delivery.Fail(v1alpha1.ReasonApplyFailed, "someone else changed %s in the meantime, and it was left as they made it. Retry to apply this pin again", r.Site)
 		o.overtaken = true
 	}
 
@@ -190,5 +193,5 @@ func (s *step) tidy(ctx context.Context, r record.Record) {
 	if r.LastGood != nil {
 		lastGood = r.LastGood.Revision
 	}
-	_ = persist(ctx, func() error { return s.delivery.Tidy(ctx, r.Location, lastGood) }) // it logs each failure
+	_ = persist(ctx, func() error { return s.via(r.Site).Tidy(ctx, r.Site.Location, lastGood) }) // it logs each failure
 }

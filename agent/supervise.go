@@ -88,8 +88,12 @@ func (s *step) Bundle(ctx context.Context, crds []health.Object) error {
 	})
 }
 
+// Waiting shows what the step waits for.
+func (s *step) Waiting(reason v1alpha1.Reason, text string) {
+	s.state.observe(func(v *view) { v.progress = progress{reason: reason, message: message.Cap(text)} })
+}
+
 // Retrying shows why the step makes no progress.
 func (s *step) Retrying(err error) {
-	text := message.Cap("trying again after: " + s.hidden.redact(err.Error()))
-	s.state.observe(func(v *view) { v.progress = progress{reason: v1alpha1.ReasonApplying, message: text} })
+	s.Waiting(v1alpha1.ReasonApplying, "trying again after: "+s.hidden.redact(err.Error()))
 }

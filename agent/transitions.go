@@ -108,6 +108,16 @@ func (o outcome) foreign(step *record.Step) bool {
 	return o.failure != nil && (o.overtaken || (step.Adopting && o.installed.Revision == step.Base))
 }
 
+// needsRecovery reports whether a failed step may have left the last good
+// revision. With configs it always may: the hub can have handed them to OCM
+// without the agent having heard of it yet.
+func (o outcome) needsRecovery(r record.Record) bool {
+	if r.Site.Delivery == v1alpha1.DeliveryConfigs {
+		return r.Step.Order.Version != r.LastGood.Version
+	}
+	return o.installed.Revision != r.LastGood.Revision && !o.foreign(r.Step)
+}
+
 // finish ends the attempt. A failure that changed something begins its recovery
 // in the same write, so that no crash can come between the two.
 func finish(r *record.Record, o outcome, now time.Time) {
@@ -116,7 +126,7 @@ func finish(r *record.Record, o outcome, now time.Time) {
 	if o.failure != nil {
 		attempt.State, attempt.Reason, attempt.Message = v1alpha1.StateFailed, o.failure.Reason, message.Cap(o.failure.Message)
 		if step.Order.Action == v1alpha1.ActionApply && step.Order.OnFailure == v1alpha1.FailureRollback &&
-			r.LastGood != nil && o.installed != nil && o.installed.Revision != r.LastGood.Revision && !o.foreign(step) {
+			r.LastGood != nil && o.installed != nil && o.needsRecovery(*r) {
 			attempt.Recovery = &v1alpha1.Recovery{ToVersion: r.LastGood.Version, State: v1alpha1.StateInProgress, StartedAt: attempt.CompletedAt}
 			step.Deadline, step.Extensions = metav1.NewMicroTime(now.Add(max(timeoutOf(&step.Order), minRecovery))), 0
 			r.Protect(o.installed.Objects)
@@ -139,7 +149,7 @@ func finish(r *record.Record, o outcome, now time.Time) {
 	}
 	if o.installed != nil {
 		r.LastGood = &record.Good{
-			Revision: o.installed.Revision, Version: step.Order.Version, Digest: step.Order.Helm.Digest,
+			Revision: o.installed.Revision, Version: step.Order.Version, Digest: digestOf(&step.Order),
 			ValuesHash: hashOf(o.installed.Values), Bundled: bundledAfter(*r),
 		}
 	}

@@ -25,7 +25,7 @@ var errValuesUnavailable = errors.New("valuesFrom")
 
 // resolveValues merges the Secrets that an order names over its values.
 func (s *spoke) resolveValues(ctx context.Context, order *v1alpha1.AddOnOrderSpec) (values.Values, error) {
-	if order.Action != v1alpha1.ActionApply {
+	if order.Action != v1alpha1.ActionApply || order.Helm == nil {
 		return nil, nil
 	}
 	merged, err := values.FromRaw(order.Helm.Values)

@@ -30,13 +30,19 @@ func (s *spoke) watchAtRest(ctx context.Context, st *state) {
 	set := func(h *v1alpha1.Health) { st.observe(func(v *view) { v.health = h }) }
 	var installed *delivery.Installed
 	if persist(ctx, func() (err error) {
-		installed, err = s.installedAt(ctx, st.view().record.Location)
+		installed, err = s.installedAt(ctx, st.view().record.Site)
 		return err
 	}) != nil {
 		return
 	}
 	if installed == nil {
 		set(notInstalled)
+		return
+	}
+	if installed.Problem != "" {
+		if pause(ctx, settleTime) {
+			set(&v1alpha1.Health{Reason: v1alpha1.ReasonUnhealthy, Message: installed.Problem})
+		}
 		return
 	}
 

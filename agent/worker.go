@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/pinion-fleet/pinion/agent/configs"
+
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -30,12 +32,15 @@ type worker struct {
 	// there is no such thing.
 	step, watch *task
 	intake      *intake
-	lastWrite   time.Time
+	// delivered is what OCM had delivered when the watch began.
+	delivered *v1alpha1.Delivered
+	lastWrite time.Time
 }
 
-func newWorker(spoke *spoke, orders *orders, addOn string) *worker {
-	w := &worker{spoke: spoke, orders: orders, wakeup: make(chan struct{}, 1)}
-	w.state = &state{addOn: addOn, store: spoke.records, changed: w.wake}
+func newWorker(own spoke, orders *orders, addOn string) *worker {
+	own.configs = configs.Delivery{Order: func() (*v1alpha1.AddOnOrder, <-chan struct{}) { return orders.follow(addOn) }}
+	w := &worker{spoke: &own, orders: orders, wakeup: make(chan struct{}, 1)}
+	w.state = &state{addOn: addOn, store: own.records, changed: w.wake}
 	return w
 }
 
@@ -137,6 +142,10 @@ func (w *worker) reconcile(ctx context.Context) (time.Time, error) {
 			// The claim follows shortly, and says all that there is to say.
 			return w.intake.next, nil
 		}
+	}
+	if !equality.Semantic.DeepEqual(w.delivered, order.Spec.Delivered) {
+		w.delivered = order.Spec.Delivered
+		w.stopWatching()
 	}
 	if w.step == nil && w.watch == nil {
 		w.watch = w.spawn(ctx, func(ctx context.Context) { w.watchAtRest(ctx, w.state) })

@@ -15,6 +15,8 @@ import (
 	"strconv"
 	"time"
 
+	workv1 "open-cluster-management.io/api/work/v1"
+
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -101,7 +103,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 
 func newManager(config *rest.Config, options Options) (manager.Manager, error) {
 	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, v1alpha1.AddToScheme, addonv1beta1.Install, clusterv1.Install)
+	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, v1alpha1.AddToScheme, addonv1beta1.Install, clusterv1.Install, workv1.Install)
 	if err := builder.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
@@ -129,6 +131,7 @@ func newManager(config *rest.Config, options Options) (manager.Manager, error) {
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{
 				&coordinationv1.Lease{}: {Field: fields.OneTermEqualSelector("metadata.name", v1alpha1.AgentName)},
+				&workv1.ManifestWork{}:  index.WorkCache(),
 			},
 		},
 		LeaderElection:                      true,

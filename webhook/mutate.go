@@ -80,6 +80,10 @@ func mutateRelease(release, old *unstructured.Unstructured, _ string) field.Erro
 	if digest := specField(old, "helm", "digest"); ok && digest != nil && helm["digest"] == nil {
 		helm["digest"] = digest
 	}
+	spec, ok := specField(release).(map[string]any)
+	if digest := specField(old, "configsDigest"); ok && digest != nil && spec["configsDigest"] == nil {
+		spec["configsDigest"] = digest
+	}
 	return unquotedVersions(release, "version")
 }
 

@@ -65,6 +65,13 @@ func (v *pinValidator) validate(ctx context.Context, old, pin *v1alpha1.AddOnPin
 			errs = append(errs, policy.Invalid(spec.Child("desiredVersion"), refusal.Message))
 		}
 	}
+	if offer, err := v.cached(ctx, pin.Name); err == nil && len(privilegedChanges(old, pin)) > 0 && !beingRestored(old, pin) {
+		if release := offer.Release(pin.Spec.DesiredVersion); release != nil {
+			if refusal := offer.Unsupported(&pin.Spec, release); refusal != nil && refusal.Reason != v1alpha1.ReasonUnknownVersion {
+				errs = append(errs, policy.Invalid(spec, refusal.Message))
+			}
+		}
+	}
 	if err := values.Check(pin.Spec.Values); err != nil && !equality.Semantic.DeepEqual(old.Spec.Values, pin.Spec.Values) {
 		errs = append(errs, policy.Invalid(spec.Child("values"), err.Error()))
 	}

@@ -3,6 +3,9 @@ package webhook
 import (
 	"context"
 	"fmt"
+	"slices"
+
+	"github.com/pinion-fleet/pinion/internal/ocmconfig"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -31,7 +34,16 @@ func (v *releaseValidator) ValidateCreate(ctx context.Context, release *v1alpha1
 	if refusal := offer.Duplicate(release); refusal != nil {
 		errs = append(errs, policy.Invalid(field.NewPath("spec", "version"), refusal.Message))
 	}
-	return nil, invalid("AddOnRelease", release.Name, errs)
+	var warnings admission.Warnings
+	switch _, refusal, err := ocmconfig.Digest(ctx, v.live, release); {
+	case err != nil:
+		return nil, apierrors.NewInternalError(err)
+	case refusal != nil && v1alpha1.Restored(release):
+		warnings = append(warnings, "the restored release waits: "+refusal.Message)
+	case refusal != nil:
+		errs = append(errs, policy.Invalid(field.NewPath("spec", "configs"), refusal.Message))
+	}
+	return warnings, invalid("AddOnRelease", release.Name, errs)
 }
 
 // ValidateUpdate guards the delivery. The CRD's own rules guard the add-on, the
@@ -41,12 +53,16 @@ func (*releaseValidator) ValidateUpdate(_ context.Context, old, release *v1alpha
 	if was != nil && is != nil {
 		was.Digest = is.Digest
 	}
-	if equality.Semantic.DeepEqual(was, is) {
-		return nil, nil
+	var errs field.ErrorList
+	immutable := func(delivery v1alpha1.Delivery, same bool) {
+		if !same {
+			errs = append(errs, field.Forbidden(field.NewPath("spec", string(delivery)), "is immutable: publish the change as another version"))
+		}
 	}
-	return nil, invalid("AddOnRelease", release.Name, field.ErrorList{
-		field.Forbidden(field.NewPath("spec", "helm"), "is immutable: publish the change as another version"),
-	})
+	immutable(v1alpha1.DeliveryHelm, equality.Semantic.DeepEqual(was, is))
+	immutable(v1alpha1.DeliveryConfigs, slices.Equal(old.Spec.Configs, release.Spec.Configs))
+	immutable(v1alpha1.DeliveryAgent, equality.Semantic.DeepEqual(old.Spec.Agent, release.Spec.Agent))
+	return nil, invalid("AddOnRelease", release.Name, errs)
 }
 
 func (v *releaseValidator) ValidateDelete(ctx context.Context, release *v1alpha1.AddOnRelease) (admission.Warnings, error) {

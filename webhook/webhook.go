@@ -32,7 +32,12 @@ func Setup(mgr manager.Manager, cached CachedOffer) error {
 	pins := &pinValidator{cached: cached, cache: mgr.GetClient(), live: mgr.GetAPIReader(), authorizer: authorizer}
 	releases := &releaseValidator{live: mgr.GetAPIReader()}
 
+	ocm := &ocmAdmission{cached: cached, cache: mgr.GetClient(), live: mgr.GetAPIReader()}
+
 	server := mgr.GetWebhookServer()
+	server.Register("/mutate-managedclusteraddon", &admission.Webhook{Handler: admission.HandlerFunc(ocm.pinAddOn)})
+	server.Register("/mutate-manifestwork", &admission.Webhook{Handler: admission.HandlerFunc(ocm.protectWork)})
+	server.Register("/validate-config", &admission.Webhook{Handler: admission.HandlerFunc(ocm.guardConfig)})
 	server.Register("/mutate-addonpin", mutator(mutatePin))
 	server.Register("/mutate-addonrelease", mutator(mutateRelease))
 	server.Register("/validate-addonpin", admission.WithValidator[*v1alpha1.AddOnPin](mgr.GetScheme(), pins))

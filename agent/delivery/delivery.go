@@ -25,6 +25,8 @@ type Delivery interface {
 	Fetch(ctx context.Context, order *v1alpha1.AddOnOrderSpec) error
 	// Apply installs the step's order, and returns once it is rolled out.
 	Apply(ctx context.Context, step Step) error
+	// Verify is Apply for an order that is installed already: it changes no workload.
+	Verify(ctx context.Context, step Step, installed *Installed) error
 	// Restore returns to an earlier revision, with nothing from outside the cluster.
 	Restore(ctx context.Context, step Step, to Revision, version v1alpha1.Version) error
 	// Uninstall removes the add-on, except for what Protected names.
@@ -58,6 +60,8 @@ type Installed struct {
 	Since     time.Time
 	Values    values.Values
 	Objects   []health.Object
+	// Problem is what the delivery itself knows to be wrong, if anything.
+	Problem string
 }
 
 // Step is one change to make.
@@ -67,6 +71,8 @@ type Step struct {
 	Order *v1alpha1.AddOnOrderSpec
 	// From is the version that ran before, if any.
 	From v1alpha1.Version
+	// Recovery is true during the automatic rollback after the order failed.
+	Recovery bool
 	// Values are complete, and may hold secrets.
 	Values values.Values
 	Supervisor
@@ -79,6 +85,8 @@ type Supervisor interface {
 	// Bundle records, before they are applied, CRDs that belong to the version
 	// but that Inspect will not list.
 	Bundle(ctx context.Context, crds []health.Object) error
+	// Waiting says what the step waits for.
+	Waiting(reason v1alpha1.Reason, text string)
 	// Retrying says that the step waits to try again after err.
 	Retrying(err error)
 }
@@ -98,14 +106,7 @@ func (f *Failure) Error() string { return f.Message }
 
 // Protected reports whether deleting an object could destroy users' data. No
 // delivery ever deletes one.
-func Protected(o health.Object) bool {
-	if o.APIVersion == "v1" {
-		return o.Kind == "Namespace" || o.Kind == "PersistentVolumeClaim" || o.Kind == "PersistentVolume"
-	}
-	return IsCRD(o)
-}
+func Protected(o health.Object) bool { return v1alpha1.ObjectReference(o).Protected() }
 
 // IsCRD reports whether an object is a CustomResourceDefinition.
-func IsCRD(o health.Object) bool {
-	return o.APIVersion == "apiextensions.k8s.io/v1" && o.Kind == "CustomResourceDefinition"
-}
+func IsCRD(o health.Object) bool { return v1alpha1.ObjectReference(o).IsCRD() }

@@ -17,6 +17,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pinion-fleet/pinion/agent/health"
+
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/kube"
 	"helm.sh/helm/v4/pkg/release/common"
@@ -104,6 +106,11 @@ func (d *Delivery) Apply(ctx context.Context, step delivery.Step) error {
 	run.TakeOwnership = step.Order.AdoptFrom != ""
 	_, err = run.Run(chart, step.Values)
 	return s.end(err)
+}
+
+// Verify waits for the release's workloads.
+func (*Delivery) Verify(ctx context.Context, step delivery.Step, installed *delivery.Installed) error {
+	return step.Await(ctx, installed.Objects, health.Healthy)
 }
 
 // Restore rolls back to a stored revision.

@@ -23,8 +23,8 @@ type Record struct {
 	// Diverged is the request that waits for a person's confirmation, if any.
 	Diverged *Request `json:"diverged,omitempty"`
 
-	// Location is where the add-on is, or was last looked for.
-	Location v1alpha1.Location `json:"location,omitzero"`
+	// Site is where the add-on is, or was last looked for.
+	Site v1alpha1.Site `json:"site,omitzero"`
 	// Revision is the last that the agent made or took over. Any other is someone else's work.
 	Revision delivery.Revision `json:"revision,omitempty"`
 	// LastGood is the last revision seen fully running.

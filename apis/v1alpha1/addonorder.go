@@ -52,7 +52,7 @@ const (
 )
 
 // AddOnOrderSpec is one self-contained step.
-// +kubebuilder:validation:XValidation:rule="self.action != 'Apply' || (has(self.version) && has(self.helm))",message="an Apply order needs a version and a delivery"
+// +kubebuilder:validation:XValidation:rule="self.action != 'Apply' || (has(self.version) && (has(self.helm) || has(self.configs) || has(self.agent)))",message="an Apply order needs a version and a delivery"
 type AddOnOrderSpec struct {
 	// protocol is what the agent must understand. An older agent refuses the order.
 	// +required
@@ -87,6 +87,26 @@ type AddOnOrderSpec struct {
 	// +optional
 	Helm *OrderedHelm `json:"helm,omitempty"`
 
+	// configs are the release's, if OCM delivers it.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=8
+	Configs []ConfigReference `json:"configs,omitempty"`
+
+	// agent is the release's, if it is Pinion's agent. The hub itself then
+	// carries out the order and writes its status.
+	// +optional
+	Agent *AgentDelivery `json:"agent,omitempty"`
+
+	// selection is the version that the hub has OCM deliver, for configs and
+	// for the agent. It outlasts the attempt.
+	// +optional
+	Selection Selection `json:"selection,omitzero"`
+
+	// delivered is what OCM has made of the configs; absent if nothing.
+	// +optional
+	Delivered *Delivered `json:"delivered,omitempty"`
+
 	// valuesFrom names the Secrets on the cluster to merge over those values.
 	// +optional
 	// +listType=atomic
@@ -117,6 +137,83 @@ type OrderedHelm struct {
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Values *runtime.RawExtension `json:"values,omitempty"`
+}
+
+// Selection is the hub's own record of what OCM may deliver to a cluster. A
+// report can only move it to the ordered version, or back to the fallback.
+type Selection struct {
+	// version is the one to deliver; absent before the first step and after an uninstall.
+	// +optional
+	Version Version `json:"version,omitempty"`
+
+	// attempt is the one that it was selected for.
+	// +optional
+	Attempt AttemptID `json:"attempt,omitempty"`
+
+	// recovery is true if it was selected for that attempt's automatic rollback.
+	// +optional
+	Recovery bool `json:"recovery,omitempty"`
+
+	// fallback is the last selected version that the cluster reported as running.
+	// +optional
+	Fallback Version `json:"fallback,omitempty"`
+}
+
+// MaxDeliveredObjects bounds the objects of an add-on that OCM delivers.
+const MaxDeliveredObjects = 1000
+
+// Delivered sums up an add-on's ManifestWorks.
+type Delivered struct {
+	// revision changes whenever the version or the works' configs do.
+	// +required
+	// +kubebuilder:validation:MaxLength=256
+	Revision string `json:"revision"`
+
+	// version is the selected one; absent if there is none and no release names the works' configs.
+	// +optional
+	Version Version `json:"version,omitempty"`
+
+	// problem says why the works are not that version's, or not applied. It is
+	// absent once they are.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	Problem string `json:"problem,omitempty"`
+
+	// objects are those that the works name.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1000
+	Objects []ObjectReference `json:"objects,omitempty"`
+}
+
+// ObjectReference names an object on a managed cluster.
+type ObjectReference struct {
+	// apiVersion is the object's group and version.
+	// +required
+	APIVersion string `json:"apiVersion"`
+	// kind is its kind.
+	// +required
+	Kind string `json:"kind"`
+	// namespace is absent for a cluster-scoped object.
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+	// name is its name.
+	// +required
+	Name string `json:"name"`
+}
+
+// Protected reports whether deleting the object could destroy users' data.
+// Pinion never deletes such an object, nor lets OCM.
+func (o ObjectReference) Protected() bool {
+	if o.APIVersion == "v1" {
+		return o.Kind == "Namespace" || o.Kind == "PersistentVolumeClaim" || o.Kind == "PersistentVolume"
+	}
+	return o.IsCRD()
+}
+
+// IsCRD reports whether the object is a CustomResourceDefinition.
+func (o ObjectReference) IsCRD() bool {
+	return o.APIVersion == "apiextensions.k8s.io/v1" && o.Kind == "CustomResourceDefinition"
 }
 
 // PinIdentity lets an agent tell a new edit from a pin that came back from a backup.

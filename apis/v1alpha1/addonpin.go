@@ -100,9 +100,9 @@ type AddOnPinSpec struct {
 	ValuesFrom []ValuesReference `json:"valuesFrom,omitempty"`
 
 	// adoptFrom is the version that is installed now, for when the agent cannot
-	// tell: the add-on was applied without Helm, or its chart has no exact
-	// version. It lets the first attempt take over objects that no Helm release
-	// owns. Changing it needs the RBAC verb "configure".
+	// tell: the add-on was applied without Helm, its chart has no exact version,
+	// or no release names its configs. It lets the first attempt take over
+	// objects that no Helm release owns. Changing it needs the RBAC verb "configure".
 	// +optional
 	AdoptFrom Version `json:"adoptFrom,omitempty"`
 

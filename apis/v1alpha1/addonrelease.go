@@ -1,8 +1,6 @@
 package v1alpha1
 
 import (
-	"cmp"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -39,7 +37,9 @@ type AddOnRelease struct {
 }
 
 // AddOnReleaseSpec is one version of an add-on.
-// +kubebuilder:validation:XValidation:rule="has(self.helm)",message="a release needs a delivery: set helm"
+// +kubebuilder:validation:XValidation:rule="[has(self.helm), has(self.configs), has(self.agent)].filter(set, set).size() == 1",message="a release needs exactly one delivery: set helm or configs"
+// +kubebuilder:validation:XValidation:rule="has(self.agent) == (self.addOn == 'pinion-agent')",message="the name pinion-agent, and the field agent, are reserved for Pinion's own agent"
+// +kubebuilder:validation:XValidation:rule="has(self.configs) || !has(self.configsDigest)",message="configsDigest belongs with configs"
 type AddOnReleaseSpec struct {
 	// addOn is the add-on's name, as its pins and ManagedClusterAddOns have it. Immutable.
 	// +required
@@ -58,6 +58,25 @@ type AddOnReleaseSpec struct {
 	// an absent digest may be set once.
 	// +optional
 	Helm *HelmDelivery `json:"helm,omitempty"`
+
+	// configs makes OCM deliver an add-on that it already knows. On each
+	// cluster's ManagedClusterAddOn they replace the configs of the same kinds.
+	// Immutable, as is every config named here.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=8
+	Configs []ConfigReference `json:"configs,omitempty"`
+
+	// configsDigest is a hash of those configs, which the hub sets if it is
+	// absent. While they differ from it, no cluster is moved to this release.
+	// +optional
+	ConfigsDigest Digest `json:"configsDigest,omitempty"`
+
+	// agent is a version of Pinion's own agent. Each hub creates the release
+	// of its own version. Immutable.
+	// +optional
+	Agent *AgentDelivery `json:"agent,omitempty"`
 
 	// deprecated refuses new pins to this version. Pins that have it stay
 	// valid, and a cluster may still go back to it from a failed attempt.
@@ -124,25 +143,56 @@ type ChartSource struct {
 	SecretRef *SecretReference `json:"secretRef,omitempty"`
 }
 
-// Location is where a Helm release lives on a cluster.
-type Location struct {
-	// namespace is the Helm release's namespace.
-	// +required
-	// +kubebuilder:validation:MaxLength=63
-	Namespace string `json:"namespace"`
+// ConfigResource is a kind of config that a release may name.
+// +kubebuilder:validation:Enum=addontemplates;addondeploymentconfigs
+type ConfigResource string
 
-	// releaseName is the Helm release's name.
+// The kinds of config.
+const (
+	ConfigTemplate   ConfigResource = "addontemplates"
+	ConfigDeployment ConfigResource = "addondeploymentconfigs"
+)
+
+// ConfigReference names one of OCM's configs, as a ManagedClusterAddOn does.
+// +kubebuilder:validation:XValidation:rule="(self.resource == 'addontemplates') != has(self.__namespace__)",message="an AddOnDeploymentConfig needs a namespace, and an AddOnTemplate has none"
+type ConfigReference struct {
+	// group is the config's API group.
+	// +optional
+	// +kubebuilder:default=addon.open-cluster-management.io
+	// +kubebuilder:validation:Enum=addon.open-cluster-management.io
+	Group string `json:"group,omitempty"`
+
+	// resource is addontemplates or addondeploymentconfigs.
 	// +required
+	Resource ConfigResource `json:"resource"`
+
+	// namespace is an AddOnDeploymentConfig's namespace.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
-	ReleaseName string `json:"releaseName"`
+	Namespace string `json:"namespace,omitempty"`
+
+	// name is the config's name.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
 }
 
-// String gives the location as namespace/name.
-func (l Location) String() string { return l.Namespace + "/" + l.ReleaseName }
+// AgentDelivery is a version of Pinion's agent.
+type AgentDelivery struct {
+	// image is the agent's container image.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=512
+	Image string `json:"image"`
 
-// Location returns where the chart is installed for the named add-on.
-func (h *HelmDelivery) Location(addOn string) Location {
-	return Location{Namespace: cmp.Or(h.Namespace, addOn), ReleaseName: cmp.Or(h.ReleaseName, addOn)}
+	// layout numbers the manifests around that image. A hub renders each layout
+	// as it always did, so upgrading the hub changes no cluster.
+	// +optional
+	// +kubebuilder:default=1
+	// +kubebuilder:validation:Minimum=1
+	Layout int32 `json:"layout,omitempty"`
 }
 
 // AddOnReleaseStatus says whether a release can be used.

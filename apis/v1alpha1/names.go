@@ -18,6 +18,10 @@ const (
 	// its add-on is gone.
 	UninstallFinalizer = GroupName + "/uninstall"
 
+	// CreatedLabel, set to "true", marks the OCM objects that Pinion created
+	// and so may delete.
+	CreatedLabel = GroupName + "/created"
+
 	// ConfigureVerb is the RBAC verb on addonpins that allows changes to the
 	// fields which can amount to admin rights on a cluster.
 	ConfigureVerb = "configure"

@@ -24,6 +24,10 @@ const (
 	ReasonInstalledVersionNeeded Reason = "InstalledVersionNeeded"
 	ReasonClusterAPIUnavailable  Reason = "ClusterAPIUnavailable"
 	ReasonRecordUnreadable       Reason = "RecordUnreadable"
+	ReasonAddOnNotEnabled        Reason = "AddOnNotEnabled"
+	ReasonAddOnNotOwned          Reason = "AddOnNotOwned"
+	ReasonInvalidConfig          Reason = "InvalidConfig"
+	ReasonConfigChanged          Reason = "ConfigChanged"
 	ReasonPulling                Reason = "Pulling"
 	ReasonRegistryUnavailable    Reason = "RegistryUnavailable"
 	ReasonRegistryDenied         Reason = "RegistryDenied"
@@ -32,6 +36,7 @@ const (
 // Reasons that an attempt gives while it is InProgress.
 const (
 	ReasonApplying            Reason = "Applying"
+	ReasonWaitingForOCM       Reason = "WaitingForOCM"
 	ReasonWaitingForHooks     Reason = "WaitingForHooks"
 	ReasonWaitingForWorkloads Reason = "WaitingForWorkloads"
 )
@@ -80,6 +85,7 @@ func (r Reason) NeedsPerson() bool {
 	case ReasonInvalidVersion, ReasonUnknownVersion, ReasonDeprecatedVersion, ReasonInvalidValues,
 		ReasonLocationChanged, ReasonAgentTooOld, ReasonDiverged, ReasonValuesWouldBeLost,
 		ReasonValuesUnavailable, ReasonInstalledVersionNeeded, ReasonRegistryDenied, ReasonRecordUnreadable,
+		ReasonAddOnNotEnabled, ReasonAddOnNotOwned, ReasonInvalidConfig, ReasonConfigChanged,
 		ReasonChartNotFound, ReasonInvalidChart, ReasonInvalidRelease, ReasonDuplicateVersion:
 		return true
 	default:

@@ -73,12 +73,120 @@ spec:
                 description: adoptFrom is the pin's statement of what is installed.
                 maxLength: 128
                 type: string
+              agent:
+                description: |-
+                  agent is the release's, if it is Pinion's agent. The hub itself then
+                  carries out the order and writes its status.
+                properties:
+                  image:
+                    description: image is the agent's container image.
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                  layout:
+                    default: 1
+                    description: |-
+                      layout numbers the manifests around that image. A hub renders each layout
+                      as it always did, so upgrading the hub changes no cluster.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                required:
+                - image
+                type: object
               attempt:
                 description: |-
                   attempt is unique to the request. The report echoes it, so that going from
                   A to B to A cannot reuse A's old success.
                 maxLength: 64
                 type: string
+              configs:
+                description: configs are the release's, if OCM delivers it.
+                items:
+                  description: ConfigReference names one of OCM's configs, as a ManagedClusterAddOn
+                    does.
+                  properties:
+                    group:
+                      default: addon.open-cluster-management.io
+                      description: group is the config's API group.
+                      enum:
+                      - addon.open-cluster-management.io
+                      type: string
+                    name:
+                      description: name is the config's name.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: namespace is an AddOnDeploymentConfig's namespace.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    resource:
+                      description: resource is addontemplates or addondeploymentconfigs.
+                      enum:
+                      - addontemplates
+                      - addondeploymentconfigs
+                      type: string
+                  required:
+                  - name
+                  - resource
+                  type: object
+                  x-kubernetes-validations:
+                  - message: an AddOnDeploymentConfig needs a namespace, and an AddOnTemplate
+                      has none
+                    rule: (self.resource == 'addontemplates') != has(self.__namespace__)
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: atomic
+              delivered:
+                description: delivered is what OCM has made of the configs; absent
+                  if nothing.
+                properties:
+                  objects:
+                    description: objects are those that the works name.
+                    items:
+                      description: ObjectReference names an object on a managed cluster.
+                      properties:
+                        apiVersion:
+                          description: apiVersion is the object's group and version.
+                          type: string
+                        kind:
+                          description: kind is its kind.
+                          type: string
+                        name:
+                          description: name is its name.
+                          type: string
+                        namespace:
+                          description: namespace is absent for a cluster-scoped object.
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                    maxItems: 1000
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  problem:
+                    description: |-
+                      problem says why the works are not that version's, or not applied. It is
+                      absent once they are.
+                    maxLength: 1024
+                    type: string
+                  revision:
+                    description: revision changes whenever the version or the works'
+                      configs do.
+                    maxLength: 256
+                    type: string
+                  version:
+                    description: version is the selected one; absent if there is none
+                      and no release names the works' configs.
+                    maxLength: 128
+                    type: string
+                required:
+                - revision
+                type: object
               helm:
                 description: helm is the release's chart, with its digest and the
                   pin's values merged in.
@@ -174,6 +282,30 @@ spec:
                 format: int32
                 minimum: 1
                 type: integer
+              selection:
+                description: |-
+                  selection is the version that the hub has OCM deliver, for configs and
+                  for the agent. It outlasts the attempt.
+                properties:
+                  attempt:
+                    description: attempt is the one that it was selected for.
+                    maxLength: 64
+                    type: string
+                  fallback:
+                    description: fallback is the last selected version that the cluster
+                      reported as running.
+                    maxLength: 128
+                    type: string
+                  recovery:
+                    description: recovery is true if it was selected for that attempt's
+                      automatic rollback.
+                    type: boolean
+                  version:
+                    description: version is the one to deliver; absent before the
+                      first step and after an uninstall.
+                    maxLength: 128
+                    type: string
+                type: object
               target:
                 description: target is a hash of what is to be installed, never of
                   Pinion's own version.
@@ -229,7 +361,8 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: an Apply order needs a version and a delivery
-              rule: self.action != 'Apply' || (has(self.version) && has(self.helm))
+              rule: self.action != 'Apply' || (has(self.version) && (has(self.helm)
+                || has(self.configs) || has(self.agent)))
           status:
             default:
               observedGeneration: -1

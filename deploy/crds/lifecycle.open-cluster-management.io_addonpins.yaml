@@ -83,9 +83,9 @@ spec:
               adoptFrom:
                 description: |-
                   adoptFrom is the version that is installed now, for when the agent cannot
-                  tell: the add-on was applied without Helm, or its chart has no exact
-                  version. It lets the first attempt take over objects that no Helm release
-                  owns. Changing it needs the RBAC verb "configure".
+                  tell: the add-on was applied without Helm, its chart has no exact version,
+                  or no release names its configs. It lets the first attempt take over
+                  objects that no Helm release owns. Changing it needs the RBAC verb "configure".
                 maxLength: 128
                 type: string
               deletionPolicy:

@@ -83,6 +83,80 @@ spec:
                   rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                 - message: 'is immutable: create another release'
                   rule: self == oldSelf
+              agent:
+                description: |-
+                  agent is a version of Pinion's own agent. Each hub creates the release
+                  of its own version. Immutable.
+                properties:
+                  image:
+                    description: image is the agent's container image.
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                  layout:
+                    default: 1
+                    description: |-
+                      layout numbers the manifests around that image. A hub renders each layout
+                      as it always did, so upgrading the hub changes no cluster.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                required:
+                - image
+                type: object
+              configs:
+                description: |-
+                  configs makes OCM deliver an add-on that it already knows. On each
+                  cluster's ManagedClusterAddOn they replace the configs of the same kinds.
+                  Immutable, as is every config named here.
+                items:
+                  description: ConfigReference names one of OCM's configs, as a ManagedClusterAddOn
+                    does.
+                  properties:
+                    group:
+                      default: addon.open-cluster-management.io
+                      description: group is the config's API group.
+                      enum:
+                      - addon.open-cluster-management.io
+                      type: string
+                    name:
+                      description: name is the config's name.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: namespace is an AddOnDeploymentConfig's namespace.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    resource:
+                      description: resource is addontemplates or addondeploymentconfigs.
+                      enum:
+                      - addontemplates
+                      - addondeploymentconfigs
+                      type: string
+                  required:
+                  - name
+                  - resource
+                  type: object
+                  x-kubernetes-validations:
+                  - message: an AddOnDeploymentConfig needs a namespace, and an AddOnTemplate
+                      has none
+                    rule: (self.resource == 'addontemplates') != has(self.__namespace__)
+                maxItems: 8
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: atomic
+              configsDigest:
+                description: |-
+                  configsDigest is a hash of those configs, which the hub sets if it is
+                  absent. While they differ from it, no cluster is moved to this release.
+                maxLength: 71
+                type: string
+                x-kubernetes-validations:
+                - message: 'must be sha256: followed by 64 lower-case hexadecimal
+                    digits'
+                  rule: self.matches('^sha256:[0-9a-f]{64}$')
               deprecated:
                 description: |-
                   deprecated refuses new pins to this version. Pins that have it stay
@@ -181,8 +255,14 @@ spec:
             - version
             type: object
             x-kubernetes-validations:
-            - message: 'a release needs a delivery: set helm'
-              rule: has(self.helm)
+            - message: 'a release needs exactly one delivery: set helm or configs'
+              rule: '[has(self.helm), has(self.configs), has(self.agent)].filter(set,
+                set).size() == 1'
+            - message: the name pinion-agent, and the field agent, are reserved for
+                Pinion's own agent
+              rule: has(self.agent) == (self.addOn == 'pinion-agent')
+            - message: configsDigest belongs with configs
+              rule: has(self.configs) || !has(self.configsDigest)
           status:
             default:
               observedGeneration: -1

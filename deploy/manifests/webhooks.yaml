@@ -32,6 +32,34 @@ webhooks:
     apiVersions: [v1alpha1]
     resources: [addonreleases]
     operations: [CREATE, UPDATE]
+# Those on OCM's own kinds fail open.
+- name: managedclusteraddons.lifecycle.open-cluster-management.io
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  clientConfig:
+    service: {namespace: pinion-system, name: pinion-hub, path: /mutate-managedclusteraddon}
+  rules:
+  - apiGroups: [addon.open-cluster-management.io]
+    apiVersions: ["*"]
+    resources: [managedclusteraddons]
+    operations: [CREATE]
+- name: manifestworks.lifecycle.open-cluster-management.io
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  clientConfig:
+    service: {namespace: pinion-system, name: pinion-hub, path: /mutate-manifestwork}
+  rules:
+  - apiGroups: [work.open-cluster-management.io]
+    apiVersions: [v1]
+    resources: [manifestworks]
+    operations: [CREATE, UPDATE]
+  objectSelector:
+    matchExpressions:
+    - {key: open-cluster-management.io/addon-name, operator: Exists}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -67,3 +95,15 @@ webhooks:
     apiVersions: [v1alpha1]
     resources: [addonreleases]
     operations: [CREATE, UPDATE, DELETE]
+- name: configs.lifecycle.open-cluster-management.io
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  clientConfig:
+    service: {namespace: pinion-system, name: pinion-hub, path: /validate-config}
+  rules:
+  - apiGroups: [addon.open-cluster-management.io]
+    apiVersions: ["*"]
+    resources: [addontemplates, addondeploymentconfigs]
+    operations: [UPDATE, DELETE]

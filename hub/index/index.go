@@ -8,6 +8,10 @@ import (
 	"errors"
 	"fmt"
 
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/pinion-fleet/pinion/internal/ocmconfig"
+
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -23,16 +27,21 @@ func Register(ctx context.Context, indexer client.FieldIndexer) error {
 	return errors.Join(
 		indexer.IndexField(ctx, &v1alpha1.AddOnRelease{}, byAddOn, key),
 		indexer.IndexField(ctx, &v1alpha1.AddOnPin{}, byAddOn, key),
+		indexer.IndexField(ctx, &workv1.ManifestWork{}, byAddOn, key),
+		indexer.IndexField(ctx, &v1alpha1.AddOnRelease{}, byConfig, configKeys),
 	)
 }
 
-// AddOnOf returns the add-on that an object is about. Every kind but the
-// release is named after it.
+// AddOnOf returns the add-on that an object is about. Most kinds are named after it.
 func AddOnOf(o client.Object) string {
-	if release, ok := o.(*v1alpha1.AddOnRelease); ok {
-		return release.Spec.AddOn
+	switch o := o.(type) {
+	case *v1alpha1.AddOnRelease:
+		return o.Spec.AddOn
+	case *workv1.ManifestWork:
+		return ocmconfig.AddOnOf(o)
+	default:
+		return o.GetName()
 	}
-	return o.GetName()
 }
 
 // Releases returns the releases of an add-on.

@@ -3,7 +3,13 @@ package ocmaddon
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
+
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/pinion-fleet/pinion/internal/ocmconfig"
+	"github.com/pinion-fleet/pinion/internal/policy"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
@@ -39,6 +45,8 @@ func Setup(mgr manager.Manager) error {
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 		For(&addonv1beta1.ManagedClusterAddOn{}).
 		Watches(&v1alpha1.AddOnPin{}, &handler.EnqueueRequestForObject{}).
+		Watches(&v1alpha1.AddOnOrder{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&workv1.ManifestWork{}, handler.EnqueueRequestsFromMapFunc(index.PinOfWork), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&clusterv1.ManagedCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, cluster client.Object) []reconcile.Request {
 			return index.Requests(index.ClusterPins(ctx, r.client, cluster.GetName()))
 		})).
@@ -53,51 +61,109 @@ func (r *managedReconciler) Reconcile(ctx context.Context, req reconcile.Request
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	addOn, err := index.Find[addonv1beta1.ManagedClusterAddOn](ctx, r.client, req.NamespacedName)
+	ocm, err := index.OCM(ctx, r.client, req.NamespacedName)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
 	if pin == nil {
-		return reconcile.Result{}, r.release(ctx, addOn)
+		return reconcile.Result{}, r.release(ctx, ocm)
 	}
-	return reconcile.Result{}, r.keep(ctx, pin, addOn)
+	offer, err := index.Offer(ctx, r.client, pin.Name)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	if ocmconfig.Delivers(pin, offer) {
+		if err := r.orphan(ctx, ocm.Works); err != nil {
+			return reconcile.Result{}, err
+		}
+	}
+	return reconcile.Result{}, r.keep(ctx, pin, offer, ocm)
 }
 
-func (r *managedReconciler) keep(ctx context.Context, pin *v1alpha1.AddOnPin, addOn *addonv1beta1.ManagedClusterAddOn) error {
+// orphan protects the data in works that OCM wrote before the add-on was
+// pinned. Admission does so for later writes.
+func (r *managedReconciler) orphan(ctx context.Context, works []workv1.ManifestWork) error {
+	for i := range works {
+		patch := client.MergeFromWithOptions(works[i].DeepCopy(), client.MergeFromWithOptimisticLock{})
+		if ocmconfig.Orphan(&works[i]) {
+			if err := r.client.Patch(ctx, &works[i], patch); err != nil {
+				return fmt.Errorf("protect the data in the ManifestWork %s: %w", works[i].Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *managedReconciler) keep(ctx context.Context, pin *v1alpha1.AddOnPin, offer policy.Offer, ocm ocmconfig.State) error {
 	cluster, err := index.Find[clusterv1.ManagedCluster](ctx, r.client, client.ObjectKey{Name: pin.Namespace})
-	if err != nil || cluster == nil || cluster.DeletionTimestamp != nil || len(pin.Status.History) == 0 {
+	if err != nil || cluster == nil || cluster.DeletionTimestamp != nil {
 		return err
 	}
+	order, err := index.Find[v1alpha1.AddOnOrder](ctx, r.client, client.ObjectKeyFromObject(pin))
+	if err != nil || order == nil || order.Spec.Pin.UID != pin.UID {
+		return err
+	}
+	addOn, delivery := ocm.AddOn, order.Spec.Site().Delivery
+	if order.Spec.Action == v1alpha1.ActionUninstall && order.Spec.Selection.Attempt == order.Spec.Attempt {
+		return r.deleteCreated(ctx, addOn)
+	}
+
+	var selected *v1alpha1.AddOnRelease
+	if delivery == v1alpha1.DeliveryConfigs {
+		selected = offer.Release(order.Spec.Selection.Version)
+	}
 	if addOn == nil {
-		management, err := index.Find[addonv1beta1.ClusterManagementAddOn](ctx, r.client, client.ObjectKey{Name: pin.Name})
-		// Under Placements, OCM's installer would delete what it did not choose.
-		if err != nil || management == nil || management.DeletionTimestamp != nil || pin.DeletionTimestamp != nil ||
-			management.Spec.InstallStrategy.Type == addonv1beta1.AddonInstallStrategyPlacements {
-			return err
+		// For the other deliveries, creating it installs something.
+		wanted := delivery == v1alpha1.DeliveryHelm || selected != nil
+		if !wanted || pin.DeletionTimestamp != nil || ocm.Disabled(pin.Name) != nil || ocm.Management.DeletionTimestamp != nil {
+			return nil
 		}
 		addOn = &addonv1beta1.ManagedClusterAddOn{ObjectMeta: createdMeta(pin.Namespace, pin.Name)}
-		if err := r.client.Create(ctx, addOn); err != nil {
-			return fmt.Errorf("create the ManagedClusterAddOn: %w", err)
-		}
+	}
+	if addOn.DeletionTimestamp != nil {
+		return nil
 	}
 	before := addOn.DeepCopy()
-	mirror(addOn, pin, cluster, time.Now())
+	if selected != nil {
+		addOn.Spec.Configs = ocmconfig.Pin(addOn.Spec.Configs, selected, offer)
+	}
+	if ocm.AddOn == nil {
+		err = r.client.Create(ctx, addOn)
+	} else if !slices.Equal(before.Spec.Configs, addOn.Spec.Configs) {
+		err = r.client.Patch(ctx, addOn, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	}
+	if err != nil {
+		return fmt.Errorf("write the ManagedClusterAddOn: %w", err)
+	}
+
+	before = addOn.DeepCopy()
+	mirror(addOn, pin, delivery, cluster, time.Now())
 	return r.writeStatus(ctx, before, addOn)
 }
 
-func (r *managedReconciler) release(ctx context.Context, addOn *addonv1beta1.ManagedClusterAddOn) error {
+// release follows the deletion of a pin. A ManagedClusterAddOn through which
+// OCM delivers stays, whoever created it: deleting it would uninstall.
+func (r *managedReconciler) release(ctx context.Context, ocm ocmconfig.State) error {
+	addOn := ocm.AddOn
 	if addOn == nil || addOn.DeletionTimestamp != nil {
 		return nil
 	}
-	if created(addOn) {
-		if err := r.client.Delete(ctx, addOn, client.Preconditions{UID: &addOn.UID}); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("delete the ManagedClusterAddOn: %w", err)
-		}
-		return nil
+	if created(addOn) && len(addOn.Spec.Configs)+len(ocm.Works) == 0 {
+		return r.deleteCreated(ctx, addOn)
 	}
 	before := addOn.DeepCopy()
 	unmirror(addOn)
 	return r.writeStatus(ctx, before, addOn)
+}
+
+func (r *managedReconciler) deleteCreated(ctx context.Context, addOn *addonv1beta1.ManagedClusterAddOn) error {
+	if addOn == nil || addOn.DeletionTimestamp != nil || !created(addOn) {
+		return nil
+	}
+	if err := r.client.Delete(ctx, addOn, client.Preconditions{UID: &addOn.UID}); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("delete the ManagedClusterAddOn: %w", err)
+	}
+	return nil
 }
 
 // writeStatus takes the optimistic lock, because OCM writes the same conditions list.

@@ -3,6 +3,7 @@ package ocmaddon
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
@@ -16,7 +17,8 @@ import (
 	"github.com/pinion-fleet/pinion/hub/requeue"
 )
 
-// managementReconciler keeps a ClusterManagementAddOn for each add-on that has a release.
+// managementReconciler keeps a ClusterManagementAddOn for each add-on that has a
+// Helm release. Any other add-on brings its own.
 type managementReconciler struct {
 	client client.Client
 	live   client.Reader
@@ -39,7 +41,7 @@ func (r *managementReconciler) Reconcile(ctx context.Context, req reconcile.Requ
 	management, err := index.Find[addonv1beta1.ClusterManagementAddOn](ctx, r.client, req.NamespacedName)
 	switch {
 	case err != nil:
-	case management == nil && len(releases) > 0:
+	case management == nil && slices.ContainsFunc(releases, func(r v1alpha1.AddOnRelease) bool { return r.Spec.Helm != nil }):
 		err = r.create(ctx, req.Name)
 	case management != nil && len(releases) == 0 && created(management):
 		err = r.deleteIfUnused(ctx, management)

@@ -1,5 +1,6 @@
 // Package ocmaddon makes pinned add-ons visible to OCM's own tools, through a
-// ClusterManagementAddOn and a ManagedClusterAddOn for each pin.
+// ClusterManagementAddOn and a ManagedClusterAddOn for each pin, and hands OCM
+// the configs of the version that each order has selected.
 //
 // It deletes only objects that it created. A write to a ManagedClusterAddOn is
 // dear, so its conditions are written only when they flip: a healthy upgrade
@@ -19,31 +20,35 @@ import (
 	"github.com/pinion-fleet/pinion/internal/conditions"
 )
 
-// createdLabel marks the OCM objects that Pinion created, and so may delete.
-const createdLabel = v1alpha1.GroupName + "/created"
+// seePin is the message of the conditions that Pinion writes. Details would go stale.
+const seePin = "The AddOnPin of the same name has the version and the details"
 
-func created(o metav1.Object) bool { return o.GetLabels()[createdLabel] == "true" }
+func created(o metav1.Object) bool { return o.GetLabels()[v1alpha1.CreatedLabel] == "true" }
 
 func createdMeta(namespace, name string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{createdLabel: "true"}}
+	return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{v1alpha1.CreatedLabel: "true"}}
 }
 
 func pinReference(addOn *addonv1beta1.ManagedClusterAddOn) addonv1beta1.ObjectReference {
 	return addonv1beta1.ObjectReference{Group: v1alpha1.GroupName, Resource: "addonpins", Namespace: addOn.Namespace, Name: addOn.Name}
 }
 
-// mirror shows a pin in its ManagedClusterAddOn's status.
-func mirror(addOn *addonv1beta1.ManagedClusterAddOn, pin *v1alpha1.AddOnPin, cluster *clusterv1.ManagedCluster, now time.Time) {
+// mirror shows a pin in its ManagedClusterAddOn's status. An add-on that OCM
+// delivers has a manager of its own, which keeps the health conditions.
+func mirror(addOn *addonv1beta1.ManagedClusterAddOn, pin *v1alpha1.AddOnPin, delivery v1alpha1.Delivery, cluster *clusterv1.ManagedCluster, now time.Time) {
 	status := &addOn.Status
-	status.HealthCheck.Mode = addonv1beta1.HealthCheckModeCustomized
 	if reference := pinReference(addOn); !slices.Contains(status.RelatedObjects, reference) {
 		status.RelatedObjects = append(status.RelatedObjects, reference)
 	}
+	if delivery != v1alpha1.DeliveryHelm {
+		return
+	}
+	status.HealthCheck.Mode = addonv1beta1.HealthCheckModeCustomized
 	flip := func(kind string, to metav1.ConditionStatus, reason string) {
 		if !meta.IsStatusConditionPresentAndEqual(status.Conditions, kind, to) {
 			meta.SetStatusCondition(&status.Conditions, metav1.Condition{
 				Type: kind, Status: to, Reason: reason, LastTransitionTime: conditions.Time(now),
-				Message: "The AddOnPin of the same name has the version and the details",
+				Message: seePin,
 			})
 		}
 	}
@@ -72,9 +77,11 @@ func unmirror(addOn *addonv1beta1.ManagedClusterAddOn) {
 		return
 	}
 	status.RelatedObjects = slices.Delete(status.RelatedObjects, at, at+1)
-	status.HealthCheck.Mode = addonv1beta1.HealthCheckModeLease
-	meta.RemoveStatusCondition(&status.Conditions, addonv1beta1.ManagedClusterAddOnConditionAvailable)
-	meta.RemoveStatusCondition(&status.Conditions, addonv1beta1.ManagedClusterAddOnConditionDegraded)
+	ours := func(c metav1.Condition) bool { return c.Message == seePin }
+	if slices.ContainsFunc(status.Conditions, ours) {
+		status.HealthCheck.Mode = addonv1beta1.HealthCheckModeLease
+		status.Conditions = slices.DeleteFunc(status.Conditions, ours)
+	}
 }
 
 func clusterUnknown(cluster *clusterv1.ManagedCluster) bool {

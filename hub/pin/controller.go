@@ -5,6 +5,11 @@ import (
 	"fmt"
 	"time"
 
+	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/pinion-fleet/pinion/internal/ocmconfig"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,14 +48,18 @@ func Setup(mgr manager.Manager, agents *presence.Tracker) error {
 	pinsOfCluster := func(ctx context.Context, cluster string) []reconcile.Request {
 		return index.Requests(index.ClusterPins(ctx, r.client, cluster))
 	}
+	pinsOfAddOn := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
+		return index.Requests(index.Pins(ctx, r.client, index.AddOnOf(o)))
+	})
 	return builder.ControllerManagedBy(mgr).
 		Named("pin").
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 		For(&v1alpha1.AddOnPin{}).
 		Watches(&v1alpha1.AddOnOrder{}, &handler.EnqueueRequestForObject{}).
-		Watches(&v1alpha1.AddOnRelease{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, release client.Object) []reconcile.Request {
-			return index.Requests(index.Pins(ctx, r.client, index.AddOnOf(release)))
-		})).
+		Watches(&v1alpha1.AddOnRelease{}, pinsOfAddOn).
+		Watches(&addonv1beta1.ClusterManagementAddOn{}, pinsOfAddOn, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&addonv1beta1.ManagedClusterAddOn{}, &handler.EnqueueRequestForObject{}).
+		Watches(&workv1.ManifestWork{}, handler.EnqueueRequestsFromMapFunc(index.PinOfWork)).
 		Watches(&clusterv1.ManagedCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, cluster client.Object) []reconcile.Request {
 			return pinsOfCluster(ctx, cluster.GetName())
 		}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
@@ -80,6 +89,11 @@ func (r *reconciler) gather(ctx context.Context, key client.ObjectKey) (s snapsh
 	}
 	if s.offer, err = index.Offer(ctx, r.client, key.Name); err != nil {
 		return s, err
+	}
+	if ocmconfig.Delivers(s.pin, s.offer) || (s.order != nil && len(s.order.Spec.Configs) > 0) {
+		if s.ocm, err = index.OCM(ctx, r.client, key); err != nil {
+			return s, err
+		}
 	}
 	s.agent = r.agents.Of(key.Namespace)
 	s.clusterGone, err = r.clusterGone(ctx, s.pin)

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pinion-fleet/pinion/internal/ocmconfig"
+
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/hub/presence"
 	"github.com/pinion-fleet/pinion/internal/policy"
@@ -25,6 +27,8 @@ type snapshot struct {
 	// namespace is being deleted.
 	clusterGone bool
 	agent       presence.Presence
+	// ocm is empty unless OCM delivers the add-on.
+	ocm ocmconfig.State
 }
 
 // plan is what should be true of a pin and its order.
@@ -43,6 +47,9 @@ func decide(s snapshot, now time.Time) plan {
 		return plan{order: withdrawn(s.order), status: s.pin.Status}
 	}
 	order, refusal := orderFor(s)
+	if order != nil && (len(order.Configs) > 0 || order.Agent != nil) {
+		follow(s, order)
+	}
 	status := statusFor(s, order, refusal, now)
 	return plan{finalizer: needsFinalizer(s, status), order: order, status: status}
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -24,11 +26,15 @@ func orderFor(s snapshot) (*v1alpha1.AddOnOrderSpec, *policy.Refusal) {
 	order, refusal := stepFor(s)
 	if refusal == nil {
 		identify(s, order)
-		return order, nil
+		if s.order == nil || s.order.Status.Attempt(order.Attempt) == nil {
+			refusal = held(s, order)
+			order.Withdrawn = refusal != nil
+		}
+		return order, refusal
 	}
 	if own := s.ownOrder(); own != nil && own.Pin.Generation == s.pin.Generation && s.order.Status.Attempt(own.Attempt) != nil {
 		// The request has started, so what would refuse it now changes nothing.
-		return own, nil
+		return own.DeepCopy(), nil
 	}
 	return withdrawn(s.order), refusal
 }
@@ -63,14 +69,15 @@ func stepFor(s snapshot) (*v1alpha1.AddOnOrderSpec, *policy.Refusal) {
 		order.Action, order.Target = v1alpha1.ActionUninstall, "uninstalled"
 		if s.order != nil {
 			// An agent that has lost its record still needs to know where to look.
-			order.Helm = s.order.Spec.Helm.DeepCopy()
+			last := s.order.Spec.DeepCopy()
+			order.Helm, order.Configs = last.Helm, last.Configs
 		}
 		return order, nil
 	}
 
 	release, refusal := s.offer.Choose(policy.Move{To: spec.DesiredVersion, Current: s.currentVersion(), Standing: standing(s)})
 	if refusal == nil {
-		refusal = unusable(release)
+		refusal = cmp.Or(unusable(release), s.offer.Unsupported(&spec, release))
 	}
 	if refusal != nil {
 		return nil, refusal
@@ -85,16 +92,16 @@ func stepFor(s snapshot) (*v1alpha1.AddOnOrderSpec, *policy.Refusal) {
 		}
 	}
 
-	// These three were checked above.
-	order.Version, _ = version.Parse(spec.DesiredVersion)
-	base, _ := values.FromRaw(release.Spec.Helm.Values)
-	over, _ := values.FromRaw(spec.Values)
-
-	order.Action, order.ValuesFrom = v1alpha1.ActionApply, spec.ValuesFrom
-	order.Helm = &v1alpha1.OrderedHelm{
-		ChartSource: *release.Spec.Helm.ChartSource.DeepCopy(),
-		Location:    release.Spec.Helm.Location(s.pin.Name),
-		Values:      values.Merge(base, over).Raw(),
+	order.Action = v1alpha1.ActionApply
+	order.Version, _ = version.Parse(spec.DesiredVersion) // Choose has checked it
+	content := release.Spec.DeepCopy()
+	order.Configs, order.Agent = content.Configs, content.Agent
+	if content.Helm != nil {
+		// Both were checked above.
+		base, _ := values.FromRaw(content.Helm.Values)
+		over, _ := values.FromRaw(spec.Values)
+		order.ValuesFrom = spec.ValuesFrom
+		order.Helm = &v1alpha1.OrderedHelm{ChartSource: content.Helm.ChartSource, Location: content.Site().Location, Values: values.Merge(base, over).Raw()}
 	}
 	order.Target = targetOf(order)
 	return order, nil
@@ -117,21 +124,35 @@ func unusable(release *v1alpha1.AddOnRelease) *policy.Refusal {
 	if errs := policy.CheckRelease(release); len(errs) > 0 {
 		return policy.Refuse(v1alpha1.ReasonInvalidRelease, "AddOnRelease %s: %v", release.Name, errs.ToAggregate())
 	}
-	if release.Spec.Helm.Digest != "" {
+	ready := meta.FindStatusCondition(release.Status.Conditions, v1alpha1.ConditionReady)
+	switch {
+	case release.Spec.Agent != nil || (release.Spec.Helm != nil && release.Spec.Helm.Digest != ""):
+		return nil
+	case ready == nil:
+		return policy.Refuse(v1alpha1.ReasonWaitingForRelease, "the hub is resolving the digest of AddOnRelease %s", release.Name)
+	case ready.Status != metav1.ConditionTrue:
+		return policy.Refuse(v1alpha1.Reason(ready.Reason), "AddOnRelease %s: %s", release.Name, ready.Message)
+	default:
 		return nil
 	}
-	if ready := meta.FindStatusCondition(release.Status.Conditions, v1alpha1.ConditionReady); ready != nil {
-		return policy.Refuse(v1alpha1.Reason(ready.Reason), "AddOnRelease %s has no digest yet: %s", release.Name, ready.Message)
-	}
-	return policy.Refuse(v1alpha1.ReasonWaitingForRelease, "the hub is resolving the digest of AddOnRelease %s", release.Name)
 }
 
 // targetOf hashes what an order installs. Changing what goes into the hash
 // would make a new hub retry every failed pin, so it is a stored format.
 func targetOf(order *v1alpha1.AddOnOrderSpec) v1alpha1.Target {
-	parts := []string{string(order.Version), string(order.Helm.Digest), order.Helm.String(), ""}
-	if order.Helm.Values != nil {
-		parts[3] = string(order.Helm.Values.Raw)
+	parts := []string{string(order.Version)}
+	if helm := order.Helm; helm != nil {
+		var merged []byte
+		if helm.Values != nil {
+			merged = helm.Values.Raw
+		}
+		parts = append(parts, string(helm.Digest), helm.String(), string(merged))
+	}
+	if agent := order.Agent; agent != nil {
+		parts = append(parts, agent.Image, fmt.Sprint(agent.Layout))
+	}
+	for _, config := range order.Configs {
+		parts = append(parts, string(config.Resource), config.Namespace, config.Name)
 	}
 	for _, from := range order.ValuesFrom {
 		parts = append(parts, from.Name, from.Key)

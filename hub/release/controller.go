@@ -10,6 +10,10 @@ import (
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pinion-fleet/pinion/internal/ocmconfig"
+
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -35,6 +39,7 @@ const workers = 4
 
 type reconciler struct {
 	client  client.Client
+	live    client.Reader
 	secrets pullsecret.Source
 
 	mu sync.Mutex // guards setbacks
@@ -54,6 +59,7 @@ type setback struct {
 func Setup(mgr manager.Manager, namespace string) error {
 	r := &reconciler{
 		client:   mgr.GetClient(),
+		live:     mgr.GetAPIReader(),
 		secrets:  pullsecret.Source{Reader: mgr.GetAPIReader(), Namespace: namespace, Where: "the hub"},
 		setbacks: map[string]setback{},
 	}
@@ -63,12 +69,19 @@ func Setup(mgr manager.Manager, namespace string) error {
 	// A duplicate takes over when the release before it is deleted.
 	deletions := predicate.NewPredicateFuncs(func(client.Object) bool { return false })
 	deletions.DeleteFunc = nil
-	return builder.ControllerManagedBy(mgr).
+	build := builder.ControllerManagedBy(mgr).
 		Named("release").
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 		For(&v1alpha1.AddOnRelease{}).
-		Watches(&v1alpha1.AddOnRelease{}, siblings, builder.WithPredicates(deletions)).
-		Complete(requeue.OnRace(r))
+		Watches(&v1alpha1.AddOnRelease{}, siblings, builder.WithPredicates(deletions))
+	for _, resource := range []v1alpha1.ConfigResource{v1alpha1.ConfigTemplate, v1alpha1.ConfigDeployment} {
+		config := &metav1.PartialObjectMetadata{}
+		config.SetGroupVersionKind(ocmconfig.Blank(resource).GroupVersionKind())
+		build.Watches(config, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
+			return index.Requests(index.ReleasesNaming(ctx, r.client, ocmconfig.Reference(resource, o.GetNamespace(), o.GetName())))
+		}))
+	}
+	return build.Complete(requeue.OnRace(r))
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
@@ -87,12 +100,19 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if errs := policy.CheckRelease(release); len(errs) > 0 {
 		refusal = policy.Refuse(v1alpha1.ReasonInvalidRelease, "%v. Delete this release and create a corrected one", errs.ToAggregate())
 	}
-	if refusal == nil && release.Spec.Helm.Digest == "" {
-		digest, failed := r.resolve(ctx, release)
-		if failed == nil {
-			return result, r.setDigest(ctx, release, digest)
+	switch {
+	case refusal != nil:
+	case len(release.Spec.Configs) > 0:
+		if refusal, err = r.checkConfigs(ctx, release); err != nil {
+			return result, err
 		}
-		refusal, result.RequeueAfter = failed.refusal, max(time.Until(failed.next), time.Millisecond)
+	case release.Spec.Helm != nil && release.Spec.Helm.Digest == "":
+		digest, failed := r.resolve(ctx, release)
+		if failed != nil {
+			refusal, result.RequeueAfter = failed.refusal, max(time.Until(failed.next), time.Millisecond)
+		} else if err := r.record(ctx, release, &release.Spec.Helm.Digest, digest); err != nil {
+			return result, err
+		}
 	}
 	if err := r.report(ctx, release, refusal); err != nil {
 		return reconcile.Result{}, err
@@ -144,13 +164,29 @@ func (r *reconciler) forget(name string) {
 	delete(r.setbacks, name)
 }
 
-func (r *reconciler) setDigest(ctx context.Context, release *v1alpha1.AddOnRelease, digest v1alpha1.Digest) error {
+// checkConfigs records the digest of a release's configs, and later notices an
+// edit that got past admission.
+func (r *reconciler) checkConfigs(ctx context.Context, release *v1alpha1.AddOnRelease) (*policy.Refusal, error) {
+	digest, refusal, err := ocmconfig.Digest(ctx, r.live, release)
+	switch {
+	case err != nil || refusal != nil || digest == release.Spec.ConfigsDigest:
+		return refusal, err
+	case release.Spec.ConfigsDigest == "":
+		return nil, r.record(ctx, release, &release.Spec.ConfigsDigest, digest)
+	default:
+		return policy.Refuse(v1alpha1.ReasonConfigChanged,
+			"its configs have been edited since it was made. Undo the edit, or accept it by setting spec.configsDigest to %s", digest), nil
+	}
+}
+
+// record sets one of the release's digests.
+func (r *reconciler) record(ctx context.Context, release *v1alpha1.AddOnRelease, field *v1alpha1.Digest, digest v1alpha1.Digest) error {
 	patch := client.MergeFromWithOptions(release.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	release.Spec.Helm.Digest = digest
+	*field = digest
 	if err := r.client.Patch(ctx, release, patch); err != nil {
 		return fmt.Errorf("record the digest: %w", err)
 	}
-	return r.report(ctx, release, nil)
+	return nil
 }
 
 // report writes the status of a release that is usable unless refusal says otherwise.
@@ -160,7 +196,7 @@ func (r *reconciler) report(ctx context.Context, release *v1alpha1.AddOnRelease,
 	if refusal != nil {
 		write.Summarize(conditions.Waiting(refusal.Reason), refusal.Reason, refusal.Message)
 	} else {
-		write.Summarize(conditions.Ready, v1alpha1.ReasonResolved, "clusters get the chart with digest "+string(release.Spec.Helm.Digest))
+		write.Summarize(conditions.Ready, v1alpha1.ReasonResolved, "clusters can be pinned to this version")
 	}
 	if equality.Semantic.DeepEqual(before, &release.Status) {
 		return nil

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -69,4 +70,11 @@ func (o Offer) Latest() v1alpha1.Version {
 	}
 	stable := slices.IndexFunc(valid, func(v v1alpha1.Version) bool { return !version.Prerelease(v) })
 	return valid[max(stable, 0)]
+}
+
+// All returns every release, deprecated ones too, the lowest version first.
+func (o Offer) All() []*v1alpha1.AddOnRelease {
+	return slices.SortedFunc(maps.Values(o.byVersion), func(a, b *v1alpha1.AddOnRelease) int {
+		return version.Compare(a.Spec.Version, b.Spec.Version)
+	})
 }

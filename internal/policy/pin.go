@@ -3,6 +3,8 @@ package policy
 import (
 	"fmt"
 
+	"github.com/pinion-fleet/pinion/internal/values"
+
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/version"
@@ -36,23 +38,42 @@ func (o Offer) Choose(move Move) (*v1alpha1.AddOnRelease, *Refusal) {
 	if release.Spec.Deprecated && !move.Standing && to != move.Current {
 		return nil, Refuse(v1alpha1.ReasonDeprecatedVersion, "%s %s is deprecated. %s", o.AddOn, to, o.choices())
 	}
-	if current := o.Release(move.Current); current != nil && current.Spec.Helm != nil && release.Spec.Helm != nil {
-		if refusal := Relocated(current.Spec.Helm.Location(o.AddOn), release.Spec.Helm.Location(o.AddOn)); refusal != nil {
+	if current := o.Release(move.Current); current != nil {
+		if refusal := Relocated(current.Spec.Site(), release.Spec.Site()); refusal != nil {
 			return nil, refusal
 		}
 	}
 	return release, nil
 }
 
-// Relocated refuses a step that would leave an installed Helm release behind
-// and start a second one elsewhere.
-func Relocated(installed, wanted v1alpha1.Location) *Refusal {
+// Relocated refuses a step that would leave an installed add-on behind and
+// start a second one in another way or place.
+func Relocated(installed, wanted v1alpha1.Site) *Refusal {
 	if installed == wanted {
 		return nil
 	}
 	return Refuse(v1alpha1.ReasonLocationChanged,
-		"this version installs as the Helm release %s, but the cluster has %s. Uninstall the add-on first, or choose a version with the same namespace and release name",
+		"this version installs as %s, but the cluster has %s. Uninstall the add-on first, or choose a version with the same delivery, namespace and release name",
 		wanted, installed)
+}
+
+// Unsupported refuses the settings of a pin that its release's delivery has no use for.
+func (o Offer) Unsupported(pin *v1alpha1.AddOnPinSpec, release *v1alpha1.AddOnRelease) *Refusal {
+	if release.Spec.Helm != nil {
+		return nil
+	}
+	if set, _ := values.FromRaw(pin.Values); len(set) > 0 || len(pin.ValuesFrom) > 0 {
+		return Refuse(v1alpha1.ReasonInvalidValues,
+			"values and valuesFrom are for Helm releases, and OCM delivers %s: use an AddOnDeploymentConfig", o.AddOn)
+	}
+	if pin.AdoptFrom != "" && o.Release(pin.AdoptFrom) == nil {
+		return Refuse(v1alpha1.ReasonUnknownVersion,
+			"adoptFrom names %s, of which there is no release to return to after a failure. Create it, or remove adoptFrom", pin.AdoptFrom)
+	}
+	if release.Spec.Agent != nil && pin.DeletionPolicy == v1alpha1.DeletionUninstall {
+		return Refuse(v1alpha1.ReasonAddOnNotOwned, "the agent cannot be uninstalled through its pin: delete its ManagedClusterAddOn")
+	}
+	return nil
 }
 
 func (o Offer) choices() string {

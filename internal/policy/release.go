@@ -25,12 +25,18 @@ func CheckRelease(release *v1alpha1.AddOnRelease) field.ErrorList {
 	if _, err := version.Parse(release.Spec.Version); err != nil {
 		errs = append(errs, Invalid(spec.Child("version"), err.Error()))
 	}
+	templates := 0
+	for i, config := range release.Spec.Configs {
+		if config.Resource == v1alpha1.ConfigTemplate {
+			templates++
+		}
+		if slices.Contains(release.Spec.Configs[:i], config) || (templates > 1 && config.Resource == v1alpha1.ConfigTemplate) {
+			errs = append(errs, Invalid(spec.Child("configs").Index(i), "name each config once, and one template at most"))
+		}
+	}
 	helm := release.Spec.Helm
 	if helm == nil {
 		return errs
-	}
-	if release.Spec.AddOn == v1alpha1.AgentName {
-		errs = append(errs, Invalid(spec.Child("addOn"), "this name is reserved for Pinion's agent: choose another"))
 	}
 	path := spec.Child("helm")
 	if len(helm.Location(release.Spec.AddOn).ReleaseName) > maxReleaseName {

@@ -1,0 +1,78 @@
+package v1alpha1
+
+import "cmp"
+
+// Delivery is a way in which an add-on gets onto a cluster.
+type Delivery string
+
+// The deliveries, each named after its field in a release.
+const (
+	DeliveryHelm    Delivery = "helm"
+	DeliveryConfigs Delivery = "configs"
+	DeliveryAgent   Delivery = "agent"
+)
+
+// Location is where a Helm release lives on a cluster.
+type Location struct {
+	// namespace is the Helm release's namespace.
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace"`
+
+	// releaseName is the Helm release's name.
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	ReleaseName string `json:"releaseName"`
+}
+
+// String gives the location as namespace/name.
+func (l Location) String() string { return l.Namespace + "/" + l.ReleaseName }
+
+// Location returns where the chart is installed for the named add-on.
+func (h *HelmDelivery) Location(addOn string) Location {
+	return Location{Namespace: cmp.Or(h.Namespace, addOn), ReleaseName: cmp.Or(h.ReleaseName, addOn)}
+}
+
+// Site is how and where an add-on is installed. It cannot change under an
+// installed pin. The zero value is no site.
+// +kubebuilder:object:generate=false
+type Site struct {
+	Delivery Delivery `json:"delivery"`
+	// Location is set for Helm alone.
+	Location Location `json:"location,omitzero"`
+}
+
+// String describes the site in a sentence.
+func (s Site) String() string {
+	if s.Delivery == DeliveryHelm {
+		return "the Helm release " + s.Location.String()
+	}
+	return "the add-on that OCM delivers"
+}
+
+// Site returns how and where the release is installed.
+func (r *AddOnReleaseSpec) Site() Site {
+	if r.Helm != nil {
+		return Site{Delivery: DeliveryHelm, Location: r.Helm.Location(r.AddOn)}
+	}
+	return siteOnOCM(r.Configs, r.Agent)
+}
+
+// Site returns how and where the order is installed.
+func (o *AddOnOrderSpec) Site() Site {
+	if o.Helm != nil {
+		return Site{Delivery: DeliveryHelm, Location: o.Helm.Location}
+	}
+	return siteOnOCM(o.Configs, o.Agent)
+}
+
+func siteOnOCM(configs []ConfigReference, agent *AgentDelivery) Site {
+	switch {
+	case len(configs) > 0:
+		return Site{Delivery: DeliveryConfigs}
+	case agent != nil:
+		return Site{Delivery: DeliveryAgent}
+	default:
+		return Site{}
+	}
+}

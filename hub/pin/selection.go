@@ -1,0 +1,49 @@
+package pin
+
+import "github.com/pinion-fleet/pinion/apis/v1alpha1"
+
+// follow completes an order that OCM delivers: it selects the version to
+// deliver, and tells the agent how far OCM has come with it.
+func follow(s snapshot, order *v1alpha1.AddOnOrderSpec) {
+	var selection v1alpha1.Selection
+	if s.order != nil {
+		selection = s.order.Spec.Selection
+	}
+	if selection.Version == "" && selection.Attempt == "" {
+		// Naming what runs already restarts nothing, and ends the reign of OCM's default.
+		selection.Version = s.ocm.Found(s.offer)
+	}
+	if report := s.report(); report != nil {
+		selection = advance(selection, &s.order.Spec, report, s.ocm.Exposed() == nil)
+	}
+	order.Selection = selection
+	if len(order.Configs) > 0 {
+		order.Delivered = s.ocm.Delivered(selection.Version, s.offer)
+	}
+}
+
+// advance moves a selection as far as a report asks and the stored order
+// allows. The report comes from the cluster and may be forged, so it only ever
+// chooses between versions that the hub wrote down itself.
+func advance(selection v1alpha1.Selection, stored *v1alpha1.AddOnOrderSpec, report *v1alpha1.AddOnOrderStatus, safe bool) v1alpha1.Selection {
+	running := selection.Version
+	if running == "" && selection.Attempt == "" {
+		running = stored.AdoptFrom
+	}
+	if running != "" && report.CurrentVersion == running {
+		selection.Fallback = running
+	}
+	if len(report.Attempts) == 0 || !safe {
+		return selection
+	}
+	switch latest := report.Attempts[0]; {
+	case latest.Recovery != nil:
+		ours := latest.ID == selection.Attempt || latest.ID == stored.Attempt
+		if ours && selection.Fallback != "" && latest.Recovery.ToVersion == selection.Fallback {
+			selection.Version, selection.Attempt, selection.Recovery = selection.Fallback, latest.ID, true
+		}
+	case latest.ID == stored.Attempt && latest.ID != selection.Attempt && !stored.Withdrawn:
+		selection.Version, selection.Attempt, selection.Recovery = stored.Version, latest.ID, false
+	}
+	return selection
+}

@@ -1,0 +1,146 @@
+package ocmconfig
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+// State is what OCM has for one add-on on one cluster. Its methods are pure.
+//
+// The cluster's klusterlet writes the statuses in it. They decide what is
+// reported and when to go on, never what may be installed.
+type State struct {
+	// Management and AddOn are nil if they do not exist.
+	Management *addonv1beta1.ClusterManagementAddOn
+	AddOn      *addonv1beta1.ManagedClusterAddOn
+	// Works are the add-on's deploy works, by name.
+	Works []workv1.ManifestWork
+}
+
+// Found returns the version whose configs the works were rendered from, or "".
+// Of several, it takes the one that names most.
+func (s State) Found(offer policy.Offer) v1alpha1.Version {
+	var found v1alpha1.Version
+	most := 0
+	for _, release := range offer.All() {
+		if len(release.Spec.Configs) > most && s.renderedFrom(release) {
+			found, _ = version.Parse(release.Spec.Version) // an offer holds valid versions only
+			most = len(release.Spec.Configs)
+		}
+	}
+	return found
+}
+
+func (s State) renderedFrom(release *v1alpha1.AddOnRelease) bool {
+	return len(s.Works) > 0 && !slices.ContainsFunc(s.Works, func(work workv1.ManifestWork) bool { return !RenderedFrom(&work, release) })
+}
+
+// Disabled says why OCM would not deliver the add-on to the cluster.
+func (s State) Disabled(addOn string) *policy.Refusal {
+	switch {
+	case s.Management == nil:
+		return policy.Refuse(v1alpha1.ReasonAddOnNotEnabled, "there is no ClusterManagementAddOn %s: install the add-on on the hub first", addOn)
+	case s.AddOn == nil && s.Management.Spec.InstallStrategy.Type == addonv1beta1.AddonInstallStrategyPlacements:
+		return policy.Refuse(v1alpha1.ReasonAddOnNotEnabled,
+			"no Placement of the ClusterManagementAddOn %s selects this cluster. The pin goes ahead when one does", addOn)
+	default:
+		return nil
+	}
+}
+
+// Exposed says why a change of configs now could make OCM delete a protected object.
+func (s State) Exposed() *policy.Refusal {
+	for _, work := range s.Works {
+		protected := slices.DeleteFunc(objectsOf(&work), func(o v1alpha1.ObjectReference) bool { return !o.Protected() })
+		if len(protected) > 0 && (Orphan(&work) || applied(&work) == nil) {
+			return policy.Refuse(v1alpha1.ReasonWaitingForOCM,
+				"the klusterlet has yet to give up its right to delete the %s %s, which another version may lack. If this lasts, check the ManifestWork %s",
+				protected[0].Kind, protected[0].Name, work.Name)
+		}
+	}
+	return nil
+}
+
+// Delivered sums the state up for the agent, given the selected version, which
+// may be empty. It returns nil if nothing is installed or on its way.
+func (s State) Delivered(selected v1alpha1.Version, offer policy.Offer) *v1alpha1.Delivered {
+	if len(s.Works) == 0 && (selected == "" || s.AddOn == nil) {
+		return nil
+	}
+	delivered := &v1alpha1.Delivered{Version: selected, Problem: message.Cap(s.problem(offer.Release(selected)))}
+	sum := sha256.New()
+	for i := range s.Works {
+		work := &s.Works[i]
+		delivered.Objects = append(delivered.Objects, objectsOf(work)...)
+		fmt.Fprintln(sum, work.Annotations[workv1.ManifestConfigSpecHashAnnotationKey])
+	}
+	delivered.Revision = fmt.Sprintf("%s@%x", selected, sum.Sum(nil)[:8])
+	if count := len(delivered.Objects); count > v1alpha1.MaxDeliveredObjects {
+		delivered.Objects = nil
+		delivered.Problem = fmt.Sprintf("the add-on has %d objects, over the limit of %d: split it", count, v1alpha1.MaxDeliveredObjects)
+	}
+	return delivered
+}
+
+// problem says why the works are not a release's, which may be nil, or not applied.
+func (s State) problem(release *v1alpha1.AddOnRelease) string {
+	if release != nil {
+		if ready := meta.FindStatusCondition(release.Status.Conditions, v1alpha1.ConditionReady); ready != nil && ready.Status == metav1.ConditionFalse {
+			return fmt.Sprintf("AddOnRelease %s: %s", release.Name, ready.Message)
+		}
+		if !s.renderedFrom(release) {
+			return s.whyNotRendered(release)
+		}
+	}
+	for i := range s.Works {
+		work := &s.Works[i]
+		switch verdict := applied(work); {
+		case work.DeletionTimestamp != nil:
+			return fmt.Sprintf("OCM is deleting the ManifestWork %s", work.Name)
+		case verdict == nil:
+			return fmt.Sprintf("the klusterlet has yet to apply the ManifestWork %s", work.Name)
+		case verdict.Status != metav1.ConditionTrue:
+			return fmt.Sprintf("the klusterlet cannot apply the ManifestWork %s: %s", work.Name, whyNotApplied(work, verdict))
+		}
+	}
+	return ""
+}
+
+func (s State) whyNotRendered(release *v1alpha1.AddOnRelease) string {
+	waiting := fmt.Sprintf("OCM has yet to render the %s", Describe(release.Spec.Configs[0]))
+	if s.AddOn == nil {
+		return waiting
+	}
+	for _, condition := range s.AddOn.Status.Conditions {
+		switch {
+		case condition.Reason == addonv1beta1.ProgressingReasonConfigurationUnsupported:
+			return "the add-on does not support this kind of config; see its ClusterManagementAddOn: " + condition.Message
+		case condition.Status != metav1.ConditionFalse:
+		case condition.Type == addonv1beta1.ManagedClusterAddOnConditionConfigured:
+			waiting = "the change is queued in the rollout of the add-on's Placement (Configured=False): " + condition.Message
+		case condition.Type == addonv1beta1.ManagedClusterAddOnManifestApplied && condition.Reason == addonv1beta1.AddonManifestAppliedReasonWorkApplyFailed:
+			return waiting + ": " + condition.Message
+		}
+	}
+	return waiting
+}
+
+func whyNotApplied(work *workv1.ManifestWork, verdict *metav1.Condition) string {
+	for _, manifest := range work.Status.ResourceStatus.Manifests {
+		if c := meta.FindStatusCondition(manifest.Conditions, workv1.ManifestApplied); c != nil && c.Status == metav1.ConditionFalse {
+			return fmt.Sprintf("%s %s: %s", manifest.ResourceMeta.Kind, manifest.ResourceMeta.Name, c.Message)
+		}
+	}
+	return verdict.Message
+}

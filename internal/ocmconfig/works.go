@@ -1,0 +1,142 @@
+package ocmconfig
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// AddOnOf returns the add-on that a work deploys to its own cluster. It is empty
+// for any other work, such as a pre-delete hook or one that is hosted for
+// another cluster.
+func AddOnOf(work metav1.Object) string {
+	addOn := work.GetLabels()[addonv1beta1.AddonLabelKey]
+	if _, hosted := work.GetLabels()[addonv1beta1.AddonNamespaceLabelKey]; hosted || !strings.HasPrefix(work.GetName(), "addon-"+addOn+"-deploy") {
+		return ""
+	}
+	return addOn
+}
+
+// header is the part of a manifest that names its object.
+type header struct {
+	metav1.TypeMeta
+	Metadata struct {
+		Namespace string `json:"namespace,omitempty"`
+		Name      string `json:"name"`
+	} `json:"metadata"`
+}
+
+func headerOf(manifest workv1.Manifest) header {
+	var h header
+	_ = json.Unmarshal(manifest.Raw, &h) // the API server has checked that it is an object
+	return h
+}
+
+// Trim cuts each of a work's manifests down to its name, so that a fleet's
+// works fit in memory. Never write a trimmed work's manifests back.
+func Trim(work *workv1.ManifestWork) {
+	for i, manifest := range work.Spec.Workload.Manifests {
+		if raw, err := json.Marshal(headerOf(manifest)); err == nil {
+			work.Spec.Workload.Manifests[i].Raw = raw
+		}
+	}
+	work.ManagedFields, work.Spec.ManifestConfigs = nil, nil
+}
+
+// objectsOf returns what a work names. The work agent knows which kinds have no
+// namespace, and a template's manifests may give them one all the same.
+func objectsOf(work *workv1.ManifestWork) []v1alpha1.ObjectReference {
+	var objects []v1alpha1.ObjectReference
+	for _, manifest := range work.Spec.Workload.Manifests {
+		h := headerOf(manifest)
+		o := v1alpha1.ObjectReference{APIVersion: h.APIVersion, Kind: h.Kind, Namespace: h.Metadata.Namespace, Name: h.Metadata.Name}
+		unscoped := slices.ContainsFunc(work.Status.ResourceStatus.Manifests, func(m workv1.ManifestCondition) bool {
+			return m.ResourceMeta.Kind == o.Kind && m.ResourceMeta.Name == o.Name && m.ResourceMeta.Namespace == ""
+		})
+		if unscoped || (o.Protected() && o.Kind != "PersistentVolumeClaim") {
+			o.Namespace = ""
+		}
+		objects = append(objects, o)
+	}
+	return objects
+}
+
+// Orphan adds to a work the rules that keep OCM from deleting its protected
+// objects, and reports whether it lacked any.
+func Orphan(work *workv1.ManifestWork) bool {
+	option := work.Spec.DeleteOption
+	if option != nil && option.PropagationPolicy == workv1.DeletePropagationPolicyTypeOrphan {
+		return false
+	}
+	var rules []workv1.OrphaningRule
+	if option != nil && option.PropagationPolicy == workv1.DeletePropagationPolicyTypeSelectivelyOrphan && option.SelectivelyOrphan != nil {
+		rules = slices.Clone(option.SelectivelyOrphan.OrphaningRules)
+	}
+	had := len(rules)
+	for _, o := range objectsOf(work) {
+		if !o.Protected() {
+			continue
+		}
+		resource, _ := meta.UnsafeGuessKindToResource((&metav1.TypeMeta{APIVersion: o.APIVersion, Kind: o.Kind}).GroupVersionKind())
+		if rule := (workv1.OrphaningRule{Group: resource.Group, Resource: resource.Resource, Namespace: o.Namespace, Name: o.Name}); !slices.Contains(rules, rule) {
+			rules = append(rules, rule)
+		}
+	}
+	if len(rules) == had {
+		return false
+	}
+	if option = option.DeepCopy(); option == nil {
+		option = &workv1.DeleteOption{}
+	}
+	option.PropagationPolicy = workv1.DeletePropagationPolicyTypeSelectivelyOrphan
+	option.SelectivelyOrphan = &workv1.SelectivelyOrphan{OrphaningRules: rules}
+	work.Spec.DeleteOption = option
+	return true
+}
+
+// applied returns the work agent's verdict on the work as it is now, or nil.
+func applied(work *workv1.ManifestWork) *metav1.Condition {
+	condition := meta.FindStatusCondition(work.Status.Conditions, workv1.WorkApplied)
+	if condition == nil || condition.ObservedGeneration != work.Generation {
+		return nil
+	}
+	return condition
+}
+
+// hashesOf returns the configs that a work was rendered from, by OCM's key for each.
+func hashesOf(work *workv1.ManifestWork) map[string]string {
+	var hashes map[string]string
+	_ = json.Unmarshal([]byte(work.Annotations[workv1.ManifestConfigSpecHashAnnotationKey]), &hashes) // without them it matches no release
+	return hashes
+}
+
+// RenderedFrom reports whether, for each kind of config that a release names,
+// a work was rendered from exactly the release's.
+func RenderedFrom(work *workv1.ManifestWork, release *v1alpha1.AddOnRelease) bool {
+	hashes := hashesOf(work)
+	keys := make([]string, len(release.Spec.Configs))
+	for i, ref := range release.Spec.Configs {
+		keys[i] = kindKey(ref) + ref.Namespace + "/" + ref.Name
+		if hashes[keys[i]] == "" {
+			return false
+		}
+	}
+	for key := range hashes {
+		sameKind := slices.ContainsFunc(release.Spec.Configs, func(ref v1alpha1.ConfigReference) bool { return strings.HasPrefix(key, kindKey(ref)) })
+		if sameKind && !slices.Contains(keys, key) {
+			return false
+		}
+	}
+	return len(keys) > 0
+}
+
+func kindKey(ref v1alpha1.ConfigReference) string {
+	return string(ref.Resource) + "." + ref.Group + "/"
+}
