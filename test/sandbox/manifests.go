@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -15,8 +16,11 @@ import (
 	"github.com/pinion-fleet/pinion/deploy"
 )
 
-// addOnVersion is the version of OCM's add-on kinds that Pinion uses.
-const addOnVersion = "v1beta1"
+// The versions of OCM's add-on kinds that Pinion uses.
+const (
+	addOnVersion    = "v1beta1"
+	templateVersion = "v1alpha1"
+)
 
 // webhookServer is where the API server finds pinion-hub.
 type webhookServer struct {
@@ -36,7 +40,11 @@ func hubCRDs(ocm [][]byte) ([]*unstructured.Unstructured, error) {
 			return nil, fmt.Errorf("read OCM's CRDs: %w", err)
 		}
 		for _, crd := range objects {
-			if err := keepOnlyVersion(crd, addOnVersion); err != nil {
+			version := addOnVersion
+			if strings.HasPrefix(crd.GetName(), "addontemplates.") {
+				version = templateVersion
+			}
+			if err := keepOnlyVersion(crd, version); err != nil {
 				return nil, fmt.Errorf("read OCM's CRD %s: %w", crd.GetName(), err)
 			}
 		}

@@ -25,6 +25,9 @@ var ocmCRDs = []string{
 	"cluster/v1/0000_00_clusters.open-cluster-management.io_managedclusters.crd.yaml",
 	"addon/v1beta1/0000_00_addon.open-cluster-management.io_clustermanagementaddons.crd.yaml",
 	"addon/v1beta1/0000_01_addon.open-cluster-management.io_managedclusteraddons.crd.yaml",
+	"addon/v1beta1/0000_02_addon.open-cluster-management.io_addondeploymentconfigs.crd.yaml",
+	"addon/v1alpha1/0000_03_addon.open-cluster-management.io_addontemplates.crd.yaml",
+	"work/v1/0000_00_work.open-cluster-management.io_manifestworks.crd.yaml",
 }
 
 // FetchOCMCRDs returns the YAML of the OCM CRDs that Pinion uses, from the

@@ -1,0 +1,56 @@
+package pin
+
+import (
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+func TestAReportMovesTheSelectionOnlyAsOrdered(t *testing.T) {
+	atRest := v1alpha1.Selection{Version: "1.0.0", Attempt: "old", Fallback: "1.0.0"}
+	upgrading := v1alpha1.Selection{Version: "1.1.0", Attempt: "new", Fallback: "1.0.0"}
+	claim := []v1alpha1.Attempt{{ID: "new"}}
+	recovering := func(to v1alpha1.Version) []v1alpha1.Attempt {
+		return []v1alpha1.Attempt{{ID: "new", Recovery: &v1alpha1.Recovery{ToVersion: to}}}
+	}
+	for name, c := range map[string]struct {
+		from               v1alpha1.Selection
+		attempts           []v1alpha1.Attempt
+		current            v1alpha1.Version
+		withdrawn, exposed bool
+		want               v1alpha1.Selection
+	}{
+		"nothing moves before the claim":   {from: atRest, attempts: []v1alpha1.Attempt{{ID: "old"}}, want: atRest},
+		"the claim selects the order":      {from: atRest, attempts: claim, want: upgrading},
+		"not a withdrawn one":              {from: atRest, attempts: claim, withdrawn: true, want: atRest},
+		"nor while OCM could prune data":   {from: atRest, attempts: claim, exposed: true, want: atRest},
+		"a success becomes the fallback":   {from: upgrading, attempts: claim, current: "1.1.0", want: v1alpha1.Selection{Version: "1.1.0", Attempt: "new", Fallback: "1.1.0"}},
+		"a recovery selects the fallback":  {from: upgrading, attempts: recovering("1.0.0"), want: v1alpha1.Selection{Version: "1.0.0", Attempt: "new", Recovery: true, Fallback: "1.0.0"}},
+		"a forged one selects nothing new": {from: upgrading, attempts: recovering("0.1.0"), current: "0.1.0", want: upgrading},
+	} {
+		order := &v1alpha1.AddOnOrderSpec{Attempt: "new", Version: "1.1.0", Withdrawn: c.withdrawn}
+		if got := advance(c.from, order, &v1alpha1.AddOnOrderStatus{Attempts: c.attempts, CurrentVersion: c.current}, !c.exposed); got != c.want {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+func TestNoSequenceOfReportsSelectsAnUnorderedVersion(t *testing.T) {
+	versions := rapid.SampledFrom([]v1alpha1.Version{"", "0.1.0", "1.0.0", "1.1.0", "9.0.0"})
+	rapid.Check(t, func(t *rapid.T) {
+		selection := v1alpha1.Selection{Version: "1.0.0"}
+		order := &v1alpha1.AddOnOrderSpec{Attempt: "new", Version: "1.1.0"}
+		for range 10 {
+			attempt := v1alpha1.Attempt{ID: rapid.SampledFrom([]v1alpha1.AttemptID{"", "old", "new"}).Draw(t, "attempt")}
+			if rapid.Bool().Draw(t, "recovers") {
+				attempt.Recovery = &v1alpha1.Recovery{ToVersion: versions.Draw(t, "to")}
+			}
+			selection = advance(selection, order, &v1alpha1.AddOnOrderStatus{Attempts: []v1alpha1.Attempt{attempt}, CurrentVersion: versions.Draw(t, "current")}, true)
+			if selection.Version != "1.0.0" && selection.Version != "1.1.0" {
+				t.Fatalf("selected %+v", selection)
+			}
+		}
+	})
+}
