@@ -10,8 +10,8 @@ import "embed"
 //go:embed crds/*.yaml
 var CRDs embed.FS
 
-// Manifests holds manifests/*.yaml: the hub's account and roles, the roles for
+// Manifests holds chart/templates/*.yaml: the hub's account and roles, the roles for
 // agents and people, and the webhook configurations.
 //
-//go:embed manifests/*.yaml
+//go:embed chart/templates/*.yaml
 var Manifests embed.FS

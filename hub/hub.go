@@ -15,6 +15,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/pinion-fleet/pinion/hub/agentaddon"
+	"github.com/pinion-fleet/pinion/hub/certs"
+
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -54,8 +57,10 @@ type Options struct {
 	Namespace string
 	// WebhookAddress is the host and port on which admission is served.
 	WebhookAddress string
-	// CertDir holds tls.crt and tls.key for that address.
-	CertDir string
+	// Certs says where that address's certificate comes from.
+	Certs certs.Options
+	// Agent says how agents are deployed.
+	Agent agentaddon.Options
 	// HealthAddress is the host and port of /healthz and /readyz.
 	HealthAddress string
 	// SilenceAfter is how long an agent may be silent before it is unreachable.
@@ -67,12 +72,15 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if options.SilenceAfter < time.Second {
 		return fmt.Errorf("--silence-after is %s: give at least 1s, and several of the agents' heartbeats", options.SilenceAfter)
 	}
-	mgr, err := newManager(config, options)
+	if err := checkPrerequisites(config); err != nil {
+		return err
+	}
+	mgr, err := newManager(ctx, config, options)
 	if err != nil {
 		return err
 	}
 	if err := index.Register(ctx, mgr.GetFieldIndexer()); err != nil {
-		return fmt.Errorf("index Pinion's kinds (are its CRDs installed?): %w", err)
+		return fmt.Errorf("index the caches: %w", err)
 	}
 	agents, err := presence.Setup(ctx, mgr, options.SilenceAfter)
 	if err != nil {
@@ -83,6 +91,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		pin.Setup(mgr, agents),
 		catalog.Setup(mgr),
 		ocmaddon.Setup(mgr),
+		agentaddon.Setup(ctx, mgr, options.Agent),
 		webhook.Setup(mgr, func(ctx context.Context, addOn string) (policy.Offer, error) {
 			return index.Offer(ctx, mgr.GetCache(), addOn)
 		}),
@@ -101,7 +110,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	return mgr.Start(ctx)
 }
 
-func newManager(config *rest.Config, options Options) (manager.Manager, error) {
+func newManager(ctx context.Context, config *rest.Config, options Options) (manager.Manager, error) {
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, v1alpha1.AddToScheme, addonv1beta1.Install, clusterv1.Install, workv1.Install)
 	if err := builder.AddToScheme(scheme); err != nil {
@@ -111,6 +120,11 @@ func newManager(config *rest.Config, options Options) (manager.Manager, error) {
 	port, portErr := strconv.Atoi(portText)
 	if err != nil || portErr != nil {
 		return nil, fmt.Errorf("--webhook-address is %q: give HOST:PORT, such as :9443", options.WebhookAddress)
+	}
+
+	server := webhookserver.Options{Host: host, Port: port}
+	if err := certs.Configure(ctx, config, options.Namespace, options.Certs, &server); err != nil {
+		return nil, err
 	}
 
 	// No two live hubs share a host and a port, so a hub that crashed may take
@@ -141,7 +155,7 @@ func newManager(config *rest.Config, options Options) (manager.Manager, error) {
 		RenewDeadline:                       new(renewDeadline),
 		HealthProbeBindAddress:              options.HealthAddress,
 		Metrics:                             metricsserver.Options{BindAddress: "0"},
-		WebhookServer:                       webhookserver.NewServer(webhookserver.Options{Host: host, Port: port, CertDir: options.CertDir}),
+		WebhookServer:                       webhookserver.NewServer(server),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("connect to the hub cluster: %w", err)

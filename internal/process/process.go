@@ -12,6 +12,8 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/pinion-fleet/pinion/internal/buildinfo"
+
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -24,6 +26,7 @@ import (
 func Main(command *cobra.Command) {
 	var verbosity int
 	command.Flags().IntVarP(&verbosity, "verbosity", "v", 0, "log more; up to 4")
+	command.Version = buildinfo.Version
 	command.Args, command.SilenceUsage = cobra.NoArgs, true
 	command.PreRun = func(command *cobra.Command, _ []string) {
 		// Above 4, client-go logs request bodies, and so Secrets.

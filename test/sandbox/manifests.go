@@ -72,7 +72,7 @@ func keepOnlyVersion(crd *unstructured.Unstructured, name string) error {
 // hubManifests returns the manifests of production, with the webhooks pointed at
 // server, or left out if it is nil.
 func hubManifests(server *webhookServer) ([]*unstructured.Unstructured, error) {
-	objects, err := readManifests(deploy.Manifests, "manifests/*.yaml")
+	objects, err := readManifests(deploy.Manifests, "chart/templates/*.yaml")
 	if err != nil {
 		return nil, err
 	}
