@@ -13,7 +13,7 @@ export RAPID_SEED ?= 1
 TOOLS := bin/tools
 CONTROLLER_GEN := $(TOOLS)/controller-gen-$(CONTROLLER_GEN_VERSION)
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)
-GENERATED := apis deploy/crds
+GENERATED := apis deploy/chart/definitions
 
 .PHONY: help
 help: ## List the targets
@@ -41,7 +41,7 @@ lint: $(GOLANGCI_LINT) ## Type-check and lint all code
 
 .PHONY: generate
 generate: $(CONTROLLER_GEN) ## Regenerate the CRDs and deep-copy functions
-	$(CONTROLLER_GEN) object crd paths=./apis/... output:crd:dir=deploy/crds
+	$(CONTROLLER_GEN) object crd paths=./apis/... output:crd:dir=deploy/chart/definitions
 
 .PHONY: verify
 verify: ## Fail if a generated file or go.mod is stale

@@ -2,17 +2,16 @@ package sandbox
 
 import (
 	"bytes"
+	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/deploy"
 )
 
@@ -30,12 +29,12 @@ type webhookServer struct {
 
 // hubCRDs returns Pinion's CRDs and OCM's.
 func hubCRDs(ocm [][]byte) ([]*unstructured.Unstructured, error) {
-	crds, err := readManifests(deploy.CRDs, "crds/*.yaml")
+	crds, err := fromChart("CustomResourceDefinition")
 	if err != nil {
 		return nil, err
 	}
 	for _, data := range ocm {
-		objects, err := decodeManifests(data)
+		objects, err := deploy.Decode(bytes.NewReader(data))
 		if err != nil {
 			return nil, fmt.Errorf("read OCM's CRDs: %w", err)
 		}
@@ -69,10 +68,11 @@ func keepOnlyVersion(crd *unstructured.Unstructured, name string) error {
 	return nil
 }
 
-// hubManifests returns the manifests of production, with the webhooks pointed at
-// server, or left out if it is nil.
+// hubManifests returns the chart's accounts, roles and webhooks, with the webhooks
+// pointed at server, or left out if it is nil.
 func hubManifests(server *webhookServer) ([]*unstructured.Unstructured, error) {
-	objects, err := readManifests(deploy.Manifests, "chart/templates/*.yaml")
+	objects, err := fromChart("Namespace", "ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding",
+		"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 	if err != nil {
 		return nil, err
 	}
@@ -113,38 +113,10 @@ func (w *webhookServer) adopt(configuration *unstructured.Unstructured) error {
 	return unstructured.SetNestedSlice(configuration.Object, webhooks, "webhooks")
 }
 
-func readManifests(files fs.FS, pattern string) ([]*unstructured.Unstructured, error) {
-	names, err := fs.Glob(files, pattern)
-	if err != nil {
-		return nil, err
-	}
-	var all []*unstructured.Unstructured
-	for _, name := range names {
-		data, err := fs.ReadFile(files, name)
-		if err != nil {
-			return nil, err
-		}
-		objects, err := decodeManifests(data)
-		if err != nil {
-			return nil, fmt.Errorf("read %s: %w", name, err)
-		}
-		all = append(all, objects...)
-	}
-	return all, nil
-}
-
-func decodeManifests(data []byte) ([]*unstructured.Unstructured, error) {
-	var objects []*unstructured.Unstructured
-	decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(data))
-	for {
-		var object map[string]any
-		switch err := decoder.Decode(&object); {
-		case errors.Is(err, io.EOF):
-			return objects, nil
-		case err != nil:
-			return nil, err
-		case len(object) > 0:
-			objects = append(objects, &unstructured.Unstructured{Object: object})
-		}
-	}
+// fromChart returns the chart's objects of these kinds, for its default values.
+func fromChart(kinds ...string) ([]*unstructured.Unstructured, error) {
+	objects, err := deploy.Render(context.Background(), v1alpha1.DefaultNamespace, nil)
+	return slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool {
+		return !slices.Contains(kinds, object.GetKind())
+	}), err
 }

@@ -3,6 +3,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: pinion:agent
+  labels: {{- include "pinion.labels" . | nindent 4 }}
 rules:
 - apiGroups: [lifecycle.open-cluster-management.io]
   resources: [addonorders]
@@ -20,7 +21,62 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: pinion:tenant
+  labels: {{- include "pinion.labels" . | nindent 4 }}
 rules:
 - apiGroups: [lifecycle.open-cluster-management.io]
   resources: [addonpins]
   verbs: [get, list, watch, update, patch]
+---
+# Releases and catalogs are cluster-scoped, so a tenant's RoleBinding cannot reach them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pinion:catalog-reader
+  labels: {{- include "pinion.labels" . | nindent 4 }}
+rules:
+- apiGroups: [lifecycle.open-cluster-management.io]
+  resources: [addonreleases, addoncatalogs]
+  verbs: [get, list, watch]
+{{- with .Values.catalogReaders }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: pinion:catalog-reader
+  labels: {{- include "pinion.labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "pinion:catalog-reader"}
+subjects: {{ toJson . }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pinion:viewer
+  labels: {{- include "pinion.labels" . | nindent 4 }}
+rules:
+- apiGroups: [lifecycle.open-cluster-management.io]
+  resources: ["*"]
+  verbs: [get, list, watch]
+- apiGroups: [cluster.open-cluster-management.io]
+  resources: [managedclusters, placements, placementdecisions]
+  verbs: [get, list, watch]
+- apiGroups: [addon.open-cluster-management.io]
+  resources: [managedclusteraddons, clustermanagementaddons]
+  verbs: [get, list, watch]
+---
+# A fleet admin can run anything on any cluster that has the agent.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pinion:fleet-admin
+  labels: {{- include "pinion.labels" . | nindent 4 }}
+rules:
+- apiGroups: [lifecycle.open-cluster-management.io]
+  resources: ["*"]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection, configure]
+- apiGroups: [cluster.open-cluster-management.io]
+  resources: [managedclusters, placements, placementdecisions]
+  verbs: [get, list, watch]
+- apiGroups: [addon.open-cluster-management.io]
+  resources: [managedclusteraddons, clustermanagementaddons, addontemplates, addondeploymentconfigs]
+  verbs: [get, list, watch]

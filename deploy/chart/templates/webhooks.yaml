@@ -1,14 +1,13 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
-metadata:
-  name: pinion
+metadata: {{- include "pinion.webhookMetadata" . | nindent 2 }}
 webhooks:
 - name: addonpins.lifecycle.open-cluster-management.io
   admissionReviewVersions: [v1]
   sideEffects: None
   failurePolicy: Fail
   clientConfig:
-    service: {namespace: pinion-system, name: pinion-hub, path: /mutate-addonpin}
+    service: {namespace: {{ quote .Release.Namespace }}, name: pinion-hub, path: /mutate-addonpin}
   rules:
   - apiGroups: [lifecycle.open-cluster-management.io]
     apiVersions: [v1alpha1]
@@ -26,7 +25,7 @@ webhooks:
   sideEffects: None
   failurePolicy: Fail
   clientConfig:
-    service: {namespace: pinion-system, name: pinion-hub, path: /mutate-addonrelease}
+    service: {namespace: {{ quote .Release.Namespace }}, name: pinion-hub, path: /mutate-addonrelease}
   rules:
   - apiGroups: [lifecycle.open-cluster-management.io]
     apiVersions: [v1alpha1]
@@ -39,7 +38,7 @@ webhooks:
   failurePolicy: Ignore
   timeoutSeconds: 3
   clientConfig:
-    service: {namespace: pinion-system, name: pinion-hub, path: /mutate-managedclusteraddon}
+    service: {namespace: {{ quote .Release.Namespace }}, name: pinion-hub, path: /mutate-managedclusteraddon}
   rules:
   - apiGroups: [addon.open-cluster-management.io]
     apiVersions: ["*"]
@@ -51,7 +50,7 @@ webhooks:
   failurePolicy: Ignore
   timeoutSeconds: 3
   clientConfig:
-    service: {namespace: pinion-system, name: pinion-hub, path: /mutate-manifestwork}
+    service: {namespace: {{ quote .Release.Namespace }}, name: pinion-hub, path: /mutate-manifestwork}
   rules:
   - apiGroups: [work.open-cluster-management.io]
     apiVersions: [v1]
@@ -63,15 +62,14 @@ webhooks:
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
-metadata:
-  name: pinion
+metadata: {{- include "pinion.webhookMetadata" . | nindent 2 }}
 webhooks:
 - name: addonpins.lifecycle.open-cluster-management.io
   admissionReviewVersions: [v1]
   sideEffects: None
   failurePolicy: Fail
   clientConfig:
-    service: {namespace: pinion-system, name: pinion-hub, path: /validate-addonpin}
+    service: {namespace: {{ quote .Release.Namespace }}, name: pinion-hub, path: /validate-addonpin}
   rules:
   - apiGroups: [lifecycle.open-cluster-management.io]
     apiVersions: [v1alpha1]
@@ -89,7 +87,7 @@ webhooks:
   sideEffects: None
   failurePolicy: Fail
   clientConfig:
-    service: {namespace: pinion-system, name: pinion-hub, path: /validate-addonrelease}
+    service: {namespace: {{ quote .Release.Namespace }}, name: pinion-hub, path: /validate-addonrelease}
   rules:
   - apiGroups: [lifecycle.open-cluster-management.io]
     apiVersions: [v1alpha1]
@@ -101,7 +99,7 @@ webhooks:
   failurePolicy: Ignore
   timeoutSeconds: 3
   clientConfig:
-    service: {namespace: pinion-system, name: pinion-hub, path: /validate-config}
+    service: {namespace: {{ quote .Release.Namespace }}, name: pinion-hub, path: /validate-config}
   rules:
   - apiGroups: [addon.open-cluster-management.io]
     apiVersions: ["*"]

@@ -1,18 +1,16 @@
-apiVersion: v1
-kind: Namespace
-metadata:
-  name: pinion-system
----
+# What the hub may do. The sandbox's hub has exactly these rights.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: pinion-hub
-  namespace: pinion-system
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "pinion.labels" . | nindent 4 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: pinion:hub
+  labels: {{- include "pinion.labels" . | nindent 4 }}
 rules:
 - apiGroups: [lifecycle.open-cluster-management.io]
   resources: [addonpins, addonreleases]
@@ -54,20 +52,28 @@ rules:
 - apiGroups: [authorization.k8s.io]
   resources: [subjectaccessreviews]
   verbs: [create]
+{{- if eq .Values.certificate.source "Pinion" }}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  resourceNames: [pinion]
+  verbs: [get, update]
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: pinion:hub
+  labels: {{- include "pinion.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "pinion:hub"}
 subjects:
-- {kind: ServiceAccount, name: pinion-hub, namespace: pinion-system}
+- {kind: ServiceAccount, name: pinion-hub, namespace: {{ quote .Release.Namespace }} }
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: pinion:hub
-  namespace: pinion-system
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "pinion.labels" . | nindent 4 }}
 rules:
 - apiGroups: [""]
   resources: [secrets]
@@ -75,12 +81,19 @@ rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [get, create, update]
+{{- if eq .Values.certificate.source "Pinion" }}
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [pinion-hub-certificates]
+  verbs: [update]
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: pinion:hub
-  namespace: pinion-system
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "pinion.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "pinion:hub"}
 subjects:
-- {kind: ServiceAccount, name: pinion-hub, namespace: pinion-system}
+- {kind: ServiceAccount, name: pinion-hub, namespace: {{ quote .Release.Namespace }} }

@@ -1,0 +1,56 @@
+{{/* Names are fixed: a hub has one Pinion. */}}
+
+{{- define "pinion.labels" -}}
+app.kubernetes.io/name: pinion
+app.kubernetes.io/version: {{ .Chart.AppVersion | replace "+" "_" | quote }}
+{{- end }}
+
+{{- define "pinion.hubSelector" -}}
+app.kubernetes.io/name: pinion
+app.kubernetes.io/component: hub
+{{- end }}
+
+{{/* Takes the root context and a program's name. */}}
+{{- define "pinion.image" -}}
+{{- $root := index . 0 -}}
+{{- with $root.Values.image.registry }}{{ . }}/{{ end -}}
+{{ index . 1 }}:{{ $root.Values.image.tag | default ($root.Chart.AppVersion | replace "+" "_") }}
+{{- end }}
+
+{{/* What the pods of the hub and of its cleanup share. With the next, it meets the restricted Pod Security Standard. */}}
+{{- define "pinion.pod" -}}
+securityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+{{- with .Values.image.pullSecrets }}
+imagePullSecrets:
+{{- range . }}
+- name: {{ quote . }}
+{{- end }}
+{{- end }}
+{{- range $key, $value := pick .Values "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+{{- if $value }}
+{{ $key }}: {{ toJson $value }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "pinion.container" -}}
+image: {{ include "pinion.image" (list . "pinion-hub") | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+resources: {{ toJson .Values.resources }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}
+
+{{- define "pinion.webhookMetadata" -}}
+name: pinion
+labels: {{- include "pinion.labels" . | nindent 2 }}
+{{- if eq .Values.certificate.source "CertManager" }}
+annotations:
+  cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/pinion-hub
+{{- end }}
+{{- end }}

@@ -1,0 +1,48 @@
+image:
+  # Where you pushed pinion-hub and pinion-agent, such as registry.example/pinion.
+  # Leave it empty if the images are loaded on the nodes.
+  registry: ""
+  # The default is the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets in the release's namespace, for the hub's image.
+  pullSecrets: []
+
+# One replica is elected to run the controllers. All serve the webhooks.
+replicas: 2
+# How long an agent may be silent before its cluster is unreachable.
+silenceAfter: 3m
+# From 0 to 4.
+verbosity: 0
+extraArgs: []
+# Such as HTTPS_PROXY, for the hub's requests to chart registries.
+extraEnv: []
+
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+  limits: {memory: 1Gi}
+nodeSelector: {kubernetes.io/os: linux}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+podAnnotations: {}
+podLabels: {}
+
+certificate:
+  # Pinion: the hub issues and rotates the webhooks' certificate. CertManager: cert-manager does.
+  source: Pinion
+  # For CertManager: an issuer whose Secrets have ca.crt. The default is an authority of the chart's own.
+  issuerRef: {}
+
+agent:
+  # The default is pinion-agent, with the registry and tag above.
+  image: ""
+  # OCM enables the agent on the clusters that these Placements select, as {namespace, name}.
+  # With none, enable it on each cluster yourself.
+  placements: []
+
+# RBAC subjects who may read every release and catalog, as tenants must for `pinion versions`.
+catalogReaders: []
+
+# Refuse a cluster without OCM 1.2 or later. Turn it off for `helm template`, which sees no cluster.
+checkPrerequisites: true
