@@ -155,7 +155,7 @@ func TestTenantChoosesVersionsAndNothingMore(t *testing.T) {
 	equal(t, "who asked", []string{s.History[0].RequestedBy, s.History[1].RequestedBy}, []string{user, "admin"})
 
 	for field, option := range map[string]pinOption{
-		"spec.values ":        values(`{"greeting": "hi"}`),
+		"spec.values needs":   values(`{"greeting": "hi"}`),
 		"spec.valuesFrom":     ownSecret,
 		"spec.adoptFrom":      adoptFrom("1.0.0"),
 		"spec.deletionPolicy": onDelete(v1alpha1.DeletionUninstall),

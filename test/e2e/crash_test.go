@@ -33,9 +33,9 @@ func (p pin) configUID() types.UID {
 	return get[corev1.ConfigMap](p.t, spoke(p.cluster), p.name, p.name).UID
 }
 
-// resumes has the agent crash while a step waits at the gate, and returns the
-// status with which the same step ends.
-func (p pin) resumes(o outage, reason v1alpha1.Reason) status {
+// resumes has the agent crash while a step waits at the gate, and checks that
+// the same step comes to an end.
+func (p pin) resumes(o outage, reason v1alpha1.Reason) {
 	p.t.Helper()
 	before, uid := p.works(reason), p.configUID()
 	o.begin()
@@ -45,7 +45,6 @@ func (p pin) resumes(o outage, reason v1alpha1.Reason) status {
 	equal(p.t, "startedAt", after.StartedAt, before.StartedAt)
 	equal(p.t, "requests in the history", len(after.History), len(before.History))
 	equal(p.t, "the ConfigMap's UID", p.configUID(), uid)
-	return after
 }
 
 func installResumes(gate chartOption, reason v1alpha1.Reason) func(*testing.T, outage) {

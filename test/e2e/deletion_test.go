@@ -37,8 +37,8 @@ func TestDeletingPinLeavesAddOnRunning(t *testing.T) {
 	heartbeats(t, steady, 2)
 	untouched()
 
-	p.create("1.0.0").await("at an end", ended)
-	equal(t, "state", p.get().Status.State, v1alpha1.StateSucceeded)
+	s := p.create("1.0.0").reaches(v1alpha1.StateSucceeded, v1alpha1.ReasonUpToDate)
+	equal(t, "operation", s.Operation, v1alpha1.OperationInstall)
 	untouched()
 }
 

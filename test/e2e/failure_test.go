@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -52,6 +53,19 @@ func TestFailedHookFailsLongBeforeTheTimeout(t *testing.T) {
 	}
 }
 
+func TestEachRecoveryReturnsToTheLatestSuccess(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).installed(steady)
+	p.publish("1.1.0")
+	p.edit(desired("1.1.0")).succeeds(v1alpha1.OperationUpgrade)
+	for _, version := range []string{"1.2.0", "1.3.0"} {
+		p.publish(version, failingHook("post-upgrade"))
+		s := p.edit(desired(version)).fails(v1alpha1.ReasonHookFailed)
+		p.recovered(s, "1.1.0")
+		equal(t, "previousVersion", s.PreviousVersion, "1.0.0")
+	}
+}
+
 func TestFailedFirstInstallStaysInPlace(t *testing.T) {
 	t.Parallel()
 	p := newAddOn(t).on(steady)
@@ -79,6 +93,21 @@ func TestHoldLeavesFailureUntilSomeoneGoesBack(t *testing.T) {
 	p.deprecate("1.0.0")
 	s = p.edit(desired("1.0.0")).succeeds(v1alpha1.OperationRollback)
 	equal(t, "reason", s.Reason, v1alpha1.ReasonRolledOut)
+}
+
+func TestLastGoodRevisionOutlivesPruning(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).installed(steady)
+	p.publish("1.1.0", file("templates/extra.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: extra, labels: {key: "not valid"}}}`))
+	p.edit(desired("1.1.0"), holdOnFailure).fails(v1alpha1.ReasonApplyFailed)
+	for i := 0; slices.Contains(p.revisions(), "2 failed"); i++ {
+		if i == 20 {
+			t.Fatalf("no revision is ever pruned: %q", p.revisions())
+		}
+		p.edit(retry(fmt.Sprint(i))).fails(v1alpha1.ReasonApplyFailed)
+	}
+	says(t, p.revisions()[0], "1 deployed")
+	p.edit(desired("1.0.0")).succeeds(v1alpha1.OperationRollback)
 }
 
 func TestOnlyRetryTriesFailedTargetAgain(t *testing.T) {

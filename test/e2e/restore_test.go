@@ -49,6 +49,21 @@ func TestPinFromBackupMovesNothingUntilConfirmed(t *testing.T) {
 	}
 }
 
+func TestOrderFromBackupMovesNothingEither(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).installed(steady)
+	backup := get[v1alpha1.AddOnOrder](t, hub(), steady, p.name).Spec
+	p.publish("1.1.0")
+	p.edit(desired("1.1.0")).succeeds(v1alpha1.OperationUpgrade)
+	untouched := p.mark()
+	p.delete().gone()
+
+	must(t, hub().Create(t.Context(), &v1alpha1.AddOnOrder{ObjectMeta: named(steady, p.name), Spec: backup}))
+	equal(t, "currentVersion", p.create("1.0.0").waits(v1alpha1.ReasonDiverged).CurrentVersion, "1.1.0")
+	heartbeats(t, steady, 1)
+	untouched()
+}
+
 func TestDivergedPinCanBeEditedToMatch(t *testing.T) {
 	t.Parallel()
 	p := lostPin(t)

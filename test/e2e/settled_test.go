@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"maps"
 	"regexp"
 	"strings"
 	"testing"
@@ -103,4 +104,7 @@ func TestSettledFleetWritesOnlyLeasesEvenAcrossRestarts(t *testing.T) {
 	s := failed.edit(retry("1")).fails(v1alpha1.ReasonHookFailed)
 	equal(t, "history", history(s), []string{"Upgrade 1.0.0>1.1.0 Failed", "Upgrade 1.0.0>1.1.0 Failed", "Install >1.0.0 Succeeded"})
 	equal(t, "revisions after a retry and its recovery", len(failed.revisions()), revisions+2)
+	if maps.Equal(writes(t), settled) {
+		t.Error("the counters did not notice a retry")
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -102,9 +103,26 @@ func TestNewTargetSupersedesHangingAttempt(t *testing.T) {
 			})
 			p.never("failed or recovering", func(s status) bool { return s.State == v1alpha1.StateFailed || s.Recovery != nil })
 			awaitGone[corev1.ConfigMap](t, spoke(steady), p.name, "extra")
-			p.openGate()
 		})
 	}
+}
+
+func TestFixReplacesPodThatHoldsUpStatefulSet(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).on(steady)
+	p.publish("1.0.0", workload("StatefulSet"), broken)
+	p.publish("1.0.1", workload("StatefulSet"))
+	p.create("1.0.0").works(v1alpha1.ReasonWaitingForWorkloads, "CrashLoopBackOff")
+	p.edit(desired("1.0.1")).succeeds(v1alpha1.OperationInstall)
+}
+
+func TestBadSuccessorDoesNotStrandHalfAppliedVersion(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).installed(steady)
+	p.publish("1.1.0", broken)
+	p.publish("1.1.1", file("templates/check.yaml", `{{ fail "no better" }}`))
+	p.edit(desired("1.1.0")).works(v1alpha1.ReasonWaitingForWorkloads, "CrashLoopBackOff")
+	p.recovered(p.edit(desired("1.1.1")).fails(v1alpha1.ReasonRenderFailed, "no better"), "1.0.0")
 }
 
 func TestLaterIllHealthChangesOnlyConditions(t *testing.T) {
@@ -129,4 +147,13 @@ func TestLaterIllHealthChangesOnlyConditions(t *testing.T) {
 	p.is(v1alpha1.ConditionReady, metav1.ConditionTrue)
 	p.awaitMirror(metav1.ConditionTrue, metav1.ConditionFalse)
 	equal(t, "revisions", p.revisions(), []string{"1 deployed"})
+}
+
+func TestRetryRepairsWhatSomeoneDeleted(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).installed(steady)
+	must(t, spoke(steady).Delete(t.Context(), &appsv1.Deployment{ObjectMeta: named(p.name, p.name)}))
+	s := p.is(v1alpha1.ConditionAvailable, metav1.ConditionFalse)
+	says(t, condition(s.Conditions, v1alpha1.ConditionAvailable).Message, "Deployment "+p.name+"/"+p.name)
+	p.edit(retry("1")).succeeds(v1alpha1.OperationReconfigure)
 }
