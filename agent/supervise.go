@@ -65,6 +65,9 @@ func (s *step) Await(ctx context.Context, objects []health.Object, goal health.G
 	if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return ctx.Err()
 	}
+	if goal == health.Deleted {
+		return verdict{delivery.Fail(v1alpha1.ReasonTimedOut, "not deleted within the timeout: %s. See to what holds it, then retry", last)}
+	}
 	if trouble != "" && trouble != last {
 		last += ". Earlier: " + trouble
 	}
