@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"time"
@@ -41,9 +42,9 @@ func (s situation) foreign() bool {
 }
 
 // newEdit reports whether the order comes from the pin that the cluster knows,
-// and from a later edit of it than any seen so far.
+// and not from an earlier edit of it than the last one seen.
 func (s situation) newEdit() bool {
-	return s.order.Pin.UID == s.record.Pin.UID && s.order.Pin.Generation > s.record.Pin.Generation
+	return s.order.Pin.UID == s.record.Pin.UID && s.order.Pin.Generation >= s.record.Pin.Generation
 }
 
 // installedVersion returns the version of the latest revision, if there is one.
@@ -115,7 +116,7 @@ func (s situation) move(repair bool) move {
 func (s situation) repair() bool { return s.ailing && s.newEdit() }
 
 // gates are asked in order before a step starts. The first refusal is the answer.
-var gates = []func(situation, time.Time) *policy.Refusal{releaseBusy, versionUnknown, diverged, dropsValues}
+var gates = []func(situation, time.Time) *policy.Refusal{releaseBusy, versionUnknown, diverged, plannedFromElsewhere, dropsValues}
 
 func (s situation) refusal(now time.Time) *policy.Refusal {
 	for _, gate := range gates {
@@ -150,7 +151,7 @@ func versionUnknown(s situation, _ time.Time) *policy.Refusal {
 // confirms it with another request.
 func diverged(s situation, _ time.Time) *policy.Refusal {
 	pin, held := s.order.Pin, s.record.Diverged
-	if s.newEdit() || (held != nil && held.Pin == pin.UID && held.Attempt != s.order.Attempt) {
+	if s.newEdit() || (held != nil && held.Pin == pin.UID && held.Attempt.Request() != s.order.Attempt.Request()) {
 		return nil
 	}
 	running := s.fromVersion()
@@ -179,6 +180,16 @@ func diverged(s situation, _ time.Time) *policy.Refusal {
 	}
 	return policy.Refuse(v1alpha1.ReasonDiverged,
 		"the cluster runs %s, which differs from this pin, and the pin %s. Nothing was changed: edit the pin to match, or retry to apply it as it is", running, cause)
+}
+
+// plannedFromElsewhere holds back a step whose path the hub worked out from
+// another version than is here. The report says which, and the hub plans again.
+func plannedFromElsewhere(s situation, _ time.Time) *policy.Refusal {
+	from := s.fromVersion()
+	if s.order.Action != v1alpha1.ActionApply || s.order.Repair || from == s.order.From || from == s.order.Version {
+		return nil
+	}
+	return policy.Refuse(v1alpha1.ReasonReplanning, "the cluster has %s; the hub is planning the way from there", cmp.Or(from, "nothing installed"))
 }
 
 // dropsValues guards values that this pin never had: those of a release made by

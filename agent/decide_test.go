@@ -24,7 +24,7 @@ type change = func(*situation)
 func given(v v1alpha1.Version, changes ...change) situation {
 	s := situation{
 		order: &v1alpha1.AddOnOrderSpec{
-			Attempt: "new", Action: v1alpha1.ActionApply, Version: v, Helm: &v1alpha1.OrderedHelm{},
+			Attempt: "new", Action: v1alpha1.ActionApply, Version: v, From: "1.1.0", Helm: &v1alpha1.OrderedHelm{},
 			Pin: v1alpha1.PinIdentity{UID: "pin", Generation: 6}, TimeoutSeconds: 600, OnFailure: v1alpha1.FailureRollback,
 		},
 		installed: &delivery.Installed{Revision: "1", Version: "1.1.0", Since: noon},
@@ -73,9 +73,10 @@ func TestGates(t *testing.T) {
 		"the next request confirms it":                  {given("1.0.0", otherPin, heldAt("earlier")), ""},
 		"an adopted release keeps its values":           {given("1.2.0", byHand), v1alpha1.ReasonValuesWouldBeLost},
 		"a new pin keeps those of the pin before it":    {given("1.1.0", otherPin, func(s *situation) { s.installed.Values = values.Values{"a": "b"} }), v1alpha1.ReasonValuesWouldBeLost},
+		"a step planned from another version waits":     {given("1.2.0", func(s *situation) { s.order.From = "1.0.0" }), v1alpha1.ReasonReplanning},
 		"and goes on once the pin has them":             {given("1.2.0", byHand, sameValues), ""},
 		"someone else's Helm call is waited for":        {given("1.2.0", byHand, sameValues, busySince(time.Minute)), v1alpha1.ReasonReleaseBusy},
-		"unless it has been dead for the whole timeout": {given("1.2.0", byHand, sameValues, busySince(time.Hour)), ""},
+		"unless it has been dead for the whole timeout": {given("1.2.0", byHand, sameValues, busySince(time.Hour), func(s *situation) { s.order.From = "" }), ""},
 		"an inexact chart version needs adoptFrom":      {given("1.2.0", byHand, func(s *situation) { s.installed.Version = "" }), v1alpha1.ReasonInstalledVersionNeeded},
 	} {
 		var got v1alpha1.Reason

@@ -1,7 +1,10 @@
 package agent
 
 import (
+	"cmp"
 	"time"
+
+	"k8s.io/utils/ptr"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
@@ -18,14 +21,13 @@ func reportOn(order *v1alpha1.AddOnOrder, v view, waiting *v1alpha1.Waiting, now
 	status := v1alpha1.AddOnOrderStatus{
 		Observed:       *order.Status.Observed.DeepCopy(),
 		CurrentVersion: v.record.CurrentVersion(),
-		Health:         v.health,
+		FoundVersion:   v.record.Found,
 		Waiting:        waiting,
 		Attempts:       v.record.Clone().Attempts,
 	}
-	if v.health == nil {
-		// A restart is no news.
-		status.Health = order.Status.Health
-	}
+	// A restart is no news: what has not been looked at again stands.
+	status.Health, status.Checked = cmp.Or(v.health, order.Status.Health), cmp.Or(v.checked, order.Status.Checked)
+	status.Drift = ptr.Deref(v.drift, order.Status.Drift)
 	if kept := names(v.record.Kept); len(kept) > 0 {
 		status.Kept = &v1alpha1.Kept{Count: int32(len(kept))}
 		for _, name := range kept[:min(len(kept), v1alpha1.MaxKept)] {

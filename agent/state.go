@@ -20,6 +20,10 @@ type view struct {
 	progress progress
 	// health is nil until the workloads have been looked at.
 	health *v1alpha1.Health
+	// checked is nil until checks have run.
+	checked *v1alpha1.Checked
+	// drift is nil until it has been looked for, and empty if there is none.
+	drift *string
 }
 
 type progress struct {

@@ -39,6 +39,10 @@ func adopt(r *record.Record, s situation) {
 	case s.foreign() && s.installed.Condition == delivery.Complete && !s.ailing && v != "":
 		r.LastGood = &record.Good{Revision: s.installed.Revision, Version: v, ValuesHash: hashOf(s.installed.Values)}
 	}
+	s.record = *r
+	if r.Found = s.fromVersion(); r.Found == r.CurrentVersion() {
+		r.Found = ""
+	}
 }
 
 // begin starts an attempt, and supersedes whatever was unfinished.
@@ -136,7 +140,7 @@ func finish(r *record.Record, o outcome, now time.Time) {
 		return
 	}
 
-	attempt.State = v1alpha1.StateSucceeded
+	attempt.State, r.Found = v1alpha1.StateSucceeded, ""
 	switch v := step.Order.Version; {
 	case o.installed == nil:
 		attempt.Reason, attempt.Message = v1alpha1.ReasonUninstalled, "uninstalled"

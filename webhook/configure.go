@@ -3,6 +3,7 @@ package webhook
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,6 +46,14 @@ func privilegedChanges(old, pin *v1alpha1.AddOnPin) []string {
 		{"spec.values", !equality.Semantic.DeepEqual(old.Spec.Values, pin.Spec.Values)},
 		{"spec.valuesFrom", !equality.Semantic.DeepEqual(old.Spec.ValuesFrom, pin.Spec.ValuesFrom)},
 		{"spec.adoptFrom", old.Spec.AdoptFrom != pin.Spec.AdoptFrom},
+		{"spec.valuesFor", old.Spec.ValuesFor != pin.Spec.ValuesFor},
+		{"spec.mode", old.Spec.Mode != pin.Spec.Mode},
+		{"spec.waive", !slices.Equal(old.Spec.Waive, pin.Spec.Waive)},
+		{"spec.partialOK", old.Spec.PartialOK != pin.Spec.PartialOK},
+		{"spec.prePull", old.Spec.PrePull != pin.Spec.PrePull},
+		{"spec.ingressNodes", old.Spec.IngressNodes != pin.Spec.IngressNodes},
+		{"spec.storageNodes", old.Spec.StorageNodes != pin.Spec.StorageNodes},
+		{"spec.onDrift", old.Spec.OnDrift != pin.Spec.OnDrift},
 		{"spec.deletionPolicy", old.Spec.DeletionPolicy != pin.Spec.DeletionPolicy},
 		{"the mark of a restore", beingRestored(old, pin)},
 	} {

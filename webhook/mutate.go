@@ -54,7 +54,7 @@ var requestFields = []string{"desiredVersion", "values", "valuesFrom", "retry", 
 // mutatePin stamps who asked, and adds the uninstall finalizer in the same
 // write as the policy, so that a deletion cannot come between the two.
 func mutatePin(pin, old *unstructured.Unstructured, user string) field.ErrorList {
-	if errs := unquotedVersions(pin, "desiredVersion", "adoptFrom"); len(errs) > 0 {
+	if errs := unquotedVersions(pin, "desiredVersion", "adoptFrom", "valuesFor"); len(errs) > 0 {
 		return errs
 	}
 	requester := old.GetAnnotations()[v1alpha1.RequestedByAnnotation]

@@ -1,8 +1,13 @@
 package webhook
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
+
+	"github.com/pinion-fleet/pinion/hub/index"
+	"github.com/pinion-fleet/pinion/internal/message"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,7 +19,6 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/policy"
-	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -54,13 +58,15 @@ func (v *pinValidator) validate(ctx context.Context, old, pin *v1alpha1.AddOnPin
 		spec     = field.NewPath("spec")
 	)
 	if newVersion {
-		refusal, err := v.refuseVersion(ctx, old, pin)
+		path, refusal, err := v.route(ctx, old, pin)
 		switch {
 		case err != nil:
 			return nil, err
+		case refusal == nil && len(path) > 1:
+			warnings = append(warnings, fmt.Sprintf("the upgrade from %s takes %d hops: %s", old.Status.CurrentVersion, len(path), message.List(path, 10)))
 		case refusal == nil:
-		case refusal.Reason == v1alpha1.ReasonUnknownVersion && beingRestored(old, pin):
-			warnings = append(warnings, "the restored pin waits until its release exists: "+refusal.Message)
+		case refusal.Reason != v1alpha1.ReasonInvalidVersion && beingRestored(old, pin):
+			warnings = append(warnings, "the restored pin waits: "+refusal.Message)
 		default:
 			errs = append(errs, policy.Invalid(spec.Child("desiredVersion"), refusal.Message))
 		}
@@ -72,30 +78,54 @@ func (v *pinValidator) validate(ctx context.Context, old, pin *v1alpha1.AddOnPin
 			}
 		}
 	}
-	if err := values.Check(pin.Spec.Values); err != nil && !equality.Semantic.DeepEqual(old.Spec.Values, pin.Spec.Values) {
-		errs = append(errs, policy.Invalid(spec.Child("values"), err.Error()))
-	}
-	if from := pin.Spec.AdoptFrom; from != "" && from != old.Spec.AdoptFrom {
-		if _, err := version.Parse(from); err != nil {
-			errs = append(errs, policy.Invalid(spec.Child("adoptFrom"), err.Error()))
+	before := policy.CheckPin(&old.Spec)
+	for _, fault := range policy.CheckPin(&pin.Spec) {
+		if !slices.ContainsFunc(before, func(known *field.Error) bool { return known.Error() == fault.Error() }) {
+			errs = append(errs, fault)
 		}
 	}
 	return warnings, invalid("AddOnPin", pin.Name, errs)
 }
 
-func (v *pinValidator) refuseVersion(ctx context.Context, old, pin *v1alpha1.AddOnPin) (*policy.Refusal, error) {
-	move := policy.Move{To: pin.Spec.DesiredVersion, Current: old.Status.CurrentVersion, Standing: beingRestored(old, pin)}
+// route returns the versions through which a pin would go, or why it cannot.
+func (v *pinValidator) route(ctx context.Context, old, pin *v1alpha1.AddOnPin) ([]v1alpha1.Version, *policy.Refusal, error) {
 	if offer, err := v.cached(ctx, pin.Name); err == nil {
-		if _, refusal := offer.Choose(move); refusal == nil {
-			return nil, nil
+		if path, refusal, err := routeIn(ctx, v.cache, offer, old, pin); refusal == nil && err == nil {
+			return path, nil, nil
 		}
 	}
 	offer, err := liveOffer(ctx, v.live, pin.Name)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	_, refusal := offer.Choose(move)
-	return refusal, nil
+	return routeIn(ctx, v.live, offer, old, pin)
+}
+
+func routeIn(ctx context.Context, reader client.Reader, offer policy.Offer, old, pin *v1alpha1.AddOnPin) ([]v1alpha1.Version, *policy.Refusal, error) {
+	target, refusal := offer.Choose(policy.Move{To: pin.Spec.DesiredVersion, Current: old.Status.CurrentVersion, Standing: beingRestored(old, pin)})
+	if refusal != nil {
+		return nil, refusal, nil
+	}
+	// While a first install has not succeeded, overrides were written for its version.
+	spec := pin.Spec
+	if old.Status.CurrentVersion == "" && equality.Semantic.DeepEqual(old.Spec.Values, spec.Values) {
+		spec.ValuesFor = cmp.Or(spec.ValuesFor, old.Spec.DesiredVersion)
+	}
+	journey := policy.Journey{Spec: &spec, Status: &old.Status, From: old.Status.CurrentVersion}
+	var err error
+	if journey.Kubernetes, journey.Catalog, err = index.Surroundings(ctx, reader, client.ObjectKeyFromObject(pin)); err != nil {
+		return nil, nil, apierrors.NewInternalError(err)
+	}
+	releases, refusal := offer.Route(journey, target)
+	if refusal != nil && refusal.Reason == v1alpha1.ReasonKubernetesVersion && journey.Kubernetes == "" {
+		// The cluster has not joined yet; the hub asks again when it has.
+		refusal = nil
+	}
+	path := make([]v1alpha1.Version, len(releases))
+	for i, release := range releases {
+		path[i] = release.Spec.Version
+	}
+	return path, refusal, nil
 }
 
 // beingRestored reports whether this write is the restore itself. The mark

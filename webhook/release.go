@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pinion-fleet/pinion/internal/ocmconfig"
 
@@ -26,7 +27,10 @@ type releaseValidator struct {
 }
 
 func (v *releaseValidator) ValidateCreate(ctx context.Context, release *v1alpha1.AddOnRelease) (admission.Warnings, error) {
-	errs := policy.CheckRelease(release)
+	errs, err := v.checkRules(ctx, release)
+	if err != nil {
+		return nil, err
+	}
 	offer, err := liveOffer(ctx, v.live, release.Spec.AddOn)
 	if err != nil {
 		return nil, err
@@ -48,12 +52,19 @@ func (v *releaseValidator) ValidateCreate(ctx context.Context, release *v1alpha1
 
 // ValidateUpdate guards the delivery. The CRD's own rules guard the add-on, the
 // version and the digest, but cannot see into values.
-func (*releaseValidator) ValidateUpdate(_ context.Context, old, release *v1alpha1.AddOnRelease) (admission.Warnings, error) {
+func (v *releaseValidator) ValidateUpdate(ctx context.Context, old, release *v1alpha1.AddOnRelease) (admission.Warnings, error) {
 	was, is := old.Spec.Helm.DeepCopy(), release.Spec.Helm
 	if was != nil && is != nil {
 		was.Digest = is.Digest
 	}
 	var errs field.ErrorList
+	// A release that got past admission can still be deprecated.
+	if len(policy.CheckRelease(old)) == 0 {
+		var err error
+		if errs, err = v.checkRules(ctx, release); err != nil {
+			return nil, err
+		}
+	}
 	immutable := func(delivery v1alpha1.Delivery, same bool) {
 		if !same {
 			errs = append(errs, field.Forbidden(field.NewPath("spec", string(delivery)), "is immutable: publish the change as another version"))
@@ -81,4 +92,20 @@ func (v *releaseValidator) ValidateDelete(ctx context.Context, release *v1alpha1
 	return nil, apierrors.NewForbidden(v1alpha1.GroupVersion.WithResource("addonreleases").GroupResource(), release.Name, fmt.Errorf(
 		"%s %s is in use on %s: %s. Move those to another version first, or set deprecated to stop new pins",
 		release.Spec.AddOn, release.Spec.Version, message.Count(len(users), "cluster"), message.List(users, namedClusters)))
+}
+
+func (v *releaseValidator) checkRules(ctx context.Context, release *v1alpha1.AddOnRelease) (field.ErrorList, error) {
+	errs := policy.CheckRelease(release)
+	if len(release.Spec.Requires) == 0 {
+		return errs, nil
+	}
+	var all v1alpha1.AddOnReleaseList
+	if err := v.live.List(ctx, &all); err != nil {
+		return nil, apierrors.NewInternalError(fmt.Errorf("list releases: %w", err))
+	}
+	if chain := policy.Cycle(release, all.Items); chain != nil {
+		errs = append(errs, policy.Invalid(field.NewPath("spec", "requires"),
+			"is a cycle, in which none could go first: "+strings.Join(chain, " requires ")+". Remove one of those requirements"))
+	}
+	return errs, nil
 }

@@ -42,6 +42,12 @@ func Setup(mgr manager.Manager, cached CachedOffer) error {
 	server.Register("/mutate-addonrelease", mutator(mutateRelease))
 	server.Register("/validate-addonpin", admission.WithValidator[*v1alpha1.AddOnPin](mgr.GetScheme(), pins))
 	server.Register("/validate-addonrelease", admission.WithValidator[*v1alpha1.AddOnRelease](mgr.GetScheme(), releases))
+	server.Register("/validate-addoncatalog", admission.WithValidator(mgr.GetScheme(), byItself[*v1alpha1.AddOnCatalog]{
+		kind: "AddOnCatalog",
+		check: func(c *v1alpha1.AddOnCatalog) (admission.Warnings, field.ErrorList) {
+			return nil, policy.CheckCatalog(&c.Spec)
+		},
+	}))
 	return nil
 }
 

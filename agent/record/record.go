@@ -30,6 +30,9 @@ type Record struct {
 	// LastGood is the last revision seen fully running.
 	LastGood *Good `json:"lastGood,omitempty"`
 
+	// Found is the version that a step would start from, if that is not the last good one.
+	Found v1alpha1.Version `json:"found,omitempty"`
+
 	// Step is the unfinished attempt or recovery, if any. Its report is Attempts[0].
 	Step *Step `json:"step,omitempty"`
 	// Attempts are the last two that started, newest first.

@@ -32,7 +32,36 @@ type AddOnCatalog struct {
 }
 
 // AddOnCatalogSpec holds an add-on's fleet-wide settings.
-type AddOnCatalogSpec struct{}
+// +kubebuilder:validation:XValidation:rule="has(self.hubVersion) || !has(self.maxMinorSkew)",message="maxMinorSkew counts from hubVersion: set that too"
+type AddOnCatalogSpec struct {
+	// hubVersion is the version of the add-on's own hub controller. No cluster
+	// may be pinned to a newer one.
+	// +optional
+	HubVersion Version `json:"hubVersion,omitempty"`
+
+	// maxMinorSkew is how many minor versions behind hubVersion a cluster may be
+	// newly pinned. An earlier major version is always too far.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	MaxMinorSkew *int32 `json:"maxMinorSkew,omitempty"`
+
+	// rollback says when a cluster may go to a lower version: Any time (the
+	// default), only to its Previous version, or only AfterFailure, which is
+	// while its latest request has failed or it is unhealthy.
+	// +optional
+	Rollback RollbackPolicy `json:"rollback,omitempty"`
+}
+
+// RollbackPolicy says when a cluster may go to a lower version.
+// +kubebuilder:validation:Enum=Any;Previous;AfterFailure
+type RollbackPolicy string
+
+// The rollback policies.
+const (
+	RollbackAny          RollbackPolicy = "Any"
+	RollbackPrevious     RollbackPolicy = "Previous"
+	RollbackAfterFailure RollbackPolicy = "AfterFailure"
+)
 
 // AddOnCatalogStatus counts an add-on's clusters.
 type AddOnCatalogStatus struct {

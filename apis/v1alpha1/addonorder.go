@@ -42,17 +42,20 @@ type Protocol int32
 const CurrentProtocol Protocol = 1
 
 // Action is what an order asks the agent to do.
-// +kubebuilder:validation:Enum=Apply;Uninstall
+// +kubebuilder:validation:Enum=Apply;Uninstall;Check
 type Action string
 
 // The actions.
 const (
 	ActionApply     Action = "Apply"
 	ActionUninstall Action = "Uninstall"
+	// ActionCheck runs the checks of an Apply and changes nothing. Such an order
+	// has no pin of its own, and is named ADDON.ANYTHING.
+	ActionCheck Action = "Check"
 )
 
 // AddOnOrderSpec is one self-contained step.
-// +kubebuilder:validation:XValidation:rule="self.action != 'Apply' || (has(self.version) && (has(self.helm) || has(self.configs) || has(self.agent)))",message="an Apply order needs a version and a delivery"
+// +kubebuilder:validation:XValidation:rule="self.action == 'Uninstall' || (has(self.version) && (has(self.helm) || has(self.configs) || has(self.agent)))",message="the order needs a version and a delivery"
 type AddOnOrderSpec struct {
 	// protocol is what the agent must understand. An older agent refuses the order.
 	// +required
@@ -67,7 +70,7 @@ type AddOnOrderSpec struct {
 	// +required
 	Target Target `json:"target"`
 
-	// action is Apply or Uninstall.
+	// action is Apply, Uninstall, or Check for the checks alone.
 	// +required
 	Action Action `json:"action"`
 
@@ -82,6 +85,33 @@ type AddOnOrderSpec struct {
 	// version is the version to apply.
 	// +optional
 	Version Version `json:"version,omitempty"`
+
+	// from is the version that the step was planned from; absent for an install.
+	// An agent that finds another reports that, and waits for a new plan.
+	// +optional
+	From Version `json:"from,omitempty"`
+
+	// then lists the hops that follow this one.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	Then []Version `json:"then,omitempty"`
+
+	// repair puts back the last good revision, over whatever has drifted.
+	// +optional
+	Repair bool `json:"repair,omitempty"`
+
+	Care `json:",inline"`
+
+	// disruption is the release's.
+	// +optional
+	Disruption Disruption `json:"disruption,omitempty"`
+
+	// healthChecks are the release's.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	HealthChecks []HealthCheck `json:"healthChecks,omitempty"`
 
 	// helm is the release's chart, with its digest and the pin's values merged in.
 	// +optional
@@ -239,6 +269,20 @@ type AddOnOrderStatus struct {
 	// +optional
 	CurrentVersion Version `json:"currentVersion,omitempty"`
 
+	// foundVersion is the version that a step would start from, if that is not
+	// currentVersion: an installation that was never seen healthy.
+	// +optional
+	FoundVersion Version `json:"foundVersion,omitempty"`
+
+	// checked is what the checks found for the latest attempt that had any run.
+	// +optional
+	Checked *Checked `json:"checked,omitempty"`
+
+	// drift says what has changed since the latest attempt; absent if nothing has.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	Drift string `json:"drift,omitempty"`
+
 	// health is how the installed workloads are right now.
 	// +optional
 	Health *Health `json:"health,omitempty"`
@@ -266,6 +310,21 @@ func (s *AddOnOrderStatus) Attempt(id AttemptID) *Attempt {
 		}
 	}
 	return nil
+}
+
+// Checked is the result of the checks on a cluster.
+type Checked struct {
+	// attempt is the order's attempt.
+	// +required
+	Attempt AttemptID `json:"attempt"`
+
+	Findings `json:",inline"`
+
+	// changes describes, for a Check order, what the step would change in the
+	// manifests, with the content of Secrets masked.
+	// +optional
+	// +kubebuilder:validation:MaxLength=16384
+	Changes string `json:"changes,omitempty"`
 }
 
 // Health is the state of an add-on's workloads.
@@ -326,6 +385,10 @@ type Attempt struct {
 	// completedAt is when the step ended.
 	// +optional
 	CompletedAt *metav1.Time `json:"completedAt,omitempty"`
+
+	// nodes is how far a node-by-node upgrade has come.
+	// +optional
+	Nodes *NodeProgress `json:"nodes,omitempty"`
 
 	// recovery is the automatic rollback after a failure, if one ran.
 	// +optional

@@ -62,7 +62,7 @@ type AddOnPinSpec struct {
 	// +required
 	DesiredVersion Version `json:"desiredVersion"`
 
-	// timeout is how long an attempt may take, hooks and readiness included,
+	// timeout is how long each hop may take, hooks and readiness included,
 	// before it fails. An edit applies from the next attempt.
 	// +optional
 	// +kubebuilder:default="10m"
@@ -73,9 +73,9 @@ type AddOnPinSpec struct {
 
 	// onFailure says what follows a failed attempt. Rollback returns to the
 	// last good version, without editing this spec. Hold leaves the failure in
-	// place to inspect. An edit applies from the next attempt.
+	// place to inspect. Absent means what the release says, or else Rollback.
+	// An edit applies from the next attempt.
 	// +optional
-	// +kubebuilder:default=Rollback
 	OnFailure FailurePolicy `json:"onFailure,omitempty"`
 
 	// retry is a token: any new one tries the same target again, or confirms a
@@ -98,6 +98,20 @@ type AddOnPinSpec struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
 	ValuesFrom []ValuesReference `json:"valuesFrom,omitempty"`
+
+	// valuesFor is the version that the images, tags and digests in values were
+	// written for. While values override one, the version changes only together
+	// with this. Changing it needs the RBAC verb "configure".
+	// +optional
+	ValuesFor Version `json:"valuesFor,omitempty"`
+
+	Care `json:",inline"`
+
+	// onDrift says what follows a change made behind Pinion's back. Report, the
+	// default, sets the condition Drifted. Correct also applies the pin again.
+	// Changing it needs the RBAC verb "configure".
+	// +optional
+	OnDrift DriftPolicy `json:"onDrift,omitempty"`
 
 	// adoptFrom is the version that is installed now, for when the agent cannot
 	// tell: the add-on was applied without Helm, its chart has no exact version,
@@ -160,6 +174,18 @@ type AddOnPinStatus struct {
 	// +optional
 	CompletedAt *metav1.Time `json:"completedAt,omitempty"`
 
+	// step is the hop under way, in a request that takes several.
+	// +optional
+	Step *Step `json:"step,omitempty"`
+
+	// findings are what the checks before the latest step found.
+	// +optional
+	Findings *Findings `json:"findings,omitempty"`
+
+	// nodes is how far a node-by-node upgrade has come.
+	// +optional
+	Nodes *NodeProgress `json:"nodes,omitempty"`
+
 	// recovery is the automatic rollback after the latest request, if one ran.
 	// +optional
 	Recovery *Recovery `json:"recovery,omitempty"`
@@ -183,6 +209,21 @@ type AddOnPinStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=10
 	History []HistoryEntry `json:"history,omitempty"`
+}
+
+// Step is one hop of an upgrade path.
+type Step struct {
+	// fromVersion is where the hop begins.
+	// +required
+	FromVersion Version `json:"fromVersion"`
+
+	// toVersion is where it ends.
+	// +required
+	ToVersion Version `json:"toVersion"`
+
+	// remaining is the number of hops after this one.
+	// +required
+	Remaining int32 `json:"remaining"`
 }
 
 // HistoryEntry is one request and its outcome.

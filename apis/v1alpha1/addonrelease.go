@@ -39,6 +39,7 @@ type AddOnRelease struct {
 // AddOnReleaseSpec is one version of an add-on.
 // +kubebuilder:validation:XValidation:rule="[has(self.helm), has(self.configs), has(self.agent)].filter(set, set).size() == 1",message="a release needs exactly one delivery: set helm or configs"
 // +kubebuilder:validation:XValidation:rule="has(self.agent) == (self.addOn == 'pinion-agent')",message="the name pinion-agent, and the field agent, are reserved for Pinion's own agent"
+// +kubebuilder:validation:XValidation:rule="has(self.helm) || self.?disruption.orValue('None') == 'None'",message="disruption: Nodes needs a Helm release"
 // +kubebuilder:validation:XValidation:rule="has(self.configs) || !has(self.configsDigest)",message="configsDigest belongs with configs"
 type AddOnReleaseSpec struct {
 	// addOn is the add-on's name, as its pins and ManagedClusterAddOns have it. Immutable.
@@ -78,10 +79,105 @@ type AddOnReleaseSpec struct {
 	// +optional
 	Agent *AgentDelivery `json:"agent,omitempty"`
 
+	// kubernetesVersion is the range of Kubernetes versions that this release
+	// runs on. A vendor's suffix, as in v1.30.2-eks-abc123, is ignored.
+	// +optional
+	KubernetesVersion Range `json:"kubernetesVersion,omitempty"`
+
+	// upgradeFrom is the range of versions that can be upgraded straight to this
+	// one. From any other, the hub walks the shortest chain of releases, each
+	// healthy before the next; ties prefer higher versions.
+	// +optional
+	UpgradeFrom Range `json:"upgradeFrom,omitempty"`
+
+	// rollbackTo is how far back one may go from this version, in one hop. A
+	// failed upgrade from outside this range is held, not rolled back.
+	// +optional
+	RollbackTo Range `json:"rollbackTo,omitempty"`
+
+	// requires lists the add-ons that must run on the cluster first, and that may
+	// not leave their range while this version is there.
+	// +optional
+	// +listType=map
+	// +listMapKey=addOn
+	// +kubebuilder:validation:MaxItems=32
+	Requires []Requirement `json:"requires,omitempty"`
+
+	// priority orders the steps that could start on one cluster: lower goes
+	// first, equal go together, and requires wins. Absent means 100.
+	// +optional
+	Priority *int32 `json:"priority,omitempty"`
+
+	// versionedValues are the dotted paths of the values that name a version.
+	// A pin that overrides one must restate that for each version, in valuesFor.
+	// Absent means every key named image, tag, digest or source, or ending in
+	// Image, Tag or Digest.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=64
+	VersionedValues []ValuePath `json:"versionedValues,omitempty"`
+
+	// valueMigrations rename or drop keys, in order, in the values of every pin
+	// that moves to this version or a later one. The pin itself is not edited.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	ValueMigrations []ValueMigration `json:"valueMigrations,omitempty"`
+
+	// disruption is None, or Nodes for node software: the chart's DaemonSets are
+	// then upgraded by draining one node at a time.
+	// +optional
+	Disruption Disruption `json:"disruption,omitempty"`
+
+	// healthChecks judge the kinds that kstatus cannot.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	HealthChecks []HealthCheck `json:"healthChecks,omitempty"`
+
+	// onFailure applies to the pins that set none. Use Hold for what cannot go
+	// back, such as a control plane. Absent means Rollback.
+	// +optional
+	OnFailure FailurePolicy `json:"onFailure,omitempty"`
+
 	// deprecated refuses new pins to this version. Pins that have it stay
 	// valid, and a cluster may still go back to it from a failed attempt.
 	// +optional
 	Deprecated bool `json:"deprecated,omitempty"`
+}
+
+// DefaultPriority is that of a release that sets none.
+const DefaultPriority = 100
+
+// Requirement is another add-on that a release needs on the same cluster.
+type Requirement struct {
+	// addOn is its name.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	AddOn string `json:"addOn"`
+
+	// version is the range that its current version must be in.
+	// +optional
+	Version Range `json:"version,omitempty"`
+}
+
+// ValuePath is a place in Helm values, such as image.tag. A dot within a key is
+// written with a backslash before it.
+// +kubebuilder:validation:MinLength=1
+// +kubebuilder:validation:MaxLength=256
+type ValuePath string
+
+// ValueMigration renames or drops a key.
+type ValueMigration struct {
+	// from is the old path.
+	// +required
+	From ValuePath `json:"from"`
+
+	// to is the new path; absent if the key is dropped. What a pin already sets
+	// there wins.
+	// +optional
+	To ValuePath `json:"to,omitempty"`
 }
 
 // HelmDelivery is a chart, and where and how to install it.

@@ -1,11 +1,20 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // Version is one exact semantic version, such as 1.2.3, 1.2.3-rc.1 or
 // 1.2.3+build.5. A leading "v" makes no difference; build metadata does.
 // +kubebuilder:validation:MaxLength=128
 type Version string
+
+// Range is a set of versions, such as ">=1.2.0 <2.0.0", "1.31.x" or
+// "^1.4.0 || ^2.0.0". An absent range means any version.
+// +kubebuilder:validation:MaxLength=256
+type Range string
 
 // Digest identifies a chart by its content.
 // +kubebuilder:validation:MaxLength=71
@@ -15,6 +24,13 @@ type Digest string
 // AttemptID identifies one request. Asking for the same version twice makes two.
 // +kubebuilder:validation:MaxLength=64
 type AttemptID string
+
+// Request returns the request that an attempt belongs to. Each hop but the last
+// has an attempt of its own, which is the request's with a suffix.
+func (id AttemptID) Request() AttemptID {
+	request, _, _ := strings.Cut(string(id), ".")
+	return AttemptID(request)
+}
 
 // Target is a hash of what is to be installed.
 // +kubebuilder:validation:MaxLength=64
@@ -72,6 +88,8 @@ const (
 	ConditionStalled = "Stalled"
 	// ConditionAvailable is true while the add-on's workloads are healthy.
 	ConditionAvailable = "Available"
+	// ConditionDrifted is present, and true, while the add-on differs from what Pinion applied.
+	ConditionDrifted = "Drifted"
 	// ConditionReachable is true while the hub hears from the cluster's agent.
 	ConditionReachable = "Reachable"
 )

@@ -33,9 +33,27 @@ const (
 	ReasonRegistryDenied         Reason = "RegistryDenied"
 )
 
+// Reasons for which a check holds a request back.
+const (
+	ReasonNoUpgradePath     Reason = "NoUpgradePath"
+	ReasonRollbackTooFar    Reason = "RollbackTooFar"
+	ReasonRollbackForbidden Reason = "RollbackForbidden"
+	ReasonKubernetesVersion Reason = "KubernetesVersion"
+	ReasonVersionSkew       Reason = "VersionSkew"
+	ReasonStaleOverride     Reason = "StaleOverride"
+	ReasonRequirementNotMet Reason = "RequirementNotMet"
+	ReasonRequiredByAnother Reason = "RequiredByAnother"
+	ReasonWaitingForTurn    Reason = "WaitingForTurn"
+	ReasonReplanning        Reason = "Replanning"
+	ReasonChecksFailed      Reason = "ChecksFailed"
+	ReasonPullingImages     Reason = "PullingImages"
+)
+
 // Reasons that an attempt gives while it is InProgress.
 const (
 	ReasonApplying            Reason = "Applying"
+	ReasonUpgradingNodes      Reason = "UpgradingNodes"
+	ReasonNodesLeftOut        Reason = "NodesLeftOut"
 	ReasonWaitingForOCM       Reason = "WaitingForOCM"
 	ReasonWaitingForHooks     Reason = "WaitingForHooks"
 	ReasonWaitingForWorkloads Reason = "WaitingForWorkloads"
@@ -62,6 +80,7 @@ const (
 	ReasonHealthy        Reason = "Healthy"
 	ReasonUnhealthy      Reason = "Unhealthy"
 	ReasonNotInstalled   Reason = "NotInstalled"
+	ReasonDrifted        Reason = "Drifted"
 	ReasonNotReported    Reason = "NotReported"
 	ReasonAgentReporting Reason = "AgentReporting"
 	ReasonAgentSilent    Reason = "AgentSilent"
@@ -86,6 +105,8 @@ func (r Reason) NeedsPerson() bool {
 		ReasonLocationChanged, ReasonAgentTooOld, ReasonDiverged, ReasonValuesWouldBeLost,
 		ReasonValuesUnavailable, ReasonInstalledVersionNeeded, ReasonRegistryDenied, ReasonRecordUnreadable,
 		ReasonAddOnNotEnabled, ReasonAddOnNotOwned, ReasonInvalidConfig, ReasonConfigChanged,
+		ReasonNoUpgradePath, ReasonRollbackTooFar, ReasonRollbackForbidden, ReasonKubernetesVersion, ReasonVersionSkew,
+		ReasonStaleOverride, ReasonChecksFailed,
 		ReasonChartNotFound, ReasonInvalidChart, ReasonInvalidRelease, ReasonDuplicateVersion:
 		return true
 	default:

@@ -3,6 +3,7 @@ package pin
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
@@ -56,15 +57,25 @@ func Setup(mgr manager.Manager, agents *presence.Tracker) error {
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 		For(&v1alpha1.AddOnPin{}).
 		Watches(&v1alpha1.AddOnOrder{}, &handler.EnqueueRequestForObject{}).
+		Watches(&v1alpha1.AddOnPin{}, handler.EnqueueRequestsFromMapFunc(r.waitingNeighbours)).
 		Watches(&v1alpha1.AddOnRelease{}, pinsOfAddOn).
+		Watches(&v1alpha1.AddOnCatalog{}, pinsOfAddOn, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&addonv1beta1.ClusterManagementAddOn{}, pinsOfAddOn, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&addonv1beta1.ManagedClusterAddOn{}, &handler.EnqueueRequestForObject{}).
 		Watches(&workv1.ManifestWork{}, handler.EnqueueRequestsFromMapFunc(index.PinOfWork)).
 		Watches(&clusterv1.ManagedCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, cluster client.Object) []reconcile.Request {
 			return pinsOfCluster(ctx, cluster.GetName())
-		}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		})).
 		WatchesRawSource(source.TypedChannel(agents.Changes(), handler.TypedEnqueueRequestsFromMapFunc(pinsOfCluster))).
 		Complete(requeue.OnRace(r))
+}
+
+// waitingNeighbours returns the pins whose turn may have come, or gone, with a change to another.
+func (r *reconciler) waitingNeighbours(ctx context.Context, changed client.Object) []reconcile.Request {
+	pins, err := index.ClusterPins(ctx, r.client, changed.GetNamespace())
+	return index.Requests(slices.DeleteFunc(pins, func(pin v1alpha1.AddOnPin) bool {
+		return pin.Name == changed.GetName() || (pin.Status.State != v1alpha1.StatePending && pin.Current())
+	}), err)
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
@@ -74,9 +85,12 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, err
 	case s.pin == nil:
 		return reconcile.Result{}, r.dropOrder(ctx, s.order)
-	default:
-		return reconcile.Result{}, r.apply(ctx, s, decide(s, time.Now()))
 	}
+	p := decide(s, time.Now())
+	if err := r.apply(ctx, s, p); err != nil || p.wake.IsZero() {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: max(time.Until(p.wake), time.Millisecond)}, nil
 }
 
 // gather reads the snapshot. Its pin is nil if the pin is gone.
@@ -94,6 +108,12 @@ func (r *reconciler) gather(ctx context.Context, key client.ObjectKey) (s snapsh
 		if s.ocm, err = index.OCM(ctx, r.client, key); err != nil {
 			return s, err
 		}
+	}
+	if s.kubernetes, s.catalog, err = index.Surroundings(ctx, r.client, key); err != nil {
+		return s, err
+	}
+	if s.neighbours, err = index.Neighbours(ctx, r.client, key); err != nil {
+		return s, err
 	}
 	s.agent = r.agents.Of(key.Namespace)
 	s.clusterGone, err = r.clusterGone(ctx, s.pin)
@@ -186,7 +206,7 @@ func (r *reconciler) writeOrder(ctx context.Context, pin *v1alpha1.AddOnPin, ord
 // dropOrder deletes an order that has no pin, without waiting for the garbage
 // collector. The agent then leaves the add-on as it is.
 func (r *reconciler) dropOrder(ctx context.Context, order *v1alpha1.AddOnOrder) error {
-	if order == nil {
+	if order == nil || order.Spec.Action == v1alpha1.ActionCheck {
 		return nil
 	}
 	if err := r.client.Delete(ctx, order, client.Preconditions{UID: &order.UID}); client.IgnoreNotFound(err) != nil {

@@ -27,6 +27,10 @@ type snapshot struct {
 	// namespace is being deleted.
 	clusterGone bool
 	agent       presence.Presence
+	// kubernetes is the cluster's version, as it reports it.
+	kubernetes string
+	catalog    v1alpha1.AddOnCatalogSpec
+	neighbours policy.Neighbours
 	// ocm is empty unless OCM delivers the add-on.
 	ocm ocmconfig.State
 }
@@ -39,6 +43,8 @@ type plan struct {
 	// status describes the world after that write.
 	order  *v1alpha1.AddOnOrderSpec
 	status v1alpha1.AddOnPinStatus
+	// wake is when the plan changes with no event; zero if it does not.
+	wake time.Time
 }
 
 func decide(s snapshot, now time.Time) plan {
@@ -46,12 +52,16 @@ func decide(s snapshot, now time.Time) plan {
 		// Withdraw an uninstall that has not started, and let the pin go.
 		return plan{order: withdrawn(s.order), status: s.pin.Status}
 	}
-	order, refusal := orderFor(s)
+	order, refusal := orderFor(s, now)
 	if order != nil && (len(order.Configs) > 0 || order.Agent != nil) {
 		follow(s, order)
 	}
 	status := statusFor(s, order, refusal, now)
-	return plan{finalizer: needsFinalizer(s, status), order: order, status: status}
+	p := plan{finalizer: needsFinalizer(s, status), order: order, status: status}
+	if due := repairDue(s); due.After(now) {
+		p.wake = due
+	}
+	return p
 }
 
 func needsFinalizer(s snapshot, status v1alpha1.AddOnPinStatus) bool {
@@ -89,4 +99,40 @@ func (s snapshot) ownOrder() *v1alpha1.AddOnOrderSpec {
 		return nil
 	}
 	return &s.order.Spec
+}
+
+// ownAttempt returns the report on that order, or nil if it has not started.
+func (s snapshot) ownAttempt() *v1alpha1.Attempt {
+	own, report := s.ownOrder(), s.report()
+	if own == nil || report == nil || len(report.Attempts) == 0 || report.Attempts[0].ID != own.Attempt {
+		return nil
+	}
+	return &report.Attempts[0]
+}
+
+// betweenHops reports whether the order has succeeded and is not its request's last.
+func (s snapshot) betweenHops() bool {
+	attempt := s.ownAttempt()
+	return attempt != nil && attempt.State == v1alpha1.StateSucceeded && len(s.order.Spec.Then) > 0
+}
+
+// baseVersion returns the version that the next step starts from, if any.
+func (s snapshot) baseVersion() v1alpha1.Version {
+	if report := s.report(); report != nil && report.FoundVersion != "" {
+		return report.FoundVersion
+	}
+	return s.currentVersion()
+}
+
+// requestsBefore returns the history without the given request.
+func (s snapshot) requestsBefore(id v1alpha1.AttemptID) []v1alpha1.HistoryEntry {
+	history := s.pin.Status.History
+	if len(history) > 0 && history[0].Attempt == id {
+		return history[1:]
+	}
+	return history
+}
+
+func (s snapshot) journey() policy.Journey {
+	return policy.Journey{Spec: &s.pin.Spec, Status: &s.pin.Status, From: s.baseVersion(), Kubernetes: s.kubernetes, Catalog: s.catalog}
 }

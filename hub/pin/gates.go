@@ -2,22 +2,63 @@ package pin
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
+// step is an order that has not started, as the gates see it.
+type step struct {
+	snapshot
+	order *v1alpha1.AddOnOrderSpec
+	// release is nil for an uninstall.
+	release *v1alpha1.AddOnRelease
+	now     time.Time
+}
+
 // gates are asked in order about a step that has not started. While one refuses,
 // the order is withdrawn and the pin gives that refusal as its reason to wait.
-var gates = []func(snapshot, *v1alpha1.AddOnOrderSpec) *policy.Refusal{ocmNotReady}
+var gates = []func(step) *policy.Refusal{requirements, turn}
 
-func held(s snapshot, order *v1alpha1.AddOnOrderSpec) *policy.Refusal {
+func held(s step) *policy.Refusal {
+	// That is not policy: without it OCM would lose data, or do nothing.
+	if refusal := ocmNotReady(s.snapshot, s.order); refusal != nil || s.goesBack() {
+		return refusal
+	}
 	for _, gate := range gates {
-		if refusal := gate(s, order); refusal != nil {
+		if refusal := gate(s); refusal != nil {
 			return refusal
 		}
 	}
 	return nil
+}
+
+// goesBack reports whether the step returns to the last good version from a
+// request that did not succeed. That passes every gate.
+func (s step) goesBack() bool {
+	earlier := s.requestsBefore(s.order.Attempt.Request())
+	entry := v1alpha1.HistoryEntry{FromVersion: s.currentVersion(), ToVersion: s.order.Version}
+	return entry.FromVersion == entry.ToVersion && operationOf(entry, earlier) == v1alpha1.OperationRollback
+}
+
+func requirements(s step) *policy.Refusal {
+	if s.release == nil {
+		return s.neighbours.Broken(s.pin.Name, "", s.order.Waive)
+	}
+	if s.order.From == s.order.Version {
+		return nil
+	}
+	return cmp.Or(s.neighbours.Unmet(s.release, s.order.Waive), s.neighbours.Broken(s.pin.Name, s.order.Version, s.order.Waive))
+}
+
+func turn(s step) *policy.Refusal {
+	history := s.pin.Status.History
+	begun := len(history) > 0 && history[0].Attempt == s.order.Attempt.Request() && history[0].StartedAt != nil
+	if s.release == nil || s.release.Spec.Agent != nil || begun {
+		return nil
+	}
+	return s.neighbours.Ahead(s.release, s.order.From == "", s.order.Waive)
 }
 
 func ocmNotReady(s snapshot, order *v1alpha1.AddOnOrderSpec) *policy.Refusal {

@@ -1,6 +1,7 @@
 package pin
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -10,18 +11,26 @@ import (
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
-const maxRequesterBytes = 256
+const (
+	maxRequesterBytes = 256
+	// driftRequester stands in the history for a correction that no person asked for.
+	driftRequester = "onDrift: Correct"
+)
 
 // updateHistory adds the order to the history if it is new, and brings the
 // entries up to date with the agent's report. Only the hub creates entries and
 // says who asked, so a cluster cannot write itself another past.
 func updateHistory(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.AddOnOrderSpec, now time.Time) {
-	if order != nil && order.Pin.UID == s.pin.UID && (len(status.History) == 0 || status.History[0].Attempt != order.Attempt) {
+	if order != nil && order.Pin.UID == s.pin.UID && (len(status.History) == 0 || status.History[0].Attempt != order.Attempt.Request()) {
+		requester := s.pin.Annotations[v1alpha1.RequestedByAnnotation]
+		if order.Repair {
+			requester = driftRequester
+		}
 		status.History = slices.Insert(status.History, 0, v1alpha1.HistoryEntry{
-			Attempt:     order.Attempt,
-			ToVersion:   order.Version,
+			Attempt:     order.Attempt.Request(),
+			ToVersion:   destination(order),
 			State:       v1alpha1.StatePending,
-			RequestedBy: message.Truncate(s.pin.Annotations[v1alpha1.RequestedByAnnotation], maxRequesterBytes),
+			RequestedBy: message.Truncate(requester, maxRequesterBytes),
 		})
 		status.History = status.History[:min(len(status.History), v1alpha1.MaxHistory)]
 	}
@@ -30,19 +39,13 @@ func updateHistory(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.
 	for i := len(status.History) - 1; i >= 0; i-- {
 		entry := &status.History[i]
 		was := *entry
-		var attempt *v1alpha1.Attempt
-		if report != nil {
-			attempt = report.Attempt(entry.Attempt)
-		}
+		reported := report != nil && foldHops(entry, report.Attempts)
 		switch {
-		case attempt != nil:
-			entry.FromVersion, entry.State, entry.Reason = attempt.FromVersion, attempt.State, attempt.Reason
-			entry.StartedAt, entry.CompletedAt = attempt.StartedAt.DeepCopy(), attempt.CompletedAt.DeepCopy()
-		case i > 0 && !entry.State.Final():
+		case i > 0 && !entry.State.Final() && !(reported && runs(entry.Attempt, report)):
 			entry.State, entry.Reason = v1alpha1.StateSuperseded, v1alpha1.ReasonSuperseded
-			entry.CompletedAt = new(conditions.Time(now))
+			entry.CompletedAt = cmp.Or(was.CompletedAt, new(conditions.Time(now)))
 		case entry.State == v1alpha1.StatePending:
-			entry.FromVersion = status.CurrentVersion
+			entry.FromVersion = s.baseVersion()
 		}
 		if was.State.Final() {
 			continue
@@ -52,6 +55,39 @@ func updateHistory(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.
 			status.PreviousVersion = entry.FromVersion
 		}
 	}
+}
+
+// foldHops brings a request's entry up to date with the reports on its hops,
+// and says whether there were any. It spans them: it starts with the first,
+// and succeeds only with the last.
+func foldHops(entry *v1alpha1.HistoryEntry, attempts []v1alpha1.Attempt) (reported bool) {
+	for _, attempt := range slices.Backward(attempts) {
+		if attempt.ID.Request() != entry.Attempt {
+			continue
+		}
+		reported = true
+		// A claim is made before the agent has stopped the step before it, and may yet be corrected.
+		if entry.StartedAt == nil || (entry.StartedAt.Equal(&attempt.StartedAt) && onlyHop(attempt, attempts)) {
+			entry.FromVersion, entry.StartedAt = attempt.FromVersion, attempt.StartedAt.DeepCopy()
+		}
+		entry.State, entry.Reason, entry.CompletedAt = attempt.State, attempt.Reason, attempt.CompletedAt.DeepCopy()
+		if attempt.ID != entry.Attempt && attempt.State == v1alpha1.StateSucceeded {
+			entry.State, entry.CompletedAt = v1alpha1.StateInProgress, nil
+		}
+	}
+	return reported
+}
+
+// onlyHop reports whether no other report is on the same request.
+func onlyHop(attempt v1alpha1.Attempt, attempts []v1alpha1.Attempt) bool {
+	return !slices.ContainsFunc(attempts, func(other v1alpha1.Attempt) bool {
+		return other.ID != attempt.ID && other.ID.Request() == attempt.ID.Request()
+	})
+}
+
+// runs reports whether the agent is still working on a request.
+func runs(request v1alpha1.AttemptID, report *v1alpha1.AddOnOrderStatus) bool {
+	return report.Attempts[0].ID.Request() == request && !report.Attempts[0].State.Final()
 }
 
 // operationOf names what a request does, given those before it, newest first.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/pinion-fleet/pinion/internal/finding"
+
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -20,10 +22,7 @@ func statusFor(s snapshot, order *v1alpha1.AddOnOrderSpec, refusal *policy.Refus
 	status := s.pin.Status.DeepCopy()
 	status.CurrentVersion = s.currentVersion()
 	status.ObservedRetry = retryToken(s.pin)
-	status.DesiredVersion = s.pin.Spec.DesiredVersion
-	if canonical, err := version.Parse(status.DesiredVersion); err == nil {
-		status.DesiredVersion = canonical
-	}
+	status.DesiredVersion = canonical(s.pin.Spec.DesiredVersion)
 	if report := s.report(); report != nil {
 		status.Kept = report.Kept.DeepCopy()
 	}
@@ -32,15 +31,50 @@ func statusFor(s snapshot, order *v1alpha1.AddOnOrderSpec, refusal *policy.Refus
 	write := conditions.For(&status.Observed, s.pin.Generation, now)
 	setReachable(status, write, s)
 	setAvailable(status, write, s.report())
-	if refusal != nil {
-		wait(status, refusal.Reason, refusal.Message)
-		status.Operation = operationOf(v1alpha1.HistoryEntry{FromVersion: status.CurrentVersion, ToVersion: status.DesiredVersion}, status.History)
-	} else {
+	setDrifted(status, write, s.report())
+	status.Step, status.Findings, status.Nodes = nil, nil, nil
+	ordered := order != nil && len(status.History) > 0 && status.History[0].Attempt == order.Attempt.Request() &&
+		(refusal == nil || order.Action == v1alpha1.ActionUninstall || destination(order) == status.DesiredVersion)
+
+	if refusal == nil {
 		setProgress(status, s, order.Attempt)
-		status.Operation = status.History[0].Operation
+	} else {
+		wait(status, refusal.Reason, refusal.Message)
+		if refusal.Finding != nil {
+			status.Findings = new(finding.Sum([]v1alpha1.Finding{*refusal.Finding}, nil))
+		}
+	}
+	if ordered && (refusal == nil || !status.History[0].State.Final()) {
+		spanRequest(status, order)
+	} else {
+		status.Operation = operationOf(v1alpha1.HistoryEntry{FromVersion: status.CurrentVersion, ToVersion: status.DesiredVersion}, status.History)
 	}
 	summarize(status, write)
 	return *status
+}
+
+// spanRequest makes the status of one hop that of its whole request.
+func spanRequest(status *v1alpha1.AddOnPinStatus, order *v1alpha1.AddOnOrderSpec) {
+	request := status.History[0]
+	status.Operation = request.Operation
+	laterHop := request.StartedAt != nil && request.FromVersion != order.From && version.Lower(request.FromVersion, order.From) && order.From != order.Version
+	if laterHop {
+		status.StartedAt = request.StartedAt.DeepCopy()
+		if status.Reason == v1alpha1.ReasonWaitingForAgent || status.Reason == v1alpha1.ReasonPulling {
+			status.State = v1alpha1.StateInProgress
+		}
+	}
+	if (laterHop || len(order.Then) > 0) && status.State != v1alpha1.StateSucceeded {
+		status.Step = &v1alpha1.Step{FromVersion: order.From, ToVersion: order.Version, Remaining: int32(len(order.Then))}
+	}
+}
+
+func setDrifted(status *v1alpha1.AddOnPinStatus, write conditions.Writer, report *v1alpha1.AddOnOrderStatus) {
+	if report == nil || report.Drift == "" {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionDrifted)
+		return
+	}
+	write.Set(v1alpha1.ConditionDrifted, metav1.ConditionTrue, v1alpha1.ReasonDrifted, report.Drift)
 }
 
 // setProgress shows how far the ordered attempt has come.
@@ -53,13 +87,16 @@ func setProgress(status *v1alpha1.AddOnPinStatus, s snapshot, id v1alpha1.Attemp
 		}
 		report = &v1alpha1.AddOnOrderStatus{}
 	}
+	if checked := report.Checked; checked != nil && checked.Attempt == id && checked.Total > 0 {
+		status.Findings = checked.Findings.DeepCopy()
+	}
 	switch attempt := report.Attempt(id); {
 	case report.Waiting != nil && report.Waiting.Attempt == id:
 		wait(status, report.Waiting.Reason, report.Waiting.Message)
 	case attempt != nil && attempt == &report.Attempts[0]:
 		status.State, status.Reason, status.Message = attempt.State, attempt.Reason, attempt.Message
 		status.StartedAt, status.CompletedAt = attempt.StartedAt.DeepCopy(), attempt.CompletedAt.DeepCopy()
-		status.Recovery = attempt.Recovery.DeepCopy()
+		status.Recovery, status.Nodes = attempt.Recovery.DeepCopy(), attempt.Nodes.DeepCopy()
 	case meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionReachable):
 		wait(status, v1alpha1.ReasonWaitingForAgent, "the cluster's agent is silent; this starts when it is back. Check the agent and its link to the hub")
 	default:
@@ -109,7 +146,9 @@ func setAvailable(status *v1alpha1.AddOnPinStatus, write conditions.Writer, repo
 func summarize(status *v1alpha1.AddOnPinStatus, write conditions.Writer) {
 	phase := conditions.Of(status.State, status.Reason, status.Recovery)
 	available := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionAvailable)
-	switch {
+	switch drifted := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionDrifted); {
+	case phase == conditions.Ready && available.Status == metav1.ConditionTrue && drifted != nil:
+		write.Summarize(conditions.Unhealthy, v1alpha1.ReasonDrifted, drifted.Message)
 	case phase != conditions.Ready || available.Status == metav1.ConditionTrue:
 		write.Summarize(phase, status.Reason, status.Message)
 	case available.Status == metav1.ConditionFalse:

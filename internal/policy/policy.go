@@ -13,9 +13,21 @@ import (
 type Refusal struct {
 	Reason  v1alpha1.Reason
 	Message string
+	// Finding is set if a named check made the refusal.
+	Finding *v1alpha1.Finding
 }
 
 // Refuse builds a Refusal.
 func Refuse(reason v1alpha1.Reason, format string, args ...any) *Refusal {
 	return &Refusal{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
+
+// found builds the Refusal of a check, which has the name of its reason.
+func found(reason v1alpha1.Reason, object, remedy, format string, args ...any) *Refusal {
+	text := fmt.Sprintf(format, args...)
+	return &Refusal{Reason: reason, Message: text + ". " + remedy, Finding: &v1alpha1.Finding{
+		Name: v1alpha1.Check(reason), Severity: v1alpha1.SeverityBlocking, Object: object, Message: text, Remedy: remedy,
+	}}
+}
+
+func releaseObject(release *v1alpha1.AddOnRelease) string { return "AddOnRelease " + release.Name }

@@ -20,7 +20,7 @@ const maxReleaseName = 53
 // CheckRelease returns what is wrong with a release, taken by itself. It never
 // echoes an address, which might hold a password.
 func CheckRelease(release *v1alpha1.AddOnRelease) field.ErrorList {
-	var errs field.ErrorList
+	errs := checkRules(&release.Spec)
 	spec := field.NewPath("spec")
 	if _, err := version.Parse(release.Spec.Version); err != nil {
 		errs = append(errs, Invalid(spec.Child("version"), err.Error()))
@@ -118,8 +118,9 @@ func Users(release *v1alpha1.AddOnRelease, pins []v1alpha1.AddOnPin) []string {
 	var clusters []string
 	for i := range pins {
 		pin := &pins[i]
+		hop := pin.Status.Step != nil && is(pin.Status.Step.ToVersion)
 		if pin.Name == release.Spec.AddOn &&
-			(is(pin.Spec.DesiredVersion) || is(pin.Status.CurrentVersion) || slices.ContainsFunc(pin.Status.History, running)) {
+			(hop || is(pin.Spec.DesiredVersion) || is(pin.Status.CurrentVersion) || slices.ContainsFunc(pin.Status.History, running)) {
 			clusters = append(clusters, pin.Namespace)
 		}
 	}

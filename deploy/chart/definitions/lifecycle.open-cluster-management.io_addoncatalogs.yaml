@@ -67,7 +67,34 @@ spec:
             type: object
           spec:
             description: spec holds the add-on's fleet-wide settings.
+            properties:
+              hubVersion:
+                description: |-
+                  hubVersion is the version of the add-on's own hub controller. No cluster
+                  may be pinned to a newer one.
+                maxLength: 128
+                type: string
+              maxMinorSkew:
+                description: |-
+                  maxMinorSkew is how many minor versions behind hubVersion a cluster may be
+                  newly pinned. An earlier major version is always too far.
+                format: int32
+                minimum: 0
+                type: integer
+              rollback:
+                description: |-
+                  rollback says when a cluster may go to a lower version: Any time (the
+                  default), only to its Previous version, or only AfterFailure, which is
+                  while its latest request has failed or it is unhealthy.
+                enum:
+                - Any
+                - Previous
+                - AfterFailure
+                type: string
             type: object
+            x-kubernetes-validations:
+            - message: 'maxMinorSkew counts from hubVersion: set that too'
+              rule: has(self.hubVersion) || !has(self.maxMinorSkew)
           status:
             default:
               observedGeneration: -1

@@ -64,10 +64,11 @@ spec:
             description: spec is the step. Only the hub writes it.
             properties:
               action:
-                description: action is Apply or Uninstall.
+                description: action is Apply, Uninstall, or Check for the checks alone.
                 enum:
                 - Apply
                 - Uninstall
+                - Check
                 type: string
               adoptFrom:
                 description: adoptFrom is the pin's statement of what is installed.
@@ -187,6 +188,61 @@ spec:
                 required:
                 - revision
                 type: object
+              disruption:
+                description: disruption is the release's.
+                enum:
+                - None
+                - Nodes
+                type: string
+              from:
+                description: |-
+                  from is the version that the step was planned from; absent for an install.
+                  An agent that finds another reports that, and waits for a new plan.
+                maxLength: 128
+                type: string
+              healthChecks:
+                description: healthChecks are the release's.
+                items:
+                  description: |-
+                    HealthCheck judges objects of one kind, in place of kstatus. Each expression
+                    is CEL, with the object as self.
+                  properties:
+                    apiVersion:
+                      description: apiVersion is the kind's group and version. It
+                        matches every version of the group.
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                    failed:
+                      description: failed is true when it never will. The attempt
+                        then fails at once.
+                      maxLength: 4096
+                      type: string
+                    kind:
+                      description: kind is the kind to judge.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    message:
+                      description: |-
+                        message is a string that says how far it has come. By default it is taken
+                        from the object's own conditions.
+                      maxLength: 4096
+                      type: string
+                    succeeded:
+                      description: |-
+                        succeeded is true when the object has reached its spec. Until then, and
+                        while a field that it reads is absent, the object is in progress.
+                      maxLength: 4096
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - succeeded
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
               helm:
                 description: helm is the release's chart, with its digest and the
                   pin's values merged in.
@@ -251,12 +307,31 @@ spec:
                 - namespace
                 - releaseName
                 type: object
+              ingressNodes:
+                description: |-
+                  ingressNodes is a label selector for the nodes that take traffic from
+                  outside. Absent means node-role.kubernetes.io/ingress.
+                maxLength: 512
+                type: string
+              mode:
+                description: |-
+                  mode is Online or Offline. Offline runs no safety checks and drains no
+                  node; the checks of readiness still run. Absent means Online.
+                enum:
+                - Online
+                - Offline
+                type: string
               onFailure:
                 description: onFailure says what follows a failure.
                 enum:
                 - Rollback
                 - Hold
                 type: string
+              partialOK:
+                description: |-
+                  partialOK lets a node-by-node upgrade leave out the nodes that have
+                  findings. The version is not current until they have it too.
+                type: boolean
               pin:
                 description: pin identifies the edit that made the request.
                 properties:
@@ -276,12 +351,20 @@ spec:
                 - generation
                 - uid
                 type: object
+              prePull:
+                description: prePull has a step's images pulled onto its nodes before
+                  it starts.
+                type: boolean
               protocol:
                 description: protocol is what the agent must understand. An older
                   agent refuses the order.
                 format: int32
                 minimum: 1
                 type: integer
+              repair:
+                description: repair puts back the last good revision, over whatever
+                  has drifted.
+                type: boolean
               selection:
                 description: |-
                   selection is the version that the hub has OCM deliver, for configs and
@@ -306,11 +389,28 @@ spec:
                     maxLength: 128
                     type: string
                 type: object
+              storageNodes:
+                description: |-
+                  storageNodes is a label selector for the nodes that hold storage. Absent
+                  means node-role.kubernetes.io/storage.
+                maxLength: 512
+                type: string
               target:
                 description: target is a hash of what is to be installed, never of
                   Pinion's own version.
                 maxLength: 64
                 type: string
+              then:
+                description: then lists the hops that follow this one.
+                items:
+                  description: |-
+                    Version is one exact semantic version, such as 1.2.3, 1.2.3-rc.1 or
+                    1.2.3+build.5. A leading "v" makes no difference; build metadata does.
+                  maxLength: 128
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
               timeoutSeconds:
                 description: timeoutSeconds is how long the step may take.
                 format: int32
@@ -346,6 +446,18 @@ spec:
                 description: version is the version to apply.
                 maxLength: 128
                 type: string
+              waive:
+                description: waive lists, by name, the findings to accept.
+                items:
+                  description: |-
+                    Check is the name of something that Pinion looks at before a step. A finding
+                    carries it, and a pin's waive accepts findings by it.
+                  maxLength: 64
+                  pattern: ^[A-Z][A-Za-z0-9]*$
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: set
               withdrawn:
                 description: withdrawn forbids the agent to start the step. One that
                   has started finishes.
@@ -360,8 +472,8 @@ spec:
             - timeoutSeconds
             type: object
             x-kubernetes-validations:
-            - message: an Apply order needs a version and a delivery
-              rule: self.action != 'Apply' || (has(self.version) && (has(self.helm)
+            - message: the order needs a version and a delivery
+              rule: self.action == 'Uninstall' || (has(self.version) && (has(self.helm)
                 || has(self.configs) || has(self.agent)))
           status:
             default:
@@ -391,6 +503,34 @@ spec:
                       description: message names the object and the cause.
                       maxLength: 1024
                       type: string
+                    nodes:
+                      description: nodes is how far a node-by-node upgrade has come.
+                      properties:
+                        leftOut:
+                          description: leftOut is how many were left out for their
+                            findings.
+                          format: int32
+                          type: integer
+                        leftOutNames:
+                          description: leftOutNames names the first 20 of those.
+                          items:
+                            maxLength: 253
+                            type: string
+                          maxItems: 20
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        total:
+                          description: total is the number of nodes that run the add-on.
+                          format: int32
+                          type: integer
+                        updated:
+                          description: updated is how many of them have the new version.
+                          format: int32
+                          type: integer
+                      required:
+                      - total
+                      - updated
+                      type: object
                     reason:
                       description: reason is one word for why.
                       maxLength: 64
@@ -455,6 +595,80 @@ spec:
                 maxItems: 2
                 type: array
                 x-kubernetes-list-type: atomic
+              checked:
+                description: checked is what the checks found for the latest attempt
+                  that had any run.
+                properties:
+                  attempt:
+                    description: attempt is the order's attempt.
+                    maxLength: 64
+                    type: string
+                  blocking:
+                    description: blocking is how many of them hold the step back.
+                    format: int32
+                    type: integer
+                  changes:
+                    description: |-
+                      changes describes, for a Check order, what the step would change in the
+                      manifests, with the content of Secrets masked.
+                    maxLength: 16384
+                    type: string
+                  items:
+                    description: items are the worst 20, with at least one of each
+                      name if they fit.
+                    items:
+                      description: Finding is something that would, or might, go wrong
+                        in a step.
+                      properties:
+                        message:
+                          description: message says what would go wrong.
+                          maxLength: 1024
+                          type: string
+                        name:
+                          description: name is the check that found it. Put it in
+                            spec.waive to accept it.
+                          maxLength: 64
+                          pattern: ^[A-Z][A-Za-z0-9]*$
+                          type: string
+                        node:
+                          description: node is the node whose drain it stands in the
+                            way of, if any.
+                          maxLength: 253
+                          type: string
+                        object:
+                          description: object is what it is about, as "Kind name"
+                            or "Kind namespace/name".
+                          maxLength: 400
+                          type: string
+                        remedy:
+                          description: remedy says what to do about it.
+                          maxLength: 256
+                          type: string
+                        severity:
+                          description: severity is Blocking (the step waits), Warning
+                            or Waived (it does not).
+                          enum:
+                          - Blocking
+                          - Warning
+                          - Waived
+                          type: string
+                      required:
+                      - message
+                      - name
+                      - severity
+                      type: object
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  total:
+                    description: total is the exact number of findings.
+                    format: int32
+                    type: integer
+                required:
+                - attempt
+                - blocking
+                - total
+                type: object
               conditions:
                 description: |-
                   conditions always include Ready (the spec is met), Reconciling (work goes
@@ -521,6 +735,17 @@ spec:
                 x-kubernetes-list-type: map
               currentVersion:
                 description: currentVersion is the last version seen fully running.
+                maxLength: 128
+                type: string
+              drift:
+                description: drift says what has changed since the latest attempt;
+                  absent if nothing has.
+                maxLength: 1024
+                type: string
+              foundVersion:
+                description: |-
+                  foundVersion is the version that a step would start from, if that is not
+                  currentVersion: an installation that was never seen healthy.
                 maxLength: 128
                 type: string
               health:

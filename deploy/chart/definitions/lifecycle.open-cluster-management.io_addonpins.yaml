@@ -105,26 +105,64 @@ spec:
                   one a rollback. Ranges and "latest" are refused.
                 maxLength: 128
                 type: string
+              ingressNodes:
+                description: |-
+                  ingressNodes is a label selector for the nodes that take traffic from
+                  outside. Absent means node-role.kubernetes.io/ingress.
+                maxLength: 512
+                type: string
+              mode:
+                description: |-
+                  mode is Online or Offline. Offline runs no safety checks and drains no
+                  node; the checks of readiness still run. Absent means Online.
+                enum:
+                - Online
+                - Offline
+                type: string
+              onDrift:
+                description: |-
+                  onDrift says what follows a change made behind Pinion's back. Report, the
+                  default, sets the condition Drifted. Correct also applies the pin again.
+                  Changing it needs the RBAC verb "configure".
+                enum:
+                - Report
+                - Correct
+                type: string
               onFailure:
-                default: Rollback
                 description: |-
                   onFailure says what follows a failed attempt. Rollback returns to the
                   last good version, without editing this spec. Hold leaves the failure in
-                  place to inspect. An edit applies from the next attempt.
+                  place to inspect. Absent means what the release says, or else Rollback.
+                  An edit applies from the next attempt.
                 enum:
                 - Rollback
                 - Hold
                 type: string
+              partialOK:
+                description: |-
+                  partialOK lets a node-by-node upgrade leave out the nodes that have
+                  findings. The version is not current until they have it too.
+                type: boolean
+              prePull:
+                description: prePull has a step's images pulled onto its nodes before
+                  it starts.
+                type: boolean
               retry:
                 description: |-
                   retry is a token: any new one tries the same target again, or confirms a
                   pin that waits as Diverged. Removing it does nothing.
                 maxLength: 128
                 type: string
+              storageNodes:
+                description: |-
+                  storageNodes is a label selector for the nodes that hold storage. Absent
+                  means node-role.kubernetes.io/storage.
+                maxLength: 512
+                type: string
               timeout:
                 default: 10m
                 description: |-
-                  timeout is how long an attempt may take, hooks and readiness included,
+                  timeout is how long each hop may take, hooks and readiness included,
                   before it fails. An edit applies from the next attempt.
                 maxLength: 32
                 type: string
@@ -140,6 +178,13 @@ spec:
                   Changing them needs the RBAC verb "configure".
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              valuesFor:
+                description: |-
+                  valuesFor is the version that the images, tags and digests in values were
+                  written for. While values override one, the version changes only together
+                  with this. Changing it needs the RBAC verb "configure".
+                maxLength: 128
+                type: string
               valuesFrom:
                 description: |-
                   valuesFrom names Secrets in the agent's namespace on the managed cluster,
@@ -168,6 +213,18 @@ spec:
                 maxItems: 16
                 type: array
                 x-kubernetes-list-type: atomic
+              waive:
+                description: waive lists, by name, the findings to accept.
+                items:
+                  description: |-
+                    Check is the name of something that Pinion looks at before a step. A finding
+                    carries it, and a pin's waive accepts findings by it.
+                  maxLength: 64
+                  pattern: ^[A-Z][A-Za-z0-9]*$
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: set
             required:
             - desiredVersion
             type: object
@@ -256,6 +313,68 @@ spec:
                   without a leading "v".
                 maxLength: 128
                 type: string
+              findings:
+                description: findings are what the checks before the latest step found.
+                properties:
+                  blocking:
+                    description: blocking is how many of them hold the step back.
+                    format: int32
+                    type: integer
+                  items:
+                    description: items are the worst 20, with at least one of each
+                      name if they fit.
+                    items:
+                      description: Finding is something that would, or might, go wrong
+                        in a step.
+                      properties:
+                        message:
+                          description: message says what would go wrong.
+                          maxLength: 1024
+                          type: string
+                        name:
+                          description: name is the check that found it. Put it in
+                            spec.waive to accept it.
+                          maxLength: 64
+                          pattern: ^[A-Z][A-Za-z0-9]*$
+                          type: string
+                        node:
+                          description: node is the node whose drain it stands in the
+                            way of, if any.
+                          maxLength: 253
+                          type: string
+                        object:
+                          description: object is what it is about, as "Kind name"
+                            or "Kind namespace/name".
+                          maxLength: 400
+                          type: string
+                        remedy:
+                          description: remedy says what to do about it.
+                          maxLength: 256
+                          type: string
+                        severity:
+                          description: severity is Blocking (the step waits), Warning
+                            or Waived (it does not).
+                          enum:
+                          - Blocking
+                          - Warning
+                          - Waived
+                          type: string
+                      required:
+                      - message
+                      - name
+                      - severity
+                      type: object
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  total:
+                    description: total is the exact number of findings.
+                    format: int32
+                    type: integer
+                required:
+                - blocking
+                - total
+                type: object
               history:
                 description: history holds the last 10 requests that were ordered,
                   newest first.
@@ -354,6 +473,33 @@ spec:
                   next step.
                 maxLength: 1024
                 type: string
+              nodes:
+                description: nodes is how far a node-by-node upgrade has come.
+                properties:
+                  leftOut:
+                    description: leftOut is how many were left out for their findings.
+                    format: int32
+                    type: integer
+                  leftOutNames:
+                    description: leftOutNames names the first 20 of those.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  total:
+                    description: total is the number of nodes that run the add-on.
+                    format: int32
+                    type: integer
+                  updated:
+                    description: updated is how many of them have the new version.
+                    format: int32
+                    type: integer
+                required:
+                - total
+                - updated
+                type: object
               observedGeneration:
                 description: observedGeneration is the generation of the spec that
                   this status describes.
@@ -438,6 +584,26 @@ spec:
                 - Failed
                 - Superseded
                 type: string
+              step:
+                description: step is the hop under way, in a request that takes several.
+                properties:
+                  fromVersion:
+                    description: fromVersion is where the hop begins.
+                    maxLength: 128
+                    type: string
+                  remaining:
+                    description: remaining is the number of hops after this one.
+                    format: int32
+                    type: integer
+                  toVersion:
+                    description: toVersion is where it ends.
+                    maxLength: 128
+                    type: string
+                required:
+                - fromVersion
+                - remaining
+                - toVersion
+                type: object
             type: object
         required:
         - spec

@@ -162,6 +162,57 @@ spec:
                   deprecated refuses new pins to this version. Pins that have it stay
                   valid, and a cluster may still go back to it from a failed attempt.
                 type: boolean
+              disruption:
+                description: |-
+                  disruption is None, or Nodes for node software: the chart's DaemonSets are
+                  then upgraded by draining one node at a time.
+                enum:
+                - None
+                - Nodes
+                type: string
+              healthChecks:
+                description: healthChecks judge the kinds that kstatus cannot.
+                items:
+                  description: |-
+                    HealthCheck judges objects of one kind, in place of kstatus. Each expression
+                    is CEL, with the object as self.
+                  properties:
+                    apiVersion:
+                      description: apiVersion is the kind's group and version. It
+                        matches every version of the group.
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                    failed:
+                      description: failed is true when it never will. The attempt
+                        then fails at once.
+                      maxLength: 4096
+                      type: string
+                    kind:
+                      description: kind is the kind to judge.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    message:
+                      description: |-
+                        message is a string that says how far it has come. By default it is taken
+                        from the object's own conditions.
+                      maxLength: 4096
+                      type: string
+                    succeeded:
+                      description: |-
+                        succeeded is true when the object has reached its spec. Until then, and
+                        while a field that it reads is absent, the object is in progress.
+                      maxLength: 4096
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - succeeded
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
               helm:
                 description: |-
                   helm makes each cluster's agent install a chart. Immutable, except that
@@ -241,6 +292,90 @@ spec:
                     another version'
                   rule: '!has(oldSelf.digest) || (has(self.digest) && self.digest
                     == oldSelf.digest)'
+              kubernetesVersion:
+                description: |-
+                  kubernetesVersion is the range of Kubernetes versions that this release
+                  runs on. A vendor's suffix, as in v1.30.2-eks-abc123, is ignored.
+                maxLength: 256
+                type: string
+              onFailure:
+                description: |-
+                  onFailure applies to the pins that set none. Use Hold for what cannot go
+                  back, such as a control plane. Absent means Rollback.
+                enum:
+                - Rollback
+                - Hold
+                type: string
+              priority:
+                description: |-
+                  priority orders the steps that could start on one cluster: lower goes
+                  first, equal go together, and requires wins. Absent means 100.
+                format: int32
+                type: integer
+              requires:
+                description: |-
+                  requires lists the add-ons that must run on the cluster first, and that may
+                  not leave their range while this version is there.
+                items:
+                  description: Requirement is another add-on that a release needs
+                    on the same cluster.
+                  properties:
+                    addOn:
+                      description: addOn is its name.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    version:
+                      description: version is the range that its current version must
+                        be in.
+                      maxLength: 256
+                      type: string
+                  required:
+                  - addOn
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - addOn
+                x-kubernetes-list-type: map
+              rollbackTo:
+                description: |-
+                  rollbackTo is how far back one may go from this version, in one hop. A
+                  failed upgrade from outside this range is held, not rolled back.
+                maxLength: 256
+                type: string
+              upgradeFrom:
+                description: |-
+                  upgradeFrom is the range of versions that can be upgraded straight to this
+                  one. From any other, the hub walks the shortest chain of releases, each
+                  healthy before the next; ties prefer higher versions.
+                maxLength: 256
+                type: string
+              valueMigrations:
+                description: |-
+                  valueMigrations rename or drop keys, in order, in the values of every pin
+                  that moves to this version or a later one. The pin itself is not edited.
+                items:
+                  description: ValueMigration renames or drops a key.
+                  properties:
+                    from:
+                      description: from is the old path.
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    to:
+                      description: |-
+                        to is the new path; absent if the key is dropped. What a pin already sets
+                        there wins.
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                  required:
+                  - from
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
               version:
                 description: |-
                   version is the exact version, such as "1.10.0". For Helm it is the
@@ -250,6 +385,22 @@ spec:
                 x-kubernetes-validations:
                 - message: 'is immutable: create another release'
                   rule: self == oldSelf
+              versionedValues:
+                description: |-
+                  versionedValues are the dotted paths of the values that name a version.
+                  A pin that overrides one must restate that for each version, in valuesFor.
+                  Absent means every key named image, tag, digest or source, or ending in
+                  Image, Tag or Digest.
+                items:
+                  description: |-
+                    ValuePath is a place in Helm values, such as image.tag. A dot within a key is
+                    written with a backslash before it.
+                  maxLength: 256
+                  minLength: 1
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: set
             required:
             - addOn
             - version
@@ -261,6 +412,8 @@ spec:
             - message: the name pinion-agent, and the field agent, are reserved for
                 Pinion's own agent
               rule: has(self.agent) == (self.addOn == 'pinion-agent')
+            - message: 'disruption: Nodes needs a Helm release'
+              rule: has(self.helm) || self.?disruption.orValue('None') == 'None'
             - message: configsDigest belongs with configs
               rule: has(self.configs) || !has(self.configsDigest)
           status:

@@ -1,0 +1,98 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/values"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+// CheckPin returns what is wrong with a pin's settings, its desired version apart.
+func CheckPin(pin *v1alpha1.AddOnPinSpec) field.ErrorList {
+	spec := field.NewPath("spec")
+	errs := slices.Concat(
+		checkVersion(spec.Child("adoptFrom"), pin.AdoptFrom),
+		checkVersion(spec.Child("valuesFor"), pin.ValuesFor),
+		checkSelector(spec.Child("ingressNodes"), pin.IngressNodes),
+		checkSelector(spec.Child("storageNodes"), pin.StorageNodes),
+	)
+	if err := values.Check(pin.Values); err != nil {
+		errs = append(errs, Invalid(spec.Child("values"), err.Error()))
+	}
+	for i, name := range pin.Waive {
+		if !slices.Contains(v1alpha1.Checks, name) {
+			errs = append(errs, field.NotSupported(spec.Child("waive").Index(i), name, v1alpha1.Checks))
+		}
+	}
+	return errs
+}
+
+// CheckCatalog returns what is wrong with a catalog's settings.
+func CheckCatalog(catalog *v1alpha1.AddOnCatalogSpec) field.ErrorList {
+	return checkVersion(field.NewPath("spec", "hubVersion"), catalog.HubVersion)
+}
+
+// checkRules returns what is wrong with the parts of a release that may be edited.
+func checkRules(release *v1alpha1.AddOnReleaseSpec) field.ErrorList {
+	spec := field.NewPath("spec")
+	errs := slices.Concat(
+		checkRange(spec.Child("kubernetesVersion"), release.KubernetesVersion),
+		checkRange(spec.Child("upgradeFrom"), release.UpgradeFrom),
+		checkRange(spec.Child("rollbackTo"), release.RollbackTo),
+	)
+	for i, need := range release.Requires {
+		errs = append(errs, checkRange(spec.Child("requires").Index(i).Child("version"), need.Version)...)
+	}
+	for i, path := range release.VersionedValues {
+		errs = append(errs, checkPath(spec.Child("versionedValues").Index(i), path)...)
+	}
+	for i, migration := range release.ValueMigrations {
+		at := spec.Child("valueMigrations").Index(i)
+		errs = slices.Concat(errs, checkPath(at.Child("from"), migration.From), checkPath(at.Child("to"), migration.To))
+	}
+	return errs
+}
+
+func checkVersion(path *field.Path, v v1alpha1.Version) field.ErrorList {
+	if _, err := version.Parse(v); v != "" && err != nil {
+		return field.ErrorList{Invalid(path, err.Error())}
+	}
+	return nil
+}
+
+func checkRange(path *field.Path, r v1alpha1.Range) field.ErrorList {
+	if _, err := version.ParseRange(r); err != nil {
+		return field.ErrorList{Invalid(path, err.Error())}
+	}
+	return nil
+}
+
+func checkPath(at *field.Path, path v1alpha1.ValuePath) field.ErrorList {
+	if path != "" && slices.Contains(values.Keys(path), "") {
+		return field.ErrorList{field.Invalid(at, path, "has an empty key: write a path such as image.tag")}
+	}
+	return nil
+}
+
+// checkSelector finds the position of a fault as the end of the longest list of
+// requirements that does parse.
+func checkSelector(path *field.Path, selector string) field.ErrorList {
+	_, err := labels.Parse(selector)
+	if err == nil {
+		return nil
+	}
+	good := strings.LastIndex(selector, ",")
+	for ; good >= 0; good = strings.LastIndex(selector[:good], ",") {
+		if _, err := labels.Parse(selector[:good]); err == nil {
+			break
+		}
+	}
+	return field.ErrorList{field.Invalid(path, selector,
+		fmt.Sprintf(`is not a label selector from position %d (%v): write one such as "role=ingress" or "zone in (a,b)"`, good+2, err))}
+}
