@@ -25,14 +25,32 @@ build: ## Build the programs into bin/
 	go build -o bin/ ./cmd/...
 	@ln -sf pinion bin/kubectl-pinion
 
+.PHONY: images
+images: ## Build the images into dist/, for ARCH; push them if REGISTRY is set
+	go run ./hack/images $(if $(ARCH),--arch '$(ARCH)') $(if $(REGISTRY),--push '$(REGISTRY)')
+
+.PHONY: manifests
+manifests: ## Render the chart into dist/manifests/, with the file VALUES, for NAMESPACE
+	go run ./hack/manifests $(if $(VALUES),--values '$(VALUES)') $(if $(NAMESPACE),--namespace '$(NAMESPACE)')
+
 .PHONY: demo
 demo: build ## Start a sandbox fleet and walk through upgrades and rollbacks
 	@examples/demo.sh
 
 .PHONY: test
-test: build ## Run every test, end-to-end ones included
+test: build ## Run the tests that need no root, end-to-end ones included
 	bin/pinion-sandbox fetch
 	go test -timeout 30m ./...
+
+.PHONY: test-node
+test-node: ## Run the chart and the images on a real kubelet and containerd (needs root)
+	@test/node/run.sh
+
+.PHONY: test-ocm
+test-ocm: ## Run beside real OCM: its programs in OCM_BIN, its manifests in OCM_MANIFESTS
+	@test -d '$(OCM_BIN)' -a -d '$(OCM_MANIFESTS)' || \
+		{ echo "Set OCM_BIN to a folder of built OCM programs, and OCM_MANIFESTS to the manifests folder of their source."; exit 1; }
+	OCM_BIN='$(abspath $(OCM_BIN))' OCM_MANIFESTS='$(abspath $(OCM_MANIFESTS))' go test -count=1 -timeout 20m ./test/ocm/...
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Type-check and lint all code

@@ -35,5 +35,6 @@ func main() {
 	options.Agent.AddFlags(flags)
 	flags.StringVar(&options.HealthAddress, "health-address", "127.0.0.1:8081", "address of /healthz and /readyz")
 	flags.DurationVar(&options.SilenceAfter, "silence-after", 3*time.Minute, "how long an agent may be silent before its cluster is unreachable")
+	command.AddCommand(cleanupCommand())
 	process.Main(command)
 }

@@ -1,0 +1,112 @@
+{{- $certManager := eq .Values.certificate.source "CertManager" }}
+{{- /* A hub that someone scaled to zero stays there. Helm 4 would otherwise refuse the upgrade, as a conflict over the field. */}}
+{{- $replicas := int .Values.replicas }}
+{{- $live := lookup "apps/v1" "Deployment" .Release.Namespace "pinion-hub" }}
+{{- $asked := dig "metadata" "annotations" "lifecycle.open-cluster-management.io/replicas" "" $live }}
+{{- if and (eq $asked (toString $replicas)) (eq (int (dig "spec" "replicas" 1 $live)) 0) }}
+{{- $replicas = 0 }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: pinion-hub
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "pinion.labels" . | nindent 4 }}
+  annotations:
+    lifecycle.open-cluster-management.io/replicas: {{ int .Values.replicas | quote }}
+spec:
+  replicas: {{ $replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels: {{- include "pinion.hubSelector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (include "pinion.hubSelector" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: pinion-hub
+      {{- include "pinion.pod" . | nindent 6 }}
+      topologySpreadConstraints:
+      {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+      - topologyKey: {{ . }}
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys: [pod-template-hash]
+        labelSelector:
+          matchLabels: {{- include "pinion.hubSelector" $ | nindent 12 }}
+      {{- end }}
+      containers:
+      - name: hub
+        {{- include "pinion.container" . | nindent 8 }}
+        args:
+        - --namespace={{ .Release.Namespace }}
+        - --webhook-address=:9443
+        - --health-address=:8081
+        - --agent-image={{ .Values.agent.image | default (include "pinion.image" (list . "pinion-agent")) }}
+        - --silence-after={{ .Values.silenceAfter }}
+        - --verbosity={{ .Values.verbosity }}
+        {{- if $certManager }}
+        - --cert-dir=/var/run/pinion/tls
+        {{- end }}
+        {{- range .Values.extraArgs }}
+        - {{ quote . }}
+        {{- end }}
+        {{- with .Values.extraEnv }}
+        env: {{- toYaml . | nindent 8 }}
+        {{- end }}
+        ports:
+        - {name: webhook, containerPort: 9443}
+        - {name: health, containerPort: 8081}
+        startupProbe:
+          httpGet: {path: /healthz, port: health}
+          periodSeconds: 1
+          failureThreshold: 120
+        livenessProbe:
+          httpGet: {path: /healthz, port: health}
+          timeoutSeconds: 5
+        readinessProbe:
+          httpGet: {path: /readyz, port: health}
+          periodSeconds: 3
+          timeoutSeconds: 3
+        # The replica keeps answering until the Service has stopped sending to it.
+        lifecycle:
+          preStop:
+            sleep: {seconds: 5}
+        volumeMounts:
+        - {name: tmp, mountPath: /tmp}
+        {{- if $certManager }}
+        - {name: tls, mountPath: /var/run/pinion/tls, readOnly: true}
+        {{- end }}
+      volumes:
+      - name: tmp
+        emptyDir: {sizeLimit: 256Mi}
+      {{- if $certManager }}
+      - name: tls
+        secret: {secretName: pinion-hub-tls}
+      {{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: pinion-hub
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "pinion.labels" . | nindent 4 }}
+spec:
+  selector: {{- include "pinion.hubSelector" . | nindent 4 }}
+  ports:
+  - {name: webhook, port: 443, targetPort: webhook}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: pinion-hub
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "pinion.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "pinion.hubSelector" . | nindent 6 }}
