@@ -72,6 +72,8 @@ func restored(p *v1alpha1.AddOnPin) {
 // draft returns a pin that has not been created.
 func (p pin) draft(version string, options ...pinOption) *v1alpha1.AddOnPin {
 	draft := &v1alpha1.AddOnPin{ObjectMeta: named(p.cluster, p.name)}
+	// The tests share a cluster, and would otherwise queue behind each other's upgrades.
+	draft.Spec.Waive = v1alpha1.Waivers{v1alpha1.CheckWaitingForTurn}
 	for _, option := range append(options, desired(version)) {
 		option(draft)
 	}

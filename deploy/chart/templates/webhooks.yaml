@@ -105,3 +105,15 @@ webhooks:
     apiVersions: ["*"]
     resources: [addontemplates, addondeploymentconfigs]
     operations: [UPDATE, DELETE]
+# The hub creates catalogs itself, and reports a faulty one on the pins that it holds back.
+- name: addoncatalogs.lifecycle.open-cluster-management.io
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Ignore
+  clientConfig:
+    service: {namespace: {{ quote .Release.Namespace }}, name: pinion-hub, path: /validate-addoncatalog}
+  rules:
+  - apiGroups: [lifecycle.open-cluster-management.io]
+    apiVersions: [v1alpha1]
+    resources: [addoncatalogs]
+    operations: [CREATE, UPDATE]
