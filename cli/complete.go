@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pinion-fleet/pinion/internal/version"
+
 	"github.com/spf13/cobra"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -78,7 +80,7 @@ func suggestVersions(ctx context.Context, h *hub, args []string) ([]string, erro
 	slices.SortFunc(releases, newestFirst)
 	var versions []string
 	for _, r := range releases {
-		versions = append(versions, string(canonical(r.Spec.Version)))
+		versions = append(versions, string(version.Canonical(r.Spec.Version)))
 	}
 	return versions, err
 }

@@ -13,14 +13,6 @@ import (
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
-// canonical leaves an invalid version as it is, so that it can be shown.
-func canonical(v v1alpha1.Version) v1alpha1.Version {
-	if parsed, err := version.Parse(v); err == nil {
-		return parsed
-	}
-	return v
-}
-
 // latest returns the status of a pin's latest request. Until the hub has seen
 // that request it is Pending, whatever became of the one before.
 func latest(p *v1alpha1.AddOnPin) v1alpha1.AddOnPinStatus {
@@ -28,7 +20,7 @@ func latest(p *v1alpha1.AddOnPin) v1alpha1.AddOnPinStatus {
 	if !p.Current() || status.State == "" {
 		status.State, status.Message = v1alpha1.StatePending, "waiting for the hub to see the request"
 		status.Operation, status.Reason, status.Recovery = "", "", nil
-		status.StartedAt, status.CompletedAt = nil, nil
+		status.StartedAt, status.CompletedAt, status.Step, status.Findings = nil, nil, nil, nil
 	}
 	return status
 }
@@ -47,6 +39,10 @@ func unhealthy(p *v1alpha1.AddOnPin) bool {
 	return meta.IsStatusConditionFalse(p.Status.Conditions, v1alpha1.ConditionAvailable)
 }
 
+func drifted(p *v1alpha1.AddOnPin) bool {
+	return meta.IsStatusConditionTrue(p.Status.Conditions, v1alpha1.ConditionDrifted)
+}
+
 func condition(conditions []metav1.Condition, kind string) metav1.Condition {
 	if c := meta.FindStatusCondition(conditions, kind); c != nil {
 		return *c
@@ -62,6 +58,9 @@ func account(p *v1alpha1.AddOnPin) string {
 		parts = append(parts, sentence(cmp.Or(status.Message, string(status.Reason))), recoveryText(status.Operation, status.Recovery))
 	} else if unhealthy(p) {
 		parts = append(parts, sentence("Unhealthy now: "+condition(status.Conditions, v1alpha1.ConditionAvailable).Message))
+	}
+	if drifted(p) {
+		parts = append(parts, sentence("Drifted: "+condition(status.Conditions, v1alpha1.ConditionDrifted).Message))
 	}
 	if p.Unreachable() {
 		silence := "The cluster is unreachable"
@@ -123,7 +122,7 @@ func keptText(kept *v1alpha1.Kept) string {
 func brief(p *v1alpha1.AddOnPin) string {
 	status := latest(p)
 	text := string(cmp.Or(status.CurrentVersion, "none"))
-	if desired := canonical(p.Spec.DesiredVersion); uninstalling(p) {
+	if desired := version.Canonical(p.Spec.DesiredVersion); uninstalling(p) {
 		text += " -> none"
 	} else if desired != status.CurrentVersion {
 		text += " -> " + string(desired)
@@ -133,6 +132,9 @@ func brief(p *v1alpha1.AddOnPin) string {
 		notes = append(notes, string(status.State))
 	} else if unhealthy(p) {
 		notes = append(notes, "unhealthy")
+	}
+	if drifted(p) {
+		notes = append(notes, "drifted")
 	}
 	if p.Unreachable() {
 		notes = append(notes, "unreachable")
@@ -146,7 +148,7 @@ func brief(p *v1alpha1.AddOnPin) string {
 // headline names a request and its state, such as "Upgrade to 1.2.0 failed".
 func headline(p *v1alpha1.AddOnPin) string {
 	status := latest(p)
-	desired := canonical(p.Spec.DesiredVersion)
+	desired := version.Canonical(p.Spec.DesiredVersion)
 	var subject string
 	switch operation := status.Operation; {
 	case uninstalling(p):
@@ -155,6 +157,9 @@ func headline(p *v1alpha1.AddOnPin) string {
 		subject = fmt.Sprintf("%s of %s", operation, desired)
 	default:
 		subject = fmt.Sprintf("%s to %s", cmp.Or(operation, "Change"), desired)
+	}
+	if step := status.Step; step != nil {
+		subject += fmt.Sprintf(" (hop %s to %s)", step.FromVersion, step.ToVersion)
 	}
 	return clean(subject + " " + stateWords(status.State))
 }

@@ -2,7 +2,10 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 	"time"
+
+	"github.com/pinion-fleet/pinion/internal/version"
 
 	"github.com/spf13/cobra"
 
@@ -28,6 +31,7 @@ type addOnInfo struct {
 	Reason         v1alpha1.Reason    `json:"reason,omitempty"`
 	Message        string             `json:"message,omitempty"`
 	Kept           *v1alpha1.Kept     `json:"kept,omitempty"`
+	Findings       *v1alpha1.Findings `json:"findings,omitempty"`
 }
 
 func (a *app) infoCommand() *cobra.Command {
@@ -74,9 +78,9 @@ func newClusterInfo(cluster string, pins []v1alpha1.AddOnPin) clusterInfo {
 		info.AtTargets = info.AtTargets && atTarget(p)
 		info.AddOns = append(info.AddOns, addOnInfo{
 			Name: p.Name, AtTarget: atTarget(p),
-			DesiredVersion: canonical(p.Spec.DesiredVersion), CurrentVersion: status.CurrentVersion,
+			DesiredVersion: version.Canonical(p.Spec.DesiredVersion), CurrentVersion: status.CurrentVersion,
 			Operation: status.Operation, State: status.State, Reason: status.Reason,
-			Message: account(p), Kept: status.Kept,
+			Message: account(p), Kept: status.Kept, Findings: status.Findings,
 		})
 	}
 	return info
@@ -93,6 +97,9 @@ func infoText(cluster string, pins []v1alpha1.AddOnPin, output format, now time.
 			behind = append(behind, p.Name)
 			notes = append(notes, p.Name+": "+report(p))
 		}
+		if findings := latest(p).Findings; findings != nil {
+			notes = append(notes, findingLines(p.Name, findings)...)
+		}
 		if p.Status.Kept != nil {
 			notes = append(notes, p.Name+": "+keptText(p.Status.Kept))
 		}
@@ -102,4 +109,15 @@ func infoText(cluster string, pins []v1alpha1.AddOnPin, output format, now time.
 		conclusion = fmt.Sprintf("%s is not at its targets: see %s.", cluster, message.List(behind, maxNamed))
 	}
 	return conclusion + "\n\n" + pinTable(pins, output, now, addOnColumn) + paragraph(notes)
+}
+
+func findingLines(subject string, findings *v1alpha1.Findings) []string {
+	var lines []string
+	for _, f := range findings.Items {
+		lines = append(lines, clean(fmt.Sprintf("%s: %s %s: %s: %s %s", subject, f.Severity, f.Name, f.Object, strings.TrimSuffix(f.Message, ".")+".", sentence(f.Remedy))))
+	}
+	if unnamed := int(findings.Total) - len(findings.Items); unnamed > 0 {
+		lines = append(lines, fmt.Sprintf("%s: and %s", subject, message.Count(unnamed, "more finding")))
+	}
+	return lines
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,8 +21,12 @@ import (
 
 // pinEdit is what pinion pin was given. A zero field leaves the pin's alone.
 type pinEdit struct {
-	version     v1alpha1.Version
-	adoptFrom   v1alpha1.Version
+	version   v1alpha1.Version
+	adoptFrom v1alpha1.Version
+	valuesFor v1alpha1.Version
+	mode      v1alpha1.Mode
+	// waive is nil unless given; an empty list clears the waivers.
+	waive       []string
 	timeout     *metav1.Duration
 	onFailure   v1alpha1.FailurePolicy
 	resetValues bool
@@ -31,11 +37,11 @@ type pinEdit struct {
 
 func (a *app) pinCommand() *cobra.Command {
 	var (
-		f         changeFlags
-		e         pinEdit
-		timeout   time.Duration
-		files     []string
-		adoptFrom string
+		f                    changeFlags
+		e                    pinEdit
+		timeout              time.Duration
+		files                []string
+		adoptFrom, valuesFor string
 	)
 	cmd := &cobra.Command{
 		Use:   "pin ADDON VERSION --cluster NAME",
@@ -56,6 +62,11 @@ Only what is given changes. Values are merged over those that the pin already ha
 					return fmt.Errorf("--adopt-from: %w", err)
 				}
 			}
+			if cmd.Flags().Changed("values-for") {
+				if e.valuesFor, err = version.Parse(valuesFor); err != nil {
+					return fmt.Errorf("--values-for: %w", err)
+				}
+			}
 			if cmd.Flags().Changed("timeout") {
 				e.timeout = &metav1.Duration{Duration: timeout}
 			}
@@ -68,12 +79,15 @@ Only what is given changes. Values are merged over those that the pin already ha
 	a.addChangeFlags(cmd, &f)
 	flags := cmd.Flags()
 	flags.DurationVar(&timeout, "timeout", 0, "how long an attempt may take before it fails (a new pin has 10m)")
-	addChoice(cmd, &e.onFailure, "on-failure", "", "what follows a failed attempt (a new pin has Rollback)", v1alpha1.FailureRollback, v1alpha1.FailureHold)
+	addChoice(cmd, &e.onFailure, "on-failure", "", "what follows a failed attempt (by default the release's choice, or Rollback)", v1alpha1.FailureRollback, v1alpha1.FailureHold)
 	flags.StringArrayVarP(&files, "values", "f", nil, "YAML file of Helm values, or - for standard input (repeatable)")
 	flags.StringArrayVar(&e.set, "set", nil, "Helm value as key=value, over those from files (repeatable)")
 	flags.StringArrayVar(&e.setString, "set-string", nil, "like --set, but the value is always a string")
 	flags.BoolVar(&e.resetValues, "reset-values", false, "drop the values that the pin has now")
 	flags.StringVar(&adoptFrom, "adopt-from", "", "version that is installed now, if the agent cannot tell")
+	flags.StringVar(&valuesFor, "values-for", "", "version that the pin's overridden images were written for")
+	flags.StringSliceVar(&e.waive, "waive", nil, `findings to accept, by name, in place of those waived so far ("" for none)`)
+	addChoice(cmd, &e.mode, "mode", "", "Offline skips the safety checks and drains no node", v1alpha1.ModeOnline, v1alpha1.ModeOffline)
 	return cmd
 }
 
@@ -90,6 +104,13 @@ func (e pinEdit) apply(pin *v1alpha1.AddOnPin) (string, error) {
 	pin.Spec.AdoptFrom = cmp.Or(e.adoptFrom, before.AdoptFrom)
 	pin.Spec.Timeout = cmp.Or(e.timeout, before.Timeout)
 	pin.Spec.OnFailure = cmp.Or(e.onFailure, before.OnFailure)
+	pin.Spec.ValuesFor, pin.Spec.Mode = cmp.Or(e.valuesFor, before.ValuesFor), cmp.Or(e.mode, before.Mode)
+	if e.waive != nil {
+		pin.Spec.Waive = nil
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(e.waive))) {
+			pin.Spec.Waive = append(pin.Spec.Waive, v1alpha1.Check(strings.TrimSpace(name)))
+		}
+	}
 	if err := e.applyValues(&pin.Spec); err != nil {
 		return "", err
 	}

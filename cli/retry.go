@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/pinion-fleet/pinion/internal/version"
+
 	"github.com/spf13/cobra"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -27,7 +29,7 @@ func (a *app) retryCommand() *cobra.Command {
 				if uninstalling(pin) {
 					return fmt.Sprintf("retrying the uninstall of %s", pin.Name), nil
 				}
-				return fmt.Sprintf("retrying %s %s", pin.Name, canonical(pin.Spec.DesiredVersion)), nil
+				return fmt.Sprintf("retrying %s %s", pin.Name, version.Canonical(pin.Spec.DesiredVersion)), nil
 			}})
 		},
 	}

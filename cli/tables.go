@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pinion-fleet/pinion/internal/version"
+
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
@@ -25,7 +27,7 @@ func pinTable(pins []v1alpha1.AddOnPin, output format, now time.Time, keys ...pi
 		return pinColumn{strings.ToUpper(kind), func(p pin) string { return string(condition(p.Status.Conditions, kind).Status) }}
 	}
 	columns := slices.Concat(keys, []pinColumn{
-		{"DESIRED", func(p pin) string { return string(canonical(p.Spec.DesiredVersion)) }},
+		{"DESIRED", func(p pin) string { return string(version.Canonical(p.Spec.DesiredVersion)) }},
 		{"CURRENT", func(p pin) string { return string(p.Status.CurrentVersion) }},
 		{"OPERATION", func(p pin) string { return string(latest(&p).Operation) }},
 		{"STATE", func(p pin) string { return string(latest(&p).State) }},

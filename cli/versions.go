@@ -59,18 +59,18 @@ func newestFirst(a, b v1alpha1.AddOnRelease) int {
 func versionsText(releases []v1alpha1.AddOnRelease, pins []v1alpha1.AddOnPin, complete bool, output format, now time.Time) string {
 	type release = v1alpha1.AddOnRelease
 	columns := []column[release]{
-		{"VERSION", func(r release) string { return string(canonical(r.Spec.Version)) }},
+		{"VERSION", func(r release) string { return string(version.Canonical(r.Spec.Version)) }},
 		{"STATUS", releaseStatus},
 	}
 	if complete {
 		running, pinned := map[v1alpha1.Version]int{}, map[v1alpha1.Version]int{}
 		for _, p := range pins {
 			running[p.Status.CurrentVersion]++
-			pinned[canonical(p.Spec.DesiredVersion)]++
+			pinned[version.Canonical(p.Spec.DesiredVersion)]++
 		}
 		columns = append(columns,
-			column[release]{"RUNNING", func(r release) string { return strconv.Itoa(running[canonical(r.Spec.Version)]) }},
-			column[release]{"PINNED", func(r release) string { return strconv.Itoa(pinned[canonical(r.Spec.Version)]) }})
+			column[release]{"RUNNING", func(r release) string { return strconv.Itoa(running[version.Canonical(r.Spec.Version)]) }},
+			column[release]{"PINNED", func(r release) string { return strconv.Itoa(pinned[version.Canonical(r.Spec.Version)]) }})
 	}
 	columns = append(columns, column[release]{"AGE", func(r release) string { return span(r.CreationTimestamp.Time, now) }})
 	if output == formatWide {
@@ -83,7 +83,7 @@ func versionsText(releases []v1alpha1.AddOnRelease, pins []v1alpha1.AddOnPin, co
 	var notes []string
 	for _, r := range releases {
 		if ready := condition(r.Status.Conditions, v1alpha1.ConditionReady); ready.Status == metav1.ConditionFalse {
-			notes = append(notes, fmt.Sprintf("%s: %s", canonical(r.Spec.Version), ready.Message))
+			notes = append(notes, fmt.Sprintf("%s: %s", version.Canonical(r.Spec.Version), ready.Message))
 		}
 	}
 	return table(releases, columns) + paragraph(notes)

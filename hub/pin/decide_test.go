@@ -172,6 +172,7 @@ func TestTheTargetHashIsStable(t *testing.T) {
 func TestStatusIsTrueAndSettlesWhateverHappens(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld()
+		w.offer.Release("1.2.0").Spec.UpgradeFrom = ">=1.1.0"
 		t.Repeat(map[string]func(*rapid.T){
 			"pin": func(t *rapid.T) {
 				w.pins(rapid.SampledFrom([]v1alpha1.Version{"1.0.0", "v1.0.0", "1.1.0", "1.2.0", "9.9.9", "1.10"}).Draw(t, "version"))
@@ -189,6 +190,9 @@ func TestStatusIsTrueAndSettlesWhateverHappens(t *testing.T) {
 				if status.State == v1alpha1.StateSucceeded && (status.CurrentVersion != status.DesiredVersion || w.order.Status.Attempts[0].ID != order.Attempt) {
 					t.Fatalf("a false success: %s", w.summary())
 				}
+				if !order.Withdrawn && order.Version == "1.2.0" && order.From == "1.0.0" {
+					t.Fatalf("a hop was skipped: %s", w.summary())
+				}
 				seen := map[v1alpha1.AttemptID]bool{}
 				for _, entry := range status.History {
 					if seen[entry.Attempt] || len(status.History) > v1alpha1.MaxHistory {
@@ -203,4 +207,70 @@ func TestStatusIsTrueAndSettlesWhateverHappens(t *testing.T) {
 			},
 		})
 	})
+}
+
+func hopping() *world {
+	w := newWorld()
+	w.offer.Release("1.2.0").Spec.UpgradeFrom = ">=1.1.0"
+	return w.pins("1.2.0")
+}
+
+func TestARequestSpansItsHops(t *testing.T) {
+	w := hopping().ends(v1alpha1.StateInProgress)
+	started := w.pin.Status.StartedAt
+	if diff := cmp.Diff(&v1alpha1.Step{FromVersion: "1.0.0", ToVersion: "1.1.0", Remaining: 1}, w.pin.Status.Step); diff != "" {
+		t.Errorf("the first hop:\n%s", diff)
+	}
+	w.ends(v1alpha1.StateSucceeded)
+	if got, want := w.summary(), "Upgrade InProgress current 1.1.0 previous ; Upgrade 1.2.0 InProgress; Install 1.0.0 Succeeded"; got != want || w.order.Spec.Version != "1.2.0" {
+		t.Errorf("between the hops: %s, ordering %s", got, w.order.Spec.Version)
+	}
+	w.ends(v1alpha1.StateSucceeded)
+	if got, want := w.summary(), "Upgrade Succeeded current 1.2.0 previous 1.0.0; Upgrade 1.2.0 Succeeded; Install 1.0.0 Succeeded"; got != want ||
+		!w.pin.Status.StartedAt.Equal(started) || w.pin.Status.Step != nil {
+		t.Errorf("at the end: %s, %+v", got, w.pin.Status)
+	}
+}
+
+func TestAFailedHopEndsTheRequest(t *testing.T) {
+	w := hopping().ends(v1alpha1.StateFailed).reconcile()
+	if w.pin.Status.State != v1alpha1.StateFailed || w.order.Spec.Version != "1.1.0" || w.pin.Status.Step.ToVersion != "1.1.0" {
+		t.Errorf("%s, ordering %s", w.summary(), w.order.Spec.Version)
+	}
+}
+
+func TestAnUpgradeWithNoWayBackIsHeld(t *testing.T) {
+	w := newWorld()
+	w.offer.Release("1.2.0").Spec.RollbackTo = ">=1.1.0"
+	if w.pins("1.2.0"); w.order.Spec.OnFailure != v1alpha1.FailureHold {
+		t.Errorf("onFailure is %s", w.order.Spec.OnFailure)
+	}
+}
+
+func TestGoingBackPassesEveryGate(t *testing.T) {
+	w := newWorld().pins("1.1.0").ends(v1alpha1.StateFailed)
+	w.catalog = v1alpha1.AddOnCatalogSpec{Rollback: v1alpha1.RollbackPrevious, HubVersion: "2.0.0", MaxMinorSkew: new(int32(0))}
+	w.offer.Release("1.0.0").Spec.Deprecated = true
+	first := &v1alpha1.AddOnPin{Status: v1alpha1.AddOnPinStatus{State: v1alpha1.StateInProgress}}
+	w.neighbours = policy.Neighbours{{Pin: first, Desired: &v1alpha1.AddOnRelease{Spec: v1alpha1.AddOnReleaseSpec{Priority: new(int32(1))}}}}
+	if w.pins("1.0.0"); w.order.Spec.Withdrawn || w.order.Spec.Version != "1.0.0" {
+		t.Errorf("%s: %s", w.summary(), w.pin.Status.Message)
+	}
+}
+
+func TestDriftIsCorrectedAtOnceAndThenSlowly(t *testing.T) {
+	w := newWorld()
+	w.order.Status.Drift = "an image"
+	if w.reconcile(); w.order.Spec.Repair || meta.IsStatusConditionTrue(w.pin.Status.Conditions, v1alpha1.ConditionReady) {
+		t.Fatalf("drift that is only to be reported: %+v", w.pin.Status)
+	}
+	w.edit(func(s *v1alpha1.AddOnPinSpec) { s.OnDrift = v1alpha1.DriftCorrect })
+	first := w.order.Spec.Attempt
+	if w.ends(v1alpha1.StateSucceeded).reconcile(); !w.order.Spec.Repair || w.order.Spec.Attempt != first || w.pin.Status.History[0].RequestedBy != driftRequester {
+		t.Fatalf("the first correction: %s", w.summary())
+	}
+	w.now = decide(w.snapshot, w.now).wake
+	if w.reconcile(); w.order.Spec.Attempt == first {
+		t.Errorf("no second correction at %s", w.now)
+	}
 }

@@ -102,10 +102,10 @@ func stepFor(s snapshot, target *v1alpha1.AddOnRelease) (*v1alpha1.AddOnOrderSpe
 		return nil, nil, refusal
 	}
 	for _, later := range path[1:] {
-		order.Then = append(order.Then, canonical(later.Spec.Version))
+		order.Then = append(order.Then, version.Canonical(later.Spec.Version))
 	}
 	content := hop.Spec.DeepCopy()
-	order.Action, order.Version, order.AdoptFrom = v1alpha1.ActionApply, canonical(content.Version), canonical(spec.AdoptFrom)
+	order.Action, order.Version, order.AdoptFrom = v1alpha1.ActionApply, version.Canonical(content.Version), version.Canonical(spec.AdoptFrom)
 	order.Configs, order.Agent, order.Disruption, order.HealthChecks = content.Configs, content.Agent, content.Disruption, content.HealthChecks
 	if content.Helm != nil {
 		order.ValuesFrom = spec.ValuesFrom
@@ -115,14 +115,6 @@ func stepFor(s snapshot, target *v1alpha1.AddOnRelease) (*v1alpha1.AddOnOrderSpe
 		order.OnFailure = cmp.Or(spec.OnFailure, content.OnFailure, v1alpha1.FailureRollback)
 	}
 	return order, hop, nil
-}
-
-// canonical returns a version in its one spelling, or as it is if it is not valid.
-func canonical(v v1alpha1.Version) v1alpha1.Version {
-	if parsed, err := version.Parse(v); err == nil {
-		return parsed
-	}
-	return v
 }
 
 // standing reports whether the pin had its version before now.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pinion-fleet/pinion/internal/version"
+
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
@@ -57,7 +59,7 @@ func requestFor(s snapshot, release *v1alpha1.AddOnRelease, now time.Time) reque
 	}
 	// A version that could not be ordered was a request too, so coming back from it is a new one.
 	seen := s.pin.Status.DesiredVersion
-	cameBack := release != nil && seen != "" && seen != canonical(release.Spec.Version) && s.order != nil && s.order.Spec.Withdrawn
+	cameBack := release != nil && seen != "" && seen != version.Canonical(release.Spec.Version) && s.order != nil && s.order.Spec.Withdrawn
 
 	if numbers, same := strings.CutPrefix(string(last), r.fingerprint+"-"); same && !cameBack {
 		_, _ = fmt.Sscanf(numbers, "%d-%d", &r.generation, &r.repairs) // the second is mostly absent
@@ -88,7 +90,7 @@ func targetOf(pin *v1alpha1.AddOnPinSpec, release *v1alpha1.AddOnRelease) v1alph
 	if release == nil {
 		return "uninstalled"
 	}
-	parts := []string{string(canonical(release.Spec.Version))}
+	parts := []string{string(version.Canonical(release.Spec.Version))}
 	if helm := release.Spec.Helm; helm != nil {
 		// Both have been checked.
 		base, _ := values.FromRaw(helm.Values)

@@ -22,7 +22,7 @@ func statusFor(s snapshot, order *v1alpha1.AddOnOrderSpec, refusal *policy.Refus
 	status := s.pin.Status.DeepCopy()
 	status.CurrentVersion = s.currentVersion()
 	status.ObservedRetry = retryToken(s.pin)
-	status.DesiredVersion = canonical(s.pin.Spec.DesiredVersion)
+	status.DesiredVersion = version.Canonical(s.pin.Spec.DesiredVersion)
 	if report := s.report(); report != nil {
 		status.Kept = report.Kept.DeepCopy()
 	}

@@ -51,3 +51,19 @@ func TestCheckRefusesOnlyPastTheLimit(t *testing.T) {
 		t.Errorf("past the limit: %v", err)
 	}
 }
+
+func TestMigrate(t *testing.T) {
+	migrations := []v1alpha1.ValueMigration{{From: "old.size", To: "scale.replicas"}, {From: `labels.a\.b`}, {From: "image", To: "image.name"}}
+	for before, want := range map[string]string{
+		`{"old":{"size":3}}`:                        `{"scale":{"replicas":3}}`,
+		`{"old":{"size":3},"scale":{"replicas":5}}`: `{"scale":{"replicas":5}}`,
+		`{"labels":{"a.b":1,"c":2},"old":"flat"}`:   `{"labels":{"c":2},"old":"flat"}`,
+		`{"image":"app"}`:                           `{"image":{"name":"app"}}`,
+	} {
+		original := parse(t, before)
+		once := values.Migrate(original, migrations)
+		if twice := values.Migrate(once, migrations); string(once.JSON()) != want || string(twice.JSON()) != want || string(original.JSON()) != before {
+			t.Errorf("%s became %s, then %s", original.JSON(), once.JSON(), twice.JSON())
+		}
+	}
+}

@@ -50,6 +50,14 @@ func isRange(s string) bool {
 	return err == nil && strings.ContainsAny(s, "<>=~^*xX|, ")
 }
 
+// Canonical returns a version in its one spelling, or as it is if it is not valid.
+func Canonical(v v1alpha1.Version) v1alpha1.Version {
+	if canonical, err := Parse(v); err == nil {
+		return canonical
+	}
+	return v
+}
+
 // Same reports whether two spellings name one valid version.
 func Same(a, b v1alpha1.Version) bool {
 	ca, errA := Parse(a)
