@@ -28,6 +28,23 @@ func judgeDaemonSet(set *appsv1.DaemonSet, revisions []*revision, pods []*corev1
 		r.hold = onDeleteHold
 	}
 
+	r.add(set, pods, upToDate(set, revisions))
+	return r.judge()
+}
+
+// UpToDate returns the test of whether a pod runs a DaemonSet's template.
+func UpToDate(set *appsv1.DaemonSet, histories []appsv1.ControllerRevision) (func(*corev1.Pod) bool, error) {
+	revisions := make([]*revision, len(histories))
+	for i := range histories {
+		var err error
+		if revisions[i], err = revisionOfHistory(&histories[i]); err != nil {
+			return nil, err
+		}
+	}
+	return upToDate(set, revisions), nil
+}
+
+func upToDate(set *appsv1.DaemonSet, revisions []*revision) func(*corev1.Pod) bool {
 	hashes := sets.New[string]()
 	for _, rev := range revisions {
 		if metav1.IsControlledBy(rev, set) && rev.holds(&set.Spec.Template) {
@@ -35,9 +52,8 @@ func judgeDaemonSet(set *appsv1.DaemonSet, revisions []*revision, pods []*corev1
 		}
 	}
 	generation := set.Annotations[appsv1.DeprecatedTemplateGeneration]
-	r.add(set, pods, func(pod *corev1.Pod) bool {
+	return func(pod *corev1.Pod) bool {
 		return hashes.Has(pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey]) ||
 			generation != "" && pod.Labels[templateGenerationLabel] == generation
-	})
-	return r.judge()
+	}
 }

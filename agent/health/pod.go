@@ -56,6 +56,15 @@ func containerOnOldImage(pod *corev1.Pod, specWritten time.Time) (string, bool) 
 	return "", false
 }
 
+// OfReplica judges one pod of a workload: it is Met if the pod is ready.
+func OfReplica(pod *corev1.Pod) Report {
+	if ready(pod) {
+		return Report{}
+	}
+	v := diagnose(pod).about("pod " + pod.Name)
+	return Report{Level: v.level, Message: v.message}
+}
+
 // diagnose says why a pod is not ready. It never returns Met.
 func diagnose(pod *corev1.Pod) verdict {
 	if pod.Status.Phase == corev1.PodFailed {
