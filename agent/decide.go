@@ -28,6 +28,8 @@ type situation struct {
 	values values.Values
 	// ailing is true if what is installed was checked and found unhealthy.
 	ailing bool
+	// drifted is true if the order's status reports drift.
+	drifted bool
 }
 
 // foreign reports whether what is installed is someone else's work.
@@ -93,9 +95,7 @@ func (s situation) move(repair bool) move {
 	if s.installed == nil {
 		return apply
 	}
-	wanted, good := hashOf(s.values), s.record.LastGood
-	isGood := good != nil && good.Version == s.order.Version && good.ValuesHash == wanted &&
-		(good.Digest == "" || good.Digest == digestOf(s.order))
+	wanted, good, isGood := hashOf(s.values), s.record.LastGood, s.asksForLastGood()
 
 	inPlace := s.installed.Condition == delivery.Complete && s.installedVersion() == s.order.Version && hashOf(s.installed.Values) == wanted
 	if good != nil && good.Revision == s.installed.Revision {
@@ -104,6 +104,9 @@ func (s situation) move(repair bool) move {
 	switch {
 	case inPlace && !repair:
 		return verify
+	case repair && s.foreign():
+		// Whoever changed the release may have pruned or uninstalled the last good revision.
+		return apply
 	case isGood:
 		return restore
 	default:
@@ -111,9 +114,29 @@ func (s situation) move(repair bool) move {
 	}
 }
 
+func (s situation) asksForLastGood() bool {
+	good := s.record.LastGood
+	return good != nil && good.Version == s.order.Version && good.ValuesHash == hashOf(s.values) &&
+		(good.Digest == "" || good.Digest == digestOf(s.order))
+}
+
 // repair reports whether to apply an order that is installed already: when its
-// owner asks again while it is unhealthy, as after someone deleted an object.
-func (s situation) repair() bool { return s.ailing && s.newEdit() }
+// owner asks again while it is unhealthy or has drifted.
+func (s situation) repair() bool { return (s.ailing && s.newEdit()) || s.mending() }
+
+// mending reports whether the order is to undo drift: it is a repair, or its
+// owner asks again for what ran before. What was done by hand is then neither
+// adopted nor protected. A pin that was edited to match it is no such order.
+func (s situation) mending() bool {
+	switch {
+	case s.order.Action != v1alpha1.ActionApply || !s.newEdit():
+		return false
+	case s.order.Repair:
+		return true
+	default:
+		return s.drifted && s.asksForLastGood() && (!s.foreign() || s.record.LastGood.Revision != s.installed.Revision)
+	}
+}
 
 // gates are asked in order before a step starts. The first refusal is the answer.
 var gates = []func(situation, time.Time) *policy.Refusal{releaseBusy, versionUnknown, diverged, plannedFromElsewhere, dropsValues}
@@ -140,7 +163,7 @@ func releaseBusy(s situation, now time.Time) *policy.Refusal {
 }
 
 func versionUnknown(s situation, _ time.Time) *policy.Refusal {
-	if s.order.Action != v1alpha1.ActionApply || !s.foreign() || s.installedVersion() != "" {
+	if s.order.Action != v1alpha1.ActionApply || !s.foreign() || s.installedVersion() != "" || s.mending() {
 		return nil
 	}
 	return policy.Refuse(v1alpha1.ReasonInstalledVersionNeeded,
@@ -186,7 +209,7 @@ func diverged(s situation, _ time.Time) *policy.Refusal {
 // another version than is here. The report says which, and the hub plans again.
 func plannedFromElsewhere(s situation, _ time.Time) *policy.Refusal {
 	from := s.fromVersion()
-	if s.order.Action != v1alpha1.ActionApply || s.order.Repair || from == s.order.From || from == s.order.Version {
+	if s.order.Action != v1alpha1.ActionApply || s.order.Repair || s.mending() || from == s.order.From || from == s.order.Version {
 		return nil
 	}
 	return policy.Refuse(v1alpha1.ReasonReplanning, "the cluster has %s; the hub is planning the way from there", cmp.Or(from, "nothing installed"))
@@ -195,7 +218,7 @@ func plannedFromElsewhere(s situation, _ time.Time) *policy.Refusal {
 // dropsValues guards values that this pin never had: those of a release made by
 // hand, and those of an earlier pin of the same name.
 func dropsValues(s situation, _ time.Time) *policy.Refusal {
-	if s.order.Action != v1alpha1.ActionApply || s.installed == nil || (!s.foreign() && s.order.Pin.UID == s.record.Pin.UID) {
+	if s.order.Action != v1alpha1.ActionApply || s.installed == nil || s.mending() || (!s.foreign() && s.order.Pin.UID == s.record.Pin.UID) {
 		return nil
 	}
 	dropped := values.Dropped(s.installed.Values, s.values)

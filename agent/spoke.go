@@ -27,6 +27,13 @@ type spoke struct {
 	configs delivery.Delivery
 }
 
+// judging returns the spoke with a release's own health checks in force.
+func (s *spoke) judging(checks []v1alpha1.HealthCheck) *spoke {
+	with := *s
+	with.monitor = s.monitor.With(checks)
+	return &with
+}
+
 // via returns the delivery that serves a site.
 func (s *spoke) via(site v1alpha1.Site) delivery.Delivery {
 	if site.Delivery == v1alpha1.DeliveryConfigs {

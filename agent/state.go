@@ -77,6 +77,10 @@ func (s *state) commit(ctx context.Context, health *v1alpha1.Health, change func
 		if !reflect.DeepEqual(before.Attempts, after.Attempts) {
 			v.progress = progress{}
 		}
+		if before.Step != nil || after.Step != nil {
+			// Drift is since the last step, so none outlives the one that mends it.
+			v.drift = new("")
+		}
 		if v.record = after; health != nil {
 			v.health = health
 		}

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"reflect"
 	"time"
 
 	"github.com/pinion-fleet/pinion/agent/configs"
@@ -32,8 +33,8 @@ type worker struct {
 	// there is no such thing.
 	step, watch *task
 	intake      *intake
-	// delivered is what OCM had delivered when the watch began.
-	delivered *v1alpha1.Delivered
+	// basis is that of the watch.
+	basis     watchBasis
 	lastWrite time.Time
 }
 
@@ -143,12 +144,13 @@ func (w *worker) reconcile(ctx context.Context) (time.Time, error) {
 			return w.intake.next, nil
 		}
 	}
-	if !equality.Semantic.DeepEqual(w.delivered, order.Spec.Delivered) {
-		w.delivered = order.Spec.Delivered
+	basis := basisOf(&order.Spec)
+	if !reflect.DeepEqual(w.basis, basis) {
+		w.basis = basis
 		w.stopWatching()
 	}
 	if w.step == nil && w.watch == nil {
-		w.watch = w.spawn(ctx, func(ctx context.Context) { w.watchAtRest(ctx, w.state) })
+		w.watch = w.spawn(ctx, func(ctx context.Context) { w.watchAtRest(ctx, w.state, basis) })
 	}
 	next, err := w.report(ctx, order)
 	if w.intake != nil && !w.intake.next.IsZero() && (next.IsZero() || w.intake.next.Before(next)) {

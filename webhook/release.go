@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/healthcheck"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
@@ -96,6 +97,7 @@ func (v *releaseValidator) ValidateDelete(ctx context.Context, release *v1alpha1
 
 func (v *releaseValidator) checkRules(ctx context.Context, release *v1alpha1.AddOnRelease) (field.ErrorList, error) {
 	errs := policy.CheckRelease(release)
+	errs = append(errs, healthcheck.Validate(release.Spec.HealthChecks, field.NewPath("spec", "healthChecks"))...)
 	if len(release.Spec.Requires) == 0 {
 		return errs, nil
 	}

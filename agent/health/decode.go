@@ -25,6 +25,8 @@ const (
 	withoutSpec
 	// asRevision keeps a *revision.
 	asRevision
+	// untyped keeps all but managedFields, as it came, for a release's own check.
+	untyped
 	// metadataOnly does not even fetch the rest.
 	metadataOnly
 )
@@ -42,6 +44,10 @@ func decode(item any, f form) (entry, error) {
 		item.ManagedFields, item.Annotations = nil, nil
 		return entry{object: item}, nil
 	case *unstructured.Unstructured:
+		if f == untyped {
+			item.SetManagedFields(nil)
+			return entry{object: item}, nil
+		}
 		e := entry{specWritten: lastSpecWrite(item)}
 		var err error
 		e.object, err = convert(strip(item, f), f)

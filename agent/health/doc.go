@@ -11,6 +11,8 @@
 //     and ready. Pods that are terminating or have ended are not replicas.
 //   - Only pods of the current revision make a verdict [Troubled] or [Doomed],
 //     so what a bad version leaves behind cannot fail its rollback.
+//   - A release's own health check replaces these rules for its kind, and is
+//     never asked about a status that lags the spec.
 //   - What cannot be read is reported as unknown, never as healthy or as ill.
 //   - Unchanged facts give an unchanged message, which never quotes a
 //     container's termination message or logs.

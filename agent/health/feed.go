@@ -27,7 +27,7 @@ var errLoading = errors.New("not read yet")
 
 // feed holds the live answer to one query. It is the store of a reflector.
 type feed struct {
-	form    form
+	decode  func(item any) (entry, error)
 	changed func()
 
 	mu      sync.Mutex // guards the fields below
@@ -42,7 +42,10 @@ type feed struct {
 var _ cache.ReflectorStore = (*feed)(nil)
 
 func newFeed(f form, changed func()) *feed {
-	return &feed{form: f, changed: changed, entries: map[string]entry{}, err: errLoading}
+	return &feed{
+		decode:  func(item any) (entry, error) { return decode(item, f) },
+		changed: changed, entries: map[string]entry{}, err: errLoading,
+	}
 }
 
 // run keeps the feed current until ctx ends.
@@ -91,7 +94,7 @@ func (f *feed) update(change func()) {
 // apply hands one event's object to change. An event that is lost leaves the
 // feed untrusted until the next list.
 func (f *feed) apply(item any, change func(entry)) error {
-	e, err := decode(item, f.form)
+	e, err := f.decode(item)
 	f.update(func() {
 		if err != nil {
 			f.err = err
@@ -118,7 +121,7 @@ func (f *feed) Delete(item any) error {
 func (f *feed) Replace(items []any, _ string) error {
 	entries := make(map[string]entry, len(items))
 	for _, item := range items {
-		e, err := decode(item, f.form)
+		e, err := f.decode(item)
 		if err != nil {
 			return err
 		}

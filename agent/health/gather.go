@@ -42,12 +42,16 @@ func (g *gatherer) snapshot(ctx context.Context, o Object, goal Goal) (snapshot,
 	if goal == Deleted {
 		q.form = metadataOnly
 	}
+	own := g.monitor.ruleFor(o, goal)
+	if own != nil {
+		q.form = untyped
+	}
 	e, exists, err := g.feed(ctx, q).get(o.Name)
 	if goal == Deleted && errors.Is(err, errNotServed) {
 		// Objects go with their CRD.
 		return snapshot{gone: true}, nil
 	}
-	s := snapshot{object: e.object, gone: !exists, specWritten: e.specWritten}
+	s := snapshot{object: e.object, gone: !exists, specWritten: e.specWritten, rule: own}
 	if err != nil || !exists {
 		return s, err
 	}

@@ -29,6 +29,8 @@ type snapshot struct {
 	revisions []*revision
 	// class is a pending claim's StorageClass, or nil if there is none.
 	class *storagev1.StorageClass
+	// rule is the release's own for this kind, if it has one. object is then unstructured.
+	rule rule
 }
 
 // judge gives the verdict on one object.
@@ -59,6 +61,9 @@ func judge(o Object, s snapshot, goal Goal) verdict {
 	case *apiextensionsv1.CustomResourceDefinition:
 		return judgeCRD(object)
 	case *unstructured.Unstructured:
+		if s.rule != nil {
+			return s.rule(object)
+		}
 		return judgeByConvention(object)
 	default:
 		return unreadable(fmt.Errorf("no rule for %T", object))

@@ -7,6 +7,7 @@ import (
 	"reflect"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
@@ -24,6 +25,8 @@ type Monitor struct {
 	metadata metadata.Interface
 	// mapper asks the cluster again whenever it does not know a kind.
 	mapper meta.RESTMapper
+	// rules replace the usual ones for their kinds.
+	rules map[schema.GroupKind]rule
 }
 
 // NewMonitor returns a Monitor for a cluster, without contacting it.
@@ -64,7 +67,7 @@ func NewMonitor(config *rest.Config) (*Monitor, error) {
 func (m *Monitor) Watch(ctx context.Context, objects []Object, goal Goal) <-chan Report {
 	watched := sets.New[Object]()
 	for _, o := range objects {
-		if matters(o.gvk().GroupKind(), goal) {
+		if matters(o.gvk().GroupKind(), goal) || m.ruleFor(o, goal) != nil {
 			watched.Insert(o)
 		}
 	}

@@ -26,9 +26,11 @@ type query struct {
 	kind      schema.GroupVersionKind
 	namespace string
 	name      string
-	// selector is used in place of name if it is not empty.
+	// selector is for when name is empty. Without either, all are selected.
 	selector string
 	form     form
+	// anyVersion settles for another version if the kind's own is not served.
+	anyVersion bool
 }
 
 // readError is a failed request. It does not unwrap, because a reflector
@@ -87,7 +89,7 @@ func (s *source) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 }
 
 func (s *source) narrow(options metav1.ListOptions) metav1.ListOptions {
-	if options.LabelSelector = s.query.selector; s.query.selector == "" {
+	if options.LabelSelector = s.query.selector; s.query.name != "" {
 		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, s.query.name).String()
 	}
 	return options
@@ -97,7 +99,7 @@ func (s *source) narrow(options metav1.ListOptions) metav1.ListOptions {
 func (s *source) locate() (schema.GroupVersionResource, string, error) {
 	kind := s.query.kind
 	mapping, err := s.monitor.mapper.RESTMapping(kind.GroupKind(), kind.Version)
-	if meta.IsNoMatchError(err) && s.query.form == metadataOnly {
+	if meta.IsNoMatchError(err) && (s.query.form == metadataOnly || s.query.anyVersion) {
 		// An object outlives the version that it was written in.
 		mapping, err = s.monitor.mapper.RESTMapping(kind.GroupKind())
 	}

@@ -1,0 +1,159 @@
+package drift
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// IgnoreAnnotation, on an object in a chart, lists with commas the fields that
+// are another controller's to change. "*" exempts the whole object.
+const IgnoreAnnotation = v1alpha1.GroupName + "/ignore-drift"
+
+// Expected is an object as its release's manifest has it.
+type Expected struct {
+	health.Object
+	// fields is JSON, which is a fraction of the size of maps. It is nil if
+	// the object need only exist.
+	fields  []byte
+	ignored []string
+}
+
+// Parse reads a release's manifest. installed are its objects as they are named
+// on the cluster, and namespace is the release's.
+func Parse(manifest, namespace string, installed []health.Object) ([]Expected, error) {
+	var all []Expected
+	decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifest))
+	for {
+		var doc map[string]any
+		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+			return all, nil
+		} else if err != nil {
+			// The parser's own words could quote a Secret.
+			return nil, errors.New("the release's manifest is not valid YAML")
+		}
+		for _, u := range flatten(doc) {
+			o := health.Object{APIVersion: u.GetAPIVersion(), Kind: u.GetKind(), Namespace: cmp.Or(u.GetNamespace(), namespace), Name: u.GetName()}
+			if !slices.Contains(installed, o) {
+				o.Namespace = ""
+			}
+			e, err := expect(o, u)
+			if err != nil {
+				return nil, err
+			}
+			if !slices.Contains(e.ignored, "*") {
+				all = append(all, e)
+			}
+		}
+	}
+}
+
+// flatten returns a document's object, or the items of a List.
+func flatten(doc map[string]any) []*unstructured.Unstructured {
+	var objects []*unstructured.Unstructured
+	items, _ := doc["items"].([]any)
+	for _, item := range items {
+		inner, _ := item.(map[string]any)
+		objects = append(objects, flatten(inner)...)
+	}
+	if u := (&unstructured.Unstructured{Object: doc}); len(items) == 0 && u.GetKind() != "" && u.GetName() != "" {
+		objects = append(objects, u)
+	}
+	return objects
+}
+
+func expect(o health.Object, u *unstructured.Unstructured) (Expected, error) {
+	e := Expected{Object: o}
+	list, _, _ := unstructured.NestedString(u.Object, "metadata", "annotations", IgnoreAnnotation)
+	for path := range strings.SplitSeq(list, ",") {
+		if path = strings.TrimSpace(path); path != "" {
+			e.ignored = append(e.ignored, path)
+		}
+	}
+	if delivery.IsCRD(o) {
+		// A newer schema than the release's is left in place on purpose.
+		return e, nil
+	}
+
+	fields := normalized(u)
+	metadata, _ := fields["metadata"].(map[string]any)
+	fields["metadata"] = map[string]any{"labels": metadata["labels"], "annotations": metadata["annotations"]}
+	delete(fields, "status")
+	switch {
+	case o.APIVersion == "v1" && o.Kind == "Secret":
+		foldStringData(fields)
+	case o.Kind == "ClusterRole" && fields["aggregationRule"] != nil:
+		delete(fields, "rules")
+	}
+	var err error
+	if e.fields, err = json.Marshal(fields); err != nil {
+		return e, fmt.Errorf("encode %s: %w", o, err)
+	}
+	return e, nil
+}
+
+// normalized returns a built-in object's fields as the API server spells them:
+// quantities are canonical, and what is unknown or empty is dropped.
+func normalized(u *unstructured.Unstructured) map[string]any {
+	typed, err := scheme.Scheme.New(u.GroupVersionKind())
+	if err != nil {
+		return u.Object
+	}
+	if data, err := json.Marshal(u.Object); err != nil || json.Unmarshal(data, typed) != nil {
+		return u.Object
+	}
+	spelled, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
+	if err != nil {
+		return u.Object
+	}
+	keepOnly(spelled, u.Object)
+	return spelled
+}
+
+// keepOnly removes the zero values that a Go type has added to what was written.
+func keepOnly(spelled, written any) {
+	switch spelled := spelled.(type) {
+	case map[string]any:
+		written, _ := written.(map[string]any)
+		for key, value := range spelled {
+			if written[key] == nil {
+				delete(spelled, key)
+			} else {
+				keepOnly(value, written[key])
+			}
+		}
+	case []any:
+		written, _ := written.([]any)
+		for i := range min(len(spelled), len(written)) {
+			keepOnly(spelled[i], written[i])
+		}
+	}
+}
+
+func foldStringData(secret map[string]any) {
+	plain, _ := secret["stringData"].(map[string]any)
+	data, ok := secret["data"].(map[string]any)
+	if !ok {
+		data = map[string]any{}
+	}
+	for key, value := range plain {
+		text, _ := value.(string)
+		data[key] = base64.StdEncoding.EncodeToString([]byte(text))
+	}
+	secret["data"] = data
+	delete(secret, "stringData")
+}

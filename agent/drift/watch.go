@@ -1,0 +1,156 @@
+package drift
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/internal/message"
+)
+
+const (
+	// gatherTime lets the parts of one change, such as a delete and a create,
+	// arrive before it is reported. It also bounds the rate of reports.
+	gatherTime = 500 * time.Millisecond
+
+	// A message names this many objects, and this many fields of each.
+	namedObjects, namedFields = 5, 3
+
+	replicasPath = "spec.replicas"
+)
+
+// sighting is all that is kept of a live object.
+type sighting struct {
+	terminating bool
+	changed     []string
+}
+
+// watcher is the state of one Watch. It belongs to that goroutine.
+type watcher struct {
+	monitor *health.Monitor
+	events  chan struct{}
+	// autoscalers are followed, by namespace, once replicas have changed there.
+	autoscalers map[string]health.Digest[Scaled]
+}
+
+// Watch calls report once every object has been read, and then whenever the
+// drift changes, with an empty text for none. It returns when ctx ends.
+func Watch(ctx context.Context, monitor *health.Monitor, expected []Expected, report func(text string)) {
+	w := &watcher{monitor: monitor, events: make(chan struct{}, 1), autoscalers: map[string]health.Digest[Scaled]{}}
+	live := make([]health.Digest[sighting], len(expected))
+	for i, e := range expected {
+		live[i] = health.Follow(ctx, monitor, health.Selection{Object: e.Object, MetadataOnly: e.fields == nil}, e.sight, w.notify)
+	}
+	var last *string
+	for {
+		if text, known := w.describe(ctx, expected, live); known && (last == nil || text != *last) {
+			last = &text
+			report(text)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-w.events:
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(gatherTime):
+		}
+	}
+}
+
+func (w *watcher) notify() {
+	select {
+	case w.events <- struct{}{}:
+	default:
+	}
+}
+
+func (e Expected) sight(object metav1.Object) sighting {
+	s := sighting{terminating: object.GetDeletionTimestamp() != nil}
+	if live, ok := object.(*unstructured.Unstructured); ok {
+		s.changed = e.changedFields(live)
+	}
+	return s
+}
+
+func (w *watcher) describe(ctx context.Context, expected []Expected, live []health.Digest[sighting]) (text string, known bool) {
+	var parts []string
+	for i, e := range expected {
+		found, known := live[i].Read()
+		if !known {
+			return "", false
+		}
+		s, exists := found[e.Name]
+		if slices.Contains(s.changed, replicasPath) {
+			scaled, known := w.autoscaled(ctx, e.Object)
+			if !known {
+				return "", false
+			}
+			s.changed = slices.DeleteFunc(slices.Clone(s.changed), func(path string) bool { return scaled && path == replicasPath })
+		}
+		switch gone := !exists || s.terminating; {
+		case gone && !e.transient():
+			parts = append(parts, e.String()+" was deleted")
+		case !gone && len(s.changed) > 0:
+			parts = append(parts, e.String()+" was changed at "+message.List(s.changed, namedFields))
+		}
+	}
+	return summarize(parts), true
+}
+
+// transient reports whether the object is work that is cleaned up once done.
+func (e Expected) transient() bool {
+	return (e.APIVersion == "batch/v1" && e.Kind == "Job") || (e.APIVersion == "v1" && e.Kind == "Pod")
+}
+
+func summarize(parts []string) string {
+	slices.Sort(parts)
+	if rest := len(parts) - namedObjects; rest > 0 {
+		parts = append(parts[:namedObjects], "and "+message.Count(rest, "more object"))
+	}
+	return strings.Join(parts, "; ")
+}
+
+// Scaled is what a HorizontalPodAutoscaler scales, in its own namespace.
+type Scaled struct {
+	kind schema.GroupKind
+	name string
+}
+
+// ScaledBy returns the target of a HorizontalPodAutoscaler.
+func ScaledBy(autoscaler *unstructured.Unstructured) Scaled {
+	ref, _, _ := unstructured.NestedStringMap(autoscaler.Object, "spec", "scaleTargetRef")
+	return Scaled{kind: schema.FromAPIVersionAndKind(ref["apiVersion"], ref["kind"]).GroupKind(), name: ref["name"]}
+}
+
+// Is reports whether an object of the autoscaler's namespace is its target.
+func (s Scaled) Is(o health.Object) bool {
+	return s.name == o.Name && s.kind == schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).GroupKind()
+}
+
+func (w *watcher) autoscaled(ctx context.Context, o health.Object) (scaled, known bool) {
+	if o.Namespace == "" {
+		return false, true
+	}
+	autoscalers, ok := w.autoscalers[o.Namespace]
+	if !ok {
+		all := health.Selection{Object: health.Object{APIVersion: "autoscaling/v2", Kind: "HorizontalPodAutoscaler", Namespace: o.Namespace}}
+		autoscalers = health.Follow(ctx, w.monitor, all, func(hpa metav1.Object) Scaled { return ScaledBy(hpa.(*unstructured.Unstructured)) }, w.notify)
+		w.autoscalers[o.Namespace] = autoscalers
+	}
+	targets, known := autoscalers.Read()
+	for _, target := range targets {
+		if target.Is(o) {
+			return true, true
+		}
+	}
+	return false, known
+}
