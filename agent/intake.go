@@ -98,7 +98,7 @@ func (w *worker) consider(ctx context.Context, order *v1alpha1.AddOnOrder) error
 
 // assess looks at the cluster, records what it finds there, and asks the gates.
 func (w *worker) assess(ctx context.Context, order *v1alpha1.AddOnOrder) (situation, *policy.Refusal) {
-	s := situation{order: order.Spec.DeepCopy()}
+	s := situation{order: order.Spec.DeepCopy(), drifted: order.Status.Drift != ""}
 	if s.order.Protocol > v1alpha1.CurrentProtocol {
 		return s, policy.Refuse(v1alpha1.ReasonAgentTooOld, "this step needs a newer agent than the cluster has. Upgrade %s there first", v1alpha1.AgentName)
 	}
@@ -155,7 +155,7 @@ func (w *worker) survey(ctx context.Context, s *situation) (err error) {
 	var valuesErr error
 	s.values, valuesErr = w.resolveValues(ctx, s.order)
 	if s.record.Step == nil && (s.foreign() || s.move(false) == verify) {
-		report := w.look(ctx, s.installed.Objects, health.Healthy)
+		report := w.judging(s.order.HealthChecks).look(ctx, s.installed.Objects, health.Healthy)
 		if report.Unknown {
 			return errors.New(report.Message)
 		}
@@ -187,6 +187,7 @@ func (w *worker) start(ctx context.Context, order *v1alpha1.AddOnOrder, s situat
 		startedAt = claim.StartedAt
 	}
 	claimed := w.state.view()
+	claimed.drift = new("")
 	claimed.record.Attempts, claimed.record.Step = withClaim(claimed.record.Attempts, s, startedAt), nil
 	if err := w.write(ctx, order, reportOn(order, claimed, nil, time.Now())); err != nil {
 		return fmt.Errorf("claim the order: %w", err)

@@ -40,7 +40,7 @@ func (s *step) Await(ctx context.Context, objects []health.Object, goal health.G
 
 	// A crashing pod is between crashes half of the time; its trouble is the better explanation.
 	last, trouble := "there was no time left to check the workloads", ""
-	for report := range s.monitor.Watch(watch, objects, goal) {
+	for report := range s.monitor.With(s.state.view().record.Step.Order.HealthChecks).Watch(watch, objects, goal) {
 		switch report.Level {
 		case health.Met:
 			return nil

@@ -30,7 +30,7 @@ const (
 
 // adopt brings the last good revision in line with what is installed.
 func adopt(r *record.Record, s situation) {
-	if r.Step != nil {
+	if r.Step != nil || (s.installed != nil && s.mending()) {
 		return
 	}
 	switch v := s.installedVersion(); {

@@ -60,6 +60,8 @@ type Installed struct {
 	Since     time.Time
 	Values    values.Values
 	Objects   []health.Object
+	// Manifest is the YAML of those objects, if the delivery has it. It may hold secrets.
+	Manifest string
 	// Problem is what the delivery itself knows to be wrong, if anything.
 	Problem string
 }

@@ -101,6 +101,9 @@ func (g guard) Update(original, target kube.ResourceList, options ...kube.Client
 		if err != nil {
 			return err
 		}
+		if err := g.session.keepAutoscaled(original, apply); err != nil {
+			return err
+		}
 		if err := g.undoUnfinished(apply, options); err != nil {
 			return err
 		}

@@ -108,6 +108,7 @@ func (d *Delivery) Inspect(ctx context.Context, at v1alpha1.Location) (*delivery
 	case unfinished(last):
 		installed.Condition = delivery.Busy
 	}
+	installed.Manifest = last.Manifest
 	installed.Objects, err = d.objects(last.Manifest, at.Namespace)
 	return installed, err
 }
