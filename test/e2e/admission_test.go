@@ -117,7 +117,7 @@ func TestSchemaRefusesMalformedFields(t *testing.T) {
 	}
 
 	for phrase, spoil := range map[string]func(*v1alpha1.AddOnReleaseSpec){
-		"needs a delivery":   func(s *v1alpha1.AddOnReleaseSpec) { s.Helm = nil },
+		"needs exactly one delivery":   func(s *v1alpha1.AddOnReleaseSpec) { s.Helm = nil },
 		"lower-case letters": func(s *v1alpha1.AddOnReleaseSpec) { s.AddOn = "Hello" },
 		"reserved":           func(s *v1alpha1.AddOnReleaseSpec) { s.AddOn = v1alpha1.AgentName },
 		"not a full version": func(s *v1alpha1.AddOnReleaseSpec) { s.Version = "1.1" },

@@ -22,7 +22,7 @@ func TestAnUpgradeWalksItsPath(t *testing.T) {
 	t.Parallel()
 	for name, start := range map[string]func(pin){
 		"pinned straight to the end": func(p pin) {
-			pinion(p.t, "pin", p.name, "2.0.0", "--cluster", steady).ok("takes 2 hops: 1.10.0, 2.0.0")
+			says(p.t, pinion(p.t, "pin", p.name, "2.0.0", "--cluster", steady).ok().stderr, "takes 2 hops: 1.10.0, 2.0.0")
 		},
 		"pinned to both in turn": func(p pin) {
 			p.edit(desired("1.10.0")).works(v1alpha1.ReasonWaitingForWorkloads)

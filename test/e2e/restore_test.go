@@ -83,7 +83,7 @@ func TestRestoredPinWaitsForItsRelease(t *testing.T) {
 	awaitObject(t, hub(), "", p.name, func(c *v1alpha1.AddOnCatalog) error { return differs("latestVersion", c.Status.LatestVersion, "") })
 
 	applied := apply(t, p.manifest(`"1.0.0"`, "annotations: {"+v1alpha1.RestoredAnnotation+`: "yes"}`)).ok()
-	says(t, applied.stderr, "Warning", "waits until its release exists")
+	says(t, applied.stderr, "Warning", "the restored pin waits", "has no release 1.0.0")
 	p.waits(v1alpha1.ReasonUnknownVersion, "1.0.0")
 
 	p.offer("1.0.0", release.Spec.Helm.Digest)
