@@ -38,6 +38,8 @@ type Options struct {
 	Namespace string
 	// CacheDir keeps pulled charts.
 	CacheDir string
+	// Release is the version that the agent reports to be.
+	Release v1alpha1.Version
 	// Heartbeat is the time between renewals of the Lease.
 	Heartbeat time.Duration
 }
@@ -90,7 +92,7 @@ func Run(ctx context.Context, spokeConfig, hubConfig *rest.Config, options Optio
 		return err
 	}) == nil {
 		log.FromContext(ctx).Info("Agent started", "cluster", options.Cluster)
-		running.Go(func() { heartbeat(ctx, hub, options.Cluster, options.Heartbeat) })
+		running.Go(func() { heartbeat(ctx, hub, options) })
 		orders.run(ctx)
 	}
 	return nil

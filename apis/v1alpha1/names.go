@@ -30,6 +30,9 @@ const (
 	// of the Lease that the agent renews in its cluster's hub namespace.
 	AgentName = "pinion-agent"
 
+	// AgentVersionAnnotation gives the agent's version, on its Deployment and its Lease.
+	AgentVersionAnnotation = GroupName + "/agent-version"
+
 	// DefaultNamespace is where the hub and the agents run unless told otherwise.
 	DefaultNamespace = "pinion-system"
 )
