@@ -1,0 +1,195 @@
+package agentaddon
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
+	workv1informers "open-cluster-management.io/api/client/work/informers/externalversions/work/v1"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/index"
+	"github.com/pinion-fleet/pinion/hub/requeue"
+	"github.com/pinion-fleet/pinion/internal/policy"
+)
+
+const workers = 4
+
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// reconciler gives each cluster that has the add-on a pin, and writes the status of that pin's order.
+type reconciler struct {
+	client client.Client
+	live   client.Reader
+	works  workv1informers.ManifestWorkInformer
+	// own is the hub's version.
+	own          v1alpha1.Version
+	orders       index.Fresh[v1alpha1.AddOnOrder, *v1alpha1.AddOnOrder]
+	hearing      hearing
+	leadingSince func() time.Time
+}
+
+func setupController(mgr manager.Manager, own v1alpha1.Version, works workv1informers.ManifestWorkInformer) error {
+	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), works: works, own: own, leadingSince: sync.OnceValue(time.Now)}
+	ofCluster := func(name func(client.Object) string) handler.EventHandler {
+		return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
+			return []reconcile.Request{{NamespacedName: keyOf(name(o))}}
+		})
+	}
+	return builder.ControllerManagedBy(mgr).
+		Named("agent").
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
+		For(&v1alpha1.AddOnOrder{}, builder.WithPredicates(isAgent)).
+		Watches(&v1alpha1.AddOnPin{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(isAgent)).
+		Watches(&addonv1beta1.ManagedClusterAddOn{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(isAgent)).
+		Watches(&clusterv1.ManagedCluster{}, ofCluster(client.Object.GetName)).
+		Watches(&coordinationv1.Lease{}, r.leaseHandler()).
+		WatchesRawSource(&source.Informer{Informer: works.Informer(), Handler: ofCluster(client.Object.GetNamespace)}).
+		Complete(requeue.OnRace(r))
+}
+
+// leaseHandler queues a cluster only when its Lease brings news.
+func (r *reconciler) leaseHandler() handler.EventHandler {
+	renewed := func(o client.Object, q queue) {
+		if lease, ok := o.(*coordinationv1.Lease); ok && r.hearing.renewed(lease) {
+			q.Add(reconcile.Request{NamespacedName: keyOf(lease.Namespace)})
+		}
+	}
+	return handler.Funcs{
+		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { renewed(e.Object, q) },
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) {
+			if e.ObjectNew.GetResourceVersion() != e.ObjectOld.GetResourceVersion() {
+				renewed(e.ObjectNew, q)
+			}
+		},
+		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) {
+			r.hearing.forget(e.Object.GetNamespace())
+			q.Add(reconcile.Request{NamespacedName: keyOf(e.Object.GetNamespace())})
+		},
+	}
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	// A work that is merely not cached yet must not pass for an absent one.
+	if !toolscache.WaitForCacheSync(ctx.Done(), r.works.Informer().HasSynced) {
+		return reconcile.Result{}, nil
+	}
+	s, pin, err := r.gather(ctx, req.Namespace)
+	switch {
+	case err != nil:
+		return reconcile.Result{}, err
+	case pin == nil && s.enabled:
+		return r.createPin(ctx, req.Namespace, s)
+	case pin == nil || s.order == nil || s.order.Spec.Pin.UID != pin.UID:
+		return reconcile.Result{}, nil
+	}
+
+	if selection := seed(s); selection != nil {
+		s.order.Spec.Selection = *selection
+		if err := r.client.Update(ctx, s.order); err != nil {
+			return reconcile.Result{}, fmt.Errorf("select the deployed agent: %w", err)
+		}
+		r.orders.Wrote(s.order)
+	}
+	p := decide(s, time.Now())
+	if !equality.Semantic.DeepEqual(s.order.Status, p.status) {
+		s.order.Status = p.status
+		if err := r.client.Status().Update(ctx, s.order); err != nil {
+			return reconcile.Result{}, fmt.Errorf("write the order's status: %w", err)
+		}
+		r.orders.Wrote(s.order)
+	}
+	if p.deadline.IsZero() {
+		return reconcile.Result{}, nil
+	}
+	return reconcile.Result{RequeueAfter: max(time.Until(p.deadline), time.Millisecond)}, nil
+}
+
+// gather reads the snapshot and the pin. The pin, and the order, may be nil.
+func (r *reconciler) gather(ctx context.Context, name string) (s snapshot, pin *v1alpha1.AddOnPin, err error) {
+	cluster, err := index.Find[clusterv1.ManagedCluster](ctx, r.client, client.ObjectKey{Name: name})
+	if err != nil || cluster == nil || cluster.DeletionTimestamp != nil {
+		return s, nil, err
+	}
+	s.available = meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1.ManagedClusterConditionAvailable)
+	s.leadingSince = r.leadingSince()
+
+	addOn, err := index.Find[addonv1beta1.ManagedClusterAddOn](ctx, r.client, keyOf(name))
+	if err != nil {
+		return s, nil, err
+	}
+	if s.enabled = addOn != nil && addOn.DeletionTimestamp == nil; s.enabled {
+		s.configured = configured(addOn)
+		for _, kind := range []string{addonv1beta1.ManagedClusterAddOnManifestApplied, addonv1beta1.ManagedClusterAddOnRegistrationApplied} {
+			if c := meta.FindStatusCondition(addOn.Status.Conditions, kind); c != nil && c.Status == metav1.ConditionFalse {
+				s.renderError = "the ManagedClusterAddOn says: " + c.Message
+			}
+		}
+	}
+
+	work := workOf(r.works.Lister(), name)
+	if s.deployed = readWork(work); !s.deployed.applied {
+		work = nil
+	}
+	s.heard = r.hearing.of(name, work)
+
+	if s.order, err = r.orders.Find(ctx, r.client, r.live, keyOf(name)); err != nil {
+		return s, nil, err
+	}
+	if pin, err = index.Find[v1alpha1.AddOnPin](ctx, r.client, keyOf(name)); pin != nil && s.order != nil {
+		s.silent = pin.Unreachable()
+		s.failedBefore = slices.ContainsFunc(pin.Status.History, func(e v1alpha1.HistoryEntry) bool {
+			return e.Attempt == s.order.Spec.Attempt && e.State == v1alpha1.StateFailed
+		})
+	}
+	return s, pin, err
+}
+
+func (r *reconciler) createPin(ctx context.Context, cluster string, s snapshot) (reconcile.Result, error) {
+	offer, err := index.Offer(ctx, r.client, v1alpha1.AgentName)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	if offer.Release(r.own) == nil && s.deployed.version == "" {
+		// The publisher is about to create it.
+		return reconcile.Result{RequeueAfter: time.Second}, nil
+	}
+	if err := r.client.Create(ctx, firstPin(cluster, s, offer, r.own)); err != nil {
+		return reconcile.Result{}, fmt.Errorf("pin the agent: %w", err)
+	}
+	return reconcile.Result{}, nil
+}
+
+// firstPin pins a cluster's agent where it is, or else at the hub's own version.
+func firstPin(cluster string, s snapshot, offer policy.Offer, own v1alpha1.Version) *v1alpha1.AddOnPin {
+	pin := &v1alpha1.AddOnPin{ObjectMeta: createdMeta(cluster, v1alpha1.AgentName), Spec: v1alpha1.AddOnPinSpec{DesiredVersion: own}}
+	switch valid := offer.Valid(); {
+	case s.deployed.version != "":
+		pin.Spec.DesiredVersion = s.deployed.version
+		if !slices.Contains(valid, s.deployed.version) {
+			// Admission takes a deprecated or unknown version on no other terms.
+			pin.Annotations = map[string]string{v1alpha1.RestoredAnnotation: "from the agent's ManifestWork"}
+		}
+	case slices.Contains(valid, s.heard.version):
+		pin.Spec.DesiredVersion = s.heard.version
+	}
+	return pin
+}

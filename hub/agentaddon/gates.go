@@ -1,0 +1,98 @@
+package agentaddon
+
+import (
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+const notEnabled = "the cluster has no ManagedClusterAddOn " + v1alpha1.AgentName + ": create it, or select the cluster with a Placement"
+
+// gates are asked in order before a step starts. The first refusal is the answer.
+var gates = []func(snapshot) *policy.Refusal{undeliverable, diverged, clusterAway, agentAway}
+
+func (s snapshot) refusal() *policy.Refusal {
+	for _, gate := range gates {
+		if refusal := gate(s); refusal != nil {
+			return refusal
+		}
+	}
+	return nil
+}
+
+// unsettled reports whether the last attempt is running, or failed.
+func (s snapshot) unsettled() bool {
+	attempts := s.order.Status.Attempts
+	return len(attempts) > 0 && attempts[0].State != v1alpha1.StateSucceeded
+}
+
+func undeliverable(s snapshot) *policy.Refusal {
+	spec := &s.order.Spec
+	if spec.Action != v1alpha1.ActionApply || spec.Agent == nil {
+		return policy.Refuse(v1alpha1.ReasonAddOnNotOwned,
+			"the agent cannot be uninstalled through its pin: set deletionPolicy to Keep, and delete its ManagedClusterAddOn")
+	}
+	switch err := checkLayout(spec.Version, *spec.Agent); {
+	case err != nil:
+		return policy.Refuse(v1alpha1.ReasonInvalidRelease, "%v", err)
+	case !s.enabled:
+		return policy.Refuse(v1alpha1.ReasonAddOnNotEnabled, notEnabled)
+	case !s.configured && s.deployed.version == "":
+		return policy.Refuse(v1alpha1.ReasonWaitingForOCM, "OCM has not configured the ManagedClusterAddOn yet. If this lasts, check OCM's add-on manager")
+	default:
+		return nil
+	}
+}
+
+// diverged holds back a pin that nobody has edited since it appeared, and that
+// would lower the agent or has come from a backup. The Lease counts here, as it
+// can only hold a change back.
+func diverged(s snapshot) *policy.Refusal {
+	spec, waiting := &s.order.Spec, s.order.Status.Waiting
+	running := s.deployed.version
+	if running == "" {
+		running = s.heard.version
+	}
+	unedited := spec.Pin.Generation == 1
+
+	var cause string
+	switch {
+	case running == spec.Version:
+		return nil
+	case unedited && spec.Pin.Restored:
+		cause = "was restored from a backup"
+	case unedited && running != "" && version.Lower(spec.Version, running):
+		cause = "is new to the cluster"
+	case s.failedBefore || (waiting != nil && waiting.Attempt == spec.Attempt && waiting.Reason == v1alpha1.ReasonDiverged):
+		cause = "has lost the record of its last attempt"
+	default:
+		return nil
+	}
+	if running == "" {
+		return policy.Refuse(v1alpha1.ReasonDiverged, "this pin %s, and the hub knows of no agent on the cluster. Nothing was changed: retry to go ahead", cause)
+	}
+	return policy.Refuse(v1alpha1.ReasonDiverged,
+		"the cluster runs %s, which differs from this pin, and the pin %s. Nothing was changed: edit the pin to match, or retry to apply it as it is", running, cause)
+}
+
+// clusterAway keeps a step from spending its timeout on a cluster that cannot
+// take it. The way back from an unsuccessful attempt is always open.
+func clusterAway(s snapshot) *policy.Refusal {
+	if s.available || (s.unsettled() && s.order.Spec.Version == s.order.Status.CurrentVersion) {
+		return nil
+	}
+	return policy.Refuse(v1alpha1.ReasonWaitingForOCM, "OCM does not have the ManagedCluster as available; this starts when it is back. Check its klusterlet")
+}
+
+// agentAway does the same for an agent that is silent though its pod is ready,
+// which points to its link. A pod that is not ready is no obstacle: another
+// version may be the cure.
+func agentAway(s snapshot) *policy.Refusal {
+	waiting := s.order.Status.Waiting
+	insisted := waiting != nil && waiting.Reason == v1alpha1.ReasonWaitingForAgent && waiting.Attempt != s.order.Spec.Attempt
+	if !s.silent || !s.deployed.ready() || s.unsettled() || insisted {
+		return nil
+	}
+	return policy.Refuse(v1alpha1.ReasonWaitingForAgent,
+		"the agent's pod is ready and yet silent; this starts when it is back. Check its link to the hub, or retry to replace it regardless")
+}

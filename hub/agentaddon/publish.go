@@ -1,0 +1,88 @@
+package agentaddon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/index"
+	"github.com/pinion-fleet/pinion/hub/requeue"
+)
+
+// publisher creates the agent's ClusterManagementAddOn, and the release of the
+// hub's own version, when they are missing. It never edits either.
+type publisher struct {
+	client client.Client
+	own    v1alpha1.Version
+	image  string
+}
+
+func setupPublisher(mgr manager.Manager, own v1alpha1.Version, image string) error {
+	ofAgent := predicate.NewPredicateFuncs(func(o client.Object) bool { return index.AddOnOf(o) == v1alpha1.AgentName })
+	return builder.ControllerManagedBy(mgr).
+		Named("agent-publisher").
+		For(&addonv1beta1.ClusterManagementAddOn{}, builder.WithPredicates(ofAgent)).
+		Watches(&v1alpha1.AddOnRelease{}, requeue.AddOnAfter(0), builder.WithPredicates(ofAgent)).
+		WatchesRawSource(source.Func(func(_ context.Context, q queue) error {
+			q.Add(reconcile.Request{NamespacedName: client.ObjectKey{Name: v1alpha1.AgentName}})
+			return nil
+		})).
+		Complete(requeue.OnRace(&publisher{client: mgr.GetClient(), own: own, image: image}))
+}
+
+func (p *publisher) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+	return reconcile.Result{}, errors.Join(p.keepRelease(ctx), p.keepManagement(ctx))
+}
+
+func (p *publisher) keepRelease(ctx context.Context) error {
+	offer, err := index.Offer(ctx, p.client, v1alpha1.AgentName)
+	if err != nil || offer.Release(p.own) != nil {
+		return err
+	}
+	if err := p.client.Create(ctx, &v1alpha1.AddOnRelease{
+		ObjectMeta: createdMeta("", v1alpha1.AgentName+"-"+strings.ToLower(strings.ReplaceAll(string(p.own), "+", "-"))),
+		Spec: v1alpha1.AddOnReleaseSpec{
+			AddOn: v1alpha1.AgentName, Version: p.own,
+			Agent: &v1alpha1.AgentDelivery{Image: p.image, Layout: currentLayout},
+		},
+	}); err != nil {
+		return fmt.Errorf("create the agent's AddOnRelease: %w", err)
+	}
+	return nil
+}
+
+func (p *publisher) keepManagement(ctx context.Context) error {
+	existing, err := index.Find[addonv1beta1.ClusterManagementAddOn](ctx, p.client, client.ObjectKey{Name: v1alpha1.AgentName})
+	if err != nil || existing != nil {
+		return err
+	}
+	if err := p.client.Create(ctx, &addonv1beta1.ClusterManagementAddOn{
+		ObjectMeta: createdMeta("", v1alpha1.AgentName),
+		Spec: addonv1beta1.ClusterManagementAddOnSpec{
+			AddOnMeta:       addonv1beta1.AddOnMeta{DisplayName: "Pinion agent", Description: "Carries out Pinion's orders on a managed cluster"},
+			InstallStrategy: addonv1beta1.InstallStrategy{Type: addonv1beta1.AddonInstallStrategyManual},
+			DefaultConfigs: []addonv1beta1.AddOnConfig{{
+				ConfigGroupResource: configKind,
+				ConfigReferent:      addonv1beta1.ConfigReferent{Name: addonv1beta1.ReservedNoDefaultConfigName},
+			}},
+		},
+	}); err != nil {
+		return fmt.Errorf("create the agent's ClusterManagementAddOn: %w", err)
+	}
+	return nil
+}
+
+func createdMeta(namespace, name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{v1alpha1.CreatedLabel: "true"}}
+}

@@ -1,0 +1,128 @@
+package agentaddon
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"open-cluster-management.io/addon-framework/pkg/addonmanager/constants"
+	"open-cluster-management.io/addon-framework/pkg/agent"
+	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
+	worklisters "open-cluster-management.io/api/client/work/listers/work/v1"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// workName is the agent's ManifestWork. Its manifests are far too few to need a second.
+var workName = constants.DeployWorkNamePrefix(v1alpha1.AgentName) + "-0"
+
+// The fields of the agent's Deployment that the klusterlet reports.
+const (
+	fieldVersion    = "Version"
+	fieldGeneration = "Generation"
+	fieldObserved   = "ObservedGeneration"
+	fieldReplicas   = "Replicas"
+	fieldUpdated    = "UpdatedReplicas"
+	fieldReady      = "ReadyReplicas"
+)
+
+// healthProber asks for those fields, and gives the ManagedClusterAddOn its Available condition.
+var healthProber = &agent.HealthProber{Type: agent.HealthProberTypeWork, WorkProber: &agent.WorkHealthProber{
+	ProbeFields: []agent.ProbeField{{
+		ResourceIdentifier: workv1.ResourceIdentifier{Group: "apps", Resource: "deployments", Namespace: "*", Name: v1alpha1.AgentName},
+		ProbeRules: []workv1.FeedbackRule{{Type: workv1.JSONPathsType, JsonPaths: []workv1.JsonPath{
+			{Name: fieldVersion, Path: `.metadata.annotations.lifecycle\.open-cluster-management\.io/agent-version`},
+			{Name: fieldGeneration, Path: ".metadata.generation"},
+			{Name: fieldObserved, Path: ".status.observedGeneration"},
+			{Name: fieldReplicas, Path: ".status.replicas"},
+			{Name: fieldUpdated, Path: ".status.updatedReplicas"},
+			{Name: fieldReady, Path: ".status.readyReplicas"},
+		}}},
+	}},
+	HealthChecker: func(results []agent.FieldResult, _ *clusterv1.ManagedCluster, _ *addonv1beta1.ManagedClusterAddOn) error {
+		for _, result := range results {
+			if _, ready := readFeedback(result.FeedbackResult); !ready {
+				return errors.New("the agent's pod is not ready")
+			}
+		}
+		return nil
+	},
+}}
+
+// readFeedback returns the version of the Deployment that was reported, and
+// whether its one pod is of that version and ready.
+func readFeedback(feedback workv1.StatusFeedbackResult) (v v1alpha1.Version, ready bool) {
+	number := map[string]int64{}
+	for _, field := range feedback.Values {
+		if field.Value.Integer != nil {
+			number[field.Name] = *field.Value.Integer
+		} else if field.Name == fieldVersion && field.Value.String != nil {
+			v = v1alpha1.Version(*field.Value.String)
+		}
+	}
+	return v, number[fieldObserved] >= number[fieldGeneration] && number[fieldReplicas] == 1 && number[fieldUpdated] == 1 && number[fieldReady] == 1
+}
+
+// workOf returns a cluster's work, which the caller must not change, or nil.
+func workOf(works worklisters.ManifestWorkLister, cluster string) *workv1.ManifestWork {
+	work, err := works.ManifestWorks(cluster).Get(workName)
+	if err != nil || work.DeletionTimestamp != nil {
+		return nil // a lister's only error is NotFound
+	}
+	return work
+}
+
+// deployed is what a cluster's ManifestWork says. The zero value is no work.
+type deployed struct {
+	// version is from the work's spec, which only the hub writes.
+	version v1alpha1.Version
+	// applied is true once the klusterlet has applied the work as it is now.
+	applied bool
+	// problem says why the pod is not known to be ready; empty if it is.
+	problem string
+}
+
+func (d deployed) ready() bool { return d.version != "" && d.problem == "" }
+
+// readWork sums up a work, which may be nil.
+func readWork(work *workv1.ManifestWork) (d deployed) {
+	if work == nil {
+		return d
+	}
+	var namespace string
+	for _, manifest := range work.Spec.Workload.Manifests {
+		var object metav1.PartialObjectMetadata
+		if json.Unmarshal(manifest.Raw, &object) == nil && object.Kind == "Deployment" {
+			namespace, d.version = object.Namespace, v1alpha1.Version(object.Annotations[v1alpha1.AgentVersionAnnotation])
+		}
+	}
+	switch applied := meta.FindStatusCondition(work.Status.Conditions, workv1.WorkApplied); {
+	case applied == nil || applied.ObservedGeneration != work.Generation:
+		d.problem = fmt.Sprintf("the klusterlet has not applied the ManifestWork %s. If this lasts, check the klusterlet", work.Name)
+	case applied.Status != metav1.ConditionTrue:
+		d.problem = fmt.Sprintf("the klusterlet cannot apply the ManifestWork %s: %s", work.Name, applyError(work, applied.Message))
+	default:
+		d.applied = true
+		d.problem = fmt.Sprintf("Deployment %s/%s has no ready pod of %s. If this lasts, check that pod's events and log", namespace, v1alpha1.AgentName, d.version)
+		for _, manifest := range work.Status.ResourceStatus.Manifests {
+			if v, ready := readFeedback(manifest.StatusFeedbacks); ready && v == d.version && manifest.ResourceMeta.Namespace == namespace {
+				d.problem = ""
+			}
+		}
+	}
+	return d
+}
+
+// applyError returns the first manifest's error, as the work's own message names no cause.
+func applyError(work *workv1.ManifestWork, otherwise string) string {
+	for _, manifest := range work.Status.ResourceStatus.Manifests {
+		if c := meta.FindStatusCondition(manifest.Conditions, workv1.ManifestApplied); c != nil && c.Status == metav1.ConditionFalse {
+			return fmt.Sprintf("%s %s: %s", manifest.ResourceMeta.Kind, manifest.ResourceMeta.Name, c.Message)
+		}
+	}
+	return otherwise
+}
