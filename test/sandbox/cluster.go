@@ -12,7 +12,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/test/sandbox/assets"
 	"github.com/pinion-fleet/pinion/test/sandbox/internal/network"
 	"github.com/pinion-fleet/pinion/test/sandbox/internal/pki"
@@ -80,9 +79,9 @@ func (c *cluster) userConfig(port *network.Port, user string, groups ...string) 
 	}, nil
 }
 
-// accountKubeconfig writes a kubeconfig for a ServiceAccount in Pinion's namespace.
-func (c *cluster) accountKubeconfig(ctx context.Context, account string) (path string, err error) {
-	token, err := c.client.CoreV1().ServiceAccounts(v1alpha1.DefaultNamespace).CreateToken(ctx, account, &authenticationv1.TokenRequest{
+// accountKubeconfig writes a kubeconfig for a ServiceAccount.
+func (c *cluster) accountKubeconfig(ctx context.Context, namespace, account string) (path string, err error) {
+	token, err := c.client.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, account, &authenticationv1.TokenRequest{
 		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(pki.Lifetime.Seconds()))},
 	}, metav1.CreateOptions{})
 	if err != nil {

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -27,12 +29,12 @@ const (
 // program is one of Pinion's processes. It restarts with the same arguments.
 type program struct {
 	file string
-	args []string
 	// newProbe is called before each start, so that an earlier run's traces do not count.
 	newProbe func(context.Context) (probe, error)
 
-	mu    sync.Mutex // guards child and ready
-	child *child     // the latest run
+	mu    sync.Mutex // guards the rest
+	args  []string   // nil for an agent that has no ready pod
+	child *child     // the latest run; nil before the first
 	ready probe      // of that run
 }
 
@@ -45,7 +47,9 @@ func (s *Sandbox) Kill(name string) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.child.Kill()
+	if p.child != nil {
+		p.child.Kill()
+	}
 	return nil
 }
 
@@ -70,6 +74,9 @@ func (s *Sandbox) StartProcess(ctx context.Context, name string) error {
 }
 
 func (s *Sandbox) launch(ctx context.Context, name string, p *program) error {
+	if p.args == nil {
+		return fmt.Errorf("%s has no ready pod of the agent to run: see `kubectl get addonpin %s -n %s -o wide`", name, v1alpha1.AgentName, name)
+	}
 	ready, err := p.newProbe(ctx)
 	if err != nil {
 		return err
@@ -97,20 +104,51 @@ func (s *Sandbox) startPinion(ctx context.Context) (err error) {
 	if s.programs[Hub], err = s.hubProgram(ctx); err != nil {
 		return err
 	}
-	for _, spoke := range s.spokes {
-		if s.programs[spoke.name], err = s.agentProgram(ctx, spoke); err != nil {
-			return err
-		}
+	if err := s.StartProcess(ctx, Hub); err != nil {
+		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	for name := range s.programs {
-		group.Go(func() error { return s.StartProcess(ctx, name) })
+	for _, spoke := range s.spokes {
+		group.Go(func() error { return s.awaitAgent(ctx, spoke) })
 	}
 	return group.Wait()
 }
 
+// awaitAgent returns when the hub has deployed a spoke's agent and heard from it.
+func (s *Sandbox) awaitAgent(ctx context.Context, sp *spoke) error {
+	hub := s.programs[Hub].latest()
+	if err := hub.await(ctx, func(context.Context) error {
+		if agent := s.programs[sp.name].latest(); agent == nil {
+			return fmt.Errorf("it has not deployed an agent to %s (see also %s)", sp.name, s.Log(sp.name+"-klusterlet"))
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	agent := s.programs[sp.name].latest()
+	return agent.await(ctx, func(ctx context.Context) error {
+		var pin v1alpha1.AddOnPin
+		data, err := s.hub.client.Discovery().RESTClient().Get().
+			AbsPath("/apis", v1alpha1.GroupVersion.String(), "namespaces", sp.name, "addonpins", v1alpha1.AgentName).DoRaw(ctx)
+		if err == nil {
+			err = json.Unmarshal(data, &pin)
+		}
+		if err == nil && !meta.IsStatusConditionTrue(pin.Status.Conditions, v1alpha1.ConditionReady) {
+			return fmt.Errorf("its pin is %s: %s", pin.Status.State, pin.Status.Message)
+		}
+		return err
+	})
+}
+
+// latest returns the program's latest run, or nil.
+func (p *program) latest() *child {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.child
+}
+
 func (s *Sandbox) hubProgram(ctx context.Context) (*program, error) {
-	kubeconfig, err := s.hub.accountKubeconfig(ctx, hubAccount)
+	kubeconfig, err := s.hub.accountKubeconfig(ctx, v1alpha1.DefaultNamespace, hubAccount)
 	if err != nil {
 		return nil, err
 	}
@@ -137,33 +175,6 @@ func (s *Sandbox) hubProgram(ctx context.Context) (*program, error) {
 			"--silence-after", "10s",
 		},
 		newProbe: func(context.Context) (probe, error) { return httpProbe("http://" + health.Address() + "/readyz"), nil },
-	}, nil
-}
-
-func (s *Sandbox) agentProgram(ctx context.Context, sp *spoke) (*program, error) {
-	kubeconfig, err := sp.accountKubeconfig(ctx, v1alpha1.AgentName)
-	if err != nil {
-		return nil, err
-	}
-	hubKubeconfig, err := sp.saveKubeconfig(Hub, sp.agentHub)
-	if err != nil {
-		return nil, err
-	}
-	cacheDir := s.dir.state(sp.name, "cache")
-	if err := os.Mkdir(cacheDir, 0o700); err != nil {
-		return nil, err
-	}
-	return &program{
-		file: agentProgram,
-		args: []string{
-			"--cluster-name", sp.name,
-			"--kubeconfig", kubeconfig,
-			"--hub-kubeconfig", hubKubeconfig,
-			"--namespace", v1alpha1.DefaultNamespace,
-			"--cache-dir", cacheDir,
-			"--heartbeat", "2s",
-		},
-		newProbe: func(ctx context.Context) (probe, error) { return s.leaseProbe(ctx, sp) },
 	}, nil
 }
 

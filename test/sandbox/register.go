@@ -7,13 +7,15 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
+	addonclient "open-cluster-management.io/api/client/addon/clientset/versioned/typed/addon/v1beta1"
 	clusterclient "open-cluster-management.io/api/client/cluster/clientset/versioned/typed/cluster/v1"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
-// agentRole is the ClusterRole, in deploy/manifests, that an agent has in its hub namespace.
+// agentRole is the ClusterRole, in the chart, that an agent has in its hub namespace.
 const agentRole = "pinion:agent"
 
 // agentGroup returns the group that OCM gives to one cluster's agent alone.
@@ -21,18 +23,14 @@ func agentGroup(cluster string) string {
 	return "system:open-cluster-management:cluster:" + cluster + ":addon:" + v1alpha1.AgentName
 }
 
-// register leaves on the hub what OCM's registration of a spoke and its agent would.
+// register leaves on the hub what OCM's registration of a spoke would, and enables its agent.
 func (s *Sandbox) register(ctx context.Context, sp *spoke) error {
 	create := metav1.CreateOptions{}
 	identity := metav1.ObjectMeta{Name: sp.name, Labels: map[string]string{clusterv1.ClusterNameLabelKey: sp.name}}
 	if _, err := s.hub.client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: identity}, create); err != nil {
 		return err
 	}
-	if _, err := s.hub.client.RbacV1().RoleBindings(sp.name).Create(ctx, &rbacv1.RoleBinding{
-		ObjectMeta: metav1.ObjectMeta{Name: agentRole},
-		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: agentRole},
-		Subjects:   []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.GroupKind, Name: agentGroup(sp.name)}},
-	}, create); err != nil {
+	if err := s.enableAgent(ctx, sp); err != nil {
 		return err
 	}
 
@@ -60,5 +58,24 @@ func (s *Sandbox) register(ctx context.Context, sp *spoke) error {
 		meta.SetStatusCondition(&managed.Status.Conditions, condition)
 	}
 	_, err = client.ManagedClusters().UpdateStatus(ctx, managed, metav1.UpdateOptions{})
+	return err
+}
+
+// enableAgent asks Pinion for an agent on a spoke. Without Pinion, it binds the agent's role itself.
+func (s *Sandbox) enableAgent(ctx context.Context, sp *spoke) error {
+	if s.opts.WithoutPinion {
+		_, err := s.hub.client.RbacV1().RoleBindings(sp.name).Create(ctx, &rbacv1.RoleBinding{
+			ObjectMeta: metav1.ObjectMeta{Name: agentRole},
+			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: agentRole},
+			Subjects:   []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.GroupKind, Name: agentGroup(sp.name)}},
+		}, metav1.CreateOptions{})
+		return err
+	}
+	client, err := addonclient.NewForConfig(s.hub.admin)
+	if err != nil {
+		return err
+	}
+	addOn := &addonv1beta1.ManagedClusterAddOn{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.AgentName}}
+	_, err = client.ManagedClusterAddOns(sp.name).Create(ctx, addOn, metav1.CreateOptions{})
 	return err
 }

@@ -16,12 +16,14 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/pinion-fleet/pinion/test/sandbox/assets"
 	"github.com/pinion-fleet/pinion/test/sandbox/internal/network"
@@ -167,7 +169,7 @@ func (s *Sandbox) start(ctx context.Context) (err error) {
 		return err
 	}
 	for i := 1; i <= s.opts.Clusters; i++ {
-		spoke, err := s.newSpoke(fmt.Sprintf("edge-%d", i))
+		spoke, err := s.newSpoke(i)
 		if err != nil {
 			return err
 		}
@@ -193,6 +195,10 @@ func (s *Sandbox) startFleet(ctx context.Context, ocmCRDs [][]byte) error {
 	for _, spoke := range s.spokes {
 		if err := s.register(ctx, spoke); err != nil {
 			return fmt.Errorf("register %s with the hub: %w", spoke.name, err)
+		}
+		s.programs[spoke.name] = &program{file: agentProgram, newProbe: func(ctx context.Context) (probe, error) { return s.leaseProbe(ctx, spoke) }}
+		if err := s.startKlusterlet(spoke); err != nil {
+			return fmt.Errorf("start the klusterlet of %s: %w", spoke.name, err)
 		}
 	}
 	if s.opts.WithoutPinion {
@@ -247,7 +253,16 @@ func (s *Sandbox) Config(name string) *rest.Config {
 // AgentHubConfig returns the credentials with which a spoke's agent reaches the
 // hub, over the link that Cut closes. It panics if there is no such spoke.
 func (s *Sandbox) AgentHubConfig(name string) *rest.Config {
-	return rest.CopyConfig(s.mustSpoke(name).agentHub)
+	spoke := s.mustSpoke(name)
+	if s.opts.WithoutPinion {
+		return rest.CopyConfig(spoke.agentHub)
+	}
+	config, err := clientcmd.BuildConfigFromFlags("", filepath.Join(spoke.dir, "hub", "kubeconfig"))
+	if err != nil {
+		panic(err) // Start has seen the agent use it
+	}
+	config.QPS = -1
+	return config
 }
 
 // Cut drops a spoke's connections to the hub and refuses new ones, until Mend.

@@ -2,18 +2,16 @@ package sandbox
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/test/sandbox/assets"
+	"github.com/pinion-fleet/pinion/test/sandbox/internal/klusterlet"
 	"github.com/pinion-fleet/pinion/test/sandbox/internal/network"
 	"github.com/pinion-fleet/pinion/test/sandbox/internal/simulate"
 )
@@ -30,12 +28,19 @@ var spokeControllers = []string{
 // spoke is a managed cluster and its link to the hub.
 type spoke struct {
 	*cluster
-	link     *network.Link
+	link *network.Link
+	// agentHub stands for an agent where none registers, in a sandbox without Pinion.
 	agentHub *rest.Config
+	driver   klusterlet.Driver
 	version  string // of Kubernetes, known once started
 }
 
-func (s *Sandbox) newSpoke(name string) (*spoke, error) {
+// newSpoke prepares edge-<number>. Odd ones register their agent with a certificate, even ones with a token.
+func (s *Sandbox) newSpoke(number int) (*spoke, error) {
+	name, driver := fmt.Sprintf("edge-%d", number), klusterlet.CSR
+	if number%2 == 0 {
+		driver = klusterlet.Token
+	}
 	c, err := s.newCluster(name)
 	if err != nil {
 		return nil, err
@@ -50,7 +55,7 @@ func (s *Sandbox) newSpoke(name string) (*spoke, error) {
 	}
 	link := network.NewLink(port.Address(), s.hub.port.Address())
 	s.onStop(func() error { link.Cut(); return nil })
-	return &spoke{cluster: c, link: link, agentHub: agentHub}, link.Mend()
+	return &spoke{cluster: c, link: link, agentHub: agentHub, driver: driver}, link.Mend()
 }
 
 // startSpoke returns when the spoke has been seen to run a pod.
@@ -67,7 +72,7 @@ func (s *Sandbox) startSpoke(ctx context.Context, sp *spoke) error {
 		return fmt.Errorf("read the version of %s: %w", sp.name, err)
 	}
 	sp.version = version.GitVersion
-	if err := errors.Join(s.startSimulation(sp), sp.createAgentAccount(ctx)); err != nil {
+	if err := s.startSimulation(sp); err != nil {
 		return fmt.Errorf("set up %s: %w", sp.name, err)
 	}
 	if err := s.startControllers(ctx, sp.cluster, spokeControllers,
@@ -92,31 +97,14 @@ func (s *Sandbox) startSimulation(sp *spoke) error {
 	return simulate.StartVolumes(ctx, sp.client)
 }
 
-func (sp *spoke) createAgentAccount(ctx context.Context) error {
-	const namespace, name = v1alpha1.DefaultNamespace, v1alpha1.AgentName
-	core, create := sp.client.CoreV1(), metav1.CreateOptions{}
-	if _, err := core.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, create); err != nil {
-		return err
-	}
-	if _, err := core.ServiceAccounts(namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: name}}, create); err != nil {
-		return err
-	}
-	_, err := sp.client.RbacV1().ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
-		ObjectMeta: metav1.ObjectMeta{Name: name},
-		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "cluster-admin"},
-		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: name}},
-	}, create)
-	return err
-}
-
 // runCanary runs a pod and removes it. The scheduler has no port to probe, and
 // this tries the simulated nodes too.
 func (sp *spoke) runCanary(ctx context.Context, scheduler *child) error {
 	const name = "sandbox-canary"
-	pods := sp.client.CoreV1().Pods(v1alpha1.DefaultNamespace)
+	pods := sp.client.CoreV1().Pods(metav1.NamespaceDefault)
 	if _, err := pods.Create(ctx, &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec:       corev1.PodSpec{ServiceAccountName: v1alpha1.AgentName, Containers: []corev1.Container{{Name: name, Image: name}}},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: name, Image: name}}},
 	}, metav1.CreateOptions{}); err != nil {
 		return fmt.Errorf("create a first pod on %s: %w", sp.name, err)
 	}

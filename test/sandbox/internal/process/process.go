@@ -14,6 +14,7 @@ import (
 	"os/exec"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // Group is a set of processes that end together. It is safe for concurrent use.
@@ -118,6 +119,16 @@ func (p *Process) Running() bool {
 func (p *Process) Outcome() string {
 	<-p.done
 	return p.cmd.ProcessState.String()
+}
+
+// Terminate sends SIGTERM, and SIGKILL after grace. It returns when the process has ended.
+func (p *Process) Terminate(grace time.Duration) {
+	_ = p.cmd.Process.Signal(syscall.SIGTERM) // fails only if it has ended already
+	select {
+	case <-p.done:
+	case <-time.After(grace):
+		p.Kill()
+	}
 }
 
 // Kill sends SIGKILL and returns when the process has ended.
