@@ -2,6 +2,7 @@ package agentaddon
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -39,7 +40,8 @@ func (a *addOn) GetAgentAddonOptions() agent.AgentAddonOptions {
 	return agent.AgentAddonOptions{
 		AddonName:           v1alpha1.AgentName,
 		SupportedConfigGVRs: []schema.GroupVersionResource{utils.AddOnDeploymentConfigGVR},
-		HealthProber:        healthProber,
+		ManifestConfigs:     feedbackRules,
+		HealthProber:        &agent.HealthProber{Type: agent.HealthProberTypeWork, WorkProber: &agent.WorkHealthProber{HealthChecker: a.checkHealth}},
 		AgentInstallNamespace: func(ctx context.Context, addOn *addonv1beta1.ManagedClusterAddOn) (string, error) {
 			config, err := a.config(ctx, addOn)
 			return installNamespace(config), err
@@ -58,6 +60,14 @@ func (a *addOn) GetAgentAddonOptions() agent.AgentAddonOptions {
 			PermissionConfig: a.bind,
 		},
 	}
+}
+
+// checkHealth gives the ManagedClusterAddOn its Available condition.
+func (a *addOn) checkHealth(_ []agent.FieldResult, cluster *clusterv1.ManagedCluster, _ *addonv1beta1.ManagedClusterAddOn) error {
+	if !readWork(workOf(a.works, cluster.Name)).ready() {
+		return errors.New("the agent's pod is not ready: see the AddOnPin of the same name")
+	}
+	return nil
 }
 
 // Manifests renders the release that is selected for a cluster. Returning

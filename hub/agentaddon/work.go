@@ -2,16 +2,13 @@ package agentaddon
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"open-cluster-management.io/addon-framework/pkg/addonmanager/constants"
-	"open-cluster-management.io/addon-framework/pkg/agent"
-	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	worklisters "open-cluster-management.io/api/client/work/listers/work/v1"
-	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -30,27 +27,19 @@ const (
 	fieldReady      = "ReadyReplicas"
 )
 
-// healthProber asks for those fields, and gives the ManagedClusterAddOn its Available condition.
-var healthProber = &agent.HealthProber{Type: agent.HealthProberTypeWork, WorkProber: &agent.WorkHealthProber{
-	ProbeFields: []agent.ProbeField{{
-		ResourceIdentifier: workv1.ResourceIdentifier{Group: "apps", Resource: "deployments", Namespace: "*", Name: v1alpha1.AgentName},
-		ProbeRules: []workv1.FeedbackRule{{Type: workv1.JSONPathsType, JsonPaths: []workv1.JsonPath{
-			{Name: fieldVersion, Path: `.metadata.annotations.lifecycle\.open-cluster-management\.io/agent-version`},
-			{Name: fieldGeneration, Path: ".metadata.generation"},
-			{Name: fieldObserved, Path: ".status.observedGeneration"},
-			{Name: fieldReplicas, Path: ".status.replicas"},
-			{Name: fieldUpdated, Path: ".status.updatedReplicas"},
-			{Name: fieldReady, Path: ".status.readyReplicas"},
-		}}},
-	}},
-	HealthChecker: func(results []agent.FieldResult, _ *clusterv1.ManagedCluster, _ *addonv1beta1.ManagedClusterAddOn) error {
-		for _, result := range results {
-			if _, ready := readFeedback(result.FeedbackResult); !ready {
-				return errors.New("the agent's pod is not ready")
-			}
-		}
-		return nil
-	},
+// feedbackRules ask for those fields. They spell out the API server's default, as
+// addon-framework would otherwise see a difference, and patch every work at each start.
+var feedbackRules = []workv1.ManifestConfigOption{{
+	ResourceIdentifier: workv1.ResourceIdentifier{Group: "apps", Resource: "deployments", Namespace: "*", Name: v1alpha1.AgentName},
+	FeedbackScrapeType: workv1.FeedbackPollType,
+	FeedbackRules: []workv1.FeedbackRule{{Type: workv1.JSONPathsType, JsonPaths: []workv1.JsonPath{
+		{Name: fieldVersion, Path: ".metadata.annotations." + strings.ReplaceAll(v1alpha1.AgentVersionAnnotation, ".", `\.`)},
+		{Name: fieldGeneration, Path: ".metadata.generation"},
+		{Name: fieldObserved, Path: ".status.observedGeneration"},
+		{Name: fieldReplicas, Path: ".status.replicas"},
+		{Name: fieldUpdated, Path: ".status.updatedReplicas"},
+		{Name: fieldReady, Path: ".status.readyReplicas"},
+	}}},
 }}
 
 // readFeedback returns the version of the Deployment that was reported, and
