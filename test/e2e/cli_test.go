@@ -32,8 +32,8 @@ func TestCommandLineManagesTheFleet(t *testing.T) {
 	failed := pinion(t, "pin", p.name, "1.2.0", "--cluster", steady, "--wait").fails("did not succeed on edge-1")
 	says(t, failed.stdout, "Upgrade to 1.2.0 failed", p.name+"-pre-upgrade", "Rolled back to 1.1.0")
 	pinion(t, "retry", p.name, "--cluster", steady, "--wait").fails("did not succeed on edge-1")
-	pinion(t, "status").ok("3 pins: 2 succeeded, 1 failed").table(
-		"CLUSTER "+strings.ToUpper(p.name), "edge-1 1.1.0 -> 1.2.0 (Failed)", "edge-2 1.0.0", "edge-3 1.0.0")
+	pinion(t, "status").ok("6 pins: 5 succeeded, 1 failed").table(
+		"CLUSTER "+strings.ToUpper(p.name)+" PINION-AGENT", "edge-1 1.1.0 -> 1.2.0 (Failed)", "edge-2 1.0.0", "edge-3 1.0.0")
 
 	// One add-on that is at its target does not make the cluster so.
 	newAddOn(t).installed(steady)
