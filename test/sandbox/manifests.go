@@ -29,10 +29,17 @@ type webhookServer struct {
 
 // hubCRDs returns Pinion's CRDs and OCM's.
 func hubCRDs(ocm [][]byte) ([]*unstructured.Unstructured, error) {
-	crds, err := fromChart("CustomResourceDefinition")
+	own, err := fromChart("CustomResourceDefinition")
 	if err != nil {
 		return nil, err
 	}
+	crds, err := DecodeOCMCRDs(ocm)
+	return append(own, crds...), err
+}
+
+// DecodeOCMCRDs turns what assets.FetchOCMCRDs returns into CRDs that work where OCM does not run.
+func DecodeOCMCRDs(ocm [][]byte) ([]*unstructured.Unstructured, error) {
+	var crds []*unstructured.Unstructured
 	for _, data := range ocm {
 		objects, err := deploy.Decode(bytes.NewReader(data))
 		if err != nil {

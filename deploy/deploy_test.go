@@ -1,0 +1,68 @@
+package deploy
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+
+	"github.com/pinion-fleet/pinion/internal/buildinfo"
+)
+
+func TestChartHasTheProgramsVersion(t *testing.T) {
+	chart, err := Chart()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if m := chart.Metadata; m.Version != buildinfo.Version || m.AppVersion != buildinfo.Version {
+		t.Errorf("Chart.yaml has version %s and appVersion %s, and the programs are %s", m.Version, m.AppVersion, buildinfo.Version)
+	}
+}
+
+func TestRender(t *testing.T) {
+	for _, test := range []struct {
+		name, values, want, wantNot, wantErr string
+	}{
+		{name: "everything follows the namespace", want: `"namespace":"fleet"`, wantNot: "pinion-system"},
+		{name: "hooks are left out", wantNot: "pinion-cleanup"},
+		{name: "nobody reads the catalog unasked", wantNot: `"kind":"ClusterRole","name":"pinion:catalog-reader"`},
+		{name: "the agent's image follows the hub's", values: "image: {registry: registry.example/p, tag: x}", want: "--agent-image=registry.example/p/pinion-agent:x"},
+		{name: "pod labels cannot break the selector", values: "podLabels: {app.kubernetes.io/component: other}", wantNot: `"other"`},
+		{
+			name: "cert-manager takes the hub's right to edit webhooks", values: "certificate: {source: CertManager}",
+			want: `"cert-manager.io/inject-ca-from":"fleet/pinion-hub"`, wantNot: "mutatingwebhookconfigurations",
+		},
+		{name: "an issuer replaces the chart's own", values: "certificate: {source: CertManager, issuerRef: {name: corp}}", want: `"corp"`, wantNot: "selfSigned"},
+		{name: "a misspelt key is refused", values: "replicaCount: 3", wantErr: "replicaCount"},
+		{name: "a registry is not a URL", values: "image: {registry: 'https://registry.example'}", wantErr: "/image/registry"},
+		{name: "a Placement needs its namespace", values: "agent: {placements: [{name: all}]}", wantErr: "namespace"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			values, err := common.ReadValues([]byte(test.values))
+			if err != nil {
+				t.Fatal(err)
+			}
+			objects, err := Render(t.Context(), "fleet", values)
+			if (err != nil) != (test.wantErr != "") || err != nil && !strings.Contains(err.Error(), test.wantErr) {
+				t.Fatalf("got the error %v, want %q", err, test.wantErr)
+			}
+			var text []byte
+			for _, object := range objects {
+				if object.GetKind() != "CustomResourceDefinition" {
+					encoded, err := json.Marshal(object)
+					if err != nil {
+						t.Fatal(err)
+					}
+					text = append(text, encoded...)
+				}
+			}
+			if !strings.Contains(string(text), test.want) {
+				t.Errorf("the manifests lack %s", test.want)
+			}
+			if test.wantNot != "" && strings.Contains(string(text), test.wantNot) {
+				t.Errorf("the manifests have %s", test.wantNot)
+			}
+		})
+	}
+}
