@@ -9,6 +9,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -107,7 +108,7 @@ func (l *lifecycle) reinstall(t *testing.T) {
 func (l *lifecycle) hubDown(t *testing.T) {
 	ctx := t.Context()
 	must(t, l.SubResource("scale").Patch(ctx, l.deployment(), merge(`{"spec":{"replicas":0}}`), client.FieldOwner("kubectl"),
-		client.WithSubResourceBody(&unstructured.Unstructured{})))
+		client.WithSubResourceBody(&autoscalingv1.Scale{})))
 	eventually(t, "the webhooks refuse a request", func(ctx context.Context) error {
 		err := l.Patch(ctx, pin("kept"), merge(`{"spec":{"desiredVersion":"2.0.0"}}`), client.DryRunAll)
 		if err == nil || !strings.Contains(err.Error(), "failed calling webhook") {

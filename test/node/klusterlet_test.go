@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
@@ -23,9 +24,7 @@ func (n *node) join(t *testing.T) {
 	must(t, n.Create(ctx, &corev1.Namespace{ObjectMeta: named("", clusterName)}))
 	cluster := &clusterv1.ManagedCluster{ObjectMeta: named("", clusterName), Spec: clusterv1.ManagedClusterSpec{HubAcceptsClient: true}}
 	must(t, n.Create(ctx, cluster))
-	cluster.Status.Conditions = []metav1.Condition{{
-		Type: clusterv1.ManagedClusterConditionAvailable, Status: metav1.ConditionTrue, Reason: "Test", LastTransitionTime: metav1.Now(),
-	}}
+	affirm(&cluster.Status.Conditions, clusterv1.ManagedClusterConditionAvailable)
 	must(t, n.Status().Update(ctx, cluster))
 
 	addOn := &addonv1beta1.ManagedClusterAddOn{ObjectMeta: named(clusterName, v1alpha1.AgentName)}
@@ -37,6 +36,7 @@ func (n *node) join(t *testing.T) {
 		for _, registration := range addOn.Status.Registrations {
 			if registration.KubeClient != nil {
 				registration.KubeClient.Driver = "csr"
+				affirm(&addOn.Status.Conditions, addonv1beta1.ManagedClusterAddOnConditionConfigured)
 				return n.Status().Update(ctx, addOn)
 			}
 		}
@@ -62,4 +62,8 @@ func (n *node) join(t *testing.T) {
 		}
 		must(t, n.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("klusterlet")))
 	}
+}
+
+func affirm(conditions *[]metav1.Condition, conditionType string) {
+	meta.SetStatusCondition(conditions, metav1.Condition{Type: conditionType, Status: metav1.ConditionTrue, Reason: "SetByTest"})
 }

@@ -11,7 +11,10 @@ metadata:
 spec:
   addOnMeta:
     displayName: Pinion agent
-    description: Installs, upgrades and rolls back this cluster's pinned add-ons
+    description: Carries out Pinion's orders on a managed cluster
+  # OCM's way to say that the add-on takes this kind of config, and has no default.
+  defaultConfigs:
+  - {group: addon.open-cluster-management.io, resource: addondeploymentconfigs, name: __reserved_no_default__}
   installStrategy:
     {{- with .Values.agent.placements }}
     type: Placements
