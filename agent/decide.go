@@ -139,7 +139,7 @@ func (s situation) mending() bool {
 }
 
 // gates are asked in order before a step starts. The first refusal is the answer.
-var gates = []func(situation, time.Time) *policy.Refusal{releaseBusy, versionUnknown, diverged, plannedFromElsewhere, dropsValues}
+var gates = []func(situation, time.Time) *policy.Refusal{tooLate, releaseBusy, versionUnknown, diverged, plannedFromElsewhere, dropsValues}
 
 func (s situation) refusal(now time.Time) *policy.Refusal {
 	for _, gate := range gates {
@@ -148,6 +148,15 @@ func (s situation) refusal(now time.Time) *policy.Refusal {
 		}
 	}
 	return nil
+}
+
+// tooLate holds back an order whose opening has ended. The hub withdraws it
+// then too, but may have been away as long as the cluster.
+func tooLate(s situation, now time.Time) *policy.Refusal {
+	if s.order.StartBy == nil || now.Before(s.order.StartBy.Time) {
+		return nil
+	}
+	return policy.Refuse(v1alpha1.ReasonOutsideWindow, "by the cluster's clock, its opening ended at %s. It waits for the next", s.order.StartBy.UTC().Format(time.RFC3339))
 }
 
 func releaseBusy(s situation, now time.Time) *policy.Refusal {

@@ -74,6 +74,8 @@ func TestGates(t *testing.T) {
 		"an adopted release keeps its values":           {given("1.2.0", byHand), v1alpha1.ReasonValuesWouldBeLost},
 		"a new pin keeps those of the pin before it":    {given("1.1.0", otherPin, func(s *situation) { s.installed.Values = values.Values{"a": "b"} }), v1alpha1.ReasonValuesWouldBeLost},
 		"a step planned from another version waits":     {given("1.2.0", func(s *situation) { s.order.From = "1.0.0" }), v1alpha1.ReasonReplanning},
+		"an order may start until its opening ends":     {given("1.2.0", func(s *situation) { s.order.StartBy = new(conditions.Time(noon.Add(time.Second))) }), ""},
+		"and not once it has":                           {given("1.2.0", func(s *situation) { s.order.StartBy = new(conditions.Time(noon)) }), v1alpha1.ReasonOutsideWindow},
 		"and goes on once the pin has them":             {given("1.2.0", byHand, sameValues), ""},
 		"someone else's Helm call is waited for":        {given("1.2.0", byHand, sameValues, busySince(time.Minute)), v1alpha1.ReasonReleaseBusy},
 		"unless it has been dead for the whole timeout": {given("1.2.0", byHand, sameValues, busySince(time.Hour), func(s *situation) { s.order.From = "" }), ""},

@@ -71,6 +71,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	group("Offer versions:", a.publishCommand(), a.versionsCommand())
 	group("Change clusters:", a.pinCommand(), a.rollbackCommand(), a.retryCommand(), a.uninstallCommand())
+	group("Choose when:", a.freezeCommand(), a.unfreezeCommand(), a.windowsCommand())
 	group("Inspect the fleet:", a.statusCommand(), a.infoCommand(), a.historyCommand())
 	return root
 }

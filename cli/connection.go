@@ -105,6 +105,18 @@ func (h *hub) releases() *gentype.ClientWithList[*v1alpha1.AddOnRelease, *v1alph
 		func() *v1alpha1.AddOnReleaseList { return &v1alpha1.AddOnReleaseList{} })
 }
 
+func (h *hub) orders(cluster string) *gentype.ClientWithList[*v1alpha1.AddOnOrder, *v1alpha1.AddOnOrderList] {
+	return gentype.NewClientWithList("addonorders", h.requests, h.parameters, cluster,
+		func() *v1alpha1.AddOnOrder { return &v1alpha1.AddOnOrder{} },
+		func() *v1alpha1.AddOnOrderList { return &v1alpha1.AddOnOrderList{} })
+}
+
+func (h *hub) schedules() *gentype.ClientWithList[*v1alpha1.MaintenanceSchedule, *v1alpha1.MaintenanceScheduleList] {
+	return gentype.NewClientWithList("maintenanceschedules", h.requests, h.parameters, "",
+		func() *v1alpha1.MaintenanceSchedule { return &v1alpha1.MaintenanceSchedule{} },
+		func() *v1alpha1.MaintenanceScheduleList { return &v1alpha1.MaintenanceScheduleList{} })
+}
+
 // warnings prints each of the server's warnings once.
 type warnings struct {
 	app  *app

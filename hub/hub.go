@@ -15,6 +15,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/pinion-fleet/pinion/hub/schedule"
+
 	"github.com/pinion-fleet/pinion/hub/agentaddon"
 	"github.com/pinion-fleet/pinion/hub/certs"
 
@@ -86,9 +88,13 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return err
 	}
+	schedules, err := schedule.Setup(mgr)
+	if err != nil {
+		return fmt.Errorf("set up the hub: %w", err)
+	}
 	err = errors.Join(
 		release.Setup(mgr, options.Namespace),
-		pin.Setup(mgr, agents),
+		pin.Setup(mgr, agents, schedules),
 		catalog.Setup(mgr),
 		ocmaddon.Setup(mgr),
 		agentaddon.Setup(ctx, mgr, options.Agent),

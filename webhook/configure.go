@@ -47,6 +47,7 @@ func privilegedChanges(old, pin *v1alpha1.AddOnPin) []string {
 		{"spec.valuesFrom", !equality.Semantic.DeepEqual(old.Spec.ValuesFrom, pin.Spec.ValuesFrom)},
 		{"spec.adoptFrom", old.Spec.AdoptFrom != pin.Spec.AdoptFrom},
 		{"spec.valuesFor", old.Spec.ValuesFor != pin.Spec.ValuesFor},
+		{"spec.override", !equality.Semantic.DeepEqual(old.Spec.Override, pin.Spec.Override)},
 		{"spec.mode", old.Spec.Mode != pin.Spec.Mode},
 		{"spec.waive", !slices.Equal(old.Spec.Waive, pin.Spec.Waive)},
 		{"spec.partialOK", old.Spec.PartialOK != pin.Spec.PartialOK},

@@ -9,6 +9,7 @@ package webhook
 import (
 	"context"
 	"fmt"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -46,6 +47,12 @@ func Setup(mgr manager.Manager, cached CachedOffer) error {
 		kind: "AddOnCatalog",
 		check: func(c *v1alpha1.AddOnCatalog) (admission.Warnings, field.ErrorList) {
 			return nil, policy.CheckCatalog(&c.Spec)
+		},
+	}))
+	server.Register("/validate-maintenanceschedule", admission.WithValidator(mgr.GetScheme(), byItself[*v1alpha1.MaintenanceSchedule]{
+		kind: "MaintenanceSchedule",
+		check: func(s *v1alpha1.MaintenanceSchedule) (admission.Warnings, field.ErrorList) {
+			return policy.CheckSchedule(s, time.Now())
 		},
 	}))
 	return nil

@@ -78,6 +78,16 @@ type AddOnOrderSpec struct {
 	// +optional
 	Withdrawn bool `json:"withdrawn,omitempty"`
 
+	// startBy is when the cluster's opening ends; the step may not start from then
+	// on. The hub withdraws the order until the opening begins.
+	// +optional
+	StartBy *metav1.Time `json:"startBy,omitempty"`
+
+	// exempt is true if no schedule applies to the step: it is overridden, or is
+	// the way back from a failure.
+	// +optional
+	Exempt bool `json:"exempt,omitempty"`
+
 	// pin identifies the edit that made the request.
 	// +required
 	Pin PinIdentity `json:"pin"`

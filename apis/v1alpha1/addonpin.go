@@ -84,6 +84,15 @@ type AddOnPinSpec struct {
 	// +kubebuilder:validation:MaxLength=128
 	Retry string `json:"retry,omitempty"`
 
+	// notBefore is the earliest time at which a step may start.
+	// +optional
+	NotBefore *metav1.Time `json:"notBefore,omitempty"`
+
+	// override lets one version start despite windows and freezes. Changing it
+	// needs the RBAC verb "configure".
+	// +optional
+	Override *Override `json:"override,omitempty"`
+
 	// values are Helm values, merged over the release's, of at most 256 KiB.
 	// Anyone who can read the pin can read them: keep secrets in valuesFrom.
 	// Changing them needs the RBAC verb "configure".
@@ -128,6 +137,23 @@ type AddOnPinSpec struct {
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 }
 
+// Override is an exception to a cluster's maintenance schedules.
+type Override struct {
+	// version is the desiredVersion that it is for.
+	// +required
+	Version Version `json:"version"`
+
+	// reason says why, for whoever reads the pin.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=256
+	Reason string `json:"reason"`
+
+	// until is when it lapses.
+	// +required
+	Until metav1.Time `json:"until"`
+}
+
 // AddOnPinStatus is what runs on a cluster, and how the latest request went.
 type AddOnPinStatus struct {
 	Observed `json:",inline"`
@@ -165,6 +191,10 @@ type AddOnPinStatus struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=1024
 	Message string `json:"message,omitempty"`
+
+	// mayStartAt is when a request that waits for its time may start, if that is in sight.
+	// +optional
+	MayStartAt *metav1.Time `json:"mayStartAt,omitempty"`
 
 	// startedAt is when the agent started the latest request.
 	// +optional

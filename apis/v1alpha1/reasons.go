@@ -49,6 +49,14 @@ const (
 	ReasonPullingImages     Reason = "PullingImages"
 )
 
+// Reasons for which a request waits for its time.
+const (
+	ReasonNotBefore       Reason = "NotBefore"
+	ReasonOutsideWindow   Reason = "OutsideWindow"
+	ReasonExcluded        Reason = "Excluded"
+	ReasonInvalidSchedule Reason = "InvalidSchedule"
+)
+
 // Reasons that an attempt gives while it is InProgress.
 const (
 	ReasonApplying            Reason = "Applying"
@@ -86,8 +94,9 @@ const (
 	ReasonAgentSilent    Reason = "AgentSilent"
 )
 
-// Reasons that only releases and catalogs give.
+// Reasons that only releases, catalogs and schedules give.
 const (
+	ReasonInForce          Reason = "InForce"
 	ReasonResolved         Reason = "Resolved"
 	ReasonInvalidRelease   Reason = "InvalidRelease"
 	ReasonDuplicateVersion Reason = "DuplicateVersion"
@@ -106,7 +115,7 @@ func (r Reason) NeedsPerson() bool {
 		ReasonValuesUnavailable, ReasonInstalledVersionNeeded, ReasonRegistryDenied, ReasonRecordUnreadable,
 		ReasonAddOnNotEnabled, ReasonAddOnNotOwned, ReasonInvalidConfig, ReasonConfigChanged,
 		ReasonNoUpgradePath, ReasonRollbackTooFar, ReasonRollbackForbidden, ReasonKubernetesVersion, ReasonVersionSkew,
-		ReasonStaleOverride, ReasonChecksFailed,
+		ReasonStaleOverride, ReasonChecksFailed, ReasonInvalidSchedule,
 		ReasonChartNotFound, ReasonInvalidChart, ReasonInvalidRelease, ReasonDuplicateVersion:
 		return true
 	default:

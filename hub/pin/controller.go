@@ -6,6 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pinion-fleet/pinion/hub/schedule"
+	"github.com/pinion-fleet/pinion/internal/calendar"
+
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
@@ -35,17 +38,18 @@ import (
 const workers = 16
 
 type reconciler struct {
-	client client.Client
-	live   client.Reader
-	agents *presence.Tracker
-	events events.EventRecorder
-	pins   index.Fresh[v1alpha1.AddOnPin, *v1alpha1.AddOnPin]
-	orders index.Fresh[v1alpha1.AddOnOrder, *v1alpha1.AddOnOrder]
+	client    client.Client
+	live      client.Reader
+	agents    *presence.Tracker
+	schedules *schedule.Book
+	events    events.EventRecorder
+	pins      index.Fresh[v1alpha1.AddOnPin, *v1alpha1.AddOnPin]
+	orders    index.Fresh[v1alpha1.AddOnOrder, *v1alpha1.AddOnOrder]
 }
 
 // Setup adds the pin controller to the manager.
-func Setup(mgr manager.Manager, agents *presence.Tracker) error {
-	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, events: mgr.GetEventRecorder("pinion-hub")}
+func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *schedule.Book) error {
+	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, schedules: schedules, events: mgr.GetEventRecorder("pinion-hub")}
 	pinsOfCluster := func(ctx context.Context, cluster string) []reconcile.Request {
 		return index.Requests(index.ClusterPins(ctx, r.client, cluster))
 	}
@@ -58,6 +62,7 @@ func Setup(mgr manager.Manager, agents *presence.Tracker) error {
 		For(&v1alpha1.AddOnPin{}).
 		Watches(&v1alpha1.AddOnOrder{}, &handler.EnqueueRequestForObject{}).
 		Watches(&v1alpha1.AddOnPin{}, handler.EnqueueRequestsFromMapFunc(r.waitingNeighbours)).
+		Watches(&v1alpha1.MaintenanceSchedule{}, handler.EnqueueRequestsFromMapFunc(r.allPins), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1alpha1.AddOnRelease{}, pinsOfAddOn).
 		Watches(&v1alpha1.AddOnCatalog{}, pinsOfAddOn, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&addonv1beta1.ClusterManagementAddOn{}, pinsOfAddOn, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
@@ -68,6 +73,10 @@ func Setup(mgr manager.Manager, agents *presence.Tracker) error {
 		})).
 		WatchesRawSource(source.TypedChannel(agents.Changes(), handler.TypedEnqueueRequestsFromMapFunc(pinsOfCluster))).
 		Complete(requeue.OnRace(r))
+}
+
+func (r *reconciler) allPins(ctx context.Context, _ client.Object) []reconcile.Request {
+	return index.Requests(index.ClusterPins(ctx, r.client, metav1.NamespaceAll))
 }
 
 // waitingNeighbours returns the pins whose turn may have come, or gone, with a change to another.
@@ -115,9 +124,22 @@ func (r *reconciler) gather(ctx context.Context, key client.ObjectKey) (s snapsh
 	if s.neighbours, err = index.Neighbours(ctx, r.client, key); err != nil {
 		return s, err
 	}
+	if s.calendar, err = r.calendarOf(ctx, key); err != nil {
+		return s, err
+	}
 	s.agent = r.agents.Of(key.Namespace)
 	s.clusterGone, err = r.clusterGone(ctx, s.pin)
 	return s, err
+}
+
+func (r *reconciler) calendarOf(ctx context.Context, key client.ObjectKey) (calendar.Calendar, error) {
+	schedules, err := r.schedules.All(ctx, time.Now())
+	if err != nil || len(schedules) == 0 {
+		return nil, err
+	}
+	var cluster clusterv1.ManagedCluster
+	err = r.client.Get(ctx, client.ObjectKey{Name: key.Namespace}, &cluster)
+	return calendar.For(schedules, key.Namespace, cluster.Labels, key.Name), client.IgnoreNotFound(err)
 }
 
 func (r *reconciler) clusterGone(ctx context.Context, pin *v1alpha1.AddOnPin) (bool, error) {

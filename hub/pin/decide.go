@@ -10,6 +10,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pinion-fleet/pinion/hub/schedule"
+	"github.com/pinion-fleet/pinion/internal/calendar"
+
 	"github.com/pinion-fleet/pinion/internal/ocmconfig"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -31,6 +34,7 @@ type snapshot struct {
 	kubernetes string
 	catalog    v1alpha1.AddOnCatalogSpec
 	neighbours policy.Neighbours
+	calendar   calendar.Calendar
 	// ocm is empty unless OCM delivers the add-on.
 	ocm ocmconfig.State
 }
@@ -58,8 +62,21 @@ func decide(s snapshot, now time.Time) plan {
 	}
 	status := statusFor(s, order, refusal, now)
 	p := plan{finalizer: needsFinalizer(s, status), order: order, status: status}
-	if due := repairDue(s); due.After(now) {
-		p.wake = due
+	wakeAt := func(t time.Time) {
+		if t.After(now) && (p.wake.IsZero() || t.Before(p.wake)) {
+			p.wake = t
+		}
+	}
+	wakeAt(repairDue(s))
+	if refusal != nil {
+		wakeAt(refusal.Until)
+	}
+	if status.State != v1alpha1.StateSucceeded && order != nil && order.StartBy != nil {
+		wakeAt(order.StartBy.Time)
+	}
+	if status.State == v1alpha1.StatePending && len(s.calendar) > 0 {
+		// What lay beyond the horizon may come into sight.
+		wakeAt(now.Add(schedule.Refresh))
 	}
 	return p
 }

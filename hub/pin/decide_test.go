@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pinion-fleet/pinion/internal/calendar"
+
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -272,5 +274,33 @@ func TestDriftIsCorrectedAtOnceAndThenSlowly(t *testing.T) {
 	w.now = decide(w.snapshot, w.now).wake
 	if w.reconcile(); w.order.Spec.Attempt == first {
 		t.Errorf("no second correction at %s", w.now)
+	}
+}
+
+func TestAnOrderLastsAsLongAsItsOpening(t *testing.T) {
+	w := newWorld()
+	midnight := w.now.Truncate(24 * time.Hour)
+	w.calendar = calendar.Calendar{calendar.Compile(&v1alpha1.MaintenanceSchedule{Spec: v1alpha1.MaintenanceScheduleSpec{
+		MaintenanceWindows: []v1alpha1.Period{{StartTime: metav1.NewTime(midnight), EndTime: new(metav1.NewTime(midnight.Add(4 * time.Hour))), Recurrence: "FREQ=DAILY"}},
+	}}, midnight)}
+	check := func(withdrawn bool, wake time.Duration) {
+		t.Helper()
+		if got := decide(w.snapshot, w.now).wake; w.order.Spec.Withdrawn != withdrawn || !got.Equal(midnight.Add(wake)) {
+			t.Fatalf("at %s: withdrawn %t, waking at %s: %s", w.now, w.order.Spec.Withdrawn, got, w.pin.Status.Message)
+		}
+		w.now = midnight.Add(wake)
+		w.reconcile()
+	}
+	w.edit(func(s *v1alpha1.AddOnPinSpec) {
+		s.DesiredVersion, s.NotBefore = "1.1.0", new(metav1.NewTime(midnight.Add(time.Hour)))
+	})
+	attempt := w.order.Spec.Attempt
+	// The agent is away all the while.
+	check(true, time.Hour)
+	check(false, 4*time.Hour)
+	check(true, 24*time.Hour)
+	check(false, 28*time.Hour)
+	if w.order.Spec.Attempt != attempt {
+		t.Errorf("waiting made a new request: %s", w.summary())
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
@@ -19,9 +21,10 @@ type step struct {
 
 // gates are asked in order about a step that has not started. While one refuses,
 // the order is withdrawn and the pin gives that refusal as its reason to wait.
-var gates = []func(step) *policy.Refusal{requirements, turn}
+var gates = []func(step) *policy.Refusal{timing, requirements, turn}
 
 func held(s step) *policy.Refusal {
+	s.order.Exempt = s.goesBack() || policy.Overridden(&s.pin.Spec, s.now)
 	// That is not policy: without it OCM would lose data, or do nothing.
 	if refusal := ocmNotReady(s.snapshot, s.order); refusal != nil || s.goesBack() {
 		return refusal
@@ -40,6 +43,20 @@ func (s step) goesBack() bool {
 	earlier := s.requestsBefore(s.order.Attempt.Request())
 	entry := v1alpha1.HistoryEntry{FromVersion: s.currentVersion(), ToVersion: s.order.Version}
 	return entry.FromVersion == entry.ToVersion && operationOf(entry, earlier) == v1alpha1.OperationRollback
+}
+
+// timing also writes into the order until when it may start.
+func timing(s step) *policy.Refusal {
+	if s.order.Agent != nil && s.order.From == "" {
+		// A cluster with no agent yet could not even report.
+		s.order.Exempt = true
+		return nil
+	}
+	startBy, refusal := policy.StartBy(&s.pin.Spec, s.calendar, s.now)
+	if !startBy.IsZero() {
+		s.order.StartBy = new(metav1.NewTime(startBy))
+	}
+	return refusal
 }
 
 func requirements(s step) *policy.Refusal {

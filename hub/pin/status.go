@@ -32,7 +32,7 @@ func statusFor(s snapshot, order *v1alpha1.AddOnOrderSpec, refusal *policy.Refus
 	setReachable(status, write, s)
 	setAvailable(status, write, s.report())
 	setDrifted(status, write, s.report())
-	status.Step, status.Findings, status.Nodes = nil, nil, nil
+	status.Step, status.Findings, status.Nodes, status.MayStartAt = nil, nil, nil, nil
 	ordered := order != nil && len(status.History) > 0 && status.History[0].Attempt == order.Attempt.Request() &&
 		(refusal == nil || order.Action == v1alpha1.ActionUninstall || destination(order) == status.DesiredVersion)
 
@@ -40,6 +40,9 @@ func statusFor(s snapshot, order *v1alpha1.AddOnOrderSpec, refusal *policy.Refus
 		setProgress(status, s, order.Attempt)
 	} else {
 		wait(status, refusal.Reason, refusal.Message)
+		if !refusal.Until.IsZero() {
+			status.MayStartAt = new(conditions.Time(refusal.Until))
+		}
 		if refusal.Finding != nil {
 			status.Findings = new(finding.Sum([]v1alpha1.Finding{*refusal.Finding}, nil))
 		}

@@ -5,6 +5,7 @@ package policy
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
@@ -15,6 +16,8 @@ type Refusal struct {
 	Message string
 	// Finding is set if a named check made the refusal.
 	Finding *v1alpha1.Finding
+	// Until is when it lapses by itself; zero if it is not known to.
+	Until time.Time
 }
 
 // Refuse builds a Refusal.

@@ -22,6 +22,9 @@ func CheckPin(pin *v1alpha1.AddOnPinSpec) field.ErrorList {
 		checkSelector(spec.Child("ingressNodes"), pin.IngressNodes),
 		checkSelector(spec.Child("storageNodes"), pin.StorageNodes),
 	)
+	if pin.Override != nil {
+		errs = append(errs, checkVersion(spec.Child("override", "version"), pin.Override.Version)...)
+	}
 	if err := values.Check(pin.Values); err != nil {
 		errs = append(errs, Invalid(spec.Child("values"), err.Error()))
 	}

@@ -194,6 +194,11 @@ spec:
                 - None
                 - Nodes
                 type: string
+              exempt:
+                description: |-
+                  exempt is true if no schedule applies to the step: it is overridden, or is
+                  the way back from a failure.
+                type: boolean
               from:
                 description: |-
                   from is the version that the step was planned from; absent for an install.
@@ -389,6 +394,12 @@ spec:
                     maxLength: 128
                     type: string
                 type: object
+              startBy:
+                description: |-
+                  startBy is when the cluster's opening ends; the step may not start from then
+                  on. The hub withdraws the order until the opening begins.
+                format: date-time
+                type: string
               storageNodes:
                 description: |-
                   storageNodes is a label selector for the nodes that hold storage. Absent

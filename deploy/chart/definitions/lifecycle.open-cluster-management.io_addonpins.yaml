@@ -119,6 +119,10 @@ spec:
                 - Online
                 - Offline
                 type: string
+              notBefore:
+                description: notBefore is the earliest time at which a step may start.
+                format: date-time
+                type: string
               onDrift:
                 description: |-
                   onDrift says what follows a change made behind Pinion's back. Report, the
@@ -138,6 +142,29 @@ spec:
                 - Rollback
                 - Hold
                 type: string
+              override:
+                description: |-
+                  override lets one version start despite windows and freezes. Changing it
+                  needs the RBAC verb "configure".
+                properties:
+                  reason:
+                    description: reason says why, for whoever reads the pin.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  until:
+                    description: until is when it lapses.
+                    format: date-time
+                    type: string
+                  version:
+                    description: version is the desiredVersion that it is for.
+                    maxLength: 128
+                    type: string
+                required:
+                - reason
+                - until
+                - version
+                type: object
               partialOK:
                 description: |-
                   partialOK lets a node-by-node upgrade leave out the nodes that have
@@ -466,6 +493,11 @@ spec:
                 description: |-
                   lastSeenAt is when the hub last heard from the agent. It is present only
                   while the cluster is unreachable.
+                format: date-time
+                type: string
+              mayStartAt:
+                description: mayStartAt is when a request that waits for its time
+                  may start, if that is in sight.
                 format: date-time
                 type: string
               message:

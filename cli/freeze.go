@@ -1,0 +1,173 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/calendar"
+)
+
+// echoLayout gives a time back with its zone, as it was understood.
+const echoLayout = "2006-01-02 15:04:05 -07:00"
+
+func (a *app) freezeCommand() *cobra.Command {
+	var (
+		until   string
+		timeout time.Duration
+		dry     dryRun
+	)
+	cmd := &cobra.Command{
+		Use:   "freeze CLUSTER [--until TIME]",
+		Short: "Keep every add-on on a cluster from changing",
+		Long: `Keep every add-on on a cluster from changing.
+
+It returns once the freeze holds, and lists the steps that had already started: those finish.`,
+		Example:           "  pinion freeze edge-1 --until 48h\n  pinion freeze edge-1 --until '2027-03-10 07:00 Europe/Berlin'",
+		Args:              arguments("CLUSTER"),
+		ValidArgsFunction: a.completeArguments(suggestClusters),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, cluster, now := cmd.Context(), args[0], a.clock.Now()
+			// It begins in the past, so that it holds at once whatever the hub's clock says.
+			exclusion, lasts := v1alpha1.Period{Name: "freeze", StartTime: metav1.NewTime(now.Add(-24 * time.Hour))}, "until it is unfrozen"
+			if cmd.Flags().Changed("until") {
+				end, err := calendar.ParseTime(until, now)
+				if err == nil && !end.After(now) {
+					err = fmt.Errorf("%s has passed: give a later time", end.Format(echoLayout))
+				}
+				if err != nil {
+					return fmt.Errorf("--until: %w", err)
+				}
+				exclusion.EndTime, lasts = new(metav1.NewTime(end)), "until "+end.Format(echoLayout)
+			}
+			h, err := a.connect()
+			if err != nil {
+				return err
+			}
+			if err := h.checkCluster(ctx, cluster); err != nil {
+				return err
+			}
+			if err := h.freeze(ctx, cluster, exclusion, dry); err != nil {
+				return h.explain(err)
+			}
+			if dry.enabled() {
+				fmt.Fprintf(a.Out, "%s would be frozen %s (dry run).\n", cluster, lasts)
+				return nil
+			}
+			notes, err := h.awaitFreeze(ctx, cluster, timeout)
+			if err != nil {
+				return fmt.Errorf("the freeze is saved, but may not hold yet: %w", err)
+			}
+			fmt.Fprintf(a.Out, "%s is frozen %s.\n%s", cluster, lasts, paragraph(notes))
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&until, "until", "", "when the freeze ends, such as '2027-03-10 07:00' or 48h")
+	cmd.Flags().DurationVar(&timeout, "wait-timeout", time.Minute, "how long to wait for the freeze to hold")
+	dry.addFlag(cmd, dryRunServer)
+	return cmd
+}
+
+func (h *hub) freeze(ctx context.Context, cluster string, exclusion v1alpha1.Period, dry dryRun) error {
+	if dry == dryRunClient {
+		return nil
+	}
+	spec := v1alpha1.MaintenanceScheduleSpec{
+		Clusters:              &v1alpha1.ClusterSelector{Matchers: []v1alpha1.Matcher{{Value: cluster}}},
+		MaintenanceExclusions: []v1alpha1.Period{exclusion},
+	}
+	// The hub writes the status of a freeze that is being extended.
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		schedule, err := h.schedules().Get(ctx, v1alpha1.FreezePrefix+cluster, metav1.GetOptions{})
+		switch {
+		case absent(err):
+			schedule = &v1alpha1.MaintenanceSchedule{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.FreezePrefix + cluster}, Spec: spec}
+			_, err = h.schedules().Create(ctx, schedule, metav1.CreateOptions{DryRun: dry.option()})
+		case err == nil:
+			schedule.Spec = spec
+			_, err = h.schedules().Update(ctx, schedule, metav1.UpdateOptions{DryRun: dry.option()})
+		}
+		return err
+	})
+}
+
+// awaitFreeze waits until the hub knows of the freeze and has withdrawn every
+// order that it covers, and returns a note on each step that goes on.
+func (h *hub) awaitFreeze(ctx context.Context, cluster string, timeout time.Duration) (notes []string, err error) {
+	waiting := errors.New("the hub has not seen it. Check that pinion-hub is running")
+	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, timeout, true, func(ctx context.Context) (bool, error) {
+		schedule, err := h.schedules().Get(ctx, v1alpha1.FreezePrefix+cluster, metav1.GetOptions{})
+		if err != nil || schedule.Status.ObservedGeneration != schedule.Generation {
+			return false, err
+		}
+		orders, err := h.orders(cluster).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return false, err
+		}
+		notes = nil
+		for _, order := range orders.Items {
+			if latest := order.Status.Attempts; len(latest) > 0 && (!latest[0].State.Final() || latest[0].Recovery.Running()) {
+				notes = append(notes, order.Name+": a step had already started, and will finish.")
+			}
+			switch {
+			case order.Spec.Action == v1alpha1.ActionCheck || order.Spec.Withdrawn || order.Status.Attempt(order.Spec.Attempt) != nil:
+			case order.Spec.Exempt:
+				notes = append(notes, order.Name+": may still start, as an override or as the way back from a failure.")
+			default:
+				waiting = fmt.Errorf("the order for %s has not been withdrawn. Check that pinion-hub is running", order.Name)
+				return false, nil
+			}
+		}
+		return true, nil
+	})
+	if wait.Interrupted(err) {
+		return nil, waiting
+	}
+	return notes, err
+}
+
+func (a *app) unfreezeCommand() *cobra.Command {
+	var dry dryRun
+	cmd := &cobra.Command{
+		Use:               "unfreeze CLUSTER",
+		Short:             "End a cluster's freeze",
+		Long:              "End a cluster's freeze. The changes that were waiting for it start, within the cluster's other schedules.",
+		Example:           "  pinion unfreeze edge-1",
+		Args:              arguments("CLUSTER"),
+		ValidArgsFunction: a.completeArguments(suggestClusters),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, cluster := cmd.Context(), args[0]
+			h, err := a.connect()
+			if err != nil {
+				return err
+			}
+			_, err = h.schedules().Get(ctx, v1alpha1.FreezePrefix+cluster, metav1.GetOptions{})
+			if err == nil && !dry.enabled() {
+				err = h.schedules().Delete(ctx, v1alpha1.FreezePrefix+cluster, metav1.DeleteOptions{})
+			}
+			switch {
+			case absent(err):
+				if err := h.checkCluster(ctx, cluster); err != nil {
+					return err
+				}
+				fmt.Fprintf(a.Out, "%s was not frozen.\n", cluster)
+			case err != nil:
+				return h.explain(err)
+			case dry.enabled():
+				fmt.Fprintf(a.Out, "%s would be unfrozen (dry run).\n", cluster)
+			default:
+				fmt.Fprintf(a.Out, "%s is unfrozen.\n", cluster)
+			}
+			return nil
+		},
+	}
+	dry.addFlag(cmd, dryRunServer)
+	return cmd
+}

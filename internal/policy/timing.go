@@ -1,0 +1,62 @@
+package policy
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/calendar"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+// Overridden reports whether a pin may start at t whatever its schedules say.
+func Overridden(pin *v1alpha1.AddOnPinSpec, t time.Time) bool {
+	o := pin.Override
+	return o != nil && version.Same(o.Version, pin.DesiredVersion) && o.Until.After(t)
+}
+
+// StartBy returns until when a pin's next step may start, which is the zero time
+// for no limit; or why it may not start now.
+func StartBy(pin *v1alpha1.AddOnPinSpec, c calendar.Calendar, now time.Time) (time.Time, *Refusal) {
+	from := now
+	if pin.NotBefore != nil && pin.NotBefore.After(now) {
+		from = pin.NotBefore.Time
+	}
+	opening, opens := c.Next(from)
+	if Overridden(pin, from) {
+		opening, opens = calendar.Interval{Start: from, End: pin.Override.Until.Time}, true
+	}
+	if opens && !opening.Start.After(now) {
+		return opening.End, nil
+	}
+
+	when := "There is no opening in sight"
+	if opens {
+		when = "It may start at " + opening.Start.UTC().Format(time.RFC3339)
+	}
+	const sooner = "; to start sooner, set spec.override"
+	var refusal *Refusal
+	blocker, excluded := c.Blocker(from)
+	switch broken := c.Unreadable(); {
+	case opens && opening.Start.Equal(from):
+		refusal = Refuse(v1alpha1.ReasonNotBefore, "the pin's notBefore holds it back. %s", when)
+	case broken != nil:
+		refusal = Refuse(v1alpha1.ReasonInvalidSchedule, "MaintenanceSchedule %s cannot be read, and holds its clusters until it is corrected: %v", broken.Name, broken.Faults[0])
+	case excluded:
+		refusal = Refuse(v1alpha1.ReasonExcluded, "%s holds the cluster. %s%s", blocker, when, sooner)
+	default:
+		refusal = Refuse(v1alpha1.ReasonOutsideWindow, "the cluster is outside %s. %s%s", blocker, when, sooner)
+	}
+	refusal.Until = opening.Start
+	return time.Time{}, refusal
+}
+
+// CheckSchedule returns what is wrong with a schedule, and warns of one that never opens.
+func CheckSchedule(schedule *v1alpha1.MaintenanceSchedule, now time.Time) (warnings []string, errs field.ErrorList) {
+	compiled := calendar.Compile(schedule, now)
+	if _, opens := (calendar.Calendar{compiled}).Next(now); !opens && len(compiled.Faults) == 0 {
+		warnings = append(warnings, "by itself this schedule does not open in the next five years, so its clusters will not change")
+	}
+	return warnings, compiled.Faults
+}
