@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
@@ -60,7 +61,8 @@ func (a *addOn) sync(ctx context.Context, name string) error {
 		return client.IgnoreNotFound(err)
 	}
 	if len(managed.OwnerReferences) == 0 {
-		managed.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(management, addonv1beta1.SchemeGroupVersion.WithKind("ClusterManagementAddOn"))}
+		kind := schema.FromAPIVersionAndKind(addonv1beta1.GroupVersion.String(), "ClusterManagementAddOn")
+		managed.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(management, kind)}
 		return a.hub.Update(ctx, managed)
 	}
 
