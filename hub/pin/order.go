@@ -26,7 +26,8 @@ func orderFor(s snapshot) (*v1alpha1.AddOnOrderSpec, *policy.Refusal) {
 	order, refusal := stepFor(s)
 	if refusal == nil {
 		identify(s, order)
-		if s.order == nil || s.order.Status.Attempt(order.Attempt) == nil {
+		// A claim on a withdrawn order is forged, and passes no gate.
+		if s.order == nil || s.order.Spec.Withdrawn || s.order.Status.Attempt(order.Attempt) == nil {
 			refusal = held(s, order)
 			order.Withdrawn = refusal != nil
 		}
