@@ -33,6 +33,10 @@ const (
 	// AgentVersionAnnotation gives the agent's version, on its Deployment and its Lease.
 	AgentVersionAnnotation = GroupName + "/agent-version"
 
+	// VersionVariable is the customized variable in which an
+	// AddOnDeploymentConfig tells an add-on's manager the version to render.
+	VersionVariable = "PINION_VERSION"
+
 	// DefaultNamespace is where the hub and the agents run unless told otherwise.
 	DefaultNamespace = "pinion-system"
 )
