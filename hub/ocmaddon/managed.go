@@ -6,14 +6,10 @@ import (
 	"slices"
 	"time"
 
-	workv1 "open-cluster-management.io/api/work/v1"
-
-	"github.com/pinion-fleet/pinion/internal/ocmconfig"
-	"github.com/pinion-fleet/pinion/internal/policy"
-
 	"k8s.io/apimachinery/pkg/api/equality"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -25,6 +21,8 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/hub/requeue"
+	"github.com/pinion-fleet/pinion/internal/ocmconfig"
+	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
 const workers = 4

@@ -18,7 +18,7 @@ func follow(s snapshot, order *v1alpha1.AddOnOrderSpec) {
 	}
 	order.Selection = selection
 	if len(order.Configs) > 0 {
-		order.Delivered = s.ocm.Delivered(selection.Version, s.offer)
+		order.Delivered = s.ocm.Delivered(selection, s.offer)
 	}
 }
 
@@ -38,8 +38,11 @@ func advance(selection v1alpha1.Selection, stored *v1alpha1.AddOnOrderSpec, repo
 	}
 	switch latest := report.Attempts[0]; {
 	case latest.Recovery != nil:
-		ours := latest.ID == selection.Attempt || latest.ID == stored.Attempt
-		if ours && selection.Fallback != "" && latest.Recovery.ToVersion == selection.Fallback {
+		allowed := latest.ID == selection.Attempt
+		if latest.ID == stored.Attempt {
+			allowed = (allowed || !stored.Withdrawn) && stored.Action != v1alpha1.ActionUninstall && stored.OnFailure != v1alpha1.FailureHold
+		}
+		if allowed && selection.Fallback != "" && latest.Recovery.ToVersion == selection.Fallback {
 			selection.Version, selection.Attempt, selection.Recovery = selection.Fallback, latest.ID, true
 		}
 	case latest.ID == stored.Attempt && latest.ID != selection.Attempt && !stored.Withdrawn:

@@ -20,17 +20,22 @@ func TestAReportMovesTheSelectionOnlyAsOrdered(t *testing.T) {
 		attempts           []v1alpha1.Attempt
 		current            v1alpha1.Version
 		withdrawn, exposed bool
+		onFailure          v1alpha1.FailurePolicy
+		action             v1alpha1.Action
 		want               v1alpha1.Selection
 	}{
-		"nothing moves before the claim":   {from: atRest, attempts: []v1alpha1.Attempt{{ID: "old"}}, want: atRest},
-		"the claim selects the order":      {from: atRest, attempts: claim, want: upgrading},
-		"not a withdrawn one":              {from: atRest, attempts: claim, withdrawn: true, want: atRest},
-		"nor while OCM could prune data":   {from: atRest, attempts: claim, exposed: true, want: atRest},
-		"a success becomes the fallback":   {from: upgrading, attempts: claim, current: "1.1.0", want: v1alpha1.Selection{Version: "1.1.0", Attempt: "new", Fallback: "1.1.0"}},
-		"a recovery selects the fallback":  {from: upgrading, attempts: recovering("1.0.0"), want: v1alpha1.Selection{Version: "1.0.0", Attempt: "new", Recovery: true, Fallback: "1.0.0"}},
-		"a forged one selects nothing new": {from: upgrading, attempts: recovering("0.1.0"), current: "0.1.0", want: upgrading},
+		"nothing moves before the claim":    {from: atRest, attempts: []v1alpha1.Attempt{{ID: "old"}}, want: atRest},
+		"the claim selects the order":       {from: atRest, attempts: claim, want: upgrading},
+		"not a withdrawn one":               {from: atRest, attempts: claim, withdrawn: true, want: atRest},
+		"nor while OCM could prune data":    {from: atRest, attempts: claim, exposed: true, want: atRest},
+		"a success becomes the fallback":    {from: upgrading, attempts: claim, current: "1.1.0", want: v1alpha1.Selection{Version: "1.1.0", Attempt: "new", Fallback: "1.1.0"}},
+		"a recovery selects the fallback":   {from: upgrading, attempts: recovering("1.0.0"), want: v1alpha1.Selection{Version: "1.0.0", Attempt: "new", Recovery: true, Fallback: "1.0.0"}},
+		"a forged one selects nothing new":  {from: upgrading, attempts: recovering("0.1.0"), current: "0.1.0", want: upgrading},
+		"nor does one that the pin forbids": {from: upgrading, attempts: recovering("1.0.0"), onFailure: v1alpha1.FailureHold, want: upgrading},
+		"nor one of a withdrawn order":      {from: atRest, attempts: recovering("1.0.0"), withdrawn: true, want: atRest},
+		"nor one of an uninstall":           {from: atRest, attempts: recovering("1.0.0"), action: v1alpha1.ActionUninstall, want: atRest},
 	} {
-		order := &v1alpha1.AddOnOrderSpec{Attempt: "new", Version: "1.1.0", Withdrawn: c.withdrawn}
+		order := &v1alpha1.AddOnOrderSpec{Attempt: "new", Version: "1.1.0", Withdrawn: c.withdrawn, OnFailure: c.onFailure, Action: c.action}
 		if got := advance(c.from, order, &v1alpha1.AddOnOrderStatus{Attempts: c.attempts, CurrentVersion: c.current}, !c.exposed); got != c.want {
 			t.Errorf("%s: got %+v", name, got)
 		}

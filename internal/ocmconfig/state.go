@@ -42,6 +42,25 @@ func (s State) Found(offer policy.Offer) v1alpha1.Version {
 	return found
 }
 
+// Source returns the configs that a release of what the works hold would name:
+// their template, or without one their AddOnDeploymentConfigs. Beside a
+// template, those are a cluster's settings and no part of the version. It is
+// empty if there are neither, or if the works differ.
+func (s State) Source() []v1alpha1.ConfigReference {
+	var source []v1alpha1.ConfigReference
+	for i := range s.Works {
+		refs := referencesOf(&s.Works[i], v1alpha1.ConfigTemplate)
+		if len(refs) == 0 {
+			refs = referencesOf(&s.Works[i], v1alpha1.ConfigDeployment)
+		}
+		if i > 0 && !slices.Equal(refs, source) {
+			return nil
+		}
+		source = refs
+	}
+	return source
+}
+
 func (s State) renderedFrom(release *v1alpha1.AddOnRelease) bool {
 	return len(s.Works) > 0 && !slices.ContainsFunc(s.Works, func(work workv1.ManifestWork) bool { return !RenderedFrom(&work, release) })
 }
@@ -72,13 +91,14 @@ func (s State) Exposed() *policy.Refusal {
 	return nil
 }
 
-// Delivered sums the state up for the agent, given the selected version, which
+// Delivered sums the state up for the agent, given the selection, which
 // may be empty. It returns nil if nothing is installed or on its way.
-func (s State) Delivered(selected v1alpha1.Version, offer policy.Offer) *v1alpha1.Delivered {
+func (s State) Delivered(selection v1alpha1.Selection, offer policy.Offer) *v1alpha1.Delivered {
+	selected := selection.Version
 	if len(s.Works) == 0 && (selected == "" || s.AddOn == nil) {
 		return nil
 	}
-	delivered := &v1alpha1.Delivered{Version: selected, Problem: message.Cap(s.problem(offer.Release(selected)))}
+	delivered := &v1alpha1.Delivered{Version: selected, Problem: message.Cap(s.problem(selection, offer))}
 	sum := sha256.New()
 	for i := range s.Works {
 		work := &s.Works[i]
@@ -93,14 +113,23 @@ func (s State) Delivered(selected v1alpha1.Version, offer policy.Offer) *v1alpha
 	return delivered
 }
 
-// problem says why the works are not a release's, which may be nil, or not applied.
-func (s State) problem(release *v1alpha1.AddOnRelease) string {
-	if release != nil {
+// problem says why the works are not the selected version's, or not applied.
+func (s State) problem(selection v1alpha1.Selection, offer policy.Offer) string {
+	if selection.Version != "" {
+		release := offer.Release(selection.Version)
+		if release == nil || len(release.Spec.Configs) == 0 {
+			return fmt.Sprintf("no AddOnRelease names the configs of %s: create one", selection.Version)
+		}
 		if ready := meta.FindStatusCondition(release.Status.Conditions, v1alpha1.ConditionReady); ready != nil && ready.Status == metav1.ConditionFalse {
 			return fmt.Sprintf("AddOnRelease %s: %s", release.Name, ready.Message)
 		}
 		if !s.renderedFrom(release) {
 			return s.whyNotRendered(release)
+		}
+		// The works may be right only because OCM has yet to act on other configs.
+		// Before any step that is no fault: it is what adoption finds.
+		if selection.Attempt != "" && s.AddOn != nil && !slices.Equal(s.AddOn.Spec.Configs, Pin(s.AddOn.Spec.Configs, release, offer)) {
+			return "the hub has yet to name the configs on the ManagedClusterAddOn"
 		}
 	}
 	for i := range s.Works {

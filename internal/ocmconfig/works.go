@@ -2,6 +2,7 @@ package ocmconfig
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -115,6 +116,18 @@ func hashesOf(work *workv1.ManifestWork) map[string]string {
 	var hashes map[string]string
 	_ = json.Unmarshal([]byte(work.Annotations[workv1.ManifestConfigSpecHashAnnotationKey]), &hashes) // without them it matches no release
 	return hashes
+}
+
+// referencesOf returns the configs of one kind that a work was rendered from, in order of name.
+func referencesOf(work *workv1.ManifestWork, resource v1alpha1.ConfigResource) []v1alpha1.ConfigReference {
+	var refs []v1alpha1.ConfigReference
+	for _, key := range slices.Sorted(maps.Keys(hashesOf(work))) {
+		if rest, ok := strings.CutPrefix(key, kindKey(Reference(resource, "", ""))); ok {
+			namespace, name, _ := strings.Cut(rest, "/")
+			refs = append(refs, Reference(resource, namespace, name))
+		}
+	}
+	return refs
 }
 
 // RenderedFrom reports whether, for each kind of config that a release names,
