@@ -69,7 +69,7 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Offer versions:", a.publishCommand(), a.versionsCommand())
+	group("Offer versions:", a.publishCommand(), a.importCommand(), a.versionsCommand())
 	group("Change clusters:", a.pinCommand(), a.rollbackCommand(), a.retryCommand(), a.uninstallCommand())
 	group("Inspect the fleet:", a.statusCommand(), a.infoCommand(), a.historyCommand())
 	return root
