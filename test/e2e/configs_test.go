@@ -1,0 +1,138 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	clientretry "k8s.io/client-go/util/retry"
+	addonv1alpha1 "open-cluster-management.io/api/addon/v1alpha1"
+	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// keepsCRD checks that the add-on's CRD is there to stay.
+func (r *replayed) keepsCRD() {
+	r.t.Helper()
+	crd := get[apiextensionsv1.CustomResourceDefinition](r.t, spoke(r.cluster), "", "notes."+r.name+".example")
+	equal(r.t, "the CRD's deletion", crd.DeletionTimestamp, nil)
+}
+
+func TestConfigsMoveAndKeepData(t *testing.T) {
+	t.Parallel()
+	r := newReplayed(t).offered()
+	r.create(plainTemplate).succeeds(v1alpha1.OperationInstall)
+
+	r.paused.Lock()
+	func() {
+		defer r.paused.Unlock()
+		r.edit(desired(crdTemplate)).works(v1alpha1.ReasonWaitingForOCM, "OCM has yet to render the AddOnTemplate "+r.templateName(crdTemplate))
+	}()
+	r.succeeds(v1alpha1.OperationUpgrade)
+
+	says(t, r.edit(desired(plainTemplate)).succeeds(v1alpha1.OperationRollback).Message, "Kept, not deleted")
+	r.keepsCRD()
+
+	r.edit(onDelete(v1alpha1.DeletionUninstall)).delete().gone()
+	awaitGone[appsv1.Deployment](t, spoke(r.cluster), r.name, r.name)
+	awaitGone[addonv1beta1.ManagedClusterAddOn](t, hub(), r.cluster, r.name)
+	r.keepsCRD()
+}
+
+func TestConfigsRecover(t *testing.T) {
+	t.Parallel()
+	r := newReplayed(t).offered()
+	r.create(plainTemplate).succeeds(v1alpha1.OperationInstall)
+	r.recovered(r.edit(desired(crashingTemplate), timeout(shortTimeout)).fails(v1alpha1.ReasonTimedOut, "CrashLoopBackOff"), plainTemplate)
+	r.never("at the crashing version", func(s status) bool { return s.CurrentVersion == crashingTemplate })
+	r.names(plainTemplate)
+	r.keepsCRD()
+}
+
+func TestConfigsImportAndKeep(t *testing.T) {
+	t.Parallel()
+	r := newReplayed(t)
+	pinion(t, "import", r.name).fails("OCM delivers " + r.name + " to no cluster")
+	r.enable()
+	eventually(t, func() error { return r.notRunning(plainTemplate) })
+	pod := r.pods()[0].UID
+
+	pinion(t, "import", r.name, "--version", "typo=1.0.0").fails("no cluster runs that config", r.templateName(plainTemplate))
+	pinion(t, "import", r.name, "--dry-run=server").ok("(dry run)")
+	apply(t, pinion(t, "import", r.name, "--dry-run", "-o", "yaml").ok("kind: AddOnRelease", "kind: AddOnPin").stdout, "--dry-run=client").ok()
+	equal(t, "pins after a dry run", len(r.pins()), 0)
+	pinion(t, "import", r.name).ok("created the release "+r.templateName(plainTemplate), "pinned "+r.name+" to 1.0.0")
+	equal(t, "the reason", r.succeeds(v1alpha1.OperationInstall).Reason, v1alpha1.ReasonAdopted)
+	r.names(plainTemplate)
+	equal(t, "a second import", pinion(t, "import", r.name).ok().stdout, steady+": has a pin already, to 1.0.0\n")
+
+	// Pinion did not create the ManagedClusterAddOn, so it uninstalls nothing.
+	r.edit(onDelete(v1alpha1.DeletionUninstall)).delete().waits(v1alpha1.ReasonAddOnNotOwned)
+	r.edit(onDelete(v1alpha1.DeletionKeep)).gone()
+	awaitObject(t, hub(), r.cluster, r.name, func(addOn *addonv1beta1.ManagedClusterAddOn) error {
+		return differs("references to the pin", len(addOn.Status.RelatedObjects), 0)
+	})
+	r.names(plainTemplate)
+	equal(t, "the pod", r.pods()[0].UID, pod)
+}
+
+func TestConfigsComeBackWithTheirAddOn(t *testing.T) {
+	t.Parallel()
+	r := newReplayed(t).offered()
+	must(t, hub().Patch(t.Context(), &addonv1beta1.ClusterManagementAddOn{ObjectMeta: named("", r.name)}, merge(`{"spec": {"installStrategy": {"type": "Placements"}}}`)))
+	r.create(crdTemplate).waits(v1alpha1.ReasonAddOnNotEnabled, "no Placement")
+	addOn := r.enable()
+	r.succeeds(v1alpha1.OperationInstall)
+
+	must(t, hub().Delete(t.Context(), addOn))
+	r.is(v1alpha1.ConditionAvailable, metav1.ConditionFalse)
+	r.keepsCRD()
+	equal(t, "the configs at creation", templatesOf(r.enable()), []string{r.templateName(crdTemplate)})
+	r.is(v1alpha1.ConditionAvailable, metav1.ConditionTrue)
+}
+
+func TestConfigsOfAReleaseAreProtected(t *testing.T) {
+	t.Parallel()
+	r := newReplayed(t).offered()
+	name := r.templateName(plainTemplate)
+	template := &addonv1alpha1.AddOnTemplate{ObjectMeta: named("", name)}
+	rename := func(to string) client.Patch {
+		return client.RawPatch(types.JSONPatchType, fmt.Appendf(nil, `[{"op": "replace", "path": "/spec/agentSpec/workload/manifests/1/metadata/name", "value": %q}]`, to))
+	}
+
+	refused(t, hub().Patch(t.Context(), template, rename("edited")), "is a published version", name)
+	refused(t, hub().Delete(t.Context(), template), "is a published version")
+	must(t, hub().Patch(t.Context(), template, merge(`{"metadata": {"labels": {"team": "a"}}}`)))
+	refused(t, hub().Create(t.Context(), r.releaseOf("2.0.0", "absent")), "the AddOnTemplate absent does not exist")
+	stranger := r.releaseOf("2.0.0", name)
+	stranger.Spec.AddOn = r.name + "-other"
+	refused(t, hub().Create(t.Context(), stranger), "is for the add-on")
+
+	r.awaitRelease(name, v1alpha1.ReasonResolved)
+	unguard(t, name)
+	eventually(t, func() error { return hub().Patch(t.Context(), template, rename("edited")) })
+	r.awaitRelease(name, v1alpha1.ReasonConfigChanged)
+	r.create(plainTemplate).waits(v1alpha1.ReasonConfigChanged, "Undo the edit")
+	must(t, hub().Patch(t.Context(), template, rename(r.name)))
+	r.succeeds(v1alpha1.OperationInstall)
+}
+
+// unguard lets edits of one config past admission, as they get while the hub is down.
+func unguard(t *testing.T, config string) {
+	t.Helper()
+	must(t, clientretry.RetryOnConflict(clientretry.DefaultRetry, func() error {
+		configuration := get[admissionregistrationv1.ValidatingWebhookConfiguration](t, hub(), "", "pinion")
+		for i := range configuration.Webhooks {
+			if webhook := &configuration.Webhooks[i]; webhook.Name == "configs."+v1alpha1.GroupName {
+				webhook.MatchConditions = append(webhook.MatchConditions, admissionregistrationv1.MatchCondition{Name: config, Expression: fmt.Sprintf("oldObject.metadata.name != %q", config)})
+			}
+		}
+		return hub().Update(t.Context(), configuration)
+	}))
+}

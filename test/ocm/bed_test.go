@@ -1,0 +1,300 @@
+//go:build linux
+
+package ocm
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"sync"
+	"syscall"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/cert"
+	addonv1alpha1 "open-cluster-management.io/api/addon/v1alpha1"
+	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/test/sandbox"
+)
+
+const (
+	hubNamespace   = "open-cluster-management-hub"
+	agentNamespace = "open-cluster-management-agent"
+	bootstrapName  = "bootstrap"
+
+	// Every port is free in a new network namespace, and the sandbox takes higher ones.
+	conversionPort = 9443
+	firstPort      = 8443
+)
+
+// bed is a sandbox with OCM's own processes in it.
+type bed struct {
+	*sandbox.Sandbox
+	dir           string
+	clients       map[string]client.WithWatch
+	hubKubeconfig string
+	listeners     int
+
+	mu    sync.Mutex // guards stops
+	stops []func()
+}
+
+func (b *bed) start(ctx context.Context, options sandbox.Options) (err error) {
+	if b.Sandbox, err = sandbox.Start(ctx, options); err != nil {
+		return err
+	}
+	b.clients = map[string]client.WithWatch{}
+	for _, name := range append(b.Clusters(), sandbox.Hub) {
+		if b.clients[name], err = newClient(b.Config(name)); err != nil {
+			return err
+		}
+	}
+	if err := b.startHub(ctx); err != nil {
+		return fmt.Errorf("start OCM's hub: %w", err)
+	}
+	bootstrap, err := b.bootstrapKubeconfig(ctx)
+	if err != nil {
+		return fmt.Errorf("create the bootstrap account: %w", err)
+	}
+	for _, name := range b.Clusters() {
+		if err := b.startKlusterlet(ctx, name, bootstrap); err != nil {
+			return fmt.Errorf("start the klusterlet of %s: %w", name, err)
+		}
+	}
+	for _, name := range b.Clusters() {
+		if err := poll(ctx, func() error { return b.joined(ctx, name) }); err != nil {
+			return fmt.Errorf("wait for %s to join: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func (b *bed) stop() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, stop := range b.stops {
+		stop()
+	}
+	if b.Sandbox == nil {
+		return nil
+	}
+	return b.Stop()
+}
+
+func (b *bed) startHub(ctx context.Context) (err error) {
+	if b.hubKubeconfig, err = b.saveKubeconfig(sandbox.Hub, b.Config(sandbox.Hub)); err != nil {
+		return err
+	}
+	conversion, err := b.startConversion(ctx)
+	if err != nil {
+		return err
+	}
+	if err := b.install(ctx, sandbox.Hub, "cluster-manager/hub/crds", conversion, hubNamespace); err != nil {
+		return err
+	}
+	return errors.Join(
+		b.control("registration", "registration", b.hubKubeconfig, hubNamespace, "controller",
+			"--feature-gates=ManagedClusterAutoApproval=true", "--auto-approved-csr-users=system:serviceaccount:"+hubNamespace+":"+bootstrapName),
+		b.control("addon-manager", "addon", b.hubKubeconfig, hubNamespace, "manager"),
+		b.control("placement", "placement", b.hubKubeconfig, hubNamespace, "controller"),
+	)
+}
+
+// startConversion starts the webhook that serves the add-on kinds in two versions.
+func (b *bed) startConversion(ctx context.Context) (*apiextensionsv1.WebhookClientConfig, error) {
+	chain, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(os.WriteFile(filepath.Join(b.dir, "tls.crt"), chain, 0o600), os.WriteFile(filepath.Join(b.dir, "tls.key"), key, 0o600)); err != nil {
+		return nil, err
+	}
+	if _, err := b.spawn("conversion", filepath.Join(ocmBin, "addon"),
+		"webhook-server", "--port="+strconv.Itoa(conversionPort), "--certdir="+b.dir, "--metrics-port=0", "--health-probe-port=0"); err != nil {
+		return nil, err
+	}
+	roots, err := cert.NewPoolFromBytes(chain)
+	if err != nil {
+		return nil, err
+	}
+	address := "127.0.0.1:" + strconv.Itoa(conversionPort)
+	return &apiextensionsv1.WebhookClientConfig{URL: new("https://" + address + "/convert"), CABundle: chain}, poll(ctx, func() error {
+		connection, err := (&tls.Dialer{Config: &tls.Config{RootCAs: roots}}).DialContext(ctx, "tcp", address)
+		if err != nil {
+			return err
+		}
+		return connection.Close()
+	})
+}
+
+// placeholder matches a line that OCM's operator would fill in.
+var placeholder = regexp.MustCompile(`(?m)^.*\{\{ \..*$`)
+
+// install gives a cluster namespaces, and a folder of OCM's CRDs in place of the sandbox's.
+func (b *bed) install(ctx context.Context, cluster, folder string, conversion *apiextensionsv1.WebhookClientConfig, namespaces ...string) error {
+	c := b.clients[cluster]
+	for _, name := range namespaces {
+		if err := c.Create(ctx, &corev1.Namespace{ObjectMeta: named("", name)}); client.IgnoreAlreadyExists(err) != nil {
+			return err
+		}
+	}
+	files, err := filepath.Glob(filepath.Join(ocmManifests, folder, "*.open-cluster-management.io_*.crd.yaml"))
+	if err != nil || len(files) == 0 {
+		return errors.Join(fmt.Errorf("OCM_MANIFESTS has no CRDs in %s: give the manifests folder of OCM's source", folder), err)
+	}
+	for _, file := range files {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			return err
+		}
+		var crd apiextensionsv1.CustomResourceDefinition
+		if err := yaml.Unmarshal(placeholder.ReplaceAll(data, nil), &crd); err != nil {
+			return fmt.Errorf("read %s: %w", file, err)
+		}
+		if crd.Spec.Conversion != nil && crd.Spec.Conversion.Webhook != nil {
+			crd.Spec.Conversion.Webhook.ClientConfig = conversion
+		}
+		if err := poll(ctx, func() error { return replaceCRD(ctx, c, &crd) }); err != nil {
+			return fmt.Errorf("install %s: %w", crd.Name, err)
+		}
+	}
+	return nil
+}
+
+func replaceCRD(ctx context.Context, c client.Client, crd *apiextensionsv1.CustomResourceDefinition) error {
+	var old apiextensionsv1.CustomResourceDefinition
+	if err := c.Get(ctx, client.ObjectKeyFromObject(crd), &old); client.IgnoreNotFound(err) != nil {
+		return err
+	} else if err != nil {
+		return c.Create(ctx, crd)
+	}
+	old.Spec = crd.Spec
+	return c.Update(ctx, &old)
+}
+
+// bootstrapKubeconfig returns the credentials with which a klusterlet asks to join.
+func (b *bed) bootstrapKubeconfig(ctx context.Context) (string, error) {
+	c, account := b.clients[sandbox.Hub], &corev1.ServiceAccount{ObjectMeta: named(hubNamespace, bootstrapName)}
+	var token authenticationv1.TokenRequest
+	if err := errors.Join(
+		c.Create(ctx, account),
+		c.Create(ctx, &rbacv1.ClusterRole{ObjectMeta: named("", bootstrapName), Rules: []rbacv1.PolicyRule{{
+			APIGroups: []string{"certificates.k8s.io", clusterv1.GroupName},
+			Resources: []string{"certificatesigningrequests", "managedclusters"},
+			Verbs:     []string{"create", "get", "list", "watch", "update"},
+		}}}),
+		c.Create(ctx, &rbacv1.ClusterRoleBinding{
+			ObjectMeta: named("", bootstrapName),
+			RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: bootstrapName},
+			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: hubNamespace, Name: bootstrapName}},
+		}),
+		c.SubResource("token").Create(ctx, account, &token),
+	); err != nil {
+		return "", err
+	}
+	config := rest.AnonymousClientConfig(b.Config(sandbox.Hub))
+	config.BearerToken = token.Status.Token
+	return b.saveKubeconfig(bootstrapName, config)
+}
+
+func (b *bed) startKlusterlet(ctx context.Context, name, bootstrap string) error {
+	if err := b.install(ctx, name, "klusterlet/managed", nil, agentNamespace, agentNamespace+"-addon"); err != nil {
+		return err
+	}
+	kubeconfig, err := b.saveKubeconfig(name, b.Config(name))
+	if err != nil {
+		return err
+	}
+	dir := filepath.Join(b.dir, name)
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	return b.control(name+"-klusterlet", "registration-operator", kubeconfig, agentNamespace, "agent",
+		"--spoke-cluster-name="+name, "--agent-id="+name, "--bootstrap-kubeconfig="+bootstrap, "--hub-kubeconfig-dir="+dir,
+		"--workload-source-driver=kube", "--workload-source-config="+filepath.Join(dir, "kubeconfig"))
+}
+
+// joined returns nil once the klusterlet itself has called its cluster available.
+func (b *bed) joined(ctx context.Context, name string) error {
+	var cluster clusterv1.ManagedCluster
+	if err := b.clients[sandbox.Hub].Get(ctx, client.ObjectKey{Name: name}, &cluster); err != nil {
+		return err
+	}
+	if len(cluster.Status.Capacity) == 0 || !meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1.ManagedClusterConditionAvailable) {
+		return fmt.Errorf("the klusterlet has not reported: %v", cluster.Status.Conditions)
+	}
+	return nil
+}
+
+// control starts one of OCM's controllers.
+func (b *bed) control(logName, program, kubeconfig, namespace string, args ...string) error {
+	b.listeners++
+	_, err := b.spawn(logName, filepath.Join(ocmBin, program), append(args,
+		"--kubeconfig="+kubeconfig, "--namespace="+namespace, "--disable-leader-election", "--listen=127.0.0.1:"+strconv.Itoa(firstPort+b.listeners))...)
+	return err
+}
+
+// spawn starts a program that ends with the bed, or with stop.
+func (b *bed) spawn(logName, path string, args ...string) (stop func(), err error) {
+	log, err := os.OpenFile(filepath.Join(b.dir, logName+".log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(path, args...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = b.dir, log, log
+	cmd.Env = []string{"KUBECONFIG=" + b.hubKubeconfig, "TMPDIR=" + b.dir}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	if err := errors.Join(cmd.Start(), log.Close()); err != nil {
+		return nil, fmt.Errorf("start %s: %w", logName, err)
+	}
+	stop = sync.OnceFunc(func() {
+		// It may have ended already, and otherwise ends by this signal.
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	})
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.stops = append(b.stops, stop)
+	return stop, nil
+}
+
+func (b *bed) saveKubeconfig(name string, config *rest.Config) (path string, err error) {
+	path = filepath.Join(b.dir, name+".kubeconfig")
+	return path, clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {ClientCertificateData: config.CertData, ClientKeyData: config.KeyData, Token: config.BearerToken}},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
+		CurrentContext: name,
+	}, path)
+}
+
+func newClient(config *rest.Config) (client.WithWatch, error) {
+	scheme := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, v1alpha1.AddToScheme,
+		addonv1alpha1.Install, addonv1beta1.Install, clusterv1.Install, workv1.Install)
+	if err := builder.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	return client.NewWithWatch(config, client.Options{Scheme: scheme})
+}
