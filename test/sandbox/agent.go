@@ -50,9 +50,12 @@ func (s *Sandbox) startKlusterlet(sp *spoke) error {
 	if err != nil {
 		return err
 	}
-	if err := klusterlet.Start(ctx, klusterlet.Options{
-		Cluster: sp.name, Hub: identity, Spoke: sp.admin, AgentServer: sp.agentHub.Host, Driver: sp.driver,
-	}); err != nil || s.opts.WithoutPinion {
+	if s.opts.StartOCM == nil {
+		err = klusterlet.Start(ctx, klusterlet.Options{
+			Cluster: sp.name, Hub: identity, Spoke: sp.admin, AgentServer: sp.agentHub.Host, Driver: sp.driver,
+		})
+	}
+	if err != nil || s.opts.WithoutPinion {
 		return err
 	}
 

@@ -61,6 +61,9 @@ type Options struct {
 	// WithoutPinion leaves out Pinion's processes and webhooks. Its CRDs,
 	// accounts and roles are still installed.
 	WithoutPinion bool
+	// StartOCM, if set, replaces the simulated klusterlets. It is called once
+	// the clusters are up, and before Pinion starts.
+	StartOCM func(context.Context, *Sandbox) error
 	// RegistryMiddleware wraps the registry, to count requests or inject faults.
 	RegistryMiddleware func(http.Handler) http.Handler
 }
@@ -199,6 +202,11 @@ func (s *Sandbox) startFleet(ctx context.Context, ocmCRDs [][]byte) error {
 		s.programs[spoke.name] = &program{file: agentProgram, newProbe: func(ctx context.Context) (probe, error) { return s.leaseProbe(ctx, spoke) }}
 		if err := s.startKlusterlet(spoke); err != nil {
 			return fmt.Errorf("start the klusterlet of %s: %w", spoke.name, err)
+		}
+	}
+	if s.opts.StartOCM != nil {
+		if err := s.opts.StartOCM(ctx, s); err != nil {
+			return err
 		}
 	}
 	if s.opts.WithoutPinion {
