@@ -51,7 +51,7 @@ func TestImportPlan(t *testing.T) {
 		"one release serves many":     {templates: "t-1.0.0 t-1.0.0 old", want: "hello-1.0.0 c0=1.0.0 c1=1.0.0 c2=0.1.0"},
 		"a flag wins":                 {templates: "t-1.0.0", flags: "t-1.0.0=v2.0.0", want: "hello-2.0.0 c0=2.0.0"},
 		"a pinned cluster is skipped": {templates: "stable old", pinned: "c0", want: "c1=0.1.0"},
-		"no version":                  {templates: "stable stable old", problem: "c0 and c1: the AddOnTemplate stable names no version: give --version stable=VERSION"},
+		"no version":                  {templates: "stable stable old", problem: "c0, c1: the AddOnTemplate stable names no version: give --version stable=VERSION"},
 		"a version twice":             {templates: "a-1.0.0 b-1.0.0", problem: "the release hello-1.0.0 has that version with other content"},
 		"a version that is taken":     {templates: "t-0.1.0", problem: "the release first has that version"},
 		"a flag against a release":    {templates: "old", flags: "old=3.0.0", problem: "is 0.1.0 already"},

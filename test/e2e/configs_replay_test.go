@@ -2,16 +2,13 @@ package e2e
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	addonv1alpha1 "open-cluster-management.io/api/addon/v1alpha1"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
@@ -38,16 +35,14 @@ type recording struct {
 }
 
 // replayed is a template add-on on one cluster, with recordings in place of
-// OCM's add-on manager and klusterlet.
+// OCM's add-on manager.
 type replayed struct {
 	pin
 	// recordings are by the template's name.
 	recordings map[string]recording
 
-	// paused holds the replay still while it is locked. It guards the fields below.
+	// paused holds the replay still while it is locked.
 	paused sync.Mutex
-	// applied is the work as the cluster has it, or nil.
-	applied *workv1.ManifestWork
 }
 
 // newReplayed offers each recorded version. OCM's default is the plain one.
@@ -62,7 +57,10 @@ func newReplayed(t *testing.T) *replayed {
 		r.recordings[recorded.Template.Name] = recorded
 		must(t, hub().Create(t.Context(), recorded.Template.DeepCopy()))
 	}
-	must(t, hub().Create(t.Context(), &addonv1beta1.ClusterManagementAddOn{ObjectMeta: named("", r.name)}))
+	must(t, hub().Create(t.Context(), &addonv1beta1.ClusterManagementAddOn{
+		ObjectMeta: named("", r.name),
+		Spec:       addonv1beta1.ClusterManagementAddOnSpec{InstallStrategy: addonv1beta1.InstallStrategy{Type: addonv1beta1.AddonInstallStrategyManual}},
+	}))
 
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -116,100 +114,37 @@ func (r *replayed) names(version string) {
 	equal(r.t, "the configs", templatesOf(get[addonv1beta1.ManagedClusterAddOn](r.t, hub(), r.cluster, r.name)), []string{r.templateName(version)})
 }
 
-// replay brings the work in line with the ManagedClusterAddOn, and the cluster with the work.
+// replay brings the work in line with the ManagedClusterAddOn.
 func (r *replayed) replay(ctx context.Context) error {
+	work := &workv1.ManifestWork{ObjectMeta: named(r.cluster, r.recordings[r.templateName(plainTemplate)].Work.Name)}
 	var addOn addonv1beta1.ManagedClusterAddOn
 	if err := hub().Get(ctx, client.ObjectKey{Namespace: r.cluster, Name: r.name}, &addOn); client.IgnoreNotFound(err) != nil {
 		return err
 	} else if err != nil {
-		return r.remove(ctx)
+		return client.IgnoreNotFound(hub().Delete(ctx, work))
 	}
 	recorded := r.recordings[append(templatesOf(&addOn), r.templateName(plainTemplate))[0]]
 	want := recorded.Work.DeepCopy()
-	work := &workv1.ManifestWork{ObjectMeta: named(r.cluster, want.Name)}
-	if _, err := controllerutil.CreateOrUpdate(ctx, hub(), work, func() error {
+	_, err := controllerutil.CreateOrUpdate(ctx, hub(), work, func() error {
 		// Like OCM, it writes the whole spec, and so drops Pinion's deleteOption.
 		if key := workv1.ManifestConfigSpecHashAnnotationKey; work.Annotations[key] != want.Annotations[key] {
 			work.Labels, work.Annotations, work.Spec = want.Labels, want.Annotations, want.Spec
 		}
 		return nil
-	}); err != nil || (r.applied != nil && r.applied.Generation == work.Generation) {
-		return err
-	}
-
-	if err := r.applyToSpoke(ctx, work); err != nil {
-		return err
-	}
-	work.Status = want.Status
-	meta.FindStatusCondition(work.Status.Conditions, workv1.WorkApplied).ObservedGeneration = work.Generation
-	if err := hub().Status().Update(ctx, work); err != nil {
-		return err
-	}
-	r.applied = work
-	return nil
-}
-
-func (r *replayed) remove(ctx context.Context) error {
-	if r.applied == nil {
-		return nil
-	}
-	if err := r.applyToSpoke(ctx, &workv1.ManifestWork{}); err != nil {
-		return err
-	}
-	if err := hub().Delete(ctx, r.applied); client.IgnoreNotFound(err) != nil {
-		return err
-	}
-	r.applied = nil
-	return nil
-}
-
-// applyToSpoke applies a work, and deletes what it lacks unless the work before it had that orphaned.
-func (r *replayed) applyToSpoke(ctx context.Context, work *workv1.ManifestWork) error {
-	objects, err := manifestsOf(work)
-	if err != nil {
-		return err
-	}
-	for _, o := range objects {
-		if err := spoke(r.cluster).Apply(ctx, client.ApplyConfigurationFromUnstructured(o), client.FieldOwner("work-agent")); err != nil {
-			return err
-		}
-	}
-	if r.applied == nil {
-		return nil
-	}
-	before, err := manifestsOf(r.applied)
-	if err != nil {
-		return err
-	}
-	for _, o := range before {
-		stays := slices.ContainsFunc(objects, func(n *unstructured.Unstructured) bool {
-			return n.GetKind() == o.GetKind() && n.GetName() == o.GetName()
-		})
-		if !stays && !orphaned(r.applied, o) {
-			if err := spoke(r.cluster).Delete(ctx, o); client.IgnoreNotFound(err) != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func orphaned(work *workv1.ManifestWork, o *unstructured.Unstructured) bool {
-	option := work.Spec.DeleteOption
-	return option != nil && option.SelectivelyOrphan != nil && slices.ContainsFunc(work.Status.ResourceStatus.Manifests, func(m workv1.ManifestCondition) bool {
-		is := m.ResourceMeta
-		return is.Kind == o.GetKind() && is.Name == o.GetName() &&
-			slices.Contains(option.SelectivelyOrphan.OrphaningRules, workv1.OrphaningRule{Group: is.Group, Resource: is.Resource, Namespace: is.Namespace, Name: is.Name})
 	})
+	return err
 }
 
-func manifestsOf(work *workv1.ManifestWork) (objects []*unstructured.Unstructured, err error) {
-	for _, manifest := range work.Spec.Workload.Manifests {
-		o := &unstructured.Unstructured{}
-		if err := o.UnmarshalJSON(manifest.Raw); err != nil {
-			return nil, fmt.Errorf("read a recorded manifest: %w", err)
+// reportsAsRecorded checks the sandbox's klusterlet against OCM's, in all that Pinion reads of a work's status.
+func (r *replayed) reportsAsRecorded(version string) {
+	r.t.Helper()
+	read := func(status workv1.ManifestWorkStatus) map[workv1.ManifestResourceMeta]metav1.ConditionStatus {
+		applied := map[workv1.ManifestResourceMeta]metav1.ConditionStatus{{}: condition(status.Conditions, workv1.WorkApplied).Status}
+		for _, manifest := range status.ResourceStatus.Manifests {
+			applied[manifest.ResourceMeta] = condition(manifest.Conditions, workv1.ManifestApplied).Status
 		}
-		objects = append(objects, o)
+		return applied
 	}
-	return objects, nil
+	recorded := r.recordings[r.templateName(version)].Work
+	equal(r.t, "the work's status", read(get[workv1.ManifestWork](r.t, hub(), r.cluster, recorded.Name).Status), read(recorded.Status))
 }

@@ -35,6 +35,7 @@ func TestConfigsMoveAndKeepData(t *testing.T) {
 		r.edit(desired(crdTemplate)).works(v1alpha1.ReasonWaitingForOCM, "OCM has yet to render the AddOnTemplate "+r.templateName(crdTemplate))
 	}()
 	r.succeeds(v1alpha1.OperationUpgrade)
+	r.reportsAsRecorded(crdTemplate)
 
 	says(t, r.edit(desired(plainTemplate)).succeeds(v1alpha1.OperationRollback).Message, "Kept, not deleted")
 	r.keepsCRD()

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"syscall"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -31,8 +32,6 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
-
-	authenticationv1 "k8s.io/api/authentication/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/test/sandbox"
@@ -60,11 +59,14 @@ type bed struct {
 	stops []func()
 }
 
-func (b *bed) start(ctx context.Context, options sandbox.Options) (err error) {
-	if b.Sandbox, err = sandbox.Start(ctx, options); err != nil {
-		return err
-	}
-	b.clients = map[string]client.WithWatch{}
+func (b *bed) start(ctx context.Context, options sandbox.Options) error {
+	options.StartOCM = b.startOCM
+	_, err := sandbox.Start(ctx, options)
+	return err
+}
+
+func (b *bed) startOCM(ctx context.Context, s *sandbox.Sandbox) (err error) {
+	b.Sandbox, b.clients = s, map[string]client.WithWatch{}
 	for _, name := range append(b.Clusters(), sandbox.Hub) {
 		if b.clients[name], err = newClient(b.Config(name)); err != nil {
 			return err
