@@ -155,7 +155,7 @@ func newManager(ctx context.Context, config *rest.Config, options Options) (mana
 		RenewDeadline:                       new(renewDeadline),
 		HealthProbeBindAddress:              options.HealthAddress,
 		Metrics:                             metricsserver.Options{BindAddress: "0"},
-		WebhookServer:                       webhookserver.NewServer(server),
+		WebhookServer:                       drainingServer{webhookserver.NewServer(server)},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("connect to the hub cluster: %w", err)
