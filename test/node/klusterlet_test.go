@@ -13,6 +13,7 @@ import (
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
@@ -28,6 +29,9 @@ func (n *node) join(t *testing.T) {
 	must(t, n.Status().Update(ctx, cluster))
 
 	addOn := &addonv1beta1.ManagedClusterAddOn{ObjectMeta: named(clusterName, v1alpha1.AgentName)}
+	management := &addonv1beta1.ClusterManagementAddOn{}
+	must(t, n.Get(ctx, client.ObjectKey{Name: v1alpha1.AgentName}, management))
+	must(t, controllerutil.SetControllerReference(management, addOn, n.Scheme()))
 	must(t, n.Create(ctx, addOn))
 	eventually(t, "the klusterlet has chosen how to register", func(ctx context.Context) error {
 		if err := n.Get(ctx, client.ObjectKeyFromObject(addOn), addOn); err != nil {
