@@ -66,9 +66,12 @@ func (s situation) installedVersion() v1alpha1.Version {
 // fromVersion returns the version from which a step begins, if any.
 func (s situation) fromVersion() v1alpha1.Version {
 	switch {
-	case s.installed != nil && s.installed.Condition == delivery.Complete:
+	case s.foreign() && s.installed.Condition == delivery.Complete:
 		return s.installedVersion()
+	case s.installed != nil && s.record.Found != "":
+		return s.record.Found
 	case s.record.LastGood != nil:
+		// What the agent applied and never saw healthy is no place to start from.
 		return s.record.LastGood.Version
 	default:
 		return s.order.AdoptFrom

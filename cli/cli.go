@@ -11,7 +11,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"runtime/debug"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -19,6 +18,8 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
+
+	"github.com/pinion-fleet/pinion/internal/buildinfo"
 )
 
 // app is what the commands share.
@@ -53,7 +54,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "pinion",
 		Short:         "Pin, upgrade and roll back add-ons across an Open Cluster Management fleet",
-		Version:       buildVersion(),
+		Version:       buildinfo.Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -69,17 +70,10 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Offer versions:", a.publishCommand(), a.versionsCommand())
+	group("Offer versions:", a.publishCommand(), a.importCommand(), a.versionsCommand())
 	group("Change clusters:", a.pinCommand(), a.rollbackCommand(), a.retryCommand(), a.uninstallCommand())
 	group("Inspect the fleet:", a.statusCommand(), a.infoCommand(), a.historyCommand())
 	return root
-}
-
-func buildVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }
 
 func (a *app) warn(format string, args ...any) {

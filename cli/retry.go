@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/pinion-fleet/pinion/internal/version"
-
 	"github.com/spf13/cobra"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/version"
 )
 
 func (a *app) retryCommand() *cobra.Command {

@@ -184,6 +184,10 @@ type Selection struct {
 	// +optional
 	Recovery bool `json:"recovery,omitempty"`
 
+	// previous is the version that was selected before it, whose configs make way.
+	// +optional
+	Previous Version `json:"previous,omitempty"`
+
 	// fallback is the last selected version that the cluster reported as running.
 	// +optional
 	Fallback Version `json:"fallback,omitempty"`

@@ -17,6 +17,7 @@ import (
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	worklisters "open-cluster-management.io/api/client/work/listers/work/v1"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -118,6 +119,11 @@ func (a *addOn) config(ctx context.Context, addOn *addonv1beta1.ManagedClusterAd
 	if err != nil {
 		return spec, err
 	}
+	if management != nil {
+		if management.Spec.InstallStrategy.Placements, err = a.selecting(ctx, management.Spec.InstallStrategy.Placements, addOn.Namespace); err != nil {
+			return spec, err
+		}
+	}
 	ref, err := configOf(addOn, management)
 	if err != nil || ref == nil {
 		return spec, err
@@ -131,6 +137,26 @@ func (a *addOn) config(ctx context.Context, addOn *addonv1beta1.ManagedClusterAd
 		return spec, fmt.Errorf("read the AddOnDeploymentConfig %s/%s: %w", ref.Namespace, ref.Name, err)
 	}
 	return config.Spec, nil
+}
+
+// selecting returns those of the Placements that have configs and select a cluster.
+func (a *addOn) selecting(ctx context.Context, placements []addonv1beta1.PlacementStrategy, cluster string) ([]addonv1beta1.PlacementStrategy, error) {
+	var selecting []addonv1beta1.PlacementStrategy
+	for _, placement := range placements {
+		if len(placement.Configs) == 0 {
+			continue
+		}
+		var decisions clusterv1beta1.PlacementDecisionList
+		if err := a.client.List(ctx, &decisions, client.InNamespace(placement.Namespace), client.MatchingLabels{clusterv1beta1.PlacementLabel: placement.Name}); err != nil {
+			return nil, fmt.Errorf("read the decisions of the Placement %s/%s: %w", placement.Namespace, placement.Name, err)
+		}
+		if slices.ContainsFunc(decisions.Items, func(page clusterv1beta1.PlacementDecision) bool {
+			return slices.ContainsFunc(page.Status.Decisions, func(d clusterv1beta1.ClusterDecision) bool { return d.ClusterName == cluster })
+		}) {
+			selecting = append(selecting, placement)
+		}
+	}
+	return selecting, nil
 }
 
 // configOf names the config that OCM has chosen for an add-on, if any. OCM notes

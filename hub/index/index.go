@@ -9,13 +9,11 @@ import (
 	"fmt"
 
 	workv1 "open-cluster-management.io/api/work/v1"
-
-	"github.com/pinion-fleet/pinion/internal/ocmconfig"
-
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/ocmconfig"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 

@@ -6,16 +6,13 @@ import (
 	"slices"
 	"time"
 
-	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
-	workv1 "open-cluster-management.io/api/work/v1"
-
-	"github.com/pinion-fleet/pinion/internal/ocmconfig"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
+	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -30,6 +27,7 @@ import (
 	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/hub/presence"
 	"github.com/pinion-fleet/pinion/hub/requeue"
+	"github.com/pinion-fleet/pinion/internal/ocmconfig"
 )
 
 const workers = 16

@@ -10,11 +10,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pinion-fleet/pinion/internal/ocmconfig"
-
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/hub/presence"
+	"github.com/pinion-fleet/pinion/internal/ocmconfig"
 	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/version"
 )
 
 // snapshot is everything that a decision about one pin depends on.
@@ -107,6 +107,10 @@ func (s snapshot) ownAttempt() *v1alpha1.Attempt {
 	if own == nil || report == nil || len(report.Attempts) == 0 || report.Attempts[0].ID != own.Attempt {
 		return nil
 	}
+	// The hub acts for the cluster here, and a claim that it saw only after withdrawing the order is forged.
+	if own.Helm == nil && own.Withdrawn && own.Selection.Attempt != own.Attempt {
+		return nil
+	}
 	return &report.Attempts[0]
 }
 
@@ -116,12 +120,18 @@ func (s snapshot) betweenHops() bool {
 	return attempt != nil && attempt.State == v1alpha1.StateSucceeded && len(s.order.Spec.Then) > 0
 }
 
-// baseVersion returns the version that the next step starts from, if any.
+// baseVersion returns the version that the next step starts from, if any. Where
+// the hub does the installing, a report cannot put that below what the hub has
+// seen running, and so draw a path through versions that nobody asked for.
 func (s snapshot) baseVersion() v1alpha1.Version {
+	base := s.currentVersion()
 	if report := s.report(); report != nil && report.FoundVersion != "" {
-		return report.FoundVersion
+		base = report.FoundVersion
 	}
-	return s.currentVersion()
+	if own := s.ownOrder(); own != nil && version.Lower(base, own.Selection.Fallback) && version.Lower(base, own.Selection.Version) {
+		return own.Selection.Fallback
+	}
+	return base
 }
 
 // requestsBefore returns the history without the given request.

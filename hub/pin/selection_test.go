@@ -20,17 +20,22 @@ func TestAReportMovesTheSelectionOnlyAsOrdered(t *testing.T) {
 		attempts           []v1alpha1.Attempt
 		current            v1alpha1.Version
 		withdrawn, exposed bool
+		onFailure          v1alpha1.FailurePolicy
+		action             v1alpha1.Action
 		want               v1alpha1.Selection
 	}{
-		"nothing moves before the claim":   {from: atRest, attempts: []v1alpha1.Attempt{{ID: "old"}}, want: atRest},
-		"the claim selects the order":      {from: atRest, attempts: claim, want: upgrading},
-		"not a withdrawn one":              {from: atRest, attempts: claim, withdrawn: true, want: atRest},
-		"nor while OCM could prune data":   {from: atRest, attempts: claim, exposed: true, want: atRest},
-		"a success becomes the fallback":   {from: upgrading, attempts: claim, current: "1.1.0", want: v1alpha1.Selection{Version: "1.1.0", Attempt: "new", Fallback: "1.1.0"}},
-		"a recovery selects the fallback":  {from: upgrading, attempts: recovering("1.0.0"), want: v1alpha1.Selection{Version: "1.0.0", Attempt: "new", Recovery: true, Fallback: "1.0.0"}},
-		"a forged one selects nothing new": {from: upgrading, attempts: recovering("0.1.0"), current: "0.1.0", want: upgrading},
+		"nothing moves before the claim":    {from: atRest, attempts: []v1alpha1.Attempt{{ID: "old"}}, want: atRest},
+		"the claim selects the order":       {from: atRest, attempts: claim, want: upgrading},
+		"not a withdrawn one":               {from: atRest, attempts: claim, withdrawn: true, want: atRest},
+		"nor while OCM could prune data":    {from: atRest, attempts: claim, exposed: true, want: atRest},
+		"a success becomes the fallback":    {from: upgrading, attempts: claim, current: "1.1.0", want: v1alpha1.Selection{Version: "1.1.0", Attempt: "new", Fallback: "1.1.0"}},
+		"a recovery selects the fallback":   {from: upgrading, attempts: recovering("1.0.0"), want: v1alpha1.Selection{Version: "1.0.0", Attempt: "new", Recovery: true, Fallback: "1.0.0"}},
+		"a forged one selects nothing new":  {from: upgrading, attempts: recovering("0.1.0"), current: "0.1.0", want: upgrading},
+		"nor does one that the pin forbids": {from: upgrading, attempts: recovering("1.0.0"), onFailure: v1alpha1.FailureHold, want: upgrading},
+		"nor one of a withdrawn order":      {from: atRest, attempts: recovering("1.0.0"), withdrawn: true, want: atRest},
+		"nor one of an uninstall":           {from: atRest, attempts: recovering("1.0.0"), action: v1alpha1.ActionUninstall, want: atRest},
 	} {
-		order := &v1alpha1.AddOnOrderSpec{Attempt: "new", Version: "1.1.0", Withdrawn: c.withdrawn}
+		order := &v1alpha1.AddOnOrderSpec{Attempt: "new", Version: "1.1.0", Withdrawn: c.withdrawn, OnFailure: c.onFailure, Action: c.action}
 		if got := advance(c.from, order, &v1alpha1.AddOnOrderStatus{Attempts: c.attempts, CurrentVersion: c.current}, !c.exposed); got != c.want {
 			t.Errorf("%s: got %+v", name, got)
 		}
@@ -53,4 +58,22 @@ func TestNoSequenceOfReportsSelectsAnUnorderedVersion(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestARestoredOrderSelectsNothing(t *testing.T) {
+	configs := []v1alpha1.ConfigReference{{Resource: v1alpha1.ConfigTemplate, Name: "hello"}}
+	s := newWorld().snapshot
+	s.order.Spec = v1alpha1.AddOnOrderSpec{Pin: v1alpha1.PinIdentity{UID: "before the backup"}, Configs: configs, Selection: v1alpha1.Selection{Version: "0.9.0", Attempt: "old"}}
+	order := &v1alpha1.AddOnOrderSpec{Configs: configs}
+	if follow(s, order); order.Selection != (v1alpha1.Selection{}) {
+		t.Errorf("selected %+v", order.Selection)
+	}
+}
+
+func TestAReportCannotDrawAPathFromBelowWhatRan(t *testing.T) {
+	w := newWorld()
+	w.order.Spec.Selection = v1alpha1.Selection{Version: "1.2.0", Fallback: "1.2.0"}
+	if got := w.baseVersion(); got != "1.2.0" {
+		t.Errorf("planning from %s", got)
+	}
 }

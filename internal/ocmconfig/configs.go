@@ -68,18 +68,15 @@ func Digest(ctx context.Context, reader client.Reader, release *v1alpha1.AddOnRe
 }
 
 // Pin returns a ManagedClusterAddOn's configs with a release's in place of
-// those of the same kinds, and of those that its other releases brought.
-func Pin(current []addonv1beta1.AddOnConfig, release *v1alpha1.AddOnRelease, offer policy.Offer) []addonv1beta1.AddOnConfig {
+// those of the same kinds, and of those of the release before it, which may be nil.
+func Pin(current []addonv1beta1.AddOnConfig, release, previous *v1alpha1.AddOnRelease) []addonv1beta1.AddOnConfig {
 	var wanted []addonv1beta1.AddOnConfig
 	for _, ref := range release.Spec.Configs {
 		wanted = append(wanted, configOf(ref))
 	}
-	all := offer.All()
 	replaced := func(config addonv1beta1.AddOnConfig) bool {
 		return slices.ContainsFunc(wanted, func(w addonv1beta1.AddOnConfig) bool { return w.ConfigGroupResource == config.ConfigGroupResource }) ||
-			slices.ContainsFunc(all, func(other *v1alpha1.AddOnRelease) bool {
-				return slices.ContainsFunc(other.Spec.Configs, func(ref v1alpha1.ConfigReference) bool { return configOf(ref) == config })
-			})
+			(previous != nil && slices.ContainsFunc(previous.Spec.Configs, func(ref v1alpha1.ConfigReference) bool { return configOf(ref) == config }))
 	}
 	// Someone else's order is as good as ours, and not worth a write.
 	if slices.Equal(slices.DeleteFunc(slices.Clone(current), func(c addonv1beta1.AddOnConfig) bool { return !replaced(c) }), wanted) {

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 
@@ -109,9 +110,12 @@ func TestCatalogCountsEachClusterOnce(t *testing.T) {
 	changing.succeeds(v1alpha1.OperationInstall)
 	changing.edit(desired("1.2.0"))
 
-	catalog := a.awaitCounts(v1alpha1.ClusterCounts{Total: 3, Succeeded: 1, InProgress: 1, Pending: 1})
+	catalog := awaitObject(t, hub(), "", a.name, func(c *v1alpha1.AddOnCatalog) error {
+		return errors.Join(
+			differs("clusters", c.Status.Clusters, v1alpha1.ClusterCounts{Total: 3, Succeeded: 1, InProgress: 1, Pending: 1}),
+			differs("versions", c.Status.Versions, []v1alpha1.VersionCount{{Version: "1.0.0", Clusters: 1}, {Version: "1.1.0", Clusters: 1}}))
+	})
 	equal(t, "latestVersion", catalog.Status.LatestVersion, "1.2.0")
-	equal(t, "versions", catalog.Status.Versions, []v1alpha1.VersionCount{{Version: "1.0.0", Clusters: 1}, {Version: "1.1.0", Clusters: 1}})
 	changing.openGate()
 	a.awaitCounts(v1alpha1.ClusterCounts{Total: 3, Succeeded: 2, Pending: 1})
 }

@@ -379,6 +379,11 @@ spec:
                       reported as running.
                     maxLength: 128
                     type: string
+                  previous:
+                    description: previous is the version that was selected before
+                      it, whose configs make way.
+                    maxLength: 128
+                    type: string
                   recovery:
                     description: recovery is true if it was selected for that attempt's
                       automatic rollback.

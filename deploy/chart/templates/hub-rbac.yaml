@@ -37,7 +37,7 @@ rules:
   resources: [manifestworks]
   verbs: [get, list, watch, patch]
 - apiGroups: [cluster.open-cluster-management.io]
-  resources: [managedclusters]
+  resources: [managedclusters, placementdecisions]
   verbs: [get, list, watch]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]

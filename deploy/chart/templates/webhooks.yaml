@@ -13,13 +13,14 @@ webhooks:
     apiVersions: [v1alpha1]
     resources: [addonpins]
     operations: [CREATE, UPDATE]
-  # Finalizers and owners can be edited while the hub is down.
+  # Finalizers can be edited, and owners removed, while the hub is down.
   matchConditions:
   - name: request-changes
     expression: >-
       request.operation != 'UPDATE' || object.?spec != oldObject.?spec ||
       object.metadata.?annotations != oldObject.metadata.?annotations ||
-      object.metadata.?labels != oldObject.metadata.?labels
+      object.metadata.?labels != oldObject.metadata.?labels ||
+      object.metadata.?ownerReferences.orValue([]).exists(owner, !(owner in oldObject.metadata.?ownerReferences.orValue([])))
 - name: addonreleases.lifecycle.open-cluster-management.io
   admissionReviewVersions: [v1]
   sideEffects: None
@@ -75,13 +76,14 @@ webhooks:
     apiVersions: [v1alpha1]
     resources: [addonpins]
     operations: [CREATE, UPDATE]
-  # Finalizers and owners can be edited while the hub is down.
+  # Finalizers can be edited, and owners removed, while the hub is down.
   matchConditions:
   - name: request-changes
     expression: >-
       request.operation != 'UPDATE' || object.?spec != oldObject.?spec ||
       object.metadata.?annotations != oldObject.metadata.?annotations ||
-      object.metadata.?labels != oldObject.metadata.?labels
+      object.metadata.?labels != oldObject.metadata.?labels ||
+      object.metadata.?ownerReferences.orValue([]).exists(owner, !(owner in oldObject.metadata.?ownerReferences.orValue([])))
 - name: addonreleases.lifecycle.open-cluster-management.io
   admissionReviewVersions: [v1]
   sideEffects: None
