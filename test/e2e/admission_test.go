@@ -117,13 +117,13 @@ func TestSchemaRefusesMalformedFields(t *testing.T) {
 	}
 
 	for phrase, spoil := range map[string]func(*v1alpha1.AddOnReleaseSpec){
-		"needs exactly one delivery":   func(s *v1alpha1.AddOnReleaseSpec) { s.Helm = nil },
-		"lower-case letters": func(s *v1alpha1.AddOnReleaseSpec) { s.AddOn = "Hello" },
-		"reserved":           func(s *v1alpha1.AddOnReleaseSpec) { s.AddOn = v1alpha1.AgentName },
-		"not a full version": func(s *v1alpha1.AddOnReleaseSpec) { s.Version = "1.1" },
-		"must be sha256:":    func(s *v1alpha1.AddOnReleaseSpec) { s.Helm.Digest = "abc" },
-		"give either chart":  func(s *v1alpha1.AddOnReleaseSpec) { s.Helm.Chart = "hello" },
-		"no tag or digest":   func(s *v1alpha1.AddOnReleaseSpec) { s.Helm.Chart += ":1.1.0" },
+		"needs exactly one delivery": func(s *v1alpha1.AddOnReleaseSpec) { s.Helm = nil },
+		"lower-case letters":         func(s *v1alpha1.AddOnReleaseSpec) { s.AddOn = "Hello" },
+		"reserved":                   func(s *v1alpha1.AddOnReleaseSpec) { s.AddOn = v1alpha1.AgentName },
+		"not a full version":         func(s *v1alpha1.AddOnReleaseSpec) { s.Version = "1.1" },
+		"must be sha256:":            func(s *v1alpha1.AddOnReleaseSpec) { s.Helm.Digest = "abc" },
+		"give either chart":          func(s *v1alpha1.AddOnReleaseSpec) { s.Helm.Chart = "hello" },
+		"no tag or digest":           func(s *v1alpha1.AddOnReleaseSpec) { s.Helm.Chart += ":1.1.0" },
 	} {
 		release := p.release("1.1.0")
 		spoil(&release.Spec)
@@ -160,6 +160,10 @@ func TestTenantChoosesVersionsAndNothingMore(t *testing.T) {
 		"spec.adoptFrom":      adoptFrom("1.0.0"),
 		"spec.deletionPolicy": onDelete(v1alpha1.DeletionUninstall),
 		"restore":             restored,
+		"spec.waive":          func(p *v1alpha1.AddOnPin) { p.Spec.Waive = append(p.Spec.Waive, v1alpha1.CheckEmptyDir) },
+		"metadata.ownerReferences": func(p *v1alpha1.AddOnPin) {
+			p.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "absent", UID: "absent"}}
+		},
 	} {
 		refused(t, p.tryEdit(tenant, option), field, `"configure"`)
 	}
