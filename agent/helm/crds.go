@@ -91,23 +91,29 @@ func (s *session) withoutNewerCRDs(resources kube.ResourceList, bundled bool) (k
 	return apply, nil
 }
 
-func (s *session) leaveCRD(live *metav1.PartialObjectMetadata, bundled bool) (bool, error) {
-	addOn, applied, marked := strings.Cut(live.Annotations[appliedByAnnotation], "@")
+// leavesCRD reports whether the step leaves a CRD as it is.
+func (s *session) leavesCRD(live metav1.Object, bundled bool) bool {
+	addOn, applied, marked := strings.Cut(live.GetAnnotations()[appliedByAnnotation], "@")
 	switch {
 	case marked && addOn != s.step.AddOn:
-		return bundled, nil
+		return bundled
 	case marked:
-		return version.Lower(s.version, v1alpha1.Version(applied)), nil
-	}
-	// Later steps must come to the same answer, so it is written down.
-	patch := client.MergeFrom(live.DeepCopy())
-	switch {
-	case s.step.From == "" && bundled:
-		markCRD(live, "", "")
-	case version.Lower(s.version, s.step.From):
-		markCRD(live, s.step.AddOn, s.step.From)
+		return version.Lower(s.version, v1alpha1.Version(applied))
 	default:
-		return false, nil
+		return (s.step.From == "" && bundled) || version.Lower(s.version, s.step.From)
+	}
+}
+
+// leaveCRD is leavesCRD, with the answer written down so that later steps come to the same.
+func (s *session) leaveCRD(live *metav1.PartialObjectMetadata, bundled bool) (bool, error) {
+	if leave := s.leavesCRD(live, bundled); !leave || strings.Contains(live.Annotations[appliedByAnnotation], "@") {
+		return leave, nil
+	}
+	patch := client.MergeFrom(live.DeepCopy())
+	if s.step.From == "" {
+		markCRD(live, "", "")
+	} else {
+		markCRD(live, s.step.AddOn, s.step.From)
 	}
 	if err := s.delivery.client.Patch(s.ctx, live, patch); err != nil {
 		return false, fmt.Errorf("mark the CRD %s: %w", live.Name, err)

@@ -23,6 +23,7 @@ import (
 	"helm.sh/helm/v4/pkg/kube"
 	"helm.sh/helm/v4/pkg/release/common"
 	releasev1 "helm.sh/helm/v4/pkg/release/v1"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -45,6 +46,7 @@ type Delivery struct {
 	config    *rest.Config
 	client    client.Client
 	clientset kubernetes.Interface
+	dynamic   dynamic.Interface
 	charts    charts
 }
 
@@ -59,7 +61,14 @@ func New(config *rest.Config, c client.Client, secrets pullsecret.Source, cacheD
 	if err != nil {
 		return nil, fmt.Errorf("set up Helm: %w", err)
 	}
-	return &Delivery{config: config, client: c, clientset: clientset, charts: charts{dir: cacheDir, secrets: secrets}}, nil
+	// The API server's warnings can quote values, and the apply will give them again.
+	quiet := rest.CopyConfig(config)
+	quiet.WarningHandlerWithContext = rest.NoWarnings{}
+	untyped, err := dynamic.NewForConfig(quiet)
+	if err != nil {
+		return nil, fmt.Errorf("set up Helm: %w", err)
+	}
+	return &Delivery{config: config, client: c, clientset: clientset, dynamic: untyped, charts: charts{dir: cacheDir, secrets: secrets}}, nil
 }
 
 // Fetch pulls the order's chart unless it is cached.

@@ -3,6 +3,7 @@ package helm
 import (
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/engine"
 	"helm.sh/helm/v4/pkg/kube"
+	releasev1 "helm.sh/helm/v4/pkg/release/v1"
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -23,11 +25,14 @@ import (
 // maxManifestBytes bounds what a chart's templates may render.
 const maxManifestBytes = 32 << 20
 
+const notesFile = "NOTES.txt"
+
 // rendered is what a chart would install.
 type rendered struct {
 	// manifest holds the templates' objects, without hooks.
 	manifest string
 	objects  []health.Object
+	hooks    []*releasev1.Hook
 	// bundled is the content of the crds folders.
 	bundled kube.ResourceList
 }
@@ -69,13 +74,19 @@ func (s *session) render(archive []byte, upgrade bool) (*rendered, error) {
 	if err != nil {
 		return nil, renderFailed(err)
 	}
-	if plan.manifest, err = manifestOf(files); err != nil {
+	notes := files[path.Join(chart.Name(), "templates", notesFile)]
+	if plan.manifest, plan.hooks, err = manifestOf(files); err != nil {
 		return nil, renderFailed(err)
 	}
 	if plan.objects, err = named(plan.manifest); err != nil {
 		return nil, renderFailed(err)
 	}
-	return plan, s.refuseEmpty(plan)
+	if err := s.refuseEmpty(plan); err != nil {
+		return nil, err
+	}
+	return plan, refuseOversized(&releasev1.Release{
+		Chart: chart, Config: s.step.Values, Manifest: plan.manifest, Hooks: plan.hooks, Info: &releasev1.Info{Notes: notes},
+	})
 }
 
 func renderFailed(err error) error {
@@ -85,21 +96,21 @@ func renderFailed(err error) error {
 	return delivery.Fail(v1alpha1.ReasonRenderFailed, "%v", err)
 }
 
-func manifestOf(files map[string]string) (string, error) {
-	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") })
+func manifestOf(files map[string]string) (string, []*releasev1.Hook, error) {
+	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, notesFile) })
 	size := 0
 	for _, content := range files {
 		size += len(content)
 	}
 	if size > maxManifestBytes {
-		return "", fmt.Errorf("the chart renders %d MiB, over the limit of %d MiB: split it into several add-ons", size>>20, maxManifestBytes>>20)
+		return "", nil, fmt.Errorf("the chart renders %d MiB, over the limit of %d MiB: split it into several add-ons", size>>20, maxManifestBytes>>20)
 	}
-	_, documents, err := releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)
+	hooks, documents, err := releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)
 	var manifest strings.Builder
 	for _, doc := range documents {
-		fmt.Fprintf(&manifest, "---\n%s\n", doc.Content)
+		fmt.Fprintf(&manifest, "---\n# Source: %s\n%s\n", doc.Name, doc.Content)
 	}
-	return manifest.String(), err
+	return manifest.String(), hooks, err
 }
 
 // refuseEmpty keeps a chart that renders nothing from deleting everything. A
@@ -136,9 +147,12 @@ func (s *session) capabilities(bundled kube.ResourceList) (*common.Capabilities,
 			}
 		}
 	}
-	return &common.Capabilities{
-		APIVersions: apis,
-		KubeVersion: common.KubeVersion{Version: server.GitVersion, Major: server.Major, Minor: server.Minor},
-		HelmVersion: common.DefaultCapabilities.HelmVersion,
-	}, nil
+	// Parsed, v1.29.0-gke.100 is compared as 1.29.0 and not as a pre-release of
+	// it, by Helm's own check too. Templates still see what the server said.
+	kubeVersion, err := common.ParseKubeVersion(server.GitVersion)
+	if err != nil {
+		return nil, fmt.Errorf("read the cluster's version: %w", err)
+	}
+	kubeVersion.Major, kubeVersion.Minor = server.Major, server.Minor
+	return &common.Capabilities{APIVersions: apis, KubeVersion: *kubeVersion, HelmVersion: common.DefaultCapabilities.HelmVersion}, nil
 }

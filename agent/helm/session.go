@@ -50,6 +50,11 @@ func (d *Delivery) begin(ctx context.Context, step delivery.Step, version v1alph
 	if err != nil {
 		return nil, err
 	}
+	return d.open(ctx, step, version, h, last), nil
+}
+
+// open is begin without its one write, which closes an unfinished revision.
+func (d *Delivery) open(ctx context.Context, step delivery.Step, version v1alpha1.Version, h history, last *releasev1.Release) *session {
 	cached := memory.NewMemCacheClient(d.clientset.Discovery())
 	s := &session{
 		ctx: ctx, delivery: d, step: step, version: version, history: h, last: last,
@@ -61,7 +66,7 @@ func (d *Delivery) begin(ctx context.Context, step delivery.Step, version v1alph
 	s.config.RESTClientGetter, s.config.Releases = s.cluster, d.storage(step.At.Namespace)
 	s.config.KubeClient = guard{Interface: s.plain, session: s}
 	s.config.HookOutputFunc = func(_, _, _ string) io.Writer { return io.Discard }
-	return s, nil
+	return s
 }
 
 // end judges an install, upgrade or rollback. Helm can leave a revision pending

@@ -1,0 +1,75 @@
+package delivery
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// Planner is a delivery that can tell what a step would do.
+type Planner interface {
+	// Plan changes nothing, and needs no Supervisor. A *Failure is the one with
+	// which Apply would end before it changed anything.
+	Plan(ctx context.Context, step Step) (*Plan, error)
+}
+
+// Plan is what a step would do, and what the cluster says to that. Its objects
+// have their namespaces filled in, and may hold secrets.
+type Plan struct {
+	At v1alpha1.Location
+	// Upgrade is false until the add-on has once been installed whole.
+	Upgrade bool
+	// Writes are in the order in which they would be made.
+	Writes []Write
+	// Hooks are those that the step would run. They are not tried: they replace
+	// their earlier selves, and may need what the step has done by then.
+	Hooks []*unstructured.Unstructured
+	// Installed are the objects of the latest revision, as it was rendered.
+	Installed []*unstructured.Unstructured
+}
+
+// Write is one object that a step would apply.
+type Write struct {
+	Object *unstructured.Unstructured
+	// Live is the object as it is on the cluster; nil if it does not exist.
+	Live *unstructured.Unstructured
+	// Bundled marks a CRD that is applied first, and is no part of any revision.
+	Bundled bool
+	// Left marks a CRD that stays as it is, because it is newer or someone else's.
+	Left bool
+	// Unserved is true if the cluster does not serve the object's kind at its version.
+	Unserved bool
+	// Foreign is true if the object exists and the step may not take it over.
+	// Owner is then the release that has it, if any.
+	Foreign bool
+	Owner   v1alpha1.Location
+	// Refusal is the API server's answer to a dry run; nil if it had no objection.
+	Refusal error
+}
+
+// Objects returns what the step would apply, without its hooks.
+func (p *Plan) Objects() []*unstructured.Unstructured {
+	objects := make([]*unstructured.Unstructured, 0, len(p.Writes))
+	for _, w := range p.Writes {
+		if !w.Left {
+			objects = append(objects, w.Object)
+		}
+	}
+	return objects
+}
+
+// NameOf names an object of a plan.
+func NameOf(o *unstructured.Unstructured) health.Object {
+	return health.Object{APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName()}
+}
+
+// IdentityOf is NameOf without the version, since an object is the same at
+// every version of its API.
+func IdentityOf(o *unstructured.Unstructured) health.Object {
+	name := NameOf(o)
+	name.APIVersion = o.GroupVersionKind().Group
+	return name
+}

@@ -1,0 +1,168 @@
+package helm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"helm.sh/helm/v4/pkg/release/common"
+	releasev1 "helm.sh/helm/v4/pkg/release/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
+)
+
+// concurrentTrials bounds the objects that one plan asks the API server about at a time.
+const concurrentTrials = 8
+
+var _ delivery.Planner = (*Delivery)(nil)
+
+// Plan renders the chart as Apply would, and tries each write as a dry run.
+func (d *Delivery) Plan(ctx context.Context, step delivery.Step) (*delivery.Plan, error) {
+	archive, err := d.charts.get(ctx, step.Order)
+	if err != nil {
+		return nil, err
+	}
+	h, last, err := d.latest(ctx, step.At)
+	if err != nil {
+		return nil, err
+	}
+	s := d.open(ctx, step, step.Order.Version, h, last)
+	plan := &delivery.Plan{At: step.At, Upgrade: h.everDeployed()}
+	chart, err := s.render(archive, plan.Upgrade)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.describe(plan, chart); err != nil {
+		return nil, err
+	}
+
+	t := trial{session: s, upgrade: plan.Upgrade, latest: byIdentity(plan.Installed)}
+	if t.deployed, err = s.deployedObjects(t.latest); err != nil {
+		return nil, err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(concurrentTrials)
+	for i := range plan.Writes {
+		group.Go(func() error { return t.try(ctx, &plan.Writes[i]) })
+	}
+	return plan, group.Wait()
+}
+
+// describe fills in a plan's objects.
+func (s *session) describe(plan *delivery.Plan, chart *rendered) error {
+	for _, info := range chart.bundled {
+		if o, ok := info.Object.(*unstructured.Unstructured); ok {
+			plan.Writes = append(plan.Writes, delivery.Write{Object: o, Bundled: true})
+		}
+	}
+	objects, err := s.decode(chart.manifest)
+	if err != nil {
+		return renderFailed(err)
+	}
+	for _, o := range objects {
+		plan.Writes = append(plan.Writes, delivery.Write{Object: o})
+	}
+
+	before, after := releasev1.HookPreInstall, releasev1.HookPostInstall
+	if plan.Upgrade {
+		before, after = releasev1.HookPreUpgrade, releasev1.HookPostUpgrade
+	}
+	for _, hook := range chart.hooks {
+		if slices.Contains(hook.Events, before) || slices.Contains(hook.Events, after) {
+			if objects, err = s.decode(hook.Manifest); err != nil {
+				return renderFailed(fmt.Errorf("%s: %w", hook.Path, err))
+			}
+			plan.Hooks = append(plan.Hooks, objects...)
+		}
+	}
+	if s.last != nil && s.last.Info.Status != common.StatusUninstalled {
+		plan.Installed, err = s.decode(s.last.Manifest)
+	}
+	return err
+}
+
+// deployedObjects returns the objects of the revision that Helm upgrades from:
+// the last deployed one, or else the latest.
+func (s *session) deployedObjects(latest objectSet) (objectSet, error) {
+	for _, e := range slices.Backward(s.history) {
+		if e.status != common.StatusDeployed {
+			continue
+		}
+		if e.number == s.last.Version {
+			break
+		}
+		release, err := s.delivery.revision(s.step.At, e.number)
+		if err != nil {
+			return nil, err
+		}
+		objects, err := s.decode(release.Manifest)
+		return byIdentity(objects), err
+	}
+	return latest, nil
+}
+
+type objectSet map[health.Object]*unstructured.Unstructured
+
+func byIdentity(objects []*unstructured.Unstructured) objectSet {
+	set := objectSet{}
+	for _, o := range objects {
+		set[delivery.IdentityOf(o)] = o
+	}
+	return set
+}
+
+// decode returns a manifest's objects. A kind that is not served is taken to be namespaced.
+func (s *session) decode(manifest string) ([]*unstructured.Unstructured, error) {
+	var objects []*unstructured.Unstructured
+	var add func(content map[string]any)
+	add = func(content map[string]any) {
+		if items, isList := content["items"].([]any); isList {
+			for _, item := range items {
+				inner, _ := item.(map[string]any)
+				add(inner)
+			}
+		} else if o := (&unstructured.Unstructured{Object: content}); o.GetKind() != "" {
+			objects = append(objects, o)
+		}
+	}
+	decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifest))
+	for {
+		var raw runtime.RawExtension
+		var content map[string]any
+		err := decoder.Decode(&raw)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err == nil && len(raw.Raw) > 0 {
+			err = json.Unmarshal(raw.Raw, &content) // unlike the decoder, this keeps integers whole
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read the manifest: %w", err)
+		}
+		add(content)
+	}
+
+	for _, o := range objects {
+		mapping, err := s.cluster.mapper.RESTMapping(o.GroupVersionKind().GroupKind())
+		if err != nil && !meta.IsNoMatchError(err) {
+			return nil, fmt.Errorf("look up the kind %s: %w", o.GetKind(), err)
+		}
+		namespace := cmp.Or(o.GetNamespace(), s.step.At.Namespace)
+		if err == nil && mapping.Scope.Name() == meta.RESTScopeNameRoot {
+			namespace = ""
+		}
+		o.SetNamespace(namespace)
+	}
+	return objects, nil
+}

@@ -1,0 +1,125 @@
+package preflight
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+func listNodes(ctx context.Context, c client.Reader) ([]corev1.Node, error) {
+	var nodes corev1.NodeList
+	if err := c.List(ctx, &nodes); err != nil {
+		return nil, fmt.Errorf("list the nodes: %w", err)
+	}
+	return nodes.Items, nil
+}
+
+func checkNodes(ctx context.Context, c client.Reader, workloads []workload) ([]v1alpha1.Finding, error) {
+	if len(workloads) == 0 {
+		return nil, nil
+	}
+	nodes, err := listNodes(ctx, c)
+	if err != nil || !slices.ContainsFunc(nodes, func(n corev1.Node) bool { return !ready(&n) || lowOnDisk(&n) }) {
+		return nil, err
+	}
+	held := map[string][]string{}
+	for _, w := range workloads {
+		selector, err := metav1.LabelSelectorAsSelector(w.selector)
+		if w.Kind != "StatefulSet" || w.selector == nil || err != nil {
+			continue
+		}
+		var pods corev1.PodList
+		if err := c.List(ctx, &pods, client.InNamespace(w.Namespace), client.MatchingLabelsSelector{Selector: selector}); err != nil {
+			return nil, fmt.Errorf("list the pods of %s: %w", w, err)
+		}
+		for _, pod := range pods.Items {
+			held[w.String()] = append(held[w.String()], pod.Spec.NodeName)
+		}
+	}
+	return judgeNodes(nodes, workloads, held), nil
+}
+
+// judgeNodes finds the ailing nodes that a rollout cannot do without. A
+// DaemonSet needs every node that it fits. A StatefulSet needs those that hold
+// its pods, which held gives by workload, as it replaces none that has not ended.
+// Otherwise one sound node is enough. A workload that fits no node at all is
+// left to the scheduler, since an autoscaler may add one.
+func judgeNodes(nodes []corev1.Node, workloads []workload, held map[string][]string) []v1alpha1.Finding {
+	// Nodes are not Ready until a network plugin is installed, and this may be it.
+	onHostNetwork := slices.ContainsFunc(workloads, func(w workload) bool { return w.pod.HostNetwork })
+	down := func(n *corev1.Node) bool {
+		return !ready(n) && (!onHostNetwork || !lacksNetwork(n))
+	}
+
+	var found []v1alpha1.Finding
+	named := map[string]bool{}
+	for _, w := range workloads {
+		var ailing []*corev1.Node
+		hasRoom := false
+		for i := range nodes {
+			switch n := &nodes[i]; {
+			case !w.fits(n) && !slices.Contains(held[w.String()], n.Name):
+			case down(n) || lowOnDisk(n):
+				ailing = append(ailing, n)
+			default:
+				hasRoom = true
+			}
+		}
+		for _, n := range ailing {
+			var need string
+			switch {
+			case named[n.Name]:
+				continue
+			case w.Kind == "DaemonSet" || slices.Contains(held[w.String()], n.Name):
+				need = fmt.Sprintf("%s runs on it", w)
+			case !hasRoom:
+				need = fmt.Sprintf("%s has no sound node to run on", w)
+			default:
+				continue
+			}
+			named[n.Name] = true
+			if down(n) {
+				found = append(found, onNode(n.Name, v1alpha1.CheckNodeNotReady, "Mend the node, or remove it from the cluster", "it is not Ready, and %s", need))
+			}
+			if lowOnDisk(n) {
+				found = append(found, onNode(n.Name, v1alpha1.CheckLowDisk, "Free disk space on the node", "it reports DiskPressure, and %s", need))
+			}
+		}
+	}
+	return found
+}
+
+func onNode(node string, name v1alpha1.Check, remedy, format string, args ...any) v1alpha1.Finding {
+	f := blocking(name, "Node "+node, remedy, format, args...)
+	f.Node = node
+	return f
+}
+
+func conditionOf(n *corev1.Node, kind corev1.NodeConditionType) corev1.NodeCondition {
+	for _, c := range n.Status.Conditions {
+		if c.Type == kind {
+			return c
+		}
+	}
+	return corev1.NodeCondition{}
+}
+
+func ready(n *corev1.Node) bool {
+	return conditionOf(n, corev1.NodeReady).Status == corev1.ConditionTrue
+}
+
+func lowOnDisk(n *corev1.Node) bool {
+	return conditionOf(n, corev1.NodeDiskPressure).Status == corev1.ConditionTrue
+}
+
+func lacksNetwork(n *corev1.Node) bool {
+	c := conditionOf(n, corev1.NodeReady)
+	return c.Status == corev1.ConditionFalse && strings.Contains(c.Message, "NetworkReady=false")
+}

@@ -1,0 +1,195 @@
+package preflight
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/message"
+)
+
+// namedFields bounds the fields that one message names.
+const namedFields = 5
+
+// definition is a CRD that a step writes.
+type definition struct {
+	// live is nil if the step creates it.
+	live, next *apiextensionsv1.CustomResourceDefinition
+	bundled    bool
+}
+
+// review judges the writes of one plan.
+type review struct {
+	*delivery.Plan
+	defines map[schema.GroupKind]definition
+}
+
+func checkObjects(plan *delivery.Plan) []v1alpha1.Finding {
+	var found []v1alpha1.Finding
+	r := review{Plan: plan, defines: map[schema.GroupKind]definition{}}
+	for _, w := range plan.Writes {
+		d := definition{next: asCRD(w.Object), bundled: w.Bundled}
+		if d.next == nil || w.Left || w.Foreign {
+			continue
+		}
+		if d.live = asCRD(w.Live); d.live != nil {
+			found = append(found, compareCRDs(d.live, d.next)...)
+		}
+		r.defines[schema.GroupKind{Group: d.next.Spec.Group, Kind: d.next.Spec.Names.Kind}] = d
+	}
+	for _, w := range plan.Writes {
+		switch {
+		case w.Unserved:
+			found = append(found, r.unserved(w)...)
+		case w.Foreign:
+			found = append(found, r.foreign(w))
+		case w.Refusal != nil && !r.excused(w):
+			found = append(found, refused(w)...)
+		}
+	}
+	return found
+}
+
+func (r review) unserved(w delivery.Write) []v1alpha1.Finding {
+	gvk := w.Object.GroupVersionKind()
+	remedy := "Install what provides that API, or use a version or values that do not need it"
+	if d, ok := r.defines[gvk.GroupKind()]; ok {
+		if v := versionOf(d.next, gvk.Version); v != nil && v.Served {
+			if d.bundled {
+				return nil
+			}
+			remedy = "Helm needs the API before it applies any template: move the CRD to the chart's crds folder"
+		}
+	}
+	return []v1alpha1.Finding{blocking(v1alpha1.CheckAPINotServed, delivery.NameOf(w.Object).String(), remedy,
+		"the cluster does not serve %s in %s", gvk.Kind, gvk.GroupVersion())}
+}
+
+func (r review) foreign(w delivery.Write) v1alpha1.Finding {
+	name := delivery.NameOf(w.Object).String()
+	switch {
+	case w.Owner.ReleaseName != "" && w.Owner != r.At:
+		return blocking(v1alpha1.CheckOwnedByAnother, name,
+			"Remove it from one of the two or, to adopt that release, give its namespace and releaseName in the AddOnRelease",
+			"it belongs to the Helm release %s", w.Owner)
+	case r.Upgrade:
+		return blocking(v1alpha1.CheckOwnedByAnother, name,
+			"Delete it, or give it the label app.kubernetes.io/managed-by=Helm and the annotations meta.helm.sh/release-name and release-namespace",
+			"it exists, and is not marked as part of the Helm release %s", r.At)
+	default:
+		return blocking(v1alpha1.CheckOwnedByAnother, name,
+			"Delete it or, if it is this add-on's and was installed without Helm, set adoptFrom", "it exists, and belongs to no Helm release")
+	}
+}
+
+// excused reports whether a refusal says nothing about the real write, because
+// its cause is the dry run itself or something that the step brings.
+func (r review) excused(w delivery.Write) bool {
+	text := w.Refusal.Error()
+	if d, ok := r.defines[w.Object.GroupVersionKind().GroupKind()]; ok &&
+		(d.live == nil || !equality.Semantic.DeepEqual(d.live.Spec.Versions, d.next.Spec.Versions)) {
+		return true // it was judged by a schema that the step replaces
+	}
+	switch {
+	case strings.Contains(text, "does not support dry run"):
+		return true
+	case strings.Contains(text, "failed calling webhook") || strings.Contains(text, "conversion webhook for"):
+		return r.ownsWebhook(text)
+	default:
+		return r.bringsMissing(w, text)
+	}
+}
+
+// ownsWebhook reports whether the webhook that an error names is the add-on's,
+// which the step may be about to start or mend.
+func (r review) ownsWebhook(text string) bool {
+	for _, o := range slices.Concat(r.Objects(), r.Hooks, r.Installed) {
+		// Some add-ons register their webhooks themselves, as they start.
+		if o.GetKind() == "Service" && strings.Contains(text, "//"+o.GetName()+"."+o.GetNamespace()+".svc") {
+			return true
+		}
+		if !strings.HasSuffix(o.GetKind(), "WebhookConfiguration") {
+			continue
+		}
+		webhooks, _ := o.Object["webhooks"].([]any)
+		for _, entry := range webhooks {
+			webhook, _ := entry.(map[string]any)
+			if name, ok := webhook["name"].(string); ok && strings.Contains(text, `"`+name+`"`) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// bringsMissing reports whether an error is about the absence of something that
+// the step creates: a namespace, a ServiceAccount, a PriorityClass and the like.
+func (r review) bringsMissing(w delivery.Write, text string) bool {
+	text = strings.ToLower(text)
+	if !slices.ContainsFunc([]string{"not found", "was found", "does not exist"}, func(sign string) bool { return strings.Contains(text, sign) }) {
+		return false
+	}
+	names := func(kind, name string) bool {
+		return strings.Contains(text, strings.ToLower(kind)) && strings.Contains(text, strings.ToLower(name))
+	}
+	created := slices.Clone(r.Hooks)
+	for _, other := range r.Writes {
+		if other.Live == nil && other.Object != w.Object {
+			created = append(created, other.Object)
+		}
+	}
+	return strings.Contains(text, `namespaces "`+r.At.Namespace+`" not found`) ||
+		slices.ContainsFunc(created, func(o *unstructured.Unstructured) bool { return names(o.GetKind(), o.GetName()) })
+}
+
+// refused words a refusal, with a finding for each field that it names.
+func refused(w delivery.Write) []v1alpha1.Finding {
+	const mend = "Change the chart or the values, or whatever on the cluster refuses it"
+	name := delivery.NameOf(w.Object)
+	var causes []metav1.StatusCause
+	if status, ok := errors.AsType[*apierrors.StatusError](w.Refusal); ok && status.Status().Details != nil {
+		causes = status.Status().Details.Causes
+	}
+	if !slices.ContainsFunc(causes, func(c metav1.StatusCause) bool { return c.Field != "" }) {
+		return []v1alpha1.Finding{blocking(v1alpha1.CheckDryRunRefused, name.String(), mend, "the API server refuses it: %v", w.Refusal)}
+	}
+
+	var found []v1alpha1.Finding
+	for _, cause := range causes {
+		switch {
+		case delivery.IsCRD(name) && w.Live != nil && (cause.Field == "spec.scope" || strings.HasPrefix(cause.Field, "status.storedVersions")):
+			// These have checks of their own.
+		case strings.Contains(cause.Message, "immutable") && w.Live != nil:
+			// The server's words hold the whole value, and do not say what in it has changed.
+			found = append(found, blocking(v1alpha1.CheckDryRunRefused, name.String(),
+				"Keep the field as it is, give the object a new name, or delete the object so that the step creates it anew",
+				"%s is immutable, and the step changes %s", cause.Field, changedUnder(cause.Field, w)))
+		default:
+			found = append(found, blocking(v1alpha1.CheckDryRunRefused, name.String(), mend, "the API server refuses %s: %s", cause.Field, cause.Message))
+		}
+	}
+	return found
+}
+
+// changedUnder names what a write sets differently below a field.
+func changedUnder(field string, w delivery.Write) string {
+	var paths []string
+	for _, d := range differences("", w.Live.Object, w.Object.Object) {
+		if d.next != nil && strings.HasPrefix(d.path, field+".") {
+			paths = append(paths, d.path)
+		}
+	}
+	if len(paths) == 0 {
+		return "it"
+	}
+	return message.List(paths, namedFields)
+}

@@ -1,0 +1,33 @@
+// Package preflight finds what would go wrong in a step before it starts.
+//
+// Check and Changes write nothing. The same facts give the same words, and
+// what cannot be known before the step is no finding: a check that cries wolf
+// gets waived for good. Findings may quote values, so callers redact them.
+//
+// Puller is the one part that writes: pods, and their pull secrets, in the
+// agent's own namespace. It never runs anything that an image holds.
+package preflight
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// Check runs the checks of readiness and those on CRDs. Waivers are not applied.
+func Check(ctx context.Context, c client.Reader, plan *delivery.Plan) ([]v1alpha1.Finding, error) {
+	onNodes, err := checkNodes(ctx, c, workloadsOf(plan))
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(checkObjects(plan), onNodes), nil
+}
+
+func blocking(name v1alpha1.Check, object, remedy, format string, args ...any) v1alpha1.Finding {
+	return v1alpha1.Finding{Name: name, Severity: v1alpha1.SeverityBlocking, Object: object, Message: fmt.Sprintf(format, args...), Remedy: remedy}
+}
