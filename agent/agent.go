@@ -5,8 +5,9 @@
 // recorded it on the cluster. From then on it needs neither the hub nor the same
 // process: it succeeds, or fails and is rolled back, across restarts and outages.
 //
-// An order goes from intake.go (gates in decide.go) through step.go
-// (transitions in transitions.go) to report.go.
+// An order goes from intake.go (gates in decide.go, checks in checkround.go)
+// through step.go (transitions in transitions.go) to report.go. One that asks
+// for the checks alone goes to checkorders.go instead.
 package agent
 
 import (
@@ -66,15 +67,19 @@ func Run(ctx context.Context, spokeConfig, hubConfig *rest.Config, options Optio
 		mu      sync.Mutex // guards workers
 		workers = map[string]*worker{}
 		orders  = &orders{hub: hub, namespace: options.Cluster}
+		checks  = newChecker(spoke, orders)
 	)
 	defer running.Wait()
-	orders.changed = func(addOn string) {
+	wake := func(addOn string, create bool) {
 		if addOn == v1alpha1.AgentName {
 			return // the hub carries that order out
 		}
 		mu.Lock()
 		defer mu.Unlock()
 		w := workers[addOn]
+		if w == nil && !create {
+			return
+		}
 		if w == nil {
 			w = newWorker(*spoke, orders, addOn)
 			workers[addOn] = w
@@ -82,14 +87,22 @@ func Run(ctx context.Context, spokeConfig, hubConfig *rest.Config, options Optio
 		}
 		w.wake()
 	}
+	orders.changed = func(name string) {
+		if order := orders.getCheck(name); order != nil {
+			checks.notice(order)
+		}
+		wake(name, orders.get(name) != nil)
+	}
+	running.Go(func() { checks.run(ctx) })
 
 	// Unfinished steps resume first, and need no hub.
 	if persist(ctx, func() error {
 		recorded, err := spoke.records.AddOns(ctx)
 		for _, addOn := range recorded {
-			orders.changed(addOn)
+			wake(addOn, true)
 		}
-		return err
+		// No pull of images outlives the process that began it.
+		return errors.Join(err, spoke.puller().Clear(ctx, ""))
 	}) == nil {
 		log.FromContext(ctx).Info("Agent started", "cluster", options.Cluster)
 		running.Go(func() { heartbeat(ctx, hub, options) })
@@ -115,7 +128,7 @@ func newSpoke(config *rest.Config, options Options) (*spoke, error) {
 		return nil, err
 	}
 	return &spoke{
-		client: c, namespace: options.Namespace, monitor: monitor, helm: charts,
+		client: c, namespace: options.Namespace, monitor: monitor, helm: charts, planner: charts,
 		records: record.Store{Client: c, Namespace: options.Namespace},
 	}, nil
 }

@@ -14,26 +14,26 @@ import (
 	"github.com/pinion-fleet/pinion/internal/registry"
 )
 
-// basis is what a round's result depends on, apart from the rest of the cluster.
-type basis struct {
+// premise is what a round's result depends on, apart from the rest of the cluster.
+type premise struct {
 	generation int64
 	revision   delivery.Revision
 	valuesHash string
 }
 
-func basisOf(order *v1alpha1.AddOnOrder, s situation) basis {
-	b := basis{generation: order.Generation, valuesHash: hashOf(s.values)}
+func premiseOf(order *v1alpha1.AddOnOrder, s situation) premise {
+	p := premise{generation: order.Generation, valuesHash: hashOf(s.values)}
 	if s.installed != nil {
-		b.revision = s.installed.Revision
+		p.revision = s.installed.Revision
 	}
-	return b
+	return p
 }
 
 // round is one go at all that comes between the gates and the claim: the
 // chart's pull, the checks and the images' pull. It runs beside the worker.
 type round struct {
 	*task
-	basis basis
+	premise premise
 	// doing is what it is busy with.
 	doing atomic.Pointer[policy.Refusal]
 
@@ -46,7 +46,7 @@ type round struct {
 }
 
 func (w *worker) startRound(ctx context.Context, order *v1alpha1.AddOnOrder, s situation) *round {
-	r := &round{basis: basisOf(order, s)}
+	r := &round{premise: premiseOf(order, s)}
 	r.doing.Store(policy.Refuse(v1alpha1.ReasonPulling, "pulling %s", s.order.Helm.Chart))
 	r.task = w.spawn(ctx, func(ctx context.Context) {
 		found, err := w.runRound(ctx, r, s)

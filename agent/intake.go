@@ -5,15 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/finding"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/registry"
@@ -23,8 +24,12 @@ const (
 	// recheck is how often a refused order is looked at again. That costs only
 	// reads on the agent's own cluster.
 	recheck = 5 * time.Second
-	// quietFetch is how long a pull may take before the hub is told of it.
-	quietFetch = 2 * time.Second
+	// maxRecheck is what that rises to for the checks, which cost more.
+	maxRecheck = time.Minute
+	// quietRound is how long a round may take before the hub is told of it.
+	quietRound = 2 * time.Second
+	// passValidity is how long after its checks have passed a step may be claimed.
+	passValidity = 30 * time.Second
 )
 
 // intake is the worker's progress with an order that has not started.
@@ -36,10 +41,14 @@ type intake struct {
 	// next is when to look at it again, unless its spec changes.
 	next time.Time
 
-	fetch    *task
-	fetchErr error // written by fetch before it ends
-	fetched  bool
-	failures int
+	// running is the round under way, and passed the latest if nothing in it
+	// blocked. Each may be nil.
+	running, passed *round
+	// failures counts the rounds in a row that could not pull the chart or read
+	// the cluster, and blocked those in which a finding held the step back.
+	failures, blocked int
+	// pullFailed is true if an image was among those findings.
+	pullFailed bool
 }
 
 func (in *intake) wait(refusal *policy.Refusal, delay time.Duration) {
@@ -47,32 +56,38 @@ func (in *intake) wait(refusal *policy.Refusal, delay time.Duration) {
 	in.next = time.Now().Add(delay)
 }
 
-// consider takes a new order as far as it can go: through the gates, the pull
-// and the claim. A running step is left alone until its successor is sure to
-// start, so an order that waits never strands a half-applied add-on.
+// stop ends the round under way, if any, which clears up after itself.
+func (in *intake) stop() {
+	if in.running != nil {
+		in.running.stop()
+		in.running = nil
+	}
+}
+
+// consider takes a new order as far as it can go: through the gates, a round of
+// pulls and checks, and the claim. A running step is left alone until its
+// successor is sure to start, so an order that waits never strands a
+// half-applied add-on.
 func (w *worker) consider(ctx context.Context, order *v1alpha1.AddOnOrder) error {
 	in := w.intake
-	if in.fetch != nil && in.fetch.ended() {
-		in.fetch, in.next = nil, time.Time{}
-		if _, final := errors.AsType[*delivery.Failure](in.fetchErr); in.fetchErr == nil || final {
-			// A final failure is the attempt's to report.
-			in.fetched = true
-		} else {
-			in.failures++
-			reason := cmp.Or(registry.ReasonOf(in.fetchErr), v1alpha1.ReasonClusterAPIUnavailable)
-			in.wait(policy.Refuse(reason, "%v", in.fetchErr), registry.Backoff(in.failures, in.fetchErr))
+	if in.running != nil && in.running.ended() {
+		w.concludeRound()
+	}
+	// No edit hurries a registry that has asked for a pause.
+	if in.generation != order.Generation && in.failures == 0 {
+		if in.blocked > 0 {
+			in.waiting = nil
+		}
+		in.generation, in.next, in.blocked, in.pullFailed = order.Generation, time.Time{}, 0, false
+		if in.running != nil && in.running.doing.Load().Reason != v1alpha1.ReasonPulling {
+			in.stop()
 		}
 	}
-	if in.generation != order.Generation && in.failures == 0 {
-		in.generation, in.next = order.Generation, time.Time{}
-	}
-	if time.Now().Before(in.next) {
+	if in.running != nil {
+		w.followRound()
 		return nil
 	}
-	if in.fetch != nil {
-		if in.next = time.Now().Add(recheck); in.waiting == nil {
-			in.wait(policy.Refuse(v1alpha1.ReasonPulling, "pulling %s", order.Spec.Helm.Chart), recheck)
-		}
+	if time.Now().Before(in.next) {
 		return nil
 	}
 
@@ -83,24 +98,91 @@ func (w *worker) consider(ctx context.Context, order *v1alpha1.AddOnOrder) error
 		return nil
 	}
 
+	passed := in.passed != nil && time.Since(in.passed.endedAt) < passValidity
 	s, refusal := w.assess(ctx, order)
 	if refusal != nil {
 		in.wait(refusal, recheck)
 		return nil
 	}
-	if s.order.Helm != nil && !in.fetched && claimOf(order) == nil && s.move(s.repair()) == apply {
-		in.next = time.Now().Add(quietFetch)
-		in.fetch = w.spawn(ctx, func(ctx context.Context) { in.fetchErr = w.helm.Fetch(ctx, s.order) })
+	switch {
+	case claimOf(order) != nil:
+	case s.order.Helm == nil || s.move(s.repair()) != apply:
+		// Going back, or staying, passes every check.
+		w.dropFindings(order.Status.Checked)
+	case !passed || in.passed.premise != premiseOf(order, s):
+		in.running, in.next = w.startRound(ctx, order, s), time.Now().Add(quietRound)
 		return nil
 	}
 	return w.start(ctx, order, s)
 }
 
+// followRound says what a round is doing, unless that would only interrupt the
+// report of why the last one failed.
+func (w *worker) followRound() {
+	in := w.intake
+	switch doing := in.running.doing.Load(); {
+	case doing.Reason == v1alpha1.ReasonPullingImages && !in.pullFailed:
+		w.dropFindings(nil)
+		in.wait(doing, recheck)
+	case time.Now().Before(in.next):
+	case in.waiting == nil || in.waiting.Reason == v1alpha1.ReasonPulling:
+		in.wait(doing, recheck)
+	default:
+		in.next = time.Now().Add(recheck)
+	}
+}
+
+// concludeRound takes the result of a round that has ended.
+func (w *worker) concludeRound() {
+	in, r := w.intake, w.intake.running
+	in.running, in.passed, in.next = nil, nil, time.Time{}
+	if r.err != nil {
+		in.failures++
+		delay := backOff(in.failures)
+		if registry.ReasonOf(r.err) != "" {
+			delay = registry.Backoff(in.failures, r.err)
+		}
+		in.wait(r.obstacle, delay)
+		return
+	}
+	in.failures = 0
+	if r.premise.generation < in.generation {
+		return // it has not seen the latest waivers
+	}
+	w.state.observe(func(v *view) { v.checked = r.checked })
+	if r.checked.Blocking == 0 {
+		in.passed, in.blocked = r, 0
+		return
+	}
+	in.blocked++
+	in.pullFailed = slices.ContainsFunc(r.checked.Items, func(f v1alpha1.Finding) bool { return f.Name == v1alpha1.CheckImageNotPulled })
+	in.wait(policy.Refuse(v1alpha1.ReasonChecksFailed, "%s", finding.Explain(r.checked.Findings)), backOff(in.blocked))
+}
+
+// backOff returns the pause after so many rounds in vain.
+func backOff(rounds int) time.Duration { return min(recheck<<min(rounds-1, 8), maxRecheck) }
+
+// dropFindings takes back findings that no longer hold the attempt back.
+// reported is what the hub has, which may be from before a restart.
+func (w *worker) dropFindings(reported *v1alpha1.Checked) {
+	if last := cmp.Or(w.state.view().checked, reported); last != nil && last.Attempt == w.intake.attempt && last.Blocking > 0 {
+		w.state.observe(func(v *view) { v.checked = &v1alpha1.Checked{Attempt: last.Attempt} })
+	}
+}
+
+// tooNew refuses an order that this agent might misread.
+func tooNew(order *v1alpha1.AddOnOrderSpec) *policy.Refusal {
+	if order.Protocol <= v1alpha1.CurrentProtocol {
+		return nil
+	}
+	return policy.Refuse(v1alpha1.ReasonAgentTooOld, "this step needs a newer agent than the cluster has. Upgrade %s there first", v1alpha1.AgentName)
+}
+
 // assess looks at the cluster, records what it finds there, and asks the gates.
 func (w *worker) assess(ctx context.Context, order *v1alpha1.AddOnOrder) (situation, *policy.Refusal) {
 	s := situation{order: order.Spec.DeepCopy(), drifted: order.Status.Drift != ""}
-	if s.order.Protocol > v1alpha1.CurrentProtocol {
-		return s, policy.Refuse(v1alpha1.ReasonAgentTooOld, "this step needs a newer agent than the cluster has. Upgrade %s there first", v1alpha1.AgentName)
+	if refusal := tooNew(s.order); refusal != nil {
+		return s, refusal
 	}
 	// Orders are backed up and restored too.
 	s.order.Pin.Restored = s.order.Pin.Restored || v1alpha1.Restored(order)

@@ -27,7 +27,7 @@ const hubTimeout = 10 * time.Second
 type orders struct {
 	hub       client.WithWatch
 	namespace string
-	// changed is told the add-on of each order that changes or goes.
+	// changed is told the name of each order that changes or goes.
 	changed func(addOn string)
 
 	mu     sync.Mutex // guards the rest
@@ -60,7 +60,21 @@ func (o *orders) run(ctx context.Context) {
 func (o *orders) get(addOn string) *v1alpha1.AddOnOrder {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.byName[addOn]
+	return only(o.byName[addOn], false)
+}
+
+// getCheck is get for an order that asks for the checks alone. No worker ever sees one.
+func (o *orders) getCheck(name string) *v1alpha1.AddOnOrder {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return only(o.byName[name], true)
+}
+
+func only(order *v1alpha1.AddOnOrder, check bool) *v1alpha1.AddOnOrder {
+	if order == nil || (order.Spec.Action == v1alpha1.ActionCheck) != check {
+		return nil
+	}
+	return order
 }
 
 // follow is get, with a channel that is closed when any order next changes.
@@ -70,7 +84,7 @@ func (o *orders) follow(addOn string) (*v1alpha1.AddOnOrder, <-chan struct{}) {
 	if o.next == nil {
 		o.next = make(chan struct{})
 	}
-	return o.byName[addOn], o.next
+	return only(o.byName[addOn], false), o.next
 }
 
 func (o *orders) announce(addOn string) {

@@ -23,6 +23,7 @@ type spoke struct {
 	records   record.Store
 	monitor   *health.Monitor
 	helm      delivery.Delivery
+	planner   delivery.Planner
 	// configs follows one add-on's order, so each worker has a spoke of its own.
 	configs delivery.Delivery
 }

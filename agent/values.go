@@ -82,11 +82,14 @@ func (s secrets) add(order *v1alpha1.AddOnOrderSpec, all values.Values) {
 	}
 }
 
-func (s secrets) redact(text string) string {
+func (s secrets) redact(text string) string { return s.redactor()(text) }
+
+// redactor is redact for many texts.
+func (s secrets) redactor() func(string) string {
 	longestFirst := slices.SortedFunc(maps.Keys(s), func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	var pairs []string
 	for _, secret := range longestFirst {
 		pairs = append(pairs, secret, "[redacted]")
 	}
-	return strings.NewReplacer(pairs...).Replace(text)
+	return strings.NewReplacer(pairs...).Replace
 }

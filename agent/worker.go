@@ -54,7 +54,11 @@ func (w *worker) wake() {
 
 // run returns when ctx ends and the step has reached a safe point.
 func (w *worker) run(ctx context.Context) {
-	defer func() { w.step.stop() }()
+	defer func() {
+		if w.step.stop(); w.intake != nil {
+			w.intake.stop()
+		}
+	}()
 	if w.load(ctx) != nil {
 		return
 	}
@@ -118,7 +122,7 @@ func (w *worker) reconcile(ctx context.Context) (time.Time, error) {
 	order := w.orders.get(w.state.addOn)
 	wanted := order != nil && !order.Spec.Withdrawn && order.DeletionTimestamp == nil && !w.state.view().record.Started(order.Spec.Attempt)
 	if w.intake != nil && (!wanted || w.intake.attempt != order.Spec.Attempt) {
-		w.intake.fetch.stop()
+		w.intake.stop()
 		w.intake = nil
 	}
 	if order == nil {

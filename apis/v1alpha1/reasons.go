@@ -64,6 +64,7 @@ const (
 	ReasonRolledOut       Reason = "RolledOut"
 	ReasonAdopted         Reason = "Adopted"
 	ReasonUpToDate        Reason = "UpToDate"
+	ReasonChecksPassed    Reason = "ChecksPassed"
 	ReasonUninstalled     Reason = "Uninstalled"
 	ReasonSuperseded      Reason = "Superseded"
 	ReasonChartNotFound   Reason = "ChartNotFound"

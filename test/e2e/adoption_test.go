@@ -112,10 +112,10 @@ spec:
 `, p.name, image("1.0.0")), "--context", steady, "--validate=false").ok()
 	original := p.awaitDeployment()
 
-	p.create("1.1.0").fails(v1alpha1.ReasonApplyFailed, "Deployment", "adoptFrom")
+	p.create("1.1.0").waits(v1alpha1.ReasonChecksFailed, "OwnedByAnother", "Deployment", "adoptFrom")
 	p.runs("1.0.0")
 
-	s := p.edit(adoptFrom("1.0.0"), retry("1")).succeeds(v1alpha1.OperationUpgrade)
+	s := p.edit(adoptFrom("1.0.0")).succeeds(v1alpha1.OperationUpgrade)
 	equal(t, "previousVersion", s.PreviousVersion, "1.0.0")
 	equal(t, "the Deployment's UID", p.awaitDeployment().UID, original.UID)
 }

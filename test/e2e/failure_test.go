@@ -99,7 +99,7 @@ func TestLastGoodRevisionOutlivesPruning(t *testing.T) {
 	t.Parallel()
 	p := newAddOn(t).installed(steady)
 	p.publish("1.1.0", file("templates/extra.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: extra, labels: {key: "not valid"}}}`))
-	p.edit(desired("1.1.0"), holdOnFailure).fails(v1alpha1.ReasonApplyFailed)
+	p.edit(desired("1.1.0"), holdOnFailure, accept(v1alpha1.CheckDryRunRefused)).fails(v1alpha1.ReasonApplyFailed)
 	for i := 0; slices.Contains(p.revisions(), "2 failed"); i++ {
 		if i == 20 {
 			t.Fatalf("no revision is ever pruned: %q", p.revisions())
@@ -116,7 +116,7 @@ func TestOnlyRetryTriesFailedTargetAgain(t *testing.T) {
 	p.publish("1.1.0", file("templates/extra.yaml", extraConfigMap))
 	obstacle := &corev1.ConfigMap{ObjectMeta: named(p.name, "extra")}
 	must(t, spoke(steady).Create(t.Context(), obstacle))
-	failed := p.edit(desired("1.1.0")).fails(v1alpha1.ReasonApplyFailed, "ConfigMap", "extra")
+	failed := p.edit(desired("1.1.0"), accept(v1alpha1.CheckOwnedByAnother)).fails(v1alpha1.ReasonApplyFailed, "ConfigMap", "extra")
 	must(t, spoke(steady).Delete(t.Context(), obstacle))
 
 	untouched := p.mark()

@@ -78,7 +78,7 @@ func TestErrorsDoNotQuoteSecretValues(t *testing.T) {
 			p, password := newAddOn(t).on(steady), rand.Text()
 			p.publish("1.0.0", tc.option)
 			p.secret(spoke(steady), map[string]string{"values.yaml": "password: " + password})
-			p.create("1.0.0", ownSecret).fails(tc.reason, tc.phrase)
+			p.create("1.0.0", ownSecret, accept(v1alpha1.CheckDryRunRefused)).fails(tc.reason, tc.phrase)
 			p.awaitEvent(corev1.EventTypeWarning, "InstallFailed", tc.phrase)
 			p.keptSecret(password)
 		})
