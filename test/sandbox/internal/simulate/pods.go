@@ -14,10 +14,12 @@ import (
 const crashRestarts = 6
 
 // broken reports whether an image's tag, and not its name or digest, contains "broken".
-func broken(image string) bool {
+func broken(image string) bool { return tagged(image, "broken") }
+
+func tagged(image, word string) bool {
 	image, _, _ = strings.Cut(image, "@")
 	_, tag, _ := strings.Cut(image[strings.LastIndex(image, "/")+1:], ":")
-	return strings.Contains(tag, "broken")
+	return strings.Contains(tag, word)
 }
 
 // fate is what becomes of a container.
@@ -29,11 +31,17 @@ const (
 	fails
 	crashLoops
 	waitsForInit
+	pullFails
+	pullHangs
 )
 
 // fateOf decides for a container that has been started under a restart policy.
 func fateOf(image string, policy corev1.RestartPolicy) fate {
 	switch {
+	case tagged(image, "unpullable"):
+		return pullFails
+	case tagged(image, "slowpull"):
+		return pullHangs
 	case broken(image) && policy == corev1.RestartPolicyNever:
 		return fails
 	case broken(image):
@@ -132,7 +140,7 @@ func phaseOf(inits, mains []fate) corev1.PodPhase {
 	switch {
 	case slices.Contains(inits, fails) || slices.Contains(mains, fails):
 		return corev1.PodFailed
-	case slices.Contains(mains, waitsForInit):
+	case slices.Contains(mains, waitsForInit) || slices.Contains(mains, pullFails) || slices.Contains(mains, pullHangs):
 		return corev1.PodPending
 	case slices.Contains(mains, runs) || slices.Contains(mains, crashLoops):
 		return corev1.PodRunning
@@ -158,6 +166,10 @@ func containerStatus(pod *corev1.Pod, c corev1.Container, f fate, now metav1.Tim
 			Reason:  "CrashLoopBackOff",
 			Message: fmt.Sprintf("back-off 5m0s restarting failed container=%s pod=%s_%s(%s)", c.Name, pod.Name, pod.Namespace, pod.UID),
 		}
+	case pullFails:
+		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: "ErrImagePull", Message: c.Image + ": not found"}
+	case pullHangs:
+		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}
 	case waitsForInit:
 		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: "PodInitializing"}
 	}
