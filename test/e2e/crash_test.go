@@ -20,6 +20,7 @@ func TestAgentCrash(t *testing.T) {
 			"upgrade goes on in a hook":               stepResumes("1.1.0", v1alpha1.OperationUpgrade, gatedHook("post-upgrade"), v1alpha1.ReasonWaitingForHooks),
 			"rollback goes on":                        stepResumes("0.9.0", v1alpha1.OperationRollback, gated, v1alpha1.ReasonWaitingForWorkloads),
 			"bad upgrade still recovers":              badUpgradeResumes,
+			"pull of images is cleared up":            pullIsClearedUp,
 			"recovery goes on":                        recoveryResumes,
 			"uninstall goes on":                       uninstallResumes,
 			"only latest attempt counts":              onlyLatestAttemptCounts,

@@ -63,3 +63,14 @@ func TestImagesArePulledBeforeTheStep(t *testing.T) {
 	p.edit(desired("1.3.0")).succeeds(v1alpha1.OperationUpgrade)
 	p.awaitPull(0, 0)
 }
+
+func pullIsClearedUp(t *testing.T, o outage) {
+	p := newAddOn(t).installed(crashing)
+	p.publish("1.1.0", onOneNode)
+	p.edit(desired("1.1.0"), prePull).waits(v1alpha1.ReasonPullingImages)
+	p.awaitPull(1, 1)
+	o.begin()
+	p.delete().gone()
+	o.end()
+	p.awaitPull(0, 0)
+}
