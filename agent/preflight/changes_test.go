@@ -1,0 +1,58 @@
+package preflight
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+)
+
+func TestChangesShowFieldsAndNoSecrets(t *testing.T) {
+	const (
+		config = `{apiVersion: v1, kind: ConfigMap, metadata: {name: app, annotations: {checksum/secret: %s}}, data: {file: %q}}`
+		secret = `{apiVersion: v1, kind: Secret, metadata: {name: app}, data: {%s}}`
+		pod    = `{apiVersion: v1, kind: Pod, metadata: {name: app}, spec: {containers: [%s]}}`
+		same   = `{apiVersion: v1, kind: Service, metadata: {name: same}}`
+	)
+	plan := planOf(
+		delivery.Write{Object: object(config, "new", "a\nkey=hunter2\nc")},
+		delivery.Write{Object: object(secret, "one: bmV3, two: bmV3")},
+		delivery.Write{Object: object(pod, "{name: first}, {name: main, image: v2}")},
+		delivery.Write{Object: object(same)},
+		delivery.Write{Object: widgets(`{type: object}`), Bundled: true},
+	)
+	plan.Installed = append(plan.Installed,
+		object(config, "old", "a\nb\nc"), object(secret, "one: b2xk"), object(pod, "{name: main, image: v1}"), object(same),
+		object(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}}`))
+
+	if diff := cmp.Diff(`~ ConfigMap app
+    data.file:
+      - b
+      + key=[redacted]
+    metadata.annotations.checksum/secret: (hidden) -> (hidden)
+~ Secret app
+    data.one: (hidden) -> (hidden)
+    data.two: (none) -> (hidden)
+~ Pod app
+    spec.containers[first].name: (none) -> "first"
+    spec.containers[main].image: "v1" -> "v2"
++ CustomResourceDefinition widgets.example.com
+- PersistentVolumeClaim data (stays on the cluster)
+`, Changes(plan, strings.NewReplacer("hunter2", "[redacted]").Replace)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestChangesAreCapped(t *testing.T) {
+	const config = `{apiVersion: v1, kind: ConfigMap, metadata: {name: app-%d}, data: {key: %s}}`
+	plan := planOf()
+	for i := range 1000 {
+		plan.Installed = append(plan.Installed, object(config, i, "old"))
+		plan.Writes = append(plan.Writes, delivery.Write{Object: object(config, i, "new")})
+	}
+	if got := Changes(plan, strings.Clone); len(got) > maxChangesBytes || !strings.HasSuffix(got, "more objects\n") {
+		t.Errorf("got %d bytes, which end in %q", len(got), got[len(got)-40:])
+	}
+}
