@@ -17,7 +17,7 @@ func (a *app) retryCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "retry ADDON --cluster NAME",
 		Short:             "Try a pin's target again",
-		Long:              "Try a pin's target again after it has failed, or confirm a pin that waits as Diverged.",
+		Long:              "Try a pin's target again after it has failed or drifted, or confirm a pin that waits as Diverged.",
 		Example:           "  pinion retry hello --cluster edge-1 --wait",
 		Args:              arguments("ADDON"),
 		ValidArgsFunction: a.completeArguments(suggestAddOns),

@@ -95,6 +95,10 @@ func (g guard) clearHooks(resources kube.ResourceList) error {
 }
 
 func (g guard) Update(original, target kube.ResourceList, options ...kube.ClientUpdateOption) (*kube.Result, error) {
+	if g.session.clientSide {
+		// Helm would compare only the two manifests of a custom resource, and so leave its drift.
+		options = append(options, kube.ClientUpdateOptionThreeWayMergeForUnstructured(true))
+	}
 	result := &kube.Result{}
 	err := g.retry(func() error {
 		apply, err := g.session.withoutNewerCRDs(target, false)

@@ -103,9 +103,9 @@ func (d *Delivery) Apply(ctx context.Context, step delivery.Step) error {
 	}
 
 	if upgrade {
-		serverSide := appliedServerSide(s.last)
+		s.clientSide = !appliedServerSide(s.last)
 		run := action.NewUpgrade(s.config)
-		run.Namespace, run.ResetValues, run.ForceConflicts = step.At.Namespace, true, serverSide
+		run.Namespace, run.ResetValues, run.ForceConflicts = step.At.Namespace, true, !s.clientSide
 		_, err = run.Run(step.At.ReleaseName, chart, step.Values)
 		return s.end(err)
 	}
@@ -136,8 +136,9 @@ func (d *Delivery) Restore(ctx context.Context, step delivery.Step, to delivery.
 	if err != nil {
 		return err
 	}
+	s.clientSide = !appliedServerSide(target)
 	run := action.NewRollback(s.config)
-	run.Version, run.ForceConflicts = target.Version, appliedServerSide(target)
+	run.Version, run.ForceConflicts = target.Version, !s.clientSide
 	return s.end(run.Run(step.At.ReleaseName))
 }
 

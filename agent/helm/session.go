@@ -37,6 +37,8 @@ type session struct {
 	history history
 	// last is nil if there is no release.
 	last *releasev1.Release
+	// clientSide is true if Helm patches objects, as Helm 3 did, and does not apply them.
+	clientSide bool
 
 	cluster cluster
 	plain   *kube.Client

@@ -157,8 +157,44 @@ func TestRetryUndoesHelmByHand(t *testing.T) {
 	p.drifts("the Helm release NAME/NAME was changed by hand, and now has 0.9.0")
 	p.upgradeByHand("2.0.0")
 	p.drifts("the Helm release NAME/NAME was changed by hand, and now has 2.0.0")
+	rollback := action.NewRollback(p.helmByHand())
+	rollback.WaitStrategy, rollback.ServerSideApply = kube.HookOnlyStrategy, "auto"
+	must(t, rollback.Run(p.name))
+	p.drifts("the Helm release NAME/NAME was changed by hand, and now has 0.9.0")
 	p.edit(retry("1")).mended(2)
 	p.never("at a version made by hand", func(s status) bool { return s.CurrentVersion != "" && s.CurrentVersion != "1.0.0" })
+}
+
+func TestCustomResourceOfAHelm3ReleaseIsPutBack(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).on(steady)
+	group := p.name + ".e2e.invalid"
+	crd := file("crds/dials.yaml", `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: dials.`+group+`}
+spec:
+  group: `+group+`
+  scope: Namespaced
+  names: {kind: Dial, plural: dials}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
+`)
+	dial := file("templates/dial.yaml", "apiVersion: "+group+"/v1\nkind: Dial\nmetadata: {name: volume}\nspec: {level: 3}\n")
+	p.publish("1.0.0", crd, dial)
+	loaded, err := chart.Load(p.archive("1.0.0", crd, dial))
+	must(t, err)
+	install := action.NewInstall(p.helmByHand())
+	install.Namespace, install.ReleaseName, install.CreateNamespace = p.name, p.name, true
+	install.ServerSideApply, install.DisableOpenAPIValidation, install.WaitStrategy = false, true, kube.StatusWatcherStrategy
+	install.Timeout = patience
+	_, err = install.RunWithContext(t.Context(), loaded, nil)
+	must(t, err)
+	p.create("1.0.0").reaches(v1alpha1.StateSucceeded, v1alpha1.ReasonAdopted)
+
+	p.onSpoke("patch", "dials."+group, "volume", "--type=merge", "-p", `{"spec": {"level": 11}}`)
+	p.drifts("Dial NAME/volume was changed at spec.level")
+	p.edit(retry("1")).mended(2)
+	kubectl(t, "--context", steady, "--namespace", p.name, "get", "dials."+group, "volume", "-o", "jsonpath={.spec}").ok(`{"level":3}`)
 }
 
 func TestAutoscalersReplicasAreNeitherDriftNorTakenAway(t *testing.T) {
