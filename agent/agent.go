@@ -20,12 +20,14 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/agent/helm"
+	"github.com/pinion-fleet/pinion/agent/nodes"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/pullsecret"
@@ -118,6 +120,10 @@ func newSpoke(config *rest.Config, options Options) (*spoke, error) {
 	if err != nil {
 		return nil, err
 	}
+	clientset, err := kubernetes.NewForConfig(bounded)
+	if err != nil {
+		return nil, err
+	}
 	monitor, err := health.NewMonitor(config)
 	if err != nil {
 		return nil, err
@@ -129,6 +135,7 @@ func newSpoke(config *rest.Config, options Options) (*spoke, error) {
 	}
 	return &spoke{
 		client: c, namespace: options.Namespace, monitor: monitor, helm: charts, planner: charts,
+		nodes:   &nodes.Cluster{Client: c, Clientset: clientset},
 		records: record.Store{Client: c, Namespace: options.Namespace},
 	}, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/nodes"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
@@ -22,6 +23,7 @@ type spoke struct {
 	namespace string
 	records   record.Store
 	monitor   *health.Monitor
+	nodes     *nodes.Cluster
 	helm      delivery.Delivery
 	planner   delivery.Planner
 	// configs follows one add-on's order, so each worker has a spoke of its own.

@@ -19,20 +19,28 @@ import (
 const tidyTimeout = time.Minute
 
 // step carries out the record's unfinished step: the attempt, and then its
-// recovery if it needs one. It never talks to the hub, and goes on from
+// recovery if it needs one. It never waits for the hub, and goes on from
 // whatever it finds, so starting and resuming are the same thing.
 type step struct {
 	*spoke
+	orders *orders
 	state  *state
 	hidden secrets
 	// aim is what must be installed for the attempt or recovery to count as a success.
 	aim record.Good
+	// clock ends the attempt or recovery at its deadline.
+	clock *time.Timer
+	// undoing is true on the way back to the last good revision from an unsuccessful one.
+	undoing bool
+	// heldUp is true while the status shows findings that hold up a node.
+	heldUp bool
 }
 
 // run returns when the step has ended, when ctx ends, or at the first safe
-// point after interrupt ends. In the last two cases it stays unfinished.
+// point after interrupt ends. In the last two cases it stays unfinished. In
+// no case does it leave a node cordoned.
 func (s *step) run(ctx, interrupt context.Context) {
-	for interrupt.Err() == nil {
+	for {
 		r := s.state.view().record
 		if r.Step == nil {
 			return
@@ -41,8 +49,12 @@ func (s *step) run(ctx, interrupt context.Context) {
 		if r.Attempts[0].Recovery.Running() {
 			work, end = s.recover, finishRecovery
 		}
+		if interrupt.Err() != nil {
+			_ = s.uncordon(ctx) // a crash may have left one
+			return
+		}
 		failure := s.untilDeadline(interrupt, r, work)
-		if failure != nil && interrupt.Err() != nil {
+		if s.uncordon(ctx) != nil || (failure != nil && interrupt.Err() != nil) {
 			return
 		}
 		if s.conclude(ctx, failure, end) != nil {
@@ -53,8 +65,11 @@ func (s *step) run(ctx, interrupt context.Context) {
 
 // untilDeadline repeats work while its errors may pass. It returns nil for a success.
 func (s *step) untilDeadline(ctx context.Context, r record.Record, work func(context.Context) error) *delivery.Failure {
-	ctx, cancel := context.WithDeadline(ctx, r.Step.Deadline.Time)
-	defer cancel()
+	// The deadline moves with each node of a node-by-node step.
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	s.clock = time.AfterFunc(time.Until(r.Step.Deadline.Time), func() { cancel(context.DeadlineExceeded) })
+	defer s.clock.Stop()
 	backoff := newBackoff()
 	for failures := 1; ; failures++ {
 		err := work(ctx)
@@ -80,6 +95,14 @@ func (s *step) untilDeadline(ctx context.Context, r record.Record, work func(con
 	}
 }
 
+func (s *step) setClock(step *record.Step) {
+	if step.Suspended {
+		s.clock.Stop()
+	} else {
+		s.clock.Reset(time.Until(step.Deadline.Time))
+	}
+}
+
 func (s *step) attempt(ctx context.Context) error {
 	r := s.state.view().record
 	now := situation{order: &r.Step.Order, record: r}
@@ -100,6 +123,7 @@ func (s *step) attempt(ctx context.Context) error {
 	case verify:
 		return s.via(r.Site).Verify(ctx, task, now.installed)
 	case restore:
+		s.undoing = !r.Step.Adopting && !r.Step.Repair && !r.Step.Order.Repair
 		return s.via(r.Site).Restore(ctx, task, r.LastGood.Revision, r.LastGood.Version)
 	case uninstall:
 		if r.Site == (v1alpha1.Site{}) {
@@ -117,7 +141,7 @@ func (s *step) recover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.aim = *r.LastGood
+	s.aim, s.undoing = *r.LastGood, true
 	if s.achieved(installed) && installed.Revision != r.Step.Base {
 		// The agent was stopped after the rollback and before it could record that.
 		return s.via(r.Site).Verify(ctx, s.task(r), installed)

@@ -30,6 +30,11 @@ func (s *step) Await(ctx context.Context, objects []health.Object, goal health.G
 	if len(objects) == 0 {
 		return nil
 	}
+	if goal == health.RolledOut {
+		if err := s.walk(ctx, objects); err != nil {
+			return err
+		}
+	}
 	waiting, failed := v1alpha1.ReasonWaitingForWorkloads, v1alpha1.ReasonWorkloadsFailed
 	if goal == health.Completed {
 		waiting, failed = v1alpha1.ReasonWaitingForHooks, v1alpha1.ReasonHookFailed
@@ -62,7 +67,7 @@ func (s *step) Await(ctx context.Context, objects []health.Object, goal health.G
 			s.unstick(ctx, report.StuckPods)
 		}
 	}
-	if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	if !errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
 		return ctx.Err()
 	}
 	if goal == health.Deleted {

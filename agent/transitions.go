@@ -87,11 +87,34 @@ func withClaim(attempts []v1alpha1.Attempt, s situation, startedAt metav1.Time) 
 
 // resume prepares an unfinished step after a restart.
 func resume(r *record.Record, now time.Time) {
+	if r.Step.Suspended {
+		restartClock(r, now)
+	}
 	grace := now.Add(min(resumeGrace, timeoutOf(&r.Step.Order)))
 	if r.Step.Deadline.Time.Before(grace) && r.Step.Extensions < maxExtensions {
 		r.Step.Deadline = metav1.NewMicroTime(grace)
 		r.Step.Extensions++
 	}
+}
+
+// restartClock gives the attempt, or its recovery, its whole timeout from now.
+func restartClock(r *record.Record, now time.Time) {
+	timeout := timeoutOf(&r.Step.Order)
+	if r.Attempts[0].Recovery.Running() {
+		timeout = max(timeout, minRecovery)
+	}
+	r.Step.Deadline, r.Step.Suspended, r.Step.Extensions = metav1.NewMicroTime(now.Add(timeout)), false, 0
+}
+
+// walked notes how far a node-by-node step has come, and whether its time runs.
+func walked(r *record.Record, nodes v1alpha1.NodeProgress, suspended bool, now time.Time) {
+	if nodes.Total > 0 {
+		r.Attempts[0].Nodes = nodes.DeepCopy()
+	}
+	if r.Step.Suspended && !suspended {
+		restartClock(r, now)
+	}
+	r.Step.Suspended = suspended
 }
 
 // outcome is how an attempt or a recovery ended, and what it left.
@@ -132,7 +155,7 @@ func finish(r *record.Record, o outcome, now time.Time) {
 		if step.Order.Action == v1alpha1.ActionApply && step.Order.OnFailure == v1alpha1.FailureRollback &&
 			r.LastGood != nil && o.installed != nil && o.needsRecovery(*r) {
 			attempt.Recovery = &v1alpha1.Recovery{ToVersion: r.LastGood.Version, State: v1alpha1.StateInProgress, StartedAt: attempt.CompletedAt}
-			step.Deadline, step.Extensions = metav1.NewMicroTime(now.Add(max(timeoutOf(&step.Order), minRecovery))), 0
+			restartClock(r, now)
 			r.Protect(o.installed.Objects)
 			return
 		}

@@ -109,7 +109,7 @@ func (w *worker) load(ctx context.Context) error {
 }
 
 func (w *worker) launch(ctx context.Context) {
-	s := &step{spoke: w.spoke, state: w.state, hidden: secrets{}}
+	s := &step{spoke: w.spoke, orders: w.orders, state: w.state, hidden: secrets{}}
 	w.step = w.spawn(ctx, func(interrupt context.Context) { s.run(ctx, interrupt) })
 }
 

@@ -80,6 +80,12 @@ type Step struct {
 	Supervisor
 }
 
+// ByNode reports whether the step's DaemonSets are replaced one node at a time.
+// A first install has nothing to protect, and drains nothing.
+func (s Step) ByNode() bool {
+	return s.Order != nil && s.Order.Disruption == v1alpha1.DisruptionNodes && s.Order.Helm != nil && s.From != ""
+}
+
 // Supervisor is what the state machine does for a delivery.
 type Supervisor interface {
 	// Await returns nil once the objects reach the goal.

@@ -108,6 +108,9 @@ func (g guard) Update(original, target kube.ResourceList, options ...kube.Client
 		if err := g.session.keepAutoscaled(original, apply); err != nil {
 			return err
 		}
+		if apply, err = g.session.holdDaemonSets(apply, options); err != nil {
+			return err
+		}
 		if err := g.undoUnfinished(apply, options); err != nil {
 			return err
 		}
@@ -130,12 +133,9 @@ func (g guard) undoUnfinished(target kube.ResourceList, options []kube.ClientUpd
 	if err != nil {
 		return err
 	}
-	// Helm overwrites the objects that it is given with the server's.
 	var both kube.ResourceList
 	for _, info := range target.Intersect(unfinished) {
-		copied := *info
-		copied.Object = info.Object.DeepCopyObject()
-		both.Append(&copied)
+		both.Append(copyOf(info))
 	}
 	_, err = g.Interface.Update(unfinished.Intersect(both), both, options...)
 	return err
@@ -228,6 +228,9 @@ func (w waiter) WaitForDelete(resources kube.ResourceList, _ time.Duration) erro
 func (w waiter) await(resources kube.ResourceList, goal health.Goal) error {
 	s := w.session
 	err := s.step.Await(s.ctx, objectsOf(resources), goal)
+	if err == nil && goal == health.RolledOut {
+		err = s.classify(s.liftHold())
+	}
 	if s.stopped == nil {
 		s.stopped = err
 	}

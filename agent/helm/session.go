@@ -43,6 +43,7 @@ type session struct {
 	cluster cluster
 	plain   *kube.Client
 	config  *action.Configuration
+	hold    hold
 	// stopped is why the waiter gave up. Helm does not always pass it on.
 	stopped error
 }

@@ -73,6 +73,8 @@ type Step struct {
 	Repair bool `json:"repair,omitempty"`
 	// Deadline ends the attempt, or its recovery once that has begun.
 	Deadline metav1.MicroTime `json:"deadline"`
+	// Suspended is true while the deadline does not apply, as when nodes are left out.
+	Suspended bool `json:"suspended,omitempty"`
 	// Extensions counts the restarts that moved the deadline.
 	Extensions int `json:"extensions,omitempty"`
 	// Bundled are the CRDs that the step applies beside the revision's own objects.

@@ -1,0 +1,92 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/nodes"
+	"github.com/pinion-fleet/pinion/agent/record"
+	"github.com/pinion-fleet/pinion/agent/safety"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// lastUncordonTimeout bounds the one try at uncordoning that a stopping agent makes.
+const lastUncordonTimeout = 5 * time.Second
+
+var _ nodes.Supervisor = (*step)(nil)
+
+// walk upgrades the DaemonSets among the objects node by node, if the step calls for that.
+func (s *step) walk(ctx context.Context, objects []health.Object) error {
+	sets := slices.DeleteFunc(slices.Clone(objects), func(o health.Object) bool { return !safety.IsDaemonSet(o.APIVersion, o.Kind) })
+	if len(sets) == 0 || !s.task(s.state.view().record).ByNode() {
+		return nil
+	}
+	err := s.nodes.Walk(ctx, nodes.Walk{AddOn: s.state.addOn, DaemonSets: sets, Back: s.undoing, Supervisor: s})
+	if failure, ok := errors.AsType[*delivery.Failure](err); ok {
+		return verdict{failure}
+	}
+	return err
+}
+
+// uncordon lifts the add-on's cordons, however they were left. If the agent is
+// stopping and cannot, the step is still unfinished, and so the next agent does.
+func (s *step) uncordon(ctx context.Context) error {
+	if persist(ctx, func() error { return s.nodes.Uncordon(ctx, s.state.addOn) }) == nil {
+		return nil
+	}
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastUncordonTimeout)
+	defer cancel()
+	if err := s.nodes.Uncordon(last, s.state.addOn); err != nil {
+		log.FromContext(ctx).Error(err, "A node may stay cordoned until the agent is back")
+	}
+	return ctx.Err()
+}
+
+// Care takes the pin's latest wishes from the hub, and records them for when that is away.
+func (s *step) Care(ctx context.Context) (v1alpha1.Care, <-chan struct{}, error) {
+	order, changed := s.orders.follow(s.state.addOn)
+	var err error
+	if order != nil && s.state.view().record.Started(order.Spec.Attempt) {
+		err = s.state.commit(ctx, nil, func(r *record.Record) { r.Step.Order.Care = *order.Spec.Care.DeepCopy() })
+	}
+	return s.state.view().record.Step.Order.Care, changed, err
+}
+
+// Show reports how the walk stands, and stops or restarts the clock to match.
+func (s *step) Show(ctx context.Context, status nodes.Status) error {
+	if err := s.retime(ctx, func(r *record.Record) { walked(r, status.Nodes, status.Suspended, time.Now()) }); err != nil {
+		return err
+	}
+	s.Waiting(status.Reason, status.Message)
+
+	// A later order's findings are the ones to show.
+	id := s.state.view().record.Step.Order.Attempt
+	if order := s.orders.get(s.state.addOn); order != nil && order.Spec.Attempt == id && (status.Findings != nil || s.heldUp) {
+		checked := &v1alpha1.Checked{Attempt: id}
+		if s.heldUp = status.Findings != nil; s.heldUp {
+			checked.Findings = *status.Findings
+		}
+		s.state.observe(func(v *view) { v.checked = checked })
+	}
+	return nil
+}
+
+// Renew gives the step its whole timeout afresh.
+func (s *step) Renew(ctx context.Context) error {
+	return s.retime(ctx, func(r *record.Record) { restartClock(r, time.Now()) })
+}
+
+// retime makes a change to the record that may move the step's deadline.
+func (s *step) retime(ctx context.Context, change func(*record.Record)) error {
+	if err := s.state.commit(ctx, nil, change); err != nil {
+		return err
+	}
+	s.setClock(s.state.view().record.Step)
+	return nil
+}
