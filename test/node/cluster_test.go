@@ -113,10 +113,9 @@ func spawn(t *testing.T, program string, args ...string) {
 	must(t, log.Close())
 }
 
-func run(ctx context.Context, program string, args ...string) (string, error) {
-	output, err := exec.CommandContext(ctx, program, args...).CombinedOutput()
-	if err != nil {
-		err = fmt.Errorf("%s %v: %w\n%s", program, args, err, output)
+func run(ctx context.Context, program string, args ...string) error {
+	if output, err := exec.CommandContext(ctx, program, args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s %v: %w\n%s", program, args, err, output)
 	}
-	return string(output), err
+	return nil
 }

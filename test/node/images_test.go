@@ -34,8 +34,7 @@ func loadImages(t *testing.T) {
 
 	for _, file := range []string{stateDir + "hello.tar", "../../dist/pinion-hub.tar", "../../dist/pinion-agent.tar"} {
 		eventually(t, "containerd has "+file, func(ctx context.Context) error {
-			_, err := run(ctx, "ctr", "--namespace=k8s.io", "images", "import", file)
-			return err
+			return run(ctx, "ctr", "--namespace=k8s.io", "images", "import", file)
 		})
 	}
 }

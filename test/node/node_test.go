@@ -48,8 +48,7 @@ func named(namespace, name string) metav1.ObjectMeta {
 
 func pinion(t *testing.T, args ...string) {
 	t.Helper()
-	_, err := run(t.Context(), "../../bin/pinion", args...)
-	must(t, err)
+	must(t, run(t.Context(), "../../bin/pinion", args...))
 }
 
 func (n *node) install(t *testing.T) {
