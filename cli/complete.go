@@ -7,11 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pinion-fleet/pinion/internal/version"
-
 	"github.com/spf13/cobra"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/version"
 )
 
 // completionTimeout keeps an unreachable hub from freezing the shell.

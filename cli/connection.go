@@ -18,6 +18,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/buildinfo"
 )
 
 // fieldManager names the CLI in managedFields and as the user agent.
@@ -71,7 +72,7 @@ func (a *app) connect() (*hub, error) {
 	}
 	config.APIPath, config.GroupVersion = "/apis", &v1alpha1.GroupVersion
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	config.UserAgent = fieldManager + "/" + buildVersion()
+	config.UserAgent = fieldManager + "/" + buildinfo.Version
 	config.WarningHandlerWithContext = &warnings{app: a}
 	// The server's priority and fairness does the limiting.
 	config.QPS = -1

@@ -5,12 +5,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pinion-fleet/pinion/internal/version"
-
 	"github.com/spf13/cobra"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/version"
 )
 
 // clusterInfo is the structured output of pinion info.

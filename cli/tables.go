@@ -7,10 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pinion-fleet/pinion/internal/version"
-
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/version"
 )
 
 type pinColumn = column[v1alpha1.AddOnPin]

@@ -15,13 +15,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/pinion-fleet/pinion/hub/schedule"
-
-	"github.com/pinion-fleet/pinion/hub/agentaddon"
-	"github.com/pinion-fleet/pinion/hub/certs"
-
-	workv1 "open-cluster-management.io/api/work/v1"
-
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -30,6 +23,8 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
+	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
@@ -38,12 +33,15 @@ import (
 	webhookserver "sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/agentaddon"
 	"github.com/pinion-fleet/pinion/hub/catalog"
+	"github.com/pinion-fleet/pinion/hub/certs"
 	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/hub/ocmaddon"
 	"github.com/pinion-fleet/pinion/hub/pin"
 	"github.com/pinion-fleet/pinion/hub/presence"
 	"github.com/pinion-fleet/pinion/hub/release"
+	"github.com/pinion-fleet/pinion/hub/schedule"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/webhook"
 )
@@ -118,7 +116,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 
 func newManager(ctx context.Context, config *rest.Config, options Options) (manager.Manager, error) {
 	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, v1alpha1.AddToScheme, addonv1beta1.Install, clusterv1.Install, workv1.Install)
+	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, v1alpha1.AddToScheme, addonv1beta1.Install, clusterv1.Install, clusterv1beta1.Install, workv1.Install)
 	if err := builder.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
@@ -161,7 +159,7 @@ func newManager(ctx context.Context, config *rest.Config, options Options) (mana
 		RenewDeadline:                       new(renewDeadline),
 		HealthProbeBindAddress:              options.HealthAddress,
 		Metrics:                             metricsserver.Options{BindAddress: "0"},
-		WebhookServer:                       webhookserver.NewServer(server),
+		WebhookServer:                       drainingServer{webhookserver.NewServer(server)},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("connect to the hub cluster: %w", err)

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
@@ -56,6 +57,10 @@ func privilegedChanges(old, pin *v1alpha1.AddOnPin) []string {
 		{"spec.storageNodes", old.Spec.StorageNodes != pin.Spec.StorageNodes},
 		{"spec.onDrift", old.Spec.OnDrift != pin.Spec.OnDrift},
 		{"spec.deletionPolicy", old.Spec.DeletionPolicy != pin.Spec.DeletionPolicy},
+		// The garbage collector would delete the pin with its owner, and so perhaps uninstall.
+		{"metadata.ownerReferences", old.UID != "" && slices.ContainsFunc(pin.OwnerReferences, func(owner metav1.OwnerReference) bool {
+			return !slices.ContainsFunc(old.OwnerReferences, func(had metav1.OwnerReference) bool { return had.UID == owner.UID })
+		})},
 		{"the mark of a restore", beingRestored(old, pin)},
 	} {
 		if change.made {

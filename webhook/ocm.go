@@ -9,11 +9,10 @@ import (
 	"reflect"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-
 	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -54,11 +53,12 @@ func (a *ocmAdmission) pinAddOn(ctx context.Context, req admission.Request) admi
 		return admitDespite(ctx, err)
 	}
 	offer, err := a.cached(ctx, req.Name)
+	// OCM is about to install something whatever the gates say; the pinned version is better than its default.
 	release := offer.Release(cmp.Or(order.Spec.Selection.Version, order.Spec.Version))
 	if err != nil || release == nil {
 		return admitDespite(ctx, err)
 	}
-	return admission.Patched("", jsonpatch.NewOperation("add", "/spec/configs", ocmconfig.Pin(addOn.Spec.Configs, release, offer)))
+	return admission.Patched("", jsonpatch.NewOperation("add", "/spec/configs", ocmconfig.Pin(addOn.Spec.Configs, release, nil)))
 }
 
 // protectWork keeps a pinned add-on's CRDs, volumes, claims and namespaces

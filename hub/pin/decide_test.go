@@ -5,8 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pinion-fleet/pinion/internal/calendar"
-
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +13,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/hub/presence"
+	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )

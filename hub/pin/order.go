@@ -88,10 +88,15 @@ func stepFor(s snapshot, target *v1alpha1.AddOnRelease) (*v1alpha1.AddOnOrderSpe
 	}
 	if target == nil {
 		order.Action = v1alpha1.ActionUninstall
+		// The order says where to look, even if the one before it or the agent's record is lost.
 		if s.order != nil {
-			// An agent that has lost its record still needs to know where to look.
 			last := s.order.Spec.DeepCopy()
 			order.Helm, order.Configs = last.Helm, last.Configs
+		} else if release := cmp.Or(s.offer.Release(s.currentVersion()), s.offer.Release(spec.DesiredVersion)); release != nil {
+			content := release.Spec.DeepCopy()
+			if order.Configs = content.Configs; content.Helm != nil {
+				order.Helm = &v1alpha1.OrderedHelm{ChartSource: content.Helm.ChartSource, Location: content.Site().Location}
+			}
 		}
 		return order, nil, nil
 	}

@@ -8,10 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pinion-fleet/pinion/internal/version"
-
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/values"
+	"github.com/pinion-fleet/pinion/internal/version"
 )
 
 // repairInterval is the least time between two corrections of drift, so that a

@@ -5,20 +5,25 @@ import "github.com/pinion-fleet/pinion/apis/v1alpha1"
 // follow completes an order that OCM delivers: it selects the version to
 // deliver, and tells the agent how far OCM has come with it.
 func follow(s snapshot, order *v1alpha1.AddOnOrderSpec) {
+	// The order of an earlier pin may have come from a backup, and says nothing about now.
+	inherits := s.order != nil && s.order.Spec.Site() == order.Site() && (s.ownOrder() != nil || order.Agent != nil)
 	var selection v1alpha1.Selection
-	if s.order != nil {
+	if inherits {
 		selection = s.order.Spec.Selection
 	}
 	if selection.Version == "" && selection.Attempt == "" {
 		// Naming what runs already restarts nothing, and ends the reign of OCM's default.
 		selection.Version = s.ocm.Found(s.offer)
 	}
-	if report := s.report(); report != nil {
-		selection = advance(selection, &s.order.Spec, report, s.ocm.Exposed() == nil)
+	if report := s.report(); report != nil && inherits {
+		before := selection.Version
+		if selection = advance(selection, &s.order.Spec, report, s.ocm.Exposed() == nil); selection.Version != before {
+			selection.Previous = before
+		}
 	}
 	order.Selection = selection
 	if len(order.Configs) > 0 {
-		order.Delivered = s.ocm.Delivered(selection.Version, s.offer)
+		order.Delivered = s.ocm.Delivered(selection, s.offer)
 	}
 }
 
@@ -38,8 +43,11 @@ func advance(selection v1alpha1.Selection, stored *v1alpha1.AddOnOrderSpec, repo
 	}
 	switch latest := report.Attempts[0]; {
 	case latest.Recovery != nil:
-		ours := latest.ID == selection.Attempt || latest.ID == stored.Attempt
-		if ours && selection.Fallback != "" && latest.Recovery.ToVersion == selection.Fallback {
+		allowed := latest.ID == selection.Attempt
+		if latest.ID == stored.Attempt {
+			allowed = (allowed || !stored.Withdrawn) && stored.Action != v1alpha1.ActionUninstall && stored.OnFailure != v1alpha1.FailureHold
+		}
+		if allowed && selection.Fallback != "" && latest.Recovery.ToVersion == selection.Fallback {
 			selection.Version, selection.Attempt, selection.Recovery = selection.Fallback, latest.ID, true
 		}
 	case latest.ID == stored.Attempt && latest.ID != selection.Attempt && !stored.Withdrawn:

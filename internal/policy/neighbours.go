@@ -74,7 +74,8 @@ func (ns Neighbours) Broken(addOn string, to v1alpha1.Version, waived v1alpha1.W
 			}
 			for _, need := range release.Spec.Requires {
 				if need.AddOn == addOn && !version.In(to, need.Version) {
-					return unlessWaived(waived, found(v1alpha1.ReasonRequiredByAnother, n.object(), "Change or uninstall "+n.Pin.Name+" first",
+					return unlessWaived(waived, found(v1alpha1.ReasonRequiredByAnother, n.object(),
+						"Change or uninstall "+n.Pin.Name+" first; if the two can only move together, waive RequiredByAnother here",
 						"%s %s requires %s %s", n.Pin.Name, release.Spec.Version, addOn, cmp.Or(need.Version, "to be installed")))
 				}
 			}

@@ -3,10 +3,9 @@ package policy
 import (
 	"fmt"
 
-	"github.com/pinion-fleet/pinion/internal/values"
-
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
