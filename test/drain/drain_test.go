@@ -11,9 +11,14 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/pinion-fleet/pinion/agent/safety"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -142,4 +147,50 @@ func agentPod(t *testing.T) corev1.Pod {
 		return unless(len(pods.Items) == 1 && pods.Items[0].Spec.NodeName != "", "the agent has no pod on a node")
 	})
 	return pods.Items[0]
+}
+
+func TestWalkWaitsForANewBudgetAndOutlastsItsPin(t *testing.T) {
+	a := install(t, "1.1.0")
+	confined := podOn("")
+	confined.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+		NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{
+			{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{worker1}},
+		}}},
+	}}}
+	deploy(t, "db", 2, confined)
+	release := barePod(t, plane2, hold)
+	a.edit(`"desiredVersion": "1.1.0", "waive": ["UnmanagedPod"]`)
+	a.evicting(plane2)
+
+	budget := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "db"}, Spec: policyv1.PodDisruptionBudgetSpec{
+		MaxUnavailable: new(intstr.FromInt32(0)), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "db"}},
+	}}
+	must(t, spoke.Create(t.Context(), budget))
+	release()
+	status := a.await("a finding", func(s v1alpha1.AddOnPinStatus) bool { return strings.Contains(s.Message, "cannot be drained") })
+	equal(t, "the findings", findings(status), []string{"Blocking DisruptionBudget " + worker1})
+	equal(t, "the cordoned nodes", cordoned(t), nil)
+
+	must(t, hub.Delete(t.Context(), a.pin()))
+	must(t, spoke.Delete(t.Context(), budget))
+	a.walked(inOrder, inOrder)
+	eventually(t, func() error {
+		return unless(len(cordoned(t)) == 0 && a.strategy() == appsv1.RollingUpdateDaemonSetStrategyType, "the step has not ended")
+	})
+}
+
+func TestOtherReleasesAreWarnedOfTheirOwnPodsAlone(t *testing.T) {
+	connect()
+	deploy(t, "own", 1, podOn(worker1))
+	barePod(t, worker1)
+	own := &unstructured.Unstructured{}
+	own.SetGroupVersionKind(appsv1.SchemeGroupVersion.WithKind("Deployment"))
+	must(t, spoke.Get(t.Context(), client.ObjectKey{Namespace: "default", Name: "own"}, own))
+
+	order := &v1alpha1.AddOnOrderSpec{Action: v1alpha1.ActionApply, From: "1.0.0"}
+	found, err := safety.Check(t.Context(), spoke, safety.Input{Order: order, Objects: []*unstructured.Unstructured{own}})
+	must(t, err)
+	if len(found) != 1 || found[0].Name != v1alpha1.CheckSingleReplica || found[0].Severity != v1alpha1.SeverityWarning || found[0].Object != "Deployment default/own" {
+		t.Errorf("want one warning of a single replica, got %+v", found)
+	}
 }
