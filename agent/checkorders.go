@@ -179,6 +179,6 @@ func (c *checker) gather(ctx context.Context, addOn string, s *situation) (found
 func gateFinding(s situation, refusal *policy.Refusal) v1alpha1.Finding {
 	return v1alpha1.Finding{
 		Name: v1alpha1.Check(refusal.Reason), Severity: v1alpha1.SeverityBlocking,
-		Object: "HelmRelease " + s.order.Helm.Location.String(), Message: refusal.Message,
+		Object: "HelmRelease " + s.order.Site().Location.String(), Message: refusal.Message,
 	}
 }

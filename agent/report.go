@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	"k8s.io/utils/ptr"
-
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"

@@ -6,12 +6,11 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/pinion-fleet/pinion/agent/configs"
-
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/pinion-fleet/pinion/agent/configs"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"

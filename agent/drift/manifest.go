@@ -20,8 +20,8 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
-// IgnoreAnnotation, on an object in a chart, lists with commas the fields that
-// are another controller's to change. "*" exempts the whole object.
+// IgnoreAnnotation lists, with commas, the fields of a chart's object that are
+// another controller's to change. "*" exempts the whole object.
 const IgnoreAnnotation = v1alpha1.GroupName + "/ignore-drift"
 
 // Expected is an object as its release's manifest has it.

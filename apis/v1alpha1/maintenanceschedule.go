@@ -28,7 +28,7 @@ type MaintenanceSchedule struct {
 	Status MaintenanceScheduleStatus `json:"status,omitzero"`
 }
 
-// FreezePrefix, followed by a cluster's name, names the schedule that freezes it.
+// FreezePrefix and a cluster's name make the name of the schedule that freezes it.
 const FreezePrefix = "freeze-"
 
 // MaintenanceScheduleSpec is a set of windows and exclusions.

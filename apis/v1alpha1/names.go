@@ -18,7 +18,7 @@ const (
 	// its add-on is gone.
 	UninstallFinalizer = GroupName + "/uninstall"
 
-	// CreatedLabel, set to "true", marks the OCM objects that Pinion created
+	// CreatedLabel is "true" on the OCM objects that Pinion created
 	// and so may delete.
 	CreatedLabel = GroupName + "/created"
 

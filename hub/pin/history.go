@@ -41,7 +41,7 @@ func updateHistory(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.
 		was := *entry
 		reported := report != nil && foldHops(entry, report.Attempts)
 		switch {
-		case i > 0 && !entry.State.Final() && !(reported && runs(entry.Attempt, report)):
+		case i > 0 && !entry.State.Final() && (!reported || !runs(entry.Attempt, report)):
 			entry.State, entry.Reason = v1alpha1.StateSuperseded, v1alpha1.ReasonSuperseded
 			entry.CompletedAt = cmp.Or(was.CompletedAt, new(conditions.Time(now)))
 		case entry.State == v1alpha1.StatePending:

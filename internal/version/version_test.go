@@ -11,7 +11,7 @@ import (
 
 func TestParseTakesTheOneObviousVersion(t *testing.T) {
 	for text, want := range map[string]v1alpha1.Version{
-		"1.2.3": "1.2.3", "v1.2.3": "1.2.3", "V1.2.3": "1.2.3", "1.2.3 ": "1.2.3", "\u00a01.2.3\r\n": "1.2.3",
+		"1.2.3": "1.2.3", "v1.2.3": "1.2.3", "V1.2.3": "1.2.3", "1.2.3  ": "1.2.3", "\u00a01.2.3\r\n": "1.2.3",
 		"1.10.0": "1.10.0", "1.2.3-rc.1+Build.5": "1.2.3-rc.1+Build.5",
 	} {
 		if got, err := version.Parse(text); got != want || err != nil {

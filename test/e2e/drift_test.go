@@ -28,11 +28,11 @@ func (p pin) drifts(what string) status {
 	return p.await("drifted: "+want, func(s status) bool { return drift(s) == want })
 }
 
-// mended waits until the pin's nth request has put 1.0.0 back.
-func (p pin) mended(n int) status {
+// mended waits until the pin's second request has put 1.0.0 back.
+func (p pin) mended() status {
 	p.t.Helper()
-	s := p.await("mended", func(s status) bool { return len(s.History) >= n && ended(s) })
-	equal(p.t, "the outcome", []any{len(s.History), s.Reason, s.CurrentVersion, drift(s)}, []any{n, v1alpha1.ReasonRolledOut, v1alpha1.Version("1.0.0"), ""})
+	s := p.await("mended", func(s status) bool { return len(s.History) >= 2 && ended(s) })
+	equal(p.t, "the outcome", []any{len(s.History), s.Reason, s.CurrentVersion, drift(s)}, []any{2, v1alpha1.ReasonRolledOut, v1alpha1.Version("1.0.0"), ""})
 	p.runs("1.0.0")
 	return s
 }
@@ -116,7 +116,7 @@ func TestEditsAndDeletionsAreReportedUntilUndone(t *testing.T) {
 		"Deployment NAME/NAME was changed at spec.template.spec.containers[app].env[GREETING]; Secret NAME/NAME was changed at data.password")
 	equal(t, "revisions while drift is only reported", p.revisions(), []string{"1 deployed"})
 
-	p.edit(retry("1")).mended(2)
+	p.edit(retry("1")).mended()
 	get[rbacv1.ClusterRole](t, spoke(steady), "", p.name)
 	equal(t, "the password", string(get[corev1.Secret](t, spoke(steady), p.name, p.name).Data["password"]), "first-password")
 	p.onSpoke("delete", "configmap", p.name)
@@ -142,7 +142,7 @@ func TestDriftIsCorrectedWhereThePinOptsIn(t *testing.T) {
 			p := newAddOn(t).installed(steady)
 			change(p)
 			p.is(v1alpha1.ConditionDrifted, metav1.ConditionTrue)
-			s := p.edit(correctDrift).mended(2)
+			s := p.edit(correctDrift).mended()
 			equal(t, "requestedBy", s.History[0].RequestedBy, "onDrift: Correct")
 			equal(t, "values", p.appliedValues(), `{"greeting":"hello","replicas":1}`)
 			p.never("at the version made by hand", func(s status) bool { return s.CurrentVersion == "2.0.0" })
@@ -161,7 +161,7 @@ func TestRetryUndoesHelmByHand(t *testing.T) {
 	rollback.WaitStrategy, rollback.ServerSideApply = kube.HookOnlyStrategy, "auto"
 	must(t, rollback.Run(p.name))
 	p.drifts("the Helm release NAME/NAME was changed by hand, and now has 0.9.0")
-	p.edit(retry("1")).mended(2)
+	p.edit(retry("1")).mended()
 	p.never("at a version made by hand", func(s status) bool { return s.CurrentVersion != "" && s.CurrentVersion != "1.0.0" })
 }
 
@@ -193,7 +193,7 @@ spec:
 
 	p.onSpoke("patch", "dials."+group, "volume", "--type=merge", "-p", `{"spec": {"level": 11}}`)
 	p.drifts("Dial NAME/volume was changed at spec.level")
-	p.edit(retry("1")).mended(2)
+	p.edit(retry("1")).mended()
 	kubectl(t, "--context", steady, "--namespace", p.name, "get", "dials."+group, "volume", "-o", "jsonpath={.spec}").ok(`{"level":3}`)
 }
 

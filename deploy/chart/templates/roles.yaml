@@ -35,7 +35,7 @@ metadata:
   labels: {{- include "pinion.labels" . | nindent 4 }}
 rules:
 - apiGroups: [lifecycle.open-cluster-management.io]
-  resources: [addonreleases, addoncatalogs]
+  resources: [addonreleases, addoncatalogs, maintenanceschedules]
   verbs: [get, list, watch]
 {{- with .Values.catalogReaders }}
 ---
