@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/nodes"
 	"github.com/pinion-fleet/pinion/agent/preflight"
 	"github.com/pinion-fleet/pinion/agent/safety"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -40,6 +41,9 @@ func (s *spoke) check(ctx context.Context, order *v1alpha1.AddOnOrderSpec, plan 
 		return err
 	})
 	err := group.Wait()
+	if order.Disruption == v1alpha1.DisruptionNodes && order.PartialOK && order.From != "" {
+		readiness = nodes.LeftOut(readiness)
+	}
 	return slices.Concat(readiness, availability), err
 }
 

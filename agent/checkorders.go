@@ -122,6 +122,7 @@ func (c *checker) answer(ctx context.Context, order *v1alpha1.AddOnOrder) (*v1al
 	found, err := c.gather(ctx, addOn, &s)
 	var plan *delivery.Plan
 	if err == nil {
+		s.order.From = s.fromVersion()
 		plan, err = c.plan(ctx, addOn, s)
 	}
 	// Going back, or staying, passes every check.

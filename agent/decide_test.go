@@ -166,6 +166,9 @@ func TestRedactionHidesWhatTheHubDidNotSend(t *testing.T) {
 	hidden := secrets{}
 	hidden.add(order, values.Values{"user": "admin", "db": map[string]any{"password": `hun"ter2`, "pin": 123456.0}, "keys": []any{"line-one\nline-two"}})
 	got := hidden.redact(`admin hun"ter2 "hun\"ter2" aHVuInRlcjI= 123456 line-two`)
+	if patch := hidden.redact(`patch: Invalid value: "{\"key\":\"generated\"}": illegal base64`); patch != "patch: Invalid value: [redacted]: illegal base64" {
+		t.Errorf("got %s", patch)
+	}
 	if want := `admin X "X" X X X`; strings.ReplaceAll(got, "[redacted]", "X") != want {
 		t.Errorf("got %s", got)
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -91,5 +92,12 @@ func (s secrets) redactor() func(string) string {
 	for _, secret := range longestFirst {
 		pairs = append(pairs, secret, "[redacted]")
 	}
-	return strings.NewReplacer(pairs...).Replace
+	replacer := strings.NewReplacer(pairs...)
+	return func(text string) string {
+		return replacer.Replace(quotedPatch.ReplaceAllString(text, "${1}[redacted]"))
+	}
 }
+
+// quotedPatch is how an API server refuses a patch that it cannot decode: by
+// quoting all of it, with whatever a template has generated or looked up.
+var quotedPatch = regexp.MustCompile(`(patch: Invalid value: )"(?:[^"\\]|\\.)*"`)

@@ -58,6 +58,21 @@ func (s *step) Care(ctx context.Context) (v1alpha1.Care, <-chan struct{}, error)
 	return s.state.view().record.Step.Order.Care, changed, err
 }
 
+// Open reports whether the hub's latest word lets the cluster change now.
+func (s *step) Open() bool {
+	order := &s.state.view().record.Step.Order
+	if latest := s.orders.get(s.state.addOn); latest != nil {
+		order = &latest.Spec
+	}
+	return !order.Withdrawn && (order.StartBy == nil || time.Now().Before(order.StartBy.Time))
+}
+
+// Parked reports whether the walk has stood still with nodes left out.
+func (s *step) Parked() bool {
+	attempt := s.state.view().record.Attempts[0]
+	return attempt.Nodes != nil && attempt.Nodes.LeftOut > 0 && attempt.Nodes.Updated+attempt.Nodes.LeftOut >= attempt.Nodes.Total
+}
+
 // Show reports how the walk stands, and stops or restarts the clock to match.
 func (s *step) Show(ctx context.Context, status nodes.Status) error {
 	if err := s.retime(ctx, func(r *record.Record) { walked(r, status.Nodes, status.Suspended, time.Now()) }); err != nil {

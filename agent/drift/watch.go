@@ -76,7 +76,7 @@ func (w *watcher) notify() {
 func (e Expected) sight(object metav1.Object) sighting {
 	s := sighting{terminating: object.GetDeletionTimestamp() != nil}
 	if live, ok := object.(*unstructured.Unstructured); ok {
-		s.changed = e.changedFields(live)
+		s.changed = slices.DeleteFunc(e.changedFields(live), func(path string) bool { return path == replicasPath && ScaledByController(live) })
 	}
 	return s
 }

@@ -21,19 +21,20 @@ func (s *session) keepAutoscaled(original, target kube.ResourceList) error {
 		if !ok || !info.Namespaced() || replicasOf(object) == 0 {
 			continue
 		}
-		scaled, err := s.autoscaled(info, leaving)
-		if err != nil {
-			return err
-		}
-		if !scaled {
-			continue
-		}
 		live := &unstructured.Unstructured{}
 		live.SetGroupVersionKind(info.Mapping.GroupVersionKind)
 		if err := s.delivery.client.Get(s.ctx, client.ObjectKey{Namespace: info.Namespace, Name: info.Name}, live); client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("read %s: %w", objectOf(info), err)
 		}
-		if replicas := replicasOf(live); replicas > 0 {
+		replicas := replicasOf(live)
+		if replicas == 0 || replicas == replicasOf(object) {
+			continue
+		}
+		scaled, err := s.autoscaled(info, leaving)
+		if err != nil {
+			return err
+		}
+		if scaled || drift.ScaledByController(live) {
 			if err := unstructured.SetNestedField(object.Object, replicas, "spec", "replicas"); err != nil {
 				return fmt.Errorf("keep the replicas of %s: %w", objectOf(info), err)
 			}

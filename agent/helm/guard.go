@@ -115,8 +115,14 @@ func (g guard) Update(original, target kube.ResourceList, options ...kube.Client
 		}
 		// Helm deletes whatever is in original and not in apply.
 		deletable := original.Filter(func(info *resource.Info) bool { return unprotected(info) || apply.Contains(info) })
-		result, err = g.Interface.Update(slices.Concat(aggregatedFirst(deletable)...), apply, options...)
-		return err
+		var charted kube.ResourceList
+		for _, info := range apply.Filter(func(info *resource.Info) bool { return objectOf(info).Kind == "DaemonSet" }) {
+			charted.Append(copyOf(info))
+		}
+		if result, err = g.Interface.Update(slices.Concat(aggregatedFirst(deletable)...), apply, options...); err != nil {
+			return err
+		}
+		return g.session.liftOldHolds(charted)
 	})
 	return result, err
 }

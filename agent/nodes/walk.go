@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/preflight"
 	"github.com/pinion-fleet/pinion/agent/safety"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/finding"
@@ -83,7 +85,9 @@ func (w *walker) choose(ctx context.Context) (done bool, err error) {
 	}
 	order, progress := l.plan(nodes, w.Back)
 	w.status.Nodes, w.resumed = progress, false
+	taken := false
 	for name, node := range nodes {
+		taken = taken || node.Has(CordonLabel)
 		if node[CordonLabel] == w.AddOn {
 			order, w.resumed = []string{name}, true
 		}
@@ -93,7 +97,14 @@ func (w *walker) choose(ctx context.Context) (done bool, err error) {
 		return true, nil
 	}
 
-	if !w.cluster.turn.TryLock() {
+	if !w.resumed && !w.Back && w.Parked() && !w.Open() {
+		w.status.Nodes.LeftOut, w.status.Nodes.LeftOutNames = int32(len(order)), order[:min(len(order), maxLeftOutNames)]
+		w.say(message.Count(len(order), "node") + " left out until the cluster's next opening; see 'pinion windows'")
+		w.status.Reason, w.status.Suspended = v1alpha1.ReasonNodesLeftOut, true
+		return false, nil
+	}
+	// After a crash, only its cordon says that another add-on has the turn.
+	if (taken && !w.resumed) || !w.cluster.turn.TryLock() {
 		w.say("another add-on is upgrading a node, and this one goes on after it")
 		w.status.Suspended = true
 		return false, nil
@@ -120,17 +131,10 @@ func (w *walker) choose(ctx context.Context) (done bool, err error) {
 // cleared returns those of the nodes that the checks let the walk go on with.
 // If there are none, it says why.
 func (w *walker) cleared(ctx context.Context, order []string) ([]string, error) {
-	if w.care.Mode == v1alpha1.ModeOffline {
-		return order, nil
-	}
 	if !w.care.PartialOK {
 		order = order[:1]
 	}
-	snapshot, err := safety.Gather(ctx, w.cluster.Client)
-	if err != nil {
-		return nil, err
-	}
-	found, err := snapshot.Drain(sets.New(order...), w.care)
+	found, err := w.findings(ctx, order)
 	if err != nil {
 		return nil, err
 	}
@@ -154,10 +158,38 @@ func (w *walker) cleared(ctx context.Context, order []string) ([]string, error) 
 			message.Count(len(names), "node"), message.List(names, 3), finding.Explain(sum)))
 		w.status.Reason, w.status.Suspended = v1alpha1.ReasonNodesLeftOut, true
 	} else {
-		w.say(fmt.Sprintf("node %s cannot be drained. %s", names[0], finding.Explain(sum)))
+		w.say(fmt.Sprintf("node %s cannot be upgraded. %s", names[0], finding.Explain(sum)))
 	}
 	w.status.Findings = &sum
 	return nil, nil
+}
+
+// findings checks nodes again. Readiness counts in both modes, safety only Online.
+func (w *walker) findings(ctx context.Context, nodes []string) ([]v1alpha1.Finding, error) {
+	found, err := preflight.Ailing(ctx, w.cluster.Client, nodes)
+	if w.care.PartialOK {
+		found = LeftOut(found)
+	}
+	if err != nil || w.care.Mode == v1alpha1.ModeOffline {
+		return found, err
+	}
+	snapshot, err := safety.Gather(ctx, w.cluster.Client)
+	if err != nil {
+		return nil, err
+	}
+	unsafe, err := snapshot.Drain(sets.New(nodes...), w.care)
+	return append(unsafe, found...), err
+}
+
+// LeftOut turns the findings on ailing nodes into warnings, for a walk that passes those nodes by.
+func LeftOut(found []v1alpha1.Finding) []v1alpha1.Finding {
+	found = slices.Clone(found)
+	for i := range found {
+		if found[i].Name == v1alpha1.CheckNodeNotReady || found[i].Name == v1alpha1.CheckLowDisk {
+			found[i].Severity = v1alpha1.SeverityWarning
+		}
+	}
+	return found
 }
 
 // visit upgrades the chosen node, and gives up the turn.
@@ -202,9 +234,19 @@ func (w *walker) vacate(ctx context.Context) (bool, error) {
 		return w.Show(ctx, w.status)
 	})
 	if evicting && round.Err() != nil {
-		return false, nil
+		return w.drainIsHopeless(ctx)
 	}
 	return err == nil, err
+}
+
+// drainIsHopeless reports whether a walk back should replace a daemon without
+// waiting for the drain: a broken runtime or network may be what holds that up.
+func (w *walker) drainIsHopeless(ctx context.Context) (bool, error) {
+	if !w.Back {
+		return false, nil
+	}
+	l, err := w.cluster.survey(ctx, w.DaemonSets)
+	return slices.ContainsFunc(l.outdated(w.node), func(pod *corev1.Pod) bool { return health.OfReplica(pod).Level != health.Met }), err
 }
 
 // replace deletes the node's outdated pods, and is done when their successors are healthy.

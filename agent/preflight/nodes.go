@@ -85,13 +85,32 @@ func judgeNodes(nodes []corev1.Node, workloads []workload, held map[string][]str
 				continue
 			}
 			named[n.Name] = true
-			if down(n) {
-				found = append(found, onNode(n.Name, v1alpha1.CheckNodeNotReady, "Mend the node, or remove it from the cluster", "it is not Ready, and %s", need))
-			}
-			if lowOnDisk(n) {
-				found = append(found, onNode(n.Name, v1alpha1.CheckLowDisk, "Free disk space on the node", "it reports DiskPressure, and %s", need))
-			}
+			found = append(found, ailments(n, down(n), need)...)
 		}
+	}
+	return found
+}
+
+// Ailing returns the findings on those of the named nodes that are in no state
+// to be upgraded. One that only lacks its network may be waiting for just that.
+func Ailing(ctx context.Context, c client.Reader, names []string) ([]v1alpha1.Finding, error) {
+	nodes, err := listNodes(ctx, c)
+	var found []v1alpha1.Finding
+	for i := range nodes {
+		if n := &nodes[i]; slices.Contains(names, n.Name) {
+			found = append(found, ailments(n, !ready(n) && !lacksNetwork(n), "the add-on runs on it")...)
+		}
+	}
+	return found, err
+}
+
+func ailments(n *corev1.Node, down bool, need string) []v1alpha1.Finding {
+	var found []v1alpha1.Finding
+	if down {
+		found = append(found, onNode(n.Name, v1alpha1.CheckNodeNotReady, "Mend the node, or remove it from the cluster", "it is not Ready, and %s", need))
+	}
+	if lowOnDisk(n) {
+		found = append(found, onNode(n.Name, v1alpha1.CheckLowDisk, "Free disk space on the node", "it reports DiskPressure, and %s", need))
 	}
 	return found
 }

@@ -119,15 +119,22 @@ func (p Puller) collect(ctx context.Context, addOn string, pulling map[string]*c
 
 // Clear deletes what pulls for an add-on have left; for every add-on if the name is empty.
 func (p Puller) Clear(ctx context.Context, addOn string) error {
-	var which client.DeleteAllOfOption = client.MatchingLabels{PullLabel: addOn}
+	var which client.ListOption = client.MatchingLabels{PullLabel: addOn}
 	if addOn == "" {
 		which = client.HasLabels{PullLabel}
 	}
-	if err := errors.Join(
-		p.Client.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(p.Namespace), which, client.GracePeriodSeconds(0)),
-		p.Client.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(p.Namespace), which),
-	); err != nil {
-		return fmt.Errorf("clear up after pulling images: %w", err)
+	// It looks first, so that an agent with nothing to clear up starts without a write.
+	for _, kind := range []string{"Pod", "Secret"} {
+		var left metav1.PartialObjectMetadataList
+		left.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(kind + "List"))
+		err := p.Client.List(ctx, &left, client.InNamespace(p.Namespace), which)
+		for i := range left.Items {
+			left.Items[i].SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(kind))
+			err = errors.Join(err, client.IgnoreNotFound(p.Client.Delete(ctx, &left.Items[i], client.GracePeriodSeconds(0))))
+		}
+		if err != nil {
+			return fmt.Errorf("clear up after pulling images: %w", err)
+		}
 	}
 	return nil
 }

@@ -79,7 +79,8 @@ type AddOnOrderSpec struct {
 	Withdrawn bool `json:"withdrawn,omitempty"`
 
 	// startBy is when the cluster's opening ends; the step may not start from then
-	// on. The hub withdraws the order until the opening begins.
+	// on. The hub withdraws the order until the opening begins. A node-by-node
+	// step that has left nodes out takes them up only before this time.
 	// +optional
 	StartBy *metav1.Time `json:"startBy,omitempty"`
 

@@ -229,6 +229,12 @@ type AddOnPinStatus struct {
 	// +optional
 	LastSeenAt *metav1.Time `json:"lastSeenAt,omitempty"`
 
+	// currentContent is a hash of the version and values that last succeeded.
+	// Going back to exactly those passes every gate.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	CurrentContent string `json:"currentContent,omitempty"`
+
 	// observedRetry is the last retry token that the hub has acted on.
 	// +optional
 	// +kubebuilder:validation:MaxLength=128

@@ -70,6 +70,11 @@ func decide(s snapshot, now time.Time) plan {
 	if refusal != nil {
 		wakeAt(refusal.Until)
 	}
+	if order != nil && parks(order, s.ownAttempt()) {
+		if _, closed := policy.StartBy(&s.pin.Spec, s.calendar, now); closed != nil {
+			wakeAt(closed.Until)
+		}
+	}
 	if status.State != v1alpha1.StateSucceeded && order != nil && order.StartBy != nil {
 		wakeAt(order.StartBy.Time)
 	}

@@ -303,3 +303,20 @@ func TestAnOrderLastsAsLongAsItsOpening(t *testing.T) {
 		t.Errorf("waiting made a new request: %s", w.summary())
 	}
 }
+
+func TestOnlyTheLastGoodValuesPassAFreeze(t *testing.T) {
+	freeze := func(w *world) *world {
+		w.calendar = calendar.Calendar{calendar.Compile(&v1alpha1.MaintenanceSchedule{Spec: v1alpha1.MaintenanceScheduleSpec{
+			MaintenanceExclusions: []v1alpha1.Period{{StartTime: metav1.NewTime(w.now)}},
+		}}, w.now)}
+		return w
+	}
+	other := func(s *v1alpha1.AddOnPinSpec) { s.Values = &runtime.RawExtension{Raw: []byte(`{"a":1}`)} }
+	if w := freeze(newWorld()).edit(other).pins("1.1.0").pins("1.0.0"); !w.order.Spec.Withdrawn {
+		t.Errorf("a detour released new values: %s", w.summary())
+	}
+	w := freeze(newWorld().edit(other).ends(v1alpha1.StateFailed))
+	if w.edit(func(s *v1alpha1.AddOnPinSpec) { s.Values = nil }); w.order.Spec.Withdrawn {
+		t.Errorf("the way back from failed values waits: %s", w.pin.Status.Message)
+	}
+}

@@ -2,6 +2,7 @@ package pin
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,12 +38,36 @@ func held(s step) *policy.Refusal {
 	return nil
 }
 
-// goesBack reports whether the step returns to the last good version from a
-// request that did not succeed. That passes every gate.
+// goesBack reports whether the step returns to the last good version and values
+// from a request that did not succeed. That passes every gate.
 func (s step) goesBack() bool {
 	earlier := s.requestsBefore(s.order.Attempt.Request())
-	entry := v1alpha1.HistoryEntry{FromVersion: s.currentVersion(), ToVersion: s.order.Version}
-	return entry.FromVersion == entry.ToVersion && operationOf(entry, earlier) == v1alpha1.OperationRollback
+	if s.order.Action != v1alpha1.ActionApply || s.order.Version != s.currentVersion() || len(earlier) == 0 || earlier[0].State == v1alpha1.StateSucceeded {
+		return false
+	}
+	if good := s.pin.Status.CurrentContent; good != "" {
+		return contentOf(s.order) == good
+	}
+	// It was adopted and never applied, so its values are not known here.
+	return slices.ContainsFunc(earlier, func(e v1alpha1.HistoryEntry) bool { return e.StartedAt != nil && e.ToVersion != s.order.Version })
+}
+
+// contentOf hashes what an order installs.
+func contentOf(order *v1alpha1.AddOnOrderSpec) string {
+	parts := []string{string(order.Version)}
+	if order.Helm != nil && order.Helm.Values != nil {
+		parts = append(parts, string(order.Helm.Values.Raw))
+	}
+	for _, from := range order.ValuesFrom {
+		parts = append(parts, from.Name, from.Key)
+	}
+	return hash(parts...)
+}
+
+// parks reports whether a started order can stand still for days, with nodes
+// left out. Taking those up again is a change like any other.
+func parks(order *v1alpha1.AddOnOrderSpec, attempt *v1alpha1.Attempt) bool {
+	return attempt != nil && attempt.State == v1alpha1.StateInProgress && order.Disruption == v1alpha1.DisruptionNodes && order.PartialOK
 }
 
 // timing also writes into the order until when it may start.

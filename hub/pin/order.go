@@ -31,6 +31,11 @@ func orderFor(s snapshot, now time.Time) (*v1alpha1.AddOnOrderSpec, *policy.Refu
 		// A step that has started is never planned again, whatever has been published since.
 		order := own.DeepCopy()
 		order.Withdrawn, order.Care = false, *s.pin.Spec.Care.DeepCopy()
+		if parks(order, attempt) {
+			if order.StartBy = nil; timing(step{snapshot: s, order: order, now: now}) != nil {
+				order.StartBy = attempt.StartedAt.DeepCopy()
+			}
+		}
 		return order, nil
 	}
 

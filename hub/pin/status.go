@@ -25,6 +25,9 @@ func statusFor(s snapshot, order *v1alpha1.AddOnOrderSpec, refusal *policy.Refus
 	if report := s.report(); report != nil {
 		status.Kept = report.Kept.DeepCopy()
 	}
+	if attempt := s.ownAttempt(); attempt != nil && attempt.State == v1alpha1.StateSucceeded {
+		status.CurrentContent = contentOf(&s.order.Spec)
+	}
 	updateHistory(status, s, order, now)
 
 	write := conditions.For(&status.Observed, s.pin.Generation, now)

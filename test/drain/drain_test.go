@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -113,6 +114,33 @@ func TestPartialOKLeavesNodesOut(t *testing.T) {
 	a.walked(order, order)
 }
 
+func TestANodeThatIsLowOnDiskBlocksOrIsLeftOut(t *testing.T) {
+	a := install(t, "1.1.0")
+	pressure := func(status corev1.ConditionStatus) {
+		patch := fmt.Appendf(nil, `{"status": {"conditions": [{"type": "DiskPressure", "status": %q}]}}`, status)
+		must(t, spoke.Status().Patch(context.Background(), node(plane2), client.RawPatch(types.StrategicMergePatchType, patch)))
+	}
+	pressure(corev1.ConditionTrue)
+	t.Cleanup(func() { pressure(corev1.ConditionFalse) })
+
+	a.edit(`"desiredVersion": "1.1.0", "mode": "Offline"`)
+	status := a.await("failed checks", func(s v1alpha1.AddOnPinStatus) bool { return s.Reason == v1alpha1.ReasonChecksFailed })
+	equal(t, "the findings", findings(status), []string{"Blocking LowDisk " + plane2})
+
+	a.edit(`"partialOK": true`)
+	status = a.await("a node left out", func(s v1alpha1.AddOnPinStatus) bool { return s.Reason == v1alpha1.ReasonNodesLeftOut })
+	equal(t, "the nodes left out", status.Nodes.LeftOutNames, []string{plane2})
+	a.runs("1.0.0", plane2)
+
+	// The node recovers while the cluster may not change.
+	a.edit(`"notBefore": "2199-01-01T00:00:00Z"`)
+	a.await("a closed cluster", func(s v1alpha1.AddOnPinStatus) bool { return strings.Contains(s.Message, "next opening") })
+	pressure(corev1.ConditionFalse)
+	a.runs("1.0.0", plane2)
+	a.edit(`"notBefore": null`)
+	a.succeeds("1.1.0")
+}
+
 func TestOfflineNeitherChecksNorDrains(t *testing.T) {
 	a := install(t, "1.1.0")
 	lone := deploy(t, "lone", 1, podOn(worker1))[0]
@@ -167,7 +195,7 @@ func TestWalkWaitsForANewBudgetAndOutlastsItsPin(t *testing.T) {
 	}}
 	must(t, spoke.Create(t.Context(), budget))
 	release()
-	status := a.await("a finding", func(s v1alpha1.AddOnPinStatus) bool { return strings.Contains(s.Message, "cannot be drained") })
+	status := a.await("a finding", func(s v1alpha1.AddOnPinStatus) bool { return strings.Contains(s.Message, "cannot be upgraded") })
 	equal(t, "the findings", findings(status), []string{"Blocking DisruptionBudget " + worker1})
 	equal(t, "the cordoned nodes", cordoned(t), nil)
 

@@ -7,10 +7,12 @@ import (
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/kube"
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/chart"
@@ -210,4 +212,17 @@ func TestAutoscalersReplicasAreNeitherDriftNorTakenAway(t *testing.T) {
 	// Scaled down and up again, it would have two more generations.
 	deployment := get[appsv1.Deployment](t, spoke(steady), p.name, p.name)
 	equal(t, "replicas and generation", []int64{int64(*deployment.Spec.Replicas), deployment.Generation}, []int64{2, 3})
+}
+
+func TestAnotherControllersReplicasAreNotTakenAway(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).installed(steady)
+	p.publish("1.1.0")
+	deployment := &appsv1.Deployment{ObjectMeta: named(p.name, p.name)}
+	must(t, spoke(steady).SubResource("scale").Patch(t.Context(), deployment, merge(`{"spec": {"replicas": 2}}`),
+		client.FieldOwner("cluster-autoscaler"), client.WithSubResourceBody(&autoscalingv1.Scale{})))
+	heartbeats(t, steady, 2)
+	equal(t, "drift", drift(p.get().Status), "")
+	p.edit(desired("1.1.0")).succeeds(v1alpha1.OperationUpgrade)
+	equal(t, "replicas", *get[appsv1.Deployment](t, spoke(steady), p.name, p.name).Spec.Replicas, 2)
 }

@@ -402,7 +402,8 @@ spec:
               startBy:
                 description: |-
                   startBy is when the cluster's opening ends; the step may not start from then
-                  on. The hub withdraws the order until the opening begins.
+                  on. The hub withdraws the order until the opening begins. A node-by-node
+                  step that has left nodes out takes them up only before this time.
                 format: date-time
                 type: string
               storageNodes:

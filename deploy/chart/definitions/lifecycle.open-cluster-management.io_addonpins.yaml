@@ -329,6 +329,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              currentContent:
+                description: |-
+                  currentContent is a hash of the version and values that last succeeded.
+                  Going back to exactly those passes every gate.
+                maxLength: 64
+                type: string
               currentVersion:
                 description: |-
                   currentVersion is the last version seen fully running. It is absent until
