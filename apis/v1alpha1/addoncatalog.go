@@ -50,6 +50,23 @@ type AddOnCatalogSpec struct {
 	// while its latest request has failed or it is unhealthy.
 	// +optional
 	Rollback RollbackPolicy `json:"rollback,omitempty"`
+
+	// recommended gives a version for each range of Kubernetes versions. The first that fits counts.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	Recommended []Recommendation `json:"recommended,omitempty"`
+}
+
+// Recommendation is the version to run on some versions of Kubernetes.
+type Recommendation struct {
+	// kubernetesVersion is a range, such as "1.31.x". Absent means any.
+	// +optional
+	KubernetesVersion Range `json:"kubernetesVersion,omitempty"`
+
+	// version is the add-on's version.
+	// +required
+	Version Version `json:"version"`
 }
 
 // RollbackPolicy says when a cluster may go to a lower version.

@@ -88,6 +88,10 @@ type AddOnPinSpec struct {
 	// +optional
 	NotBefore *metav1.Time `json:"notBefore,omitempty"`
 
+	// hold makes rollouts pass this cluster by. Editing the pin itself still works.
+	// +optional
+	Hold *Hold `json:"hold,omitempty"`
+
 	// override lets one version start despite windows and freezes. Changing it
 	// needs the RBAC verb "configure".
 	// +optional
@@ -135,6 +139,19 @@ type AddOnPinSpec struct {
 	// +optional
 	// +kubebuilder:default=Keep
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+}
+
+// Hold keeps a cluster out of rollouts.
+type Hold struct {
+	// reason says why, and shows in each rollout that passes the cluster by.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=256
+	Reason string `json:"reason"`
+
+	// until is when it lapses. Absent means never.
+	// +optional
+	Until *metav1.Time `json:"until,omitempty"`
 }
 
 // Override is an exception to a cluster's maintenance schedules.

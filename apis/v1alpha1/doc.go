@@ -27,6 +27,7 @@ func AddToScheme(s *runtime.Scheme) error {
 		&AddOnOrder{}, &AddOnOrderList{},
 		&AddOnPin{}, &AddOnPinList{},
 		&AddOnRelease{}, &AddOnReleaseList{},
+		&AddOnRollout{}, &AddOnRolloutList{},
 		&MaintenanceSchedule{}, &MaintenanceScheduleList{},
 	)
 	metav1.AddToGroupVersion(s, GroupVersion)

@@ -35,6 +35,7 @@ const FreezePrefix = "freeze-"
 type MaintenanceScheduleSpec struct {
 	// clusters are those that the schedule applies to. Absent means all.
 	// +optional
+	// +kubebuilder:validation:XValidation:rule="!has(self.placementRef)",message="a schedule cannot select by Placement, since unreachable clusters would drop out of it: use labels or names"
 	Clusters *ClusterSelector `json:"clusters,omitempty"`
 
 	// addOns are those that it applies to. Absent means all.
@@ -91,6 +92,15 @@ type Period struct {
 
 // ClusterSelector chooses ManagedClusters. The parts that are given must all hold.
 type ClusterSelector struct {
+	// all selects the whole fleet. A rollout needs it, or one of the other parts.
+	// +optional
+	All bool `json:"all,omitempty"`
+
+	// placementRef selects what an OCM Placement has decided. A schedule cannot
+	// have one: unreachable clusters would drop out of a freeze.
+	// +optional
+	PlacementRef *PlacementReference `json:"placementRef,omitempty"`
+
 	// labelSelector matches the clusters' labels.
 	// +optional
 	LabelSelector *metav1.LabelSelector `json:"labelSelector,omitempty"`
@@ -100,6 +110,21 @@ type ClusterSelector struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=256
 	Matchers []Matcher `json:"matchers,omitempty"`
+}
+
+// PlacementReference names an OCM Placement.
+type PlacementReference struct {
+	// namespace is the Placement's.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace"`
+
+	// name is the Placement's.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name"`
 }
 
 // Matcher matches a cluster's name, or one of its labels.

@@ -107,6 +107,26 @@ const (
 	ReasonClustersSilent   Reason = "ClustersSilent"
 )
 
+// Reasons of a rollout, and of the clusters that it notes.
+const (
+	ReasonScheduled          Reason = "Scheduled"
+	ReasonCheckingClusters   Reason = "CheckingClusters"
+	ReasonRollingOut         Reason = "RollingOut"
+	ReasonWaitingForApproval Reason = "WaitingForApproval"
+	ReasonWaitingForClusters Reason = "WaitingForClusters"
+	ReasonEmptyWave          Reason = "EmptyWave"
+	ReasonPaused             Reason = "Paused"
+	ReasonInvalidRollout     Reason = "InvalidRollout"
+	ReasonTooManyFailures    Reason = "TooManyFailures"
+	ReasonAborted            Reason = "Aborted"
+	ReasonRestored           Reason = "Restored"
+	ReasonCompleted          Reason = "Completed"
+	ReasonHeld               Reason = "Held"
+	ReasonInNoWave           Reason = "InNoWave"
+	ReasonNotPinned          Reason = "NotPinned"
+	ReasonAhead              Reason = "Ahead"
+)
+
 // NeedsPerson reports whether a wait for this reason lasts until someone acts.
 // Such a wait is Stalled; any other is Reconciling.
 func (r Reason) NeedsPerson() bool {
@@ -117,6 +137,7 @@ func (r Reason) NeedsPerson() bool {
 		ReasonAddOnNotEnabled, ReasonAddOnNotOwned, ReasonInvalidConfig, ReasonConfigChanged,
 		ReasonNoUpgradePath, ReasonRollbackTooFar, ReasonRollbackForbidden, ReasonKubernetesVersion, ReasonVersionSkew,
 		ReasonStaleOverride, ReasonChecksFailed, ReasonInvalidSchedule,
+		ReasonWaitingForApproval, ReasonEmptyWave, ReasonInvalidRollout,
 		ReasonChartNotFound, ReasonInvalidChart, ReasonInvalidRelease, ReasonDuplicateVersion:
 		return true
 	default:

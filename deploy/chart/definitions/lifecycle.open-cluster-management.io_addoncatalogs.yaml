@@ -81,6 +81,28 @@ spec:
                 format: int32
                 minimum: 0
                 type: integer
+              recommended:
+                description: recommended gives a version for each range of Kubernetes
+                  versions. The first that fits counts.
+                items:
+                  description: Recommendation is the version to run on some versions
+                    of Kubernetes.
+                  properties:
+                    kubernetesVersion:
+                      description: kubernetesVersion is a range, such as "1.31.x".
+                        Absent means any.
+                      maxLength: 256
+                      type: string
+                    version:
+                      description: version is the add-on's version.
+                      maxLength: 128
+                      type: string
+                  required:
+                  - version
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
               rollback:
                 description: |-
                   rollback says when a cluster may go to a lower version: Any time (the

@@ -105,6 +105,23 @@ spec:
                   one a rollback. Ranges and "latest" are refused.
                 maxLength: 128
                 type: string
+              hold:
+                description: hold makes rollouts pass this cluster by. Editing the
+                  pin itself still works.
+                properties:
+                  reason:
+                    description: reason says why, and shows in each rollout that passes
+                      the cluster by.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  until:
+                    description: until is when it lapses. Absent means never.
+                    format: date-time
+                    type: string
+                required:
+                - reason
+                type: object
               ingressNodes:
                 description: |-
                   ingressNodes is a label selector for the nodes that take traffic from

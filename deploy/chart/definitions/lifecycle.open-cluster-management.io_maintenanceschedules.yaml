@@ -69,6 +69,10 @@ spec:
                 description: clusters are those that the schedule applies to. Absent
                   means all.
                 properties:
+                  all:
+                    description: all selects the whole fleet. A rollout needs it,
+                      or one of the other parts.
+                    type: boolean
                   labelSelector:
                     description: labelSelector matches the clusters' labels.
                     properties:
@@ -144,7 +148,30 @@ spec:
                     maxItems: 256
                     type: array
                     x-kubernetes-list-type: atomic
+                  placementRef:
+                    description: |-
+                      placementRef selects what an OCM Placement has decided. A schedule cannot
+                      have one: unreachable clusters would drop out of a freeze.
+                    properties:
+                      name:
+                        description: name is the Placement's.
+                        maxLength: 63
+                        minLength: 1
+                        type: string
+                      namespace:
+                        description: namespace is the Placement's.
+                        maxLength: 63
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    - namespace
+                    type: object
                 type: object
+                x-kubernetes-validations:
+                - message: 'a schedule cannot select by Placement, since unreachable
+                    clusters would drop out of it: use labels or names'
+                  rule: '!has(self.placementRef)'
               maintenanceExclusions:
                 description: maintenanceExclusions are the times at which none may,
                   whatever the windows say.

@@ -1,0 +1,407 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// AddOnRollout moves many clusters to new versions, in waves, by editing their
+// pins. It runs once, and is kept as the record until someone deletes it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=pinion
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=State,type=string,JSONPath=`.status.state`
+// +kubebuilder:printcolumn:name=Outcome,type=string,JSONPath=`.status.outcome`
+// +kubebuilder:printcolumn:name=Clusters,type=integer,JSONPath=`.status.clusters.total`
+// +kubebuilder:printcolumn:name=Succeeded,type=integer,JSONPath=`.status.clusters.succeeded`
+// +kubebuilder:printcolumn:name=Failed,type=integer,JSONPath=`.status.clusters.failed`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.reason`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+type AddOnRollout struct {
+	metav1.TypeMeta `json:",inline"`
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// spec is the run. Only approvedWaves, paused and aborted can be edited.
+	// +required
+	Spec AddOnRolloutSpec `json:"spec"`
+
+	// status is how far it has come and, once it has finished, the record.
+	// +optional
+	// +kubebuilder:default={observedGeneration:-1}
+	Status AddOnRolloutStatus `json:"status,omitzero"`
+}
+
+// Recommended, as a target's version, stands for what the add-on's catalog
+// recommends for each cluster's Kubernetes version when the rollout starts.
+const Recommended Version = "recommended"
+
+// AddOnRolloutSpec is one run across clusters.
+type AddOnRolloutSpec struct {
+	// targets are the add-ons to move. On each cluster they go in the order of
+	// their requirements and priorities.
+	// +required
+	// +listType=map
+	// +listMapKey=addOn
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	Targets []RolloutTarget `json:"targets"`
+
+	RolloutTemplate `json:",inline"`
+
+	// undo names a finished rollout. Each pin that it moved to one of the targets,
+	// and that nobody has edited since, goes back to the version that it found.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	Undo string `json:"undo,omitempty"`
+
+	// startTime is when to begin. Absent means at once.
+	// +optional
+	StartTime *metav1.Time `json:"startTime,omitempty"`
+
+	// install also creates the pins that are missing.
+	// +optional
+	Install bool `json:"install,omitempty"`
+
+	// allowRollback also lowers versions.
+	// +optional
+	AllowRollback bool `json:"allowRollback,omitempty"`
+
+	// dryRun checks every cluster, writes the forecast, and changes nothing.
+	// +optional
+	DryRun bool `json:"dryRun,omitempty"`
+
+	// approvedWaves names the waves with approval: Manual that may start.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MaxLength=63
+	ApprovedWaves []string `json:"approvedWaves,omitempty"`
+
+	// paused starts no further cluster. Those that have started finish.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
+
+	// aborted withdraws what has not started and lets the rest finish. It cannot be unset.
+	// +optional
+	Aborted bool `json:"aborted,omitempty"`
+}
+
+// RolloutTarget is an add-on and the version to move it to.
+type RolloutTarget struct {
+	// addOn is the add-on's name.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	AddOn string `json:"addOn"`
+
+	// version is one exact version, or "recommended".
+	// +required
+	Version Version `json:"version"`
+}
+
+// RolloutTemplate says which clusters a rollout moves, and how.
+type RolloutTemplate struct {
+	// clusters selects them. The whole fleet must be asked for by name, with all.
+	// +required
+	Clusters ClusterSelector `json:"clusters"`
+
+	// waves run in order. A cluster belongs to the first that selects it.
+	// Absent means one wave of all the clusters at once.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	Waves []Wave `json:"waves,omitempty"`
+
+	// mode, if Offline, applies to this rollout's steps whatever the pins say.
+	// +optional
+	Mode Mode `json:"mode,omitempty"`
+
+	// partialOK leaves out the clusters that fail their checks, and goes on.
+	// Without it, one finding stops the run before anything changes.
+	// +optional
+	PartialOK bool `json:"partialOK,omitempty"`
+
+	// unreachable says what to do about a cluster that is silent before its
+	// turn: Wait for it (the default), Skip it, or CatchUp, which pins it for its
+	// return once the rest of its wave has passed.
+	// +optional
+	Unreachable UnreachablePolicy `json:"unreachable,omitempty"`
+}
+
+// UnreachablePolicy says what a rollout does about a silent cluster.
+// +kubebuilder:validation:Enum=Wait;Skip;CatchUp
+type UnreachablePolicy string
+
+// The policies for silent clusters.
+const (
+	UnreachableWait    UnreachablePolicy = "Wait"
+	UnreachableSkip    UnreachablePolicy = "Skip"
+	UnreachableCatchUp UnreachablePolicy = "CatchUp"
+)
+
+// Approval says whether a wave waits for a person.
+// +kubebuilder:validation:Enum=Automatic;Manual
+type Approval string
+
+// The approvals.
+const (
+	ApprovalAutomatic Approval = "Automatic"
+	ApprovalManual    Approval = "Manual"
+)
+
+// Wave is one stage of a rollout.
+type Wave struct {
+	// name identifies it.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name"`
+
+	// clusters selects among the rollout's. Absent means all that remain.
+	// +optional
+	Clusters *ClusterSelector `json:"clusters,omitempty"`
+
+	// maxConcurrency is how many of its clusters may change or soak at once: a
+	// number, or a percentage rounded up. Absent means all.
+	// +optional
+	MaxConcurrency *intstr.IntOrString `json:"maxConcurrency,omitempty"`
+
+	// maxFailures is how many may fail without stopping the rollout: a number,
+	// or a percentage rounded down. Absent means none.
+	// +optional
+	MaxFailures *intstr.IntOrString `json:"maxFailures,omitempty"`
+
+	// soak is how long each cluster must stay healthy after its success.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$`
+	Soak *metav1.Duration `json:"soak,omitempty"`
+
+	// approval is Automatic (the default), or Manual to wait until approvedWaves names the wave.
+	// +optional
+	Approval Approval `json:"approval,omitempty"`
+}
+
+// RolloutState is how far a rollout, or one of its waves, has come.
+// +kubebuilder:validation:Enum=Scheduled;Checking;Running;Paused;Finished
+type RolloutState string
+
+// The states of a rollout. A wave is only ever Scheduled, Running or Finished.
+const (
+	RolloutScheduled RolloutState = "Scheduled"
+	RolloutChecking  RolloutState = "Checking"
+	RolloutRunning   RolloutState = "Running"
+	RolloutPaused    RolloutState = "Paused"
+	RolloutFinished  RolloutState = "Finished"
+)
+
+// Outcome is how a rollout ended.
+// +kubebuilder:validation:Enum=Success;Partial;Failure;Aborted
+type Outcome string
+
+// The outcomes.
+const (
+	OutcomeSuccess Outcome = "Success"
+	OutcomePartial Outcome = "Partial"
+	OutcomeFailure Outcome = "Failure"
+	OutcomeAborted Outcome = "Aborted"
+)
+
+// Bounds on the lists in a rollout's status.
+const (
+	MaxNotedClusters = 50
+	MaxForecast      = 200
+)
+
+// AddOnRolloutStatus is a rollout's progress and record.
+type AddOnRolloutStatus struct {
+	Observed `json:",inline"`
+
+	// state is Scheduled, Checking, Running, Paused or Finished.
+	// +optional
+	State RolloutState `json:"state,omitempty"`
+
+	// outcome is Success, Partial (some clusters failed within the budget or were
+	// left out), Failure or Aborted. The last two are set as soon as they are
+	// certain, while started clusters finish.
+	// +optional
+	Outcome Outcome `json:"outcome,omitempty"`
+
+	// reason is one word for why the rollout is in its state.
+	// +optional
+	Reason Reason `json:"reason,omitempty"`
+
+	// message says what it waits for, or how it ended.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	Message string `json:"message,omitempty"`
+
+	// requestedBy is the user who created it.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	RequestedBy string `json:"requestedBy,omitempty"`
+
+	// triggeredAt is when it began.
+	// +optional
+	TriggeredAt *metav1.Time `json:"triggeredAt,omitempty"`
+
+	// finishedAt is when it ended.
+	// +optional
+	FinishedAt *metav1.Time `json:"finishedAt,omitempty"`
+
+	// recommended is what the catalogs recommended when it began.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1024
+	Recommended []AddOnRecommendation `json:"recommended,omitempty"`
+
+	// clusters counts all its clusters.
+	// +optional
+	Clusters RolloutCounts `json:"clusters"`
+
+	// waves gives the counts and times of each wave.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	Waves []WaveStatus `json:"waves,omitempty"`
+
+	// fromVersions counts the pins that it moved, by the version that it found.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=50
+	FromVersions []FromVersion `json:"fromVersions,omitempty"`
+
+	// failed names the first 50 clusters that failed.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=50
+	Failed []ClusterNote `json:"failed,omitempty"`
+
+	// leftOut names the first 50 clusters that it did not move.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=50
+	LeftOut []ClusterNote `json:"leftOut,omitempty"`
+
+	// forecast is a dry run's first 200 changes, in the order in which they would start.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=200
+	Forecast []Forecast `json:"forecast,omitempty"`
+}
+
+// AddOnRecommendation is one line of an add-on's recommendations.
+type AddOnRecommendation struct {
+	// addOn is the add-on's name.
+	// +required
+	AddOn          string `json:"addOn"`
+	Recommendation `json:",inline"`
+}
+
+// RolloutCounts counts clusters. The parts sum to total.
+type RolloutCounts struct {
+	// total is the number of clusters.
+	// +required
+	Total int32 `json:"total"`
+	// waiting counts those whose turn has not come.
+	// +required
+	Waiting int32 `json:"waiting"`
+	// inProgress counts those that are changing or soaking.
+	// +required
+	InProgress int32 `json:"inProgress"`
+	// succeeded counts those that run the targets, whether or not they had to change.
+	// +required
+	Succeeded int32 `json:"succeeded"`
+	// failed counts those that failed, fell ill or fell silent.
+	// +required
+	Failed int32 `json:"failed"`
+	// leftOut counts those that were passed by.
+	// +required
+	LeftOut int32 `json:"leftOut"`
+}
+
+// WaveStatus is how far one wave has come.
+type WaveStatus struct {
+	// name is the wave's.
+	// +required
+	Name string `json:"name"`
+	// state is Scheduled, Running, or Finished once it has passed.
+	// +required
+	State RolloutState `json:"state"`
+	// clusters counts its clusters.
+	// +required
+	Clusters RolloutCounts `json:"clusters"`
+	// startedAt is when it began.
+	// +optional
+	StartedAt *metav1.Time `json:"startedAt,omitempty"`
+	// finishedAt is when it passed.
+	// +optional
+	FinishedAt *metav1.Time `json:"finishedAt,omitempty"`
+}
+
+// FromVersion counts the pins of an add-on that a rollout found at a version.
+type FromVersion struct {
+	// addOn is the add-on's name.
+	// +required
+	AddOn string `json:"addOn"`
+	// version is absent for the pins that it created.
+	// +optional
+	Version Version `json:"version,omitempty"`
+	// clusters is how many there were.
+	// +required
+	Clusters int32 `json:"clusters"`
+}
+
+// ClusterNote says why a cluster failed or was left out.
+type ClusterNote struct {
+	// cluster is its name.
+	// +required
+	Cluster string `json:"cluster"`
+	// reason is one word for why.
+	// +required
+	Reason Reason `json:"reason"`
+	// message gives the cause.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	Message string `json:"message,omitempty"`
+}
+
+// Forecast is what a rollout would do to one add-on on one cluster.
+type Forecast struct {
+	// cluster is the cluster's name.
+	// +required
+	Cluster string `json:"cluster"`
+	// wave is the name of its wave.
+	// +required
+	Wave string `json:"wave"`
+	// addOn is the add-on's name.
+	// +required
+	AddOn string `json:"addOn"`
+	// fromVersion is what runs now, if anything.
+	// +optional
+	FromVersion Version `json:"fromVersion,omitempty"`
+	// hops are the versions that it would go through, the target last.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=65
+	Hops []Version `json:"hops,omitempty"`
+	// expectedStart is the earliest that it would start, given windows, freezes
+	// and soaks, if steps and approvals took no time. Absent if it would not.
+	// +optional
+	ExpectedStart *metav1.Time `json:"expectedStart,omitempty"`
+	// checkOrder names the AddOnOrder, in the cluster's namespace, whose
+	// status.checked has the findings and the changes of the first hop.
+	// +optional
+	CheckOrder string `json:"checkOrder,omitempty"`
+}
+
+// AddOnRolloutList is a list of AddOnRollouts.
+// +kubebuilder:object:root=true
+type AddOnRolloutList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []AddOnRollout `json:"items"`
+}

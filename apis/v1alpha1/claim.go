@@ -1,0 +1,54 @@
+package v1alpha1
+
+import (
+	"encoding/json"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// ClaimAnnotation holds, as JSON, the Claim of the last rollout that edited a pin.
+const ClaimAnnotation = GroupName + "/rollout"
+
+// Claim is what a rollout notes on a pin, in the same write that edits it. It
+// is all the state that a rollout has about that cluster, and a stored format.
+// +kubebuilder:object:generate=false
+type Claim struct {
+	Rollout string    `json:"rollout"`
+	UID     types.UID `json:"uid"`
+	// Wave is the index of the wave in which the cluster started.
+	Wave int `json:"wave"`
+	// From is the desiredVersion that the rollout found; empty if it created the pin.
+	From Version     `json:"from,omitempty"`
+	To   Version     `json:"to"`
+	At   metav1.Time `json:"at"`
+	// Generation is the pin's after the edit.
+	Generation int64 `json:"generation"`
+	// Offline is true if the rollout's mode is.
+	Offline bool `json:"offline,omitempty"`
+	// CatchUp is true if the cluster was silent, and was pinned for its return.
+	CatchUp bool `json:"catchUp,omitempty"`
+}
+
+// Claim returns the pin's claim, or nil if it has none that can be read.
+func (p *AddOnPin) Claim() *Claim {
+	text, ok := p.Annotations[ClaimAnnotation]
+	if !ok {
+		return nil
+	}
+	var claim Claim
+	if json.Unmarshal([]byte(text), &claim) != nil {
+		return nil
+	}
+	return &claim
+}
+
+// SetClaim sets the pin's claim, or removes it if claim is nil.
+func (p *AddOnPin) SetClaim(claim *Claim) {
+	if claim == nil {
+		delete(p.Annotations, ClaimAnnotation)
+		return
+	}
+	text, _ := json.Marshal(claim) // it has only strings, numbers and a time
+	metav1.SetMetaDataAnnotation(&p.ObjectMeta, ClaimAnnotation, string(text))
+}

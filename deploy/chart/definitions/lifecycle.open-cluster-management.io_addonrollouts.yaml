@@ -1,0 +1,793 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: addonrollouts.lifecycle.open-cluster-management.io
+spec:
+  group: lifecycle.open-cluster-management.io
+  names:
+    categories:
+    - pinion
+    kind: AddOnRollout
+    listKind: AddOnRolloutList
+    plural: addonrollouts
+    singular: addonrollout
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.outcome
+      name: Outcome
+      type: string
+    - jsonPath: .status.clusters.total
+      name: Clusters
+      type: integer
+    - jsonPath: .status.clusters.succeeded
+      name: Succeeded
+      type: integer
+    - jsonPath: .status.clusters.failed
+      name: Failed
+      type: integer
+    - jsonPath: .status.reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          AddOnRollout moves many clusters to new versions, in waves, by editing their
+          pins. It runs once, and is kept as the record until someone deletes it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec is the run. Only approvedWaves, paused and aborted can
+              be edited.
+            properties:
+              aborted:
+                description: aborted withdraws what has not started and lets the rest
+                  finish. It cannot be unset.
+                type: boolean
+              allowRollback:
+                description: allowRollback also lowers versions.
+                type: boolean
+              approvedWaves:
+                description: 'approvedWaves names the waves with approval: Manual
+                  that may start.'
+                items:
+                  maxLength: 63
+                  type: string
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: set
+              clusters:
+                description: clusters selects them. The whole fleet must be asked
+                  for by name, with all.
+                properties:
+                  all:
+                    description: all selects the whole fleet. A rollout needs it,
+                      or one of the other parts.
+                    type: boolean
+                  labelSelector:
+                    description: labelSelector matches the clusters' labels.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  matchers:
+                    description: matchers holds if any one of them does.
+                    items:
+                      description: Matcher matches a cluster's name, or one of its
+                        labels.
+                      properties:
+                        isRegex:
+                          description: isRegex makes value a regular expression that
+                            must match the whole of it.
+                          type: boolean
+                        key:
+                          description: key is the label to match. Without one, the
+                            cluster's name is matched.
+                          maxLength: 317
+                          type: string
+                        name:
+                          description: name describes the matcher to its readers.
+                          maxLength: 63
+                          type: string
+                        value:
+                          description: value is what it must be.
+                          maxLength: 256
+                          type: string
+                      required:
+                      - value
+                      type: object
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  placementRef:
+                    description: |-
+                      placementRef selects what an OCM Placement has decided. A schedule cannot
+                      have one: unreachable clusters would drop out of a freeze.
+                    properties:
+                      name:
+                        description: name is the Placement's.
+                        maxLength: 63
+                        minLength: 1
+                        type: string
+                      namespace:
+                        description: namespace is the Placement's.
+                        maxLength: 63
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    - namespace
+                    type: object
+                type: object
+              dryRun:
+                description: dryRun checks every cluster, writes the forecast, and
+                  changes nothing.
+                type: boolean
+              install:
+                description: install also creates the pins that are missing.
+                type: boolean
+              mode:
+                description: mode, if Offline, applies to this rollout's steps whatever
+                  the pins say.
+                enum:
+                - Online
+                - Offline
+                type: string
+              partialOK:
+                description: |-
+                  partialOK leaves out the clusters that fail their checks, and goes on.
+                  Without it, one finding stops the run before anything changes.
+                type: boolean
+              paused:
+                description: paused starts no further cluster. Those that have started
+                  finish.
+                type: boolean
+              startTime:
+                description: startTime is when to begin. Absent means at once.
+                format: date-time
+                type: string
+              targets:
+                description: |-
+                  targets are the add-ons to move. On each cluster they go in the order of
+                  their requirements and priorities.
+                items:
+                  description: RolloutTarget is an add-on and the version to move
+                    it to.
+                  properties:
+                    addOn:
+                      description: addOn is the add-on's name.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    version:
+                      description: version is one exact version, or "recommended".
+                      maxLength: 128
+                      type: string
+                  required:
+                  - addOn
+                  - version
+                  type: object
+                maxItems: 32
+                minItems: 1
+                type: array
+                x-kubernetes-list-map-keys:
+                - addOn
+                x-kubernetes-list-type: map
+              undo:
+                description: |-
+                  undo names a finished rollout. Each pin that it moved to one of the targets,
+                  and that nobody has edited since, goes back to the version that it found.
+                maxLength: 253
+                type: string
+              unreachable:
+                description: |-
+                  unreachable says what to do about a cluster that is silent before its
+                  turn: Wait for it (the default), Skip it, or CatchUp, which pins it for its
+                  return once the rest of its wave has passed.
+                enum:
+                - Wait
+                - Skip
+                - CatchUp
+                type: string
+              waves:
+                description: |-
+                  waves run in order. A cluster belongs to the first that selects it.
+                  Absent means one wave of all the clusters at once.
+                items:
+                  description: Wave is one stage of a rollout.
+                  properties:
+                    approval:
+                      description: approval is Automatic (the default), or Manual
+                        to wait until approvedWaves names the wave.
+                      enum:
+                      - Automatic
+                      - Manual
+                      type: string
+                    clusters:
+                      description: clusters selects among the rollout's. Absent means
+                        all that remain.
+                      properties:
+                        all:
+                          description: all selects the whole fleet. A rollout needs
+                            it, or one of the other parts.
+                          type: boolean
+                        labelSelector:
+                          description: labelSelector matches the clusters' labels.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        matchers:
+                          description: matchers holds if any one of them does.
+                          items:
+                            description: Matcher matches a cluster's name, or one
+                              of its labels.
+                            properties:
+                              isRegex:
+                                description: isRegex makes value a regular expression
+                                  that must match the whole of it.
+                                type: boolean
+                              key:
+                                description: key is the label to match. Without one,
+                                  the cluster's name is matched.
+                                maxLength: 317
+                                type: string
+                              name:
+                                description: name describes the matcher to its readers.
+                                maxLength: 63
+                                type: string
+                              value:
+                                description: value is what it must be.
+                                maxLength: 256
+                                type: string
+                            required:
+                            - value
+                            type: object
+                          maxItems: 256
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        placementRef:
+                          description: |-
+                            placementRef selects what an OCM Placement has decided. A schedule cannot
+                            have one: unreachable clusters would drop out of a freeze.
+                          properties:
+                            name:
+                              description: name is the Placement's.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                            namespace:
+                              description: namespace is the Placement's.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          - namespace
+                          type: object
+                      type: object
+                    maxConcurrency:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      description: |-
+                        maxConcurrency is how many of its clusters may change or soak at once: a
+                        number, or a percentage rounded up. Absent means all.
+                      x-kubernetes-int-or-string: true
+                    maxFailures:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      description: |-
+                        maxFailures is how many may fail without stopping the rollout: a number,
+                        or a percentage rounded down. Absent means none.
+                      x-kubernetes-int-or-string: true
+                    name:
+                      description: name identifies it.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    soak:
+                      description: soak is how long each cluster must stay healthy
+                        after its success.
+                      maxLength: 32
+                      pattern: ^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
+            required:
+            - clusters
+            - targets
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: status is how far it has come and, once it has finished,
+              the record.
+            properties:
+              clusters:
+                description: clusters counts all its clusters.
+                properties:
+                  failed:
+                    description: failed counts those that failed, fell ill or fell
+                      silent.
+                    format: int32
+                    type: integer
+                  inProgress:
+                    description: inProgress counts those that are changing or soaking.
+                    format: int32
+                    type: integer
+                  leftOut:
+                    description: leftOut counts those that were passed by.
+                    format: int32
+                    type: integer
+                  succeeded:
+                    description: succeeded counts those that run the targets, whether
+                      or not they had to change.
+                    format: int32
+                    type: integer
+                  total:
+                    description: total is the number of clusters.
+                    format: int32
+                    type: integer
+                  waiting:
+                    description: waiting counts those whose turn has not come.
+                    format: int32
+                    type: integer
+                required:
+                - failed
+                - inProgress
+                - leftOut
+                - succeeded
+                - total
+                - waiting
+                type: object
+              conditions:
+                description: |-
+                  conditions always include Ready (the spec is met), Reconciling (work goes
+                  on unaided) and Stalled (a person must act). A pin also has Available (the
+                  add-on is healthy right now) and Reachable (the hub hears from the agent).
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              failed:
+                description: failed names the first 50 clusters that failed.
+                items:
+                  description: ClusterNote says why a cluster failed or was left out.
+                  properties:
+                    cluster:
+                      description: cluster is its name.
+                      type: string
+                    message:
+                      description: message gives the cause.
+                      maxLength: 512
+                      type: string
+                    reason:
+                      description: reason is one word for why.
+                      maxLength: 64
+                      pattern: ^[A-Z][A-Za-z0-9]*$
+                      type: string
+                  required:
+                  - cluster
+                  - reason
+                  type: object
+                maxItems: 50
+                type: array
+                x-kubernetes-list-type: atomic
+              finishedAt:
+                description: finishedAt is when it ended.
+                format: date-time
+                type: string
+              forecast:
+                description: forecast is a dry run's first 200 changes, in the order
+                  in which they would start.
+                items:
+                  description: Forecast is what a rollout would do to one add-on on
+                    one cluster.
+                  properties:
+                    addOn:
+                      description: addOn is the add-on's name.
+                      type: string
+                    checkOrder:
+                      description: |-
+                        checkOrder names the AddOnOrder, in the cluster's namespace, whose
+                        status.checked has the findings and the changes of the first hop.
+                      type: string
+                    cluster:
+                      description: cluster is the cluster's name.
+                      type: string
+                    expectedStart:
+                      description: |-
+                        expectedStart is the earliest that it would start, given windows, freezes
+                        and soaks, if steps and approvals took no time. Absent if it would not.
+                      format: date-time
+                      type: string
+                    fromVersion:
+                      description: fromVersion is what runs now, if anything.
+                      maxLength: 128
+                      type: string
+                    hops:
+                      description: hops are the versions that it would go through,
+                        the target last.
+                      items:
+                        description: |-
+                          Version is one exact semantic version, such as 1.2.3, 1.2.3-rc.1 or
+                          1.2.3+build.5. A leading "v" makes no difference; build metadata does.
+                        maxLength: 128
+                        type: string
+                      maxItems: 65
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    wave:
+                      description: wave is the name of its wave.
+                      type: string
+                  required:
+                  - addOn
+                  - cluster
+                  - wave
+                  type: object
+                maxItems: 200
+                type: array
+                x-kubernetes-list-type: atomic
+              fromVersions:
+                description: fromVersions counts the pins that it moved, by the version
+                  that it found.
+                items:
+                  description: FromVersion counts the pins of an add-on that a rollout
+                    found at a version.
+                  properties:
+                    addOn:
+                      description: addOn is the add-on's name.
+                      type: string
+                    clusters:
+                      description: clusters is how many there were.
+                      format: int32
+                      type: integer
+                    version:
+                      description: version is absent for the pins that it created.
+                      maxLength: 128
+                      type: string
+                  required:
+                  - addOn
+                  - clusters
+                  type: object
+                maxItems: 50
+                type: array
+                x-kubernetes-list-type: atomic
+              leftOut:
+                description: leftOut names the first 50 clusters that it did not move.
+                items:
+                  description: ClusterNote says why a cluster failed or was left out.
+                  properties:
+                    cluster:
+                      description: cluster is its name.
+                      type: string
+                    message:
+                      description: message gives the cause.
+                      maxLength: 512
+                      type: string
+                    reason:
+                      description: reason is one word for why.
+                      maxLength: 64
+                      pattern: ^[A-Z][A-Za-z0-9]*$
+                      type: string
+                  required:
+                  - cluster
+                  - reason
+                  type: object
+                maxItems: 50
+                type: array
+                x-kubernetes-list-type: atomic
+              message:
+                description: message says what it waits for, or how it ended.
+                maxLength: 1024
+                type: string
+              observedGeneration:
+                description: observedGeneration is the generation of the spec that
+                  this status describes.
+                format: int64
+                type: integer
+              outcome:
+                description: |-
+                  outcome is Success, Partial (some clusters failed within the budget or were
+                  left out), Failure or Aborted. The last two are set as soon as they are
+                  certain, while started clusters finish.
+                enum:
+                - Success
+                - Partial
+                - Failure
+                - Aborted
+                type: string
+              reason:
+                description: reason is one word for why the rollout is in its state.
+                maxLength: 64
+                pattern: ^[A-Z][A-Za-z0-9]*$
+                type: string
+              recommended:
+                description: recommended is what the catalogs recommended when it
+                  began.
+                items:
+                  description: AddOnRecommendation is one line of an add-on's recommendations.
+                  properties:
+                    addOn:
+                      description: addOn is the add-on's name.
+                      type: string
+                    kubernetesVersion:
+                      description: kubernetesVersion is a range, such as "1.31.x".
+                        Absent means any.
+                      maxLength: 256
+                      type: string
+                    version:
+                      description: version is the add-on's version.
+                      maxLength: 128
+                      type: string
+                  required:
+                  - addOn
+                  - version
+                  type: object
+                maxItems: 1024
+                type: array
+                x-kubernetes-list-type: atomic
+              requestedBy:
+                description: requestedBy is the user who created it.
+                maxLength: 256
+                type: string
+              state:
+                description: state is Scheduled, Checking, Running, Paused or Finished.
+                enum:
+                - Scheduled
+                - Checking
+                - Running
+                - Paused
+                - Finished
+                type: string
+              triggeredAt:
+                description: triggeredAt is when it began.
+                format: date-time
+                type: string
+              waves:
+                description: waves gives the counts and times of each wave.
+                items:
+                  description: WaveStatus is how far one wave has come.
+                  properties:
+                    clusters:
+                      description: clusters counts its clusters.
+                      properties:
+                        failed:
+                          description: failed counts those that failed, fell ill or
+                            fell silent.
+                          format: int32
+                          type: integer
+                        inProgress:
+                          description: inProgress counts those that are changing or
+                            soaking.
+                          format: int32
+                          type: integer
+                        leftOut:
+                          description: leftOut counts those that were passed by.
+                          format: int32
+                          type: integer
+                        succeeded:
+                          description: succeeded counts those that run the targets,
+                            whether or not they had to change.
+                          format: int32
+                          type: integer
+                        total:
+                          description: total is the number of clusters.
+                          format: int32
+                          type: integer
+                        waiting:
+                          description: waiting counts those whose turn has not come.
+                          format: int32
+                          type: integer
+                      required:
+                      - failed
+                      - inProgress
+                      - leftOut
+                      - succeeded
+                      - total
+                      - waiting
+                      type: object
+                    finishedAt:
+                      description: finishedAt is when it passed.
+                      format: date-time
+                      type: string
+                    name:
+                      description: name is the wave's.
+                      type: string
+                    startedAt:
+                      description: startedAt is when it began.
+                      format: date-time
+                      type: string
+                    state:
+                      description: state is Scheduled, Running, or Finished once it
+                        has passed.
+                      enum:
+                      - Scheduled
+                      - Checking
+                      - Running
+                      - Paused
+                      - Finished
+                      type: string
+                  required:
+                  - clusters
+                  - name
+                  - state
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
