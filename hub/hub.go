@@ -41,6 +41,7 @@ import (
 	"github.com/pinion-fleet/pinion/hub/pin"
 	"github.com/pinion-fleet/pinion/hub/presence"
 	"github.com/pinion-fleet/pinion/hub/release"
+	"github.com/pinion-fleet/pinion/hub/rollout"
 	"github.com/pinion-fleet/pinion/hub/schedule"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/webhook"
@@ -93,6 +94,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	err = errors.Join(
 		release.Setup(mgr, options.Namespace),
 		pin.Setup(mgr, agents, schedules),
+		rollout.Setup(mgr, agents, schedules),
 		catalog.Setup(mgr),
 		ocmaddon.Setup(mgr),
 		agentaddon.Setup(ctx, mgr, options.Agent),

@@ -10,6 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -61,17 +62,17 @@ func mutatePin(pin, old *unstructured.Unstructured, user string) field.ErrorList
 	if slices.ContainsFunc(requestFields, func(name string) bool { return !reflect.DeepEqual(specField(pin, name), specField(old, name)) }) {
 		requester = user
 	}
-	if annotations := pin.GetAnnotations(); annotations[v1alpha1.RequestedByAnnotation] != requester {
-		if annotations == nil {
-			annotations = map[string]string{}
-		}
-		annotations[v1alpha1.RequestedByAnnotation] = requester
-		pin.SetAnnotations(annotations)
-	}
+	stamp(pin, requester)
 	if specField(pin, "deletionPolicy") == string(v1alpha1.DeletionUninstall) && pin.GetDeletionTimestamp() == nil {
 		controllerutil.AddFinalizer(pin, v1alpha1.UninstallFinalizer)
 	}
 	return nil
+}
+
+func stamp(object *unstructured.Unstructured, requester string) {
+	if annotations := object.GetAnnotations(); annotations[v1alpha1.RequestedByAnnotation] != requester {
+		object.SetAnnotations(labels.Merge(annotations, labels.Set{v1alpha1.RequestedByAnnotation: requester}))
+	}
 }
 
 // mutateRelease keeps a resolved digest when the file that lacks it is applied again.

@@ -41,6 +41,8 @@ func Setup(mgr manager.Manager, cached CachedOffer) error {
 	server.Register("/validate-config", &admission.Webhook{Handler: admission.HandlerFunc(ocm.guardConfig)})
 	server.Register("/mutate-addonpin", mutator(mutatePin))
 	server.Register("/mutate-addonrelease", mutator(mutateRelease))
+	server.Register("/mutate-addonrollout", mutator(mutateRollout))
+	server.Register("/validate-addonrollout", admission.WithValidator[*v1alpha1.AddOnRollout](mgr.GetScheme(), &rolloutValidator{live: mgr.GetAPIReader()}))
 	server.Register("/validate-addonpin", admission.WithValidator[*v1alpha1.AddOnPin](mgr.GetScheme(), pins))
 	server.Register("/validate-addonrelease", admission.WithValidator[*v1alpha1.AddOnRelease](mgr.GetScheme(), releases))
 	server.Register("/validate-addoncatalog", admission.WithValidator(mgr.GetScheme(), byItself[*v1alpha1.AddOnCatalog]{

@@ -99,6 +99,10 @@ type RolloutTarget struct {
 	// version is one exact version, or "recommended".
 	// +required
 	Version Version `json:"version"`
+
+	// from limits the target to the clusters that are pinned in this range. Absent means any.
+	// +optional
+	From Range `json:"from,omitempty"`
 }
 
 // RolloutTemplate says which clusters a rollout moves, and how.

@@ -167,3 +167,20 @@ func (s snapshot) requestsBefore(id v1alpha1.AttemptID) []v1alpha1.HistoryEntry 
 func (s snapshot) journey() policy.Journey {
 	return policy.Journey{Spec: &s.pin.Spec, Status: &s.pin.Status, From: s.baseVersion(), Kubernetes: s.kubernetes, Catalog: s.catalog}
 }
+
+// claim returns the claim of the rollout that made the pin's request, or nil.
+func (s snapshot) claim() *v1alpha1.Claim {
+	if claim := s.pin.Claim(); claim != nil && claim.Generation == s.pin.Generation {
+		return claim
+	}
+	return nil
+}
+
+// care returns how the pin's steps are carried out. A rollout can make them Offline.
+func (s snapshot) care() v1alpha1.Care {
+	care := *s.pin.Spec.Care.DeepCopy()
+	if claim := s.claim(); claim != nil && claim.Offline {
+		care.Mode = v1alpha1.ModeOffline
+	}
+	return care
+}

@@ -30,7 +30,7 @@ func orderFor(s snapshot, now time.Time) (*v1alpha1.AddOnOrderSpec, *policy.Refu
 	if attempt != nil && own.Attempt.Request() == req.id() && !s.betweenHops() {
 		// A step that has started is never planned again, whatever has been published since.
 		order := own.DeepCopy()
-		order.Withdrawn, order.Care = false, *s.pin.Spec.Care.DeepCopy()
+		order.Withdrawn, order.Care = false, s.care()
 		if parks(order, attempt) {
 			if order.StartBy = nil; timing(step{snapshot: s, order: order, now: now}) != nil {
 				order.StartBy = attempt.StartedAt.DeepCopy()
@@ -89,7 +89,7 @@ func stepFor(s snapshot, target *v1alpha1.AddOnRelease) (*v1alpha1.AddOnOrderSpe
 	}
 	order := &v1alpha1.AddOnOrderSpec{
 		Protocol: v1alpha1.CurrentProtocol, TimeoutSeconds: int32(timeout / time.Second),
-		OnFailure: v1alpha1.FailureHold, Care: spec.Care, From: s.baseVersion(),
+		OnFailure: v1alpha1.FailureHold, Care: s.care(), From: s.baseVersion(),
 	}
 	if target == nil {
 		order.Action = v1alpha1.ActionUninstall

@@ -225,6 +225,11 @@ spec:
                       maxLength: 63
                       minLength: 1
                       type: string
+                    from:
+                      description: from limits the target to the clusters that are
+                        pinned in this range. Absent means any.
+                      maxLength: 256
+                      type: string
                     version:
                       description: version is one exact version, or "recommended".
                       maxLength: 128

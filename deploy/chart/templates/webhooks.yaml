@@ -32,6 +32,17 @@ webhooks:
     apiVersions: [v1alpha1]
     resources: [addonreleases]
     operations: [CREATE, UPDATE]
+- name: addonrollouts.lifecycle.open-cluster-management.io
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Fail
+  clientConfig:
+    service: {namespace: {{ quote .Release.Namespace }}, name: pinion-hub, path: /mutate-addonrollout}
+  rules:
+  - apiGroups: [lifecycle.open-cluster-management.io]
+    apiVersions: [v1alpha1]
+    resources: [addonrollouts]
+    operations: [CREATE, UPDATE]
 # Those on OCM's own kinds fail open.
 - name: managedclusteraddons.lifecycle.open-cluster-management.io
   admissionReviewVersions: [v1]
@@ -130,4 +141,15 @@ webhooks:
   - apiGroups: [lifecycle.open-cluster-management.io]
     apiVersions: [v1alpha1]
     resources: [maintenanceschedules]
+    operations: [CREATE, UPDATE]
+- name: addonrollouts.lifecycle.open-cluster-management.io
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Fail
+  clientConfig:
+    service: {namespace: {{ quote .Release.Namespace }}, name: pinion-hub, path: /validate-addonrollout}
+  rules:
+  - apiGroups: [lifecycle.open-cluster-management.io]
+    apiVersions: [v1alpha1]
+    resources: [addonrollouts]
     operations: [CREATE, UPDATE]

@@ -27,6 +27,8 @@ var ocmCRDs = []string{
 	"addon/v1beta1/0000_01_addon.open-cluster-management.io_managedclusteraddons.crd.yaml",
 	"addon/v1beta1/0000_02_addon.open-cluster-management.io_addondeploymentconfigs.crd.yaml",
 	"addon/v1alpha1/0000_03_addon.open-cluster-management.io_addontemplates.crd.yaml",
+	"cluster/v1beta1/0000_02_clusters.open-cluster-management.io_placements.crd.yaml",
+	"cluster/v1beta1/0000_03_clusters.open-cluster-management.io_placementdecisions.crd.yaml",
 	"work/v1/0000_00_work.open-cluster-management.io_manifestworks.crd.yaml",
 }
 

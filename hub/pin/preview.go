@@ -1,0 +1,77 @@
+package pin
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/index"
+	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+// Preview returns the first step that a pin would be ordered if it were saved,
+// or why there would be none. together gives the versions to which other add-ons
+// on the cluster move at the same time. It asks nothing about timing.
+func Preview(ctx context.Context, cache client.Reader, pin *v1alpha1.AddOnPin, together map[string]v1alpha1.Version) (*v1alpha1.AddOnOrderSpec, *policy.Refusal, error) {
+	key := client.ObjectKeyFromObject(pin)
+	s := snapshot{pin: pin}
+	var err error
+	if s.order, err = index.Find[v1alpha1.AddOnOrder](ctx, cache, key); err != nil {
+		return nil, nil, err
+	}
+	if s.offer, err = index.Offer(ctx, cache, key.Name); err != nil {
+		return nil, nil, err
+	}
+	if s.kubernetes, s.catalog, err = index.Surroundings(ctx, cache, key); err != nil {
+		return nil, nil, err
+	}
+	if s.neighbours, err = neighboursAfter(ctx, cache, key, together); err != nil {
+		return nil, nil, err
+	}
+
+	release, refusal := wanted(s)
+	if refusal != nil {
+		return nil, refusal, nil
+	}
+	order, _, refusal := stepFor(s, release)
+	if refusal != nil {
+		return nil, refusal, nil
+	}
+	order.Target, order.Pin = targetOf(&pin.Spec, release), v1alpha1.PinIdentity{UID: pin.UID, Generation: pin.Generation + 1}
+	to := destination(order)
+	return order, cmp.Or(s.neighbours.Unmet(release, order.Waive), s.neighbours.Broken(pin.Name, to, order.Waive)), nil
+}
+
+// neighboursAfter returns a pin's neighbours as they will be, at rest, once they have moved.
+func neighboursAfter(ctx context.Context, cache client.Reader, key client.ObjectKey, moves map[string]v1alpha1.Version) (policy.Neighbours, error) {
+	now, err := index.Neighbours(ctx, cache, key)
+	if err != nil {
+		return nil, err
+	}
+	var after policy.Neighbours
+	atRest := func(addOn string, release *v1alpha1.AddOnRelease, v v1alpha1.Version) {
+		pin := &v1alpha1.AddOnPin{Status: v1alpha1.AddOnPinStatus{CurrentVersion: v}}
+		pin.Name = addOn
+		after = append(after, policy.Neighbour{Pin: pin, Current: release, Desired: release})
+	}
+	for _, n := range now {
+		if _, moving := moves[n.Pin.Name]; !moving {
+			atRest(n.Pin.Name, n.Current, n.Pin.Status.CurrentVersion)
+		}
+	}
+	for _, addOn := range slices.Sorted(maps.Keys(moves)) {
+		offer, err := index.Offer(ctx, cache, addOn)
+		if err != nil {
+			return nil, err
+		}
+		if addOn != key.Name {
+			atRest(addOn, offer.Release(moves[addOn]), version.Canonical(moves[addOn]))
+		}
+	}
+	return after, nil
+}

@@ -1,0 +1,213 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/index"
+	"github.com/pinion-fleet/pinion/hub/presence"
+	"github.com/pinion-fleet/pinion/hub/requeue"
+	"github.com/pinion-fleet/pinion/hub/schedule"
+	"github.com/pinion-fleet/pinion/internal/policy"
+)
+
+const (
+	// batch is how long reports gather before a decision, so that each costs only a place in a queue.
+	batch = 200 * time.Millisecond
+	// recheck is how soon a running rollout notices what is not watched: labels, Placements, schedules, silence.
+	recheck = 5 * time.Second
+	// writers is how many clusters are written to at once.
+	writers = 16
+)
+
+// reconciler has one worker, so no two rollouts claim a pin at the same time.
+type reconciler struct {
+	client    client.Client
+	live      client.Reader
+	agents    *presence.Tracker
+	schedules *schedule.Book
+	rollouts  index.Fresh[v1alpha1.AddOnRollout, *v1alpha1.AddOnRollout]
+
+	// written holds the pins that may be newer than the cache's, with the resource
+	// version to wait for. That is empty after a write whose outcome is unknown.
+	written map[client.ObjectKey]string
+	// verdicts holds each running rollout's final verdicts. They can be worked out again.
+	verdicts map[string]verdicts
+
+	running sync.Map // the names of the rollouts that have not finished
+}
+
+type verdicts struct {
+	uid       types.UID
+	byCluster map[string]verdict
+}
+
+// Setup adds the rollout controller to the manager.
+func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *schedule.Book) error {
+	r := &reconciler{
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, schedules: schedules,
+		written: map[client.ObjectKey]string{}, verdicts: map[string]verdicts{},
+	}
+	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+	wake := func(q queue) {
+		for name := range r.running.Range {
+			q.AddAfter(reconcile.Request{NamespacedName: client.ObjectKey{Name: name.(string)}}, batch)
+		}
+	}
+	reports := handler.Funcs{
+		UpdateFunc: func(_ context.Context, _ event.UpdateEvent, q queue) { wake(q) },
+		DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { wake(q) },
+	}
+	return builder.ControllerManagedBy(mgr).
+		Named("rollout").
+		For(&v1alpha1.AddOnRollout{}).
+		Watches(&v1alpha1.AddOnPin{}, reports).
+		Watches(&v1alpha1.AddOnOrder{}, reports).
+		Complete(requeue.OnRace(r))
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	rollout, err := r.rollouts.Find(ctx, r.client, r.live, req.NamespacedName)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	if rollout == nil || rollout.DeletionTimestamp != nil || rollout.Status.State == v1alpha1.RolloutFinished {
+		r.running.Delete(req.Name)
+		delete(r.verdicts, req.Name)
+		return reconcile.Result{}, r.rest(ctx, rollout)
+	}
+	r.running.Store(req.Name, nil)
+	if r.verdicts[req.Name].uid != rollout.UID {
+		r.verdicts[req.Name] = verdicts{uid: rollout.UID, byCluster: map[string]verdict{}}
+	}
+
+	now := time.Now()
+	s, err := r.gather(ctx, rollout)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	outlook := &cachedOutlook{ctx: ctx, cache: r.client, rollout: rollout, final: r.verdicts[req.Name].byCluster, pending: map[string]verdict{}}
+	if outlook.schedules, err = r.schedules.All(ctx, now); err != nil {
+		return reconcile.Result{}, err
+	}
+	s.outlook = outlook
+	p := decide(s, now)
+	if outlook.err != nil {
+		return reconcile.Result{}, outlook.err
+	}
+	if err := r.writeStatus(ctx, rollout, p.status); err != nil || p.status.State == v1alpha1.RolloutFinished {
+		return reconcile.Result{}, err
+	}
+	if err := errors.Join(r.ask(ctx, outlook.missing), r.edit(ctx, rollout, p.edits)); err != nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: max(time.Until(sooner(p.wake, now.Add(recheck))), time.Millisecond)}, nil
+}
+
+// rest looks after a finished rollout: its check orders go, unless they are a dry run's result.
+func (r *reconciler) rest(ctx context.Context, rollout *v1alpha1.AddOnRollout) error {
+	if rollout == nil || rollout.DeletionTimestamp != nil {
+		return nil
+	}
+	if err := r.writeStatus(ctx, rollout, decide(snapshot{rollout: rollout}, time.Now()).status); err != nil || rollout.Spec.DryRun {
+		return err
+	}
+	var checks v1alpha1.AddOnOrderList
+	if err := r.client.List(ctx, &checks, client.MatchingLabels{rolloutLabel: string(rollout.UID)}); err != nil {
+		return fmt.Errorf("list the rollout's check orders: %w", err)
+	}
+	return each(checks.Items, func(order v1alpha1.AddOnOrder) error { return client.IgnoreNotFound(r.client.Delete(ctx, &order)) })
+}
+
+func (r *reconciler) writeStatus(ctx context.Context, rollout *v1alpha1.AddOnRollout, status v1alpha1.AddOnRolloutStatus) error {
+	if equality.Semantic.DeepEqual(rollout.Status, status) {
+		return nil
+	}
+	rollout.Status = status
+	if err := r.client.Status().Update(ctx, rollout); err != nil {
+		return fmt.Errorf("write the rollout's status: %w", err)
+	}
+	r.rollouts.Wrote(rollout)
+	return nil
+}
+
+func (r *reconciler) ask(ctx context.Context, orders []*v1alpha1.AddOnOrder) error {
+	return each(orders, func(order *v1alpha1.AddOnOrder) error { return client.IgnoreAlreadyExists(r.client.Create(ctx, order)) })
+}
+
+// edit writes each cluster's pins in order of priority, under their optimistic
+// locks. A cluster whose edit admission refuses is left out for that reason.
+func (r *reconciler) edit(ctx context.Context, rollout *v1alpha1.AddOnRollout, edits []edit) error {
+	byCluster := map[string][]edit{}
+	for _, e := range edits {
+		key := client.ObjectKeyFromObject(cmp.Or(e.after, e.before))
+		byCluster[key.Namespace], r.written[key] = append(byCluster[key.Namespace], e), ""
+	}
+	var mu sync.Mutex // guards r.written and r.verdicts
+	return each(slices.Collect(maps.Values(byCluster)), func(edits []edit) error {
+		slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Compare(r.priority(ctx, a), r.priority(ctx, b)) })
+		for _, e := range edits {
+			key, err := client.ObjectKeyFromObject(cmp.Or(e.after, e.before)), r.write(ctx, e)
+			mu.Lock()
+			if apierrors.IsInvalid(err) {
+				r.verdicts[rollout.Name].byCluster[key.Namespace] = verdict{refusal: policy.Refuse(v1alpha1.ReasonChecksFailed, "%v", err)}
+			} else if err == nil && e.after != nil {
+				r.written[key] = e.after.ResourceVersion
+			}
+			mu.Unlock()
+			if err != nil {
+				return fmt.Errorf("edit the pin %s: %w", key, err)
+			}
+		}
+		return nil
+	})
+}
+
+func (r *reconciler) priority(ctx context.Context, e edit) int32 {
+	pin := cmp.Or(e.after, e.before)
+	offer, _ := index.Offer(ctx, r.client, pin.Name) // without it, the order of the targets stands
+	if release := offer.Release(pin.Spec.DesiredVersion); release != nil && release.Spec.Priority != nil {
+		return *release.Spec.Priority
+	}
+	return v1alpha1.DefaultPriority
+}
+
+func (r *reconciler) write(ctx context.Context, e edit) error {
+	switch {
+	case e.before == nil:
+		return r.client.Create(ctx, e.after)
+	case e.after == nil:
+		return r.client.Delete(ctx, e.before.DeepCopy(), client.Preconditions{ResourceVersion: &e.before.ResourceVersion})
+	default:
+		return r.client.Patch(ctx, e.after, client.MergeFromWithOptions(e.before, client.MergeFromWithOptimisticLock{}))
+	}
+}
+
+// each does something to every item, several at a time, and returns the first error.
+func each[T any](items []T, do func(T) error) error {
+	var group errgroup.Group
+	group.SetLimit(writers)
+	for _, item := range items {
+		group.Go(func() error { return do(item) })
+	}
+	return group.Wait()
+}

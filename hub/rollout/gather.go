@@ -1,0 +1,161 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/sets"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/index"
+	"github.com/pinion-fleet/pinion/hub/presence"
+	"github.com/pinion-fleet/pinion/internal/policy"
+)
+
+// gather reads the snapshot, all but its outlook.
+func (r *reconciler) gather(ctx context.Context, rollout *v1alpha1.AddOnRollout) (s snapshot, err error) {
+	s = snapshot{rollout: rollout, others: sets.New[types.UID]()}
+	if errs := policy.CheckRollout(&rollout.Spec); len(errs) > 0 {
+		s.problem = errs.ToAggregate().Error()
+	}
+	var (
+		fleet    clusterv1.ManagedClusterList
+		rollouts v1alpha1.AddOnRolloutList
+	)
+	for _, list := range []client.ObjectList{&fleet, &rollouts} {
+		if err := r.client.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+			return s, fmt.Errorf("list clusters and rollouts: %w", err)
+		}
+	}
+	for i := range rollouts.Items {
+		if other := &rollouts.Items[i]; other.UID != rollout.UID && other.Status.State != v1alpha1.RolloutFinished {
+			s.others.Insert(other.UID)
+		}
+	}
+	for i := range fleet.Items {
+		if c := &fleet.Items[i]; c.DeletionTimestamp == nil {
+			s.clusters = append(s.clusters, cluster{
+				name: c.Name, labels: c.Labels, kubernetes: c.Status.Version.Kubernetes,
+				silent: r.agents.Of(c.Name).Verdict == presence.Silent, pins: make([]claimedPin, len(rollout.Spec.Targets)),
+			})
+		}
+	}
+	slices.SortFunc(s.clusters, func(a, b cluster) int { return strings.Compare(a.name, b.name) })
+
+	for t, target := range rollout.Spec.Targets {
+		pins, err := r.pins(ctx, target.AddOn)
+		if err != nil {
+			return s, err
+		}
+		for i := range s.clusters {
+			if pin := pins[s.clusters[i].name]; pin != nil {
+				s.clusters[i].pins[t] = claimedPin{pin: pin, claim: pin.Claim()}
+				// A hub that has just started knows of silence only from the pins.
+				s.clusters[i].silent = s.clusters[i].silent || pin.Unreachable()
+			}
+		}
+		if target.Version != v1alpha1.Recommended {
+			continue
+		}
+		var catalog v1alpha1.AddOnCatalog
+		if err := r.client.Get(ctx, client.ObjectKey{Name: target.AddOn}, &catalog); client.IgnoreNotFound(err) != nil {
+			return s, fmt.Errorf("read the catalog of %s: %w", target.AddOn, err)
+		}
+		for _, line := range catalog.Spec.Recommended {
+			s.recommended = append(s.recommended, v1alpha1.AddOnRecommendation{AddOn: target.AddOn, Recommendation: line})
+		}
+	}
+	return s, r.gatherPlacements(ctx, &s)
+}
+
+// pins returns an add-on's pins by cluster, with this controller's own writes
+// even if the cache lacks them: a claim that went unseen would free a slot.
+func (r *reconciler) pins(ctx context.Context, addOn string) (map[string]*v1alpha1.AddOnPin, error) {
+	cached, err := index.Pins(ctx, r.client, addOn)
+	if err != nil {
+		return nil, err
+	}
+	pins := make(map[string]*v1alpha1.AddOnPin, len(cached))
+	for i := range cached {
+		pins[cached[i].Namespace] = &cached[i]
+	}
+	for key, written := range r.written {
+		if key.Name != addOn {
+			continue
+		}
+		if pin := pins[key.Namespace]; pin != nil {
+			if c, err := resourceversion.CompareResourceVersion(pin.ResourceVersion, written); err == nil && c >= 0 {
+				delete(r.written, key)
+				continue
+			}
+		}
+		live, err := index.Find[v1alpha1.AddOnPin](ctx, r.live, key)
+		switch {
+		case err != nil:
+			return nil, err
+		case live != nil:
+			r.written[key] = live.ResourceVersion
+		case pins[key.Namespace] == nil:
+			delete(r.written, key)
+		}
+		pins[key.Namespace] = live
+	}
+	return pins, nil
+}
+
+// gatherPlacements reads the Placements live. Their decisions are written in
+// several objects, one after another, so they count only when the sum is right.
+func (r *reconciler) gatherPlacements(ctx context.Context, s *snapshot) error {
+	selectors := []*v1alpha1.ClusterSelector{&s.rollout.Spec.Clusters}
+	for _, wave := range s.rollout.Spec.Waves {
+		selectors = append(selectors, wave.Clusters)
+	}
+	s.decided = map[v1alpha1.PlacementReference]sets.Set[string]{}
+	for _, selector := range selectors {
+		if selector == nil || selector.PlacementRef == nil {
+			continue
+		}
+		ref := *selector.PlacementRef
+		s.decided[ref] = sets.New[string]()
+		placement, err := index.Find[clusterv1beta1.Placement](ctx, r.live, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name})
+		if err != nil && !meta.IsNoMatchError(err) {
+			return fmt.Errorf("read the Placement %s/%s: %w", ref.Namespace, ref.Name, err)
+		}
+		var pages clusterv1beta1.PlacementDecisionList
+		if placement != nil {
+			if err := r.live.List(ctx, &pages, client.InNamespace(ref.Namespace), client.MatchingLabels{clusterv1beta1.PlacementLabel: ref.Name}); err != nil {
+				return fmt.Errorf("read the decisions of the Placement %s/%s: %w", ref.Namespace, ref.Name, err)
+			}
+		}
+		for _, page := range pages.Items {
+			for _, decision := range page.Status.Decisions {
+				s.decided[ref].Insert(decision.ClusterName)
+			}
+		}
+		if problem := placementProblem(placement, s.decided[ref].Len()); problem != "" && s.problem == "" {
+			s.problem = fmt.Sprintf("the Placement %s/%s %s", ref.Namespace, ref.Name, problem)
+		}
+	}
+	return nil
+}
+
+func placementProblem(placement *clusterv1beta1.Placement, decided int) string {
+	if placement == nil {
+		return "does not exist: create it, or abort"
+	}
+	if c := meta.FindStatusCondition(placement.Status.Conditions, clusterv1beta1.PlacementConditionMisconfigured); c != nil && meta.IsStatusConditionTrue(placement.Status.Conditions, c.Type) {
+		return "is misconfigured: " + c.Message
+	}
+	if int(placement.Status.NumberOfSelectedClusters) != decided {
+		return "has not finished writing its decisions"
+	}
+	return ""
+}

@@ -1,0 +1,328 @@
+// Package rollout moves clusters in waves, by editing their pins.
+//
+// A rollout's state is its own status and the claims on the pins, so it goes on
+// after a restart from exactly where it was. The decision is a pure function: it
+// never starts more of a wave than its concurrency, nothing once the failure
+// budget is spent, nothing outside a window, and no wave before the one ahead
+// has passed. It never overwrites another writer's edit.
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/selector"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+// snapshot is everything that a decision about one rollout depends on.
+type snapshot struct {
+	rollout *v1alpha1.AddOnRollout
+	// clusters are the whole fleet, by name.
+	clusters []cluster
+	// decided holds the clusters of each Placement that the rollout names.
+	decided map[v1alpha1.PlacementReference]sets.Set[string]
+	// problem is why the rollout cannot be read or its Placements used, if so.
+	problem string
+	// others are the other rollouts that have not finished.
+	others sets.Set[types.UID]
+	// recommended is what the catalogs say now.
+	recommended []v1alpha1.AddOnRecommendation
+	outlook
+}
+
+// outlook is what the hub's other rules say about a cluster's moves.
+type outlook interface {
+	// verdict returns the result of the checks so far.
+	verdict(m *member) verdict
+	// opening returns the first time from t on at which all the moves may start,
+	// or the zero time if none is in sight.
+	opening(m *member, t time.Time) time.Time
+}
+
+// verdict is the result of a cluster's checks.
+type verdict struct {
+	// refusal is nil unless one has failed.
+	refusal *policy.Refusal
+	// pending is true while the cluster has yet to answer.
+	pending bool
+	// forecast has an entry for each move.
+	forecast []v1alpha1.Forecast
+}
+
+type cluster struct {
+	name, kubernetes string
+	labels           map[string]string
+	silent           bool
+	// pins has an entry for each target.
+	pins []claimedPin
+}
+
+// claimedPin is a pin and its claim. Either may be nil.
+type claimedPin struct {
+	pin   *v1alpha1.AddOnPin
+	claim *v1alpha1.Claim
+}
+
+// move is one add-on's part in a cluster's turn.
+type move struct {
+	claimedPin
+	addOn string
+	to    v1alpha1.Version
+}
+
+// standing is where a cluster is in a rollout.
+type standing int
+
+const (
+	waiting standing = iota
+	inProgress
+	succeeded
+	failed
+	leftOut
+)
+
+// member is a cluster of the rollout.
+type member struct {
+	*cluster
+	// wave is -1 for a cluster that none selects.
+	wave int
+	// claimed are the pins that the rollout has edited, moves those that it has
+	// yet to, and there those that needed no edit.
+	claimed, moves, there []move
+
+	standing standing
+	// busy is true while it takes one of its wave's slots.
+	busy bool
+	// why explains a failure, or being left out.
+	why *policy.Refusal
+	// wake is when its standing changes with no event; zero if it does not.
+	wake time.Time
+}
+
+func (m *member) set(s standing, why *policy.Refusal) { m.standing, m.why = s, why }
+
+// uninvolved reports whether the rollout never had anything to do on the cluster.
+func (m *member) uninvolved() bool {
+	return m.standing == leftOut && (m.why.Reason == v1alpha1.ReasonNotPinned || m.why.Reason == v1alpha1.ReasonAhead)
+}
+
+// wavesOf returns a rollout's waves, of which there is at least one.
+func wavesOf(spec *v1alpha1.AddOnRolloutSpec) []v1alpha1.Wave {
+	if len(spec.Waves) == 0 {
+		return []v1alpha1.Wave{{Name: "all"}}
+	}
+	return spec.Waves
+}
+
+func (s snapshot) selects(spec *v1alpha1.ClusterSelector) func(*cluster) bool {
+	compiled, _ := selector.Compile(spec, field.NewPath("clusters")) // a fault is the snapshot's problem
+	return func(c *cluster) bool {
+		return compiled.Matches(c.name, c.labels) && (spec == nil || spec.PlacementRef == nil || s.decided[*spec.PlacementRef].Has(c.name))
+	}
+}
+
+// members returns the rollout's clusters and where each stands. One that comes
+// too late for its wave joins the current one.
+func (s snapshot) members(recommended []v1alpha1.AddOnRecommendation, current int, now time.Time) []member {
+	spec, waves := &s.rollout.Spec, wavesOf(&s.rollout.Spec)
+	selected, inWave := s.selects(&spec.Clusters), make([]func(*cluster) bool, len(waves))
+	for i := range waves {
+		inWave[i] = s.selects(waves[i].Clusters)
+	}
+	members := make([]member, 0, len(s.clusters))
+	for i := range s.clusters {
+		c := &s.clusters[i]
+		m := member{cluster: c}
+		why := s.sortMoves(&m, recommended)
+		if len(m.claimed) > 0 {
+			m.wave = min(max(m.claimed[0].claim.Wave, 0), len(waves)-1)
+			m.judge(soakOf(waves[m.wave]), now)
+			members = append(members, m)
+			continue
+		}
+		if !selected(c) || s.problem != "" || (why == nil && len(m.moves)+len(m.there) == 0) {
+			continue
+		}
+		m.wave = slices.IndexFunc(inWave, func(selects func(*cluster) bool) bool { return selects(c) })
+		switch {
+		case len(m.moves)+len(m.there) == 0:
+			m.set(leftOut, why)
+		case m.wave < 0:
+			m.set(leftOut, policy.Refuse(v1alpha1.ReasonInNoWave, "no wave selects it"))
+		case len(m.moves) == 0:
+			m.judge(soakOf(waves[m.wave]), now)
+		default:
+			if s.screen(&m, now); m.standing == waiting {
+				m.wave = max(m.wave, min(current, len(waves)-1))
+			}
+		}
+		members = append(members, m)
+	}
+	return members
+}
+
+// sortMoves works out what there is to do on a cluster, and returns why a target does not apply to it, if one does not.
+func (s snapshot) sortMoves(m *member, recommended []v1alpha1.AddOnRecommendation) (why *policy.Refusal) {
+	spec := &s.rollout.Spec
+	for i, target := range spec.Targets {
+		next := move{claimedPin: m.pins[i], addOn: target.AddOn, to: target.Version}
+		pin, claim := next.pin, next.claim
+		switch {
+		case claim != nil && claim.UID == s.rollout.UID:
+			next.to = claim.To
+			m.claimed = append(m.claimed, next)
+			continue
+		case spec.Undo != "":
+			if claim == nil || claim.Rollout != spec.Undo || !version.Same(claim.To, pin.Spec.DesiredVersion) || claim.From == claim.To {
+				continue
+			}
+			next.to = claim.From
+		case target.Version == v1alpha1.Recommended:
+			next.to = policy.Recommend(recommended, target.AddOn, m.kubernetes)
+		}
+		switch {
+		case next.to == "":
+		case pin == nil && spec.Install:
+			m.moves = append(m.moves, next)
+		case pin == nil || pin.DeletionTimestamp != nil:
+			why = policy.Refuse(v1alpha1.ReasonNotPinned, "it has no pin of %s", target.AddOn)
+		case target.From != "" && !version.In(pin.Spec.DesiredVersion, target.From) && !version.Same(pin.Spec.DesiredVersion, next.to):
+		case version.Same(pin.Spec.DesiredVersion, next.to) && pin.Current() && pin.Status.State == v1alpha1.StateSucceeded:
+			m.there = append(m.there, next)
+		case spec.Undo == "" && !spec.AllowRollback && version.Lower(next.to, pin.Spec.DesiredVersion):
+			why = policy.Refuse(v1alpha1.ReasonAhead, "%s is pinned to %s", target.AddOn, pin.Spec.DesiredVersion)
+		default:
+			m.moves = append(m.moves, next)
+		}
+	}
+	return why
+}
+
+// screen leaves out a cluster that has not started and may not.
+func (s snapshot) screen(m *member, now time.Time) {
+	for _, next := range m.moves {
+		if next.pin == nil {
+			continue
+		}
+		if hold := next.pin.Spec.Hold; hold != nil && (hold.Until == nil || hold.Until.After(now)) {
+			m.set(leftOut, policy.Refuse(v1alpha1.ReasonHeld, "%s is held: %s", next.addOn, hold.Reason))
+			if hold.Until != nil {
+				m.wake = hold.Until.Time
+			}
+			return
+		}
+	}
+	if m.silent && s.rollout.Spec.Unreachable == v1alpha1.UnreachableSkip {
+		m.set(leftOut, policy.Refuse(v1alpha1.ReasonAgentSilent, "its agent is silent"))
+	} else if refusal := s.verdict(m).refusal; refusal != nil {
+		m.set(leftOut, refusal)
+	}
+}
+
+func soakOf(wave v1alpha1.Wave) time.Duration {
+	if wave.Soak == nil {
+		return 0
+	}
+	return wave.Soak.Duration
+}
+
+// judge finds the standing of a cluster that has started, or had no need to.
+func (m *member) judge(soak time.Duration, now time.Time) {
+	m.standing = succeeded
+	if len(m.moves) > 0 {
+		// A write was lost halfway through its claims.
+		m.standing, m.busy = inProgress, true
+	}
+	for _, moves := range [][]move{m.claimed, m.there} {
+		for _, one := range moves {
+			s, why, wake := one.judge(len(m.claimed), soak, now)
+			m.wake = sooner(m.wake, wake)
+			m.busy = m.busy || (len(m.claimed) > 0 && (s == inProgress || one.pin.Status.Recovery.Running()))
+			if rank := [...]int{succeeded: 0, leftOut: 1, inProgress: 2, failed: 3}; rank[s] > rank[m.standing] {
+				m.set(s, why)
+			}
+		}
+	}
+}
+
+// judge finds the standing of one pin, on a cluster where so many are to change.
+func (m move) judge(changes int, soak time.Duration, now time.Time) (standing, *policy.Refusal, time.Time) {
+	pin, status := m.pin, &m.pin.Status
+	var since time.Time
+	if m.claim != nil && changes > 0 {
+		since = m.claim.At.Time
+	}
+	timeout := v1alpha1.DefaultTimeout
+	if pin.Spec.Timeout != nil {
+		timeout = pin.Spec.Timeout.Duration
+	}
+	fail := func(reason v1alpha1.Reason, text string) *policy.Refusal {
+		return policy.Refuse(reason, "%s: %s", m.addOn, text)
+	}
+	failAt := func(t time.Time, reason v1alpha1.Reason, text string) (standing, *policy.Refusal, time.Time) {
+		if now.Before(t) {
+			return inProgress, nil, t
+		}
+		return failed, fail(reason, text), time.Time{}
+	}
+	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
+	lastSeen := cmp.Or(status.LastSeenAt, &metav1.Time{}).Time
+
+	switch {
+	case pin.DeletionTimestamp != nil || !version.Same(pin.Spec.DesiredVersion, m.to):
+		return leftOut, fail(v1alpha1.ReasonSuperseded, "someone else has edited or deleted the pin"), time.Time{}
+	case changes > 0 && m.claim != nil && m.claim.CatchUp && (!pin.Current() || !status.State.Final()):
+		return leftOut, fail(v1alpha1.ReasonAgentSilent, fmt.Sprintf("pinned to %s for the cluster's return", m.to)), time.Time{}
+	case !pin.Current() || ready == nil:
+		return inProgress, nil, time.Time{}
+	case status.State == v1alpha1.StateFailed:
+		return failed, fail(status.Reason, status.Message), time.Time{}
+	case pin.Unreachable() && status.State == v1alpha1.StateSucceeded &&
+		(soak == 0 || changes == 0 || (status.CompletedAt != nil && !lastSeen.Before(status.CompletedAt.Add(soak)))):
+		return succeeded, nil, time.Time{}
+	case pin.Unreachable():
+		return failAt(later(since, lastSeen).Add(timeout), v1alpha1.ReasonAgentSilent, "the cluster fell silent after it started; the upgrade may have cut it off")
+	case status.State == v1alpha1.StatePending && stuck(status.Reason):
+		return failAt(since.Add(time.Duration(changes)*timeout), status.Reason, status.Message)
+	case status.State != v1alpha1.StateSucceeded || ready.Status == metav1.ConditionUnknown:
+		return inProgress, nil, time.Time{}
+	case ready.Status == metav1.ConditionFalse:
+		return failed, fail(v1alpha1.Reason(ready.Reason), ready.Message), time.Time{}
+	}
+	// That is on the hub's clock, and starts again after any illness.
+	if soaked := later(since, ready.LastTransitionTime.Time).Add(soak); soak > 0 && now.Before(soaked) {
+		return inProgress, nil, soaked
+	}
+	return succeeded, nil, time.Time{}
+}
+
+// stuck reports whether a wait will not end with time alone.
+func stuck(reason v1alpha1.Reason) bool {
+	return reason.NeedsPerson() || reason == v1alpha1.ReasonRequirementNotMet || reason == v1alpha1.ReasonRequiredByAnother
+}
+
+// sooner returns the earlier of two times, where zero means never.
+func sooner(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
