@@ -72,6 +72,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	group("Offer versions:", a.publishCommand(), a.importCommand(), a.versionsCommand())
 	group("Change clusters:", a.pinCommand(), a.rollbackCommand(), a.retryCommand(), a.uninstallCommand())
+	group("Change the fleet:", a.planCommand(), a.upgradeCommand(), a.rolloutCommand())
 	group("Choose when:", a.freezeCommand(), a.unfreezeCommand(), a.windowsCommand())
 	group("Inspect the fleet:", a.statusCommand(), a.infoCommand(), a.historyCommand())
 	return root

@@ -118,6 +118,18 @@ func (h *hub) schedules() *gentype.ClientWithList[*v1alpha1.MaintenanceSchedule,
 		func() *v1alpha1.MaintenanceScheduleList { return &v1alpha1.MaintenanceScheduleList{} })
 }
 
+func (h *hub) rollouts() *gentype.ClientWithList[*v1alpha1.AddOnRollout, *v1alpha1.AddOnRolloutList] {
+	return gentype.NewClientWithList("addonrollouts", h.requests, h.parameters, "",
+		func() *v1alpha1.AddOnRollout { return &v1alpha1.AddOnRollout{} },
+		func() *v1alpha1.AddOnRolloutList { return &v1alpha1.AddOnRolloutList{} })
+}
+
+func (h *hub) catalogs() *gentype.ClientWithList[*v1alpha1.AddOnCatalog, *v1alpha1.AddOnCatalogList] {
+	return gentype.NewClientWithList("addoncatalogs", h.requests, h.parameters, "",
+		func() *v1alpha1.AddOnCatalog { return &v1alpha1.AddOnCatalog{} },
+		func() *v1alpha1.AddOnCatalogList { return &v1alpha1.AddOnCatalogList{} })
+}
+
 // warnings prints each of the server's warnings once.
 type warnings struct {
 	app  *app

@@ -1,0 +1,153 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+func specFor(line string) (v1alpha1.AddOnRolloutSpec, error) {
+	var flags rolloutFlags
+	cmd := &cobra.Command{}
+	(&app{}).addRolloutFlags(cmd, &flags)
+	if err := cmd.ParseFlags(strings.Fields(line)); err != nil {
+		return v1alpha1.AddOnRolloutSpec{}, err
+	}
+	if err := cmd.PreRunE(cmd, nil); err != nil {
+		return v1alpha1.AddOnRolloutSpec{}, err
+	}
+	return flags.spec(cmd.Flags().Args(), now)
+}
+
+func wantYAML(t *testing.T, value any, want string) {
+	t.Helper()
+	var out strings.Builder
+	must(t, formatYAML.print(&out, value))
+	wantText(t, out.String(), want)
+}
+
+func wantRefusal(t *testing.T, what string, err error, phrase string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), phrase) {
+		t.Errorf("%s: got the error %v, want one that says %q", what, err, phrase)
+	}
+}
+
+func TestRolloutFromFlags(t *testing.T) {
+	spec, err := specFor("hello@v1.1.0 logs@2.0.0 -l stage=dev,zone!=eu --placement default/edge --cluster a,b,a --canary a " +
+		"--max-concurrency 10% --max-failures 2 --soak 1h --offline --partial-ok --unreachable skip --install --allow-rollback --at 2h")
+	must(t, err)
+	wantYAML(t, spec, `
+allowRollback: true
+clusters:
+  labelSelector:
+    matchExpressions:
+    - key: stage
+      operator: In
+      values:
+      - dev
+    - key: zone
+      operator: NotIn
+      values:
+      - eu
+  matchers:
+  - value: a
+  - value: b
+  placementRef:
+    name: edge
+    namespace: default
+install: true
+mode: Offline
+partialOK: true
+startTime: "2027-03-10T14:00:00Z"
+targets:
+- addOn: hello
+  version: 1.1.0
+- addOn: logs
+  version: 2.0.0
+unreachable: Skip
+waves:
+- clusters:
+    matchers:
+    - value: a
+  maxConcurrency: 1
+  name: canary
+  soak: 1h0m0s
+- maxConcurrency: 10%
+  maxFailures: 2
+  name: rest
+  soak: 1h0m0s
+`)
+	spec, err = specFor("--recommended hello --all")
+	must(t, err)
+	wantYAML(t, spec, `
+clusters:
+  all: true
+targets:
+- addOn: hello
+  version: recommended
+`)
+}
+
+func TestRolloutFlagsNameTheMistake(t *testing.T) {
+	for line, phrase := range map[string]string{
+		"--all":                               "missing ADDON@VERSION",
+		"hello --all":                         "not ADDON@VERSION",
+		"hello@1.1 --all":                     "not a full version",
+		"a@1.0.0 a@2.0.0 --all":               "named twice",
+		"a@1.0.0 --recommended --all":         "one or the other",
+		"a@1.0.0":                             "no clusters are selected",
+		"a@1.0.0 --canary x":                  "no clusters are selected",
+		"a@1.0.0 --selector= --cluster x":     "--selector is empty",
+		"a@1.0.0 --cluster= -l a=b":           "--cluster is empty",
+		"a@1.0.0 --all --canary=,":            "--canary is empty",
+		"a@1.0.0 --all -l a=b":                "--all is the whole fleet",
+		"a@1.0.0 -l a>1":                      "compares numbers",
+		"a@1.0.0 --placement edge":            "not NAMESPACE/NAME",
+		"a@1.0.0 --cluster x --canary y":      "add it to --cluster",
+		"a@1.0.0 --all --max-concurrency 0":   "a number from 1",
+		"a@1.0.0 --all --max-failures 101%":   "a number from 0",
+		"a@1.0.0 --all --soak -1h":            "too short",
+		"a@1.0.0 --all --at 2027-03-10T07:00": "2027-03-10 07:00:00 +00:00 has passed",
+	} {
+		_, err := specFor(line)
+		wantRefusal(t, line, err, phrase)
+	}
+}
+
+func TestRecommendedListsOnlyWhatHasSomethingToDo(t *testing.T) {
+	catalog := func(name string, recommended ...v1alpha1.Recommendation) v1alpha1.AddOnCatalog {
+		return v1alpha1.AddOnCatalog{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.AddOnCatalogSpec{Recommended: recommended}}
+	}
+	cluster := func(name, kubernetes string) (c clusterv1.ManagedCluster) {
+		c.Name, c.Status.Version.Kubernetes = name, kubernetes
+		return c
+	}
+	all := []v1alpha1.AddOnCatalog{
+		catalog("hello", v1alpha1.Recommendation{KubernetesVersion: "1.31.x", Version: "1.2.0"}, v1alpha1.Recommendation{Version: "1.0.0"}),
+		catalog("logs", v1alpha1.Recommendation{KubernetesVersion: "1.31.x", Version: "v1.1.0"}),
+		catalog("plain"),
+	}
+	_, err := recommending(all, []v1alpha1.RolloutTarget{{AddOn: "plain"}})
+	wantRefusal(t, "plain", err, "plain has no recommended versions")
+	catalogs, err := recommending(all, nil)
+	must(t, err)
+	clusters := []clusterv1.ManagedCluster{cluster("a", "v1.31.2-eks"), cluster("b", "v1.31.0"), cluster("c", "v1.30.0")}
+	pins := []v1alpha1.AddOnPin{*newPin(at("a", "hello")), *newPin(at("b", "hello")), *newPin(at("c", "hello")), *newPin(at("a", "logs"))}
+
+	wantText(t, shortfallTable(shortfalls(&v1alpha1.AddOnRolloutSpec{}, catalogs, clusters, pins)), `
+ADD-ON   CURRENT   RECOMMENDED   CLUSTERS
+hello    1.1.0     1.2.0         a, b
+`)
+	wantText(t, shortfallTable(shortfalls(&v1alpha1.AddOnRolloutSpec{Install: true, AllowRollback: true}, catalogs, clusters, pins)), `
+ADD-ON   CURRENT   RECOMMENDED   CLUSTERS
+hello    1.1.0     1.2.0         a, b
+hello    1.1.0     1.0.0         c
+logs     none      1.1.0         b
+`)
+}

@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/message"
+)
+
+func (a *app) rolloutStatusCommand() *cobra.Command {
+	var (
+		output format
+		watch  bool
+	)
+	cmd := &cobra.Command{
+		Use:               "status [NAME]",
+		Short:             "Show a rollout's waves and clusters, or list all rollouts",
+		Example:           "  pinion rollout status\n  pinion rollout status hello-x7k2p --watch",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeArguments(suggestRollouts),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			if watch && len(args) == 0 {
+				return usageError(cmd, errors.New("missing NAME: --watch follows one rollout"))
+			}
+			h, err := a.connect()
+			if err != nil {
+				return err
+			}
+			if len(args) == 0 {
+				return a.printRollouts(ctx, h, output)
+			}
+			switch r, err := h.getRollout(ctx, args[0]); {
+			case err != nil:
+				return err
+			case watch:
+				return a.watchRollout(ctx, h, r, output)
+			case output.structured():
+				return output.print(a.Out, printable(*r))
+			default:
+				fmt.Fprint(a.Out, rolloutText(r, a.clock.Now()))
+				return nil
+			}
+		},
+	}
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "follow the rollout until it has finished")
+	output.addFlag(cmd)
+	return cmd
+}
+
+func (a *app) printRollouts(ctx context.Context, h *hub, output format) error {
+	switch rollouts, err := h.listRollouts(ctx); {
+	case err != nil:
+		return err
+	case output.structured():
+		return output.print(a.Out, listOf(rollouts))
+	case len(rollouts) == 0:
+		fmt.Fprintln(a.ErrOut, "There are no rollouts. Start one with pinion upgrade.")
+	default:
+		fmt.Fprint(a.Out, rolloutTable(rollouts, a.clock.Now()))
+	}
+	return nil
+}
+
+// watchRollout shows a rollout until it has finished or ctx ends. As JSON or
+// YAML it prints the rollout each time that it changes.
+func (a *app) watchRollout(ctx context.Context, h *hub, r *v1alpha1.AddOnRollout, output format) error {
+	var (
+		p        = &rolloutProgress{out: a.logFor(output)}
+		printed  string
+		printErr error
+	)
+	if !output.structured() {
+		p.screen = newScreen(a.Out)
+		p.say(rolloutHeading(r, a.clock.Now()) + "\n")
+	}
+	r, err := a.followRollout(ctx, h, r, 0, p.say, func(r *v1alpha1.AddOnRollout) bool {
+		if !output.structured() {
+			p.show(r)
+		} else if r.ResourceVersion != printed {
+			if output == formatYAML {
+				fmt.Fprintln(a.Out, "---")
+			}
+			printed, printErr = r.ResourceVersion, output.print(a.Out, printable(*r))
+		}
+		return finished(r) || printErr != nil
+	})
+	if !output.structured() {
+		p.end(r)
+	}
+	if errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return cmp.Or(err, printErr)
+}
+
+// listRollouts returns the newest first.
+func (h *hub) listRollouts(ctx context.Context) ([]v1alpha1.AddOnRollout, error) {
+	list, err := h.rollouts().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, h.explain(err)
+	}
+	slices.SortFunc(list.Items, func(a, b v1alpha1.AddOnRollout) int {
+		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), strings.Compare(a.Name, b.Name))
+	})
+	return list.Items, nil
+}
+
+func (h *hub) getRollout(ctx context.Context, name string) (*v1alpha1.AddOnRollout, error) {
+	r, err := h.rollouts().Get(ctx, name, metav1.GetOptions{})
+	if !absent(err) {
+		return r, h.explain(err)
+	}
+	if known, _ := suggestRollouts(ctx, h, nil); len(known) > 0 {
+		return nil, fmt.Errorf("unknown rollout %q: use one of %s", name, message.List(known, maxNamed))
+	}
+	return nil, fmt.Errorf("unknown rollout %q: start one with pinion upgrade", name)
+}
+
+func suggestRollouts(ctx context.Context, h *hub, _ []string) ([]string, error) {
+	rollouts, err := h.listRollouts(ctx)
+	var names []string
+	for _, r := range rollouts {
+		names = append(names, r.Name)
+	}
+	return names, err
+}

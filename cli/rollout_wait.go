@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// followRollout reads a rollout again and again, until visit returns true or
+// ctx ends, and returns it as it was last seen. It outlasts an outage of the
+// hub, of which it tells say. A timeout of zero means none.
+func (a *app) followRollout(ctx context.Context, h *hub, r *v1alpha1.AddOnRollout, timeout time.Duration, say func(string), visit func(*v1alpha1.AddOnRollout) bool) (*v1alpha1.AddOnRollout, error) {
+	var deadline <-chan time.Time
+	if timeout > 0 {
+		timer := a.clock.NewTimer(timeout)
+		defer timer.Stop()
+		deadline = timer.C()
+	}
+	ticker := a.clock.NewTicker(redrawInterval)
+	defer ticker.Stop()
+	for lost := false; !visit(r); {
+		select {
+		case <-ticker.C():
+		case <-deadline:
+			return r, fmt.Errorf("stopped waiting after %s", timeout)
+		case <-ctx.Done():
+			return r, h.explain(ctx.Err())
+		}
+		switch next, err := h.rollouts().Get(ctx, r.Name, metav1.GetOptions{}); {
+		case ctx.Err() != nil:
+			return r, h.explain(ctx.Err())
+		case absent(err), err == nil && next.UID != r.UID:
+			return r, errRolloutDeleted
+		case err == nil:
+			if lost {
+				say(connectionText(event{kind: hubRegained}))
+			}
+			r, lost = next, false
+		// An API server that is starting refuses everyone for a moment.
+		case lost:
+		case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
+			return r, h.explain(err)
+		default:
+			lost = true
+			say(connectionText(event{kind: hubLost, err: h.explain(err)}))
+		}
+	}
+	return r, nil
+}
+
+var errRolloutDeleted = errors.New("the rollout was deleted: see where its clusters stand with pinion status")
+
+// rolloutProgress shows a rollout as it moves: on a terminal, as live bars;
+// elsewhere, as each line that has changed.
+type rolloutProgress struct {
+	out    io.Writer
+	screen *screen
+	shown  []string
+}
+
+func (p *rolloutProgress) show(r *v1alpha1.AddOnRollout) {
+	lines := progressLines(r)
+	if p.screen != nil {
+		last := len(lines) - 1
+		p.screen.draw(append(lines[:last], p.screen.wrap(lines[last])...))
+		return
+	}
+	// The moment before the hub answers is worth a live line, but not a lasting one.
+	if r.Status.State == "" {
+		return
+	}
+	for _, line := range lines {
+		if !slices.Contains(p.shown, line) {
+			fmt.Fprintln(p.out, line)
+		}
+	}
+	p.shown = lines
+}
+
+// say writes a line that stays, above the live ones.
+func (p *rolloutProgress) say(line string) {
+	if p.screen != nil {
+		p.screen.draw(nil)
+	}
+	fmt.Fprintln(p.out, line)
+}
+
+// end leaves the last state in full, whatever the terminal's size, with the clusters that did not succeed.
+func (p *rolloutProgress) end(r *v1alpha1.AddOnRollout) {
+	if p.screen != nil {
+		p.screen.draw(nil)
+		p.screen = nil
+	}
+	p.show(r)
+	fmt.Fprint(p.out, paragraph(noteLines(&r.Status)))
+}
+
+// awaitRollout shows a rollout until it has finished or needs a person.
+func (a *app) awaitRollout(ctx context.Context, h *hub, r *v1alpha1.AddOnRollout, out io.Writer, timeout time.Duration) (*v1alpha1.AddOnRollout, error) {
+	p := &rolloutProgress{out: out, screen: newScreen(out)}
+	r, err := a.followRollout(ctx, h, r, timeout, p.say, func(r *v1alpha1.AddOnRollout) bool {
+		p.show(r)
+		return finished(r) || stalled(r)
+	})
+	p.end(r)
+	switch {
+	case errors.Is(err, errRolloutDeleted):
+		return r, err
+	case err != nil:
+		return r, fmt.Errorf("%w; the rollout goes on: follow it with pinion rollout status %s --watch", err, r.Name)
+	}
+	return r, rolloutError(r)
+}
+
+// rolloutError is nil only for a rollout that has finished well enough.
+func rolloutError(r *v1alpha1.AddOnRollout) error {
+	switch outcome := r.Status.Outcome; {
+	case !finished(r):
+		return fmt.Errorf("rollout %s needs a person: %s", r.Name, remedy(r))
+	case outcome == v1alpha1.OutcomeSuccess, outcome == v1alpha1.OutcomePartial:
+		return nil
+	case len(r.Status.FromVersions) == 0:
+		return fmt.Errorf("rollout %s ended with the outcome %s, and moved no pin", r.Name, outcome)
+	default:
+		return fmt.Errorf("rollout %s ended with the outcome %s: to put back the pins that it moved, run pinion rollout undo %[1]s", r.Name, outcome)
+	}
+}
