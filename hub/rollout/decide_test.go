@@ -1,0 +1,134 @@
+package rollout
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/conditions"
+)
+
+func TestRollouts(t *testing.T) {
+	const soak = 10 * time.Minute
+	canary := func() *world { return newWorld(3, singly(named("canary", "c0"), soak), named("rest")) }
+	queue := func() *world { return newWorld(3, singly(named("all"), 0)) }
+	silent := func(policy v1alpha1.UnreachablePolicy) *world {
+		return queue().with(func(w *world) { w.silence(0, true).rollout.Spec.Unreachable = policy }).succeed(1).succeed(2).step()
+	}
+	undo := func(w *world) {
+		w.pin(1).Spec.DesiredVersion = "1.2.0"
+		w.rollout.Name, w.rollout.UID, w.rollout.Spec.Undo, w.rollout.Status = "undo", "undo", "run", v1alpha1.AddOnRolloutStatus{}
+	}
+	for name, c := range map[string]struct {
+		got  *world
+		want string
+	}{
+		"a soak starts at this attempt's success": {canary().step().after(time.Hour).succeed(0).after(soak - time.Second), "Running RollingOut ; c0"},
+		"and the next wave at its end":            {canary().step().succeed(0).with(func(w *world) { w.now = w.wake }), "Running RollingOut ; c0 c1 c2"},
+		"illness in the soak stops it":            {canary().step().succeed(0).show(0, conditions.Unhealthy).step(), "Finished TooManyFailures Failure; c0; c0 Reported"},
+		"a failure within the budget does not": {
+			queue().with(func(w *world) { w.rollout.Spec.Waves[0].MaxFailures = new(intstr.FromString("34%")) }).report(0, v1alpha1.StateFailed).step().succeed(1).succeed(2),
+			"Finished Completed Partial; c0 c1 c2; c0 Reported",
+		},
+		"an empty canary holds it": {newWorld(2, named("canary", "typo"), named("rest")).step(), "Running EmptyWave ;"},
+		"a cluster in no wave is listed, one in two moved once": {
+			newWorld(3, named("a", "c0"), named("b", "c0", "c1")).step().succeed(0).succeed(1), "Finished Completed Partial; c0 c1; c2 InNoWave",
+		},
+		"one finding stops it before any change": {queue().with(func(w *world) { w.refused["c2"] = true }), "Finished ChecksFailed Failure;; c2 ChecksFailed"},
+		"unless partialOK": {
+			queue().with(func(w *world) { w.refused["c0"], w.rollout.Spec.PartialOK = true, true }), "Running RollingOut ; c1; c0 ChecksFailed",
+		},
+		"a hold or a closed window takes no slot": {
+			queue().with(func(w *world) { w.pin(0).Spec.Hold, w.opens["c1"] = &v1alpha1.Hold{}, w.now.Add(time.Hour) }), "Running RollingOut ; c2; c0 Held",
+		},
+		"a silent cluster is waited for": {silent(v1alpha1.UnreachableWait), "Running WaitingForClusters ; c1 c2"},
+		"or skipped":                     {silent(v1alpha1.UnreachableSkip), "Finished Completed Partial; c1 c2; c0 AgentSilent"},
+		"or pinned for its return":       {silent(v1alpha1.UnreachableCatchUp), "Finished Completed Partial; c0 c1 c2; c0 AgentSilent"},
+		"one that falls silent keeps its slot": {
+			queue().step().report(0, v1alpha1.StateInProgress).silence(0, true).after(v1alpha1.DefaultTimeout - time.Second), "Running RollingOut ; c0",
+		},
+		"and fails at the timeout": {
+			queue().step().report(0, v1alpha1.StateInProgress).silence(0, true).after(v1alpha1.DefaultTimeout), "Finished TooManyFailures Failure; c0; c0 AgentSilent",
+		},
+		"another writer's edit stands": {queue().step().with(func(w *world) { w.pin(0).Spec.DesiredVersion = "1.0.0" }), "Running RollingOut ; c1; c0 Superseded"},
+		"a claimed cluster stays, and a new one joins": {
+			queue().step().with(func(w *world) {
+				w.rollout.Spec.Clusters = *named("", "c3").Clusters
+				w.join()
+			}).succeed(0).succeed(3),
+			"Finished Completed Success; c0 c3",
+		},
+		"a later rollout waits for an earlier one": {
+			newWorld(1).step().with(func(w *world) {
+				w.others, w.rollout.UID, w.rollout.Status = sets.New[types.UID]("run"), "later", v1alpha1.AddOnRolloutStatus{}
+			}),
+			"Running WaitingForClusters ; c0",
+		},
+		"approval": {newWorld(1, v1alpha1.Wave{Name: "all", Approval: v1alpha1.ApprovalManual}).step(), "Running WaitingForApproval ;"},
+		"a pause":  {queue().step().with(func(w *world) { w.rollout.Spec.Paused = true }).succeed(0), "Paused Paused ; c0"},
+		"an abort withdraws what has not started": {
+			newWorld(2).step().report(0, v1alpha1.StateInProgress).with(func(w *world) { w.rollout.Spec.Aborted = true }).succeed(0), "Finished Aborted Aborted; c0",
+		},
+		"an undo spares later edits": {newWorld(2).step().succeed(0, 1).with(undo).succeed(0), "Finished Completed Success;"},
+		"a restored one never runs": {
+			newWorld(1).with(func(w *world) { w.rollout.Labels = map[string]string{v1alpha1.VeleroRestoreLabel: "x"} }), "Finished Restored Aborted;",
+		},
+		"each cluster gets its own recommendation": {
+			newWorld(2).with(func(w *world) {
+				w.rollout.Spec.Targets[0].Version, w.clusters[1].kubernetes = v1alpha1.Recommended, "v1.31.2-eks-1"
+				w.recommended = []v1alpha1.AddOnRecommendation{{AddOn: "hello", Recommendation: v1alpha1.Recommendation{KubernetesVersion: "1.31.x", Version: "1.1.0"}}}
+			}),
+			"Running RollingOut ; c1",
+		},
+	} {
+		if got := c.got.summary(); got != c.want {
+			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
+		}
+	}
+}
+
+func TestTheForecastCountsWindowsAndSoaks(t *testing.T) {
+	w := newWorld(3, singly(named("canary", "c0", "c1"), time.Hour), named("rest"))
+	w.with(func(w *world) { w.rollout.Spec.DryRun, w.opens["c0"] = true, w.now.Add(5*time.Hour) })
+	var got []string
+	for _, entry := range w.rollout.Status.Forecast {
+		got = append(got, fmt.Sprint(entry.Cluster, " ", entry.Wave, " ", entry.ExpectedStart.Sub(w.now)))
+	}
+	if want := "c1 canary 0s, c0 canary 5h0m0s, c2 rest 6h0m0s"; strings.Join(got, ", ") != want || w.summary() != "Finished Completed Success;" {
+		t.Errorf("got %v: %s", got, w.summary())
+	}
+}
+
+// halfway returns a large fleet of which half has failed and half is running.
+func halfway(clusters int) *world {
+	w := newWorld(clusters, v1alpha1.Wave{Name: "all", MaxFailures: new(intstr.FromString("100%"))})
+	p := decide(w.snapshot, w.now)
+	w.rollout.Status = p.status
+	for i, e := range p.edits {
+		w.clusters[i].pins[0] = claimedPin{pin: e.after, claim: e.after.Claim()}
+		w.report(i, []v1alpha1.State{v1alpha1.StateFailed, v1alpha1.StateInProgress}[i%2])
+		e.after.Status.Message = strings.Repeat("x", v1alpha1.MaxMessageBytes)
+	}
+	return w
+}
+
+func TestALargeFailureStaysSmall(t *testing.T) {
+	status := halfway(5000).step().rollout.Status
+	if data, err := json.Marshal(status); err != nil || status.Clusters.Failed != 2500 || len(data) > 32<<10 {
+		t.Errorf("%+v in %d bytes: %v", status.Clusters, len(data), err)
+	}
+}
+
+func BenchmarkDecide10000(b *testing.B) {
+	w := halfway(10_000)
+	for b.Loop() {
+		decide(w.snapshot, w.now)
+	}
+}
