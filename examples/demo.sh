@@ -31,6 +31,13 @@ run() {
 	eval "$1" || fail "that command should have succeeded."
 }
 
+fails() {
+	show "$1"
+	if eval "$1"; then
+		fail "that command should have failed."
+	fi
+}
+
 # refused COMMAND TEXT runs a command that must fail and mention TEXT.
 refused() {
 	local output
@@ -108,12 +115,20 @@ run "kubectl wait addonpin hello -n edge-1 --for condition=Ready --timeout 2m"
 run 'pinion history hello --cluster edge-1'
 expect edge-1 "Rollback Succeeded 1.0.0" 1.0.0
 
+step "A rollout tries the broken version on a canary, and stops before the other clusters"
+run 'pinion plan hello@1.2.0 --canary edge-3'
+run "kubectl patch addonpin hello -n edge-3 --type merge -p '{\"spec\":{\"timeout\":\"10s\"}}'"
+fails 'pinion upgrade hello@1.2.0 --all --canary edge-3 --name try-1.2.0 --wait --wait-timeout 2m'
+run 'pinion rollout status'
+[ "$(kubectl get addonrollout try-1.2.0 -o jsonpath='{.status.outcome}')" = Failure ] || fail "the rollout should have failed."
+expect edge-3 "Upgrade Failed 1.0.0 Succeeded" 1.0.0
+expect edge-1 "Rollback Succeeded 1.0.0" 1.0.0
+expect edge-2 "Install Succeeded 1.0.0" 1.0.0
+run 'pinion rollout undo try-1.2.0 --wait --wait-timeout 2m'
+expect edge-3 "Rollback Succeeded 1.0.0" 1.0.0
+
 step "A broken version fails at its timeout, and the cluster goes back by itself"
-command='pinion pin hello 1.2.0 --cluster edge-2 --timeout 10s --wait --wait-timeout 2m'
-show "$command"
-if eval "$command"; then
-	fail "that command should have failed."
-fi
+fails 'pinion pin hello 1.2.0 --cluster edge-2 --timeout 10s --wait --wait-timeout 2m'
 expect edge-2 "Upgrade Failed 1.0.0 Succeeded" 1.0.0
 
 step "The fleet's status"
