@@ -184,7 +184,7 @@ A pin that someone has edited since is left alone.`,
 }
 
 func undoSpec(r *v1alpha1.AddOnRollout) (v1alpha1.AddOnRolloutSpec, error) {
-	spec := v1alpha1.AddOnRolloutSpec{Targets: r.Spec.Targets, RolloutTemplate: r.Spec.RolloutTemplate, Undo: r.Name}
+	spec := v1alpha1.AddOnRolloutSpec{RolloutTemplate: r.Spec.RolloutTemplate, Undo: r.Name}
 	switch {
 	case !finished(r):
 		return spec, fmt.Errorf("rollout %s has not finished: wait for it, or end it with pinion rollout abort %[1]s", r.Name)
@@ -193,6 +193,11 @@ func undoSpec(r *v1alpha1.AddOnRollout) (v1alpha1.AddOnRolloutSpec, error) {
 	}
 	// The claims on the pins choose the clusters, whatever has become of their labels.
 	spec.Clusters = v1alpha1.ClusterSelector{All: true}
+	// A pin that was moved may have left the range that its target is limited to.
+	for _, target := range r.Spec.Targets {
+		target.From = ""
+		spec.Targets = append(spec.Targets, target)
+	}
 	// Without selectors the first wave would take every cluster, at a canary's pace, and leave the others empty.
 	if n := len(spec.Waves); n > 0 {
 		last := spec.Waves[n-1]

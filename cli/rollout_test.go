@@ -14,7 +14,7 @@ import (
 // awaitingApproval returns a rollout whose canary has passed.
 func awaitingApproval() *v1alpha1.AddOnRollout {
 	r := &v1alpha1.AddOnRollout{ObjectMeta: metav1.ObjectMeta{Name: "spring", CreationTimestamp: *before(time.Hour)}}
-	r.Spec.Targets = []v1alpha1.RolloutTarget{{AddOn: "hello", Version: "1.1.0"}}
+	r.Spec.Targets = []v1alpha1.RolloutTarget{{AddOn: "hello", Version: "1.1.0", From: "1.0.x"}}
 	r.Spec.Clusters.Matchers = byName([]string{"edge-1"})
 	r.Spec.Waves = []v1alpha1.Wave{
 		{Name: "canary", Clusters: &r.Spec.Clusters, Soak: &metav1.Duration{Duration: time.Hour}},
