@@ -61,7 +61,7 @@ func privilegedChanges(old, pin *v1alpha1.AddOnPin) []string {
 		{"metadata.ownerReferences", old.UID != "" && slices.ContainsFunc(pin.OwnerReferences, func(owner metav1.OwnerReference) bool {
 			return !slices.ContainsFunc(old.OwnerReferences, func(had metav1.OwnerReference) bool { return had.UID == owner.UID })
 		})},
-		{"a rollout's claim", pin.Annotations[v1alpha1.ClaimAnnotation] != "" && old.Annotations[v1alpha1.ClaimAnnotation] != pin.Annotations[v1alpha1.ClaimAnnotation]},
+		{"a rollout's claim", old.Annotations[v1alpha1.ClaimAnnotation] != pin.Annotations[v1alpha1.ClaimAnnotation]},
 		{"the mark of a restore", beingRestored(old, pin)},
 	} {
 		if change.made {

@@ -63,6 +63,9 @@ func mutatePin(pin, old *unstructured.Unstructured, user string) field.ErrorList
 		requester = user
 	}
 	stamp(pin, requester)
+	if claim := old.GetAnnotations()[v1alpha1.ClaimAnnotation]; claim != "" {
+		pin.SetAnnotations(labels.Merge(labels.Set{v1alpha1.ClaimAnnotation: claim}, pin.GetAnnotations()))
+	}
 	if specField(pin, "deletionPolicy") == string(v1alpha1.DeletionUninstall) && pin.GetDeletionTimestamp() == nil {
 		controllerutil.AddFinalizer(pin, v1alpha1.UninstallFinalizer)
 	}

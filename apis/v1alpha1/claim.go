@@ -43,10 +43,11 @@ func (p *AddOnPin) Claim() *Claim {
 	return &claim
 }
 
-// SetClaim sets the pin's claim, or removes it if claim is nil.
+// SetClaim sets the pin's claim. A nil one empties the annotation: admission puts
+// back one that is merely absent, as it is after a replace.
 func (p *AddOnPin) SetClaim(claim *Claim) {
 	if claim == nil {
-		delete(p.Annotations, ClaimAnnotation)
+		metav1.SetMetaDataAnnotation(&p.ObjectMeta, ClaimAnnotation, "")
 		return
 	}
 	text, _ := json.Marshal(claim) // it has only strings, numbers and a time

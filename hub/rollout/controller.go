@@ -178,6 +178,15 @@ func (r *reconciler) edit(ctx context.Context, rollout *v1alpha1.AddOnRollout, e
 				return fmt.Errorf("edit the pin %s: %w", key, err)
 			}
 		}
+		mu.Lock()
+		defer mu.Unlock()
+		// This verdict is asked for only if the claims vanish, as they do with a deleted pin.
+		final, last := r.verdicts[rollout.Name].byCluster, edits[0]
+		if cluster := cmp.Or(last.after, last.before).Namespace; last.after != nil && last.after.Claim() != nil {
+			final[cluster] = verdict{refusal: policy.Refuse(v1alpha1.ReasonSuperseded, "someone else has deleted or taken over the pin")}
+		} else {
+			delete(final, cluster)
+		}
 		return nil
 	})
 }

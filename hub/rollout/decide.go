@@ -143,7 +143,6 @@ func (r *run) runWave() bool {
 	wave, progress := r.waves[r.current], &r.status.Waves[r.current]
 	var (
 		size, busy, active, ran int
-		failures                []string
 		queue, absent           []*member
 	)
 	for i := range r.all {
@@ -155,23 +154,23 @@ func (r *run) runWave() bool {
 			busy++
 		}
 		switch {
-		case m.standing == failed:
-			failures = append(failures, m.name)
 		case m.standing == succeeded:
 			ran++
 		case m.standing == inProgress:
 			active++
-		case m.standing == waiting && m.silent && r.rollout.Spec.Unreachable == v1alpha1.UnreachableCatchUp:
+		case m.standing == waiting && m.silent && r.rollout.Spec.Unreachable == v1alpha1.UnreachableCatchUp && !r.taken(m):
 			absent = append(absent, m)
 		case m.standing == waiting:
 			queue = append(queue, m)
 		}
 	}
 
-	if budget := scaled(wave.MaxFailures, size, 0, false); len(failures) > budget && progress.StartedAt != nil {
-		r.stop(v1alpha1.OutcomeFailure, v1alpha1.ReasonTooManyFailures, fmt.Sprintf(
-			"wave %s may have %s, and these failed: %s", wave.Name, message.Count(budget, "failure"), message.List(failures, namedClusters)))
-		return false
+	// A canary that falls ill after its wave has passed still stops the rest.
+	for w := range r.current + 1 {
+		if text := r.overBudget(w); text != "" {
+			r.stop(v1alpha1.OutcomeFailure, v1alpha1.ReasonTooManyFailures, text)
+			return false
+		}
 	}
 	if r.rollout.Spec.Paused {
 		r.say(v1alpha1.RolloutPaused, v1alpha1.ReasonPaused, "paused; started clusters finish. Run 'pinion rollout resume %s'", r.rollout.Name)
@@ -212,6 +211,26 @@ func (r *run) runWave() bool {
 	return false
 }
 
+// overBudget says how a wave that has begun has had too many failures, if it has.
+func (r *run) overBudget(w int) string {
+	var (
+		size     int
+		failures []string
+	)
+	for i := range r.all {
+		if m := &r.all[i]; m.wave == w && !m.uninvolved() {
+			if size++; m.standing == failed {
+				failures = append(failures, m.name)
+			}
+		}
+	}
+	budget := scaled(r.waves[w].MaxFailures, size, 0, false)
+	if len(failures) <= budget || r.status.Waves[w].StartedAt == nil {
+		return ""
+	}
+	return fmt.Sprintf("wave %s may have %s, and these failed: %s", r.waves[w].Name, message.Count(budget, "failure"), message.List(failures, namedClusters))
+}
+
 // start claims the clusters that are ready, up to slots, and says what the others wait for.
 func (r *run) start(queue []*member, slots int) (blocked []string) {
 	for _, m := range queue {
@@ -240,9 +259,14 @@ func (r *run) start(queue []*member, slots int) (blocked []string) {
 	return blocked
 }
 
-// taken reports whether a rollout that has not finished holds one of the pins to move.
+// taken reports whether another rollout holds one of the pins to move. An earlier
+// one does until it finishes, a later one only until that pin's step has ended,
+// so that two never wait for each other.
 func (r *run) taken(m *member) bool {
-	return slices.ContainsFunc(m.moves, func(one move) bool { return one.claim != nil && r.others.Has(one.claim.UID) })
+	return slices.ContainsFunc(m.moves, func(one move) bool {
+		return one.claim != nil && (r.earlier.Has(one.claim.UID) ||
+			(r.later.Has(one.claim.UID) && (!one.pin.Current() || !one.pin.Status.State.Final())))
+	})
 }
 
 func (r *run) claim(m *member, catchUp bool) {
@@ -294,7 +318,7 @@ func (r *run) windDown() {
 			pin := one.pin
 			switch {
 			case !version.Same(pin.Spec.DesiredVersion, one.to) || pin.DeletionTimestamp != nil:
-			case pin.Current() && pin.Status.State == v1alpha1.StatePending && pin.Status.StartedAt == nil && one.claim.From != one.to:
+			case one.unstarted():
 				restored := pin.DeepCopy()
 				restored.SetClaim(nil)
 				if restored.Spec.DesiredVersion = one.claim.From; one.claim.From == "" {
@@ -309,6 +333,13 @@ func (r *run) windDown() {
 	if !running {
 		r.finish(r.status.Outcome, r.status.Reason, "%s", r.status.Message)
 	}
+}
+
+// unstarted reports whether a claimed pin is as the rollout left it, and has not begun to change.
+func (m move) unstarted() bool {
+	status := &m.pin.Status
+	return m.pin.Current() && m.pin.Generation == m.claim.Generation && m.claim.From != m.to &&
+		status.State == v1alpha1.StatePending && status.StartedAt == nil && status.CurrentVersion != m.to
 }
 
 func (r *run) complete() {

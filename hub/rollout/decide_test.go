@@ -24,6 +24,7 @@ func TestRollouts(t *testing.T) {
 	}
 	undo := func(w *world) {
 		w.pin(1).Spec.DesiredVersion = "1.2.0"
+		w.pin(1).Generation++
 		w.rollout.Name, w.rollout.UID, w.rollout.Spec.Undo, w.rollout.Status = "undo", "undo", "run", v1alpha1.AddOnRolloutStatus{}
 	}
 	for name, c := range map[string]struct {
@@ -67,16 +68,40 @@ func TestRollouts(t *testing.T) {
 		},
 		"a later rollout waits for an earlier one": {
 			newWorld(1).step().with(func(w *world) {
-				w.others, w.rollout.UID, w.rollout.Status = sets.New[types.UID]("run"), "later", v1alpha1.AddOnRolloutStatus{}
+				w.earlier, w.rollout.UID, w.rollout.Status = sets.New[types.UID]("run"), "later", v1alpha1.AddOnRolloutStatus{}
 			}),
 			"Running WaitingForClusters ; c0",
+		},
+		"but an earlier one takes over a later one's finished pin": {
+			newWorld(1).step().report(0, v1alpha1.StateFailed).with(func(w *world) {
+				w.later, w.rollout.UID, w.rollout.Status = sets.New[types.UID]("run"), "earlier", v1alpha1.AddOnRolloutStatus{}
+			}),
+			"Running RollingOut ; c0",
+		},
+		"a canary that falls ill later still stops it": {
+			newWorld(2, named("canary", "c0"), v1alpha1.Wave{Name: "rest", Approval: v1alpha1.ApprovalManual}).step().succeed(0).show(0, conditions.Unhealthy).step(),
+			"Finished TooManyFailures Failure; c0; c0 Reported",
+		},
+		"a silent canary vouches for nothing": {
+			canary().with(func(w *world) {
+				w.pin(0).Spec.DesiredVersion = "1.1.0"
+				w.silence(0, true)
+			}),
+			"Running EmptyWave ; c0; c0 AgentSilent",
+		},
+		"an abort spares a finished pin whose later edit waits": {
+			queue().step().succeed(0).with(func(w *world) {
+				w.pin(0).Generation++
+				w.report(0, v1alpha1.StatePending).rollout.Spec.Aborted = true
+			}).step(),
+			"Finished Aborted Aborted; c0",
 		},
 		"approval": {newWorld(1, v1alpha1.Wave{Name: "all", Approval: v1alpha1.ApprovalManual}).step(), "Running WaitingForApproval ;"},
 		"a pause":  {queue().step().with(func(w *world) { w.rollout.Spec.Paused = true }).succeed(0), "Paused Paused ; c0"},
 		"an abort withdraws what has not started": {
 			newWorld(2).step().report(0, v1alpha1.StateInProgress).with(func(w *world) { w.rollout.Spec.Aborted = true }).succeed(0), "Finished Aborted Aborted; c0",
 		},
-		"an undo spares later edits": {newWorld(2).step().succeed(0, 1).with(undo).succeed(0), "Finished Completed Success;"},
+		"an undo spares later edits": {newWorld(2).step().succeed(0, 1).with(undo).succeed(0), "Finished Completed Partial;; c1 Superseded"},
 		"a restored one never runs": {
 			newWorld(1).with(func(w *world) { w.rollout.Labels = map[string]string{v1alpha1.VeleroRestoreLabel: "x"} }), "Finished Restored Aborted;",
 		},

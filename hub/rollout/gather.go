@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -22,7 +23,7 @@ import (
 
 // gather reads the snapshot, all but its outlook.
 func (r *reconciler) gather(ctx context.Context, rollout *v1alpha1.AddOnRollout) (s snapshot, err error) {
-	s = snapshot{rollout: rollout, others: sets.New[types.UID]()}
+	s = snapshot{rollout: rollout, earlier: sets.New[types.UID](), later: sets.New[types.UID]()}
 	if errs := policy.CheckRollout(&rollout.Spec); len(errs) > 0 {
 		s.problem = errs.ToAggregate().Error()
 	}
@@ -36,8 +37,12 @@ func (r *reconciler) gather(ctx context.Context, rollout *v1alpha1.AddOnRollout)
 		}
 	}
 	for i := range rollouts.Items {
-		if other := &rollouts.Items[i]; other.UID != rollout.UID && other.Status.State != v1alpha1.RolloutFinished {
-			s.others.Insert(other.UID)
+		switch other := &rollouts.Items[i]; {
+		case other.UID == rollout.UID || other.Status.State == v1alpha1.RolloutFinished:
+		case cmp.Or(other.CreationTimestamp.Compare(rollout.CreationTimestamp.Time), cmp.Compare(other.UID, rollout.UID)) < 0:
+			s.earlier.Insert(other.UID)
+		default:
+			s.later.Insert(other.UID)
 		}
 	}
 	for i := range fleet.Items {

@@ -34,8 +34,8 @@ type snapshot struct {
 	decided map[v1alpha1.PlacementReference]sets.Set[string]
 	// problem is why the rollout cannot be read or its Placements used, if so.
 	problem string
-	// others are the other rollouts that have not finished.
-	others sets.Set[types.UID]
+	// earlier and later are the other rollouts that have not finished, by when they were created.
+	earlier, later sets.Set[types.UID]
 	// recommended is what the catalogs say now.
 	recommended []v1alpha1.AddOnRecommendation
 	outlook
@@ -147,7 +147,7 @@ func (s snapshot) members(recommended []v1alpha1.AddOnRecommendation, current in
 		why := s.sortMoves(&m, recommended)
 		if len(m.claimed) > 0 {
 			m.wave = min(max(m.claimed[0].claim.Wave, 0), len(waves)-1)
-			m.judge(soakOf(waves[m.wave]), now)
+			s.judgeClaimed(&m, soakOf(waves[m.wave]), now)
 			members = append(members, m)
 			continue
 		}
@@ -172,6 +172,21 @@ func (s snapshot) members(recommended []v1alpha1.AddOnRecommendation, current in
 	return members
 }
 
+// judgeClaimed finds the standing of a cluster that has started. If only some of
+// its pins were claimed and the rest now cannot be, it has failed.
+func (s snapshot) judgeClaimed(m *member, soak time.Duration, now time.Time) {
+	if len(m.moves) > 0 {
+		s.screen(m, now)
+	}
+	refusal := m.why
+	if refusal != nil {
+		m.moves = nil
+	}
+	if m.judge(soak, now); refusal != nil {
+		m.set(failed, refusal)
+	}
+}
+
 // sortMoves works out what there is to do on a cluster, and returns why a target does not apply to it, if one does not.
 func (s snapshot) sortMoves(m *member, recommended []v1alpha1.AddOnRecommendation) (why *policy.Refusal) {
 	spec := &s.rollout.Spec
@@ -184,7 +199,11 @@ func (s snapshot) sortMoves(m *member, recommended []v1alpha1.AddOnRecommendatio
 			m.claimed = append(m.claimed, next)
 			continue
 		case spec.Undo != "":
-			if claim == nil || claim.Rollout != spec.Undo || !version.Same(claim.To, pin.Spec.DesiredVersion) || claim.From == claim.To {
+			if claim == nil || claim.Rollout != spec.Undo || claim.From == claim.To {
+				continue
+			}
+			if pin.Generation != claim.Generation {
+				why = policy.Refuse(v1alpha1.ReasonSuperseded, "the pin of %s has been edited since", target.AddOn)
 				continue
 			}
 			next.to = claim.From
@@ -242,7 +261,8 @@ func (m *member) judge(soak time.Duration, now time.Time) {
 	m.standing = succeeded
 	if len(m.moves) > 0 {
 		// A write was lost halfway through its claims.
-		m.standing, m.busy = inProgress, true
+		m.standing = inProgress
+		defer func() { m.busy = m.busy || m.standing == inProgress }()
 	}
 	for _, moves := range [][]move{m.claimed, m.there} {
 		for _, one := range moves {
@@ -268,7 +288,7 @@ func (m move) judge(changes int, soak time.Duration, now time.Time) (standing, *
 		timeout = pin.Spec.Timeout.Duration
 	}
 	fail := func(reason v1alpha1.Reason, text string) *policy.Refusal {
-		return policy.Refuse(reason, "%s: %s", m.addOn, text)
+		return &policy.Refusal{Reason: reason, Message: m.addOn + ": " + text}
 	}
 	failAt := func(t time.Time, reason v1alpha1.Reason, text string) (standing, *policy.Refusal, time.Time) {
 		if now.Before(t) {
@@ -288,8 +308,10 @@ func (m move) judge(changes int, soak time.Duration, now time.Time) (standing, *
 		return inProgress, nil, time.Time{}
 	case status.State == v1alpha1.StateFailed:
 		return failed, fail(status.Reason, status.Message), time.Time{}
+	case pin.Unreachable() && changes == 0:
+		return leftOut, fail(v1alpha1.ReasonAgentSilent, "it had the version already, but is silent, and so vouches for nothing"), time.Time{}
 	case pin.Unreachable() && status.State == v1alpha1.StateSucceeded &&
-		(soak == 0 || changes == 0 || (status.CompletedAt != nil && !lastSeen.Before(status.CompletedAt.Add(soak)))):
+		(soak == 0 || (status.CompletedAt != nil && !lastSeen.Before(status.CompletedAt.Add(soak)))):
 		return succeeded, nil, time.Time{}
 	case pin.Unreachable():
 		return failAt(later(since, lastSeen).Add(timeout), v1alpha1.ReasonAgentSilent, "the cluster fell silent after it started; the upgrade may have cut it off")
