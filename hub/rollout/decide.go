@@ -132,6 +132,9 @@ func (r *run) checkAll() bool {
 	case len(refused) > 0:
 		r.finish(v1alpha1.OutcomeFailure, v1alpha1.ReasonChecksFailed,
 			"nothing was changed, because the checks failed on %s. Put that right, or run with partialOK", message.List(refused, namedClusters))
+	case r.rollout.Spec.DryRun && r.emptyWave() != "":
+		r.finish(v1alpha1.OutcomeFailure, v1alpha1.ReasonEmptyWave,
+			"wave %s has no cluster to run the new version, and would hold the rollout. Check its selector and the clusters left out", r.emptyWave())
 	case r.rollout.Spec.DryRun:
 		r.finish(r.outcome(), v1alpha1.ReasonCompleted, "a dry run: nothing was changed")
 	}
@@ -196,7 +199,7 @@ func (r *run) runWave() bool {
 		r.say(v1alpha1.RolloutRunning, v1alpha1.ReasonRollingOut, "wave %s is running", wave.Name)
 	case len(queue) > 0:
 		r.say(v1alpha1.RolloutRunning, v1alpha1.ReasonWaitingForClusters, "wave %s waits for %s", wave.Name, message.List(blocked, namedClusters))
-	case ran == 0 && (size > 0 || wave.Clusters != nil || r.current == 0):
+	case ran == 0 && r.mustRun(r.current, size):
 		r.say(v1alpha1.RolloutRunning, v1alpha1.ReasonEmptyWave,
 			"no cluster of wave %s has run the new version, so it does not pass. Check its selector and status.leftOut, or abort", wave.Name)
 	case len(absent) > 0:
@@ -209,6 +212,30 @@ func (r *run) runWave() bool {
 		return true
 	}
 	return false
+}
+
+// mustRun reports whether a wave passes only once a cluster has run the new
+// version. The exceptions are a later wave of all that remain, when none do, and
+// an undo, which proves nothing.
+func (r *run) mustRun(w, size int) bool {
+	return r.rollout.Spec.Undo == "" && (size > 0 || r.waves[w].Clusters != nil || w == 0)
+}
+
+// emptyWave names the first wave that could not pass as things stand, if any.
+func (r *run) emptyWave() string {
+	size, able := make([]int, len(r.waves)), make([]bool, len(r.waves))
+	for i := range r.all {
+		if m := &r.all[i]; m.wave >= 0 && !m.uninvolved() {
+			size[m.wave]++
+			able[m.wave] = able[m.wave] || m.standing != leftOut
+		}
+	}
+	for w, wave := range r.waves {
+		if !able[w] && r.mustRun(w, size[w]) {
+			return wave.Name
+		}
+	}
+	return ""
 }
 
 // overBudget says how a wave that has begun has had too many failures, if it has.
@@ -343,13 +370,16 @@ func (m move) unstarted() bool {
 }
 
 func (r *run) complete() {
-	ran := 0
+	var ran, involved int
 	for i := range r.all {
 		if r.all[i].standing == succeeded {
 			ran++
 		}
+		if !r.all[i].uninvolved() {
+			involved++
+		}
 	}
-	r.finish(r.outcome(), v1alpha1.ReasonCompleted, "%d of %s at the targets", ran, message.Count(len(r.all), "cluster"))
+	r.finish(r.outcome(), v1alpha1.ReasonCompleted, "%d of %s at the targets", ran, message.Count(involved, "cluster"))
 }
 
 func (r *run) outcome() v1alpha1.Outcome {

@@ -96,8 +96,12 @@ func TestRollouts(t *testing.T) {
 			}).step(),
 			"Finished Aborted Aborted; c0",
 		},
-		"approval": {newWorld(1, v1alpha1.Wave{Name: "all", Approval: v1alpha1.ApprovalManual}).step(), "Running WaitingForApproval ;"},
-		"a pause":  {queue().step().with(func(w *world) { w.rollout.Spec.Paused = true }).succeed(0), "Paused Paused ; c0"},
+		"a dry run foresees an empty canary": {
+			newWorld(2, named("canary", "typo"), named("rest")).with(func(w *world) { w.rollout.Spec.DryRun = true }), "Finished EmptyWave Failure;",
+		},
+		"an undo with nothing to undo ends": {newWorld(2).with(undo), "Finished Completed Success;"},
+		"approval":                          {newWorld(1, v1alpha1.Wave{Name: "all", Approval: v1alpha1.ApprovalManual}).step(), "Running WaitingForApproval ;"},
+		"a pause":                           {queue().step().with(func(w *world) { w.rollout.Spec.Paused = true }).succeed(0), "Paused Paused ; c0"},
 		"an abort withdraws what has not started": {
 			newWorld(2).step().report(0, v1alpha1.StateInProgress).with(func(w *world) { w.rollout.Spec.Aborted = true }).succeed(0), "Finished Aborted Aborted; c0",
 		},

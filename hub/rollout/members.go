@@ -216,7 +216,7 @@ func (s snapshot) sortMoves(m *member, recommended []v1alpha1.AddOnRecommendatio
 			m.moves = append(m.moves, next)
 		case pin == nil || pin.DeletionTimestamp != nil:
 			why = policy.Refuse(v1alpha1.ReasonNotPinned, "it has no pin of %s", target.AddOn)
-		case target.From != "" && !version.In(pin.Spec.DesiredVersion, target.From) && !version.Same(pin.Spec.DesiredVersion, next.to):
+		case target.From != "" && spec.Undo == "" && !version.In(pin.Spec.DesiredVersion, target.From) && !version.Same(pin.Spec.DesiredVersion, next.to):
 		case version.Same(pin.Spec.DesiredVersion, next.to) && pin.Current() && pin.Status.State == v1alpha1.StateSucceeded:
 			m.there = append(m.there, next)
 		case spec.Undo == "" && !spec.AllowRollback && version.Lower(next.to, pin.Spec.DesiredVersion):
