@@ -1,4 +1,4 @@
-// Package registry resolves, pulls and pushes Helm charts, in OCI registries
+// Package registry lists, resolves, pulls and pushes Helm charts, in OCI registries
 // and in chart repositories.
 //
 // It guarantees that:
@@ -7,7 +7,7 @@
 //   - nothing is retried: callers wait for [Backoff] and call again;
 //   - plain HTTP is spoken only to a loopback source, or to one that allows it;
 //   - credentials go only to the source's own host and the token service it names;
-//   - a failed Resolve, Pull or Push returns an [*Error], whose text holds no
+//   - a failed List, Resolve, Pull or Push returns an [*Error], whose text holds no
 //     secret and is the same for as long as its cause is.
 package registry
 
@@ -81,6 +81,8 @@ var defaultClient = client{
 
 // store is an open source of charts.
 type store interface {
+	// list returns the names under which versions may be stored, unchecked.
+	list(ctx context.Context) ([]string, error)
 	resolve(ctx context.Context, v v1alpha1.Version) (v1alpha1.Digest, error)
 	pull(ctx context.Context, v v1alpha1.Version, digest v1alpha1.Digest) ([]byte, error)
 	close()

@@ -141,13 +141,14 @@ func (r *repositoryStore) pull(ctx context.Context, v v1alpha1.Version, digest v
 	return archive, nil
 }
 
-// find returns the index's entry with the digest, if one is given and listed,
-// and otherwise its first entry for the version.
-func (r *repositoryStore) find(ctx context.Context, v v1alpha1.Version, digest v1alpha1.Digest) (indexEntry, error) {
-	address := r.base.String() + "index.yaml"
+func (r *repositoryStore) indexAddress() string { return r.base.String() + "index.yaml" }
+
+// entries returns what the index lists for the chart, which is never nothing.
+func (r *repositoryStore) entries(ctx context.Context) ([]indexEntry, error) {
+	address := r.indexAddress()
 	data, err := r.get(ctx, r, download{what: address, url: address, limit: MaxIndexBytes})
 	if err != nil {
-		return indexEntry{}, err
+		return nil, err
 	}
 	var index struct {
 		Entries map[string][]indexEntry `json:"entries" yaml:"entries"`
@@ -157,11 +158,21 @@ func (r *repositoryStore) find(ctx context.Context, v v1alpha1.Version, digest v
 		decode = json.Unmarshal
 	}
 	if decode(data, &index) != nil || index.Entries == nil {
-		return indexEntry{}, invalid("%s is not a chart repository's index: check the repository's address", address)
+		return nil, invalid("%s is not a chart repository's index: check the repository's address", address)
 	}
 	entries := index.Entries[r.chart]
 	if len(entries) == 0 {
-		return indexEntry{}, notFound("%s lists no chart %q: check the name", address, r.chart)
+		return nil, notFound("%s lists no chart %q: check the name", address, r.chart)
+	}
+	return entries, nil
+}
+
+// find returns the index's entry with the digest, if one is given and listed,
+// and otherwise its first entry for the version.
+func (r *repositoryStore) find(ctx context.Context, v v1alpha1.Version, digest v1alpha1.Digest) (indexEntry, error) {
+	entries, err := r.entries(ctx)
+	if err != nil {
+		return indexEntry{}, err
 	}
 	if i := slices.IndexFunc(entries, func(e indexEntry) bool { return digest != "" && e.digest() == digest }); i >= 0 {
 		return entries[i], nil
@@ -174,7 +185,7 @@ func (r *repositoryStore) find(ctx context.Context, v v1alpha1.Version, digest v
 		listed[i] = entry.Version
 	}
 	slices.SortFunc(listed, func(a, b v1alpha1.Version) int { return version.Compare(b, a) })
-	return indexEntry{}, notFound("%s lists no version %s of %s: publish it, or use one of %s", address, v, r.chart, message.List(listed, 5))
+	return indexEntry{}, notFound("%s lists no version %s of %s: publish it, or use one of %s", r.indexAddress(), v, r.chart, message.List(listed, 5))
 }
 
 func (r *repositoryStore) archive(entry indexEntry) (download, error) {

@@ -125,31 +125,36 @@ type download struct {
 
 // get performs a download through rt, which adds credentials and ends in s.
 func (s *session) get(ctx context.Context, rt http.RoundTripper, d download) ([]byte, error) {
+	data, _, err := s.getWithHeader(ctx, rt, d)
+	return data, err
+}
+
+func (s *session) getWithHeader(ctx context.Context, rt http.RoundTripper, d download) ([]byte, http.Header, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, d.url, nil)
 	if err != nil {
-		return nil, invalid("%s has a malformed address", d.what)
+		return nil, nil, invalid("%s has a malformed address", d.what)
 	}
 	maps.Copy(req.Header, d.header)
 	req.Header.Set("User-Agent", "pinion")
 	resp, err := (&http.Client{Transport: rt}).Do(req)
 	if err != nil {
-		return nil, s.explain(d.what, err)
+		return nil, nil, s.explain(d.what, err)
 	}
 	defer func() { _ = resp.Body.Close() }()
 	if resp.StatusCode != http.StatusOK {
-		return nil, s.refusal(d.what, resp.StatusCode)
+		return nil, nil, s.refusal(d.what, resp.StatusCode)
 	}
 	if resp.ContentLength > d.limit {
-		return nil, tooLarge(d.what, d.limit)
+		return nil, nil, tooLarge(d.what, d.limit)
 	}
 	data, err := io.ReadAll(io.LimitReader(resp.Body, d.limit+1))
 	if err != nil {
-		return nil, networkError(s.host, err)
+		return nil, nil, networkError(s.host, err)
 	}
 	if int64(len(data)) > d.limit {
-		return nil, tooLarge(d.what, d.limit)
+		return nil, nil, tooLarge(d.what, d.limit)
 	}
-	return data, nil
+	return data, resp.Header, nil
 }
 
 func isLoopback(host string) bool {
