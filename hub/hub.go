@@ -34,8 +34,10 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/hub/agentaddon"
+	"github.com/pinion-fleet/pinion/hub/autoupgrade"
 	"github.com/pinion-fleet/pinion/hub/catalog"
 	"github.com/pinion-fleet/pinion/hub/certs"
+	"github.com/pinion-fleet/pinion/hub/discovery"
 	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/hub/ocmaddon"
 	"github.com/pinion-fleet/pinion/hub/pin"
@@ -91,11 +93,16 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return fmt.Errorf("set up the hub: %w", err)
 	}
+	discoveries, err := discovery.Setup(mgr, options.Namespace)
+	if err != nil {
+		return fmt.Errorf("set up the hub: %w", err)
+	}
 	err = errors.Join(
 		release.Setup(mgr, options.Namespace),
 		pin.Setup(mgr, agents, schedules),
 		rollout.Setup(mgr, agents, schedules),
-		catalog.Setup(mgr),
+		catalog.Setup(mgr, discoveries),
+		autoupgrade.Setup(mgr),
 		ocmaddon.Setup(mgr),
 		agentaddon.Setup(ctx, mgr, options.Agent),
 		webhook.Setup(mgr, func(ctx context.Context, addOn string) (policy.Offer, error) {

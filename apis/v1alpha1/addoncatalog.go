@@ -1,6 +1,33 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	// DiscoveredLabel is "true" on the releases that a catalog's discover created.
+	DiscoveredLabel = GroupName + "/discovered"
+	// AutomaticLabel is "true" on the rollouts that a catalog's autoUpgrade created.
+	AutomaticLabel = GroupName + "/automatic"
+
+	// ConditionDiscovering is true while the source in a catalog's discover can be read, and its releases created.
+	ConditionDiscovering = "Discovering"
+	// ConditionAutoUpgrading is true while a catalog's autoUpgrade is in force.
+	ConditionAutoUpgrading = "AutoUpgrading"
+)
+
+// Bounds on discovery and automatic upgrades.
+const (
+	DefaultDiscoveryInterval = 10 * time.Minute
+	MinDiscoveryInterval     = 5 * time.Second
+	MaxDiscoveryInterval     = 24 * time.Hour
+	// MaxDiscovered is how many of a source's versions, from the highest down, get a release.
+	MaxDiscovered = 100
+	// MaxSpentVersions bounds the versions that a catalog remembers as spent.
+	MaxSpentVersions = 200
+)
 
 // AddOnCatalog sums up one add-on across the fleet. It has the add-on's name,
 // and the hub creates it when it is missing.
@@ -56,7 +83,87 @@ type AddOnCatalogSpec struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
 	Recommended []Recommendation `json:"recommended,omitempty"`
+
+	// discover creates a release for each version that appears in a chart source.
+	// +optional
+	Discover *Discovery `json:"discover,omitempty"`
+
+	// autoUpgrade creates a rollout for each new release. It is off unless set.
+	// +optional
+	AutoUpgrade *AutoUpgrade `json:"autoUpgrade,omitempty"`
 }
+
+// Discovery is a chart source to watch, and the delivery of the releases that
+// are made from it. An edit applies to later releases only.
+type Discovery struct {
+	HelmDelivery `json:",inline"`
+
+	// versions is the range that gets releases: its highest 100 versions do.
+	// Absent means any.
+	// +optional
+	Versions Range `json:"versions,omitempty"`
+
+	// interval is the time between listings, from 5s to 24h. Absent means 10m.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$`
+	Interval *metav1.Duration `json:"interval,omitempty"`
+}
+
+// AutoUpgrade says which new releases are rolled out unasked, and how.
+type AutoUpgrade struct {
+	// level is how far a cluster may move from the version that it is pinned to:
+	// Patch keeps its minor version, Minor its major version, and Major nothing.
+	// +required
+	Level UpgradeLevel `json:"level"`
+
+	// prereleases also takes versions such as 1.2.3-rc.1.
+	// +optional
+	Prereleases bool `json:"prereleases,omitempty"`
+
+	// rollout is the template of each rollout.
+	// +required
+	Rollout RolloutTemplate `json:"rollout"`
+}
+
+// UpgradeLevel is the most significant part of a version that may change.
+// +kubebuilder:validation:Enum=Patch;Minor;Major
+type UpgradeLevel string
+
+// The levels.
+const (
+	LevelPatch UpgradeLevel = "Patch"
+	LevelMinor UpgradeLevel = "Minor"
+	LevelMajor UpgradeLevel = "Major"
+)
+
+// SpentVersion is a version that automatic upgrades will not run again.
+type SpentVersion struct {
+	// version is the add-on's version.
+	// +required
+	Version Version `json:"version"`
+	// cause is Started (it has had its automatic rollout), or Aborted, Failed or
+	// Undone (so was a rollout of it, whoever created that).
+	// +required
+	Cause SpentCause `json:"cause"`
+	// rollout names the rollout that shows it, which may since have been deleted.
+	// +required
+	// +kubebuilder:validation:MaxLength=253
+	Rollout string `json:"rollout"`
+}
+
+// SpentCause says why a version is spent.
+// +kubebuilder:validation:Enum=Started;Aborted;Failed;Undone
+type SpentCause string
+
+// The causes.
+const (
+	SpentStarted SpentCause = "Started"
+	SpentAborted SpentCause = "Aborted"
+	SpentFailed  SpentCause = "Failed"
+	SpentUndone  SpentCause = "Undone"
+)
 
 // Recommendation is the version to run on some versions of Kubernetes.
 type Recommendation struct {
@@ -99,6 +206,13 @@ type AddOnCatalogStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=50
 	Versions []VersionCount `json:"versions,omitempty"`
+
+	// spentVersions are the highest 200 versions that automatic upgrades will not
+	// run again, lowest first. Once it is full, no lower version is run either.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=200
+	SpentVersions []SpentVersion `json:"spentVersions,omitempty"`
 }
 
 // ClusterCounts counts pins by state. Each pin counts once.

@@ -105,6 +105,9 @@ const (
 	ReasonClustersChanging Reason = "ClustersChanging"
 	ReasonClustersFailed   Reason = "ClustersFailed"
 	ReasonClustersSilent   Reason = "ClustersSilent"
+	ReasonListed           Reason = "Listed"
+	ReasonReleaseRefused   Reason = "ReleaseRefused"
+	ReasonInvalidCatalog   Reason = "InvalidCatalog"
 )
 
 // Reasons of a rollout, and of the clusters that it notes.

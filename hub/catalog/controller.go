@@ -13,6 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/autoupgrade"
+	"github.com/pinion-fleet/pinion/hub/discovery"
 	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/hub/requeue"
 	"github.com/pinion-fleet/pinion/internal/policy"
@@ -23,17 +25,20 @@ import (
 const batch = 200 * time.Millisecond
 
 type reconciler struct {
-	client client.Client
+	client      client.Client
+	discoveries *discovery.Reports
 }
 
 // Setup adds the catalog controller to the manager.
-func Setup(mgr manager.Manager) error {
+func Setup(mgr manager.Manager, discoveries *discovery.Reports) error {
 	return builder.ControllerManagedBy(mgr).
 		Named("catalog").
 		For(&v1alpha1.AddOnCatalog{}).
 		Watches(&v1alpha1.AddOnRelease{}, requeue.AddOnAfter(0)).
 		Watches(&v1alpha1.AddOnPin{}, requeue.AddOnAfter(batch)).
-		Complete(requeue.OnRace(&reconciler{client: mgr.GetClient()}))
+		Watches(&v1alpha1.AddOnRollout{}, autoupgrade.Targets()).
+		WatchesRawSource(discoveries.Changes()).
+		Complete(requeue.OnRace(&reconciler{client: mgr.GetClient(), discoveries: discoveries}))
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
@@ -55,7 +60,14 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 			return reconcile.Result{}, fmt.Errorf("create the catalog: %w", err)
 		}
 	}
-	status := summarize(catalog, policy.NewOffer(req.Name, releases), pins, time.Now())
+	rollouts, err := autoupgrade.Rollouts(ctx, r.client, req.Name)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	now := time.Now()
+	status := summarize(catalog, policy.NewOffer(req.Name, releases), pins, now)
+	status.SpentVersions = autoupgrade.Spent(catalog, rollouts)
+	reportAutomation(&status.Observed, catalog, r.discoveries.Of(catalog), now)
 	if equality.Semantic.DeepEqual(catalog.Status, status) {
 		return reconcile.Result{}, nil
 	}

@@ -1,5 +1,6 @@
 // Package catalog keeps one AddOnCatalog for each add-on, and counts the
-// add-on's clusters in it. Counts are exact however large the fleet is.
+// add-on's clusters in it. Counts are exact however large the fleet is. It is
+// the one writer of that status, for discovery and automatic upgrades too.
 package catalog
 
 import (

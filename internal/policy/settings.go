@@ -36,11 +36,6 @@ func CheckPin(pin *v1alpha1.AddOnPinSpec) field.ErrorList {
 	return errs
 }
 
-// CheckCatalog returns what is wrong with a catalog's settings.
-func CheckCatalog(catalog *v1alpha1.AddOnCatalogSpec) field.ErrorList {
-	return checkVersion(field.NewPath("spec", "hubVersion"), catalog.HubVersion)
-}
-
 // checkRules returns what is wrong with the parts of a release that may be edited.
 func checkRules(release *v1alpha1.AddOnReleaseSpec) field.ErrorList {
 	spec := field.NewPath("spec")

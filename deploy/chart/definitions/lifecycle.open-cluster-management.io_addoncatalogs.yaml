@@ -68,6 +68,401 @@ spec:
           spec:
             description: spec holds the add-on's fleet-wide settings.
             properties:
+              autoUpgrade:
+                description: autoUpgrade creates a rollout for each new release. It
+                  is off unless set.
+                properties:
+                  level:
+                    description: |-
+                      level is how far a cluster may move from the version that it is pinned to:
+                      Patch keeps its minor version, Minor its major version, and Major nothing.
+                    enum:
+                    - Patch
+                    - Minor
+                    - Major
+                    type: string
+                  prereleases:
+                    description: prereleases also takes versions such as 1.2.3-rc.1.
+                    type: boolean
+                  rollout:
+                    description: rollout is the template of each rollout.
+                    properties:
+                      clusters:
+                        description: clusters selects them. The whole fleet must be
+                          asked for by name, with all.
+                        properties:
+                          all:
+                            description: all selects the whole fleet. A rollout needs
+                              it, or one of the other parts.
+                            type: boolean
+                          labelSelector:
+                            description: labelSelector matches the clusters' labels.
+                            properties:
+                              matchExpressions:
+                                description: matchExpressions is a list of label selector
+                                  requirements. The requirements are ANDed.
+                                items:
+                                  description: |-
+                                    A label selector requirement is a selector that contains values, a key, and an operator that
+                                    relates the key and values.
+                                  properties:
+                                    key:
+                                      description: key is the label key that the selector
+                                        applies to.
+                                      type: string
+                                    operator:
+                                      description: |-
+                                        operator represents a key's relationship to a set of values.
+                                        Valid operators are In, NotIn, Exists and DoesNotExist.
+                                      type: string
+                                    values:
+                                      description: |-
+                                        values is an array of string values. If the operator is In or NotIn,
+                                        the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                        the values array must be empty. This array is replaced during a strategic
+                                        merge patch.
+                                      items:
+                                        type: string
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: |-
+                                  matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                  map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                  operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                type: object
+                            type: object
+                            x-kubernetes-map-type: atomic
+                          matchers:
+                            description: matchers holds if any one of them does.
+                            items:
+                              description: Matcher matches a cluster's name, or one
+                                of its labels.
+                              properties:
+                                isRegex:
+                                  description: isRegex makes value a regular expression
+                                    that must match the whole of it.
+                                  type: boolean
+                                key:
+                                  description: key is the label to match. Without
+                                    one, the cluster's name is matched.
+                                  maxLength: 317
+                                  type: string
+                                name:
+                                  description: name describes the matcher to its readers.
+                                  maxLength: 63
+                                  type: string
+                                value:
+                                  description: value is what it must be.
+                                  maxLength: 256
+                                  type: string
+                              required:
+                              - value
+                              type: object
+                            maxItems: 256
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          placementRef:
+                            description: |-
+                              placementRef selects what an OCM Placement has decided. A schedule cannot
+                              have one: unreachable clusters would drop out of a freeze.
+                            properties:
+                              name:
+                                description: name is the Placement's.
+                                maxLength: 63
+                                minLength: 1
+                                type: string
+                              namespace:
+                                description: namespace is the Placement's.
+                                maxLength: 63
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - namespace
+                            type: object
+                        type: object
+                      mode:
+                        description: mode, if Offline, applies to this rollout's steps
+                          whatever the pins say.
+                        enum:
+                        - Online
+                        - Offline
+                        type: string
+                      partialOK:
+                        description: |-
+                          partialOK leaves out the clusters that fail their checks, and goes on.
+                          Without it, one finding stops the run before anything changes.
+                        type: boolean
+                      unreachable:
+                        description: |-
+                          unreachable says what to do about a cluster that is silent before its
+                          turn: Wait for it (the default), Skip it, or CatchUp, which pins it for its
+                          return once the rest of its wave has passed.
+                        enum:
+                        - Wait
+                        - Skip
+                        - CatchUp
+                        type: string
+                      waves:
+                        description: |-
+                          waves run in order. A cluster belongs to the first that selects it.
+                          Absent means one wave of all the clusters at once.
+                        items:
+                          description: Wave is one stage of a rollout.
+                          properties:
+                            approval:
+                              description: approval is Automatic (the default), or
+                                Manual to wait until approvedWaves names the wave.
+                              enum:
+                              - Automatic
+                              - Manual
+                              type: string
+                            clusters:
+                              description: clusters selects among the rollout's. Absent
+                                means all that remain.
+                              properties:
+                                all:
+                                  description: all selects the whole fleet. A rollout
+                                    needs it, or one of the other parts.
+                                  type: boolean
+                                labelSelector:
+                                  description: labelSelector matches the clusters'
+                                    labels.
+                                  properties:
+                                    matchExpressions:
+                                      description: matchExpressions is a list of label
+                                        selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: |-
+                                          A label selector requirement is a selector that contains values, a key, and an operator that
+                                          relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that
+                                              the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: |-
+                                              operator represents a key's relationship to a set of values.
+                                              Valid operators are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: |-
+                                              values is an array of string values. If the operator is In or NotIn,
+                                              the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                              the values array must be empty. This array is replaced during a strategic
+                                              merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                            x-kubernetes-list-type: atomic
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: |-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                        map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                        operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                      type: object
+                                  type: object
+                                  x-kubernetes-map-type: atomic
+                                matchers:
+                                  description: matchers holds if any one of them does.
+                                  items:
+                                    description: Matcher matches a cluster's name,
+                                      or one of its labels.
+                                    properties:
+                                      isRegex:
+                                        description: isRegex makes value a regular
+                                          expression that must match the whole of
+                                          it.
+                                        type: boolean
+                                      key:
+                                        description: key is the label to match. Without
+                                          one, the cluster's name is matched.
+                                        maxLength: 317
+                                        type: string
+                                      name:
+                                        description: name describes the matcher to
+                                          its readers.
+                                        maxLength: 63
+                                        type: string
+                                      value:
+                                        description: value is what it must be.
+                                        maxLength: 256
+                                        type: string
+                                    required:
+                                    - value
+                                    type: object
+                                  maxItems: 256
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                placementRef:
+                                  description: |-
+                                    placementRef selects what an OCM Placement has decided. A schedule cannot
+                                    have one: unreachable clusters would drop out of a freeze.
+                                  properties:
+                                    name:
+                                      description: name is the Placement's.
+                                      maxLength: 63
+                                      minLength: 1
+                                      type: string
+                                    namespace:
+                                      description: namespace is the Placement's.
+                                      maxLength: 63
+                                      minLength: 1
+                                      type: string
+                                  required:
+                                  - name
+                                  - namespace
+                                  type: object
+                              type: object
+                            maxConcurrency:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              description: |-
+                                maxConcurrency is how many of its clusters may change or soak at once: a
+                                number, or a percentage rounded up. Absent means all.
+                              x-kubernetes-int-or-string: true
+                            maxFailures:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              description: |-
+                                maxFailures is how many may fail without stopping the rollout: a number,
+                                or a percentage rounded down. Absent means none.
+                              x-kubernetes-int-or-string: true
+                            name:
+                              description: name identifies it.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                            soak:
+                              description: soak is how long each cluster must stay
+                                healthy after its success.
+                              maxLength: 32
+                              pattern: ^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    required:
+                    - clusters
+                    type: object
+                required:
+                - level
+                - rollout
+                type: object
+              discover:
+                description: discover creates a release for each version that appears
+                  in a chart source.
+                properties:
+                  chart:
+                    description: |-
+                      chart is an OCI reference without a tag, such as
+                      oci://registry.example/charts/hello, or the name of a chart in repository.
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                  digest:
+                    description: |-
+                      digest is that of the OCI manifest or, for a repository, of the archive.
+                      If it is absent the hub resolves it and sets it once, so that every
+                      cluster gets the same content even if the version is pushed again.
+                    maxLength: 71
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be sha256: followed by 64 lower-case hexadecimal
+                        digits'
+                      rule: self.matches('^sha256:[0-9a-f]{64}$')
+                  interval:
+                    description: interval is the time between listings, from 5s to
+                      24h. Absent means 10m.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$
+                    type: string
+                  namespace:
+                    description: |-
+                      namespace is where the chart is installed, and is created if missing.
+                      It defaults to the add-on's name, and cannot change under an installed pin.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  plainHTTP:
+                    description: plainHTTP allows a source without TLS. Loopback addresses
+                      never need it.
+                    type: boolean
+                  releaseName:
+                    description: |-
+                      releaseName is the Helm release's name. It defaults to the add-on's name,
+                      and cannot change under an installed pin.
+                    maxLength: 53
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  repository:
+                    description: repository is the HTTPS address of a chart repository,
+                      without index.yaml.
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                  secretRef:
+                    description: |-
+                      secretRef names a Secret with the source's credentials (username and
+                      password, or .dockerconfigjson) and private CA (ca.crt). The hub reads it
+                      from its own namespace and each agent from its own; it never travels.
+                    properties:
+                      name:
+                        description: name is the Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  values:
+                    description: |-
+                      values are Helm values for every cluster, of at most 256 KiB. A pin's
+                      values are merged over them.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  versions:
+                    description: |-
+                      versions is the range that gets releases: its highest 100 versions do.
+                      Absent means any.
+                    maxLength: 256
+                    type: string
+                required:
+                - chart
+                type: object
+                x-kubernetes-validations:
+                - message: 'give either chart: oci://HOST/PATH/NAME, or repository:
+                    https://HOST/PATH with chart: NAME'
+                  rule: self.chart.startsWith('oci://') != has(self.repository)
+                - message: 'digest is immutable once set: publish other content as
+                    another version'
+                  rule: '!has(oldSelf.digest) || (has(self.digest) && self.digest
+                    == oldSelf.digest)'
               hubVersion:
                 description: |-
                   hubVersion is the version of the add-on's own hub controller. No cluster
@@ -237,6 +632,41 @@ spec:
                   this status describes.
                 format: int64
                 type: integer
+              spentVersions:
+                description: |-
+                  spentVersions are the highest 200 versions that automatic upgrades will not
+                  run again, lowest first. Once it is full, no lower version is run either.
+                items:
+                  description: SpentVersion is a version that automatic upgrades will
+                    not run again.
+                  properties:
+                    cause:
+                      description: |-
+                        cause is Started (it has had its automatic rollout), or Aborted, Failed or
+                        Undone (so was a rollout of it, whoever created that).
+                      enum:
+                      - Started
+                      - Aborted
+                      - Failed
+                      - Undone
+                      type: string
+                    rollout:
+                      description: rollout names the rollout that shows it, which
+                        may since have been deleted.
+                      maxLength: 253
+                      type: string
+                    version:
+                      description: version is the add-on's version.
+                      maxLength: 128
+                      type: string
+                  required:
+                  - cause
+                  - rollout
+                  - version
+                  type: object
+                maxItems: 200
+                type: array
+                x-kubernetes-list-type: atomic
               versions:
                 description: |-
                   versions counts the clusters by current version, lowest first. Past 50

@@ -1,0 +1,162 @@
+package autoupgrade
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/index"
+	"github.com/pinion-fleet/pinion/hub/requeue"
+	"github.com/pinion-fleet/pinion/internal/selector"
+)
+
+const (
+	// batch is how long edits of pins gather before they are looked at.
+	batch = time.Second
+	// recheck is how soon a cluster that has joined the template's selection is noticed.
+	recheck = time.Minute
+)
+
+type reconciler struct {
+	client client.Client
+	live   client.Reader
+}
+
+// Setup adds the controller of automatic upgrades to the manager.
+func Setup(mgr manager.Manager) error {
+	return builder.ControllerManagedBy(mgr).
+		Named("autoupgrade").
+		For(&v1alpha1.AddOnCatalog{}).
+		Watches(&v1alpha1.AddOnRelease{}, requeue.AddOnAfter(0)).
+		Watches(&v1alpha1.AddOnPin{}, requeue.AddOnAfter(batch), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.AddOnRollout{}, Targets()).
+		Complete(&reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader()})
+}
+
+// Targets queues the add-ons of a rollout that changes.
+func Targets() handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) (requests []reconcile.Request) {
+		if rollout, ok := o.(*v1alpha1.AddOnRollout); ok {
+			for _, target := range rollout.Spec.Targets {
+				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Name: target.AddOn}})
+			}
+		}
+		return requests
+	})
+}
+
+// Rollouts returns the rollouts that target an add-on. They are shared with the
+// cache: read them, never change them.
+func Rollouts(ctx context.Context, reader client.Reader, addOn string) ([]v1alpha1.AddOnRollout, error) {
+	var list v1alpha1.AddOnRolloutList
+	if err := reader.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("list rollouts: %w", err)
+	}
+	return slices.DeleteFunc(list.Items, func(r v1alpha1.AddOnRollout) bool {
+		return !slices.ContainsFunc(r.Spec.Targets, func(t v1alpha1.RolloutTarget) bool { return t.AddOn == addOn })
+	}), nil
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	catalog, err := index.Find[v1alpha1.AddOnCatalog](ctx, r.client, req.NamespacedName)
+	if err != nil || catalog == nil || catalog.Spec.AutoUpgrade == nil {
+		return reconcile.Result{}, err
+	}
+	rollout, err := r.next(ctx, r.client, req.Name)
+	if rollout != nil {
+		// The cache may lack the last rollout, or the edit that switched this off.
+		rollout, err = r.next(ctx, r.live, req.Name)
+	}
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	if rollout != nil {
+		if err := r.client.Create(ctx, rollout); err != nil {
+			return reconcile.Result{}, fmt.Errorf("create the rollout %s: %w", rollout.Name, err)
+		}
+		log.FromContext(ctx).Info("Started an automatic upgrade", "rollout", rollout.Name)
+	}
+	return reconcile.Result{RequeueAfter: recheck}, nil
+}
+
+// next decides on the rollouts and the catalog as reader has them. The rollouts
+// are read first: one that is gone by then has left its note in the catalog.
+func (r *reconciler) next(ctx context.Context, reader client.Reader, addOn string) (*v1alpha1.AddOnRollout, error) {
+	var (
+		s   snapshot
+		err error
+	)
+	if s.rollouts, err = Rollouts(ctx, reader, addOn); err != nil || slices.ContainsFunc(s.rollouts, underWay) {
+		return nil, err
+	}
+	s.catalog, err = index.Find[v1alpha1.AddOnCatalog](ctx, reader, client.ObjectKey{Name: addOn})
+	if err != nil || s.catalog == nil || s.catalog.Spec.AutoUpgrade == nil {
+		return nil, err
+	}
+	if s.offer, err = index.Offer(ctx, r.client, addOn); err != nil {
+		return nil, err
+	}
+	if s.pinned, err = r.pinned(ctx, addOn, &s.catalog.Spec.AutoUpgrade.Rollout.Clusters); err != nil {
+		return nil, err
+	}
+	return decide(s), nil
+}
+
+// pinned returns the versions that the selected clusters are pinned to.
+func (r *reconciler) pinned(ctx context.Context, addOn string, clusters *v1alpha1.ClusterSelector) ([]v1alpha1.Version, error) {
+	selected, err := r.selected(ctx, clusters)
+	if err != nil {
+		return nil, err
+	}
+	pins, err := index.Pins(ctx, r.client, addOn)
+	versions := map[v1alpha1.Version]bool{}
+	for i := range pins {
+		if pin := &pins[i]; selected[pin.Namespace] && pin.DeletionTimestamp == nil {
+			versions[pin.Spec.DesiredVersion] = true
+		}
+	}
+	return slices.Collect(maps.Keys(versions)), err
+}
+
+func (r *reconciler) selected(ctx context.Context, spec *v1alpha1.ClusterSelector) (map[string]bool, error) {
+	selected := map[string]bool{}
+	matcher, faults := selector.Compile(spec, field.NewPath("clusters"))
+	if len(faults) > 0 {
+		return selected, nil // the catalog's status reports them
+	}
+	placed := map[string]bool{}
+	if ref := spec.PlacementRef; ref != nil {
+		var decisions clusterv1beta1.PlacementDecisionList
+		if err := r.client.List(ctx, &decisions, client.InNamespace(ref.Namespace), client.MatchingLabels{clusterv1beta1.PlacementLabel: ref.Name}); err != nil {
+			return nil, fmt.Errorf("list the decisions of the Placement %s/%s: %w", ref.Namespace, ref.Name, err)
+		}
+		for _, group := range decisions.Items {
+			for _, decision := range group.Status.Decisions {
+				placed[decision.ClusterName] = true
+			}
+		}
+	}
+	var clusters clusterv1.ManagedClusterList
+	if err := r.client.List(ctx, &clusters, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("list clusters: %w", err)
+	}
+	for i := range clusters.Items {
+		c := &clusters.Items[i]
+		selected[c.Name] = matcher.Matches(c.Name, c.Labels) && (spec.PlacementRef == nil || placed[c.Name])
+	}
+	return selected, nil
+}

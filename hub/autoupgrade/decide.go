@@ -1,0 +1,103 @@
+// Package autoupgrade creates a rollout for each new release that a catalog's
+// autoUpgrade allows.
+//
+// It guarantees that:
+//   - a version gets at most one automatic rollout, across restarts and after
+//     that rollout is deleted, and none once any rollout of it has failed, been
+//     aborted or been undone;
+//   - none is created while another rollout of the add-on is under way;
+//   - no cluster is moved down, or further from its pin than the level allows;
+//   - a deprecated version is never chosen, nor a prerelease unless asked.
+package autoupgrade
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+// snapshot is what a decision is made from.
+type snapshot struct {
+	catalog *v1alpha1.AddOnCatalog
+	offer   policy.Offer
+	// pinned are the versions that the template's clusters are pinned to.
+	pinned []v1alpha1.Version
+	// rollouts are those that target the add-on.
+	rollouts []v1alpha1.AddOnRollout
+}
+
+// decide returns the rollout to create now, or nil. Each pinned version has one
+// goal, its highest candidate. A goal that is spent gives way to no lower one:
+// to abort a rollout must not start another.
+func decide(s snapshot) *v1alpha1.AddOnRollout {
+	auto := s.catalog.Spec.AutoUpgrade
+	if auto == nil || policy.Suspended(s.catalog) != nil || slices.ContainsFunc(s.rollouts, underWay) {
+		return nil
+	}
+	spent := Spent(s.catalog, s.rollouts)
+	candidates := s.candidates()
+	var to v1alpha1.Version
+	for _, pinned := range s.pinned {
+		at := slices.IndexFunc(candidates, func(v v1alpha1.Version) bool { return version.In(pinned, origins(auto.Level, v)) })
+		if at < 0 {
+			continue
+		}
+		// A goal that is still being resolved is waited for.
+		if goal := candidates[at]; ready(s.offer.Release(goal)) && !isSpent(spent, goal) && version.Compare(goal, to) > 0 {
+			to = goal
+		}
+	}
+	if to == "" {
+		return nil
+	}
+	return &v1alpha1.AddOnRollout{
+		ObjectMeta: metav1.ObjectMeta{Name: rolloutName(s.catalog.Name, to), Labels: map[string]string{v1alpha1.AutomaticLabel: "true"}},
+		Spec: v1alpha1.AddOnRolloutSpec{
+			Targets:         []v1alpha1.RolloutTarget{{AddOn: s.catalog.Name, Version: to, From: origins(auto.Level, to)}},
+			RolloutTemplate: *auto.Rollout.DeepCopy(),
+		},
+	}
+}
+
+// candidates returns the versions that may be a goal, highest first.
+func (s snapshot) candidates() []v1alpha1.Version {
+	return slices.DeleteFunc(s.offer.Valid(), func(v v1alpha1.Version) bool {
+		return (version.Prerelease(v) && !s.catalog.Spec.AutoUpgrade.Prereleases) ||
+			version.Lower(s.catalog.Spec.HubVersion, v) ||
+			meta.IsStatusConditionTrue(s.offer.Release(v).Status.Conditions, v1alpha1.ConditionStalled)
+	})
+}
+
+func ready(release *v1alpha1.AddOnRelease) bool {
+	return meta.IsStatusConditionTrue(release.Status.Conditions, v1alpha1.ConditionReady)
+}
+
+// underWay is false for a rollout that waits for its start time, which may be months off.
+func underWay(r v1alpha1.AddOnRollout) bool {
+	return !r.Spec.DryRun && r.Status.State != v1alpha1.RolloutFinished &&
+		(r.Spec.StartTime == nil || r.Status.State != v1alpha1.RolloutScheduled)
+}
+
+// origins returns the range from which a level allows a move to a version.
+func origins(level v1alpha1.UpgradeLevel, to v1alpha1.Version) v1alpha1.Range {
+	major, minor := version.Line(to)
+	switch level {
+	case v1alpha1.LevelMajor:
+		major, minor = 0, 0
+	case v1alpha1.LevelMinor:
+		minor = 0
+	}
+	precedence, _, _ := strings.Cut(string(to), "+")
+	return v1alpha1.Range(fmt.Sprintf(">=%d.%d.0-0 <%s", major, minor, precedence))
+}
+
+func rolloutName(addOn string, v v1alpha1.Version) string {
+	return version.ObjectName("auto-"+addOn, v)
+}

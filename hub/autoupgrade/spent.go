@@ -1,0 +1,76 @@
+package autoupgrade
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+// gravity orders the causes: of several for one version, the last is kept.
+var gravity = []v1alpha1.SpentCause{v1alpha1.SpentStarted, v1alpha1.SpentAborted, v1alpha1.SpentFailed, v1alpha1.SpentUndone}
+
+// Spent returns the catalog's spent versions, with those that the rollouts add.
+func Spent(catalog *v1alpha1.AddOnCatalog, rollouts []v1alpha1.AddOnRollout) []v1alpha1.SpentVersion {
+	spent := slices.Clone(catalog.Status.SpentVersions)
+	for i := range rollouts {
+		r := &rollouts[i]
+		for _, v := range versionsOf(r, catalog.Name, rollouts) {
+			if cause := causeOf(r, catalog.Name, v); cause != "" {
+				spent = append(spent, v1alpha1.SpentVersion{Version: v, Cause: cause, Rollout: r.Name})
+			}
+		}
+	}
+	slices.SortFunc(spent, func(a, b v1alpha1.SpentVersion) int {
+		return cmp.Or(version.Compare(a.Version, b.Version),
+			cmp.Compare(slices.Index(gravity, b.Cause), slices.Index(gravity, a.Cause)), cmp.Compare(a.Rollout, b.Rollout))
+	})
+	spent = slices.CompactFunc(spent, func(a, b v1alpha1.SpentVersion) bool { return a.Version == b.Version })
+	return spent[max(len(spent)-v1alpha1.MaxSpentVersions, 0):]
+}
+
+// isSpent also holds for a version that may have dropped out of a full list.
+func isSpent(spent []v1alpha1.SpentVersion, v v1alpha1.Version) bool {
+	return (len(spent) == v1alpha1.MaxSpentVersions && version.Compare(v, spent[0].Version) < 0) ||
+		slices.ContainsFunc(spent, func(s v1alpha1.SpentVersion) bool { return s.Version == v })
+}
+
+// causeOf returns "" if the rollout leaves the version open.
+func causeOf(r *v1alpha1.AddOnRollout, addOn string, v v1alpha1.Version) v1alpha1.SpentCause {
+	switch {
+	case r.Spec.DryRun:
+		return ""
+	case r.Spec.Undo != "":
+		return v1alpha1.SpentUndone
+	case r.Status.Outcome == v1alpha1.OutcomeFailure || r.Status.Clusters.Failed > 0:
+		return v1alpha1.SpentFailed
+	case r.Status.Outcome == v1alpha1.OutcomeAborted || r.Spec.Aborted:
+		return v1alpha1.SpentAborted
+	case r.Name == rolloutName(addOn, v):
+		return v1alpha1.SpentStarted
+	default:
+		return ""
+	}
+}
+
+// versionsOf returns the versions of an add-on that a rollout runs or undoes.
+func versionsOf(r *v1alpha1.AddOnRollout, addOn string, all []v1alpha1.AddOnRollout) []v1alpha1.Version {
+	at := slices.IndexFunc(r.Spec.Targets, func(t v1alpha1.RolloutTarget) bool { return t.AddOn == addOn })
+	if at < 0 {
+		return nil
+	}
+	if v, err := version.Parse(r.Spec.Targets[at].Version); err == nil {
+		return []v1alpha1.Version{v}
+	}
+	if undone := slices.IndexFunc(all, func(other v1alpha1.AddOnRollout) bool { return other.Name == r.Spec.Undo }); undone >= 0 {
+		r = &all[undone]
+	}
+	var versions []v1alpha1.Version
+	for _, line := range r.Status.Recommended {
+		if v, err := version.Parse(line.Version); err == nil && line.AddOn == addOn {
+			versions = append(versions, v)
+		}
+	}
+	return versions
+}
