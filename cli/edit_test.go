@@ -8,6 +8,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/values"
+	"github.com/pinion-fleet/pinion/internal/version"
 )
 
 func TestRollbackTarget(t *testing.T) {
@@ -57,10 +58,10 @@ func TestPinPatchesOnlyWhatWasGiven(t *testing.T) {
 }
 
 func TestReleaseNamesAreValidAndDistinct(t *testing.T) {
-	wantText(t, releaseObjectName("hello", "1.2.3-rc.1"), "hello-1.2.3-rc.1")
+	wantText(t, version.ObjectName("hello", "1.2.3-rc.1"), "hello-1.2.3-rc.1")
 	seen := map[string]bool{}
 	for _, v := range []v1alpha1.Version{"1.0.0-a", "1.0.0+a", "1.0.0+A", "1.0.0-A", "1.0.0-a-", "1.0.0--.-+-"} {
-		name := releaseObjectName("hello", v)
+		name := version.ObjectName("hello", v)
 		if problems := validation.IsDNS1123Subdomain(name); seen[name] || len(problems) > 0 {
 			t.Errorf("%s gives %s: repeated or invalid: %v", v, name, problems)
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/ocmconfig"
 	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/version"
 )
 
 // importFleet is what a fleet has of one add-on.
@@ -112,7 +113,7 @@ func (f importFleet) versionOn(state ocmconfig.State, stated map[string]v1alpha1
 	switch {
 	case taken == nil:
 		plan.releases = append(plan.releases, v1alpha1.AddOnRelease{
-			ObjectMeta: metav1.ObjectMeta{Name: releaseObjectName(f.offer.AddOn, v)},
+			ObjectMeta: metav1.ObjectMeta{Name: version.ObjectName(f.offer.AddOn, v)},
 			Spec:       v1alpha1.AddOnReleaseSpec{AddOn: f.offer.AddOn, Version: v, Configs: source},
 		})
 	case !slices.Equal(taken.Spec.Configs, source):

@@ -2,12 +2,10 @@ package cli
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -92,7 +90,7 @@ func prepare(path string, f releaseFlags, v values.Values) (*publication, error)
 		return nil, fmt.Errorf("--to: %w", err)
 	}
 	return &publication{pkg: pkg, artifact: artifact, release: &v1alpha1.AddOnRelease{
-		ObjectMeta: metav1.ObjectMeta{Name: releaseObjectName(addOn, pkg.Version)},
+		ObjectMeta: metav1.ObjectMeta{Name: version.ObjectName(addOn, pkg.Version)},
 		Spec:       v1alpha1.AddOnReleaseSpec{AddOn: addOn, Version: pkg.Version, Helm: helm},
 	}}, nil
 }
@@ -102,25 +100,6 @@ func checkAddOnName(name string) error {
 		return fmt.Errorf("%q cannot name an add-on: give --addon with at most 63 lower-case letters, digits and hyphens", name)
 	}
 	return nil
-}
-
-var notInName = regexp.MustCompile(`[^a-z0-9.]+`)
-
-// releaseObjectName is ADDON-VERSION where that is a valid name. Elsewhere a
-// hash keeps apart the versions that cleaning makes equal, such as +a and +A.
-func releaseObjectName(addOn string, v v1alpha1.Version) string {
-	name := addOn + "-" + string(v)
-	if len(validation.IsDNS1123Subdomain(name)) == 0 {
-		return name
-	}
-	var labels []string
-	for label := range strings.SplitSeq(notInName.ReplaceAllString(strings.ToLower(name), "-"), ".") {
-		if label = strings.Trim(label, "-"); label != "" {
-			labels = append(labels, label)
-		}
-	}
-	hash := sha256.Sum256([]byte(v))
-	return fmt.Sprintf("%s-%x", strings.Join(labels, "."), hash[:4])
 }
 
 // differentSettings names the flags that would have to change for two deliveries to agree.
