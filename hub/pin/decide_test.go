@@ -231,6 +231,12 @@ func TestARequestSpansItsHops(t *testing.T) {
 		!w.pin.Status.StartedAt.Equal(started) || w.pin.Status.Step != nil {
 		t.Errorf("at the end: %s, %+v", got, w.pin.Status)
 	}
+
+	// Both hops began within one second, and the next request pushes the first out of the report.
+	w.order.Status.Attempts[0].StartedAt = *started
+	if from := w.pins("1.0.0").ends(v1alpha1.StateSucceeded).pin.Status.History[1].FromVersion; from != "1.0.0" {
+		t.Errorf("the request is remembered as from %s", from)
+	}
 }
 
 func TestAFailedHopEndsTheRequest(t *testing.T) {

@@ -69,8 +69,7 @@ func foldHops(entry *v1alpha1.HistoryEntry, attempts []v1alpha1.Attempt) (report
 			continue
 		}
 		reported = true
-		// A claim is made before the agent has stopped the step before it, and may yet be corrected.
-		if entry.StartedAt == nil || (entry.StartedAt.Equal(&attempt.StartedAt) && onlyHop(attempt, attempts)) {
+		if entry.StartedAt == nil {
 			entry.FromVersion, entry.StartedAt = attempt.FromVersion, attempt.StartedAt.DeepCopy()
 		}
 		entry.State, entry.Reason, entry.CompletedAt = attempt.State, attempt.Reason, attempt.CompletedAt.DeepCopy()
@@ -79,13 +78,6 @@ func foldHops(entry *v1alpha1.HistoryEntry, attempts []v1alpha1.Attempt) (report
 		}
 	}
 	return reported
-}
-
-// onlyHop reports whether no other report is on the same request.
-func onlyHop(attempt v1alpha1.Attempt, attempts []v1alpha1.Attempt) bool {
-	return !slices.ContainsFunc(attempts, func(other v1alpha1.Attempt) bool {
-		return other.ID != attempt.ID && other.ID.Request() == attempt.ID.Request()
-	})
 }
 
 // runs reports whether the agent is still working on a request.
