@@ -33,7 +33,7 @@ type AddOnRollout struct {
 	Status AddOnRolloutStatus `json:"status,omitzero"`
 }
 
-// Recommended, as a target's version, stands for what the add-on's catalog
+// Recommended is the target version that stands for what the add-on's catalog
 // recommends for each cluster's Kubernetes version when the rollout starts.
 const Recommended Version = "recommended"
 
