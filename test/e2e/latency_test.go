@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 	"testing"
@@ -8,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -16,8 +18,26 @@ import (
 // BenchmarkVersionChange moves one cluster between two cached charts, and reports
 // two medians, each timed by watches. The goals are 500 ms from a pin's edit to
 // the new Deployment spec, and 200 ms from ready pods to Succeeded on the hub.
+// The second is the time that a report takes, and should not grow with the fleet.
 func BenchmarkVersionChange(b *testing.B) {
+	for _, size := range []int32{1, 1000} {
+		b.Run(fmt.Sprint("clusters=", size), func(b *testing.B) { versionChange(b, size) })
+	}
+}
+
+// crowd pins the add-on on more clusters, which have no agents, and waits until the hub has seen to them.
+func (a *addOn) crowd(clusters int32) {
+	for i := range clusters {
+		p := a.on(fmt.Sprint(a.name, "-", i))
+		must(a.t, hub().Create(a.t.Context(), &corev1.Namespace{ObjectMeta: named("", p.cluster)}))
+		must(a.t, hub().Create(a.t.Context(), &clusterv1.ManagedCluster{ObjectMeta: named("", p.cluster)}))
+		p.create("1.0.0").waits(v1alpha1.ReasonWaitingForAgent)
+	}
+}
+
+func versionChange(b *testing.B, fleetSize int32) {
 	p := newAddOn(b).installed(steady)
+	p.crowd(fleetSize - 1)
 	p.publish("1.1.0")
 	p.edit(desired("1.1.0")).succeeds(v1alpha1.OperationUpgrade)
 
