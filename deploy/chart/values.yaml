@@ -41,6 +41,10 @@ agent:
   # With none, enable it on each cluster yourself.
   placements: []
 
+dashboard:
+  # Host names under which the dashboard may be reached, such as pinion.example.com.
+  hosts: []
+
 # RBAC subjects who may read every release and catalog, as tenants must for `pinion versions`.
 catalogReaders: []
 
