@@ -41,6 +41,8 @@ require github.com/teambition/rrule-go v1.8.2
 
 require k8s.io/component-helpers v0.37.2
 
+require k8s.io/streaming v0.37.2 // indirect
+
 require (
 	cel.dev/expr v0.25.2 // indirect
 	dario.cat/mergo v1.0.1 // indirect

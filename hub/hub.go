@@ -6,7 +6,9 @@
 package hub
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -29,6 +31,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	webhookserver "sigs.k8s.io/controller-runtime/pkg/webhook"
 
@@ -39,6 +42,8 @@ import (
 	"github.com/pinion-fleet/pinion/hub/certs"
 	"github.com/pinion-fleet/pinion/hub/discovery"
 	"github.com/pinion-fleet/pinion/hub/index"
+	"github.com/pinion-fleet/pinion/hub/metrics"
+	"github.com/pinion-fleet/pinion/hub/notify"
 	"github.com/pinion-fleet/pinion/hub/ocmaddon"
 	"github.com/pinion-fleet/pinion/hub/pin"
 	"github.com/pinion-fleet/pinion/hub/presence"
@@ -52,6 +57,8 @@ import (
 const (
 	leaderLease   = "pinion-hub"
 	renewDeadline = 10 * time.Second
+	// noMetrics is the address with which controller-runtime serves none.
+	noMetrics = "0"
 )
 
 // Options configures a hub.
@@ -60,7 +67,9 @@ type Options struct {
 	Namespace string
 	// WebhookAddress is the host and port on which admission is served.
 	WebhookAddress string
-	// Certs says where that address's certificate comes from.
+	// MetricsAddress is the host and port of /metrics; empty for none.
+	MetricsAddress string
+	// Certs says where the hub's certificate comes from.
 	Certs certs.Options
 	// Agent says how agents are deployed.
 	Agent agentaddon.Options
@@ -78,7 +87,11 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err := checkPrerequisites(config); err != nil {
 		return err
 	}
-	mgr, err := newManager(ctx, config, options)
+	certificate, err := certs.Watch(ctx, config, options.Namespace, options.Certs)
+	if err != nil {
+		return err
+	}
+	mgr, err := newManager(config, certificate, options)
 	if err != nil {
 		return err
 	}
@@ -104,6 +117,8 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		catalog.Setup(mgr, discoveries),
 		autoupgrade.Setup(mgr),
 		ocmaddon.Setup(mgr),
+		metrics.Setup(mgr),
+		notify.Setup(mgr, options.Namespace),
 		agentaddon.Setup(ctx, mgr, options.Agent),
 		webhook.Setup(mgr, func(ctx context.Context, addOn string) (policy.Offer, error) {
 			return index.Offer(ctx, mgr.GetCache(), addOn)
@@ -123,7 +138,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	return mgr.Start(ctx)
 }
 
-func newManager(ctx context.Context, config *rest.Config, options Options) (manager.Manager, error) {
+func newManager(config *rest.Config, certificate certs.Source, options Options) (manager.Manager, error) {
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, v1alpha1.AddToScheme, addonv1beta1.Install, clusterv1.Install, clusterv1beta1.Install, workv1.Install)
 	if err := builder.AddToScheme(scheme); err != nil {
@@ -135,10 +150,7 @@ func newManager(ctx context.Context, config *rest.Config, options Options) (mana
 		return nil, fmt.Errorf("--webhook-address is %q: give HOST:PORT, such as :9443", options.WebhookAddress)
 	}
 
-	server := webhookserver.Options{Host: host, Port: port}
-	if err := certs.Configure(ctx, config, options.Namespace, options.Certs, &server); err != nil {
-		return nil, err
-	}
+	tlsOptions := []func(*tls.Config){certificate}
 
 	// No two live hubs share a host and a port, so a hub that crashed may take
 	// its own Lease back at once.
@@ -167,8 +179,11 @@ func newManager(ctx context.Context, config *rest.Config, options Options) (mana
 		LeaderElectionReleaseOnCancel:       true,
 		RenewDeadline:                       new(renewDeadline),
 		HealthProbeBindAddress:              options.HealthAddress,
-		Metrics:                             metricsserver.Options{BindAddress: "0"},
-		WebhookServer:                       drainingServer{webhookserver.NewServer(server)},
+		WebhookServer:                       drainingServer{webhookserver.NewServer(webhookserver.Options{Host: host, Port: port, TLSOpts: tlsOptions})},
+		Metrics: metricsserver.Options{
+			BindAddress: cmp.Or(options.MetricsAddress, noMetrics), SecureServing: true, TLSOpts: tlsOptions,
+			FilterProvider: filters.WithAuthenticationAndAuthorization,
+		},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("connect to the hub cluster: %w", err)

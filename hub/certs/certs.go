@@ -1,5 +1,6 @@
-// Package certs provides the webhooks' serving certificate: from a folder that
-// something else fills, or issued and rotated by the hub itself.
+// Package certs provides the certificate of the hub's webhooks, metrics and
+// dashboard: from a folder that something else fills, or issued and rotated by
+// the hub itself.
 //
 // Replicas agree through one Secret, written under an optimistic lock, and need
 // no leader. Rotation refuses no request: a certificate is served only after
@@ -13,12 +14,15 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/webhook"
+	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 // The objects that the chart creates for this package.
@@ -48,34 +52,48 @@ type Options struct {
 
 // AddFlags registers the options.
 func (o *Options) AddFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&o.Dir, "cert-dir", "", "folder with the webhooks' tls.crt and tls.key; by default the hub issues and rotates its own")
+	flags.StringVar(&o.Dir, "cert-dir", "", "folder with the hub's tls.crt and tls.key; by default the hub issues and rotates its own")
 	flags.StringVar(&o.Host, "cert-host", "", "name or address in the hub's own certificates; by default that of its Service")
 	flags.DurationVar(&o.Lifetime, "cert-lifetime", 90*24*time.Hour, "validity of the hub's own certificates, which are replaced after a third of it")
 }
 
-// Configure gives a webhook server its certificate. If the hub issues its own,
-// Configure returns once the webhooks trust it, and rotates it until ctx ends.
-func Configure(ctx context.Context, config *rest.Config, namespace string, options Options, server *webhook.Options) error {
+// Source gives a TLS server the current certificate.
+type Source func(*tls.Config)
+
+// Watch returns the certificate's source, and keeps it current until ctx ends. If
+// the hub issues its own, Watch returns once the webhooks trust it.
+func Watch(ctx context.Context, config *rest.Config, namespace string, options Options) (Source, error) {
 	if options.Dir != "" {
-		server.CertDir = options.Dir
-		return nil
+		return watchFolder(ctx, options.Dir)
 	}
 	if options.Lifetime < minLifetime {
-		return fmt.Errorf("--cert-lifetime is %s: give at least %s, and preferably weeks", options.Lifetime, minLifetime)
+		return nil, fmt.Errorf("--cert-lifetime is %s: give at least %s, and preferably weeks", options.Lifetime, minLifetime)
 	}
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
-		return fmt.Errorf("connect to the hub cluster: %w", err)
+		return nil, fmt.Errorf("connect to the hub cluster: %w", err)
 	}
 	r := &rotator{client: client, namespace: namespace, policy: policy{
 		host:     cmp.Or(options.Host, serviceName+"."+namespace+".svc"),
 		lifetime: options.Lifetime,
 	}}
 	if err := r.start(ctx); err != nil {
-		return fmt.Errorf("set up the webhooks' certificate: %w", err)
+		return nil, fmt.Errorf("set up the webhooks' certificate: %w", err)
 	}
-	server.TLSOpts = append(server.TLSOpts, func(config *tls.Config) {
+	return func(config *tls.Config) {
 		config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return r.serving.Load(), nil }
-	})
-	return nil
+	}, nil
+}
+
+func watchFolder(ctx context.Context, dir string) (Source, error) {
+	watcher, err := certwatcher.New(filepath.Join(dir, corev1.TLSCertKey), filepath.Join(dir, corev1.TLSPrivateKeyKey))
+	if err != nil {
+		return nil, fmt.Errorf("read the certificate in --cert-dir: %w", err)
+	}
+	go func() {
+		if err := watcher.Start(ctx); err != nil {
+			log.FromContext(ctx).Error(err, "Cannot watch the certificate; restart the hub when it changes", "folder", dir)
+		}
+	}()
+	return func(config *tls.Config) { config.GetCertificate = watcher.GetCertificate }, nil
 }

@@ -14,7 +14,6 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -64,13 +63,13 @@ func TestRotationRefusesNoRequest(t *testing.T) {
 	)
 	for i, replica := range replicas {
 		start.Go(func() error {
-			var server webhook.Options
 			options := certs.Options{Host: "127.0.0.1", Lifetime: 12 * time.Second}
-			if err := certs.Configure(t.Context(), asAccount(c.Config, c.Namespace, "pinion-hub"), c.Namespace, options, &server); err != nil {
+			certificate, err := certs.Watch(t.Context(), asAccount(c.Config, c.Namespace, "pinion-hub"), c.Namespace, options)
+			if err != nil {
 				return err
 			}
 			var own tls.Config
-			server.TLSOpts[0](&own)
+			certificate(&own)
 			replica.TLS = &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 				certificate, err := own.GetCertificate(hello)
 				if err != nil {

@@ -18,7 +18,6 @@ import (
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/hub/certs"
@@ -150,7 +149,8 @@ func (l *lifecycle) upgrade(t *testing.T) {
 	// A replica fills the Secret and the bundles, with the rights that the chart gives it.
 	replica, stop := context.WithCancel(t.Context())
 	defer stop()
-	must(t, certs.Configure(replica, asAccount(l.Config, l.Namespace, "pinion-hub"), l.Namespace, certs.Options{Lifetime: day}, &webhook.Options{}))
+	_, err := certs.Watch(replica, asAccount(l.Config, l.Namespace, "pinion-hub"), l.Namespace, certs.Options{Lifetime: day})
+	must(t, err)
 	stop()
 
 	chart := hubtest.Chart(t)

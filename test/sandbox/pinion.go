@@ -164,12 +164,16 @@ func (s *Sandbox) hubProgram(ctx context.Context) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.metricsPort, err = s.reservePort(); err != nil {
+		return nil, err
+	}
 	return &program{
 		file: hubProgram,
 		args: []string{
 			"--kubeconfig", kubeconfig,
 			"--namespace", v1alpha1.DefaultNamespace,
 			"--webhook-address", s.webhookPort.Address(),
+			"--metrics-address", s.metricsPort.Address(),
 			"--cert-dir", certDir,
 			"--health-address", health.Address(),
 			"--silence-after", "10s",

@@ -91,7 +91,7 @@ type Sandbox struct {
 	spokes   []*spoke
 	programs map[string]*program // Pinion's processes, by cluster
 
-	webhookPort *network.Port // nil without Pinion
+	webhookPort, metricsPort *network.Port // nil without Pinion
 
 	// life ends when Stop begins, and with it all that runs in this process.
 	life     context.Context
@@ -244,6 +244,12 @@ func (s *Sandbox) Clusters() []string { return s.names()[1:] }
 
 // Registry returns where to publish charts: oci://127.0.0.1:PORT/charts, in plain HTTP.
 func (s *Sandbox) Registry() string { return s.registry }
+
+// MetricsURL returns where pinion-hub serves its metrics.
+func (s *Sandbox) MetricsURL() string { return "https://" + s.metricsPort.Address() + "/metrics" }
+
+// CA returns, in PEM, the authority of the hub's API server and of pinion-hub.
+func (s *Sandbox) CA() []byte { return s.hub.authority.Cert }
 
 // Log returns the path of a log. Hub and the spokes' names give those of Pinion's
 // processes; names such as edge-1-kube-apiserver give the others.

@@ -44,6 +44,7 @@ spec:
         args:
         - --namespace={{ .Release.Namespace }}
         - --webhook-address=:9443
+        - --metrics-address=:8443
         - --health-address=:8081
         - --agent-image={{ .Values.agent.image | default (include "pinion.image" (list . "pinion-agent")) }}
         - --silence-after={{ .Values.silenceAfter }}
@@ -59,6 +60,7 @@ spec:
         {{- end }}
         ports:
         - {name: webhook, containerPort: 9443}
+        - {name: metrics, containerPort: 8443}
         - {name: health, containerPort: 8081}
         startupProbe:
           httpGet: {path: /healthz, port: health}
@@ -98,6 +100,7 @@ spec:
   selector: {{- include "pinion.hubSelector" . | nindent 4 }}
   ports:
   - {name: webhook, port: 443, targetPort: webhook}
+  - {name: metrics, port: 8443, targetPort: metrics}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

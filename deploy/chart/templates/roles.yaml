@@ -64,6 +64,16 @@ rules:
   resources: [managedclusteraddons, clustermanagementaddons]
   verbs: [get, list, watch]
 ---
+# Bind this to the account with which Prometheus scrapes the hub.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pinion:metrics-reader
+  labels: {{- include "pinion.labels" . | nindent 4 }}
+rules:
+- nonResourceURLs: [/metrics]
+  verbs: [get]
+---
 # A fleet admin can run anything on any cluster that has the agent.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
