@@ -1,0 +1,85 @@
+package metrics
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// gauges holds every gauge below.
+var gauges []*prometheus.Desc
+
+func newGauge(name, help string, labels ...string) *prometheus.Desc {
+	gauge := prometheus.NewDesc(name, help, labels, nil)
+	gauges = append(gauges, gauge)
+	return gauge
+}
+
+var (
+	leaderGauge = newGauge("pinion_leader",
+		"1 on the replica that reports on the fleet, and 0 on the others.")
+	clustersGauge = newGauge("pinion_clusters",
+		"Clusters that pin an add-on, by the version that they run and their state.", "addon", "version", "state")
+	unhealthyGauge = newGauge("pinion_pins_unhealthy",
+		"Pins that succeeded and whose workloads are not available now.", "addon")
+	recoveryFailedGauge = newGauge("pinion_pins_recovery_failed",
+		"Pins whose latest request failed and could not be rolled back.", "addon")
+	blockedGauge = newGauge("pinion_pins_blocked",
+		"Pins of reachable clusters that wait, by reason and by what ends the wait.", "addon", "reason", "waits_for")
+	blockedSinceGauge = newGauge("pinion_pins_blocked_since_timestamp_seconds",
+		"When the longest of those waits began, on the hub's clock.", "addon", "reason", "waits_for")
+	stepGauge = newGauge("pinion_step_deadline_timestamp_seconds",
+		"One series for each step or recovery in progress: when it should have ended, on the hub's clock.", "cluster", "addon")
+	agentsGauge = newGauge("pinion_agents",
+		"Clusters that have a pin.")
+	silentGauge = newGauge("pinion_agents_silent",
+		"Clusters that have a pin, and whose agent is silent.")
+	rolloutsGauge = newGauge("pinion_rollouts",
+		"Rollouts, by state.", "state")
+	rolloutClustersGauge = newGauge("pinion_rollout_clusters",
+		"Clusters of a current rollout, by state.", "rollout", "state")
+	rolloutWavesGauge = newGauge("pinion_rollout_waves",
+		"Waves of a current rollout, by state.", "rollout", "state")
+	haltedGauge = newGauge("pinion_rollout_halted",
+		"1 for a rollout that has failed, or cannot go on until it is put right.", "rollout", "reason")
+)
+
+// snapshot is what a scrape describes. It is shared with the cache.
+type snapshot struct {
+	leading  bool
+	offered  offered
+	pins     []*timedPin
+	rollouts []v1alpha1.AddOnRollout
+}
+
+// sample is the value of one series of a gauge.
+type sample struct {
+	gauge  *prometheus.Desc
+	value  float64
+	labels []string
+}
+
+func (s sample) metric() prometheus.Metric {
+	return prometheus.MustNewConstMetric(s.gauge, prometheus.GaugeValue, s.value, s.labels...)
+}
+
+type samples []sample
+
+func (s *samples) add(gauge *prometheus.Desc, value int64, labels ...string) {
+	*s = append(*s, sample{gauge: gauge, value: float64(value), labels: labels})
+}
+
+// measure returns every gauge's samples, in no order.
+func measure(s snapshot, now time.Time) samples {
+	var out samples
+	if !s.leading {
+		out.add(leaderGauge, 0)
+		return out
+	}
+	out.add(leaderGauge, 1)
+	out.addPins(s.pins, s.offered)
+	out.addRollouts(s.rollouts, now)
+	return out
+}
