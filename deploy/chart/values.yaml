@@ -45,6 +45,14 @@ dashboard:
   # Host names under which the dashboard may be reached, such as pinion.example.com.
   hosts: []
 
+# See docs/monitoring.md. Each labels is for the selector by which its object is found.
+monitoring:
+  # For the Prometheus Operator, with an account that can read the metrics and nothing else.
+  serviceMonitor: {enabled: false, labels: {}, interval: 30s}
+  prometheusRule: {enabled: false, labels: {}}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  grafanaDashboard: {enabled: false, labels: {grafana_dashboard: "1"}}
+
 # RBAC subjects who may read every release and catalog, as tenants must for `pinion versions`.
 catalogReaders: []
 

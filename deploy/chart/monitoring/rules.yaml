@@ -1,0 +1,73 @@
+# Pinion's alerts: a rule file for Prometheus, and the spec of the chart's PrometheusRule.
+#
+# Only the hub's leader reports. last_over_time bridges the gap when another
+# replica takes over, and max counts the two of them once.
+groups:
+- name: pinion
+  rules:
+  - alert: PinionUpgradeFailed
+    expr: sum by (addon) (max by (addon, version) (last_over_time(pinion_clusters{state="Failed"}[2m]))) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: An add-on failed to reach its version.
+      description: "{{ $labels.addon }} has failed on {{ $value }} of its clusters. See 'pinion status {{ $labels.addon }}'."
+
+  - alert: PinionRecoveryFailed
+    expr: max by (addon) (last_over_time(pinion_pins_recovery_failed[2m])) > 0
+    labels: {severity: critical}
+    annotations:
+      summary: An add-on could not be rolled back, and may be down.
+      description: "{{ $labels.addon }} could not be rolled back on {{ $value }} of its clusters. See 'pinion status {{ $labels.addon }}'."
+
+  - alert: PinionStepStuck
+    expr: time() - max by (cluster, addon) (last_over_time(pinion_step_deadline_timestamp_seconds[2m])) > 5 * 60
+    labels: {severity: warning}
+    annotations:
+      summary: A step has outlasted its timeout without ending.
+      description: "{{ $labels.addon }} on {{ $labels.cluster }} is {{ $value | humanizeDuration }} overdue. See 'pinion info {{ $labels.cluster }}' and the agent's log."
+
+  - alert: PinionPinBlocked
+    expr: time() - min by (addon, reason) (last_over_time(pinion_pins_blocked_since_timestamp_seconds{waits_for="person"}[2m])) > 15 * 60
+    labels: {severity: warning}
+    annotations:
+      summary: A pin goes no further until someone acts.
+      description: "{{ $labels.addon }} has waited {{ $value | humanizeDuration }} with {{ $labels.reason }}. See 'pinion status {{ $labels.addon }}'."
+
+  - alert: PinionWaitStuck
+    expr: time() - min by (addon, reason) (last_over_time(pinion_pins_blocked_since_timestamp_seconds{waits_for="system"}[2m])) > 60 * 60
+    labels: {severity: warning}
+    annotations:
+      summary: A wait that should pass by itself has not.
+      description: "{{ $labels.addon }} has waited {{ $value | humanizeDuration }} with {{ $labels.reason }}. See 'pinion status {{ $labels.addon }}'."
+
+  - alert: PinionAgentSilent
+    expr: max(last_over_time(pinion_agents_silent[2m])) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: The hub does not hear from some clusters.
+      description: "The agent is silent on {{ $value }} of the clusters. See 'pinion status'."
+
+  - alert: PinionRolloutHalted
+    expr: max by (rollout, reason) (last_over_time(pinion_rollout_halted[2m])) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: A rollout has stopped short.
+      description: "{{ $labels.rollout }} has halted with {{ $labels.reason }}. See 'pinion rollout status {{ $labels.rollout }}'."
+
+  - alert: PinionHubDown
+    expr: absent(pinion_leader == 1)
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: No replica of Pinion's hub leads, or none can be scraped.
+      description: No other alert of Pinion's can fire. Check the pods of pinion-hub, and their targets in Prometheus.
+
+  # For Alertmanager's inhibition rule, and not for people. It lasts up to two
+  # minutes longer than the step, while the cluster's own alerts settle.
+  - alert: PinionStepInProgress
+    expr: max by (cluster, addon) (last_over_time(pinion_step_deadline_timestamp_seconds[2m])) > time()
+    labels: {severity: none}
+    annotations:
+      summary: An add-on is changing, so its cluster's expected alerts are muted.
+      description: "{{ $labels.addon }} is changing on {{ $labels.cluster }}."

@@ -1,0 +1,1 @@
+../chart/monitoring/rules.yaml
