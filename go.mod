@@ -39,7 +39,11 @@ require (
 
 require github.com/teambition/rrule-go v1.8.2
 
-require k8s.io/component-helpers v0.37.2
+require (
+	github.com/cloudevents/sdk-go/v2 v2.16.2
+	github.com/standard-webhooks/standard-webhooks/libraries v1.3.0
+	k8s.io/component-helpers v0.37.2
+)
 
 require k8s.io/streaming v0.37.2 // indirect
 
@@ -177,7 +181,7 @@ require (
 	golang.org/x/crypto v0.58.0 // indirect
 	golang.org/x/crypto/x509roots/fallback v0.0.0-20261202032733-168022f7de66
 	golang.org/x/exp v0.0.0-20260410095643-746e56fc9e2f // indirect
-	golang.org/x/net v0.62.0 // indirect
+	golang.org/x/net v0.62.0
 	golang.org/x/oauth2 v0.36.0 // indirect
 	golang.org/x/time v0.15.0 // indirect
 	gomodules.xyz/jsonpatch/v2 v2.5.0

@@ -317,6 +317,28 @@ type HistoryEntry struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=256
 	RequestedBy string `json:"requestedBy,omitempty"`
+
+	// message gives the cause of a failure.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	Message string `json:"message,omitempty"`
+
+	// recordedAt is when the hub learned of the outcome, on the hub's clock.
+	// +optional
+	RecordedAt *metav1.MicroTime `json:"recordedAt,omitempty"`
+
+	// recovery is the automatic rollback that followed it, if one ran.
+	// +optional
+	Recovery *RecordedRecovery `json:"recovery,omitempty"`
+}
+
+// RecordedRecovery is a recovery in a pin's history.
+type RecordedRecovery struct {
+	Recovery `json:",inline"`
+
+	// recordedAt is when the hub learned of its end, on the hub's clock.
+	// +optional
+	RecordedAt *metav1.MicroTime `json:"recordedAt,omitempty"`
 }
 
 // Current reports whether the status describes the spec as it is now.

@@ -28,6 +28,7 @@ func AddToScheme(s *runtime.Scheme) error {
 		&AddOnPin{}, &AddOnPinList{},
 		&AddOnRelease{}, &AddOnReleaseList{},
 		&AddOnRollout{}, &AddOnRolloutList{},
+		&EventSink{}, &EventSinkList{},
 		&MaintenanceSchedule{}, &MaintenanceScheduleList{},
 	)
 	metav1.AddToGroupVersion(s, GroupVersion)

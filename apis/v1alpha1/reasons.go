@@ -130,6 +130,14 @@ const (
 	ReasonAhead              Reason = "Ahead"
 )
 
+// Reasons of an event sink.
+const (
+	ReasonDelivering      Reason = "Delivering"
+	ReasonInvalidSink     Reason = "InvalidSink"
+	ReasonSinkUnavailable Reason = "SinkUnavailable"
+	ReasonSinkRefused     Reason = "SinkRefused"
+)
+
 // NeedsPerson reports whether a wait for this reason lasts until someone acts.
 // Such a wait is Stalled; any other is Reconciling.
 func (r Reason) NeedsPerson() bool {
@@ -140,7 +148,7 @@ func (r Reason) NeedsPerson() bool {
 		ReasonAddOnNotEnabled, ReasonAddOnNotOwned, ReasonInvalidConfig, ReasonConfigChanged,
 		ReasonNoUpgradePath, ReasonRollbackTooFar, ReasonRollbackForbidden, ReasonKubernetesVersion, ReasonVersionSkew,
 		ReasonStaleOverride, ReasonChecksFailed, ReasonInvalidSchedule,
-		ReasonWaitingForApproval, ReasonEmptyWave, ReasonInvalidRollout,
+		ReasonWaitingForApproval, ReasonEmptyWave, ReasonInvalidRollout, ReasonInvalidSink, ReasonSinkRefused,
 		ReasonChartNotFound, ReasonInvalidChart, ReasonInvalidRelease, ReasonDuplicateVersion:
 		return true
 	default:

@@ -1,7 +1,133 @@
-// Package notify is where the hub's outgoing events are set up.
+// Package notify tells each EventSink of the attempts, recoveries and rollouts
+// that finish, at least once.
+//
+// Pins' histories and rollouts' statuses are the queue, stamped with the hub's
+// clock, and a sink's status holds its place in them. So an event costs no write
+// of its own, nothing here can hold up an upgrade, and a hub that is killed
+// repeats only its last moments. Each sink has its own goroutines and a bounded
+// outbox. No part of a sink's Secret reaches a log, a status or an error.
 package notify
 
-import "sigs.k8s.io/controller-runtime/pkg/manager"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
 
-// Setup has no sink to serve yet.
-func Setup(_ manager.Manager, _ string) error { return nil }
+	"k8s.io/apimachinery/pkg/types"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/index"
+)
+
+var errSinkDeleted = errors.New("the sink was deleted")
+
+// notifier keeps a courier running for each sink, on the elected hub.
+type notifier struct {
+	client client.Client
+	live   client.Reader
+	// namespace holds the sinks' Secrets.
+	namespace string
+	feed      *feed
+	// edited is raised when a sink changes.
+	edited signal
+}
+
+// running is a courier at work.
+type running struct {
+	*courier
+	name string
+	// stop returns once the courier has.
+	stop func(cause error)
+}
+
+// Setup adds the delivery of events to the manager. namespace holds the sinks' Secrets.
+func Setup(mgr manager.Manager, namespace string) error {
+	// The cache has not started, so nothing here waits.
+	ctx := context.Background()
+	feed, err := newFeed(ctx, mgr.GetCache())
+	if err != nil {
+		return err
+	}
+	n := &notifier{client: mgr.GetClient(), live: mgr.GetAPIReader(), namespace: namespace, feed: feed, edited: newSignal()}
+	sinks, err := mgr.GetCache().GetInformer(ctx, &v1alpha1.EventSink{})
+	if err == nil {
+		_, err = sinks.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+			AddFunc:    func(any) { n.edited.raise() },
+			UpdateFunc: func(_, _ any) { n.edited.raise() },
+			DeleteFunc: func(any) { n.edited.raise() },
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("watch the event sinks: %w", err)
+	}
+	return mgr.Add(manager.RunnableFunc(n.run))
+}
+
+func (n *notifier) run(ctx context.Context) error {
+	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithName("notify"))
+	couriers := map[types.UID]running{}
+	for {
+		select {
+		case <-ctx.Done():
+			for _, c := range couriers {
+				c.stop(nil)
+			}
+			return nil
+		case <-n.edited:
+		}
+		if err := n.assign(ctx, couriers); err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Cannot read the event sinks")
+			time.AfterFunc(reportInterval, n.edited.raise)
+		}
+	}
+}
+
+// assign makes the couriers match the sinks.
+func (n *notifier) assign(ctx context.Context, couriers map[types.UID]running) error {
+	var sinks v1alpha1.EventSinkList
+	if err := n.client.List(ctx, &sinks); err != nil {
+		return err
+	}
+	wanted := slices.DeleteFunc(sinks.Items, func(sink v1alpha1.EventSink) bool { return sink.DeletionTimestamp != nil })
+	for uid, c := range couriers {
+		if !slices.ContainsFunc(wanted, func(sink v1alpha1.EventSink) bool { return sink.UID == uid }) {
+			c.stop(errSinkDeleted)
+			forgetMeters(c.name)
+			delete(couriers, uid)
+		}
+	}
+	for _, sink := range wanted {
+		if c, ok := couriers[sink.UID]; ok {
+			c.update(&sink)
+			continue
+		}
+		// The cache may lack the last hub's last cursor.
+		fresh, err := index.Find[v1alpha1.EventSink](ctx, n.live, client.ObjectKeyFromObject(&sink))
+		if err != nil {
+			return err
+		}
+		if fresh != nil && fresh.UID == sink.UID {
+			couriers[sink.UID] = n.start(ctx, fresh)
+		}
+	}
+	return nil
+}
+
+func (n *notifier) start(ctx context.Context, sink *v1alpha1.EventSink) running {
+	ctx, cancel := context.WithCancelCause(log.IntoContext(ctx, log.FromContext(ctx).WithValues("sink", sink.Name)))
+	c, stopped := newCourier(n, sink), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		c.run(ctx)
+	}()
+	return running{courier: c, name: sink.Name, stop: func(cause error) {
+		cancel(cause)
+		<-stopped
+	}}
+}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/message"
@@ -13,6 +15,7 @@ import (
 
 const (
 	maxRequesterBytes = 256
+	maxCauseBytes     = 512
 	// driftRequester stands in the history for a correction that no person asked for.
 	driftRequester = "onDrift: Correct"
 )
@@ -50,6 +53,7 @@ func updateHistory(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.
 		case entry.State == v1alpha1.StatePending:
 			entry.FromVersion = s.baseVersion()
 		}
+		record(entry, was.State, latestHop(entry.Attempt, report), now)
 		if was.State.Final() {
 			continue
 		}
@@ -78,6 +82,41 @@ func foldHops(entry *v1alpha1.HistoryEntry, attempts []v1alpha1.Attempt) (report
 		}
 	}
 	return reported
+}
+
+// record stamps the end of a request, and of its recovery, with the hub's time,
+// by which event sinks keep their place. It changes an entry only together with
+// its state or its recovery's, so it costs no write of its own. hop may be nil.
+func record(entry *v1alpha1.HistoryEntry, was v1alpha1.State, hop *v1alpha1.Attempt, now time.Time) {
+	stamp := new(metav1.NewMicroTime(now.Truncate(time.Microsecond)))
+	if entry.State != was {
+		entry.RecordedAt, entry.Message, entry.Recovery = nil, "", nil
+		if entry.State.Final() {
+			entry.RecordedAt = stamp
+		}
+		if entry.State == v1alpha1.StateFailed && hop != nil {
+			entry.Message = message.Truncate(hop.Message, maxCauseBytes)
+		}
+	}
+	if entry.RecordedAt == nil || hop == nil || hop.Recovery == nil || (entry.Recovery != nil && entry.Recovery.State == hop.Recovery.State) {
+		return
+	}
+	recovery := &v1alpha1.RecordedRecovery{Recovery: *hop.Recovery.DeepCopy()}
+	recovery.Message = ""
+	if recovery.State.Final() {
+		recovery.RecordedAt, recovery.Message = stamp, message.Truncate(hop.Recovery.Message, maxCauseBytes)
+	}
+	entry.Recovery = recovery
+}
+
+// latestHop returns the newest report on a request, or nil.
+func latestHop(request v1alpha1.AttemptID, report *v1alpha1.AddOnOrderStatus) *v1alpha1.Attempt {
+	for i := 0; report != nil && i < len(report.Attempts); i++ {
+		if report.Attempts[i].ID.Request() == request {
+			return &report.Attempts[i]
+		}
+	}
+	return nil
 }
 
 // runs reports whether the agent is still working on a request.

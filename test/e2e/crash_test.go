@@ -87,6 +87,7 @@ func recoveryResumes(t *testing.T, o outage) {
 	p.openGate()
 	after := p.fails(v1alpha1.ReasonHookFailed)
 	p.recovered(after, "1.0.0")
+	before.History[0].Recovery = after.History[0].Recovery
 	equal(t, "history", after.History, before.History)
 	equal(t, "the recovery's startedAt", after.Recovery.StartedAt, before.Recovery.StartedAt)
 	equal(t, "the ConfigMap's UID", p.configUID(), uid)

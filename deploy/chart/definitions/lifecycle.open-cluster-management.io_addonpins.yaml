@@ -445,6 +445,10 @@ spec:
                         from, if any.
                       maxLength: 128
                       type: string
+                    message:
+                      description: message gives the cause of a failure.
+                      maxLength: 512
+                      type: string
                     operation:
                       description: operation is what the request did.
                       enum:
@@ -459,6 +463,52 @@ spec:
                       maxLength: 64
                       pattern: ^[A-Z][A-Za-z0-9]*$
                       type: string
+                    recordedAt:
+                      description: recordedAt is when the hub learned of the outcome,
+                        on the hub's clock.
+                      format: date-time
+                      type: string
+                    recovery:
+                      description: recovery is the automatic rollback that followed
+                        it, if one ran.
+                      properties:
+                        completedAt:
+                          description: completedAt is when the rollback ended.
+                          format: date-time
+                          type: string
+                        message:
+                          description: message says what the rollback waits for, or
+                            why it failed.
+                          maxLength: 1024
+                          type: string
+                        recordedAt:
+                          description: recordedAt is when the hub learned of its end,
+                            on the hub's clock.
+                          format: date-time
+                          type: string
+                        startedAt:
+                          description: startedAt is when the rollback began.
+                          format: date-time
+                          type: string
+                        state:
+                          description: state is InProgress, Succeeded, Failed, or
+                            Superseded by a new request.
+                          enum:
+                          - Pending
+                          - InProgress
+                          - Succeeded
+                          - Failed
+                          - Superseded
+                          type: string
+                        toVersion:
+                          description: toVersion is the last good version, to which
+                            the agent went back.
+                          maxLength: 128
+                          type: string
+                      required:
+                      - state
+                      - toVersion
+                      type: object
                     requestedBy:
                       description: requestedBy is the user who asked for it.
                       maxLength: 256

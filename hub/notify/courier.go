@@ -1,0 +1,223 @@
+package notify
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/message"
+)
+
+// secretRefresh is how often a sink's Secret is read. The hub may not watch Secrets.
+const secretRefresh = 10 * time.Second
+
+// courier delivers to one sink, a request at a time, and shares nothing with
+// other sinks' couriers but the feed.
+type courier struct {
+	*notifier
+	meters meters
+	// work wakes the sending, and changed the writing of the status.
+	work, changed signal
+
+	// endpoint is nil while the settings cannot be used. It was made from the
+	// generation and Secret that settings names. Only deliver uses these.
+	endpoint *endpoint
+	settings string
+
+	mu   sync.Mutex // guards the rest, and is never held across a request
+	sink *v1alpha1.EventSink
+	box  *outbox
+	pace pace
+	// status has the counts, and the conditions as last reported.
+	status v1alpha1.EventSinkStatus
+	// judged is the generation that invalid is about; zero before the first look.
+	judged  int64
+	invalid error
+}
+
+func newCourier(n *notifier, sink *v1alpha1.EventSink) *courier {
+	return &courier{
+		notifier: n, meters: metersOf(sink.Name), work: newSignal(), changed: newSignal(),
+		sink: sink, box: newOutbox(sink.CreationTimestamp.Time, sink.Status.Cursor, maxQueued), status: *sink.Status.DeepCopy(),
+	}
+}
+
+// update takes note of an edit to the sink.
+func (c *courier) update(sink *v1alpha1.EventSink) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if sink.Generation <= c.sink.Generation {
+		return
+	}
+	if !equality.Semantic.DeepEqual(sink.Spec.Filter, c.sink.Spec.Filter) {
+		c.box.refilter(sink.Spec.Filter, time.Now())
+	}
+	c.sink = sink
+	c.work.raise()
+}
+
+func (c *courier) found(ctx context.Context, events []event)    { c.add(ctx, events, (*outbox).offer) }
+func (c *courier) recorded(ctx context.Context, events []event) { c.add(ctx, events, (*outbox).add) }
+
+func (c *courier) add(ctx context.Context, events []event, put func(*outbox, event, describer)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, e := range events {
+		if e.matches(c.sink.Spec.Filter) {
+			put(c.box, e, func(e event) event { return describe(ctx, c.feed.cache, e) })
+			c.work.raise()
+			c.changed.raise()
+		}
+	}
+}
+
+func (c *courier) orphaned(events []event) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, e := range events {
+		c.box.orphan(e.ID)
+		c.changed.raise()
+	}
+}
+
+// run delivers and reports until ctx ends.
+func (c *courier) run(ctx context.Context) {
+	var reporting sync.WaitGroup
+	reporting.Go(func() { c.report(ctx) })
+	defer reporting.Wait()
+	defer c.use(nil)
+	for ctx.Err() == nil {
+		c.mu.Lock()
+		after := c.box.beginScan()
+		c.mu.Unlock()
+		stop, err := c.feed.listen(ctx, c, after)
+		if err == nil {
+			c.deliver(ctx)
+		} else if ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Cannot read the events")
+			sleep(ctx, secretRefresh, nil)
+		}
+		stop()
+	}
+}
+
+// deliver sends until ctx ends or the outbox wants another scan.
+func (c *courier) deliver(ctx context.Context) {
+	var refreshAt time.Time
+	for ctx.Err() == nil {
+		c.mu.Lock()
+		sink, edited, scan := c.sink, c.judged != c.sink.Generation, c.box.wantsScan()
+		next, due := c.pace.next(c.box.queue)
+		c.mu.Unlock()
+
+		switch now := time.Now(); {
+		case scan:
+			return
+		case edited || !now.Before(refreshAt):
+			c.configure(ctx, sink)
+			refreshAt = now.Add(secretRefresh)
+		case next == nil || c.endpoint == nil:
+			sleep(ctx, refreshAt.Sub(now), c.work)
+		case due.After(now):
+			sleep(ctx, earlier(due, refreshAt).Sub(now), c.work)
+		default:
+			if f := c.endpoint.send(ctx, next.event, now); f == nil || ctx.Err() == nil {
+				c.sent(ctx, next, f)
+			}
+		}
+	}
+}
+
+// configure reads the Secret. New settings end any backing off.
+func (c *courier) configure(ctx context.Context, sink *v1alpha1.EventSink) {
+	key := client.ObjectKey{Namespace: c.namespace, Name: sink.Spec.SecretRef.Name}
+	read, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	var secret corev1.Secret
+	err := c.live.Get(read, key, &secret)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	settings := fmt.Sprint(sink.Generation, "/", secret.ResourceVersion)
+	var usable *endpoint
+	switch {
+	case ctx.Err() != nil || (err == nil && settings == c.settings):
+		return
+	case apierrors.IsNotFound(err):
+		err = fmt.Errorf("the Secret %s does not exist: create it, or correct spec.secretRef", key)
+	case err != nil && c.judged == sink.Generation:
+		// What was read last stands while the API server is away.
+		return
+	case err != nil:
+		err = fmt.Errorf("read the Secret %s: %w", key, err)
+	default:
+		if usable, err = newEndpoint(sink.Spec, secret.Data); err != nil {
+			err = fmt.Errorf("with the Secret %s, %w", key, err)
+		}
+	}
+	c.use(usable)
+	c.settings, c.judged, c.invalid = settings, sink.Generation, err
+	c.pace.forgive()
+	c.changed.raise()
+}
+
+func (c *courier) use(e *endpoint) {
+	if c.endpoint != nil {
+		c.endpoint.client.CloseIdleConnections()
+	}
+	c.endpoint = e
+}
+
+// sent takes note of a request's result.
+func (c *courier) sent(ctx context.Context, it *item, f *failure) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer c.changed.raise()
+	switch now := time.Now(); {
+	case f == nil:
+		c.pace.succeeded()
+		c.box.finish(it, now)
+		c.status.Delivered++
+		c.status.LastDeliveredAt = new(conditions.Time(now))
+		c.meters.delivered.Inc()
+	case c.pace.failed(it, f, now, rand.Float64()):
+		c.box.finish(it, now)
+		c.status.Dropped++
+		c.status.LastDropped = message.Cap(fmt.Sprintf("event %s (%s): %s", it.ID, it.headline(), f.cause))
+		c.meters.dropped.Inc()
+		log.FromContext(ctx).Info("Dropped an event", "id", it.ID, "event", it.headline(), "cause", f.cause)
+	default:
+		c.meters.failed.Inc()
+	}
+}
+
+// signal wakes one goroutine. Raising it never blocks.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// sleep waits for the duration, the end of ctx, or the signal, which may be nil.
+func sleep(ctx context.Context, d time.Duration, wake signal) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	case <-wake:
+	}
+}

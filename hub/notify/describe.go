@@ -1,0 +1,71 @@
+package notify
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/index"
+	"github.com/pinion-fleet/pinion/internal/message"
+)
+
+// The cluster claims that an event carries.
+const (
+	claimID       = "id.k8s.io"
+	claimPlatform = "platform.open-cluster-management.io"
+	claimProduct  = "product.open-cluster-management.io"
+	claimRegion   = "region.open-cluster-management.io"
+
+	maxClaimBytes = 256
+)
+
+// describe returns the event with what other objects say about its cluster and
+// releases. What has been deleted since is left out.
+func describe(ctx context.Context, cache client.Reader, e event) event {
+	release := func(addOn string, version v1alpha1.Version) *v1alpha1.AddOnRelease {
+		offer, _ := index.Offer(ctx, cache, addOn) // a cache fails only as the hub stops
+		return offer.Release(version)
+	}
+	if e.Rollout != nil {
+		data := *e.Rollout
+		data.Targets = slices.Clone(data.Targets)
+		for i, target := range data.Targets {
+			if found := release(target.AddOn, target.ToVersion); found != nil {
+				data.Targets[i].Release = found.Name
+			}
+		}
+		e.Rollout = &data
+		return e
+	}
+	data := *e.Attempt
+	if found := release(data.AddOn, cmp.Or(data.ToVersion, data.FromVersion)); found != nil {
+		data.Release = found.Name
+		if found.Spec.Helm != nil {
+			data.HelmRelease = found.Spec.Site().Location.ReleaseName
+		}
+	}
+	if cluster, _ := index.Find[clusterv1.ManagedCluster](ctx, cache, client.ObjectKey{Name: data.Cluster.Name}); cluster != nil {
+		data.Cluster = describeCluster(cluster)
+	}
+	e.Attempt = &data
+	return e
+}
+
+func describeCluster(cluster *clusterv1.ManagedCluster) clusterData {
+	claims := map[string]string{}
+	for _, claim := range cluster.Status.ClusterClaims {
+		claims[claim.Name] = message.Truncate(claim.Value, maxClaimBytes)
+	}
+	return clusterData{
+		Name: cluster.Name,
+		ID:   cmp.Or(claims[claimID], string(cluster.UID)),
+		Infrastructure: infrastructure{
+			Platform: claims[claimPlatform], Product: claims[claimProduct], Region: claims[claimRegion],
+			KubernetesVersion: message.Truncate(cluster.Status.Version.Kubernetes, maxClaimBytes),
+		},
+	}
+}

@@ -1,0 +1,216 @@
+package notify
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// maxFailedClusters bounds the clusters that a rollout's event names.
+const maxFailedClusters = 10
+
+// event is something that has finished. Exactly one of Attempt and Rollout is
+// set. A sink's cursor may hold it as JSON, so this is a stored format.
+type event struct {
+	ID   string             `json:"id"`
+	Type v1alpha1.EventType `json:"type"`
+	// At is when the hub recorded it, on the hub's clock.
+	At      time.Time    `json:"at"`
+	Attempt *attemptData `json:"attempt,omitempty"`
+	Rollout *rolloutData `json:"rollout,omitempty"`
+}
+
+// result is what every event's data says.
+type result struct {
+	Outcome     v1alpha1.EventOutcome `json:"outcome"`
+	Reason      v1alpha1.Reason       `json:"reason,omitempty"`
+	Message     string                `json:"message,omitempty"`
+	RequestedBy string                `json:"requestedBy,omitempty"`
+	StartedAt   *metav1.Time          `json:"startedAt,omitempty"`
+	CompletedAt *metav1.Time          `json:"completedAt,omitempty"`
+}
+
+// attemptData is the data of an attempt's event, and of a recovery's.
+type attemptData struct {
+	Cluster      clusterData        `json:"cluster"`
+	AddOn        string             `json:"addOn"`
+	Release      string             `json:"release,omitempty"`
+	HelmRelease  string             `json:"helmRelease,omitempty"`
+	Attempt      v1alpha1.AttemptID `json:"attempt"`
+	Operation    v1alpha1.Operation `json:"operation"`
+	FromVersion  v1alpha1.Version   `json:"fromVersion,omitempty"`
+	ToVersion    v1alpha1.Version   `json:"toVersion,omitempty"`
+	RecoveringTo v1alpha1.Version   `json:"recoveringTo,omitempty"`
+	result
+}
+
+type clusterData struct {
+	Name           string         `json:"name"`
+	ID             string         `json:"id,omitempty"`
+	Infrastructure infrastructure `json:"infrastructure"`
+}
+
+type infrastructure struct {
+	Platform          string `json:"platform,omitempty"`
+	Product           string `json:"product,omitempty"`
+	Region            string `json:"region,omitempty"`
+	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
+}
+
+// rolloutData is the data of a rollout's event.
+type rolloutData struct {
+	Rollout      string                 `json:"rollout"`
+	Targets      []targetData           `json:"targets"`
+	FromVersions []v1alpha1.FromVersion `json:"fromVersions,omitempty"`
+	Clusters     v1alpha1.RolloutCounts `json:"clusters"`
+	Failed       []v1alpha1.ClusterNote `json:"failed,omitempty"`
+	result
+}
+
+type targetData struct {
+	AddOn     string           `json:"addOn"`
+	Release   string           `json:"release,omitempty"`
+	ToVersion v1alpha1.Version `json:"toVersion"`
+}
+
+func (e event) result() result {
+	if e.Rollout != nil {
+		return e.Rollout.result
+	}
+	return e.Attempt.result
+}
+
+func (e event) matches(filter v1alpha1.EventFilter) bool {
+	if !allows(filter.Types, e.Type) || !allows(filter.Outcomes, e.result().Outcome) {
+		return false
+	}
+	if e.Rollout != nil {
+		return slices.ContainsFunc(e.Rollout.Targets, func(t targetData) bool { return allows(filter.AddOns, t.AddOn) })
+	}
+	return allows(filter.AddOns, e.Attempt.AddOn)
+}
+
+func allows[T comparable](list []T, item T) bool {
+	return len(list) == 0 || slices.Contains(list, item)
+}
+
+// eventsOf returns the events that a pin or a rollout records as later than after.
+// They share memory with the object.
+func eventsOf(object client.Object, after time.Time) []event {
+	// What is older than its object came from a backup. Without a mark that says
+	// so, allow for a hub whose clock is behind the API server's.
+	born := object.GetCreationTimestamp().Time
+	if !v1alpha1.Restored(object) {
+		born = born.Add(-lateness)
+	}
+	after = later(after, justBefore(born))
+	switch object := object.(type) {
+	case *v1alpha1.AddOnPin:
+		return pinEvents(object, after)
+	case *v1alpha1.AddOnRollout:
+		return rolloutEvents(object, after)
+	default:
+		return nil
+	}
+}
+
+func pinEvents(pin *v1alpha1.AddOnPin, after time.Time) (events []event) {
+	add := func(kind v1alpha1.EventType, at *metav1.MicroTime, data attemptData) {
+		data.Cluster.Name, data.AddOn = pin.Namespace, pin.Name
+		id := idOf(string(pin.UID), string(kind), string(data.Attempt), string(data.Outcome))
+		events = append(events, event{ID: id, Type: kind, At: at.UTC(), Attempt: &data})
+	}
+	for _, entry := range slices.Backward(pin.Status.History) {
+		recovery := entry.Recovery
+		if entry.RecordedAt != nil && entry.RecordedAt.After(after) && isNews(pin, entry) {
+			data := attemptData{
+				Attempt: entry.Attempt, Operation: entry.Operation, FromVersion: entry.FromVersion, ToVersion: entry.ToVersion,
+				result: result{
+					Outcome: v1alpha1.EventOutcome(entry.State), Reason: entry.Reason, Message: entry.Message,
+					RequestedBy: entry.RequestedBy, StartedAt: entry.StartedAt, CompletedAt: entry.CompletedAt,
+				},
+			}
+			if recovery != nil {
+				data.RecoveringTo = recovery.ToVersion
+			}
+			add(v1alpha1.EventAttempt, entry.RecordedAt, data)
+		}
+		if recovery != nil && recovery.RecordedAt != nil && recovery.RecordedAt.After(after) {
+			add(v1alpha1.EventRecovery, recovery.RecordedAt, attemptData{
+				Attempt: entry.Attempt, Operation: v1alpha1.OperationRollback, FromVersion: entry.ToVersion, ToVersion: recovery.ToVersion,
+				result: result{
+					Outcome: v1alpha1.EventOutcome(recovery.State), Message: recovery.Message,
+					StartedAt: recovery.StartedAt, CompletedAt: recovery.CompletedAt,
+				},
+			})
+		}
+	}
+	return events
+}
+
+// isNews is false for a request that never started, and for a pin that was
+// restored or made again and found its add-on as it had left it.
+func isNews(pin *v1alpha1.AddOnPin, entry v1alpha1.HistoryEntry) bool {
+	switch {
+	case entry.State == v1alpha1.StateSuperseded:
+		return entry.StartedAt != nil
+	case entry.Reason == v1alpha1.ReasonUpToDate:
+		return entry.Operation != v1alpha1.OperationInstall && !v1alpha1.Restored(pin)
+	case entry.Reason == v1alpha1.ReasonAdopted:
+		return !v1alpha1.Restored(pin)
+	default:
+		return true
+	}
+}
+
+var rolloutOutcomes = map[v1alpha1.Outcome]v1alpha1.EventOutcome{
+	v1alpha1.OutcomeSuccess: v1alpha1.EventSucceeded,
+	v1alpha1.OutcomePartial: v1alpha1.EventPartial,
+	v1alpha1.OutcomeFailure: v1alpha1.EventFailed,
+	v1alpha1.OutcomeAborted: v1alpha1.EventAborted,
+}
+
+func rolloutEvents(rollout *v1alpha1.AddOnRollout, after time.Time) []event {
+	status := &rollout.Status
+	if status.FinishedAt == nil || !status.FinishedAt.After(after) || rollout.Spec.DryRun || status.Reason == v1alpha1.ReasonRestored {
+		return nil
+	}
+	data := &rolloutData{
+		Rollout: rollout.Name, FromVersions: status.FromVersions, Clusters: status.Clusters,
+		Failed: status.Failed[:min(len(status.Failed), maxFailedClusters)],
+		result: result{
+			Outcome: rolloutOutcomes[status.Outcome], Reason: status.Reason, Message: status.Message,
+			RequestedBy: status.RequestedBy, StartedAt: status.TriggeredAt, CompletedAt: status.FinishedAt,
+		},
+	}
+	for _, target := range rollout.Spec.Targets {
+		data.Targets = append(data.Targets, targetData{AddOn: target.AddOn, ToVersion: target.Version})
+	}
+	return []event{{ID: idOf(string(rollout.UID)), Type: v1alpha1.EventRollout, At: status.FinishedAt.UTC(), Rollout: data}}
+}
+
+// idOf derives an event's id. Receivers drop duplicates by it, so it must not change between releases.
+func idOf(parts ...string) string {
+	h := sha256.New()
+	for _, part := range parts {
+		fmt.Fprintf(h, "%d:%s", len(part), part)
+	}
+	return hex.EncodeToString(h.Sum(nil)[:16])
+}
+
+// missing returns the events of a that b lacks.
+func missing(a, b []event) (events []event) {
+	for _, e := range a {
+		if !slices.ContainsFunc(b, func(other event) bool { return other.ID == e.ID }) {
+			events = append(events, e)
+		}
+	}
+	return events
+}

@@ -1,0 +1,100 @@
+package notify
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/conditions"
+)
+
+const (
+	// reportDelay lets an event's arrival and its delivery share a write.
+	reportDelay = 250 * time.Millisecond
+	// reportInterval is the least time between two writes, however many events
+	// there are. A hub that is killed sends about that much again.
+	reportInterval = 2 * time.Second
+)
+
+// report writes the sink's status when it changes, and once more when ctx ends.
+func (c *courier) report(ctx context.Context) {
+	c.mu.Lock()
+	written := c.sink.Status
+	c.mu.Unlock()
+	for last := false; !last; {
+		select {
+		case <-ctx.Done():
+		case <-c.changed:
+			sleep(ctx, reportDelay, nil)
+		}
+		last = ctx.Err() != nil
+		sink, known := c.snapshot(time.Now())
+		if !known || equality.Semantic.DeepEqual(sink.Status, written) || errors.Is(context.Cause(ctx), errSinkDeleted) {
+			continue
+		}
+		if err := c.writeStatus(ctx, sink); err == nil {
+			written = sink.Status
+		} else if client.IgnoreNotFound(err) != nil {
+			log.FromContext(ctx).Error(err, "Cannot save the sink's status")
+			c.changed.raise()
+		}
+		sleep(ctx, reportInterval, nil)
+	}
+}
+
+// snapshot returns the sink with the status that it should have, if that is known yet.
+func (c *courier) snapshot(now time.Time) (sink *v1alpha1.EventSink, known bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.judged == 0 {
+		return nil, false
+	}
+	c.status.Pending, c.status.Cursor = int32(len(c.box.queue)), c.box.cursor()
+	c.meters.pending.Set(float64(c.status.Pending))
+	summarize(&c.status, c.judged, c.invalid, c.pace, now)
+	return &v1alpha1.EventSink{ObjectMeta: metav1.ObjectMeta{Name: c.sink.Name, UID: c.sink.UID}, Status: *c.status.DeepCopy()}, true
+}
+
+// summarize sets the conditions of kstatus.
+func summarize(status *v1alpha1.EventSinkStatus, generation int64, invalid error, p pace, now time.Time) {
+	write := conditions.For(&status.Observed, generation, now)
+	wait := func(reason v1alpha1.Reason, text string) { write.Summarize(conditions.Waiting(reason), reason, text) }
+	was := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
+	wasFailing := was != nil && was.Status != metav1.ConditionTrue && was.Reason != string(v1alpha1.ReasonInvalidSink)
+	switch {
+	case invalid != nil:
+		wait(v1alpha1.ReasonInvalidSink, invalid.Error())
+	case status.Pending > 0 && p.last != nil:
+		wait(p.last.reason, fmt.Sprintf("%s. %s. Events wait, and are tried again", p.last.cause, p.last.remedy))
+	case status.Pending > 0 && p.accepted == 0 && wasFailing:
+		// What the last hub found stands until the sink answers this one.
+		wait(v1alpha1.Reason(was.Reason), was.Message)
+	case status.Delivered == 0:
+		write.Summarize(conditions.Ready, v1alpha1.ReasonDelivering, "its settings can be used; no event has been delivered yet")
+	default:
+		write.Summarize(conditions.Ready, v1alpha1.ReasonDelivering, "it accepts events")
+	}
+}
+
+// writeStatus replaces the status, of which the courier is the only writer,
+// unless another sink has taken the name. It outlasts ctx by a moment.
+func (c *courier) writeStatus(ctx context.Context, sink *v1alpha1.EventSink) error {
+	status, err := json.Marshal(sink.Status)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	patch := fmt.Appendf(nil, `[{"op": "test", "path": "/metadata/uid", "value": %q}, {"op": "add", "path": "/status", "value": %s}]`, sink.UID, status)
+	return c.client.Status().Patch(ctx, sink.DeepCopy(), client.RawPatch(types.JSONPatchType, patch))
+}
