@@ -179,7 +179,12 @@ var rolloutOutcomes = map[v1alpha1.Outcome]v1alpha1.EventOutcome{
 
 func rolloutEvents(rollout *v1alpha1.AddOnRollout, after time.Time) []event {
 	status := &rollout.Status
-	if status.FinishedAt == nil || !status.FinishedAt.After(after) || rollout.Spec.DryRun || status.Reason == v1alpha1.ReasonRestored {
+	if status.FinishedAt == nil || rollout.Spec.DryRun || status.Reason == v1alpha1.ReasonRestored {
+		return nil
+	}
+	// The end is known to the second, and comes after the rollout's last attempts.
+	at := justBefore(status.FinishedAt.Add(time.Second)).UTC()
+	if !at.After(after) {
 		return nil
 	}
 	data := &rolloutData{
@@ -193,7 +198,7 @@ func rolloutEvents(rollout *v1alpha1.AddOnRollout, after time.Time) []event {
 	for _, target := range rollout.Spec.Targets {
 		data.Targets = append(data.Targets, targetData{AddOn: target.AddOn, ToVersion: target.Version})
 	}
-	return []event{{ID: idOf(string(rollout.UID)), Type: v1alpha1.EventRollout, At: status.FinishedAt.UTC(), Rollout: data}}
+	return []event{{ID: idOf(string(rollout.UID)), Type: v1alpha1.EventRollout, At: at, Rollout: data}}
 }
 
 // idOf derives an event's id. Receivers drop duplicates by it, so it must not change between releases.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	cloudevents "github.com/cloudevents/sdk-go/v2/event"
 
@@ -27,15 +28,16 @@ func encode(e event, format v1alpha1.EventFormat) (body []byte, mediaType string
 	}
 	out := cloudevents.New()
 	out.SetID(e.ID)
-	out.SetTime(e.At)
 	out.SetType(typePrefix + strings.ToLower(string(e.Type)) + ".finished")
 	api := "/apis/" + v1alpha1.GroupVersion.String()
 	if a := e.Attempt; a != nil {
 		out.SetSource(api + "/namespaces/" + a.Cluster.Name + "/addonpins/" + a.AddOn)
+		out.SetTime(e.At)
 		out.SetSubject(a.Cluster.Name + "/" + a.AddOn)
 		err = out.SetData(cloudevents.ApplicationJSON, a)
 	} else {
 		out.SetSource(api + "/addonrollouts/" + e.Rollout.Rollout)
+		out.SetTime(e.At.Truncate(time.Second))
 		out.SetSubject(e.Rollout.Rollout)
 		err = out.SetData(cloudevents.ApplicationJSON, e.Rollout)
 	}

@@ -138,8 +138,7 @@ func (o *outbox) finish(it *item, now time.Time) {
 func (o *outbox) refilter(filter v1alpha1.EventFilter, now time.Time) {
 	o.queue = slices.DeleteFunc(o.queue, func(it *item) bool { return !it.matches(filter) })
 	maps.DeleteFunc(o.queued, func(_ string, it *item) bool { return !it.matches(filter) })
-	// A rollout that finishes later in this second is stamped with its start.
-	o.horizon = later(o.horizon, justBefore(now.Truncate(time.Second)))
+	o.horizon = later(o.horizon, now)
 }
 
 // after returns the time up to which nothing is owed.

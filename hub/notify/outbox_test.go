@@ -76,6 +76,13 @@ func TestWhatANewHubOwes(t *testing.T) {
 	}
 }
 
+func TestARolloutFollowsTheAttemptsOfItsLastSecond(t *testing.T) {
+	rollout := only(rolloutWith(nil))
+	if got := owed(resumed(epoch, nil, maxQueued, []event{rollout, eventAt("attempt", 700*time.Millisecond)})); got != "attempt "+rollout.ID {
+		t.Errorf("the order is %q", got)
+	}
+}
+
 func TestABurstKeepsTheCursorSmallAndExact(t *testing.T) {
 	var recorded []event
 	for i := range 2000 {

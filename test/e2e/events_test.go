@@ -166,6 +166,7 @@ func TestASinkHearsOfAttemptsRecoveriesAndRollouts(t *testing.T) {
 		})
 	}
 	upgraded := p.succeeds(v1alpha1.OperationUpgrade)
+	all.reports(v1alpha1.ReasonDelivering, 2, 0)
 	p.recovered(p.edit(desired("1.2.0")).fails(v1alpha1.ReasonHookFailed), "1.1.0")
 	p.edit(onDelete(v1alpha1.DeletionUninstall)).delete().gone()
 
