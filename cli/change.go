@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/message"
 )
 
 // changeFlags are the flags of every command that changes pins.
@@ -72,7 +73,7 @@ func (a *app) apply(cmd *cobra.Command, f changeFlags, c change) error {
 		if f.dryRun.enabled() {
 			summary += " (dry run)"
 		}
-		fmt.Fprintf(log, "%s: %s\n", cluster, clean(summary))
+		fmt.Fprintf(log, "%s: %s\n", cluster, message.Clean(summary))
 		pins = append(pins, *pin)
 	}
 	if (f.wait || f.waitTimeout > 0) && !f.dryRun.enabled() {

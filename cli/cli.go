@@ -20,6 +20,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/pinion-fleet/pinion/internal/buildinfo"
+	"github.com/pinion-fleet/pinion/internal/message"
 )
 
 // app is what the commands share.
@@ -74,12 +75,12 @@ func (a *app) rootCommand() *cobra.Command {
 	group("Change clusters:", a.pinCommand(), a.rollbackCommand(), a.retryCommand(), a.uninstallCommand())
 	group("Change the fleet:", a.planCommand(), a.upgradeCommand(), a.rolloutCommand())
 	group("Choose when:", a.freezeCommand(), a.unfreezeCommand(), a.windowsCommand())
-	group("Inspect the fleet:", a.statusCommand(), a.infoCommand(), a.historyCommand())
+	group("Inspect the fleet:", a.statusCommand(), a.infoCommand(), a.historyCommand(), a.dashboardCommand())
 	return root
 }
 
 func (a *app) warn(format string, args ...any) {
-	fmt.Fprintln(a.ErrOut, "Warning:", clean(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(a.ErrOut, "Warning:", message.Clean(fmt.Sprintf(format, args...)))
 }
 
 func usageError(cmd *cobra.Command, err error) error {

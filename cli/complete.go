@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -58,7 +59,7 @@ func completions(words []string, typed string) []string {
 	var matches []string
 	for _, word := range words {
 		if strings.HasPrefix(before+word, typed) && !slices.Contains(strings.Split(before, ","), word) {
-			matches = append(matches, before+clean(word))
+			matches = append(matches, before+message.Clean(word))
 		}
 	}
 	return matches

@@ -51,6 +51,8 @@ func (c *connection) loader() clientcmd.ClientConfig {
 // hub is a client of the hub's API server. It needs no discovery.
 type hub struct {
 	address string
+	// config has no time limit, and is for any API group.
+	config *rest.Config
 	clock   clock.PassiveClock
 	// requests has a time limit; watches has none.
 	requests, watches rest.Interface
@@ -70,14 +72,14 @@ func (a *app) connect() (*hub, error) {
 	if err := v1alpha1.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
-	config.APIPath, config.GroupVersion = "/apis", &v1alpha1.GroupVersion
-	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	config.UserAgent = fieldManager + "/" + buildinfo.Version
 	config.WarningHandlerWithContext = &warnings{app: a}
 	// The server's priority and fairness does the limiting.
 	config.QPS = -1
 
-	h := &hub{address: config.Host, clock: a.clock, parameters: runtime.NewParameterCodec(scheme)}
+	h := &hub{address: config.Host, config: rest.CopyConfig(config), clock: a.clock, parameters: runtime.NewParameterCodec(scheme)}
+	config.APIPath, config.GroupVersion = "/apis", &v1alpha1.GroupVersion
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	var errs [3]error
 	h.watches, errs[0] = rest.RESTClientFor(config)
 	config.Timeout = a.connection.timeout

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/request"
 	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -25,7 +26,7 @@ func TestRollbackTarget(t *testing.T) {
 		"after a failed install":  {newPin(func(p *v1alpha1.AddOnPin) { p.Status.CurrentVersion = "" }), ""},
 		"during an uninstall":     {newPin(deleted(v1alpha1.DeletionUninstall)), ""},
 	} {
-		if _, err := rollBack(tc.pin); (err != nil) != (tc.want == "") || (err == nil && tc.pin.Spec.DesiredVersion != tc.want) {
+		if _, err := request.RollBack(tc.pin); (err != nil) != (tc.want == "") || (err == nil && tc.pin.Spec.DesiredVersion != tc.want) {
 			t.Errorf("%s: got %s, %v; want %q", name, tc.pin.Spec.DesiredVersion, err, tc.want)
 		}
 	}
@@ -50,7 +51,7 @@ func TestPinPatchesOnlyWhatWasGiven(t *testing.T) {
 			pin := old.DeepCopy()
 			_, err := tc.edit.apply(pin)
 			must(t, err)
-			patch, err := patchFor(old, pin)
+			patch, err := request.PinPatch(old, pin)
 			must(t, err)
 			wantText(t, string(patch), tc.want)
 		})

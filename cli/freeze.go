@@ -12,11 +12,8 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/calendar"
+	"github.com/pinion-fleet/pinion/internal/request"
 )
-
-// echoLayout gives a time back with its zone, as it was understood.
-const echoLayout = "2006-01-02 15:04:05 -07:00"
 
 func (a *app) freezeCommand() *cobra.Command {
 	var (
@@ -35,17 +32,12 @@ It returns once the freeze holds, and lists the steps that had already started: 
 		ValidArgsFunction: a.completeArguments(suggestClusters),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, cluster, now := cmd.Context(), args[0], a.clock.Now()
-			// It begins in the past, so that it holds at once whatever the hub's clock says.
-			exclusion, lasts := v1alpha1.Period{Name: "freeze", StartTime: metav1.NewTime(now.Add(-24 * time.Hour))}, "until it is unfrozen"
-			if cmd.Flags().Changed("until") {
-				end, err := calendar.ParseTime(until, now)
-				if err == nil && !end.After(now) {
-					err = fmt.Errorf("%s has passed: give a later time", end.Format(echoLayout))
-				}
-				if err != nil {
-					return fmt.Errorf("--until: %w", err)
-				}
-				exclusion.EndTime, lasts = new(metav1.NewTime(end)), "until "+end.Format(echoLayout)
+			if cmd.Flags().Changed("until") && until == "" {
+				return errors.New("--until is empty: give a time, or leave it out for a freeze with no end")
+			}
+			freeze, lasts, err := request.Freeze(cluster, until, now)
+			if err != nil {
+				return fmt.Errorf("--until: %w", err)
 			}
 			h, err := a.connect()
 			if err != nil {
@@ -54,7 +46,7 @@ It returns once the freeze holds, and lists the steps that had already started: 
 			if err := h.checkCluster(ctx, cluster); err != nil {
 				return err
 			}
-			if err := h.freeze(ctx, cluster, exclusion, dry); err != nil {
+			if err := h.freeze(ctx, freeze, dry); err != nil {
 				return h.explain(err)
 			}
 			if dry.enabled() {
@@ -75,23 +67,18 @@ It returns once the freeze holds, and lists the steps that had already started: 
 	return cmd
 }
 
-func (h *hub) freeze(ctx context.Context, cluster string, exclusion v1alpha1.Period, dry dryRun) error {
+func (h *hub) freeze(ctx context.Context, freeze *v1alpha1.MaintenanceSchedule, dry dryRun) error {
 	if dry == dryRunClient {
 		return nil
 	}
-	spec := v1alpha1.MaintenanceScheduleSpec{
-		Clusters:              &v1alpha1.ClusterSelector{Matchers: []v1alpha1.Matcher{{Value: cluster}}},
-		MaintenanceExclusions: []v1alpha1.Period{exclusion},
-	}
 	// The hub writes the status of a freeze that is being extended.
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		schedule, err := h.schedules().Get(ctx, v1alpha1.FreezePrefix+cluster, metav1.GetOptions{})
+		schedule, err := h.schedules().Get(ctx, freeze.Name, metav1.GetOptions{})
 		switch {
 		case absent(err):
-			schedule = &v1alpha1.MaintenanceSchedule{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.FreezePrefix + cluster}, Spec: spec}
-			_, err = h.schedules().Create(ctx, schedule, metav1.CreateOptions{DryRun: dry.option()})
+			_, err = h.schedules().Create(ctx, freeze, metav1.CreateOptions{DryRun: dry.option()})
 		case err == nil:
-			schedule.Spec = spec
+			schedule.Spec = freeze.Spec
 			_, err = h.schedules().Update(ctx, schedule, metav1.UpdateOptions{DryRun: dry.option()})
 		}
 		return err

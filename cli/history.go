@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/describe"
 )
 
 func (a *app) historyCommand() *cobra.Command {
@@ -42,7 +43,7 @@ func (a *app) historyCommand() *cobra.Command {
 			case output.structured():
 				return output.print(a.Out, append([]v1alpha1.HistoryEntry{}, pin.Status.History...))
 			case len(pin.Status.History) == 0:
-				fmt.Fprintf(a.ErrOut, "No request has been ordered yet. %s\n", report(pin))
+				fmt.Fprintf(a.ErrOut, "No request has been ordered yet. %s\n", describe.Report(pin))
 			default:
 				fmt.Fprint(a.Out, historyTable(pin.Status.History, output, a.clock.Now()))
 			}
@@ -67,13 +68,13 @@ func historyTable(history []v1alpha1.HistoryEntry, output format, now time.Time)
 			if output == formatWide && !e.StartedAt.IsZero() {
 				return e.StartedAt.UTC().Format(time.RFC3339)
 			}
-			return ago(e.StartedAt, now)
+			return describe.Ago(e.StartedAt, now)
 		}},
 		{"TOOK", func(e entry) string {
 			if e.StartedAt.IsZero() || e.CompletedAt.IsZero() {
 				return ""
 			}
-			return span(e.StartedAt.Time, e.CompletedAt.Time)
+			return describe.Span(e.StartedAt.Time, e.CompletedAt.Time)
 		}},
 		{"BY", func(e entry) string { return e.RequestedBy }},
 	}

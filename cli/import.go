@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -92,7 +93,7 @@ func (a *app) carryOut(ctx context.Context, h *hub, plan importPlan, mode dryRun
 			line += " (dry run)"
 		}
 		if !output.structured() {
-			fmt.Fprintln(a.Out, clean(line))
+			fmt.Fprintln(a.Out, message.Clean(line))
 		}
 	}
 

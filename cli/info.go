@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -73,13 +74,13 @@ func newClusterInfo(cluster string, pins []v1alpha1.AddOnPin) clusterInfo {
 	info := clusterInfo{Cluster: cluster, AtTargets: len(pins) > 0, AddOns: []addOnInfo{}}
 	for i := range pins {
 		p := &pins[i]
-		status := latest(p)
-		info.AtTargets = info.AtTargets && atTarget(p)
+		status := describe.Latest(p)
+		info.AtTargets = info.AtTargets && describe.AtTarget(p)
 		info.AddOns = append(info.AddOns, addOnInfo{
-			Name: p.Name, AtTarget: atTarget(p),
+			Name: p.Name, AtTarget: describe.AtTarget(p),
 			DesiredVersion: version.Canonical(p.Spec.DesiredVersion), CurrentVersion: status.CurrentVersion,
 			Operation: status.Operation, State: status.State, Reason: status.Reason,
-			Message: account(p), Kept: status.Kept, Findings: status.Findings,
+			Message: describe.Account(p), Kept: status.Kept, Findings: status.Findings,
 		})
 	}
 	return info
@@ -92,15 +93,15 @@ func infoText(cluster string, pins []v1alpha1.AddOnPin, output format, now time.
 	var behind, notes []string
 	for i := range pins {
 		p := &pins[i]
-		if !atTarget(p) {
+		if !describe.AtTarget(p) {
 			behind = append(behind, p.Name)
-			notes = append(notes, p.Name+": "+report(p))
+			notes = append(notes, p.Name+": "+describe.Report(p))
 		}
-		if findings := latest(p).Findings; findings != nil {
+		if findings := describe.Latest(p).Findings; findings != nil {
 			notes = append(notes, findingLines(p.Name, findings)...)
 		}
 		if p.Status.Kept != nil {
-			notes = append(notes, p.Name+": "+keptText(p.Status.Kept))
+			notes = append(notes, p.Name+": "+describe.Kept(p.Status.Kept))
 		}
 	}
 	conclusion := cluster + " is at its targets."
@@ -113,7 +114,7 @@ func infoText(cluster string, pins []v1alpha1.AddOnPin, output format, now time.
 func findingLines(subject string, findings *v1alpha1.Findings) []string {
 	var lines []string
 	for _, f := range findings.Items {
-		lines = append(lines, clean(fmt.Sprintf("%s: %s %s: %s: %s %s", subject, f.Severity, f.Name, f.Object, strings.TrimSuffix(f.Message, ".")+".", sentence(f.Remedy))))
+		lines = append(lines, message.Clean(fmt.Sprintf("%s: %s %s: %s: %s %s", subject, f.Severity, f.Name, f.Object, strings.TrimSuffix(f.Message, ".")+".", message.Sentence(f.Remedy))))
 	}
 	if unnamed := int(findings.Total) - len(findings.Items); unnamed > 0 {
 		lines = append(lines, fmt.Sprintf("%s: and %s", subject, message.Count(unnamed, "more finding")))

@@ -8,16 +8,14 @@ import (
 	"reflect"
 	"strings"
 	"text/tabwriter"
-	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/duration"
 	"sigs.k8s.io/yaml"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/message"
 )
 
 // format is the value of -o. The zero value is text for people.
@@ -80,21 +78,11 @@ func listOf[T any, P object[T]](items []T) list {
 	return l
 }
 
-// clean returns text as one line that cannot move the cursor, set colors or reorder itself.
-func clean(text string) string {
-	return strings.Join(strings.Fields(strings.Map(func(r rune) rune {
-		if !unicode.IsSpace(r) && unicode.In(r, unicode.Cc, unicode.Cf) {
-			return -1
-		}
-		return r
-	}, text)), " ")
-}
-
-// cleanLines is [clean] for text whose line breaks are the CLI's own.
+// cleanLines is [message.Clean] for text whose line breaks are the CLI's own.
 func cleanLines(text string) string {
 	lines := strings.Split(strings.TrimSpace(text), "\n")
 	for i, line := range lines {
-		lines[i] = clean(line)
+		lines[i] = message.Clean(line)
 	}
 	return strings.Join(lines, "\n")
 }
@@ -112,7 +100,7 @@ func table[T any](rows []T, columns []column[T]) string {
 	line := func(cell func(column[T]) string) {
 		cells := make([]string, len(columns))
 		for i, c := range columns {
-			cells[i] = cmp.Or(clean(cell(c)), "-")
+			cells[i] = cmp.Or(message.Clean(cell(c)), "-")
 		}
 		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
@@ -124,24 +112,6 @@ func table[T any](rows []T, columns []column[T]) string {
 	return text.String()
 }
 
-// ago returns "" for an absent time. A clock that is ahead of ours gives "0s ago".
-func ago(t *metav1.Time, now time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return span(t.Time, now) + " ago"
-}
-
-func span(from, to time.Time) string { return duration.HumanDuration(max(to.Sub(from), 0)) }
-
-// sentence ends text with a full stop, so that another can follow.
-func sentence(text string) string {
-	if text == "" || strings.HasSuffix(text, ".") {
-		return text
-	}
-	return text + "."
-}
-
 // paragraph sets lines off from what comes before them. It is "" for none.
 func paragraph(lines []string) string {
 	if len(lines) == 0 {
@@ -149,7 +119,7 @@ func paragraph(lines []string) string {
 	}
 	var text strings.Builder
 	for _, line := range lines {
-		text.WriteString("\n" + clean(line))
+		text.WriteString("\n" + message.Clean(line))
 	}
 	return text.String() + "\n"
 }

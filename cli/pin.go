@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/request"
 	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -91,11 +92,9 @@ Only what is given changes. Values are merged over those that the pin already ha
 	return cmd
 }
 
-var errDeleting = errors.New("the pin is being deleted: wait until it is gone, then pin the add-on again")
-
 func (e pinEdit) apply(pin *v1alpha1.AddOnPin) (string, error) {
 	if pin.DeletionTimestamp != nil {
-		return "", errDeleting
+		return "", request.ErrDeleting
 	}
 	before := *pin.Spec.DeepCopy()
 	if !version.Same(before.DesiredVersion, e.version) {
@@ -126,7 +125,7 @@ func (e pinEdit) apply(pin *v1alpha1.AddOnPin) (string, error) {
 	case !equality.Semantic.DeepEqual(before, pin.Spec):
 		summary += ", with new settings"
 	}
-	if latest(pin).State == v1alpha1.StateFailed {
+	if describe.Latest(pin).State == v1alpha1.StateFailed {
 		summary += fmt.Sprintf("; that failed, and rests until pinion retry %s --cluster %s", pin.Name, pin.Namespace)
 	}
 	return summary, nil

@@ -12,7 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/request"
 )
 
 // forecast is what pinion plan prints.
@@ -94,16 +96,16 @@ func (a *app) forecast(ctx context.Context, h *hub, spec v1alpha1.AddOnRolloutSp
 	p := &rolloutProgress{out: a.ErrOut, screen: newScreen(a.ErrOut)}
 	r, err = a.followRollout(ctx, h, r, timeout, p.say, func(r *v1alpha1.AddOnRollout) bool {
 		if p.screen != nil {
-			p.screen.draw(p.screen.wrap(standing(r)))
+			p.screen.draw(p.screen.wrap(describe.Standing(r)))
 		}
-		return finished(r) || stalled(r)
+		return describe.Finished(r) || describe.Stalled(r)
 	})
 	if p.screen != nil {
 		p.screen.draw(nil)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w, with no plan yet. %s", err, standing(r))
-	} else if !finished(r) {
+		return nil, fmt.Errorf("%w, with no plan yet. %s", err, describe.Standing(r))
+	} else if !describe.Finished(r) {
 		return nil, fmt.Errorf("cannot plan: %s", r.Status.Message)
 	}
 	status := r.Status
@@ -172,7 +174,7 @@ func (f *forecast) changesText() string {
 			// Spaces are kept, for they are the structure of YAML.
 			words := strings.Split(line, " ")
 			for i, word := range words {
-				words[i] = clean(word)
+				words[i] = message.Clean(word)
 			}
 			text.WriteString(strings.TrimRight("  "+strings.Join(words, " "), " ") + "\n")
 		}
@@ -193,7 +195,7 @@ func (c plannedChange) start(now time.Time) string {
 	case c.ExpectedStart == nil:
 		return "would not start"
 	case c.ExpectedStart.After(now):
-		return c.ExpectedStart.In(now.Location()).Format(echoLayout)
+		return c.ExpectedStart.In(now.Location()).Format(request.TimeLayout)
 	default:
 		return "now"
 	}

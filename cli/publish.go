@@ -148,7 +148,7 @@ func (p *publication) confirm(ctx context.Context, existing *v1alpha1.AddOnRelea
 	spec := p.release.Spec
 	subject := fmt.Sprintf("%s %s is already published", spec.AddOn, spec.Version)
 	refuse := func(how string) (string, error) {
-		return "", fmt.Errorf("%s, as the release %s, with %s: a release never changes, so publish this as another version", subject, existing.Name, clean(how))
+		return "", fmt.Errorf("%s, as the release %s, with %s: a release never changes, so publish this as another version", subject, existing.Name, message.Clean(how))
 	}
 	if settings := differentSettings(spec.AddOn, cmp.Or(existing.Spec.Helm, &v1alpha1.HelmDelivery{}), spec.Helm); len(settings) > 0 {
 		return refuse("other settings (" + message.List(settings, maxNamed) + ")")

@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/message"
 )
 
 // reworded is an error of the hub's, in the CLI's words.
@@ -20,12 +23,6 @@ type reworded struct {
 func (e reworded) Error() string { return e.text }
 
 func (e reworded) Unwrap() error { return e.cause }
-
-// admissionNoise is what the API server puts before a refusal's own words.
-var admissionNoise = regexp.MustCompile(`^(admission webhook "[^"]*" denied the request: )?(\S+ "[^"]*" is (invalid|forbidden): )?`)
-
-// fieldNoise stands between a field and what is wrong with it. CEL rules give the value's type there.
-var fieldNoise = regexp.MustCompile(`: Invalid value: ("(string|object)": )?`)
 
 // explain words an error from a request to the hub, and keeps it in the chain.
 func (h *hub) explain(err error) error {
@@ -41,14 +38,14 @@ func (h *hub) explain(err error) error {
 		text = fmt.Sprintf("cannot reach the hub at %s (%v): check --context and the network", h.address, request.Err)
 	case apierrors.IsUnauthorized(err):
 		text = fmt.Sprintf("the hub at %s does not accept your credentials: log in again", h.address)
-	case notServed(err):
+	case notServed(err), meta.IsNoMatchError(err):
 		text = fmt.Sprintf("%s is not a hub with Pinion installed: check --context", h.address)
 	case strings.Contains(text, "failed calling webhook"):
 		text = fmt.Sprintf("the hub cannot check the change: check that pinion-hub is running (%s)", text)
 	default:
-		text = fieldNoise.ReplaceAllString(admissionNoise.ReplaceAllString(text, ""), ": ")
+		text = describe.Refusal(err)
 	}
-	return reworded{clean(text), err}
+	return reworded{message.Clean(text), err}
 }
 
 // notServed tells a kind that the server lacks from an object that it lacks.

@@ -1,12 +1,9 @@
 package cli
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
-	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/version"
+	"github.com/pinion-fleet/pinion/internal/request"
 )
 
 func (a *app) rollbackCommand() *cobra.Command {
@@ -23,25 +20,9 @@ The pin's values stay as they are. To choose the version, use pin.`,
 		Args:              arguments("ADDON"),
 		ValidArgsFunction: a.completeArguments(suggestAddOns),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.apply(cmd, f, change{addOn: args[0], edit: rollBack})
+			return a.apply(cmd, f, change{addOn: args[0], edit: request.RollBack})
 		},
 	}
 	a.addChangeFlags(cmd, &f)
 	return cmd
-}
-
-func rollBack(pin *v1alpha1.AddOnPin) (string, error) {
-	if pin.DeletionTimestamp != nil {
-		return "", errDeleting
-	}
-	from, to := pin.Spec.DesiredVersion, pin.Status.CurrentVersion
-	// A request that has succeeded is for the current version.
-	if version.Same(from, to) {
-		to = pin.Status.PreviousVersion
-	}
-	if to == "" || version.Same(from, to) {
-		return "", fmt.Errorf("%s has run no other version here: choose one with pinion pin %[1]s VERSION --cluster %s", pin.Name, pin.Namespace)
-	}
-	pin.Spec.DesiredVersion = to
-	return fmt.Sprintf("pinned %s back to %s (was %s)", pin.Name, to, from), nil
 }

@@ -2,9 +2,7 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,7 +11,9 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/request"
 )
 
 func (a *app) rolloutCommand() *cobra.Command {
@@ -24,7 +24,7 @@ func (a *app) rolloutCommand() *cobra.Command {
 		Args: arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	approve := a.steerCommand("approve NAME [WAVE]", "Let a wave start; by default, the one that waits", approveWave)
+	approve := a.steerCommand("approve NAME [WAVE]", "Let a wave start; by default, the one that waits", request.Approve)
 	approve.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) < 2 {
 			return arguments("NAME")(cmd, args)
@@ -33,20 +33,16 @@ func (a *app) rolloutCommand() *cobra.Command {
 	}
 	cmd.AddCommand(
 		a.rolloutStatusCommand(),
-		a.steerCommand("pause NAME", "Start no further cluster; those that have started finish", pauseRollout),
-		a.steerCommand("resume NAME", "Go on after a pause", resumeRollout),
+		a.steerCommand("pause NAME", "Start no further cluster; those that have started finish", request.Pause),
+		a.steerCommand("resume NAME", "Go on after a pause", request.Resume),
 		approve,
-		a.steerCommand("abort NAME", "Withdraw what has not started, for good; the rest finishes", abortRollout),
+		a.steerCommand("abort NAME", "Withdraw what has not started, for good; the rest finishes", request.Abort),
 		a.undoCommand(),
 	)
 	return cmd
 }
 
-// steering edits the spec of a rollout that has not finished, given the arguments
-// after its name, and says what that asks for. It is called again after a conflict.
-type steering func(r *v1alpha1.AddOnRollout, args []string) (string, error)
-
-func (a *app) steerCommand(use, short string, edit steering) *cobra.Command {
+func (a *app) steerCommand(use, short string, edit request.Steering) *cobra.Command {
 	var dry dryRun
 	cmd := &cobra.Command{
 		Use:               use,
@@ -60,7 +56,7 @@ func (a *app) steerCommand(use, short string, edit steering) *cobra.Command {
 			}
 			var summary string
 			// Only the last error counts: retry.OnError would drop one that an interrupt caused.
-			_ = retry.OnError(conflictBackoff, apierrors.IsConflict, func() error {
+			_ = retry.OnError(request.Backoff, apierrors.IsConflict, func() error {
 				summary, err = h.steer(cmd.Context(), args, edit, dry)
 				return err
 			})
@@ -70,7 +66,7 @@ func (a *app) steerCommand(use, short string, edit steering) *cobra.Command {
 			if dry.enabled() {
 				summary += " (dry run)"
 			}
-			fmt.Fprintf(a.Out, "%s: %s\n", args[0], clean(summary))
+			fmt.Fprintf(a.Out, "%s: %s\n", args[0], message.Clean(summary))
 			return nil
 		},
 	}
@@ -78,77 +74,21 @@ func (a *app) steerCommand(use, short string, edit steering) *cobra.Command {
 	return cmd
 }
 
-func (h *hub) steer(ctx context.Context, args []string, edit steering, dry dryRun) (string, error) {
+func (h *hub) steer(ctx context.Context, args []string, edit request.Steering, dry dryRun) (string, error) {
 	r, err := h.getRollout(ctx, args[0])
 	if err != nil {
 		return "", err
 	}
-	if finished(r) {
-		return "", fmt.Errorf("rollout %s has finished, with the outcome %s: start another with pinion upgrade, or go back with pinion rollout undo %[1]s", r.Name, r.Status.Outcome)
+	var wave string
+	if len(args) > 1 {
+		wave = args[1]
 	}
-	summary, err := edit(r, args[1:])
+	patch, summary, err := request.Steer(r, edit, wave)
 	if err != nil || dry == dryRunClient {
 		return summary, err
 	}
-	patch, err := json.Marshal(map[string]map[string]any{
-		"metadata": {"resourceVersion": r.ResourceVersion},
-		"spec":     {"paused": r.Spec.Paused, "aborted": r.Spec.Aborted, "approvedWaves": r.Spec.ApprovedWaves},
-	})
-	if err != nil {
-		return "", err
-	}
 	_, err = h.rollouts().Patch(ctx, r.Name, types.MergePatchType, patch, metav1.PatchOptions{DryRun: dry.option(), FieldManager: fieldManager})
 	return summary, h.explain(err)
-}
-
-func pauseRollout(r *v1alpha1.AddOnRollout, _ []string) (string, error) {
-	r.Spec.Paused = true
-	return "Paused. Clusters that have started will finish.", nil
-}
-
-func resumeRollout(r *v1alpha1.AddOnRollout, _ []string) (string, error) {
-	if r.Spec.Aborted {
-		return "", fmt.Errorf("rollout %s was aborted, which is final: start another with pinion upgrade", r.Name)
-	}
-	if !r.Spec.Paused {
-		return "It was not paused.", nil
-	}
-	r.Spec.Paused = false
-	return "Resumed.", nil
-}
-
-func abortRollout(r *v1alpha1.AddOnRollout, _ []string) (string, error) {
-	r.Spec.Aborted = true
-	return "Aborted. What has not started is being withdrawn, and the rest will finish.", nil
-}
-
-func approveWave(r *v1alpha1.AddOnRollout, args []string) (string, error) {
-	var open []string
-	wave := currentWave(r)
-	if len(args) > 0 {
-		wave = nil
-	}
-	for i, w := range r.Spec.Waves {
-		if needsApproval(r, &w) {
-			open = append(open, w.Name)
-		}
-		if slices.Contains(args, w.Name) {
-			wave = &r.Spec.Waves[i]
-		}
-	}
-	switch {
-	case needsApproval(r, wave):
-		r.Spec.ApprovedWaves = append(r.Spec.ApprovedWaves, wave.Name)
-		return fmt.Sprintf("Approved wave %s.", wave.Name), nil
-	case wave != nil && wave.Approval == v1alpha1.ApprovalManual:
-		return fmt.Sprintf("Wave %s was already approved.", wave.Name), nil
-	case len(open) == 0:
-		return "", fmt.Errorf("no wave of %s needs approval: see what it waits for with pinion rollout status %[1]s", r.Name)
-	case wave == nil && len(args) > 0:
-		return "", fmt.Errorf("unknown wave %q: use one of %s", args[0], message.List(open, maxNamed))
-	default:
-		return "", fmt.Errorf("that wave needs no approval: to approve another, name one of %s", message.List(open, maxNamed))
-	}
 }
 
 func (a *app) undoCommand() *cobra.Command {
@@ -186,7 +126,7 @@ A pin that someone has edited since is left alone.`,
 func undoSpec(r *v1alpha1.AddOnRollout) (v1alpha1.AddOnRolloutSpec, error) {
 	spec := v1alpha1.AddOnRolloutSpec{RolloutTemplate: r.Spec.RolloutTemplate, Undo: r.Name}
 	switch {
-	case !finished(r):
+	case !describe.Finished(r):
 		return spec, fmt.Errorf("rollout %s has not finished: wait for it, or end it with pinion rollout abort %[1]s", r.Name)
 	case r.Spec.DryRun:
 		return spec, fmt.Errorf("rollout %s was a dry run: there is nothing to undo", r.Name)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/calendar"
+	"github.com/pinion-fleet/pinion/internal/request"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -222,7 +223,7 @@ func (f *rolloutFlags) startTime(now time.Time) (*metav1.Time, error) {
 		return nil, fmt.Errorf("--at: %w", err)
 	}
 	if start.Before(now.Truncate(time.Second)) {
-		return nil, fmt.Errorf("--at: %s has passed: give a later time, or leave it out to start now", start.Format(echoLayout))
+		return nil, fmt.Errorf("--at: %s has passed: give a later time, or leave it out to start now", start.Format(request.TimeLayout))
 	}
 	return new(metav1.NewTime(start)), nil
 }

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
@@ -91,7 +92,7 @@ func (a *app) watchRollout(ctx context.Context, h *hub, r *v1alpha1.AddOnRollout
 			}
 			printed, printErr = r.ResourceVersion, output.print(a.Out, printable(*r))
 		}
-		return finished(r) || printErr != nil
+		return describe.Finished(r) || printErr != nil
 	})
 	if !output.structured() {
 		p.end(r)

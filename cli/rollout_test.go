@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/request"
 )
 
 // awaitingApproval returns a rollout whose canary has passed.
@@ -106,19 +108,19 @@ func TestRolloutExitStatus(t *testing.T) {
 
 	r = awaitingApproval()
 	r.Generation++
-	if stalled(r) {
+	if describe.Stalled(r) {
 		t.Error("a status from before the latest edit counts as stalled")
 	}
 }
 
 func TestRolloutApproval(t *testing.T) {
 	r := awaitingApproval()
-	_, err := approveWave(r, []string{"rset"})
+	_, err := request.Approve(r, "rset")
 	wantRefusal(t, "a misspelt wave", err, `unknown wave "rset": use one of rest`)
-	_, err = approveWave(r, []string{"canary"})
+	_, err = request.Approve(r, "canary")
 	wantRefusal(t, "an automatic wave", err, "needs no approval")
 	for _, want := range []string{"Approved wave rest.", "Wave rest was already approved."} {
-		summary, err := approveWave(r, nil)
+		summary, err := request.Approve(r, "")
 		must(t, err)
 		wantText(t, summary, want)
 		wantYAML(t, r.Spec.ApprovedWaves, "- rest\n")

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/describe"
 )
 
 // followRollout reads a rollout again and again, until visit returns true or
@@ -108,7 +109,7 @@ func (a *app) awaitRollout(ctx context.Context, h *hub, r *v1alpha1.AddOnRollout
 	p := &rolloutProgress{out: out, screen: newScreen(out)}
 	r, err := a.followRollout(ctx, h, r, timeout, p.say, func(r *v1alpha1.AddOnRollout) bool {
 		p.show(r)
-		return finished(r) || stalled(r)
+		return describe.Finished(r) || describe.Stalled(r)
 	})
 	p.end(r)
 	switch {
@@ -123,7 +124,7 @@ func (a *app) awaitRollout(ctx context.Context, h *hub, r *v1alpha1.AddOnRollout
 // rolloutError is nil only for a rollout that has finished well enough.
 func rolloutError(r *v1alpha1.AddOnRollout) error {
 	switch outcome := r.Status.Outcome; {
-	case !finished(r):
+	case !describe.Finished(r):
 		return fmt.Errorf("rollout %s needs a person: %s", r.Name, remedy(r))
 	case outcome == v1alpha1.OutcomeSuccess, outcome == v1alpha1.OutcomePartial:
 		return nil

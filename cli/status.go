@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/describe"
 )
 
 // statusView is what pinion status shows, and how.
@@ -95,7 +96,7 @@ func (v statusView) text(pins []v1alpha1.AddOnPin, now time.Time) string {
 	}
 	var notes []string
 	for i := range pins {
-		if p := &pins[i]; !atTarget(p) {
+		if p := &pins[i]; !describe.AtTarget(p) {
 			notes = append(notes, pinLine(p))
 		}
 	}

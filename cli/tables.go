@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -23,25 +25,25 @@ var (
 func pinTable(pins []v1alpha1.AddOnPin, output format, now time.Time, keys ...pinColumn) string {
 	type pin = v1alpha1.AddOnPin
 	conditionColumn := func(kind string) pinColumn {
-		return pinColumn{strings.ToUpper(kind), func(p pin) string { return string(condition(p.Status.Conditions, kind).Status) }}
+		return pinColumn{strings.ToUpper(kind), func(p pin) string { return string(conditions.Get(p.Status.Conditions, kind).Status) }}
 	}
 	columns := slices.Concat(keys, []pinColumn{
 		{"DESIRED", func(p pin) string { return string(version.Canonical(p.Spec.DesiredVersion)) }},
 		{"CURRENT", func(p pin) string { return string(p.Status.CurrentVersion) }},
-		{"OPERATION", func(p pin) string { return string(latest(&p).Operation) }},
-		{"STATE", func(p pin) string { return string(latest(&p).State) }},
+		{"OPERATION", func(p pin) string { return string(describe.Latest(&p).Operation) }},
+		{"STATE", func(p pin) string { return string(describe.Latest(&p).State) }},
 		conditionColumn(v1alpha1.ConditionAvailable),
 		conditionColumn(v1alpha1.ConditionReachable),
 		{"SINCE", func(p pin) string {
-			status := latest(&p)
-			return ago(cmp.Or(status.CompletedAt, status.StartedAt), now)
+			status := describe.Latest(&p)
+			return describe.Ago(cmp.Or(status.CompletedAt, status.StartedAt), now)
 		}},
 	})
 	if output == formatWide {
 		columns = append(columns,
 			pinColumn{"PREVIOUS", func(p pin) string { return string(p.Status.PreviousVersion) }},
-			pinColumn{"REASON", func(p pin) string { return string(latest(&p).Reason) }},
-			pinColumn{"MESSAGE", func(p pin) string { return cmp.Or(account(&p), p.Status.Message) }})
+			pinColumn{"REASON", func(p pin) string { return string(describe.Latest(&p).Reason) }},
+			pinColumn{"MESSAGE", func(p pin) string { return cmp.Or(describe.Account(&p), p.Status.Message) }})
 	}
 	return table(pins, columns)
 }
@@ -50,7 +52,7 @@ func pinTable(pins []v1alpha1.AddOnPin, output format, now time.Time, keys ...pi
 func fleetTable(pins []v1alpha1.AddOnPin) string {
 	cells := make(map[scope]string, len(pins))
 	for i, p := range pins {
-		cells[scope{p.Namespace, p.Name}] = brief(&pins[i])
+		cells[scope{p.Namespace, p.Name}] = describe.Brief(&pins[i])
 	}
 	columns := []column[string]{{"CLUSTER", func(cluster string) string { return cluster }}}
 	for _, addOn := range distinct(pins, addOnOf) {
@@ -67,13 +69,13 @@ func tally(pins []v1alpha1.AddOnPin) string {
 		if p := &pins[i]; p.Unreachable() {
 			counts[unreachable]++
 		} else {
-			counts[latest(p).State]++
+			counts[describe.Latest(p).State]++
 		}
 	}
 	var parts []string
 	for _, state := range []v1alpha1.State{v1alpha1.StateSucceeded, v1alpha1.StateInProgress, v1alpha1.StatePending, v1alpha1.StateFailed, unreachable} {
 		if counts[state] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[state], stateWords(state)))
+			parts = append(parts, fmt.Sprintf("%d %s", counts[state], describe.State(state)))
 		}
 	}
 	return fmt.Sprintf("%s: %s.", message.Count(len(pins), "pin"), strings.Join(parts, ", "))
@@ -81,5 +83,5 @@ func tally(pins []v1alpha1.AddOnPin) string {
 
 // pinLine is a pin's report, for a list that mixes clusters and add-ons.
 func pinLine(p *v1alpha1.AddOnPin) string {
-	return fmt.Sprintf("%s/%s: %s", p.Namespace, p.Name, report(p))
+	return fmt.Sprintf("%s/%s: %s", p.Namespace, p.Name, describe.Report(p))
 }

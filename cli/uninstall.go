@@ -6,6 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/request"
 )
 
 func (a *app) uninstallCommand() *cobra.Command {
@@ -29,8 +31,8 @@ and leave it running, delete its pin with kubectl instead.`,
 }
 
 func markForUninstall(pin *v1alpha1.AddOnPin) (string, error) {
-	if pin.DeletionTimestamp != nil && !uninstalling(pin) {
-		return "", errDeleting
+	if pin.DeletionTimestamp != nil && !describe.Uninstalling(pin) {
+		return "", request.ErrDeleting
 	}
 	pin.Spec.DeletionPolicy = v1alpha1.DeletionUninstall
 	// Admission adds the finalizer too. Were it off, the pin would go and leave the add-on.

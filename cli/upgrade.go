@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/request"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -95,7 +97,7 @@ func (a *app) draftRollout(cmd *cobra.Command, f *rolloutFlags, args []string, l
 		fmt.Fprintln(log, shortfallTable(todo))
 	}
 	if spec.StartTime != nil {
-		fmt.Fprintf(log, "The start time is %s.\n", spec.StartTime.Format(echoLayout))
+		fmt.Fprintf(log, "The start time is %s.\n", spec.StartTime.Format(request.TimeLayout))
 	}
 	return h, spec, nil
 }
@@ -159,10 +161,10 @@ func (a *app) launch(ctx context.Context, h *hub, f launchFlags, prefix string, 
 	case f.dryRun.enabled():
 		fmt.Fprintln(log, "No rollout was created (dry run).")
 	case f.wait || f.waitTimeout > 0:
-		fmt.Fprintf(log, "Created rollout %s: %s.\n", rollout.Name, targetsText(&spec))
+		fmt.Fprintf(log, "Created rollout %s: %s.\n", rollout.Name, describe.Targets(&spec))
 		rollout, err = a.awaitRollout(ctx, h, rollout, log, f.waitTimeout)
 	default:
-		fmt.Fprintf(log, "Created rollout %s: %s.\nFollow it with: pinion rollout status %[1]s --watch\n", rollout.Name, targetsText(&spec))
+		fmt.Fprintf(log, "Created rollout %s: %s.\nFollow it with: pinion rollout status %[1]s --watch\n", rollout.Name, describe.Targets(&spec))
 	}
 	if f.printed().structured() {
 		return errors.Join(err, f.printed().print(a.Out, printable(*rollout)))

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -38,30 +40,30 @@ func judge(written, seen *v1alpha1.AddOnPin, gone bool) verdict {
 		seen = written
 	}
 	if interference := interference(written, seen, gone); interference != "" {
-		return verdict{outcomeFailed, clean(interference)}
+		return verdict{outcomeFailed, message.Clean(interference)}
 	}
 	if gone {
-		return verdict{outcomeSucceeded, strings.TrimSpace("Uninstalled. " + keptText(seen.Status.Kept))}
+		return verdict{outcomeSucceeded, strings.TrimSpace("Uninstalled. " + describe.Kept(seen.Status.Kept))}
 	}
 	// A later edit that leaves the target alone does not make this status stale.
 	if seen.Status.ObservedGeneration >= written.Generation {
 		seen = seen.DeepCopy()
 		seen.Generation = seen.Status.ObservedGeneration
 	}
-	status := latest(seen)
+	status := describe.Latest(seen)
 	switch {
 	case !seen.Current(), status.Recovery.Running():
-		return verdict{outcomeOpen, report(seen)}
-	case status.State == v1alpha1.StateSucceeded && uninstalling(written):
+		return verdict{outcomeOpen, describe.Report(seen)}
+	case status.State == v1alpha1.StateSucceeded && describe.Uninstalling(written):
 		return verdict{outcomeOpen, "Waiting for the pin to go."}
 	case status.State == v1alpha1.StateSucceeded:
-		return verdict{outcomeSucceeded, strings.TrimSpace(report(seen) + " " + keptText(status.Kept))}
+		return verdict{outcomeSucceeded, strings.TrimSpace(describe.Report(seen) + " " + describe.Kept(status.Kept))}
 	case status.State == v1alpha1.StateFailed:
-		return verdict{outcomeFailed, strings.TrimSpace(report(seen) + " " + keptText(status.Kept))}
+		return verdict{outcomeFailed, strings.TrimSpace(describe.Report(seen) + " " + describe.Kept(status.Kept))}
 	case meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled):
-		return verdict{outcomeFailed, report(seen) + " Nothing more happens until someone acts."}
+		return verdict{outcomeFailed, describe.Report(seen) + " Nothing more happens until someone acts."}
 	default:
-		return verdict{outcomeOpen, report(seen)}
+		return verdict{outcomeOpen, describe.Report(seen)}
 	}
 }
 
@@ -69,9 +71,9 @@ func judge(written, seen *v1alpha1.AddOnPin, gone bool) verdict {
 func interference(written, seen *v1alpha1.AddOnPin, gone bool) string {
 	who := cmp.Or(seen.Annotations[v1alpha1.RequestedByAnnotation], "someone else")
 	switch {
-	case uninstalling(written) && !uninstalling(seen):
+	case describe.Uninstalling(written) && !describe.Uninstalling(seen):
 		return "The uninstall was called off: someone set deletionPolicy to Keep."
-	case uninstalling(written):
+	case describe.Uninstalling(written):
 		return ""
 	case gone, seen.DeletionTimestamp != nil:
 		return "Someone else deleted the pin."

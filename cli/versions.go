@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -72,7 +74,7 @@ func versionsText(releases []v1alpha1.AddOnRelease, pins []v1alpha1.AddOnPin, co
 			column[release]{"RUNNING", func(r release) string { return strconv.Itoa(running[version.Canonical(r.Spec.Version)]) }},
 			column[release]{"PINNED", func(r release) string { return strconv.Itoa(pinned[version.Canonical(r.Spec.Version)]) }})
 	}
-	columns = append(columns, column[release]{"AGE", func(r release) string { return span(r.CreationTimestamp.Time, now) }})
+	columns = append(columns, column[release]{"AGE", func(r release) string { return describe.Span(r.CreationTimestamp.Time, now) }})
 	if output == formatWide {
 		helm := func(r release) *v1alpha1.HelmDelivery { return cmp.Or(r.Spec.Helm, &v1alpha1.HelmDelivery{}) }
 		columns = append(columns,
@@ -82,7 +84,7 @@ func versionsText(releases []v1alpha1.AddOnRelease, pins []v1alpha1.AddOnPin, co
 	}
 	var notes []string
 	for _, r := range releases {
-		if ready := condition(r.Status.Conditions, v1alpha1.ConditionReady); ready.Status == metav1.ConditionFalse {
+		if ready := conditions.Get(r.Status.Conditions, v1alpha1.ConditionReady); ready.Status == metav1.ConditionFalse {
 			notes = append(notes, fmt.Sprintf("%s: %s", version.Canonical(r.Spec.Version), ready.Message))
 		}
 	}
@@ -91,7 +93,7 @@ func versionsText(releases []v1alpha1.AddOnRelease, pins []v1alpha1.AddOnPin, co
 
 func releaseStatus(r v1alpha1.AddOnRelease) string {
 	status := "Pending"
-	switch ready := condition(r.Status.Conditions, v1alpha1.ConditionReady); ready.Status {
+	switch ready := conditions.Get(r.Status.Conditions, v1alpha1.ConditionReady); ready.Status {
 	case metav1.ConditionTrue:
 		status = "Ready"
 	case metav1.ConditionFalse:

@@ -11,11 +11,12 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
-// request is one cluster's part of a command that waits.
-type request struct {
+// awaited is one cluster's part of a command that waits.
+type awaited struct {
 	written *v1alpha1.AddOnPin
 	// seen is nil until the watch has delivered the pin.
 	seen    *v1alpha1.AddOnPin
@@ -27,7 +28,7 @@ type request struct {
 type progress struct {
 	out      io.Writer
 	screen   *screen
-	requests []*request
+	requests []*awaited
 	started  time.Time
 	// lost is set while the hub cannot be reached.
 	lost bool
@@ -39,7 +40,7 @@ func (a *app) wait(ctx context.Context, h *hub, written []v1alpha1.AddOnPin, out
 	p := &progress{out: out, screen: newScreen(out), started: a.clock.Now()}
 	var scopes []scope
 	for i, pin := range written {
-		p.requests = append(p.requests, &request{written: &written[i]})
+		p.requests = append(p.requests, &awaited{written: &written[i]})
 		scopes = append(scopes, scope{pin.Namespace, pin.Name})
 	}
 	events, stop := h.watchPins(ctx, scopes...)
@@ -90,7 +91,7 @@ func (p *progress) handle(e event) {
 		}
 		return
 	}
-	r := p.requests[slices.IndexFunc(p.requests, func(r *request) bool { return r.written.Namespace == e.scope.cluster })]
+	r := p.requests[slices.IndexFunc(p.requests, func(r *awaited) bool { return r.written.Namespace == e.scope.cluster })]
 	var next verdict
 	switch {
 	case r.verdict.outcome != outcomeOpen, e.kind == scopeListed && r.seen != nil:
@@ -117,7 +118,7 @@ func connectionText(e event) string {
 	return "Reached the hub again."
 }
 
-func (r *request) line() string {
+func (r *awaited) line() string {
 	return r.written.Namespace + ": " + cmp.Or(r.verdict.text, "Waiting for the hub.")
 }
 
@@ -136,7 +137,7 @@ func (p *progress) draw(now time.Time) {
 	var lines []string
 	for _, r := range p.requests {
 		if r.verdict.outcome == outcomeOpen {
-			lines = append(lines, p.screen.wrap(fmt.Sprintf("[%s] %s", span(p.started, now), r.line()))...)
+			lines = append(lines, p.screen.wrap(fmt.Sprintf("[%s] %s", describe.Span(p.started, now), r.line()))...)
 		}
 	}
 	p.screen.draw(lines)

@@ -78,7 +78,7 @@ func feed(done func(), events ...event) <-chan event {
 func TestProgressWhenPiped(t *testing.T) {
 	upgrade, second := edited("1.2.0"), at("edge-2", "hello")
 	var out strings.Builder
-	p := &progress{out: &out, requests: []*request{{written: newPin(upgrade)}, {written: newPin(upgrade, second)}}}
+	p := &progress{out: &out, requests: []*awaited{{written: newPin(upgrade)}, {written: newPin(upgrade, second)}}}
 	err := p.follow(t.Context(), feed(func() {},
 		changed(newPin(upgrade)),
 		changed(newPin(upgrade, reported(v1alpha1.StateInProgress, "1 of 2 ready"))),
@@ -101,7 +101,7 @@ hello did not succeed on edge-2`)
 func TestProgressOnATerminalUntilTheTimeout(t *testing.T) {
 	upgrade, clock := edited("1.2.0"), clocktesting.NewFakeClock(now)
 	var out strings.Builder
-	p := &progress{out: &out, started: now, requests: []*request{{written: newPin(upgrade)}}}
+	p := &progress{out: &out, started: now, requests: []*awaited{{written: newPin(upgrade)}}}
 	p.screen = &screen{out: &out, size: func() (int, int) { return 80, 24 }}
 	err := p.follow(t.Context(), feed(func() { clock.Step(time.Millisecond) },
 		changed(newPin(upgrade, reported(v1alpha1.StateInProgress, "1 of 2 ready"))),

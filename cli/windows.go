@@ -11,6 +11,8 @@ import (
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 
 	"github.com/pinion-fleet/pinion/internal/calendar"
+	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/request"
 )
 
 const maxOpenings = 1000
@@ -90,13 +92,13 @@ func (h *hub) calendar(ctx context.Context, cluster, addOn string, from time.Tim
 func openingsText(cluster string, c calendar.Calendar, openings []calendar.Interval, from time.Time) string {
 	if len(openings) == 0 {
 		blocker, _ := c.Blocker(from)
-		return clean(fmt.Sprintf("%s has no opening in the five years from %s: see %s.", cluster, from.Format(echoLayout), blocker)) + "\n"
+		return message.Clean(fmt.Sprintf("%s has no opening in the five years from %s: see %s.", cluster, from.Format(request.TimeLayout), blocker)) + "\n"
 	}
 	show := func(t time.Time) string {
 		if t.IsZero() {
 			return "no end in sight"
 		}
-		return t.In(from.Location()).Format("Mon " + echoLayout)
+		return t.In(from.Location()).Format("Mon " + request.TimeLayout)
 	}
 	return table(openings, []column[calendar.Interval]{
 		{"START", func(o calendar.Interval) string { return show(o.Start) }},

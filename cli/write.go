@@ -2,31 +2,22 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"maps"
-	"reflect"
-	"slices"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/request"
 )
-
-// conflictBackoff outlasts the bursts in which the hub writes a pin's status.
-var conflictBackoff = wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Factor: 1.5, Jitter: 1}
 
 // write makes a change on one cluster, and returns the pin that results.
 func (h *hub) write(ctx context.Context, cluster string, c change, mode dryRun) (pin *v1alpha1.AddOnPin, summary string, err error) {
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	// Only the last error counts: retry.OnError would drop one that an interrupt caused.
-	_ = retry.OnError(conflictBackoff, raced, func() error {
+	_ = retry.OnError(request.Backoff, raced, func() error {
 		pin, summary, err = h.writeOnce(ctx, cluster, c, mode)
 		return err
 	})
@@ -64,7 +55,7 @@ func (h *hub) save(ctx context.Context, before, after *v1alpha1.AddOnPin, mode d
 	if before == nil {
 		return pins.Create(ctx, after, metav1.CreateOptions{DryRun: mode.option(), FieldManager: fieldManager})
 	}
-	patch, err := patchFor(before, after)
+	patch, err := request.PinPatch(before, after)
 	if patch == nil || err != nil {
 		return before, err
 	}
@@ -84,41 +75,4 @@ func (h *hub) deletePin(ctx context.Context, pin *v1alpha1.AddOnPin, mode dryRun
 	pin.DeletionTimestamp = new(metav1.NewTime(h.clock.Now()))
 	pin.Generation++
 	return nil
-}
-
-// patchFor returns a locked JSON patch of the fields that differ, or nil if none
-// does. An update would drop fields that are newer than this program, and a
-// merge patch the nulls that remove a chart's defaults.
-func patchFor(before, after *v1alpha1.AddOnPin) ([]byte, error) {
-	type operation struct {
-		Op    string `json:"op"`
-		Path  string `json:"path"`
-		Value any    `json:"value,omitempty"`
-	}
-	old, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&before.Spec)
-	if err != nil {
-		return nil, err
-	}
-	next, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&after.Spec)
-	if err != nil {
-		return nil, err
-	}
-	var patch []operation
-	for _, field := range slices.Sorted(maps.Keys(old)) {
-		if _, kept := next[field]; !kept {
-			patch = append(patch, operation{Op: "remove", Path: "/spec/" + field})
-		}
-	}
-	for _, field := range slices.Sorted(maps.Keys(next)) {
-		if !reflect.DeepEqual(old[field], next[field]) {
-			patch = append(patch, operation{"add", "/spec/" + field, next[field]})
-		}
-	}
-	if !slices.Equal(before.Finalizers, after.Finalizers) {
-		patch = append(patch, operation{"add", "/metadata/finalizers", after.Finalizers})
-	}
-	if len(patch) == 0 {
-		return nil, nil
-	}
-	return json.Marshal(append(patch, operation{"replace", "/metadata/resourceVersion", before.ResourceVersion}))
 }

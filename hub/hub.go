@@ -17,6 +17,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/go-logr/logr"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -31,15 +32,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	webhookserver "sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/access"
 	"github.com/pinion-fleet/pinion/hub/agentaddon"
 	"github.com/pinion-fleet/pinion/hub/autoupgrade"
 	"github.com/pinion-fleet/pinion/hub/catalog"
 	"github.com/pinion-fleet/pinion/hub/certs"
+	"github.com/pinion-fleet/pinion/hub/dashboard"
 	"github.com/pinion-fleet/pinion/hub/discovery"
 	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/hub/metrics"
@@ -69,6 +71,8 @@ type Options struct {
 	WebhookAddress string
 	// MetricsAddress is the host and port of /metrics; empty for none.
 	MetricsAddress string
+	// Dashboard says where that is served, if anywhere.
+	Dashboard dashboard.Options
 	// Certs says where the hub's certificate comes from.
 	Certs certs.Options
 	// Agent says how agents are deployed.
@@ -91,7 +95,11 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return err
 	}
-	mgr, err := newManager(config, certificate, options)
+	delegate, err := access.New(config)
+	if err != nil {
+		return err
+	}
+	mgr, err := newManager(config, delegate, certificate, options)
 	if err != nil {
 		return err
 	}
@@ -118,6 +126,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		autoupgrade.Setup(mgr),
 		ocmaddon.Setup(mgr),
 		metrics.Setup(mgr),
+		dashboard.Setup(ctx, mgr, schedules, delegate, certificate, options.Namespace, options.Dashboard),
 		notify.Setup(mgr, options.Namespace),
 		agentaddon.Setup(ctx, mgr, options.Agent),
 		webhook.Setup(mgr, func(ctx context.Context, addOn string) (policy.Offer, error) {
@@ -138,7 +147,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	return mgr.Start(ctx)
 }
 
-func newManager(config *rest.Config, certificate certs.Source, options Options) (manager.Manager, error) {
+func newManager(config *rest.Config, delegate *access.Delegate, certificate certs.Source, options Options) (manager.Manager, error) {
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, v1alpha1.AddToScheme, addonv1beta1.Install, clusterv1.Install, clusterv1beta1.Install, workv1.Install)
 	if err := builder.AddToScheme(scheme); err != nil {
@@ -182,7 +191,9 @@ func newManager(config *rest.Config, certificate certs.Source, options Options) 
 		WebhookServer:                       drainingServer{webhookserver.NewServer(webhookserver.Options{Host: host, Port: port, TLSOpts: tlsOptions})},
 		Metrics: metricsserver.Options{
 			BindAddress: cmp.Or(options.MetricsAddress, noMetrics), SecureServing: true, TLSOpts: tlsOptions,
-			FilterProvider: filters.WithAuthenticationAndAuthorization,
+			FilterProvider: func(*rest.Config, *http.Client) (metricsserver.Filter, error) {
+				return func(_ logr.Logger, next http.Handler) (http.Handler, error) { return delegate.Guard(next), nil }, nil
+			},
 		},
 	})
 	if err != nil {

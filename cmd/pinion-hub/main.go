@@ -32,6 +32,7 @@ func main() {
 	flags.StringVar(&options.Namespace, "namespace", v1alpha1.DefaultNamespace, "namespace of the hub's Lease and of pull Secrets")
 	flags.StringVar(&options.WebhookAddress, "webhook-address", "127.0.0.1:9443", "address on which to serve admission")
 	flags.StringVar(&options.MetricsAddress, "metrics-address", "", "address on which to serve /metrics over TLS, to those whom RBAC allows; by default none")
+	options.Dashboard.AddFlags(flags)
 	options.Certs.AddFlags(flags)
 	options.Agent.AddFlags(flags)
 	flags.StringVar(&options.HealthAddress, "health-address", "127.0.0.1:8081", "address of /healthz and /readyz")

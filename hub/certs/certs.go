@@ -31,8 +31,8 @@ const (
 	SecretName = "pinion-hub-certificates"
 	// ConfigurationName names both the mutating and the validating webhook configuration.
 	ConfigurationName = "pinion"
-
-	serviceName = "pinion-hub"
+	// ServiceName names the Service, whose name in DNS the certificates carry.
+	ServiceName = "pinion-hub"
 )
 
 // minLifetime leaves room for a rotation, as certificates count in whole seconds.
@@ -74,7 +74,7 @@ func Watch(ctx context.Context, config *rest.Config, namespace string, options O
 		return nil, fmt.Errorf("connect to the hub cluster: %w", err)
 	}
 	r := &rotator{client: client, namespace: namespace, policy: policy{
-		host:     cmp.Or(options.Host, serviceName+"."+namespace+".svc"),
+		host:     cmp.Or(options.Host, ServiceName+"."+namespace+".svc"),
 		lifetime: options.Lifetime,
 	}}
 	if err := r.start(ctx); err != nil {

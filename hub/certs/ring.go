@@ -22,6 +22,8 @@ const (
 	currentKey      = "current.pem"
 	nextKey         = "next.pem"
 	trustedSinceKey = "next-trusted-since"
+	// bundleKey has no private key, and is for clients such as Prometheus.
+	bundleKey = "ca.crt"
 )
 
 // pair is a certificate with its key.
@@ -52,7 +54,7 @@ func decodeRing(data map[string][]byte) ring {
 }
 
 func (r ring) encode() map[string][]byte {
-	data := map[string][]byte{}
+	data := map[string][]byte{bundleKey: r.bundle()}
 	for key, p := range map[string]*pair{previousKey: r.previous, currentKey: r.current, nextKey: r.next} {
 		if p != nil {
 			data[key] = p.encoded
@@ -120,7 +122,7 @@ func (p policy) issue(now time.Time) (*pair, error) {
 		return nil, fmt.Errorf("generate a key: %w", err)
 	}
 	template := &x509.Certificate{
-		Subject:     pkix.Name{CommonName: serviceName},
+		Subject:     pkix.Name{CommonName: ServiceName},
 		NotBefore:   now.Add(-clockSkew),
 		NotAfter:    now.Add(p.lifetime),
 		KeyUsage:    x509.KeyUsageDigitalSignature,

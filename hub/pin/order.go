@@ -111,9 +111,7 @@ func stepFor(s snapshot, target *v1alpha1.AddOnRelease) (*v1alpha1.AddOnOrderSpe
 	if refusal = cmp.Or(refusal, unusable(hop)); refusal != nil {
 		return nil, nil, refusal
 	}
-	for _, later := range path[1:] {
-		order.Then = append(order.Then, version.Canonical(later.Spec.Version))
-	}
+	order.Then = policy.Versions(path[1:])
 	content := hop.Spec.DeepCopy()
 	order.Action, order.Version, order.AdoptFrom = v1alpha1.ActionApply, version.Canonical(content.Version), version.Canonical(spec.AdoptFrom)
 	order.Configs, order.Agent, order.Disruption, order.HealthChecks = content.Configs, content.Agent, content.Disruption, content.HealthChecks

@@ -105,7 +105,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	outlook := &cachedOutlook{ctx: ctx, cache: r.client, rollout: rollout, final: r.verdicts[req.Name].byCluster, pending: map[string]verdict{}}
+	outlook := &cachedOutlook{ctx: ctx, cache: r.client, timetable: timetable{rollout: rollout}, final: r.verdicts[req.Name].byCluster, pending: map[string]verdict{}}
 	if outlook.schedules, err = r.schedules.All(ctx, now); err != nil {
 		return reconcile.Result{}, err
 	}

@@ -42,8 +42,12 @@ type run struct {
 	current int
 }
 
+func newRun(s snapshot, now time.Time) *run {
+	return &run{snapshot: s, now: now, waves: s.rollout.Spec.AllWaves(), plan: plan{status: *s.rollout.Status.DeepCopy()}}
+}
+
 func decide(s snapshot, now time.Time) plan {
-	r := &run{snapshot: s, now: now, waves: wavesOf(&s.rollout.Spec), plan: plan{status: *s.rollout.Status.DeepCopy()}}
+	r := newRun(s, now)
 	if r.status.State != v1alpha1.RolloutFinished {
 		r.advance()
 	}
@@ -77,16 +81,7 @@ func (r *run) advance() {
 	case !begun:
 		status.TriggeredAt, status.Recommended = new(conditions.Time(r.now)), r.recommended
 	}
-	for len(status.Waves) < len(r.waves) {
-		status.Waves = append(status.Waves, v1alpha1.WaveStatus{Name: r.waves[len(status.Waves)].Name, State: v1alpha1.RolloutScheduled})
-	}
-	for r.current < len(r.waves) && status.Waves[r.current].State == v1alpha1.RolloutFinished {
-		r.current++
-	}
-	r.all = r.members(status.Recommended, r.current, r.now)
-	for i := range r.all {
-		r.wake = sooner(r.wake, r.all[i].wake)
-	}
+	r.muster()
 	defer r.count()
 
 	checked := status.Waves[0].State != v1alpha1.RolloutScheduled
@@ -106,6 +101,21 @@ func (r *run) advance() {
 		if r.current == len(r.waves) {
 			r.complete()
 		}
+	}
+}
+
+// muster finds the current wave, and where each cluster stands.
+func (r *run) muster() {
+	status := &r.status
+	for len(status.Waves) < len(r.waves) {
+		status.Waves = append(status.Waves, v1alpha1.WaveStatus{Name: r.waves[len(status.Waves)].Name, State: v1alpha1.RolloutScheduled})
+	}
+	for r.current < len(r.waves) && status.Waves[r.current].State == v1alpha1.RolloutFinished {
+		r.current++
+	}
+	r.all = r.members(status.Recommended, r.current, r.now)
+	for i := range r.all {
+		r.wake = sooner(r.wake, r.all[i].wake)
 	}
 }
 

@@ -7,12 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
-	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -62,9 +60,7 @@ func (r *reconciler) gather(ctx context.Context, rollout *v1alpha1.AddOnRollout)
 		}
 		for i := range s.clusters {
 			if pin := pins[s.clusters[i].name]; pin != nil {
-				s.clusters[i].pins[t] = claimedPin{pin: pin, claim: pin.Claim()}
-				// A hub that has just started knows of silence only from the pins.
-				s.clusters[i].silent = s.clusters[i].silent || pin.Unreachable()
+				s.clusters[i].place(t, pin)
 			}
 		}
 		if target.Version != v1alpha1.Recommended {
@@ -74,11 +70,11 @@ func (r *reconciler) gather(ctx context.Context, rollout *v1alpha1.AddOnRollout)
 		if err := r.client.Get(ctx, client.ObjectKey{Name: target.AddOn}, &catalog); client.IgnoreNotFound(err) != nil {
 			return s, fmt.Errorf("read the catalog of %s: %w", target.AddOn, err)
 		}
-		for _, line := range catalog.Spec.Recommended {
-			s.recommended = append(s.recommended, v1alpha1.AddOnRecommendation{AddOn: target.AddOn, Recommendation: line})
-		}
+		s.recommended = append(s.recommended, recommendations(target, catalog.Spec)...)
 	}
-	return s, r.gatherPlacements(ctx, &s)
+	decided, problem, err := ReadDecisions(ctx, r.live, &rollout.Spec)
+	s.decided, s.problem = decided, cmp.Or(s.problem, problem)
+	return s, err
 }
 
 // pins returns an add-on's pins by cluster, with this controller's own writes
@@ -116,51 +112,12 @@ func (r *reconciler) pins(ctx context.Context, addOn string) (map[string]*v1alph
 	return pins, nil
 }
 
-// gatherPlacements reads the Placements live. Their decisions are written in
-// several objects, one after another, so they count only when the sum is right.
-func (r *reconciler) gatherPlacements(ctx context.Context, s *snapshot) error {
-	selectors := []*v1alpha1.ClusterSelector{&s.rollout.Spec.Clusters}
-	for _, wave := range s.rollout.Spec.Waves {
-		selectors = append(selectors, wave.Clusters)
-	}
-	s.decided = map[v1alpha1.PlacementReference]sets.Set[string]{}
-	for _, selector := range selectors {
-		if selector == nil || selector.PlacementRef == nil {
-			continue
-		}
-		ref := *selector.PlacementRef
-		s.decided[ref] = sets.New[string]()
-		placement, err := index.Find[clusterv1beta1.Placement](ctx, r.live, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name})
-		if err != nil && !meta.IsNoMatchError(err) {
-			return fmt.Errorf("read the Placement %s/%s: %w", ref.Namespace, ref.Name, err)
-		}
-		var pages clusterv1beta1.PlacementDecisionList
-		if placement != nil {
-			if err := r.live.List(ctx, &pages, client.InNamespace(ref.Namespace), client.MatchingLabels{clusterv1beta1.PlacementLabel: ref.Name}); err != nil {
-				return fmt.Errorf("read the decisions of the Placement %s/%s: %w", ref.Namespace, ref.Name, err)
-			}
-		}
-		for _, page := range pages.Items {
-			for _, decision := range page.Status.Decisions {
-				s.decided[ref].Insert(decision.ClusterName)
-			}
-		}
-		if problem := placementProblem(placement, s.decided[ref].Len()); problem != "" && s.problem == "" {
-			s.problem = fmt.Sprintf("the Placement %s/%s %s", ref.Namespace, ref.Name, problem)
+// recommendations returns the lines of a catalog that a target asks for.
+func recommendations(target v1alpha1.RolloutTarget, catalog v1alpha1.AddOnCatalogSpec) (lines []v1alpha1.AddOnRecommendation) {
+	if target.Version == v1alpha1.Recommended {
+		for _, line := range catalog.Recommended {
+			lines = append(lines, v1alpha1.AddOnRecommendation{AddOn: target.AddOn, Recommendation: line})
 		}
 	}
-	return nil
-}
-
-func placementProblem(placement *clusterv1beta1.Placement, decided int) string {
-	if placement == nil {
-		return "does not exist: create it, or abort"
-	}
-	if c := meta.FindStatusCondition(placement.Status.Conditions, clusterv1beta1.PlacementConditionMisconfigured); c != nil && meta.IsStatusConditionTrue(placement.Status.Conditions, c.Type) {
-		return "is misconfigured: " + c.Message
-	}
-	if int(placement.Status.NumberOfSelectedClusters) != decided {
-		return "has not finished writing its decisions"
-	}
-	return ""
+	return lines
 }

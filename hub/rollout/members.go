@@ -30,8 +30,7 @@ type snapshot struct {
 	rollout *v1alpha1.AddOnRollout
 	// clusters are the whole fleet, by name.
 	clusters []cluster
-	// decided holds the clusters of each Placement that the rollout names.
-	decided map[v1alpha1.PlacementReference]sets.Set[string]
+	decided  Decisions
 	// problem is why the rollout cannot be read or its Placements used, if so.
 	problem string
 	// earlier and later are the other rollouts that have not finished, by when they were created.
@@ -66,6 +65,13 @@ type cluster struct {
 	silent           bool
 	// pins has an entry for each target.
 	pins []claimedPin
+}
+
+// place gives a cluster its pin for a target.
+func (c *cluster) place(target int, pin *v1alpha1.AddOnPin) {
+	c.pins[target] = claimedPin{pin: pin, claim: pin.Claim()}
+	// A hub that has just started knows of silence only from the pins.
+	c.silent = c.silent || pin.Unreachable()
 }
 
 // claimedPin is a pin and its claim. Either may be nil.
@@ -117,14 +123,6 @@ func (m *member) uninvolved() bool {
 	return m.standing == leftOut && (m.why.Reason == v1alpha1.ReasonNotPinned || m.why.Reason == v1alpha1.ReasonAhead)
 }
 
-// wavesOf returns a rollout's waves, of which there is at least one.
-func wavesOf(spec *v1alpha1.AddOnRolloutSpec) []v1alpha1.Wave {
-	if len(spec.Waves) == 0 {
-		return []v1alpha1.Wave{{Name: "all"}}
-	}
-	return spec.Waves
-}
-
 func (s snapshot) selects(spec *v1alpha1.ClusterSelector) func(*cluster) bool {
 	compiled, _ := selector.Compile(spec, field.NewPath("clusters")) // a fault is the snapshot's problem
 	return func(c *cluster) bool {
@@ -135,7 +133,7 @@ func (s snapshot) selects(spec *v1alpha1.ClusterSelector) func(*cluster) bool {
 // members returns the rollout's clusters and where each stands. One that comes
 // too late for its wave joins the current one.
 func (s snapshot) members(recommended []v1alpha1.AddOnRecommendation, current int, now time.Time) []member {
-	spec, waves := &s.rollout.Spec, wavesOf(&s.rollout.Spec)
+	spec, waves := &s.rollout.Spec, s.rollout.Spec.AllWaves()
 	selected, inWave := s.selects(&spec.Clusters), make([]func(*cluster) bool, len(waves))
 	for i := range waves {
 		inWave[i] = s.selects(waves[i].Clusters)

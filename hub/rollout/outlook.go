@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -14,10 +13,8 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/hub/pin"
-	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/finding"
 	"github.com/pinion-fleet/pinion/internal/policy"
-	"github.com/pinion-fleet/pinion/internal/version"
 )
 
 // rolloutLabel holds, on a check order, the UID of the rollout that wants it.
@@ -26,38 +23,15 @@ const rolloutLabel = v1alpha1.GroupName + "/rollout-uid"
 // cachedOutlook answers from the hub's cache, for one decision, and notes the
 // check orders that its answers lack.
 type cachedOutlook struct {
-	ctx       context.Context
-	cache     client.Reader
-	rollout   *v1alpha1.AddOnRollout
-	schedules []*calendar.Schedule
+	ctx   context.Context
+	cache client.Reader
+	timetable
 	// final holds the verdicts that are in, by cluster, and outlasts the decision.
 	final map[string]verdict
 
 	pending map[string]verdict
 	missing []*v1alpha1.AddOnOrder
 	err     error
-}
-
-func (o *cachedOutlook) opening(m *member, t time.Time) time.Time {
-	// Each move can put the time off, and the others must then be asked again.
-	for range 100 {
-		agreed := t
-		for _, one := range m.moves {
-			if one.pin != nil && version.Same(one.pin.Status.CurrentVersion, one.to) && one.pin.Status.State == v1alpha1.StateFailed {
-				continue // the way back needs no window
-			}
-			if _, closed := policy.StartBy(&one.edited(m.name, o.rollout).Spec, calendar.For(o.schedules, m.name, m.labels, one.addOn), agreed); closed != nil {
-				if agreed = closed.Until; agreed.IsZero() {
-					return agreed
-				}
-			}
-		}
-		if agreed.Equal(t) {
-			return t
-		}
-		t = agreed
-	}
-	return time.Time{}
 }
 
 func (o *cachedOutlook) verdict(m *member) verdict {

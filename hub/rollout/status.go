@@ -3,7 +3,6 @@ package rollout
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
@@ -77,47 +76,4 @@ func (r *run) summarize() {
 		}
 	}
 	conditions.For(&status.Observed, r.rollout.Generation, r.now).Summarize(phase, status.Reason, status.Message)
-}
-
-// forecast plays the waves through, as if steps and approvals took no time.
-func (r *run) forecast() {
-	begins := r.now
-	if start := r.rollout.Spec.StartTime; start != nil {
-		begins = later(begins, start.Time)
-	}
-	for w, wave := range r.waves {
-		type turn struct {
-			*member
-			opens time.Time
-		}
-		var turns, never []turn
-		for i := range r.all {
-			if m := &r.all[i]; m.wave == w && len(m.moves) > 0 {
-				if opens := r.opening(m, begins); m.standing == waiting && !m.silent && !opens.IsZero() {
-					turns = append(turns, turn{m, opens})
-				} else if m.standing == waiting || r.verdict(m).refusal == m.why {
-					never = append(never, turn{member: m})
-				}
-			}
-		}
-		slices.SortStableFunc(turns, func(a, b turn) int { return a.opens.Compare(b.opens) })
-		size := len(turns) + len(never)
-		free := make([]time.Time, max(min(scaled(wave.MaxConcurrency, size, size, true), len(turns)), 1))
-		for i := range turns {
-			slot := &free[i%len(free)]
-			turns[i].opens = r.opening(turns[i].member, later(turns[i].opens, *slot))
-			*slot = turns[i].opens.Add(soakOf(wave))
-		}
-		for _, t := range slices.Concat(turns, never) {
-			for _, entry := range r.verdict(t.member).forecast {
-				if entry.Wave = wave.Name; !t.opens.IsZero() {
-					entry.ExpectedStart = new(conditions.Time(t.opens))
-				}
-				if len(r.status.Forecast) < v1alpha1.MaxForecast {
-					r.status.Forecast = append(r.status.Forecast, entry)
-				}
-			}
-		}
-		begins = later(begins, slices.MaxFunc(free, time.Time.Compare))
-	}
 }

@@ -29,7 +29,7 @@ const Refresh = 24 * time.Hour
 
 // Book holds the worked-out schedules. It is safe for concurrent use.
 type Book struct {
-	client client.Client
+	cache client.Reader
 
 	mu    sync.Mutex // guards pages
 	pages map[string]page
@@ -41,16 +41,25 @@ type page struct {
 	schedule *calendar.Schedule
 }
 
+// NewBook returns a book of the schedules in a cache.
+func NewBook(cache client.Reader) *Book { return &Book{cache: cache, pages: map[string]page{}} }
+
+// reconciler writes the status of the schedules in a book.
+type reconciler struct {
+	*Book
+	client client.Client
+}
+
 // Setup adds the schedule controller to the manager.
 func Setup(mgr manager.Manager) (*Book, error) {
-	b := &Book{client: mgr.GetClient(), pages: map[string]page{}}
-	return b, builder.ControllerManagedBy(mgr).Named("schedule").For(&v1alpha1.MaintenanceSchedule{}).Complete(requeue.OnRace(b))
+	r := reconciler{Book: NewBook(mgr.GetCache()), client: mgr.GetClient()}
+	return r.Book, builder.ControllerManagedBy(mgr).Named("schedule").For(&v1alpha1.MaintenanceSchedule{}).Complete(requeue.OnRace(r))
 }
 
 // All returns every schedule as the cache has it now, by name.
 func (b *Book) All(ctx context.Context, now time.Time) ([]*calendar.Schedule, error) {
 	var list v1alpha1.MaintenanceScheduleList
-	if err := b.client.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+	if err := b.cache.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("list schedules: %w", err)
 	}
 	all := make([]*calendar.Schedule, len(list.Items))
@@ -74,7 +83,7 @@ func (b *Book) compile(schedule *v1alpha1.MaintenanceSchedule, now time.Time) *c
 
 // Reconcile writes a schedule's status. Pins are decided from the same cache,
 // so from then on none is ordered without regard to it.
-func (b *Book) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+func (b reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	schedule, err := index.Find[v1alpha1.MaintenanceSchedule](ctx, b.client, req.NamespacedName)
 	if err != nil || schedule == nil {
 		b.mu.Lock()

@@ -104,3 +104,11 @@ func Status(holds bool) metav1.ConditionStatus {
 // Time returns t as the API server will store it, so that a status compares
 // equal to itself after a round trip.
 func Time(t time.Time) metav1.Time { return metav1.NewTime(t.Truncate(time.Second)) }
+
+// Get returns a condition, which is Unknown if it is absent.
+func Get(conditions []metav1.Condition, kind string) metav1.Condition {
+	if c := meta.FindStatusCondition(conditions, kind); c != nil {
+		return *c
+	}
+	return metav1.Condition{Type: kind, Status: metav1.ConditionUnknown}
+}

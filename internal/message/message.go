@@ -55,3 +55,21 @@ func Count[N ~int | ~int32](n N, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+// Clean returns text as one line that cannot move the cursor, set colors or reorder itself.
+func Clean(text string) string {
+	return strings.Join(strings.Fields(strings.Map(func(r rune) rune {
+		if !unicode.IsSpace(r) && unicode.In(r, unicode.Cc, unicode.Cf) {
+			return -1
+		}
+		return r
+	}, text)), " ")
+}
+
+// Sentence ends text with a full stop, so that another can follow.
+func Sentence(text string) string {
+	if text == "" || strings.HasSuffix(text, ".") {
+		return text
+	}
+	return text + "."
+}

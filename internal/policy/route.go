@@ -48,6 +48,14 @@ func (o Offer) Route(j Journey, target *v1alpha1.AddOnRelease) ([]*v1alpha1.AddO
 		"%s %s upgrades only from %s, and no chain of releases leads there from %s", o.AddOn, target.Spec.Version, target.Spec.UpgradeFrom, j.From))
 }
 
+// Versions returns those of a path's releases.
+func Versions(path []*v1alpha1.AddOnRelease) (versions []v1alpha1.Version) {
+	for _, release := range path {
+		versions = append(versions, version.Canonical(release.Spec.Version))
+	}
+	return versions
+}
+
 func (j Journey) unlessWaived(refusal *Refusal) *Refusal { return unlessWaived(j.Spec.Waive, refusal) }
 
 func unlessWaived(waived v1alpha1.Waivers, refusal *Refusal) *Refusal {

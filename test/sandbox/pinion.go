@@ -167,6 +167,9 @@ func (s *Sandbox) hubProgram(ctx context.Context) (*program, error) {
 	if s.metricsPort, err = s.reservePort(); err != nil {
 		return nil, err
 	}
+	if s.dashboardPort, err = s.reservePort(); err != nil {
+		return nil, err
+	}
 	return &program{
 		file: hubProgram,
 		args: []string{
@@ -174,6 +177,7 @@ func (s *Sandbox) hubProgram(ctx context.Context) (*program, error) {
 			"--namespace", v1alpha1.DefaultNamespace,
 			"--webhook-address", s.webhookPort.Address(),
 			"--metrics-address", s.metricsPort.Address(),
+			"--dashboard-address", s.dashboardPort.Address(),
 			"--cert-dir", certDir,
 			"--health-address", health.Address(),
 			"--silence-after", "10s",

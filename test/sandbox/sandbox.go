@@ -91,7 +91,7 @@ type Sandbox struct {
 	spokes   []*spoke
 	programs map[string]*program // Pinion's processes, by cluster
 
-	webhookPort, metricsPort *network.Port // nil without Pinion
+	webhookPort, metricsPort, dashboardPort *network.Port // nil without Pinion
 
 	// life ends when Stop begins, and with it all that runs in this process.
 	life     context.Context
@@ -247,6 +247,9 @@ func (s *Sandbox) Registry() string { return s.registry }
 
 // MetricsURL returns where pinion-hub serves its metrics.
 func (s *Sandbox) MetricsURL() string { return "https://" + s.metricsPort.Address() + "/metrics" }
+
+// DashboardURL returns where pinion-hub serves the dashboard.
+func (s *Sandbox) DashboardURL() string { return "https://" + s.dashboardPort.Address() }
 
 // CA returns, in PEM, the authority of the hub's API server and of pinion-hub.
 func (s *Sandbox) CA() []byte { return s.hub.authority.Cert }

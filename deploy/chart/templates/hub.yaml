@@ -45,6 +45,10 @@ spec:
         - --namespace={{ .Release.Namespace }}
         - --webhook-address=:9443
         - --metrics-address=:8443
+        - --dashboard-address=:8444
+        {{- range .Values.dashboard.hosts }}
+        - {{ printf "--dashboard-host=%s" . | quote }}
+        {{- end }}
         - --health-address=:8081
         - --agent-image={{ .Values.agent.image | default (include "pinion.image" (list . "pinion-agent")) }}
         - --silence-after={{ .Values.silenceAfter }}
@@ -61,6 +65,7 @@ spec:
         ports:
         - {name: webhook, containerPort: 9443}
         - {name: metrics, containerPort: 8443}
+        - {name: dashboard, containerPort: 8444}
         - {name: health, containerPort: 8081}
         startupProbe:
           httpGet: {path: /healthz, port: health}
@@ -101,6 +106,7 @@ spec:
   ports:
   - {name: webhook, port: 443, targetPort: webhook}
   - {name: metrics, port: 8443, targetPort: metrics}
+  - {name: dashboard, port: 8444, targetPort: dashboard, appProtocol: https}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -1,4 +1,7 @@
-package cli
+// Package describe says in words how pins and rollouts stand, for the command
+// line and the dashboard alike. It is pure, never takes a status that describes
+// an earlier spec for the present one, and returns no control characters.
+package describe
 
 import (
 	"cmp"
@@ -7,15 +10,16 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
-// latest returns the status of a pin's latest request. Until the hub has seen
+// Latest returns the status of a pin's latest request. Until the hub has seen
 // that request it is Pending, whatever became of the one before.
-func latest(p *v1alpha1.AddOnPin) v1alpha1.AddOnPinStatus {
+func Latest(p *v1alpha1.AddOnPin) v1alpha1.AddOnPinStatus {
 	status := p.Status
 	if !p.Current() || status.State == "" {
 		status.State, status.Message = v1alpha1.StatePending, "waiting for the hub to see the request"
@@ -25,51 +29,47 @@ func latest(p *v1alpha1.AddOnPin) v1alpha1.AddOnPinStatus {
 	return status
 }
 
-// atTarget reports whether a pin runs what it asks for, healthily, as far as is known now.
-func atTarget(p *v1alpha1.AddOnPin) bool {
-	return p.DeletionTimestamp == nil && latest(p).State == v1alpha1.StateSucceeded &&
+// AtTarget reports whether a pin runs what it asks for, healthily, as far as is known now.
+func AtTarget(p *v1alpha1.AddOnPin) bool {
+	return p.DeletionTimestamp == nil && Latest(p).State == v1alpha1.StateSucceeded &&
 		meta.IsStatusConditionTrue(p.Status.Conditions, v1alpha1.ConditionReady)
 }
 
-func uninstalling(p *v1alpha1.AddOnPin) bool {
+// Uninstalling reports whether a pin is being deleted together with its add-on.
+func Uninstalling(p *v1alpha1.AddOnPin) bool {
 	return p.DeletionTimestamp != nil && p.Spec.DeletionPolicy == v1alpha1.DeletionUninstall
 }
 
-func unhealthy(p *v1alpha1.AddOnPin) bool {
+// Unhealthy reports whether the agent finds the add-on's workloads unhealthy now.
+func Unhealthy(p *v1alpha1.AddOnPin) bool {
 	return meta.IsStatusConditionFalse(p.Status.Conditions, v1alpha1.ConditionAvailable)
 }
 
-func drifted(p *v1alpha1.AddOnPin) bool {
+// Drifted reports whether the add-on differs from what Pinion applied.
+func Drifted(p *v1alpha1.AddOnPin) bool {
 	return meta.IsStatusConditionTrue(p.Status.Conditions, v1alpha1.ConditionDrifted)
 }
 
-func condition(conditions []metav1.Condition, kind string) metav1.Condition {
-	if c := meta.FindStatusCondition(conditions, kind); c != nil {
-		return *c
-	}
-	return metav1.Condition{Type: kind, Status: metav1.ConditionUnknown}
-}
-
-// account says in sentences how a pin's latest request stands, and what else is wrong.
-func account(p *v1alpha1.AddOnPin) string {
-	status := latest(p)
+// Account says in sentences how a pin's latest request stands, and what else is wrong.
+func Account(p *v1alpha1.AddOnPin) string {
+	status := Latest(p)
 	var parts []string
 	if status.State != v1alpha1.StateSucceeded {
-		parts = append(parts, sentence(cmp.Or(status.Message, string(status.Reason))), recoveryText(status.Operation, status.Recovery))
-	} else if unhealthy(p) {
-		parts = append(parts, sentence("Unhealthy now: "+condition(status.Conditions, v1alpha1.ConditionAvailable).Message))
+		parts = append(parts, message.Sentence(cmp.Or(status.Message, string(status.Reason))), recoveryText(status.Operation, status.Recovery))
+	} else if Unhealthy(p) {
+		parts = append(parts, message.Sentence("Unhealthy now: "+conditions.Get(status.Conditions, v1alpha1.ConditionAvailable).Message))
 	}
-	if drifted(p) {
-		parts = append(parts, sentence("Drifted: "+condition(status.Conditions, v1alpha1.ConditionDrifted).Message))
+	if Drifted(p) {
+		parts = append(parts, message.Sentence("Drifted: "+conditions.Get(status.Conditions, v1alpha1.ConditionDrifted).Message))
 	}
 	if p.Unreachable() {
 		silence := "The cluster is unreachable"
 		if seen := status.LastSeenAt; !seen.IsZero() {
 			silence += ", last seen " + seen.UTC().Format(time.RFC3339)
 		}
-		parts = append(parts, sentence(silence))
+		parts = append(parts, message.Sentence(silence))
 	}
-	return clean(strings.Join(parts, " "))
+	return message.Clean(strings.Join(parts, " "))
 }
 
 func recoveryText(failed v1alpha1.Operation, r *v1alpha1.Recovery) string {
@@ -82,7 +82,7 @@ func recoveryText(failed v1alpha1.Operation, r *v1alpha1.Recovery) string {
 	}
 	detail := "."
 	if r.Message != "" {
-		detail = ": " + sentence(r.Message)
+		detail = ": " + message.Sentence(r.Message)
 	}
 	switch r.State {
 	case v1alpha1.StateSucceeded:
@@ -96,7 +96,8 @@ func recoveryText(failed v1alpha1.Operation, r *v1alpha1.Recovery) string {
 	}
 }
 
-func keptText(kept *v1alpha1.Kept) string {
+// Kept lists what Pinion left in place.
+func Kept(kept *v1alpha1.Kept) string {
 	if kept == nil {
 		return ""
 	}
@@ -115,14 +116,14 @@ func keptText(kept *v1alpha1.Kept) string {
 	if unnamed := int(kept.Count) - len(kept.Objects); unnamed > 0 {
 		objects += fmt.Sprintf(" and %d more", unnamed)
 	}
-	return clean("Kept, not deleted: " + objects + ".")
+	return message.Clean("Kept, not deleted: " + objects + ".")
 }
 
-// brief is a pin in a few words, such as "1.1.0 -> 1.2.0 (Failed)".
-func brief(p *v1alpha1.AddOnPin) string {
-	status := latest(p)
+// Brief is a pin in a few words, such as "1.1.0 -> 1.2.0 (Failed)".
+func Brief(p *v1alpha1.AddOnPin) string {
+	status := Latest(p)
 	text := string(cmp.Or(status.CurrentVersion, "none"))
-	if desired := version.Canonical(p.Spec.DesiredVersion); uninstalling(p) {
+	if desired := version.Canonical(p.Spec.DesiredVersion); Uninstalling(p) {
 		text += " -> none"
 	} else if desired != status.CurrentVersion {
 		text += " -> " + string(desired)
@@ -130,10 +131,10 @@ func brief(p *v1alpha1.AddOnPin) string {
 	var notes []string
 	if status.State != v1alpha1.StateSucceeded {
 		notes = append(notes, string(status.State))
-	} else if unhealthy(p) {
+	} else if Unhealthy(p) {
 		notes = append(notes, "unhealthy")
 	}
-	if drifted(p) {
+	if Drifted(p) {
 		notes = append(notes, "drifted")
 	}
 	if p.Unreachable() {
@@ -142,16 +143,16 @@ func brief(p *v1alpha1.AddOnPin) string {
 	if len(notes) > 0 {
 		text += " (" + strings.Join(notes, ", ") + ")"
 	}
-	return clean(text)
+	return message.Clean(text)
 }
 
-// headline names a request and its state, such as "Upgrade to 1.2.0 failed".
-func headline(p *v1alpha1.AddOnPin) string {
-	status := latest(p)
+// Headline names a request and its state, such as "Upgrade to 1.2.0 failed".
+func Headline(p *v1alpha1.AddOnPin) string {
+	status := Latest(p)
 	desired := version.Canonical(p.Spec.DesiredVersion)
 	var subject string
 	switch operation := status.Operation; {
-	case uninstalling(p):
+	case Uninstalling(p):
 		subject = "Uninstall"
 	case operation == v1alpha1.OperationInstall, operation == v1alpha1.OperationReconfigure:
 		subject = fmt.Sprintf("%s of %s", operation, desired)
@@ -161,20 +162,21 @@ func headline(p *v1alpha1.AddOnPin) string {
 	if step := status.Step; step != nil {
 		subject += fmt.Sprintf(" (hop %s to %s)", step.FromVersion, step.ToVersion)
 	}
-	return clean(subject + " " + stateWords(status.State))
+	return message.Clean(subject + " " + State(status.State))
 }
 
-func stateWords(state v1alpha1.State) string {
+// State gives a state as it reads in a sentence.
+func State(state v1alpha1.State) string {
 	if state == v1alpha1.StateInProgress {
 		return "in progress"
 	}
 	return strings.ToLower(string(state))
 }
 
-// report is everything worth saying about a pin, on one line.
-func report(p *v1alpha1.AddOnPin) string {
-	text := headline(p)
-	if status := latest(p); status.State == v1alpha1.StateSucceeded {
+// Report is everything worth saying about a pin, on one line.
+func Report(p *v1alpha1.AddOnPin) string {
+	text := Headline(p)
+	if status := Latest(p); status.State == v1alpha1.StateSucceeded {
 		text += "."
 		if status.Reason == v1alpha1.ReasonAdopted || status.Reason == v1alpha1.ReasonUpToDate {
 			text += " It was already running, so nothing was applied."
@@ -182,5 +184,5 @@ func report(p *v1alpha1.AddOnPin) string {
 	} else {
 		text += ":"
 	}
-	return strings.TrimSpace(text + " " + account(p))
+	return strings.TrimSpace(text + " " + Account(p))
 }

@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"fmt"
+	"os/exec"
+	"runtime"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/pinion-fleet/pinion/hub/dashboard"
+)
+
+func (a *app) dashboardCommand() *cobra.Command {
+	var (
+		noBrowser bool
+		port      uint16
+		clusters  []string
+	)
+	cmd := &cobra.Command{
+		Use:   "dashboard [--no-browser]",
+		Short: "Show the fleet in a browser, live",
+		Long: `Serve the dashboard on this machine, with your kubeconfig, until interrupted.
+
+It prints an address with a random token. Whoever has that, and can reach this machine's loopback, acts as you.`,
+		Example: "  pinion dashboard\n  pinion dashboard --no-browser --port 8080 --cluster edge-1,edge-2",
+		Args:    arguments(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx := cmd.Context()
+			h, err := a.connect()
+			if err != nil {
+				return err
+			}
+			for _, cluster := range clusters {
+				if err := h.checkCluster(ctx, cluster); err != nil {
+					return err
+				}
+			}
+			// What its caches would log, the pages say.
+			log.SetLogger(logr.Discard())
+			local, err := dashboard.Listen(ctx, h.config, int(port), clusters)
+			switch {
+			case apierrors.IsForbidden(err) && len(clusters) == 0:
+				return fmt.Errorf("%w: name your clusters with --cluster", h.explain(err))
+			case err != nil:
+				return h.explain(err)
+			}
+			fmt.Fprintf(a.ErrOut, "Serving the fleet of %s until interrupted, at:\n", h.address)
+			fmt.Fprintln(a.Out, local.URL())
+			if !noBrowser {
+				if err := openBrowser(local.LaunchURL()); err != nil {
+					a.warn("no browser was opened (%v): open that address yourself", err)
+				}
+			}
+			return local.Serve(ctx)
+		},
+	}
+	cmd.Flags().BoolVar(&noBrowser, "no-browser", false, "only print the address")
+	cmd.Flags().Uint16Var(&port, "port", 0, "port on 127.0.0.1 (default: a free one)")
+	cmd.Flags().StringSliceVar(&clusters, "cluster", nil, "show only these managed clusters, as a tenant must (repeatable, or a comma-separated list)")
+	completeFlag(cmd, "cluster", a.complete(suggestClusters))
+	return cmd
+}
+
+func openBrowser(address string) error {
+	opener := "xdg-open"
+	if runtime.GOOS == "darwin" {
+		opener = "open"
+	}
+	cmd := exec.Command(opener, address)
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	go func() { _ = cmd.Wait() }() // it may last as long as the browser
+	return nil
+}

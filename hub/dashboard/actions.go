@@ -1,0 +1,166 @@
+package dashboard
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/request"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+// actions are by route. A GET asks for the confirmation, and a POST gives it.
+var actions = map[string]proposer{
+	"/clusters/{cluster}/addons/{addon}/pin":      onPin("Pin", pinVersion),
+	"/clusters/{cluster}/addons/{addon}/rollback": onPin("Roll back", rollBack),
+	"/clusters/{cluster}/addons/{addon}/retry":    onPin("Retry", retryTarget),
+	"/clusters/{cluster}/freeze":                  freeze,
+	"/clusters/{cluster}/unfreeze":                unfreeze,
+
+	"/rollouts/{rollout}/pause":   onRollout("Pause", request.Pause, "No further cluster starts. Those that have started finish."),
+	"/rollouts/{rollout}/resume":  onRollout("Resume", request.Resume, "The current wave goes on."),
+	"/rollouts/{rollout}/approve": onRollout("Approve", request.Approve, "The wave starts once those before it have passed."),
+	"/rollouts/{rollout}/abort":   onRollout("Abort", request.Abort, "What has not started is withdrawn, and the rest finishes. This is final."),
+}
+
+// pinEdit changes a pin, which has no desired version if it does not exist, and says what that asks for.
+type pinEdit func(pin *v1alpha1.AddOnPin, r *http.Request, now time.Time) (proposal, error)
+
+func onPin(button string, edit pinEdit) proposer {
+	return func(r *http.Request, c client.Client, now time.Time) (proposal, error) {
+		before := &v1alpha1.AddOnPin{ObjectMeta: metav1.ObjectMeta{Namespace: r.PathValue("cluster"), Name: r.PathValue("addon")}}
+		if err := c.Get(r.Context(), client.ObjectKeyFromObject(before), before); client.IgnoreNotFound(err) != nil {
+			return proposal{}, err
+		}
+		pin := before.DeepCopy()
+		p, err := edit(pin, r, now)
+		if err != nil {
+			return p, invalid(err)
+		}
+		p.Button, p.Back = button, pinPath(pin.Namespace, pin.Name)
+		p.write = func(ctx context.Context, c client.Client) error {
+			if before.UID == "" {
+				return c.Create(ctx, pin)
+			}
+			patch, err := request.PinPatch(before, pin)
+			if err != nil {
+				return err
+			}
+			return c.Patch(ctx, pin, client.RawPatch(types.JSONPatchType, patch))
+		}
+		return p, nil
+	}
+}
+
+const gatesApply = "The cluster's checks, windows and freezes apply as they do to any edit of the pin."
+
+func pinVersion(pin *v1alpha1.AddOnPin, r *http.Request, _ time.Time) (proposal, error) {
+	to, err := version.Parse(r.FormValue("version"))
+	was := pin.Spec.DesiredVersion
+	switch {
+	case err != nil:
+		return proposal{}, err
+	case pin.DeletionTimestamp != nil:
+		return proposal{}, request.ErrDeleting
+	case version.Same(was, to):
+		return proposal{}, fmt.Errorf("%s is pinned to %s already. To apply it again, retry", pin.Name, to)
+	}
+	pin.Spec.DesiredVersion = to
+	question := fmt.Sprintf("Pin %s on %s to %s, in place of %s?", pin.Name, pin.Namespace, to, was)
+	if was == "" {
+		question = fmt.Sprintf("Install %s %s on %s?", pin.Name, to, pin.Namespace)
+	}
+	return proposal{Question: question, Detail: gatesApply, Fields: url.Values{"version": {string(to)}}}, nil
+}
+
+func rollBack(pin *v1alpha1.AddOnPin, _ *http.Request, _ time.Time) (proposal, error) {
+	was := pin.Spec.DesiredVersion
+	_, err := request.RollBack(pin)
+	return proposal{
+		Question: fmt.Sprintf("Roll %s on %s back from %s to %s?", pin.Name, pin.Namespace, was, pin.Spec.DesiredVersion),
+		Detail:   "The pin's values stay as they are. CRDs, volumes and namespaces are kept.",
+	}, err
+}
+
+func retryTarget(pin *v1alpha1.AddOnPin, _ *http.Request, now time.Time) (proposal, error) {
+	if pin.UID == "" {
+		return proposal{}, fmt.Errorf("%s has no pin for %s", pin.Namespace, pin.Name)
+	}
+	request.Retry(pin, request.RetryToken(now))
+	what := fmt.Sprintf("%s %s", pin.Name, version.Canonical(pin.Spec.DesiredVersion))
+	if describe.Uninstalling(pin) {
+		what = "the uninstall of " + pin.Name
+	}
+	return proposal{Question: fmt.Sprintf("Try %s on %s again?", what, pin.Namespace), Detail: gatesApply}, nil
+}
+
+func freeze(r *http.Request, c client.Client, now time.Time) (proposal, error) {
+	cluster := r.PathValue("cluster")
+	wanted, lasts, err := request.Freeze(cluster, strings.TrimSpace(r.FormValue("until")), now.UTC().Truncate(time.Second))
+	if err != nil {
+		return proposal{}, invalid(err)
+	}
+	if err := c.Get(r.Context(), client.ObjectKey{Name: cluster}, &clusterv1.ManagedCluster{}); apierrors.IsNotFound(err) {
+		return proposal{}, unseen("cluster", cluster)
+	}
+	p := proposal{
+		Question: fmt.Sprintf("Freeze %s %s?", cluster, lasts), Button: "Freeze", Back: clusterPath(cluster),
+		Detail: "No add-on there starts to change. Steps that have started finish.",
+		write: func(ctx context.Context, c client.Client) error {
+			schedule := wanted.DeepCopy()
+			_, err := controllerutil.CreateOrUpdate(ctx, c, schedule, func() error { schedule.Spec = wanted.Spec; return nil })
+			return err
+		},
+	}
+	// A time such as 48h must mean the same when the confirmation comes.
+	if end := wanted.Spec.MaintenanceExclusions[0].EndTime; end != nil {
+		p.Fields = url.Values{"until": {end.Format(time.RFC3339)}}
+	}
+	return p, nil
+}
+
+func unfreeze(r *http.Request, _ client.Client, _ time.Time) (proposal, error) {
+	cluster := r.PathValue("cluster")
+	return proposal{
+		Question: fmt.Sprintf("End the freeze of %s?", cluster), Button: "Unfreeze", Back: clusterPath(cluster),
+		Detail: "The changes that wait for it start, within the cluster's other schedules.",
+		write: func(ctx context.Context, c client.Client) error {
+			return c.Delete(ctx, &v1alpha1.MaintenanceSchedule{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.FreezePrefix + cluster}})
+		},
+	}, nil
+}
+
+func onRollout(button string, edit request.Steering, detail string) proposer {
+	return func(r *http.Request, c client.Client, _ time.Time) (proposal, error) {
+		var live v1alpha1.AddOnRollout
+		if err := c.Get(r.Context(), client.ObjectKey{Name: r.PathValue("rollout")}, &live); err != nil {
+			return proposal{}, err
+		}
+		approved := len(live.Spec.ApprovedWaves)
+		patch, _, err := request.Steer(&live, edit, r.FormValue("wave"))
+		p := proposal{
+			Button: button, Detail: detail, Back: rolloutPath(live.Name),
+			write: func(ctx context.Context, c client.Client) error {
+				return c.Patch(ctx, &live, client.RawPatch(types.MergePatchType, patch))
+			},
+		}
+		subject := fmt.Sprintf("the rollout %s (%s)", live.Name, describe.Targets(&live.Spec))
+		if waves := live.Spec.ApprovedWaves[approved:]; len(waves) > 0 {
+			subject, p.Fields = "wave "+waves[0]+" of "+subject, url.Values{"wave": waves}
+		}
+		p.Question = button + " " + subject + "?"
+		return p, invalid(err)
+	}
+}

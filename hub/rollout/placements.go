@@ -1,0 +1,66 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/sets"
+	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/index"
+)
+
+// Decisions holds the clusters of each Placement that a rollout names.
+type Decisions map[v1alpha1.PlacementReference]sets.Set[string]
+
+// ReadDecisions reads a rollout's Placements, and says why one cannot be used, if so. Their
+// decisions are written in several objects, one after another, so they count only when the sum is right.
+func ReadDecisions(ctx context.Context, live client.Reader, spec *v1alpha1.AddOnRolloutSpec) (decided Decisions, problem string, err error) {
+	selectors := []*v1alpha1.ClusterSelector{&spec.Clusters}
+	for _, wave := range spec.Waves {
+		selectors = append(selectors, wave.Clusters)
+	}
+	decided = Decisions{}
+	for _, selector := range selectors {
+		if selector == nil || selector.PlacementRef == nil {
+			continue
+		}
+		ref := *selector.PlacementRef
+		decided[ref] = sets.New[string]()
+		placement, err := index.Find[clusterv1beta1.Placement](ctx, live, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name})
+		if err != nil && !meta.IsNoMatchError(err) {
+			return nil, "", fmt.Errorf("read the Placement %s/%s: %w", ref.Namespace, ref.Name, err)
+		}
+		var pages clusterv1beta1.PlacementDecisionList
+		if placement != nil {
+			if err := live.List(ctx, &pages, client.InNamespace(ref.Namespace), client.MatchingLabels{clusterv1beta1.PlacementLabel: ref.Name}); err != nil {
+				return nil, "", fmt.Errorf("read the decisions of the Placement %s/%s: %w", ref.Namespace, ref.Name, err)
+			}
+		}
+		for _, page := range pages.Items {
+			for _, decision := range page.Status.Decisions {
+				decided[ref].Insert(decision.ClusterName)
+			}
+		}
+		if fault := placementProblem(placement, decided[ref].Len()); fault != "" && problem == "" {
+			problem = fmt.Sprintf("the Placement %s/%s %s", ref.Namespace, ref.Name, fault)
+		}
+	}
+	return decided, problem, nil
+}
+
+func placementProblem(placement *clusterv1beta1.Placement, decided int) string {
+	if placement == nil {
+		return "does not exist: create it, or abort"
+	}
+	if c := meta.FindStatusCondition(placement.Status.Conditions, clusterv1beta1.PlacementConditionMisconfigured); c != nil && meta.IsStatusConditionTrue(placement.Status.Conditions, c.Type) {
+		return "is misconfigured: " + c.Message
+	}
+	if int(placement.Status.NumberOfSelectedClusters) != decided {
+		return "has not finished writing its decisions"
+	}
+	return ""
+}

@@ -1,0 +1,86 @@
+package describe
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/message"
+)
+
+// maxNamed bounds the targets that a text lists.
+const maxNamed = 10
+
+// Finished reports whether a rollout has ended.
+func Finished(r *v1alpha1.AddOnRollout) bool { return r.Status.State == v1alpha1.RolloutFinished }
+
+// Stalled reports whether a rollout waits for a person. One whose outcome is
+// certain does not: its started clusters are finishing.
+func Stalled(r *v1alpha1.AddOnRollout) bool {
+	return !Finished(r) && r.Status.Outcome == "" && r.Status.ObservedGeneration == r.Generation &&
+		meta.IsStatusConditionTrue(r.Status.Conditions, v1alpha1.ConditionStalled)
+}
+
+// Targets lists what a rollout moves, such as "hello@1.1.0".
+func Targets(spec *v1alpha1.AddOnRolloutSpec) string {
+	var targets []string
+	for _, t := range spec.Targets {
+		targets = append(targets, t.AddOn+"@"+string(t.Version))
+	}
+	text := message.List(targets, maxNamed)
+	if spec.Undo != "" {
+		text = fmt.Sprintf("undo of %s (%s)", spec.Undo, text)
+	}
+	return message.Clean(text)
+}
+
+// Counts says how many clusters stand where.
+func Counts(c v1alpha1.RolloutCounts) string {
+	text := fmt.Sprintf("%d of %d succeeded", c.Succeeded, c.Total)
+	add := func(n int32, words string) {
+		if n > 0 {
+			text += fmt.Sprintf(", %d %s", n, words)
+		}
+	}
+	add(c.InProgress, "in progress")
+	add(c.Failed, "failed")
+	add(c.LeftOut, "left out")
+	add(c.Waiting, "not started")
+	return text
+}
+
+// Standing gives a rollout's state and its cause in a sentence.
+func Standing(r *v1alpha1.AddOnRollout) string {
+	status := r.Status
+	if status.State == "" {
+		return "Waiting for the hub."
+	}
+	text := string(status.State)
+	if status.Outcome != "" {
+		text += " (" + string(status.Outcome) + ")"
+	} else if Stalled(r) {
+		text = "Stalled"
+	}
+	if detail := cmp.Or(status.Message, string(status.Reason)); detail != "" {
+		text += ": " + detail
+	}
+	return message.Sentence(message.Clean(text))
+}
+
+// CurrentWave returns the first wave that has not passed, or nil.
+func CurrentWave(r *v1alpha1.AddOnRollout) *v1alpha1.Wave {
+	for i := range r.Spec.Waves {
+		if i >= len(r.Status.Waves) || r.Status.Waves[i].State != v1alpha1.RolloutFinished {
+			return &r.Spec.Waves[i]
+		}
+	}
+	return nil
+}
+
+// NeedsApproval reports whether a wave, which may be nil, cannot start without a person.
+func NeedsApproval(r *v1alpha1.AddOnRollout, w *v1alpha1.Wave) bool {
+	return w != nil && w.Approval == v1alpha1.ApprovalManual && !slices.Contains(r.Spec.ApprovedWaves, w.Name)
+}

@@ -1,0 +1,35 @@
+package request
+
+import (
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/calendar"
+)
+
+// TimeLayout gives a time back with its zone, as it was understood.
+const TimeLayout = "2006-01-02 15:04:05 -07:00"
+
+// Freeze returns the schedule that keeps a cluster from changing, and says for how long.
+// until is a time as people type one, or empty for no end.
+func Freeze(cluster, until string, now time.Time) (schedule *v1alpha1.MaintenanceSchedule, lasts string, err error) {
+	// It begins in the past, so that it holds at once whatever the hub's clock says.
+	exclusion, lasts := v1alpha1.Period{Name: "freeze", StartTime: metav1.NewTime(now.Add(-24 * time.Hour))}, "until it is unfrozen"
+	if until != "" {
+		end, err := calendar.ParseTime(until, now)
+		if err != nil {
+			return nil, "", err
+		}
+		if !end.After(now) {
+			return nil, "", fmt.Errorf("%s has passed: give a later time", end.Format(TimeLayout))
+		}
+		exclusion.EndTime, lasts = new(metav1.NewTime(end)), "until "+end.Format(TimeLayout)
+	}
+	return &v1alpha1.MaintenanceSchedule{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.FreezePrefix + cluster}, Spec: v1alpha1.MaintenanceScheduleSpec{
+		Clusters:              &v1alpha1.ClusterSelector{Matchers: []v1alpha1.Matcher{{Value: cluster}}},
+		MaintenanceExclusions: []v1alpha1.Period{exclusion},
+	}}, lasts, nil
+}
