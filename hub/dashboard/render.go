@@ -52,8 +52,8 @@ type content struct {
 }
 
 var templates = sync.OnceValue(func() map[string]*template.Template {
-	shared := template.Must(template.New("").Funcs(functions).ParseFS(files, "templates/_*.html"))
-	pages, _ := fs.Glob(files, "templates/[a-z]*.html") // the pattern is valid
+	shared := template.Must(template.New("").Funcs(functions).ParseFS(files, "templates/shared/*.html"))
+	pages, _ := fs.Glob(files, "templates/*.html") // the pattern is valid
 	all := map[string]*template.Template{}
 	for _, page := range pages {
 		all[strings.TrimSuffix(path.Base(page), ".html")] = template.Must(template.Must(shared.Clone()).ParseFS(files, page))
