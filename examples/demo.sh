@@ -2,19 +2,22 @@
 # Walks through Pinion on a sandbox fleet, printing each command and checking
 # its outcome. Run it with `make demo`.
 #
-# On a terminal the fleet stays up afterwards. Elsewhere it is stopped, and the
-# exit status is 0 only if every step did as shown. This runs on bash 3.2.
+# On a terminal, or with KEEP=1, the fleet stays up afterwards. Elsewhere it is
+# stopped. The exit status is 0 only if every step did as shown. This runs on
+# bash 3.2.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 dir=.sandbox
-interactive=false bold='' plain=''
+keep=false bold='' plain=''
 if [ -t 0 ] && [ -t 1 ]; then
-	interactive=true
+	keep=true
 	if [ -z "${NO_COLOR:-}" ] && [ "${TERM:-dumb}" != dumb ]; then
 		bold=$'\033[1m' plain=$'\033[0m'
 	fi
 fi
+
+[ -z "${KEEP:-}" ] || keep=true
 
 step() { printf '\n%s== %s%s\n' "$bold" "$1" "$plain"; }
 
@@ -64,7 +67,7 @@ expect() {
 
 finish() {
 	local status=$?
-	if $interactive && [ -f "$dir/env" ]; then
+	if $keep && [ -f "$dir/env" ]; then
 		[ "$status" -eq 0 ] || printf 'Any part of the fleet that started is still running. Stop it with:\n  bin/pinion-sandbox down --dir %s\n' "$dir" >&2
 	else
 		bin/pinion-sandbox down --dir "$dir" >/dev/null || status=1
@@ -136,10 +139,10 @@ run 'pinion versions hello'
 run 'pinion status'
 
 step "Every step did as shown"
-if $interactive; then
+if $keep; then
 	printf '\nThe fleet is still running. To go on in it:\n\n'
 else
-	printf "\nWithout a terminal the fleet is stopped now. Run 'make demo' on one to keep it, and then:\n\n"
+	printf "\nWithout a terminal the fleet is stopped now. Run 'make demo KEEP=1' to keep it, and then:\n\n"
 fi
 cat <<NEXT
   . $dir/env
@@ -151,4 +154,8 @@ cat <<NEXT
 To stop it:
 
   bin/pinion-sandbox down --dir $dir
+
+While it runs, its dashboard is at:
+
+  $PINION_DASHBOARD
 NEXT

@@ -124,7 +124,7 @@ func drawGraph(g view.Graph) drawing {
 			d.Edges = append(d.Edges, fmt.Sprintf("M%d %dH%d", from.X+d.NodeWidth, d.Top+height/2, to.X-2))
 			continue
 		}
-		// Longer arcs land further in, so that no two cross.
+		// Longer arcs land further in, so that two into one node do not cross.
 		start, end, peak := from.Middle+d.NodeWidth/4, to.X+hops*d.NodeWidth/(len(g.Nodes)+1), d.Top-rise*(hops+1)*4/3
 		d.Edges = append(d.Edges, fmt.Sprintf("M%d %dC%d %d %d %d %d %d", start, d.Top, start+gap/2, peak, end-gap/2, peak, end, d.Top-2))
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/hub/dashboard/view"
@@ -32,6 +33,7 @@ var functions = template.FuncMap{
 	"stamp":  view.Stamp,
 	"when":   when,
 	"took":   took,
+	"length": func(d *metav1.Duration) string { return duration.HumanDuration(d.Duration) },
 	"add":    func(a, b int) int { return a + b },
 	"states": func() []view.State { return view.States },
 	"about":  func(page content, data any) content { page.Data = data; return page },

@@ -46,6 +46,7 @@ func (s *Sandbox) variables() []string {
 		"KUBECONFIG=" + s.Kubeconfig(),
 		"KUBECACHEDIR=" + s.dir.state("kubectl-cache"), // ports recur, so a shared discovery cache would go stale
 		"PINION_REGISTRY=" + s.registry,
+		"PINION_DASHBOARD=" + s.localDashboard,
 		DirVariable + "=" + s.Dir(),
 	}
 }
@@ -72,7 +73,10 @@ func (s *Sandbox) writeEnvironment() error {
 			}
 		}
 	}
+	return s.writeEnv()
+}
 
+func (s *Sandbox) writeEnv() error {
 	var script strings.Builder
 	for _, variable := range s.variables() {
 		name, value, _ := strings.Cut(variable, "=")

@@ -61,6 +61,8 @@ type Options struct {
 	// WithoutPinion leaves out Pinion's processes and webhooks. Its CRDs,
 	// accounts and roles are still installed.
 	WithoutPinion bool
+	// Dashboard also serves the dashboard as pinion dashboard does, at $PINION_DASHBOARD.
+	Dashboard bool
 	// StartOCM, if set, replaces the simulated klusterlets. It is called once
 	// the clusters are up, and before Pinion starts.
 	StartOCM func(context.Context, *Sandbox) error
@@ -92,6 +94,7 @@ type Sandbox struct {
 	programs map[string]*program // Pinion's processes, by cluster
 
 	webhookPort, metricsPort, dashboardPort *network.Port // nil without Pinion
+	localDashboard                          string        // with its token; empty unless asked for
 
 	// life ends when Stop begins, and with it all that runs in this process.
 	life     context.Context
@@ -212,7 +215,10 @@ func (s *Sandbox) startFleet(ctx context.Context, ocmCRDs [][]byte) error {
 	if s.opts.WithoutPinion {
 		return nil
 	}
-	return s.startPinion(ctx)
+	if err := s.startPinion(ctx); err != nil || !s.opts.Dashboard {
+		return err
+	}
+	return s.serveDashboard(ctx)
 }
 
 // Stop ends every process and removes the clusters' data; the logs stay. It may

@@ -14,7 +14,7 @@ const maxNodes = 12
 type Graph struct {
 	// Nodes are lowest first: of the releases that clusters run, and then of the rest, the highest.
 	Nodes []Release `json:"nodes"`
-	// Edges lead from each node to the nearest that it upgrades to directly, and to the furthest that is not deprecated.
+	// Edges lead from each node to the nearest and the furthest that it upgrades to directly. None leads to a deprecated one.
 	Edges []Edge `json:"edges"`
 }
 
@@ -39,7 +39,7 @@ func graphOf(releases []*v1alpha1.AddOnRelease, running map[v1alpha1.Version]int
 	for from := range g.Nodes {
 		var edges []Edge
 		for to := from + 1; to < len(g.Nodes); to++ {
-			if version.In(g.Nodes[from].Version, g.Nodes[to].UpgradeFrom) && (len(edges) == 0 || !g.Nodes[to].Deprecated) {
+			if version.In(g.Nodes[from].Version, g.Nodes[to].UpgradeFrom) && !g.Nodes[to].Deprecated {
 				edges = append(edges[:min(len(edges), 1)], Edge{from, to})
 			}
 		}

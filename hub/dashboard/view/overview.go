@@ -18,6 +18,7 @@ const maxBarVersions = 5
 // Overview is the fleet page.
 type Overview struct {
 	Clusters int `json:"clusters"`
+	Pins     int `json:"pins"`
 	// States counts the pins in each state that has any.
 	States    []StateCount    `json:"states"`
 	Attention Sample[Trouble] `json:"attention"`
@@ -123,7 +124,7 @@ func (f *Fleet) Overview(q Query, now time.Time) Overview {
 		for state, n := range t.states {
 			all[state] += n
 		}
-		if t.clusters > 0 {
+		if o.Pins += t.clusters; t.clusters > 0 {
 			pinned = append(pinned, addOn)
 		}
 	}

@@ -37,7 +37,7 @@ fleet is ready. The first start fetches Kubernetes: see "pinion-sandbox fetch".`
 		if opts.Clusters < 1 || opts.Clusters > sandbox.MaxClusters {
 			return fmt.Errorf("--clusters is %d: choose 1 to %d", opts.Clusters, sandbox.MaxClusters)
 		}
-		opts.Dir, opts.Progress = *dir, cmd.ErrOrStderr()
+		opts.Dir, opts.Progress, opts.Dashboard = *dir, cmd.ErrOrStderr(), true
 		ctx, out, began := cmd.Context(), cmd.OutOrStdout(), time.Now()
 		switch {
 		case supervisor:
