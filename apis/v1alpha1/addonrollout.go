@@ -132,6 +132,16 @@ type RolloutTemplate struct {
 	// return once the rest of its wave has passed.
 	// +optional
 	Unreachable UnreachablePolicy `json:"unreachable,omitempty"`
+
+	// git changes the pins in a repository instead of on the hub, and waits for
+	// a GitOps tool to apply them.
+	// +optional
+	Git *GitRepository `json:"git,omitempty"`
+
+	// force edits pins on the hub even if a GitOps tool owns their desiredVersion,
+	// and is likely to put it back.
+	// +optional
+	Force bool `json:"force,omitempty"`
 }
 
 // UnreachablePolicy says what a rollout does about a silent cluster.
@@ -295,6 +305,10 @@ type AddOnRolloutStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=200
 	Forecast []Forecast `json:"forecast,omitempty"`
+
+	// git is what it has done in its repository.
+	// +optional
+	Git GitStatus `json:"git,omitzero"`
 }
 
 // AddOnRecommendation is one line of an add-on's recommendations.
@@ -344,6 +358,10 @@ type WaveStatus struct {
 	// finishedAt is when it passed.
 	// +optional
 	FinishedAt *metav1.Time `json:"finishedAt,omitempty"`
+
+	// pullRequest is the one that it opened.
+	// +optional
+	PullRequest *PullRequest `json:"pullRequest,omitempty"`
 }
 
 // FromVersion counts the pins of an add-on that a rollout found at a version.

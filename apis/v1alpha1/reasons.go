@@ -130,6 +130,19 @@ const (
 	ReasonAhead              Reason = "Ahead"
 )
 
+// What a rollout through Git waits for, and why a pin is not moved there.
+const (
+	ReasonWaitingForGit     Reason = "WaitingForGit"
+	ReasonWaitingForMerge   Reason = "WaitingForMerge"
+	ReasonWaitingForRollout Reason = "WaitingForRollout"
+	ReasonGitUnavailable    Reason = "GitUnavailable"
+	ReasonGitDenied         Reason = "GitDenied"
+	ReasonGitPushRefused    Reason = "GitPushRefused"
+	ReasonInvalidRepository Reason = "InvalidRepository"
+	ReasonNotInGit          Reason = "NotInGit"
+	ReasonOwnedByGitOps     Reason = "OwnedByGitOps"
+)
+
 // Reasons of an event sink.
 const (
 	ReasonDelivering      Reason = "Delivering"
@@ -149,6 +162,7 @@ func (r Reason) NeedsPerson() bool {
 		ReasonNoUpgradePath, ReasonRollbackTooFar, ReasonRollbackForbidden, ReasonKubernetesVersion, ReasonVersionSkew,
 		ReasonStaleOverride, ReasonChecksFailed, ReasonInvalidSchedule,
 		ReasonWaitingForApproval, ReasonEmptyWave, ReasonInvalidRollout, ReasonInvalidSink, ReasonSinkRefused,
+		ReasonWaitingForMerge, ReasonGitDenied, ReasonGitPushRefused, ReasonInvalidRepository,
 		ReasonChartNotFound, ReasonInvalidChart, ReasonInvalidRelease, ReasonDuplicateVersion:
 		return true
 	default:

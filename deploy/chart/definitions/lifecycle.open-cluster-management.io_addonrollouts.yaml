@@ -189,6 +189,80 @@ spec:
                 description: dryRun checks every cluster, writes the forecast, and
                   changes nothing.
                 type: boolean
+              force:
+                description: |-
+                  force edits pins on the hub even if a GitOps tool owns their desiredVersion,
+                  and is likely to put it back.
+                type: boolean
+              git:
+                description: |-
+                  git changes the pins in a repository instead of on the hub, and waits for
+                  a GitOps tool to apply them.
+                properties:
+                  branch:
+                    description: branch is the one that the tool applies. Absent means
+                      the repository's default.
+                    maxLength: 255
+                    type: string
+                  interval:
+                    description: |-
+                      interval is how often to look for others' commits and at a pull request,
+                      and to try again after an error. Absent means 30s.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be from 1s to 1h, such as 30s
+                      rule: duration(self) >= duration('1s') && duration(self) <=
+                        duration('1h')
+                  path:
+                    description: path is the folder or file in which to look for pins.
+                      Absent means everywhere.
+                    maxLength: 1024
+                    type: string
+                  pullRequest:
+                    description: |-
+                      pullRequest opens one for each wave, in place of commits on the branch.
+                      Merging it approves the wave, and closing it aborts the rollout.
+                    properties:
+                      apiURL:
+                        description: apiURL is the forge's API. Absent means its usual
+                          place on the repository's host.
+                        maxLength: 1024
+                        type: string
+                      forge:
+                        description: forge is GitHub, GitLab or Gitea.
+                        enum:
+                        - GitHub
+                        - GitLab
+                        - Gitea
+                        type: string
+                    required:
+                    - forge
+                    type: object
+                  secretRef:
+                    description: |-
+                      secretRef names a Secret in Pinion's namespace: a token, or an SSH
+                      identity and known_hosts.
+                    properties:
+                      name:
+                        description: name is the Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  url:
+                    description: |-
+                      url is https://, ssh:// or git@host:path, without a password. http:// and
+                      git:// are for loopback alone.
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
+                required:
+                - url
+                type: object
               install:
                 description: install also creates the pins that are missing.
                 type: boolean
@@ -625,6 +699,38 @@ spec:
                 maxItems: 50
                 type: array
                 x-kubernetes-list-type: atomic
+              git:
+                description: git is what it has done in its repository.
+                properties:
+                  lastCommit:
+                    description: lastCommit is the latest that it pushed to the branch.
+                    maxLength: 64
+                    type: string
+                  withdrawal:
+                    description: withdrawal is the pull request that takes back what
+                      was merged and will not start.
+                    properties:
+                      number:
+                        description: number identifies it in its repository.
+                        format: int64
+                        type: integer
+                      state:
+                        description: state is Open, Merged, or Closed without a merge.
+                        enum:
+                        - Open
+                        - Merged
+                        - Closed
+                        type: string
+                      url:
+                        description: url is its page.
+                        maxLength: 2048
+                        type: string
+                    required:
+                    - number
+                    - state
+                    - url
+                    type: object
+                type: object
               leftOut:
                 description: leftOut names the first 50 clusters that it did not move.
                 items:
@@ -766,6 +872,30 @@ spec:
                     name:
                       description: name is the wave's.
                       type: string
+                    pullRequest:
+                      description: pullRequest is the one that it opened.
+                      properties:
+                        number:
+                          description: number identifies it in its repository.
+                          format: int64
+                          type: integer
+                        state:
+                          description: state is Open, Merged, or Closed without a
+                            merge.
+                          enum:
+                          - Open
+                          - Merged
+                          - Closed
+                          type: string
+                        url:
+                          description: url is its page.
+                          maxLength: 2048
+                          type: string
+                      required:
+                      - number
+                      - state
+                      - url
+                      type: object
                     startedAt:
                       description: startedAt is when it began.
                       format: date-time
