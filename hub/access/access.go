@@ -5,12 +5,17 @@ package access
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/apis/apiserver"
 	"k8s.io/apiserver/pkg/authentication/authenticator"
@@ -62,13 +67,28 @@ func Bearer(r *http.Request) string {
 	return ""
 }
 
-// Identify returns whose token it is, or nil if the API server does not vouch for it.
-func (d *Delegate) Identify(ctx context.Context, token string) user.Info {
+// Identify returns whose token it is, or nil if the API server does not accept it.
+// An error means that the API server gave no verdict.
+func (d *Delegate) Identify(ctx context.Context, token string) (who user.Info, err error) {
 	bearer := (&http.Request{Header: http.Header{"Authorization": {"Bearer " + token}}}).WithContext(ctx)
-	if response, ok, err := d.authenticator.AuthenticateRequest(bearer); ok && err == nil {
-		return response.User
+	response, ok, err := d.authenticator.AuthenticateRequest(bearer)
+	switch {
+	case ok && err == nil:
+		who = response.User
+	case unanswered(err):
+		return nil, fmt.Errorf("ask the API server whose token it is: %w", err)
 	}
-	return nil
+	return who, nil
+}
+
+// unanswered tells a review that failed from a refused token, which the authenticator also reports as an error.
+func unanswered(err error) bool {
+	if all, ok := errors.AsType[utilerrors.Aggregate](err); ok {
+		return slices.ContainsFunc(all.Errors(), unanswered)
+	}
+	_, network := errors.AsType[net.Error](err)
+	_, status := errors.AsType[*apierrors.StatusError](err)
+	return network || status || wait.Interrupted(err)
 }
 
 // MayList reports whether someone may list a resource in a namespace, or in all for "".
@@ -89,7 +109,11 @@ func (d *Delegate) allows(ctx context.Context, what authorizer.AttributesRecord)
 // Guard lets through those who may get a request's path as a non-resource URL.
 func (d *Delegate) Guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		who := d.Identify(r.Context(), Bearer(r))
+		who, err := d.Identify(r.Context(), Bearer(r))
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadGateway)
+			return
+		}
 		if who == nil {
 			http.Error(w, "Send a bearer token that the hub's API server accepts.", http.StatusUnauthorized)
 			return

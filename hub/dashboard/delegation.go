@@ -75,11 +75,11 @@ func (d *delegatingDoor) identify(ctx context.Context, token string) (user.Info,
 	if token == "" {
 		return nil, signInNeeded("")
 	}
-	who := d.delegate.Identify(ctx, token)
-	if who == nil {
+	who, err := d.delegate.Identify(ctx, token)
+	if who == nil && err == nil {
 		return nil, signInNeeded("The hub's API server did not accept the token. It may have expired: sign in with a new one.")
 	}
-	return who, nil
+	return who, err
 }
 
 func (d *delegatingDoor) admit(_ http.ResponseWriter, r *http.Request) (*viewer, error) {
@@ -117,27 +117,31 @@ func (d *delegatingDoor) clustersOf(ctx context.Context, who user.Info, token st
 	denied.mu.Lock()
 	defer denied.mu.Unlock()
 	open := slices.DeleteFunc(d.clusters(), denied.clusters.Has)
-	answers := make([]bool, len(open))
+	granted, refused := make([]bool, len(open)), make([]bool, len(open))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(reviewers)
 	for i, cluster := range open {
+		if ctx.Err() != nil {
+			group.Go(ctx.Err)
+			break
+		}
 		group.Go(func() (err error) {
-			answers[i], err = d.delegate.MayList(ctx, who, pinResource, cluster)
+			granted[i], err = d.delegate.MayList(ctx, who, pinResource, cluster)
+			refused[i] = !granted[i] && err == nil
 			return err
 		})
 	}
+	// What was learnt before an error is kept, or a request that a large fleet outlasts would always start again.
+	err := group.Wait()
 	allowed := sets.New[string]()
-	if err := group.Wait(); err != nil {
-		return allowed, err
-	}
 	for i, cluster := range open {
-		if answers[i] {
+		if granted[i] {
 			allowed.Insert(cluster)
-		} else {
+		} else if refused[i] {
 			denied.clusters.Insert(cluster)
 		}
 	}
-	return allowed, nil
+	return allowed, err
 }
 
 func (d *delegatingDoor) route(mux *http.ServeMux) {
