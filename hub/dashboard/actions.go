@@ -8,12 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
@@ -106,6 +106,30 @@ func retryTarget(pin *v1alpha1.AddOnPin, _ *http.Request, now time.Time) (propos
 	return proposal{Question: fmt.Sprintf("Try %s on %s again?", what, pin.Namespace), Detail: gatesApply}, nil
 }
 
+// freezeOf returns a cluster's freeze, which has no UID if it does not exist, and its end, which is nil for none.
+func freezeOf(ctx context.Context, c client.Client, cluster string) (schedule *v1alpha1.MaintenanceSchedule, end *time.Time, err error) {
+	schedule = &v1alpha1.MaintenanceSchedule{}
+	if err := c.Get(ctx, client.ObjectKey{Name: v1alpha1.FreezePrefix + cluster}, schedule); client.IgnoreNotFound(err) != nil {
+		return nil, nil, err
+	}
+	for _, period := range schedule.Spec.MaintenanceExclusions {
+		if period.EndTime == nil {
+			return schedule, nil, nil
+		}
+		if end == nil || period.EndTime.After(*end) {
+			end = &period.EndTime.Time
+		}
+	}
+	return schedule, end, nil
+}
+
+func lasting(end *time.Time) string {
+	if end == nil {
+		return "with no end"
+	}
+	return "until " + end.UTC().Format(request.TimeLayout)
+}
+
 func freeze(r *http.Request, c client.Client, now time.Time) (proposal, error) {
 	cluster := r.PathValue("cluster")
 	wanted, lasts, err := request.Freeze(cluster, strings.TrimSpace(r.FormValue("until")), now.UTC().Truncate(time.Second))
@@ -115,13 +139,22 @@ func freeze(r *http.Request, c client.Client, now time.Time) (proposal, error) {
 	if err := c.Get(r.Context(), client.ObjectKey{Name: cluster}, &clusterv1.ManagedCluster{}); apierrors.IsNotFound(err) {
 		return proposal{}, unseen("cluster", cluster)
 	}
+	live, liveEnd, err := freezeOf(r.Context(), c, cluster)
+	if err != nil {
+		return proposal{}, err
+	}
+	if live.UID != "" && (liveEnd == nil || liveEnd.After(now)) {
+		lasts += ", in place of its freeze " + lasting(liveEnd)
+	}
 	p := proposal{
 		Question: fmt.Sprintf("Freeze %s %s?", cluster, lasts), Button: "Freeze", Back: clusterPath(cluster),
 		Detail: "No add-on there starts to change. Steps that have started finish.",
 		write: func(ctx context.Context, c client.Client) error {
-			schedule := wanted.DeepCopy()
-			_, err := controllerutil.CreateOrUpdate(ctx, c, schedule, func() error { schedule.Spec = wanted.Spec; return nil })
-			return err
+			if live.UID == "" {
+				return c.Create(ctx, wanted)
+			}
+			live.Spec = wanted.Spec
+			return c.Update(ctx, live)
 		},
 	}
 	// A time such as 48h must mean the same when the confirmation comes.
@@ -131,13 +164,20 @@ func freeze(r *http.Request, c client.Client, now time.Time) (proposal, error) {
 	return p, nil
 }
 
-func unfreeze(r *http.Request, _ client.Client, _ time.Time) (proposal, error) {
+func unfreeze(r *http.Request, c client.Client, _ time.Time) (proposal, error) {
 	cluster := r.PathValue("cluster")
+	live, end, err := freezeOf(r.Context(), c, cluster)
+	if err != nil {
+		return proposal{}, err
+	}
+	if live.UID == "" {
+		return proposal{}, invalid(fmt.Errorf("%s has no freeze of its own: its page names the schedules that apply", cluster))
+	}
 	return proposal{
-		Question: fmt.Sprintf("End the freeze of %s?", cluster), Button: "Unfreeze", Back: clusterPath(cluster),
+		Question: fmt.Sprintf("Unfreeze %s, which is frozen %s?", cluster, lasting(end)), Button: "Unfreeze", Back: clusterPath(cluster),
 		Detail: "The changes that wait for it start, within the cluster's other schedules.",
 		write: func(ctx context.Context, c client.Client) error {
-			return c.Delete(ctx, &v1alpha1.MaintenanceSchedule{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.FreezePrefix + cluster}})
+			return c.Delete(ctx, live, client.Preconditions{ResourceVersion: &live.ResourceVersion})
 		},
 	}, nil
 }
@@ -148,8 +188,11 @@ func onRollout(button string, edit request.Steering, detail string) proposer {
 		if err := c.Get(r.Context(), client.ObjectKey{Name: r.PathValue("rollout")}, &live); err != nil {
 			return proposal{}, err
 		}
-		approved := len(live.Spec.ApprovedWaves)
-		patch, _, err := request.Steer(&live, edit, r.FormValue("wave"))
+		before := live.Spec.DeepCopy()
+		patch, summary, err := request.Steer(&live, edit, r.FormValue("wave"))
+		if err == nil && equality.Semantic.DeepEqual(before, &live.Spec) {
+			err = fmt.Errorf("there is nothing to %s. %s", strings.ToLower(button), summary)
+		}
 		p := proposal{
 			Button: button, Detail: detail, Back: rolloutPath(live.Name),
 			write: func(ctx context.Context, c client.Client) error {
@@ -157,7 +200,7 @@ func onRollout(button string, edit request.Steering, detail string) proposer {
 			},
 		}
 		subject := fmt.Sprintf("the rollout %s (%s)", live.Name, describe.Targets(&live.Spec))
-		if waves := live.Spec.ApprovedWaves[approved:]; len(waves) > 0 {
+		if waves := live.Spec.ApprovedWaves[len(before.ApprovedWaves):]; len(waves) > 0 {
 			subject, p.Fields = "wave "+waves[0]+" of "+subject, url.Values{"wave": waves}
 		}
 		p.Question = button + " " + subject + "?"

@@ -85,7 +85,12 @@ func (s *server) attempt(r *http.Request, v *viewer, propose proposer, use func(
 		return err
 	})
 	if answer, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		return p, refuse(int(answer.Status().Code), "Nothing was changed. %s", message.Sentence(describe.Refusal(answer)))
+		status, outcome := int(answer.Status().Code), "Nothing was changed."
+		if status >= http.StatusInternalServerError && r.Method == http.MethodPost {
+			// A write that times out may still be made.
+			outcome = "It may or may not have been done: look before you try again."
+		}
+		return p, refuse(status, "%s %s", outcome, message.Sentence(describe.Refusal(answer)))
 	}
 	return p, err
 }

@@ -94,7 +94,7 @@ func addOnPage(v visit) (content, error) {
 	return content{template: "addon", Title: name, Data: data}, nil
 }
 
-var errNoRollouts = refuse(http.StatusForbidden, "Rollouts span the fleet: to see them you must be allowed to list addonrollouts, and addonpins in all namespaces.")
+var errNoRollouts = refuse(http.StatusForbidden, "Rollouts span the fleet: to see them you must be allowed to list addonrollouts, and addonpins in all namespaces. pinion dashboard shows them only without --cluster.")
 
 func rolloutsPage(v visit) (content, error) {
 	if !v.fleet.Sees.Rollouts {
