@@ -40,12 +40,17 @@ require (
 require github.com/teambition/rrule-go v1.8.2
 
 require (
+	github.com/chromedp/cdproto v0.160.1
+	github.com/chromedp/chromedp v0.24.0
 	github.com/cloudevents/sdk-go/v2 v2.16.2
 	github.com/standard-webhooks/standard-webhooks/libraries v1.3.0
 	k8s.io/component-helpers v0.37.2
 )
 
-require k8s.io/streaming v0.37.2 // indirect
+require (
+	github.com/go-json-experiment/json v0.0.0-20260213210345-44df1a37e875 // indirect
+	k8s.io/streaming v0.37.2 // indirect
+)
 
 require (
 	cel.dev/expr v0.25.2 // indirect

@@ -1,0 +1,167 @@
+package browser
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/log"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/runtime"
+	"github.com/chromedp/chromedp"
+)
+
+// actionTimeout bounds each action. Only a failing test uses it up.
+const actionTimeout = time.Minute
+
+// Tab has cookies and storage of its own. Its methods take CSS selectors, and fail the test on an error.
+type Tab struct {
+	t      *testing.T
+	ctx    context.Context
+	origin string
+
+	mu         sync.Mutex // guards complaints
+	complaints []string
+}
+
+// Open opens a page in a new tab, which must stay on its origin. The test fails
+// if it ends with complaints that it has not taken.
+func (b *Browser) Open(t *testing.T, address string) *Tab {
+	t.Helper()
+	u, err := url.Parse(address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, closeTab := chromedp.NewContext(b.ctx, chromedp.WithNewBrowserContext())
+	tab := &Tab{t: t, ctx: ctx, origin: u.Scheme + "://" + u.Host}
+	t.Cleanup(func() {
+		closeTab()
+		for _, complaint := range tab.TakeComplaints() {
+			t.Errorf("the browser complains: %s", complaint)
+		}
+	})
+	if err := chromedp.Listen(ctx, tab.note); err != nil {
+		t.Fatalf("open a tab: %v", err)
+	}
+	// Each of several tabs behaves as if it were in front.
+	if _, err := chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true}); err != nil {
+		t.Fatalf("open a tab: %v", err)
+	}
+	tab.Go(u.RequestURI())
+	return tab
+}
+
+func (tab *Tab) note(event any) {
+	tab.mu.Lock()
+	defer tab.mu.Unlock()
+	complain := func(format string, args ...any) {
+		tab.complaints = append(tab.complaints, fmt.Sprintf(format, args...))
+	}
+	switch e := event.(type) {
+	case *runtime.EventExceptionThrown:
+		complain("%v", &chromedp.ExceptionError{ExceptionDetails: e.ExceptionDetails})
+	case *runtime.EventConsoleAPICalled:
+		complain("a script called console.%s", e.Type)
+	case *log.EventEntryAdded:
+		// A refused page is logged too, and is for the test to judge.
+		if e.Entry.Source != "network" && (e.Entry.Level == "error" || e.Entry.Level == "warning") {
+			complain("%s", e.Entry.Text)
+		}
+	case *network.EventRequestWillBeSent:
+		if !strings.HasPrefix(e.Request.URL, tab.origin+"/") {
+			complain("a request for %s", e.Request.URL)
+		}
+	case *network.EventResponseReceived:
+		if e.Response.Status >= http.StatusBadRequest && e.Type != network.ResourceTypeDocument && e.Type != network.ResourceTypeFetch {
+			complain("%s answers %d", e.Response.URL, e.Response.Status)
+		}
+	}
+}
+
+// TakeComplaints returns and forgets the exceptions, console messages, violations of
+// a content security policy, missing assets and requests to other origins so far.
+func (tab *Tab) TakeComplaints() (complaints []string) {
+	tab.mu.Lock()
+	defer tab.mu.Unlock()
+	complaints, tab.complaints = tab.complaints, nil
+	return complaints
+}
+
+func run[T any](tab *Tab, what string, action chromedp.Action[T]) T {
+	tab.t.Helper()
+	ctx, cancel := context.WithTimeout(tab.ctx, actionTimeout)
+	defer cancel()
+	result, err := chromedp.Run(ctx, action)
+	if err != nil {
+		tab.t.Fatalf("%s: %v", what, err)
+	}
+	return result
+}
+
+func (tab *Tab) load(what string, trigger chromedp.Action[chromedp.Void]) (status int) {
+	tab.t.Helper()
+	return int(run(tab, what, func(ctx context.Context, _ *chromedp.Target) (*network.Response, error) {
+		return chromedp.RunResponse(ctx, trigger)
+	}).Status)
+}
+
+// Go loads a path of the tab's origin.
+func (tab *Tab) Go(path string) (status int) {
+	tab.t.Helper()
+	return tab.load("go to "+path, chromedp.Navigate(tab.origin+path))
+}
+
+// Reload loads the page again.
+func (tab *Tab) Reload() (status int) {
+	tab.t.Helper()
+	return tab.load("reload", chromedp.Reload())
+}
+
+// Click clicks a link or a form's button with the mouse, and waits for the next page.
+func (tab *Tab) Click(selector string) (status int) {
+	tab.t.Helper()
+	return tab.load("click "+selector, chromedp.Click(chromedp.CSS(selector)))
+}
+
+// Type focuses an element, and presses keys.
+func (tab *Tab) Type(selector, keys string) {
+	tab.t.Helper()
+	run(tab, "focus "+selector, chromedp.Evaluate[chromedp.Void](fmt.Sprintf("document.querySelector(%q).focus()", selector)))
+	tab.Press(keys)
+}
+
+// Press presses keys, wherever the focus is.
+func (tab *Tab) Press(keys string) {
+	tab.t.Helper()
+	run(tab, "press keys", chromedp.KeyEvent(keys))
+}
+
+// Resize sets the size of the screen.
+func (tab *Tab) Resize(width, height int64) {
+	tab.t.Helper()
+	run(tab, "resize", chromedp.EmulateViewport(width, height))
+}
+
+// Texts returns what each matching element shows.
+func (tab *Tab) Texts(selector string) []string {
+	tab.t.Helper()
+	return Evaluate[[]string](tab, fmt.Sprintf("[...document.querySelectorAll(%q)].map(e => e.innerText)", selector))
+}
+
+// Text is Texts, with a line for each.
+func (tab *Tab) Text(selector string) string {
+	tab.t.Helper()
+	return strings.Join(tab.Texts(selector), "\n")
+}
+
+// Evaluate returns the value of an expression in the page.
+func Evaluate[T any](tab *Tab, expression string) T {
+	tab.t.Helper()
+	return run(tab, expression, chromedp.Evaluate[T](expression))
+}
