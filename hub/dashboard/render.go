@@ -17,7 +17,6 @@ import (
 	"sync"
 	"time"
 
-
 	"github.com/pinion-fleet/pinion/hub/dashboard/view"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
