@@ -1,0 +1,182 @@
+package git
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+const (
+	maxRedirects = 5
+	// maxAnswerBytes is how much is kept of a server's explanation.
+	maxAnswerBytes = 16 << 10
+	// defaultRetryAfter is for a rate limit that does not say when it ends.
+	defaultRetryAfter = time.Minute
+	maxRetryAfter     = time.Hour
+)
+
+// StatusError is an HTTP answer of 400 or above.
+type StatusError struct {
+	Code int
+
+	text       string // may echo a secret
+	limited    bool
+	retryAfter time.Duration
+}
+
+func (e *StatusError) Error() string { return fmt.Sprintf("HTTP %d", e.Code) }
+
+// Answer returns the status and what the server said with it, fit for a message.
+func (c Credentials) Answer(status *StatusError) string {
+	if text := c.Quote(status.text); text != "" {
+		return status.Error() + ": " + text
+	}
+	return status.Error()
+}
+
+// HTTPClient returns a client that trusts these credentials' CA, and shares no state with another.
+// It follows a redirect only within one server and scheme, gives up on a silent server, and fails
+// with a StatusError for an answer of 400 or above, and with tooMuch once an answer passes limit
+// bytes. It adds no credentials to a request.
+func (c Credentials) HTTPClient(limit int64, tooMuch error) *http.Client {
+	return &http.Client{
+		Transport: roundTripper{limit: limit, tooMuch: tooMuch, next: &http.Transport{
+			Proxy:                  http.ProxyFromEnvironment,
+			DialContext:            dial,
+			TLSClientConfig:        &tls.Config{RootCAs: c.roots, MinVersion: tls.VersionTLS12},
+			TLSHandshakeTimeout:    StallTimeout,
+			DisableKeepAlives:      true, // so that there is nothing to close
+			MaxResponseHeaderBytes: 1 << 20,
+		}},
+		CheckRedirect: func(next *http.Request, via []*http.Request) error {
+			first := via[0]
+			if next.URL.Scheme == first.URL.Scheme && strings.EqualFold(next.URL.Host, first.URL.Host) &&
+				next.Method == first.Method && len(via) <= maxRedirects {
+				return nil
+			}
+			return Errorf(v1alpha1.ReasonInvalidRepository, "The server %s redirects to %s, where Pinion does not take credentials. If the repository has moved, give its new URL.",
+				first.URL.Host, c.Quote(next.URL.Scheme+"://"+next.URL.Host+strings.TrimSuffix(next.URL.Path, refsPath)))
+		},
+	}
+}
+
+type roundTripper struct {
+	next    http.RoundTripper
+	limit   int64
+	tooMuch error
+}
+
+func (t roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.next.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode < http.StatusBadRequest {
+		response.Body = readCloser{&limitReader{response.Body, t.limit, t.tooMuch}, response.Body}
+		return response, nil
+	}
+	defer func() { _ = response.Body.Close() }()
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes)) // The status is enough.
+	return nil, statusError(response.StatusCode, response.Header, body, time.Now())
+}
+
+func statusError(code int, header http.Header, body []byte, now time.Time) *StatusError {
+	e := &StatusError{Code: code}
+	switch kind := header.Get("Content-Type"); {
+	case strings.Contains(kind, "json"):
+		e.text = jsonMessage(body)
+	case !strings.Contains(kind, "html"):
+		e.text = string(body)
+	}
+	spent := header.Get("X-RateLimit-Remaining") == "0" || header.Get("RateLimit-Remaining") == "0"
+	after := header.Get("Retry-After")
+	// GitHub reports its limits as 403 too.
+	e.limited = code == http.StatusTooManyRequests ||
+		(code == http.StatusForbidden && (spent || after != "" || strings.Contains(strings.ToLower(e.text), "rate limit")))
+
+	if seconds, err := strconv.ParseInt(after, 10, 32); err == nil {
+		e.retryAfter = time.Duration(seconds) * time.Second
+	} else if at, err := http.ParseTime(after); err == nil {
+		e.retryAfter = at.Sub(now)
+	} else if spent && e.limited {
+		for _, name := range []string{"X-RateLimit-Reset", "RateLimit-Reset"} {
+			if at, err := strconv.ParseInt(header.Get(name), 10, 64); err == nil {
+				e.retryAfter = time.Unix(at, 0).Sub(now)
+			}
+		}
+	}
+	if e.limited && e.retryAfter <= 0 {
+		e.retryAfter = defaultRetryAfter
+	}
+	e.retryAfter = min(max(e.retryAfter, 0), maxRetryAfter)
+	return e
+}
+
+// jsonMessage returns the explanation in a forge's error, which may be a string, a list or a map.
+func jsonMessage(body []byte) string {
+	var answer struct {
+		Message     any    `json:"message"`
+		Error       string `json:"error"`
+		Description string `json:"error_description"`
+		Errors      []struct{ Field, Code, Message string }
+	}
+	_ = json.Unmarshal(body, &answer) // What has another shape is left out.
+	parts := []string{answer.Error, answer.Description}
+	if answer.Message != nil {
+		parts = append(parts, fmt.Sprint(answer.Message))
+	}
+	for _, detail := range answer.Errors {
+		parts = append(parts, detail.Field, detail.Code, detail.Message)
+	}
+	return strings.Join(parts, " ")
+}
+
+type readCloser struct {
+	io.Reader
+	io.Closer
+}
+
+// limitReader fails with err once more than left bytes have come.
+type limitReader struct {
+	reader io.Reader
+	left   int64
+	err    error
+}
+
+func (r *limitReader) Read(p []byte) (int, error) {
+	n, err := r.reader.Read(p)
+	if r.left -= int64(n); r.left < 0 {
+		return 0, r.err
+	}
+	return n, err
+}
+
+// dial returns a connection that fails when nothing has moved on it for StallTimeout.
+func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: StallTimeout}).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return stallConn{conn}, nil
+}
+
+type stallConn struct{ net.Conn }
+
+func (c stallConn) Read(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(StallTimeout)) // Read reports a closed connection.
+	return c.Conn.Read(p)
+}
+
+func (c stallConn) Write(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(StallTimeout)) // Write reports a closed connection.
+	return c.Conn.Write(p)
+}
