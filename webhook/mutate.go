@@ -53,11 +53,14 @@ func mutator(mutate mutation) *admission.Webhook {
 var requestFields = []string{"desiredVersion", "values", "valuesFrom", "retry", "deletionPolicy"}
 
 // mutatePin stamps who asked, and adds the uninstall finalizer in the same
-// write as the policy, so that a deletion cannot come between the two.
+// write as the policy, so that a deletion cannot come between the two. It keeps
+// the claim and the retry token when a file that lacks them is applied: losing
+// the token would be an edit, and so supersede the rollout that wrote it.
 func mutatePin(pin, old *unstructured.Unstructured, user string) field.ErrorList {
 	if errs := unquotedVersions(pin, "desiredVersion", "adoptFrom", "valuesFor"); len(errs) > 0 {
 		return errs
 	}
+	keep(pin, old, "retry")
 	requester := old.GetAnnotations()[v1alpha1.RequestedByAnnotation]
 	if slices.ContainsFunc(requestFields, func(name string) bool { return !reflect.DeepEqual(specField(pin, name), specField(old, name)) }) {
 		requester = user
@@ -78,17 +81,26 @@ func stamp(object *unstructured.Unstructured, requester string) {
 	}
 }
 
-// mutateRelease keeps a resolved digest when the file that lacks it is applied again.
+// mutateRelease keeps resolved digests, and the labels that say where a release
+// came from, when a file that lacks them is applied.
 func mutateRelease(release, old *unstructured.Unstructured, _ string) field.ErrorList {
-	helm, ok := specField(release, "helm").(map[string]any)
-	if digest := specField(old, "helm", "digest"); ok && digest != nil && helm["digest"] == nil {
-		helm["digest"] = digest
-	}
-	spec, ok := specField(release).(map[string]any)
-	if digest := specField(old, "configsDigest"); ok && digest != nil && spec["configsDigest"] == nil {
-		spec["configsDigest"] = digest
+	keep(release, old, "helm", "digest")
+	keep(release, old, "configsDigest")
+	for _, key := range []string{v1alpha1.CreatedLabel, v1alpha1.DiscoveredLabel} {
+		if value, had := old.GetLabels()[key]; had {
+			release.SetLabels(labels.Merge(labels.Set{key: value}, release.GetLabels()))
+		}
 	}
 	return unquotedVersions(release, "version")
+}
+
+// keep gives a field of the spec its old value, if only that field is absent.
+func keep(object, old *unstructured.Unstructured, path ...string) {
+	last := len(path) - 1
+	parent, ok := specField(object, path[:last]...).(map[string]any)
+	if value := specField(old, path...); ok && value != nil && parent[path[last]] == nil {
+		parent[path[last]] = value
+	}
 }
 
 // unquotedVersions refuses versions that YAML has read as numbers. By now 1.10
