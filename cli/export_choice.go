@@ -1,0 +1,188 @@
+package cli
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+// omission says which objects stay out of Git, and why.
+type omission string
+
+const (
+	notOmitted     omission = ""
+	omitAgent      omission = "the agent's pins and releases, which the hub creates"
+	omitDiscovered omission = "discovered releases that no pin uses, which their catalog finds again"
+	omitFreeze     omission = "freezes, which Git would bring back after pinion unfreeze"
+	omitDeleted    omission = "objects that are being deleted"
+	omitControlled omission = "objects that another controller owns"
+)
+
+// forGit returns what belongs in Git, and a line on each group of the rest.
+func (v inventory) forGit() (chosen inventory, leftOut []string) {
+	omitted := map[omission][]string{}
+	chosen.pins = sift(v.pins, omitted, func(p *v1alpha1.AddOnPin) omission {
+		if p.Name == v1alpha1.AgentName {
+			return omitAgent
+		}
+		return foreign(p)
+	})
+	configured := where(v.catalogs, func(c *v1alpha1.AddOnCatalog) bool { return !reflect.ValueOf(c.Spec).IsZero() })
+	chosen.catalogs = sift(configured, omitted, func(c *v1alpha1.AddOnCatalog) omission { return foreign(c) })
+	chosen.schedules = sift(v.schedules, omitted, func(s *v1alpha1.MaintenanceSchedule) omission {
+		cluster, prefixed := strings.CutPrefix(s.Name, v1alpha1.FreezePrefix)
+		if prefixed && reflect.DeepEqual(s.Spec.Clusters, &v1alpha1.ClusterSelector{Matchers: []v1alpha1.Matcher{{Value: cluster}}}) {
+			return omitFreeze
+		}
+		return foreign(s)
+	})
+
+	type offered struct {
+		addOn   string
+		version v1alpha1.Version
+	}
+	used, discovering := sets.New[offered](), sets.New[string]()
+	for _, pin := range chosen.pins {
+		p := pin.object
+		used.Insert(offered{p.Name, version.Canonical(p.Spec.DesiredVersion)}, offered{p.Name, p.Status.CurrentVersion})
+	}
+	for _, catalog := range chosen.catalogs {
+		if catalog.object.Spec.Discover != nil {
+			discovering.Insert(catalog.object.Name)
+		}
+	}
+	chosen.releases = sift(v.releases, omitted, func(r *v1alpha1.AddOnRelease) omission {
+		unedited := reflect.DeepEqual(r.Spec, v1alpha1.AddOnReleaseSpec{AddOn: r.Spec.AddOn, Version: r.Spec.Version, Helm: r.Spec.Helm})
+		switch {
+		case used.Has(offered{r.Spec.AddOn, version.Canonical(r.Spec.Version)}):
+			return notOmitted
+		case r.Spec.AddOn == v1alpha1.AgentName && r.Labels[v1alpha1.CreatedLabel] == "true":
+			return omitAgent
+		case r.Labels[v1alpha1.DiscoveredLabel] == "true" && discovering.Has(r.Spec.AddOn) && unedited:
+			return omitDiscovered
+		}
+		return foreign(r)
+	})
+
+	for _, why := range slices.Sorted(maps.Keys(omitted)) {
+		leftOut = append(leftOut, fmt.Sprintf("Left out %s: %s.", why, message.List(omitted[why], maxNamed)))
+	}
+	return chosen, leftOut
+}
+
+func foreign(o metav1.Object) omission {
+	switch {
+	case o.GetDeletionTimestamp() != nil:
+		return omitDeleted
+	case metav1.GetControllerOf(o) != nil:
+		return omitControlled
+	}
+	return notOmitted
+}
+
+// sift returns the items that are not omitted, and notes the names of the others.
+func sift[T any](items []stored[T], omitted map[omission][]string, judge func(*T) omission) (kept []stored[T]) {
+	for _, item := range items {
+		if why := judge(item.object); why != notOmitted {
+			omitted[why] = append(omitted[why], item.name())
+		} else {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+// caveats says what could go wrong when the files are applied.
+func (v inventory) caveats() (lines []string) {
+	note := func(names []string, format string) {
+		if len(names) > 0 {
+			lines = append(lines, fmt.Sprintf(format, message.List(sets.List(sets.New(names...)), maxNamed)))
+		}
+	}
+	var needed, nulls, upgrading []string
+	secret := func(helm *v1alpha1.HelmDelivery) {
+		if helm != nil && helm.SecretRef != nil {
+			needed = append(needed, "secrets/"+helm.SecretRef.Name)
+		}
+	}
+	for _, release := range v.releases {
+		secret(release.object.Spec.Helm)
+		for _, config := range release.object.Spec.Configs {
+			needed = append(needed, string(config.Resource)+"/"+config.Name)
+		}
+		if hasNull(release.raw.Object["spec"]) {
+			nulls = append(nulls, release.name())
+		}
+	}
+	for _, catalog := range v.catalogs {
+		if discover := catalog.object.Spec.Discover; discover != nil {
+			secret(&discover.HelmDelivery)
+		}
+		if _, inGit := nested(catalog.raw, "spec", "autoUpgrade", "rollout")["git"]; catalog.object.Spec.AutoUpgrade != nil && !inGit {
+			upgrading = append(upgrading, catalog.name())
+		}
+	}
+	for _, pin := range v.pins {
+		if hasNull(pin.raw.Object["spec"]) {
+			nulls = append(nulls, pin.name())
+		}
+	}
+	note(needed, "another hub needs these first, and they are not exported: %s")
+	note(nulls, "the values of %s hold null, which a client-side apply removes: apply with --server-side")
+	note(upgrading, "the automatic upgrades of %s edit pins on the hub: set autoUpgrade.rollout.git once Git holds the pins")
+	refused := v.refusedWhenNew()
+	for _, why := range slices.Sorted(maps.Keys(refused)) {
+		lines = append(lines, fmt.Sprintf("another hub would refuse %s: %s", message.List(refused[why], maxNamed), why))
+	}
+	return lines
+}
+
+// refusedWhenNew names, by cause, the pins that stand only because they already exist.
+func (v inventory) refusedWhenNew() map[string][]string {
+	var releases []v1alpha1.AddOnRelease
+	for _, release := range v.releases {
+		releases = append(releases, *release.object)
+	}
+	catalogs := map[string]v1alpha1.AddOnCatalogSpec{}
+	for _, catalog := range v.catalogs {
+		catalogs[catalog.object.Name] = catalog.object.Spec
+	}
+	offers, refused := map[string]policy.Offer{}, map[string][]string{}
+	for _, pin := range v.pins {
+		p := pin.object
+		offer, known := offers[p.Name]
+		if !known {
+			offer = policy.NewOffer(p.Name, releases)
+			offers[p.Name] = offer
+		}
+		target, refusal := offer.Choose(policy.Move{To: p.Spec.DesiredVersion})
+		if refusal == nil {
+			_, refusal = offer.Route(policy.Journey{Spec: &p.Spec, Status: &v1alpha1.AddOnPinStatus{}, Catalog: catalogs[p.Name]}, target)
+		}
+		if refusal != nil && refusal.Reason != v1alpha1.ReasonKubernetesVersion {
+			refused[refusal.Message] = append(refused[refusal.Message], pin.name())
+		}
+	}
+	return refused
+}
+
+// hasNull reports whether a key is null, which a merge patch reads as a deletion.
+func hasNull(value any) bool {
+	fields, _ := value.(map[string]any)
+	for _, field := range fields {
+		if field == nil || hasNull(field) {
+			return true
+		}
+	}
+	return false
+}

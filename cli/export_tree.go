@@ -1,0 +1,199 @@
+package cli
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// The two halves of an export. Flux tries a whole kustomization as a dry run
+// before it applies any of it, so pins cannot share one with their releases.
+const (
+	hubFolder      = "hub"
+	clustersFolder = "clusters"
+)
+
+const (
+	kustomizationFile   = "kustomization.yaml"
+	kustomizationHeader = "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n"
+	// inOrder is needed because kustomize would sort AddOnPin before AddOnRelease.
+	inOrder = "# Pins come last: they need their releases, and must find their schedules in force.\nsortOptions:\n  order: fifo\n"
+)
+
+// fileTree is the content of files, by their slash-separated paths.
+type fileTree map[string][]byte
+
+// tree lays the objects out. The same objects always give the same bytes.
+func (v inventory) tree() (fileTree, error) {
+	files := fileTree{}
+	var errs []error
+	// add writes an object, and returns its path within the kustomization at base.
+	add := func(base, folder string, o *unstructured.Unstructured) string {
+		name := path.Join(folder, fileNameFor(o.GetName()))
+		text, err := renderYAML(declared(o))
+		if err != nil {
+			errs = append(errs, fmt.Errorf("writing %s %s: %w", o.GetKind(), o.GetName(), err))
+		}
+		files[path.Join(base, name)] = text
+		return name
+	}
+	var schedules, releases, catalogs []string
+	for _, s := range v.schedules {
+		schedules = append(schedules, add(hubFolder, "schedules", s.raw))
+	}
+	for _, r := range v.releases {
+		releases = append(releases, add(hubFolder, "releases", r.raw))
+	}
+	for _, c := range v.catalogs {
+		catalogs = append(catalogs, add(hubFolder, "catalogs", c.raw))
+	}
+	pins := map[string][]string{}
+	for _, p := range v.pins {
+		cluster := p.object.Namespace
+		pins[cluster] = append(pins[cluster], add(path.Join(clustersFolder, cluster), "", p.raw))
+	}
+	for cluster, names := range pins {
+		files.kustomize(path.Join(clustersFolder, cluster), "", names)
+	}
+	files.kustomize(clustersFolder, "", slices.Collect(maps.Keys(pins)))
+	// A catalog that came first would discover the releases, without their digests and settings.
+	files.kustomize(hubFolder, "", schedules, releases, catalogs)
+	files.kustomize("", inOrder, []string{hubFolder}, []string{clustersFolder})
+	return files, errors.Join(errs...)
+}
+
+// kustomize adds a folder's kustomization, which lists the groups in order.
+func (t fileTree) kustomize(folder, options string, groups ...[]string) {
+	var list strings.Builder
+	for _, group := range groups {
+		for _, name := range slices.Sorted(slices.Values(group)) {
+			if !plainText(name) {
+				name = `"` + name + `"` // An object's name needs no escapes.
+			}
+			list.WriteString("\n- " + name)
+		}
+	}
+	if list.Len() == 0 {
+		list.WriteString(" []")
+	}
+	t[path.Join(folder, kustomizationFile)] = []byte(kustomizationHeader + options + "resources:" + list.String() + "\n")
+}
+
+// fileNameFor marks the names that it changes with "_", which no object's name has.
+func fileNameFor(name string) string {
+	const longest = 200 // File systems allow 255 bytes, and a name may have 253.
+	if len(name) > longest || name+".yaml" == kustomizationFile {
+		sum := sha256.Sum256([]byte(name))
+		return fmt.Sprintf("%.*s_%x.yaml", longest, name, sum[:8])
+	}
+	return name + ".yaml"
+}
+
+// marks are the labels and annotations with which programs keep track of an
+// object. One that ends in a slash stands for all with that prefix.
+var marks = []string{
+	v1alpha1.GroupName + "/", corev1.LastAppliedConfigAnnotation,
+	v1alpha1.VeleroRestoreLabel, "velero.io/backup-name",
+	"kustomize.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/namespace", "kustomize.toolkit.fluxcd.io/checksum",
+	"helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace", "meta.helm.sh/",
+	"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/installation-id", "argocd.argoproj.io/instance",
+	"applyset.kubernetes.io/part-of", "config.k8s.io/owning-inventory", "objectset.rio.cattle.io/",
+}
+
+// declared returns the part of an object that a person would write.
+func declared(o *unstructured.Unstructured) map[string]any {
+	byArgo := slices.ContainsFunc(o.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return strings.HasPrefix(e.Manager, "argocd-") })
+	unmarked := func(pairs map[string]string) map[string]string {
+		maps.DeleteFunc(pairs, func(key, value string) bool {
+			prefix, _, _ := strings.Cut(key, "/")
+			return slices.Contains(marks, key) || slices.Contains(marks, prefix+"/") ||
+				(key == "app.kubernetes.io/managed-by" && value == "Helm") || (key == "app.kubernetes.io/instance" && byArgo)
+		})
+		if len(pairs) == 0 {
+			return nil
+		}
+		return pairs
+	}
+	spec := maps.Clone(nested(o, "spec"))
+	if o.GetKind() == "AddOnPin" {
+		// A token in Git would come back after each pinion retry, and so ask for another.
+		delete(spec, "retry")
+		maps.DeleteFunc(spec, func(key string, value any) bool {
+			return (key == "timeout" && value == "10m") || (key == "deletionPolicy" && value == string(v1alpha1.DeletionKeep))
+		})
+	}
+	clean := unstructured.Unstructured{Object: map[string]any{"apiVersion": o.GetAPIVersion(), "kind": o.GetKind(), "spec": spec}}
+	clean.SetNamespace(o.GetNamespace())
+	clean.SetName(o.GetName())
+	clean.SetLabels(unmarked(o.GetLabels()))
+	clean.SetAnnotations(unmarked(o.GetAnnotations()))
+	return clean.Object
+}
+
+// nested returns the map at a path, or nil.
+func nested(o *unstructured.Unstructured, path ...string) map[string]any {
+	value, _, _ := unstructured.NestedFieldNoCopy(o.Object, path...)
+	fields, _ := value.(map[string]any)
+	return fields
+}
+
+var (
+	wordLike = regexp.MustCompile(`^[A-Za-z]([\w ./:@-]*[\w./])?$`)
+	// needsQuotes matches versions, and what YAML 1.1 or 1.2 reads as other than text.
+	needsQuotes = regexp.MustCompile(`^v\d+\.|: |^(?i:y|n|yes|no|on|off|true|false|null)$`)
+	blockLike   = regexp.MustCompile(`^[!-~][ -~]*\n[ -~\n]*$`)
+)
+
+func plainText(text string) bool { return wordLike.MatchString(text) && !needsQuotes.MatchString(text) }
+
+// renderYAML writes decoded JSON with sorted keys. It quotes all text but plain
+// words, so that kubectl, kustomize and Helm read the same types back.
+func renderYAML(object map[string]any) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	encoder.CompactSeqIndent()
+	err := errors.Join(encoder.Encode(yamlNode(object)), encoder.Close())
+	return text.Bytes(), err
+}
+
+func yamlNode(value any) *yaml.Node {
+	node := &yaml.Node{Kind: yaml.ScalarNode}
+	switch value := value.(type) {
+	case map[string]any:
+		node.Kind = yaml.MappingNode
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			node.Content = append(node.Content, yamlNode(key), yamlNode(value[key]))
+		}
+	case []any:
+		node.Kind = yaml.SequenceNode
+		for _, item := range value {
+			node.Content = append(node.Content, yamlNode(item))
+		}
+	case string:
+		node.Value = value
+		if blockLike.MatchString(value) && !strings.HasSuffix(value, "\n\n") {
+			node.Style = yaml.LiteralStyle
+		} else if !plainText(value) {
+			node.Style = yaml.DoubleQuotedStyle
+		}
+	default:
+		literal, _ := json.Marshal(value) // a number, a boolean or null, which came from JSON
+		node.Value = string(literal)
+	}
+	return node
+}
