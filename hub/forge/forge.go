@@ -7,10 +7,12 @@ package forge
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -31,7 +33,7 @@ const (
 
 	pageSize         = 50
 	maxResponseBytes = 16 << 20
-	maxLinkBytes     = 1024
+	maxLinkBytes     = 2048
 	userAgent        = "pinion"
 )
 
@@ -126,7 +128,10 @@ func (c *client) Open(ctx context.Context, proposal Proposal) (*v1alpha1.PullReq
 		return c.result(found, err)
 	}
 	proposal.Title = message.Truncate(message.Clean(proposal.Title), MaxTitleBytes)
-	proposal.Body = message.Truncate(proposal.Body, MaxBodyBytes)
+	if len(proposal.Body) > MaxBodyBytes {
+		const mark = "\n\n(The rest is cut.)"
+		proposal.Body = strings.ToValidUTF8(proposal.Body[:MaxBodyBytes-len(mark)], "") + mark
+	}
 	created, err := c.api.create(ctx, proposal)
 	status := statusOf(err, http.StatusBadRequest, http.StatusNotFound, http.StatusConflict, http.StatusUnprocessableEntity, http.StatusLocked)
 	if status == nil {
@@ -172,6 +177,11 @@ func (c *client) result(request *v1alpha1.PullRequest, err error) (*v1alpha1.Pul
 		return nil, git.Errorf(v1alpha1.ReasonInvalidRepository, "The %s API at %s has no repository %s, or hides it from the token. Check the kind of forge, its address and the token's access.",
 			c.kind, c.at.api, c.at.project)
 	}
+	_, notJSON := errors.AsType[*json.SyntaxError](err)
+	_, otherJSON := errors.AsType[*json.UnmarshalTypeError](err)
+	if notJSON || otherJSON {
+		return nil, c.errNotTheAPI()
+	}
 	if err != nil {
 		return nil, c.credentials.Explain(c.at.api.Hostname(), err)
 	}
@@ -181,9 +191,13 @@ func (c *client) result(request *v1alpha1.PullRequest, err error) (*v1alpha1.Pul
 	// The link is shown to people, who will follow it.
 	link, err := url.Parse(request.URL)
 	if err != nil || (link.Scheme != "https" && link.Scheme != "http") || link.User != nil || len(request.URL) > maxLinkBytes || request.Number <= 0 {
-		return nil, git.Errorf(v1alpha1.ReasonInvalidRepository, "%s does not answer as the API of %s does. Check the kind of forge and its address.", c.at.api, c.kind)
+		return nil, c.errNotTheAPI()
 	}
 	return request, nil
+}
+
+func (c *client) errNotTheAPI() error {
+	return git.Errorf(v1alpha1.ReasonInvalidRepository, "%s does not answer as the API of %s does. Check the kind of forge and its address.", c.at.api, c.kind)
 }
 
 // statusOf returns the HTTP answer behind err if it has one of the codes, or else nil.

@@ -55,18 +55,12 @@ func (g *gitLabAPI) create(ctx context.Context, p Proposal) (*v1alpha1.PullReque
 	request, _, err := g.requests.CreateMergeRequest(g.project, &gitlab.CreateMergeRequestOptions{
 		SourceBranch: &p.Head, TargetBranch: &p.Base, Title: &p.Title, Description: &body,
 	}, gitlab.WithContext(ctx))
-	if err != nil {
-		return nil, err
-	}
-	return fromGitLab(&request.BasicMergeRequest), nil
+	return oneFromGitLab(request), err
 }
 
 func (g *gitLabAPI) get(ctx context.Context, number int64) (*v1alpha1.PullRequest, error) {
 	request, _, err := g.requests.GetMergeRequest(g.project, number, nil, gitlab.WithContext(ctx))
-	if err != nil {
-		return nil, err
-	}
-	return fromGitLab(&request.BasicMergeRequest), nil
+	return oneFromGitLab(request), err
 }
 
 func (g *gitLabAPI) close(ctx context.Context, number int64) error {
@@ -77,4 +71,12 @@ func (g *gitLabAPI) close(ctx context.Context, number int64) error {
 // fromGitLab counts the state locked, which a request has while it is being merged, as open.
 func fromGitLab(request *gitlab.BasicMergeRequest) *v1alpha1.PullRequest {
 	return pullRequest(request.IID, request.WebURL, request.State == "merged", request.State == "closed")
+}
+
+// oneFromGitLab takes nil, which the library gives for an answer of null.
+func oneFromGitLab(request *gitlab.MergeRequest) *v1alpha1.PullRequest {
+	if request == nil {
+		return &v1alpha1.PullRequest{}
+	}
+	return fromGitLab(&request.BasicMergeRequest)
 }

@@ -146,5 +146,9 @@ func (c Credentials) Quote(text string) string {
 	for _, secret := range secrets {
 		text = strings.ReplaceAll(text, secret, "***")
 	}
-	return message.Truncate(strings.TrimRight(text, "."), maxQuoteBytes)
+	if len(text) > maxQuoteBytes {
+		// Only the start is kept: a long answer was not read to its end, and may stop inside a secret.
+		return strings.ToValidUTF8(text[:maxQuoteBytes], "") + " ..."
+	}
+	return strings.TrimRight(text, ".")
 }
