@@ -19,7 +19,8 @@ const (
 	MaxFiles = 200_000
 	// MaxTreeSize is the size in bytes of the YAML and JSON to be read, past which a tree is refused.
 	MaxTreeSize = 256 << 20
-	// MaxSteps is the number of times that kustomizations may include or patch an object. Past it, a tree is refused.
+	// MaxSteps is the work past which a tree is refused: kustomizations take a step to include
+	// or patch an object, and four to include a folder.
 	MaxSteps = 1_000_000
 )
 

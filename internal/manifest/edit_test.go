@@ -62,6 +62,7 @@ var forms = map[string]string{
 	"JSON":                     "\t" + jsonPin,
 	"JSON List":                `{"kind": "List", "apiVersion": "v1", "items": [` + jsonPin + "]}",
 	"List":                     "apiVersion: v1\nkind: List\nitems:\n- " + flowPin + "\n",
+	"misspelt List":            "kind: list\nitems:\n- " + flowPin + "\n",
 	"documents":                "# 1.0.0\n---\n---\nkind: ConfigMap\ndata: {desiredVersion: 1.0.0}\n...\n---\n" + eastPin + "---\n" + strings.NewReplacer("east", "west", "§", "1.0.0").Replace(eastPin),
 	"tabs and a comment":       spelled("\t§\t# was 1.0.0"),
 	"leading v":                spelled(" v§"),

@@ -203,7 +203,7 @@ func (r *reader) note(note Note, pins bool) { r.notes[note] = r.notes[note] || p
 // spend counts work towards MaxSteps, and reports whether reading may go on.
 func (r *reader) spend(steps int) bool {
 	if r.steps += steps; r.steps > MaxSteps && r.err == nil {
-		r.err = fmt.Errorf("%w: its kustomizations include or patch objects more than %d times. Include each base once for each cluster", ErrTooLarge, MaxSteps)
+		r.err = fmt.Errorf("%w: its kustomizations take more than %d steps to build. Include each base once for each cluster", ErrTooLarge, MaxSteps)
 	}
 	return r.err == nil
 }

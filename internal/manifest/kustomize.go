@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -49,11 +48,14 @@ func (r *reader) markIncluded(name string) {
 	}
 }
 
+// stepsPerFolder is the cost of including a folder, whatever it holds.
+const stepsPerFolder = 4
+
 // build adds a kustomization's resources to objects and transforms them all, in
 // kustomize's order. Only a component starts with any objects.
 func (r *reader) build(name string, objects []Object) []Object {
 	k := r.kustomization(name)
-	if k == nil || !r.spend(1) {
+	if k == nil || !r.spend(stepsPerFolder) {
 		return objects
 	}
 	if r.building[name] {
@@ -94,7 +96,13 @@ func (r *reader) include(ref *value, objects []Object) []Object {
 		r.used[name] = r.used[name] || !linked
 		objects = append(objects, r.objects(name)...)
 	case r.kustomizationIn(name) != "":
+		elsewhere := objects == nil && !within(map[string]bool{path.Dir(ref.source.name): true}, name)
 		objects = r.build(r.kustomizationIn(name), objects)
+		for i := 0; elsewhere && i < len(objects); i++ {
+			if o := &objects[i]; o.Namespace != "" && o.Namespace != "default" {
+				o.borrowed = append(slices.Clip(o.borrowed), borrowing{o.Namespace, o.root.get("spec", "desiredVersion")})
+			}
+		}
 	default:
 		r.note(Note{ref.position(), Broken, fmt.Sprintf("the folder %s has no kustomization.yaml. Add one, or list its files", ref.text())}, true)
 	}
@@ -144,7 +152,7 @@ func (r *reader) doubtPlugins(objects []Object, k *value) {
 	doubt := func(at *value, what, kind string) {
 		for i := 0; i < len(objects) && r.spend(1); i++ {
 			if o := &objects[i]; kind == "" || kind == o.Kind {
-				o.doubt = cmp.Or(o.doubt, fmt.Sprintf("the %s at %s may change it, and Pinion does not follow those. Use a patch instead", what, at.position()))
+				o.distrust(at.position(), fmt.Sprintf("this %s may change Pinion's objects, and is not followed. Use a patch instead", what))
 			}
 		}
 	}

@@ -24,8 +24,15 @@ type Object struct {
 	// inside says that its file, or a patch or kustomization on its way, is under a root.
 	inside bool
 	// hidden says why it is passed over, and doubt why its version may not be the one that is applied.
-	hidden *Note
-	doubt  string
+	hidden, doubt *Note
+	// borrowed holds its versions as folders elsewhere build them, with the cluster that each names.
+	borrowed []borrowing
+}
+
+// borrowing is a pin as a kustomization builds it which may be both a base and applied by itself.
+type borrowing struct {
+	cluster string
+	version *value
 }
 
 // Content returns the object as the API server would be sent it. The caller may change it.
@@ -75,6 +82,12 @@ func (o *Object) hide(at Position, why string) {
 	}
 }
 
+func (o *Object) distrust(at Position, why string) {
+	if o.doubt == nil {
+		o.doubt = &Note{at, Skipped, why}
+	}
+}
+
 // objects returns the objects in a file that are, or are meant to be, Pinion's.
 func (r *reader) objects(name string) []Object {
 	s := r.load(name, false)
@@ -95,14 +108,14 @@ func (r *reader) objects(name string) []Object {
 	return objects
 }
 
-// flatten replaces each List, and each bare sequence, with its items.
+// flatten replaces each List, and each bare sequence, with its items. Like kubectl, it knows a List by its items.
 func flatten(documents []*value) []*value {
 	var flat []*value
 	for _, v := range documents {
 		switch {
 		case v.items != nil:
 			flat = append(flat, flatten(v.items)...)
-		case strings.HasSuffix(v.text("kind"), "List") && v.get("items") != nil:
+		case v.list("items") != nil && v.get("spec") == nil, strings.HasSuffix(v.text("kind"), "List") && v.get("items") != nil:
 			flat = append(flat, flatten(v.list("items"))...)
 		default:
 			flat = append(flat, v)

@@ -32,7 +32,7 @@ func (r *reader) patch(objects []Object, entries []*value) []Object {
 		target := entry.get("target")
 		if s == nil {
 			for _, o := range r.selected(index, target) {
-				o.doubt = cmp.Or(o.doubt, fmt.Sprintf("the patch at %s may change it, and cannot be read. Correct the patch", entry.position()))
+				o.distrust(entry.position(), "this patch may change Pinion's objects, and cannot be read. Correct it")
 			}
 			continue
 		}
@@ -105,11 +105,12 @@ func (r *reader) named(index map[string][]*Object, patch *value) []*Object {
 	if len(found) == 1 {
 		return found
 	}
-	r.note(Note{patch.position(), Broken, fmt.Sprintf(
-		"the patch matches %d objects, and kustomize needs one. Give it the apiVersion, kind, name and namespace that its resource has", len(found))}, true)
+	note := Note{patch.position(), Broken, fmt.Sprintf(
+		"the patch matches %d objects, and kustomize needs one. Give it the apiVersion, kind, name and namespace that its resource has", len(found))}
+	r.note(note, true)
 	for i := 0; i < len(index[""]) && r.spend(1); i++ {
 		if o := index[""][i]; o.Name == name {
-			o.doubt = cmp.Or(o.doubt, fmt.Sprintf("kustomize would refuse the patch at %s, which does not match one object. Correct its name and namespace", patch.position()))
+			o.distrust(note.Position, note.Text)
 		}
 	}
 	return nil
@@ -186,7 +187,7 @@ func (r *reader) apply(o *Object, entry, patch *value, inside bool) {
 		var patched *value
 		switch {
 		case op == "test" && pointer == "/spec/desiredVersion":
-			o.doubt = cmp.Or(o.doubt, fmt.Sprintf("the patch at %s tests for this version, and would fail with another. Remove the test", operation.position()))
+			o.distrust(operation.position(), "this patch tests for one version, and fails with any other. Remove the test")
 			continue
 		case op == "test":
 			continue
@@ -194,7 +195,7 @@ func (r *reader) apply(o *Object, entry, patch *value, inside bool) {
 			patched = operate(o.root, op, steps, operation.get("value"))
 		}
 		if patched == nil {
-			o.doubt = cmp.Or(o.doubt, fmt.Sprintf("Pinion cannot follow the patch at %s. Use add, replace or remove, on a path that exists", operation.position()))
+			o.distrust(operation.position(), "this operation is not followed. Use add, replace or remove, on a path that exists")
 			continue
 		}
 		if patched.text("metadata", "name") != o.Name || patched.text("kind") != o.Kind {

@@ -79,20 +79,24 @@ func (r *reader) pin(o *Object, users map[*value][]Key, cursor *cursor) located 
 	}
 	at := scalar.position()
 	pin := located{Pin: Pin{Version: v1alpha1.Version(scalar.text()), File: at.File, Line: at.Line}, scalar: scalar}
+	lender := slices.IndexFunc(o.borrowed, func(b borrowing) bool { return b.version == scalar && b.cluster != o.Namespace })
 	_, invalid := version.Parse(pin.Version)
 	switch {
 	case isTemplate(scalar.text()):
 		pin.Problem = "its version is a variable that is filled in later. Write the version itself"
 	case invalid != nil:
 		pin.Problem = invalid.Error()
-	case o.doubt != "":
-		pin.Problem = o.doubt
+	case o.doubt != nil:
+		pin.Problem = fmt.Sprintf("%s: %s", o.doubt.Position, o.doubt.Text)
 	case len(o.Repeats()) > 0:
 		pin.Problem = fmt.Sprintf("the key %q is repeated at %s. Remove one", o.Repeats()[0].Key, o.Repeats()[0].Position)
 	case scalar.aliased || scalar.source.host != nil && scalar.source.host.aliased:
 		pin.Problem = "its version is shared through a YAML anchor, so an edit would change other places too. Write the version out in each pin"
 	case len(users[scalar]) > 1:
 		pin.Problem = "its version is in a base or patch that other pins share, so an edit would change them too. Set desiredVersion in a patch of this cluster's own"
+	case lender >= 0:
+		pin.Problem = fmt.Sprintf("its version is in a base that names the cluster %s, which an edit may change too. "+
+			"Set desiredVersion in a patch of this cluster's own, or take the namespace out of the base", o.borrowed[lender].cluster)
 	case !within(r.roots, at.File):
 		pin.Problem = "its version is set in a file outside the path. Give a path that holds that file, or set desiredVersion in a patch under the path"
 	case !pin.find(cursor):

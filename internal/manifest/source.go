@@ -177,6 +177,12 @@ func (s *source) malformed(err error) Note {
 	if strings.Contains(parts[2], "tab character") || strings.Contains(parts[2], "cannot start any token") {
 		fix = "Indent with spaces, and quote a value that starts with a symbol"
 	}
+	if at := bytes.Index(s.text, []byte(":\u00a0")); at >= 0 {
+		line, fix = len(lineStarts(s.text[:at])), "Replace the no-break space after the colon with an ordinary one"
+	}
+	if bytes.HasPrefix(s.text, []byte("```")) {
+		line, fix = 1, "Remove the ``` lines around it"
+	}
 	return Note{s.position(max(line, 1)), Broken, fmt.Sprintf("cannot be read as YAML or JSON: %s. %s", parts[2], fix)}
 }
 

@@ -87,8 +87,9 @@ func Objects(fsys fs.FS, roots ...string) ([]Object, []Note, error) {
 		if !o.inside || o.hidden != nil {
 			continue
 		}
-		if objects = append(objects, o); o.doubt != "" {
-			r.note(Note{o.Position, Skipped, fmt.Sprintf("the %s %s is taken as written, but %s", o.Kind, o.Name, o.doubt)}, true)
+		if objects = append(objects, o); o.doubt != nil && !r.notes[Note{o.doubt.Position, Broken, o.doubt.Text}] {
+			r.note(*o.doubt, true)
+			r.relevant[o.doubt.File] = true
 		}
 	}
 	return objects, r.sortedNotes(), nil
@@ -139,7 +140,7 @@ func (r *reader) assemble(names []string) ([]Object, error) {
 		}
 		for _, o := range r.objects(name) {
 			if within(r.unbuilt, name) {
-				o.doubt = "a kustomization above it cannot be read, and may change it. Correct the kustomization"
+				o.distrust(o.Position, "a kustomization above this file cannot be read, and may change it. Correct the kustomization")
 			}
 			objects = append(objects, o)
 		}

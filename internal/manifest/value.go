@@ -167,6 +167,9 @@ type converter struct {
 
 func (c *converter) convert(node *yaml.Node) *value {
 	v := &value{source: c.source, node: node, size: 1}
+	if c.err != nil {
+		return v
+	}
 	if node.Kind == yaml.AliasNode {
 		target := c.anchors[node.Alias]
 		if target == nil {
