@@ -74,6 +74,7 @@ func (a *app) rootCommand() *cobra.Command {
 	group("Offer versions:", a.publishCommand(), a.importCommand(), a.versionsCommand())
 	group("Change clusters:", a.pinCommand(), a.rollbackCommand(), a.retryCommand(), a.uninstallCommand())
 	group("Change the fleet:", a.planCommand(), a.upgradeCommand(), a.rolloutCommand())
+	group("Keep the fleet in Git:", a.validateCommand())
 	group("Choose when:", a.freezeCommand(), a.unfreezeCommand(), a.windowsCommand())
 	group("Inspect the fleet:", a.statusCommand(), a.infoCommand(), a.historyCommand(), a.dashboardCommand(), a.exportCommand())
 	return root

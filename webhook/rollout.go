@@ -32,8 +32,9 @@ func (v *rolloutValidator) ValidateCreate(ctx context.Context, rollout *v1alpha1
 		return nil, nil // it will not run
 	}
 	errs := slices.Concat(policy.CheckRollout(&rollout.Spec), unknownWaves(&rollout.Spec))
+	malformed := len(errs) > 0
 	for i, target := range rollout.Spec.Targets {
-		if len(errs) > 0 || target.Version == v1alpha1.Recommended || rollout.Spec.Undo != "" {
+		if malformed || target.Version == v1alpha1.Recommended || rollout.Spec.Undo != "" {
 			continue
 		}
 		offer, err := liveOffer(ctx, v.live, target.AddOn)

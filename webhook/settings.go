@@ -2,11 +2,33 @@ package webhook
 
 import (
 	"context"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/policy"
 )
+
+func catalogValidator() byItself[*v1alpha1.AddOnCatalog] {
+	return byItself[*v1alpha1.AddOnCatalog]{
+		kind: "AddOnCatalog",
+		check: func(c *v1alpha1.AddOnCatalog) (admission.Warnings, field.ErrorList) {
+			return nil, policy.CheckCatalog(&c.Spec)
+		},
+	}
+}
+
+func scheduleValidator(now func() time.Time) byItself[*v1alpha1.MaintenanceSchedule] {
+	return byItself[*v1alpha1.MaintenanceSchedule]{
+		kind: "MaintenanceSchedule",
+		check: func(s *v1alpha1.MaintenanceSchedule) (admission.Warnings, field.ErrorList) {
+			return policy.CheckSchedule(s, now())
+		},
+	}
+}
 
 // byItself validates a kind whose rules need nothing but the object.
 type byItself[T client.Object] struct {

@@ -4,6 +4,7 @@
 //
 // It answers from the cache where it can, but refuses only on what the API
 // server itself says, so an object applied a moment ago is never missed.
+// [Offline] runs the same code with a set of files in place of the hub.
 package webhook
 
 import (
@@ -45,18 +46,8 @@ func Setup(mgr manager.Manager, cached CachedOffer) error {
 	server.Register("/validate-addonrollout", admission.WithValidator[*v1alpha1.AddOnRollout](mgr.GetScheme(), &rolloutValidator{live: mgr.GetAPIReader()}))
 	server.Register("/validate-addonpin", admission.WithValidator[*v1alpha1.AddOnPin](mgr.GetScheme(), pins))
 	server.Register("/validate-addonrelease", admission.WithValidator[*v1alpha1.AddOnRelease](mgr.GetScheme(), releases))
-	server.Register("/validate-addoncatalog", admission.WithValidator(mgr.GetScheme(), byItself[*v1alpha1.AddOnCatalog]{
-		kind: "AddOnCatalog",
-		check: func(c *v1alpha1.AddOnCatalog) (admission.Warnings, field.ErrorList) {
-			return nil, policy.CheckCatalog(&c.Spec)
-		},
-	}))
-	server.Register("/validate-maintenanceschedule", admission.WithValidator(mgr.GetScheme(), byItself[*v1alpha1.MaintenanceSchedule]{
-		kind: "MaintenanceSchedule",
-		check: func(s *v1alpha1.MaintenanceSchedule) (admission.Warnings, field.ErrorList) {
-			return policy.CheckSchedule(s, time.Now())
-		},
-	}))
+	server.Register("/validate-addoncatalog", admission.WithValidator(mgr.GetScheme(), catalogValidator()))
+	server.Register("/validate-maintenanceschedule", admission.WithValidator(mgr.GetScheme(), scheduleValidator(time.Now)))
 	return nil
 }
 
