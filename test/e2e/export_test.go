@@ -36,6 +36,7 @@ func TestAnExportMovesNothingAndFillsAnEmptyHub(t *testing.T) {
 	}
 	says(t, export().ok("1 release, 1 pin, 1 catalog").stderr, "--server-side")
 	export().ok()
+	pinion(t, "validate", dir).ok()
 	all := built(t, dir)
 	says(t, all, string(digest), "unset: null", "9007199254740993")
 	says(t, pinion(t, "export", t.TempDir()).ok().stdout, "Left out the agent's pins and releases")
