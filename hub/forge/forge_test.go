@@ -55,12 +55,12 @@ func (f fixture) connect(address, apiURL string, secret map[string][]byte) Clien
 	return c
 }
 
-// want returns a check that a call gave that request, in that state.
-func (f fixture) want(number int64, state v1alpha1.PullRequestState) func(*v1alpha1.PullRequest, error) {
+// want returns a check that a call gave the first request, in that state.
+func (f fixture) want(state v1alpha1.PullRequestState) func(*v1alpha1.PullRequest, error) {
 	return func(got *v1alpha1.PullRequest, err error) {
 		f.Helper()
-		if err != nil || got == nil || got.Number != number || got.State != state || got.URL != f.forge.Requests()[number-1].URL {
-			f.Fatalf("got %+v, %v, want request %d %s", got, err, number, state)
+		if err != nil || got == nil || got.Number != 1 || got.State != state || got.URL != f.forge.Requests()[0].URL {
+			f.Fatalf("got %+v, %v, want request 1 %s", got, err, state)
 		}
 	}
 }
@@ -83,15 +83,15 @@ func TestABranchHasOneRequestThroughItsMerge(t *testing.T) {
 		if got, err := f.client.Find(ctx, head); got != nil || err != nil {
 			f.Fatalf("got %+v, %v", got, err)
 		}
-		f.want(1, v1alpha1.PullRequestOpen)(f.client.Open(ctx, proposal))
-		f.want(1, v1alpha1.PullRequestOpen)(f.connect(f.server.SSHURL, f.forge.APIURL, f.server.Secret()).Open(ctx, proposal))
+		f.want(v1alpha1.PullRequestOpen)(f.client.Open(ctx, proposal))
+		f.want(v1alpha1.PullRequestOpen)(f.connect(f.server.SSHURL, f.forge.APIURL, f.server.Secret()).Open(ctx, proposal))
 		f.forge.Merge(1)
 		if err := f.client.Close(ctx, 1); err != nil {
 			f.Fatal(err)
 		}
-		f.want(1, v1alpha1.PullRequestMerged)(f.client.Get(ctx, 1))
-		f.want(1, v1alpha1.PullRequestMerged)(f.client.Find(ctx, head))
-		f.want(1, v1alpha1.PullRequestMerged)(f.client.Open(ctx, proposal))
+		f.want(v1alpha1.PullRequestMerged)(f.client.Get(ctx, 1))
+		f.want(v1alpha1.PullRequestMerged)(f.client.Find(ctx, head))
+		f.want(v1alpha1.PullRequestMerged)(f.client.Open(ctx, proposal))
 		if got := f.forge.Requests(); len(got) != 1 || got[0].Title != proposal.Title || got[0].Body != proposal.Body {
 			f.Errorf("requests: %+v", got)
 		}
@@ -103,18 +103,18 @@ func TestABranchHasOneRequestThroughItsMerge(t *testing.T) {
 
 func TestAClosedRequestIsNotOpenedAgain(t *testing.T) {
 	eachForge(t, func(f fixture) {
-		f.want(1, v1alpha1.PullRequestOpen)(f.client.Open(f.Context(), proposal))
+		f.want(v1alpha1.PullRequestOpen)(f.client.Open(f.Context(), proposal))
 		if err := errors.Join(f.client.Close(f.Context(), 1), f.client.Close(f.Context(), 1)); err != nil {
 			f.Fatal(err)
 		}
-		f.want(1, v1alpha1.PullRequestClosed)(f.client.Open(f.Context(), proposal))
+		f.want(v1alpha1.PullRequestClosed)(f.client.Open(f.Context(), proposal))
 	})
 }
 
 func TestARequestThatAppearsMeanwhileIsReturned(t *testing.T) {
 	eachForge(t, func(f fixture) {
 		f.forge.AddBeforeCreate(gittest.Request{Head: head, Base: proposal.Base})
-		f.want(1, v1alpha1.PullRequestOpen)(f.client.Open(f.Context(), proposal))
+		f.want(v1alpha1.PullRequestOpen)(f.client.Open(f.Context(), proposal))
 	})
 }
 
@@ -124,7 +124,7 @@ func TestFindPagesPastForks(t *testing.T) {
 		for range 120 {
 			f.forge.Add(gittest.Request{Head: head, Fork: true, State: v1alpha1.PullRequestMerged})
 		}
-		f.want(1, v1alpha1.PullRequestClosed)(f.client.Find(f.Context(), head))
+		f.want(v1alpha1.PullRequestClosed)(f.client.Find(f.Context(), head))
 		if got := f.forge.Calls(); got != 3 {
 			f.Errorf("%d calls for 3 pages", got)
 		}
@@ -137,7 +137,7 @@ func TestAnOldOpenRequestIsFound(t *testing.T) {
 		for range MaxSearched {
 			f.forge.Add(gittest.Request{Head: "other", State: v1alpha1.PullRequestClosed})
 		}
-		f.want(1, v1alpha1.PullRequestOpen)(f.client.Find(f.Context(), head))
+		f.want(v1alpha1.PullRequestOpen)(f.client.Find(f.Context(), head))
 	})
 }
 
@@ -150,7 +150,7 @@ func TestARateLimitIsReturnedInsteadOfWaitedFor(t *testing.T) {
 			f.Errorf("retry after %s, with %d calls", failure.RetryAfter, f.forge.Calls())
 		}
 		f.forge.RateLimit(0)
-		f.want(1, v1alpha1.PullRequestOpen)(f.client.Open(f.Context(), proposal))
+		f.want(v1alpha1.PullRequestOpen)(f.client.Open(f.Context(), proposal))
 	})
 }
 
@@ -175,7 +175,7 @@ func TestLongTextIsCutAndRunsNoCommand(t *testing.T) {
 	eachForge(t, func(f fixture) {
 		long := proposal
 		long.Title, long.Body = strings.Repeat("é\n", 300), "/merge\r\n/close\n"+strings.Repeat("é", 70_000)
-		f.want(1, v1alpha1.PullRequestOpen)(f.client.Open(f.Context(), long))
+		f.want(v1alpha1.PullRequestOpen)(f.client.Open(f.Context(), long))
 		got := f.forge.Requests()[0]
 		if strings.Contains(got.Title, "\n") || strings.ContainsRune(got.Body, utf8.RuneError) || !strings.HasSuffix(got.Body, "is cut.)") {
 			f.Errorf("title %q, and text that ends in %q", got.Title, got.Body[len(got.Body)-40:])

@@ -118,7 +118,7 @@ func openStream(ctx context.Context, u giturl.URL) (*stream, error) {
 
 func (s *stream) Read(p []byte) (int, error) {
 	n, err := s.out.Read(p)
-	if err == io.EOF && s.ended != nil {
+	if errors.Is(err, io.EOF) && s.ended != nil {
 		err = cmp.Or(s.ended(), err)
 	}
 	return n, err

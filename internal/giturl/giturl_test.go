@@ -7,7 +7,7 @@ import (
 
 func TestParse(t *testing.T) {
 	for text, want := range map[string]URL{
-		" HTTPS://Git.Example:443/Org/repo.git/\r\n": {HTTPS, "", "git.example", "", "/Org/repo.git"},
+		" HTTPS://Git.Example:443/Org/repo.git/\r\n": {HTTPS, "", "git.example", "", "/Org/repo.git"}, //nolint:gocritic // As it is pasted.
 		"https://git.example/My%20Team/_git/repo":    {HTTPS, "", "git.example", "", "/My Team/_git/repo"},
 		"ssh://git@git.example:2222/org/repo":        {SSH, "git", "git.example", "2222", "/org/repo"},
 		"ssh://git.example/~me/repo":                 {SSH, "", "git.example", "", "~me/repo"},

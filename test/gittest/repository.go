@@ -24,8 +24,10 @@ import (
 const (
 	// DefaultBranch is the branch that New makes.
 	DefaultBranch = "main"
-	// Owner and Name are the repository's path on its servers.
-	Owner, Name = "platform", "fleet"
+	// Owner is the first part of the repository's path.
+	Owner = "platform"
+	// Name is the second part.
+	Name = "fleet"
 	// OtherAuthor makes the commits that do not come from a client.
 	OtherAuthor = "Someone Else <else@example.com>"
 
