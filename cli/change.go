@@ -21,6 +21,8 @@ type changeFlags struct {
 	waitTimeout time.Duration
 	dryRun      dryRun
 	output      format
+	// force is for the commands that set a version.
+	force bool
 }
 
 func (a *app) addChangeFlags(cmd *cobra.Command, f *changeFlags) {
@@ -33,6 +35,10 @@ func (a *app) addChangeFlags(cmd *cobra.Command, f *changeFlags) {
 	completeFlag(cmd, "cluster", a.complete(suggestClusters))
 }
 
+func (f *changeFlags) addForceFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.force, "force", false, "set the version even if a GitOps tool owns it")
+}
+
 // change is what a command does to one add-on's pin on each cluster.
 type change struct {
 	addOn string
@@ -40,6 +46,8 @@ type change struct {
 	creates bool
 	// deletes deletes the pin after the edit.
 	deletes bool
+	// forced sets a version that a GitOps tool owns.
+	forced bool
 	// edit changes the spec and finalizers, and says what that asks for. It is
 	// called again after a conflict, so it must have no other effect.
 	edit func(pin *v1alpha1.AddOnPin) (string, error)
@@ -56,6 +64,7 @@ func (a *app) apply(cmd *cobra.Command, f changeFlags, c change) error {
 	if err != nil {
 		return err
 	}
+	c.forced = f.force
 	if err := h.rehearse(ctx, clusters, c, f.dryRun); err != nil {
 		return err
 	}

@@ -24,5 +24,6 @@ The pin's values stay as they are. To choose the version, use pin.`,
 		},
 	}
 	a.addChangeFlags(cmd, &f)
+	f.addForceFlag(cmd)
 	return cmd
 }

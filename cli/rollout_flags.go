@@ -17,6 +17,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/calendar"
+	"github.com/pinion-fleet/pinion/internal/giturl"
 	"github.com/pinion-fleet/pinion/internal/request"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -31,6 +32,10 @@ type rolloutFlags struct {
 	offline, partialOK, install, allowRollback bool
 	unreachable                                v1alpha1.UnreachablePolicy
 	at                                         string
+	force                                      bool
+	git                                        v1alpha1.GitRepository
+	gitSecret                                  string
+	pullRequest                                v1alpha1.PullRequestSettings
 }
 
 func (a *app) addRolloutFlags(cmd *cobra.Command, f *rolloutFlags) {
@@ -51,12 +56,19 @@ func (a *app) addRolloutFlags(cmd *cobra.Command, f *rolloutFlags) {
 	flags.BoolVar(&f.install, "install", false, "also create the pins that are missing")
 	flags.BoolVar(&f.allowRollback, "allow-rollback", false, "also lower versions")
 	flags.StringVar(&f.at, "at", "", "when to start, such as '2027-03-10 07:00 Europe/Berlin' or 8h (default: now)")
+	flags.BoolVar(&f.force, "force", false, "edit pins on the hub even if a GitOps tool owns their version")
+	flags.StringVar(&f.git.URL, "git-url", "", "change the pins in this repository instead of on the hub")
+	flags.StringVar(&f.git.Branch, "git-branch", "", "branch that the GitOps tool applies (default: the repository's)")
+	flags.StringVar(&f.git.Path, "git-path", "", "folder in which to look for pins (default: everywhere)")
+	flags.StringVar(&f.gitSecret, "git-secret", "", "Secret in Pinion's namespace with a token or an SSH key")
+	addChoice(cmd, &f.pullRequest.Forge, "pull-request", "", "open a pull request for each wave on this forge", v1alpha1.ForgeGitHub, v1alpha1.ForgeGitLab, v1alpha1.ForgeGitea)
+	flags.StringVar(&f.pullRequest.APIURL, "forge-url", "", "the forge's API (default: its usual place on the repository's host)")
 	completeFlag(cmd, "cluster", a.complete(suggestClusters))
 	completeFlag(cmd, "canary", a.complete(suggestClusters))
 	cmd.ValidArgsFunction = a.complete(f.suggestTargets)
 	// An unset shell variable must not widen the selection, drop the canaries or start at once.
 	cmd.PreRunE = func(*cobra.Command, []string) error {
-		for _, name := range []string{"selector", "cluster", "placement", "canary", "max-concurrency", "at"} {
+		for _, name := range []string{"selector", "cluster", "placement", "canary", "max-concurrency", "at", "git-url", "git-branch", "git-path"} {
 			if flag := flags.Lookup(name); flag.Changed && strings.Trim(flag.Value.String(), `[]", `) == "" {
 				return usageError(cmd, fmt.Errorf("--%s is empty: give it a value, or leave it out", name))
 			}
@@ -73,16 +85,40 @@ func (f *rolloutFlags) selects() bool {
 // --recommended and no arguments it has no targets yet.
 func (f *rolloutFlags) spec(args []string, now time.Time) (v1alpha1.AddOnRolloutSpec, error) {
 	spec := v1alpha1.AddOnRolloutSpec{Install: f.install, AllowRollback: f.allowRollback}
-	spec.PartialOK, spec.Unreachable = f.partialOK, f.unreachable
+	spec.PartialOK, spec.Unreachable, spec.Force = f.partialOK, f.unreachable, f.force
 	if f.offline {
 		spec.Mode = v1alpha1.ModeOffline
 	}
-	var errs [4]error
+	var errs [5]error
 	spec.Targets, errs[0] = f.targets(args)
 	spec.Clusters, errs[1] = f.selection()
 	spec.Waves, errs[2] = f.waves()
 	spec.StartTime, errs[3] = f.startTime(now)
+	spec.Git, errs[4] = f.repository()
 	return spec, cmp.Or(errs[:]...)
+}
+
+func (f *rolloutFlags) repository() (*v1alpha1.GitRepository, error) {
+	git := f.git
+	if f.gitSecret != "" {
+		git.SecretRef = &v1alpha1.SecretReference{Name: f.gitSecret}
+	}
+	if f.pullRequest.Forge != "" {
+		git.PullRequest = &f.pullRequest
+	}
+	switch {
+	case git.PullRequest == nil && f.pullRequest.APIURL != "":
+		return nil, errors.New("--forge-url is for pull requests: give --pull-request too")
+	case git == v1alpha1.GitRepository{}:
+		return nil, nil
+	case git.URL == "":
+		return nil, errors.New("missing --git-url: name the repository")
+	}
+	// A password in the address must not travel further.
+	if _, err := giturl.Parse(git.URL); err != nil {
+		return nil, fmt.Errorf("--git-url: %w", err)
+	}
+	return &git, nil
 }
 
 func (f *rolloutFlags) targets(args []string) ([]v1alpha1.RolloutTarget, error) {

@@ -62,6 +62,8 @@ func remedy(r *v1alpha1.AddOnRollout) string {
 	switch wave := describe.CurrentWave(r); {
 	case r.Spec.Paused:
 		return "go on with pinion rollout resume " + r.Name
+	case r.Status.Reason == v1alpha1.ReasonWaitingForMerge:
+		return fmt.Sprintf("merge the pull request, and follow the rollout with pinion rollout status %s --watch", r.Name)
 	case describe.NeedsApproval(r, wave):
 		return fmt.Sprintf("go on with pinion rollout approve %s %s", r.Name, wave.Name)
 	default:
@@ -89,6 +91,17 @@ func rolloutText(r *v1alpha1.AddOnRollout, now time.Time) string {
 	var notes []string
 	for _, from := range r.Status.FromVersions {
 		notes = append(notes, fmt.Sprintf("Moved the pin of %s from %s on %s.", from.AddOn, cmp.Or(from.Version, "none"), message.Count(from.Clusters, "cluster")))
+	}
+	for _, w := range r.Status.Waves {
+		if pr := w.PullRequest; pr != nil {
+			notes = append(notes, fmt.Sprintf("Pull request of wave %s (%s): %s", w.Name, pr.State, pr.URL))
+		}
+	}
+	if pr := r.Status.Git.Withdrawal; pr != nil {
+		notes = append(notes, fmt.Sprintf("Pull request that takes back what has not started (%s): %s", pr.State, pr.URL))
+	}
+	if commit := r.Status.Git.LastCommit; commit != "" {
+		notes = append(notes, "Last commit: "+commit)
 	}
 	notes = append(notes, noteLines(&r.Status)...)
 	if describe.Stalled(r) {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/gitops"
 	"github.com/pinion-fleet/pinion/internal/request"
 )
 
@@ -37,6 +38,11 @@ func (h *hub) writeOnce(ctx context.Context, cluster string, c change, mode dryR
 		pin = &v1alpha1.AddOnPin{ObjectMeta: metav1.ObjectMeta{Namespace: cluster, Name: c.addOn}}
 	}
 	summary, err := c.edit(pin)
+	if err == nil && before != nil && !c.forced {
+		if err = gitops.Contested(before, pin.Spec.DesiredVersion); err != nil {
+			err = fmt.Errorf("%w: change it in Git, or have pinion upgrade --git-url do so. To edit it here all the same, give --force", err)
+		}
+	}
 	if err == nil && mode != dryRunClient {
 		pin, err = h.save(ctx, before, pin, mode)
 		if err == nil && c.deletes {

@@ -41,6 +41,7 @@ import (
 	"github.com/pinion-fleet/pinion/hub/autoupgrade"
 	"github.com/pinion-fleet/pinion/hub/catalog"
 	"github.com/pinion-fleet/pinion/hub/certs"
+	"github.com/pinion-fleet/pinion/hub/courier"
 	"github.com/pinion-fleet/pinion/hub/dashboard"
 	"github.com/pinion-fleet/pinion/hub/discovery"
 	"github.com/pinion-fleet/pinion/hub/index"
@@ -121,7 +122,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	err = errors.Join(
 		release.Setup(mgr, options.Namespace),
 		pin.Setup(mgr, agents, schedules),
-		rollout.Setup(mgr, agents, schedules),
+		rollout.Setup(mgr, agents, schedules, courier.NewDesk(mgr.GetAPIReader(), options.Namespace)),
 		catalog.Setup(mgr, discoveries),
 		autoupgrade.Setup(mgr),
 		ocmaddon.Setup(mgr),
@@ -179,6 +180,7 @@ func newManager(config *rest.Config, delegate *access.Delegate, certificate cert
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{
 				&coordinationv1.Lease{}: {Field: fields.OneTermEqualSelector("metadata.name", v1alpha1.AgentName)},
+				&v1alpha1.AddOnPin{}:    index.PinCache(),
 				&workv1.ManifestWork{}:  index.WorkCache(),
 			},
 		},

@@ -28,7 +28,23 @@ type Claim struct {
 	Offline bool `json:"offline,omitempty"`
 	// CatchUp is true if the cluster was silent, and was pinned for its return.
 	CatchUp bool `json:"catchUp,omitempty"`
+	// Stage is set while a change through Git has not been let start.
+	Stage ClaimStage `json:"stage,omitempty"`
+	// Retry is the pin's token at that time. A new one lets it start regardless.
+	Retry string `json:"retry,omitempty"`
 }
+
+// ClaimStage is how far a change has come on its way through Git.
+type ClaimStage string
+
+// The stages.
+const (
+	// ClaimProposed has not been seen on the branch yet.
+	ClaimProposed  ClaimStage = "Proposed"
+	ClaimCommitted ClaimStage = "Committed"
+	// ClaimWithdrawn will not be made, or has been taken back.
+	ClaimWithdrawn ClaimStage = "Withdrawn"
+)
 
 // Claim returns the pin's claim, or nil if it has none that can be read.
 func (p *AddOnPin) Claim() *Claim {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/gitops"
 	"github.com/pinion-fleet/pinion/internal/request"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -50,6 +51,10 @@ func onPin(button string, edit pinEdit) proposer {
 			return p, invalid(err)
 		}
 		p.Button, p.Back = button, pinPath(pin.Namespace, pin.Name)
+		if err := gitops.Contested(before, pin.Spec.DesiredVersion); err != nil {
+			p.Question = fmt.Sprintf("This will not last: %v. %s", err, p.Question)
+			p.Detail, p.Button = "To make it last, change the version in Git.", button+" anyway"
+		}
 		p.write = func(ctx context.Context, c client.Client) error {
 			if before.UID == "" {
 				return c.Create(ctx, pin)

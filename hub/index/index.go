@@ -9,10 +9,12 @@ import (
 	"fmt"
 
 	workv1 "open-cluster-management.io/api/work/v1"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/gitops"
 	"github.com/pinion-fleet/pinion/internal/ocmconfig"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
@@ -28,6 +30,16 @@ func Register(ctx context.Context, indexer client.FieldIndexer) error {
 		indexer.IndexField(ctx, &workv1.ManifestWork{}, byAddOn, key),
 		indexer.IndexField(ctx, &v1alpha1.AddOnRelease{}, byConfig, configKeys),
 	)
+}
+
+// PinCache says how to cache pins: with no more of their managed fields than shows who owns the version.
+func PinCache() cache.ByObject {
+	return cache.ByObject{Transform: func(o any) (any, error) {
+		if pin, ok := o.(*v1alpha1.AddOnPin); ok {
+			gitops.TrimOwners(pin)
+		}
+		return o, nil
+	}}
 }
 
 // AddOnOf returns the add-on that an object is about. Most kinds are named after it.

@@ -92,7 +92,7 @@ func (s *samples) addProgress(r *v1alpha1.AddOnRollout) {
 func isHalted(r *v1alpha1.AddOnRollout, all []v1alpha1.AddOnRollout, now time.Time) bool {
 	switch status := &r.Status; status.Outcome {
 	case "":
-		return status.Reason.NeedsPerson() && status.Reason != v1alpha1.ReasonWaitingForApproval
+		return status.Reason.NeedsPerson() && status.Reason != v1alpha1.ReasonWaitingForApproval && status.Reason != v1alpha1.ReasonWaitingForMerge
 	case v1alpha1.OutcomeFailure:
 		if finishedBefore(r, now.Add(-haltedFor)) {
 			return false

@@ -170,10 +170,14 @@ func (s snapshot) journey() policy.Journey {
 
 // claim returns the claim of the rollout that made the pin's request, or nil.
 func (s snapshot) claim() *v1alpha1.Claim {
-	if claim := s.pin.Claim(); claim != nil && claim.Generation == s.pin.Generation {
+	switch claim := s.pin.Claim(); {
+	case claim == nil || claim.Stage == v1alpha1.ClaimWithdrawn:
+		return nil
+	case claim.Stage == "" && claim.Generation == s.pin.Generation, claim.Stage != "" && version.Same(s.pin.Spec.DesiredVersion, claim.To):
 		return claim
+	default:
+		return nil
 	}
-	return nil
 }
 
 // care returns how the pin's steps are carried out. A rollout can make them Offline.

@@ -22,7 +22,7 @@ type step struct {
 
 // gates are asked in order about a step that has not started. While one refuses,
 // the order is withdrawn and the pin gives that refusal as its reason to wait.
-var gates = []func(step) *policy.Refusal{timing, requirements, turn}
+var gates = []func(step) *policy.Refusal{timing, rolloutTurn, requirements, turn}
 
 func held(s step) *policy.Refusal {
 	s.order.Exempt = s.goesBack() || policy.Overridden(&s.pin.Spec, s.now)
@@ -83,6 +83,8 @@ func timing(s step) *policy.Refusal {
 	}
 	return refusal
 }
+
+func rolloutTurn(s step) *policy.Refusal { return policy.Unreleased(s.pin, s.now) }
 
 func requirements(s step) *policy.Refusal {
 	if s.release == nil {

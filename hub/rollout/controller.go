@@ -21,12 +21,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/hub/presence"
 	"github.com/pinion-fleet/pinion/hub/requeue"
 	"github.com/pinion-fleet/pinion/hub/schedule"
+	"github.com/pinion-fleet/pinion/internal/gitops"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
@@ -45,6 +47,7 @@ type reconciler struct {
 	live      client.Reader
 	agents    *presence.Tracker
 	schedules *schedule.Book
+	couriers  Couriers
 	rollouts  index.Fresh[v1alpha1.AddOnRollout, *v1alpha1.AddOnRollout]
 
 	// written holds the pins that may be newer than the cache's, with the resource
@@ -56,15 +59,27 @@ type reconciler struct {
 	running sync.Map // the names of the rollouts that have not finished
 }
 
+// Couriers run the errands of rollouts through Git, so that a slow server holds up no decision.
+type Couriers interface {
+	// Report returns what a rollout's errands have found so far.
+	Report(rollout *v1alpha1.AddOnRollout) gitops.Report
+	// Send starts an errand if one is due, and returns when to ask again.
+	Send(ctx context.Context, rollout *v1alpha1.AddOnRollout, errand gitops.Errand) time.Time
+	// Dismiss ends the errands of the rollout of a name.
+	Dismiss(name string)
+	// Returns delivers a rollout whenever one of its errands ends.
+	Returns() <-chan event.GenericEvent
+}
+
 type verdicts struct {
 	uid       types.UID
 	byCluster map[string]verdict
 }
 
 // Setup adds the rollout controller to the manager.
-func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *schedule.Book) error {
+func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *schedule.Book, couriers Couriers) error {
 	r := &reconciler{
-		client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, schedules: schedules,
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, schedules: schedules, couriers: couriers,
 		written: map[client.ObjectKey]string{}, verdicts: map[string]verdicts{},
 	}
 	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -82,6 +97,7 @@ func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *schedule.Bo
 		For(&v1alpha1.AddOnRollout{}).
 		Watches(&v1alpha1.AddOnPin{}, reports).
 		Watches(&v1alpha1.AddOnOrder{}, reports).
+		WatchesRawSource(source.Channel(couriers.Returns(), &handler.EnqueueRequestForObject{})).
 		Complete(requeue.OnRace(r))
 }
 
@@ -93,6 +109,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if rollout == nil || rollout.DeletionTimestamp != nil || rollout.Status.State == v1alpha1.RolloutFinished {
 		r.running.Delete(req.Name)
 		delete(r.verdicts, req.Name)
+		r.couriers.Dismiss(req.Name)
 		return reconcile.Result{}, r.rest(ctx, rollout)
 	}
 	r.running.Store(req.Name, nil)
@@ -116,6 +133,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 	if err := r.writeStatus(ctx, rollout, p.status); err != nil || p.status.State == v1alpha1.RolloutFinished {
 		return reconcile.Result{}, err
+	}
+	if rollout.Spec.Git != nil && p.status.TriggeredAt != nil {
+		p.wake = sooner(p.wake, r.couriers.Send(ctx, rollout, p.errand))
 	}
 	if err := errors.Join(r.ask(ctx, outlook.missing), r.edit(ctx, rollout, p.edits)); err != nil {
 		return reconcile.Result{}, err
@@ -182,10 +202,13 @@ func (r *reconciler) edit(ctx context.Context, rollout *v1alpha1.AddOnRollout, e
 		defer mu.Unlock()
 		// This verdict is asked for only if the claims vanish, as they do with a deleted pin.
 		final, last := r.verdicts[rollout.Name].byCluster, edits[0]
-		if cluster := cmp.Or(last.after, last.before).Namespace; last.after != nil && last.after.Claim() != nil {
-			final[cluster] = verdict{refusal: policy.Refuse(v1alpha1.ReasonSuperseded, "someone else has deleted or taken over the pin")}
-		} else {
+		switch cluster := cmp.Or(last.after, last.before).Namespace; {
+		case last.after == nil || last.after.Claim() == nil:
 			delete(final, cluster)
+		case last.after.Claim().Stage == "":
+			final[cluster] = verdict{refusal: policy.Refuse(v1alpha1.ReasonSuperseded, "someone else has deleted or taken over the pin")}
+		case last.before.Claim() != nil && last.before.Claim().UID == rollout.UID && last.before.Claim().Stage == "":
+			delete(final, cluster) // its turn was taken back
 		}
 		return nil
 	})

@@ -1,17 +1,15 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/util/intstr"
-
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/gitops"
 	"github.com/pinion-fleet/pinion/internal/message"
-	"github.com/pinion-fleet/pinion/internal/version"
 )
 
 // namedClusters bounds the clusters that a message names.
@@ -22,6 +20,8 @@ const namedClusters = 3
 type plan struct {
 	status v1alpha1.AddOnRolloutStatus
 	edits  []edit
+	// errand is for a rollout through Git. It follows only from claims that are already saved.
+	errand gitops.Errand
 	// wake is when the plan changes with no event; zero if it does not.
 	wake time.Time
 }
@@ -44,6 +44,17 @@ type run struct {
 
 func newRun(s snapshot, now time.Time) *run {
 	return &run{snapshot: s, now: now, waves: s.rollout.Spec.AllWaves(), plan: plan{status: *s.rollout.Status.DeepCopy()}}
+}
+
+// findWave finds the current wave, and gives each its status.
+func (r *run) findWave() {
+	status := &r.status
+	for len(status.Waves) < len(r.waves) {
+		status.Waves = append(status.Waves, v1alpha1.WaveStatus{Name: r.waves[len(status.Waves)].Name, State: v1alpha1.RolloutScheduled})
+	}
+	for r.current < len(r.waves) && status.Waves[r.current].State == v1alpha1.RolloutFinished {
+		r.current++
+	}
 }
 
 func decide(s snapshot, now time.Time) plan {
@@ -81,6 +92,9 @@ func (r *run) advance() {
 	case !begun:
 		status.TriggeredAt, status.Recommended = new(conditions.Time(r.now)), r.recommended
 	}
+	if r.findWave(); !r.hearFromGit() {
+		return
+	}
 	r.muster()
 	defer r.count()
 
@@ -94,41 +108,46 @@ func (r *run) advance() {
 		r.finish(v1alpha1.OutcomeFailure, v1alpha1.ReasonInvalidRollout, "%s", r.problem)
 	case r.problem != "":
 		r.say(v1alpha1.RolloutPaused, v1alpha1.ReasonInvalidRollout, "%s", r.problem)
+	case r.git.Problem != nil && spec.DryRun:
+		r.finish(v1alpha1.OutcomeFailure, r.git.Problem.Reason, "%s", r.git.Problem.Message)
+	case r.git.Problem != nil && (r.git.Pins == nil || !checked):
+		r.say(v1alpha1.RolloutPaused, r.git.Problem.Reason, "%s", r.git.Problem.Message)
 	case checked || r.checkAll():
 		for r.current < len(r.waves) && r.runWave() {
 			r.current++
 		}
 		if r.current == len(r.waves) {
 			r.complete()
+		} else if spec.Git != nil && status.Outcome == "" {
+			r.dispatch()
 		}
 	}
 }
 
-// muster finds the current wave, and where each cluster stands.
+// muster finds where each cluster stands.
 func (r *run) muster() {
-	status := &r.status
-	for len(status.Waves) < len(r.waves) {
-		status.Waves = append(status.Waves, v1alpha1.WaveStatus{Name: r.waves[len(status.Waves)].Name, State: v1alpha1.RolloutScheduled})
-	}
-	for r.current < len(r.waves) && status.Waves[r.current].State == v1alpha1.RolloutFinished {
-		r.current++
-	}
-	r.all = r.members(status.Recommended, r.current, r.now)
+	r.all = r.members(r.status.Recommended, r.current, r.now)
+	r.leaveOutOfPullRequests()
 	for i := range r.all {
 		r.wake = sooner(r.wake, r.all[i].wake)
 	}
 }
 
+// passedBy are the reasons for leaving a cluster out that are no failed check.
+var passedBy = []v1alpha1.Reason{v1alpha1.ReasonHeld, v1alpha1.ReasonAgentSilent, v1alpha1.ReasonNotInGit}
+
 // checkAll reports whether the first wave may begin. A silent cluster is checked when it is back.
 func (r *run) checkAll() bool {
-	var unanswered, refused []string
+	var (
+		unanswered, refused []string
+		first               *member
+	)
 	for i := range r.all {
 		switch m := &r.all[i]; {
 		case m.standing == waiting && !m.silent && r.verdict(m).pending:
 			unanswered = append(unanswered, m.name)
-		case m.standing == leftOut && len(m.moves) > 0 && m.wave >= 0 && m.why.Reason != v1alpha1.ReasonHeld &&
-			m.why.Reason != v1alpha1.ReasonAgentSilent && !r.rollout.Spec.PartialOK:
-			m.standing, refused = failed, append(refused, m.name)
+		case m.standing == leftOut && len(m.moves) > 0 && m.wave >= 0 && !slices.Contains(passedBy, m.why.Reason) && !r.rollout.Spec.PartialOK:
+			m.standing, refused, first = failed, append(refused, m.name), cmp.Or(first, m)
 		}
 	}
 	if len(unanswered) > 0 {
@@ -139,6 +158,8 @@ func (r *run) checkAll() bool {
 		r.forecast()
 	}
 	switch {
+	case len(refused) > 0 && first.why.Reason == v1alpha1.ReasonOwnedByGitOps:
+		r.finish(v1alpha1.OutcomeFailure, first.why.Reason, "nothing was changed, because on %s %s", first.name, first.why.Message)
 	case len(refused) > 0:
 		r.finish(v1alpha1.OutcomeFailure, v1alpha1.ReasonChecksFailed,
 			"nothing was changed, because the checks failed on %s. Put that right, or run with partialOK", message.List(refused, namedClusters))
@@ -149,263 +170,4 @@ func (r *run) checkAll() bool {
 		r.finish(r.outcome(), v1alpha1.ReasonCompleted, "a dry run: nothing was changed")
 	}
 	return r.status.State != v1alpha1.RolloutFinished
-}
-
-// runWave starts what may start in the current wave, and reports whether it has passed.
-func (r *run) runWave() bool {
-	wave, progress := r.waves[r.current], &r.status.Waves[r.current]
-	var (
-		size, busy, active, ran int
-		queue, absent           []*member
-	)
-	for i := range r.all {
-		m := &r.all[i]
-		if m.wave != r.current || m.uninvolved() {
-			continue
-		}
-		if size++; m.busy {
-			busy++
-		}
-		switch {
-		case m.standing == succeeded:
-			ran++
-		case m.standing == inProgress:
-			active++
-		case m.standing == waiting && m.silent && r.rollout.Spec.Unreachable == v1alpha1.UnreachableCatchUp && !r.taken(m):
-			absent = append(absent, m)
-		case m.standing == waiting:
-			queue = append(queue, m)
-		}
-	}
-
-	// A canary that falls ill after its wave has passed still stops the rest.
-	for w := range r.current + 1 {
-		if text := r.overBudget(w); text != "" {
-			r.stop(v1alpha1.OutcomeFailure, v1alpha1.ReasonTooManyFailures, text)
-			return false
-		}
-	}
-	if r.rollout.Spec.Paused {
-		r.say(v1alpha1.RolloutPaused, v1alpha1.ReasonPaused, "paused; started clusters finish. Run 'pinion rollout resume %s'", r.rollout.Name)
-		return false
-	}
-	if wave.Approval == v1alpha1.ApprovalManual && !slices.Contains(r.rollout.Spec.ApprovedWaves, wave.Name) {
-		r.say(v1alpha1.RolloutRunning, v1alpha1.ReasonWaitingForApproval, "wave %s waits for 'pinion rollout approve %s'", wave.Name, r.rollout.Name)
-		return false
-	}
-	if progress.StartedAt == nil {
-		progress.State, progress.StartedAt = v1alpha1.RolloutRunning, new(conditions.Time(r.now))
-		return r.runWave()
-	}
-
-	for i := range r.all {
-		if m := &r.all[i]; len(m.claimed) > 0 && len(m.moves) > 0 && m.standing == inProgress && !r.taken(m) {
-			r.claim(m, false)
-		}
-	}
-	blocked := r.start(queue, scaled(wave.MaxConcurrency, size, size, true)-busy)
-	switch {
-	case active+busy+len(r.edits) > 0:
-		r.say(v1alpha1.RolloutRunning, v1alpha1.ReasonRollingOut, "wave %s is running", wave.Name)
-	case len(queue) > 0:
-		r.say(v1alpha1.RolloutRunning, v1alpha1.ReasonWaitingForClusters, "wave %s waits for %s", wave.Name, message.List(blocked, namedClusters))
-	case ran == 0 && r.mustRun(r.current, size):
-		r.say(v1alpha1.RolloutRunning, v1alpha1.ReasonEmptyWave,
-			"no cluster of wave %s has run the new version, so it does not pass. Check its selector and status.leftOut, or abort", wave.Name)
-	case len(absent) > 0:
-		for _, m := range absent {
-			r.claim(m, true)
-		}
-		r.say(v1alpha1.RolloutRunning, v1alpha1.ReasonRollingOut, "wave %s is running", wave.Name)
-	default:
-		progress.State, progress.FinishedAt = v1alpha1.RolloutFinished, new(conditions.Time(r.now))
-		return true
-	}
-	return false
-}
-
-// mustRun reports whether a wave passes only once a cluster has run the new
-// version. The exceptions are a later wave of all that remain, when none do, and
-// an undo, which proves nothing.
-func (r *run) mustRun(w, size int) bool {
-	return r.rollout.Spec.Undo == "" && (size > 0 || r.waves[w].Clusters != nil || w == 0)
-}
-
-// emptyWave names the first wave that could not pass as things stand, if any.
-func (r *run) emptyWave() string {
-	size, able := make([]int, len(r.waves)), make([]bool, len(r.waves))
-	for i := range r.all {
-		if m := &r.all[i]; m.wave >= 0 && !m.uninvolved() {
-			size[m.wave]++
-			able[m.wave] = able[m.wave] || m.standing != leftOut
-		}
-	}
-	for w, wave := range r.waves {
-		if !able[w] && r.mustRun(w, size[w]) {
-			return wave.Name
-		}
-	}
-	return ""
-}
-
-// overBudget says how a wave that has begun has had too many failures, if it has.
-func (r *run) overBudget(w int) string {
-	var (
-		size     int
-		failures []string
-	)
-	for i := range r.all {
-		if m := &r.all[i]; m.wave == w && !m.uninvolved() {
-			if size++; m.standing == failed {
-				failures = append(failures, m.name)
-			}
-		}
-	}
-	budget := scaled(r.waves[w].MaxFailures, size, 0, false)
-	if len(failures) <= budget || r.status.Waves[w].StartedAt == nil {
-		return ""
-	}
-	return fmt.Sprintf("wave %s may have %s, and these failed: %s", r.waves[w].Name, message.Count(budget, "failure"), message.List(failures, namedClusters))
-}
-
-// start claims the clusters that are ready, up to slots, and says what the others wait for.
-func (r *run) start(queue []*member, slots int) (blocked []string) {
-	for _, m := range queue {
-		if slots <= 0 {
-			break
-		}
-		var why string
-		switch opens := r.opening(m, r.now); {
-		case m.silent:
-			why = "silent"
-		case r.taken(m):
-			why = "in an earlier rollout"
-		case r.verdict(m).pending:
-			why = "being checked"
-		case opens.IsZero():
-			why = "with no opening in sight"
-		case opens.After(r.now):
-			why, r.wake = "opening at "+opens.UTC().Format(time.RFC3339), sooner(r.wake, opens)
-		default:
-			r.claim(m, false)
-			slots--
-			continue
-		}
-		blocked = append(blocked, m.name+" ("+why+")")
-	}
-	return blocked
-}
-
-// taken reports whether another rollout holds one of the pins to move. An earlier
-// one does until it finishes, a later one only until that pin's step has ended,
-// so that two never wait for each other.
-func (r *run) taken(m *member) bool {
-	return slices.ContainsFunc(m.moves, func(one move) bool {
-		return one.claim != nil && (r.earlier.Has(one.claim.UID) ||
-			(r.later.Has(one.claim.UID) && (!one.pin.Current() || !one.pin.Status.State.Final())))
-	})
-}
-
-func (r *run) claim(m *member, catchUp bool) {
-	for _, one := range m.moves {
-		pin := one.edited(m.name, r.rollout)
-		claim := &v1alpha1.Claim{
-			Rollout: r.rollout.Name, UID: r.rollout.UID, Wave: m.wave, To: version.Canonical(one.to), At: conditions.Time(r.now),
-			Generation: pin.Generation + 1, Offline: r.rollout.Spec.Mode == v1alpha1.ModeOffline, CatchUp: catchUp,
-		}
-		if one.pin != nil {
-			claim.From = version.Canonical(one.pin.Spec.DesiredVersion)
-			if equality.Semantic.DeepEqual(one.pin.Spec, pin.Spec) {
-				claim.Generation = pin.Generation
-			}
-		}
-		pin.SetClaim(claim)
-		r.edits = append(r.edits, edit{before: one.pin, after: pin})
-	}
-	m.standing = inProgress
-}
-
-// edited returns the pin as the move leaves it.
-func (m move) edited(cluster string, rollout *v1alpha1.AddOnRollout) *v1alpha1.AddOnPin {
-	pin := m.pin.DeepCopy()
-	if pin == nil {
-		pin = &v1alpha1.AddOnPin{}
-		pin.Namespace, pin.Name = cluster, m.addOn
-	}
-	if !version.Same(pin.Spec.DesiredVersion, m.to) {
-		pin.Spec.DesiredVersion = version.Canonical(m.to)
-	} else if pin.Status.State == v1alpha1.StateFailed {
-		pin.Spec.Retry = string(rollout.UID)
-	}
-	return pin
-}
-
-// stop settles the outcome for good.
-func (r *run) stop(outcome v1alpha1.Outcome, reason v1alpha1.Reason, text string) {
-	r.status.Outcome = outcome
-	r.say(v1alpha1.RolloutRunning, reason, "%s", text)
-	r.windDown()
-}
-
-// windDown gives back the pins that have not started, and finishes once the rest have ended.
-func (r *run) windDown() {
-	running := false
-	for i := range r.all {
-		for _, one := range r.all[i].claimed {
-			pin := one.pin
-			switch {
-			case !version.Same(pin.Spec.DesiredVersion, one.to) || pin.DeletionTimestamp != nil:
-			case one.unstarted():
-				restored := pin.DeepCopy()
-				restored.SetClaim(nil)
-				if restored.Spec.DesiredVersion = one.claim.From; one.claim.From == "" {
-					restored = nil
-				}
-				r.edits, running = append(r.edits, edit{before: pin, after: restored}), true
-			case r.all[i].busy && (!pin.Current() || pin.Status.State == v1alpha1.StateInProgress || pin.Status.Recovery.Running()) && !pin.Unreachable():
-				running = true
-			}
-		}
-	}
-	if !running {
-		r.finish(r.status.Outcome, r.status.Reason, "%s", r.status.Message)
-	}
-}
-
-// unstarted reports whether a claimed pin is as the rollout left it, and has not begun to change.
-func (m move) unstarted() bool {
-	status := &m.pin.Status
-	return m.pin.Current() && m.pin.Generation == m.claim.Generation && m.claim.From != m.to &&
-		status.State == v1alpha1.StatePending && status.StartedAt == nil && status.CurrentVersion != m.to
-}
-
-func (r *run) complete() {
-	var ran, involved int
-	for i := range r.all {
-		if r.all[i].standing == succeeded {
-			ran++
-		}
-		if !r.all[i].uninvolved() {
-			involved++
-		}
-	}
-	r.finish(r.outcome(), v1alpha1.ReasonCompleted, "%d of %s at the targets", ran, message.Count(involved, "cluster"))
-}
-
-func (r *run) outcome() v1alpha1.Outcome {
-	for i := range r.all {
-		if m := &r.all[i]; m.standing == failed || (m.standing == leftOut && !m.uninvolved()) {
-			return v1alpha1.OutcomePartial
-		}
-	}
-	return v1alpha1.OutcomeSuccess
-}
-
-// scaled reads a number or a percentage of total.
-func scaled(amount *intstr.IntOrString, total, otherwise int, roundUp bool) int {
-	n, err := intstr.GetScaledValueFromIntOrPercent(amount, total, roundUp)
-	if err != nil {
-		return otherwise
-	}
-	return n
 }

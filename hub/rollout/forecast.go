@@ -57,6 +57,7 @@ func Forecast(rollout *v1alpha1.AddOnRollout, survey Survey, now time.Time) []v1
 	if r.status.TriggeredAt == nil {
 		r.status.Recommended = s.recommended
 	}
+	r.findWave()
 	r.muster()
 	r.status.Forecast = nil
 	r.forecast()

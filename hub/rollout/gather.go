@@ -25,6 +25,9 @@ func (r *reconciler) gather(ctx context.Context, rollout *v1alpha1.AddOnRollout)
 	if errs := policy.CheckRollout(&rollout.Spec); len(errs) > 0 {
 		s.problem = errs.ToAggregate().Error()
 	}
+	if rollout.Spec.Git != nil {
+		s.git = r.couriers.Report(rollout)
+	}
 	var (
 		fleet    clusterv1.ManagedClusterList
 		rollouts v1alpha1.AddOnRolloutList

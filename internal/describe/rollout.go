@@ -82,5 +82,5 @@ func CurrentWave(r *v1alpha1.AddOnRollout) *v1alpha1.Wave {
 
 // NeedsApproval reports whether a wave, which may be nil, cannot start without a person.
 func NeedsApproval(r *v1alpha1.AddOnRollout, w *v1alpha1.Wave) bool {
-	return w != nil && w.Approval == v1alpha1.ApprovalManual && !slices.Contains(r.Spec.ApprovedWaves, w.Name)
+	return w != nil && !r.Spec.ByPullRequest() && w.Approval == v1alpha1.ApprovalManual && !slices.Contains(r.Spec.ApprovedWaves, w.Name)
 }

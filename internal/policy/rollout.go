@@ -16,6 +16,9 @@ import (
 func CheckRollout(rollout *v1alpha1.AddOnRolloutSpec) field.ErrorList {
 	spec := field.NewPath("spec")
 	errs := CheckRolloutTemplate(&rollout.RolloutTemplate, spec)
+	if rollout.Install && rollout.Git != nil {
+		errs = append(errs, field.Forbidden(spec.Child("install"), "a rollout through Git only edits pins: commit the missing ones yourself"))
+	}
 	for i, target := range rollout.Targets {
 		at := spec.Child("targets").Index(i)
 		errs = append(errs, checkRange(at.Child("from"), target.From)...)
@@ -29,6 +32,9 @@ func CheckRollout(rollout *v1alpha1.AddOnRolloutSpec) field.ErrorList {
 // CheckRolloutTemplate returns what is wrong with a rollout's selection and waves.
 func CheckRolloutTemplate(template *v1alpha1.RolloutTemplate, path *field.Path) field.ErrorList {
 	errs := checkClusters(&template.Clusters, path.Child("clusters"), "selects nothing in particular: for the whole fleet, write all: true")
+	if template.Git != nil {
+		errs = append(errs, checkGit(template.Git, path.Child("git"))...)
+	}
 	for i, wave := range template.Waves {
 		at := path.Child("waves").Index(i)
 		if slices.ContainsFunc(template.Waves[:i], func(other v1alpha1.Wave) bool { return other.Name == wave.Name }) {

@@ -57,6 +57,9 @@ func Abort(r *v1alpha1.AddOnRollout, _ string) (string, error) {
 
 // Approve lets a wave start; without a name, the one that waits.
 func Approve(r *v1alpha1.AddOnRollout, name string) (string, error) {
+	if r.Spec.ByPullRequest() {
+		return "", fmt.Errorf("a wave of %s is approved by merging its pull request: see pinion rollout status %[1]s", r.Name)
+	}
 	var open []string
 	wave := describe.CurrentWave(r)
 	if name != "" {

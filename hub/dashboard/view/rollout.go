@@ -48,6 +48,7 @@ type RolloutPage struct {
 	FromVersions []v1alpha1.FromVersion `json:"fromVersions,omitempty"`
 	Failed       []v1alpha1.ClusterNote `json:"failed,omitempty"`
 	LeftOut      []v1alpha1.ClusterNote `json:"leftOut,omitempty"`
+	Git          v1alpha1.GitStatus     `json:"git,omitzero"`
 	// Forecast is the first of the changes that are still to start.
 	Forecast []v1alpha1.Forecast `json:"forecast,omitempty"`
 }
@@ -101,7 +102,7 @@ func (f *Fleet) RolloutList(page int) RolloutList {
 func (f *Fleet) RolloutPage(r *v1alpha1.AddOnRollout, decided rollout.Decisions, now time.Time) RolloutPage {
 	page := RolloutPage{
 		RolloutSummary: summaryOf(r), Paused: r.Spec.Paused, Steerable: !describe.Finished(r) && r.Status.Outcome == "" && !r.Spec.Aborted,
-		Waves: []Wave{}, FromVersions: r.Status.FromVersions, Failed: r.Status.Failed, LeftOut: r.Status.LeftOut, Forecast: r.Status.Forecast,
+		Waves: []Wave{}, FromVersions: r.Status.FromVersions, Failed: r.Status.Failed, LeftOut: r.Status.LeftOut, Forecast: r.Status.Forecast, Git: r.Status.Git,
 	}
 	for i, spec := range r.Spec.AllWaves() {
 		wave := Wave{

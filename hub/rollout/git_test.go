@@ -1,0 +1,290 @@
+package rollout
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"pgregory.net/rapid"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/gitops"
+	"github.com/pinion-fleet/pinion/internal/manifest"
+	"github.com/pinion-fleet/pinion/internal/policy"
+)
+
+// gitWorld adds a repository, a forge and a GitOps tool. Each acts only when a test says so.
+type gitWorld struct {
+	*world
+	errand  gitops.Errand
+	commits []string
+	// proposed holds the changes of each pull request, by head.
+	proposed map[string][]manifest.Change
+}
+
+func newGitWorld(clusters int, byPullRequest bool, waves ...v1alpha1.Wave) *gitWorld {
+	g := &gitWorld{world: newWorld(clusters, waves...), proposed: map[string][]manifest.Change{}}
+	if g.rollout.Spec.Git = (&v1alpha1.GitRepository{}); byPullRequest {
+		g.rollout.Spec.Git.PullRequest = &v1alpha1.PullRequestSettings{}
+	}
+	g.git = gitops.Report{Pins: map[manifest.Key]manifest.Pin{}, PullRequests: map[string]*v1alpha1.PullRequest{}}
+	for i := range clusters {
+		g.push(i, "1.0.0")
+	}
+	return g
+}
+
+func (g *gitWorld) key(i int) manifest.Key {
+	return manifest.Key{Cluster: g.clusters[i].name, AddOn: "hello"}
+}
+
+func (g *gitWorld) push(i int, v v1alpha1.Version) { g.git.Pins[g.key(i)] = manifest.Pin{Version: v} }
+
+func (g *gitWorld) commit(changes []manifest.Change) {
+	for _, c := range changes {
+		if g.git.Pins[c.Key].Version == c.From {
+			g.git.Pins[c.Key] = manifest.Pin{Version: c.To}
+		}
+	}
+}
+
+// decideOnce saves a decision, in which a rollout through Git must never set a version on the hub.
+func (g *gitWorld) decideOnce() {
+	p := decide(g.snapshot, g.now)
+	g.rollout.Status, g.errand = p.status, p.errand
+	for _, e := range p.edits {
+		if e.after.Spec.DesiredVersion != e.before.Spec.DesiredVersion {
+			panic("the rollout edited the version of " + e.after.Namespace)
+		}
+		i := slices.IndexFunc(g.clusters, func(c cluster) bool { return c.name == e.after.Namespace })
+		g.clusters[i].pins[0] = claimedPin{pin: e.after, claim: e.after.Claim()}
+	}
+}
+
+func (g *gitWorld) runErrand() {
+	e, pr := g.errand, g.git.PullRequests[g.errand.Head]
+	switch {
+	case g.git.Problem != nil:
+	case e.Head == "" && len(e.Changes) > 0:
+		g.commit(e.Changes)
+		g.commits = append(g.commits, e.Title)
+	case pr == nil && len(e.Changes) > 0:
+		g.proposed[e.Head], g.commits = e.Changes, append(g.commits, e.Title)
+		g.git.PullRequests[e.Head] = &v1alpha1.PullRequest{State: v1alpha1.PullRequestOpen}
+	case pr != nil && pr.State == v1alpha1.PullRequestOpen && e.Close:
+		g.resolve(v1alpha1.PullRequestClosed)
+	case e.Head != "":
+		g.git.PullRequests[e.Head] = pr
+	}
+	g.errand = gitops.Errand{}
+}
+
+// resolve merges or closes whichever pull requests are open.
+func (g *gitWorld) resolve(state v1alpha1.PullRequestState) {
+	for head, pr := range g.git.PullRequests {
+		if pr != nil && pr.State == v1alpha1.PullRequestOpen {
+			if g.git.PullRequests[head] = (&v1alpha1.PullRequest{State: state}); state == v1alpha1.PullRequestMerged {
+				g.commit(g.proposed[head])
+			}
+		}
+	}
+}
+
+// applyOne is the GitOps tool.
+func (g *gitWorld) applyOne(i int) {
+	if pin, kept := g.pin(i), g.git.Pins[g.key(i)]; kept.Version != "" && kept.Version != pin.Spec.DesiredVersion {
+		pin.Spec.DesiredVersion, pin.Generation, pin.Status.StartedAt = kept.Version, pin.Generation+1, nil
+		g.report(i, v1alpha1.StatePending)
+	}
+}
+
+func (g *gitWorld) apply() {
+	for i := range g.clusters {
+		g.applyOne(i)
+	}
+}
+
+// free reports whether a cluster's agent has been told to start.
+func (g *gitWorld) free(i int) bool {
+	pin := g.pin(i)
+	return pin.Status.State == v1alpha1.StatePending && pin.Spec.DesiredVersion == "1.1.0" && policy.Unreleased(pin, g.now) == nil
+}
+
+func (g *gitWorld) run(i int, state v1alpha1.State) {
+	g.pin(i).Status.StartedAt = new(conditions.Time(g.now))
+	g.report(i, state)
+}
+
+// then lets the hub come to rest after some events, and checks how things stand:
+// the rollout, who is at 1.1.0 in Git, and who may start.
+func (g *gitWorld) then(t *testing.T, want string, events ...func()) {
+	t.Helper()
+	for _, event := range append(events, func() {}) {
+		event()
+		for range 6 {
+			g.decideOnce()
+			g.runErrand()
+		}
+	}
+	status := g.rollout.Status
+	inGit, free := "", ""
+	for i, c := range g.clusters {
+		if g.git.Pins[g.key(i)].Version == "1.1.0" {
+			inGit += " " + c.name
+		}
+		if g.free(i) {
+			free += " " + c.name
+		}
+	}
+	got := fmt.Sprintf("%s %s%s; git%s; free%s", status.State, status.Reason, strings.TrimRight(" "+string(status.Outcome), " "), inGit, free)
+	for _, note := range slices.Concat(status.Failed, status.LeftOut) {
+		got += fmt.Sprintf("; %s %s", note.Cluster, note.Reason)
+	}
+	if got != want {
+		t.Fatalf("\n got %s\nwant %s\n%s", got, want, status.Message)
+	}
+}
+
+func (g *gitWorld) ends(state v1alpha1.State, clusters ...int) func() {
+	return func() {
+		for _, i := range clusters {
+			g.run(i, state)
+		}
+	}
+}
+
+func (g *gitWorld) merge() { g.resolve(v1alpha1.PullRequestMerged) }
+func (g *gitWorld) close() { g.resolve(v1alpha1.PullRequestClosed) }
+func (g *gitWorld) abort() { g.rollout.Spec.Aborted = true }
+
+func TestEachBatchIsOneCommit(t *testing.T) {
+	g := newGitWorld(4, false, named("canary", "c0"), named("rest"))
+	delete(g.git.Pins, g.key(3))
+	g.then(t, "Running WaitingForGit; git c0; free; c3 NotInGit")
+	g.then(t, "Running RollingOut; git c0; free c0; c3 NotInGit", g.apply)
+	g.then(t, "Running RollingOut; git c0 c1 c2; free c1 c2; c3 NotInGit", g.ends(v1alpha1.StateSucceeded, 0), g.apply)
+	g.then(t, "Finished Completed Partial; git c0 c1 c2; free; c3 NotInGit", g.ends(v1alpha1.StateSucceeded, 1, 2))
+	if want := []string{"Pin hello 1.1.0 on c0", "Pin hello 1.1.0 on c1, c2"}; !slices.Equal(g.commits, want) {
+		t.Errorf("the commits are %q", g.commits)
+	}
+}
+
+func TestAnotherWritersCommitStands(t *testing.T) {
+	g := newGitWorld(3, false)
+	g.push(2, "1.0.5")
+	g.then(t, "Running WaitingForGit; git c0 c1; free")
+	g.then(t, "Running WaitingForGit; git c1; free; c0 Superseded", func() { g.push(0, "1.0.0") })
+	g.then(t, "Running RollingOut; git c1 c2; free c1 c2; c0 Superseded", g.apply, g.apply)
+	g.then(t, "Finished Completed Partial; git c1 c2; free; c0 Superseded", g.ends(v1alpha1.StateSucceeded, 1, 2))
+}
+
+func TestAnAbortTakesBackWhatHasNotStarted(t *testing.T) {
+	g := newGitWorld(3, false)
+	g.then(t, "Running WaitingForGit; git c0 c1 c2; free c0 c1", func() {}, func() { g.applyOne(0); g.applyOne(1) })
+	g.then(t, "Running Aborted Aborted; git c0; free", g.ends(v1alpha1.StateInProgress, 0), g.abort)
+	g.then(t, "Finished Aborted Aborted; git c0; free", g.apply, g.ends(v1alpha1.StateSucceeded, 0))
+	// The tool gets round to the first commit only now.
+	if g.pin(2).Spec.DesiredVersion = "1.1.0"; policy.Unreleased(g.pin(2), g.now) == nil || policy.Unreleased(g.pin(2), g.now.Add(2*time.Hour)) != nil {
+		t.Error("a withdrawn version must wait, and not for ever")
+	}
+}
+
+func TestARefusedPushWaitsAndCanBeAborted(t *testing.T) {
+	g := newGitWorld(1, false)
+	g.decideOnce()
+	g.git.Problem = policy.Refuse(v1alpha1.ReasonGitPushRefused, "protected")
+	g.then(t, "Running GitPushRefused; git; free")
+	g.then(t, "Finished Aborted Aborted; git; free", g.abort)
+}
+
+func TestAMergedWaveKeepsItsPaceAndItsBudget(t *testing.T) {
+	wave := singly(named("all"), 0)
+	wave.Approval = v1alpha1.ApprovalManual
+	g := newGitWorld(4, true, wave)
+	g.then(t, "Running WaitingForMerge; git; free")
+	g.then(t, "Running WaitingForMerge; git; free; c4 NotInGit", func() { g.join(); g.push(4, "1.0.0") })
+	g.then(t, "Running RollingOut; git c0 c1 c2 c3; free c0; c4 NotInGit", g.merge, g.apply)
+	g.then(t, "Running RollingOut; git c0 c1 c2 c3; free c1; c4 NotInGit", g.ends(v1alpha1.StateSucceeded, 0))
+	g.then(t, "Running TooManyFailures Failure; git c0 c1 c2 c3; free; c1 Reported", g.ends(v1alpha1.StateFailed, 1))
+	g.then(t, "Finished TooManyFailures Failure; git c0 c1; free; c1 Reported", g.merge, g.apply)
+	if want := []string{"Pin hello 1.1.0 on c0, c1, c2 and 1 more", "Put back hello 1.0.0 on c2, c3"}; !slices.Equal(g.commits, want) {
+		t.Errorf("the pull requests are %q", g.commits)
+	}
+}
+
+func TestAPullRequestAndItsRolloutEndTogether(t *testing.T) {
+	g := newGitWorld(2, true)
+	g.then(t, "Finished Aborted Aborted; git; free", func() {}, g.close)
+
+	g = newGitWorld(2, true)
+	g.then(t, "Finished Aborted Aborted; git; free", func() {}, g.abort, g.merge)
+
+	g = newGitWorld(2, true)
+	dropOne := func() { g.proposed["pinion/run-run/wave-1"] = g.proposed["pinion/run-run/wave-1"][:1] }
+	g.then(t, "Finished Completed Partial; git c0; free; c1 Superseded", func() {}, dropOne, g.merge, g.apply, g.ends(v1alpha1.StateSucceeded, 0))
+}
+
+func TestARolloutOnTheHubStopsAtAnOwnedPinUnlessForced(t *testing.T) {
+	for force, want := range map[bool]string{false: "Finished OwnedByGitOps Failure;; c1 OwnedByGitOps", true: "Running RollingOut ; c0 c1"} {
+		w := newWorld(2)
+		w.rollout.Spec.Force, w.pin(1).Labels = force, map[string]string{"kustomize.toolkit.fluxcd.io/name": "fleet"}
+		if got := w.step().summary(); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+// The hub, the forge, the tool and the agents each act at their own pace.
+func TestPromisesHoldThroughGit(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		const size, concurrency = 9, 2
+		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+		waves := []v1alpha1.Wave{named("first", "c0", "c1", "c2", "c3"), named("rest")}
+		for i := range waves {
+			waves[i].MaxConcurrency = new(intstr.FromInt(concurrency))
+		}
+		g := newGitWorld(size, rapid.Bool().Draw(t, "pull requests"), waves...)
+		for steps := 0; g.rollout.Status.State != v1alpha1.RolloutFinished; steps++ {
+			switch i, luck := random.IntN(size), random.IntN(1000); {
+			case steps > 20_000:
+				t.Fatalf("it does not end: %s", g.rollout.Status.Message)
+			case luck < 1:
+				g.abort()
+			case luck < 30:
+				g.merge()
+			case luck < 200:
+				g.decideOnce()
+				if random.IntN(2) == 0 {
+					g.runErrand()
+				}
+			case luck < 600:
+				g.applyOne(i)
+			case g.free(i):
+				g.run(i, v1alpha1.StateInProgress)
+			case g.pin(i).Status.State == v1alpha1.StateInProgress && luck < 620:
+				g.run(i, v1alpha1.StateFailed)
+			case g.pin(i).Status.State == v1alpha1.StateInProgress:
+				g.run(i, v1alpha1.StateSucceeded)
+			}
+			changing := 0
+			for i := range size {
+				if g.free(i) || g.pin(i).Status.State == v1alpha1.StateInProgress {
+					changing++
+				}
+			}
+			if changing > concurrency {
+				t.Fatalf("%d clusters change at once", changing)
+			}
+		}
+		for i := range size {
+			if started, moved := g.pin(i).Status.StartedAt != nil, g.git.Pins[g.key(i)].Version == "1.1.0"; started != moved || g.free(i) {
+				t.Fatalf("at the end c%d has started: %t, and is moved in Git: %t", i, started, moved)
+			}
+		}
+	})
+}

@@ -1,0 +1,36 @@
+package gitops
+
+import (
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+func TestOwner(t *testing.T) {
+	const version, other = `{"f:spec":{"f:desiredVersion":{}}}`, `{"f:spec":{"f:values":{"f:desiredVersion":{}}}}`
+	managed := func(manager string, operation metav1.ManagedFieldsOperationType, fields string) metav1.ObjectMeta {
+		return metav1.ObjectMeta{ManagedFields: []metav1.ManagedFieldsEntry{{Manager: manager, Operation: operation, FieldsV1: metav1.NewFieldsV1(fields)}}}
+	}
+	flux := map[string]string{"kustomize.toolkit.fluxcd.io/name": "fleet"}
+	for name, tc := range map[string]struct {
+		meta metav1.ObjectMeta
+		want string
+	}{
+		"Flux's label":             {metav1.ObjectMeta{Labels: flux}, "the Flux Kustomization fleet"},
+		"Flux, told to let it be":  {metav1.ObjectMeta{Labels: flux, Annotations: map[string]string{"kustomize.toolkit.fluxcd.io/reconcile": "disabled"}}, ""},
+		"Argo CD's annotation":     {metav1.ObjectMeta{Annotations: map[string]string{"argocd.argoproj.io/tracking-id": "fleet:group/AddOnPin:edge-1/hello"}}, "the Argo CD application fleet"},
+		"Argo CD on the client":    {managed("argocd-controller", "Update", version), "Argo CD"},
+		"an unknown applier":       {managed("sync", "Apply", version), `the field manager "sync"`},
+		"an applier of values":     {managed("sync", "Apply", other), ""},
+		"a person's kubectl apply": {managed("kubectl", "Apply", version), ""},
+		"a script's patch":         {managed("script", "Update", version), ""},
+	} {
+		pin := &v1alpha1.AddOnPin{ObjectMeta: tc.meta}
+		whole := Owner(pin)
+		if TrimOwners(pin); whole != tc.want || Owner(pin) != tc.want {
+			t.Errorf("%s: got %q, and %q from a cache; want %q", name, whole, Owner(pin), tc.want)
+		}
+	}
+}
