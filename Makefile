@@ -52,6 +52,10 @@ test-ocm: ## Run beside real OCM: its programs in OCM_BIN, its manifests in OCM_
 		{ echo "Set OCM_BIN to a folder of built OCM programs, and OCM_MANIFESTS to the manifests folder of their source."; exit 1; }
 	OCM_BIN='$(abspath $(OCM_BIN))' OCM_MANIFESTS='$(abspath $(OCM_MANIFESTS))' go test -count=1 -timeout 20m ./test/ocm/...
 
+.PHONY: bench
+bench: build ## Time a rollout across CLUSTERS (1000) with ADDONS (1) each; PROFILES names a folder for profiles
+	go run ./test/scale/bench $(if $(CLUSTERS),-clusters '$(CLUSTERS)') $(if $(ADDONS),-addons '$(ADDONS)') $(if $(PROFILES),-profiles '$(PROFILES)')
+
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Type-check and lint all code
 	go vet ./...

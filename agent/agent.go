@@ -25,6 +25,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/agent/helm"
 	"github.com/pinion-fleet/pinion/agent/nodes"
@@ -47,6 +48,14 @@ type Options struct {
 	Heartbeat time.Duration
 }
 
+// Cluster is how an agent reaches its own cluster.
+type Cluster struct {
+	Client    client.Client
+	Clientset kubernetes.Interface
+	Monitor   *health.Monitor
+	Charts    delivery.Charts
+}
+
 // Run runs an agent until ctx ends and every step has reached a safe point.
 func Run(ctx context.Context, spokeConfig, hubConfig *rest.Config, options Options) error {
 	if options.Cluster == "" {
@@ -55,15 +64,25 @@ func Run(ctx context.Context, spokeConfig, hubConfig *rest.Config, options Optio
 	if options.Heartbeat < 100*time.Millisecond {
 		return fmt.Errorf("--heartbeat is %s: give at least 100ms", options.Heartbeat)
 	}
-	spoke, err := newSpoke(spokeConfig, options)
+	cluster, err := connect(spokeConfig, options)
 	if err != nil {
 		return fmt.Errorf("connect to this cluster: %w", err)
 	}
-	hub, err := newHubClient(hubConfig)
+	hub, err := NewHubClient(hubConfig)
 	if err != nil {
 		return fmt.Errorf("connect to the hub: %w", err)
 	}
+	Serve(ctx, cluster, hub, options)
+	return nil
+}
 
+// Serve is Run for connections that are made already, and options that are known to be valid.
+func Serve(ctx context.Context, cluster Cluster, hub client.WithWatch, options Options) {
+	spoke := &spoke{
+		client: cluster.Client, namespace: options.Namespace, monitor: cluster.Monitor, helm: cluster.Charts,
+		nodes:   &nodes.Cluster{Client: cluster.Client, Clientset: cluster.Clientset},
+		records: record.Store{Client: cluster.Client, Namespace: options.Namespace},
+	}
 	var (
 		running sync.WaitGroup
 		mu      sync.Mutex // guards workers
@@ -110,38 +129,27 @@ func Run(ctx context.Context, spokeConfig, hubConfig *rest.Config, options Optio
 		running.Go(func() { heartbeat(ctx, hub, options) })
 		orders.run(ctx)
 	}
-	return nil
 }
 
-func newSpoke(config *rest.Config, options Options) (*spoke, error) {
+func connect(config *rest.Config, options Options) (c Cluster, err error) {
 	bounded := rest.CopyConfig(config)
 	bounded.Timeout = lookTimeout
-	c, err := client.New(bounded, client.Options{})
-	if err != nil {
-		return nil, err
+	if c.Client, err = client.New(bounded, client.Options{}); err != nil {
+		return c, err
 	}
-	clientset, err := kubernetes.NewForConfig(bounded)
-	if err != nil {
-		return nil, err
+	if c.Clientset, err = kubernetes.NewForConfig(bounded); err != nil {
+		return c, err
 	}
-	monitor, err := health.NewMonitor(config)
-	if err != nil {
-		return nil, err
+	if c.Monitor, err = health.NewMonitor(config); err != nil {
+		return c, err
 	}
-	secrets := pullsecret.Source{Reader: c, Namespace: options.Namespace, Where: "the cluster " + options.Cluster}
-	charts, err := helm.New(config, c, secrets, options.CacheDir)
-	if err != nil {
-		return nil, err
-	}
-	return &spoke{
-		client: c, namespace: options.Namespace, monitor: monitor, helm: charts, planner: charts,
-		nodes:   &nodes.Cluster{Client: c, Clientset: clientset},
-		records: record.Store{Client: c, Namespace: options.Namespace},
-	}, nil
+	secrets := pullsecret.Source{Reader: c.Client, Namespace: options.Namespace, Where: "the cluster " + options.Cluster}
+	c.Charts, err = helm.New(config, c.Client, secrets, options.CacheDir)
+	return c, err
 }
 
-// newHubClient knows its two kinds by heart, and so never asks the hub for discovery.
-func newHubClient(config *rest.Config) (client.WithWatch, error) {
+// NewHubClient returns a client that knows its two kinds by heart, and so never asks the hub for discovery.
+func NewHubClient(config *rest.Config) (client.WithWatch, error) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(v1alpha1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme)); err != nil {
 		return nil, err

@@ -23,7 +23,7 @@ const checkTimeout = 5 * time.Minute
 func (s *spoke) plan(ctx context.Context, addOn string, now situation) (*delivery.Plan, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	return s.planner.Plan(ctx, delivery.Step{AddOn: addOn, At: now.order.Helm.Location, Order: now.order, From: now.fromVersion(), Values: now.values})
+	return s.helm.Plan(ctx, delivery.Step{AddOn: addOn, At: now.order.Helm.Location, Order: now.order, From: now.fromVersion(), Values: now.values})
 }
 
 // check runs every check that changes nothing. Its findings and its error may quote secrets.

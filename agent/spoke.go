@@ -24,8 +24,7 @@ type spoke struct {
 	records   record.Store
 	monitor   *health.Monitor
 	nodes     *nodes.Cluster
-	helm      delivery.Delivery
-	planner   delivery.Planner
+	helm      delivery.Charts
 	// configs follows one add-on's order, so each worker has a spoke of its own.
 	configs delivery.Delivery
 }

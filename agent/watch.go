@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
@@ -68,9 +67,9 @@ func (s *spoke) watchAtRest(ctx context.Context, st *state, basis watchBasis) {
 	}
 }
 
-// revisions follows the Secrets in which Helm stores a release.
+// revisions follows those of a Helm release.
 type revisions struct {
-	read   func() (resourceVersions map[string]string, known bool)
+	read   delivery.Marks
 	events chan struct{}
 	// seen is nil before the first read.
 	seen map[string]string
@@ -79,15 +78,12 @@ type revisions struct {
 func (s *spoke) followRevisions(ctx context.Context, site v1alpha1.Site) *revisions {
 	r := &revisions{events: make(chan struct{}, 1), read: func() (map[string]string, bool) { return map[string]string{}, true }}
 	if site.Delivery == v1alpha1.DeliveryHelm {
-		r.read = health.Follow(ctx, s.monitor, health.Selection{
-			Object: health.Object{APIVersion: "v1", Kind: "Secret", Namespace: site.Location.Namespace},
-			Labels: "owner=helm,name=" + site.Location.ReleaseName, MetadataOnly: true,
-		}, metav1.Object.GetResourceVersion, func() {
+		r.read = s.helm.Follow(ctx, s.monitor, site.Location, func() {
 			select {
 			case r.events <- struct{}{}:
 			default:
 			}
-		}).Read
+		})
 	}
 	return r
 }

@@ -80,6 +80,8 @@ type Options struct {
 	Agent agentaddon.Options
 	// HealthAddress is the host and port of /healthz and /readyz.
 	HealthAddress string
+	// ProfileAddress is the host and port of Go's profiles, which anyone may read; empty for none.
+	ProfileAddress string
 	// SilenceAfter is how long an agent may be silent before it is unreachable.
 	SilenceAfter time.Duration
 }
@@ -189,6 +191,7 @@ func newManager(config *rest.Config, delegate *access.Delegate, certificate cert
 		LeaderElectionResourceLockInterface: lock,
 		LeaderElectionReleaseOnCancel:       true,
 		RenewDeadline:                       new(renewDeadline),
+		PprofBindAddress: options.ProfileAddress,
 		HealthProbeBindAddress:              options.HealthAddress,
 		WebhookServer:                       drainingServer{webhookserver.NewServer(webhookserver.Options{Host: host, Port: port, TLSOpts: tlsOptions})},
 		Metrics: metricsserver.Options{

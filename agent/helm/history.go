@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -159,4 +160,12 @@ func (d *Delivery) forget(ctx context.Context, at v1alpha1.Location, revisions h
 		}
 	}
 	return nil
+}
+
+// Follow watches the Secrets in which Helm stores a release.
+func (*Delivery) Follow(ctx context.Context, monitor *health.Monitor, at v1alpha1.Location, changed func()) delivery.Marks {
+	return health.Follow(ctx, monitor, health.Selection{
+		Object: health.Object{APIVersion: "v1", Kind: "Secret", Namespace: at.Namespace},
+		Labels: "owner=helm,name=" + at.ReleaseName, MetadataOnly: true,
+	}, metav1.Object.GetResourceVersion, changed).Read
 }

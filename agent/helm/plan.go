@@ -25,7 +25,7 @@ import (
 // concurrentTrials bounds the objects that one plan asks the API server about at a time.
 const concurrentTrials = 8
 
-var _ delivery.Planner = (*Delivery)(nil)
+var _ delivery.Charts = (*Delivery)(nil)
 
 // Plan renders the chart as Apply would, and tries each write as a dry run.
 func (d *Delivery) Plan(ctx context.Context, step delivery.Step) (*delivery.Plan, error) {

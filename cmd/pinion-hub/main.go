@@ -36,6 +36,7 @@ func main() {
 	options.Certs.AddFlags(flags)
 	options.Agent.AddFlags(flags)
 	flags.StringVar(&options.HealthAddress, "health-address", "127.0.0.1:8081", "address of /healthz and /readyz")
+	flags.StringVar(&options.ProfileAddress, "profile-address", "", "address of /debug/pprof, with no authentication; by default none")
 	flags.DurationVar(&options.SilenceAfter, "silence-after", 3*time.Minute, "how long an agent may be silent before its cluster is unreachable")
 	command.AddCommand(cleanupCommand())
 	process.Main(command)

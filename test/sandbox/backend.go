@@ -109,7 +109,8 @@ func (s *Sandbox) startEtcd(ctx context.Context, server pki.Files) error {
 	}
 	config := embed.NewConfig()
 	config.Dir = s.dir.state("etcd")
-	config.UnsafeNoFsync = true
+	config.UnsafeNoFsync = !s.opts.ForMeasuring
+	config.QuotaBackendBytes = 8 << 30
 	config.EnableGRPCGateway = false
 	config.ListenPeerUrls = nil
 	config.ListenClientUrls = []url.URL{{Scheme: "https", Host: grpcPort.Address()}}

@@ -102,6 +102,10 @@ func (s *Sandbox) spawnComponent(c *cluster, program assets.Program, args ...str
 }
 
 func (s *Sandbox) startAPIServer(ctx context.Context, c *cluster) (*child, error) {
+	egress := s.backend.egressConfig
+	if s.opts.ForMeasuring {
+		egress = "" // it runs no chart
+	}
 	server, err := s.spawnComponent(c, assets.APIServer,
 		"--bind-address="+network.Loopback,
 		"--advertise-address="+network.Loopback,
@@ -115,7 +119,7 @@ func (s *Sandbox) startAPIServer(ctx context.Context, c *cluster) (*child, error
 		"--etcd-cafile="+s.backend.authority.Cert,
 		"--etcd-certfile="+s.backend.client.Cert,
 		"--etcd-keyfile="+s.backend.client.Key,
-		"--egress-selector-config-file="+s.backend.egressConfig,
+		"--egress-selector-config-file="+egress,
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file="+c.servingFiles.Cert,
 		"--service-account-signing-key-file="+c.servingFiles.Key,

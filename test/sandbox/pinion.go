@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/test/sandbox/internal/network"
 )
 
 const (
@@ -164,11 +165,14 @@ func (s *Sandbox) hubProgram(ctx context.Context) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.metricsPort, err = s.reservePort(); err != nil {
-		return nil, err
+	for _, port := range []**network.Port{&s.metricsPort, &s.dashboardPort, &s.profilePort} {
+		if *port, err = s.reservePort(); err != nil {
+			return nil, err
+		}
 	}
-	if s.dashboardPort, err = s.reservePort(); err != nil {
-		return nil, err
+	pace := "--silence-after=10s"
+	if s.opts.ForMeasuring {
+		pace = "--profile-address=" + s.profilePort.Address()
 	}
 	return &program{
 		file: hubProgram,
@@ -180,7 +184,7 @@ func (s *Sandbox) hubProgram(ctx context.Context) (*program, error) {
 			"--dashboard-address", s.dashboardPort.Address(),
 			"--cert-dir", certDir,
 			"--health-address", health.Address(),
-			"--silence-after", "10s",
+			pace,
 		},
 		newProbe: func(context.Context) (probe, error) { return httpProbe("http://" + health.Address() + "/readyz"), nil },
 	}, nil

@@ -2,15 +2,17 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	addonclient "open-cluster-management.io/api/client/addon/clientset/versioned/typed/addon/v1beta1"
-	clusterclient "open-cluster-management.io/api/client/cluster/clientset/versioned/typed/cluster/v1"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
@@ -23,32 +25,32 @@ func agentGroup(cluster string) string {
 	return "system:open-cluster-management:cluster:" + cluster + ":addon:" + v1alpha1.AgentName
 }
 
-// register leaves on the hub what OCM's registration of a spoke would, and enables its agent.
+// register registers a spoke, and enables its agent.
 func (s *Sandbox) register(ctx context.Context, sp *spoke) error {
-	create := metav1.CreateOptions{}
-	identity := metav1.ObjectMeta{Name: sp.name, Labels: map[string]string{clusterv1.ClusterNameLabelKey: sp.name}}
-	if _, err := s.hub.client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: identity}, create); err != nil {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(corev1.AddToScheme(scheme), clusterv1.Install(scheme)); err != nil {
 		return err
 	}
-	if err := s.enableAgent(ctx, sp); err != nil {
+	hub, err := client.New(s.hub.admin, client.Options{Scheme: scheme})
+	if err != nil {
 		return err
 	}
+	if err := Register(ctx, hub, sp.name, sp.version, clusterv1.ClientConfig{URL: sp.admin.Host, CABundle: sp.authority.Cert}); err != nil {
+		return err
+	}
+	return s.enableAgent(ctx, sp)
+}
 
-	client, err := clusterclient.NewForConfig(s.hub.admin)
-	if err != nil {
+// Register leaves on a hub what OCM's registration of a cluster would.
+func Register(ctx context.Context, hub client.Client, name, kubernetes string, servers ...clusterv1.ClientConfig) error {
+	identity := metav1.ObjectMeta{Name: name, Labels: map[string]string{clusterv1.ClusterNameLabelKey: name}}
+	managed := &clusterv1.ManagedCluster{
+		ObjectMeta: *identity.DeepCopy(), Spec: clusterv1.ManagedClusterSpec{HubAcceptsClient: true, ManagedClusterClientConfigs: servers},
+	}
+	if err := errors.Join(hub.Create(ctx, &corev1.Namespace{ObjectMeta: identity}), hub.Create(ctx, managed)); err != nil {
 		return err
 	}
-	managed, err := client.ManagedClusters().Create(ctx, &clusterv1.ManagedCluster{
-		ObjectMeta: identity,
-		Spec: clusterv1.ManagedClusterSpec{
-			HubAcceptsClient:            true,
-			ManagedClusterClientConfigs: []clusterv1.ClientConfig{{URL: sp.admin.Host, CABundle: sp.authority.Cert}},
-		},
-	}, create)
-	if err != nil {
-		return err
-	}
-	managed.Status.Version.Kubernetes = sp.version
+	managed.Status.Version.Kubernetes = kubernetes
 	for _, condition := range []metav1.Condition{
 		{Type: clusterv1.ManagedClusterConditionHubAccepted, Reason: "HubClusterAdminAccepted"},
 		{Type: clusterv1.ManagedClusterConditionJoined, Reason: "ManagedClusterJoined"},
@@ -57,8 +59,7 @@ func (s *Sandbox) register(ctx context.Context, sp *spoke) error {
 		condition.Status, condition.Message = metav1.ConditionTrue, "Set by the sandbox"
 		meta.SetStatusCondition(&managed.Status.Conditions, condition)
 	}
-	_, err = client.ManagedClusters().UpdateStatus(ctx, managed, metav1.UpdateOptions{})
-	return err
+	return hub.Status().Update(ctx, managed)
 }
 
 // enableAgent asks Pinion for an agent on a spoke. Without Pinion, it binds the agent's role itself.
@@ -71,11 +72,11 @@ func (s *Sandbox) enableAgent(ctx context.Context, sp *spoke) error {
 		}, metav1.CreateOptions{})
 		return err
 	}
-	client, err := addonclient.NewForConfig(s.hub.admin)
+	addOns, err := addonclient.NewForConfig(s.hub.admin)
 	if err != nil {
 		return err
 	}
 	addOn := &addonv1beta1.ManagedClusterAddOn{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.AgentName}}
-	_, err = client.ManagedClusterAddOns(sp.name).Create(ctx, addOn, metav1.CreateOptions{})
+	_, err = addOns.ManagedClusterAddOns(sp.name).Create(ctx, addOn, metav1.CreateOptions{})
 	return err
 }

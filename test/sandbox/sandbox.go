@@ -63,6 +63,9 @@ type Options struct {
 	WithoutPinion bool
 	// Dashboard also serves the dashboard as pinion dashboard does, at $PINION_DASHBOARD.
 	Dashboard bool
+	// ForMeasuring starts a hub alone, and as it runs in production: etcd syncs to
+	// disk, webhooks are called directly, and silence takes minutes to notice.
+	ForMeasuring bool
 	// StartOCM, if set, replaces the simulated klusterlets. It is called once
 	// the clusters are up, and before Pinion starts.
 	StartOCM func(context.Context, *Sandbox) error
@@ -93,7 +96,7 @@ type Sandbox struct {
 	spokes   []*spoke
 	programs map[string]*program // Pinion's processes, by cluster
 
-	webhookPort, metricsPort, dashboardPort *network.Port // nil without Pinion
+	webhookPort, metricsPort, dashboardPort, profilePort *network.Port // nil without Pinion
 	localDashboard                          string        // with its token; empty unless asked for
 
 	// life ends when Stop begins, and with it all that runs in this process.
@@ -114,6 +117,9 @@ func Start(ctx context.Context, opts Options) (*Sandbox, error) {
 		return nil, err
 	}
 	opts.Clusters, opts.Nodes = cmp.Or(opts.Clusters, DefaultClusters), cmp.Or(opts.Nodes, DefaultNodes)
+	if opts.ForMeasuring {
+		opts.Clusters = 0
+	}
 	if opts.Progress == nil {
 		opts.Progress = io.Discard
 	}

@@ -102,6 +102,9 @@ type Process struct {
 	err  error // set before done is closed
 }
 
+// ID returns the process's id.
+func (p *Process) ID() int { return p.cmd.Process.Pid }
+
 // Done is closed when the process has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }
 

@@ -1,0 +1,62 @@
+// Command bench times one rollout across a large fleet, and ends with one line of JSON.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+// settings are the command's flags.
+type settings struct {
+	clusters, addOns int
+	idle             time.Duration
+	binDir, profiles string
+}
+
+func main() {
+	var s settings
+	flag.IntVar(&s.clusters, "clusters", 1000, "number of clusters, up to 20,000")
+	flag.IntVar(&s.addOns, "addons", 1, "add-ons on each cluster, of which one is upgraded")
+	flag.DurationVar(&s.idle, "idle", 10*time.Second, "how long to watch the settled fleet for writes")
+	flag.StringVar(&s.binDir, "bin", "bin", "folder of Pinion's programs")
+	flag.StringVar(&s.profiles, "profiles", "", "folder for CPU profiles of the hub and the API server, which slow them a little")
+	flag.Parse()
+	log.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+	if err := run(s); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
+
+func run(s settings) error {
+	if s.clusters < 1 || s.clusters > 20_000 || s.addOns < 1 || s.clusters*s.addOns > 100_000 {
+		return fmt.Errorf("cannot run %d clusters with %d add-ons: choose 1 to 20,000 clusters, and at most 100,000 pins", s.clusters, s.addOns)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// Every wait ends, however wrong things go.
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute+s.idle+time.Duration(s.clusters*s.addOns)*time.Second/2)
+	defer cancel()
+	r, err := measure(ctx, s)
+	if err != nil {
+		return err
+	}
+	return json.NewEncoder(os.Stdout).Encode(r)
+}
+
+var began = time.Now()
+
+func progress(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "%4.0fs  %s\n", time.Since(began).Seconds(), fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,161 @@
+package scale
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	addonv1alpha1 "open-cluster-management.io/api/addon/v1alpha1"
+	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
+	clusterv1beta2 "open-cluster-management.io/api/cluster/v1beta2"
+	workv1 "open-cluster-management.io/api/work/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/agent"
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/buildinfo"
+	"github.com/pinion-fleet/pinion/test/sandbox"
+)
+
+const (
+	// writers is how many write at once, wherever this package writes in bulk.
+	writers = 16
+	// heartbeat is the agent's default.
+	heartbeat = 30 * time.Second
+)
+
+// Fleet is a hub and its simulated clusters.
+type Fleet struct {
+	*sandbox.Sandbox
+	// Client has every right. Like the hub and the agents, it has a token, which costs the API server less than a certificate.
+	Client client.WithWatch
+	// Clusters are those that have joined.
+	Clusters []string
+
+	agentsEnd context.CancelFunc
+	agents    sync.WaitGroup
+}
+
+// Start starts a hub with no clusters.
+func Start(ctx context.Context, options sandbox.Options) (_ *Fleet, err error) {
+	options.ForMeasuring = true
+	f := &Fleet{agentsEnd: func() {}}
+	if f.Sandbox, err = sandbox.Start(ctx, options); err != nil {
+		return nil, err
+	}
+	if f.Client, err = newClient(f.Config(sandbox.Hub)); err == nil {
+		var admin *rest.Config
+		if admin, err = f.Account(ctx, "fleet-admin", "cluster-admin"); err == nil {
+			f.Client, err = newClient(admin)
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.Stop())
+	}
+	return f, nil
+}
+
+// Stop ends the agents and the hub.
+func (f *Fleet) Stop() error {
+	f.agentsEnd()
+	f.agents.Wait()
+	return f.Sandbox.Stop()
+}
+
+func newClient(config *rest.Config) (client.WithWatch, error) {
+	scheme := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, v1alpha1.AddToScheme,
+		addonv1alpha1.Install, addonv1beta1.Install, clusterv1.Install, clusterv1beta1.Install, clusterv1beta2.Install, workv1.Install)
+	if err := builder.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	return client.NewWithWatch(config, client.Options{Scheme: scheme})
+}
+
+// Account creates a ServiceAccount that has a ClusterRole, and returns its credentials.
+func (f *Fleet) Account(ctx context.Context, name, role string) (*rest.Config, error) {
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name}}
+	token := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 60 * 60))}}
+	if err := errors.Join(
+		f.Client.Create(ctx, account),
+		f.Client.Create(ctx, &rbacv1.ClusterRoleBinding{
+			ObjectMeta: metav1.ObjectMeta{Name: name},
+			RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: role},
+			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: name}},
+		}),
+		f.Client.SubResource("token").Create(ctx, account, token),
+	); err != nil {
+		return nil, fmt.Errorf("create the account %s: %w", name, err)
+	}
+	config := rest.AnonymousClientConfig(f.Config(sandbox.Hub))
+	config.BearerToken, config.UserAgent = token.Status.Token, name
+	return config, nil
+}
+
+// Each does something for each number below n, sixteen at a time, until one fails.
+func Each(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(writers)
+	for i := 0; i < n && ctx.Err() == nil; i++ {
+		group.Go(func() error { return do(ctx, i) })
+	}
+	return group.Wait()
+}
+
+// Join leaves on the hub what the registration of so many clusters would. Their names begin with prefix.
+func (f *Fleet) Join(ctx context.Context, prefix string, clusters int) error {
+	f.Clusters = make([]string, clusters)
+	return Each(ctx, clusters, func(ctx context.Context, i int) error {
+		f.Clusters[i] = fmt.Sprintf("%s%05d", prefix, i)
+		return sandbox.Register(ctx, f.Client, f.Clusters[i], "v1.34.3")
+	})
+}
+
+// StartAgents gives each cluster an agent. They start one after another, so that their heartbeats are spread.
+func (f *Fleet) StartAgents(ctx context.Context) error {
+	config, err := f.Account(ctx, v1alpha1.AgentName, "pinion:agent")
+	if err != nil {
+		return err
+	}
+	hub, err := agent.NewHubClient(config)
+	if err != nil {
+		return err
+	}
+	// With no workloads to watch, it makes no request.
+	monitor, err := health.NewMonitor(&rest.Config{Host: "127.0.0.1:0"})
+	if err != nil {
+		return err
+	}
+	life, end := context.WithCancel(logr.NewContext(context.Background(), logr.Discard()))
+	f.agentsEnd = end
+	pace := time.NewTicker(min(heartbeat/time.Duration(len(f.Clusters)), 5*time.Millisecond))
+	defer pace.Stop()
+	for _, name := range f.Clusters {
+		select {
+		case <-pace.C:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+		cluster := agent.Cluster{Client: &emptyCluster{}, Monitor: monitor, Charts: &instantCharts{releases: map[v1alpha1.Location][]delivery.Installed{}}}
+		f.agents.Go(func() {
+			agent.Serve(life, cluster, hub, agent.Options{Cluster: name, Namespace: v1alpha1.DefaultNamespace, Release: v1alpha1.Version(buildinfo.Version), Heartbeat: heartbeat})
+		})
+	}
+	return nil
+}
