@@ -83,8 +83,8 @@ func (t *trip) do(ctx context.Context, errand gitops.Errand, report *gitops.Repo
 		report.LastCommit = cmp.Or(commit, report.LastCommit)
 	}
 	if err := t.readPins(ctx, credentials, report); err != nil {
-		if failed != nil && errand.Writes() {
-			// The write may have gone through, so what was known of the branch no longer holds.
+		if errand.Writes() {
+			// The write has or may have gone through, so what was known of the branch no longer holds.
 			report.Pins, t.read = nil, ""
 		}
 		return err
