@@ -39,7 +39,7 @@ func (r *run) claimOn(m *member, one move) *v1alpha1.Claim {
 		Rollout: r.rollout.Name, UID: r.rollout.UID, Wave: m.wave, To: version.Canonical(one.to), At: conditions.Time(r.now),
 		Offline: r.rollout.Spec.Mode == v1alpha1.ModeOffline,
 	}
-	if one.staged {
+	if one.staged || r.stranded(one, r.now) {
 		claim.From = one.claim.From
 	} else if one.pin != nil {
 		claim.From = version.Canonical(one.pin.Spec.DesiredVersion)

@@ -134,7 +134,7 @@ func (r *run) muster() {
 }
 
 // passedBy are the reasons for leaving a cluster out that are no failed check.
-var passedBy = []v1alpha1.Reason{v1alpha1.ReasonHeld, v1alpha1.ReasonAgentSilent, v1alpha1.ReasonNotInGit}
+var passedBy = []v1alpha1.Reason{v1alpha1.ReasonHeld, v1alpha1.ReasonAgentSilent, v1alpha1.ReasonNotInGit, v1alpha1.ReasonWaitingForRollout}
 
 // checkAll reports whether the first wave may begin. A silent cluster is checked when it is back.
 func (r *run) checkAll() bool {

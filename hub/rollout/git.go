@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -37,6 +38,22 @@ func (m move) slipped() bool {
 	return m.claim.From != m.claim.To && version.Same(m.pin.Spec.DesiredVersion, m.claim.To) && m.pin.Current() && status.StartedAt != nil
 }
 
+// stranded reports whether a rollout through Git meets a pin that waits for a
+// turn from another, which has ended or was deleted. Only that claim holds it.
+func (s snapshot) stranded(m move, now time.Time) bool {
+	return s.rollout.Spec.Git != nil && m.claim != nil && m.claim.UID != s.rollout.UID &&
+		!s.earlier.Has(m.claim.UID) && !s.later.Has(m.claim.UID) && policy.Unreleased(m.pin, now) != nil
+}
+
+// adopt makes ordinary claims of those that someone has let start with a retry, so that they can be undone.
+func (r *run) adopt(m *member) {
+	for _, one := range m.claimed {
+		if one.claim.Stage != "" && len(m.moves) == 0 && policy.Unreleased(one.pin, r.now) == nil {
+			r.restage(one, "")
+		}
+	}
+}
+
 func (m move) key() manifest.Key { return manifest.Key{Cluster: m.pin.Namespace, AddOn: m.addOn} }
 
 // inGit reports whether the branch has a move's pin at a version.
@@ -66,7 +83,7 @@ func (r *run) hearFromGit() bool {
 }
 
 // unwritable says why a cluster's versions cannot be changed in the place where this rollout changes them.
-func (s snapshot) unwritable(m *member) *policy.Refusal {
+func (s snapshot) unwritable(m *member, now time.Time) *policy.Refusal {
 	spec := &s.rollout.Spec
 	for _, one := range m.moves {
 		if one.pin == nil || (spec.Git == nil && spec.Force) {
@@ -78,6 +95,11 @@ func (s snapshot) unwritable(m *member) *policy.Refusal {
 			}
 			continue
 		}
+		// A claim holds one version, so a claim for another would let this one start.
+		if s.stranded(one, now) && !version.Same(one.claim.To, one.to) {
+			return policy.Refuse(v1alpha1.ReasonWaitingForRollout, "AddOnRollout %s left %s waiting at %s. Put %s back in Git, or roll out %[3]s first",
+				one.claim.Rollout, one.addOn, one.claim.To, one.claim.From)
+		}
 		// What a rollout that has stopped finds in Git is its own withdrawal.
 		if s.git.Pins == nil || (one.staged && s.rollout.Status.Outcome != "") {
 			continue
@@ -87,6 +109,8 @@ func (s snapshot) unwritable(m *member) *policy.Refusal {
 			return policy.Refuse(v1alpha1.ReasonNotInGit, "no file under %q has its pin of %s%s", policy.GitPath(spec.Git), one.addOn, s.unread())
 		case kept.Problem != "":
 			return policy.Refuse(v1alpha1.ReasonNotInGit, "%s:%d: %s", kept.File, kept.Line, kept.Problem)
+		case one.staged && one.claim.Stage == v1alpha1.ClaimWithdrawn && s.inGit(one, one.claim.From):
+			return policy.Refuse(v1alpha1.ReasonSuperseded, "its change of %s was left out or taken back, and Git has %s", one.addOn, one.claim.From)
 		case one.staged && s.overtaken(one):
 			return policy.Refuse(v1alpha1.ReasonSuperseded, "someone else has edited the pin of %s, in Git or on the hub", one.addOn)
 		}
@@ -116,16 +140,26 @@ func (r *run) leaveOutOfPullRequests() {
 	}
 	for i := range r.all {
 		m := &r.all[i]
-		if m.standing != waiting || r.status.Waves[m.wave].PullRequest == nil {
+		if m.standing != waiting {
 			continue
 		}
-		pr := r.status.Waves[m.wave].PullRequest
-		if slices.ContainsFunc(m.moves, func(one move) bool {
+		// What a reviewer took out of one wave is not proposed again with the next.
+		if claim := m.stagedClaim(); claim != nil && claim.Stage == v1alpha1.ClaimProposed && claim.Wave >= 0 && claim.Wave < m.wave &&
+			r.status.Waves[claim.Wave].PullRequest != nil && slices.ContainsFunc(m.moves, func(one move) bool { return !r.inGit(one, one.to) }) {
+			m.wave = claim.Wave
+			m.set(leftOut, notMovedBy(r.status.Waves[m.wave].PullRequest))
+			continue
+		}
+		if pr := r.status.Waves[m.wave].PullRequest; pr != nil && slices.ContainsFunc(m.moves, func(one move) bool {
 			return !one.staged || (pr.State == v1alpha1.PullRequestMerged && !r.inGit(one, one.to))
 		}) {
-			m.set(leftOut, policy.Refuse(v1alpha1.ReasonNotInGit, "its wave's pull request does not move it: %s", pr.URL))
+			m.set(leftOut, notMovedBy(pr))
 		}
 	}
+}
+
+func notMovedBy(pr *v1alpha1.PullRequest) *policy.Refusal {
+	return policy.Refuse(v1alpha1.ReasonNotInGit, "its wave's pull request does not move it: %s", pr.URL)
 }
 
 // behindGit says how the branch has a change for a cluster that the hub has yet to get, or returns "".

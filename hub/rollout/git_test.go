@@ -229,6 +229,51 @@ func TestAPullRequestAndItsRolloutEndTogether(t *testing.T) {
 	g.then(t, "Finished Completed Partial; git c0; free; c1 Superseded", func() {}, dropOne, g.merge, g.apply, g.ends(v1alpha1.StateSucceeded, 0))
 }
 
+// replace deletes the rollout, and creates another.
+func (g *gitWorld) replace(change func(*v1alpha1.AddOnRolloutSpec)) func() {
+	return func() {
+		g.rollout.Name, g.rollout.UID, g.rollout.Status = "next", "next", v1alpha1.AddOnRolloutStatus{}
+		change(&g.rollout.Spec)
+	}
+}
+
+func TestWhatADeletedRolloutLeftWaitingDoesNotStartAtOnce(t *testing.T) {
+	merged := func() *gitWorld {
+		g := newGitWorld(3, true, singly(named("all"), 0))
+		g.then(t, "Running RollingOut; git c0 c1 c2; free c0", func() {}, g.merge, g.apply)
+		g.run(0, v1alpha1.StateSucceeded)
+		return g
+	}
+	g := merged()
+	g.then(t, "Running RollingOut; git c0 c1 c2; free c1", g.replace(func(*v1alpha1.AddOnRolloutSpec) {}))
+	g.then(t, "Running RollingOut; git c0 c1 c2; free c2", g.ends(v1alpha1.StateSucceeded, 1))
+	if from := g.pin(1).Claim().From; from != "1.0.0" {
+		t.Errorf("an undo would go back to %s", from)
+	}
+
+	g = merged()
+	g.then(t, "Running WaitingForMerge; git c0 c1 c2; free; c1 WaitingForRollout; c2 WaitingForRollout",
+		g.replace(func(spec *v1alpha1.AddOnRolloutSpec) { spec.Targets[0].Version = "1.2.0" }))
+}
+
+func TestWhatAReviewerTookOutIsNotProposedAgain(t *testing.T) {
+	g := newGitWorld(3, true, named("canary", "c0", "c1"), named("rest"))
+	dropOne := func() { g.proposed["pinion/run-run/wave-1"] = g.proposed["pinion/run-run/wave-1"][:1] }
+	g.then(t, "Running WaitingForMerge; git c0; free; c1 NotInGit", func() {}, dropOne, g.merge, g.apply, g.ends(v1alpha1.StateSucceeded, 0))
+	g.then(t, "Running RollingOut; git c0 c2; free c2; c1 NotInGit", g.merge, g.apply)
+	g.then(t, "Finished Completed Partial; git c0 c2; free; c1 Superseded", g.ends(v1alpha1.StateSucceeded, 2))
+	if got := g.rollout.Status.LeftOut[0].Message; !strings.HasSuffix(got, "Git has 1.0.0") {
+		t.Errorf("nobody has edited its pin, but it says: %s", got)
+	}
+}
+
+func TestAnUndoIncludesAClusterThatWentAheadOfItsTurn(t *testing.T) {
+	g := newGitWorld(2, true, singly(named("all"), 0))
+	retry := func() { g.pin(1).Spec.Retry = "now"; g.pin(1).Generation++; g.run(1, v1alpha1.StateInProgress) }
+	g.then(t, "Finished Completed Success; git c0 c1; free", func() {}, g.merge, g.apply, retry, g.ends(v1alpha1.StateSucceeded, 0, 1))
+	g.then(t, "Running WaitingForGit; git; free", g.replace(func(spec *v1alpha1.AddOnRolloutSpec) { spec.Undo = "run" }), g.merge)
+}
+
 func TestARolloutOnTheHubStopsAtAnOwnedPinUnlessForced(t *testing.T) {
 	for force, want := range map[bool]string{false: "Finished OwnedByGitOps Failure;; c1 OwnedByGitOps", true: "Running RollingOut ; c0 c1"} {
 		w := newWorld(2)

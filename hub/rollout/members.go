@@ -250,7 +250,7 @@ func (s snapshot) screen(m *member, now time.Time) {
 	}
 	if m.silent && s.rollout.Spec.Unreachable == v1alpha1.UnreachableSkip {
 		m.set(leftOut, policy.Refuse(v1alpha1.ReasonAgentSilent, "its agent is silent"))
-	} else if refusal := s.unwritable(m); refusal != nil {
+	} else if refusal := s.unwritable(m, now); refusal != nil {
 		m.set(leftOut, refusal)
 	} else if refusal := s.verdict(m).refusal; refusal != nil {
 		m.set(leftOut, refusal)

@@ -65,6 +65,7 @@ func (r *run) runWave() bool {
 	}
 
 	for i := range r.all {
+		r.adopt(&r.all[i])
 		if m := &r.all[i]; len(m.claimed) > 0 && len(m.moves) > 0 && m.standing == inProgress && !r.taken(m) {
 			r.admit(m, false)
 		}
