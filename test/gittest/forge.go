@@ -233,15 +233,27 @@ func (f *Forge) list(w http.ResponseWriter, r *http.Request, p paging, match fun
 			total++
 		}
 	}
-	if total <= page*size {
-		return items, 0
-	}
-	link := func(page int, relation string) string {
+	var (
+		links []string
+		next  int
+	)
+	link := func(page int, relation string) {
 		query.Set("page", strconv.Itoa(page))
-		return fmt.Sprintf("<%s%s?%s>; rel=%q", f.APIURL, r.URL.EscapedPath(), query.Encode(), relation)
+		links = append(links, fmt.Sprintf("<%s%s?%s>; rel=%q", f.APIURL, r.URL.EscapedPath(), query.Encode(), relation))
 	}
-	w.Header().Set("Link", link(page+1, "next")+","+link((total+size-1)/size, "last"))
-	return items, page + 1
+	if page > 1 {
+		link(page-1, "prev")
+		link(1, "first")
+	}
+	if total > page*size {
+		next = page + 1
+		link(next, "next")
+		link((total+size-1)/size, "last")
+	}
+	if len(links) > 0 {
+		w.Header().Set("Link", strings.Join(links, ", "))
+	}
+	return items, next
 }
 
 func reply[T object | []object](w http.ResponseWriter, status int, body T) {
