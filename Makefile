@@ -53,8 +53,9 @@ test-ocm: ## Run beside real OCM: its programs in OCM_BIN, its manifests in OCM_
 	OCM_BIN='$(abspath $(OCM_BIN))' OCM_MANIFESTS='$(abspath $(OCM_MANIFESTS))' go test -count=1 -timeout 20m ./test/ocm/...
 
 .PHONY: bench
-bench: build ## Time a rollout across CLUSTERS (1000) with ADDONS (1) each; PROFILES names a folder for profiles
-	go run ./test/scale/bench $(if $(CLUSTERS),-clusters '$(CLUSTERS)') $(if $(ADDONS),-addons '$(ADDONS)') $(if $(PROFILES),-profiles '$(PROFILES)')
+bench: build ## Time a rollout across CLUSTERS (1000) with ADDONS (1) each; with OCM_BIN and OCM_MANIFESTS, against stock OCM
+	go run ./test/scale/bench $(if $(CLUSTERS),-clusters '$(CLUSTERS)') $(if $(ADDONS),-addons '$(ADDONS)') $(if $(PROFILES),-profiles '$(PROFILES)') \
+		$(if $(OCM_BIN),-ocm-bin '$(abspath $(OCM_BIN))' -ocm-manifests '$(abspath $(OCM_MANIFESTS))')
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Type-check and lint all code

@@ -96,11 +96,11 @@ func reportOnCheck(order *v1alpha1.AddOnOrder, checked *v1alpha1.Checked, obstac
 	switch {
 	case obstacle != nil:
 		status.Waiting = &v1alpha1.Waiting{Attempt: order.Spec.Attempt, Reason: obstacle.Reason, Message: message.Cap(obstacle.Message)}
-		write.Summarize(conditions.Waiting(obstacle.Reason), obstacle.Reason, "")
+		write.SummarizeBriefly(conditions.Waiting(obstacle.Reason), obstacle.Reason)
 	case checked.Blocking > 0:
-		write.Summarize(conditions.Stalled, v1alpha1.ReasonChecksFailed, "")
+		write.SummarizeBriefly(conditions.Stalled, v1alpha1.ReasonChecksFailed)
 	default:
-		write.Summarize(conditions.Ready, v1alpha1.ReasonChecksPassed, "")
+		write.SummarizeBriefly(conditions.Ready, v1alpha1.ReasonChecksPassed)
 	}
 	return status
 }

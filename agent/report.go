@@ -44,12 +44,12 @@ func reportOn(order *v1alpha1.AddOnOrder, v view, waiting *v1alpha1.Waiting, now
 	write := conditions.For(&status.Observed, order.Generation, now)
 	switch {
 	case waiting != nil:
-		write.Summarize(conditions.Waiting(waiting.Reason), waiting.Reason, "")
+		write.SummarizeBriefly(conditions.Waiting(waiting.Reason), waiting.Reason)
 	case v.record.Started(order.Spec.Attempt):
 		attempt := status.Attempts[0]
-		write.Summarize(conditions.Of(attempt.State, attempt.Reason, attempt.Recovery), attempt.Reason, "")
+		write.SummarizeBriefly(conditions.Of(attempt.State, attempt.Reason, attempt.Recovery), attempt.Reason)
 	default:
-		write.Summarize(conditions.Reconciling, v1alpha1.ReasonWaitingForAgent, "")
+		write.SummarizeBriefly(conditions.Reconciling, v1alpha1.ReasonWaitingForAgent)
 	}
 	return *status.DeepCopy()
 }

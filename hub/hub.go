@@ -191,7 +191,7 @@ func newManager(config *rest.Config, delegate *access.Delegate, certificate cert
 		LeaderElectionResourceLockInterface: lock,
 		LeaderElectionReleaseOnCancel:       true,
 		RenewDeadline:                       new(renewDeadline),
-		PprofBindAddress: options.ProfileAddress,
+		PprofBindAddress:                    options.ProfileAddress,
 		HealthProbeBindAddress:              options.HealthAddress,
 		WebhookServer:                       drainingServer{webhookserver.NewServer(webhookserver.Options{Host: host, Port: port, TLSOpts: tlsOptions})},
 		Metrics: metricsserver.Options{

@@ -10,6 +10,9 @@ import (
 // ClaimAnnotation holds, as JSON, the Claim of the last rollout that edited a pin.
 const ClaimAnnotation = GroupName + "/rollout"
 
+// RolloutRequester comes before a rollout's name where it stands for who asked.
+const RolloutRequester = "AddOnRollout "
+
 // Claim is what a rollout notes on a pin, in the same write that edits it. It
 // is all the state that a rollout has about that cluster, and a stored format.
 // +kubebuilder:object:generate=false

@@ -179,8 +179,8 @@ type Observed struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// conditions always include Ready (the spec is met), Reconciling (work goes
-	// on unaided) and Stalled (a person must act). A pin also has Available (the
+	// conditions include Ready (the spec is met), Reconciling (work goes on unaided)
+	// and Stalled (a person must act); an order has those two only while true. A pin also has Available (the
 	// add-on is healthy right now) and Reachable (the hub hears from the agent).
 	// +optional
 	// +listType=map

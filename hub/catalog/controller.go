@@ -20,25 +20,26 @@ import (
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
-// batch is how long changes gather before they are counted, so that a wave of
-// reports costs a few counts and writes and not one each.
-const batch = 200 * time.Millisecond
-
 type reconciler struct {
 	client      client.Client
+	live        client.Reader
 	discoveries *discovery.Reports
+	// pace makes a wave of reports cost a few counts and writes, and not one each.
+	pace     requeue.Pace
+	catalogs index.Fresh[v1alpha1.AddOnCatalog, *v1alpha1.AddOnCatalog]
 }
 
 // Setup adds the catalog controller to the manager.
 func Setup(mgr manager.Manager, discoveries *discovery.Reports) error {
+	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), discoveries: discoveries}
 	return builder.ControllerManagedBy(mgr).
 		Named("catalog").
-		For(&v1alpha1.AddOnCatalog{}).
+		For(&v1alpha1.AddOnCatalog{}, builder.WithPredicates(requeue.Edited)).
 		Watches(&v1alpha1.AddOnRelease{}, requeue.AddOnAfter(0)).
-		Watches(&v1alpha1.AddOnPin{}, requeue.AddOnAfter(batch)).
+		Watches(&v1alpha1.AddOnPin{}, requeue.AddOnAt(r.pace.Delay)).
 		Watches(&v1alpha1.AddOnRollout{}, autoupgrade.Targets()).
 		WatchesRawSource(discoveries.Changes()).
-		Complete(requeue.OnRace(&reconciler{client: mgr.GetClient(), discoveries: discoveries}))
+		Complete(requeue.OnRace(r))
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
@@ -50,7 +51,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	catalog, err := index.Find[v1alpha1.AddOnCatalog](ctx, r.client, req.NamespacedName)
+	r.pace.Worked(len(pins))
+	catalog, err := r.catalogs.Find(ctx, r.client, r.live, req.NamespacedName)
 	if err != nil || (catalog == nil && len(releases)+len(pins) == 0) {
 		return reconcile.Result{}, err
 	}
@@ -75,5 +77,6 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if err := r.client.Status().Update(ctx, catalog); err != nil {
 		return reconcile.Result{}, fmt.Errorf("write the catalog's status: %w", err)
 	}
+	r.catalogs.Wrote(catalog)
 	return reconcile.Result{}, nil
 }

@@ -40,6 +40,7 @@ type reconciler struct {
 	agents    *presence.Tracker
 	schedules *schedule.Book
 	events    events.EventRecorder
+	drafts    drafts
 	pins      index.Fresh[v1alpha1.AddOnPin, *v1alpha1.AddOnPin]
 	orders    index.Fresh[v1alpha1.AddOnOrder, *v1alpha1.AddOnOrder]
 }
@@ -90,10 +91,16 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	case err != nil:
 		return reconcile.Result{}, err
 	case s.pin == nil:
+		r.drafts.drop(req.NamespacedName)
 		return reconcile.Result{}, r.dropOrder(ctx, s.order)
 	}
+	stored := s.pin
+	s.pin = r.drafts.applied(stored)
+	for i := range s.neighbours {
+		s.neighbours[i].Pin = r.drafts.applied(s.neighbours[i].Pin)
+	}
 	p := decide(s, time.Now())
-	if err := r.apply(ctx, s, p); err != nil || p.wake.IsZero() {
+	if err := r.apply(ctx, stored, s.order, &p); err != nil || p.wake.IsZero() {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: max(time.Until(p.wake), time.Millisecond)}, nil
@@ -154,16 +161,22 @@ func (r *reconciler) clusterGone(ctx context.Context, pin *v1alpha1.AddOnPin) (b
 	return namespace == nil || namespace.DeletionTimestamp != nil, err
 }
 
-func (r *reconciler) apply(ctx context.Context, s snapshot, p plan) error {
+// apply carries out a plan, and brings its wake forward if that leaves the status for later.
+func (r *reconciler) apply(ctx context.Context, pin *v1alpha1.AddOnPin, order *v1alpha1.AddOnOrder, p *plan) error {
 	if p.order != nil {
-		if err := r.writeOrder(ctx, s.pin, s.order, *p.order); err != nil {
+		if err := r.writeOrder(ctx, pin, order, *p.order); err != nil {
 			return err
 		}
 	}
-	if err := r.writeStatus(ctx, s.pin, p.status); err != nil {
-		return err
+	if due := r.drafts.hold(pin, p.status, time.Now()); due.IsZero() {
+		if err := r.writeStatus(ctx, pin, p.status); err != nil {
+			return err
+		}
+		r.drafts.drop(client.ObjectKeyFromObject(pin))
+	} else if p.wake.IsZero() || due.Before(p.wake) {
+		p.wake = due
 	}
-	return r.setFinalizer(ctx, s.pin, p.finalizer)
+	return r.setFinalizer(ctx, pin, p.finalizer)
 }
 
 func (r *reconciler) writeStatus(ctx context.Context, pin *v1alpha1.AddOnPin, status v1alpha1.AddOnPinStatus) error {
@@ -210,7 +223,8 @@ func (r *reconciler) writeOrder(ctx context.Context, pin *v1alpha1.AddOnPin, ord
 		order = &v1alpha1.AddOnOrder{ObjectMeta: metav1.ObjectMeta{Namespace: pin.Namespace, Name: pin.Name, OwnerReferences: owners}, Spec: spec}
 		err = r.client.Create(ctx, order)
 	case !equality.Semantic.DeepEqual(order.Spec, spec) || !metav1.IsControlledBy(order, pin):
-		order.Spec, order.OwnerReferences = spec, owners
+		// One empty entry ends the tracking of fields, which would double the order's size. Its two writers need none.
+		order.Spec, order.OwnerReferences, order.ManagedFields = spec, owners, []metav1.ManagedFieldsEntry{{}}
 		err = r.client.Update(ctx, order)
 	default:
 		return nil

@@ -2,6 +2,7 @@ package pin
 
 import (
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -17,7 +18,7 @@ type notice struct {
 
 // noticesFor returns the Events that a change of status deserves: outcomes, and
 // whatever needs a person. Progress is in the status alone, as an Event is a
-// write too.
+// write too, and so is a rollout's success, of which the rollout is the record.
 func noticesFor(before, after *v1alpha1.AddOnPinStatus) []notice {
 	var notices []notice
 	add := func(good bool, reason, text string) {
@@ -31,6 +32,7 @@ func noticesFor(before, after *v1alpha1.AddOnPinStatus) []notice {
 	sameRequest := latestAttempt(before) == latestAttempt(after)
 	switch {
 	case sameRequest && before.State == after.State && before.Reason == after.Reason:
+	case after.State == v1alpha1.StateSucceeded && len(after.History) > 0 && strings.HasPrefix(after.History[0].RequestedBy, v1alpha1.RolloutRequester):
 	case after.State.Final():
 		add(after.State == v1alpha1.StateSucceeded, string(after.Operation)+string(after.State), after.Message)
 	case after.State == v1alpha1.StatePending && after.Reason.NeedsPerson():

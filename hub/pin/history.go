@@ -27,7 +27,7 @@ func updateHistory(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.
 	if order != nil && order.Pin.UID == s.pin.UID && (len(status.History) == 0 || status.History[0].Attempt != order.Attempt.Request()) {
 		requester := s.pin.Annotations[v1alpha1.RequestedByAnnotation]
 		if claim := s.claim(); claim != nil {
-			requester = "AddOnRollout " + claim.Rollout
+			requester = v1alpha1.RolloutRequester + claim.Rollout
 		}
 		if order.Repair {
 			requester = driftRequester

@@ -19,15 +19,8 @@ import (
 // on the cluster move at the same time. It asks nothing about timing.
 func Preview(ctx context.Context, cache client.Reader, pin *v1alpha1.AddOnPin, together map[string]v1alpha1.Version) (*v1alpha1.AddOnOrderSpec, *policy.Refusal, error) {
 	key := client.ObjectKeyFromObject(pin)
-	s := snapshot{pin: pin}
-	var err error
-	if s.order, err = index.Find[v1alpha1.AddOnOrder](ctx, cache, key); err != nil {
-		return nil, nil, err
-	}
-	if s.offer, err = index.Offer(ctx, cache, key.Name); err != nil {
-		return nil, nil, err
-	}
-	if s.kubernetes, s.catalog, err = index.Surroundings(ctx, cache, key); err != nil {
+	s, err := unsaved(ctx, cache, pin)
+	if err != nil {
 		return nil, nil, err
 	}
 	if s.neighbours, err = neighboursAfter(ctx, cache, key, together); err != nil {
@@ -45,6 +38,33 @@ func Preview(ctx context.Context, cache client.Reader, pin *v1alpha1.AddOnPin, t
 	order.Target, order.Pin = targetOf(&pin.Spec, release), v1alpha1.PinIdentity{UID: pin.UID, Generation: pin.Generation + 1}
 	to := destination(order)
 	return order, cmp.Or(s.neighbours.Unmet(release, order.Waive), s.neighbours.Broken(pin.Name, to, order.Waive)), nil
+}
+
+// Refusal says why admission would refuse a pin's new version, or returns nil.
+func Refusal(ctx context.Context, cache client.Reader, pin *v1alpha1.AddOnPin) (*policy.Refusal, error) {
+	s, err := unsaved(ctx, cache, pin)
+	if err != nil {
+		return nil, err
+	}
+	release, refusal := s.offer.Choose(policy.Move{To: pin.Spec.DesiredVersion, Current: s.currentVersion()})
+	if refusal == nil {
+		_, refusal = s.offer.Route(s.journey(), release)
+	}
+	return refusal, nil
+}
+
+// unsaved reads what the path of a pin that has not been saved depends on.
+func unsaved(ctx context.Context, cache client.Reader, pin *v1alpha1.AddOnPin) (s snapshot, err error) {
+	key := client.ObjectKeyFromObject(pin)
+	s.pin = pin
+	if s.order, err = index.Find[v1alpha1.AddOnOrder](ctx, cache, key); err != nil {
+		return s, err
+	}
+	if s.offer, err = index.Offer(ctx, cache, key.Name); err != nil {
+		return s, err
+	}
+	s.kubernetes, s.catalog, err = index.Surroundings(ctx, cache, key)
+	return s, err
 }
 
 // neighboursAfter returns a pin's neighbours as they will be, at rest, once they have moved.

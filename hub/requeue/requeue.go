@@ -4,6 +4,7 @@ package requeue
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/pinion-fleet/pinion/hub/index"
@@ -33,12 +35,35 @@ func OnRace(r reconcile.Reconciler) reconcile.Reconciler {
 	})
 }
 
+// Edited passes all but a change of status, which is a controller's own doing.
+var Edited = predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, predicate.LabelChangedPredicate{})
+
+// Pace is how long changes gather before work that spans the fleet is done again:
+// longer in a larger fleet, so that this work keeps a small share of the hub's time.
+// The zero value is ready, and safe for concurrent use.
+type Pace struct {
+	pins atomic.Int64
+}
+
+// Worked takes note of how many pins the work has just covered.
+func (p *Pace) Worked(pins int) { p.pins.Store(int64(pins)) }
+
+// Delay is 200 ms for up to 500 pins, and 4 s for 10,000.
+func (p *Pace) Delay() time.Duration {
+	return max(200*time.Millisecond, time.Duration(p.pins.Load())*400*time.Microsecond)
+}
+
 // AddOnAfter queues the add-on that a changed object is about, after a delay
 // in which further changes join it.
 func AddOnAfter(delay time.Duration) handler.EventHandler {
+	return AddOnAt(func() time.Duration { return delay })
+}
+
+// AddOnAt is AddOnAfter with a delay that varies.
+func AddOnAt(delay func() time.Duration) handler.EventHandler {
 	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 	add := func(q queue, o client.Object) {
-		q.AddAfter(reconcile.Request{NamespacedName: client.ObjectKey{Name: index.AddOnOf(o)}}, delay)
+		q.AddAfter(reconcile.Request{NamespacedName: client.ObjectKey{Name: index.AddOnOf(o)}}, delay())
 	}
 	return handler.Funcs{
 		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { add(q, e.Object) },

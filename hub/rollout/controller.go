@@ -1,18 +1,13 @@
 package rollout
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -29,12 +24,9 @@ import (
 	"github.com/pinion-fleet/pinion/hub/requeue"
 	"github.com/pinion-fleet/pinion/hub/schedule"
 	"github.com/pinion-fleet/pinion/internal/gitops"
-	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
 const (
-	// batch is how long reports gather before a decision, so that each costs only a place in a queue.
-	batch = 200 * time.Millisecond
 	// recheck is how soon a running rollout notices what is not watched: labels, Placements, schedules, silence.
 	recheck = 5 * time.Second
 	// writers is how many clusters are written to at once.
@@ -56,6 +48,7 @@ type reconciler struct {
 	// verdicts holds each running rollout's final verdicts. They can be worked out again.
 	verdicts map[string]verdicts
 
+	pace    requeue.Pace
 	running sync.Map // the names of the rollouts that have not finished
 }
 
@@ -85,7 +78,7 @@ func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *schedule.Bo
 	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 	wake := func(q queue) {
 		for name := range r.running.Range {
-			q.AddAfter(reconcile.Request{NamespacedName: client.ObjectKey{Name: name.(string)}}, batch)
+			q.AddAfter(reconcile.Request{NamespacedName: client.ObjectKey{Name: name.(string)}}, r.pace.Delay())
 		}
 	}
 	reports := handler.Funcs{
@@ -94,7 +87,7 @@ func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *schedule.Bo
 	}
 	return builder.ControllerManagedBy(mgr).
 		Named("rollout").
-		For(&v1alpha1.AddOnRollout{}).
+		For(&v1alpha1.AddOnRollout{}, builder.WithPredicates(requeue.Edited)).
 		Watches(&v1alpha1.AddOnPin{}, reports).
 		Watches(&v1alpha1.AddOnOrder{}, reports).
 		WatchesRawSource(source.Channel(couriers.Returns(), &handler.EnqueueRequestForObject{})).
@@ -128,11 +121,15 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 	s.outlook = outlook
 	p := decide(s, now)
+	r.pace.Worked(len(s.clusters) * len(rollout.Spec.Targets))
 	if outlook.err != nil {
 		return reconcile.Result{}, outlook.err
 	}
-	if err := r.writeStatus(ctx, rollout, p.status); err != nil || p.status.State == v1alpha1.RolloutFinished {
+	if err := r.writeStatus(ctx, rollout, p.status); err != nil {
 		return reconcile.Result{}, err
+	}
+	if p.status.State == v1alpha1.RolloutFinished {
+		return reconcile.Result{RequeueAfter: time.Millisecond}, nil // to clear up
 	}
 	if rollout.Spec.Git != nil && p.status.TriggeredAt != nil {
 		p.wake = sooner(p.wake, r.couriers.Send(ctx, rollout, p.errand))
@@ -172,74 +169,4 @@ func (r *reconciler) writeStatus(ctx context.Context, rollout *v1alpha1.AddOnRol
 
 func (r *reconciler) ask(ctx context.Context, orders []*v1alpha1.AddOnOrder) error {
 	return each(orders, func(order *v1alpha1.AddOnOrder) error { return client.IgnoreAlreadyExists(r.client.Create(ctx, order)) })
-}
-
-// edit writes each cluster's pins in order of priority, under their optimistic
-// locks. A cluster whose edit admission refuses is left out for that reason.
-func (r *reconciler) edit(ctx context.Context, rollout *v1alpha1.AddOnRollout, edits []edit) error {
-	byCluster := map[string][]edit{}
-	for _, e := range edits {
-		key := client.ObjectKeyFromObject(cmp.Or(e.after, e.before))
-		byCluster[key.Namespace], r.written[key] = append(byCluster[key.Namespace], e), ""
-	}
-	var mu sync.Mutex // guards r.written and r.verdicts
-	return each(slices.Collect(maps.Values(byCluster)), func(edits []edit) error {
-		slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Compare(r.priority(ctx, a), r.priority(ctx, b)) })
-		for _, e := range edits {
-			key, err := client.ObjectKeyFromObject(cmp.Or(e.after, e.before)), r.write(ctx, e)
-			mu.Lock()
-			if apierrors.IsInvalid(err) {
-				r.verdicts[rollout.Name].byCluster[key.Namespace] = verdict{refusal: policy.Refuse(v1alpha1.ReasonChecksFailed, "%v", err)}
-			} else if err == nil && e.after != nil {
-				r.written[key] = e.after.ResourceVersion
-			}
-			mu.Unlock()
-			if err != nil {
-				return fmt.Errorf("edit the pin %s: %w", key, err)
-			}
-		}
-		mu.Lock()
-		defer mu.Unlock()
-		// This verdict is asked for only if the claims vanish, as they do with a deleted pin.
-		final, last := r.verdicts[rollout.Name].byCluster, edits[0]
-		switch cluster := cmp.Or(last.after, last.before).Namespace; {
-		case last.after == nil || last.after.Claim() == nil:
-			delete(final, cluster)
-		case last.after.Claim().Stage == "":
-			final[cluster] = verdict{refusal: policy.Refuse(v1alpha1.ReasonSuperseded, "someone else has deleted or taken over the pin")}
-		case last.before.Claim() != nil && last.before.Claim().UID == rollout.UID && last.before.Claim().Stage == "":
-			delete(final, cluster) // its turn was taken back
-		}
-		return nil
-	})
-}
-
-func (r *reconciler) priority(ctx context.Context, e edit) int32 {
-	pin := cmp.Or(e.after, e.before)
-	offer, _ := index.Offer(ctx, r.client, pin.Name) // without it, the order of the targets stands
-	if release := offer.Release(pin.Spec.DesiredVersion); release != nil && release.Spec.Priority != nil {
-		return *release.Spec.Priority
-	}
-	return v1alpha1.DefaultPriority
-}
-
-func (r *reconciler) write(ctx context.Context, e edit) error {
-	switch {
-	case e.before == nil:
-		return r.client.Create(ctx, e.after)
-	case e.after == nil:
-		return r.client.Delete(ctx, e.before.DeepCopy(), client.Preconditions{ResourceVersion: &e.before.ResourceVersion})
-	default:
-		return r.client.Patch(ctx, e.after, client.MergeFromWithOptions(e.before, client.MergeFromWithOptimisticLock{}))
-	}
-}
-
-// each does something to every item, several at a time, and returns the first error.
-func each[T any](items []T, do func(T) error) error {
-	var group errgroup.Group
-	group.SetLimit(writers)
-	for _, item := range items {
-		group.Go(func() error { return do(item) })
-	}
-	return group.Wait()
 }

@@ -4,6 +4,7 @@
 package conditions
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -72,6 +73,15 @@ func (w Writer) Summarize(phase Phase, reason v1alpha1.Reason, text string) {
 	w.Set(v1alpha1.ConditionReady, ready, reason, text)
 	w.setIf(v1alpha1.ConditionReconciling, phase == Reconciling, reason, text)
 	w.setIf(v1alpha1.ConditionStalled, phase == Stalled, reason, text)
+}
+
+// SummarizeBriefly is Summarize without Reconciling and Stalled while they are false, which
+// kstatus reads alike. It is for objects that are written often and read by programs.
+func (w Writer) SummarizeBriefly(phase Phase, reason v1alpha1.Reason) {
+	w.Summarize(phase, reason, "")
+	w.status.Conditions = slices.DeleteFunc(w.status.Conditions, func(c metav1.Condition) bool {
+		return c.Type != v1alpha1.ConditionReady && c.Status == metav1.ConditionFalse
+	})
 }
 
 func (w Writer) setIf(kind string, holds bool, reason v1alpha1.Reason, text string) {

@@ -7,20 +7,11 @@ import (
 	"testing"
 
 	"github.com/go-logr/logr"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
-	addonv1alpha1 "open-cluster-management.io/api/addon/v1alpha1"
-	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
-	clusterv1 "open-cluster-management.io/api/cluster/v1"
-	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
-	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/test/sandbox"
 	"github.com/pinion-fleet/pinion/test/sandbox/sandboxtest"
 )
@@ -60,10 +51,7 @@ func hub() client.WithWatch { return clients()[sandbox.Hub] }
 func spoke(name string) client.WithWatch { return clients()[name] }
 
 func newClient(config *rest.Config) client.WithWatch {
-	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, v1alpha1.AddToScheme, addonv1alpha1.Install, addonv1beta1.Install, clusterv1.Install, clusterv1beta1.Install, workv1.Install)
-	utilruntime.Must(builder.AddToScheme(scheme))
-	c, err := client.NewWithWatch(config, client.Options{Scheme: scheme})
+	c, err := sandbox.NewClient(config)
 	utilruntime.Must(err)
 	return c
 }

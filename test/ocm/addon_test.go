@@ -147,7 +147,7 @@ type site struct {
 
 func (a addOn) on(cluster string) site { return site{a, cluster} }
 
-func (s site) spoke() client.WithWatch { return fleet.clients[s.cluster] }
+func (s site) spoke() client.WithWatch { return fleet.Clients[s.cluster] }
 
 func (s site) meta() metav1.ObjectMeta { return named(s.cluster, s.name) }
 

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/test/sandbox"
 )
 
 // Every test's agent was deployed by the real klusterlet, and uses the credentials that it got.
@@ -17,7 +18,7 @@ func TestKlusterletRegistersTheAgent(t *testing.T) {
 	needOCM(t)
 	equal(t, "the agent's pin", addOn{t, v1alpha1.AgentName}.on(edge).status(ended).State, v1alpha1.StateSucceeded)
 
-	agent, err := newClient(fleet.AgentHubConfig(edge))
+	agent, err := sandbox.NewClient(fleet.AgentHubConfig(edge))
 	must(t, err)
 	var self authenticationv1.SelfSubjectReview
 	must(t, agent.Create(t.Context(), &self))

@@ -3,7 +3,6 @@
 package ocm
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -12,16 +11,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/pinion-fleet/pinion/test/internal/ocmbed"
 	"github.com/pinion-fleet/pinion/test/sandbox"
-)
-
-const (
-	// patience bounds every wait. Only a failing test uses it up.
-	patience     = 90 * time.Second
-	pollInterval = 100 * time.Millisecond
 )
 
 func needOCM(t *testing.T) {
@@ -31,22 +24,11 @@ func needOCM(t *testing.T) {
 	}
 }
 
-func hub() client.WithWatch { return fleet.clients[sandbox.Hub] }
-
-// poll waits until check passes, and otherwise returns its last error.
-func poll(ctx context.Context, check func() error) (last error) {
-	if wait.PollUntilContextTimeout(ctx, pollInterval, patience, true, func(context.Context) (bool, error) {
-		last = check()
-		return last == nil, nil
-	}) != nil {
-		return fmt.Errorf("after %s: %w", patience, last)
-	}
-	return nil
-}
+func hub() client.WithWatch { return fleet.Clients[sandbox.Hub] }
 
 func eventually(t *testing.T, check func() error) {
 	t.Helper()
-	must(t, poll(t.Context(), check))
+	must(t, ocmbed.Poll(t.Context(), check))
 }
 
 func must(t *testing.T, err error) {

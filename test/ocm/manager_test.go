@@ -23,7 +23,7 @@ func TestUpgradingAManagerMovesNoCluster(t *testing.T) {
 		data, err := os.ReadFile(filepath.Join(exampleDir, "versions", version+".yaml"))
 		must(t, err)
 		must(t, os.WriteFile(filepath.Join(versions, version+".yaml"), data, 0o600))
-		stop, err = fleet.spawn(exampleManager, filepath.Join(binDir, exampleManager), "--kubeconfig", fleet.hubKubeconfig, "--versions", versions)
+		stop, err = fleet.Spawn(exampleManager, filepath.Join(binDir, exampleManager), "--kubeconfig", fleet.HubKubeconfig, "--versions", versions)
 		must(t, err)
 		t.Cleanup(stop)
 		return stop

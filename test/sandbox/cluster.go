@@ -30,6 +30,7 @@ type cluster struct {
 	authority *pki.Authority
 	admin     *rest.Config
 	client    kubernetes.Interface
+	server *child // the API server
 
 	// Files for its own components.
 	authorityFiles pki.Files

@@ -11,3 +11,6 @@ func (s *Sandbox) ProcessID(name string) (int, error) {
 
 // ProfileURL returns where pinion-hub serves Go's profiles, in a sandbox that is for measuring.
 func (s *Sandbox) ProfileURL() string { return "http://" + s.profilePort.Address() + "/debug/pprof" }
+
+// APIServerID returns the process id of the hub's API server.
+func (s *Sandbox) APIServerID() int { return s.hub.server.ID() }

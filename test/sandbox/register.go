@@ -8,7 +8,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	addonclient "open-cluster-management.io/api/client/addon/clientset/versioned/typed/addon/v1beta1"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
@@ -27,11 +26,7 @@ func agentGroup(cluster string) string {
 
 // register registers a spoke, and enables its agent.
 func (s *Sandbox) register(ctx context.Context, sp *spoke) error {
-	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), clusterv1.Install(scheme)); err != nil {
-		return err
-	}
-	hub, err := client.New(s.hub.admin, client.Options{Scheme: scheme})
+	hub, err := NewClient(s.hub.admin)
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ func Release(addOn string, v v1alpha1.Version) *v1alpha1.AddOnRelease {
 	}}
 }
 
-// Rollout returns one that takes every cluster to a version in a single wave, and installs where it must.
+// Rollout returns one that takes every cluster to a version in a single wave.
 func Rollout(addOn string, v v1alpha1.Version) *v1alpha1.AddOnRollout {
 	return &v1alpha1.AddOnRollout{ObjectMeta: metav1.ObjectMeta{Name: version.ObjectName(addOn, v)}, Spec: v1alpha1.AddOnRolloutSpec{
 		Targets:         []v1alpha1.RolloutTarget{{AddOn: addOn, Version: v}},
@@ -33,11 +33,8 @@ func Rollout(addOn string, v v1alpha1.Version) *v1alpha1.AddOnRollout {
 	}}
 }
 
-// Install publishes a version of an add-on, pins it on every cluster, and waits until they all run it.
+// Install pins a version on every cluster, and waits until they all run it.
 func (f *Fleet) Install(ctx context.Context, addOn string, v v1alpha1.Version) error {
-	if err := f.Client.Create(ctx, Release(addOn, v)); err != nil {
-		return err
-	}
 	if err := Each(ctx, len(f.Clusters), func(ctx context.Context, i int) error {
 		return f.Client.Create(ctx, &v1alpha1.AddOnPin{
 			ObjectMeta: metav1.ObjectMeta{Namespace: f.Clusters[i], Name: addOn}, Spec: v1alpha1.AddOnPinSpec{DesiredVersion: v},

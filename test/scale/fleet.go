@@ -12,17 +12,8 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
-	addonv1alpha1 "open-cluster-management.io/api/addon/v1alpha1"
-	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
-	clusterv1 "open-cluster-management.io/api/cluster/v1"
-	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
-	clusterv1beta2 "open-cluster-management.io/api/cluster/v1beta2"
-	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/agent"
@@ -48,44 +39,44 @@ type Fleet struct {
 	// Clusters are those that have joined.
 	Clusters []string
 
-	agentsEnd context.CancelFunc
-	agents    sync.WaitGroup
+	admin *rest.Config
+	// life ends with Stop, and with it the agents.
+	life   context.Context
+	end    context.CancelFunc
+	agents sync.WaitGroup
 }
 
-// Start starts a hub with no clusters.
-func Start(ctx context.Context, options sandbox.Options) (_ *Fleet, err error) {
+// Start starts a hub with no clusters. beside, which may be nil, starts what is to
+// run there before Pinion does, and is given Client's credentials.
+func Start(ctx context.Context, options sandbox.Options, beside func(context.Context, *rest.Config) error) (*Fleet, error) {
+	f := &Fleet{}
+	f.life, f.end = context.WithCancel(logr.NewContext(context.Background(), logr.Discard()))
 	options.ForMeasuring = true
-	f := &Fleet{agentsEnd: func() {}}
-	if f.Sandbox, err = sandbox.Start(ctx, options); err != nil {
-		return nil, err
-	}
-	if f.Client, err = newClient(f.Config(sandbox.Hub)); err == nil {
-		var admin *rest.Config
-		if admin, err = f.Account(ctx, "fleet-admin", "cluster-admin"); err == nil {
-			f.Client, err = newClient(admin)
+	options.StartOCM = func(ctx context.Context, s *sandbox.Sandbox) (err error) {
+		f.Sandbox = s
+		if f.Client, err = sandbox.NewClient(s.Config(sandbox.Hub)); err != nil {
+			return err
 		}
+		if f.admin, err = f.Account(ctx, "fleet-admin", "cluster-admin"); err != nil {
+			return err
+		}
+		if f.Client, err = sandbox.NewClient(f.admin); err != nil || beside == nil {
+			return err
+		}
+		return beside(ctx, f.admin)
 	}
-	if err != nil {
-		return nil, errors.Join(err, f.Stop())
+	if _, err := sandbox.Start(ctx, options); err != nil {
+		f.end()
+		return nil, err
 	}
 	return f, nil
 }
 
 // Stop ends the agents and the hub.
 func (f *Fleet) Stop() error {
-	f.agentsEnd()
+	f.end()
 	f.agents.Wait()
 	return f.Sandbox.Stop()
-}
-
-func newClient(config *rest.Config) (client.WithWatch, error) {
-	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, v1alpha1.AddToScheme,
-		addonv1alpha1.Install, addonv1beta1.Install, clusterv1.Install, clusterv1beta1.Install, clusterv1beta2.Install, workv1.Install)
-	if err := builder.AddToScheme(scheme); err != nil {
-		return nil, err
-	}
-	return client.NewWithWatch(config, client.Options{Scheme: scheme})
 }
 
 // Account creates a ServiceAccount that has a ClusterRole, and returns its credentials.
@@ -142,8 +133,6 @@ func (f *Fleet) StartAgents(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	life, end := context.WithCancel(logr.NewContext(context.Background(), logr.Discard()))
-	f.agentsEnd = end
 	pace := time.NewTicker(min(heartbeat/time.Duration(len(f.Clusters)), 5*time.Millisecond))
 	defer pace.Stop()
 	for _, name := range f.Clusters {
@@ -154,7 +143,7 @@ func (f *Fleet) StartAgents(ctx context.Context) error {
 		}
 		cluster := agent.Cluster{Client: &emptyCluster{}, Monitor: monitor, Charts: &instantCharts{releases: map[v1alpha1.Location][]delivery.Installed{}}}
 		f.agents.Go(func() {
-			agent.Serve(life, cluster, hub, agent.Options{Cluster: name, Namespace: v1alpha1.DefaultNamespace, Release: v1alpha1.Version(buildinfo.Version), Heartbeat: heartbeat})
+			agent.Serve(f.life, cluster, hub, agent.Options{Cluster: name, Namespace: v1alpha1.DefaultNamespace, Release: v1alpha1.Version(buildinfo.Version), Heartbeat: heartbeat})
 		})
 	}
 	return nil

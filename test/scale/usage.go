@@ -3,6 +3,7 @@ package scale
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/prometheus/procfs"
 
@@ -34,4 +35,28 @@ func (f *Fleet) HubUsage() (Usage, error) {
 		return Usage{}, err
 	}
 	return UsageOf(pid)
+}
+
+// CPU is the seconds that each process has used.
+type CPU struct {
+	APIServer, Hub float64
+	// Rest is this process: etcd, the agents, and whatever measures.
+	Rest float64
+}
+
+// CPU returns what has been used so far. The hub's is zero if there is none.
+func (f *Fleet) CPU() (CPU, error) {
+	server, serverErr := UsageOf(f.APIServerID())
+	own, ownErr := UsageOf(os.Getpid())
+	hub, _ := f.HubUsage()
+	return CPU{APIServer: server.CPUSeconds, Hub: hub.CPUSeconds, Rest: own.CPUSeconds}, errors.Join(serverErr, ownErr)
+}
+
+// Since returns what was used after an earlier reading.
+func (c CPU) Since(earlier CPU) CPU {
+	return CPU{APIServer: c.APIServer - earlier.APIServer, Hub: c.Hub - earlier.Hub, Rest: c.Rest - earlier.Rest}
+}
+
+func (c CPU) String() string {
+	return fmt.Sprintf("CPU seconds: API server %.1f, pinion-hub %.1f, etcd and the rest %.1f", c.APIServer, c.Hub, c.Rest)
 }

@@ -284,8 +284,8 @@ spec:
                 type: string
               conditions:
                 description: |-
-                  conditions always include Ready (the spec is met), Reconciling (work goes
-                  on unaided) and Stalled (a person must act). A pin also has Available (the
+                  conditions include Ready (the spec is met), Reconciling (work goes on unaided)
+                  and Stalled (a person must act); an order has those two only while true. A pin also has Available (the
                   add-on is healthy right now) and Reachable (the hub hears from the agent).
                 items:
                   description: Condition contains details for one aspect of the current

@@ -54,3 +54,18 @@ annotations:
   cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/pinion-hub
 {{- end }}
 {{- end }}
+
+{{/* Which writes to pins the webhooks see. */}}
+{{- define "pinion.pinConditions" -}}
+# The hub's own edits have passed the same rules a moment before, and a rollout makes thousands.
+- name: not-the-hubs-edit
+  expression: >-
+    request.operation != 'UPDATE' || request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:pinion-hub'
+# Finalizers can be edited, and owners removed, while the hub is down.
+- name: request-changes
+  expression: >-
+    request.operation != 'UPDATE' || object.?spec != oldObject.?spec ||
+    object.metadata.?annotations != oldObject.metadata.?annotations ||
+    object.metadata.?labels != oldObject.metadata.?labels ||
+    object.metadata.?ownerReferences.orValue([]).exists(owner, !(owner in oldObject.metadata.?ownerReferences.orValue([])))
+{{- end }}

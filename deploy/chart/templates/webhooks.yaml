@@ -13,14 +13,7 @@ webhooks:
     apiVersions: [v1alpha1]
     resources: [addonpins]
     operations: [CREATE, UPDATE]
-  # Finalizers can be edited, and owners removed, while the hub is down.
-  matchConditions:
-  - name: request-changes
-    expression: >-
-      request.operation != 'UPDATE' || object.?spec != oldObject.?spec ||
-      object.metadata.?annotations != oldObject.metadata.?annotations ||
-      object.metadata.?labels != oldObject.metadata.?labels ||
-      object.metadata.?ownerReferences.orValue([]).exists(owner, !(owner in oldObject.metadata.?ownerReferences.orValue([])))
+  matchConditions: {{- include "pinion.pinConditions" . | nindent 2 }}
 - name: addonreleases.lifecycle.open-cluster-management.io
   admissionReviewVersions: [v1]
   sideEffects: None
@@ -87,14 +80,7 @@ webhooks:
     apiVersions: [v1alpha1]
     resources: [addonpins]
     operations: [CREATE, UPDATE]
-  # Finalizers can be edited, and owners removed, while the hub is down.
-  matchConditions:
-  - name: request-changes
-    expression: >-
-      request.operation != 'UPDATE' || object.?spec != oldObject.?spec ||
-      object.metadata.?annotations != oldObject.metadata.?annotations ||
-      object.metadata.?labels != oldObject.metadata.?labels ||
-      object.metadata.?ownerReferences.orValue([]).exists(owner, !(owner in oldObject.metadata.?ownerReferences.orValue([])))
+  matchConditions: {{- include "pinion.pinConditions" . | nindent 2 }}
 - name: addonreleases.lifecycle.open-cluster-management.io
   admissionReviewVersions: [v1]
   sideEffects: None

@@ -1,19 +1,25 @@
+//go:build linux
+
 // Command bench times one rollout across a large fleet, and ends with one line of JSON.
 package main
 
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/pinion-fleet/pinion/test/internal/ocmbed"
 )
 
 // settings are the command's flags.
@@ -21,7 +27,11 @@ type settings struct {
 	clusters, addOns int
 	idle             time.Duration
 	binDir, profiles string
+	ocm              ocmbed.Source
 }
+
+// isolatedVariable is set for the run inside the network namespace.
+const isolatedVariable = "PINION_BENCH_ISOLATED"
 
 func main() {
 	var s settings
@@ -30,25 +40,50 @@ func main() {
 	flag.DurationVar(&s.idle, "idle", 10*time.Second, "how long to watch the settled fleet for writes")
 	flag.StringVar(&s.binDir, "bin", "bin", "folder of Pinion's programs")
 	flag.StringVar(&s.profiles, "profiles", "", "folder for CPU profiles of the hub and the API server, which slow them a little")
+	flag.StringVar(&s.ocm.Bin, "ocm-bin", "", "absolute path of OCM's built programs, to compare with stock OCM")
+	flag.StringVar(&s.ocm.Manifests, "ocm-manifests", "", "absolute path of the manifests folder in OCM's source")
 	flag.Parse()
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
-	if err := run(s); err != nil {
-		fmt.Fprintln(os.Stderr, "error:", err)
-		os.Exit(1)
+	code, err := 0, s.check()
+	switch {
+	case err != nil:
+	case s.ocm.Bin == "":
+		err = run(s)
+	case os.Getenv(isolatedVariable) == "":
+		code, err = ocmbed.Isolate(context.Background(), isolatedVariable+"=true")
+	default:
+		if err = ocmbed.RaiseLoopback(); err == nil {
+			err = run(s)
+		}
 	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		code = 1
+	}
+	os.Exit(code)
 }
 
-func run(s settings) error {
+func (s settings) check() error {
+	if s.ocm != (ocmbed.Source{}) && (!filepath.IsAbs(s.ocm.Bin) || !filepath.IsAbs(s.ocm.Manifests)) {
+		return errors.New("to compare with OCM, give both its programs and its manifests, as absolute paths")
+	}
 	if s.clusters < 1 || s.clusters > 20_000 || s.addOns < 1 || s.clusters*s.addOns > 100_000 {
 		return fmt.Errorf("cannot run %d clusters with %d add-ons: choose 1 to 20,000 clusters, and at most 100,000 pins", s.clusters, s.addOns)
 	}
+	return nil
+}
+
+func run(s settings) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// Every wait ends, however wrong things go.
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute+s.idle+time.Duration(s.clusters*s.addOns)*time.Second/2)
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute+s.idle+time.Duration(s.clusters*s.addOns)*3*time.Second)
 	defer cancel()
 	r, err := measure(ctx, s)
+	if err == nil && s.ocm.Bin != "" {
+		r.OCM, err = compare(ctx, s)
+	}
 	if err != nil {
 		return err
 	}

@@ -1,3 +1,5 @@
+//go:build linux
+
 package main
 
 import (
@@ -6,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"time"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -18,12 +19,8 @@ import (
 type result struct {
 	Clusters int `json:"clusters"`
 	AddOns   int `json:"addOns"`
-	// Seconds runs from the rollout's creation until the catalog counts every cluster as succeeded.
-	Seconds      figure `json:"seconds"`
+	timing
 	FloorSeconds figure `json:"floorSeconds"`
-	// WritesPerCluster goes on counting until the fleet has settled, and includes the conflicts.
-	WritesPerCluster    figure `json:"writesPerCluster"`
-	ConflictsPerCluster figure `json:"conflictsPerCluster"`
 	// HubPeakMiB is over the hub's whole life, the install included.
 	HubPeakMiB    figure `json:"hubPeakMiB"`
 	HubCPUSeconds figure `json:"hubCPUSeconds"`
@@ -31,6 +28,8 @@ type result struct {
 	// RestartSeconds runs from a SIGKILL until the hub is ready. RestartWrites are those until the idle time after that has passed.
 	RestartSeconds figure `json:"restartSeconds"`
 	RestartWrites  int    `json:"restartWrites"`
+	// OCM is present if its programs were given.
+	OCM *comparison `json:"ocm,omitempty"`
 }
 
 // figure is printed to three decimals at most.
@@ -42,22 +41,35 @@ func (f figure) MarshalJSON() ([]byte, error) {
 
 const upgraded = "addon-0"
 
+// timing is what one upgrade of the fleet took.
+type timing struct {
+	Seconds figure `json:"seconds"`
+	// WritesPerCluster goes on counting until the fleet has settled, and includes the conflicts.
+	WritesPerCluster    figure `json:"writesPerCluster"`
+	ConflictsPerCluster figure `json:"conflictsPerCluster"`
+
+	writes int
+	cpu    scale.CPU
+}
+
 func measure(ctx context.Context, s settings) (r result, err error) {
 	r = result{Clusters: s.clusters, AddOns: s.addOns}
-	fleet, err := scale.Start(ctx, sandbox.Options{BinDir: s.binDir, Progress: os.Stderr})
+	fleet, err := scale.Start(ctx, sandbox.Options{BinDir: s.binDir}, nil)
 	if err != nil {
 		return r, err
 	}
 	defer func() { err = errors.Join(err, fleet.Stop()) }()
-	if err := populate(ctx, fleet, s); err != nil {
+	if r.timing, err = upgradeCharts(ctx, fleet, s); err != nil {
 		return r, err
 	}
-	writes, err := r.timeRollout(ctx, fleet, s)
+	used, err := fleet.HubUsage()
 	if err != nil {
 		return r, err
 	}
-	progress("Timing %d writes to a small custom resource", writes)
-	floor, err := fleet.Floor(ctx, writes)
+	r.HubPeakMiB, r.HubCPUSeconds = figure(used.PeakMiB), figure(r.cpu.Hub)
+
+	progress("Timing %d writes to a small custom resource", r.writes)
+	floor, err := fleet.Floor(ctx, r.writes)
 	if err != nil {
 		return r, err
 	}
@@ -65,58 +77,75 @@ func measure(ctx context.Context, s settings) (r result, err error) {
 	return r, r.watchAtRest(ctx, fleet, s)
 }
 
-func populate(ctx context.Context, fleet *scale.Fleet, s settings) error {
-	progress("Joining %d clusters, and starting their agents", s.clusters)
-	if err := fleet.Join(ctx, "edge-", s.clusters); err != nil {
-		return err
+func join(ctx context.Context, fleet *scale.Fleet, s settings) error {
+	progress("Joining %d clusters", s.clusters)
+	return fleet.Join(ctx, "edge-", s.clusters)
+}
+
+// upgradeCharts fills a fleet with add-ons that the agents deliver, and times a rollout of the first.
+func upgradeCharts(ctx context.Context, fleet *scale.Fleet, s settings) (timing, error) {
+	if err := join(ctx, fleet, s); err != nil {
+		return timing{}, err
 	}
-	if err := fleet.StartAgents(ctx); err != nil {
-		return err
+	if err := errors.Join(fleet.StartAgents(ctx), fleet.Client.Create(ctx, scale.Release(upgraded, "1.1.0"))); err != nil {
+		return timing{}, err
 	}
 	for i := range s.addOns {
 		progress("Installing add-on %d of %d", i+1, s.addOns)
-		if err := fleet.Install(ctx, fmt.Sprint("addon-", i), "1.0.0"); err != nil {
-			return err
+		addOn := fmt.Sprint("addon-", i)
+		if err := fleet.Client.Create(ctx, scale.Release(addOn, "1.0.0")); err != nil {
+			return timing{}, err
+		}
+		if err := fleet.Install(ctx, addOn, "1.0.0"); err != nil {
+			return timing{}, err
 		}
 	}
-	return fleet.Client.Create(ctx, scale.Release(upgraded, "1.1.0"))
+	return timeRollout(ctx, fleet, s)
 }
 
-// timeRollout returns the number of writes that it took.
-func (r *result) timeRollout(ctx context.Context, fleet *scale.Fleet, s settings) (int, error) {
+// timeRollout runs from the rollout's creation until the catalog counts every cluster as succeeded.
+func timeRollout(ctx context.Context, fleet *scale.Fleet, s settings) (timing, error) {
+	rollout := scale.Rollout(upgraded, "1.1.0")
+	return timeUpgrade(ctx, fleet, s, func() error {
+		if err := fleet.Client.Create(ctx, rollout); err != nil {
+			return err
+		}
+		return fleet.AwaitVersion(ctx, upgraded, "1.1.0")
+	}, func() error {
+		return scale.Await(ctx, fleet.Client, rollout.Name, func(r *v1alpha1.AddOnRollout) bool { return r.Status.Outcome == v1alpha1.OutcomeSuccess })
+	})
+}
+
+// timeUpgrade times upgrade on a settled fleet. Writes are counted until ended has returned and the fleet has settled again.
+func timeUpgrade(ctx context.Context, fleet *scale.Fleet, s settings, upgrade, ended func() error) (t timing, err error) {
 	before, err := fleet.Settle(ctx)
 	if err != nil {
-		return 0, err
+		return t, err
 	}
-	idle, err := fleet.HubUsage()
+	idle, err := fleet.CPU()
 	if err != nil {
-		return 0, err
+		return t, err
 	}
-	progress("Rolling out")
-	profiled := profile(ctx, fleet, s)
-	rollout, began := scale.Rollout(upgraded, "1.1.0"), time.Now()
-	if err := fleet.Client.Create(ctx, rollout); err != nil {
-		return 0, err
+	progress("Upgrading")
+	profiled, began := profile(ctx, fleet, s), time.Now()
+	if err := upgrade(); err != nil {
+		return t, err
 	}
-	if err := fleet.AwaitVersion(ctx, upgraded, "1.1.0"); err != nil {
-		return 0, err
-	}
-	r.Seconds = figure(time.Since(began).Seconds())
-
-	if err := scale.Await(ctx, fleet.Client, rollout.Name, func(r *v1alpha1.AddOnRollout) bool { return r.Status.Outcome == v1alpha1.OutcomeSuccess }); err != nil {
-		return 0, err
+	t.Seconds = figure(time.Since(began).Seconds())
+	used, err := fleet.CPU()
+	if err = errors.Join(err, ended()); err != nil {
+		return t, err
 	}
 	after, err := fleet.Settle(ctx)
 	if err != nil {
-		return 0, err
+		return t, err
 	}
-	used, err := fleet.HubUsage()
 	writes := after.Since(before)
 	all, conflicts := writes.Sum()
-	r.WritesPerCluster, r.ConflictsPerCluster = figure(all)/figure(s.clusters), figure(conflicts)/figure(s.clusters)
-	r.HubPeakMiB, r.HubCPUSeconds = figure(used.PeakMiB), figure(used.CPUSeconds-idle.CPUSeconds)
-	progress("That took %.1f s, and these writes:\n%s", r.Seconds, writes)
-	return all, errors.Join(err, profiled())
+	t.writes, t.cpu = all, used.Since(idle)
+	t.WritesPerCluster, t.ConflictsPerCluster = figure(all)/figure(s.clusters), figure(conflicts)/figure(s.clusters)
+	progress("That took %.1f s. %s\n%s", t.Seconds, t.cpu, writes)
+	return t, profiled()
 }
 
 func (r *result) watchAtRest(ctx context.Context, fleet *scale.Fleet, s settings) error {

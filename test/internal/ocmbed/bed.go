@@ -1,6 +1,6 @@
 //go:build linux
 
-package ocm
+package ocmbed
 
 import (
 	"context"
@@ -14,26 +14,23 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
+	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/cert"
-	addonv1alpha1 "open-cluster-management.io/api/addon/v1alpha1"
-	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
-	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/test/sandbox"
 )
 
@@ -45,35 +42,46 @@ const (
 	// Every port is free in a new network namespace, and the sandbox takes higher ones.
 	conversionPort = 9443
 	firstPort      = 8443
+
+	patience = 2 * time.Minute
 )
 
-// bed is a sandbox with OCM's own processes in it.
-type bed struct {
+// Source is where OCM is. Both paths are absolute.
+type Source struct {
+	// Bin holds its built programs, and Manifests is the folder of that name in its source.
+	Bin, Manifests string
+}
+
+// Bed is OCM's own processes, in a sandbox.
+type Bed struct {
+	Source
+	// Folder takes their logs and credentials.
+	Folder string
+
+	// The rest is set when they start.
 	*sandbox.Sandbox
-	dir           string
-	clients       map[string]client.WithWatch
-	hubKubeconfig string
+	Clients       map[string]client.WithWatch
+	HubKubeconfig string
 	listeners     int
 
 	mu    sync.Mutex // guards stops
 	stops []func()
 }
 
-func (b *bed) start(ctx context.Context, options sandbox.Options) error {
-	options.StartOCM = b.startOCM
-	_, err := sandbox.Start(ctx, options)
-	return err
-}
-
-func (b *bed) startOCM(ctx context.Context, s *sandbox.Sandbox) (err error) {
-	b.Sandbox, b.clients = s, map[string]client.WithWatch{}
+// Start is a sandbox's StartOCM. It starts OCM's hub, and a klusterlet on each spoke.
+func (b *Bed) Start(ctx context.Context, s *sandbox.Sandbox) (err error) {
+	b.Sandbox, b.Clients = s, map[string]client.WithWatch{}
 	for _, name := range append(b.Clusters(), sandbox.Hub) {
-		if b.clients[name], err = newClient(b.Config(name)); err != nil {
+		if b.Clients[name], err = sandbox.NewClient(b.Config(name)); err != nil {
 			return err
 		}
 	}
-	if err := b.startHub(ctx); err != nil {
+	if err := b.StartHub(ctx, b.Config(sandbox.Hub)); err != nil {
 		return fmt.Errorf("start OCM's hub: %w", err)
+	}
+	if err := b.control("registration", "registration", b.HubKubeconfig, hubNamespace, "controller",
+		"--feature-gates=ManagedClusterAutoApproval=true", "--auto-approved-csr-users=system:serviceaccount:"+hubNamespace+":"+bootstrapName); err != nil {
+		return err
 	}
 	bootstrap, err := b.bootstrapKubeconfig(ctx)
 	if err != nil {
@@ -85,55 +93,56 @@ func (b *bed) startOCM(ctx context.Context, s *sandbox.Sandbox) (err error) {
 		}
 	}
 	for _, name := range b.Clusters() {
-		if err := poll(ctx, func() error { return b.joined(ctx, name) }); err != nil {
+		if err := Poll(ctx, func() error { return b.joined(ctx, name) }); err != nil {
 			return fmt.Errorf("wait for %s to join: %w", name, err)
 		}
 	}
 	return nil
 }
 
-func (b *bed) stop() error {
+// StopOCM ends OCM's processes, and leaves the sandbox.
+func (b *Bed) StopOCM() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, stop := range b.stops {
 		stop()
 	}
-	if b.Sandbox == nil {
-		return nil
-	}
-	return b.Stop()
 }
 
-func (b *bed) startHub(ctx context.Context) (err error) {
-	if b.hubKubeconfig, err = b.saveKubeconfig(sandbox.Hub, b.Config(sandbox.Hub)); err != nil {
+// StartHub starts what delivers add-ons: the conversion webhook, the add-on manager
+// with the given flags, and the Placements' controller.
+func (b *Bed) StartHub(ctx context.Context, config *rest.Config, managerFlags ...string) (err error) {
+	if b.HubKubeconfig, err = b.saveKubeconfig(sandbox.Hub, config); err != nil {
+		return err
+	}
+	hub, err := sandbox.NewClient(config)
+	if err != nil {
 		return err
 	}
 	conversion, err := b.startConversion(ctx)
 	if err != nil {
 		return err
 	}
-	if err := b.install(ctx, sandbox.Hub, "cluster-manager/hub/crds", conversion, hubNamespace); err != nil {
+	if err := b.install(ctx, hub, "cluster-manager/hub/crds", conversion, hubNamespace); err != nil {
 		return err
 	}
 	return errors.Join(
-		b.control("registration", "registration", b.hubKubeconfig, hubNamespace, "controller",
-			"--feature-gates=ManagedClusterAutoApproval=true", "--auto-approved-csr-users=system:serviceaccount:"+hubNamespace+":"+bootstrapName),
-		b.control("addon-manager", "addon", b.hubKubeconfig, hubNamespace, "manager"),
-		b.control("placement", "placement", b.hubKubeconfig, hubNamespace, "controller"),
+		b.control("addon-manager", "addon", b.HubKubeconfig, hubNamespace, append([]string{"manager"}, managerFlags...)...),
+		b.control("placement", "placement", b.HubKubeconfig, hubNamespace, "controller"),
 	)
 }
 
 // startConversion starts the webhook that serves the add-on kinds in two versions.
-func (b *bed) startConversion(ctx context.Context) (*apiextensionsv1.WebhookClientConfig, error) {
+func (b *Bed) startConversion(ctx context.Context) (*apiextensionsv1.WebhookClientConfig, error) {
 	chain, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.WriteFile(filepath.Join(b.dir, "tls.crt"), chain, 0o600), os.WriteFile(filepath.Join(b.dir, "tls.key"), key, 0o600)); err != nil {
+	if err := errors.Join(os.WriteFile(filepath.Join(b.Folder, "tls.crt"), chain, 0o600), os.WriteFile(filepath.Join(b.Folder, "tls.key"), key, 0o600)); err != nil {
 		return nil, err
 	}
-	if _, err := b.spawn("conversion", filepath.Join(ocmBin, "addon"),
-		"webhook-server", "--port="+strconv.Itoa(conversionPort), "--certdir="+b.dir, "--metrics-port=0", "--health-probe-port=0"); err != nil {
+	if _, err := b.Spawn("conversion", filepath.Join(b.Bin, "addon"),
+		"webhook-server", "--port="+strconv.Itoa(conversionPort), "--certdir="+b.Folder, "--metrics-port=0", "--health-probe-port=0"); err != nil {
 		return nil, err
 	}
 	roots, err := cert.NewPoolFromBytes(chain)
@@ -141,7 +150,7 @@ func (b *bed) startConversion(ctx context.Context) (*apiextensionsv1.WebhookClie
 		return nil, err
 	}
 	address := "127.0.0.1:" + strconv.Itoa(conversionPort)
-	return &apiextensionsv1.WebhookClientConfig{URL: new("https://" + address + "/convert"), CABundle: chain}, poll(ctx, func() error {
+	return &apiextensionsv1.WebhookClientConfig{URL: new("https://" + address + "/convert"), CABundle: chain}, Poll(ctx, func() error {
 		connection, err := (&tls.Dialer{Config: &tls.Config{RootCAs: roots}}).DialContext(ctx, "tcp", address)
 		if err != nil {
 			return err
@@ -154,14 +163,13 @@ func (b *bed) startConversion(ctx context.Context) (*apiextensionsv1.WebhookClie
 var placeholder = regexp.MustCompile(`(?m)^.*\{\{ \..*$`)
 
 // install gives a cluster namespaces, and a folder of OCM's CRDs in place of the sandbox's.
-func (b *bed) install(ctx context.Context, cluster, folder string, conversion *apiextensionsv1.WebhookClientConfig, namespaces ...string) error {
-	c := b.clients[cluster]
+func (b *Bed) install(ctx context.Context, c client.Client, folder string, conversion *apiextensionsv1.WebhookClientConfig, namespaces ...string) error {
 	for _, name := range namespaces {
 		if err := c.Create(ctx, &corev1.Namespace{ObjectMeta: named("", name)}); client.IgnoreAlreadyExists(err) != nil {
 			return err
 		}
 	}
-	files, err := filepath.Glob(filepath.Join(ocmManifests, folder, "*.open-cluster-management.io_*.crd.yaml"))
+	files, err := filepath.Glob(filepath.Join(b.Manifests, folder, "*.open-cluster-management.io_*.crd.yaml"))
 	if err != nil || len(files) == 0 {
 		return errors.Join(fmt.Errorf("OCM_MANIFESTS has no CRDs in %s: give the manifests folder of OCM's source", folder), err)
 	}
@@ -177,7 +185,7 @@ func (b *bed) install(ctx context.Context, cluster, folder string, conversion *a
 		if crd.Spec.Conversion != nil && crd.Spec.Conversion.Webhook != nil {
 			crd.Spec.Conversion.Webhook.ClientConfig = conversion
 		}
-		if err := poll(ctx, func() error { return replaceCRD(ctx, c, &crd) }); err != nil {
+		if err := Poll(ctx, func() error { return replaceCRD(ctx, c, &crd) }); err != nil {
 			return fmt.Errorf("install %s: %w", crd.Name, err)
 		}
 	}
@@ -196,8 +204,8 @@ func replaceCRD(ctx context.Context, c client.Client, crd *apiextensionsv1.Custo
 }
 
 // bootstrapKubeconfig returns the credentials with which a klusterlet asks to join.
-func (b *bed) bootstrapKubeconfig(ctx context.Context) (string, error) {
-	c, account := b.clients[sandbox.Hub], &corev1.ServiceAccount{ObjectMeta: named(hubNamespace, bootstrapName)}
+func (b *Bed) bootstrapKubeconfig(ctx context.Context) (string, error) {
+	c, account := b.Clients[sandbox.Hub], &corev1.ServiceAccount{ObjectMeta: named(hubNamespace, bootstrapName)}
 	var token authenticationv1.TokenRequest
 	if err := errors.Join(
 		c.Create(ctx, account),
@@ -220,15 +228,15 @@ func (b *bed) bootstrapKubeconfig(ctx context.Context) (string, error) {
 	return b.saveKubeconfig(bootstrapName, config)
 }
 
-func (b *bed) startKlusterlet(ctx context.Context, name, bootstrap string) error {
-	if err := b.install(ctx, name, "klusterlet/managed", nil, agentNamespace, agentNamespace+"-addon"); err != nil {
+func (b *Bed) startKlusterlet(ctx context.Context, name, bootstrap string) error {
+	if err := b.install(ctx, b.Clients[name], "klusterlet/managed", nil, agentNamespace, agentNamespace+"-addon"); err != nil {
 		return err
 	}
 	kubeconfig, err := b.saveKubeconfig(name, b.Config(name))
 	if err != nil {
 		return err
 	}
-	dir := filepath.Join(b.dir, name)
+	dir := filepath.Join(b.Folder, name)
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}
@@ -238,9 +246,9 @@ func (b *bed) startKlusterlet(ctx context.Context, name, bootstrap string) error
 }
 
 // joined returns nil once the klusterlet itself has called its cluster available.
-func (b *bed) joined(ctx context.Context, name string) error {
+func (b *Bed) joined(ctx context.Context, name string) error {
 	var cluster clusterv1.ManagedCluster
-	if err := b.clients[sandbox.Hub].Get(ctx, client.ObjectKey{Name: name}, &cluster); err != nil {
+	if err := b.Clients[sandbox.Hub].Get(ctx, client.ObjectKey{Name: name}, &cluster); err != nil {
 		return err
 	}
 	if len(cluster.Status.Capacity) == 0 || !meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1.ManagedClusterConditionAvailable) {
@@ -250,22 +258,22 @@ func (b *bed) joined(ctx context.Context, name string) error {
 }
 
 // control starts one of OCM's controllers.
-func (b *bed) control(logName, program, kubeconfig, namespace string, args ...string) error {
+func (b *Bed) control(logName, program, kubeconfig, namespace string, args ...string) error {
 	b.listeners++
-	_, err := b.spawn(logName, filepath.Join(ocmBin, program), append(args,
+	_, err := b.Spawn(logName, filepath.Join(b.Bin, program), append(args,
 		"--kubeconfig="+kubeconfig, "--namespace="+namespace, "--disable-leader-election", "--listen=127.0.0.1:"+strconv.Itoa(firstPort+b.listeners))...)
 	return err
 }
 
-// spawn starts a program that ends with the bed, or with stop.
-func (b *bed) spawn(logName, path string, args ...string) (stop func(), err error) {
-	log, err := os.OpenFile(filepath.Join(b.dir, logName+".log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+// Spawn starts a program that ends with the bed, or with stop.
+func (b *Bed) Spawn(logName, path string, args ...string) (stop func(), err error) {
+	log, err := os.OpenFile(filepath.Join(b.Folder, logName+".log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	cmd := exec.Command(path, args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = b.dir, log, log
-	cmd.Env = []string{"KUBECONFIG=" + b.hubKubeconfig, "TMPDIR=" + b.dir}
+	cmd.Dir, cmd.Stdout, cmd.Stderr = b.Folder, log, log
+	cmd.Env = []string{"KUBECONFIG=" + b.HubKubeconfig, "TMPDIR=" + b.Folder}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if err := errors.Join(cmd.Start(), log.Close()); err != nil {
 		return nil, fmt.Errorf("start %s: %w", logName, err)
@@ -281,8 +289,8 @@ func (b *bed) spawn(logName, path string, args ...string) (stop func(), err erro
 	return stop, nil
 }
 
-func (b *bed) saveKubeconfig(name string, config *rest.Config) (path string, err error) {
-	path = filepath.Join(b.dir, name+".kubeconfig")
+func (b *Bed) saveKubeconfig(name string, config *rest.Config) (path string, err error) {
+	path = filepath.Join(b.Folder, name+".kubeconfig")
 	return path, clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {ClientCertificateData: config.CertData, ClientKeyData: config.KeyData, Token: config.BearerToken}},
@@ -291,12 +299,17 @@ func (b *bed) saveKubeconfig(name string, config *rest.Config) (path string, err
 	}, path)
 }
 
-func newClient(config *rest.Config) (client.WithWatch, error) {
-	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, v1alpha1.AddToScheme,
-		addonv1alpha1.Install, addonv1beta1.Install, clusterv1.Install, workv1.Install)
-	if err := builder.AddToScheme(scheme); err != nil {
-		return nil, err
+func named(namespace, name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: namespace, Name: name}
+}
+
+// Poll waits until check passes, and otherwise returns its last error.
+func Poll(ctx context.Context, check func() error) (last error) {
+	if wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, patience, true, func(context.Context) (bool, error) {
+		last = check()
+		return last == nil, nil
+	}) != nil {
+		return fmt.Errorf("after %s: %w", patience, last)
 	}
-	return client.NewWithWatch(config, client.Options{Scheme: scheme})
+	return nil
 }

@@ -1,0 +1,133 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/index"
+	"github.com/pinion-fleet/pinion/hub/pin"
+	"github.com/pinion-fleet/pinion/internal/policy"
+)
+
+// edit writes each cluster's pins in order of priority, under their optimistic
+// locks. A cluster whose edit is refused is left out for that reason.
+func (r *reconciler) edit(ctx context.Context, rollout *v1alpha1.AddOnRollout, edits []edit) error {
+	byCluster := map[string][]edit{}
+	for _, e := range edits {
+		key := client.ObjectKeyFromObject(cmp.Or(e.after, e.before))
+		byCluster[key.Namespace], r.written[key] = append(byCluster[key.Namespace], e), ""
+	}
+	var mu sync.Mutex // guards r.written and r.verdicts
+	return each(slices.Collect(maps.Values(byCluster)), func(edits []edit) error {
+		slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Compare(r.priority(ctx, a), r.priority(ctx, b)) })
+		for _, e := range edits {
+			key, err := client.ObjectKeyFromObject(cmp.Or(e.after, e.before)), r.write(ctx, rollout, e)
+			mu.Lock()
+			if apierrors.IsInvalid(err) || errors.Is(err, errRefused) {
+				r.verdicts[rollout.Name].byCluster[key.Namespace] = verdict{refusal: policy.Refuse(v1alpha1.ReasonChecksFailed, "%v", err)}
+			} else if err == nil && e.after != nil {
+				r.written[key] = e.after.ResourceVersion
+			}
+			mu.Unlock()
+			if err != nil {
+				return fmt.Errorf("edit the pin %s: %w", key, err)
+			}
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		// This verdict is asked for only if the claims vanish, as they do with a deleted pin.
+		final, last := r.verdicts[rollout.Name].byCluster, edits[0]
+		switch cluster := cmp.Or(last.after, last.before).Namespace; {
+		case last.after == nil || last.after.Claim() == nil:
+			delete(final, cluster)
+		case last.after.Claim().Stage == "":
+			final[cluster] = verdict{refusal: policy.Refuse(v1alpha1.ReasonSuperseded, "someone else has deleted or taken over the pin")}
+		case last.before.Claim() != nil && last.before.Claim().UID == rollout.UID && last.before.Claim().Stage == "":
+			delete(final, cluster) // its turn was taken back
+		}
+		return nil
+	})
+}
+
+func (r *reconciler) priority(ctx context.Context, e edit) int32 {
+	pin := cmp.Or(e.after, e.before)
+	offer, _ := index.Offer(ctx, r.client, pin.Name) // without it, the order of the targets stands
+	if release := offer.Release(pin.Spec.DesiredVersion); release != nil && release.Spec.Priority != nil {
+		return *release.Spec.Priority
+	}
+	return v1alpha1.DefaultPriority
+}
+
+// errRefused marks an edit that the rules forbid by now, though its checks had passed.
+var errRefused = errors.New("the pin may no longer be edited")
+
+// write does admission's part too, as the webhooks do not see the hub's edits.
+func (r *reconciler) write(ctx context.Context, rollout *v1alpha1.AddOnRollout, e edit) error {
+	switch {
+	case e.before == nil:
+		return r.client.Create(ctx, e.after)
+	case e.after == nil:
+		return r.client.Delete(ctx, e.before.DeepCopy(), client.Preconditions{ResourceVersion: &e.before.ResourceVersion})
+	}
+	if claim := e.after.Claim(); claim != nil && e.after.Spec.DesiredVersion != e.before.Spec.DesiredVersion {
+		if refusal, err := pin.Refusal(ctx, r.client, e.after); err != nil {
+			return err
+		} else if refusal != nil {
+			return fmt.Errorf("%w: %s", errRefused, refusal.Message)
+		}
+	}
+	if !equality.Semantic.DeepEqual(e.before.Spec, e.after.Spec) {
+		metav1.SetMetaDataAnnotation(&e.after.ObjectMeta, v1alpha1.RequestedByAnnotation, v1alpha1.RolloutRequester+rollout.Name)
+	}
+	patch, err := patchFor(e)
+	if err != nil {
+		return err
+	}
+	return r.client.Patch(ctx, e.after, client.RawPatch(types.MergePatchType, patch))
+}
+
+// patchFor returns a locked patch of all that a rollout ever changes.
+func patchFor(e edit) ([]byte, error) {
+	var patch struct {
+		Metadata struct {
+			ResourceVersion string            `json:"resourceVersion"`
+			Annotations     map[string]string `json:"annotations"`
+		} `json:"metadata"`
+		Spec struct {
+			DesiredVersion v1alpha1.Version `json:"desiredVersion"`
+			Retry          string           `json:"retry,omitempty"`
+		} `json:"spec"`
+	}
+	patch.Metadata.ResourceVersion, patch.Metadata.Annotations = e.before.ResourceVersion, map[string]string{}
+	for key, value := range e.after.Annotations {
+		if e.before.Annotations[key] != value {
+			patch.Metadata.Annotations[key] = value
+		}
+	}
+	patch.Spec.DesiredVersion, patch.Spec.Retry = e.after.Spec.DesiredVersion, e.after.Spec.Retry
+	return json.Marshal(patch)
+}
+
+// each does something to every item, several at a time, and returns the first error.
+func each[T any](items []T, do func(T) error) error {
+	var group errgroup.Group
+	group.SetLimit(writers)
+	for _, item := range items {
+		group.Go(func() error { return do(item) })
+	}
+	return group.Wait()
+}
