@@ -55,7 +55,7 @@ test-ocm: ## Run beside real OCM: its programs in OCM_BIN, its manifests in OCM_
 .PHONY: bench
 bench: build ## Time a rollout across CLUSTERS (1000) with ADDONS (1) each; with OCM_BIN and OCM_MANIFESTS, against stock OCM
 	go run ./test/scale/bench $(if $(CLUSTERS),-clusters '$(CLUSTERS)') $(if $(ADDONS),-addons '$(ADDONS)') $(if $(PROFILES),-profiles '$(PROFILES)') \
-		$(if $(OCM_BIN),-ocm-bin '$(abspath $(OCM_BIN))' -ocm-manifests '$(abspath $(OCM_MANIFESTS))')
+		$(if $(OCM_BIN),-ocm-bin '$(abspath $(OCM_BIN))' -ocm-manifests '$(abspath $(OCM_MANIFESTS))') $(if $(CONFIGS),-configs)
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Type-check and lint all code

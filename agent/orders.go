@@ -110,7 +110,8 @@ func (o *orders) writeStatus(ctx context.Context, order *v1alpha1.AddOnOrder, st
 	defer cancel()
 	updated := order.DeepCopy()
 	updated.Status = status
-	if err := o.hub.Status().Update(ctx, updated); err != nil {
+	// It comes from a Go type, so the API server need not look for misspelt fields.
+	if err := o.hub.Status().Update(ctx, updated, client.FieldValidation(metav1.FieldValidationIgnore)); err != nil {
 		return fmt.Errorf("report to the hub: %w", err)
 	}
 	o.mu.Lock()

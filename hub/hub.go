@@ -19,6 +19,7 @@ import (
 
 	"github.com/go-logr/logr"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -178,6 +179,8 @@ func newManager(config *rest.Config, delegate *access.Delegate, certificate cert
 
 	mgr, err := manager.New(config, manager.Options{
 		Scheme: scheme,
+		// Its objects come from Go types, so the API server need not look for misspelt fields in them.
+		Client: client.Options{FieldValidation: metav1.FieldValidationIgnore},
 		Cache: cache.Options{
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{

@@ -2,6 +2,8 @@
 package main
 
 import (
+	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,6 +25,10 @@ func main() {
 			config, err := process.Config(kubeconfig, command.Name())
 			if err != nil {
 				return err
+			}
+			// Most of the heap is the cache, which would otherwise be allowed to double.
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(50)
 			}
 			return hub.Run(command.Context(), config, options)
 		},

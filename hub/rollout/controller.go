@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -45,6 +47,8 @@ type reconciler struct {
 	// written holds the pins that may be newer than the cache's, with the resource
 	// version to wait for. That is empty after a write whose outcome is unknown.
 	written map[client.ObjectKey]string
+	// asked holds when the latest check orders were created.
+	asked map[client.ObjectKey]time.Time
 	// verdicts holds each running rollout's final verdicts. They can be worked out again.
 	verdicts map[string]verdicts
 
@@ -73,7 +77,7 @@ type verdicts struct {
 func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *schedule.Book, couriers Couriers) error {
 	r := &reconciler{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, schedules: schedules, couriers: couriers,
-		written: map[client.ObjectKey]string{}, verdicts: map[string]verdicts{},
+		written: map[client.ObjectKey]string{}, asked: map[client.ObjectKey]time.Time{}, verdicts: map[string]verdicts{},
 	}
 	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 	wake := func(q queue) {
@@ -167,6 +171,15 @@ func (r *reconciler) writeStatus(ctx context.Context, rollout *v1alpha1.AddOnRol
 	return nil
 }
 
+// ask creates the check orders that it has not created a moment ago, and that the cache has yet to show.
 func (r *reconciler) ask(ctx context.Context, orders []*v1alpha1.AddOnOrder) error {
-	return each(orders, func(order *v1alpha1.AddOnOrder) error { return client.IgnoreAlreadyExists(r.client.Create(ctx, order)) })
+	maps.DeleteFunc(r.asked, func(_ client.ObjectKey, at time.Time) bool { return time.Since(at) > recheck })
+	orders = slices.DeleteFunc(orders, func(order *v1alpha1.AddOnOrder) bool { return !r.asked[client.ObjectKeyFromObject(order)].IsZero() })
+	err := each(orders, func(order *v1alpha1.AddOnOrder) error { return client.IgnoreAlreadyExists(r.client.Create(ctx, order)) })
+	for _, order := range orders {
+		if order.UID != "" {
+			r.asked[client.ObjectKeyFromObject(order)] = time.Now()
+		}
+	}
+	return err
 }

@@ -161,3 +161,14 @@ func BenchmarkDecide10000(b *testing.B) {
 		decide(w.snapshot, w.now)
 	}
 }
+
+func TestOnlyARolloutAskedForSinceConfirmsADivergedPin(t *testing.T) {
+	for age, want := range map[time.Duration]string{time.Hour: "Finished ChecksFailed Failure;; c0 Diverged", -time.Hour: "Running RollingOut ; c0"} {
+		w := newWorld(1).show(0, conditions.Stalled)
+		w.pin(0).Status.State, w.pin(0).Status.Reason = v1alpha1.StatePending, v1alpha1.ReasonDiverged
+		w.rollout.CreationTimestamp.Time = w.now.Add(-age)
+		if got := w.step().summary(); got != want {
+			t.Errorf("asked for %s before: got %s, want %s", age, got, want)
+		}
+	}
+}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/gitops"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/selector"
@@ -239,6 +240,12 @@ func (s snapshot) screen(m *member, now time.Time) {
 	for _, next := range m.moves {
 		if next.pin == nil {
 			continue
+		}
+		// The hub has been set back since the rollout was asked for, and its edit would pass for a person's confirmation.
+		if status := &next.pin.Status; status.Reason == v1alpha1.ReasonDiverged &&
+			conditions.Get(status.Conditions, v1alpha1.ConditionStalled).LastTransitionTime.After(s.rollout.CreationTimestamp.Time) {
+			m.set(leftOut, policy.Refuse(v1alpha1.ReasonDiverged, "%s: %s", next.addOn, status.Message))
+			return
 		}
 		if hold := next.pin.Spec.Hold; hold != nil && (hold.Until == nil || hold.Until.After(now)) {
 			m.set(leftOut, policy.Refuse(v1alpha1.ReasonHeld, "%s is held: %s", next.addOn, hold.Reason))

@@ -28,6 +28,7 @@ type settings struct {
 	idle             time.Duration
 	binDir, profiles string
 	ocm              ocmbed.Source
+	configs          bool
 }
 
 // isolatedVariable is set for the run inside the network namespace.
@@ -42,6 +43,7 @@ func main() {
 	flag.StringVar(&s.profiles, "profiles", "", "folder for CPU profiles of the hub and the API server, which slow them a little")
 	flag.StringVar(&s.ocm.Bin, "ocm-bin", "", "absolute path of OCM's built programs, to compare with stock OCM")
 	flag.StringVar(&s.ocm.Manifests, "ocm-manifests", "", "absolute path of the manifests folder in OCM's source")
+	flag.BoolVar(&s.configs, "configs", false, "with OCM, also time a rollout that OCM delivers")
 	flag.Parse()
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())

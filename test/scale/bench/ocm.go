@@ -30,7 +30,7 @@ type comparison struct {
 	Stock timing `json:"stock"`
 	// Pinion is the rollout of a chart, and Configs that of OCM's template.
 	Pinion  timing `json:"pinion"`
-	Configs timing `json:"configs"`
+	Configs timing `json:"configs,omitzero"`
 	// TimesFaster is Stock's seconds over Pinion's.
 	TimesFaster figure `json:"timesFaster"`
 }
@@ -47,6 +47,9 @@ func compare(ctx context.Context, s settings) (*comparison, error) {
 		{"Pinion beside OCM", &c.Pinion, upgradeCharts},
 		{"Pinion, with OCM delivering", &c.Configs, upgradeConfigs},
 	} {
+		if run.into == &c.Configs && !s.configs {
+			continue
+		}
 		progress("%s", run.title)
 		var err error
 		if *run.into, err = besideOCM(ctx, s, run.into == &c.Stock, run.upgrade); err != nil {
