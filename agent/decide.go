@@ -193,7 +193,6 @@ func diverged(s situation, _ time.Time) *policy.Refusal {
 	if latest := s.installedVersion(); running == "" || version.Lower(running, latest) {
 		running = latest
 	}
-	older := pin.UID == s.record.Pin.UID
 
 	var cause string
 	switch next := s.move(false); {
@@ -201,11 +200,10 @@ func diverged(s situation, _ time.Time) *policy.Refusal {
 		return nil
 	case pin.Restored:
 		cause = "was restored from a backup"
-	case next != uninstall && !version.Lower(s.order.Version, running):
-		return nil
-	case older:
+	case pin.UID == s.record.Pin.UID:
+		// Only a restore takes a generation back, and one from etcd leaves no mark.
 		cause = "is older than one that the cluster has seen"
-	case next != uninstall:
+	case next != uninstall && version.Lower(s.order.Version, running):
 		cause = "is new to the cluster"
 	default:
 		return nil
