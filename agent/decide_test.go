@@ -164,6 +164,14 @@ func TestRestartsExtendTheDeadlineOnlySoOften(t *testing.T) {
 	}
 }
 
+func TestClockThatIsSetBackDoesNotPutOffTheDeadline(t *testing.T) {
+	r, now := started(given("1.2.0")), noon.Add(-72*time.Hour)
+	resume(&r, now)
+	if left := r.Step.Deadline.Sub(now); left != 10*time.Minute {
+		t.Errorf("a step of 10m has %s left", left)
+	}
+}
+
 func TestRedactionHidesWhatTheHubDidNotSend(t *testing.T) {
 	order := &v1alpha1.AddOnOrderSpec{Helm: &v1alpha1.OrderedHelm{Values: &runtime.RawExtension{Raw: []byte(`{"user":"admin"}`)}}}
 	hidden := secrets{}

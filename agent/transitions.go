@@ -87,7 +87,8 @@ func withClaim(attempts []v1alpha1.Attempt, s situation, startedAt metav1.Time) 
 
 // resume prepares an unfinished step after a restart.
 func resume(r *record.Record, now time.Time) {
-	if r.Step.Suspended {
+	// More than a whole timeout is left only if the clock has been set back.
+	if r.Step.Suspended || r.Step.Deadline.After(now.Add(allowance(r))) {
 		restartClock(r, now)
 	}
 	grace := now.Add(min(resumeGrace, timeoutOf(&r.Step.Order)))
@@ -99,11 +100,15 @@ func resume(r *record.Record, now time.Time) {
 
 // restartClock gives the attempt, or its recovery, its whole timeout from now.
 func restartClock(r *record.Record, now time.Time) {
-	timeout := timeoutOf(&r.Step.Order)
+	r.Step.Deadline, r.Step.Suspended, r.Step.Extensions = metav1.NewMicroTime(now.Add(allowance(r))), false, 0
+}
+
+// allowance returns the whole timeout of the attempt, or of its recovery.
+func allowance(r *record.Record) time.Duration {
 	if r.Attempts[0].Recovery.Running() {
-		timeout = max(timeout, minRecovery)
+		return max(timeoutOf(&r.Step.Order), minRecovery)
 	}
-	r.Step.Deadline, r.Step.Suspended, r.Step.Extensions = metav1.NewMicroTime(now.Add(timeout)), false, 0
+	return timeoutOf(&r.Step.Order)
 }
 
 // walked notes how far a node-by-node step has come, and whether its time runs.
