@@ -8,7 +8,9 @@ import (
 	"os"
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,6 +26,7 @@ type backend struct {
 	authority    pki.Files
 	client       pki.Files
 	etcdURL      string
+	etcd         *clientv3.Client
 	egressConfig string
 }
 
@@ -134,6 +137,8 @@ func (s *Sandbox) startEtcd(ctx context.Context, server pki.Files) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+	s.backend.etcd = v3client.New(etcd.Server)
+	s.onStop(func() error { _ = s.backend.etcd.Close(); return nil }) // it always reports its own cancellation
 	s.backend.etcdURL = "https://" + grpcPort.Address()
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,12 +31,14 @@ type cluster struct {
 	authority *pki.Authority
 	admin     *rest.Config
 	client    kubernetes.Interface
-	server *child // the API server
 
 	// Files for its own components.
 	authorityFiles pki.Files
 	servingFiles   pki.Files // the key also signs service account tokens
 	kubeconfig     string
+
+	restarting sync.Mutex // guards server, once the sandbox has started
+	server     *child     // the API server
 }
 
 // newCluster prepares a cluster's address and credentials, and starts nothing.
@@ -116,7 +119,7 @@ func (s *Sandbox) startAPIServer(ctx context.Context, c *cluster) (*child, error
 		"--client-ca-file="+c.authorityFiles.Cert,
 		"--authorization-mode=RBAC",
 		"--etcd-servers="+s.backend.etcdURL,
-		"--etcd-prefix=/"+c.name+"/registry",
+		"--etcd-prefix="+storagePrefix(c.name),
 		"--etcd-cafile="+s.backend.authority.Cert,
 		"--etcd-certfile="+s.backend.client.Cert,
 		"--etcd-keyfile="+s.backend.client.Key,
@@ -133,6 +136,7 @@ func (s *Sandbox) startAPIServer(ctx context.Context, c *cluster) (*child, error
 	if err != nil {
 		return nil, err
 	}
+	c.server = server
 	return server, server.await(ctx, func(ctx context.Context) error {
 		return c.client.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
 	})

@@ -36,7 +36,6 @@ func (s *Sandbox) startHub(ctx context.Context, ocmCRDs [][]byte) (err error) {
 	if err != nil {
 		return err
 	}
-	s.hub.server = server
 	if err := s.hub.create(ctx, append(crds, manifests...)); err != nil {
 		return fmt.Errorf("set up the hub: %w", err)
 	}

@@ -105,6 +105,11 @@ func (s *Sandbox) startPinion(ctx context.Context) (err error) {
 	if s.programs[Hub], err = s.hubProgram(ctx); err != nil {
 		return err
 	}
+	if s.opts.WithStandby {
+		if err := s.addStandby(); err != nil {
+			return err
+		}
+	}
 	if err := s.StartProcess(ctx, Hub); err != nil {
 		return err
 	}

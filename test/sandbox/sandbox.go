@@ -66,6 +66,8 @@ type Options struct {
 	// ForMeasuring starts a hub alone, and as it runs in production: etcd syncs to
 	// disk, webhooks are called directly, and silence takes minutes to notice.
 	ForMeasuring bool
+	// WithStandby adds a second replica of pinion-hub, named Standby, which StartProcess starts.
+	WithStandby bool
 	// StartOCM, if set, replaces the simulated klusterlets. It is called once
 	// the clusters are up, and before Pinion starts.
 	StartOCM func(context.Context, *Sandbox) error
@@ -97,7 +99,8 @@ type Sandbox struct {
 	programs map[string]*program // Pinion's processes, by cluster
 
 	webhookPort, metricsPort, dashboardPort, profilePort *network.Port // nil without Pinion
-	localDashboard                          string        // with its token; empty unless asked for
+	standbyPort                                          *network.Port // of its webhooks; nil without one
+	localDashboard                                       string        // with its token; empty unless asked for
 
 	// life ends when Stop begins, and with it all that runs in this process.
 	life     context.Context

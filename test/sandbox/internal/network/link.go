@@ -10,14 +10,16 @@ import (
 
 // Link is a TCP proxy that can be cut and mended. It is safe for concurrent use.
 type Link struct {
-	from, to string
+	from string
+	to   []string
 
 	mu  sync.Mutex // guards cut
 	cut func()     // nil while the link is cut
 }
 
-// NewLink returns a link between two addresses. It is cut until it is mended.
-func NewLink(from, to string) *Link { return &Link{from: from, to: to} }
+// NewLink returns a link from an address to the first of the others that answers.
+// It is cut until it is mended.
+func NewLink(from string, to ...string) *Link { return &Link{from: from, to: to} }
 
 // Mend makes the link carry connections, unless it does already.
 func (l *Link) Mend() error {
@@ -31,8 +33,11 @@ func (l *Link) Mend() error {
 		return fmt.Errorf("open the link: %w", err)
 	}
 	l.cut = serve(listener, func(ctx context.Context, conn net.Conn) {
-		if target, err := new(net.Dialer).DialContext(ctx, "tcp", l.to); err == nil {
-			splice(conn, target)
+		for _, address := range l.to {
+			if target, err := new(net.Dialer).DialContext(ctx, "tcp", address); err == nil {
+				splice(conn, target)
+				return
+			}
 		}
 	})
 	return nil
