@@ -53,7 +53,7 @@ type hub struct {
 	address string
 	// config has no time limit, and is for any API group.
 	config *rest.Config
-	clock   clock.PassiveClock
+	clock  clock.PassiveClock
 	// requests has a time limit; watches has none.
 	requests, watches rest.Interface
 	parameters        runtime.ParameterCodec

@@ -18,7 +18,7 @@ import (
 // maxParameter bounds each part of a query.
 const maxParameter = 1024
 
-// Attention, as a query's state, stands for every troubled one.
+// Attention is the state in a query that stands for every troubled one.
 const Attention State = "Attention"
 
 // Query chooses the matrix's rows. All of it is in the URL.
