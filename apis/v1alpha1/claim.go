@@ -35,6 +35,8 @@ type Claim struct {
 	Stage ClaimStage `json:"stage,omitempty"`
 	// Retry is the pin's token at that time. A new one lets it start regardless.
 	Retry string `json:"retry,omitempty"`
+	// Earlier is the claim that one with a stage has replaced, so that a change that is withdrawn costs no undo.
+	Earlier *Claim `json:"earlier,omitempty"`
 }
 
 // ClaimStage is how far a change has come on its way through Git.

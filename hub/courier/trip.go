@@ -21,6 +21,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/giturl"
 	"github.com/pinion-fleet/pinion/internal/manifest"
 	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/version"
 )
 
 // trip does one rollout's errands, one after another.
@@ -136,7 +137,15 @@ func (t *trip) edit(errand gitops.Errand) git.Edit {
 		if err != nil {
 			return nil, "", err
 		}
-		edited, _ := tree.Edit(errand.Changes)
+		edited, made := tree.Edit(errand.Changes)
+		if pins := tree.Pins(); len(made) == 0 {
+			// The rollout passes over a pin that has moved or has a problem, and would ask again for any other.
+			for _, c := range errand.Changes {
+				if pin := pins[c.Key]; pin.Problem == "" && version.Same(pin.Version, c.From) {
+					return nil, "", invalid("%s:%d: the version cannot be changed by itself: write it as a plain or quoted string", pin.File, pin.Line)
+				}
+			}
+		}
 		return edited, errand.Title + "\n\n" + errand.Text, nil
 	}
 }

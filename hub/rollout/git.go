@@ -211,7 +211,12 @@ func (r *run) admit(m *member, catchUp bool) {
 func (r *run) stage(m *member) {
 	for _, one := range m.moves {
 		if !one.staged && r.git.Problem == nil {
+			earlier := one.claim
+			if earlier != nil && earlier.Stage != "" {
+				earlier = earlier.Earlier
+			}
 			one.claim = r.claimOn(m, one)
+			one.claim.Earlier = earlier
 			r.restage(one, v1alpha1.ClaimProposed)
 		}
 	}

@@ -232,7 +232,7 @@ func TestAPullRequestAndItsRolloutEndTogether(t *testing.T) {
 // replace deletes the rollout, and creates another.
 func (g *gitWorld) replace(change func(*v1alpha1.AddOnRolloutSpec)) func() {
 	return func() {
-		g.rollout.Name, g.rollout.UID, g.rollout.Status = "next", "next", v1alpha1.AddOnRolloutStatus{}
+		g.rollout.Name, g.rollout.UID, g.rollout.Status = "after-"+g.rollout.Name, "after-"+g.rollout.UID, v1alpha1.AddOnRolloutStatus{}
 		change(&g.rollout.Spec)
 	}
 }
@@ -272,6 +272,14 @@ func TestAnUndoIncludesAClusterThatWentAheadOfItsTurn(t *testing.T) {
 	retry := func() { g.pin(1).Spec.Retry = "now"; g.pin(1).Generation++; g.run(1, v1alpha1.StateInProgress) }
 	g.then(t, "Finished Completed Success; git c0 c1; free", func() {}, g.merge, g.apply, retry, g.ends(v1alpha1.StateSucceeded, 0, 1))
 	g.then(t, "Running WaitingForGit; git; free", g.replace(func(spec *v1alpha1.AddOnRolloutSpec) { spec.Undo = "run" }), g.merge)
+}
+
+func TestAClosedPullRequestCostsNoUndo(t *testing.T) {
+	g := newGitWorld(1, true)
+	g.then(t, "Finished Completed Success; git c0; free", func() {}, g.merge, g.apply, g.ends(v1alpha1.StateSucceeded, 0))
+	undo := func(spec *v1alpha1.AddOnRolloutSpec) { spec.Undo = "run" }
+	g.then(t, "Finished Aborted Aborted; git c0; free", g.replace(undo), g.close)
+	g.then(t, "Running WaitingForGit; git; free", g.replace(undo), g.merge)
 }
 
 func TestARolloutOnTheHubStopsAtAnOwnedPinUnlessForced(t *testing.T) {

@@ -206,6 +206,9 @@ func (s snapshot) sortMoves(m *member, recommended []v1alpha1.AddOnRecommendatio
 			m.claimed = append(m.claimed, next)
 			continue
 		case spec.Undo != "":
+			if claim != nil && claim.Stage == v1alpha1.ClaimWithdrawn {
+				claim = claim.Earlier
+			}
 			if claim == nil || claim.Rollout != spec.Undo || claim.Stage != "" || claim.From == claim.To {
 				continue
 			}
