@@ -42,6 +42,19 @@ test: build ## Run the tests that need no root, end-to-end ones included
 	bin/pinion-sandbox fetch
 	go test -timeout 30m ./...
 
+.PHONY: test-race
+test-race: ## Run the tests outside test/ under the race detector (needs a C compiler)
+	CGO_ENABLED=1 go test -race -timeout 30m $$(go list ./... | grep -v "^$$(go list -m)/test/")
+
+FUZZTIME ?= 20s
+
+.PHONY: fuzz
+fuzz: ## Fuzz each parser for FUZZTIME (20s); commit what lands in testdata/fuzz with its fix
+	@grep -rEo --include '*_test.go' '^func Fuzz\w+' internal | while IFS=': ' read -r file _ name; do \
+		echo "$$name in $$(dirname "$$file")"; \
+		go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$name\$$" -fuzztime '$(FUZZTIME)' -fuzzminimizetime 20x; \
+	done
+
 .PHONY: test-node
 test-node: ## Run the chart and the images on a real kubelet and containerd (needs root)
 	@test/node/run.sh

@@ -24,7 +24,7 @@ func ParseTime(text string, now time.Time) (time.Time, error) {
 		span = "0s" + match[2]
 	}
 	if d, err := time.ParseDuration(span); err == nil && d >= 0 {
-		return now.Add(time.Duration(days)*day + d).Truncate(time.Second), nil
+		return now.Add(time.Duration(days) * day).Add(d).Truncate(time.Second), nil
 	}
 
 	match := typedTime.FindStringSubmatch(text)
@@ -65,8 +65,9 @@ func zoneOf(name string, otherwise *time.Location) (*time.Location, error) {
 	}
 	for _, layout := range []string{"-07:00", "-0700", "-07"} {
 		if t, err := time.Parse(layout, name); err == nil {
-			_, offset := t.Zone()
-			return time.FixedZone(t.Format("-07:00"), offset), nil
+			if _, offset := t.Zone(); (time.Duration(offset) * time.Second).Abs() < day {
+				return time.FixedZone(t.Format("-07:00"), offset), nil
+			}
 		}
 	}
 	// An abbreviation such as CST or IST stands for several zones.

@@ -50,7 +50,7 @@ type URL struct {
 }
 
 var (
-	scpLike  = regexp.MustCompile(`^(?:([^@/]+)@)?(\[[^\]]+\]|[^@:/]+):(.*)$`)
+	scpLike  = regexp.MustCompile(`^(?:([^@/]+)@)?(\[[^\[\]]*:[^\[\]]*\]|[^@:/\[\]]+):(.*)$`)
 	hostName = regexp.MustCompile(`^[a-z0-9_][a-z0-9_.-]*$`)
 
 	errForm   = errors.New("the URL cannot be read: give one such as https://HOST/OWNER/REPOSITORY.git or git@HOST:OWNER/REPOSITORY.git, without quotes or spaces")

@@ -3,6 +3,7 @@ package selector
 
 import (
 	"regexp"
+	"regexp/syntax"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,10 +44,11 @@ func Compile(spec *v1alpha1.ClusterSelector, path *field.Path) (Selector, field.
 		if m.IsRegex {
 			expression = m.Value
 		}
-		// By itself first, so that it cannot close the group that anchors it.
-		pattern, err := regexp.Compile(expression)
+		// It is parsed and printed first, so that it can neither close nor quote the group that anchors it.
+		var pattern *regexp.Regexp
+		parsed, err := syntax.Parse(expression, syntax.Perl)
 		if err == nil {
-			pattern, err = regexp.Compile(`^(?:` + expression + `)$`)
+			pattern, err = regexp.Compile(`^(?:` + parsed.String() + `)$`)
 		}
 		if err != nil {
 			errs = append(errs, field.Invalid(path.Child("matchers").Index(i).Child("value"), m.Value, err.Error()))

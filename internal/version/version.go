@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
@@ -67,8 +68,25 @@ func Same(a, b v1alpha1.Version) bool {
 
 // Compare orders versions for listing: by precedence, then by build metadata.
 // Invalid versions come first.
-func Compare(a, b v1alpha1.Version) int {
-	sa, sb := parsed(a), parsed(b)
+func Compare(a, b v1alpha1.Version) int { return compare(a, b, parsed(a), parsed(b)) }
+
+// Sort puts versions in the order of Compare, and reads each only once.
+func Sort(versions []v1alpha1.Version) {
+	type read struct {
+		text   v1alpha1.Version
+		parsed *semver.Version
+	}
+	all := make([]read, len(versions))
+	for i, v := range versions {
+		all[i] = read{v, parsed(v)}
+	}
+	slices.SortFunc(all, func(a, b read) int { return compare(a.text, b.text, a.parsed, b.parsed) })
+	for i := range all {
+		versions[i] = all[i].text
+	}
+}
+
+func compare(a, b v1alpha1.Version, sa, sb *semver.Version) int {
 	switch {
 	case sa == nil && sb == nil:
 		return strings.Compare(string(a), string(b))
@@ -104,5 +122,6 @@ func parsed(v v1alpha1.Version) *semver.Version {
 	if err != nil {
 		return nil
 	}
-	return semver.MustParse(string(canonical))
+	s, _ := semver.StrictNewVersion(string(canonical)) // as Parse has just done
+	return s
 }
