@@ -47,7 +47,8 @@ func (c client) list(ctx context.Context, source v1alpha1.ChartSource, creds Cre
 			versions = append(versions, v)
 		}
 	}
-	slices.SortFunc(versions, func(a, b v1alpha1.Version) int { return version.Compare(b, a) })
+	version.Sort(versions)
+	slices.Reverse(versions)
 	return slices.Compact(versions), nil
 }
 
@@ -62,11 +63,12 @@ func (r *repositoryStore) list(ctx context.Context) ([]string, error) {
 
 func (o *ociStore) list(ctx context.Context) ([]string, error) {
 	what := "the tag list of " + o.address
+	endless := invalid("%s does not end within %d pages and %d tags: check that server, or delete old tags", what, maxTagPages, maxTags)
 	var names []string
 	address := o.url("tags", "list?n=1000")
 	for seen := map[string]bool{}; address != ""; {
-		if seen[address] || len(seen) == maxTagPages || len(names) > maxTags {
-			return nil, invalid("%s does not end within %d pages and %d tags: check that server, or delete old tags", what, maxTagPages, maxTags)
+		if seen[address] || len(seen) == maxTagPages {
+			return nil, endless
 		}
 		seen[address] = true
 		data, header, err := o.getWithHeader(ctx, o.authorized, download{what: what, url: address, limit: maxTagPageBytes})
@@ -84,6 +86,9 @@ func (o *ociStore) list(ctx context.Context) ([]string, error) {
 			if len(tag) <= maxVersionLength && !strings.HasPrefix(tag, "V") {
 				names = append(names, strings.ReplaceAll(tag, "_", "+"))
 			}
+		}
+		if len(names) > maxTags {
+			return nil, endless
 		}
 		if address, err = nextPage(what, address, header); err != nil {
 			return nil, err

@@ -2,7 +2,6 @@ package registry
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -10,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
-	"go.yaml.in/yaml/v3"
-
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/version"
@@ -150,17 +147,10 @@ func (r *repositoryStore) entries(ctx context.Context) ([]indexEntry, error) {
 	if err != nil {
 		return nil, err
 	}
-	var index struct {
-		Entries map[string][]indexEntry `json:"entries" yaml:"entries"`
-	}
-	decode := yaml.Unmarshal
-	if json.Valid(data) {
-		decode = json.Unmarshal
-	}
-	if decode(data, &index) != nil || index.Entries == nil {
+	entries, ok := entriesIn(data, r.chart)
+	if !ok {
 		return nil, invalid("%s is not a chart repository's index: check the repository's address", address)
 	}
-	entries := index.Entries[r.chart]
 	if len(entries) == 0 {
 		return nil, notFound("%s lists no chart %q: check the name", address, r.chart)
 	}
