@@ -1,0 +1,88 @@
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/pinion-fleet/pinion/internal/limittest"
+)
+
+func TestLimits(t *testing.T) {
+	pin := strings.ReplaceAll(eastPin, "§", "1.0.0")
+	finds := func(t *testing.T, fsys fstest.MapFS, pins int) {
+		t.Helper()
+		if tree := read(t, fsys, "."); len(tree.Pins()) != pins {
+			t.Errorf("found %d pins of %d, and passed over %.300q", len(tree.Pins()), pins, tree.Unread())
+		}
+	}
+	refuses := func(t *testing.T, fsys fstest.MapFS, says string) {
+		t.Helper()
+		if _, err := Read(fsys, "."); !errors.Is(err, ErrTooLarge) || !strings.Contains(err.Error(), says) {
+			t.Errorf("got %v", err)
+		}
+	}
+	// beside returns a tree of the pin and so many copies of one file.
+	beside := func(copies int, name string, data []byte) fstest.MapFS {
+		fsys, file := fstest.MapFS{"pin.yaml": {Data: []byte(pin)}}, &fstest.MapFile{Data: data}
+		for i := range copies {
+			fsys[fmt.Sprint(i, name)] = file
+		}
+		return fsys
+	}
+
+	limittest.Run(t, "the largest file of pins is read", 768, func(t *testing.T) {
+		var data []byte
+		pins := 0
+		for ; len(data) < MaxFileSize-2*len(pin); pins++ {
+			data = fmt.Appendf(data, "%s---\n", strings.Replace(pin, "east", fmt.Sprint("east-", pins), 1))
+		}
+		finds(t, fstest.MapFS{"pins.yaml": {Data: append(data, bytes.Repeat([]byte("#"), MaxFileSize-len(data))...)}}, pins)
+	})
+	limittest.Run(t, "far larger files are passed over unread", 128, func(t *testing.T) {
+		finds(t, beside(100, ".yaml", make([]byte, 8*MaxFileSize)), 1)
+	})
+	limittest.Run(t, "the most YAML is read", 96, func(t *testing.T) {
+		finds(t, beside(MaxTreeSize/MaxFileSize, ".yaml", bytes.Repeat([]byte("#"), MaxFileSize-len(pin))), 1)
+	})
+	limittest.Run(t, "far more YAML is refused", 96, func(t *testing.T) {
+		refuses(t, beside(1000*MaxTreeSize/MaxFileSize, ".yaml", bytes.Repeat([]byte("#"), MaxFileSize)), "256 MiB")
+	})
+	limittest.Run(t, "the most files are read", 192, func(t *testing.T) {
+		finds(t, beside(MaxFiles-2, "", nil), 1) // with the pin and the root
+	})
+	limittest.Run(t, "twice as many are refused", 256, func(t *testing.T) {
+		refuses(t, beside(2*MaxFiles, "", nil), "files and folders")
+	})
+
+	aliased := func(thousands int) fstest.MapFS {
+		text := fmt.Sprintf("a: &a [%s]\nb: [%s]\n%s", strings.Repeat("x,", 999), strings.Repeat("*a,", thousands), pin)
+		return fstest.MapFS{"pin.yaml": {Data: []byte(text)}}
+	}
+	limittest.Run(t, "aliases may expand to the limit, and no further", 96, func(t *testing.T) {
+		finds(t, aliased(MaxAliasValues/1000), 1)
+		finds(t, aliased(MaxAliasValues/1000+1), 0)
+		finds(t, aliased(100*MaxAliasValues/1000), 0)
+	})
+
+	// Each cluster takes four steps for the base, and one for each of its pins at each of two levels.
+	overlaid := func(clusters, addOns int) fstest.MapFS {
+		f := files{"base/kustomization.yaml": "resources: [pins.yaml]"}
+		for i := range addOns {
+			f["base/pins.yaml"] += strings.Replace(basePin, "hello", fmt.Sprint("hello-", i), 1) + "---\n"
+		}
+		for i := range clusters {
+			f[fmt.Sprintf("c%d/kustomization.yaml", i)] = fmt.Sprintf("namespace: c%d\nresources: [../base]", i)
+		}
+		return f.at("")
+	}
+	limittest.Run(t, "nearly the most steps are taken", 768, func(t *testing.T) {
+		finds(t, overlaid(490, 1000), 490_000)
+	})
+	limittest.Run(t, "far more steps are refused", 768, func(t *testing.T) {
+		refuses(t, overlaid(2000, 2000), "steps")
+	})
+}
