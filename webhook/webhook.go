@@ -51,9 +51,16 @@ func Setup(mgr manager.Manager, cached CachedOffer) error {
 	return nil
 }
 
+// liveOffer returns an add-on's versions as of now. The API server picks them out, since sending
+// and decoding every other add-on's releases would be most of the cost.
 func liveOffer(ctx context.Context, live client.Reader, addOn string) (policy.Offer, error) {
 	var releases v1alpha1.AddOnReleaseList
-	if err := live.List(ctx, &releases); err != nil {
+	err := live.List(ctx, &releases, client.MatchingFields{"spec.addOn": addOn})
+	if apierrors.IsBadRequest(err) {
+		// Kubernetes 1.30 cannot select by a custom resource's fields.
+		err = live.List(ctx, &releases)
+	}
+	if err != nil {
 		return policy.Offer{}, apierrors.NewInternalError(fmt.Errorf("list releases: %w", err))
 	}
 	return policy.NewOffer(addOn, releases.Items), nil
