@@ -96,3 +96,7 @@ $(CONTROLLER_GEN):
 $(GOLANGCI_LINT):
 	GOBIN=$(CURDIR)/$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 	mv $(TOOLS)/golangci-lint $@
+
+.PHONY: chaos
+chaos: ## Storm a sandbox with FAULTS (550) faults from SEED (1), and check every promise
+	go test -count=1 -v -timeout 2h ./test/chaos -run TestChaos -clusters 3 -thorough -seed '$(or $(SEED),1)' -faults '$(or $(FAULTS),550)'

@@ -1,0 +1,172 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/test/chaos/observer"
+)
+
+const maxFaults = 5000
+
+var (
+	seed       = flag.Uint64("seed", 1, "decides the faults and the edits")
+	faultCount = flag.Int("faults", len(kinds), "how many faults to plan")
+	limit      = flag.Duration("for", time.Hour, "how long to go on starting faults, at most")
+	clusters   = flag.Int("clusters", 2, "how many spokes to run")
+	thorough   = flag.Bool("thorough", false, "also kill the agent after each of its writes in turn, and replay past finds")
+	programs   = flag.String("programs", "", "a folder of programs that an earlier run built, to use as they are")
+)
+
+// TestChaos runs its parts in turn, on one fleet.
+func TestChaos(t *testing.T) {
+	if *faultCount < len(kinds) || *faultCount > maxFaults || *clusters < 2 {
+		t.Fatalf("cannot plan %d faults on %d clusters: give %d to %d faults, and at least 2 clusters", *faultCount, *clusters, len(kinds), maxFaults)
+	}
+	log.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+	dir := *programs
+	if dir == "" {
+		var err error
+		dir, err = buildPrograms()
+		must(t, err)
+	}
+	f := startFleet(t, dir, *clusters)
+	// The last part breaks promises, and the others would be blamed for it.
+	_ = t.Run("writes", f.killAfterEachWrite) && t.Run("finds", f.replayFinds) && t.Run("storm", f.storm) && t.Run("sabotage", f.sabotage)
+}
+
+func (f *fleet) storm(t *testing.T) {
+	before := f.observer.Sights()
+	var installs errgroup.Group
+	for _, cluster := range f.Clusters() {
+		for _, addOn := range append([]string{bystander}, addOns...) {
+			installs.Go(func() error { return f.reach(t.Context(), cluster, addOn, withData) })
+		}
+	}
+	must(t, installs.Wait())
+
+	began := time.Now()
+	ctx, stop := context.WithCancel(t.Context())
+	var working sync.WaitGroup
+	working.Go(func() {
+		(&person{fleet: f, random: rand.New(rand.NewPCG(*seed, 2)), newest: flavours - 1}).work(ctx)
+	})
+	struck, err := f.inflict(ctx, plan(*seed, *faultCount, f.Clusters()))
+	stop()
+	working.Wait()
+	defer func() {
+		report, total := "", 0
+		for _, k := range kinds {
+			report, total = report+fmt.Sprintf("\n%6d %s", struck[k], k.name), total+struck[k]
+		}
+		report += fmt.Sprintf("\nand saw\n%6d spoiled pulls", f.registry.spoiled.Load())
+		sights := f.observer.Sights()
+		for _, sight := range slices.Sorted(maps.Keys(sights)) {
+			report += fmt.Sprintf("\n%6d %s", sights[sight]-before[sight], sight)
+		}
+		t.Logf("Seed %d had %d violations in %s, with %d faults:%s", *seed, len(f.observer.Violations()), time.Since(began).Round(time.Second), total, report)
+	}()
+	must(t, err)
+	f.verdict(t)
+	f.calm(t)
+	f.verdict(t)
+
+	sights := f.observer.Sights()
+	for _, sight := range []observer.Sight{observer.Moves, observer.Successes, observer.Waits, observer.DataObjects, observer.SkewedHeartbeats, observer.Refusals} {
+		if sights[sight] == 0 {
+			t.Errorf("the observer saw no %s", sight)
+		}
+	}
+}
+
+// inflict counts the faults that struck. It stops early when a promise is broken, or its time is up.
+func (f *fleet) inflict(ctx context.Context, faults []fault) (map[*kind]int, error) {
+	lanes := map[string][]fault{}
+	for _, it := range faults {
+		lane := it.lane(it.cluster)
+		lanes[lane] = append(lanes[lane], it)
+	}
+	var (
+		mu     sync.Mutex // guards struck
+		struck = map[*kind]int{}
+		end    = time.Now().Add(*limit)
+	)
+	group, ctx := errgroup.WithContext(ctx)
+	for _, lane := range lanes {
+		group.Go(func() error {
+			for _, it := range lane {
+				over := func() bool { return time.Now().After(end) || len(f.observer.Violations()) > 0 }
+				for turns := f.turns.Load(); turns < it.after && !over(); turns = f.turns.Load() {
+					if !await(ctx, func() bool { return f.turns.Load() > turns }) {
+						return errors.New("the hub takes no more edits")
+					}
+				}
+				if ctx.Err() != nil || over() {
+					break
+				}
+				switch err := it.strike(f, ctx, it); {
+				case err == nil:
+					mu.Lock()
+					struck[it.kind]++
+					mu.Unlock()
+				case !errors.Is(err, errMissed):
+					return fmt.Errorf("%s: %w", it.name, err)
+				}
+			}
+			return nil
+		})
+	}
+	return struck, group.Wait()
+}
+
+// calm ends a storm. The spokes must come to rest without the hub, and then the
+// hub must tell the truth about them, with no help but what it asks for.
+func (f *fleet) calm(t *testing.T) {
+	ctx := t.Context()
+	for _, cluster := range f.Clusters() {
+		must(t, f.Cut(cluster))
+	}
+	f.settle(t, func() []observer.Violation { return f.observer.Unfinished(0) })
+	for _, cluster := range f.Clusters() {
+		must(t, errors.Join(f.Mend(cluster), insist(ctx, func() error { return f.unfreeze(ctx, cluster) })))
+	}
+	f.settle(t, f.observer.Unsettled)
+
+	retried := map[string]bool{}
+	f.settle(t, func() []observer.Violation {
+		found := slices.Concat(f.observer.Unsettled(), f.observer.Unsummed())
+		for _, cluster := range f.Clusters() {
+			for _, addOn := range addOns {
+				pin, subject := f.observer.Pin(cluster, addOn), cluster+"/"+addOn
+				if pin == nil || pin.Status.Reason != v1alpha1.ReasonDiverged {
+					continue
+				}
+				found = append(found, observer.Violation{Promise: observer.WaitExplainsItself, Subject: subject, Text: "the retry that it asks for does not end its wait"})
+				retried[subject] = retried[subject] || f.edit(ctx, cluster, addOn, f.retry) == nil
+			}
+		}
+		return found
+	})
+}
+
+func TestPlanDependsOnItsSeedAlone(t *testing.T) {
+	spokes := []string{"a", "b"}
+	if first := plan(1, 100, spokes); !slices.Equal(first, plan(1, 100, spokes)) || slices.Equal(first, plan(2, 100, spokes)) {
+		t.Error("one seed gave two plans, or two seeds one")
+	}
+}

@@ -1,0 +1,149 @@
+package chaos
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/registry"
+)
+
+// minor is the N of version 1.N.0, and decides what is in its chart.
+type minor int
+
+// The flavours, which higher minors repeat.
+const (
+	withData minor = iota // a CRD, a claim and a namespace, which the others drop
+	plain
+	withHooks // and data
+	failingHook
+	alsoPlain
+	crashing // with data, for its recovery to drop
+	flavours
+)
+
+func (m minor) version() v1alpha1.Version { return v1alpha1.Version(fmt.Sprintf("1.%d.0", m)) }
+
+const workload = `
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: app}
+spec:
+  replicas: 2
+  revisionHistoryLimit: 1
+  selector:
+    matchLabels: {app: app}
+  template:
+    metadata:
+      labels: {app: app}
+    spec:
+      containers:
+      - name: app
+        image: "registry.invalid/app:%s"
+        env: [{name: NOTE, value: {{ quote .Values.note }}}]
+`
+
+const data = `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: "widgets.{{ .Release.Name }}.invalid"}
+spec:
+  group: "{{ .Release.Name }}.invalid"
+  scope: Namespaced
+  names: {kind: Widget, plural: widgets}
+  versions:
+  - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: data}
+spec:
+  accessModes: [ReadWriteOnce]
+  resources: {requests: {storage: 1Gi}}
+---
+apiVersion: v1
+kind: Namespace
+metadata: {name: "{{ .Release.Name }}-data"}
+`
+
+const hook = `
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: %[1]s
+  annotations: {helm.sh/hook: %[1]s}
+spec:
+  backoffLimit: 0
+  template:
+    spec:
+      restartPolicy: Never
+      containers: [{name: hook, image: "registry.invalid/hook:%[2]s"}]
+`
+
+func (m minor) templates() map[string]string {
+	tag, templates := string(m.version()), map[string]string{}
+	switch m % flavours {
+	case withData:
+		templates["data"] = data
+	case withHooks:
+		templates["data"], templates["pre"], templates["post"] = data, fmt.Sprintf(hook, "pre-upgrade", "ok"), fmt.Sprintf(hook, "post-upgrade", "ok")
+	case failingHook:
+		templates["post"] = fmt.Sprintf(hook, "post-upgrade", "broken")
+	case crashing:
+		tag, templates["data"] = tag+"-broken", data
+	default:
+	}
+	templates["workload"] = fmt.Sprintf(workload, tag)
+	return templates
+}
+
+func (m minor) artifact(addOn string) (registry.Artifact, error) {
+	metadata := fmt.Sprintf(`{"apiVersion": "v2", "name": %q, "version": %q}`, addOn, m.version())
+	files := map[string]string{"Chart.yaml": metadata}
+	for name, text := range m.templates() {
+		files["templates/"+name+".yaml"] = text
+	}
+	var archive bytes.Buffer
+	zipped := gzip.NewWriter(&archive)
+	packed := tar.NewWriter(zipped)
+	var errs []error
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		errs = append(errs, packed.WriteHeader(&tar.Header{Name: addOn + "/" + name, Mode: 0o644, Size: int64(len(files[name]))}))
+		_, err := packed.Write([]byte(files[name]))
+		errs = append(errs, err)
+	}
+	if err := errors.Join(append(errs, packed.Close(), zipped.Close())...); err != nil {
+		return registry.Artifact{}, err
+	}
+	return registry.NewArtifact(archive.Bytes(), []byte(metadata))
+}
+
+// publish makes sure of a release, which a restore may have taken away.
+func (f *fleet) publish(ctx context.Context, addOn string, m minor) error {
+	source := v1alpha1.ChartSource{Chart: f.Registry() + "/" + addOn}
+	artifact, err := m.artifact(addOn)
+	if err != nil {
+		return err
+	}
+	key := client.ObjectKey{Name: fmt.Sprintf("%s-%s", addOn, m.version())}
+	if err := f.hub.Get(ctx, key, &v1alpha1.AddOnRelease{}); err == nil || client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if err := registry.Push(ctx, source, m.version(), artifact, registry.Credentials{}); err != nil {
+		return err
+	}
+	source.Digest = artifact.Digest()
+	return client.IgnoreAlreadyExists(f.hub.Create(ctx, &v1alpha1.AddOnRelease{
+		ObjectMeta: metav1.ObjectMeta{Name: key.Name},
+		Spec:       v1alpha1.AddOnReleaseSpec{AddOn: addOn, Version: m.version(), Helm: &v1alpha1.HelmDelivery{ChartSource: source}},
+	}))
+}

@@ -1,0 +1,224 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/pinion-fleet/pinion/test/chaos/rig"
+	"github.com/pinion-fleet/pinion/test/sandbox"
+)
+
+// kind is a kind of fault.
+type kind struct {
+	name   string
+	weight int
+	// lane names what it strikes. Faults in one lane take turns, and all others overlap.
+	lane func(cluster string) string
+	// strike returns when the fault is over.
+	strike func(*fleet, context.Context, fault) error
+}
+
+func each(name string) func(string) string {
+	return func(cluster string) string { return name + " " + cluster }
+}
+func one(name string) func(string) string { return func(string) string { return name } }
+
+// Nothing can be asked for while the hub is away, so those faults are rare, and come last.
+var kinds = []*kind{
+	{"agent killed after a write", 30, each("agent"), (*fleet).killAgentAfterWrite},
+	{"agent killed", 40, each("agent"), (*fleet).killAgent},
+	{"agent's clock skewed", 22, each("agent"), (*fleet).skewClock},
+	{"link cut", 54, each("link"), (*fleet).cutLink},
+	{"registry fails", 16, one("registry"), (*fleet).failRegistry},
+	{"registry stalls", 14, one("registry"), (*fleet).stallRegistry},
+	{"leader killed", 12, one("replicas"), (*fleet).killLeader},
+	{"leader killed and replaced", 2, one("replicas"), (*fleet).replaceLeader},
+	{"spoke's API server killed", 5, one("spokes"), (*fleet).restartSpoke},
+	{"hub restored", 3, one("hub"), (*fleet).restoreHub},
+	{"hub's API server killed", 2, one("hub"), (*fleet).restartHub},
+}
+
+// fault is one that a seed has planned.
+type fault struct {
+	*kind
+	cluster string
+	// after is how many turns the person must have had before it starts. A storm so
+	// has as much work to disturb on a slow machine, and does not spend itself while the hub is away.
+	after int64
+	lasts time.Duration
+	// variant chooses among the forms that its kind has.
+	variant int
+}
+
+// plan begins with one fault of each kind.
+func plan(seed uint64, count int, clusters []string) []fault {
+	random := rand.New(rand.NewPCG(seed, 1))
+	var weighted []*kind
+	for _, k := range kinds {
+		for range k.weight {
+			weighted = append(weighted, k)
+		}
+	}
+	faults := make([]fault, count)
+	for i := range faults {
+		f := fault{
+			kind: pick(random, weighted), cluster: pick(random, clusters), after: int64(i),
+			lasts: time.Duration(500+random.IntN(4000)) * time.Millisecond, variant: random.IntN(1 << 20),
+		}
+		if i < len(kinds) {
+			f.kind = kinds[i]
+		} else if random.IntN(20) == 0 {
+			f.lasts += 12 * time.Second // long enough for silence to be noticed
+		}
+		faults[i] = f
+	}
+	return faults
+}
+
+// errMissed is that of a fault that found nothing to strike. It is not counted.
+var errMissed = errors.New("the fault missed")
+
+// kill keeps a process down until meanwhile returns.
+func (f *fleet) kill(ctx context.Context, name string, meanwhile func() error) error {
+	if !await(ctx, func() bool { return f.Running(name) }) {
+		return errors.New(name + " does not stay up")
+	}
+	f.down[name].Lock()
+	defer f.down[name].Unlock()
+	if err := f.Kill(name); err != nil {
+		return err
+	}
+	return meanwhile()
+}
+
+func (f *fleet) killAgent(ctx context.Context, it fault) error {
+	return f.kill(ctx, it.cluster, func() error { pause(ctx, it.lasts/2); return nil })
+}
+
+func (f *fleet) killAgentAfterWrite(ctx context.Context, it fault) error {
+	controls := f.controls(it.cluster)
+	server, n := rig.Cluster, 1+it.variant%7
+	if it.variant%3 == 0 {
+		server, n = rig.Hub, 1+it.variant%4
+	}
+	if err := controls.Arm(server, n); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	if !await(ctx, func() bool { return controls.Fired() != "" }) {
+		return errors.Join(errMissed, controls.Disarm())
+	}
+	return nil
+}
+
+// skewClock restarts an agent as on a node whose clock is wrong, until the next such fault.
+func (f *fleet) skewClock(ctx context.Context, it fault) error {
+	skews := []time.Duration{-72 * time.Hour, -2 * time.Hour, 2 * time.Hour, 72 * time.Hour}
+	return f.kill(ctx, it.cluster, func() error { return f.controls(it.cluster).SetSkew(skews[it.variant%len(skews)]) })
+}
+
+func (f *fleet) cutLink(ctx context.Context, it fault) error {
+	if err := f.Cut(it.cluster); err != nil {
+		return err
+	}
+	pause(ctx, it.lasts)
+	return f.Mend(it.cluster)
+}
+
+func (f *fleet) leader(ctx context.Context) (leader string, err error) {
+	err = insist(ctx, func() (err error) {
+		leader, err = f.Leader(ctx)
+		return err
+	})
+	return leader, err
+}
+
+// killLeader lets it come back in time to keep its Lease, as a rule.
+func (f *fleet) killLeader(ctx context.Context, it fault) error {
+	leader, err := f.leader(ctx)
+	if err != nil {
+		return err
+	}
+	return f.kill(ctx, leader, func() error { pause(ctx, it.lasts/2); return nil })
+}
+
+func (f *fleet) replaceLeader(ctx context.Context, _ fault) error {
+	leader, err := f.leader(ctx)
+	if err != nil {
+		return err
+	}
+	return f.kill(ctx, leader, func() error {
+		return insist(ctx, func() error {
+			now, err := f.Leader(ctx)
+			if err == nil && now == leader {
+				return errors.New("the other replica has not taken over")
+			}
+			return err
+		})
+	})
+}
+
+func (f *fleet) restartSpoke(ctx context.Context, it fault) error {
+	defer f.observer.Outage(it.cluster)
+	return f.RestartAPIServer(ctx, it.cluster)
+}
+
+func (f *fleet) restartHub(ctx context.Context, _ fault) error {
+	return f.RestartAPIServer(ctx, sandbox.Hub)
+}
+
+func (f *fleet) restoreHub(ctx context.Context, it fault) error {
+	f.unrestorable.Lock()
+	defer f.unrestorable.Unlock()
+	snapshot, err := f.SnapshotHub(ctx)
+	if err != nil {
+		return err
+	}
+	pause(ctx, 4*time.Second+2*it.lasts)
+	return f.RestoreHub(ctx, snapshot)
+}
+
+// registryFront spoils pulls. Pushes pass, so that there is always something new to pull.
+type registryFront struct {
+	fault   atomic.Pointer[http.HandlerFunc]
+	spoiled atomic.Int64
+}
+
+func (r *registryFront) wrap(registry http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if fault := r.fault.Load(); fault != nil && request.Method == http.MethodGet && strings.HasPrefix(request.URL.Path, "/v2/charts/") {
+			r.spoiled.Add(1)
+			(*fault)(w, request)
+			return
+		}
+		registry.ServeHTTP(w, request)
+	})
+}
+
+func (r *registryFront) answer(ctx context.Context, lasts time.Duration, fault http.HandlerFunc) {
+	r.fault.Store(&fault)
+	defer r.fault.Store(nil)
+	pause(ctx, lasts)
+}
+
+func (f *fleet) failRegistry(ctx context.Context, it fault) error {
+	codes := []int{http.StatusInternalServerError, http.StatusServiceUnavailable, http.StatusTooManyRequests}
+	f.registry.answer(ctx, it.lasts, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(codes[it.variant%len(codes)]) })
+	return nil
+}
+
+func (f *fleet) stallRegistry(ctx context.Context, it fault) error {
+	over := make(chan struct{})
+	defer close(over)
+	f.registry.answer(ctx, it.lasts, func(http.ResponseWriter, *http.Request) {
+		<-over
+		panic(http.ErrAbortHandler)
+	})
+	return nil
+}

@@ -1,0 +1,164 @@
+package observer
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// Outage notes that a spoke's API server has been away. Nothing can be rolled
+// back without it, so a recovery that ran then may have timed out.
+func (o *Observer) Outage(cluster string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, s := range o.sites {
+		if s.cluster == cluster {
+			s.outage = time.Now()
+			s.log("spoke: its API server is back")
+		}
+	}
+}
+
+// unfinished says what shows, on the spoke alone, that a step is under way.
+func (s *site) unfinished() string {
+	switch {
+	case strings.HasPrefix(s.helmStatus, "pending"):
+		return fmt.Sprintf("Helm revision %d is %s", s.helmRevision, s.helmStatus)
+	case s.outage.After(s.helmBegan):
+		return ""
+	case s.helmStatus == "failed" && len(s.ran) > 0:
+		return fmt.Sprintf("Helm revision %d has failed, and nothing has replaced it", s.helmRevision)
+	case s.helmStatus == "deployed" && !s.rolledOut():
+		return fmt.Sprintf("%s is not rolled out", s.applied())
+	default:
+		return ""
+	}
+}
+
+// Unfinished returns the work under way on the spokes that began at least so long ago.
+func (o *Observer) Unfinished(age time.Duration) (found []Violation) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, s := range o.sites {
+		if text := s.unfinished(); text != "" && time.Since(s.helmBegan) >= age {
+			found = append(found, s.finding(StartedWorkFinishes, "%s", text))
+		}
+	}
+	return found
+}
+
+func (s *site) finding(promise Promise, format string, args ...any) Violation {
+	return Violation{Promise: promise, Subject: s.String(), Text: fmt.Sprintf(format, args...), Trail: slices.Clone(s.trail)}
+}
+
+// Convict records as violations what should have passed by now.
+func (o *Observer) Convict(found []Violation) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, v := range found {
+		o.violate(v.Promise, v.Subject, "%s", v.Text)
+	}
+}
+
+// Pin returns the latest state of a pin, or nil.
+func (o *Observer) Pin(cluster, addOn string) *v1alpha1.AddOnPin {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.site(cluster, addOn).pin.DeepCopy()
+}
+
+// Rollouts returns the names of those that have not finished, in order.
+func (o *Observer) Rollouts() []string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.unfinishedRollouts()
+}
+
+func (o *Observer) unfinishedRollouts() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(o.rollouts)), func(name string) bool { return o.rollouts[name].Status.State == v1alpha1.RolloutFinished })
+}
+
+// Unsettled returns how the hub's account of each pin differs from a fleet at rest and from what runs.
+// A pin may rest as Diverged.
+func (o *Observer) Unsettled() (found []Violation) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, s := range o.sites {
+		if s.pin != nil {
+			found = append(found, s.unsettled()...)
+		}
+	}
+	return found
+}
+
+func (s *site) unsettled() []Violation {
+	status, recovery := &s.pin.Status, recoveryOf(&s.pin.Status)
+	one := func(promise Promise, text string) []Violation {
+		return []Violation{s.finding(promise, "%s: it is %s (%s) with currentVersion %s, and the cluster has %s", text, status.State, status.Reason, status.CurrentVersion, s.applied())}
+	}
+	switch {
+	case status.ObservedGeneration != s.pin.Generation:
+		return one(StatusIsTrue, "its status is of an earlier generation")
+	case !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReachable):
+		return one(StatusIsTrue, "it is not Reachable")
+	case status.State == v1alpha1.StateInProgress || recovery.State == v1alpha1.StateInProgress || s.unfinished() != "":
+		return one(StartedWorkFinishes, "its work has not ended")
+	case status.State == v1alpha1.StatePending && status.Reason != v1alpha1.ReasonDiverged:
+		return one(WaitExplainsItself, "nothing holds it")
+	case status.State == v1alpha1.StateSucceeded && (s.applied() != wanted(s.pin) || !s.rolledOut()):
+		return one(StatusIsTrue, "what it asks for does not run")
+	case s.helmStatus != "deployed":
+		return nil // a recovery timed out in an outage, or a first install did
+	case status.CurrentVersion != s.applied().version:
+		return one(StatusIsTrue, "another version runs")
+	case meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionAvailable) != s.rolledOut():
+		return one(StatusIsTrue, "Available is wrong")
+	default:
+		return nil
+	}
+}
+
+// Unsummed returns the rollouts that have not finished, and the catalogs that do not count their pins as they are.
+func (o *Observer) Unsummed() (found []Violation) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, name := range o.unfinishedRollouts() {
+		status := o.rollouts[name].Status
+		found = append(found, Violation{Promise: StartedWorkFinishes, Subject: name, Text: fmt.Sprintf("it is still %s: %s", status.State, status.Message)})
+	}
+	counts := map[string]v1alpha1.ClusterCounts{}
+	for _, s := range o.sites {
+		if s.pin == nil {
+			continue
+		}
+		c := counts[s.addOn]
+		c.Total++
+		switch s.pin.Status.State {
+		case v1alpha1.StateSucceeded:
+			c.Succeeded++
+		case v1alpha1.StateFailed:
+			c.Failed++
+		case v1alpha1.StateInProgress:
+			c.InProgress++
+		default:
+			c.Pending++
+		}
+		counts[s.addOn] = c
+	}
+	for addOn, want := range counts {
+		var got v1alpha1.ClusterCounts
+		if catalog := o.catalogs[addOn]; catalog != nil {
+			got = catalog.Status.Clusters
+		}
+		if got != want {
+			found = append(found, Violation{Promise: StatusIsTrue, Subject: addOn, Text: fmt.Sprintf("its catalog counts %+v, and its pins are %+v", got, want)})
+		}
+	}
+	return found
+}
