@@ -15,6 +15,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/instant"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
@@ -129,7 +130,7 @@ func (c *courier) deliver(ctx context.Context) {
 		case next == nil || c.endpoint == nil:
 			sleep(ctx, refreshAt.Sub(now), c.work)
 		case due.After(now):
-			sleep(ctx, earlier(due, refreshAt).Sub(now), c.work)
+			sleep(ctx, instant.Earlier(due, refreshAt).Sub(now), c.work)
 		default:
 			if f := c.endpoint.send(ctx, next.event, now); f == nil || ctx.Err() == nil {
 				c.sent(ctx, next, f)

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/instant"
 )
 
 // maxFailedClusters bounds the clusters that a rollout's event names.
@@ -110,7 +111,7 @@ func eventsOf(object client.Object, after time.Time) []event {
 	if !v1alpha1.Restored(object) {
 		born = born.Add(-lateness)
 	}
-	after = later(after, justBefore(born))
+	after = instant.Later(after, justBefore(born))
 	switch object := object.(type) {
 	case *v1alpha1.AddOnPin:
 		return pinEvents(object, after)

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/instant"
 )
 
 const (
@@ -57,7 +58,7 @@ func newOutbox(created time.Time, cursor *v1alpha1.EventCursor, capacity int) *o
 	if cursor == nil {
 		return o
 	}
-	o.horizon = later(o.horizon, cursor.After.Time)
+	o.horizon = instant.Later(o.horizon, cursor.After.Time)
 	for _, id := range cursor.Done {
 		o.done[id] = time.Time{}
 	}
@@ -123,11 +124,11 @@ func (o *outbox) remove(it *item) {
 func (o *outbox) finish(it *item, now time.Time) {
 	o.remove(it)
 	o.done[it.ID] = it.At
-	o.horizon = later(o.horizon, earlier(it.At, now).Add(-lateness))
+	o.horizon = instant.Later(o.horizon, instant.Earlier(it.At, now).Add(-lateness))
 	if len(o.done) > v1alpha1.MaxCursorDone {
 		// In a burst, stay only as far behind as the cursor has room for.
 		times := slices.SortedFunc(maps.Values(o.done), time.Time.Compare)
-		o.horizon = later(o.horizon, times[len(times)-v1alpha1.MaxCursorDone-1])
+		o.horizon = instant.Later(o.horizon, times[len(times)-v1alpha1.MaxCursorDone-1])
 	}
 	after := o.after()
 	maps.DeleteFunc(o.done, func(_ string, at time.Time) bool { return !at.After(after) })
@@ -138,17 +139,17 @@ func (o *outbox) finish(it *item, now time.Time) {
 func (o *outbox) refilter(filter v1alpha1.EventFilter, now time.Time) {
 	o.queue = slices.DeleteFunc(o.queue, func(it *item) bool { return !it.matches(filter) })
 	maps.DeleteFunc(o.queued, func(_ string, it *item) bool { return !it.matches(filter) })
-	o.horizon = later(o.horizon, now)
+	o.horizon = instant.Later(o.horizon, now)
 }
 
 // after returns the time up to which nothing is owed.
 func (o *outbox) after() time.Time {
 	after := o.horizon
 	if len(o.queue) > 0 {
-		after = earlier(after, justBefore(o.queue[0].At))
+		after = instant.Earlier(after, justBefore(o.queue[0].At))
 	}
 	if !o.spilled.IsZero() {
-		after = earlier(after, justBefore(o.spilled))
+		after = instant.Earlier(after, justBefore(o.spilled))
 	}
 	return after
 }
@@ -183,17 +184,3 @@ func (o *outbox) cursor() *v1alpha1.EventCursor {
 
 // justBefore returns the last time before t that a cursor can hold.
 func justBefore(t time.Time) time.Time { return t.Add(-time.Microsecond) }
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
-
-func earlier(a, b time.Time) time.Time {
-	if a.Before(b) {
-		return a
-	}
-	return b
-}

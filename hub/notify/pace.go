@@ -1,6 +1,10 @@
 package notify
 
-import "time"
+import (
+	"time"
+
+	"github.com/pinion-fleet/pinion/internal/instant"
+)
 
 const (
 	minBackoff = time.Second
@@ -41,7 +45,7 @@ func (p *pace) next(queue []*item) (*item, time.Time) {
 			leastRefused = it
 		}
 	}
-	return leastRefused, later(p.quietUntil, p.retryAt)
+	return leastRefused, instant.Later(p.quietUntil, p.retryAt)
 }
 
 func (p *pace) succeeded() {

@@ -26,6 +26,7 @@ import (
 	"github.com/pinion-fleet/pinion/hub/requeue"
 	"github.com/pinion-fleet/pinion/hub/schedule"
 	"github.com/pinion-fleet/pinion/internal/gitops"
+	"github.com/pinion-fleet/pinion/internal/instant"
 )
 
 const (
@@ -136,12 +137,12 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{RequeueAfter: time.Millisecond}, nil // to clear up
 	}
 	if rollout.Spec.Git != nil && p.status.TriggeredAt != nil {
-		p.wake = sooner(p.wake, r.couriers.Send(ctx, rollout, p.errand))
+		p.wake = instant.Sooner(p.wake, r.couriers.Send(ctx, rollout, p.errand))
 	}
 	if err := errors.Join(r.ask(ctx, outlook.missing), r.edit(ctx, rollout, p.edits)); err != nil {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: max(time.Until(sooner(p.wake, now.Add(recheck))), time.Millisecond)}, nil
+	return reconcile.Result{RequeueAfter: max(time.Until(instant.Sooner(p.wake, now.Add(recheck))), time.Millisecond)}, nil
 }
 
 // rest looks after a finished rollout: its check orders go, unless they are a dry run's result.

@@ -9,6 +9,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/gitops"
+	"github.com/pinion-fleet/pinion/internal/instant"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
@@ -129,7 +130,7 @@ func (r *run) muster() {
 	r.all = r.members(r.status.Recommended, r.current, r.now)
 	r.leaveOutOfPullRequests()
 	for i := range r.all {
-		r.wake = sooner(r.wake, r.all[i].wake)
+		r.wake = instant.Sooner(r.wake, r.all[i].wake)
 	}
 }
 

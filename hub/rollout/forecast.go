@@ -8,6 +8,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/instant"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
@@ -98,7 +99,7 @@ func (o *surveyOutlook) verdict(m *member) verdict {
 func (r *run) forecast() {
 	begins := r.now
 	if start := r.rollout.Spec.StartTime; start != nil {
-		begins = later(begins, start.Time)
+		begins = instant.Later(begins, start.Time)
 	}
 	for w, wave := range r.waves {
 		type turn struct {
@@ -130,7 +131,7 @@ func (r *run) forecast() {
 		slices.SortFunc(free, time.Time.Compare)
 		for i := range turns {
 			slot := &free[i%len(free)]
-			turns[i].opens = r.opening(turns[i].member, later(turns[i].opens, *slot))
+			turns[i].opens = r.opening(turns[i].member, instant.Later(turns[i].opens, *slot))
 			*slot = turns[i].opens.Add(soakOf(wave))
 		}
 		for _, t := range slices.Concat(turns, never) {
@@ -143,7 +144,7 @@ func (r *run) forecast() {
 				}
 			}
 		}
-		begins = later(begins, slices.MaxFunc(free, time.Time.Compare))
+		begins = instant.Later(begins, slices.MaxFunc(free, time.Time.Compare))
 	}
 }
 

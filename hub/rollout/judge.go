@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/instant"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -31,7 +32,7 @@ func (m *member) judge(soak time.Duration, now time.Time) {
 	for _, moves := range [][]move{m.claimed, m.there} {
 		for _, one := range moves {
 			s, why, wake := one.judge(len(m.claimed), soak, now)
-			m.wake = sooner(m.wake, wake)
+			m.wake = instant.Sooner(m.wake, wake)
 			m.busy = m.busy || (len(m.claimed) > 0 && (s == inProgress || one.pin.Status.Recovery.Running()))
 			if rank := [...]int{succeeded: 0, leftOut: 1, inProgress: 2, failed: 3}; rank[s] > rank[m.standing] {
 				m.set(s, why)
@@ -78,7 +79,7 @@ func (m move) judge(changes int, soak time.Duration, now time.Time) (standing, *
 		(soak == 0 || (status.CompletedAt != nil && !lastSeen.Before(status.CompletedAt.Add(soak)))):
 		return succeeded, nil, time.Time{}
 	case pin.Unreachable():
-		return failAt(later(since, lastSeen).Add(timeout), v1alpha1.ReasonAgentSilent, "the cluster fell silent after it started; the upgrade may have cut it off")
+		return failAt(instant.Later(since, lastSeen).Add(timeout), v1alpha1.ReasonAgentSilent, "the cluster fell silent after it started; the upgrade may have cut it off")
 	case status.State == v1alpha1.StatePending && stuck(status.Reason):
 		return failAt(since.Add(time.Duration(changes)*timeout), status.Reason, status.Message)
 	case status.State != v1alpha1.StateSucceeded || ready.Status == metav1.ConditionUnknown:
@@ -87,7 +88,7 @@ func (m move) judge(changes int, soak time.Duration, now time.Time) (standing, *
 		return failed, fail(v1alpha1.Reason(ready.Reason), ready.Message), time.Time{}
 	}
 	// That is on the hub's clock, and starts again after any illness.
-	if soaked := later(since, ready.LastTransitionTime.Time).Add(soak); soak > 0 && now.Before(soaked) {
+	if soaked := instant.Later(since, ready.LastTransitionTime.Time).Add(soak); soak > 0 && now.Before(soaked) {
 		return inProgress, nil, soaked
 	}
 	return succeeded, nil, time.Time{}
@@ -96,19 +97,4 @@ func (m move) judge(changes int, soak time.Duration, now time.Time) (standing, *
 // stuck reports whether a wait will not end with time alone.
 func stuck(reason v1alpha1.Reason) bool {
 	return reason.NeedsPerson() || reason == v1alpha1.ReasonRequirementNotMet || reason == v1alpha1.ReasonRequiredByAnother
-}
-
-// sooner returns the earlier of two times, where zero means never.
-func sooner(a, b time.Time) time.Time {
-	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/instant"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
@@ -164,7 +165,7 @@ func (r *run) blocker(m *member) string {
 	case opens.IsZero():
 		return "with no opening in sight"
 	case opens.After(r.now):
-		r.wake = sooner(r.wake, opens)
+		r.wake = instant.Sooner(r.wake, opens)
 		return "opening at " + opens.UTC().Format(time.RFC3339)
 	default:
 		return ""

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/instant"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
@@ -31,7 +32,7 @@ func (w *world) verdict(m *member) verdict {
 	return v
 }
 
-func (w *world) opening(m *member, t time.Time) time.Time { return later(t, w.opens[m.name]) }
+func (w *world) opening(m *member, t time.Time) time.Time { return instant.Later(t, w.opens[m.name]) }
 
 // newWorld has clusters c0, c1 and so on, healthy at 1.0.0 for a week, and a rollout of 1.1.0.
 func newWorld(clusters int, waves ...v1alpha1.Wave) *world {

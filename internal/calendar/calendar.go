@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sort"
 	"time"
+
+	"github.com/pinion-fleet/pinion/internal/instant"
 )
 
 // Horizon is how far ahead schedules are worked out. It spans a leap day.
@@ -66,7 +68,7 @@ func (c Calendar) Next(t time.Time) (Interval, bool) {
 	}
 	limit := forever
 	for _, s := range c {
-		limit = earlier(limit, s.until)
+		limit = instant.Earlier(limit, s.until)
 	}
 	for t.Before(limit) {
 		windowStart, _ := c.window(t)
@@ -80,14 +82,14 @@ func (c Calendar) Next(t time.Time) (Interval, bool) {
 		}
 		// Windows that touch make one opening.
 		end := windowStart
-		for stop := earlier(exclusion.Start, limit); end.Before(stop); {
+		for stop := instant.Earlier(exclusion.Start, limit); end.Before(stop); {
 			start, further := c.window(end)
 			if start.After(end) {
 				break
 			}
 			end = further
 		}
-		if end = earlier(end, exclusion.Start); !end.Before(limit) {
+		if end = instant.Earlier(end, exclusion.Start); !end.Before(limit) {
 			end = time.Time{}
 		}
 		return Interval{Start: windowStart, End: end}, true
@@ -135,8 +137,8 @@ func (c Calendar) window(t time.Time) (start, end time.Time) {
 	start, end = forever, forever
 	for _, s := range c {
 		for _, window := range s.windows {
-			if next, ok := window.after(t); ok && later(next.Start, t).Before(start) {
-				start, end = later(next.Start, t), next.End
+			if next, ok := window.after(t); ok && instant.Later(next.Start, t).Before(start) {
+				start, end = instant.Later(next.Start, t), next.End
 			}
 		}
 	}
@@ -155,18 +157,4 @@ func (c Calendar) exclusion(t time.Time) (first Interval, name string) {
 		}
 	}
 	return first, "the exclusion " + own + " of MaintenanceSchedule " + schedule
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/instant"
 	"github.com/pinion-fleet/pinion/internal/selector"
 )
 
@@ -84,7 +85,7 @@ func expand(p v1alpha1.Period, zone *time.Location, span Interval, budget *int, 
 		// The same jump can move an occurrence past the one that follows it.
 		for n := len(occurrences); n > 0 && !next.Start.After(occurrences[n-1].End); n-- {
 			last := occurrences[n-1]
-			next, occurrences = Interval{Start: earlier(last.Start, next.Start), End: later(last.End, next.End)}, occurrences[:n-1]
+			next, occurrences = Interval{Start: instant.Earlier(last.Start, next.Start), End: instant.Later(last.End, next.End)}, occurrences[:n-1]
 		}
 		occurrences = append(occurrences, next)
 		return wall.Before(span.End.Add(day))
