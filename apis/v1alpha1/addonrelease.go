@@ -13,6 +13,7 @@ import (
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=pinion
 // +kubebuilder:subresource:status
+// +kubebuilder:selectablefield:JSONPath=.spec.addOn
 // +kubebuilder:printcolumn:name=Add-on,type=string,JSONPath=`.spec.addOn`
 // +kubebuilder:printcolumn:name=Version,type=string,JSONPath=`.spec.version`
 // +kubebuilder:printcolumn:name=Deprecated,type=boolean,JSONPath=`.spec.deprecated`

@@ -494,6 +494,8 @@ spec:
         required:
         - spec
         type: object
+    selectableFields:
+    - jsonPath: .spec.addOn
     served: true
     storage: true
     subresources:
