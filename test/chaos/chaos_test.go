@@ -21,7 +21,10 @@ import (
 	"github.com/pinion-fleet/pinion/test/chaos/observer"
 )
 
-const maxFaults = 5000
+const (
+	longStorm = 300
+	maxFaults = 5000
+)
 
 var (
 	seed       = flag.Uint64("seed", 1, "decides the faults and the edits")
@@ -51,7 +54,6 @@ func TestChaos(t *testing.T) {
 }
 
 func (f *fleet) storm(t *testing.T) {
-	before := f.observer.Sights()
 	var installs errgroup.Group
 	for _, cluster := range f.Clusters() {
 		for _, addOn := range append([]string{bystander}, addOns...) {
@@ -60,7 +62,7 @@ func (f *fleet) storm(t *testing.T) {
 	}
 	must(t, installs.Wait())
 
-	began := time.Now()
+	began, before := time.Now(), f.observer.Sights()
 	ctx, stop := context.WithCancel(t.Context())
 	var working sync.WaitGroup
 	working.Go(func() {
@@ -86,11 +88,32 @@ func (f *fleet) storm(t *testing.T) {
 	f.calm(t)
 	f.verdict(t)
 
+	f.requireCoverage(t, before, struck)
+}
+
+// requireCoverage fails a storm that has not tested what it is for. A short one cannot be sure to meet everything.
+func (f *fleet) requireCoverage(t *testing.T, before map[observer.Sight]int, struck map[*kind]int) {
+	required := []observer.Sight{observer.Requests, observer.Waits, observer.SkewedHeartbeats, observer.Refusals}
+	if *faultCount >= longStorm {
+		required = append(required, observer.Moves, observer.Successes, observer.Recoveries, observer.RolloutEdits, observer.FrozenWaits, observer.DivergedWaits)
+		total := 0
+		for _, k := range kinds {
+			if total += struck[k]; struck[k] == 0 {
+				t.Errorf("no fault of the kind %q struck", k.name)
+			}
+		}
+		if total < *faultCount*3/4 {
+			t.Errorf("only %d of %d faults struck", total, *faultCount)
+		}
+	}
 	sights := f.observer.Sights()
-	for _, sight := range []observer.Sight{observer.Moves, observer.Successes, observer.Waits, observer.DataObjects, observer.SkewedHeartbeats, observer.Refusals} {
-		if sights[sight] == 0 {
+	for _, sight := range required {
+		if sights[sight] == before[sight] {
 			t.Errorf("the observer saw no %s", sight)
 		}
+	}
+	if sights[observer.DataObjects] == 0 {
+		t.Errorf("the observer saw no %s", observer.DataObjects)
 	}
 }
 
@@ -141,6 +164,7 @@ func (f *fleet) calm(t *testing.T) {
 	for _, cluster := range f.Clusters() {
 		must(t, f.Cut(cluster))
 	}
+	t.Logf("The links were cut with %d steps under way", len(f.observer.Unfinished(0)))
 	f.settle(t, func() []observer.Violation { return f.observer.Unfinished(0) })
 	for _, cluster := range f.Clusters() {
 		must(t, errors.Join(f.Mend(cluster), insist(ctx, func() error { return f.unfreeze(ctx, cluster) })))

@@ -83,6 +83,16 @@ func plan(seed uint64, count int, clusters []string) []fault {
 // errMissed is that of a fault that found nothing to strike. It is not counted.
 var errMissed = errors.New("the fault missed")
 
+// awaitHit gives a fault that lies in wait five seconds to strike.
+func awaitHit(ctx context.Context, hit func() bool) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	if !await(ctx, hit) {
+		return errMissed
+	}
+	return nil
+}
+
 // kill keeps a process down until meanwhile returns.
 func (f *fleet) kill(ctx context.Context, name string, meanwhile func() error) error {
 	if !await(ctx, func() bool { return f.Running(name) }) {
@@ -109,10 +119,8 @@ func (f *fleet) killAgentAfterWrite(ctx context.Context, it fault) error {
 	if err := controls.Arm(server, n); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	if !await(ctx, func() bool { return controls.Fired() != "" }) {
-		return errors.Join(errMissed, controls.Disarm())
+	if err := awaitHit(ctx, func() bool { return controls.Fired() != "" }); err != nil {
+		return errors.Join(err, controls.Disarm())
 	}
 	return nil
 }
@@ -201,24 +209,28 @@ func (r *registryFront) wrap(registry http.Handler) http.Handler {
 	})
 }
 
-func (r *registryFront) answer(ctx context.Context, lasts time.Duration, fault http.HandlerFunc) {
+// answer spoils pulls for a time, which starts with the first.
+func (r *registryFront) answer(ctx context.Context, lasts time.Duration, fault http.HandlerFunc) error {
+	before := r.spoiled.Load()
 	r.fault.Store(&fault)
 	defer r.fault.Store(nil)
+	if err := awaitHit(ctx, func() bool { return r.spoiled.Load() > before }); err != nil {
+		return err
+	}
 	pause(ctx, lasts)
+	return nil
 }
 
 func (f *fleet) failRegistry(ctx context.Context, it fault) error {
 	codes := []int{http.StatusInternalServerError, http.StatusServiceUnavailable, http.StatusTooManyRequests}
-	f.registry.answer(ctx, it.lasts, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(codes[it.variant%len(codes)]) })
-	return nil
+	return f.registry.answer(ctx, it.lasts, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(codes[it.variant%len(codes)]) })
 }
 
 func (f *fleet) stallRegistry(ctx context.Context, it fault) error {
 	over := make(chan struct{})
 	defer close(over)
-	f.registry.answer(ctx, it.lasts, func(http.ResponseWriter, *http.Request) {
+	return f.registry.answer(ctx, it.lasts, func(http.ResponseWriter, *http.Request) {
 		<-over
 		panic(http.ErrAbortHandler)
 	})
-	return nil
 }

@@ -35,7 +35,7 @@ func (f *fleet) sabotage(t *testing.T) {
 			t.Fatalf("%q was not reported as breaking %q, in %v", text, promise, f.observer.Violations())
 		}
 	}
-	retemplate := func(template string) func() error {
+	retemplate := func(spoke client.Client, template string) func() error {
 		return func() error {
 			return spoke.Patch(ctx, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: addOn, Name: "app"}},
 				client.RawPatch(types.StrategicMergePatchType, []byte(`{"spec": {"template": `+template+`}}`)))
@@ -43,9 +43,16 @@ func (f *fleet) sabotage(t *testing.T) {
 	}
 	must(t, f.reach(ctx, cluster, addOn, withData))
 	must(t, f.reach(ctx, cluster, addOn, plain))
+	must(t, f.reach(ctx, other, addOn, withData))
 
-	reports(observer.NothingMovesUnasked, "was restarted", retemplate(`{"metadata": {"annotations": {"restart": "now"}}}`))
-	reports(observer.NothingMovesUnasked, "to 1.0.0", retemplate(`{"spec": {"containers": [{"name": "app", "image": "registry.invalid/app:1.0.0"}]}}`))
+	must(t, f.freeze(ctx, other))
+	must(t, f.edit(ctx, other, addOn, func(spec *v1alpha1.AddOnPinSpec) { spec.DesiredVersion = plain.version() }))
+	f.awaitPin(t, other, addOn, "frozen", func(s v1alpha1.AddOnPinStatus) bool { return s.Reason == v1alpha1.ReasonExcluded })
+	reports(observer.NothingMovesUnasked, "no request is open and unfrozen",
+		retemplate(f.client(t, other), `{"spec": {"containers": [{"name": "app", "image": "registry.invalid/app:`+string(plain.version())+`"}]}}`))
+
+	reports(observer.NothingMovesUnasked, "was restarted", retemplate(spoke, `{"metadata": {"annotations": {"restart": "now"}}}`))
+	reports(observer.NothingMovesUnasked, "to 1.0.0", retemplate(spoke, `{"spec": {"containers": [{"name": "app", "image": "registry.invalid/app:1.0.0"}]}}`))
 	reports(observer.NothingMovesUnasked, "by no person", func() error { return f.hub.Patch(ctx, pin, merge(`{"spec": {"values": {"note": "other"}}}`)) })
 	reports(observer.NoDataIsLost, "persistentvolumeclaims/"+addOn, func() error {
 		return spoke.Delete(ctx, &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: addOn, Name: "data"}})
@@ -64,6 +71,7 @@ func (f *fleet) sabotage(t *testing.T) {
 		return nil
 	}))
 	reports(observer.StatusIsTrue, "has not been fully rolled out", func() error { return f.hub.Status().Patch(ctx, pin, merge(`{"status": {"state": "Succeeded"}}`)) })
+	reports(observer.StartedWorkFinishes, "its work has not ended", func() error { f.observer.Convict(about(cluster+"/"+addOn, f.observer.Unsettled())); return nil })
 	reports(observer.StatusIsTrue, "never ran fully", func() error {
 		return f.hub.Status().Patch(ctx, pin, merge(`{"status": {"currentVersion": "1.5.0"}}`))
 	})

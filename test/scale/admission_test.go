@@ -35,7 +35,7 @@ func BenchmarkAdmission(b *testing.B) {
 	const releases, pinned = 1000, "addon-0"
 	f, ctx := startHub(b), b.Context()
 	must(b, f.Join(ctx, "edge-", 1))
-	must(b, f.StartAgents(ctx))
+	must(b, f.StartAgents(ctx, time.Millisecond))
 	must(b, scale.Each(ctx, releases, func(ctx context.Context, i int) error {
 		return f.Client.Create(ctx, scale.Release(fmt.Sprint("addon-", i / *versions), v1alpha1.Version(fmt.Sprintf("1.%d.0", i%*versions))))
 	}))

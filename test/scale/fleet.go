@@ -27,8 +27,8 @@ import (
 const (
 	// writers is how many write at once, wherever this package writes in bulk.
 	writers = 16
-	// heartbeat is the agent's default.
-	heartbeat = 30 * time.Second
+	// Heartbeat is the agent's default.
+	Heartbeat = 30 * time.Second
 )
 
 // Fleet is a hub and its simulated clusters.
@@ -118,8 +118,8 @@ func (f *Fleet) Join(ctx context.Context, prefix string, clusters int) error {
 	})
 }
 
-// StartAgents gives each cluster an agent. They start one after another, so that their heartbeats are spread.
-func (f *Fleet) StartAgents(ctx context.Context) error {
+// StartAgents gives each cluster an agent, one after another. Over a Heartbeat, that spreads their Leases' writes evenly.
+func (f *Fleet) StartAgents(ctx context.Context, over time.Duration) error {
 	config, err := f.Account(ctx, v1alpha1.AgentName, "pinion:agent")
 	if err != nil {
 		return err
@@ -133,7 +133,7 @@ func (f *Fleet) StartAgents(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	pace := time.NewTicker(min(heartbeat/time.Duration(len(f.Clusters)), 5*time.Millisecond))
+	pace := time.NewTicker(over / time.Duration(len(f.Clusters)))
 	defer pace.Stop()
 	for _, name := range f.Clusters {
 		select {
@@ -143,7 +143,7 @@ func (f *Fleet) StartAgents(ctx context.Context) error {
 		}
 		cluster := agent.Cluster{Client: &emptyCluster{}, Monitor: monitor, Charts: &instantCharts{releases: map[v1alpha1.Location][]delivery.Installed{}}}
 		f.agents.Go(func() {
-			agent.Serve(f.life, cluster, hub, agent.Options{Cluster: name, Namespace: v1alpha1.DefaultNamespace, Release: v1alpha1.Version(buildinfo.Version), Heartbeat: heartbeat})
+			agent.Serve(f.life, cluster, hub, agent.Options{Cluster: name, Namespace: v1alpha1.DefaultNamespace, Release: v1alpha1.Version(buildinfo.Version), Heartbeat: Heartbeat})
 		})
 	}
 	return nil

@@ -73,7 +73,7 @@ func TestAFleet(t *testing.T) {
 	f := startHub(t)
 	// With its five digits, each name is as long as a namespace's can be.
 	must(t, f.Join(t.Context(), strings.Repeat("c", 58), *clusters))
-	must(t, f.StartAgents(t.Context()))
+	must(t, f.StartAgents(t.Context(), time.Duration(*clusters)*5*time.Millisecond))
 	must(t, f.Client.Create(t.Context(), scale.Release(addOn, "1.0.0")))
 	must(t, f.Install(t.Context(), addOn, "1.0.0"))
 

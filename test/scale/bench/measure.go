@@ -28,6 +28,8 @@ type result struct {
 	// RestartSeconds runs from a SIGKILL until the hub is ready. RestartWrites are those until the idle time after that has passed.
 	RestartSeconds figure `json:"restartSeconds"`
 	RestartWrites  int    `json:"restartWrites"`
+	// RestartPeakMiB is that of the restarted hub.
+	RestartPeakMiB figure `json:"restartPeakMiB"`
 	// OCM is present if its programs were given.
 	OCM *comparison `json:"ocm,omitempty"`
 }
@@ -48,6 +50,7 @@ type timing struct {
 	WritesPerCluster    figure `json:"writesPerCluster"`
 	ConflictsPerCluster figure `json:"conflictsPerCluster"`
 
+	// writes are those made in Seconds.
 	writes int
 	cpu    scale.CPU
 }
@@ -87,7 +90,7 @@ func upgradeCharts(ctx context.Context, fleet *scale.Fleet, s settings) (timing,
 	if err := join(ctx, fleet, s); err != nil {
 		return timing{}, err
 	}
-	if err := errors.Join(fleet.StartAgents(ctx), fleet.Client.Create(ctx, scale.Release(upgraded, "1.1.0"))); err != nil {
+	if err := errors.Join(fleet.StartAgents(ctx, scale.Heartbeat), fleet.Client.Create(ctx, scale.Release(upgraded, "1.1.0"))); err != nil {
 		return timing{}, err
 	}
 	for i := range s.addOns {
@@ -133,7 +136,8 @@ func timeUpgrade(ctx context.Context, fleet *scale.Fleet, s settings, upgrade, e
 	}
 	t.Seconds = figure(time.Since(began).Seconds())
 	used, err := fleet.CPU()
-	if err = errors.Join(err, ended()); err != nil {
+	timed, timedErr := fleet.Writes(ctx)
+	if err = errors.Join(err, timedErr, ended()); err != nil {
 		return t, err
 	}
 	after, err := fleet.Settle(ctx)
@@ -142,7 +146,8 @@ func timeUpgrade(ctx context.Context, fleet *scale.Fleet, s settings, upgrade, e
 	}
 	writes := after.Since(before)
 	all, conflicts := writes.Sum()
-	t.writes, t.cpu = all, used.Since(idle)
+	t.writes, _ = timed.Since(before).Sum()
+	t.cpu = used.Since(idle)
 	t.WritesPerCluster, t.ConflictsPerCluster = figure(all)/figure(s.clusters), figure(conflicts)/figure(s.clusters)
 	progress("That took %.1f s. %s\n%s", t.Seconds, t.cpu, writes)
 	return t, profiled()
@@ -168,6 +173,11 @@ func (r *result) watchAtRest(ctx context.Context, fleet *scale.Fleet, s settings
 	if _, err := fleet.WritesDuring(ctx, s.idle); err != nil {
 		return err
 	}
+	used, err := fleet.HubUsage()
+	if err != nil {
+		return err
+	}
+	r.RestartPeakMiB = figure(used.PeakMiB)
 	after, err := fleet.Writes(ctx)
 	if r.RestartWrites, _ = after.Since(before).Sum(); r.IdleWrites+r.RestartWrites > 0 {
 		progress("At rest it wrote:\n%s%s", idle, after.Since(before))

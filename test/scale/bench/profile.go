@@ -32,6 +32,9 @@ func profile(ctx context.Context, fleet *scale.Fleet, s settings) (save func() e
 			return nil, err
 		}
 		data, err := io.ReadAll(response.Body)
+		if response.StatusCode != http.StatusOK {
+			err = fmt.Errorf("the hub answered %s", response.Status)
+		}
 		return data, errors.Join(err, response.Body.Close())
 	}
 	keep := func(name string, read func(context.Context, string) ([]byte, error), path string) error {
