@@ -151,7 +151,10 @@ func TestRenderErrorShowsUntilTheNextAttemptBegins(t *testing.T) {
 
 	p.closeGate()
 	s = p.edit(values(`{"greeting": "welcome"}`)).works(v1alpha1.ReasonWaitingForWorkloads)
-	if lacks(asJSON(t, s), complaint) == nil {
+	if err := lacks(s.History[1].Message, complaint); err != nil {
+		t.Errorf("the history has lost the cause: %v", err)
+	}
+	if s.History = nil; lacks(asJSON(t, s), complaint) == nil {
 		t.Errorf("the next attempt still shows the error: %s", asJSON(t, s))
 	}
 	p.openGate()
