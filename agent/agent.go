@@ -5,9 +5,11 @@
 // recorded it on the cluster. From then on it needs neither the hub nor the same
 // process: it succeeds, or fails and is rolled back, across restarts and outages.
 //
-// An order goes from intake.go (gates in decide.go, checks in checkround.go)
-// through step.go (transitions in transitions.go) to report.go. One that asks
-// for the checks alone goes to checkorders.go instead.
+// An order arrives in orders.go and wakes its add-on's worker (worker.go).
+// intake.go takes it through the gates (assess.go looks, decide.go decides) and
+// the checks (checkround.go), and claims it. step.go carries it out, with each
+// durable change in transitions.go, and report.go words its status. An order
+// that asks for the checks alone goes to checkorders.go instead.
 package agent
 
 import (

@@ -16,8 +16,12 @@ import (
 	"github.com/pinion-fleet/pinion/internal/finding"
 )
 
-// checkTimeout bounds one round of checks, without its pulls.
-const checkTimeout = 5 * time.Minute
+const (
+	// checkTimeout bounds one round of checks, without its pulls.
+	checkTimeout = 5 * time.Minute
+	// clearTimeout bounds the clearing up after a pull of images.
+	clearTimeout = 10 * time.Second
+)
 
 // plan says what a Helm order would do.
 func (s *spoke) plan(ctx context.Context, addOn string, now situation) (*delivery.Plan, error) {
@@ -54,23 +58,13 @@ func (s *spoke) puller() preflight.Puller {
 // pullImages pulls a plan's images, and clears up even if ctx ends.
 func (s *spoke) pullImages(ctx context.Context, pull preflight.Pull) ([]v1alpha1.Finding, error) {
 	defer func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), hubTimeout)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), clearTimeout)
 		defer cancel()
 		if err := persist(ctx, func() error { return s.puller().Clear(ctx, pull.AddOn) }); err != nil {
 			log.FromContext(ctx).Error(err, "The next pull, or the agent's next start, will clear up")
 		}
 	}()
 	return s.puller().Pull(ctx, pull)
-}
-
-// secretsOf returns what must be hidden in anything said about a situation.
-func secretsOf(s situation) secrets {
-	hidden := secrets{}
-	hidden.add(s.order, s.values)
-	if s.installed != nil {
-		hidden.add(s.order, s.installed.Values)
-	}
-	return hidden
 }
 
 // sumUp redacts findings before they are shortened, which could cut a secret in two.

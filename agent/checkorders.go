@@ -16,8 +16,6 @@ import (
 	"github.com/pinion-fleet/pinion/agent/preflight"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/conditions"
-	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
@@ -87,22 +85,6 @@ func (c *checker) handle(ctx context.Context, name string) {
 			log.FromContext(ctx).Info("Could not report the checks to the hub", "order", name, "error", err)
 		}
 	}
-}
-
-// reportOnCheck returns a Check order's status, given its result or else why there is none yet.
-func reportOnCheck(order *v1alpha1.AddOnOrder, checked *v1alpha1.Checked, obstacle *policy.Refusal, now time.Time) v1alpha1.AddOnOrderStatus {
-	status := v1alpha1.AddOnOrderStatus{Observed: *order.Status.Observed.DeepCopy(), Checked: checked}
-	write := conditions.For(&status.Observed, order.Generation, now)
-	switch {
-	case obstacle != nil:
-		status.Waiting = &v1alpha1.Waiting{Attempt: order.Spec.Attempt, Reason: obstacle.Reason, Message: message.Cap(obstacle.Message)}
-		write.SummarizeBriefly(conditions.Waiting(obstacle.Reason), obstacle.Reason)
-	case checked.Blocking > 0:
-		write.SummarizeBriefly(conditions.Stalled, v1alpha1.ReasonChecksFailed)
-	default:
-		write.SummarizeBriefly(conditions.Ready, v1alpha1.ReasonChecksPassed)
-	}
-	return status
 }
 
 // answer runs the checks, or says what keeps them from running.

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/preflight"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/finding"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/registry"
 )
@@ -96,4 +98,58 @@ func (w *worker) runRound(ctx context.Context, r *round, s situation) ([]v1alpha
 	// The pull may have taken minutes, and has used disk.
 	_, found, err = look()
 	return append(found, missing...), err
+}
+
+// followRound says what a round is doing, unless that would only interrupt the
+// report of why the last one failed.
+func (w *worker) followRound() {
+	in := w.intake
+	switch doing := in.running.doing.Load(); {
+	case doing.Reason == v1alpha1.ReasonPullingImages && !in.pullFailed:
+		w.dropFindings(nil)
+		in.wait(doing, recheck)
+	case time.Now().Before(in.next):
+	case in.waiting == nil || in.waiting.Reason == v1alpha1.ReasonPulling:
+		in.wait(doing, recheck)
+	default:
+		in.next = time.Now().Add(recheck)
+	}
+}
+
+// concludeRound takes the result of a round that has ended.
+func (w *worker) concludeRound() {
+	in, r := w.intake, w.intake.running
+	in.running, in.passed, in.next = nil, nil, time.Time{}
+	if r.err != nil {
+		in.failures++
+		delay := backOff(in.failures)
+		if registry.ReasonOf(r.err) != "" {
+			delay = registry.Backoff(in.failures, r.err)
+		}
+		in.wait(r.obstacle, delay)
+		return
+	}
+	in.failures = 0
+	if r.premise.generation < in.generation {
+		return // it has not seen the latest waivers
+	}
+	w.state.observe(func(v *view) { v.checked = r.checked })
+	if r.checked.Blocking == 0 {
+		in.passed, in.blocked = r, 0
+		return
+	}
+	in.blocked++
+	in.pullFailed = slices.ContainsFunc(r.checked.Items, func(f v1alpha1.Finding) bool { return f.Name == v1alpha1.CheckImageNotPulled })
+	in.wait(policy.Refuse(v1alpha1.ReasonChecksFailed, "%s", finding.Explain(r.checked.Findings)), backOff(in.blocked))
+}
+
+// backOff returns the pause after so many rounds in vain.
+func backOff(rounds int) time.Duration { return min(recheck<<min(rounds-1, 8), maxRecheck) }
+
+// dropFindings takes back findings that no longer hold the attempt back.
+// reported is what the hub has, which may be from before a restart.
+func (w *worker) dropFindings(reported *v1alpha1.Checked) {
+	if last := cmp.Or(w.state.view().checked, reported); last != nil && last.Attempt == w.intake.attempt && last.Blocking > 0 {
+		w.state.observe(func(v *view) { v.checked = &v1alpha1.Checked{Attempt: last.Attempt} })
+	}
 }

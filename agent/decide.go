@@ -153,6 +153,14 @@ func (s situation) refusal(now time.Time) *policy.Refusal {
 	return nil
 }
 
+// tooNew refuses an order that this agent might misread.
+func tooNew(order *v1alpha1.AddOnOrderSpec) *policy.Refusal {
+	if order.Protocol <= v1alpha1.CurrentProtocol {
+		return nil
+	}
+	return policy.Refuse(v1alpha1.ReasonAgentTooOld, "this step needs a newer agent than the cluster has. Upgrade %s there first", v1alpha1.AgentName)
+}
+
 // tooLate holds back an order whose opening has ended. The hub withdraws it
 // then too, but may have been away as long as the cluster.
 func tooLate(s situation, now time.Time) *policy.Refusal {

@@ -1,23 +1,17 @@
 package agent
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
-	"github.com/pinion-fleet/pinion/internal/finding"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/policy"
-	"github.com/pinion-fleet/pinion/internal/registry"
 )
 
 const (
@@ -116,142 +110,6 @@ func (w *worker) consider(ctx context.Context, order *v1alpha1.AddOnOrder) error
 	return w.start(ctx, order, s)
 }
 
-// followRound says what a round is doing, unless that would only interrupt the
-// report of why the last one failed.
-func (w *worker) followRound() {
-	in := w.intake
-	switch doing := in.running.doing.Load(); {
-	case doing.Reason == v1alpha1.ReasonPullingImages && !in.pullFailed:
-		w.dropFindings(nil)
-		in.wait(doing, recheck)
-	case time.Now().Before(in.next):
-	case in.waiting == nil || in.waiting.Reason == v1alpha1.ReasonPulling:
-		in.wait(doing, recheck)
-	default:
-		in.next = time.Now().Add(recheck)
-	}
-}
-
-// concludeRound takes the result of a round that has ended.
-func (w *worker) concludeRound() {
-	in, r := w.intake, w.intake.running
-	in.running, in.passed, in.next = nil, nil, time.Time{}
-	if r.err != nil {
-		in.failures++
-		delay := backOff(in.failures)
-		if registry.ReasonOf(r.err) != "" {
-			delay = registry.Backoff(in.failures, r.err)
-		}
-		in.wait(r.obstacle, delay)
-		return
-	}
-	in.failures = 0
-	if r.premise.generation < in.generation {
-		return // it has not seen the latest waivers
-	}
-	w.state.observe(func(v *view) { v.checked = r.checked })
-	if r.checked.Blocking == 0 {
-		in.passed, in.blocked = r, 0
-		return
-	}
-	in.blocked++
-	in.pullFailed = slices.ContainsFunc(r.checked.Items, func(f v1alpha1.Finding) bool { return f.Name == v1alpha1.CheckImageNotPulled })
-	in.wait(policy.Refuse(v1alpha1.ReasonChecksFailed, "%s", finding.Explain(r.checked.Findings)), backOff(in.blocked))
-}
-
-// backOff returns the pause after so many rounds in vain.
-func backOff(rounds int) time.Duration { return min(recheck<<min(rounds-1, 8), maxRecheck) }
-
-// dropFindings takes back findings that no longer hold the attempt back.
-// reported is what the hub has, which may be from before a restart.
-func (w *worker) dropFindings(reported *v1alpha1.Checked) {
-	if last := cmp.Or(w.state.view().checked, reported); last != nil && last.Attempt == w.intake.attempt && last.Blocking > 0 {
-		w.state.observe(func(v *view) { v.checked = &v1alpha1.Checked{Attempt: last.Attempt} })
-	}
-}
-
-// tooNew refuses an order that this agent might misread.
-func tooNew(order *v1alpha1.AddOnOrderSpec) *policy.Refusal {
-	if order.Protocol <= v1alpha1.CurrentProtocol {
-		return nil
-	}
-	return policy.Refuse(v1alpha1.ReasonAgentTooOld, "this step needs a newer agent than the cluster has. Upgrade %s there first", v1alpha1.AgentName)
-}
-
-// assess looks at the cluster, records what it finds there, and asks the gates.
-func (w *worker) assess(ctx context.Context, order *v1alpha1.AddOnOrder) (situation, *policy.Refusal) {
-	s := situation{order: order.Spec.DeepCopy(), drifted: order.Status.Drift != ""}
-	if refusal := tooNew(s.order); refusal != nil {
-		return s, refusal
-	}
-	// Orders are backed up and restored too.
-	s.order.Pin.Restored = s.order.Pin.Restored || v1alpha1.Restored(order)
-
-	refusal, err := w.locate(ctx, s.order)
-	if refusal == nil && err == nil {
-		err = w.survey(ctx, &s)
-	}
-	switch {
-	case refusal != nil:
-		return s, refusal
-	case errors.Is(err, errValuesUnavailable):
-		return s, policy.Refuse(v1alpha1.ReasonValuesUnavailable, "%v", err)
-	case err != nil:
-		return s, policy.Refuse(v1alpha1.ReasonClusterAPIUnavailable, "the agent cannot read its cluster: %v", err)
-	}
-
-	refusal = s.refusal(time.Now())
-	if refusal != nil && refusal.Reason == v1alpha1.ReasonDiverged {
-		// This fails only when the agent is stopping.
-		_ = w.state.commit(ctx, nil, func(r *record.Record) { r.Diverged = &record.Request{Pin: s.order.Pin.UID, Attempt: s.order.Attempt} })
-	}
-	return s, refusal
-}
-
-// locate points the record at the place that the order is about.
-func (w *worker) locate(ctx context.Context, order *v1alpha1.AddOnOrderSpec) (*policy.Refusal, error) {
-	r := w.state.view().record
-	site, known := order.Site(), r.Site != (v1alpha1.Site{})
-	if site == r.Site || (known && order.Action == v1alpha1.ActionUninstall) {
-		return nil, nil
-	}
-	before, err := w.installedAt(ctx, r.Site)
-	if err != nil {
-		return nil, err
-	}
-	if r.Step != nil || (before != nil && r.Pin.UID == order.Pin.UID) {
-		return policy.Relocated(r.Site, site), nil
-	}
-	w.stopWatching()
-	return nil, w.state.commit(ctx, nil, func(r *record.Record) {
-		*r = record.Record{Site: site, Pin: r.Pin, Diverged: r.Diverged, Attempts: r.Attempts}
-	})
-}
-
-// survey completes a situation, and adopts a healthy installation as last good.
-func (w *worker) survey(ctx context.Context, s *situation) (err error) {
-	s.record = w.state.view().record
-	if s.installed, err = w.installedAt(ctx, s.record.Site); err != nil {
-		return err
-	}
-	var valuesErr error
-	s.values, valuesErr = w.resolveValues(ctx, s.order)
-	if s.record.Step == nil && (s.foreign() || s.move(false) == verify) {
-		report := w.judging(s.order.HealthChecks).look(ctx, s.installed.Objects, health.Healthy)
-		if report.Unknown {
-			return errors.New(report.Message)
-		}
-		s.ailing = report.Level != health.Met
-	}
-	if s.record.Step == nil {
-		if err := w.state.commit(ctx, nil, func(r *record.Record) { adopt(r, *s) }); err != nil {
-			return err
-		}
-		s.record = w.state.view().record
-	}
-	return valuesErr
-}
-
 // claimOf returns the agent's own earlier claim on an order, if it made one
 // and was stopped before it could record that.
 func claimOf(order *v1alpha1.AddOnOrder) *v1alpha1.Attempt {
@@ -287,7 +145,7 @@ func (w *worker) start(ctx context.Context, order *v1alpha1.AddOnOrder, s situat
 			return err
 		}
 	}
-	if err := w.state.commit(ctx, nil, func(r *record.Record) { begin(r, s, startedAt, time.Now()) }); err != nil {
+	if err := w.state.commit(ctx, func(r *record.Record) { begin(r, s, startedAt, time.Now()) }); err != nil {
 		return err
 	}
 	w.intake = nil

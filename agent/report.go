@@ -10,6 +10,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
 // maxKeptName is the API's bound on the name of a kept object.
@@ -52,6 +53,22 @@ func reportOn(order *v1alpha1.AddOnOrder, v view, waiting *v1alpha1.Waiting, now
 		write.SummarizeBriefly(conditions.Reconciling, v1alpha1.ReasonWaitingForAgent)
 	}
 	return *status.DeepCopy()
+}
+
+// reportOnCheck returns a Check order's status, given its result or else why there is none yet.
+func reportOnCheck(order *v1alpha1.AddOnOrder, checked *v1alpha1.Checked, obstacle *policy.Refusal, now time.Time) v1alpha1.AddOnOrderStatus {
+	status := v1alpha1.AddOnOrderStatus{Observed: *order.Status.Observed.DeepCopy(), Checked: checked}
+	write := conditions.For(&status.Observed, order.Generation, now)
+	switch {
+	case obstacle != nil:
+		status.Waiting = &v1alpha1.Waiting{Attempt: order.Spec.Attempt, Reason: obstacle.Reason, Message: message.Cap(obstacle.Message)}
+		write.SummarizeBriefly(conditions.Waiting(obstacle.Reason), obstacle.Reason)
+	case checked.Blocking > 0:
+		write.SummarizeBriefly(conditions.Stalled, v1alpha1.ReasonChecksFailed)
+	default:
+		write.SummarizeBriefly(conditions.Ready, v1alpha1.ReasonChecksPassed)
+	}
+	return status
 }
 
 // urgent reports whether a change of status is more than progress, which can

@@ -4,10 +4,6 @@ import (
 	"context"
 	"reflect"
 	"sync"
-	"time"
-
-	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -60,8 +56,13 @@ func (s *state) observe(change func(*view)) {
 }
 
 // commit changes the record, which nobody sees until it is saved. It fails only
-// when ctx ends. A non-nil health becomes visible at the same moment.
-func (s *state) commit(ctx context.Context, health *v1alpha1.Health, change func(*record.Record)) error {
+// when ctx ends.
+func (s *state) commit(ctx context.Context, change func(*record.Record)) error {
+	return s.commitWithHealth(ctx, nil, change)
+}
+
+// commitWithHealth shows health, unless it is nil, at the same moment as the change.
+func (s *state) commitWithHealth(ctx context.Context, health *v1alpha1.Health, change func(*record.Record)) error {
 	s.saving.Lock()
 	defer s.saving.Unlock()
 	before := s.view().record
@@ -86,34 +87,4 @@ func (s *state) commit(ctx context.Context, health *v1alpha1.Health, change func
 		}
 	})
 	return nil
-}
-
-// newBackoff returns the pauses between tries at something on a cluster's API server.
-func newBackoff() wait.Backoff {
-	return wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 20, Cap: 10 * time.Second}
-}
-
-// persist repeats an action until it works. It fails only when ctx ends.
-func persist(ctx context.Context, action func() error) error {
-	backoff := newBackoff()
-	for {
-		err := action()
-		if err == nil || ctx.Err() != nil {
-			return err
-		}
-		log.FromContext(ctx).Error(err, "Trying again")
-		if !pause(ctx, backoff.Step()) {
-			return err
-		}
-	}
-}
-
-// pause waits, and reports whether ctx still runs.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -197,7 +197,7 @@ func (s *step) conclude(ctx context.Context, failure *delivery.Failure, end func
 	}
 	o.gone = s.absent(ctx, without(r.Protected, current))
 
-	err := s.state.commit(ctx, seen, func(r *record.Record) { end(r, o, time.Now()) })
+	err := s.state.commitWithHealth(ctx, seen, func(r *record.Record) { end(r, o, time.Now()) })
 	if attempt := s.state.view().record.Attempts[0]; err == nil {
 		fields := []any{"attempt", attempt.ID, "state", attempt.State, "reason", attempt.Reason, "message", attempt.Message}
 		if attempt.Recovery != nil {

@@ -90,7 +90,7 @@ func (s *step) unstick(ctx context.Context, pods []health.StuckPod) {
 
 // Bundle records the version's bundled CRDs.
 func (s *step) Bundle(ctx context.Context, crds []health.Object) error {
-	return s.state.commit(ctx, nil, func(r *record.Record) {
+	return s.state.commit(ctx, func(r *record.Record) {
 		r.Step.Bundled = crds
 		r.Protect(crds)
 	})

@@ -1,16 +1,9 @@
 package agent
 
 import (
-	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
-	"maps"
-	"regexp"
-	"slices"
-	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -55,49 +48,3 @@ func (s *spoke) resolveValues(ctx context.Context, order *v1alpha1.AddOnOrderSpe
 	}
 	return merged, nil
 }
-
-// minSecretLength keeps values such as "1" and "yes" from blanking out whole messages.
-const minSecretLength = 4
-
-// secrets are the values that must not reach the hub or a log: all but those
-// that the hub sent. Templates and API servers quote values in their errors.
-type secrets map[string]struct{}
-
-func (s secrets) add(order *v1alpha1.AddOnOrderSpec, all values.Values) {
-	var public values.Values
-	if order.Helm != nil {
-		public, _ = values.FromRaw(order.Helm.Values) // what cannot be read is not public
-	}
-	known := public.Scalars()
-	for _, text := range all.Scalars() {
-		if len(text) < minSecretLength || slices.Contains(known, text) {
-			continue
-		}
-		quoted := strconv.Quote(text)
-		forms := append(strings.Split(text, "\n"), text, quoted[1:len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(text)))
-		for _, form := range forms {
-			if form = strings.TrimSpace(form); len(form) >= minSecretLength {
-				s[form] = struct{}{}
-			}
-		}
-	}
-}
-
-func (s secrets) redact(text string) string { return s.redactor()(text) }
-
-// redactor is redact for many texts.
-func (s secrets) redactor() func(string) string {
-	longestFirst := slices.SortedFunc(maps.Keys(s), func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	var pairs []string
-	for _, secret := range longestFirst {
-		pairs = append(pairs, secret, "[redacted]")
-	}
-	replacer := strings.NewReplacer(pairs...)
-	return func(text string) string {
-		return replacer.Replace(quotedPatch.ReplaceAllString(text, "${1}[redacted]"))
-	}
-}
-
-// quotedPatch is how an API server refuses a patch that it cannot decode: by
-// quoting all of it, with whatever a template has generated or looked up.
-var quotedPatch = regexp.MustCompile(`(patch: Invalid value: )"(?:[^"\\]|\\.)*"`)

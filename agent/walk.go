@@ -53,7 +53,7 @@ func (s *step) Care(ctx context.Context) (v1alpha1.Care, <-chan struct{}, error)
 	order, changed := s.orders.follow(s.state.addOn)
 	var err error
 	if order != nil && s.state.view().record.Started(order.Spec.Attempt) {
-		err = s.state.commit(ctx, nil, func(r *record.Record) { r.Step.Order.Care = *order.Spec.Care.DeepCopy() })
+		err = s.state.commit(ctx, func(r *record.Record) { r.Step.Order.Care = *order.Spec.Care.DeepCopy() })
 	}
 	return s.state.view().record.Step.Order.Care, changed, err
 }
@@ -99,7 +99,7 @@ func (s *step) Renew(ctx context.Context) error {
 
 // retime makes a change to the record that may move the step's deadline.
 func (s *step) retime(ctx context.Context, change func(*record.Record)) error {
-	if err := s.state.commit(ctx, nil, change); err != nil {
+	if err := s.state.commit(ctx, change); err != nil {
 		return err
 	}
 	s.setClock(s.state.view().record.Step)

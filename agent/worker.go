@@ -99,7 +99,7 @@ func (w *worker) load(ctx context.Context) error {
 	}); err != nil || w.state.view().record.Step == nil {
 		return err
 	}
-	if err := w.state.commit(ctx, nil, func(r *record.Record) { resume(r, time.Now()) }); err != nil {
+	if err := w.state.commit(ctx, func(r *record.Record) { resume(r, time.Now()) }); err != nil {
 		return err
 	}
 	log.FromContext(ctx).Info("Step resumes", "attempt", w.state.view().record.Step.Order.Attempt)
@@ -199,39 +199,4 @@ func (w *worker) forgetUninstalled(ctx context.Context) error {
 	}
 	w.state.observe(func(v *view) { *v = view{} })
 	return nil
-}
-
-// task is a goroutine of a worker's. The worker wakes when it ends.
-type task struct {
-	cancel context.CancelFunc
-	done   chan struct{}
-}
-
-func (w *worker) spawn(ctx context.Context, work func(context.Context)) *task {
-	ctx, cancel := context.WithCancel(ctx)
-	t := &task{cancel: cancel, done: make(chan struct{})}
-	go func() {
-		defer w.wake()
-		defer close(t.done)
-		defer cancel()
-		work(ctx)
-	}()
-	return t
-}
-
-func (t *task) ended() bool {
-	select {
-	case <-t.done:
-		return true
-	default:
-		return false
-	}
-}
-
-// stop ends a task, if there is one, and waits for it.
-func (t *task) stop() {
-	if t != nil {
-		t.cancel()
-		<-t.done
-	}
 }

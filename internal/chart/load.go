@@ -1,4 +1,4 @@
-// Package chart loads Helm charts and packages them.
+// Package chart loads and packages Helm charts, and reads their values files.
 //
 // Loading accepts only a whole, installable chart of bounded size. Packaging is
 // reproducible: an archive depends on the names and contents of its files, and

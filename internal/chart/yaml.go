@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -18,7 +17,6 @@ import (
 	k8syaml "sigs.k8s.io/yaml"
 
 	"github.com/pinion-fleet/pinion/internal/message"
-	"github.com/pinion-fleet/pinion/internal/values"
 )
 
 // document is one YAML document that is not empty.
@@ -126,43 +124,4 @@ func walk(n *yaml.Node, visit func(*yaml.Node)) {
 	for _, child := range n.Content {
 		walk(child, visit)
 	}
-}
-
-// ParseValues reads a values file as Helm does, merging its documents in order.
-func ParseValues(data []byte) (values.Values, error) {
-	documents, err := readDocuments(data)
-	if err != nil {
-		return nil, err
-	}
-	var merged values.Values
-	for _, d := range documents {
-		tree, ok := d.value.(map[string]any)
-		if !ok {
-			return nil, fmt.Errorf("line %d: values must be a map, such as \"replicas: 2\"", d.root.Line)
-		}
-		if err := checkVersionsQuoted(d.root); err != nil {
-			return nil, err
-		}
-		merged = values.Merge(merged, tree)
-	}
-	return merged, nil
-}
-
-var versionKey = regexp.MustCompile(`(^tag|Tag|^version|Version)$`)
-
-// checkVersionsQuoted refuses "tag: 1.10", which would silently run 1.1.
-func checkVersionsQuoted(root *yaml.Node) (err error) {
-	walk(root, func(n *yaml.Node) {
-		for i := 0; err == nil && n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
-			key, value := n.Content[i], n.Content[i+1]
-			if value.Tag != "!!float" || !versionKey.MatchString(key.Value) {
-				continue
-			}
-			number, parseErr := strconv.ParseFloat(value.Value, 64)
-			if read := fmt.Sprint(number); parseErr == nil && read != value.Value {
-				err = fmt.Errorf("line %d: %s: %s would be read as the number %s: write %q", value.Line, key.Value, value.Value, read, value.Value)
-			}
-		}
-	})
-	return err
 }

@@ -1,5 +1,8 @@
-// Package process holds what Pinion's long-running programs share: their log,
-// their signals and their connection to a cluster.
+// Package process starts the hub and the agent.
+//
+// It guarantees that an interrupt or SIGTERM ends a program's context, that an
+// error gives the exit status 1, and that at no verbosity does the log hold a
+// request's body or anything that Helm prints: either may have secrets in it.
 package process
 
 import (
@@ -12,14 +15,14 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/pinion-fleet/pinion/internal/buildinfo"
-
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/pinion-fleet/pinion/internal/buildinfo"
 )
 
 // Main runs a program until it ends or is told to, and exits.

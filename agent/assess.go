@@ -1,0 +1,86 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/record"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/policy"
+)
+
+// assess looks at the cluster, records what it finds there, and asks the gates.
+func (w *worker) assess(ctx context.Context, order *v1alpha1.AddOnOrder) (situation, *policy.Refusal) {
+	s := situation{order: order.Spec.DeepCopy(), drifted: order.Status.Drift != ""}
+	if refusal := tooNew(s.order); refusal != nil {
+		return s, refusal
+	}
+	// Orders are backed up and restored too.
+	s.order.Pin.Restored = s.order.Pin.Restored || v1alpha1.Restored(order)
+
+	refusal, err := w.locate(ctx, s.order)
+	if refusal == nil && err == nil {
+		err = w.survey(ctx, &s)
+	}
+	switch {
+	case refusal != nil:
+		return s, refusal
+	case errors.Is(err, errValuesUnavailable):
+		return s, policy.Refuse(v1alpha1.ReasonValuesUnavailable, "%v", err)
+	case err != nil:
+		return s, policy.Refuse(v1alpha1.ReasonClusterAPIUnavailable, "the agent cannot read its cluster: %v", err)
+	}
+
+	refusal = s.refusal(time.Now())
+	if refusal != nil && refusal.Reason == v1alpha1.ReasonDiverged {
+		// This fails only when the agent is stopping.
+		_ = w.state.commit(ctx, func(r *record.Record) { r.Diverged = &record.Request{Pin: s.order.Pin.UID, Attempt: s.order.Attempt} })
+	}
+	return s, refusal
+}
+
+// locate points the record at the place that the order is about.
+func (w *worker) locate(ctx context.Context, order *v1alpha1.AddOnOrderSpec) (*policy.Refusal, error) {
+	r := w.state.view().record
+	site, known := order.Site(), r.Site != (v1alpha1.Site{})
+	if site == r.Site || (known && order.Action == v1alpha1.ActionUninstall) {
+		return nil, nil
+	}
+	before, err := w.installedAt(ctx, r.Site)
+	if err != nil {
+		return nil, err
+	}
+	if r.Step != nil || (before != nil && r.Pin.UID == order.Pin.UID) {
+		return policy.Relocated(r.Site, site), nil
+	}
+	w.stopWatching()
+	return nil, w.state.commit(ctx, func(r *record.Record) {
+		*r = record.Record{Site: site, Pin: r.Pin, Diverged: r.Diverged, Attempts: r.Attempts}
+	})
+}
+
+// survey completes a situation, and adopts a healthy installation as last good.
+func (w *worker) survey(ctx context.Context, s *situation) (err error) {
+	s.record = w.state.view().record
+	if s.installed, err = w.installedAt(ctx, s.record.Site); err != nil {
+		return err
+	}
+	var valuesErr error
+	s.values, valuesErr = w.resolveValues(ctx, s.order)
+	if s.record.Step == nil && (s.foreign() || s.move(false) == verify) {
+		report := w.judging(s.order.HealthChecks).look(ctx, s.installed.Objects, health.Healthy)
+		if report.Unknown {
+			return errors.New(report.Message)
+		}
+		s.ailing = report.Level != health.Met
+	}
+	if s.record.Step == nil {
+		if err := w.state.commit(ctx, func(r *record.Record) { adopt(r, *s) }); err != nil {
+			return err
+		}
+		s.record = w.state.view().record
+	}
+	return valuesErr
+}

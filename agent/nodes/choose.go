@@ -1,0 +1,147 @@
+package nodes
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/preflight"
+	"github.com/pinion-fleet/pinion/agent/safety"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/finding"
+	"github.com/pinion-fleet/pinion/internal/message"
+)
+
+// maxLeftOutNames is the API's bound.
+const maxLeftOutNames = 20
+
+// choose picks the next node and takes the turn, or picks none at the end of the walk.
+func (w *walker) choose(ctx context.Context) (done bool, err error) {
+	l, err := w.cluster.survey(ctx, w.DaemonSets)
+	if err != nil {
+		return false, err
+	}
+	if why := l.unobserved(); why != "" {
+		w.say(why)
+		return false, nil
+	}
+	nodes, err := safety.NodeLabels(ctx, w.cluster.Client)
+	if err != nil {
+		return false, err
+	}
+	order, progress := l.plan(nodes, w.Back)
+	w.status.Nodes, w.resumed = progress, false
+	taken := false
+	for name, node := range nodes {
+		taken = taken || node.Has(CordonLabel)
+		if node[CordonLabel] == w.AddOn {
+			order, w.resumed = []string{name}, true
+		}
+	}
+	if len(order) == 0 {
+		w.say("no node is left to upgrade")
+		return true, nil
+	}
+
+	if !w.resumed && !w.Back && w.Parked() && !w.Open() {
+		w.leaveOut(order)
+		w.say(message.Count(len(order), "node") + " left out until the cluster's next opening; see 'pinion windows'")
+		w.status.Reason, w.status.Suspended = v1alpha1.ReasonNodesLeftOut, true
+		return false, nil
+	}
+	// After a crash, only its cordon says that another add-on has the turn.
+	if (taken && !w.resumed) || !w.cluster.turn.TryLock() {
+		w.say("another add-on is upgrading a node, and this one goes on after it")
+		w.status.Suspended = true
+		return false, nil
+	}
+	defer func() {
+		if w.node == "" {
+			w.cluster.turn.Unlock()
+		}
+	}()
+	if !w.resumed && !w.Back {
+		if order, err = w.cleared(ctx, order); err != nil || len(order) == 0 {
+			return false, err
+		}
+		// A restart may have cut short the wait for the last node, or it has fallen ill since.
+		if report := l.health("", time.Now()); report.Level != health.Met {
+			return false, w.judge(report)
+		}
+	}
+	w.node = order[0]
+	w.say("starting")
+	return true, nil
+}
+
+// cleared returns those of the nodes that the checks let the walk go on with.
+// If there are none, it says why.
+func (w *walker) cleared(ctx context.Context, order []string) ([]string, error) {
+	if !w.care.PartialOK {
+		order = order[:1]
+	}
+	found, err := w.findings(ctx, order)
+	if err != nil {
+		return nil, err
+	}
+	held := sets.New[string]()
+	for _, f := range found {
+		if !w.care.Waive.Has(f.Name) {
+			held.Insert(f.Node)
+		}
+	}
+	names := sets.List(held)
+	if w.care.PartialOK && len(names) > 0 {
+		w.leaveOut(names)
+	}
+	if order = slices.DeleteFunc(order, held.Has); len(order) > 0 {
+		return order, nil
+	}
+
+	sum := finding.Sum(found, w.care.Waive)
+	if w.care.PartialOK {
+		w.say(fmt.Sprintf("%s left out (%s) until the findings go or are waived. %s",
+			message.Count(len(names), "node"), message.List(names, 3), finding.Explain(sum)))
+		w.status.Reason, w.status.Suspended = v1alpha1.ReasonNodesLeftOut, true
+	} else {
+		w.say(fmt.Sprintf("node %s cannot be upgraded. %s", names[0], finding.Explain(sum)))
+	}
+	w.status.Findings = &sum
+	return nil, nil
+}
+
+func (w *walker) leaveOut(nodes []string) {
+	w.status.Nodes.LeftOut, w.status.Nodes.LeftOutNames = int32(len(nodes)), nodes[:min(len(nodes), maxLeftOutNames)]
+}
+
+// findings checks nodes again. Readiness counts in both modes, safety only Online.
+func (w *walker) findings(ctx context.Context, nodes []string) ([]v1alpha1.Finding, error) {
+	found, err := preflight.Ailing(ctx, w.cluster.Client, nodes)
+	if w.care.PartialOK {
+		found = LeftOut(found)
+	}
+	if err != nil || w.care.Mode == v1alpha1.ModeOffline {
+		return found, err
+	}
+	snapshot, err := safety.Gather(ctx, w.cluster.Client)
+	if err != nil {
+		return nil, err
+	}
+	unsafe, err := snapshot.Drain(sets.New(nodes...), w.care)
+	return append(unsafe, found...), err
+}
+
+// LeftOut turns the findings on ailing nodes into warnings, for a walk that passes those nodes by.
+func LeftOut(found []v1alpha1.Finding) []v1alpha1.Finding {
+	found = slices.Clone(found)
+	for i := range found {
+		if found[i].Name == v1alpha1.CheckNodeNotReady || found[i].Name == v1alpha1.CheckLowDisk {
+			found[i].Severity = v1alpha1.SeverityWarning
+		}
+	}
+	return found
+}
