@@ -12,7 +12,6 @@ import (
 	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/agent/nodes"
 	"github.com/pinion-fleet/pinion/agent/record"
-	"github.com/pinion-fleet/pinion/agent/safety"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -23,7 +22,7 @@ var _ nodes.Supervisor = (*step)(nil)
 
 // walk upgrades the DaemonSets among the objects node by node, if the step calls for that.
 func (s *step) walk(ctx context.Context, objects []health.Object) error {
-	sets := slices.DeleteFunc(slices.Clone(objects), func(o health.Object) bool { return !safety.IsDaemonSet(o.APIVersion, o.Kind) })
+	sets := slices.DeleteFunc(slices.Clone(objects), func(o health.Object) bool { return !delivery.IsDaemonSet(o) })
 	if len(sets) == 0 || !s.task(s.state.view().record).ByNode() {
 		return nil
 	}

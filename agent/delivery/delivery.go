@@ -111,10 +111,3 @@ func Fail(reason v1alpha1.Reason, format string, args ...any) *Failure {
 }
 
 func (f *Failure) Error() string { return f.Message }
-
-// Protected reports whether deleting an object could destroy users' data. No
-// delivery ever deletes one.
-func Protected(o health.Object) bool { return v1alpha1.ObjectReference(o).Protected() }
-
-// IsCRD reports whether an object is a CustomResourceDefinition.
-func IsCRD(o health.Object) bool { return v1alpha1.ObjectReference(o).IsCRD() }

@@ -9,6 +9,10 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
+// HelmManager is the field manager under which charts are applied. It is the helm
+// command's own, so that a release can pass between the two without leaving fields behind.
+const HelmManager = "helm"
+
 // Charts is the delivery of Helm charts, which can also tell what a step would
 // do, and when someone else has made one.
 type Charts interface {
@@ -66,17 +70,4 @@ func (p *Plan) Objects() []*unstructured.Unstructured {
 		}
 	}
 	return objects
-}
-
-// NameOf names an object of a plan.
-func NameOf(o *unstructured.Unstructured) health.Object {
-	return health.Object{APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName()}
-}
-
-// IdentityOf is NameOf without the version, since an object is the same at
-// every version of its API.
-func IdentityOf(o *unstructured.Unstructured) health.Object {
-	name := NameOf(o)
-	name.APIVersion = o.GroupVersionKind().Group
-	return name
 }

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/applyconfigurations"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
 )
 
 func object(t *testing.T, text string) *unstructured.Unstructured {
@@ -33,9 +35,9 @@ func afterwards(t *testing.T, serverSide bool, chart, mutated, edited string) *u
 	server := managedfieldstest.NewTestFieldManager(types, written.GroupVersionKind())
 	var err error
 	if serverSide {
-		err = server.Apply(written, helmManager, true)
+		err = server.Apply(written, delivery.HelmManager, true)
 	} else {
-		err = server.Update(written, helmManager)
+		err = server.Update(written, delivery.HelmManager)
 	}
 	if err == nil && edited != "" {
 		err = server.Update(object(t, edited), "someone")

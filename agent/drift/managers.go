@@ -8,10 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
-)
 
-// helmManager is the field manager of both the agent and the helm command.
-const helmManager = "helm"
+	"github.com/pinion-fleet/pinion/agent/delivery"
+)
 
 // managers is one place in an object, as its managedFields describe it. Each
 // node is one manager's FieldsV1 from there down.
@@ -25,7 +24,7 @@ func managersOf(live *unstructured.Unstructured) managers {
 	entries, _ := field.([]any)
 	for _, item := range entries {
 		entry, _ := item.(map[string]any)
-		if node, _ := entry["fieldsV1"].(map[string]any); entry["manager"] == helmManager {
+		if node, _ := entry["fieldsV1"].(map[string]any); entry["manager"] == delivery.HelmManager {
 			m.helm = append(m.helm, node)
 		} else {
 			m.others = append(m.others, node)

@@ -6,13 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
@@ -37,43 +35,27 @@ type Expected struct {
 // on the cluster, and namespace is the release's.
 func Parse(manifest, namespace string, installed []health.Object) ([]Expected, error) {
 	var all []Expected
-	decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifest))
-	for {
-		var doc map[string]any
-		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
-			return all, nil
-		} else if err != nil {
+	for u, err := range delivery.ObjectsIn(manifest) {
+		if err != nil {
 			// The parser's own words could quote a Secret.
 			return nil, errors.New("the release's manifest is not valid YAML")
 		}
-		for _, u := range flatten(doc) {
-			o := health.Object{APIVersion: u.GetAPIVersion(), Kind: u.GetKind(), Namespace: cmp.Or(u.GetNamespace(), namespace), Name: u.GetName()}
-			if !slices.Contains(installed, o) {
-				o.Namespace = ""
-			}
-			e, err := expect(o, u)
-			if err != nil {
-				return nil, err
-			}
-			if !slices.Contains(e.ignored, "*") {
-				all = append(all, e)
-			}
+		o := delivery.NameOf(u)
+		if o.Name == "" {
+			continue
+		}
+		if o.Namespace = cmp.Or(o.Namespace, namespace); !slices.Contains(installed, o) {
+			o.Namespace = ""
+		}
+		e, err := expect(o, u)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(e.ignored, "*") {
+			all = append(all, e)
 		}
 	}
-}
-
-// flatten returns a document's object, or the items of a List.
-func flatten(doc map[string]any) []*unstructured.Unstructured {
-	var objects []*unstructured.Unstructured
-	items, _ := doc["items"].([]any)
-	for _, item := range items {
-		inner, _ := item.(map[string]any)
-		objects = append(objects, flatten(inner)...)
-	}
-	if u := (&unstructured.Unstructured{Object: doc}); len(items) == 0 && u.GetKind() != "" && u.GetName() != "" {
-		objects = append(objects, u)
-	}
-	return objects
+	return all, nil
 }
 
 func expect(o health.Object, u *unstructured.Unstructured) (Expected, error) {

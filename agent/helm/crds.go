@@ -9,6 +9,7 @@ import (
 	"helm.sh/helm/v4/pkg/kube"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -122,12 +123,7 @@ func (s *session) leaveCRD(live *metav1.PartialObjectMetadata, bundled bool) (bo
 }
 
 func markCRD(crd metav1.Object, addOn string, v v1alpha1.Version) {
-	annotations := crd.GetAnnotations()
-	if annotations == nil {
-		annotations = map[string]string{}
-	}
-	annotations[appliedByAnnotation] = addOn + "@" + string(v)
-	crd.SetAnnotations(annotations)
+	crd.SetAnnotations(labels.Merge(crd.GetAnnotations(), labels.Set{appliedByAnnotation: addOn + "@" + string(v)}))
 }
 
 // servedKinds returns what a CRD serves, and nothing for any other object.

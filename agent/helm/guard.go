@@ -116,7 +116,7 @@ func (g guard) Update(original, target kube.ResourceList, options ...kube.Client
 		// Helm deletes whatever is in original and not in apply.
 		deletable := original.Filter(func(info *resource.Info) bool { return unprotected(info) || apply.Contains(info) })
 		var charted kube.ResourceList
-		for _, info := range apply.Filter(func(info *resource.Info) bool { return objectOf(info).Kind == "DaemonSet" }) {
+		for _, info := range apply.Filter(func(info *resource.Info) bool { return delivery.IsDaemonSet(objectOf(info)) }) {
 			charted.Append(copyOf(info))
 		}
 		if result, err = g.Interface.Update(slices.Concat(aggregatedFirst(deletable)...), apply, options...); err != nil {
@@ -207,37 +207,3 @@ func aggregatedFirst(resources kube.ResourceList) []kube.ResourceList {
 
 func protected(info *resource.Info) bool   { return delivery.Protected(objectOf(info)) }
 func unprotected(info *resource.Info) bool { return !protected(info) }
-
-// waiter answers Helm's waits with the agent's health check. The step's own
-// deadline replaces Helm's timeouts.
-type waiter struct {
-	session *session
-}
-
-func (w waiter) Wait(resources kube.ResourceList, _ time.Duration) error {
-	return w.await(resources, health.RolledOut)
-}
-
-func (w waiter) WaitWithJobs(resources kube.ResourceList, _ time.Duration) error {
-	return w.await(resources, health.RolledOut)
-}
-
-func (w waiter) WatchUntilReady(resources kube.ResourceList, _ time.Duration) error {
-	return w.await(resources, health.Completed)
-}
-
-func (w waiter) WaitForDelete(resources kube.ResourceList, _ time.Duration) error {
-	return w.await(resources.Filter(unprotected), health.Deleted)
-}
-
-func (w waiter) await(resources kube.ResourceList, goal health.Goal) error {
-	s := w.session
-	err := s.step.Await(s.ctx, objectsOf(resources), goal)
-	if err == nil && goal == health.RolledOut {
-		err = s.classify(s.liftHold())
-	}
-	if s.stopped == nil {
-		s.stopped = err
-	}
-	return err
-}

@@ -35,10 +35,6 @@ import (
 // requestTimeout bounds each request that Helm makes, none of which is a watch.
 const requestTimeout = time.Minute
 
-// fieldManager is the helm command's own, so that a release can pass between
-// the two without leaving fields behind.
-const fieldManager = "helm"
-
 // Delivery is the Helm delivery for one cluster. It is safe for concurrent use
 // on different releases.
 type Delivery struct {
@@ -49,11 +45,11 @@ type Delivery struct {
 	charts    charts
 }
 
-var _ delivery.Delivery = (*Delivery)(nil)
+var _ delivery.Charts = (*Delivery)(nil)
 
 // New returns a Delivery that keeps pulled charts in cacheDir.
 func New(config *rest.Config, c client.Client, secrets pullsecret.Source, cacheDir string) (*Delivery, error) {
-	kube.ManagedFieldsManager = fieldManager
+	kube.ManagedFieldsManager = delivery.HelmManager
 	config = rest.CopyConfig(config)
 	config.Timeout = requestTimeout
 	clientset, err := kubernetes.NewForConfig(config)
@@ -154,7 +150,7 @@ func (d *Delivery) Tidy(ctx context.Context, at v1alpha1.Location, lastGood deli
 	clean := len(since) == 1 || (len(since) == 2 && since[0].number == good)
 	if all[len(all)-1].status == common.StatusDeployed && !clean {
 		s, err := d.begin(ctx, delivery.Step{At: at}, "")
-		if err != nil {
+		if err != nil || s.last == nil { // someone may have uninstalled it since the list
 			return err
 		}
 		if _, err := s.deleteAll(since, s.last.Version); err != nil {

@@ -12,7 +12,7 @@ import (
 	"k8s.io/cli-runtime/pkg/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/pinion-fleet/pinion/agent/safety"
+	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -37,7 +37,7 @@ func (s *session) holdDaemonSets(resources kube.ResourceList, options []kube.Cli
 	s.hold = hold{options: options}
 	var apply kube.ResourceList
 	for _, info := range resources {
-		if o := objectOf(info); safety.IsDaemonSet(o.APIVersion, o.Kind) {
+		if o := objectOf(info); delivery.IsDaemonSet(o) {
 			s.hold.charted.Append(copyOf(info))
 			info = copyOf(info)
 			set, ok := info.Object.(*unstructured.Unstructured)
@@ -90,7 +90,7 @@ func (s *session) liftOldHolds(daemonSets kube.ResourceList) error {
 		strategy, _, _ := unstructured.NestedString(set.Object, "spec", "updateStrategy", "type")
 		patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: null}}, "spec": {"updateStrategy": {"type": %q}}}`,
 			heldAnnotation, cmp.Or(strategy, string(appsv1.RollingUpdateDaemonSetStrategyType)))
-		if err := s.delivery.client.Patch(s.ctx, live, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(fieldManager)); err != nil {
+		if err := s.delivery.client.Patch(s.ctx, live, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(delivery.HelmManager)); err != nil {
 			return fmt.Errorf("restore the update strategy of %s: %w", objectOf(info), err)
 		}
 	}

@@ -2,57 +2,33 @@ package helm
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
-	"strings"
 
 	"helm.sh/helm/v4/pkg/kube"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/cli-runtime/pkg/resource"
 
+	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
 )
-
-// document is the part of a manifest's document that names its objects.
-type document struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Metadata   struct {
-		Namespace string `json:"namespace"`
-		Name      string `json:"name"`
-	} `json:"metadata"`
-	Items []document `json:"items"`
-}
 
 // named returns the objects in a manifest, with their namespaces as written.
 func named(manifest string) ([]health.Object, error) {
 	var objects []health.Object
-	var add func(document)
-	add = func(doc document) {
-		for _, item := range doc.Items {
-			add(item)
+	for o, err := range delivery.ObjectsIn(manifest) {
+		if err != nil {
+			return nil, err
 		}
-		if doc.Kind != "" && doc.Metadata.Name != "" && len(doc.Items) == 0 {
-			objects = append(objects, health.Object{APIVersion: doc.APIVersion, Kind: doc.Kind, Namespace: doc.Metadata.Namespace, Name: doc.Metadata.Name})
+		if o.GetName() != "" {
+			objects = append(objects, delivery.NameOf(o))
 		}
 	}
-	decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifest))
-	for {
-		var doc document
-		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
-			return objects, nil
-		} else if err != nil {
-			return nil, fmt.Errorf("read the manifest: %w", err)
-		}
-		add(doc)
-	}
+	return objects, nil
 }
 
-// objects returns the objects in a manifest as they are on the cluster. A kind
-// that is no longer served is taken to be namespaced.
+// objects names the objects in a manifest as they are on the cluster.
 func (d *Delivery) objects(manifest, namespace string) ([]health.Object, error) {
 	objects, err := named(manifest)
 	if err != nil {
@@ -61,16 +37,41 @@ func (d *Delivery) objects(manifest, namespace string) ([]health.Object, error) 
 	for i := range objects {
 		o := &objects[i]
 		gvk := schema.FromAPIVersionAndKind(o.APIVersion, o.Kind)
-		mapping, err := d.client.RESTMapper().RESTMapping(gvk.GroupKind(), gvk.Version)
-		if err != nil && !meta.IsNoMatchError(err) {
-			return nil, fmt.Errorf("look up the kind %s: %w", o.Kind, err)
-		}
-		o.Namespace = cmp.Or(o.Namespace, namespace)
-		if err == nil && mapping.Scope.Name() == meta.RESTScopeNameRoot {
-			o.Namespace = ""
+		if o.Namespace, err = namespaceFor(d.client.RESTMapper(), cmp.Or(o.Namespace, namespace), gvk.GroupKind(), gvk.Version); err != nil {
+			return nil, err
 		}
 	}
 	return objects, nil
+}
+
+// decode returns a manifest's objects whole, each in the namespace that it would have on the cluster.
+func (s *session) decode(manifest string) ([]*unstructured.Unstructured, error) {
+	var objects []*unstructured.Unstructured
+	for o, err := range delivery.ObjectsIn(manifest) {
+		if err != nil {
+			return nil, err
+		}
+		namespace, err := namespaceFor(s.cluster.mapper, cmp.Or(o.GetNamespace(), s.step.At.Namespace), o.GroupVersionKind().GroupKind())
+		if err != nil {
+			return nil, err
+		}
+		o.SetNamespace(namespace)
+		objects = append(objects, o)
+	}
+	return objects, nil
+}
+
+// namespaceFor returns namespace, or "" for a kind that has none. A kind that is
+// not served is taken to be namespaced.
+func namespaceFor(mapper meta.RESTMapper, namespace string, kind schema.GroupKind, versions ...string) (string, error) {
+	switch mapping, err := mapper.RESTMapping(kind, versions...); {
+	case err != nil && !meta.IsNoMatchError(err):
+		return "", fmt.Errorf("look up the kind %s: %w", kind.Kind, err)
+	case err == nil && mapping.Scope.Name() == meta.RESTScopeNameRoot:
+		return "", nil
+	default:
+		return namespace, nil
+	}
 }
 
 func objectOf(info *resource.Info) health.Object {

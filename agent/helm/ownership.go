@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -25,6 +26,12 @@ const (
 
 func ownerOf(o metav1.Object) v1alpha1.Location {
 	return v1alpha1.Location{Namespace: o.GetAnnotations()[releaseNamespaceAnnotation], ReleaseName: o.GetAnnotations()[releaseNameAnnotation]}
+}
+
+// markOwner marks an object as a release's, as Helm does.
+func markOwner(o metav1.Object, at v1alpha1.Location) {
+	o.SetLabels(labels.Merge(o.GetLabels(), labels.Set{managedByLabel: "Helm"}))
+	o.SetAnnotations(labels.Merge(o.GetAnnotations(), labels.Set{releaseNameAnnotation: at.ReleaseName, releaseNamespaceAnnotation: at.Namespace}))
 }
 
 // live returns an object's metadata, or nil if it or its kind does not exist.
@@ -82,8 +89,7 @@ func (s *session) createNamespace(plan *rendered) error {
 	at := s.step.At
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: at.Namespace}}
 	if slices.ContainsFunc(plan.objects, func(o health.Object) bool { return o.Kind == "Namespace" && o.Name == at.Namespace }) {
-		namespace.Labels = map[string]string{managedByLabel: "Helm"}
-		namespace.Annotations = map[string]string{releaseNameAnnotation: at.ReleaseName, releaseNamespaceAnnotation: at.Namespace}
+		markOwner(namespace, at)
 	}
 	if err := s.delivery.client.Create(s.ctx, namespace); client.IgnoreAlreadyExists(err) != nil {
 		return fmt.Errorf("create the namespace %s: %w", at.Namespace, err)

@@ -1,22 +1,14 @@
 package helm
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 	"helm.sh/helm/v4/pkg/release/common"
 	releasev1 "helm.sh/helm/v4/pkg/release/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
@@ -24,8 +16,6 @@ import (
 
 // concurrentTrials bounds the objects that one plan asks the API server about at a time.
 const concurrentTrials = 8
-
-var _ delivery.Charts = (*Delivery)(nil)
 
 // Plan renders the chart as Apply would, and tries each write as a dry run.
 func (d *Delivery) Plan(ctx context.Context, step delivery.Step) (*delivery.Plan, error) {
@@ -120,49 +110,4 @@ func byIdentity(objects []*unstructured.Unstructured) objectSet {
 		set[delivery.IdentityOf(o)] = o
 	}
 	return set
-}
-
-// decode returns a manifest's objects. A kind that is not served is taken to be namespaced.
-func (s *session) decode(manifest string) ([]*unstructured.Unstructured, error) {
-	var objects []*unstructured.Unstructured
-	var add func(content map[string]any)
-	add = func(content map[string]any) {
-		if items, isList := content["items"].([]any); isList {
-			for _, item := range items {
-				inner, _ := item.(map[string]any)
-				add(inner)
-			}
-		} else if o := (&unstructured.Unstructured{Object: content}); o.GetKind() != "" {
-			objects = append(objects, o)
-		}
-	}
-	decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifest))
-	for {
-		var raw runtime.RawExtension
-		var content map[string]any
-		err := decoder.Decode(&raw)
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err == nil && len(raw.Raw) > 0 {
-			err = json.Unmarshal(raw.Raw, &content) // unlike the decoder, this keeps integers whole
-		}
-		if err != nil {
-			return nil, fmt.Errorf("read the manifest: %w", err)
-		}
-		add(content)
-	}
-
-	for _, o := range objects {
-		mapping, err := s.cluster.mapper.RESTMapping(o.GroupVersionKind().GroupKind())
-		if err != nil && !meta.IsNoMatchError(err) {
-			return nil, fmt.Errorf("look up the kind %s: %w", o.GetKind(), err)
-		}
-		namespace := cmp.Or(o.GetNamespace(), s.step.At.Namespace)
-		if err == nil && mapping.Scope.Name() == meta.RESTScopeNameRoot {
-			namespace = ""
-		}
-		o.SetNamespace(namespace)
-	}
-	return objects, nil
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -110,13 +109,7 @@ func (t trial) mayTake(live *unstructured.Unstructured) bool {
 // marked returns a copy of an object with the marks that Helm gives it.
 func (t trial) marked(o *unstructured.Unstructured) *unstructured.Unstructured {
 	o = o.DeepCopy()
-	labels, annotations := map[string]string{}, map[string]string{}
-	maps.Copy(labels, o.GetLabels())
-	maps.Copy(annotations, o.GetAnnotations())
-	labels[managedByLabel] = "Helm"
-	annotations[releaseNameAnnotation], annotations[releaseNamespaceAnnotation] = t.step.At.ReleaseName, t.step.At.Namespace
-	o.SetLabels(labels)
-	o.SetAnnotations(annotations)
+	markOwner(o, t.step.At)
 	return o
 }
 
@@ -124,7 +117,7 @@ func (t trial) write(ctx context.Context, api dynamic.ResourceInterface, w *deli
 	clientSide := t.upgrade && !w.Bundled && !appliedServerSide(t.last)
 	switch {
 	case w.Live == nil && (clientSide || target.GetName() == ""):
-		_, err := api.Create(ctx, target, metav1.CreateOptions{DryRun: dryRun, FieldManager: fieldManager})
+		_, err := api.Create(ctx, target, metav1.CreateOptions{DryRun: dryRun, FieldManager: delivery.HelmManager})
 		return err
 	case clientSide:
 		id := delivery.IdentityOf(target)
@@ -141,7 +134,7 @@ func (t trial) write(ctx context.Context, api dynamic.ResourceInterface, w *deli
 		return err
 	}
 	_, err = api.Patch(ctx, target.GetName(), types.ApplyPatchType, data, metav1.PatchOptions{
-		DryRun: dryRun, FieldManager: fieldManager, Force: new(true), FieldValidation: metav1.FieldValidationStrict,
+		DryRun: dryRun, FieldManager: delivery.HelmManager, Force: new(true), FieldValidation: metav1.FieldValidationStrict,
 	})
 	if apierrors.IsInvalid(err) && !t.upgrade && w.Live != nil {
 		// An install first takes over the fields that kubectl applied, which no dry run can do.
@@ -180,7 +173,7 @@ func patchFrom(ctx context.Context, api dynamic.ResourceInterface, original, tar
 	if err != nil || string(patch) == "{}" {
 		return err
 	}
-	_, err = api.Patch(ctx, target.GetName(), form, patch, metav1.PatchOptions{DryRun: dryRun, FieldManager: fieldManager})
+	_, err = api.Patch(ctx, target.GetName(), form, patch, metav1.PatchOptions{DryRun: dryRun, FieldManager: delivery.HelmManager})
 	return err
 }
 
@@ -191,7 +184,7 @@ func validateElsewhere(ctx context.Context, kind dynamic.NamespaceableResourceIn
 	o = o.DeepCopy()
 	o.SetNamespace(metav1.NamespaceDefault)
 	_, err := kind.Namespace(metav1.NamespaceDefault).Create(ctx, o, metav1.CreateOptions{
-		DryRun: dryRun, FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict,
+		DryRun: dryRun, FieldManager: delivery.HelmManager, FieldValidation: metav1.FieldValidationStrict,
 	})
 	if err == nil || strings.Contains(err.Error(), "denied") {
 		return nil

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -61,7 +62,7 @@ func Check(ctx context.Context, c client.Client, in Input) ([]v1alpha1.Finding, 
 func nodesToDrain(ctx context.Context, c client.Client, objects []*unstructured.Unstructured) (sets.Set[string], error) {
 	nodes := sets.New[string]()
 	for _, o := range objects {
-		if !IsDaemonSet(o.GetAPIVersion(), o.GetKind()) {
+		if !delivery.IsDaemonSet(delivery.NameOf(o)) {
 			continue
 		}
 		var set appsv1.DaemonSet
@@ -74,7 +75,7 @@ func nodesToDrain(ctx context.Context, c client.Client, objects []*unstructured.
 		// Only the API server knows the template with its defaults. If it refuses
 		// the object, which the checks of readiness report, every pod counts.
 		applied := o.DeepCopy()
-		known := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(applied), client.DryRunAll, client.FieldOwner("helm"), client.ForceOwnership) == nil
+		known := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(applied), client.DryRunAll, client.FieldOwner(delivery.HelmManager), client.ForceOwnership) == nil
 		if known {
 			set = appsv1.DaemonSet{}
 			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(applied.Object, &set); err != nil {
@@ -93,6 +94,3 @@ func nodesToDrain(ctx context.Context, c client.Client, objects []*unstructured.
 	}
 	return nodes, nil
 }
-
-// IsDaemonSet reports whether a kind is Kubernetes' own DaemonSet.
-func IsDaemonSet(apiVersion, kind string) bool { return apiVersion == "apps/v1" && kind == "DaemonSet" }
