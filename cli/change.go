@@ -68,11 +68,7 @@ func (a *app) apply(cmd *cobra.Command, f changeFlags, c change) error {
 	if err := h.rehearse(ctx, clusters, c, f.dryRun); err != nil {
 		return err
 	}
-	// Structured output has standard output to itself.
-	log := a.Out
-	if f.output.structured() {
-		log = a.ErrOut
-	}
+	log := a.logFor(f.output)
 	var pins []v1alpha1.AddOnPin
 	for _, cluster := range clusters {
 		pin, summary, err := h.write(ctx, cluster, c, f.dryRun)

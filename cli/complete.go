@@ -85,6 +85,26 @@ func suggestVersions(ctx context.Context, h *hub, args []string) ([]string, erro
 	return versions, err
 }
 
+func (f *rolloutFlags) suggestTargets(ctx context.Context, h *hub, args []string) ([]string, error) {
+	if f.recommended {
+		return suggestAddOns(ctx, h, args)
+	}
+	releases, err := h.listReleases(ctx)
+	releases = slices.DeleteFunc(releases, func(r v1alpha1.AddOnRelease) bool { return r.Spec.Deprecated })
+	return distinct(releases, func(r v1alpha1.AddOnRelease) string {
+		return r.Spec.AddOn + "@" + string(version.Canonical(r.Spec.Version))
+	}), err
+}
+
+func suggestRollouts(ctx context.Context, h *hub, _ []string) ([]string, error) {
+	rollouts, err := h.listRollouts(ctx)
+	var names []string
+	for _, r := range rollouts {
+		names = append(names, r.Name)
+	}
+	return names, err
+}
+
 func (c *connection) completeContexts(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	config, err := c.loader().RawConfig()
 	if err != nil {

@@ -1,17 +1,11 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/pinion-fleet/pinion/internal/chart"
-	"github.com/pinion-fleet/pinion/internal/values"
 )
 
 // choice is a flag that takes one of a few words, in any case.
@@ -66,43 +60,4 @@ func (d dryRun) option() []string {
 		return []string{metav1.DryRunAll}
 	}
 	return nil
-}
-
-// maxInputBytes bounds a file named by a flag. It leaves room for comments
-// around the largest values that a spec can hold.
-const maxInputBytes = 4 << 20
-
-// readInput reads a file, or standard input for "-".
-func (a *app) readInput(path string) ([]byte, error) {
-	in := a.In
-	if path != "-" {
-		f, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer func() { _ = f.Close() }()
-		in = f
-	}
-	data, err := io.ReadAll(io.LimitReader(in, maxInputBytes+1))
-	if len(data) > maxInputBytes {
-		err = errors.Join(err, fmt.Errorf("%s is over the limit of %d MiB: check that it is the right file", path, maxInputBytes>>20))
-	}
-	return data, err
-}
-
-// readValues merges values files in order.
-func (a *app) readValues(paths []string) (values.Values, error) {
-	var merged values.Values
-	for _, path := range paths {
-		data, err := a.readInput(path)
-		if err != nil {
-			return nil, fmt.Errorf("reading values: %w", err)
-		}
-		parsed, err := chart.ParseValues(data)
-		if err != nil {
-			return nil, fmt.Errorf("reading values from %s: %w", path, err)
-		}
-		merged = values.Merge(merged, parsed)
-	}
-	return merged, values.Check(merged.Raw())
 }

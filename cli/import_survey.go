@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"path"
 
@@ -48,14 +47,10 @@ func (h *hub) survey(ctx context.Context, addOn string) (importFleet, error) {
 func (h *hub) listWorks(ctx context.Context, addOn string) (map[string]ocmconfig.State, error) {
 	clusters := map[string]ocmconfig.State{}
 	for next := ""; ; {
-		result := h.requests.Get().AbsPath("/apis", workv1.GroupVersion.String(), "manifestworks").
-			Param("labelSelector", addonv1beta1.AddonLabelKey+"="+addOn).Param("limit", worksPerPage).Param("continue", next).Do(ctx)
-		data, err := result.Raw()
-		if err != nil {
-			return nil, h.explain(result.Error())
-		}
+		get := h.requests.Get().AbsPath("/apis", workv1.GroupVersion.String(), "manifestworks").
+			Param("labelSelector", addonv1beta1.AddonLabelKey+"="+addOn).Param("limit", worksPerPage).Param("continue", next)
 		var page workv1.ManifestWorkList
-		if err := json.Unmarshal(data, &page); err != nil {
+		if err := h.decode(ctx, get, &page); err != nil {
 			return nil, err
 		}
 		for _, work := range page.Items {

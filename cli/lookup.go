@@ -126,6 +126,29 @@ func (h *hub) checkCluster(ctx context.Context, cluster string) error {
 	return fmt.Errorf("unknown cluster %q: the hub has no ManagedCluster of that name", cluster)
 }
 
+// listRollouts returns the newest first.
+func (h *hub) listRollouts(ctx context.Context) ([]v1alpha1.AddOnRollout, error) {
+	list, err := h.rollouts().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, h.explain(err)
+	}
+	slices.SortFunc(list.Items, func(a, b v1alpha1.AddOnRollout) int {
+		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), strings.Compare(a.Name, b.Name))
+	})
+	return list.Items, nil
+}
+
+func (h *hub) getRollout(ctx context.Context, name string) (*v1alpha1.AddOnRollout, error) {
+	r, err := h.rollouts().Get(ctx, name, metav1.GetOptions{})
+	if !absent(err) {
+		return r, h.explain(err)
+	}
+	if known, _ := suggestRollouts(ctx, h, nil); len(known) > 0 {
+		return nil, fmt.Errorf("unknown rollout %q: use one of %s", name, message.List(known, maxNamed))
+	}
+	return nil, fmt.Errorf("unknown rollout %q: start one with pinion upgrade", name)
+}
+
 func addOnOf(p v1alpha1.AddOnPin) string { return p.Name }
 
 func clusterOf(p v1alpha1.AddOnPin) string { return p.Namespace }

@@ -34,6 +34,14 @@ func (f *format) addFlag(cmd *cobra.Command, more ...format) {
 
 func (f format) structured() bool { return f == formatJSON || f == formatYAML }
 
+// logFor returns where messages go: structured output has standard output to itself.
+func (a *app) logFor(output format) io.Writer {
+	if output.structured() {
+		return a.ErrOut
+	}
+	return a.Out
+}
+
 // print writes value as JSON, or otherwise as YAML.
 func (f format) print(w io.Writer, value any) error {
 	if f != formatJSON {

@@ -100,9 +100,7 @@ func (a *app) forecast(ctx context.Context, h *hub, spec v1alpha1.AddOnRolloutSp
 		}
 		return describe.Finished(r) || describe.Stalled(r)
 	})
-	if p.screen != nil {
-		p.screen.draw(nil)
-	}
+	p.screen.erase()
 	if err != nil {
 		return nil, fmt.Errorf("%w, with no plan yet. %s", err, describe.Standing(r))
 	} else if !describe.Finished(r) {

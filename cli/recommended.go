@@ -3,14 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/client-go/rest"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 
@@ -145,14 +143,4 @@ func (h *hub) selectClusters(ctx context.Context, spec *v1alpha1.ClusterSelector
 	return slices.DeleteFunc(clusters.Items, func(c clusterv1.ManagedCluster) bool {
 		return !compiled.Matches(c.Name, c.Labels) || (spec.PlacementRef != nil && !placed[c.Name])
 	}), nil
-}
-
-// decode reads a list of a kind that is not Pinion's.
-func (h *hub) decode(ctx context.Context, request *rest.Request, into metav1.ListInterface) error {
-	result := request.Do(ctx)
-	if err := result.Error(); err != nil {
-		return h.explain(err)
-	}
-	data, _ := result.Raw() // Its error is the one above.
-	return json.Unmarshal(data, into)
 }

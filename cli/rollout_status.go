@@ -5,15 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
-	"github.com/pinion-fleet/pinion/internal/message"
 )
 
 func (a *app) rolloutStatusCommand() *cobra.Command {
@@ -101,36 +97,4 @@ func (a *app) watchRollout(ctx context.Context, h *hub, r *v1alpha1.AddOnRollout
 		return nil
 	}
 	return cmp.Or(err, printErr)
-}
-
-// listRollouts returns the newest first.
-func (h *hub) listRollouts(ctx context.Context) ([]v1alpha1.AddOnRollout, error) {
-	list, err := h.rollouts().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, h.explain(err)
-	}
-	slices.SortFunc(list.Items, func(a, b v1alpha1.AddOnRollout) int {
-		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), strings.Compare(a.Name, b.Name))
-	})
-	return list.Items, nil
-}
-
-func (h *hub) getRollout(ctx context.Context, name string) (*v1alpha1.AddOnRollout, error) {
-	r, err := h.rollouts().Get(ctx, name, metav1.GetOptions{})
-	if !absent(err) {
-		return r, h.explain(err)
-	}
-	if known, _ := suggestRollouts(ctx, h, nil); len(known) > 0 {
-		return nil, fmt.Errorf("unknown rollout %q: use one of %s", name, message.List(known, maxNamed))
-	}
-	return nil, fmt.Errorf("unknown rollout %q: start one with pinion upgrade", name)
-}
-
-func suggestRollouts(ctx context.Context, h *hub, _ []string) ([]string, error) {
-	rollouts, err := h.listRollouts(ctx)
-	var names []string
-	for _, r := range rollouts {
-		names = append(names, r.Name)
-	}
-	return names, err
 }

@@ -88,18 +88,14 @@ func (p *rolloutProgress) show(r *v1alpha1.AddOnRollout) {
 
 // say writes a line that stays, above the live ones.
 func (p *rolloutProgress) say(line string) {
-	if p.screen != nil {
-		p.screen.draw(nil)
-	}
+	p.screen.erase()
 	fmt.Fprintln(p.out, line)
 }
 
 // end leaves the last state in full, whatever the terminal's size, with the clusters that did not succeed.
 func (p *rolloutProgress) end(r *v1alpha1.AddOnRollout) {
-	if p.screen != nil {
-		p.screen.draw(nil)
-		p.screen = nil
-	}
+	p.screen.erase()
+	p.screen = nil
 	p.show(r)
 	fmt.Fprint(p.out, paragraph(noteLines(&r.Status)))
 }

@@ -124,9 +124,7 @@ func (r *awaited) line() string {
 
 // println writes a line that stays, above the live ones.
 func (p *progress) println(line string) {
-	if p.screen != nil {
-		p.screen.draw(nil)
-	}
+	p.screen.erase()
 	fmt.Fprintln(p.out, line)
 }
 

@@ -7,8 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	clusterv1 "open-cluster-management.io/api/cluster/v1"
 
 	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/message"
@@ -69,7 +67,7 @@ func (h *hub) calendar(ctx context.Context, cluster, addOn string, from time.Tim
 	if err := h.checkCluster(ctx, cluster); err != nil {
 		return nil, err
 	}
-	managed, err := h.metadata.Resource(schema.GroupVersion(clusterv1.GroupVersion).WithResource("managedclusters")).Get(ctx, cluster, metav1.GetOptions{})
+	managed, err := h.metadata.Resource(managedClusters).Get(ctx, cluster, metav1.GetOptions{})
 	if err != nil {
 		return nil, h.explain(err)
 	}

@@ -4,10 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/gitops"
@@ -16,9 +14,7 @@ import (
 
 // write makes a change on one cluster, and returns the pin that results.
 func (h *hub) write(ctx context.Context, cluster string, c change, mode dryRun) (pin *v1alpha1.AddOnPin, summary string, err error) {
-	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	// Only the last error counts: retry.OnError would drop one that an interrupt caused.
-	_ = retry.OnError(request.Backoff, raced, func() error {
+	err = whileRaced(func() (err error) {
 		pin, summary, err = h.writeOnce(ctx, cluster, c, mode)
 		return err
 	})
