@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,7 +58,7 @@ type change struct {
 func (a *app) apply(cmd *cobra.Command, f changeFlags, c change) error {
 	ctx := cmd.Context()
 	clusters, err := f.targets()
-	if err != nil {
+	if err := cmp.Or(err, checkWaitTimeout(f.waitTimeout)); err != nil {
 		return usageError(cmd, err)
 	}
 	h, err := a.connect()
@@ -102,11 +103,8 @@ func (f changeFlags) targets() ([]string, error) {
 			clusters = append(clusters, cluster)
 		}
 	}
-	switch {
-	case len(clusters) == 0:
+	if len(clusters) == 0 {
 		return nil, errors.New("missing --cluster: name the clusters to change")
-	case f.waitTimeout < 0:
-		return nil, errors.New("--wait-timeout is negative: give a duration such as 10m")
 	}
 	return clusters, nil
 }

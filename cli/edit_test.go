@@ -44,6 +44,10 @@ func TestPinPatchesOnlyWhatWasGiven(t *testing.T) {
 			pinEdit{version: "1.1.0", values: values.Values{"c": "file", "d": nil}, set: []string{"c=1.10"}, setString: []string{"a.e=2"}},
 			`[{"op":"add","path":"/spec/values","value":{"a":{"b":1,"e":"2"},"c":"1.10","d":null}},` + lock,
 		},
+		"waivers, however they are spaced": {
+			pinEdit{version: "1.1.0", waive: []string{"LowDisk", " EmptyDir", " LowDisk", ""}},
+			`[{"op":"add","path":"/spec/waive","value":["EmptyDir","LowDisk"]},` + lock,
+		},
 		"no values": {pinEdit{version: "1.1.0", resetValues: true}, `[{"op":"remove","path":"/spec/values"},` + lock},
 	} {
 		t.Run(name, func(t *testing.T) {

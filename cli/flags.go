@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -58,6 +60,14 @@ func (d dryRun) enabled() bool { return d == dryRunClient || d == dryRunServer }
 func (d dryRun) option() []string {
 	if d.enabled() {
 		return []string{metav1.DryRunAll}
+	}
+	return nil
+}
+
+// checkWaitTimeout checks --wait-timeout, for which zero means no limit.
+func checkWaitTimeout(timeout time.Duration) error {
+	if timeout < 0 {
+		return errors.New("--wait-timeout is negative: give a duration such as 10m")
 	}
 	return nil
 }

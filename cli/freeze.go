@@ -34,6 +34,9 @@ It returns once the freeze holds, and lists the steps that had already started: 
 			if cmd.Flags().Changed("until") && until == "" {
 				return errors.New("--until is empty: give a time, or leave it out for a freeze with no end")
 			}
+			if err := checkWaitTimeout(timeout); err != nil {
+				return usageError(cmd, err)
+			}
 			freeze, lasts, err := request.Freeze(cluster, until, now)
 			if err != nil {
 				return fmt.Errorf("--until: %w", err)
@@ -85,10 +88,16 @@ func (h *hub) freeze(ctx context.Context, freeze *v1alpha1.MaintenanceSchedule, 
 }
 
 // awaitFreeze waits until the hub knows of the freeze and has withdrawn every
-// order that it covers, and returns a note on each step that goes on.
+// order that it covers, and returns a note on each step that goes on. A timeout
+// of zero means none.
 func (h *hub) awaitFreeze(ctx context.Context, cluster string, timeout time.Duration) (notes []string, err error) {
 	waiting := errors.New("the hub has not seen it. Check that pinion-hub is running")
-	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, timeout, true, func(ctx context.Context) (bool, error) {
+	if timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	err = wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		schedule, err := h.schedules().Get(ctx, v1alpha1.FreezePrefix+cluster, metav1.GetOptions{})
 		if err != nil || schedule.Status.ObservedGeneration != schedule.Generation {
 			return false, err
@@ -113,8 +122,8 @@ func (h *hub) awaitFreeze(ctx context.Context, cluster string, timeout time.Dura
 		}
 		return true, nil
 	})
-	if wait.Interrupted(err) {
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return nil, waiting
 	}
-	return notes, err
+	return notes, h.explain(err)
 }

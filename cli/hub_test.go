@@ -49,7 +49,8 @@ func TestAgainstAnAPIServer(t *testing.T) {
 	h.client, err = (&app{clock: clock.RealClock{}}).connect()
 	must(t, err)
 	_ = t.Run("publish", h.testPublish) && t.Run("pin", h.testPin) && t.Run("tenant", h.testTenant) &&
-		t.Run("completion", h.testCompletion) && t.Run("wait", h.testWait) && t.Run("uninstall", h.testUninstall)
+		t.Run("completion", h.testCompletion) && t.Run("wait", h.testWait) && t.Run("uninstall", h.testUninstall) &&
+		t.Run("freeze", h.testFreeze)
 }
 
 var digests = regexp.MustCompile(`sha256:[0-9a-f]{64}`)
@@ -229,4 +230,39 @@ func (h testHub) testUninstall(t *testing.T) {
 	must(t, err)
 	wantText(t, next(), "edge-1: Uninstalled.")
 	wantText(t, next(), "exit 0")
+}
+
+func (h testHub) testFreeze(t *testing.T) {
+	const saved = "error: the freeze is saved, but may not hold yet: "
+	h.expect(t, "freeze edge-1 --wait-timeout -1s", "error: --wait-timeout is negative: give a duration such as 10m\nSee 'pinion freeze --help'\nexit 1")
+	h.expect(t, "freeze edge-1 --wait-timeout 1ms", saved+"the hub has not seen it. Check that pinion-hub is running\nexit 1")
+
+	// With no limit only an interrupt ends the wait, and that is no fault of the hub's.
+	ctx, interrupt := context.WithCancel(t.Context())
+	interrupt()
+	if _, err := h.client.awaitFreeze(ctx, "edge-1", 0); err == nil || err.Error() != "interrupted" {
+		t.Errorf("an interrupted wait gives: %v", err)
+	}
+
+	_, err := kubernetes.NewForConfigOrDie(h.Config(sandbox.Hub)).RbacV1().ClusterRoleBindings().Create(t.Context(), &rbacv1.ClusterRoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: "viewer"},
+		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: "pinion:viewer"},
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: "viewer"}},
+	}, metav1.CreateOptions{})
+	must(t, err)
+	asViewer := func(ctx context.Context, dryRun string) (string, bool) {
+		streams, _, _, errOut := genericiooptions.NewTestIOStreams()
+		code := Run(ctx, strings.Fields("pinion unfreeze edge-1 --as viewer --dry-run="+dryRun), streams, clock.RealClock{})
+		return errOut.String(), code == 0
+	}
+	must(t, wait.PollUntilContextTimeout(t.Context(), 20*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+		_, ok := asViewer(ctx, "client")
+		return ok, nil
+	}))
+	if refusal, ok := asViewer(t.Context(), "server"); ok || !strings.Contains(refusal, "cannot delete") {
+		t.Errorf("the hub did not check a viewer's dry run: %q", refusal)
+	}
+	h.expect(t, "unfreeze edge-1 --dry-run", "edge-1 would be unfrozen (dry run).")
+	h.expect(t, "unfreeze edge-1", "edge-1 is unfrozen.")
+	h.expect(t, "unfreeze edge-1", "edge-1 was not frozen.")
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -107,8 +106,10 @@ func (e pinEdit) apply(pin *v1alpha1.AddOnPin) (string, error) {
 	pin.Spec.ValuesFor, pin.Spec.Mode = cmp.Or(e.valuesFor, before.ValuesFor), cmp.Or(e.mode, before.Mode)
 	if e.waive != nil {
 		pin.Spec.Waive = nil
-		for _, name := range slices.Compact(slices.Sorted(slices.Values(e.waive))) {
-			pin.Spec.Waive = append(pin.Spec.Waive, v1alpha1.Check(strings.TrimSpace(name)))
+		for _, name := range distinct(e.waive, strings.TrimSpace) {
+			if name != "" {
+				pin.Spec.Waive = append(pin.Spec.Waive, v1alpha1.Check(name))
+			}
 		}
 	}
 	if err := e.applyValues(&pin.Spec); err != nil {

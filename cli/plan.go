@@ -50,6 +50,9 @@ It changes no cluster, and fails if the real run would stop. The expected start
 allows for windows, freezes and soaks, but not for steps and approvals.`,
 		Example: "  pinion plan hello@1.1.0\n  pinion plan --recommended -l stage=dev -o json",
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := checkWaitTimeout(timeout); err != nil {
+				return usageError(cmd, err)
+			}
 			flags.all = flags.all || !flags.selects()
 			h, spec, err := a.draftRollout(cmd, &flags, args, a.logFor(output))
 			if err != nil {

@@ -43,8 +43,8 @@ func (f *launchFlags) printed() format {
 
 // launch creates a rollout, whose name starts with prefix unless the flags give one.
 func (a *app) launch(ctx context.Context, h *hub, f launchFlags, prefix string, spec v1alpha1.AddOnRolloutSpec) error {
-	if f.waitTimeout < 0 {
-		return errors.New("--wait-timeout is negative: give a duration such as 10m")
+	if err := checkWaitTimeout(f.waitTimeout); err != nil {
+		return err
 	}
 	rollout := &v1alpha1.AddOnRollout{ObjectMeta: metav1.ObjectMeta{Name: f.name}, Spec: spec}
 	if f.name == "" {

@@ -25,8 +25,8 @@ func (a *app) unfreezeCommand() *cobra.Command {
 				return err
 			}
 			_, err = h.schedules().Get(ctx, v1alpha1.FreezePrefix+cluster, metav1.GetOptions{})
-			if err == nil && !dry.enabled() {
-				err = h.schedules().Delete(ctx, v1alpha1.FreezePrefix+cluster, metav1.DeleteOptions{})
+			if err == nil && dry != dryRunClient {
+				err = h.schedules().Delete(ctx, v1alpha1.FreezePrefix+cluster, metav1.DeleteOptions{DryRun: dry.option()})
 			}
 			switch {
 			case absent(err):
