@@ -29,7 +29,7 @@ type changeFlags struct {
 func (a *app) addChangeFlags(cmd *cobra.Command, f *changeFlags) {
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.clusters, "cluster", nil, "managed cluster to change (required; repeatable, or a comma-separated list)")
-	flags.BoolVar(&f.wait, "wait", false, "show progress until the change has ended, and fail if it does")
+	flags.BoolVar(&f.wait, "wait", false, "show progress until the change has ended, and fail unless it succeeds")
 	flags.DurationVar(&f.waitTimeout, "wait-timeout", 0, "stop waiting after this long, leaving the change to go on (implies --wait; default: no limit)")
 	f.dryRun.addFlag(cmd, dryRunServer)
 	f.output.addFlag(cmd)

@@ -11,6 +11,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -53,8 +54,16 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams,
 
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "pinion",
-		Short:         "Pin, upgrade and roll back add-ons across an Open Cluster Management fleet",
+		Use:   "pinion",
+		Short: "Pin, upgrade and roll back add-ons across an Open Cluster Management fleet",
+		Long: `Pin, upgrade and roll back add-ons across an Open Cluster Management fleet.
+
+A release offers one version of an add-on. A pin sets the version on one cluster.
+A rollout moves the pins of many clusters, in waves. Your kubeconfig names the hub.`,
+		Example: `  pinion publish ./hello --version 1.1.0 --to oci://registry.example/charts
+  pinion pin hello 1.1.0 --cluster edge-1 --wait
+  pinion upgrade hello@1.1.0 --all --max-concurrency 10% --wait
+  pinion status`,
 		Version:       buildinfo.Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -74,9 +83,9 @@ func (a *app) rootCommand() *cobra.Command {
 	group("Offer versions:", a.publishCommand(), a.importCommand(), a.versionsCommand())
 	group("Change clusters:", a.pinCommand(), a.rollbackCommand(), a.retryCommand(), a.uninstallCommand())
 	group("Change the fleet:", a.planCommand(), a.upgradeCommand(), a.rolloutCommand())
-	group("Keep the fleet in Git:", a.validateCommand())
+	group("Keep the fleet in Git:", a.exportCommand(), a.validateCommand())
 	group("Choose when:", a.freezeCommand(), a.unfreezeCommand(), a.windowsCommand())
-	group("Inspect the fleet:", a.statusCommand(), a.infoCommand(), a.historyCommand(), a.dashboardCommand(), a.exportCommand())
+	group("Inspect the fleet:", a.statusCommand(), a.infoCommand(), a.historyCommand(), a.dashboardCommand())
 	return root
 }
 
@@ -88,12 +97,14 @@ func usageError(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
 }
 
-// arguments requires exactly the named positional arguments.
+// arguments takes the named positional arguments and no others. The last may be
+// in brackets, which makes it optional.
 func arguments(names ...string) cobra.PositionalArgs {
+	required := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return strings.HasPrefix(name, "[") })
 	return func(cmd *cobra.Command, args []string) error {
 		switch {
-		case len(args) < len(names):
-			return usageError(cmd, fmt.Errorf("missing %s", strings.Join(names[len(args):], " and ")))
+		case len(args) < len(required):
+			return usageError(cmd, fmt.Errorf("missing %s", strings.Join(required[len(args):], " and ")))
 		case len(args) > len(names):
 			return usageError(cmd, fmt.Errorf("unexpected argument %q", args[len(names)]))
 		}

@@ -63,8 +63,8 @@ It returns once the freeze holds, and lists the steps that had already started: 
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&until, "until", "", "when the freeze ends, such as '2027-03-10 07:00' or 48h")
-	cmd.Flags().DurationVar(&timeout, "wait-timeout", time.Minute, "how long to wait for the freeze to hold")
+	cmd.Flags().StringVar(&until, "until", "", "when the freeze ends, such as '2027-03-10 07:00' or 48h (default: at pinion unfreeze)")
+	cmd.Flags().DurationVar(&timeout, "wait-timeout", time.Minute, "how long to wait for the freeze to hold (0: no limit)")
 	dry.addFlag(cmd, dryRunServer)
 	return cmd
 }

@@ -79,7 +79,7 @@ Only what is given changes. Values are merged over those that the pin already ha
 	a.addChangeFlags(cmd, &f)
 	f.addForceFlag(cmd)
 	flags := cmd.Flags()
-	flags.DurationVar(&timeout, "timeout", 0, "how long an attempt may take before it fails (a new pin has 10m)")
+	flags.DurationVar(&timeout, "timeout", 0, "how long each hop may take on the cluster before it fails (a new pin has 10m)")
 	addChoice(cmd, &e.onFailure, "on-failure", "", "what follows a failed attempt (by default the release's choice, or Rollback)", v1alpha1.FailureRollback, v1alpha1.FailureHold)
 	flags.StringArrayVarP(&files, "values", "f", nil, "YAML file of Helm values, or - for standard input (repeatable)")
 	flags.StringArrayVar(&e.set, "set", nil, "Helm value as key=value, over those from files (repeatable)")

@@ -47,7 +47,8 @@ func (a *app) planCommand() *cobra.Command {
 findings and changes to the manifests. With no selection it covers the whole fleet.
 
 It changes no cluster, and fails if the real run would stop. The expected start
-allows for windows, freezes and soaks, but not for steps and approvals.`,
+allows for windows, freezes and soaks, but not for the time that upgrades and
+approvals take.`,
 		Example: "  pinion plan hello@1.1.0\n  pinion plan --recommended -l stage=dev -o json",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := checkWaitTimeout(timeout); err != nil {
@@ -76,7 +77,7 @@ allows for windows, freezes and soaks, but not for steps and approvals.`,
 		},
 	}
 	a.addRolloutFlags(cmd, &flags)
-	cmd.Flags().DurationVar(&timeout, "wait-timeout", 10*time.Minute, "how long to wait for the clusters' checks")
+	cmd.Flags().DurationVar(&timeout, "wait-timeout", 10*time.Minute, "how long to wait for the clusters' checks (0: no limit)")
 	output.addFlag(cmd)
 	return cmd
 }

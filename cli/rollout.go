@@ -21,12 +21,7 @@ func (a *app) rolloutCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	approve := a.steerCommand("approve NAME [WAVE]", "Let a wave start; by default, the one that waits", request.Approve)
-	approve.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) < 2 {
-			return arguments("NAME")(cmd, args)
-		}
-		return arguments("NAME", "WAVE")(cmd, args)
-	}
+	approve.Args = arguments("NAME", "[WAVE]")
 	cmd.AddCommand(
 		a.rolloutStatusCommand(),
 		a.steerCommand("pause NAME", "Start no further cluster; those that have started finish", request.Pause),

@@ -27,7 +27,7 @@ type launchFlags struct {
 func (f *launchFlags) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.name, "name", "", "name of the new rollout (default: a generated one)")
-	flags.BoolVar(&f.wait, "wait", false, "show progress until the rollout has ended, and fail if it does or if it needs a person")
+	flags.BoolVar(&f.wait, "wait", false, "show progress until the rollout has ended; fail if it fails, is aborted or needs a person")
 	flags.DurationVar(&f.waitTimeout, "wait-timeout", 0, "stop waiting after this long, leaving the rollout to go on (implies --wait; default: no limit)")
 	f.dryRun.addFlag(cmd, dryRunServer)
 	f.output.addFlag(cmd)

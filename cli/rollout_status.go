@@ -21,7 +21,7 @@ func (a *app) rolloutStatusCommand() *cobra.Command {
 		Use:               "status [NAME]",
 		Short:             "Show a rollout's waves and clusters, or list all rollouts",
 		Example:           "  pinion rollout status\n  pinion rollout status hello-x7k2p --watch",
-		Args:              cobra.MaximumNArgs(1),
+		Args:              arguments("[NAME]"),
 		ValidArgsFunction: a.completeArguments(suggestRollouts),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()

@@ -31,7 +31,7 @@ func (a *app) statusCommand() *cobra.Command {
 Pins that are not at their target are explained below the table.`,
 		Example: `  pinion status
   pinion status hello --watch`,
-		Args:              cobra.MaximumNArgs(1),
+		Args:              arguments("[ADDON]"),
 		ValidArgsFunction: a.completeArguments(suggestAddOns),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {

@@ -21,8 +21,9 @@ func (a *app) upgradeCommand() *cobra.Command {
 		Short: "Move many clusters to new versions, in waves",
 		Long: `Move many clusters to new versions, in waves, by creating an AddOnRollout.
 
-Every cluster is checked first, and one finding stops the run before anything changes.
-pinion plan, with the same arguments, shows what would happen.`,
+Every cluster is checked first. Without --partial-ok, one blocking finding stops the
+run before anything changes. pinion plan, with the same arguments, shows what
+would happen.`,
 		Example: `  pinion upgrade hello@1.1.0 -l stage=dev --wait
   pinion upgrade hello@1.1.0 --all --canary edge-1 --soak 1h --max-concurrency 10%
   pinion upgrade --recommended --all --at '2027-03-10 07:00 Europe/Berlin'`,

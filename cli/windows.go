@@ -26,7 +26,7 @@ func (a *app) windowsCommand() *cobra.Command {
 		Short: "Show when a cluster may change",
 		Long: `Show when a cluster may change, given its windows, exclusions and freeze.
 
-With -o json the times are in UTC, and an opening with no end in the next five years has none.`,
+With -o json the times are in UTC, and end is left out if none comes within five years.`,
 		Example:           "  pinion windows edge-1 --from 2027-03-01 --count 5",
 		Args:              arguments("CLUSTER"),
 		ValidArgsFunction: a.completeArguments(suggestClusters),
@@ -56,9 +56,9 @@ With -o json the times are in UTC, and an opening with no end in the next five y
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&from, "from", "", "time to look from, such as '2027-03-10 07:00' or 48h (default now)")
+	cmd.Flags().StringVar(&from, "from", "", "time to look from, such as '2027-03-10 07:00' or 48h (default: now)")
 	cmd.Flags().IntVar(&count, "count", 10, "how many openings to show")
-	cmd.Flags().StringVar(&addOn, "addon", "", "include the schedules that apply only to this add-on")
+	cmd.Flags().StringVar(&addOn, "addon", "", "also heed the schedules that name this add-on")
 	output.addFlag(cmd)
 	return cmd
 }
