@@ -22,6 +22,11 @@ func TestRollouts(t *testing.T) {
 	silent := func(policy v1alpha1.UnreachablePolicy) *world {
 		return queue().with(func(w *world) { w.silence(0, true).rollout.Spec.Unreachable = policy }).succeed(1).succeed(2).step()
 	}
+	tolerant := func() *world {
+		wave := named("canary", "c0", "c1")
+		wave.MaxFailures = new(intstr.FromString("100%"))
+		return newWorld(3, wave, named("rest")).step().report(0, v1alpha1.StateFailed).step()
+	}
 	undo := func(w *world) {
 		w.pin(1).Spec.DesiredVersion = "1.2.0"
 		w.pin(1).Generation++
@@ -38,7 +43,11 @@ func TestRollouts(t *testing.T) {
 			queue().with(func(w *world) { w.rollout.Spec.Waves[0].MaxFailures = new(intstr.FromString("34%")) }).report(0, v1alpha1.StateFailed).step().succeed(1).succeed(2),
 			"Finished Completed Partial; c0 c1 c2; c0 Reported",
 		},
-		"an empty canary holds it": {newWorld(2, named("canary", "typo"), named("rest")).step(), "Running EmptyWave ;"},
+		"a wave in which all fail stops it, whatever the budget": {
+			tolerant().report(1, v1alpha1.StateFailed).step(), "Finished TooManyFailures Failure; c0 c1; c0 Reported; c1 Reported",
+		},
+		"but one success lets that wave pass": {tolerant().succeed(1), "Running RollingOut ; c0 c1 c2; c0 Reported"},
+		"an empty canary holds it":            {newWorld(2, named("canary", "typo"), named("rest")).step(), "Running EmptyWave ;"},
 		"a cluster in no wave is listed, one in two moved once": {
 			newWorld(3, named("a", "c0"), named("b", "c0", "c1")).step().succeed(0).succeed(1), "Finished Completed Partial; c0 c1; c2 InNoWave",
 		},

@@ -13,7 +13,7 @@ import (
 
 func TestAFleetWithTheLongestNamesFailsWithLongErrors(t *testing.T) {
 	const clusters, cause = 5000, "field is immutable"
-	for _, budget := range []string{"0%", "99%"} {
+	for _, budget := range []string{"0%", "99%", "100%"} {
 		w := newWorld(clusters, v1alpha1.Wave{Name: "all", MaxFailures: new(intstr.FromString(budget))})
 		for i := range w.clusters {
 			name := fmt.Sprintf("%063d", i)

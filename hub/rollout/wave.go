@@ -20,6 +20,7 @@ func (r *run) runWave() bool {
 	var (
 		size, busy, active, ran int
 		queue, absent           []*member
+		failures                []string
 	)
 	for i := range r.all {
 		m := &r.all[i]
@@ -32,6 +33,8 @@ func (r *run) runWave() bool {
 		switch {
 		case m.standing == succeeded:
 			ran++
+		case m.standing == failed:
+			failures = append(failures, m.name)
 		case m.standing == inProgress:
 			active++
 		case m.standing == waiting && m.silent && r.rollout.Spec.Unreachable == v1alpha1.UnreachableCatchUp && !r.taken(m):
@@ -80,6 +83,10 @@ func (r *run) runWave() bool {
 		r.say(v1alpha1.RolloutRunning, v1alpha1.ReasonRollingOut, "wave %s is running", wave.Name)
 	case len(queue) > 0:
 		r.say(v1alpha1.RolloutRunning, v1alpha1.ReasonWaitingForClusters, "wave %s waits for %s", wave.Name, message.List(blocked, namedClusters))
+	case ran == 0 && len(failures) > 0 && r.mustRun(r.current, size):
+		// No budget lets a version go on that has only ever failed.
+		r.stop(v1alpha1.OutcomeFailure, v1alpha1.ReasonTooManyFailures,
+			fmt.Sprintf("no cluster of wave %s succeeded, and these failed: %s", wave.Name, message.List(failures, namedClusters)))
 	case ran == 0 && r.mustRun(r.current, size):
 		r.say(v1alpha1.RolloutRunning, v1alpha1.ReasonEmptyWave,
 			"no cluster of wave %s has run the new version, so it does not pass. Check its selector and status.leftOut, or abort", wave.Name)
