@@ -53,7 +53,7 @@ type blocker string
 const (
 	// byPerson lasts until someone acts.
 	byPerson blocker = "person"
-	// byTurn is as planned, however long it lasts: a window, a freeze, or another add-on going first.
+	// byTurn is as planned, however long it lasts: a window, a freeze, or another add-on or cluster going first.
 	byTurn blocker = "turn"
 	// bySystem should pass soon and by itself.
 	bySystem blocker = "system"
@@ -62,7 +62,7 @@ const (
 // classify returns the label of a reason to wait, and what ends such a wait.
 func classify(reason v1alpha1.Reason) (label string, until blocker) {
 	switch reason {
-	case v1alpha1.ReasonNotBefore, v1alpha1.ReasonOutsideWindow, v1alpha1.ReasonExcluded, v1alpha1.ReasonWaitingForTurn:
+	case v1alpha1.ReasonNotBefore, v1alpha1.ReasonOutsideWindow, v1alpha1.ReasonExcluded, v1alpha1.ReasonWaitingForTurn, v1alpha1.ReasonWaitingForRollout:
 		return string(reason), byTurn
 	case v1alpha1.ReasonWaitingForAgent, v1alpha1.ReasonWaitingForRelease, v1alpha1.ReasonClusterNotFound,
 		v1alpha1.ReasonReleaseBusy, v1alpha1.ReasonClusterAPIUnavailable, v1alpha1.ReasonPulling, v1alpha1.ReasonPullingImages,

@@ -242,6 +242,7 @@ func TestStepsAndWaitsAreTimedOnTheHubsClock(t *testing.T) {
 		"an ended step is gone":                    {[][]edit{{running}, {failed, recovery(v1alpha1.StateSucceeded)}}, ""},
 		"trying again is the same wait":            {[][]edit{{waiting(v1alpha1.ReasonPulling)}, {waiting(v1alpha1.ReasonRegistryUnavailable)}}, "system since 12:00"},
 		"a closed window is not held against it":   {[][]edit{{waiting(v1alpha1.ReasonOutsideWindow)}, {waiting(v1alpha1.ReasonPulling)}}, "system since 12:01"},
+		"a merged wave's pins wait for their turn": {[][]edit{{waiting(v1alpha1.ReasonWaitingForRollout)}}, "turn since 12:00"},
 		"a wait for someone outlasts a restart":    {[][]edit{{waiting(v1alpha1.ReasonDiverged), stalled}}, "person since 11:00"},
 	} {
 		t.Run(name, func(t *testing.T) {
