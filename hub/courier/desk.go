@@ -3,7 +3,8 @@
 //
 // A rollout has one errand under way at most, and every errand can be repeated:
 // after a restart it makes no second commit and opens no second pull request.
-// Nothing is kept here that cannot be read again.
+// Nothing is kept here that cannot be read again. However many errands are under
+// way, only one repository's files are parsed in memory.
 package courier
 
 import (

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"time"
 
@@ -19,9 +18,7 @@ import (
 	"github.com/pinion-fleet/pinion/hub/git"
 	"github.com/pinion-fleet/pinion/internal/gitops"
 	"github.com/pinion-fleet/pinion/internal/giturl"
-	"github.com/pinion-fleet/pinion/internal/manifest"
 	"github.com/pinion-fleet/pinion/internal/policy"
-	"github.com/pinion-fleet/pinion/internal/version"
 )
 
 // trip does one rollout's errands, one after another.
@@ -131,53 +128,8 @@ func (t *trip) follow(ctx context.Context, host forge.Client, credentials git.Cr
 	return host.Open(ctx, forge.Proposal{Head: errand.Head, Base: base.Branch, Title: errand.Title, Body: errand.Body})
 }
 
-func (t *trip) edit(errand gitops.Errand) git.Edit {
-	return func(files fs.FS) (map[string][]byte, string, error) {
-		tree, err := t.tree(files)
-		if err != nil {
-			return nil, "", err
-		}
-		edited, made := tree.Edit(errand.Changes)
-		if pins := tree.Pins(); len(made) == 0 {
-			// The rollout passes over a pin that has moved or has a problem, and would ask again for any other.
-			for _, c := range errand.Changes {
-				if pin := pins[c.Key]; pin.Problem == "" && version.Same(pin.Version, c.From) {
-					return nil, "", invalid("%s:%d: the version cannot be changed by itself: write it as a plain or quoted string", pin.File, pin.Line)
-				}
-			}
-		}
-		return edited, errand.Title + "\n\n" + errand.Text, nil
-	}
-}
-
-func (t *trip) readPins(ctx context.Context, credentials git.Credentials, report *gitops.Report) error {
-	snapshot, err := t.repository.Fetch(ctx, credentials)
-	if err != nil || snapshot.Commit == t.read {
-		return err
-	}
-	tree, err := t.tree(snapshot.FS)
-	if err != nil {
-		return err
-	}
-	report.Pins, report.Unread, t.read = map[manifest.Key]manifest.Pin{}, tree.Unread(), snapshot.Commit
-	maps.Copy(report.Pins, tree.Pins())
-	return nil
-}
-
-func (t *trip) tree(files fs.FS) (*manifest.Tree, error) {
-	tree, err := manifest.Read(files, policy.GitPath(t.spec))
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, invalid("the path %q is not in the repository: commit it, or abort and correct git.path", t.spec.Path)
-	case err != nil:
-		return nil, invalid("%v", err)
-	default:
-		return tree, nil
-	}
-}
-
 func invalid(format string, args ...any) error {
-	return &git.Error{Reason: v1alpha1.ReasonInvalidRepository, Message: fmt.Sprintf(format, args...)}
+	return git.Errorf(v1alpha1.ReasonInvalidRepository, format, args...)
 }
 
 // credentials reads the Secret each time, so that a mended or rotated one takes effect.
@@ -186,7 +138,7 @@ func (t *trip) credentials(ctx context.Context) (git.Credentials, error) {
 	if ref := t.spec.SecretRef; ref != nil {
 		switch err := t.secrets.Get(ctx, client.ObjectKey{Namespace: t.namespace, Name: ref.Name}, &secret); {
 		case apierrors.IsNotFound(err):
-			return git.Credentials{}, &git.Error{Reason: v1alpha1.ReasonGitDenied, Message: fmt.Sprintf("the Secret %s/%s does not exist: create it", t.namespace, ref.Name)}
+			return git.Credentials{}, git.Errorf(v1alpha1.ReasonGitDenied, "the Secret %s/%s does not exist: create it", t.namespace, ref.Name)
 		case err != nil:
 			return git.Credentials{}, fmt.Errorf("read the Secret %s/%s: %w", t.namespace, ref.Name, err)
 		}
