@@ -8,11 +8,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/internal/healthcheck"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/ocmconfig"
@@ -100,13 +102,38 @@ func (v *releaseValidator) checkRules(ctx context.Context, release *v1alpha1.Add
 	if len(release.Spec.Requires) == 0 {
 		return errs, nil
 	}
-	var all v1alpha1.AddOnReleaseList
-	if err := v.live.List(ctx, &all); err != nil {
-		return nil, apierrors.NewInternalError(fmt.Errorf("list releases: %w", err))
+	required, err := requiredReleases(ctx, v.live, release)
+	if err != nil {
+		return nil, apierrors.NewInternalError(err)
 	}
-	if chain := policy.Cycle(release, all.Items); chain != nil {
+	if chain := policy.Cycle(release, required); chain != nil {
 		errs = append(errs, policy.Invalid(field.NewPath("spec", "requires"),
 			"is a cycle, in which none could go first: "+strings.Join(chain, " requires ")+". Remove one of those requirements"))
 	}
 	return errs, nil
+}
+
+// requiredReleases returns at least the releases of every add-on that a release requires, directly or not.
+func requiredReleases(ctx context.Context, live client.Reader, release *v1alpha1.AddOnRelease) ([]v1alpha1.AddOnRelease, error) {
+	var required []v1alpha1.AddOnRelease
+	listed := sets.New[string]()
+	for needs := slices.Clone(release.Spec.Requires); len(needs) > 0; needs = needs[1:] {
+		addOn := needs[0].AddOn
+		if listed.Has(addOn) {
+			continue
+		}
+		listed.Insert(addOn)
+		releases, err := index.LiveReleases(ctx, live, addOn)
+		if err != nil {
+			return nil, err
+		}
+		for i := range releases {
+			if releases[i].Spec.AddOn != addOn {
+				return releases, nil // the API server cannot select, and has sent them all
+			}
+			needs = append(needs, releases[i].Spec.Requires...)
+		}
+		required = append(required, releases...)
+	}
+	return required, nil
 }

@@ -9,7 +9,6 @@ package webhook
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
@@ -51,19 +51,13 @@ func Setup(mgr manager.Manager, cached CachedOffer) error {
 	return nil
 }
 
-// liveOffer returns an add-on's versions as of now. The API server picks them out, since sending
-// and decoding every other add-on's releases would be most of the cost.
+// liveOffer returns an add-on's versions as of now.
 func liveOffer(ctx context.Context, live client.Reader, addOn string) (policy.Offer, error) {
-	var releases v1alpha1.AddOnReleaseList
-	err := live.List(ctx, &releases, client.MatchingFields{"spec.addOn": addOn})
-	if apierrors.IsBadRequest(err) {
-		// Kubernetes 1.30 cannot select by a custom resource's fields.
-		err = live.List(ctx, &releases)
-	}
+	releases, err := index.LiveReleases(ctx, live, addOn)
 	if err != nil {
-		return policy.Offer{}, apierrors.NewInternalError(fmt.Errorf("list releases: %w", err))
+		return policy.Offer{}, apierrors.NewInternalError(err)
 	}
-	return policy.NewOffer(addOn, releases.Items), nil
+	return policy.NewOffer(addOn, releases), nil
 }
 
 // invalid returns the refusal that kubectl prints field by field, or nil.

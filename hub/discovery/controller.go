@@ -110,11 +110,11 @@ func (r *reconciler) create(ctx context.Context, catalog *v1alpha1.AddOnCatalog,
 		return report, nil
 	}
 	// The cache may lack a release that was made a moment ago.
-	var releases v1alpha1.AddOnReleaseList
-	if err := r.live.List(ctx, &releases); err != nil {
-		return Report{}, fmt.Errorf("list releases: %w", err)
+	releases, err := index.LiveReleases(ctx, r.live, catalog.Name)
+	if err != nil {
+		return Report{}, err
 	}
-	missing, report := decide(catalog.Spec.Discover, listed, policy.NewOffer(catalog.Name, releases.Items))
+	missing, report := decide(catalog.Spec.Discover, listed, policy.NewOffer(catalog.Name, releases))
 	var refused error
 	for _, release := range missing {
 		switch err := r.client.Create(ctx, release); {
