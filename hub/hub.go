@@ -114,20 +114,17 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return err
 	}
-	schedules, err := schedule.Setup(mgr)
-	if err != nil {
-		return fmt.Errorf("set up the hub: %w", err)
-	}
-	discoveries, err := discovery.Setup(mgr, options.Namespace)
-	if err != nil {
+	schedules, schedulesErr := schedule.Setup(mgr)
+	discoveries, discoveriesErr := discovery.Setup(mgr, options.Namespace)
+	refusals, refusalsErr := autoupgrade.Setup(mgr)
+	if err := errors.Join(schedulesErr, discoveriesErr, refusalsErr); err != nil {
 		return fmt.Errorf("set up the hub: %w", err)
 	}
 	err = errors.Join(
 		release.Setup(mgr, options.Namespace),
 		pin.Setup(mgr, agents, schedules),
 		rollout.Setup(mgr, agents, schedules, courier.NewDesk(mgr.GetAPIReader(), options.Namespace)),
-		catalog.Setup(mgr, discoveries),
-		autoupgrade.Setup(mgr),
+		catalog.Setup(mgr, discoveries, refusals),
 		ocmaddon.Setup(mgr),
 		metrics.Setup(mgr),
 		dashboard.Setup(ctx, mgr, schedules, delegate, certificate, options.Namespace, options.Dashboard),

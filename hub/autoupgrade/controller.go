@@ -21,6 +21,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/hub/requeue"
+	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/selector"
 )
 
@@ -32,19 +33,21 @@ const (
 )
 
 type reconciler struct {
-	client client.Client
-	live   client.Reader
+	client   client.Client
+	live     client.Reader
+	refusals Refusals
 }
 
 // Setup adds the controller of automatic upgrades to the manager.
-func Setup(mgr manager.Manager) error {
-	return builder.ControllerManagedBy(mgr).
+func Setup(mgr manager.Manager) (*Refusals, error) {
+	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader()}
+	return &r.refusals, builder.ControllerManagedBy(mgr).
 		Named("autoupgrade").
 		For(&v1alpha1.AddOnCatalog{}).
 		Watches(&v1alpha1.AddOnRelease{}, requeue.AddOnAfter(0)).
 		Watches(&v1alpha1.AddOnPin{}, requeue.AddOnAfter(batch), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1alpha1.AddOnRollout{}, Targets()).
-		Complete(&reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader()})
+		Complete(r)
 }
 
 // Targets queues the add-ons of a rollout that changes.
@@ -73,24 +76,39 @@ func Rollouts(ctx context.Context, reader client.Reader, addOn string) ([]v1alph
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	catalog, err := index.Find[v1alpha1.AddOnCatalog](ctx, r.client, req.NamespacedName)
-	if err != nil || catalog == nil || catalog.Spec.AutoUpgrade == nil {
+	if err != nil {
 		return reconcile.Result{}, err
+	}
+	if catalog == nil || catalog.Spec.AutoUpgrade == nil {
+		r.refusals.record(req.Name, nil)
+		return reconcile.Result{}, nil
 	}
 	rollout, err := r.next(ctx, r.client, req.Name)
 	if rollout != nil {
 		// The cache may lack the last rollout, or the edit that switched this off.
 		rollout, err = r.next(ctx, r.live, req.Name)
 	}
+	if err == nil {
+		err = r.start(ctx, req.Name, rollout)
+	}
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if rollout != nil {
-		if err := r.client.Create(ctx, rollout); err != nil {
-			return reconcile.Result{}, fmt.Errorf("create the rollout %s: %w", rollout.Name, err)
-		}
-		log.FromContext(ctx).Info("Started an automatic upgrade", "rollout", rollout.Name)
-	}
 	return reconcile.Result{RequeueAfter: recheck}, nil
+}
+
+// start creates an add-on's next rollout, if it has one. A refusal is no error: the catalog reports it.
+func (r *reconciler) start(ctx context.Context, addOn string, rollout *v1alpha1.AddOnRollout) error {
+	var refusal *policy.Refusal
+	if rollout != nil {
+		if err := r.client.Create(ctx, rollout); err == nil {
+			log.FromContext(ctx).Info("Started an automatic upgrade", "rollout", rollout.Name)
+		} else if refusal = refusalOf(rollout.Name, err); refusal == nil {
+			return fmt.Errorf("create the rollout %s: %w", rollout.Name, err)
+		}
+	}
+	r.refusals.record(addOn, refusal)
+	return nil
 }
 
 // next decides on the rollouts and the catalog as reader has them. The rollouts

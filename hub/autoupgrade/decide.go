@@ -7,7 +7,8 @@
 //     aborted or been undone;
 //   - none is created while another rollout of the add-on is under way;
 //   - no cluster is moved down, or further from its pin than the level allows;
-//   - a deprecated version is never chosen, nor a prerelease unless asked.
+//   - a deprecated version is never chosen, nor a prerelease unless asked;
+//   - a rollout that the API server refuses is tried again, and is in [Refusals] meanwhile.
 package autoupgrade
 
 import (

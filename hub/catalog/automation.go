@@ -15,7 +15,8 @@ import (
 
 // reportAutomation sets a condition for each of discover and autoUpgrade that is
 // set. Until there is a report, as after a restart, the last one stands.
-func reportAutomation(status *v1alpha1.Observed, catalog *v1alpha1.AddOnCatalog, report *discovery.Report, now time.Time) {
+// refused is why the next automatic rollout could not be created, if it could not.
+func reportAutomation(status *v1alpha1.Observed, catalog *v1alpha1.AddOnCatalog, report *discovery.Report, refused *policy.Refusal, now time.Time) {
 	write := conditions.For(status, catalog.Generation, now)
 	suspended := policy.Suspended(catalog)
 	switch {
@@ -31,6 +32,8 @@ func reportAutomation(status *v1alpha1.Observed, catalog *v1alpha1.AddOnCatalog,
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionAutoUpgrading)
 	case suspended != nil:
 		write.Set(v1alpha1.ConditionAutoUpgrading, metav1.ConditionFalse, suspended.Reason, suspended.Message)
+	case refused != nil:
+		write.Set(v1alpha1.ConditionAutoUpgrading, metav1.ConditionFalse, refused.Reason, refused.Message)
 	default:
 		write.Set(v1alpha1.ConditionAutoUpgrading, metav1.ConditionTrue, v1alpha1.ReasonInForce,
 			fmt.Sprintf("a new release within the level %s gets a rollout", auto.Level))

@@ -24,14 +24,15 @@ type reconciler struct {
 	client      client.Client
 	live        client.Reader
 	discoveries *discovery.Reports
+	refusals    *autoupgrade.Refusals
 	// pace makes a wave of reports cost a few counts and writes, and not one each.
 	pace     requeue.Pace
 	catalogs index.Fresh[v1alpha1.AddOnCatalog, *v1alpha1.AddOnCatalog]
 }
 
 // Setup adds the catalog controller to the manager.
-func Setup(mgr manager.Manager, discoveries *discovery.Reports) error {
-	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), discoveries: discoveries}
+func Setup(mgr manager.Manager, discoveries *discovery.Reports, refusals *autoupgrade.Refusals) error {
+	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), discoveries: discoveries, refusals: refusals}
 	return builder.ControllerManagedBy(mgr).
 		Named("catalog").
 		For(&v1alpha1.AddOnCatalog{}, builder.WithPredicates(requeue.Edited)).
@@ -39,6 +40,7 @@ func Setup(mgr manager.Manager, discoveries *discovery.Reports) error {
 		Watches(&v1alpha1.AddOnPin{}, requeue.AddOnAt(r.pace.Delay)).
 		Watches(&v1alpha1.AddOnRollout{}, autoupgrade.Targets()).
 		WatchesRawSource(discoveries.Changes()).
+		WatchesRawSource(refusals.Changes()).
 		Complete(requeue.OnRace(r))
 }
 
@@ -69,7 +71,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	now := time.Now()
 	status := summarize(catalog, policy.NewOffer(req.Name, releases), pins, now)
 	status.SpentVersions = autoupgrade.Spent(catalog, rollouts)
-	reportAutomation(&status.Observed, catalog, r.discoveries.Of(catalog), now)
+	reportAutomation(&status.Observed, catalog, r.discoveries.Of(catalog), r.refusals.Of(req.Name), now)
 	if equality.Semantic.DeepEqual(catalog.Status, status) {
 		return reconcile.Result{}, nil
 	}

@@ -1,17 +1,15 @@
 package discovery
 
 import (
-	"context"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/requeue"
 )
 
 // Report is how a catalog's last listing went. Its reason is Listed if it went well.
@@ -32,9 +30,10 @@ type listing struct {
 // Reports hands the outcome of each listing to the writer of the catalog's
 // status. It is safe for concurrent use.
 type Reports struct {
-	mu       sync.Mutex // guards the rest
+	bell requeue.Bell
+
+	mu       sync.Mutex // guards listings
 	listings map[string]listing
-	queue    workqueue.TypedRateLimitingInterface[reconcile.Request]
 }
 
 // Of returns the report on a catalog's present settings, or nil if there is none yet.
@@ -46,14 +45,7 @@ func (r *Reports) Of(catalog *v1alpha1.AddOnCatalog) *Report {
 }
 
 // Changes queues, for one controller, each catalog that has a new report.
-func (r *Reports) Changes() source.Source {
-	return source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.queue = queue
-		return nil
-	})
-}
+func (r *Reports) Changes() source.Source { return r.bell.Source() }
 
 func (r *Reports) last(catalog *v1alpha1.AddOnCatalog) (listing, bool) {
 	r.mu.Lock()
@@ -69,10 +61,7 @@ func (r *Reports) record(name string, l listing) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.listings[name] = l
-	// A controller that has not started yet will look at every catalog anyway.
-	if r.queue != nil {
-		r.queue.Add(reconcile.Request{NamespacedName: types.NamespacedName{Name: name}})
-	}
+	r.bell.Ring(name)
 }
 
 func (r *Reports) forget(name string) {
