@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/ocmconfig"
+	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
@@ -87,7 +87,7 @@ func (o *Offline) Validate(ctx context.Context, object runtime.Object) (Verdict,
 		o.excuseVersion(excuses, object.Name, object.Spec.DesiredVersion)
 	case *v1alpha1.AddOnRelease:
 		warnings, err = (&releaseValidator{live: o.hub}).ValidateCreate(ctx, object)
-		if _, refusal, _ := ocmconfig.Digest(ctx, o.hub, object); refusal != nil {
+		if _, refusal, _ := index.ConfigsDigest(ctx, o.hub, object); refusal != nil {
 			excuses[refusal.Message] = "these configs were not checked. The hub refuses the release unless they exist, so apply them first"
 		}
 	case *v1alpha1.AddOnRollout:

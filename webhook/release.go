@@ -17,7 +17,6 @@ import (
 	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/internal/healthcheck"
 	"github.com/pinion-fleet/pinion/internal/message"
-	"github.com/pinion-fleet/pinion/internal/ocmconfig"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
@@ -41,7 +40,7 @@ func (v *releaseValidator) ValidateCreate(ctx context.Context, release *v1alpha1
 		errs = append(errs, policy.Invalid(field.NewPath("spec", "version"), refusal.Message))
 	}
 	var warnings admission.Warnings
-	switch _, refusal, err := ocmconfig.Digest(ctx, v.live, release); {
+	switch _, refusal, err := index.ConfigsDigest(ctx, v.live, release); {
 	case err != nil:
 		return nil, apierrors.NewInternalError(err)
 	case refusal != nil && v1alpha1.Restored(release):

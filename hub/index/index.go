@@ -1,6 +1,6 @@
-// Package index finds an add-on's objects in the hub's cache without scanning
-// or copying the fleet's. What it returns is shared with the cache: read it,
-// never change it.
+// Package index has the reads that the hub's controllers and admission share. It
+// writes nothing, and finds an add-on's objects without scanning or copying the
+// fleet's. What it returns may be shared with the cache: read it, never change it.
 package index
 
 import (

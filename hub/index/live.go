@@ -5,9 +5,12 @@ import (
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/ocmconfig"
+	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
 // LiveReleases returns an add-on's releases as the API server has them now. That
@@ -23,4 +26,21 @@ func LiveReleases(ctx context.Context, live client.Reader, addOn string) ([]v1al
 		return nil, fmt.Errorf("list releases: %w", err)
 	}
 	return list.Items, nil
+}
+
+// ConfigsDigest reads the configs that a release names, and returns their [ocmconfig.Digest].
+func ConfigsDigest(ctx context.Context, live client.Reader, release *v1alpha1.AddOnRelease) (v1alpha1.Digest, *policy.Refusal, error) {
+	configs := map[v1alpha1.ConfigReference]*unstructured.Unstructured{}
+	for _, ref := range release.Spec.Configs {
+		config := ocmconfig.Blank(ref.Resource)
+		err := live.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, config)
+		if apierrors.IsNotFound(err) {
+			break // that is the answer, whatever the rest are
+		}
+		if err != nil {
+			return "", nil, fmt.Errorf("read the %s: %w", ocmconfig.Describe(ref), err)
+		}
+		configs[ref] = config
+	}
+	return ocmconfig.Digest(release, configs)
 }

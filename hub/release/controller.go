@@ -165,7 +165,7 @@ func (r *reconciler) forget(name string) {
 // checkConfigs records the digest of a release's configs, and later notices an
 // edit that got past admission.
 func (r *reconciler) checkConfigs(ctx context.Context, release *v1alpha1.AddOnRelease) (*policy.Refusal, error) {
-	digest, refusal, err := ocmconfig.Digest(ctx, r.live, release)
+	digest, refusal, err := index.ConfigsDigest(ctx, r.live, release)
 	switch {
 	case err != nil || refusal != nil || digest == release.Spec.ConfigsDigest:
 		return refusal, err

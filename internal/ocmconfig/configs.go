@@ -1,22 +1,19 @@
 // Package ocmconfig holds what Pinion knows about add-ons that OCM delivers:
 // how a release's configs go onto a ManagedClusterAddOn, how to tell from the
 // ManifestWorks that they have arrived, and how to keep OCM from pruning data.
-// Admission and the hub share it.
+// It is pure, and admission and the hub share it.
 package ocmconfig
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"path"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	addonv1alpha1 "open-cluster-management.io/api/addon/v1alpha1"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/policy"
@@ -45,16 +42,14 @@ func Describe(ref v1alpha1.ConfigReference) string {
 	return Blank(ref.Resource).GetKind() + " " + path.Join(ref.Namespace, ref.Name)
 }
 
-// Digest hashes a release's configs as they are now, or says why they cannot be
-// used. OCM itself reports neither a missing template nor another add-on's.
-func Digest(ctx context.Context, reader client.Reader, release *v1alpha1.AddOnRelease) (v1alpha1.Digest, *policy.Refusal, error) {
+// Digest hashes a release's configs, given each one that exists, or says why they
+// cannot be used. OCM itself reports neither a missing template nor another add-on's.
+func Digest(release *v1alpha1.AddOnRelease, configs map[v1alpha1.ConfigReference]*unstructured.Unstructured) (v1alpha1.Digest, *policy.Refusal, error) {
 	sum := sha256.New()
 	for _, ref := range release.Spec.Configs {
-		config := Blank(ref.Resource)
-		if err := reader.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, config); apierrors.IsNotFound(err) {
+		config := configs[ref]
+		if config == nil {
 			return "", policy.Refuse(v1alpha1.ReasonInvalidConfig, "the %s does not exist: create it before the release", Describe(ref)), nil
-		} else if err != nil {
-			return "", nil, fmt.Errorf("read the %s: %w", Describe(ref), err)
 		}
 		if owner, _, _ := unstructured.NestedString(config.Object, "spec", "addonName"); ref.Resource == v1alpha1.ConfigTemplate && owner != release.Spec.AddOn {
 			return "", policy.Refuse(v1alpha1.ReasonInvalidConfig,
