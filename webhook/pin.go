@@ -48,7 +48,8 @@ func (*pinValidator) ValidateDelete(context.Context, *v1alpha1.AddOnPin) (admiss
 // validate checks only what changes, so that a pin that has become invalid can
 // still be edited and deleted.
 func (v *pinValidator) validate(ctx context.Context, old, pin *v1alpha1.AddOnPin, newVersion bool) (admission.Warnings, error) {
-	if err := v.authorize(ctx, pin, privilegedChanges(old, pin)); err != nil {
+	privileged := privilegedChanges(old, pin)
+	if err := v.authorize(ctx, pin, privileged); err != nil {
 		return nil, err
 	}
 	var (
@@ -70,7 +71,7 @@ func (v *pinValidator) validate(ctx context.Context, old, pin *v1alpha1.AddOnPin
 			errs = append(errs, policy.Invalid(spec.Child("desiredVersion"), refusal.Message))
 		}
 	}
-	if offer, err := v.cached(ctx, pin.Name); err == nil && len(privilegedChanges(old, pin)) > 0 && !beingRestored(old, pin) {
+	if offer, err := v.cached(ctx, pin.Name); err == nil && len(privileged) > 0 && !beingRestored(old, pin) {
 		if release := offer.Release(pin.Spec.DesiredVersion); release != nil {
 			if refusal := offer.Unsupported(&pin.Spec, release); refusal != nil && refusal.Reason != v1alpha1.ReasonUnknownVersion {
 				errs = append(errs, policy.Invalid(spec, refusal.Message))

@@ -17,7 +17,6 @@ import (
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	worklisters "open-cluster-management.io/api/client/work/listers/work/v1"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
-	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -146,13 +145,11 @@ func (a *addOn) selecting(ctx context.Context, placements []addonv1beta1.Placeme
 		if len(placement.Configs) == 0 {
 			continue
 		}
-		var decisions clusterv1beta1.PlacementDecisionList
-		if err := a.client.List(ctx, &decisions, client.InNamespace(placement.Namespace), client.MatchingLabels{clusterv1beta1.PlacementLabel: placement.Name}); err != nil {
-			return nil, fmt.Errorf("read the decisions of the Placement %s/%s: %w", placement.Namespace, placement.Name, err)
+		placed, err := index.Placed(ctx, a.client, v1alpha1.PlacementReference{Namespace: placement.Namespace, Name: placement.Name})
+		if err != nil {
+			return nil, err
 		}
-		if slices.ContainsFunc(decisions.Items, func(page clusterv1beta1.PlacementDecision) bool {
-			return slices.ContainsFunc(page.Status.Decisions, func(d clusterv1beta1.ClusterDecision) bool { return d.ClusterName == cluster })
-		}) {
+		if placed.Has(cluster) {
 			selecting = append(selecting, placement)
 		}
 	}

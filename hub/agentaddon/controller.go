@@ -117,10 +117,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		}
 		r.orders.Wrote(s.order)
 	}
-	if p.deadline.IsZero() {
-		return reconcile.Result{}, nil
-	}
-	return reconcile.Result{RequeueAfter: max(time.Until(p.deadline), time.Millisecond)}, nil
+	return requeue.At(p.deadline), nil
 }
 
 // gather reads the snapshot and the pin. The pin, and the order, may be nil.

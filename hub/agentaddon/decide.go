@@ -7,6 +7,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/instant"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
@@ -142,11 +143,7 @@ func follow(status *v1alpha1.AddOnOrderStatus, s snapshot, now time.Time) time.T
 }
 
 func (s snapshot) deadline(start time.Time, timeout time.Duration) time.Time {
-	deadline, grace := start.Add(timeout), s.leadingSince.Add(min(timeout, leaderGrace))
-	if deadline.Before(grace) {
-		return grace
-	}
-	return deadline
+	return instant.Later(start.Add(timeout), s.leadingSince.Add(min(timeout, leaderGrace)))
 }
 
 // blocker says what keeps an attempt from having reached a version, if anything.

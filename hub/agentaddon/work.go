@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"open-cluster-management.io/addon-framework/pkg/addonmanager/constants"
 	worklisters "open-cluster-management.io/api/client/work/listers/work/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/ocmconfig"
 )
 
 // workName is the agent's ManifestWork. Its manifests are far too few to need a second.
@@ -89,11 +89,11 @@ func readWork(work *workv1.ManifestWork) (d deployed) {
 			namespace, d.version = object.Namespace, v1alpha1.Version(object.Annotations[v1alpha1.AgentVersionAnnotation])
 		}
 	}
-	switch applied := meta.FindStatusCondition(work.Status.Conditions, workv1.WorkApplied); {
-	case applied == nil || applied.ObservedGeneration != work.Generation:
+	switch applied := ocmconfig.Applied(work); {
+	case applied == nil:
 		d.problem = fmt.Sprintf("the klusterlet has not applied the ManifestWork %s. If this lasts, check the klusterlet", work.Name)
 	case applied.Status != metav1.ConditionTrue:
-		d.problem = fmt.Sprintf("the klusterlet cannot apply the ManifestWork %s: %s", work.Name, applyError(work, applied.Message))
+		d.problem = fmt.Sprintf("the klusterlet cannot apply the ManifestWork %s: %s", work.Name, ocmconfig.WhyNotApplied(work, applied))
 	default:
 		d.applied = true
 		d.problem = fmt.Sprintf("Deployment %s/%s has no ready pod of %s. If this lasts, check that pod's events and log", namespace, v1alpha1.AgentName, d.version)
@@ -104,14 +104,4 @@ func readWork(work *workv1.ManifestWork) (d deployed) {
 		}
 	}
 	return d
-}
-
-// applyError returns the first manifest's error, as the work's own message names no cause.
-func applyError(work *workv1.ManifestWork, otherwise string) string {
-	for _, manifest := range work.Status.ResourceStatus.Manifests {
-		if c := meta.FindStatusCondition(manifest.Conditions, workv1.ManifestApplied); c != nil && c.Status == metav1.ConditionFalse {
-			return fmt.Sprintf("%s %s: %s", manifest.ResourceMeta.Kind, manifest.ResourceMeta.Name, c.Message)
-		}
-	}
-	return otherwise
 }

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
-	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -156,16 +156,11 @@ func (r *reconciler) selected(ctx context.Context, spec *v1alpha1.ClusterSelecto
 	if len(faults) > 0 {
 		return selected, nil // the catalog's status reports them
 	}
-	placed := map[string]bool{}
+	var placed sets.Set[string]
 	if ref := spec.PlacementRef; ref != nil {
-		var decisions clusterv1beta1.PlacementDecisionList
-		if err := r.client.List(ctx, &decisions, client.InNamespace(ref.Namespace), client.MatchingLabels{clusterv1beta1.PlacementLabel: ref.Name}); err != nil {
-			return nil, fmt.Errorf("list the decisions of the Placement %s/%s: %w", ref.Namespace, ref.Name, err)
-		}
-		for _, group := range decisions.Items {
-			for _, decision := range group.Status.Decisions {
-				placed[decision.ClusterName] = true
-			}
+		var err error
+		if placed, err = index.Placed(ctx, r.client, *ref); err != nil {
+			return nil, err
 		}
 	}
 	var clusters clusterv1.ManagedClusterList
@@ -174,7 +169,7 @@ func (r *reconciler) selected(ctx context.Context, spec *v1alpha1.ClusterSelecto
 	}
 	for i := range clusters.Items {
 		c := &clusters.Items[i]
-		selected[c.Name] = matcher.Matches(c.Name, c.Labels) && (spec.PlacementRef == nil || placed[c.Name])
+		selected[c.Name] = matcher.Matches(c.Name, c.Labels) && (spec.PlacementRef == nil || placed.Has(c.Name))
 	}
 	return selected, nil
 }

@@ -2,10 +2,13 @@ package index
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -45,4 +48,19 @@ func Neighbours(ctx context.Context, cache client.Reader, key client.ObjectKey) 
 		neighbours = append(neighbours, policy.Neighbour{Pin: pin, Current: offer.Release(pin.Status.CurrentVersion), Desired: offer.Release(pin.Spec.DesiredVersion)})
 	}
 	return neighbours, nil
+}
+
+// Placed returns the clusters that a Placement's decisions name.
+func Placed(ctx context.Context, reader client.Reader, ref v1alpha1.PlacementReference) (sets.Set[string], error) {
+	var pages clusterv1beta1.PlacementDecisionList
+	if err := reader.List(ctx, &pages, client.InNamespace(ref.Namespace), client.MatchingLabels{clusterv1beta1.PlacementLabel: ref.Name}); err != nil {
+		return nil, fmt.Errorf("read the decisions of the Placement %s/%s: %w", ref.Namespace, ref.Name, err)
+	}
+	clusters := sets.New[string]()
+	for _, page := range pages.Items {
+		for _, decision := range page.Status.Decisions {
+			clusters.Insert(decision.ClusterName)
+		}
+	}
+	return clusters, nil
 }

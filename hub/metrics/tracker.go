@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
 // activity is what a pin is busy with. Its clock starts again whenever this
@@ -75,10 +76,7 @@ type timedPin struct {
 
 // advance returns what is known after a sighting. last is nil for the first.
 func advance(last *timedPin, pin *v1alpha1.AddOnPin, now time.Time) *timedPin {
-	next := &timedPin{AddOnPin: pin, activity: activityOf(pin), since: now, timeout: v1alpha1.DefaultTimeout}
-	if pin.Spec.Timeout != nil {
-		next.timeout = pin.Spec.Timeout.Duration
-	}
+	next := &timedPin{AddOnPin: pin, activity: activityOf(pin), since: now, timeout: policy.Timeout(&pin.Spec)}
 	switch stalled := meta.FindStatusCondition(pin.Status.Conditions, v1alpha1.ConditionStalled); {
 	case last != nil && last.UID == pin.UID && last.activity == next.activity:
 		next.since, next.timeout = last.since, last.timeout

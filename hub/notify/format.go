@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -105,14 +106,8 @@ func (e event) details() []string {
 }
 
 // join joins the parts that are not empty.
-func join(separator string, parts ...string) (joined string) {
-	for _, part := range parts {
-		if joined != "" && part != "" {
-			joined += separator
-		}
-		joined += part
-	}
-	return joined
+func join(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), separator)
 }
 
 // slackMessage is the body for an incoming webhook. Text is what a notification

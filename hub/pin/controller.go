@@ -29,6 +29,7 @@ import (
 	"github.com/pinion-fleet/pinion/hub/requeue"
 	"github.com/pinion-fleet/pinion/hub/schedule"
 	"github.com/pinion-fleet/pinion/internal/calendar"
+	"github.com/pinion-fleet/pinion/internal/instant"
 	"github.com/pinion-fleet/pinion/internal/ocmconfig"
 )
 
@@ -100,10 +101,10 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		s.neighbours[i].Pin = r.drafts.applied(s.neighbours[i].Pin)
 	}
 	p := decide(s, time.Now())
-	if err := r.apply(ctx, stored, s.order, &p); err != nil || p.wake.IsZero() {
+	if err := r.apply(ctx, stored, s.order, &p); err != nil {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: max(time.Until(p.wake), time.Millisecond)}, nil
+	return requeue.At(p.wake), nil
 }
 
 // gather reads the snapshot. Its pin is nil if the pin is gone.
@@ -173,8 +174,8 @@ func (r *reconciler) apply(ctx context.Context, pin *v1alpha1.AddOnPin, order *v
 			return err
 		}
 		r.drafts.drop(client.ObjectKeyFromObject(pin))
-	} else if p.wake.IsZero() || due.Before(p.wake) {
-		p.wake = due
+	} else {
+		p.wake = instant.Sooner(p.wake, due)
 	}
 	return r.setFinalizer(ctx, pin, p.finalizer)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/pinion-fleet/pinion/hub/presence"
 	"github.com/pinion-fleet/pinion/hub/schedule"
 	"github.com/pinion-fleet/pinion/internal/calendar"
+	"github.com/pinion-fleet/pinion/internal/instant"
 	"github.com/pinion-fleet/pinion/internal/ocmconfig"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/version"
@@ -62,8 +63,8 @@ func decide(s snapshot, now time.Time) plan {
 	status := statusFor(s, order, refusal, now)
 	p := plan{finalizer: needsFinalizer(s, status), order: order, status: status}
 	wakeAt := func(t time.Time) {
-		if t.After(now) && (p.wake.IsZero() || t.Before(p.wake)) {
-			p.wake = t
+		if t.After(now) {
+			p.wake = instant.Sooner(p.wake, t)
 		}
 	}
 	wakeAt(repairDue(s))

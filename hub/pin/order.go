@@ -83,12 +83,8 @@ func wanted(s snapshot) (*v1alpha1.AddOnRelease, *policy.Refusal) {
 // uninstall if that is nil, and the release of that step.
 func stepFor(s snapshot, target *v1alpha1.AddOnRelease) (*v1alpha1.AddOnOrderSpec, *v1alpha1.AddOnRelease, *policy.Refusal) {
 	spec := s.pin.Spec.DeepCopy()
-	timeout := v1alpha1.DefaultTimeout
-	if spec.Timeout != nil {
-		timeout = spec.Timeout.Duration
-	}
 	order := &v1alpha1.AddOnOrderSpec{
-		Protocol: v1alpha1.CurrentProtocol, TimeoutSeconds: int32(timeout / time.Second),
+		Protocol: v1alpha1.CurrentProtocol, TimeoutSeconds: int32(policy.Timeout(spec) / time.Second),
 		OnFailure: v1alpha1.FailureHold, Care: s.care(), From: s.baseVersion(),
 	}
 	if target == nil {

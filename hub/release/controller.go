@@ -107,7 +107,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	case release.Spec.Helm != nil && release.Spec.Helm.Digest == "":
 		digest, failed := r.resolve(ctx, release)
 		if failed != nil {
-			refusal, result.RequeueAfter = failed.refusal, max(time.Until(failed.next), time.Millisecond)
+			refusal, result = failed.refusal, requeue.At(failed.next)
 		} else if err := r.record(ctx, release, &release.Spec.Helm.Digest, digest); err != nil {
 			return result, err
 		}

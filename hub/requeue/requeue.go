@@ -35,6 +35,14 @@ func OnRace(r reconcile.Reconciler) reconcile.Reconciler {
 	})
 }
 
+// At looks again at a time, at once if that has passed, and never if it is zero.
+func At(t time.Time) reconcile.Result {
+	if t.IsZero() {
+		return reconcile.Result{}
+	}
+	return reconcile.Result{RequeueAfter: max(time.Until(t), time.Millisecond)}
+}
+
 // Edited passes all but a change of status, which is a controller's own doing.
 var Edited = predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, predicate.LabelChangedPredicate{})
 

@@ -142,7 +142,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if err := errors.Join(r.ask(ctx, outlook.missing), r.edit(ctx, rollout, p.edits)); err != nil {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: max(time.Until(instant.Sooner(p.wake, now.Add(recheck))), time.Millisecond)}, nil
+	return requeue.At(instant.Sooner(p.wake, now.Add(recheck))), nil
 }
 
 // rest looks after a finished rollout: its check orders go, unless they are a dry run's result.

@@ -48,10 +48,7 @@ func (m move) judge(changes int, soak time.Duration, now time.Time) (standing, *
 	if m.claim != nil && changes > 0 {
 		since = m.claim.At.Time
 	}
-	timeout := v1alpha1.DefaultTimeout
-	if pin.Spec.Timeout != nil {
-		timeout = pin.Spec.Timeout.Duration
-	}
+	timeout := policy.Timeout(&pin.Spec)
 	fail := func(reason v1alpha1.Reason, text string) *policy.Refusal {
 		return &policy.Refusal{Reason: reason, Message: m.addOn + ": " + text}
 	}

@@ -250,7 +250,7 @@ func (s snapshot) screen(m *member, now time.Time) {
 			m.set(leftOut, policy.Refuse(v1alpha1.ReasonDiverged, "%s: %s", next.addOn, status.Message))
 			return
 		}
-		if hold := next.pin.Spec.Hold; hold != nil && (hold.Until == nil || hold.Until.After(now)) {
+		if hold := next.pin.Spec.Hold; policy.Held(&next.pin.Spec, now) {
 			m.set(leftOut, policy.Refuse(v1alpha1.ReasonHeld, "%s is held: %s", next.addOn, hold.Reason))
 			if hold.Until != nil {
 				m.wake = hold.Until.Time

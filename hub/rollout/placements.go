@@ -34,15 +34,9 @@ func ReadDecisions(ctx context.Context, live client.Reader, spec *v1alpha1.AddOn
 		if err != nil && !meta.IsNoMatchError(err) {
 			return nil, "", fmt.Errorf("read the Placement %s/%s: %w", ref.Namespace, ref.Name, err)
 		}
-		var pages clusterv1beta1.PlacementDecisionList
 		if placement != nil {
-			if err := live.List(ctx, &pages, client.InNamespace(ref.Namespace), client.MatchingLabels{clusterv1beta1.PlacementLabel: ref.Name}); err != nil {
-				return nil, "", fmt.Errorf("read the decisions of the Placement %s/%s: %w", ref.Namespace, ref.Name, err)
-			}
-		}
-		for _, page := range pages.Items {
-			for _, decision := range page.Status.Decisions {
-				decided[ref].Insert(decision.ClusterName)
+			if decided[ref], err = index.Placed(ctx, live, ref); err != nil {
+				return nil, "", err
 			}
 		}
 		if fault := placementProblem(placement, decided[ref].Len()); fault != "" && problem == "" {

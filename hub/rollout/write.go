@@ -66,10 +66,7 @@ func (r *reconciler) edit(ctx context.Context, rollout *v1alpha1.AddOnRollout, e
 func (r *reconciler) priority(ctx context.Context, e edit) int32 {
 	pin := cmp.Or(e.after, e.before)
 	offer, _ := index.Offer(ctx, r.client, pin.Name) // without it, the order of the targets stands
-	if release := offer.Release(pin.Spec.DesiredVersion); release != nil && release.Spec.Priority != nil {
-		return *release.Spec.Priority
-	}
-	return v1alpha1.DefaultPriority
+	return policy.Priority(offer.Release(pin.Spec.DesiredVersion))
 }
 
 // errRefused marks an edit that the rules forbid by now, though its checks had passed.

@@ -62,7 +62,7 @@ func (s State) Source() []v1alpha1.ConfigReference {
 }
 
 func (s State) renderedFrom(release *v1alpha1.AddOnRelease) bool {
-	return len(s.Works) > 0 && !slices.ContainsFunc(s.Works, func(work workv1.ManifestWork) bool { return !RenderedFrom(&work, release) })
+	return len(s.Works) > 0 && !slices.ContainsFunc(s.Works, func(work workv1.ManifestWork) bool { return !renderedFrom(&work, release) })
 }
 
 // Disabled says why OCM would not deliver the add-on to the cluster.
@@ -82,7 +82,7 @@ func (s State) Disabled(addOn string) *policy.Refusal {
 func (s State) Exposed() *policy.Refusal {
 	for _, work := range s.Works {
 		protected := slices.DeleteFunc(objectsOf(&work), func(o v1alpha1.ObjectReference) bool { return !o.Protected() })
-		if len(protected) > 0 && (Orphan(&work) || applied(&work) == nil) {
+		if len(protected) > 0 && (Orphan(&work) || Applied(&work) == nil) {
 			return policy.Refuse(v1alpha1.ReasonWaitingForOCM,
 				"the klusterlet has yet to give up its right to delete the %s %s, which another version may lack. If this lasts, check the ManifestWork %s",
 				protected[0].Kind, protected[0].Name, work.Name)
@@ -134,13 +134,13 @@ func (s State) problem(selection v1alpha1.Selection, offer policy.Offer) string 
 	}
 	for i := range s.Works {
 		work := &s.Works[i]
-		switch verdict := applied(work); {
+		switch verdict := Applied(work); {
 		case work.DeletionTimestamp != nil:
 			return fmt.Sprintf("OCM is deleting the ManifestWork %s", work.Name)
 		case verdict == nil:
 			return fmt.Sprintf("the klusterlet has yet to apply the ManifestWork %s", work.Name)
 		case verdict.Status != metav1.ConditionTrue:
-			return fmt.Sprintf("the klusterlet cannot apply the ManifestWork %s: %s", work.Name, whyNotApplied(work, verdict))
+			return fmt.Sprintf("the klusterlet cannot apply the ManifestWork %s: %s", work.Name, WhyNotApplied(work, verdict))
 		}
 	}
 	return ""
@@ -163,13 +163,4 @@ func (s State) whyNotRendered(release *v1alpha1.AddOnRelease) string {
 		}
 	}
 	return waiting
-}
-
-func whyNotApplied(work *workv1.ManifestWork, verdict *metav1.Condition) string {
-	for _, manifest := range work.Status.ResourceStatus.Manifests {
-		if c := meta.FindStatusCondition(manifest.Conditions, workv1.ManifestApplied); c != nil && c.Status == metav1.ConditionFalse {
-			return fmt.Sprintf("%s %s: %s", manifest.ResourceMeta.Kind, manifest.ResourceMeta.Name, c.Message)
-		}
-	}
-	return verdict.Message
 }

@@ -2,6 +2,7 @@ package ocmconfig
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -102,13 +103,23 @@ func Orphan(work *workv1.ManifestWork) bool {
 	return true
 }
 
-// applied returns the work agent's verdict on the work as it is now, or nil.
-func applied(work *workv1.ManifestWork) *metav1.Condition {
+// Applied returns the work agent's verdict on the work as it is now, or nil.
+func Applied(work *workv1.ManifestWork) *metav1.Condition {
 	condition := meta.FindStatusCondition(work.Status.Conditions, workv1.WorkApplied)
 	if condition == nil || condition.ObservedGeneration != work.Generation {
 		return nil
 	}
 	return condition
+}
+
+// WhyNotApplied returns the first manifest's error, as a work's own verdict names no cause.
+func WhyNotApplied(work *workv1.ManifestWork, verdict *metav1.Condition) string {
+	for _, manifest := range work.Status.ResourceStatus.Manifests {
+		if c := meta.FindStatusCondition(manifest.Conditions, workv1.ManifestApplied); c != nil && c.Status == metav1.ConditionFalse {
+			return fmt.Sprintf("%s %s: %s", manifest.ResourceMeta.Kind, manifest.ResourceMeta.Name, c.Message)
+		}
+	}
+	return verdict.Message
 }
 
 // hashesOf returns the configs that a work was rendered from, by OCM's key for each.
@@ -130,9 +141,9 @@ func referencesOf(work *workv1.ManifestWork, resource v1alpha1.ConfigResource) [
 	return refs
 }
 
-// RenderedFrom reports whether, for each kind of config that a release names,
+// renderedFrom reports whether, for each kind of config that a release names,
 // a work was rendered from exactly the release's.
-func RenderedFrom(work *workv1.ManifestWork, release *v1alpha1.AddOnRelease) bool {
+func renderedFrom(work *workv1.ManifestWork, release *v1alpha1.AddOnRelease) bool {
 	hashes := hashesOf(work)
 	keys := make([]string, len(release.Spec.Configs))
 	for i, ref := range release.Spec.Configs {

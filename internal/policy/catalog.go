@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -45,17 +44,7 @@ func checkDiscovery(path *field.Path, d *v1alpha1.Discovery) field.ErrorList {
 		errs = append(errs, field.Invalid(path.Child("interval"), i.Duration.String(),
 			fmt.Sprintf("must be from %s to %.0fh", v1alpha1.MinDiscoveryInterval, v1alpha1.MaxDiscoveryInterval.Hours())))
 	}
-	if err := values.Check(d.Values); err != nil {
-		errs = append(errs, Invalid(path.Child("values"), err.Error()))
-	}
-	if d.Repository == "" {
-		if problem := ociProblem(d.Chart); problem != "" {
-			errs = append(errs, Invalid(path.Child("chart"), problem))
-		}
-	} else if problem := repositoryProblem(d.ChartSource); problem != "" {
-		errs = append(errs, Invalid(path.Child("repository"), problem))
-	}
-	return errs
+	return append(errs, checkChart(path, &d.HelmDelivery)...)
 }
 
 // Suspended says why a catalog may neither discover releases nor start rollouts.

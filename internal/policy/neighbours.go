@@ -97,9 +97,9 @@ func (ns Neighbours) Ahead(release *v1alpha1.AddOnRelease, install bool, waived 
 		queued := status.State == v1alpha1.StatePending && status.Reason == v1alpha1.ReasonWaitingForTurn
 		switch {
 		case n.Desired == nil:
-		case (active || queued) && priorityOf(n.Desired) < priorityOf(release):
+		case (active || queued) && Priority(n.Desired) < Priority(release):
 			return unlessWaived(waived, found(v1alpha1.ReasonWaitingForTurn, n.object(), remedy,
-				"%s has priority %d, and goes before this add-on's %d", n.Pin.Name, priorityOf(n.Desired), priorityOf(release)))
+				"%s has priority %d, and goes before this add-on's %d", n.Pin.Name, Priority(n.Desired), Priority(release)))
 		case active && install && status.CurrentVersion != "" &&
 			(status.Operation == v1alpha1.OperationRollback || !version.Same(status.CurrentVersion, n.Pin.Spec.DesiredVersion)):
 			return unlessWaived(waived, found(v1alpha1.ReasonWaitingForTurn, n.object(), remedy,
@@ -109,7 +109,11 @@ func (ns Neighbours) Ahead(release *v1alpha1.AddOnRelease, install bool, waived 
 	return nil
 }
 
-func priorityOf(release *v1alpha1.AddOnRelease) int32 {
+// Priority returns a release's place among a cluster's steps, the lowest first. The release may be nil.
+func Priority(release *v1alpha1.AddOnRelease) int32 {
+	if release == nil {
+		return v1alpha1.DefaultPriority
+	}
 	return ptr.Deref(release.Spec.Priority, v1alpha1.DefaultPriority)
 }
 

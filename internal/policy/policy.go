@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -34,3 +36,8 @@ func found(reason v1alpha1.Reason, object, remedy, format string, args ...any) *
 }
 
 func releaseObject(release *v1alpha1.AddOnRelease) string { return "AddOnRelease " + release.Name }
+
+// Invalid reports a field without repeating its value.
+func Invalid(path *field.Path, detail string) *field.Error {
+	return field.Invalid(path, field.OmitValueType{}, detail)
+}

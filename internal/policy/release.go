@@ -43,6 +43,11 @@ func CheckRelease(release *v1alpha1.AddOnRelease) field.ErrorList {
 		errs = append(errs, field.Required(path.Child("releaseName"),
 			fmt.Sprintf("the add-on's name is longer than the %d characters that Helm allows: give a shorter one here", maxReleaseName)))
 	}
+	return append(errs, checkChart(path, helm)...)
+}
+
+// checkChart returns what is wrong with a chart's address and values.
+func checkChart(path *field.Path, helm *v1alpha1.HelmDelivery) (errs field.ErrorList) {
 	if err := values.Check(helm.Values); err != nil {
 		errs = append(errs, Invalid(path.Child("values"), err.Error()))
 	}
@@ -56,9 +61,25 @@ func CheckRelease(release *v1alpha1.AddOnRelease) field.ErrorList {
 	return errs
 }
 
-// Invalid reports a field without repeating its value.
-func Invalid(path *field.Path, detail string) *field.Error {
-	return field.Invalid(path, field.OmitValueType{}, detail)
+// checkRules returns what is wrong with the parts of a release that may be edited.
+func checkRules(release *v1alpha1.AddOnReleaseSpec) field.ErrorList {
+	spec := field.NewPath("spec")
+	errs := slices.Concat(
+		checkRange(spec.Child("kubernetesVersion"), release.KubernetesVersion),
+		checkRange(spec.Child("upgradeFrom"), release.UpgradeFrom),
+		checkRange(spec.Child("rollbackTo"), release.RollbackTo),
+	)
+	for i, need := range release.Requires {
+		errs = append(errs, checkRange(spec.Child("requires").Index(i).Child("version"), need.Version)...)
+	}
+	for i, path := range release.VersionedValues {
+		errs = append(errs, checkPath(spec.Child("versionedValues").Index(i), path)...)
+	}
+	for i, migration := range release.ValueMigrations {
+		at := spec.Child("valueMigrations").Index(i)
+		errs = slices.Concat(errs, checkPath(at.Child("from"), migration.From), checkPath(at.Child("to"), migration.To))
+	}
+	return errs
 }
 
 const credentialsInAddress = "must not hold credentials, which every reader of the release could see: use secretRef"
@@ -88,15 +109,15 @@ func repositoryProblem(source v1alpha1.ChartSource) string {
 		return "must look like https://HOST/PATH"
 	case address.User != nil:
 		return credentialsInAddress
-	case address.Scheme == "http" && !source.PlainHTTP && !Loopback(address.Hostname()):
+	case address.Scheme == "http" && !source.PlainHTTP && !loopback(address.Hostname()):
 		return "is not encrypted: use https, or set plainHTTP"
 	default:
 		return ""
 	}
 }
 
-// Loopback reports whether a host name or address means this machine.
-func Loopback(host string) bool {
+// loopback reports whether a host name or address means this machine.
+func loopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 

@@ -36,27 +36,6 @@ func CheckPin(pin *v1alpha1.AddOnPinSpec) field.ErrorList {
 	return errs
 }
 
-// checkRules returns what is wrong with the parts of a release that may be edited.
-func checkRules(release *v1alpha1.AddOnReleaseSpec) field.ErrorList {
-	spec := field.NewPath("spec")
-	errs := slices.Concat(
-		checkRange(spec.Child("kubernetesVersion"), release.KubernetesVersion),
-		checkRange(spec.Child("upgradeFrom"), release.UpgradeFrom),
-		checkRange(spec.Child("rollbackTo"), release.RollbackTo),
-	)
-	for i, need := range release.Requires {
-		errs = append(errs, checkRange(spec.Child("requires").Index(i).Child("version"), need.Version)...)
-	}
-	for i, path := range release.VersionedValues {
-		errs = append(errs, checkPath(spec.Child("versionedValues").Index(i), path)...)
-	}
-	for i, migration := range release.ValueMigrations {
-		at := spec.Child("valueMigrations").Index(i)
-		errs = slices.Concat(errs, checkPath(at.Child("from"), migration.From), checkPath(at.Child("to"), migration.To))
-	}
-	return errs
-}
-
 func checkVersion(path *field.Path, v v1alpha1.Version) field.ErrorList {
 	if _, err := version.Parse(v); v != "" && err != nil {
 		return field.ErrorList{Invalid(path, err.Error())}

@@ -60,3 +60,16 @@ func CheckSchedule(schedule *v1alpha1.MaintenanceSchedule, now time.Time) (warni
 	}
 	return warnings, compiled.Faults
 }
+
+// Timeout returns how long each of a pin's hops may take.
+func Timeout(pin *v1alpha1.AddOnPinSpec) time.Duration {
+	if pin.Timeout == nil {
+		return v1alpha1.DefaultTimeout
+	}
+	return pin.Timeout.Duration
+}
+
+// Held reports whether rollouts pass a pin by at t.
+func Held(pin *v1alpha1.AddOnPinSpec, t time.Time) bool {
+	return pin.Hold != nil && (pin.Hold.Until == nil || pin.Hold.Until.After(t))
+}

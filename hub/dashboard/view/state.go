@@ -10,6 +10,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -75,10 +76,9 @@ type Cell struct {
 }
 
 func cellOf(pin *v1alpha1.AddOnPin, now time.Time) Cell {
-	hold := pin.Spec.Hold
 	cell := Cell{
 		AddOn: pin.Name, State: stateOf(pin), CurrentVersion: pin.Status.CurrentVersion,
-		Held: hold != nil && (hold.Until == nil || hold.Until.After(now)),
+		Held: policy.Held(&pin.Spec, now),
 	}
 	if !describe.Uninstalling(pin) {
 		cell.DesiredVersion = version.Canonical(pin.Spec.DesiredVersion)
