@@ -54,7 +54,6 @@ import (
 	"github.com/pinion-fleet/pinion/hub/release"
 	"github.com/pinion-fleet/pinion/hub/rollout"
 	"github.com/pinion-fleet/pinion/hub/schedule"
-	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/webhook"
 )
 
@@ -129,10 +128,8 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		metrics.Setup(mgr),
 		dashboard.Setup(ctx, mgr, schedules, delegate, certificate, options.Namespace, options.Dashboard),
 		notify.Setup(mgr, options.Namespace),
-		agentaddon.Setup(ctx, mgr, options.Agent),
-		webhook.Setup(mgr, func(ctx context.Context, addOn string) (policy.Offer, error) {
-			return index.Offer(ctx, mgr.GetCache(), addOn)
-		}),
+		agentaddon.Setup(mgr, options.Agent),
+		webhook.Setup(mgr),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
 		mgr.AddReadyzCheck("cache", func(req *http.Request) error {

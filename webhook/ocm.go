@@ -27,7 +27,7 @@ import (
 // ocmAdmission looks at OCM's own objects. A fault of Pinion's must never block
 // OCM, so on any error it admits; the hub's controllers catch up afterwards.
 type ocmAdmission struct {
-	cached      CachedOffer
+	cached      cachedOffer
 	cache, live client.Reader
 }
 

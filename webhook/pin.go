@@ -22,7 +22,7 @@ import (
 )
 
 type pinValidator struct {
-	cached      CachedOffer
+	cached      cachedOffer
 	cache, live client.Reader
 	authorizer  authorizer.Authorizer
 }

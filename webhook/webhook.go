@@ -22,14 +22,17 @@ import (
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
-// CachedOffer returns an add-on's versions as a cache has them.
-type CachedOffer func(ctx context.Context, addOn string) (policy.Offer, error)
+// cachedOffer returns an add-on's versions as a cache has them.
+type cachedOffer func(ctx context.Context, addOn string) (policy.Offer, error)
 
-// Setup registers the webhooks with the manager's server.
-func Setup(mgr manager.Manager, cached CachedOffer) error {
+// Setup registers the webhooks with the manager's server. Its cache must have the indexes of [index.Register].
+func Setup(mgr manager.Manager) error {
 	authorizer, err := newAuthorizer(mgr.GetConfig())
 	if err != nil {
 		return err
+	}
+	cached := func(ctx context.Context, addOn string) (policy.Offer, error) {
+		return index.Offer(ctx, mgr.GetCache(), addOn)
 	}
 	pins := &pinValidator{cached: cached, cache: mgr.GetClient(), live: mgr.GetAPIReader(), authorizer: authorizer}
 	releases := &releaseValidator{live: mgr.GetAPIReader()}

@@ -9,7 +9,6 @@
 package agentaddon
 
 import (
-	"context"
 	"errors"
 	"fmt"
 
@@ -37,7 +36,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 
 // Setup adds the agent's add-on manager and controllers to the hub's manager.
 // Only the leader runs them.
-func Setup(_ context.Context, mgr manager.Manager, options Options) error {
+func Setup(mgr manager.Manager, options Options) error {
 	own, err := version.Parse(buildinfo.Version)
 	if err != nil {
 		return fmt.Errorf("this hub was built with a bad version: %w", err)

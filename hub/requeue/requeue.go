@@ -1,5 +1,6 @@
 // Package requeue decides when the hub's controllers look again: quietly after
-// a lost race, and once for a burst of changes to one add-on.
+// a lost race, once for a burst of changes to one add-on, and when another
+// controller has news. Nothing here blocks, or drops work for a running controller.
 package requeue
 
 import (

@@ -1,5 +1,8 @@
 // Package schedule keeps the hub's MaintenanceSchedules worked out, and reports
 // in each one's status that the hub has seen it and whether it can be read.
+//
+// A [Book] is never behind its cache, so once a status says that a schedule is in
+// force, no pin is decided without it.
 package schedule
 
 import (
@@ -11,17 +14,10 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/index"
-	"github.com/pinion-fleet/pinion/hub/requeue"
 	"github.com/pinion-fleet/pinion/internal/calendar"
-	"github.com/pinion-fleet/pinion/internal/conditions"
 )
 
 // Refresh is how often schedules are worked out again, as the horizon moves on.
@@ -43,18 +39,6 @@ type page struct {
 
 // NewBook returns a book of the schedules in a cache.
 func NewBook(cache client.Reader) *Book { return &Book{cache: cache, pages: map[string]page{}} }
-
-// reconciler writes the status of the schedules in a book.
-type reconciler struct {
-	*Book
-	client client.Client
-}
-
-// Setup adds the schedule controller to the manager.
-func Setup(mgr manager.Manager) (*Book, error) {
-	r := reconciler{Book: NewBook(mgr.GetCache()), client: mgr.GetClient()}
-	return r.Book, builder.ControllerManagedBy(mgr).Named("schedule").For(&v1alpha1.MaintenanceSchedule{}).Complete(requeue.OnRace(r))
-}
 
 // All returns every schedule as the cache has it now, by name.
 func (b *Book) All(ctx context.Context, now time.Time) ([]*calendar.Schedule, error) {
@@ -81,27 +65,8 @@ func (b *Book) compile(schedule *v1alpha1.MaintenanceSchedule, now time.Time) *c
 	return p.schedule
 }
 
-// Reconcile writes a schedule's status. Pins are decided from the same cache,
-// so from then on none is ordered without regard to it.
-func (b reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	schedule, err := index.Find[v1alpha1.MaintenanceSchedule](ctx, b.client, req.NamespacedName)
-	if err != nil || schedule == nil {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		delete(b.pages, req.Name)
-		return reconcile.Result{}, err
-	}
-	before, now := schedule.DeepCopy(), time.Now()
-	write := conditions.For(&schedule.Status.Observed, schedule.Generation, now)
-	if faults := b.compile(before, now).Faults; len(faults) > 0 {
-		write.Summarize(conditions.Stalled, v1alpha1.ReasonInvalidSchedule, fmt.Sprintf("%v. Its clusters do not change until this is corrected", faults.ToAggregate()))
-	} else {
-		write.Summarize(conditions.Ready, v1alpha1.ReasonInForce, "")
-	}
-	if !equality.Semantic.DeepEqual(before.Status, schedule.Status) {
-		if err := b.client.Status().Update(ctx, schedule); err != nil {
-			return reconcile.Result{}, fmt.Errorf("write the schedule's status: %w", err)
-		}
-	}
-	return reconcile.Result{RequeueAfter: Refresh}, nil
+func (b *Book) forget(name string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.pages, name)
 }

@@ -1,5 +1,6 @@
 // Package gitops holds the pure rules for pins that are kept in Git: which tool
-// owns one, and what passes between a rollout and its repository.
+// owns one, and what passes between a rollout and its repository. Nothing here
+// reaches a repository: hub/courier does.
 package gitops
 
 import (

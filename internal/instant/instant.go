@@ -1,7 +1,9 @@
-// Package instant chooses between two times.
+// Package instant chooses between two times. It reads no clock.
 package instant
 
-import "time"
+import (
+	"time"
+)
 
 // Earlier returns the earlier of two times.
 func Earlier(a, b time.Time) time.Time {

@@ -1,4 +1,5 @@
-// Package selector chooses clusters by name and label. It is pure.
+// Package selector chooses clusters by name and label. It is pure, and a pattern
+// always matches a whole name or value, never a part.
 package selector
 
 import (
