@@ -23,6 +23,8 @@ import (
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/pinion-fleet/pinion/internal/buildinfo"
 )
 
 // ReleaseName is the name under which the manual installs the chart.
@@ -31,7 +33,8 @@ const ReleaseName = "pinion"
 //go:embed all:chart
 var files embed.FS
 
-// Chart returns a copy of the chart that the caller may change.
+// Chart returns a copy of the chart that the caller may change. It has this
+// program's version, and so names the images that are built with it.
 func Chart() (*chartv2.Chart, error) {
 	var loaded []*archive.BufferedFile
 	err := fs.WalkDir(files, "chart", func(name string, entry fs.DirEntry, err error) error {
@@ -45,7 +48,12 @@ func Chart() (*chartv2.Chart, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read Pinion's chart: %w", err)
 	}
-	return loader.LoadFiles(loaded)
+	chart, err := loader.LoadFiles(loaded)
+	if err != nil {
+		return nil, fmt.Errorf("read Pinion's chart: %w", err)
+	}
+	chart.Metadata.Version, chart.Metadata.AppVersion = buildinfo.Version, buildinfo.Version
+	return chart, nil
 }
 
 // Render returns, without asking any cluster, what `helm install

@@ -6,16 +6,17 @@ import (
 	"testing"
 
 	"helm.sh/helm/v4/pkg/chart/common"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
 	"github.com/pinion-fleet/pinion/internal/buildinfo"
 )
 
 func TestChartHasTheProgramsVersion(t *testing.T) {
-	chart, err := Chart()
+	m, err := chartutil.LoadChartfile("chart/Chart.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}
-	if m := chart.Metadata; m.Version != buildinfo.Version || m.AppVersion != buildinfo.Version {
+	if m.Version != buildinfo.Version || m.AppVersion != buildinfo.Version {
 		t.Errorf("Chart.yaml has version %s and appVersion %s, and the programs are %s", m.Version, m.AppVersion, buildinfo.Version)
 	}
 }

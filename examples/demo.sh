@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # Walks through Pinion on a sandbox fleet, printing each command and checking
-# its outcome. Run it with `make demo`.
+# its outcome. Run it with `make demo` in a checkout, or as it is in a package.
 #
 # On a terminal, or with KEEP=1, the fleet stays up afterwards. Elsewhere it is
 # stopped. The exit status is 0 only if every step did as shown. This runs on
 # bash 3.2.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+CDPATH='' cd "$(dirname "$0")/.."
 
 dir=.sandbox
 keep=false bold='' plain=''
@@ -76,7 +76,7 @@ finish() {
 }
 
 for program in pinion pinion-sandbox; do
-	[ -x "bin/$program" ] || fail "bin/$program is missing. Run 'make demo', which builds it."
+	[ -x "bin/$program" ] || fail "bin/$program is missing. In a checkout, run 'make demo', which builds it; otherwise unpack the package again."
 done
 trap finish EXIT
 trap 'exit 130' INT
@@ -142,7 +142,7 @@ step "Every step did as shown"
 if $keep; then
 	printf '\nThe fleet is still running. To go on in it:\n\n'
 else
-	printf "\nWithout a terminal the fleet is stopped now. Run 'make demo KEEP=1' to keep it, and then:\n\n"
+	printf "\nWithout a terminal the fleet is stopped now. Run 'KEEP=1 examples/demo.sh' to keep it, and then:\n\n"
 fi
 cat <<NEXT
   . $dir/env

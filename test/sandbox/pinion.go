@@ -252,7 +252,7 @@ func findBinDir(opts Options) (dir string, err error) {
 	}
 	for _, name := range []string{hubProgram, agentProgram} {
 		if _, err := exec.LookPath(filepath.Join(dir, name)); err != nil {
-			return "", fmt.Errorf("%s has no program %s: `make build` puts Pinion's programs side by side in bin/", dir, name)
+			return "", fmt.Errorf("%s has no program %s: keep Pinion's programs side by side, as in the bin/ of a package or of `make build`", dir, name)
 		}
 	}
 	return dir, nil

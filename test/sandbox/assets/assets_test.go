@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -85,6 +86,25 @@ func TestFetchControlPlane(t *testing.T) {
 				t.Errorf("got %v and %q, want %d folders and %q", plane, &text, tc.wantDirs, tc.wantText)
 			}
 		})
+	}
+}
+
+func TestBundleHoldsWhatWouldBeFetched(t *testing.T) {
+	root := t.TempDir()
+	if err := BundleOCMCRDs(t.Context(), root); err != nil {
+		t.Fatal(err)
+	}
+	dirs, err := filepath.Glob(filepath.Join(root, BundleDir, "*"))
+	if err != nil || len(dirs) != 1 {
+		t.Fatalf("got the folders %v and the error %v, want one", dirs, err)
+	}
+	bundled, bundleErr := readBundle(dirs[0])
+	fetched, fetchErr := FetchOCMCRDs(t.Context(), io.Discard)
+	if err := errors.Join(bundleErr, fetchErr); err != nil || !slices.EqualFunc(bundled, fetched, bytes.Equal) {
+		t.Errorf("the %d bundled CRDs are not the %d fetched ones; error: %v", len(bundled), len(fetched), err)
+	}
+	if _, err := readBundle(t.TempDir()); err == nil || !strings.Contains(err.Error(), "unpack the package again") {
+		t.Errorf("with files missing: got %v", err)
 	}
 }
 

@@ -1,8 +1,9 @@
 // Package assets gets what a sandbox needs from outside this module: the
 // Kubernetes programs and OCM's CRDs.
 //
-// Each is fetched once into the user's cache folder. An entry appears whole or
-// not at all, and any number of processes may ask for it at the same time.
+// A package brings the CRDs along. Whatever is missing is fetched once into the
+// user's cache folder. An entry appears whole or not at all, and any number of
+// processes may ask for it at the same time.
 package assets
 
 import (

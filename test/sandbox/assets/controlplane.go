@@ -147,7 +147,8 @@ func install(ctx context.Context, out, scratch string, progress io.Writer) error
 
 func build(ctx context.Context, out, scratch string, progress io.Writer) error {
 	if _, err := exec.LookPath("go"); err != nil {
-		return errors.New("go is not on the PATH: install Go or micromamba, or set KUBEBUILDER_ASSETS to a folder of Kubernetes programs")
+		return errors.New("go is not on the PATH: install Go or micromamba, or set KUBEBUILDER_ASSETS to a folder with " +
+			"kube-apiserver, kube-controller-manager, kube-scheduler and kubectl")
 	}
 	fmt.Fprintf(progress, "Building Kubernetes %s from Go modules, once: 10 to 15 minutes on 2 cores (seconds with micromamba on the PATH)\n", sourceVersion)
 	if err := errors.Join(

@@ -34,11 +34,14 @@ var ocmCRDs = []string{
 
 // FetchOCMCRDs returns the YAML of the OCM CRDs that Pinion uses, from the
 // version of OCM's API module that this program was built with. The module
-// embeds none of them, so the first call needs Go on the PATH.
+// embeds none of them, so outside a package the first call needs Go on the PATH.
 func FetchOCMCRDs(ctx context.Context, progress io.Writer) ([][]byte, error) {
 	version, err := ocmVersion(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("get OCM's CRDs: %w", err)
+	}
+	if dir, ok := findBundle(version); ok {
+		return readBundle(dir)
 	}
 	cache, err := cacheDir()
 	if err != nil {
@@ -104,7 +107,7 @@ func goOutput(ctx context.Context, cmd *exec.Cmd) ([]byte, error) {
 	err := process.Run(ctx, cmd)
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
-		err = fmt.Errorf("go is not on the PATH: install it, as the first start reads the module %s", ocmModule)
+		err = fmt.Errorf("go is not on the PATH: install it to read the module %s, or run pinion-sandbox from the bin/ of a whole package, whose %s/ has them", ocmModule, BundleDir)
 	case err != nil:
 		err = fmt.Errorf("go %s: %w\n%s", cmd.Args[1], err, process.Tail(stderr.Bytes()))
 	}

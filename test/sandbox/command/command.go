@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pinion-fleet/pinion/internal/buildinfo"
 	"github.com/pinion-fleet/pinion/test/sandbox"
 	"github.com/pinion-fleet/pinion/test/sandbox/assets"
 )
@@ -30,6 +31,7 @@ A simulated pod becomes ready at once, unless an image tag contains "broken".`,
   . .sandbox/env
   kubectl get managedclusters
   pinion-sandbox down`,
+		Version:       buildinfo.Version,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}

@@ -26,7 +26,7 @@ func TestBadInput(t *testing.T) {
 		"up --clusters 300":  "--clusters is 300: choose 1 to 30",
 		"up --clusters many": `invalid argument "many"`,
 		"up --dir=":          "--dir is empty",
-		"up":                 "has no program pinion-hub: `make build`",
+		"up":                 "has no program pinion-hub: keep Pinion's programs side by side",
 		"kill":               "kill takes one name",
 		"cut edge-1 edge-2":  "cut takes one name",
 		"mend edge-1":        "from-the-environment: start one with `pinion-sandbox up`",
