@@ -5,6 +5,7 @@ SHELL := bash
 
 CONTROLLER_GEN_VERSION ?= v0.23.0
 GOLANGCI_LINT_VERSION ?= v2.15.0
+GOVULNCHECK_VERSION ?= v1.10.0
 
 export CGO_ENABLED ?= 0
 # Property tests are repeatable; set another seed to explore.
@@ -13,7 +14,20 @@ export RAPID_SEED ?= 1
 TOOLS := bin/tools
 CONTROLLER_GEN := $(TOOLS)/controller-gen-$(CONTROLLER_GEN_VERSION)
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)
+GOVULNCHECK := $(TOOLS)/govulncheck-$(GOVULNCHECK_VERSION)
 GENERATED := apis deploy/chart/definitions
+
+# Go is silent for minutes while its cache is empty.
+PROGRESS := hack/progress.sh
+
+# VERSION replaces the source's own in the programs, the images and the chart. Without
+# it nothing is stamped, so the tests, which also build into bin/, link nothing again.
+ifneq ($(VERSION),)
+ifeq ($(shell echo '$(VERSION)' | grep -Ex 'v?(0|[1-9][0-9]*)(\.(0|[1-9][0-9]*)){2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?'),)
+$(error VERSION is "$(VERSION)": unset it, or give a semantic version such as 1.2.3 or 1.2.3-rc.1)
+endif
+STAMP := -ldflags '-X github.com/pinion-fleet/pinion/internal/buildinfo.Version=$(VERSION:v%=%)'
+endif
 
 .PHONY: help
 help: ## List the targets
@@ -22,16 +36,27 @@ help: ## List the targets
 .PHONY: build
 build: ## Build the programs into bin/
 	@echo "Building into bin/ (the first build takes several minutes)"
-	go build -o bin/ ./cmd/...
+	@$(PROGRESS) building go build $(STAMP) -o bin/ ./cmd/...
 	@ln -sf pinion bin/kubectl-pinion
 
 .PHONY: images
 images: ## Build the images into dist/, for ARCH; push them if REGISTRY is set
-	go run ./hack/images $(if $(ARCH),--arch '$(ARCH)') $(if $(REGISTRY),--push '$(REGISTRY)')
+	@$(PROGRESS) building go run $(STAMP) ./hack/images $(if $(ARCH),--arch '$(ARCH)') $(if $(REGISTRY),--push '$(REGISTRY)')
+
+MANIFEST_FLAGS = $(if $(VALUES),--values '$(VALUES)') $(if $(NAMESPACE),--namespace '$(NAMESPACE)')
 
 .PHONY: manifests
 manifests: ## Render the chart into dist/manifests/, with the file VALUES, for NAMESPACE
-	go run ./hack/manifests $(if $(VALUES),--values '$(VALUES)') $(if $(NAMESPACE),--namespace '$(NAMESPACE)')
+	@$(PROGRESS) building go run $(STAMP) ./hack/manifests $(MANIFEST_FLAGS)
+
+# Keeps this machine's paths out of a release, at the cost of compiling every dependency again.
+TRIMPATH ?= true
+
+.PHONY: dist
+dist: ## Write a release into dist/, of VERSION, for PLATFORMS ("linux/amd64 darwin/arm64"; by default this one)
+	@echo "Building a release (the first for each platform takes several minutes)"
+	@GOFLAGS="$$(go env GOFLAGS) -trimpath=$(TRIMPATH)" $(PROGRESS) building go run $(STAMP) ./hack/dist $(MANIFEST_FLAGS) \
+		$(if $(DIST),--dir '$(DIST)') $(if $(PLATFORMS),--platforms '$(PLATFORMS)') $(if $(BASE_URL),--base-url '$(BASE_URL)')
 
 .PHONY: demo
 demo: build ## Start a sandbox fleet and walk through upgrades and rollbacks
@@ -40,11 +65,12 @@ demo: build ## Start a sandbox fleet and walk through upgrades and rollbacks
 .PHONY: test
 test: build ## Run the tests that need no root, end-to-end ones included
 	bin/pinion-sandbox fetch
-	go test -timeout 30m ./...
+	@echo "Testing (this takes several minutes; a package is listed when it and those before it have ended)"
+	@$(PROGRESS) testing go test -timeout 30m ./...
 
 .PHONY: test-race
 test-race: ## Run the tests outside test/ under the race detector (needs a C compiler)
-	CGO_ENABLED=1 go test -race -timeout 30m $$(go list ./... | grep -v "^$$(go list -m)/test/")
+	CGO_ENABLED=1 $(PROGRESS) testing go test -race -timeout 30m $$(go list ./... | grep -v "^$$(go list -m)/test/")
 
 FUZZTIME ?= 20s
 
@@ -54,6 +80,10 @@ fuzz: ## Fuzz each parser for FUZZTIME (20s); commit what lands in testdata/fuzz
 		echo "$$name in $$(dirname "$$file")"; \
 		go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$name\$$" -fuzztime '$(FUZZTIME)' -fuzzminimizetime 20x; \
 	done
+
+.PHONY: test-dist
+test-dist: ## Make a package, unpack it elsewhere and run its demo, without Go
+	@test/dist/run.sh
 
 .PHONY: test-node
 test-node: ## Run the chart and the images on a real kubelet and containerd (needs root)
@@ -75,6 +105,10 @@ lint: $(GOLANGCI_LINT) ## Type-check and lint all code
 	go vet ./...
 	$(GOLANGCI_LINT) run
 
+.PHONY: vuln
+vuln: $(GOVULNCHECK) ## Look for known vulnerabilities that the code reaches, in Go's database or the one at the URL VULNDB
+	$(GOVULNCHECK) $(if $(VULNDB),-db '$(VULNDB)') ./...
+
 .PHONY: generate
 generate: $(CONTROLLER_GEN) ## Regenerate the CRDs and deep-copy functions
 	$(CONTROLLER_GEN) object crd paths=./apis/... output:crd:dir=deploy/chart/definitions
@@ -90,12 +124,16 @@ verify: ## Fail if a generated file or go.mod is stale
 	go mod tidy -diff
 
 $(CONTROLLER_GEN):
-	GOBIN=$(CURDIR)/$(TOOLS) go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(CONTROLLER_GEN_VERSION)
+	GOBIN='$(CURDIR)/$(TOOLS)' go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(CONTROLLER_GEN_VERSION)
 	mv $(TOOLS)/controller-gen $@
 
 $(GOLANGCI_LINT):
-	GOBIN=$(CURDIR)/$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+	GOBIN='$(CURDIR)/$(TOOLS)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 	mv $(TOOLS)/golangci-lint $@
+
+$(GOVULNCHECK):
+	GOBIN='$(CURDIR)/$(TOOLS)' go install golang.org/x/vuln/cmd/govulncheck@$(GOVULNCHECK_VERSION)
+	mv $(TOOLS)/govulncheck $@
 
 .PHONY: chaos
 chaos: ## Storm a sandbox with FAULTS (550) faults from SEED (1), and check every promise

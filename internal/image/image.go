@@ -1,4 +1,5 @@
-// Package image makes container images of Go programs, without a container engine.
+// Package image makes static Go programs, and container images of them without a
+// container engine.
 //
 // An image holds one static program, which is its entry point, an unprivileged
 // user and Mozilla's root certificates. Nothing of the build machine's goes in
@@ -13,7 +14,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 
@@ -33,13 +33,13 @@ type Program struct {
 	Package string
 	// Architecture is a value of GOARCH.
 	Architecture string
-	// Version labels the image.
+	// Version is stamped into the program, and labels the image.
 	Version string
 }
 
 // Build compiles a program for Linux, in the module of the working directory, and returns its image.
 func Build(ctx context.Context, program Program) (v1.Image, error) {
-	binary, err := compile(ctx, program)
+	binary, err := binaryOf(ctx, program)
 	if err != nil {
 		return nil, err
 	}
@@ -75,20 +75,16 @@ func Build(ctx context.Context, program Program) (v1.Image, error) {
 	return mutate.AppendLayers(image, base, top)
 }
 
-func compile(ctx context.Context, program Program) ([]byte, error) {
+func binaryOf(ctx context.Context, program Program) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "pinion-image-")
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	out := filepath.Join(dir, "program")
-	// Only the linker's flags differ from those of `make build`, whose cache this shares.
-	cmd := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", out, program.Package)
-	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+program.Architecture)
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("build %s: %w\n%s", program.Package, err, output)
+	if err := Compile(ctx, Platform{OS: "linux", Architecture: program.Architecture}, program.Version, dir, program.Package); err != nil {
+		return nil, err
 	}
-	return os.ReadFile(out)
+	return os.ReadFile(filepath.Join(dir, path.Base(program.Package)))
 }
 
 // roots leaves out the authorities that Mozilla trusts only in part, which PEM cannot express.
