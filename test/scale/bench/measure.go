@@ -130,8 +130,11 @@ func timeUpgrade(ctx context.Context, fleet *scale.Fleet, s settings, upgrade, e
 		return t, err
 	}
 	progress("Upgrading")
-	profiled, began := profile(ctx, fleet, s), time.Now()
-	if err := upgrade(); err != nil {
+	done := make(chan struct{})
+	profiled, began := profile(ctx, fleet, s, done), time.Now()
+	err = upgrade()
+	close(done)
+	if err != nil {
 		return t, err
 	}
 	t.Seconds = figure(time.Since(began).Seconds())

@@ -16,9 +16,9 @@ import (
 	"github.com/pinion-fleet/pinion/test/scale"
 )
 
-// profile starts CPU profiles of about the rollout's length, if they were asked
-// for. What it returns saves them, with the hub's heap.
-func profile(ctx context.Context, fleet *scale.Fleet, s settings) (save func() error) {
+// profile takes CPU profiles of ten seconds each until done is closed, if they were asked for;
+// pprof sums several. What it returns waits for the last, and saves the hub's heap.
+func profile(ctx context.Context, fleet *scale.Fleet, s settings, done <-chan struct{}) (save func() error) {
 	if s.profiles == "" {
 		return func() error { return nil }
 	}
@@ -44,9 +44,20 @@ func profile(ctx context.Context, fleet *scale.Fleet, s settings) (save func() e
 		}
 		return errors.Join(os.MkdirAll(s.profiles, 0o755), os.WriteFile(filepath.Join(s.profiles, name), data, 0o644))
 	}
+	series := func(name string, read func(context.Context, string) ([]byte, error), path string) error {
+		for i := 0; ; i++ {
+			select {
+			case <-done:
+				return nil
+			default:
+			}
+			if err := keep(fmt.Sprintf("%s-%03d.cpu", name, i), read, path+"/profile?seconds=10"); err != nil {
+				return err
+			}
+		}
+	}
 	var running errgroup.Group
-	cpu := fmt.Sprint("/profile?seconds=", min(max(s.clusters/80, 1), 50))
-	running.Go(func() error { return keep("hub.cpu", fromHub, cpu) })
-	running.Go(func() error { return keep("apiserver.cpu", fleet.ReadAPIServer, "/debug/pprof"+cpu) })
+	running.Go(func() error { return series("hub", fromHub, "") })
+	running.Go(func() error { return series("apiserver", fleet.ReadAPIServer, "/debug/pprof") })
 	return func() error { return errors.Join(running.Wait(), keep("hub.heap", fromHub, "/heap")) }
 }
