@@ -97,7 +97,7 @@ test-ocm: ## Run beside real OCM: its programs in OCM_BIN, its manifests in OCM_
 
 .PHONY: bench
 bench: build ## Time a rollout across CLUSTERS (1000) with ADDONS (1) each; with OCM_BIN and OCM_MANIFESTS, against stock OCM
-	go run ./test/scale/bench $(if $(CLUSTERS),-clusters '$(CLUSTERS)') $(if $(ADDONS),-addons '$(ADDONS)') $(if $(PROFILES),-profiles '$(PROFILES)') \
+	go run ./test/scale/bench $(if $(CLUSTERS),-clusters '$(CLUSTERS)') $(if $(ADDONS),-addons '$(ADDONS)') $(if $(IDLE),-idle '$(IDLE)') $(if $(PROFILES),-profiles '$(PROFILES)') \
 		$(if $(OCM_BIN),-ocm-bin '$(abspath $(OCM_BIN))' -ocm-manifests '$(abspath $(OCM_MANIFESTS))') $(if $(CONFIGS),-configs)
 
 .PHONY: lint
@@ -136,5 +136,5 @@ $(GOVULNCHECK):
 	mv $(TOOLS)/govulncheck $@
 
 .PHONY: chaos
-chaos: ## Storm a sandbox with FAULTS (550) faults from SEED (1), and check every promise
-	go test -count=1 -v -timeout 2h ./test/chaos -run TestChaos -clusters 3 -thorough -seed '$(or $(SEED),1)' -faults '$(or $(FAULTS),550)'
+chaos: ## Storm a sandbox with FAULTS (700) faults from SEED (1), and check every promise
+	go test -count=1 -v -timeout 2h ./test/chaos -run TestChaos -clusters 3 -thorough -seed '$(or $(SEED),1)' -faults '$(or $(FAULTS),700)'

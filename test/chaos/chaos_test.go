@@ -157,14 +157,27 @@ func (f *fleet) inflict(ctx context.Context, faults []fault) (map[*kind]int, err
 	return struck, group.Wait()
 }
 
+// startFailingStep leaves a spoke with work that it will have to roll back.
+func (f *fleet) startFailingStep(t *testing.T) {
+	const addOn = observer.AddOnPrefix + "alone"
+	ctx, cluster := t.Context(), f.Clusters()[0]
+	must(t, insist(ctx, func() error { return f.unfreeze(ctx, cluster) }))
+	f.applyCrashing(t, cluster, addOn)
+	if len(about(cluster+"/"+addOn, f.observer.Unfinished(0))) == 0 {
+		t.Fatal("no step is under way")
+	}
+}
+
 // calm ends a storm. The spokes must come to rest without the hub, and then the
 // hub must tell the truth about them, with no help but what it asks for.
 func (f *fleet) calm(t *testing.T) {
 	ctx := t.Context()
+	if *thorough {
+		f.startFailingStep(t)
+	}
 	for _, cluster := range f.Clusters() {
 		must(t, f.Cut(cluster))
 	}
-	t.Logf("The links were cut with %d steps under way", len(f.observer.Unfinished(0)))
 	f.settle(t, func() []observer.Violation { return f.observer.Unfinished(0) })
 	for _, cluster := range f.Clusters() {
 		must(t, errors.Join(f.Mend(cluster), insist(ctx, func() error { return f.unfreeze(ctx, cluster) })))

@@ -48,15 +48,20 @@ func (f *fleet) restoreAfterRollback(t *testing.T) {
 	f.verdict(t)
 }
 
-func (f *fleet) clockSetBack(t *testing.T) {
-	const addOn = observer.AddOnPrefix + "skewed"
-	ctx, cluster := t.Context(), f.Clusters()[1]
+// applyCrashing installs an add-on, and returns when a version whose pods crash has been applied over it.
+func (f *fleet) applyCrashing(t *testing.T, cluster, addOn string) {
+	ctx := t.Context()
 	must(t, errors.Join(f.reach(ctx, cluster, addOn, withData), f.publish(ctx, addOn, crashing)))
 	must(t, f.edit(ctx, cluster, addOn, func(spec *v1alpha1.AddOnPinSpec) {
 		spec.DesiredVersion, spec.Timeout = crashing.version(), &metav1.Duration{Duration: stepTimeout}
 	}))
 	f.awaitPin(t, cluster, addOn, "applied", func(s v1alpha1.AddOnPinStatus) bool { return s.Reason == v1alpha1.ReasonWaitingForWorkloads })
+}
 
+func (f *fleet) clockSetBack(t *testing.T) {
+	const addOn = observer.AddOnPrefix + "skewed"
+	ctx, cluster := t.Context(), f.Clusters()[1]
+	f.applyCrashing(t, cluster, addOn)
 	must(t, f.kill(ctx, cluster, func() error { return f.controls(cluster).SetSkew(-72 * time.Hour) }))
 	f.awaitPin(t, cluster, addOn, "recovered", func(s v1alpha1.AddOnPinStatus) bool {
 		return s.Recovery != nil && s.Recovery.State == v1alpha1.StateSucceeded

@@ -59,8 +59,17 @@ spec:
         {{- range .Values.extraArgs }}
         - {{ quote . }}
         {{- end }}
+        {{- $ownLimit := false }}
+        {{- range .Values.extraEnv }}{{ if eq .name "GOMEMLIMIT" }}{{ $ownLimit = true }}{{ end }}{{ end }}
+        env:
+        {{- if not $ownLimit }}
+        # Go collects harder as it nears the container's limit.
+        - name: GOMEMLIMIT
+          valueFrom:
+            resourceFieldRef: {resource: limits.memory}
+        {{- end }}
         {{- with .Values.extraEnv }}
-        env: {{- toYaml . | nindent 8 }}
+        {{- toYaml . | nindent 8 }}
         {{- end }}
         ports:
         - {name: webhook, containerPort: 9443}
