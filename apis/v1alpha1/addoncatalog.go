@@ -29,8 +29,8 @@ const (
 	MaxSpentVersions = 200
 )
 
-// AddOnCatalog sums up one add-on across the fleet. It has the add-on's name,
-// and the hub creates it when it is missing.
+// AddOnCatalog holds one add-on's fleet-wide settings, and sums up its
+// clusters. It has the add-on's name, and the hub creates it when it is missing.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=pinion
@@ -52,7 +52,9 @@ type AddOnCatalog struct {
 	// +optional
 	Spec AddOnCatalogSpec `json:"spec,omitzero"`
 
-	// status counts the add-on's clusters by state and by version.
+	// status counts the add-on's clusters by state and by version. Its
+	// conditions also include Discovering and AutoUpgrading, which say whether
+	// discover and autoUpgrade work, while those are set.
 	// +optional
 	// +kubebuilder:default={observedGeneration:-1}
 	Status AddOnCatalogStatus `json:"status,omitzero"`
@@ -85,6 +87,8 @@ type AddOnCatalogSpec struct {
 	Recommended []Recommendation `json:"recommended,omitempty"`
 
 	// discover creates a release for each version that appears in a chart source.
+	// It has the fields of a release's helm, of which digest must be left out.
+	// An edit applies to later releases only.
 	// +optional
 	Discover *Discovery `json:"discover,omitempty"`
 
@@ -113,8 +117,8 @@ type Discovery struct {
 
 // AutoUpgrade says which new releases are rolled out unasked, and how.
 type AutoUpgrade struct {
-	// level is how far a cluster may move from the version that it is pinned to:
-	// Patch keeps its minor version, Minor its major version, and Major nothing.
+	// level is how far a cluster may move from the version that it is pinned to.
+	// From 1.2.3, Patch goes to 1.2.x, Minor to 1.x, and Major to any higher version.
 	// +required
 	Level UpgradeLevel `json:"level"`
 
@@ -143,8 +147,8 @@ type SpentVersion struct {
 	// version is the add-on's version.
 	// +required
 	Version Version `json:"version"`
-	// cause is Started (it has had its automatic rollout), or Aborted, Failed or
-	// Undone (so was a rollout of it, whoever created that).
+	// cause is Started if it has had its automatic rollout. It is Aborted, Failed
+	// or Undone if that happened to any rollout of it, whoever created that.
 	// +required
 	Cause SpentCause `json:"cause"`
 	// rollout names the rollout that shows it, which may since have been deleted.

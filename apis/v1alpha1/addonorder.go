@@ -114,11 +114,11 @@ type AddOnOrderSpec struct {
 
 	Care `json:",inline"`
 
-	// disruption is the release's.
+	// disruption is copied from the release.
 	// +optional
 	Disruption Disruption `json:"disruption,omitempty"`
 
-	// healthChecks are the release's.
+	// healthChecks are copied from the release.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
@@ -128,14 +128,14 @@ type AddOnOrderSpec struct {
 	// +optional
 	Helm *OrderedHelm `json:"helm,omitempty"`
 
-	// configs are the release's, if OCM delivers it.
+	// configs are copied from the release, if OCM delivers it.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=8
 	Configs []ConfigReference `json:"configs,omitempty"`
 
-	// agent is the release's, if it is Pinion's agent. The hub itself then
-	// carries out the order and writes its status.
+	// agent is copied from the release, if it is Pinion's agent. The hub itself
+	// then carries out the order and writes its status.
 	// +optional
 	Agent *AgentDelivery `json:"agent,omitempty"`
 
@@ -148,7 +148,7 @@ type AddOnOrderSpec struct {
 	// +optional
 	Delivered *Delivered `json:"delivered,omitempty"`
 
-	// valuesFrom names the Secrets on the cluster to merge over those values.
+	// valuesFrom names the Secrets on the cluster to merge over helm.values.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16

@@ -31,11 +31,16 @@ type AddOnPin struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// spec is what should run on the cluster.
+	// spec is what should run on the cluster. A request is one edit that asks for
+	// another version or other values, or a retry. It takes one step, or hop, for
+	// each version on its path.
 	// +required
 	Spec AddOnPinSpec `json:"spec"`
 
-	// status is what does run, as the cluster's agent last reported it.
+	// status is what does run, as the cluster's agent last reported it. Its
+	// conditions also include Available (the add-on is healthy right now),
+	// Reachable (the hub hears from the agent) and, while the add-on differs from
+	// what Pinion applied, Drifted.
 	// +optional
 	// +kubebuilder:default={observedGeneration:-1}
 	Status AddOnPinStatus `json:"status,omitzero"`

@@ -125,12 +125,13 @@ type AddOnReleaseSpec struct {
 	// +kubebuilder:validation:MaxItems=64
 	ValueMigrations []ValueMigration `json:"valueMigrations,omitempty"`
 
-	// disruption is None, or Nodes for node software: the chart's DaemonSets are
-	// then upgraded by draining one node at a time.
+	// disruption is None (the default), or Nodes for node software: the chart's
+	// DaemonSets are then upgraded by draining one node at a time.
 	// +optional
 	Disruption Disruption `json:"disruption,omitempty"`
 
-	// healthChecks judge the kinds that kstatus cannot.
+	// healthChecks say when an object is ready, for the kinds whose status does
+	// not follow the kstatus conventions.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
@@ -171,7 +172,8 @@ type ValuePath string
 
 // ValueMigration renames or drops a key.
 type ValueMigration struct {
-	// from is the old path.
+	// from is the old path, such as image.tag. A dot within a key is written with
+	// a backslash before it.
 	// +required
 	From ValuePath `json:"from"`
 

@@ -107,7 +107,8 @@ type RolloutTarget struct {
 
 // RolloutTemplate says which clusters a rollout moves, and how.
 type RolloutTemplate struct {
-	// clusters selects them. The whole fleet must be asked for by name, with all.
+	// clusters selects the clusters to move. The parts that are given must all
+	// hold, and the whole fleet must be asked for with all: true.
 	// +required
 	Clusters ClusterSelector `json:"clusters"`
 
@@ -167,7 +168,7 @@ const (
 
 // Wave is one stage of a rollout.
 type Wave struct {
-	// name identifies it.
+	// name identifies the wave in approvedWaves and in the status.
 	// +required
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
@@ -333,7 +334,7 @@ type RolloutCounts struct {
 	// succeeded counts those that run the targets, whether or not they had to change.
 	// +required
 	Succeeded int32 `json:"succeeded"`
-	// failed counts those that failed, fell ill or fell silent.
+	// failed counts those that failed, or became unhealthy or silent after they started.
 	// +required
 	Failed int32 `json:"failed"`
 	// leftOut counts those that were passed by.
@@ -343,7 +344,7 @@ type RolloutCounts struct {
 
 // WaveStatus is how far one wave has come.
 type WaveStatus struct {
-	// name is the wave's.
+	// name is the wave's name.
 	// +required
 	Name string `json:"name"`
 	// state is Scheduled, Running, or Finished once it has passed.
@@ -359,7 +360,7 @@ type WaveStatus struct {
 	// +optional
 	FinishedAt *metav1.Time `json:"finishedAt,omitempty"`
 
-	// pullRequest is the one that it opened.
+	// pullRequest is the one that the wave opened, in a rollout by pull requests.
 	// +optional
 	PullRequest *PullRequest `json:"pullRequest,omitempty"`
 }

@@ -160,30 +160,36 @@ const (
 type Care struct {
 	// mode is Online or Offline. Offline runs no safety checks and drains no
 	// node; the checks of readiness still run. Absent means Online.
+	// Changing it on a pin needs the RBAC verb "configure".
 	// +optional
 	Mode Mode `json:"mode,omitempty"`
 
-	// waive lists, by name, the findings to accept.
+	// waive lists, by name, the findings to accept, such as SingleReplica.
+	// Changing it on a pin needs the RBAC verb "configure".
 	// +optional
 	Waive Waivers `json:"waive,omitempty"`
 
 	// partialOK lets a node-by-node upgrade leave out the nodes that have
 	// findings. The version is not current until they have it too.
+	// Changing it on a pin needs the RBAC verb "configure".
 	// +optional
 	PartialOK bool `json:"partialOK,omitempty"`
 
 	// prePull has a step's images pulled onto its nodes before it starts.
+	// Changing it on a pin needs the RBAC verb "configure".
 	// +optional
 	PrePull bool `json:"prePull,omitempty"`
 
 	// ingressNodes is a label selector for the nodes that take traffic from
 	// outside. Absent means node-role.kubernetes.io/ingress.
+	// Changing it on a pin needs the RBAC verb "configure".
 	// +optional
 	// +kubebuilder:validation:MaxLength=512
 	IngressNodes string `json:"ingressNodes,omitempty"`
 
 	// storageNodes is a label selector for the nodes that hold storage. Absent
 	// means node-role.kubernetes.io/storage.
+	// Changing it on a pin needs the RBAC verb "configure".
 	// +optional
 	// +kubebuilder:validation:MaxLength=512
 	StorageNodes string `json:"storageNodes,omitempty"`
@@ -204,19 +210,21 @@ type HealthCheck struct {
 	// +kubebuilder:validation:MaxLength=63
 	Kind string `json:"kind"`
 
-	// succeeded is true when the object has reached its spec. Until then, and
-	// while a field that it reads is absent, the object is in progress.
+	// succeeded is a CEL expression, with the object as self, that is true when
+	// the object has reached its spec. Until then, and while a field that it
+	// reads is absent, the object is in progress.
 	// +required
 	// +kubebuilder:validation:MaxLength=4096
 	Succeeded string `json:"succeeded"`
 
-	// failed is true when it never will. The attempt then fails at once.
+	// failed is a CEL expression that is true when the object will never reach
+	// its spec. The attempt then fails at once.
 	// +optional
 	// +kubebuilder:validation:MaxLength=4096
 	Failed string `json:"failed,omitempty"`
 
-	// message is a string that says how far it has come. By default it is taken
-	// from the object's own conditions.
+	// message is a CEL expression for a string that says how far the object has
+	// come. By default it is taken from the object's own conditions.
 	// +optional
 	// +kubebuilder:validation:MaxLength=4096
 	Message string `json:"message,omitempty"`

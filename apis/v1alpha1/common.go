@@ -176,12 +176,13 @@ type Kept struct {
 // Observed is the part of a status that kstatus reads.
 type Observed struct {
 	// observedGeneration is the generation of the spec that this status describes.
+	// It is -1 until there is a first status.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// conditions include Ready (the spec is met), Reconciling (work goes on unaided)
-	// and Stalled (a person must act); an order has those two only while true. A pin also has Available (the
-	// add-on is healthy right now) and Reachable (the hub hears from the agent).
+	// conditions include Ready (the spec is met), Reconciling (work goes on
+	// unaided) and Stalled (a person must act). An order has the last two only
+	// while they are true.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

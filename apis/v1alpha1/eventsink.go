@@ -87,7 +87,8 @@ type EventSinkSpec struct {
 	// +required
 	SecretRef SecretReference `json:"secretRef"`
 
-	// filter chooses among the events. Absent means all.
+	// filter chooses among the events. The parts that are given must all hold.
+	// Absent means all.
 	// +optional
 	Filter EventFilter `json:"filter,omitzero"`
 }

@@ -41,8 +41,8 @@ type GitRepository struct {
 	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s') && duration(self) <= duration('1h')",message="must be from 1s to 1h, such as 30s"
 	Interval *metav1.Duration `json:"interval,omitempty"`
 
-	// pullRequest opens one for each wave, in place of commits on the branch.
-	// Merging it approves the wave, and closing it aborts the rollout.
+	// pullRequest opens a pull request for each wave, in place of commits on the
+	// branch. Merging it approves the wave, and closing it aborts the rollout.
 	// +optional
 	PullRequest *PullRequestSettings `json:"pullRequest,omitempty"`
 }
@@ -99,7 +99,7 @@ type PullRequest struct {
 
 // GitStatus is what a rollout has done in its repository.
 type GitStatus struct {
-	// lastCommit is the latest that it pushed to the branch.
+	// lastCommit is the latest commit that the rollout pushed to the branch.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	LastCommit string `json:"lastCommit,omitempty"`

@@ -33,12 +33,13 @@ const FreezePrefix = "freeze-"
 
 // MaintenanceScheduleSpec is a set of windows and exclusions.
 type MaintenanceScheduleSpec struct {
-	// clusters are those that the schedule applies to. Absent means all.
+	// clusters selects those that the schedule applies to. The parts that are
+	// given must all hold. Absent means all.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="!has(self.placementRef)",message="a schedule cannot select by Placement, since unreachable clusters would drop out of it: use labels or names"
 	Clusters *ClusterSelector `json:"clusters,omitempty"`
 
-	// addOns are those that it applies to. Absent means all.
+	// addOns names the add-ons that it applies to. Absent means all.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=256
@@ -52,7 +53,8 @@ type MaintenanceScheduleSpec struct {
 	// +kubebuilder:validation:MaxLength=64
 	TimeZone string `json:"timeZone,omitempty"`
 
-	// maintenanceWindows are the times at which a change may start.
+	// maintenanceWindows are the times at which a change may start. Each includes
+	// its start and not its end.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
@@ -105,7 +107,7 @@ type ClusterSelector struct {
 	// +optional
 	LabelSelector *metav1.LabelSelector `json:"labelSelector,omitempty"`
 
-	// matchers holds if any one of them does.
+	// matchers selects the clusters that any one of them matches, by name or by label.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=256
@@ -114,13 +116,13 @@ type ClusterSelector struct {
 
 // PlacementReference names an OCM Placement.
 type PlacementReference struct {
-	// namespace is the Placement's.
+	// namespace is the Placement's namespace.
 	// +required
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Namespace string `json:"namespace"`
 
-	// name is the Placement's.
+	// name is the Placement's name.
 	// +required
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
@@ -139,7 +141,7 @@ type Matcher struct {
 	// +kubebuilder:validation:MaxLength=317
 	Key string `json:"key,omitempty"`
 
-	// value is what it must be.
+	// value is what the label's value, or the cluster's name, must be.
 	// +required
 	// +kubebuilder:validation:MaxLength=256
 	Value string `json:"value"`

@@ -45,8 +45,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          AddOnCatalog sums up one add-on across the fleet. It has the add-on's name,
-          and the hub creates it when it is missing.
+          AddOnCatalog holds one add-on's fleet-wide settings, and sums up its
+          clusters. It has the add-on's name, and the hub creates it when it is missing.
         properties:
           apiVersion:
             description: |-
@@ -74,8 +74,8 @@ spec:
                 properties:
                   level:
                     description: |-
-                      level is how far a cluster may move from the version that it is pinned to:
-                      Patch keeps its minor version, Minor its major version, and Major nothing.
+                      level is how far a cluster may move from the version that it is pinned to.
+                      From 1.2.3, Patch goes to 1.2.x, Minor to 1.x, and Major to any higher version.
                     enum:
                     - Patch
                     - Minor
@@ -88,8 +88,9 @@ spec:
                     description: rollout is the template of each rollout.
                     properties:
                       clusters:
-                        description: clusters selects them. The whole fleet must be
-                          asked for by name, with all.
+                        description: |-
+                          clusters selects the clusters to move. The parts that are given must all
+                          hold, and the whole fleet must be asked for with all: true.
                         properties:
                           all:
                             description: all selects the whole fleet. A rollout needs
@@ -142,7 +143,8 @@ spec:
                             type: object
                             x-kubernetes-map-type: atomic
                           matchers:
-                            description: matchers holds if any one of them does.
+                            description: matchers selects the clusters that any one
+                              of them matches, by name or by label.
                             items:
                               description: Matcher matches a cluster's name, or one
                                 of its labels.
@@ -161,7 +163,8 @@ spec:
                                   maxLength: 63
                                   type: string
                                 value:
-                                  description: value is what it must be.
+                                  description: value is what the label's value, or
+                                    the cluster's name, must be.
                                   maxLength: 256
                                   type: string
                               required:
@@ -176,12 +179,12 @@ spec:
                               have one: unreachable clusters would drop out of a freeze.
                             properties:
                               name:
-                                description: name is the Placement's.
+                                description: name is the Placement's name.
                                 maxLength: 63
                                 minLength: 1
                                 type: string
                               namespace:
-                                description: namespace is the Placement's.
+                                description: namespace is the Placement's namespace.
                                 maxLength: 63
                                 minLength: 1
                                 type: string
@@ -222,8 +225,8 @@ spec:
                             type: string
                           pullRequest:
                             description: |-
-                              pullRequest opens one for each wave, in place of commits on the branch.
-                              Merging it approves the wave, and closing it aborts the rollout.
+                              pullRequest opens a pull request for each wave, in place of commits on the
+                              branch. Merging it approves the wave, and closing it aborts the rollout.
                             properties:
                               apiURL:
                                 description: apiURL is the forge's API. Absent means
@@ -357,7 +360,8 @@ spec:
                                   type: object
                                   x-kubernetes-map-type: atomic
                                 matchers:
-                                  description: matchers holds if any one of them does.
+                                  description: matchers selects the clusters that
+                                    any one of them matches, by name or by label.
                                   items:
                                     description: Matcher matches a cluster's name,
                                       or one of its labels.
@@ -378,7 +382,8 @@ spec:
                                         maxLength: 63
                                         type: string
                                       value:
-                                        description: value is what it must be.
+                                        description: value is what the label's value,
+                                          or the cluster's name, must be.
                                         maxLength: 256
                                         type: string
                                     required:
@@ -393,12 +398,12 @@ spec:
                                     have one: unreachable clusters would drop out of a freeze.
                                   properties:
                                     name:
-                                      description: name is the Placement's.
+                                      description: name is the Placement's name.
                                       maxLength: 63
                                       minLength: 1
                                       type: string
                                     namespace:
-                                      description: namespace is the Placement's.
+                                      description: namespace is the Placement's namespace.
                                       maxLength: 63
                                       minLength: 1
                                       type: string
@@ -424,7 +429,8 @@ spec:
                                 or a percentage rounded down. Absent means none.
                               x-kubernetes-int-or-string: true
                             name:
-                              description: name identifies it.
+                              description: name identifies the wave in approvedWaves
+                                and in the status.
                               maxLength: 63
                               minLength: 1
                               type: string
@@ -448,8 +454,10 @@ spec:
                 - rollout
                 type: object
               discover:
-                description: discover creates a release for each version that appears
-                  in a chart source.
+                description: |-
+                  discover creates a release for each version that appears in a chart source.
+                  It has the fields of a release's helm, of which digest must be left out.
+                  An edit applies to later releases only.
                 properties:
                   chart:
                     description: |-
@@ -589,7 +597,10 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: status counts the add-on's clusters by state and by version.
+            description: |-
+              status counts the add-on's clusters by state and by version. Its
+              conditions also include Discovering and AutoUpgrading, which say whether
+              discover and autoUpgrade work, while those are set.
             properties:
               clusters:
                 description: clusters counts the pins by state. The parts sum to total.
@@ -633,9 +644,9 @@ spec:
                 type: object
               conditions:
                 description: |-
-                  conditions include Ready (the spec is met), Reconciling (work goes on unaided)
-                  and Stalled (a person must act); an order has those two only while true. A pin also has Available (the
-                  add-on is healthy right now) and Reachable (the hub hears from the agent).
+                  conditions include Ready (the spec is met), Reconciling (work goes on
+                  unaided) and Stalled (a person must act). An order has the last two only
+                  while they are true.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -702,8 +713,9 @@ spec:
                 maxLength: 128
                 type: string
               observedGeneration:
-                description: observedGeneration is the generation of the spec that
-                  this status describes.
+                description: |-
+                  observedGeneration is the generation of the spec that this status describes.
+                  It is -1 until there is a first status.
                 format: int64
                 type: integer
               spentVersions:
@@ -716,8 +728,8 @@ spec:
                   properties:
                     cause:
                       description: |-
-                        cause is Started (it has had its automatic rollout), or Aborted, Failed or
-                        Undone (so was a rollout of it, whoever created that).
+                        cause is Started if it has had its automatic rollout. It is Aborted, Failed
+                        or Undone if that happened to any rollout of it, whoever created that.
                       enum:
                       - Started
                       - Aborted

@@ -76,8 +76,8 @@ spec:
                 type: string
               agent:
                 description: |-
-                  agent is the release's, if it is Pinion's agent. The hub itself then
-                  carries out the order and writes its status.
+                  agent is copied from the release, if it is Pinion's agent. The hub itself
+                  then carries out the order and writes its status.
                 properties:
                   image:
                     description: image is the agent's container image.
@@ -102,7 +102,8 @@ spec:
                 maxLength: 64
                 type: string
               configs:
-                description: configs are the release's, if OCM delivers it.
+                description: configs are copied from the release, if OCM delivers
+                  it.
                 items:
                   description: ConfigReference names one of OCM's configs, as a ManagedClusterAddOn
                     does.
@@ -189,7 +190,7 @@ spec:
                 - revision
                 type: object
               disruption:
-                description: disruption is the release's.
+                description: disruption is copied from the release.
                 enum:
                 - None
                 - Nodes
@@ -206,7 +207,7 @@ spec:
                 maxLength: 128
                 type: string
               healthChecks:
-                description: healthChecks are the release's.
+                description: healthChecks are copied from the release.
                 items:
                   description: |-
                     HealthCheck judges objects of one kind, in place of kstatus. Each expression
@@ -219,8 +220,9 @@ spec:
                       minLength: 1
                       type: string
                     failed:
-                      description: failed is true when it never will. The attempt
-                        then fails at once.
+                      description: |-
+                        failed is a CEL expression that is true when the object will never reach
+                        its spec. The attempt then fails at once.
                       maxLength: 4096
                       type: string
                     kind:
@@ -230,14 +232,15 @@ spec:
                       type: string
                     message:
                       description: |-
-                        message is a string that says how far it has come. By default it is taken
-                        from the object's own conditions.
+                        message is a CEL expression for a string that says how far the object has
+                        come. By default it is taken from the object's own conditions.
                       maxLength: 4096
                       type: string
                     succeeded:
                       description: |-
-                        succeeded is true when the object has reached its spec. Until then, and
-                        while a field that it reads is absent, the object is in progress.
+                        succeeded is a CEL expression, with the object as self, that is true when
+                        the object has reached its spec. Until then, and while a field that it
+                        reads is absent, the object is in progress.
                       maxLength: 4096
                       type: string
                   required:
@@ -316,12 +319,14 @@ spec:
                 description: |-
                   ingressNodes is a label selector for the nodes that take traffic from
                   outside. Absent means node-role.kubernetes.io/ingress.
+                  Changing it on a pin needs the RBAC verb "configure".
                 maxLength: 512
                 type: string
               mode:
                 description: |-
                   mode is Online or Offline. Offline runs no safety checks and drains no
                   node; the checks of readiness still run. Absent means Online.
+                  Changing it on a pin needs the RBAC verb "configure".
                 enum:
                 - Online
                 - Offline
@@ -336,6 +341,7 @@ spec:
                 description: |-
                   partialOK lets a node-by-node upgrade leave out the nodes that have
                   findings. The version is not current until they have it too.
+                  Changing it on a pin needs the RBAC verb "configure".
                 type: boolean
               pin:
                 description: pin identifies the edit that made the request.
@@ -357,8 +363,9 @@ spec:
                 - uid
                 type: object
               prePull:
-                description: prePull has a step's images pulled onto its nodes before
-                  it starts.
+                description: |-
+                  prePull has a step's images pulled onto its nodes before it starts.
+                  Changing it on a pin needs the RBAC verb "configure".
                 type: boolean
               protocol:
                 description: protocol is what the agent must understand. An older
@@ -410,6 +417,7 @@ spec:
                 description: |-
                   storageNodes is a label selector for the nodes that hold storage. Absent
                   means node-role.kubernetes.io/storage.
+                  Changing it on a pin needs the RBAC verb "configure".
                 maxLength: 512
                 type: string
               target:
@@ -435,7 +443,7 @@ spec:
                 type: integer
               valuesFrom:
                 description: valuesFrom names the Secrets on the cluster to merge
-                  over those values.
+                  over helm.values.
                 items:
                   description: ValuesReference names Helm values held in a Secret
                     on the managed cluster.
@@ -464,7 +472,9 @@ spec:
                 maxLength: 128
                 type: string
               waive:
-                description: waive lists, by name, the findings to accept.
+                description: |-
+                  waive lists, by name, the findings to accept, such as SingleReplica.
+                  Changing it on a pin needs the RBAC verb "configure".
                 items:
                   description: |-
                     Check is the name of something that Pinion looks at before a step. A finding
@@ -688,9 +698,9 @@ spec:
                 type: object
               conditions:
                 description: |-
-                  conditions include Ready (the spec is met), Reconciling (work goes on unaided)
-                  and Stalled (a person must act); an order has those two only while true. A pin also has Available (the
-                  add-on is healthy right now) and Reachable (the hub hears from the agent).
+                  conditions include Ready (the spec is met), Reconciling (work goes on
+                  unaided) and Stalled (a person must act). An order has the last two only
+                  while they are true.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -802,8 +812,9 @@ spec:
                 - count
                 type: object
               observedGeneration:
-                description: observedGeneration is the generation of the spec that
-                  this status describes.
+                description: |-
+                  observedGeneration is the generation of the spec that this status describes.
+                  It is -1 until there is a first status.
                 format: int64
                 type: integer
               waiting:

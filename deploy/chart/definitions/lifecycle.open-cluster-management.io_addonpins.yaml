@@ -78,7 +78,10 @@ spec:
           metadata:
             type: object
           spec:
-            description: spec is what should run on the cluster.
+            description: |-
+              spec is what should run on the cluster. A request is one edit that asks for
+              another version or other values, or a retry. It takes one step, or hop, for
+              each version on its path.
             properties:
               adoptFrom:
                 description: |-
@@ -126,12 +129,14 @@ spec:
                 description: |-
                   ingressNodes is a label selector for the nodes that take traffic from
                   outside. Absent means node-role.kubernetes.io/ingress.
+                  Changing it on a pin needs the RBAC verb "configure".
                 maxLength: 512
                 type: string
               mode:
                 description: |-
                   mode is Online or Offline. Offline runs no safety checks and drains no
                   node; the checks of readiness still run. Absent means Online.
+                  Changing it on a pin needs the RBAC verb "configure".
                 enum:
                 - Online
                 - Offline
@@ -186,10 +191,12 @@ spec:
                 description: |-
                   partialOK lets a node-by-node upgrade leave out the nodes that have
                   findings. The version is not current until they have it too.
+                  Changing it on a pin needs the RBAC verb "configure".
                 type: boolean
               prePull:
-                description: prePull has a step's images pulled onto its nodes before
-                  it starts.
+                description: |-
+                  prePull has a step's images pulled onto its nodes before it starts.
+                  Changing it on a pin needs the RBAC verb "configure".
                 type: boolean
               retry:
                 description: |-
@@ -201,6 +208,7 @@ spec:
                 description: |-
                   storageNodes is a label selector for the nodes that hold storage. Absent
                   means node-role.kubernetes.io/storage.
+                  Changing it on a pin needs the RBAC verb "configure".
                 maxLength: 512
                 type: string
               timeout:
@@ -258,7 +266,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               waive:
-                description: waive lists, by name, the findings to accept.
+                description: |-
+                  waive lists, by name, the findings to accept, such as SingleReplica.
+                  Changing it on a pin needs the RBAC verb "configure".
                 items:
                   description: |-
                     Check is the name of something that Pinion looks at before a step. A finding
@@ -275,8 +285,11 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: status is what does run, as the cluster's agent last reported
-              it.
+            description: |-
+              status is what does run, as the cluster's agent last reported it. Its
+              conditions also include Available (the add-on is healthy right now),
+              Reachable (the hub hears from the agent) and, while the add-on differs from
+              what Pinion applied, Drifted.
             properties:
               completedAt:
                 description: completedAt is when the latest request succeeded or failed.
@@ -284,9 +297,9 @@ spec:
                 type: string
               conditions:
                 description: |-
-                  conditions include Ready (the spec is met), Reconciling (work goes on unaided)
-                  and Stalled (a person must act); an order has those two only while true. A pin also has Available (the
-                  add-on is healthy right now) and Reachable (the hub hears from the agent).
+                  conditions include Ready (the spec is met), Reconciling (work goes on
+                  unaided) and Stalled (a person must act). An order has the last two only
+                  while they are true.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -606,8 +619,9 @@ spec:
                 - updated
                 type: object
               observedGeneration:
-                description: observedGeneration is the generation of the spec that
-                  this status describes.
+                description: |-
+                  observedGeneration is the generation of the spec that this status describes.
+                  It is -1 until there is a first status.
                 format: int64
                 type: integer
               observedRetry:

@@ -164,14 +164,16 @@ spec:
                 type: boolean
               disruption:
                 description: |-
-                  disruption is None, or Nodes for node software: the chart's DaemonSets are
-                  then upgraded by draining one node at a time.
+                  disruption is None (the default), or Nodes for node software: the chart's
+                  DaemonSets are then upgraded by draining one node at a time.
                 enum:
                 - None
                 - Nodes
                 type: string
               healthChecks:
-                description: healthChecks judge the kinds that kstatus cannot.
+                description: |-
+                  healthChecks say when an object is ready, for the kinds whose status does
+                  not follow the kstatus conventions.
                 items:
                   description: |-
                     HealthCheck judges objects of one kind, in place of kstatus. Each expression
@@ -184,8 +186,9 @@ spec:
                       minLength: 1
                       type: string
                     failed:
-                      description: failed is true when it never will. The attempt
-                        then fails at once.
+                      description: |-
+                        failed is a CEL expression that is true when the object will never reach
+                        its spec. The attempt then fails at once.
                       maxLength: 4096
                       type: string
                     kind:
@@ -195,14 +198,15 @@ spec:
                       type: string
                     message:
                       description: |-
-                        message is a string that says how far it has come. By default it is taken
-                        from the object's own conditions.
+                        message is a CEL expression for a string that says how far the object has
+                        come. By default it is taken from the object's own conditions.
                       maxLength: 4096
                       type: string
                     succeeded:
                       description: |-
-                        succeeded is true when the object has reached its spec. Until then, and
-                        while a field that it reads is absent, the object is in progress.
+                        succeeded is a CEL expression, with the object as self, that is true when
+                        the object has reached its spec. Until then, and while a field that it
+                        reads is absent, the object is in progress.
                       maxLength: 4096
                       type: string
                   required:
@@ -359,7 +363,9 @@ spec:
                   description: ValueMigration renames or drops a key.
                   properties:
                     from:
-                      description: from is the old path.
+                      description: |-
+                        from is the old path, such as image.tag. A dot within a key is written with
+                        a backslash before it.
                       maxLength: 256
                       minLength: 1
                       type: string
@@ -423,9 +429,9 @@ spec:
             properties:
               conditions:
                 description: |-
-                  conditions include Ready (the spec is met), Reconciling (work goes on unaided)
-                  and Stalled (a person must act); an order has those two only while true. A pin also has Available (the
-                  add-on is healthy right now) and Reachable (the hub hears from the agent).
+                  conditions include Ready (the spec is met), Reconciling (work goes on
+                  unaided) and Stalled (a person must act). An order has the last two only
+                  while they are true.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -486,8 +492,9 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               observedGeneration:
-                description: observedGeneration is the generation of the spec that
-                  this status describes.
+                description: |-
+                  observedGeneration is the generation of the spec that this status describes.
+                  It is -1 until there is a first status.
                 format: int64
                 type: integer
             type: object

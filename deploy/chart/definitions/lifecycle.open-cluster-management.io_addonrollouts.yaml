@@ -83,8 +83,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: set
               clusters:
-                description: clusters selects them. The whole fleet must be asked
-                  for by name, with all.
+                description: |-
+                  clusters selects the clusters to move. The parts that are given must all
+                  hold, and the whole fleet must be asked for with all: true.
                 properties:
                   all:
                     description: all selects the whole fleet. A rollout needs it,
@@ -137,7 +138,8 @@ spec:
                     type: object
                     x-kubernetes-map-type: atomic
                   matchers:
-                    description: matchers holds if any one of them does.
+                    description: matchers selects the clusters that any one of them
+                      matches, by name or by label.
                     items:
                       description: Matcher matches a cluster's name, or one of its
                         labels.
@@ -156,7 +158,8 @@ spec:
                           maxLength: 63
                           type: string
                         value:
-                          description: value is what it must be.
+                          description: value is what the label's value, or the cluster's
+                            name, must be.
                           maxLength: 256
                           type: string
                       required:
@@ -171,12 +174,12 @@ spec:
                       have one: unreachable clusters would drop out of a freeze.
                     properties:
                       name:
-                        description: name is the Placement's.
+                        description: name is the Placement's name.
                         maxLength: 63
                         minLength: 1
                         type: string
                       namespace:
-                        description: namespace is the Placement's.
+                        description: namespace is the Placement's namespace.
                         maxLength: 63
                         minLength: 1
                         type: string
@@ -221,8 +224,8 @@ spec:
                     type: string
                   pullRequest:
                     description: |-
-                      pullRequest opens one for each wave, in place of commits on the branch.
-                      Merging it approves the wave, and closing it aborts the rollout.
+                      pullRequest opens a pull request for each wave, in place of commits on the
+                      branch. Merging it approves the wave, and closing it aborts the rollout.
                     properties:
                       apiURL:
                         description: apiURL is the forge's API. Absent means its usual
@@ -403,7 +406,8 @@ spec:
                           type: object
                           x-kubernetes-map-type: atomic
                         matchers:
-                          description: matchers holds if any one of them does.
+                          description: matchers selects the clusters that any one
+                            of them matches, by name or by label.
                           items:
                             description: Matcher matches a cluster's name, or one
                               of its labels.
@@ -422,7 +426,8 @@ spec:
                                 maxLength: 63
                                 type: string
                               value:
-                                description: value is what it must be.
+                                description: value is what the label's value, or the
+                                  cluster's name, must be.
                                 maxLength: 256
                                 type: string
                             required:
@@ -437,12 +442,12 @@ spec:
                             have one: unreachable clusters would drop out of a freeze.
                           properties:
                             name:
-                              description: name is the Placement's.
+                              description: name is the Placement's name.
                               maxLength: 63
                               minLength: 1
                               type: string
                             namespace:
-                              description: namespace is the Placement's.
+                              description: namespace is the Placement's namespace.
                               maxLength: 63
                               minLength: 1
                               type: string
@@ -468,7 +473,8 @@ spec:
                         or a percentage rounded down. Absent means none.
                       x-kubernetes-int-or-string: true
                     name:
-                      description: name identifies it.
+                      description: name identifies the wave in approvedWaves and in
+                        the status.
                       maxLength: 63
                       minLength: 1
                       type: string
@@ -498,8 +504,8 @@ spec:
                 description: clusters counts all its clusters.
                 properties:
                   failed:
-                    description: failed counts those that failed, fell ill or fell
-                      silent.
+                    description: failed counts those that failed, or became unhealthy
+                      or silent after they started.
                     format: int32
                     type: integer
                   inProgress:
@@ -533,9 +539,9 @@ spec:
                 type: object
               conditions:
                 description: |-
-                  conditions include Ready (the spec is met), Reconciling (work goes on unaided)
-                  and Stalled (a person must act); an order has those two only while true. A pin also has Available (the
-                  add-on is healthy right now) and Reachable (the hub hears from the agent).
+                  conditions include Ready (the spec is met), Reconciling (work goes on
+                  unaided) and Stalled (a person must act). An order has the last two only
+                  while they are true.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -703,7 +709,8 @@ spec:
                 description: git is what it has done in its repository.
                 properties:
                   lastCommit:
-                    description: lastCommit is the latest that it pushed to the branch.
+                    description: lastCommit is the latest commit that the rollout
+                      pushed to the branch.
                     maxLength: 64
                     type: string
                   withdrawal:
@@ -760,8 +767,9 @@ spec:
                 maxLength: 1024
                 type: string
               observedGeneration:
-                description: observedGeneration is the generation of the spec that
-                  this status describes.
+                description: |-
+                  observedGeneration is the generation of the spec that this status describes.
+                  It is -1 until there is a first status.
                 format: int64
                 type: integer
               outcome:
@@ -831,8 +839,8 @@ spec:
                       description: clusters counts its clusters.
                       properties:
                         failed:
-                          description: failed counts those that failed, fell ill or
-                            fell silent.
+                          description: failed counts those that failed, or became
+                            unhealthy or silent after they started.
                           format: int32
                           type: integer
                         inProgress:
@@ -870,10 +878,11 @@ spec:
                       format: date-time
                       type: string
                     name:
-                      description: name is the wave's.
+                      description: name is the wave's name.
                       type: string
                     pullRequest:
-                      description: pullRequest is the one that it opened.
+                      description: pullRequest is the one that the wave opened, in
+                        a rollout by pull requests.
                       properties:
                         number:
                           description: number identifies it in its repository.

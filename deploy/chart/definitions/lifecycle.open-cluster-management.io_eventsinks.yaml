@@ -70,7 +70,9 @@ spec:
             description: spec says where events go, and which.
             properties:
               filter:
-                description: filter chooses among the events. Absent means all.
+                description: |-
+                  filter chooses among the events. The parts that are given must all hold.
+                  Absent means all.
                 properties:
                   addOns:
                     description: addOns lists names of add-ons. A rollout needs one
@@ -158,9 +160,9 @@ spec:
             properties:
               conditions:
                 description: |-
-                  conditions include Ready (the spec is met), Reconciling (work goes on unaided)
-                  and Stalled (a person must act); an order has those two only while true. A pin also has Available (the
-                  add-on is healthy right now) and Reachable (the hub hears from the agent).
+                  conditions include Ready (the spec is met), Reconciling (work goes on
+                  unaided) and Stalled (a person must act). An order has the last two only
+                  while they are true.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -268,8 +270,9 @@ spec:
                 maxLength: 1024
                 type: string
               observedGeneration:
-                description: observedGeneration is the generation of the spec that
-                  this status describes.
+                description: |-
+                  observedGeneration is the generation of the spec that this status describes.
+                  It is -1 until there is a first status.
                 format: int64
                 type: integer
               pending:

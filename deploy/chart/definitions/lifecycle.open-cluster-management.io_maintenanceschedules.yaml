@@ -58,7 +58,8 @@ spec:
             description: spec says which clusters may change when.
             properties:
               addOns:
-                description: addOns are those that it applies to. Absent means all.
+                description: addOns names the add-ons that it applies to. Absent means
+                  all.
                 items:
                   maxLength: 63
                   type: string
@@ -66,8 +67,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: set
               clusters:
-                description: clusters are those that the schedule applies to. Absent
-                  means all.
+                description: |-
+                  clusters selects those that the schedule applies to. The parts that are
+                  given must all hold. Absent means all.
                 properties:
                   all:
                     description: all selects the whole fleet. A rollout needs it,
@@ -120,7 +122,8 @@ spec:
                     type: object
                     x-kubernetes-map-type: atomic
                   matchers:
-                    description: matchers holds if any one of them does.
+                    description: matchers selects the clusters that any one of them
+                      matches, by name or by label.
                     items:
                       description: Matcher matches a cluster's name, or one of its
                         labels.
@@ -139,7 +142,8 @@ spec:
                           maxLength: 63
                           type: string
                         value:
-                          description: value is what it must be.
+                          description: value is what the label's value, or the cluster's
+                            name, must be.
                           maxLength: 256
                           type: string
                       required:
@@ -154,12 +158,12 @@ spec:
                       have one: unreachable clusters would drop out of a freeze.
                     properties:
                       name:
-                        description: name is the Placement's.
+                        description: name is the Placement's name.
                         maxLength: 63
                         minLength: 1
                         type: string
                       namespace:
-                        description: namespace is the Placement's.
+                        description: namespace is the Placement's namespace.
                         maxLength: 63
                         minLength: 1
                         type: string
@@ -210,8 +214,9 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               maintenanceWindows:
-                description: maintenanceWindows are the times at which a change may
-                  start.
+                description: |-
+                  maintenanceWindows are the times at which a change may start. Each includes
+                  its start and not its end.
                 items:
                   description: Period is a stretch of time that may recur. It includes
                     its start and not its end.
@@ -261,9 +266,9 @@ spec:
             properties:
               conditions:
                 description: |-
-                  conditions include Ready (the spec is met), Reconciling (work goes on unaided)
-                  and Stalled (a person must act); an order has those two only while true. A pin also has Available (the
-                  add-on is healthy right now) and Reachable (the hub hears from the agent).
+                  conditions include Ready (the spec is met), Reconciling (work goes on
+                  unaided) and Stalled (a person must act). An order has the last two only
+                  while they are true.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -324,8 +329,9 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               observedGeneration:
-                description: observedGeneration is the generation of the spec that
-                  this status describes.
+                description: |-
+                  observedGeneration is the generation of the spec that this status describes.
+                  It is -1 until there is a first status.
                 format: int64
                 type: integer
             type: object
