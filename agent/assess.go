@@ -30,7 +30,7 @@ func (w *worker) assess(ctx context.Context, order *v1alpha1.AddOnOrder) (situat
 	case errors.Is(err, errValuesUnavailable):
 		return s, policy.Refuse(v1alpha1.ReasonValuesUnavailable, "%v", err)
 	case err != nil:
-		return s, policy.Refuse(v1alpha1.ReasonClusterAPIUnavailable, "the agent cannot read its cluster: %v", err)
+		return s, policy.Refuse(v1alpha1.ReasonAPIServerUnavailable, "the agent cannot read its cluster: %v", err)
 	}
 
 	refusal = s.refusal(time.Now())

@@ -49,7 +49,7 @@ type round struct {
 
 func (w *worker) startRound(ctx context.Context, order *v1alpha1.AddOnOrder, s situation) *round {
 	r := &round{premise: premiseOf(order, s)}
-	r.doing.Store(policy.Refuse(v1alpha1.ReasonPulling, "pulling %s", s.order.Helm.Chart))
+	r.doing.Store(policy.Refuse(v1alpha1.ReasonPullingChart, "pulling %s", s.order.Helm.Chart))
 	r.task = w.spawn(ctx, func(ctx context.Context) {
 		found, err := w.runRound(ctx, r, s)
 		if _, final := errors.AsType[*delivery.Failure](err); err == nil || final {
@@ -65,7 +65,7 @@ func (w *worker) startRound(ctx context.Context, order *v1alpha1.AddOnOrder, s s
 
 // obstacleOf words an error that kept the checks from running, and may pass.
 func obstacleOf(s situation, err error) *policy.Refusal {
-	return policy.Refuse(cmp.Or(registry.ReasonOf(err), v1alpha1.ReasonClusterAPIUnavailable), "%s", secretsOf(s).redact(err.Error()))
+	return policy.Refuse(cmp.Or(registry.ReasonOf(err), v1alpha1.ReasonAPIServerUnavailable), "%s", secretsOf(s).redact(err.Error()))
 }
 
 func (w *worker) runRound(ctx context.Context, r *round, s situation) ([]v1alpha1.Finding, error) {
@@ -109,7 +109,7 @@ func (w *worker) followRound() {
 		w.dropFindings(nil)
 		in.wait(doing, recheck)
 	case time.Now().Before(in.next):
-	case in.waiting == nil || in.waiting.Reason == v1alpha1.ReasonPulling:
+	case in.waiting == nil || in.waiting.Reason == v1alpha1.ReasonPullingChart:
 		in.wait(doing, recheck)
 	default:
 		in.next = time.Now().Add(recheck)

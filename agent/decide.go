@@ -178,7 +178,7 @@ func releaseBusy(s situation, now time.Time) *policy.Refusal {
 	if now.After(until) {
 		return nil
 	}
-	return policy.Refuse(v1alpha1.ReasonReleaseBusy, "someone else is changing %s. This starts when they finish, or at %s",
+	return policy.Refuse(v1alpha1.ReasonHelmReleaseBusy, "someone else is changing %s. This starts when they finish, or at %s",
 		s.record.Site, until.UTC().Format(time.RFC3339))
 }
 

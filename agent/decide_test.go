@@ -81,7 +81,7 @@ func TestGates(t *testing.T) {
 		"an order may start until its opening ends":             {given("1.2.0", func(s *situation) { s.order.StartBy = new(conditions.Time(noon.Add(time.Second))) }), ""},
 		"and not once it has":                                   {given("1.2.0", func(s *situation) { s.order.StartBy = new(conditions.Time(noon)) }), v1alpha1.ReasonOutsideWindow},
 		"and goes on once the pin has them":                     {given("1.2.0", byHand, sameValues), ""},
-		"someone else's Helm call is waited for":                {given("1.2.0", byHand, sameValues, busySince(time.Minute)), v1alpha1.ReasonReleaseBusy},
+		"someone else's Helm call is waited for":                {given("1.2.0", byHand, sameValues, busySince(time.Minute)), v1alpha1.ReasonHelmReleaseBusy},
 		"unless it has been dead for the whole timeout":         {given("1.2.0", byHand, sameValues, busySince(time.Hour), func(s *situation) { s.order.From = "" }), ""},
 		"an inexact chart version needs adoptFrom":              {given("1.2.0", byHand, func(s *situation) { s.installed.Version = "" }), v1alpha1.ReasonInstalledVersionNeeded},
 	} {

@@ -73,7 +73,7 @@ func (w *worker) consider(ctx context.Context, order *v1alpha1.AddOnOrder) error
 			in.waiting = nil
 		}
 		in.generation, in.next, in.blocked, in.pullFailed = order.Generation, time.Time{}, 0, false
-		if in.running != nil && in.running.doing.Load().Reason != v1alpha1.ReasonPulling {
+		if in.running != nil && in.running.doing.Load().Reason != v1alpha1.ReasonPullingChart {
 			in.stop()
 		}
 	}

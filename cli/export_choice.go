@@ -169,7 +169,7 @@ func (v inventory) refusedWhenNew() map[string][]string {
 		if refusal == nil {
 			_, refusal = offer.Route(policy.Journey{Spec: &p.Spec, Status: &v1alpha1.AddOnPinStatus{}, Catalog: catalogs[p.Name]}, target)
 		}
-		if refusal != nil && refusal.Reason != v1alpha1.ReasonKubernetesVersion {
+		if refusal != nil && refusal.Reason != v1alpha1.ReasonUnsupportedKubernetes {
 			refused[refusal.Message] = append(refused[refusal.Message], pin.name())
 		}
 	}

@@ -117,7 +117,7 @@ func routeIn(ctx context.Context, reader client.Reader, offer policy.Offer, old,
 		return nil, nil, apierrors.NewInternalError(err)
 	}
 	releases, refusal := offer.Route(journey, target)
-	if refusal != nil && refusal.Reason == v1alpha1.ReasonKubernetesVersion && journey.Kubernetes == "" {
+	if refusal != nil && refusal.Reason == v1alpha1.ReasonUnsupportedKubernetes && journey.Kubernetes == "" {
 		// The cluster has not joined yet; the hub asks again when it has.
 		refusal = nil
 	}

@@ -12,10 +12,10 @@ const (
 	// AutomaticLabel is "true" on the rollouts that a catalog's autoUpgrade created.
 	AutomaticLabel = GroupName + "/automatic"
 
-	// ConditionDiscovering is true while the source in a catalog's discover can be read, and its releases created.
-	ConditionDiscovering = "Discovering"
-	// ConditionAutoUpgrading is true while a catalog's autoUpgrade is in force.
-	ConditionAutoUpgrading = "AutoUpgrading"
+	// ConditionDiscoveryReady is true while the source in a catalog's discover can be read, and its releases created.
+	ConditionDiscoveryReady = "DiscoveryReady"
+	// ConditionAutoUpgradeReady is true while a catalog's autoUpgrade is in force.
+	ConditionAutoUpgradeReady = "AutoUpgradeReady"
 )
 
 // Bounds on discovery and automatic upgrades.
@@ -53,7 +53,7 @@ type AddOnCatalog struct {
 	Spec AddOnCatalogSpec `json:"spec,omitzero"`
 
 	// status counts the add-on's clusters by state and by version. Its
-	// conditions also include Discovering and AutoUpgrading, which say whether
+	// conditions also include DiscoveryReady and AutoUpgradeReady, which say whether
 	// discover and autoUpgrade work, while those are set.
 	// +optional
 	// +kubebuilder:default={observedGeneration:-1}

@@ -10,13 +10,13 @@ type Check string
 
 // The hub's checks. Each is also the reason of the wait that it causes.
 const (
-	CheckNoUpgradePath     = Check(ReasonNoUpgradePath)
-	CheckRollbackTooFar    = Check(ReasonRollbackTooFar)
-	CheckKubernetesVersion = Check(ReasonKubernetesVersion)
-	CheckStaleOverride     = Check(ReasonStaleOverride)
-	CheckRequirementNotMet = Check(ReasonRequirementNotMet)
-	CheckRequiredByAnother = Check(ReasonRequiredByAnother)
-	CheckWaitingForTurn    = Check(ReasonWaitingForTurn)
+	CheckNoUpgradePath         = Check(ReasonNoUpgradePath)
+	CheckRollbackTooFar        = Check(ReasonRollbackTooFar)
+	CheckUnsupportedKubernetes = Check(ReasonUnsupportedKubernetes)
+	CheckStaleValues           = Check(ReasonStaleValues)
+	CheckRequirementNotMet     = Check(ReasonRequirementNotMet)
+	CheckRequiredByAnother     = Check(ReasonRequiredByAnother)
+	CheckWaitingForTurn        = Check(ReasonWaitingForTurn)
 )
 
 // The checks of readiness, which run in both modes.
@@ -56,7 +56,7 @@ const (
 
 // Checks lists every check that a pin may waive.
 var Checks = []Check{
-	CheckNoUpgradePath, CheckRollbackTooFar, CheckKubernetesVersion, CheckStaleOverride,
+	CheckNoUpgradePath, CheckRollbackTooFar, CheckUnsupportedKubernetes, CheckStaleValues,
 	CheckRequirementNotMet, CheckRequiredByAnother, CheckWaitingForTurn,
 	CheckChartUnusable, CheckDryRunRefused, CheckAPINotServed, CheckOwnedByAnother,
 	CheckNodeNotReady, CheckLowDisk, CheckImageNotPulled,

@@ -20,33 +20,33 @@ const (
 	ReasonDiverged               Reason = "Diverged"
 	ReasonValuesWouldBeLost      Reason = "ValuesWouldBeLost"
 	ReasonValuesUnavailable      Reason = "ValuesUnavailable"
-	ReasonReleaseBusy            Reason = "ReleaseBusy"
+	ReasonHelmReleaseBusy        Reason = "HelmReleaseBusy"
 	ReasonInstalledVersionNeeded Reason = "InstalledVersionNeeded"
-	ReasonClusterAPIUnavailable  Reason = "ClusterAPIUnavailable"
+	ReasonAPIServerUnavailable   Reason = "APIServerUnavailable"
 	ReasonRecordUnreadable       Reason = "RecordUnreadable"
 	ReasonAddOnNotEnabled        Reason = "AddOnNotEnabled"
 	ReasonAddOnNotOwned          Reason = "AddOnNotOwned"
 	ReasonInvalidConfig          Reason = "InvalidConfig"
 	ReasonConfigChanged          Reason = "ConfigChanged"
-	ReasonPulling                Reason = "Pulling"
+	ReasonPullingChart           Reason = "PullingChart"
 	ReasonRegistryUnavailable    Reason = "RegistryUnavailable"
 	ReasonRegistryDenied         Reason = "RegistryDenied"
 )
 
 // Reasons for which a check holds a request back.
 const (
-	ReasonNoUpgradePath     Reason = "NoUpgradePath"
-	ReasonRollbackTooFar    Reason = "RollbackTooFar"
-	ReasonRollbackForbidden Reason = "RollbackForbidden"
-	ReasonKubernetesVersion Reason = "KubernetesVersion"
-	ReasonVersionSkew       Reason = "VersionSkew"
-	ReasonStaleOverride     Reason = "StaleOverride"
-	ReasonRequirementNotMet Reason = "RequirementNotMet"
-	ReasonRequiredByAnother Reason = "RequiredByAnother"
-	ReasonWaitingForTurn    Reason = "WaitingForTurn"
-	ReasonReplanning        Reason = "Replanning"
-	ReasonChecksFailed      Reason = "ChecksFailed"
-	ReasonPullingImages     Reason = "PullingImages"
+	ReasonNoUpgradePath         Reason = "NoUpgradePath"
+	ReasonRollbackTooFar        Reason = "RollbackTooFar"
+	ReasonRollbackForbidden     Reason = "RollbackForbidden"
+	ReasonUnsupportedKubernetes Reason = "UnsupportedKubernetes"
+	ReasonVersionSkew           Reason = "VersionSkew"
+	ReasonStaleValues           Reason = "StaleValues"
+	ReasonRequirementNotMet     Reason = "RequirementNotMet"
+	ReasonRequiredByAnother     Reason = "RequiredByAnother"
+	ReasonWaitingForTurn        Reason = "WaitingForTurn"
+	ReasonReplanning            Reason = "Replanning"
+	ReasonChecksFailed          Reason = "ChecksFailed"
+	ReasonPullingImages         Reason = "PullingImages"
 )
 
 // Reasons for which a request waits for its time.
@@ -159,8 +159,8 @@ func (r Reason) NeedsPerson() bool {
 		ReasonLocationChanged, ReasonAgentTooOld, ReasonDiverged, ReasonValuesWouldBeLost,
 		ReasonValuesUnavailable, ReasonInstalledVersionNeeded, ReasonRegistryDenied, ReasonRecordUnreadable,
 		ReasonAddOnNotEnabled, ReasonAddOnNotOwned, ReasonInvalidConfig, ReasonConfigChanged,
-		ReasonNoUpgradePath, ReasonRollbackTooFar, ReasonRollbackForbidden, ReasonKubernetesVersion, ReasonVersionSkew,
-		ReasonStaleOverride, ReasonChecksFailed, ReasonInvalidSchedule,
+		ReasonNoUpgradePath, ReasonRollbackTooFar, ReasonRollbackForbidden, ReasonUnsupportedKubernetes, ReasonVersionSkew,
+		ReasonStaleValues, ReasonChecksFailed, ReasonInvalidSchedule,
 		ReasonWaitingForApproval, ReasonEmptyWave, ReasonInvalidRollout, ReasonInvalidSink, ReasonSinkRefused,
 		ReasonWaitingForMerge, ReasonGitDenied, ReasonGitPushRefused, ReasonInvalidRepository,
 		ReasonChartNotFound, ReasonInvalidChart, ReasonInvalidRelease, ReasonDuplicateVersion:

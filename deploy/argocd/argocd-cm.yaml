@@ -34,7 +34,7 @@ data:
     -- A catalog's Ready sums up its pins. Judged by that, it would hold back
     -- the sync wave with the pin that mends the fleet.
     if obj.kind == "AddOnCatalog" then
-      for _, name in ipairs({"Discovering", "AutoUpgrading"}) do
+      for _, name in ipairs({"DiscoveryReady", "AutoUpgradeReady"}) do
         if is(name, "False") then
           return verdict("Degraded", conditions[name])
         end

@@ -175,9 +175,9 @@ func TestHealthOfOtherKinds(t *testing.T) {
 		{"AddOnRollout", observed(conditions.Stalled, v1alpha1.ReasonTooManyFailures), "Degraded"},
 		{"AddOnCatalog", observed(conditions.Stalled, v1alpha1.ReasonClustersFailed), "Healthy"},
 		{"AddOnCatalog", observed(conditions.Reconciling, v1alpha1.ReasonClustersChanging), "Healthy"},
-		{"AddOnCatalog", catalog(v1alpha1.ConditionDiscovering, metav1.ConditionTrue, v1alpha1.ReasonListed), "Healthy"},
-		{"AddOnCatalog", catalog(v1alpha1.ConditionDiscovering, metav1.ConditionFalse, v1alpha1.ReasonRegistryDenied), "Degraded"},
-		{"AddOnCatalog", catalog(v1alpha1.ConditionAutoUpgrading, metav1.ConditionFalse, v1alpha1.ReasonInvalidCatalog), "Degraded"},
+		{"AddOnCatalog", catalog(v1alpha1.ConditionDiscoveryReady, metav1.ConditionTrue, v1alpha1.ReasonListed), "Healthy"},
+		{"AddOnCatalog", catalog(v1alpha1.ConditionDiscoveryReady, metav1.ConditionFalse, v1alpha1.ReasonRegistryDenied), "Degraded"},
+		{"AddOnCatalog", catalog(v1alpha1.ConditionAutoUpgradeReady, metav1.ConditionFalse, v1alpha1.ReasonInvalidCatalog), "Degraded"},
 	} {
 		if health, message := judge(t, c.kind, &c.status); health != c.want {
 			t.Errorf("%s is %s (%s), want %s", c.kind, health, message, c.want)

@@ -64,10 +64,10 @@ tests:
 - name: a wait is judged by what ends it, and a stream of short waits is not stuck
   interval: 1m
   input_series:
-  - {series: 'pinion_pins_blocked_since_timestamp_seconds{addon="hello",reason="Diverged",waits_for="person"}', values: 0x70}
-  - {series: 'pinion_pins_blocked_since_timestamp_seconds{addon="hello",reason="RegistryUnavailable",waits_for="system"}', values: 0x70}
-  - {series: 'pinion_pins_blocked_since_timestamp_seconds{addon="hello",reason="Pulling",waits_for="system"}', values: 0+60x70}
-  - {series: 'pinion_pins_blocked_since_timestamp_seconds{addon="hello",reason="OutsideWindow",waits_for="turn"}', values: 0x70}
+  - {series: 'pinion_pins_waiting_since_timestamp_seconds{addon="hello",reason="Diverged",waits_for="person"}', values: 0x70}
+  - {series: 'pinion_pins_waiting_since_timestamp_seconds{addon="hello",reason="RegistryUnavailable",waits_for="system"}', values: 0x70}
+  - {series: 'pinion_pins_waiting_since_timestamp_seconds{addon="hello",reason="PullingChart",waits_for="system"}', values: 0+60x70}
+  - {series: 'pinion_pins_waiting_since_timestamp_seconds{addon="hello",reason="OutsideWindow",waits_for="turn"}', values: 0x70}
   alert_rule_test:
   - {eval_time: 15m, alertname: PinionPinBlocked}
   - eval_time: 16m

@@ -21,21 +21,21 @@ func reportAutomation(status *v1alpha1.Observed, catalog *v1alpha1.AddOnCatalog,
 	suspended := policy.Suspended(catalog)
 	switch {
 	case catalog.Spec.Discover == nil:
-		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionDiscovering)
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionDiscoveryReady)
 	case suspended != nil:
-		write.Set(v1alpha1.ConditionDiscovering, metav1.ConditionFalse, suspended.Reason, suspended.Message)
+		write.Set(v1alpha1.ConditionDiscoveryReady, metav1.ConditionFalse, suspended.Reason, suspended.Message)
 	case report != nil:
-		write.Set(v1alpha1.ConditionDiscovering, conditions.Status(report.Reason == v1alpha1.ReasonListed), report.Reason, report.Message)
+		write.Set(v1alpha1.ConditionDiscoveryReady, conditions.Status(report.Reason == v1alpha1.ReasonListed), report.Reason, report.Message)
 	}
 	switch auto := catalog.Spec.AutoUpgrade; {
 	case auto == nil:
-		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionAutoUpgrading)
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionAutoUpgradeReady)
 	case suspended != nil:
-		write.Set(v1alpha1.ConditionAutoUpgrading, metav1.ConditionFalse, suspended.Reason, suspended.Message)
+		write.Set(v1alpha1.ConditionAutoUpgradeReady, metav1.ConditionFalse, suspended.Reason, suspended.Message)
 	case refused != nil:
-		write.Set(v1alpha1.ConditionAutoUpgrading, metav1.ConditionFalse, refused.Reason, refused.Message)
+		write.Set(v1alpha1.ConditionAutoUpgradeReady, metav1.ConditionFalse, refused.Reason, refused.Message)
 	default:
-		write.Set(v1alpha1.ConditionAutoUpgrading, metav1.ConditionTrue, v1alpha1.ReasonInForce,
+		write.Set(v1alpha1.ConditionAutoUpgradeReady, metav1.ConditionTrue, v1alpha1.ReasonInForce,
 			fmt.Sprintf("a new release within the level %s gets a rollout", auto.Level))
 	}
 }

@@ -18,7 +18,7 @@ func TestARefusedAutomaticRolloutShowsUntilOneIsTaken(t *testing.T) {
 	var status v1alpha1.Observed
 	after := func(refused *policy.Refusal) string {
 		reportAutomation(&status, catalog, nil, refused, time.Time{})
-		got := conditions.Get(status.Conditions, v1alpha1.ConditionAutoUpgrading)
+		got := conditions.Get(status.Conditions, v1alpha1.ConditionAutoUpgradeReady)
 		return fmt.Sprintf("%s %s: %s", got.Status, got.Reason, got.Message)
 	}
 	if got := after(policy.Refuse(v1alpha1.ReasonInvalidRollout, "over quota")); got != "False InvalidRollout: over quota" {

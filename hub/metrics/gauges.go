@@ -26,9 +26,9 @@ var (
 		"Pins that succeeded and whose workloads are not available now.", "addon")
 	recoveryFailedGauge = newGauge("pinion_pins_recovery_failed",
 		"Pins whose latest request failed and could not be rolled back.", "addon")
-	blockedGauge = newGauge("pinion_pins_blocked",
+	waitingGauge = newGauge("pinion_pins_waiting",
 		"Pins of reachable clusters that wait, by reason and by what ends the wait.", "addon", "reason", "waits_for")
-	blockedSinceGauge = newGauge("pinion_pins_blocked_since_timestamp_seconds",
+	waitingSinceGauge = newGauge("pinion_pins_waiting_since_timestamp_seconds",
 		"When the longest of those waits began, on the hub's clock.", "addon", "reason", "waits_for")
 	stepGauge = newGauge("pinion_step_deadline_timestamp_seconds",
 		"One series for each step or recovery in progress: when it should have ended, on the hub's clock.", "cluster", "addon")

@@ -65,7 +65,7 @@ func classify(reason v1alpha1.Reason) (label string, until blocker) {
 	case v1alpha1.ReasonNotBefore, v1alpha1.ReasonOutsideWindow, v1alpha1.ReasonExcluded, v1alpha1.ReasonWaitingForTurn, v1alpha1.ReasonWaitingForRollout:
 		return string(reason), byTurn
 	case v1alpha1.ReasonWaitingForAgent, v1alpha1.ReasonWaitingForRelease, v1alpha1.ReasonClusterNotFound,
-		v1alpha1.ReasonReleaseBusy, v1alpha1.ReasonClusterAPIUnavailable, v1alpha1.ReasonPulling, v1alpha1.ReasonPullingImages,
+		v1alpha1.ReasonHelmReleaseBusy, v1alpha1.ReasonAPIServerUnavailable, v1alpha1.ReasonPullingChart, v1alpha1.ReasonPullingImages,
 		v1alpha1.ReasonRegistryUnavailable, v1alpha1.ReasonRequirementNotMet, v1alpha1.ReasonRequiredByAnother,
 		v1alpha1.ReasonReplanning, v1alpha1.ReasonWaitingForOCM:
 		return string(reason), bySystem

@@ -178,7 +178,7 @@ func TestAFleetIsCountedAsTheCatalogCountsIt(t *testing.T) {
 	expect(t, c, "pinion_agents", " 8", "_silent 1")
 	expect(t, c, "pinion_pins_unhealthy", `{addon="hello"} 1`)
 	expect(t, c, "pinion_pins_recovery_failed", `{addon="hello"} 1`)
-	expect(t, c, "pinion_pins_blocked{", `addon="hello",reason="(other)",waits_for="system"} 1`, `addon="hello",reason="Excluded",waits_for="turn"} 1`)
+	expect(t, c, "pinion_pins_waiting{", `addon="hello",reason="(other)",waits_for="system"} 1`, `addon="hello",reason="Excluded",waits_for="turn"} 1`)
 	expect(t, c, "pinion_step_deadline_timestamp_seconds", fmt.Sprintf(`{addon="hello",cluster="changing"} %g`, float64(at(10*time.Minute).Unix())))
 
 	var text strings.Builder
@@ -191,10 +191,10 @@ func TestAFleetIsCountedAsTheCatalogCountsIt(t *testing.T) {
 func TestTheLongestWaitIsReported(t *testing.T) {
 	c, _ := newLeader("hello")
 	for i := range 20 {
-		c.pins.observe(newPin(fmt.Sprint(i), waiting(v1alpha1.ReasonPulling)), noon.Add(time.Duration(i)*time.Minute))
+		c.pins.observe(newPin(fmt.Sprint(i), waiting(v1alpha1.ReasonPullingChart)), noon.Add(time.Duration(i)*time.Minute))
 	}
-	const labels = `{addon="hello",reason="Pulling",waits_for="system"}`
-	expect(t, c, "pinion_pins_blocked", labels+" 20", fmt.Sprintf("_since_timestamp_seconds%s %g", labels, float64(noon.Unix())))
+	const labels = `{addon="hello",reason="PullingChart",waits_for="system"}`
+	expect(t, c, "pinion_pins_waiting", labels+" 20", fmt.Sprintf("_since_timestamp_seconds%s %g", labels, float64(noon.Unix())))
 }
 
 func TestOnlyALeaderWithAFullCacheReports(t *testing.T) {
@@ -240,8 +240,8 @@ func TestStepsAndWaitsAreTimedOnTheHubsClock(t *testing.T) {
 		"nodes that are left out wait for someone": {[][]edit{{running}, {upgrade("b", v1alpha1.StateInProgress, v1alpha1.ReasonNodesLeftOut)}}, "person since 12:01"},
 		"a step on a silent cluster mutes nothing": {[][]edit{{running}, {running, silent}}, ""},
 		"an ended step is gone":                    {[][]edit{{running}, {failed, recovery(v1alpha1.StateSucceeded)}}, ""},
-		"trying again is the same wait":            {[][]edit{{waiting(v1alpha1.ReasonPulling)}, {waiting(v1alpha1.ReasonRegistryUnavailable)}}, "system since 12:00"},
-		"a closed window is not held against it":   {[][]edit{{waiting(v1alpha1.ReasonOutsideWindow)}, {waiting(v1alpha1.ReasonPulling)}}, "system since 12:01"},
+		"trying again is the same wait":            {[][]edit{{waiting(v1alpha1.ReasonPullingChart)}, {waiting(v1alpha1.ReasonRegistryUnavailable)}}, "system since 12:00"},
+		"a closed window is not held against it":   {[][]edit{{waiting(v1alpha1.ReasonOutsideWindow)}, {waiting(v1alpha1.ReasonPullingChart)}}, "system since 12:01"},
 		"a merged wave's pins wait for their turn": {[][]edit{{waiting(v1alpha1.ReasonWaitingForRollout)}}, "turn since 12:00"},
 		"a wait for someone outlasts a restart":    {[][]edit{{waiting(v1alpha1.ReasonDiverged), stalled}}, "person since 11:00"},
 	} {
@@ -283,8 +283,8 @@ func TestEachEndIsCountedOnce(t *testing.T) {
 		"a clock that was set back":            {sightings: [][]edit{{running}, {succeeded, endsAt(-999 * 24 * time.Hour)}}, operation: "Succeeded"},
 		"a failure and its recovery":           {sightings: [][]edit{{running}, {failed, recovery(v1alpha1.StateInProgress)}, {failed, recovered}, {failed, recovered}}, operation: "Failed", recovery: "Succeeded"},
 		"both at once":                         {sightings: [][]edit{{running}, {failed, recovery(v1alpha1.StateFailed)}}, operation: "Failed", recovery: "Failed"},
-		"a replaced request":                   {sightings: [][]edit{{running}, {running, superseded, waiting(v1alpha1.ReasonPulling)}}, operation: "Superseded"},
-		"not one that never began":             {sightings: [][]edit{{waiting(v1alpha1.ReasonPulling)}, {waiting(v1alpha1.ReasonPulling), superseded, running}}},
+		"a replaced request":                   {sightings: [][]edit{{running}, {running, superseded, waiting(v1alpha1.ReasonPullingChart)}}, operation: "Superseded"},
+		"not one that never began":             {sightings: [][]edit{{waiting(v1alpha1.ReasonPullingChart)}, {waiting(v1alpha1.ReasonPullingChart), superseded, running}}},
 		"not what a restarted hub finds":       {sightings: [][]edit{{failed, recovered}, {failed, recovered, silent}}},
 		"not what a backup brings":             {sightings: [][]edit{{blank}, {failed, recovered}}},
 		"not a recovery that comes into sight": {sightings: [][]edit{{failed}, {failed, recovered}}},

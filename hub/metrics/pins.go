@@ -98,8 +98,8 @@ func (s *samples) addPins(pins []*timedPin, known offered) {
 			}
 		}
 		for key, w := range t.waits {
-			s.add(blockedGauge, w.pins, addOn, key.reason, string(key.until))
-			s.add(blockedSinceGauge, w.oldest.Unix(), addOn, key.reason, string(key.until))
+			s.add(waitingGauge, w.pins, addOn, key.reason, string(key.until))
+			s.add(waitingSinceGauge, w.oldest.Unix(), addOn, key.reason, string(key.until))
 		}
 	}
 }

@@ -8,11 +8,11 @@ import (
 
 var (
 	requestsTotal = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
-		Name: "pinion_notifications_total",
+		Name: "pinion_sink_requests_total",
 		Help: "Requests to an event sink, by result: delivered, failed (to be tried again) or dropped.",
 	}, []string{"sink", "result"})
 	pendingEvents = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
-		Name: "pinion_notifications_pending",
+		Name: "pinion_sink_pending_events",
 		Help: "Events that wait for an event sink.",
 	}, []string{"sink"})
 )

@@ -65,7 +65,7 @@ func spanRequest(status *v1alpha1.AddOnPinStatus, order *v1alpha1.AddOnOrderSpec
 	laterHop := request.StartedAt != nil && request.FromVersion != order.From && version.Lower(request.FromVersion, order.From) && order.From != order.Version
 	if laterHop {
 		status.StartedAt = request.StartedAt.DeepCopy()
-		if status.Reason == v1alpha1.ReasonWaitingForAgent || status.Reason == v1alpha1.ReasonPulling {
+		if status.Reason == v1alpha1.ReasonWaitingForAgent || status.Reason == v1alpha1.ReasonPullingChart {
 			status.State = v1alpha1.StateInProgress
 		}
 	}

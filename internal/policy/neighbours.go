@@ -33,7 +33,7 @@ func (n Neighbour) starting() bool {
 		return !version.Same(n.Pin.Spec.DesiredVersion, n.Pin.Status.DesiredVersion)
 	}
 	return n.Pin.Status.State == v1alpha1.StatePending && slices.Contains([]v1alpha1.Reason{
-		v1alpha1.ReasonWaitingForAgent, v1alpha1.ReasonWaitingForRelease, v1alpha1.ReasonPulling, v1alpha1.ReasonReplanning,
+		v1alpha1.ReasonWaitingForAgent, v1alpha1.ReasonWaitingForRelease, v1alpha1.ReasonPullingChart, v1alpha1.ReasonReplanning,
 	}, n.Pin.Status.Reason)
 }
 

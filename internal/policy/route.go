@@ -112,7 +112,7 @@ func (j Journey) wrongKubernetes(release *v1alpha1.AddOnRelease) *Refusal {
 	if needs == "" || version.In(version.Kubernetes(j.Kubernetes), needs) {
 		return nil
 	}
-	return found(v1alpha1.ReasonKubernetesVersion, releaseObject(release), "Upgrade the cluster first, or choose another version",
+	return found(v1alpha1.ReasonUnsupportedKubernetes, releaseObject(release), "Upgrade the cluster first, or choose another version",
 		"%s %s needs Kubernetes %s, and the cluster reports %s", release.Spec.AddOn, release.Spec.Version, needs, cmp.Or(j.Kubernetes, "no version yet"))
 }
 
@@ -177,7 +177,7 @@ func (o Offer) staleOverride(j Journey, target *v1alpha1.AddOnRelease) *Refusal 
 	if len(overridden) == 0 || writtenFor == "" || version.Same(writtenFor, target.Spec.Version) {
 		return nil
 	}
-	return found(v1alpha1.ReasonStaleOverride, "AddOnPin "+o.AddOn, "Remove the override, or bring it up to date and set valuesFor: "+string(target.Spec.Version),
+	return found(v1alpha1.ReasonStaleValues, "AddOnPin "+o.AddOn, "Remove the override, or bring it up to date and set valuesFor: "+string(target.Spec.Version),
 		"the pin overrides %s for version %s, so that would go on running under the name %s", message.List(overridden, 5), writtenFor, target.Spec.Version)
 }
 

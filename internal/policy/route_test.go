@@ -70,7 +70,7 @@ func TestRoute(t *testing.T) {
 		"back past it":                             {journey("2.0.0", "1.9.0"), "RollbackTooFar"},
 		"on GKE at the lower bound":                {journey("", "2.0.0", on("v1.29.0-gke.100")), "2.0.0"},
 		"on EKS":                                   {journey("", "2.0.0", on("v1.30.2-eks-abc123")), "2.0.0"},
-		"on an old k3s":                            {journey("", "2.0.0", on("v1.28.9+k3s1")), "KubernetesVersion"},
+		"on an old k3s":                            {journey("", "2.0.0", on("v1.28.9+k3s1")), "UnsupportedKubernetes"},
 		"new values on a cluster that has aged":    {journey("2.0.0", "2.0.0", on("v1.28.9+k3s1")), "2.0.0"},
 		"newer than the hub controller":            {journey("1.9.0", "1.10.1", under(skew)), "VersionSkew"},
 		"within the skew":                          {journey("", "1.9.0", under(skew)), "1.9.0"},
@@ -80,11 +80,11 @@ func TestRoute(t *testing.T) {
 		"back past it, where the catalog forbids":  {journey("1.10.0", "1.8.0", previous), "RollbackForbidden"},
 		"back with no failure":                     {journey("1.10.0", "1.9.0", afterFailure), "RollbackForbidden"},
 		"back after a failure":                     {journey("1.10.0", "1.9.0", afterFailure, failed), "1.9.0"},
-		"an overridden tag":                        {journey("1.8.0", "1.9.0", with(`{"image":{"tag":"x"}}`, "")), "StaleOverride"},
+		"an overridden tag":                        {journey("1.8.0", "1.9.0", with(`{"image":{"tag":"x"}}`, "")), "StaleValues"},
 		"an overridden tag, restated":              {journey("1.8.0", "1.9.0", with(`{"image":{"tag":"x"}}`, "v1.9.0")), "1.9.0"},
 		"a mirror names no version":                {journey("1.8.0", "1.9.0", with(`{"image":{"repository":"x","tag":""}}`, "")), "1.9.0"},
 		"a new override of the running version":    {journey("1.9.0", "1.9.0", with(`{"image":"x"}`, "")), "1.9.0"},
-		"an override left over from a failed step": {journey("1.8.0", "1.8.0", with(`{"image":"x"}`, "1.9.0")), "StaleOverride"},
+		"an override left over from a failed step": {journey("1.8.0", "1.8.0", with(`{"image":"x"}`, "1.9.0")), "StaleValues"},
 	} {
 		path, refusal := ladder.Route(c.journey, ladder.Release(c.journey.Spec.DesiredVersion))
 		var got []string

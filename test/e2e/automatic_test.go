@@ -22,8 +22,8 @@ func (a *addOn) automate(format string, args ...any) error {
 func (a *addOn) awaitDiscovery(reason v1alpha1.Reason, phrases ...string) {
 	a.t.Helper()
 	awaitObject(a.t, hub(), "", a.name, func(c *v1alpha1.AddOnCatalog) error {
-		got := condition(c.Status.Conditions, v1alpha1.ConditionDiscovering)
-		return errors.Join(differs("the reason of Discovering", got.Reason, string(reason)), lacks(got.Message, phrases...))
+		got := condition(c.Status.Conditions, v1alpha1.ConditionDiscoveryReady)
+		return errors.Join(differs("the reason of DiscoveryReady", got.Reason, string(reason)), lacks(got.Message, phrases...))
 	})
 }
 

@@ -599,7 +599,7 @@ spec:
               observedGeneration: -1
             description: |-
               status counts the add-on's clusters by state and by version. Its
-              conditions also include Discovering and AutoUpgrading, which say whether
+              conditions also include DiscoveryReady and AutoUpgradeReady, which say whether
               discover and autoUpgrade work, while those are set.
             properties:
               clusters:

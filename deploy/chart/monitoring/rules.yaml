@@ -27,14 +27,14 @@ groups:
       description: "{{ $labels.addon }} on {{ $labels.cluster }} is {{ $value | humanizeDuration }} overdue. See 'pinion info {{ $labels.cluster }}' and the agent's log."
 
   - alert: PinionPinBlocked
-    expr: time() - min by (addon, reason) (last_over_time(pinion_pins_blocked_since_timestamp_seconds{waits_for="person"}[2m])) > 15 * 60
+    expr: time() - min by (addon, reason) (last_over_time(pinion_pins_waiting_since_timestamp_seconds{waits_for="person"}[2m])) > 15 * 60
     labels: {severity: warning}
     annotations:
       summary: A pin goes no further until someone acts.
       description: "{{ $labels.addon }} has waited {{ $value | humanizeDuration }} with {{ $labels.reason }}. See 'pinion status {{ $labels.addon }}'."
 
   - alert: PinionWaitStuck
-    expr: time() - min by (addon, reason) (last_over_time(pinion_pins_blocked_since_timestamp_seconds{waits_for="system"}[2m])) > 60 * 60
+    expr: time() - min by (addon, reason) (last_over_time(pinion_pins_waiting_since_timestamp_seconds{waits_for="system"}[2m])) > 60 * 60
     labels: {severity: warning}
     annotations:
       summary: A wait that should pass by itself has not.

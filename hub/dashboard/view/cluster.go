@@ -21,7 +21,7 @@ const maxClusterHistory = 15
 // ClusterPage is one cluster.
 type ClusterPage struct {
 	Name       string            `json:"name"`
-	Kubernetes string            `json:"kubernetes,omitempty"`
+	Kubernetes string            `json:"kubernetesVersion,omitempty"`
 	Labels     map[string]string `json:"labels,omitempty"`
 	// Frozen is true while the cluster's own freeze holds.
 	Frozen bool         `json:"frozen"`

@@ -59,9 +59,9 @@ status:
      message: "1 of 9 clusters has failed: edge-1"}
   - {type: Stalled, status: "True", reason: ClustersFailed, observedGeneration: 3, lastTransitionTime: "2027-03-10T07:12:00Z",
      message: "1 of 9 clusters has failed: edge-1"}
-  - {type: Discovering, status: "True", reason: Listed, observedGeneration: 3, lastTransitionTime: "2027-03-10T07:12:00Z",
+  - {type: DiscoveryReady, status: "True", reason: Listed, observedGeneration: 3, lastTransitionTime: "2027-03-10T07:12:00Z",
      message: "2 versions are in range"}
-  - {type: AutoUpgrading, status: "True", reason: InForce, observedGeneration: 3, lastTransitionTime: "2027-03-10T07:12:00Z",
+  - {type: AutoUpgradeReady, status: "True", reason: InForce, observedGeneration: 3, lastTransitionTime: "2027-03-10T07:12:00Z",
      message: "a new release within the level Minor gets a rollout"}
   latestVersion: 1.2.0
   clusters: {total: 9, succeeded: 7, inProgress: 0, pending: 0, failed: 1, unreachable: 1}
