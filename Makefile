@@ -15,7 +15,7 @@ TOOLS := bin/tools
 CONTROLLER_GEN := $(TOOLS)/controller-gen-$(CONTROLLER_GEN_VERSION)
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)
 GOVULNCHECK := $(TOOLS)/govulncheck-$(GOVULNCHECK_VERSION)
-GENERATED := apis deploy/chart/definitions
+GENERATED := apis deploy/chart/definitions docs/api.md docs/cli.md
 
 # Go is silent for minutes while its cache is empty.
 PROGRESS := hack/progress.sh
@@ -110,8 +110,9 @@ vuln: $(GOVULNCHECK) ## Look for known vulnerabilities that the code reaches, in
 	$(GOVULNCHECK) $(if $(VULNDB),-db '$(VULNDB)') ./...
 
 .PHONY: generate
-generate: $(CONTROLLER_GEN) ## Regenerate the CRDs and deep-copy functions
+generate: $(CONTROLLER_GEN) ## Regenerate the CRDs, the deep-copy functions and the references
 	$(CONTROLLER_GEN) object crd paths=./apis/... output:crd:dir=deploy/chart/definitions
+	@$(PROGRESS) building go run ./hack/reference
 
 .PHONY: verify
 verify: ## Fail if a generated file or go.mod is stale
