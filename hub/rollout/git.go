@@ -32,7 +32,8 @@ func (m *member) stagedClaim() *v1alpha1.Claim {
 }
 
 // slipped reports whether a staged change has started without its turn: someone
-// asked for a retry, or the agent was quicker than a withdrawal.
+// asked for a retry, it goes back from a failure, which passes every gate, or the
+// agent was quicker than a withdrawal.
 func (m move) slipped() bool {
 	status := &m.pin.Status
 	return m.claim.From != m.claim.To && version.Same(m.pin.Spec.DesiredVersion, m.claim.To) && m.pin.Current() && status.StartedAt != nil
@@ -45,10 +46,10 @@ func (s snapshot) stranded(m move, now time.Time) bool {
 		!s.earlier.Has(m.claim.UID) && !s.later.Has(m.claim.UID) && policy.Unreleased(m.pin, now) != nil
 }
 
-// adopt makes ordinary claims of those that someone has let start with a retry, so that they can be undone.
+// adopt makes ordinary claims of those that have slipped, so that they can be undone and hold nothing back.
 func (r *run) adopt(m *member) {
 	for _, one := range m.claimed {
-		if one.claim.Stage != "" && len(m.moves) == 0 && policy.Unreleased(one.pin, r.now) == nil {
+		if one.claim.Stage != "" && len(m.moves) == 0 {
 			r.restage(one, "")
 		}
 	}
@@ -179,34 +180,6 @@ func (r *run) arrived(m *member) bool {
 	})
 }
 
-// inOrder puts first the clusters that have arrived, and then those that are on their way, so that they keep their slots.
-func (r *run) inOrder(queue []*member) []*member {
-	if r.rollout.Spec.Git == nil {
-		return queue
-	}
-	var arrived, staged, rest []*member
-	for _, m := range queue {
-		switch {
-		case r.arrived(m):
-			arrived = append(arrived, m)
-		case m.stagedClaim() != nil:
-			staged = append(staged, m)
-		default:
-			rest = append(rest, m)
-		}
-	}
-	return slices.Concat(arrived, staged, rest)
-}
-
-// admit gives a cluster its turn, or takes it a step further through Git.
-func (r *run) admit(m *member, catchUp bool) {
-	if r.rollout.Spec.Git == nil || r.arrived(m) {
-		r.claim(m, catchUp)
-	} else {
-		r.stage(m)
-	}
-}
-
 // stage claims the pins of a cluster that it has not, without changing them.
 func (r *run) stage(m *member) {
 	for _, one := range m.moves {
@@ -232,7 +205,8 @@ func (r *run) restage(m move, stage v1alpha1.ClaimStage) {
 	r.edits = append(r.edits, edit{before: m.pin, after: pin})
 }
 
-// propose stages a whole wave at once, for its one pull request, and reports whether that is done.
+// propose stages a whole wave at once, for its one pull request, and reports whether
+// that is merged. Until then even a cluster that needs no change in Git may not start.
 func (r *run) propose(wave []*member) bool {
 	var (
 		unstaged []*member
@@ -254,7 +228,10 @@ func (r *run) propose(wave []*member) bool {
 		r.stage(m)
 		r.say(v1alpha1.RolloutRunning, v1alpha1.ReasonRollingOut, "wave %s is running", r.waves[r.current].Name)
 	}
-	return len(unstaged) == 0
+	unmerged := func(m *member) bool {
+		return slices.ContainsFunc(m.moves, func(one move) bool { return !r.inGit(one, one.to) })
+	}
+	return len(unstaged) == 0 && !slices.ContainsFunc(wave, unmerged)
 }
 
 // dispatch asks for the commit of the current wave's staged changes, notes those

@@ -274,6 +274,32 @@ func TestAnUndoIncludesAClusterThatWentAheadOfItsTurn(t *testing.T) {
 	g.then(t, "Running WaitingForGit; git; free", g.replace(func(spec *v1alpha1.AddOnRolloutSpec) { spec.Undo = "run" }), g.merge)
 }
 
+func TestAnUndoOfAFailureLeavesThePinFree(t *testing.T) {
+	g := newGitWorld(1, true)
+	g.then(t, "Finished TooManyFailures Failure; git c0; free; c0 Reported", func() {}, g.merge, g.apply, g.ends(v1alpha1.StateFailed, 0))
+	// Going back from a failure passes every gate, so it starts without its turn.
+	goBack := func() { g.merge(); g.apply(); g.run(0, v1alpha1.StateSucceeded) }
+	g.then(t, "Finished Completed Success; git; free", g.replace(func(spec *v1alpha1.AddOnRolloutSpec) { spec.Undo = "run" }), goBack)
+	if wait := policy.Unreleased(g.pin(0), g.now); wait != nil {
+		t.Errorf("the pin's next edit would wait: %s", wait.Message)
+	}
+	g.then(t, "Running RollingOut; git c0; free c0", g.replace(func(spec *v1alpha1.AddOnRolloutSpec) { spec.Undo = "" }), g.merge, g.apply)
+}
+
+func TestAFailedPinIsRetriedOnlyAfterTheMerge(t *testing.T) {
+	g := newGitWorld(2, true)
+	g.push(0, "1.1.0")
+	g.apply()
+	g.run(0, v1alpha1.StateFailed)
+	if g.then(t, "Running WaitingForMerge; git c0; free"); g.pin(0).Spec.Retry != "" {
+		t.Fatal("it was retried with the pull request open")
+	}
+	g.merge()
+	if g.decideOnce(); g.pin(0).Spec.Retry == "" {
+		t.Error("it was not retried after the merge")
+	}
+}
+
 func TestAClosedPullRequestCostsNoUndo(t *testing.T) {
 	g := newGitWorld(1, true)
 	g.then(t, "Finished Completed Success; git c0; free", func() {}, g.merge, g.apply, g.ends(v1alpha1.StateSucceeded, 0))

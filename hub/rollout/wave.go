@@ -162,6 +162,34 @@ func (r *run) start(queue []*member, slots int) (blocked []string) {
 	return blocked
 }
 
+// inOrder puts first the clusters that have arrived, and then those that are on their way, so that they keep their slots.
+func (r *run) inOrder(queue []*member) []*member {
+	if r.rollout.Spec.Git == nil {
+		return queue
+	}
+	var arrived, staged, rest []*member
+	for _, m := range queue {
+		switch {
+		case r.arrived(m):
+			arrived = append(arrived, m)
+		case m.stagedClaim() != nil:
+			staged = append(staged, m)
+		default:
+			rest = append(rest, m)
+		}
+	}
+	return slices.Concat(arrived, staged, rest)
+}
+
+// admit gives a cluster its turn, or takes it a step further through Git.
+func (r *run) admit(m *member, catchUp bool) {
+	if r.rollout.Spec.Git == nil || r.arrived(m) {
+		r.claim(m, catchUp)
+	} else {
+		r.stage(m)
+	}
+}
+
 // blocker says what a cluster waits for, or returns "".
 func (r *run) blocker(m *member) string {
 	switch opens := r.opening(m, r.now); {
