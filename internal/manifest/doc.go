@@ -19,6 +19,8 @@ const (
 	MaxFiles = 200_000
 	// MaxTreeSize is the size in bytes of the YAML and JSON to be read, past which a tree is refused.
 	MaxTreeSize = 256 << 20
+	// MaxValues is the number of parsed keys and values past which a tree is refused. Each takes about 400 bytes of memory.
+	MaxValues = 1_600_000
 	// MaxSteps is the work past which a tree is refused: kustomizations take a step to include
 	// or patch an object, and four to include a folder.
 	MaxSteps = 1_000_000

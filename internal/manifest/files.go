@@ -57,8 +57,8 @@ type reader struct {
 	// building holds the kustomizations being built, and unbuilt the folders of unreadable ones.
 	building, unbuilt map[string]bool
 
-	entries, size, steps int
-	err                  error
+	entries, size, values, steps int
+	err                          error
 }
 
 // within reports whether name is one of the folders, or is under one.
@@ -162,7 +162,7 @@ func (r *reader) load(name string, needed bool) *source {
 	}
 	note := Note{Position{name, 1}, Broken, "is not UTF-8, nor UTF-16 with a byte-order mark. Save it as UTF-8"}
 	if exact {
-		err := s.parse()
+		err := r.parse(s)
 		if err == nil {
 			r.sources[name] = s
 			return s

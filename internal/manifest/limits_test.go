@@ -51,6 +51,14 @@ func TestLimits(t *testing.T) {
 	limittest.Run(t, "far more YAML is refused", 96, func(t *testing.T) {
 		refuses(t, beside(1000*MaxTreeSize/MaxFileSize, ".yaml", bytes.Repeat([]byte("#"), MaxFileSize)), "256 MiB")
 	})
+	// A list of a thousand values, in all.
+	thousand := []byte("- AddOnPin\n" + strings.Repeat("- x\n", 998))
+	limittest.Run(t, "the most values are read", 768, func(t *testing.T) {
+		finds(t, beside(MaxValues/1000-1, ".yaml", thousand), 1)
+	})
+	limittest.Run(t, "far more values are refused", 768, func(t *testing.T) {
+		refuses(t, beside(30*MaxValues/1000, ".yaml", thousand), "keys and values")
+	})
 	limittest.Run(t, "the most files are read", 192, func(t *testing.T) {
 		finds(t, beside(MaxFiles-2, "", nil), 1) // with the pin and the root
 	})

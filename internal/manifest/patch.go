@@ -79,7 +79,7 @@ func (r *reader) patchSource(entry *value) *source {
 	s, ok := r.inline[inline]
 	if !ok {
 		s = &source{name: inline.source.name, text: []byte(inline.text()), host: inline}
-		if err := s.parse(); err != nil {
+		if err := r.parse(s); err != nil {
 			r.note(s.malformed(err), false)
 			s = nil
 		}

@@ -79,9 +79,14 @@ func (e encoding) encode(text []byte) []byte {
 	return data
 }
 
-func (s *source) parse() (err error) {
+// parse reads a source, and counts its values towards MaxValues.
+func (r *reader) parse(s *source) (err error) {
 	if s.nodes, err = parseNodes(s.text); err != nil {
 		return err
+	}
+	if r.values += count(s.nodes); r.values > MaxValues {
+		r.err = fmt.Errorf("%w: it has more than %d keys and values to read. Keep the fleet's files in a smaller one", ErrTooLarge, MaxValues)
+		return r.err
 	}
 	s.lines = lineStarts(s.text)
 	c := converter{source: s, anchors: map[*yaml.Node]*value{}}
@@ -91,6 +96,14 @@ func (s *source) parse() (err error) {
 		}
 	}
 	return c.err
+}
+
+func count(nodes []*yaml.Node) int {
+	n := len(nodes)
+	for _, node := range nodes {
+		n += count(node.Content)
+	}
+	return n
 }
 
 // parseNodes returns the top node of each document.
