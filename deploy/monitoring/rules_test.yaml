@@ -11,17 +11,17 @@ tests:
   - {series: 'pinion_clusters{pod="b",addon="hello",version="1.1.0",state="Failed"}', values: _x5 1 1 0x5}
   - {series: 'pinion_clusters{pod="a",addon="dns",version="1.0.0",state="Succeeded"}', values: 9x10}
   alert_rule_test:
-  - {eval_time: 0m, alertname: PinionUpgradeFailed}
+  - {eval_time: 0m, alertname: PinionPinFailed}
   - eval_time: 1m
-    alertname: PinionUpgradeFailed
+    alertname: PinionPinFailed
     exp_alerts: &failed
     - exp_labels: {addon: hello, severity: warning}
       exp_annotations:
         summary: An add-on failed to reach its version.
         description: hello has failed on 3 of its clusters. See 'pinion status hello'.
-  - {eval_time: 4m, alertname: PinionUpgradeFailed, exp_alerts: *failed}
-  - {eval_time: 5m, alertname: PinionUpgradeFailed, exp_alerts: *failed}
-  - {eval_time: 7m, alertname: PinionUpgradeFailed}
+  - {eval_time: 4m, alertname: PinionPinFailed, exp_alerts: *failed}
+  - {eval_time: 5m, alertname: PinionPinFailed, exp_alerts: *failed}
+  - {eval_time: 7m, alertname: PinionPinFailed}
 
 - name: a failed recovery is critical at once
   interval: 1m
@@ -69,9 +69,9 @@ tests:
   - {series: 'pinion_pins_waiting_since_timestamp_seconds{addon="hello",reason="PullingChart",waits_for="system"}', values: 0+60x70}
   - {series: 'pinion_pins_waiting_since_timestamp_seconds{addon="hello",reason="OutsideWindow",waits_for="turn"}', values: 0x70}
   alert_rule_test:
-  - {eval_time: 15m, alertname: PinionPinBlocked}
+  - {eval_time: 15m, alertname: PinionPinNeedsPerson}
   - eval_time: 16m
-    alertname: PinionPinBlocked
+    alertname: PinionPinNeedsPerson
     exp_alerts:
     - exp_labels: {addon: hello, reason: Diverged, severity: warning}
       exp_annotations:
@@ -115,6 +115,40 @@ tests:
         summary: A rollout has stopped short.
         description: hello-1.1.0 has halted with TooManyFailures. See 'pinion rollout status hello-1.1.0'.
   - {eval_time: 6m, alertname: PinionRolloutHalted}
+
+- name: a wait for a turn is stranded only once no rollout runs
+  interval: 1m
+  input_series:
+  - {series: 'pinion_pins_waiting{addon="hello",reason="WaitingForRollout",waits_for="turn"}', values: 3x200}
+  - {series: 'pinion_rollouts{state="Running"}', values: 1x99 0x100}
+  - {series: 'pinion_rollouts{state="Finished"}', values: 1x200}
+  alert_rule_test:
+  - {eval_time: 170m, alertname: PinionPinStranded}
+  - eval_time: 180m
+    alertname: PinionPinStranded
+    exp_alerts:
+    - exp_labels: {addon: hello, severity: warning}
+      exp_annotations:
+        summary: A pin waits for its turn in a rollout that has ended.
+        description: hello waits on 3 of its clusters, and no rollout runs. See 'pinion status hello'.
+
+- name: a rollout that waits for Git is stuck unless its clusters move
+  interval: 1m
+  input_series:
+  - {series: 'pinion_rollout_info{rollout="still",state="Running",reason="WaitingForGit"}', values: 1x70}
+  - {series: 'pinion_rollout_clusters{rollout="still",state="Succeeded"}', values: 4x70}
+  - {series: 'pinion_rollout_info{rollout="moving",state="Running",reason="WaitingForGit"}', values: 1x70}
+  - {series: 'pinion_rollout_clusters{rollout="moving",state="Succeeded"}', values: 4x30 5x40}
+  - {series: 'pinion_rollout_info{rollout="ended",state="Finished",reason="Aborted"}', values: 1x70}
+  alert_rule_test:
+  - {eval_time: 59m, alertname: PinionRolloutStuck}
+  - eval_time: 61m
+    alertname: PinionRolloutStuck
+    exp_alerts:
+    - exp_labels: {rollout: still, reason: WaitingForGit, severity: warning}
+      exp_annotations:
+        summary: A rollout has made no progress while it waits for Git, or to end.
+        description: still has stood still for an hour with WaitingForGit. See 'pinion rollout status still'.
 
 - name: a standby alone is no hub
   interval: 1m

@@ -42,6 +42,8 @@ var (
 		"Clusters of a current rollout, by state.", "rollout", "state")
 	rolloutWavesGauge = newGauge("pinion_rollout_waves",
 		"Waves of a current rollout, by state.", "rollout", "state")
+	rolloutInfoGauge = newGauge("pinion_rollout_info",
+		"1, with the state of a current rollout and the reason for it.", "rollout", "state", "reason")
 	haltedGauge = newGauge("pinion_rollout_halted",
 		"1 for a rollout that has failed, or cannot go on until it is put right.", "rollout", "reason")
 )

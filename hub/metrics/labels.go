@@ -67,7 +67,7 @@ func classify(reason v1alpha1.Reason) (label string, until blocker) {
 	case v1alpha1.ReasonWaitingForAgent, v1alpha1.ReasonWaitingForRelease, v1alpha1.ReasonClusterNotFound,
 		v1alpha1.ReasonHelmReleaseBusy, v1alpha1.ReasonAPIServerUnavailable, v1alpha1.ReasonPullingChart, v1alpha1.ReasonPullingImages,
 		v1alpha1.ReasonRegistryUnavailable, v1alpha1.ReasonRequirementNotMet, v1alpha1.ReasonRequiredByAnother,
-		v1alpha1.ReasonReplanning, v1alpha1.ReasonWaitingForOCM:
+		v1alpha1.ReasonReplanning, v1alpha1.ReasonWaitingForOCM, v1alpha1.ReasonWaitingForHooks:
 		return string(reason), bySystem
 	}
 	if reason.NeedsPerson() || reason == v1alpha1.ReasonNodesLeftOut {

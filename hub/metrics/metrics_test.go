@@ -381,6 +381,7 @@ func TestRolloutsHaveBoundedSeries(t *testing.T) {
 		cache.rollouts = append(cache.rollouts, newRollout(fmt.Sprint("old-", i), 2*time.Hour, v1alpha1.OutcomeSuccess, v1alpha1.ReasonCompleted))
 	}
 	expect(t, c, "pinion_rollouts{", `state="Finished"} 200`, `state="Running"} 1`)
+	expect(t, c, "pinion_rollout_info", `{reason="RollingOut",rollout="r",state="Running"} 1`)
 	expect(t, c, `pinion_rollout_waves{rollout=`, `"r",state="Finished"} 2`, `"r",state="Running"} 1`)
 
 	for i := range 200 {

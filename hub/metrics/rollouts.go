@@ -72,6 +72,7 @@ func (s *samples) addRollouts(all []v1alpha1.AddOnRollout, now time.Time) {
 }
 
 func (s *samples) addProgress(r *v1alpha1.AddOnRollout) {
+	s.add(rolloutInfoGauge, 1, r.Name, string(cmp.Or(r.Status.State, v1alpha1.RolloutScheduled)), string(r.Status.Reason))
 	c := r.Status.Clusters
 	for state, clusters := range map[string]int32{
 		"Waiting": c.Waiting, "InProgress": c.InProgress, "Succeeded": c.Succeeded, "Failed": c.Failed, "LeftOut": c.LeftOut,

@@ -84,7 +84,7 @@ func TestPrometheusAnswersEveryShippedQuery(t *testing.T) {
 	prom.await(1, `increase(%s[1h]) > bool 0`, failures)
 	prom.await(1, `pinion_recoveries_total{addon=%q,outcome="Succeeded"}`, p.name)
 	prom.await(1, `pinion_rollout_clusters{rollout=%q,state="Failed"}`, rollout.Name)
-	prom.await(1, `ALERTS{alertname="PinionUpgradeFailed",alertstate="firing",addon=%q}`, p.name)
+	prom.await(1, `ALERTS{alertname="PinionPinFailed",alertstate="firing",addon=%q}`, p.name)
 	prom.await(1, `ALERTS{alertname="PinionRolloutHalted",alertstate="firing",rollout=%q}`, rollout.Name)
 	prom.await(1, `pinion_pins_waiting{addon=%q,reason="ValuesUnavailable",waits_for="person"}`, lonely.name)
 	prom.await(1, `pinion_pins_waiting{addon=%q,reason="RequirementNotMet",waits_for="system"}`, needy.name)
@@ -118,7 +118,7 @@ func TestPrometheusAnswersEveryShippedQuery(t *testing.T) {
 	must(t, err)
 	says(t, fmt.Sprint(exported.Data), "pinion_leader")
 	for name := range exported.Data {
-		if strings.HasPrefix(name, "pinion_") && !strings.HasPrefix(name, "pinion_notification") {
+		if strings.HasPrefix(name, "pinion_") {
 			says(t, string(manual), "`"+name+"`")
 		}
 	}

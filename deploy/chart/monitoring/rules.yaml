@@ -5,7 +5,7 @@
 groups:
 - name: pinion
   rules:
-  - alert: PinionUpgradeFailed
+  - alert: PinionPinFailed
     expr: sum by (addon) (max by (addon, version) (last_over_time(pinion_clusters{state="Failed"}[2m]))) > 0
     labels: {severity: warning}
     annotations:
@@ -26,7 +26,7 @@ groups:
       summary: A step has outlasted its timeout without ending.
       description: "{{ $labels.addon }} on {{ $labels.cluster }} is {{ $value | humanizeDuration }} overdue. See 'pinion info {{ $labels.cluster }}' and the agent's log."
 
-  - alert: PinionPinBlocked
+  - alert: PinionPinNeedsPerson
     expr: time() - min by (addon, reason) (last_over_time(pinion_pins_waiting_since_timestamp_seconds{waits_for="person"}[2m])) > 15 * 60
     labels: {severity: warning}
     annotations:
@@ -39,6 +39,17 @@ groups:
     annotations:
       summary: A wait that should pass by itself has not.
       description: "{{ $labels.addon }} has waited {{ $value | humanizeDuration }} with {{ $labels.reason }}. See 'pinion status {{ $labels.addon }}'."
+
+  # A version that a rollout has withdrawn waits for an hour by design.
+  - alert: PinionPinStranded
+    expr: |
+      max by (addon) (last_over_time(pinion_pins_waiting{reason="WaitingForRollout"}[2m])) > 0
+      unless on () max(last_over_time(pinion_rollouts{state=~"Checking|Running|Paused"}[2m])) > 0
+    for: 75m
+    labels: {severity: warning}
+    annotations:
+      summary: A pin waits for its turn in a rollout that has ended.
+      description: "{{ $labels.addon }} waits on {{ $value }} of its clusters, and no rollout runs. See 'pinion status {{ $labels.addon }}'."
 
   - alert: PinionAgentSilent
     expr: max(last_over_time(pinion_agents_silent[2m])) > 0
@@ -54,6 +65,16 @@ groups:
     annotations:
       summary: A rollout has stopped short.
       description: "{{ $labels.rollout }} has halted with {{ $labels.reason }}. See 'pinion rollout status {{ $labels.rollout }}'."
+
+  - alert: PinionRolloutStuck
+    expr: |
+      max by (rollout, reason) (last_over_time(pinion_rollout_info{state!="Finished",reason=~"WaitingForGit|GitUnavailable|Aborted|TooManyFailures"}[2m]))
+      unless on (rollout) changes(pinion_rollout_clusters[2m]) > 0
+    for: 1h
+    labels: {severity: warning}
+    annotations:
+      summary: A rollout has made no progress while it waits for Git, or to end.
+      description: "{{ $labels.rollout }} has stood still for an hour with {{ $labels.reason }}. See 'pinion rollout status {{ $labels.rollout }}'."
 
   - alert: PinionHubDown
     expr: absent(pinion_leader == 1)
