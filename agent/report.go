@@ -29,7 +29,7 @@ func reportOn(order *v1alpha1.AddOnOrder, v view, waiting *v1alpha1.Waiting, now
 	status.Health, status.Checked = cmp.Or(v.health, order.Status.Health), cmp.Or(v.checked, order.Status.Checked)
 	status.Drift = ptr.Deref(v.drift, order.Status.Drift)
 	if kept := names(v.record.Kept); len(kept) > 0 {
-		status.Kept = &v1alpha1.Kept{Count: int32(len(kept))}
+		status.Kept = &v1alpha1.Kept{Total: int32(len(kept))}
 		for _, name := range kept[:min(len(kept), v1alpha1.MaxKept)] {
 			status.Kept.Objects = append(status.Kept.Objects, message.Truncate(name, maxKeptName))
 		}

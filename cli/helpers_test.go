@@ -107,5 +107,5 @@ func deleted(policy v1alpha1.DeletionPolicy) pinOption {
 }
 
 func kept(p *v1alpha1.AddOnPin) {
-	p.Status.Kept = &v1alpha1.Kept{Count: 3, Objects: []string{"Namespace hello"}}
+	p.Status.Kept = &v1alpha1.Kept{Total: 3, Objects: []string{"Namespace hello"}}
 }

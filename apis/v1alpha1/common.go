@@ -160,10 +160,10 @@ func (r *Recovery) Running() bool { return r != nil && r.State == StateInProgres
 // Kept lists the CRDs, volumes, volume claims and namespaces that the installed
 // version no longer has, and that Pinion left in place.
 type Kept struct {
-	// count is the exact number of kept objects.
+	// total is the exact number of kept objects.
 	// +required
 	// +kubebuilder:validation:Minimum=1
-	Count int32 `json:"count"`
+	Total int32 `json:"total"`
 
 	// objects names the first 20 of them, each as "Kind name" or "Kind namespace/name".
 	// +optional

@@ -113,7 +113,7 @@ func Kept(kept *v1alpha1.Kept) string {
 			objects, lastKind = objects+"; "+object, kind
 		}
 	}
-	if unnamed := int(kept.Count) - len(kept.Objects); unnamed > 0 {
+	if unnamed := int(kept.Total) - len(kept.Objects); unnamed > 0 {
 		objects += fmt.Sprintf(" and %d more", unnamed)
 	}
 	return message.Clean("Kept, not deleted: " + objects + ".")

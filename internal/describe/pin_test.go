@@ -7,7 +7,7 @@ import (
 )
 
 func TestKeptNamesEachKindOnce(t *testing.T) {
-	got := Kept(&v1alpha1.Kept{Count: 5, Objects: []string{
+	got := Kept(&v1alpha1.Kept{Total: 5, Objects: []string{
 		"CustomResourceDefinition a.example.com", "CustomResourceDefinition b.example.com",
 		"PersistentVolumeClaim hello/a", "PersistentVolumeClaim hello/b",
 	}})

@@ -86,7 +86,7 @@ func (p pin) storeData(spec map[string]any) (intact func()) {
 }
 
 func (a *addOn) keptData() *v1alpha1.Kept {
-	return &v1alpha1.Kept{Count: 3, Objects: []string{
+	return &v1alpha1.Kept{Total: 3, Objects: []string{
 		"CustomResourceDefinition " + a.crdName(), "Namespace " + a.name + "-data", "PersistentVolumeClaim " + a.name + "/data",
 	}}
 }

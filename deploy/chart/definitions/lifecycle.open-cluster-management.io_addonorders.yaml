@@ -794,11 +794,6 @@ spec:
                 description: kept lists what the installed version no longer has and
                   the agent did not delete.
                 properties:
-                  count:
-                    description: count is the exact number of kept objects.
-                    format: int32
-                    minimum: 1
-                    type: integer
                   objects:
                     description: objects names the first 20 of them, each as "Kind
                       name" or "Kind namespace/name".
@@ -808,8 +803,13 @@ spec:
                     maxItems: 20
                     type: array
                     x-kubernetes-list-type: atomic
+                  total:
+                    description: total is the exact number of kept objects.
+                    format: int32
+                    minimum: 1
+                    type: integer
                 required:
-                - count
+                - total
                 type: object
               observedGeneration:
                 description: |-

@@ -49,7 +49,7 @@ status:
       startedAt: "2027-03-10T07:10:00Z"
       completedAt: "2027-03-10T07:20:00Z"
   kept:
-    count: 1
+    total: 1
     objects: [PersistentVolumeClaim hello/cache]
 ---
 # The first of two hops of node software.

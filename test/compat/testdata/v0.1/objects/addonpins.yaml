@@ -51,7 +51,7 @@ status:
     startedAt: "2027-03-10T07:10:00Z"
     completedAt: "2027-03-10T07:20:00Z"
   kept:
-    count: 1
+    total: 1
     objects: [PersistentVolumeClaim hello/cache]
   currentContent: ed7002b439e9ac845f22357d822bac14
   observedRetry: "2"
