@@ -1,5 +1,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
+# For recipes of several commands: the make of macOS ignores .SHELLFLAGS.
+STRICT := set -euo pipefail;
 .DELETE_ON_ERROR:
 .DEFAULT_GOAL := help
 
@@ -76,7 +78,7 @@ FUZZTIME ?= 20s
 
 .PHONY: fuzz
 fuzz: ## Fuzz each parser for FUZZTIME (20s); commit what lands in testdata/fuzz with its fix
-	@grep -rEo --include '*_test.go' '^func Fuzz\w+' internal | while IFS=': ' read -r file _ name; do \
+	@$(STRICT) grep -rEo --include '*_test.go' '^func Fuzz\w+' internal | while IFS=': ' read -r file _ name; do \
 		echo "$$name in $$(dirname "$$file")"; \
 		go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$name\$$" -fuzztime '$(FUZZTIME)' -fuzzminimizetime 20x; \
 	done
@@ -116,7 +118,7 @@ generate: $(CONTROLLER_GEN) ## Regenerate the CRDs, the deep-copy functions and 
 
 .PHONY: verify
 verify: ## Fail if a generated file or go.mod is stale
-	@before=$$(mktemp -d); trap 'rm -rf "$$before"' EXIT; \
+	@$(STRICT) before=$$(mktemp -d); trap 'rm -rf "$$before"' EXIT; \
 	tar -c $(GENERATED) | tar -x -C "$$before"; \
 	$(MAKE) --no-print-directory generate; \
 	for path in $(GENERATED); do \
