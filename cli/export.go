@@ -32,8 +32,9 @@ func (a *app) exportCommand() *cobra.Command {
 DIR/hub holds what pins depend on, and DIR/clusters the pins. Apply both, in that order, with
   kubectl apply --server-side -k DIR
 
-It changes nothing on the hub, and deletes no file. It says what it leaves out.`,
-		Example: "  pinion export fleet\n  pinion export fleet --addon hello --overwrite",
+It changes nothing on the hub, and deletes no file. It says what it leaves out.
+With --addon it refuses a folder whose kustomizations list more than it exports, such as a full export.`,
+		Example: "  pinion export fleet\n  pinion export fleet --overwrite\n  pinion export hello-only --addon hello",
 		Args:    arguments("DIR"),
 		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 			return nil, cobra.ShellCompDirectiveFilterDirs
@@ -63,6 +64,11 @@ It changes nothing on the hub, and deletes no file. It says what it leaves out.`
 			files, err := chosen.tree()
 			if err != nil {
 				return err
+			}
+			if len(addOns) > 0 {
+				if err := files.checkDropsNothing(dir); err != nil {
+					return fmt.Errorf("exporting to %s: %w", dir, err)
+				}
 			}
 			unlisted, err := files.save(ctx, dir, overwrite)
 			if err != nil {

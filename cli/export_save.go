@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strconv"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
@@ -55,6 +57,51 @@ func (t fileTree) save(ctx context.Context, dir string, overwrite bool) (unliste
 		})
 	}
 	return unlisted, nil
+}
+
+// checkDropsNothing refuses a dir whose kustomizations list something that those
+// of the tree do not. A tree of some add-ons cannot speak for the rest.
+func (t fileTree) checkDropsNothing(dir string) error {
+	var dropped []string
+	for _, name := range slices.Sorted(maps.Keys(t)) {
+		if path.Base(name) != kustomizationFile {
+			continue
+		}
+		file := filepath.Join(dir, name)
+		if info, err := os.Lstat(file); err != nil || !info.Mode().IsRegular() {
+			continue // It is new, or save refuses it.
+		}
+		text, err := os.ReadFile(file)
+		if err != nil {
+			return err
+		}
+		listed, err := resourcesOf(text)
+		if err != nil {
+			return fmt.Errorf("cannot tell what %s lists, so nothing was written. Correct it, or give another folder: %w", name, err)
+		}
+		kept, err := resourcesOf(t[name])
+		if err != nil {
+			return err
+		}
+		for _, entry := range listed {
+			if !slices.Contains(kept, path.Clean(entry)) {
+				dropped = append(dropped, path.Join(path.Dir(name), entry))
+			}
+		}
+	}
+	if len(dropped) > 0 {
+		return fmt.Errorf("--addon would take %s out of the kustomizations, and a tool that prunes would delete those objects, "+
+			"so nothing was written. Leave out --addon, or give another folder", message.List(dropped, maxNamed))
+	}
+	return nil
+}
+
+func resourcesOf(kustomization []byte) ([]string, error) {
+	var fields struct {
+		Resources []string `yaml:"resources"`
+	}
+	err := yaml.Unmarshal(kustomization, &fields)
+	return fields.Resources, err
 }
 
 // compare returns the files that root lacks, and those that it has with other content.

@@ -243,3 +243,40 @@ func TestExportHarmsNoFile(t *testing.T) {
 		exportEqual(t, "the files", contents(t, dir), want)
 	}
 }
+
+func TestExportOfSomeAddOnsDropsNoOther(t *testing.T) {
+	pins := func(version string) []stored[v1alpha1.AddOnPin] {
+		return storedAs[v1alpha1.AddOnPin](t,
+			`metadata: {namespace: "123", name: a}, spec: {desiredVersion: `+version+`}`,
+			`metadata: {namespace: "123", name: b}, spec: {desiredVersion: 1.0.0}`,
+			`metadata: {namespace: edge-2, name: b}, spec: {desiredVersion: 1.0.0}`)
+	}
+	all := inventory{pins: pins("1.0.0"), releases: storedAs[v1alpha1.AddOnRelease](t,
+		`metadata: {name: a-1.0.0}, spec: {addOn: a, version: 1.0.0}`, `metadata: {name: b-1.0.0}, spec: {addOn: b, version: 1.0.0}`)}
+	run, full, part := stubHub(t, &all), t.TempDir(), filepath.Join(t.TempDir(), "new")
+	export := func(dir, flags string, wantCode int, phrase string) {
+		t.Helper()
+		output, code := run(append([]string{"export", dir}, strings.Fields(flags)...)...)
+		if code != wantCode || !strings.Contains(output, phrase) {
+			t.Fatalf("%s: exit %d, want %d with %q: %s", flags, code, wantCode, phrase, output)
+		}
+	}
+	export(full, "", 0, "3 pins")
+	export(part, "--addon a", 0, "1 pin")
+
+	all.pins = pins("1.1.0")
+	before := contents(t, full)
+	for _, flags := range []string{"--addon a", "--addon a --overwrite"} {
+		export(full, flags, 1, "would take clusters/123/b.yaml, clusters/edge-2, hub/releases/b-1.0.0.yaml out of the kustomizations")
+		exportEqual(t, "the files after a refusal", contents(t, full), before)
+	}
+	export(part, "--addon a --overwrite", 0, "1 pin")
+	export(part, "--addon a,b --overwrite", 0, "3 pins")
+
+	must(t, os.WriteFile(filepath.Join(part, hubFolder, kustomizationFile), []byte("resources: ["), 0o600))
+	export(part, "--addon a,b --overwrite", 1, "cannot tell what hub/kustomization.yaml lists")
+
+	// A full export speaks for the whole hub.
+	all.pins = all.pins[:2]
+	export(full, "--overwrite", 0, "no exported kustomization lists clusters/edge-2/b.yaml")
+}
