@@ -12,6 +12,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/instant"
+	"github.com/pinion-fleet/pinion/internal/version"
 )
 
 // maxFailedClusters bounds the clusters that a rollout's event names.
@@ -68,6 +69,7 @@ type infrastructure struct {
 // rolloutData is the data of a rollout's event.
 type rolloutData struct {
 	Rollout      string                 `json:"rollout"`
+	Undo         string                 `json:"undo,omitempty"`
 	Targets      []targetData           `json:"targets"`
 	FromVersions []v1alpha1.FromVersion `json:"fromVersions,omitempty"`
 	Clusters     v1alpha1.RolloutCounts `json:"clusters"`
@@ -75,10 +77,11 @@ type rolloutData struct {
 	result
 }
 
+// targetData has no version if the rollout names none to go to.
 type targetData struct {
 	AddOn     string           `json:"addOn"`
 	Release   string           `json:"release,omitempty"`
-	ToVersion v1alpha1.Version `json:"toVersion"`
+	ToVersion v1alpha1.Version `json:"toVersion,omitempty"`
 }
 
 func (e event) result() result {
@@ -189,7 +192,7 @@ func rolloutEvents(rollout *v1alpha1.AddOnRollout, after time.Time) []event {
 		return nil
 	}
 	data := &rolloutData{
-		Rollout: rollout.Name, FromVersions: status.FromVersions, Clusters: status.Clusters,
+		Rollout: rollout.Name, Undo: rollout.Spec.Undo, FromVersions: status.FromVersions, Clusters: status.Clusters,
 		Failed: status.Failed[:min(len(status.Failed), maxFailedClusters)],
 		result: result{
 			Outcome: rolloutOutcomes[status.Outcome], Reason: status.Reason, Message: status.Message,
@@ -197,9 +200,32 @@ func rolloutEvents(rollout *v1alpha1.AddOnRollout, after time.Time) []event {
 		},
 	}
 	for _, target := range rollout.Spec.Targets {
-		data.Targets = append(data.Targets, targetData{AddOn: target.AddOn, ToVersion: target.Version})
+		versions := destinations(rollout, target)
+		if len(versions) == 0 {
+			data.Targets = append(data.Targets, targetData{AddOn: target.AddOn})
+		}
+		for _, to := range versions {
+			data.Targets = append(data.Targets, targetData{AddOn: target.AddOn, ToVersion: to})
+		}
 	}
 	return []event{{ID: idOf(string(rollout.UID)), Type: v1alpha1.EventRollout, At: at, Rollout: data}}
+}
+
+// destinations returns the versions that a target stands for, once each. An undo
+// has none: its targets are what it withdraws, and each pin goes back to its own.
+func destinations(rollout *v1alpha1.AddOnRollout, target v1alpha1.RolloutTarget) (versions []v1alpha1.Version) {
+	switch {
+	case rollout.Spec.Undo != "":
+		return nil
+	case target.Version != v1alpha1.Recommended:
+		return []v1alpha1.Version{target.Version}
+	}
+	for _, line := range rollout.Status.Recommended {
+		if to := version.Canonical(line.Version); line.AddOn == target.AddOn && !slices.Contains(versions, to) {
+			versions = append(versions, to)
+		}
+	}
+	return versions
 }
 
 // idOf derives an event's id. Receivers drop duplicates by it, so it must not change between releases.

@@ -139,6 +139,58 @@ func TestTheCloudEvent(t *testing.T) {
 	}
 }
 
+func TestARolloutNamesOnlyVersionsThatItMovesTo(t *testing.T) {
+	type rollout = v1alpha1.AddOnRollout
+	line := func(addOn string, v v1alpha1.Version) v1alpha1.AddOnRecommendation {
+		return v1alpha1.AddOnRecommendation{AddOn: addOn, Recommendation: v1alpha1.Recommendation{Version: v}}
+	}
+	recommend := func(r *rollout) {
+		r.Spec.Targets[1].Version = v1alpha1.Recommended
+		r.Status.Recommended = []v1alpha1.AddOnRecommendation{line("hello", "v1.2.0"), line("third", "3.0.0"), line("hello", "1.1.0"), line("hello", "1.2.0")}
+	}
+	const (
+		other  = `{"addOn":"other","toVersion":"2.0.0"}`
+		undone = `"undo":"winter","targets":[{"addOn":"other"},{"addOn":"hello"}]`
+	)
+	for name, c := range map[string]struct {
+		change      func(*rollout)
+		data, slack string
+	}{
+		"exact versions": {
+			nil, `"targets":[` + other + `,{"addOn":"hello","toVersion":"1.1.0"}]`, "❌ Rollout spring failed: other 2.0.0, hello 1.1.0",
+		},
+		"each recommended version, once": {
+			recommend, `"targets":[` + other + `,{"addOn":"hello","toVersion":"1.2.0"},{"addOn":"hello","toVersion":"1.1.0"}]`,
+			"❌ Rollout spring failed: other 2.0.0, hello 1.2.0, hello 1.1.0",
+		},
+		"an end before anything was recommended": {
+			func(r *rollout) { r.Spec.Targets[1].Version = v1alpha1.Recommended },
+			`"targets":[` + other + `,{"addOn":"hello"}]`, "❌ Rollout spring failed: other 2.0.0, hello",
+		},
+		"an undo": {
+			func(r *rollout) { r.Spec.Undo, r.Status.Outcome = "winter", v1alpha1.OutcomeSuccess },
+			undone, "✅ Undo rollout spring succeeded: Undoes rollout winter · other, hello",
+		},
+		"an undo of recommended versions": {
+			func(r *rollout) { recommend(r); r.Spec.Undo = "winter" },
+			undone, "❌ Undo rollout spring failed: Undoes rollout winter · other, hello",
+		},
+	} {
+		e := only(rolloutWith(c.change))
+		body, _, err := encode(e, v1alpha1.FormatCloudEvents)
+		if want := `{"rollout":"spring",` + c.data + ","; err != nil || !strings.Contains(string(body), want) {
+			t.Errorf("%s: got %s, %v; want %s", name, body, err, want)
+		}
+		m := slackMessageOf(e)
+		if got := m.Text + ": " + m.Blocks[1].Text.Text; !strings.HasPrefix(got, c.slack+" · 0 clusters") {
+			t.Errorf("%s: Slack shows %q, want %q", name, got, c.slack)
+		}
+		if !e.matches(v1alpha1.EventFilter{AddOns: []string{"hello"}}) {
+			t.Errorf("%s: a sink for hello does not hear of it", name)
+		}
+	}
+}
+
 func TestSlackKeepsTextAsText(t *testing.T) {
 	const markup = "<!channel> @here <https://link.example|click> & *bold*"
 	events := []event{

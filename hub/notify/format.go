@@ -57,6 +57,8 @@ func (e event) headline() string {
 		v1alpha1.EventPartial: "succeeded in part", v1alpha1.EventAborted: "was aborted",
 	}[e.result().Outcome]
 	switch a := e.Attempt; {
+	case a == nil && e.Rollout.Undo != "":
+		return fmt.Sprintf("Undo rollout %s %s", e.Rollout.Rollout, ended)
 	case a == nil:
 		return fmt.Sprintf("Rollout %s %s", e.Rollout.Rollout, ended)
 	case e.Type == v1alpha1.EventRecovery:
@@ -83,7 +85,10 @@ func (e event) details() []string {
 	} else {
 		var targets []string
 		for _, target := range e.Rollout.Targets {
-			targets = append(targets, target.AddOn+" "+string(target.ToVersion))
+			targets = append(targets, join(" ", target.AddOn, string(target.ToVersion)))
+		}
+		if e.Rollout.Undo != "" {
+			facts = append(facts, "Undoes rollout "+e.Rollout.Undo)
 		}
 		n := e.Rollout.Clusters
 		facts = append(facts, message.List(targets, 5),
