@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -59,6 +60,27 @@ func TestPinPatchesOnlyWhatWasGiven(t *testing.T) {
 			must(t, err)
 			wantText(t, string(patch), tc.want)
 		})
+	}
+}
+
+func TestPinChangesTheModeOnlyWhenAsked(t *testing.T) {
+	run := stubHub(t, &inventory{
+		releases: storedAs[v1alpha1.AddOnRelease](t, `metadata: {name: a-1.0.0}, spec: {addOn: a, version: 1.0.0}`),
+		pins: storedAs[v1alpha1.AddOnPin](t,
+			`metadata: {namespace: plain, name: a}, spec: {desiredVersion: 1.0.0}`,
+			`metadata: {namespace: offline, name: a}, spec: {desiredVersion: 1.0.0, mode: Offline}`),
+	})
+	for flags, want := range map[string]string{
+		"--cluster plain":                   "",
+		"--cluster plain --offline":         "Offline",
+		"--cluster offline":                 "Offline",
+		"--cluster offline --offline=false": "Online",
+	} {
+		output, code := run(strings.Fields("pin a 1.0.0 --dry-run=client -o yaml " + flags)...)
+		_, rest, _ := strings.Cut(output, "  mode: ")
+		if got, _, _ := strings.Cut(rest, "\n"); code != 0 || got != want {
+			t.Errorf("%s: exit %d, want the mode %q: %s", flags, code, want, output)
+		}
 	}
 }
 

@@ -42,6 +42,7 @@ func (a *app) pinCommand() *cobra.Command {
 		timeout              time.Duration
 		files                []string
 		adoptFrom, valuesFor string
+		offline              bool
 	)
 	cmd := &cobra.Command{
 		Use:   "pin ADDON VERSION --cluster NAME",
@@ -70,6 +71,11 @@ Only what is given changes. Values are merged over those that the pin already ha
 			if cmd.Flags().Changed("timeout") {
 				e.timeout = &metav1.Duration{Duration: timeout}
 			}
+			if offline {
+				e.mode = v1alpha1.ModeOffline
+			} else if cmd.Flags().Changed("offline") {
+				e.mode = v1alpha1.ModeOnline
+			}
 			if e.values, err = a.readValues(files); err != nil {
 				return err
 			}
@@ -88,7 +94,7 @@ Only what is given changes. Values are merged over those that the pin already ha
 	flags.StringVar(&adoptFrom, "adopt-from", "", "version that is installed now, if the agent cannot tell")
 	flags.StringVar(&valuesFor, "values-for", "", "version that the pin's overridden images were written for")
 	flags.StringSliceVar(&e.waive, "waive", nil, `findings to accept, by name, in place of those waived so far ("" for none)`)
-	addChoice(cmd, &e.mode, "mode", "", "Offline skips the safety checks and drains no node", v1alpha1.ModeOnline, v1alpha1.ModeOffline)
+	flags.BoolVar(&offline, "offline", false, "run no safety checks and drain no node, until --offline=false")
 	return cmd
 }
 
