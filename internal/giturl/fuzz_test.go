@@ -4,6 +4,8 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+
+	"github.com/pinion-fleet/pinion/internal/loopback"
 )
 
 // An address means the same when it is printed, to this package and to the HTTP client, and an error never quotes one.
@@ -30,7 +32,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		standard, err := url.Parse(printed)
-		if err != nil || standard.User != nil || standard.Hostname() != u.Host || (u.Scheme != HTTPS && !loopback(standard.Hostname())) {
+		if err != nil || standard.User != nil || standard.Hostname() != u.Host || (u.Scheme != HTTPS && !loopback.Is(standard.Hostname())) {
 			t.Fatalf("%q is printed as %q, which leads to %v, %v", text, printed, standard, err)
 		}
 	})
@@ -38,8 +40,12 @@ func FuzzParse(f *testing.F) {
 
 func TestTheLongestAddressAndBranchAreAccepted(t *testing.T) {
 	const server = "https://git.example/"
-	if _, err := Parse(server + strings.Repeat("r", MaxURLBytes-len(server))); err != nil {
+	longest := server + strings.Repeat("r", 1024-len(server)) // as in the CRDs
+	if _, err := Parse(longest); err != nil {
 		t.Error(err)
+	}
+	if _, err := Parse(longest + "r"); err == nil {
+		t.Error("an address that the API server refuses is accepted")
 	}
 	if err := CheckBranch(strings.Repeat("b", MaxBranchBytes)); err != nil {
 		t.Error(err)

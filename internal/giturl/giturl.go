@@ -15,11 +15,16 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/pinion-fleet/pinion/internal/loopback"
 )
 
 // Limits on what is accepted, in bytes.
 const (
-	MaxURLBytes    = 2048
+	// MaxURLBytes is the API's limit on a repository's url and a forge's apiURL.
+	MaxURLBytes = 1024
+	// MaxBranchBytes is below the API's 255: git updates a branch through a file
+	// named BRANCH.lock, and file systems allow 255 bytes in a name.
 	MaxBranchBytes = 250
 )
 
@@ -64,7 +69,7 @@ func Parse(text string) (URL, error) {
 	switch {
 	case err != nil:
 		return URL{}, err
-	case (u.Scheme == HTTP || u.Scheme == Git) && !loopback(u.Host):
+	case (u.Scheme == HTTP || u.Scheme == Git) && !loopback.Is(u.Host):
 		return URL{}, fmt.Errorf("%s:// is not encrypted, and is allowed on loopback only: use https:// or ssh://", u.Scheme)
 	case u.Path == "":
 		return URL{}, errors.New("the URL names no repository: add its path, as in https://HOST/OWNER/REPOSITORY.git")
@@ -78,7 +83,7 @@ func CheckAPI(text string) error {
 		return errors.New("the API's address must start with https://, as in https://HOST/api/v4")
 	}
 	u, err := parse(text)
-	if err == nil && u.Scheme == HTTP && !loopback(u.Host) {
+	if err == nil && u.Scheme == HTTP && !loopback.Is(u.Host) {
 		return errors.New("http:// is not encrypted, and is allowed on loopback only: use https://")
 	}
 	return err
@@ -153,11 +158,6 @@ func parseSCP(text string) (URL, error) {
 		return u, errForm
 	}
 	return u, nil
-}
-
-func loopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return host == "localhost" || (err == nil && address.IsLoopback())
 }
 
 func printable(text string) bool {

@@ -72,6 +72,7 @@ func TestCheckReleaseSources(t *testing.T) {
 		{Chart: "hello", Repository: "https://me:hunter2@charts.example"}:       "secretRef",
 		{Chart: "hello", Repository: "http://charts.example"}:                   "plainHTTP",
 		{Chart: "hello", Repository: "http://charts.example", PlainHTTP: true}:  "",
+		{Chart: "hello", Repository: "http://[::1%25lo]:8080"}:                  "",
 		{Chart: "hello", Repository: "http://127.0.0.1:8080"}:                   "",
 		{Chart: "hello", Repository: "oci://registry.example", PlainHTTP: true}: "chart: oci://",
 	} {

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"fmt"
-	"net"
 	"net/url"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/loopback"
 	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -109,16 +109,11 @@ func repositoryProblem(source v1alpha1.ChartSource) string {
 		return "must look like https://HOST/PATH"
 	case address.User != nil:
 		return credentialsInAddress
-	case address.Scheme == "http" && !source.PlainHTTP && !loopback(address.Hostname()):
+	case address.Scheme == "http" && !source.PlainHTTP && !loopback.Is(address.Hostname()):
 		return "is not encrypted: use https, or set plainHTTP"
 	default:
 		return ""
 	}
-}
-
-// loopback reports whether a host name or address means this machine.
-func loopback(host string) bool {
-	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 
 // Duplicate refuses a release whose version another release already offers.

@@ -8,12 +8,13 @@ import (
 	"maps"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/pinion-fleet/pinion/internal/loopback"
 )
 
 // errWrongScheme marks a request that failed only because of its scheme.
@@ -157,10 +158,9 @@ func (s *session) getWithHeader(ctx context.Context, rt http.RoundTripper, d dow
 	return data, resp.Header, nil
 }
 
+// isLoopback takes a host as a URL spells it, with any port and brackets.
 func isLoopback(host string) bool {
-	name := (&url.URL{Host: host}).Hostname()
-	addr, err := netip.ParseAddr(name)
-	return strings.EqualFold(name, "localhost") || (err == nil && addr.IsLoopback())
+	return loopback.Is((&url.URL{Host: host}).Hostname())
 }
 
 // watchedConn fails once nothing has moved in either direction for stall.

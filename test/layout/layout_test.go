@@ -21,6 +21,7 @@ var pinion = rules{
 		"internal/gitops",
 		"internal/giturl",
 		"internal/instant",
+		"internal/loopback",
 		"internal/manifest",
 		"internal/message",
 		"internal/ocmconfig",
