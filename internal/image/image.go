@@ -1,5 +1,5 @@
-// Package image makes static Go programs, and container images of them without a
-// container engine.
+// Package image makes container images of static Go programs, without a container
+// engine. It also compiles the programs for a package: see [Compile].
 //
 // An image holds one static program, which is its entry point, an unprivileged
 // user and Mozilla's root certificates. Nothing of the build machine's goes in

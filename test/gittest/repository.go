@@ -28,8 +28,6 @@ const (
 	Owner = "platform"
 	// Name is the second part.
 	Name = "fleet"
-	// OtherAuthor makes the commits that do not come from a client.
-	OtherAuthor = "Someone Else <else@example.com>"
 
 	repositoryPath = "/" + Owner + "/" + Name + ".git"
 )

@@ -48,6 +48,9 @@ func TestAgentReachesOnlyItsNamespaceAndOnlyOverItsLink(t *testing.T) {
 }
 
 func TestSecondSandboxRunsBesideTheFirstAndLeavesNothing(t *testing.T) {
+	if _, err := exec.LookPath("ps"); err != nil && os.Getenv("CI") != "true" {
+		t.Skip("ps is not installed; on Debian, install procps")
+	}
 	dir := filepath.Join(t.TempDir(), "it's a sandbox")
 	second := sandboxtest.Start(t, sandbox.Options{Dir: dir, Clusters: 1, Nodes: 1, WithoutPinion: true})
 	output, err := exec.Command("/bin/sh", "-c", `. "$0/env" && kubectl --context edge-1 get nodes -o name && echo "$PINION_REGISTRY"`, dir).CombinedOutput()

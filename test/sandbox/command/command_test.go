@@ -94,6 +94,10 @@ type cli struct {
 }
 
 func newCLI(t *testing.T) cli {
+	t.Helper()
+	if _, err := exec.LookPath("ps"); err != nil && os.Getenv("CI") != "true" {
+		t.Skip("ps is not installed; on Debian, install procps")
+	}
 	binDir, err := sandboxtest.Build()
 	must(t, err)
 	return cli{t: t, program: filepath.Join(binDir, "pinion-sandbox"), dir: filepath.Join(t.TempDir(), "my fleet")}
