@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/limittest"
 )
 
@@ -21,4 +22,17 @@ func TestAFileNamedByAFlagIsBounded(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	})
+}
+
+func TestWindowsListsUpToAThousandOpenings(t *testing.T) {
+	run := stubHub(t, &inventory{schedules: storedAs[v1alpha1.MaintenanceSchedule](t, `metadata: {name: nightly}, spec: {maintenanceWindows: [
+		{name: night, startTime: "2021-03-10T01:00:00Z", endTime: "2021-03-10T02:00:00Z", recurrence: FREQ=DAILY}]}`)})
+	if output, code := run("windows", "edge-1", "--count", "1000", "-o", "json"); code != 0 || strings.Count(output, `"start"`) != 1000 {
+		t.Errorf("at the limit: exit %d, %d openings: %.300s", code, strings.Count(output, `"start"`), output)
+	}
+	for _, count := range []string{"0", "1001"} {
+		if output, code := run("windows", "edge-1", "--count", count); code != 1 || !strings.Contains(output, "give 1 to 1000") {
+			t.Errorf("--count %s: exit %d: %.300s", count, code, output)
+		}
+	}
 }

@@ -83,3 +83,20 @@ func TestRun(t *testing.T) {
 		}
 	}
 }
+
+// CEL charges contains a tenth of one length times a tenth of the other, and a few units to read the fields.
+func TestTheCostIsBounded(t *testing.T) {
+	compiled, err := Compile(check{Succeeded: "self.text.contains(self.part)"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	costing := func(cost int) (Result, error) {
+		return compiled.Run(&unstructured.Unstructured{Object: map[string]any{"text": strings.Repeat("a", cost), "part": strings.Repeat("a", 100)}})
+	}
+	if got, err := costing(999_990); err != nil || got.State != Succeeded {
+		t.Errorf("just below the limit: got %+v, %v", got, err)
+	}
+	if _, err := costing(1_000_010); err == nil || !strings.Contains(err.Error(), "cost limit") {
+		t.Errorf("just above the limit: got %v", err)
+	}
+}
