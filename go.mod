@@ -51,9 +51,11 @@ require (
 	github.com/google/go-github/v93 v93.0.0
 	github.com/skeema/knownhosts v1.3.1
 	github.com/standard-webhooks/standard-webhooks/libraries v1.3.0
+	github.com/yuin/goldmark v1.8.8
 	github.com/yuin/gopher-lua v1.1.2
 	gitlab.com/gitlab-org/api/client-go/v3 v3.15.0
 	k8s.io/component-helpers v0.37.2
+	mvdan.cc/sh/v3 v3.15.0
 )
 
 require (

@@ -1,0 +1,65 @@
+package manual
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"slices"
+	"testing"
+)
+
+func TestTroubleshootingHasEveryReasonAndFinding(t *testing.T) {
+	if err := checkReasons(readPage(t, "docs/troubleshooting.md"), declaredReasons(t)); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAMissingOrStaleReasonIsFound(t *testing.T) {
+	p := sample("See ~SinkRefused~.\n\n| Reason | Meaning | What to do |\n|-|-|-|\n| ~LowDisk~ | Full | |\n| ~Renamed~ | Gone | Wait |")
+	err := checkReasons(p, declaredReasons(t))
+	for _, want := range []string{"no row for SinkRefused", "no row for EmptyDir", "LowDisk has an empty cell", "the API has no Renamed"} {
+		finds(t, err, want)
+	}
+}
+
+// declaredReasons returns the values of the API's constants of the types Reason and Check.
+func declaredReasons(t *testing.T) (names []string) {
+	t.Helper()
+	files, err := fs.Glob(checkout, "apis/v1alpha1/*.go")
+	must(t, err)
+	constant := regexp.MustCompile(`\w+ +(?:Reason|Check) += "(\w+)"`)
+	for _, file := range files {
+		source, err := fs.ReadFile(checkout, file)
+		must(t, err)
+		for _, m := range constant.FindAllSubmatch(source, -1) {
+			names = append(names, string(m[1]))
+		}
+	}
+	return names
+}
+
+// checkReasons requires a full row for each name, and a name for each row.
+func checkReasons(p page, declared []string) error {
+	var (
+		errs      []error
+		explained []string
+	)
+	for _, r := range p.rows {
+		explained = append(explained, r.names...)
+		if slices.Contains(r.cells, "") {
+			errs = append(errs, fmt.Errorf("%s: the row of %s has an empty cell", p.path, r.cells[0]))
+		}
+	}
+	for _, name := range declared {
+		if !slices.Contains(explained, name) {
+			errs = append(errs, fmt.Errorf("%s has no row for %s", p.path, name))
+		}
+	}
+	for _, name := range explained {
+		if !slices.Contains(declared, name) {
+			errs = append(errs, fmt.Errorf("%s: the API has no %s", p.path, name))
+		}
+	}
+	return errors.Join(errs...)
+}
