@@ -84,12 +84,12 @@ func requireWhole(t *testing.T, name string, stored, got []byte) {
 	}
 }
 
-var index = regexp.MustCompile(`\[\d+\]`)
+var listIndex = regexp.MustCompile(`\[\d+\]`)
 
 // strike removes the fields that a document has.
 func (n names) strike(t *testing.T, root string, document []byte) {
 	t.Helper()
 	for path := range flatten(t, root, document) {
-		delete(n, index.ReplaceAllString(path, "[]"))
+		delete(n, listIndex.ReplaceAllString(path, "[]"))
 	}
 }

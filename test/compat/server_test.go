@@ -17,7 +17,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/ocmconfig"
+	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/test/sandbox"
 	"github.com/pinion-fleet/pinion/test/sandbox/sandboxtest"
 )
@@ -114,7 +114,7 @@ func (s server) digestsConfigsAlike(t *testing.T, path string) {
 		if release.Spec.ConfigsDigest == "" {
 			continue
 		}
-		digest, refusal, err := ocmconfig.Digest(t.Context(), s, release)
+		digest, refusal, err := index.ConfigsDigest(t.Context(), s, release)
 		must(t, err)
 		if checked = true; digest != release.Spec.ConfigsDigest {
 			t.Errorf("This breaks stored data: the configs of %s have the digest %q, not %s (refusal: %v)", release.Name, digest, release.Spec.ConfigsDigest, refusal)

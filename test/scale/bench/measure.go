@@ -10,6 +10,8 @@ import (
 	"math"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/test/sandbox"
 	"github.com/pinion-fleet/pinion/test/scale"
@@ -70,6 +72,9 @@ func measure(ctx context.Context, s settings) (r result, err error) {
 		return r, err
 	}
 	r.HubPeakMiB, r.HubCPUSeconds = figure(used.PeakMiB), figure(r.cpu.Hub)
+	if err := reportSizes(ctx, fleet); err != nil {
+		return r, err
+	}
 
 	progress("Timing %d writes to a small custom resource", r.writes)
 	floor, err := fleet.Floor(ctx, r.writes)
@@ -78,6 +83,18 @@ func measure(ctx context.Context, s settings) (r result, err error) {
 	}
 	r.FloorSeconds = figure(floor.Seconds())
 	return r, r.watchAtRest(ctx, fleet, s)
+}
+
+// reportSizes tells how much one cluster's pin and order take in etcd, which stores them as JSON.
+func reportSizes(ctx context.Context, fleet *scale.Fleet) error {
+	pin, order, key := &v1alpha1.AddOnPin{}, &v1alpha1.AddOnOrder{}, client.ObjectKey{Namespace: fleet.Clusters[0], Name: upgraded}
+	if err := errors.Join(fleet.Client.Get(ctx, key, pin), fleet.Client.Get(ctx, key, order)); err != nil {
+		return err
+	}
+	pinJSON, pinErr := json.Marshal(pin)
+	orderJSON, err := json.Marshal(order)
+	progress("A pin has %d bytes, and its order %d", len(pinJSON), len(orderJSON))
+	return errors.Join(pinErr, err)
 }
 
 func join(ctx context.Context, fleet *scale.Fleet, s settings) error {
