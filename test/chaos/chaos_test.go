@@ -151,7 +151,7 @@ func (f *fleet) inflict(ctx context.Context, faults []fault) (map[*kind]int, err
 					return fmt.Errorf("%s: %w", it.name, err)
 				}
 			}
-			return nil
+			return ctx.Err()
 		})
 	}
 	return struck, group.Wait()

@@ -39,7 +39,7 @@ func TestAWrongCommandIsFound(t *testing.T) {
 		"~~~console\n$ true && pinion rollout pause\n~~~":                    "missing NAME",
 		"<!-- not run: why -->\n~~~sh\nbin/pinion-sandbox up --dettach\n~~~": "unknown flag: --dettach",
 		"~~~sh\npinion-sandbox cut\n~~~":                                     "takes one name",
-		"~~~sh\nmake images REGISTERY=x\n~~~":                                "reads no variable REGISTERY",
+		"~~~sh\nmake images REGISTRIES=x\n~~~":                               "reads no variable REGISTRIES",
 		"~~~sh\nhelm install pinion deploy/chart --set replica=3\n~~~":       "replica",
 		"~~~sh\nkubectl apply -f examples/absent.yaml\n~~~":                  "examples/absent.yaml is not in the checkout",
 		"~~~sh\necho 'open\n~~~":                                             "closing quote",
