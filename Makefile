@@ -67,8 +67,8 @@ demo: build ## Start a sandbox fleet and walk through upgrades and rollbacks
 .PHONY: test
 test: build ## Run the tests that need no root, end-to-end ones included
 	bin/pinion-sandbox fetch
-	@echo "Testing (this takes several minutes; a package is listed when it and those before it have ended)"
-	@$(PROGRESS) testing go test -timeout 30m ./...
+	@echo "Testing (this takes several minutes; the longest suite starts first, and the others are listed after it)"
+	@$(PROGRESS) testing go test -timeout 30m ./test/e2e ./...
 
 .PHONY: test-race
 test-race: ## Run the tests outside test/ under the race detector (needs a C compiler)
