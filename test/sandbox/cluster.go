@@ -132,6 +132,8 @@ func (s *Sandbox) startAPIServer(ctx context.Context, c *cluster) (*child, error
 		"--allow-privileged",
 		"--disable-admission-plugins=TaintNodesByCondition", // no node lifecycle controller runs to lift the taint
 		"--enable-priority-and-fairness=false",
+		// Without fairness, the cap on requests would let thousands of agents shut everyone else out.
+		"--max-requests-inflight=0", "--max-mutating-requests-inflight=0",
 	)
 	if err != nil {
 		return nil, err

@@ -27,8 +27,10 @@ import (
 const (
 	// writers is how many write at once, wherever this package writes in bulk.
 	writers = 16
-	// Heartbeat is the agent's default.
-	Heartbeat = 30 * time.Second
+	// defaultHeartbeat is the agent's own.
+	defaultHeartbeat = 30 * time.Second
+	// leaseGap is the least mean time between two renewals in the whole fleet. Two cores cannot bear 10,000 agents at the default.
+	leaseGap = 9 * time.Millisecond
 )
 
 // Fleet is a hub and its simulated clusters.
@@ -118,7 +120,13 @@ func (f *Fleet) Join(ctx context.Context, prefix string, clusters int) error {
 	})
 }
 
-// StartAgents gives each cluster an agent, one after another. Over a Heartbeat, that spreads their Leases' writes evenly.
+// Heartbeat is the time between one agent's renewals: the default for up to 3,333 clusters, and 90 s for 10,000.
+// It stays well below the three minutes after which the hub calls an agent silent.
+func (f *Fleet) Heartbeat() time.Duration {
+	return min(max(defaultHeartbeat, time.Duration(len(f.Clusters))*leaseGap), 2*time.Minute)
+}
+
+// StartAgents gives each cluster an agent, one after another. Over whole heartbeats, that spreads their Leases' writes evenly.
 func (f *Fleet) StartAgents(ctx context.Context, over time.Duration) error {
 	config, err := f.Account(ctx, v1alpha1.AgentName, "pinion:agent")
 	if err != nil {
@@ -143,7 +151,7 @@ func (f *Fleet) StartAgents(ctx context.Context, over time.Duration) error {
 		}
 		cluster := agent.Cluster{Client: &emptyCluster{}, Monitor: monitor, Charts: &instantCharts{releases: map[v1alpha1.Location][]delivery.Installed{}}}
 		f.agents.Go(func() {
-			agent.Serve(f.life, cluster, hub, agent.Options{Cluster: name, Namespace: v1alpha1.DefaultNamespace, Release: v1alpha1.Version(buildinfo.Version), Heartbeat: Heartbeat})
+			agent.Serve(f.life, cluster, hub, agent.Options{Cluster: name, Namespace: v1alpha1.DefaultNamespace, Release: v1alpha1.Version(buildinfo.Version), Heartbeat: f.Heartbeat()})
 		})
 	}
 	return nil

@@ -102,12 +102,20 @@ func join(ctx context.Context, fleet *scale.Fleet, s settings) error {
 	return fleet.Join(ctx, "edge-", s.clusters)
 }
 
+// startAgents takes as many heartbeats as keep the agents from all connecting at once.
+func startAgents(ctx context.Context, fleet *scale.Fleet) error {
+	const perHeartbeat = 5000
+	beats := (len(fleet.Clusters) + perHeartbeat - 1) / perHeartbeat
+	progress("Starting their agents, with a heartbeat of %s", fleet.Heartbeat())
+	return fleet.StartAgents(ctx, time.Duration(beats)*fleet.Heartbeat())
+}
+
 // upgradeCharts fills a fleet with add-ons that the agents deliver, and times a rollout of the first.
 func upgradeCharts(ctx context.Context, fleet *scale.Fleet, s settings) (timing, error) {
 	if err := join(ctx, fleet, s); err != nil {
 		return timing{}, err
 	}
-	if err := errors.Join(fleet.StartAgents(ctx, scale.Heartbeat), fleet.Client.Create(ctx, scale.Release(upgraded, "1.1.0"))); err != nil {
+	if err := errors.Join(startAgents(ctx, fleet), fleet.Client.Create(ctx, scale.Release(upgraded, "1.1.0"))); err != nil {
 		return timing{}, err
 	}
 	for i := range s.addOns {
@@ -175,10 +183,13 @@ func timeUpgrade(ctx context.Context, fleet *scale.Fleet, s settings, upgrade, e
 
 func (r *result) watchAtRest(ctx context.Context, fleet *scale.Fleet, s settings) error {
 	progress("Watching the settled fleet for %s, and as long again after a restart of the hub", s.idle)
+	cpuBefore, beforeErr := fleet.CPU()
 	idle, err := fleet.WritesDuring(ctx, s.idle)
-	if err != nil {
+	cpuAfter, afterErr := fleet.CPU()
+	if err = errors.Join(beforeErr, err, afterErr); err != nil {
 		return err
 	}
+	progress("At rest. %s", cpuAfter.Since(cpuBefore))
 	r.IdleWrites, _ = idle.Sum()
 
 	before, err := fleet.Writes(ctx)

@@ -138,7 +138,7 @@ func upgradeConfigs(ctx context.Context, fleet *scale.Fleet, s settings) (timing
 	if err = errors.Join(err, join(ctx, fleet, s)); err != nil {
 		return timing{}, err
 	}
-	err = errors.Join(fleet.StartAgents(ctx, scale.Heartbeat), fleet.Client.Create(ctx, addOn))
+	err = errors.Join(startAgents(ctx, fleet), fleet.Client.Create(ctx, addOn))
 	for _, v := range []v1alpha1.Version{"1.0.0", "1.1.0"} {
 		release := scale.Release(upgraded, v)
 		release.Spec.Helm, release.Spec.Configs = nil, []v1alpha1.ConfigReference{ocmconfig.Reference(v1alpha1.ConfigTemplate, "", upgraded+"-"+string(v))}
