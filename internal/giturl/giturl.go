@@ -109,6 +109,10 @@ func parse(text string) (u URL, err error) {
 		return u, err
 	}
 	u.Host, u.Path = strings.ToLower(u.Host), strings.TrimRight(u.Path, "/")
+	// In either form of an SSH address, /~ starts a path in a home folder.
+	if u.Scheme == SSH && strings.HasPrefix(u.Path, "/~") {
+		u.Path = u.Path[1:]
+	}
 	if _, err := netip.ParseAddr(u.Host); err != nil && !hostName.MatchString(u.Host) {
 		return u, errForm
 	}
@@ -137,9 +141,6 @@ func parseURL(text string) (URL, error) {
 			return u, errors.New("the URL's port is out of range: give one from 1 to 65535")
 		}
 		u.Port = port
-	}
-	if u.Scheme == SSH && strings.HasPrefix(u.Path, "/~") {
-		u.Path = u.Path[1:]
 	}
 	return u, nil
 }
