@@ -62,6 +62,11 @@ func (s snapshot) inGit(m move, v v1alpha1.Version) bool {
 	return version.Same(s.git.Pins[m.key()].Version, v)
 }
 
+// unmerged reports whether the branch lacks one of a cluster's changes.
+func (s snapshot) unmerged(m *member) bool {
+	return slices.ContainsFunc(m.moves, func(one move) bool { return !s.inGit(one, one.to) })
+}
+
 // hearFromGit takes note of the repository's report. It returns false until there is one.
 func (r *run) hearFromGit() bool {
 	if r.rollout.Spec.Git == nil {
@@ -146,7 +151,7 @@ func (r *run) leaveOutOfPullRequests() {
 		}
 		// What a reviewer took out of one wave is not proposed again with the next.
 		if claim := m.stagedClaim(); claim != nil && claim.Stage == v1alpha1.ClaimProposed && claim.Wave >= 0 && claim.Wave < m.wave &&
-			r.status.Waves[claim.Wave].PullRequest != nil && slices.ContainsFunc(m.moves, func(one move) bool { return !r.inGit(one, one.to) }) {
+			r.status.Waves[claim.Wave].PullRequest != nil && r.unmerged(m) {
 			m.wave = claim.Wave
 			m.set(leftOut, notMovedBy(r.status.Waves[m.wave].PullRequest))
 			continue
@@ -228,10 +233,7 @@ func (r *run) propose(wave []*member) bool {
 		r.stage(m)
 		r.say(v1alpha1.RolloutRunning, v1alpha1.ReasonRollingOut, "wave %s is running", r.waves[r.current].Name)
 	}
-	unmerged := func(m *member) bool {
-		return slices.ContainsFunc(m.moves, func(one move) bool { return !r.inGit(one, one.to) })
-	}
-	return len(unstaged) == 0 && !slices.ContainsFunc(wave, unmerged)
+	return len(unstaged) == 0 && !slices.ContainsFunc(wave, r.unmerged)
 }
 
 // dispatch asks for the commit of the current wave's staged changes, notes those
