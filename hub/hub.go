@@ -84,12 +84,17 @@ type Options struct {
 	ProfileAddress string
 	// SilenceAfter is how long an agent may be silent before it is unreachable.
 	SilenceAfter time.Duration
+	// StableFor applies where neither a pin nor its release has a stableFor.
+	StableFor time.Duration
 }
 
 // Run runs a hub until ctx ends or it loses the election.
 func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if options.SilenceAfter < time.Second {
 		return fmt.Errorf("--silence-after is %s: give at least 1s, and several of the agents' heartbeats", options.SilenceAfter)
+	}
+	if options.StableFor < 0 || options.StableFor > time.Hour {
+		return fmt.Errorf("--stable-for is %s: give 0s to 1h", options.StableFor)
 	}
 	if err := checkPrerequisites(config); err != nil {
 		return err
@@ -121,7 +126,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	}
 	err = errors.Join(
 		release.Setup(mgr, options.Namespace),
-		pin.Setup(mgr, agents, schedules),
+		pin.Setup(mgr, agents, schedules, options.StableFor),
 		rollout.Setup(mgr, agents, schedules, courier.NewDesk(mgr.GetAPIReader(), options.Namespace)),
 		catalog.Setup(mgr, discoveries, refusals),
 		ocmaddon.Setup(mgr),

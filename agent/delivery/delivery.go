@@ -60,6 +60,9 @@ type Installed struct {
 	Since     time.Time
 	Values    values.Values
 	Objects   []health.Object
+	// Hooks are the objects that hooks made and that outlast them. They count
+	// towards health while they exist, and are no part of the revision.
+	Hooks []health.Object
 	// Manifest is the YAML of those objects, if the delivery has it. It may hold secrets.
 	Manifest string
 	// Problem is what the delivery itself knows to be wrong, if anything.

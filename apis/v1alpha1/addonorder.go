@@ -163,6 +163,12 @@ type AddOnOrderSpec struct {
 	// +kubebuilder:validation:Minimum=1
 	TimeoutSeconds int32 `json:"timeoutSeconds"`
 
+	// stableForSeconds is how long the workloads must then stay ready, with no
+	// restart, if the step changed the cluster.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	StableForSeconds int32 `json:"stableForSeconds,omitempty"`
+
 	// onFailure says what follows a failure.
 	// +required
 	OnFailure FailurePolicy `json:"onFailure"`
@@ -344,7 +350,8 @@ type Checked struct {
 
 // Health is the state of an add-on's workloads.
 type Health struct {
-	// reason is Healthy, Unhealthy or NotInstalled.
+	// reason is Healthy, Unhealthy, NotInstalled, or HealthUnknown while the
+	// agent cannot read the workloads.
 	// +required
 	Reason Reason `json:"reason"`
 

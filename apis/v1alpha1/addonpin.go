@@ -68,7 +68,7 @@ type AddOnPinSpec struct {
 	DesiredVersion Version `json:"desiredVersion"`
 
 	// timeout is how long each hop may take, hooks and readiness included,
-	// before it fails. An edit applies from the next attempt.
+	// before it fails. An edit also reaches a step that is running.
 	// +optional
 	// +kubebuilder:default="10m"
 	// +kubebuilder:validation:Type=string
@@ -76,10 +76,19 @@ type AddOnPinSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')",message="must be a duration from 1s to 24h, such as 90s, 10m or 1h30m"
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 
+	// stableFor is how long the workloads must stay ready, with no restart, before
+	// a step that changed the cluster succeeds. It comes on top of timeout. Absent
+	// means what the release says, or else the hub's default, which is 30s.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) <= duration('1h')",message="must be a duration from 0s to 1h, such as 30s or 5m"
+	StableFor *metav1.Duration `json:"stableFor,omitempty"`
+
 	// onFailure says what follows a failed attempt. Rollback returns to the
 	// last good version, without editing this spec. Hold leaves the failure in
 	// place to inspect. Absent means what the release says, or else Rollback.
-	// An edit applies from the next attempt.
+	// An edit also reaches a step that is running.
 	// +optional
 	OnFailure FailurePolicy `json:"onFailure,omitempty"`
 
@@ -192,6 +201,17 @@ type AddOnPinStatus struct {
 	// previousVersion is where the last successful change of version began.
 	// +optional
 	PreviousVersion Version `json:"previousVersion,omitempty"`
+
+	// lastGoodTarget is the version and settings that last succeeded. A rollback
+	// from a request that is unfinished or has failed restores it.
+	// +optional
+	LastGoodTarget *PinTarget `json:"lastGoodTarget,omitempty"`
+
+	// previousTarget is the target before the last upgrade or reconfiguration. A
+	// rollback from a request that has succeeded restores it. It is absent after a
+	// rollback, from which there is nowhere further to go.
+	// +optional
+	PreviousTarget *PinTarget `json:"previousTarget,omitempty"`
 
 	// operation is what the latest request does: Install, Upgrade, Rollback,
 	// Reconfigure (other values, same version) or Uninstall.

@@ -137,6 +137,14 @@ type AddOnReleaseSpec struct {
 	// +kubebuilder:validation:MaxItems=16
 	HealthChecks []HealthCheck `json:"healthChecks,omitempty"`
 
+	// stableFor applies to the pins that set none: how long the workloads must stay
+	// ready, with no restart, before a step succeeds. Absent means the hub's default.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) <= duration('1h')",message="must be a duration from 0s to 1h, such as 30s or 5m"
+	StableFor *metav1.Duration `json:"stableFor,omitempty"`
+
 	// onFailure applies to the pins that set none. Use Hold for what cannot go
 	// back, such as a control plane. Absent means Rollback.
 	// +optional

@@ -65,6 +65,7 @@ const (
 	ReasonWaitingForOCM       Reason = "WaitingForOCM"
 	ReasonWaitingForHooks     Reason = "WaitingForHooks"
 	ReasonWaitingForWorkloads Reason = "WaitingForWorkloads"
+	ReasonStabilizing         Reason = "Stabilizing"
 )
 
 // Reasons with which an attempt ends.
@@ -81,6 +82,7 @@ const (
 	ReasonApplyFailed     Reason = "ApplyFailed"
 	ReasonHookFailed      Reason = "HookFailed"
 	ReasonWorkloadsFailed Reason = "WorkloadsFailed"
+	ReasonOutage          Reason = "Outage"
 	ReasonTimedOut        Reason = "TimedOut"
 )
 
@@ -88,6 +90,7 @@ const (
 const (
 	ReasonHealthy        Reason = "Healthy"
 	ReasonUnhealthy      Reason = "Unhealthy"
+	ReasonHealthUnknown  Reason = "HealthUnknown"
 	ReasonNotInstalled   Reason = "NotInstalled"
 	ReasonDrifted        Reason = "Drifted"
 	ReasonNotReported    Reason = "NotReported"

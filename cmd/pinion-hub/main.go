@@ -44,6 +44,7 @@ func main() {
 	flags.StringVar(&options.HealthAddress, "health-address", "127.0.0.1:8081", "address of /healthz and /readyz")
 	flags.StringVar(&options.ProfileAddress, "profile-address", "", "address of /debug/pprof, with no authentication; by default none")
 	flags.DurationVar(&options.SilenceAfter, "silence-after", 3*time.Minute, "how long an agent may be silent before its cluster is unreachable")
+	flags.DurationVar(&options.StableFor, "stable-for", 30*time.Second, "how long workloads must stay ready before a step succeeds, unless its pin or release says")
 	command.AddCommand(cleanupCommand())
 	process.Main(command)
 }

@@ -12,6 +12,8 @@ image:
 replicas: 2
 # How long an agent may be silent before its cluster is unreachable.
 silenceAfter: 3m
+# How long workloads must stay ready before a step succeeds, unless its pin or release says.
+stableFor: 30s
 # From 0 to 4.
 verbosity: 0
 extraArgs: []

@@ -41,14 +41,15 @@ type reconciler struct {
 	agents    *presence.Tracker
 	schedules *schedule.Book
 	events    events.EventRecorder
+	stableFor time.Duration
 	drafts    drafts
 	pins      index.Fresh[v1alpha1.AddOnPin, *v1alpha1.AddOnPin]
 	orders    index.Fresh[v1alpha1.AddOnOrder, *v1alpha1.AddOnOrder]
 }
 
-// Setup adds the pin controller to the manager.
-func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *schedule.Book) error {
-	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, schedules: schedules, events: mgr.GetEventRecorder("pinion-hub")}
+// Setup adds the pin controller to the manager. stableFor is for the pins and releases that have none.
+func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *schedule.Book, stableFor time.Duration) error {
+	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, schedules: schedules, events: mgr.GetEventRecorder("pinion-hub"), stableFor: stableFor}
 	pinsOfCluster := func(ctx context.Context, cluster string) []reconcile.Request {
 		return index.Requests(index.ClusterPins(ctx, r.client, cluster))
 	}
@@ -132,7 +133,7 @@ func (r *reconciler) gather(ctx context.Context, key client.ObjectKey) (s snapsh
 	if s.calendar, err = r.calendarOf(ctx, key); err != nil {
 		return s, err
 	}
-	s.agent = r.agents.Of(key.Namespace)
+	s.agent, s.stableFor = r.agents.Of(key.Namespace), r.stableFor
 	s.clusterGone, err = r.clusterGone(ctx, s.pin)
 	return s, err
 }

@@ -2,6 +2,7 @@ package pin
 
 import (
 	"cmp"
+	"math"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -111,6 +112,7 @@ func stepFor(s snapshot, target *v1alpha1.AddOnRelease) (*v1alpha1.AddOnOrderSpe
 	content := hop.Spec.DeepCopy()
 	order.Action, order.Version, order.AdoptFrom = v1alpha1.ActionApply, version.Canonical(content.Version), version.Canonical(spec.AdoptFrom)
 	order.Configs, order.Agent, order.Disruption, order.HealthChecks = content.Configs, content.Agent, content.Disruption, content.HealthChecks
+	order.StableForSeconds = int32(math.Ceil(cmp.Or(spec.StableFor, content.StableFor, &metav1.Duration{Duration: s.stableFor}).Seconds()))
 	if content.Helm != nil {
 		order.ValuesFrom = spec.ValuesFrom
 		order.Helm = &v1alpha1.OrderedHelm{ChartSource: content.Helm.ChartSource, Location: content.Site().Location, Values: s.offer.ValuesAt(spec, hop).Raw()}

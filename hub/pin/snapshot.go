@@ -2,6 +2,7 @@ package pin
 
 import (
 	"slices"
+	"time"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/hub/presence"
@@ -26,6 +27,8 @@ type snapshot struct {
 	catalog    v1alpha1.AddOnCatalogSpec
 	neighbours policy.Neighbours
 	calendar   calendar.Calendar
+	// stableFor is the hub's default.
+	stableFor time.Duration
 	// ocm is empty unless OCM delivers the add-on.
 	ocm ocmconfig.State
 }

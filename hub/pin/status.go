@@ -141,6 +141,8 @@ func setAvailable(status *v1alpha1.AddOnPinStatus, write conditions.Writer, repo
 		write.Set(v1alpha1.ConditionAvailable, metav1.ConditionUnknown, v1alpha1.ReasonAgentSilent, "the cluster's agent is silent")
 	case report == nil || report.Health == nil:
 		write.Set(v1alpha1.ConditionAvailable, metav1.ConditionUnknown, v1alpha1.ReasonNotReported, "the agent has not reported on the workloads")
+	case report.Health.Reason == v1alpha1.ReasonHealthUnknown:
+		write.Set(v1alpha1.ConditionAvailable, metav1.ConditionUnknown, report.Health.Reason, report.Health.Message)
 	default:
 		write.Set(v1alpha1.ConditionAvailable, conditions.Status(report.Health.Reason == v1alpha1.ReasonHealthy), report.Health.Reason, report.Health.Message)
 	}

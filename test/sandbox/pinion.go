@@ -189,6 +189,7 @@ func (s *Sandbox) hubProgram(ctx context.Context) (*program, error) {
 			"--dashboard-address", s.dashboardPort.Address(),
 			"--cert-dir", certDir,
 			"--health-address", health.Address(),
+			"--stable-for", s.opts.StableFor.String(),
 			pace,
 		},
 		newProbe: func(context.Context) (probe, error) { return httpProbe("http://" + health.Address() + "/readyz"), nil },

@@ -20,6 +20,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
@@ -66,6 +67,9 @@ type Options struct {
 	// ForMeasuring starts a hub alone, and as it runs in production: etcd syncs to
 	// disk, webhooks are called directly, and silence takes minutes to notice.
 	ForMeasuring bool
+	// StableFor is the hub's default for stableFor. With zero a step succeeds as
+	// soon as its workloads are ready, which keeps a suite quick.
+	StableFor time.Duration
 	// WithStandby adds a second replica of pinion-hub, named Standby, which StartProcess starts.
 	WithStandby bool
 	// StartOCM, if set, replaces the simulated klusterlets. It is called once

@@ -13,6 +13,9 @@ import (
 	"github.com/pinion-fleet/pinion/test/sandbox"
 )
 
+// stableFor is shorter than the chart's, as simulated pods have nothing to warm up.
+const stableFor = 5 * time.Second
+
 func newUp() *cobra.Command {
 	var (
 		opts               sandbox.Options
@@ -37,7 +40,7 @@ fleet is ready. The first start fetches Kubernetes: see "pinion-sandbox fetch".`
 		if opts.Clusters < 1 || opts.Clusters > sandbox.MaxClusters {
 			return fmt.Errorf("--clusters is %d: choose 1 to %d", opts.Clusters, sandbox.MaxClusters)
 		}
-		opts.Dir, opts.Progress, opts.Dashboard = *dir, cmd.ErrOrStderr(), true
+		opts.Dir, opts.Progress, opts.Dashboard, opts.StableFor = *dir, cmd.ErrOrStderr(), true, stableFor
 		ctx, out, began := cmd.Context(), cmd.OutOrStdout(), time.Now()
 		switch {
 		case supervisor:

@@ -1,0 +1,36 @@
+package v1alpha1
+
+import "k8s.io/apimachinery/pkg/runtime"
+
+// PinTarget is a version with the settings that a pin gave it. A rollback
+// restores all of it.
+type PinTarget struct {
+	// version is the exact version, without a leading "v".
+	// +required
+	Version Version `json:"version"`
+
+	// values are the pin's own, without the release's.
+	// +optional
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Values *runtime.RawExtension `json:"values,omitempty"`
+
+	// valuesFrom is the pin's list of Secrets.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	ValuesFrom []ValuesReference `json:"valuesFrom,omitempty"`
+
+	// valuesFor is the version that the overrides in values were written for.
+	// +optional
+	ValuesFor Version `json:"valuesFor,omitempty"`
+}
+
+// Target returns what the spec asks for. The two share their settings.
+func (s *AddOnPinSpec) Target() PinTarget {
+	return PinTarget{Version: s.DesiredVersion, Values: s.Values, ValuesFrom: s.ValuesFrom, ValuesFor: s.ValuesFor}
+}
+
+// SetTarget makes the spec ask for a target. The two share their settings.
+func (s *AddOnPinSpec) SetTarget(t PinTarget) {
+	s.DesiredVersion, s.Values, s.ValuesFrom, s.ValuesFor = t.Version, t.Values, t.ValuesFrom, t.ValuesFor
+}
