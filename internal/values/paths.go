@@ -18,6 +18,12 @@ func Keys(path v1alpha1.ValuePath) []string {
 	return keys
 }
 
+// escape writes one key as a part of a path.
+func escape(key string) string { return strings.ReplaceAll(key, ".", `\.`) }
+
+// At returns the value at a path, and whether there is one. It may be null.
+func (v Values) At(path v1alpha1.ValuePath) (any, bool) { return v.at(Keys(path)) }
+
 func (v Values) at(keys []string) (any, bool) {
 	value, ok := v[keys[0]]
 	if len(keys) == 1 {
@@ -55,13 +61,30 @@ func Migrate(v Values, migrations []v1alpha1.ValueMigration) Values {
 		if v = v.Without(migration.From); migration.To == "" {
 			continue
 		}
-		keys := Keys(migration.To)
-		for _, key := range slices.Backward(keys[1:]) {
-			value = map[string]any{key: value}
-		}
-		v = Merge(Values{keys[0]: value}, v)
+		v = Merge(only(migration.To, value), v)
 	}
 	return v
+}
+
+// only returns the tree that has one value, at a path.
+func only(path v1alpha1.ValuePath, value any) Values {
+	keys := Keys(path)
+	for _, key := range slices.Backward(keys[1:]) {
+		value = map[string]any{key: value}
+	}
+	return Values{keys[0]: value}
+}
+
+// Split returns the values at some paths, and the others. Merged, the two are the whole again.
+func Split[P ~string](v Values, paths []P) (taken, rest Values) {
+	rest = v
+	for _, path := range paths {
+		path := v1alpha1.ValuePath(path)
+		if value, ok := v.At(path); ok {
+			taken, rest = Merge(taken, only(path, value)), rest.Without(path)
+		}
+	}
+	return taken, rest
 }
 
 var versionedKey = regexp.MustCompile(`^(image|tag|digest|source)$|(Image|Tag|Digest)$`)
@@ -77,7 +100,7 @@ func Versioned(v Values, paths []v1alpha1.ValuePath) []v1alpha1.ValuePath {
 	}
 	if len(paths) == 0 {
 		for key, value := range v {
-			path := v1alpha1.ValuePath(strings.ReplaceAll(key, ".", `\.`))
+			path := v1alpha1.ValuePath(escape(key))
 			if below, ok := value.(map[string]any); ok {
 				for _, rest := range Versioned(below, nil) {
 					found = append(found, path+"."+rest)

@@ -88,10 +88,10 @@ func Dropped(old, next Values) []string {
 		switch {
 		case belowIsMap && (aboveIsMap || !ok):
 			for _, path := range Dropped(below, above) {
-				paths = append(paths, key+"."+path)
+				paths = append(paths, escape(key)+"."+path)
 			}
 		case !ok:
-			paths = append(paths, key)
+			paths = append(paths, escape(key))
 		}
 	}
 	slices.Sort(paths)
