@@ -1,4 +1,5 @@
-// Package presence notices which agents have fallen silent.
+// Package presence notices which agents have fallen silent, and passes on what
+// their Leases say of add-ons that run without a pin.
 //
 // Silence is measured on the hub's clock, from the moments at which the hub
 // saw a Lease change, so a spoke's wrong clock cannot fake or hide it. A hub
@@ -8,6 +9,7 @@ package presence
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -37,6 +39,8 @@ type Presence struct {
 	Verdict Verdict
 	// LastSeen is zero for an agent that never held a Lease.
 	LastSeen time.Time
+	// Unpinned is what its Lease last listed. It is shared: read it, never change it.
+	Unpinned []v1alpha1.UnpinnedAddOn
 }
 
 // agent is the evidence on one cluster's agent.
@@ -55,7 +59,7 @@ type Tracker struct {
 
 	mu     sync.Mutex // guards agents and changed
 	agents map[string]*agent
-	// changed holds the clusters whose new verdict has not been announced.
+	// changed holds the clusters whose new Presence has not been announced.
 	changed map[string]struct{}
 	wake    chan struct{}
 }
@@ -89,8 +93,8 @@ func Setup(ctx context.Context, mgr manager.Manager, silenceAfter time.Duration)
 	return t, mgr.Add(t)
 }
 
-// Changes delivers the name of each cluster whose verdict has changed. It must
-// have exactly one reader.
+// Changes delivers the name of each cluster whose verdict, or list of unpinned add-ons, has changed.
+// It must have exactly one reader.
 func (t *Tracker) Changes() <-chan event.TypedGenericEvent[string] { return t.changes }
 
 // Of returns the verdict on a cluster's agent.
@@ -120,6 +124,10 @@ func (t *Tracker) observe(lease *coordinationv1.Lease, found bool, now time.Time
 		return
 	}
 	a.leaseVersion, a.deadline, a.LastSeen = lease.ResourceVersion, now.Add(t.silenceAfter), now
+	if unpinned := unpinnedOn(lease); !slices.Equal(unpinned, a.Unpinned) {
+		a.Unpinned = unpinned
+		t.markChanged(lease.Namespace)
+	}
 	if !found {
 		t.decide(lease.Namespace, a, Heard)
 	} else if renewed := lease.Spec.RenewTime; renewed != nil && renewed.Time.Before(now) {
@@ -132,6 +140,10 @@ func (t *Tracker) decide(cluster string, a *agent, verdict Verdict) {
 		return
 	}
 	a.Verdict = verdict
+	t.markChanged(cluster)
+}
+
+func (t *Tracker) markChanged(cluster string) {
 	t.changed[cluster] = struct{}{}
 	select {
 	case t.wake <- struct{}{}:

@@ -1,6 +1,7 @@
 package presence
 
 import (
+	"reflect"
 	"testing"
 	"time"
 
@@ -19,20 +20,20 @@ func TestSilenceIsMeasuredOnTheHubsClock(t *testing.T) {
 	}
 	check := func(when time.Duration, want Presence, overdue int) {
 		t.Helper()
-		if got, late := tracker.Of("edge-1"), tracker.overdue(start.Add(when)); got != want || len(late) != overdue {
+		if got, late := tracker.Of("edge-1"), tracker.overdue(start.Add(when)); !reflect.DeepEqual(got, want) || len(late) != overdue {
 			t.Errorf("after %s: %+v, overdue %v", when, got, late)
 		}
 	}
 
 	yesterday := start.Add(-24 * time.Hour)
 	tracker.observe(lease("1", yesterday), true, start)
-	check(59*time.Second, Presence{Undecided, yesterday}, 0)
-	check(61*time.Second, Presence{Undecided, yesterday}, 1)
+	check(59*time.Second, Presence{Verdict: Undecided, LastSeen: yesterday}, 0)
+	check(61*time.Second, Presence{Verdict: Undecided, LastSeen: yesterday}, 1)
 
 	// The spoke's clock is a year ahead, and the same Lease is listed again later.
 	heard := start.Add(30 * time.Second)
 	tracker.observe(lease("2", start.AddDate(1, 0, 0)), false, heard)
 	tracker.observe(lease("2", start.AddDate(1, 0, 0)), false, heard.Add(50*time.Second))
-	check(89*time.Second, Presence{Heard, heard}, 0)
-	check(91*time.Second, Presence{Heard, heard}, 1)
+	check(89*time.Second, Presence{Verdict: Heard, LastSeen: heard}, 0)
+	check(91*time.Second, Presence{Verdict: Heard, LastSeen: heard}, 1)
 }
