@@ -78,6 +78,11 @@ type Step struct {
 	From v1alpha1.Version
 	// Recovery is true during the automatic rollback after the order failed.
 	Recovery bool
+	// Undoing is true if Restore is to take back unsuccessful attempts and nothing
+	// else. Otherwise it also puts right what others have changed.
+	Undoing bool
+	// Protected are the objects that earlier steps have recorded as never to be deleted.
+	Protected []health.Object
 	// Values are complete, and may hold secrets.
 	Values values.Values
 	Supervisor

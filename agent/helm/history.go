@@ -110,7 +110,10 @@ func (d *Delivery) Inspect(ctx context.Context, at v1alpha1.Location) (*delivery
 		installed.Condition = delivery.Busy
 	}
 	installed.Manifest = last.Manifest
-	installed.Objects, err = d.objects(last.Manifest, at.Namespace)
+	if installed.Objects, err = d.objects(last.Manifest, at.Namespace); err != nil {
+		return nil, err
+	}
+	installed.Hooks, err = d.lastingHooks(last)
 	return installed, err
 }
 

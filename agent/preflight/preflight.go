@@ -25,7 +25,11 @@ func Check(ctx context.Context, c client.Reader, plan *delivery.Plan) ([]v1alpha
 	if err != nil {
 		return nil, err
 	}
-	return slices.Concat(checkObjects(plan), onNodes), nil
+	emptied, err := checkDaemonSets(ctx, c, plan)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(checkObjects(plan), onNodes, emptied), nil
 }
 
 func blocking(name v1alpha1.Check, object, remedy, format string, args ...any) v1alpha1.Finding {

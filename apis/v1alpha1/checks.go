@@ -28,6 +28,7 @@ const (
 	CheckNodeNotReady   Check = "NodeNotReady"
 	CheckLowDisk        Check = "LowDisk"
 	CheckImageNotPulled Check = "ImageNotPulled"
+	CheckNoPodsLeft     Check = "NoPodsLeft"
 )
 
 // The checks on CRDs, which run in both modes.
@@ -59,7 +60,7 @@ var Checks = []Check{
 	CheckNoUpgradePath, CheckRollbackTooFar, CheckUnsupportedKubernetes, CheckStaleValues,
 	CheckRequirementNotMet, CheckRequiredByAnother, CheckWaitingForTurn,
 	CheckChartUnusable, CheckDryRunRefused, CheckAPINotServed, CheckOwnedByAnother,
-	CheckNodeNotReady, CheckLowDisk, CheckImageNotPulled,
+	CheckNodeNotReady, CheckLowDisk, CheckImageNotPulled, CheckNoPodsLeft,
 	CheckStoredVersionDropped, CheckScopeChanged, CheckFieldRemoved, CheckFieldRetyped, CheckFieldRequired,
 	CheckUnmanagedPod, CheckSingleReplica, CheckSingleNodeDaemonSet, CheckEmptyDir, CheckHostPath, CheckLocalVolume,
 	CheckSingleControlPlane, CheckSingleWorker, CheckIngressNode, CheckStorageNode, CheckDisruptionBudget,
