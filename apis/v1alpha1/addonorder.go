@@ -208,6 +208,10 @@ type Selection struct {
 	// fallback is the last selected version that the cluster reported as running.
 	// +optional
 	Fallback Version `json:"fallback,omitempty"`
+
+	// agentConfigs does the same for the configuration of Pinion's agent.
+	// +optional
+	AgentConfigs AgentConfigs `json:"agentConfigs,omitzero"`
 }
 
 // MaxDeliveredObjects bounds the objects of an add-on that OCM delivers.
@@ -321,6 +325,27 @@ type AddOnOrderStatus struct {
 	// kept lists what the installed version no longer has and the agent did not delete.
 	// +optional
 	Kept *Kept `json:"kept,omitempty"`
+
+	// memo is what the agent needs, beside this report, to rebuild a record that was lost.
+	// +optional
+	Memo *Memo `json:"memo,omitempty"`
+}
+
+// Memo is the part of an agent's record that the rest of its report lacks. Only the agent reads it.
+type Memo struct {
+	// pin made the last request that started.
+	// +required
+	Pin PinIdentity `json:"pin"`
+
+	// revision is the last that the agent made or took over.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	Revision string `json:"revision,omitempty"`
+
+	// lastGood is the revision that runs currentVersion.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	LastGood string `json:"lastGood,omitempty"`
 }
 
 // Attempt returns the report on the given attempt, or nil if there is none.
@@ -399,6 +424,11 @@ type Attempt struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=1024
 	Message string `json:"message,omitempty"`
+
+	// troubled is true while the step runs, once it has met a problem that may yet
+	// heal, such as a pod that crashes. Other add-ons then stop waiting for it.
+	// +optional
+	Troubled bool `json:"troubled,omitempty"`
 
 	// startedAt is when the step began. It survives restarts of the agent.
 	// +required

@@ -163,7 +163,7 @@ func (r Reason) NeedsPerson() bool {
 		ReasonValuesUnavailable, ReasonInstalledVersionNeeded, ReasonRegistryDenied, ReasonRecordUnreadable,
 		ReasonAddOnNotEnabled, ReasonAddOnNotOwned, ReasonInvalidConfig, ReasonConfigChanged,
 		ReasonNoUpgradePath, ReasonRollbackTooFar, ReasonRollbackForbidden, ReasonUnsupportedKubernetes, ReasonVersionSkew,
-		ReasonStaleValues, ReasonChecksFailed, ReasonInvalidSchedule,
+		ReasonStaleValues, ReasonRequirementNotMet, ReasonChecksFailed, ReasonInvalidSchedule,
 		ReasonWaitingForApproval, ReasonEmptyWave, ReasonInvalidRollout, ReasonInvalidSink, ReasonSinkRefused,
 		ReasonWaitingForMerge, ReasonGitDenied, ReasonGitPushRefused, ReasonInvalidRepository,
 		ReasonChartNotFound, ReasonInvalidChart, ReasonInvalidRelease, ReasonDuplicateVersion:
