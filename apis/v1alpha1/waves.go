@@ -7,3 +7,9 @@ func (t *RolloutTemplate) AllWaves() []Wave {
 	}
 	return t.Waves
 }
+
+// SlowStart reports whether a wave has one slot, and one more for each cluster
+// that has passed in the rollout. An undo goes back to what ran, and has no need to.
+func (s *AddOnRolloutSpec) SlowStart(wave *Wave) bool {
+	return wave.MaxConcurrency == nil && s.Undo == ""
+}
