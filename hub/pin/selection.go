@@ -21,6 +21,10 @@ func follow(s snapshot, order *v1alpha1.AddOnOrderSpec) {
 			selection.Previous = before
 		}
 	}
+	if inherits && order.Attempt.Request() != s.order.Spec.Attempt.Request() {
+		// A request applies the agent's configuration as it was when the request was made.
+		selection.AgentConfigs.Ordered = selection.AgentConfigs.Wanted
+	}
 	order.Selection = selection
 	if len(order.Configs) > 0 {
 		order.Delivered = s.ocm.Delivered(selection, s.offer)
@@ -38,6 +42,10 @@ func advance(selection v1alpha1.Selection, stored *v1alpha1.AddOnOrderSpec, repo
 	if running != "" && report.CurrentVersion == running {
 		selection.Fallback = running
 	}
+	configs := &selection.AgentConfigs
+	if attempt := report.Attempt(selection.Attempt); attempt != nil && attempt.State == v1alpha1.StateSucceeded {
+		configs.Fallback = configs.Selected
+	}
 	if len(report.Attempts) == 0 || !safe {
 		return selection
 	}
@@ -49,9 +57,33 @@ func advance(selection v1alpha1.Selection, stored *v1alpha1.AddOnOrderSpec, repo
 		}
 		if allowed && selection.Fallback != "" && latest.Recovery.ToVersion == selection.Fallback {
 			selection.Version, selection.Attempt, selection.Recovery = selection.Fallback, latest.ID, true
+			configs.Selected = configs.Fallback
 		}
 	case latest.ID == stored.Attempt && latest.ID != selection.Attempt && !stored.Withdrawn:
 		selection.Version, selection.Attempt, selection.Recovery = stored.Version, latest.ID, false
+		configs.Selected = configs.Ordered
 	}
 	return selection
+}
+
+// agentConfigs is empty for any pin but the agent's.
+func (s snapshot) agentConfigs() v1alpha1.AgentConfigs {
+	if s.order == nil {
+		return v1alpha1.AgentConfigs{}
+	}
+	return s.order.Spec.Selection.AgentConfigs
+}
+
+// agentConfigEdited reports whether the agent's AddOnDeploymentConfig has changed
+// since the last request, which calls for a new one.
+func (s snapshot) agentConfigEdited() bool {
+	configs := s.agentConfigs()
+	return configs.Wanted != configs.Ordered
+}
+
+// agentConfigUntried reports whether a new request would give the agent another
+// configuration than its last good one.
+func (s snapshot) agentConfigUntried() bool {
+	configs := s.agentConfigs()
+	return configs.Wanted != configs.Fallback
 }
