@@ -3,7 +3,6 @@ package helm
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"helm.sh/helm/v4/pkg/kube"
@@ -19,10 +18,6 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
-
-// appliedByAnnotation says, as ADDON@VERSION, whose schema a CRD has. A bare @
-// stands for someone other than Pinion.
-const appliedByAnnotation = v1alpha1.GroupName + "/applied-by"
 
 // discoveryLag bounds the wait for discovery to list a CRD that is established.
 const discoveryLag = 10 * time.Second
@@ -94,12 +89,12 @@ func (s *session) withoutNewerCRDs(resources kube.ResourceList, bundled bool) (k
 
 // leavesCRD reports whether the step leaves a CRD as it is.
 func (s *session) leavesCRD(live metav1.Object, bundled bool) bool {
-	addOn, applied, marked := strings.Cut(live.GetAnnotations()[appliedByAnnotation], "@")
+	addOn, applied, marked := delivery.AppliedBy(live)
 	switch {
 	case marked && addOn != s.step.AddOn:
 		return bundled
 	case marked:
-		return version.Lower(s.version, v1alpha1.Version(applied))
+		return version.Lower(s.version, applied)
 	default:
 		return (s.step.From == "" && bundled) || version.Lower(s.version, s.step.From)
 	}
@@ -107,7 +102,8 @@ func (s *session) leavesCRD(live metav1.Object, bundled bool) bool {
 
 // leaveCRD is leavesCRD, with the answer written down so that later steps come to the same.
 func (s *session) leaveCRD(live *metav1.PartialObjectMetadata, bundled bool) (bool, error) {
-	if leave := s.leavesCRD(live, bundled); !leave || strings.Contains(live.Annotations[appliedByAnnotation], "@") {
+	_, _, marked := delivery.AppliedBy(live)
+	if leave := s.leavesCRD(live, bundled); !leave || marked {
 		return leave, nil
 	}
 	patch := client.MergeFrom(live.DeepCopy())
@@ -123,7 +119,7 @@ func (s *session) leaveCRD(live *metav1.PartialObjectMetadata, bundled bool) (bo
 }
 
 func markCRD(crd metav1.Object, addOn string, v v1alpha1.Version) {
-	crd.SetAnnotations(labels.Merge(crd.GetAnnotations(), labels.Set{appliedByAnnotation: addOn + "@" + string(v)}))
+	crd.SetAnnotations(labels.Merge(crd.GetAnnotations(), labels.Set{delivery.AppliedByAnnotation: addOn + "@" + string(v)}))
 }
 
 // servedKinds returns what a CRD serves, and nothing for any other object.
