@@ -27,7 +27,14 @@ const (
 func (s *spoke) plan(ctx context.Context, addOn string, now situation) (*delivery.Plan, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	return s.helm.Plan(ctx, delivery.Step{AddOn: addOn, At: now.order.Helm.Location, Order: now.order, From: now.fromVersion(), Values: now.values})
+	return s.helm.Plan(ctx, now.preview(addOn))
+}
+
+// preview returns the step that a Helm order would make.
+func (s situation) preview(addOn string) delivery.Step {
+	return delivery.Step{
+		AddOn: addOn, At: s.order.Helm.Location, Order: s.order, From: s.fromVersion(), Values: s.values, Protected: s.record.Protected,
+	}
 }
 
 // check runs every check that changes nothing. Its findings and its error may quote secrets.

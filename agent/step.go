@@ -124,6 +124,7 @@ func (s *step) attempt(ctx context.Context) error {
 		return s.via(r.Site).Verify(ctx, task, now.installed)
 	case restore:
 		s.undoing = !r.Step.Adopting && !r.Step.Repair && !r.Step.Order.Repair
+		task.Undoing = s.undoing
 		return s.via(r.Site).Restore(ctx, task, r.LastGood.Revision, r.LastGood.Version)
 	case uninstall:
 		if r.Site == (v1alpha1.Site{}) {
@@ -159,6 +160,7 @@ func (s *step) task(r record.Record) delivery.Step {
 	return delivery.Step{
 		AddOn: s.state.addOn, At: r.Site.Location, Order: &r.Step.Order, Supervisor: s,
 		From: r.Attempts[0].FromVersion, Recovery: r.Attempts[0].Recovery.Running(),
+		Undoing: s.undoing, Protected: r.Protected,
 	}
 }
 
@@ -195,7 +197,7 @@ func (s *step) conclude(ctx context.Context, failure *delivery.Failure, end func
 		}
 		s.tidy(ctx, r)
 	}
-	o.gone = s.absent(ctx, without(r.Protected, current))
+	o.gone = s.absent(ctx, without(s.state.view().record.Protected, current))
 
 	err := s.state.commitWithHealth(ctx, seen, func(r *record.Record) { end(r, o, time.Now()) })
 	if attempt := s.state.view().record.Attempts[0]; err == nil {
@@ -217,5 +219,5 @@ func (s *step) tidy(ctx context.Context, r record.Record) {
 	if r.LastGood != nil {
 		lastGood = r.LastGood.Revision
 	}
-	_ = persist(ctx, func() error { return s.via(r.Site).Tidy(ctx, r.Site.Location, lastGood) }) // it logs each failure
+	_ = persist(ctx, func() error { return s.via(r.Site).Tidy(ctx, s.task(s.state.view().record), lastGood) }) // it logs each failure
 }

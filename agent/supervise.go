@@ -96,6 +96,13 @@ func (s *step) Bundle(ctx context.Context, crds []health.Object) error {
 	})
 }
 
+// Keep records the objects that a delivery has spared.
+func (s *step) Keep(ctx context.Context, kept, reclaimed []health.Object) error {
+	return s.state.commit(ctx, func(r *record.Record) {
+		r.Protected = append(without(r.Protected, reclaimed), without(kept, without(r.Protected, reclaimed))...)
+	})
+}
+
 // Waiting shows what the step waits for.
 func (s *step) Waiting(reason v1alpha1.Reason, text string) {
 	s.state.observe(func(v *view) { v.progress = progress{reason: reason, message: message.Cap(text)} })

@@ -75,7 +75,7 @@ func (d Delivery) Uninstall(ctx context.Context, step delivery.Step) error {
 }
 
 // Tidy has nothing to do: OCM prunes.
-func (Delivery) Tidy(context.Context, v1alpha1.Location, delivery.Revision) error { return nil }
+func (Delivery) Tidy(context.Context, delivery.Step, delivery.Revision) error { return nil }
 
 func (d Delivery) await(ctx context.Context, step delivery.Step, goal health.Goal) error {
 	for {

@@ -33,7 +33,7 @@ type Delivery interface {
 	Uninstall(ctx context.Context, step Step) error
 	// Tidy follows every step. It removes what unfinished revisions left behind,
 	// and old revisions other than lastGood, which may be empty.
-	Tidy(ctx context.Context, at v1alpha1.Location, lastGood Revision) error
+	Tidy(ctx context.Context, step Step, lastGood Revision) error
 }
 
 // Revision identifies one state of an installation. Only its delivery reads it.
@@ -101,6 +101,9 @@ type Supervisor interface {
 	// Bundle records, before they are applied, CRDs that belong to the version
 	// but that Inspect will not list.
 	Bundle(ctx context.Context, crds []health.Object) error
+	// Keep records objects of any kind that stay on the cluster although the
+	// release lacks them, and forgets those that are the release's again.
+	Keep(ctx context.Context, kept, reclaimed []health.Object) error
 	// Waiting says what the step waits for.
 	Waiting(reason v1alpha1.Reason, text string)
 	// Retrying says that the step waits to try again after err.

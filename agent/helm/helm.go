@@ -139,7 +139,8 @@ func (d *Delivery) Restore(ctx context.Context, step delivery.Step, to delivery.
 
 // Tidy deletes what earlier revisions left behind, if the latest one is
 // deployed, and then the revisions that are no longer needed.
-func (d *Delivery) Tidy(ctx context.Context, at v1alpha1.Location, lastGood delivery.Revision) error {
+func (d *Delivery) Tidy(ctx context.Context, step delivery.Step, lastGood delivery.Revision) error {
+	at := step.At
 	all, err := d.history(ctx, at)
 	if err != nil || len(all) == 0 {
 		return err
@@ -149,7 +150,7 @@ func (d *Delivery) Tidy(ctx context.Context, at v1alpha1.Location, lastGood deli
 	since := slices.DeleteFunc(slices.Clone(all), func(e entry) bool { return e.number < good })
 	clean := len(since) == 1 || (len(since) == 2 && since[0].number == good)
 	if all[len(all)-1].status == common.StatusDeployed && !clean {
-		s, err := d.begin(ctx, delivery.Step{At: at}, "")
+		s, err := d.begin(ctx, step, "")
 		if err != nil || s.last == nil { // someone may have uninstalled it since the list
 			return err
 		}
