@@ -49,6 +49,13 @@ type AddOnPin struct {
 // DefaultTimeout applies to a pin that sets no timeout.
 const DefaultTimeout = 10 * time.Minute
 
+// WaivedAtAnnotation holds, as JSON, the version at which each of a pin's waivers
+// was given, once the pin has left that version. Admission discards any edit of it.
+const WaivedAtAnnotation = GroupName + "/waived-at"
+
+// AgentConfigRequester stands in the history of the agent's pin for an edit of its configuration.
+const AgentConfigRequester = "AddOnDeploymentConfig"
+
 // DeletionPolicy says what deleting a pin does to its add-on.
 // +kubebuilder:validation:Enum=Keep;Uninstall
 type DeletionPolicy string
@@ -78,7 +85,8 @@ type AddOnPinSpec struct {
 
 	// stableFor is how long the workloads must stay ready, with no restart, before
 	// a step that changed the cluster succeeds. It comes on top of timeout. Absent
-	// means what the release says, or else the hub's default, which is 30s.
+	// means what the release says, or else the hub's default, which is 30s. An edit
+	// also reaches a step that is running. Changing it needs the RBAC verb "configure".
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
@@ -133,6 +141,12 @@ type AddOnPinSpec struct {
 	ValuesFor Version `json:"valuesFor,omitempty"`
 
 	Care `json:",inline"`
+
+	// waiveFor is the version, or the range, that the waivers are for: they count
+	// while desiredVersion is in it. Absent means that each is for the
+	// desiredVersion at which it was given. Changing it needs the RBAC verb "configure".
+	// +optional
+	WaiveFor Range `json:"waiveFor,omitempty"`
 
 	// onDrift says what follows a change made behind Pinion's back. Report, the
 	// default, sets the condition Drifted. Correct also applies the pin again.
@@ -208,10 +222,22 @@ type AddOnPinStatus struct {
 	LastGoodTarget *PinTarget `json:"lastGoodTarget,omitempty"`
 
 	// previousTarget is the target before the last upgrade or reconfiguration. A
-	// rollback from a request that has succeeded restores it. It is absent after a
-	// rollback, from which there is nowhere further to go.
+	// rollback from a request that has succeeded restores it. After a rollback it is
+	// the same as lastGoodTarget, as there is nowhere further to go.
 	// +optional
 	PreviousTarget *PinTarget `json:"previousTarget,omitempty"`
+
+	// unfinishedTargets are those of the request that runs and of the one that waits
+	// behind it. One becomes lastGoodTarget when it succeeds, whatever the spec asks for by then.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10
+	UnfinishedTargets []UnfinishedTarget `json:"unfinishedTargets,omitempty"`
+
+	// rolledBack is present while the pin is below a version that it has been
+	// pinned to or has run. Automatic upgrades do not bring that version back.
+	// +optional
+	RolledBack *RolledBack `json:"rolledBack,omitempty"`
 
 	// operation is what the latest request does: Install, Upgrade, Rollback,
 	// Reconfigure (other values, same version) or Uninstall.
@@ -233,6 +259,16 @@ type AddOnPinStatus struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=1024
 	Message string `json:"message,omitempty"`
+
+	// troubled is true while the running step has a problem that may yet heal, such
+	// as a pod that crashes. Other add-ons then stop waiting for their turn behind it.
+	// +optional
+	Troubled bool `json:"troubled,omitempty"`
+
+	// waitingSince is since when the request has waited for its present reason, on
+	// the hub's clock. It is present only if that wait needs a person.
+	// +optional
+	WaitingSince *metav1.Time `json:"waitingSince,omitempty"`
 
 	// mayStartAt is when a request that waits for its time may start, if that is in sight.
 	// +optional
@@ -271,6 +307,11 @@ type AddOnPinStatus struct {
 	// +optional
 	LastSeenAt *metav1.Time `json:"lastSeenAt,omitempty"`
 
+	// wasReadySince is since when the pin had been Ready when the agent fell silent.
+	// It is present only while the cluster is unreachable, and only if the pin was Ready.
+	// +optional
+	WasReadySince *metav1.Time `json:"wasReadySince,omitempty"`
+
 	// currentContent is a hash of the version and values that last succeeded.
 	// Going back to exactly those passes every gate.
 	// +optional
@@ -287,6 +328,17 @@ type AddOnPinStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=10
 	History []HistoryEntry `json:"history,omitempty"`
+}
+
+// RolledBack records that a pin's version has been lowered.
+type RolledBack struct {
+	// fromVersion is the highest version that the pin has left.
+	// +required
+	FromVersion Version `json:"fromVersion"`
+
+	// at is when its version was last lowered, on the hub's clock.
+	// +required
+	At metav1.Time `json:"at"`
 }
 
 // Step is one hop of an upgrade path.

@@ -50,8 +50,9 @@ type AddOnRolloutSpec struct {
 
 	RolloutTemplate `json:",inline"`
 
-	// undo names a finished rollout. Each pin that it moved to one of the targets,
-	// and that nobody has edited since, goes back to the version that it found.
+	// undo names a finished rollout. Each pin that it moved to one of the targets
+	// goes back to the version and settings that ran before. The undo fails if it
+	// leaves a cluster behind, such as one that has been given another version since.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	Undo string `json:"undo,omitempty"`
@@ -64,7 +65,7 @@ type AddOnRolloutSpec struct {
 	// +optional
 	Install bool `json:"install,omitempty"`
 
-	// allowRollback also lowers versions.
+	// allowRollback also lowers versions, and goes from one build of a version to another.
 	// +optional
 	AllowRollback bool `json:"allowRollback,omitempty"`
 
@@ -113,7 +114,7 @@ type RolloutTemplate struct {
 	Clusters ClusterSelector `json:"clusters"`
 
 	// waves run in order. A cluster belongs to the first that selects it.
-	// Absent means one wave of all the clusters at once.
+	// Absent means one wave of all the clusters, which starts slowly.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
@@ -179,7 +180,9 @@ type Wave struct {
 	Clusters *ClusterSelector `json:"clusters,omitempty"`
 
 	// maxConcurrency is how many of its clusters may change or soak at once: a
-	// number, or a percentage rounded up. Absent means all.
+	// number, or a percentage rounded up; 100% is all at once. Absent means a slow
+	// start: one, and one more for each cluster that has passed so far in the
+	// rollout. In an undo, absent means all.
 	// +optional
 	MaxConcurrency *intstr.IntOrString `json:"maxConcurrency,omitempty"`
 
@@ -188,7 +191,9 @@ type Wave struct {
 	// +optional
 	MaxFailures *intstr.IntOrString `json:"maxFailures,omitempty"`
 
-	// soak is how long each cluster must stay healthy after its success.
+	// soak is how long each cluster must stay healthy after its success. It does
+	// not pass while the cluster's health is unknown, or until its agent has been
+	// heard from after that time.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
@@ -310,7 +315,24 @@ type AddOnRolloutStatus struct {
 	// git is what it has done in its repository.
 	// +optional
 	Git GitStatus `json:"git,omitzero"`
+
+	// undoneUID identifies, in an undo, the rollout that spec.undo named when the
+	// undo began. A later rollout may have the same name.
+	// +optional
+	// +kubebuilder:validation:MaxLength=128
+	UndoneUID string `json:"undoneUID,omitempty"`
+
+	// seenPins records, while a rollout with install runs, which of its pins have
+	// existed, so that it never creates one that was deleted. Only the hub reads it.
+	// +optional
+	SeenPins []byte `json:"seenPins,omitempty"`
 }
+
+// Reasons of a rollout, and of the clusters that it notes.
+const (
+	ReasonLeftBehind Reason = "LeftBehind"
+	ReasonRolledBack Reason = "RolledBack"
+)
 
 // AddOnRecommendation is one line of an add-on's recommendations.
 type AddOnRecommendation struct {
@@ -415,6 +437,9 @@ type Forecast struct {
 	// and soaks, if steps and approvals took no time. Absent if it would not.
 	// +optional
 	ExpectedStart *metav1.Time `json:"expectedStart,omitempty"`
+	// afterClusters is how many other clusters must pass before it has a slot.
+	// +optional
+	AfterClusters int32 `json:"afterClusters,omitempty"`
 	// checkOrder names the AddOnOrder, in the cluster's namespace, whose
 	// status.checked has the findings and the changes of the first hop.
 	// +optional

@@ -9,6 +9,9 @@ type AgentConfigID string
 // NoAgentConfig stands for the agent's defaults, which need no copy.
 const NoAgentConfig AgentConfigID = "none"
 
+// AgentConfigPrefix starts the name of each such copy.
+const AgentConfigPrefix = AgentName + "-copy-"
+
 // AgentConfigs follows a configuration of Pinion's agent from its edit to the
 // cluster. All are absent until the hub has read the cluster's configuration.
 type AgentConfigs struct {

@@ -31,6 +31,12 @@ const (
 	CheckNoPodsLeft     Check = "NoPodsLeft"
 )
 
+// The checks on data, which run in both modes. They only warn.
+const (
+	CheckDataLeftBehind Check = "DataLeftBehind"
+	CheckDataTakenOver  Check = "DataTakenOver"
+)
+
 // The checks on CRDs, which run in both modes.
 const (
 	CheckStoredVersionDropped Check = "StoredVersionDropped"
@@ -61,6 +67,7 @@ var Checks = []Check{
 	CheckRequirementNotMet, CheckRequiredByAnother, CheckWaitingForTurn,
 	CheckChartUnusable, CheckDryRunRefused, CheckAPINotServed, CheckOwnedByAnother,
 	CheckNodeNotReady, CheckLowDisk, CheckImageNotPulled, CheckNoPodsLeft,
+	CheckDataLeftBehind, CheckDataTakenOver,
 	CheckStoredVersionDropped, CheckScopeChanged, CheckFieldRemoved, CheckFieldRetyped, CheckFieldRequired,
 	CheckUnmanagedPod, CheckSingleReplica, CheckSingleNodeDaemonSet, CheckEmptyDir, CheckHostPath, CheckLocalVolume,
 	CheckSingleControlPlane, CheckSingleWorker, CheckIngressNode, CheckStorageNode, CheckDisruptionBudget,

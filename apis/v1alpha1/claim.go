@@ -35,8 +35,28 @@ type Claim struct {
 	Stage ClaimStage `json:"stage,omitempty"`
 	// Retry is the pin's token at that time. A new one lets it start regardless.
 	Retry string `json:"retry,omitempty"`
-	// Earlier is the claim that one with a stage has replaced, so that a change that is withdrawn costs no undo.
+	// Before is the target that an undo restores: the one that ran before the edit. Its
+	// version is empty if nothing ran. The first release's claims lack it.
+	Before *TargetDigest `json:"before,omitempty"`
+	// Replaced is the target that the edit replaced, if it changed more than the version.
+	Replaced *TargetDigest `json:"replaced,omitempty"`
+	// Undoes identifies the rollout whose change this one takes back, if it is an undo.
+	Undoes types.UID `json:"undoes,omitempty"`
+	// Earlier is the claim that this one has replaced, so that its rollout can still
+	// be undone. A pin keeps [MaxClaims] in all.
 	Earlier *Claim `json:"earlier,omitempty"`
+}
+
+// MaxClaims bounds the claims on a pin, the latest included.
+const MaxClaims = 5
+
+// TargetDigest stands for a [PinTarget], whose values may be too large for an
+// annotation. The target itself is found in the pin's spec or status.
+// +kubebuilder:object:generate=false
+type TargetDigest struct {
+	Version Version `json:"version,omitempty"`
+	// Settings is a hash of all but the version; empty if there are none.
+	Settings string `json:"settings,omitempty"`
 }
 
 // ClaimStage is how far a change has come on its way through Git.

@@ -4,6 +4,7 @@ import "k8s.io/apimachinery/pkg/runtime"
 
 // PinTarget is a version with the settings that a pin gave it. A rollback
 // restores all of it.
+// +structType=atomic
 type PinTarget struct {
 	// version is the exact version, without a leading "v".
 	// +required
@@ -23,6 +24,21 @@ type PinTarget struct {
 	// valuesFor is the version that the overrides in values were written for.
 	// +optional
 	ValuesFor Version `json:"valuesFor,omitempty"`
+}
+
+// UnfinishedTarget is what a request that has not ended asks for.
+type UnfinishedTarget struct {
+	// attempt identifies the request in the history.
+	// +required
+	Attempt AttemptID `json:"attempt"`
+
+	// target is what it asks for.
+	// +required
+	Target PinTarget `json:"target"`
+
+	// from is the target that it began from. It is present once a hop has taken its place as lastGoodTarget.
+	// +optional
+	From *PinTarget `json:"from,omitempty"`
 }
 
 // Target returns what the spec asks for. The two share their settings.

@@ -13,3 +13,15 @@ func (t *RolloutTemplate) AllWaves() []Wave {
 func (s *AddOnRolloutSpec) SlowStart(wave *Wave) bool {
 	return wave.MaxConcurrency == nil && s.Undo == ""
 }
+
+// Undoes reports whether a rollout takes back another, and not one that merely had the same name.
+func (r *AddOnRollout) Undoes(other *AddOnRollout) bool {
+	if r.Spec.Undo == "" || r.Spec.Undo != other.Name {
+		return false
+	}
+	if r.Status.UndoneUID == string(other.UID) {
+		return true
+	}
+	// A restored rollout has lost the UID that its claims have.
+	return (r.Status.UndoneUID == "" || Restored(other)) && !other.CreationTimestamp.After(r.CreationTimestamp.Time)
+}

@@ -382,6 +382,31 @@ spec:
                   selection is the version that the hub has OCM deliver, for configs and
                   for the agent. It outlasts the attempt.
                 properties:
+                  agentConfigs:
+                    description: agentConfigs does the same for the configuration
+                      of Pinion's agent.
+                    properties:
+                      fallback:
+                        description: fallback is the last good one, which a recovery
+                          selects.
+                        maxLength: 63
+                        type: string
+                      ordered:
+                        description: ordered is what the order's attempt applies.
+                        maxLength: 63
+                        type: string
+                      selected:
+                        description: selected is the one to deliver, with the selected
+                          version.
+                        maxLength: 63
+                        type: string
+                      wanted:
+                        description: |-
+                          wanted is what the cluster's AddOnDeploymentConfig says now. When it differs
+                          from ordered, the pin makes a new request.
+                        maxLength: 63
+                        type: string
+                    type: object
                   attempt:
                     description: attempt is the one that it was selected for.
                     maxLength: 64
@@ -406,6 +431,13 @@ spec:
                     maxLength: 128
                     type: string
                 type: object
+              stableForSeconds:
+                description: |-
+                  stableForSeconds is how long the workloads must then stay ready, with no
+                  restart, if the step changed the cluster.
+                format: int32
+                minimum: 0
+                type: integer
               startBy:
                 description: |-
                   startBy is when the cluster's opening ends; the step may not start from then
@@ -613,6 +645,11 @@ spec:
                       - Failed
                       - Superseded
                       type: string
+                    troubled:
+                      description: |-
+                        troubled is true while the step runs, once it has met a problem that may yet
+                        heal, such as a pod that crashes. Other add-ons then stop waiting for it.
+                      type: boolean
                   required:
                   - id
                   - reason
@@ -783,7 +820,9 @@ spec:
                     maxLength: 1024
                     type: string
                   reason:
-                    description: reason is Healthy, Unhealthy or NotInstalled.
+                    description: |-
+                      reason is Healthy, Unhealthy, NotInstalled, or HealthUnknown while the
+                      agent cannot read the workloads.
                     maxLength: 64
                     pattern: ^[A-Z][A-Za-z0-9]*$
                     type: string
@@ -810,6 +849,41 @@ spec:
                     type: integer
                 required:
                 - total
+                type: object
+              memo:
+                description: memo is what the agent needs, beside this report, to
+                  rebuild a record that was lost.
+                properties:
+                  lastGood:
+                    description: lastGood is the revision that runs currentVersion.
+                    maxLength: 256
+                    type: string
+                  pin:
+                    description: pin made the last request that started.
+                    properties:
+                      generation:
+                        description: generation is the pin's generation when the request
+                          was made.
+                        format: int64
+                        type: integer
+                      restored:
+                        description: restored is true if the pin is marked as restored
+                          from a backup.
+                        type: boolean
+                      uid:
+                        description: uid is the pin's UID.
+                        type: string
+                    required:
+                    - generation
+                    - uid
+                    type: object
+                  revision:
+                    description: revision is the last that the agent made or took
+                      over.
+                    maxLength: 256
+                    type: string
+                required:
+                - pin
                 type: object
               observedGeneration:
                 description: |-

@@ -159,7 +159,7 @@ spec:
                   onFailure says what follows a failed attempt. Rollback returns to the
                   last good version, without editing this spec. Hold leaves the failure in
                   place to inspect. Absent means what the release says, or else Rollback.
-                  An edit applies from the next attempt.
+                  An edit also reaches a step that is running.
                 enum:
                 - Rollback
                 - Hold
@@ -204,6 +204,18 @@ spec:
                   pin that waits as Diverged. Removing it does nothing.
                 maxLength: 128
                 type: string
+              stableFor:
+                description: |-
+                  stableFor is how long the workloads must stay ready, with no restart, before
+                  a step that changed the cluster succeeds. It comes on top of timeout. Absent
+                  means what the release says, or else the hub's default, which is 30s. An edit
+                  also reaches a step that is running. Changing it needs the RBAC verb "configure".
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 0s to 1h, such as 30s or 5m
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                    <= duration('1h')
               storageNodes:
                 description: |-
                   storageNodes is a label selector for the nodes that hold storage. Absent
@@ -215,7 +227,7 @@ spec:
                 default: 10m
                 description: |-
                   timeout is how long each hop may take, hooks and readiness included,
-                  before it fails. An edit applies from the next attempt.
+                  before it fails. An edit also reaches a step that is running.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -279,6 +291,13 @@ spec:
                 maxItems: 64
                 type: array
                 x-kubernetes-list-type: set
+              waiveFor:
+                description: |-
+                  waiveFor is the version, or the range, that the waivers are for: they count
+                  while desiredVersion is in it. Absent means that each is for the
+                  desiredVersion at which it was given. Changing it needs the RBAC verb "configure".
+                maxLength: 256
+                type: string
             required:
             - desiredVersion
             type: object
@@ -575,6 +594,53 @@ spec:
                 required:
                 - total
                 type: object
+              lastGoodTarget:
+                description: |-
+                  lastGoodTarget is the version and settings that last succeeded. A rollback
+                  from a request that is unfinished or has failed restores it.
+                properties:
+                  values:
+                    description: values are the pin's own, without the release's.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  valuesFor:
+                    description: valuesFor is the version that the overrides in values
+                      were written for.
+                    maxLength: 128
+                    type: string
+                  valuesFrom:
+                    description: valuesFrom is the pin's list of Secrets.
+                    items:
+                      description: ValuesReference names Helm values held in a Secret
+                        on the managed cluster.
+                      properties:
+                        key:
+                          default: values.yaml
+                          description: key is the Secret's entry that holds the values,
+                            as YAML.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        name:
+                          description: name is the Secret's name.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  version:
+                    description: version is the exact version, without a leading "v".
+                    maxLength: 128
+                    type: string
+                required:
+                - version
+                type: object
+                x-kubernetes-map-type: atomic
               lastSeenAt:
                 description: |-
                   lastSeenAt is when the hub last heard from the agent. It is present only
@@ -640,6 +706,54 @@ spec:
                 - Reconfigure
                 - Uninstall
                 type: string
+              previousTarget:
+                description: |-
+                  previousTarget is the target before the last upgrade or reconfiguration. A
+                  rollback from a request that has succeeded restores it. After a rollback it is
+                  the same as lastGoodTarget, as there is nowhere further to go.
+                properties:
+                  values:
+                    description: values are the pin's own, without the release's.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  valuesFor:
+                    description: valuesFor is the version that the overrides in values
+                      were written for.
+                    maxLength: 128
+                    type: string
+                  valuesFrom:
+                    description: valuesFrom is the pin's list of Secrets.
+                    items:
+                      description: ValuesReference names Helm values held in a Secret
+                        on the managed cluster.
+                      properties:
+                        key:
+                          default: values.yaml
+                          description: key is the Secret's entry that holds the values,
+                            as YAML.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        name:
+                          description: name is the Secret's name.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  version:
+                    description: version is the exact version, without a leading "v".
+                    maxLength: 128
+                    type: string
+                required:
+                - version
+                type: object
+                x-kubernetes-map-type: atomic
               previousVersion:
                 description: previousVersion is where the last successful change of
                   version began.
@@ -686,6 +800,25 @@ spec:
                 - state
                 - toVersion
                 type: object
+              rolledBack:
+                description: |-
+                  rolledBack is present while the pin is below a version that it has been
+                  pinned to or has run. Automatic upgrades do not bring that version back.
+                properties:
+                  at:
+                    description: at is when its version was last lowered, on the hub's
+                      clock.
+                    format: date-time
+                    type: string
+                  fromVersion:
+                    description: fromVersion is the highest version that the pin has
+                      left.
+                    maxLength: 128
+                    type: string
+                required:
+                - at
+                - fromVersion
+                type: object
               startedAt:
                 description: startedAt is when the agent started the latest request.
                 format: date-time
@@ -723,6 +856,135 @@ spec:
                 - remaining
                 - toVersion
                 type: object
+              troubled:
+                description: |-
+                  troubled is true while the running step has a problem that may yet heal, such
+                  as a pod that crashes. Other add-ons then stop waiting for their turn behind it.
+                type: boolean
+              unfinishedTargets:
+                description: |-
+                  unfinishedTargets are those of the request that runs and of the one that waits
+                  behind it. One becomes lastGoodTarget when it succeeds, whatever the spec asks for by then.
+                items:
+                  description: UnfinishedTarget is what a request that has not ended
+                    asks for.
+                  properties:
+                    attempt:
+                      description: attempt identifies the request in the history.
+                      maxLength: 64
+                      type: string
+                    from:
+                      description: from is the target that it began from. It is present
+                        once a hop has taken its place as lastGoodTarget.
+                      properties:
+                        values:
+                          description: values are the pin's own, without the release's.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        valuesFor:
+                          description: valuesFor is the version that the overrides
+                            in values were written for.
+                          maxLength: 128
+                          type: string
+                        valuesFrom:
+                          description: valuesFrom is the pin's list of Secrets.
+                          items:
+                            description: ValuesReference names Helm values held in
+                              a Secret on the managed cluster.
+                            properties:
+                              key:
+                                default: values.yaml
+                                description: key is the Secret's entry that holds
+                                  the values, as YAML.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: name is the Secret's name.
+                                maxLength: 253
+                                minLength: 1
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        version:
+                          description: version is the exact version, without a leading
+                            "v".
+                          maxLength: 128
+                          type: string
+                      required:
+                      - version
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    target:
+                      description: target is what it asks for.
+                      properties:
+                        values:
+                          description: values are the pin's own, without the release's.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        valuesFor:
+                          description: valuesFor is the version that the overrides
+                            in values were written for.
+                          maxLength: 128
+                          type: string
+                        valuesFrom:
+                          description: valuesFrom is the pin's list of Secrets.
+                          items:
+                            description: ValuesReference names Helm values held in
+                              a Secret on the managed cluster.
+                            properties:
+                              key:
+                                default: values.yaml
+                                description: key is the Secret's entry that holds
+                                  the values, as YAML.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: name is the Secret's name.
+                                maxLength: 253
+                                minLength: 1
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        version:
+                          description: version is the exact version, without a leading
+                            "v".
+                          maxLength: 128
+                          type: string
+                      required:
+                      - version
+                      type: object
+                      x-kubernetes-map-type: atomic
+                  required:
+                  - attempt
+                  - target
+                  type: object
+                maxItems: 10
+                type: array
+                x-kubernetes-list-type: atomic
+              waitingSince:
+                description: |-
+                  waitingSince is since when the request has waited for its present reason, on
+                  the hub's clock. It is present only if that wait needs a person.
+                format: date-time
+                type: string
+              wasReadySince:
+                description: |-
+                  wasReadySince is since when the pin had been Ready when the agent fell silent.
+                  It is present only while the cluster is unreachable, and only if the pin was Ready.
+                format: date-time
+                type: string
             type: object
         required:
         - spec

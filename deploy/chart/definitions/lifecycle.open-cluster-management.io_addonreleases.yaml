@@ -348,6 +348,16 @@ spec:
                   failed upgrade from outside this range is held, not rolled back.
                 maxLength: 256
                 type: string
+              stableFor:
+                description: |-
+                  stableFor applies to the pins that set none: how long the workloads must stay
+                  ready, with no restart, before a step succeeds. Absent means the hub's default.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 0s to 1h, such as 30s or 5m
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                    <= duration('1h')
               upgradeFrom:
                 description: |-
                   upgradeFrom is the range of versions that can be upgraded straight to this

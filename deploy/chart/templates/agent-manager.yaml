@@ -51,6 +51,26 @@ rules:
   resourceNames: ["pinion:agent"]
   verbs: [bind]
 ---
+# The hub keeps a copy of each configuration that an agent runs or may go back to.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: pinion:agent-manager
+  namespace: {{ quote .Release.Namespace }}
+rules:
+- apiGroups: [addon.open-cluster-management.io]
+  resources: [addondeploymentconfigs]
+  verbs: [create, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: pinion:agent-manager
+  namespace: {{ quote .Release.Namespace }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "pinion:agent-manager"}
+subjects:
+- {kind: ServiceAccount, name: pinion-hub, namespace: "{{ .Release.Namespace }}"}
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
