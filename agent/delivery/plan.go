@@ -1,8 +1,11 @@
 package delivery
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -23,7 +26,21 @@ type Plan struct {
 	Hooks []*unstructured.Unstructured
 	// Installed are the objects of the latest revision, as it was rendered.
 	Installed []*unstructured.Unstructured
+	// Spared are those of them that the step drops from the release and does not delete.
+	Spared []health.Object
+	// Kept is the protected data that the add-on would no longer use.
+	Kept []Kept
 }
+
+// Kept is an object that a step leaves on the cluster.
+type Kept struct {
+	health.Object
+	// Why is a clause that gives the reason. It is empty if the object's kind is never deleted.
+	Why string
+}
+
+// Stays reports whether an installed object that the step drops remains on the cluster.
+func (p *Plan) Stays(o health.Object) bool { return slices.Contains(p.Spared, o) }
 
 // Write is one object that a step would apply.
 type Write struct {
@@ -37,7 +54,8 @@ type Write struct {
 	// Unserved is true if the cluster does not serve the object's kind at its version.
 	Unserved bool
 	// Foreign is true if the object exists and the step may not take it over.
-	// Owner is then the release that has it, if any.
+	// Owner is the other release that has it, if any. An object that has an Owner
+	// and is not Foreign was only kept from that release, and the step takes it over.
 	Foreign bool
 	Owner   v1alpha1.Location
 	// Refusal is the API server's answer to a dry run; nil if it had no objection.

@@ -6,31 +6,63 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
 )
 
-// changedFields returns, in order, the paths at which live has drifted.
-func (e Expected) changedFields(live *unstructured.Unstructured) []string {
-	var want map[string]any
-	// At another version of its API an object has other fields.
-	if live.GetAPIVersion() != e.APIVersion || json.Unmarshal(e.fields, &want) != nil {
-		return nil
+// change is a place at which a live object differs from the chart's.
+type change struct {
+	path string
+	// adopt puts the live value, or nil for none, in the place of the chart's.
+	adopt func()
+}
+
+func pathsOf(changes []change) []string {
+	var paths []string
+	for _, c := range changes {
+		paths = append(paths, c.path)
 	}
-	paths := slices.DeleteFunc(compareMap("", want, live.Object, managersOf(live)), e.ignores)
 	slices.Sort(paths)
 	return slices.Compact(paths)
 }
 
+// changedFields returns, in order, the paths at which live has drifted.
+func (e Expected) changedFields(live *unstructured.Unstructured) []string {
+	_, changes := e.changes(live)
+	return slices.DeleteFunc(pathsOf(changes), e.ignores)
+}
+
+// changes returns the chart's fields, and where others have changed them.
+func (e Expected) changes(live *unstructured.Unstructured) (want map[string]any, changes []change) {
+	// At another version of its API an object has other fields.
+	if live.GetAPIVersion() != e.APIVersion || json.Unmarshal(e.fields, &want) != nil {
+		return nil, nil
+	}
+	m := managersOf(live)
+	changes = compareMap("", want, live.Object, m)
+	if preserved := preservedIn(live); len(preserved) > 0 {
+		byValue := compareMap("", want, live.Object, managers{others: slices.Concat(m.helm, m.others)})
+		changes = append(changes, slices.DeleteFunc(byValue, func(c change) bool { return !slices.Contains(preserved, c.path) })...)
+	}
+	return want, changes
+}
+
 func (e Expected) ignores(path string) bool {
+	// Charts put a placeholder in a caBundle for a controller to replace, and no step can shrink a claim.
+	if strings.HasSuffix(path, ".caBundle") || (e.Kind == "PersistentVolumeClaim" && path == "spec.resources.requests.storage") {
+		return true
+	}
 	return slices.ContainsFunc(e.ignored, func(ignored string) bool {
 		rest, ok := strings.CutPrefix(path, ignored)
 		return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
 	})
 }
 
-func compare(path string, want, got any, m managers) []string {
+// compare takes the function that replaces want in whatever holds it.
+func compare(path string, want, got any, m managers, replace func(any)) []change {
 	wantMap, isMap := want.(map[string]any)
 	wantList, isList := want.([]any)
+	whole := change{path: path, adopt: func() { replace(runtime.DeepCopyJSONValue(got)) }}
 	switch {
 	case empty(want), got == nil && m.helms():
 		return nil
@@ -39,49 +71,47 @@ func compare(path string, want, got any, m managers) []string {
 		return compareMap(path+".", wantMap, gotMap, m)
 	case isList && !m.whole() && !empty(got):
 		gotList, _ := got.([]any)
-		return compareList(path, wantList, gotList, m)
+		return compareList(whole, wantList, gotList, m)
 	case m.helms() && (!isList || !empty(got)):
 		return nil
 	case contains(got, want) && !narrowed(path, wantMap, got):
 		return nil
 	default:
-		return []string{path}
+		return []change{whole}
 	}
 }
 
-func compareMap(prefix string, want, got map[string]any, m managers) []string {
-	var paths []string
+func compareMap(prefix string, want, got map[string]any, m managers) []change {
+	var changes []change
 	for key, value := range want {
-		// Charts put a placeholder there for a controller to replace.
-		if key != "caBundle" {
-			paths = append(paths, compare(prefix+key, value, got[key], m.at("f:"+key))...)
-		}
+		changes = append(changes, compare(prefix+key, value, got[key], m.at("f:"+key), func(live any) { want[key] = live })...)
 	}
-	return paths
+	return changes
 }
 
-func compareList(path string, want, got []any, m managers) []string {
+// compareList takes the change that stands for the whole list.
+func compareList(whole change, want, got []any, m managers) []change {
 	keys := m.listKeys()
 	if keys == nil {
 		// A set, or a list of which managedFields say nothing: others may have added to it.
 		if slices.ContainsFunc(want, func(w any) bool { return !slices.ContainsFunc(got, func(g any) bool { return contains(g, w) }) }) {
-			return []string{path}
+			return []change{whole}
 		}
 		return nil
 	}
-	var paths []string
+	var changes []change
 	for i, item := range want {
 		// Of two items with one key, such as a repeated variable, managedFields describe neither.
 		same := func(other any) bool { return sameKey(item, other, keys) }
-		at, managed := itemPath(path, i, item), m.item(item, keys)
+		at, managed := itemPath(whole.path, i, item), m.item(item, keys)
 		switch found := slices.IndexFunc(got, same); {
 		case found < 0 && !managed.helms():
-			paths = append(paths, at)
+			changes = append(changes, change{path: at, adopt: func() { want[i] = nil }})
 		case found >= 0 && !slices.ContainsFunc(want[:i], same) && !slices.ContainsFunc(want[i+1:], same):
-			paths = append(paths, compare(at, item, got[found], managed)...)
+			changes = append(changes, compare(at, item, got[found], managed, func(live any) { want[i] = live })...)
 		}
 	}
-	return paths
+	return changes
 }
 
 // itemPath gives an item by its name if it has one, and else by its place in the chart.

@@ -36,8 +36,8 @@ func TestAggregatedRolesAreDeletedBeforeTheirParts(t *testing.T) {
 	}
 	cluster := &deleteRecorder{}
 	roles := kube.ResourceList{role("read", "rules"), role("whole", "aggregationRule"), role("write", "rules")}
-	if _, errs := (guard{Interface: cluster, session: &session{}}).Delete(roles, metav1.DeletePropagationBackground); len(errs) > 0 {
-		t.Fatal(errs)
+	if err := deleteInOrder(cluster, roles, metav1.DeletePropagationBackground); err != nil {
+		t.Fatal(err)
 	}
 	if want := [][]string{{"whole"}, {"read", "write"}}; !reflect.DeepEqual(cluster.calls, want) {
 		t.Errorf("deleted %v, want %v", cluster.calls, want)

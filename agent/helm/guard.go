@@ -49,16 +49,19 @@ func (g guard) Create(resources kube.ResourceList, options ...kube.ClientCreateO
 		if err != nil {
 			return err
 		}
-		if err := g.clearHooks(apply); err != nil {
+		if err := g.session.keepData(apply); err != nil {
 			return err
 		}
-		// Helm expects a hook to have been deleted first, and a protected one never is.
-		if existing := apply.Filter(protected); len(existing) > 0 {
+		existing, err := g.clearHooks(apply)
+		if err != nil {
+			return err
+		}
+		if len(existing) > 0 {
 			if _, err := g.Interface.Create(existing, kube.ClientCreateOptionServerSideApply(true, true)); err != nil {
 				return err
 			}
 		}
-		if rest := apply.Filter(unprotected); len(rest) > 0 {
+		if rest := apply.Filter(func(info *resource.Info) bool { return !slices.Contains(existing, info) }); len(rest) > 0 {
 			_, err = g.Interface.Create(rest, options...)
 		}
 		return err
@@ -66,31 +69,43 @@ func (g guard) Create(resources kube.ResourceList, options ...kube.ClientCreateO
 	return &kube.Result{Created: resources}, err
 }
 
-// clearHooks deletes the Job or Pod that an earlier run of a hook left behind.
-// Applied over it, the hook would not run, and would inherit its outcome.
-func (g guard) clearHooks(resources kube.ResourceList) error {
-	runs := resources.Filter(func(info *resource.Info) bool {
-		o, ok := info.Object.(metav1.Object)
-		kind := info.Mapping.GroupVersionKind.Kind
-		return ok && info.Name != "" && o.GetAnnotations()[releasev1.HookAnnotation] != "" && (kind == "Job" || kind == "Pod")
-	})
-	for _, info := range runs {
-		live, err := g.session.live(objectOf(info))
-		if err != nil {
-			return err
-		}
-		if live == nil || live.Annotations[releasev1.HookAnnotation] == "" {
+// keepData changes the objects that are about to be written, so that no key and no size is lost.
+func (s *session) keepData(resources kube.ResourceList) error {
+	for _, o := range contentsOf(resources) {
+		s.keys.putBack(o)
+	}
+	return s.keepSizes(resources)
+}
+
+// clearHooks deals with what is in the place of a hook, which Helm expects to
+// have been deleted. It returns the hooks to apply over objects that were kept.
+func (g guard) clearHooks(resources kube.ResourceList) (existing kube.ResourceList, err error) {
+	for _, info := range resources {
+		if !isHook(contentOf(info)) {
 			continue
 		}
-		stale := kube.ResourceList{info}
-		if _, errs := g.Delete(stale, metav1.DeletePropagationBackground); len(errs) > 0 {
-			return errs[0]
-		}
-		if err := (waiter{g.session}).await(stale, health.Deleted); err != nil {
-			return err
+		name := objectOf(info)
+		live, err := g.session.live(name)
+		switch {
+		case err != nil:
+			return nil, err
+		case live == nil:
+		case g.session.anothers(live) && !delivery.Protected(name):
+			return nil, fmt.Errorf("%s belongs to the Helm release %s, and the hook would replace it. Rename one of the two", name, ownerOf(live))
+		case protectable(name) || g.session.spared[name]:
+			existing.Append(info)
+		case runsToCompletion(name) && live.Annotations[releasev1.HookAnnotation] != "":
+			// Applied over an earlier run, the hook would not run, and would inherit its outcome.
+			stale := kube.ResourceList{info}
+			if _, err := g.remove(stale, metav1.DeletePropagationBackground); err != nil {
+				return nil, err
+			}
+			if err := (waiter{g.session}).WaitForDelete(stale, 0); err != nil {
+				return nil, err
+			}
 		}
 	}
-	return nil
+	return existing, nil
 }
 
 func (g guard) Update(original, target kube.ResourceList, options ...kube.ClientUpdateOption) (*kube.Result, error) {
@@ -100,31 +115,58 @@ func (g guard) Update(original, target kube.ResourceList, options ...kube.Client
 	}
 	result := &kube.Result{}
 	err := g.retry(func() error {
-		apply, err := g.session.withoutNewerCRDs(target, false)
+		g.session.hold = hold{options: options}
+		apply, err := g.session.adjust(original, target)
 		if err != nil {
-			return err
-		}
-		if err := g.session.keepAutoscaled(original, apply); err != nil {
-			return err
-		}
-		if apply, err = g.session.holdDaemonSets(apply, options); err != nil {
 			return err
 		}
 		if err := g.undoUnfinished(apply, options); err != nil {
 			return err
 		}
-		// Helm deletes whatever is in original and not in apply.
-		deletable := original.Filter(func(info *resource.Info) bool { return unprotected(info) || apply.Contains(info) })
+		// Helm would delete what is in original and not in apply. And it would take out
+		// of a kept object, which original lacks, all that the cluster has added to it.
+		from := original.Intersect(apply)
+		for _, info := range apply.Difference(original) {
+			from.Append(copyOf(info))
+		}
 		var charted kube.ResourceList
 		for _, info := range apply.Filter(func(info *resource.Info) bool { return delivery.IsDaemonSet(objectOf(info)) }) {
 			charted.Append(copyOf(info))
 		}
-		if result, err = g.Interface.Update(slices.Concat(aggregatedFirst(deletable)...), apply, options...); err != nil {
+		if result, err = g.Interface.Update(from, apply, options...); err != nil {
+			return err
+		}
+		if result.Deleted, err = g.remove(original.Difference(target), metav1.DeletePropagationBackground); err != nil {
 			return err
 		}
 		return g.session.liftOldHolds(charted)
 	})
 	return result, err
+}
+
+// adjust returns what to apply in place of the resources that Helm asks for.
+func (s *session) adjust(original, target kube.ResourceList) (apply kube.ResourceList, err error) {
+	if apply = target; s.restoring {
+		if apply, err = s.forRestore(apply); err != nil {
+			return nil, err
+		}
+	}
+	if apply, err = s.withoutNewerCRDs(apply, false); err != nil {
+		return nil, err
+	}
+	if err := s.keepData(apply); err != nil {
+		return nil, err
+	}
+	if err := s.carryKeys(apply); err != nil {
+		return nil, err
+	}
+	if err := s.keepAutoscaled(original, apply); err != nil {
+		return nil, err
+	}
+	if apply, err = s.holdStatefulSets(apply); err != nil {
+		return nil, err
+	}
+	return s.holdDaemonSets(apply)
 }
 
 // undoUnfinished removes the fields that a failed or superseded revision added.
@@ -147,24 +189,39 @@ func (g guard) undoUnfinished(target kube.ResourceList, options []kube.ClientUpd
 }
 
 func (g guard) Delete(resources kube.ResourceList, policy metav1.DeletionPropagation) (*kube.Result, []error) {
-	if resources = resources.Filter(unprotected); len(resources) == 0 {
-		return &kube.Result{}, nil
+	deleted, err := g.remove(resources, policy)
+	if err == nil {
+		return &kube.Result{Deleted: deleted}, nil
 	}
-	result := &kube.Result{}
-	var errs []error
-	// Helm deletes objects of one kind all at once.
+	if g.session.stopped == nil {
+		// An uninstall reports only that something failed.
+		g.session.stopped = g.session.classify(err)
+	}
+	return &kube.Result{Deleted: deleted}, []error{err}
+}
+
+// remove deletes those of the resources that may be deleted, and returns them.
+func (g guard) remove(resources kube.ResourceList, policy metav1.DeletionPropagation) (kube.ResourceList, error) {
+	doomed, err := g.session.prepareRemoval(contentsOf(resources))
+	if err != nil {
+		return nil, err
+	}
+	byName := doomed.byName()
+	resources = resources.Filter(func(info *resource.Info) bool { return byName[objectOf(info)] != nil })
+	return resources, deleteInOrder(g.Interface, resources, policy)
+}
+
+// deleteInOrder is needed because Helm deletes objects of one kind all at once.
+func deleteInOrder(cluster kube.Interface, resources kube.ResourceList, policy metav1.DeletionPropagation) error {
 	for _, batch := range aggregatedFirst(resources) {
-		if len(batch) > 0 && len(errs) == 0 {
-			if _, errs = g.Interface.Delete(batch, policy); len(errs) == 0 {
-				result.Deleted = append(result.Deleted, batch...)
-			}
+		if len(batch) == 0 {
+			continue
+		}
+		if _, errs := cluster.Delete(batch, policy); len(errs) > 0 {
+			return fmt.Errorf("delete: %w", errs[0])
 		}
 	}
-	if len(errs) > 0 && g.session.stopped == nil {
-		// An uninstall reports only that something failed.
-		g.session.stopped = g.session.classify(fmt.Errorf("delete: %w", errs[0]))
-	}
-	return result, errs
+	return nil
 }
 
 func (g guard) GetWaiter(kube.WaitStrategy) (kube.Waiter, error) { return waiter{g.session}, nil }
@@ -204,6 +261,3 @@ func aggregatedFirst(resources kube.ResourceList) []kube.ResourceList {
 	}
 	return []kube.ResourceList{aggregated, rest}
 }
-
-func protected(info *resource.Info) bool   { return delivery.Protected(objectOf(info)) }
-func unprotected(info *resource.Info) bool { return !protected(info) }

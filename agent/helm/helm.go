@@ -3,8 +3,10 @@
 //
 // It departs from Helm where Helm would break a promise of Pinion's: the
 // agent's own health check is the waiter; CRDs are upgraded but never
-// downgraded; CRDs, volumes, claims and namespaces are never deleted; a chart
-// that renders nothing is refused; and the last good revision is never pruned.
+// downgraded; data is never deleted, directly or through an owner (removal.go);
+// a generated key stays with its volume (keys.go); a recovery takes back only
+// the attempt (undo.go); a chart that renders nothing is refused; and the last
+// good revision is never pruned.
 //
 // Helm is never given a context that can end, because it would return while it
 // went on applying. A step stops in the waiter instead.
@@ -131,7 +133,15 @@ func (d *Delivery) Restore(ctx context.Context, step delivery.Step, to delivery.
 	if err != nil {
 		return err
 	}
-	s.clientSide = !appliedServerSide(target)
+	s.clientSide, s.restoring = !appliedServerSide(target), true
+	if s.next, err = s.decodeWithHooks(target.Manifest, target.Hooks); err != nil {
+		return s.classify(err)
+	}
+	if step.Undoing {
+		if err := s.planUndo(target); err != nil {
+			return s.classify(err)
+		}
+	}
 	run := action.NewRollback(s.config)
 	run.Version, run.ForceConflicts = target.Version, !s.clientSide
 	return s.end(run.Run(step.At.ReleaseName))

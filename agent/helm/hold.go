@@ -22,19 +22,19 @@ const heldAnnotation = v1alpha1.GroupName + "/held"
 // hold keeps the DaemonSets of a node-by-node step from rolling by themselves,
 // by applying them with the update strategy OnDelete. The stored manifest stays
 // the chart's, and so does the cluster once the step has succeeded. After a
-// failure the hold stays, or the failed version would spread.
+// failure the hold stays, or the failed version would spread. A StatefulSet
+// that is scaled down is held likewise, so that it retains its claims.
 type hold struct {
-	// charted and held are the DaemonSets before and after the change.
+	// charted and held are the objects before and after the change.
 	charted, held kube.ResourceList
 	options       []kube.ClientUpdateOption
 }
 
 // holdDaemonSets returns the resources to apply in place of the given ones.
-func (s *session) holdDaemonSets(resources kube.ResourceList, options []kube.ClientUpdateOption) (kube.ResourceList, error) {
+func (s *session) holdDaemonSets(resources kube.ResourceList) (kube.ResourceList, error) {
 	if !s.step.ByNode() {
 		return resources, nil
 	}
-	s.hold = hold{options: options}
 	var apply kube.ResourceList
 	for _, info := range resources {
 		if o := objectOf(info); delivery.IsDaemonSet(o) {
@@ -56,11 +56,18 @@ func (s *session) holdDaemonSets(resources kube.ResourceList, options []kube.Cli
 	return apply, nil
 }
 
-// liftHold gives the DaemonSets their chart's strategy back. No pod is outdated
+// liftHold gives the held objects their chart's settings back. No pod is outdated
 // by now, so none is replaced.
 func (s *session) liftHold() error {
 	if len(s.hold.held) == 0 {
 		return nil
+	}
+	for _, o := range objectsOf(s.hold.held) {
+		if isStatefulSet(o) {
+			if err := s.awaitScaledDown(o); err != nil {
+				return err
+			}
+		}
 	}
 	return guard{Interface: s.plain, session: s}.retry(func() error {
 		_, err := s.plain.Update(s.hold.held, s.hold.charted, s.hold.options...)

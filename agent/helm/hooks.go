@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	releasev1 "helm.sh/helm/v4/pkg/release/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/pinion-fleet/pinion/agent/health"
 )
@@ -36,4 +37,8 @@ func (d *Delivery) lastingHooks(release *releasev1.Release) ([]health.Object, er
 // runsToCompletion reports whether Helm waits for a hook's object to end.
 func runsToCompletion(o health.Object) bool {
 	return (o.APIVersion == "batch/v1" && o.Kind == "Job") || (o.APIVersion == "v1" && o.Kind == "Pod")
+}
+
+func isHook(o *unstructured.Unstructured) bool {
+	return o.GetAnnotations()[releasev1.HookAnnotation] != ""
 }

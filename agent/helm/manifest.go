@@ -90,3 +90,16 @@ func objectsOf(resources kube.ResourceList) []health.Object {
 	}
 	return objects
 }
+
+// contentOf returns the object itself. Helm builds all of them as unstructured.
+func contentOf(info *resource.Info) *unstructured.Unstructured {
+	return info.Object.(*unstructured.Unstructured)
+}
+
+func contentsOf(resources kube.ResourceList) []*unstructured.Unstructured {
+	objects := make([]*unstructured.Unstructured, len(resources))
+	for i, info := range resources {
+		objects[i] = contentOf(info)
+	}
+	return objects
+}

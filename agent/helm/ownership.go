@@ -4,12 +4,11 @@ import (
 	"fmt"
 	"slices"
 
-	"helm.sh/helm/v4/pkg/kube"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
@@ -34,29 +33,75 @@ func markOwner(o metav1.Object, at v1alpha1.Location) {
 	o.SetAnnotations(labels.Merge(o.GetAnnotations(), labels.Set{releaseNameAnnotation: at.ReleaseName, releaseNamespaceAnnotation: at.Namespace}))
 }
 
+// anothers reports whether a live object is marked as another release's.
+func (s *session) anothers(live metav1.Object) bool {
+	return ownerOf(live).ReleaseName != "" && ownerOf(live) != s.step.At
+}
+
 // live returns an object's metadata, or nil if it or its kind does not exist.
 func (s *session) live(o health.Object) (*metav1.PartialObjectMetadata, error) {
 	found := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: o.APIVersion, Kind: o.Kind}}
-	err := s.delivery.client.Get(s.ctx, client.ObjectKey{Namespace: o.Namespace, Name: o.Name}, found)
-	switch {
+	if exists, err := s.read(o, found); !exists {
+		return nil, err
+	}
+	found.APIVersion, found.Kind = o.APIVersion, o.Kind
+	return found, nil
+}
+
+// whole is live for all of an object.
+func (s *session) whole(o health.Object) (*unstructured.Unstructured, error) {
+	found := &unstructured.Unstructured{Object: map[string]any{"apiVersion": o.APIVersion, "kind": o.Kind}}
+	if exists, err := s.read(o, found); !exists {
+		return nil, err
+	}
+	return found, nil
+}
+
+func (s *session) read(o health.Object, into client.Object) (exists bool, err error) {
+	if o.Name == "" {
+		return false, nil // the API server has yet to generate one
+	}
+	switch err := s.delivery.client.Get(s.ctx, client.ObjectKey{Namespace: o.Namespace, Name: o.Name}, into); {
 	case err == nil:
-		return found, nil
+		return true, nil
 	case meta.IsNoMatchError(err) || client.IgnoreNotFound(err) == nil:
-		return nil, nil
+		return false, nil
 	default:
-		return nil, fmt.Errorf("read %s: %w", o, err)
+		return false, fmt.Errorf("read %s: %w", o, err)
 	}
 }
 
+// annotate adds annotations to an object, if it exists.
+func (s *session) annotate(o health.Object, annotations map[string]string) error {
+	object := &metav1.PartialObjectMetadata{
+		TypeMeta: metav1.TypeMeta{APIVersion: o.APIVersion, Kind: o.Kind}, ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name},
+	}
+	patch := client.MergeFrom(object.DeepCopy())
+	object.Annotations = annotations
+	if err := s.delivery.client.Patch(s.ctx, object, patch); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("annotate %s: %w", o, err)
+	}
+	return nil
+}
+
 // prepare makes the changes that must come before Helm's own.
-func (s *session) prepare(plan *rendered, upgrade bool) error {
-	if !upgrade {
+func (s *session) prepare(plan *rendered, upgrade bool) (err error) {
+	if s.next, err = s.decodeWithHooks(plan.manifest, plan.hooks); err != nil {
+		return renderFailed(err)
+	}
+	if err := s.takeOverAbandoned(); err != nil {
+		return s.classify(err)
+	}
+	if upgrade {
+		err = s.takeSnapshot()
+	} else {
 		if err := s.refuseTheft(plan); err != nil {
 			return err
 		}
-		if err := s.createNamespace(plan); err != nil {
-			return s.classify(err)
-		}
+		err = s.createNamespace(plan)
+	}
+	if err != nil {
+		return s.classify(err)
 	}
 	return s.classify(s.applyBundled(plan.bundled))
 }
@@ -75,7 +120,7 @@ func (s *session) refuseTheft(plan *rendered) error {
 		if err != nil {
 			return err
 		}
-		if live != nil && ownerOf(live).ReleaseName != "" && ownerOf(live) != s.step.At {
+		if live != nil && s.anothers(live) {
 			return delivery.Fail(v1alpha1.ReasonApplyFailed,
 				"%s belongs to the Helm release %s. To adopt that release, give its namespace and releaseName in the AddOnRelease", o, ownerOf(live))
 		}
@@ -97,50 +142,3 @@ func (s *session) createNamespace(plan *rendered) error {
 	return nil
 }
 
-// deleteAll deletes the release's objects that the given revisions name, except
-// those of the spared one, and returns them. Helm compares two revisions only,
-// and so forgets what a failed or superseded one created.
-func (s *session) deleteAll(revisions history, spared int) ([]health.Object, error) {
-	var deleted []health.Object
-	seen := map[health.Object]bool{}
-	for _, e := range slices.Backward(revisions) {
-		release, err := s.delivery.revision(s.step.At, e.number)
-		if err != nil {
-			return nil, err
-		}
-		objects, err := s.delivery.objects(release.Manifest, s.step.At.Namespace)
-		if err != nil {
-			return nil, err
-		}
-		// Manifests are in the order of installation.
-		for _, o := range slices.Backward(objects) {
-			// An object is the same at every version of its API.
-			identity := o
-			identity.APIVersion = schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).Group
-			if !seen[identity] && e.number != spared && !delivery.Protected(o) {
-				owned, err := s.deleteOwned(o)
-				if err != nil {
-					return nil, err
-				}
-				if owned {
-					deleted = append(deleted, o)
-				}
-			}
-			seen[identity] = true
-		}
-	}
-	return deleted, nil
-}
-
-// deleteOwned deletes an object if it is the release's to delete, and reports whether it was.
-func (s *session) deleteOwned(o health.Object) (bool, error) {
-	live, err := s.live(o)
-	if err != nil || live == nil || ownerOf(live) != s.step.At || live.Annotations[kube.ResourcePolicyAnno] == kube.KeepPolicy {
-		return false, err
-	}
-	err = s.delivery.client.Delete(s.ctx, live, client.Preconditions{UID: &live.UID}, client.PropagationPolicy(metav1.DeletePropagationBackground))
-	if client.IgnoreNotFound(err) != nil {
-		return false, fmt.Errorf("delete %s: %w", o, err)
-	}
-	return true, nil
-}

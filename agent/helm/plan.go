@@ -3,6 +3,7 @@ package helm
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -34,6 +35,9 @@ func (d *Delivery) Plan(ctx context.Context, step delivery.Step) (*delivery.Plan
 		return nil, err
 	}
 	if err := s.describe(plan, chart); err != nil {
+		return nil, err
+	}
+	if err := s.describeData(plan, archive); err != nil {
 		return nil, err
 	}
 
@@ -78,6 +82,74 @@ func (s *session) describe(plan *delivery.Plan, chart *rendered) error {
 	}
 	if s.last != nil && s.last.Info.Status != common.StatusUninstalled {
 		plan.Installed, err = s.decode(s.last.Manifest)
+	}
+	return err
+}
+
+// describeData adds to a plan what the step would keep.
+func (s *session) describeData(plan *delivery.Plan, archive []byte) error {
+	s.next = slices.Concat(plan.Objects(), plan.Hooks)
+	if err := s.previewKeys(plan, archive); err != nil {
+		return err
+	}
+	staying := byIdentity(plan.Objects())
+	r, err := s.planRemoval(slices.DeleteFunc(slices.Clone(plan.Installed), func(o *unstructured.Unstructured) bool {
+		return staying[delivery.IdentityOf(o)] != nil
+	}))
+	if err != nil {
+		return err
+	}
+	in := s.inventory()
+	for _, o := range plan.Objects() {
+		claims, err := in.scaledAway(o)
+		if err != nil {
+			return err
+		}
+		if _, stated := ordinalsOf(o); stated {
+			for _, claim := range claims {
+				r.protect(protection{Object: claim, why: fmt.Sprintf("it holds the data of a pod that %s will not have", delivery.NameOf(o))})
+			}
+		}
+	}
+	plan.Spared = r.spared
+	for _, p := range r.protected {
+		plan.Kept = append(plan.Kept, delivery.Kept{Object: p.Object, Why: p.why})
+	}
+	return nil
+}
+
+// previewKeys gives a plan's Secrets the keys that the step would keep. Its other
+// objects go without, since a plan may show their fields.
+func (s *session) previewKeys(plan *delivery.Plan, archive []byte) error {
+	in := s.inventory()
+	var secrets []*unstructured.Unstructured
+	for _, o := range plan.Objects() {
+		if name := delivery.NameOf(o); isCore(name, secretKind) {
+			live, err := in.liveKey(name)
+			if err != nil {
+				return err
+			}
+			if live != nil && !maps.Equal(secretData(o), secretData(live)) {
+				secrets = append(secrets, o)
+			}
+		}
+	}
+	if len(secrets) == 0 {
+		return nil
+	}
+	chart, err := s.render(archive, plan.Upgrade)
+	if err != nil {
+		return err
+	}
+	again, err := s.decode(chart.manifest)
+	if err != nil {
+		return renderFailed(err)
+	}
+	keys, err := s.keepKeys(secrets, again)
+	for _, o := range plan.Objects() {
+		if isCore(delivery.NameOf(o), secretKind) {
+			keys.putBack(o)
+		}
 	}
 	return err
 }

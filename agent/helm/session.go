@@ -14,6 +14,7 @@ import (
 	releasev1 "helm.sh/helm/v4/pkg/release/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/rest"
@@ -22,6 +23,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -39,6 +41,19 @@ type session struct {
 	last *releasev1.Release
 	// clientSide is true if Helm patches objects, as Helm 3 did, and does not apply them.
 	clientSide bool
+
+	// restoring and uninstalling are false in an install or an upgrade.
+	restoring, uninstalling bool
+
+	// next are the objects that the action applies, with those of its hooks.
+	next []*unstructured.Unstructured
+	// past is nil until pastConsumers has read it.
+	past []consumer
+	// keys and undone are where the action departs from the chart's manifests.
+	keys   keptKeys
+	undone objectSet
+	// spared holds the objects that Helm asked to delete and that stay.
+	spared map[health.Object]bool
 
 	cluster cluster
 	plain   *kube.Client
@@ -60,13 +75,14 @@ func (d *Delivery) begin(ctx context.Context, step delivery.Step, version v1alph
 func (d *Delivery) open(ctx context.Context, step delivery.Step, version v1alpha1.Version, h history, last *releasev1.Release) *session {
 	cached := memory.NewMemCacheClient(d.clientset.Discovery())
 	s := &session{
-		ctx: ctx, delivery: d, step: step, version: version, history: h, last: last,
+		ctx: ctx, delivery: d, step: step, version: version, history: h, last: last, spared: map[health.Object]bool{},
 		cluster: cluster{config: d.config, discovery: cached, mapper: restmapper.NewDeferredDiscoveryRESTMapper(cached)},
 	}
 	s.plain = kube.New(s.cluster)
 	s.plain.Namespace = step.At.Namespace
 	s.config = action.NewConfiguration()
 	s.config.RESTClientGetter, s.config.Releases = s.cluster, d.storage(step.At.Namespace)
+	s.config.Releases.Driver = amender{Driver: s.config.Releases.Driver, session: s}
 	s.config.KubeClient = guard{Interface: s.plain, session: s}
 	s.config.HookOutputFunc = func(_, _, _ string) io.Writer { return io.Discard }
 	return s
@@ -84,7 +100,10 @@ func (s *session) end(err error) error {
 	if err == nil && (len(h) == 0 || h[len(h)-1].status != common.StatusDeployed) {
 		err = errors.New("helm could not record the new revision")
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return s.reclaim()
 }
 
 // classify turns one of Helm's errors into a Failure, unless it may pass.

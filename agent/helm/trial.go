@@ -67,9 +67,14 @@ func (t trial) ask(ctx context.Context, kind dynamic.NamespaceableResourceInterf
 		w.Live = live
 	}
 	if w.Live != nil {
-		if w.Foreign = !w.Bundled && !t.mayTake(w.Live); w.Foreign {
-			w.Owner = ownerOf(w.Live)
-			return nil
+		if !w.Bundled && !t.mayTake(w.Live) {
+			abandoned, err := t.abandoned(delivery.NameOf(w.Object), w.Live)
+			if err != nil {
+				return err
+			}
+			if w.Owner, w.Foreign = ownerOf(w.Live), !abandoned; w.Foreign {
+				return nil
+			}
 		}
 		if w.Left = delivery.IsCRD(delivery.NameOf(w.Live)) && t.leavesCRD(w.Live, w.Bundled); w.Left {
 			return nil
@@ -79,6 +84,9 @@ func (t trial) ask(ctx context.Context, kind dynamic.NamespaceableResourceInterf
 	target := w.Object
 	if !w.Bundled {
 		target = t.marked(target)
+	}
+	if err := keepSize(target, w.Live); err != nil {
+		return err
 	}
 	err := t.write(ctx, api, w, target)
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsNotFound(err) {
@@ -95,7 +103,7 @@ func (t trial) ask(ctx context.Context, kind dynamic.NamespaceableResourceInterf
 func (t trial) mayTake(live *unstructured.Unstructured) bool {
 	owner := ownerOf(live)
 	switch {
-	case owner.ReleaseName != "" && owner != t.step.At:
+	case t.anothers(live):
 		return false
 	case owner == t.step.At && live.GetLabels()[managedByLabel] == "Helm":
 		return true

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"helm.sh/helm/v4/pkg/kube"
+	"k8s.io/cli-runtime/pkg/resource"
 
 	"github.com/pinion-fleet/pinion/agent/health"
 )
@@ -27,7 +28,7 @@ func (w waiter) WatchUntilReady(resources kube.ResourceList, _ time.Duration) er
 }
 
 func (w waiter) WaitForDelete(resources kube.ResourceList, _ time.Duration) error {
-	return w.await(resources.Filter(unprotected), health.Deleted)
+	return w.await(resources.Filter(func(info *resource.Info) bool { return !w.session.spared[objectOf(info)] }), health.Deleted)
 }
 
 func (w waiter) await(resources kube.ResourceList, goal health.Goal) error {

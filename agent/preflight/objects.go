@@ -79,7 +79,8 @@ func (r review) foreign(w delivery.Write) v1alpha1.Finding {
 	switch {
 	case w.Owner.ReleaseName != "" && w.Owner != r.At:
 		return blocking(v1alpha1.CheckOwnedByAnother, name,
-			"Remove it from one of the two or, to adopt that release, give its namespace and releaseName in the AddOnRelease",
+			"Remove it from one of the two, or hand it over by changing its annotations meta.helm.sh/release-name and release-namespace. "+
+				"To adopt that whole release, give its namespace and releaseName in the AddOnRelease",
 			"it belongs to the Helm release %s", w.Owner)
 	case r.Upgrade:
 		return blocking(v1alpha1.CheckOwnedByAnother, name,

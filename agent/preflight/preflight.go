@@ -19,7 +19,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
-// Check runs the checks of readiness and those on CRDs. Waivers are not applied.
+// Check runs the checks of readiness and those on CRDs and data. Waivers are not applied.
 func Check(ctx context.Context, c client.Reader, plan *delivery.Plan) ([]v1alpha1.Finding, error) {
 	onNodes, err := checkNodes(ctx, c, workloadsOf(plan))
 	if err != nil {
@@ -29,7 +29,7 @@ func Check(ctx context.Context, c client.Reader, plan *delivery.Plan) ([]v1alpha
 	if err != nil {
 		return nil, err
 	}
-	return slices.Concat(checkObjects(plan), onNodes, emptied), nil
+	return slices.Concat(checkObjects(plan), checkData(plan), onNodes, emptied), nil
 }
 
 func blocking(name v1alpha1.Check, object, remedy, format string, args ...any) v1alpha1.Finding {

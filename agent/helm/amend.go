@@ -1,0 +1,97 @@
+package helm
+
+import (
+	"fmt"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/release"
+	releasev1 "helm.sh/helm/v4/pkg/release/v1"
+	"helm.sh/helm/v4/pkg/storage/driver"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+)
+
+// amender stands between Helm and its storage. Helm stores a new revision before
+// it runs a hook or applies anything, and that is where the keys on the cluster
+// go into it: the revision then says what was applied, and a later rollback to
+// it brings back no key that opens nothing. A post-renderer would do for
+// installs and upgrades, but reformats every manifest and never sees a rollback.
+type amender struct {
+	driver.Driver
+	session *session
+}
+
+func (a amender) Create(key string, stored release.Releaser) error {
+	revision, ok := stored.(*releasev1.Release)
+	if !ok {
+		return fmt.Errorf("helm gave a %T for a revision", stored)
+	}
+	if err := a.session.amend(revision); err != nil {
+		return err
+	}
+	return a.Driver.Create(key, stored)
+}
+
+func (s *session) amend(revision *releasev1.Release) (err error) {
+	if !s.restoring {
+		// The session has rendered the chart once already, and Helm's is the second time.
+		rendered, err := s.decodeWithHooks(revision.Manifest, revision.Hooks)
+		if err != nil {
+			return err
+		}
+		if s.keys, err = s.keepKeys(rendered, s.next); err != nil {
+			return err
+		}
+	}
+	if len(s.keys.fields) == 0 {
+		return nil
+	}
+	for _, hook := range revision.Hooks {
+		if hook.Manifest, err = rewrite(hook.Manifest, s.keys.putBack); err != nil {
+			return err
+		}
+	}
+	revision.Manifest, err = rewrite(revision.Manifest, s.keys.putBack)
+	return err
+}
+
+// rewrite edits a manifest's objects. The documents in which edit reports no
+// change stay as they are written.
+func rewrite(manifest string, edit func(*unstructured.Unstructured) bool) (string, error) {
+	const separator = "\n---\n"
+	documents := strings.Split(manifest, separator)
+	for i, document := range documents {
+		var objects []*unstructured.Unstructured
+		changed := false
+		for o, err := range delivery.ObjectsIn(document) {
+			if err != nil {
+				return "", err
+			}
+			objects = append(objects, o)
+			changed = edit(o) || changed
+		}
+		if !changed {
+			continue
+		}
+		var heading strings.Builder
+		for line := range strings.Lines(document) {
+			if line != "---\n" && !strings.HasPrefix(line, "#") {
+				break
+			}
+			heading.WriteString(line)
+		}
+		parts := make([]string, len(objects))
+		for j, o := range objects {
+			text, err := yaml.Marshal(o.Object)
+			if err != nil {
+				return "", fmt.Errorf("encode %s: %w", delivery.NameOf(o), err)
+			}
+			parts[j] = string(text)
+		}
+		// The separator's line break must not be the one that ends a value.
+		documents[i] = heading.String() + strings.Join(parts, separator)
+	}
+	return strings.Join(documents, separator), nil
+}

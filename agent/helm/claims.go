@@ -1,0 +1,231 @@
+package helm
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"helm.sh/helm/v4/pkg/kube"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+const (
+	// controllerPoll is how often to look whether a StatefulSet's controller has caught up.
+	controllerPoll = 200 * time.Millisecond
+
+	retentionPolicy = "persistentVolumeClaimRetentionPolicy"
+)
+
+// sizePath returns where an object has its size, or nil if it has none.
+func sizePath(o health.Object) []string {
+	switch {
+	case isCore(o, claimKind):
+		return []string{"spec", "resources", "requests", "storage"}
+	case isCore(o, volumeKind):
+		return []string{"spec", "capacity", "storage"}
+	default:
+		return nil
+	}
+}
+
+// keepSize gives a claim or a volume its live size, if the chart's is smaller.
+func keepSize(target, live *unstructured.Unstructured) error {
+	path := sizePath(delivery.NameOf(target))
+	if path == nil || live == nil {
+		return nil
+	}
+	charted, _, _ := unstructured.NestedFieldNoCopy(target.Object, path...)
+	present, _, _ := unstructured.NestedString(live.Object, path...)
+	want, wantErr := resource.ParseQuantity(fmt.Sprint(charted))
+	have, haveErr := resource.ParseQuantity(present)
+	if wantErr == nil && haveErr == nil && want.Cmp(have) < 0 {
+		return unstructured.SetNestedField(target.Object, present, path...)
+	}
+	return nil // the API server speaks for a size that is none
+}
+
+func (s *session) keepSizes(resources kube.ResourceList) error {
+	for _, o := range contentsOf(resources) {
+		if sizePath(delivery.NameOf(o)) == nil {
+			continue
+		}
+		live, err := s.whole(delivery.NameOf(o))
+		if err != nil {
+			return err
+		}
+		if err := keepSize(o, live); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// retainClaims makes a StatefulSet that is about to go leave its claims behind,
+// and reports whether it would not have.
+func (s *session) retainClaims(o health.Object) (wasDeleting bool, err error) {
+	var set appsv1.StatefulSet
+	key := client.ObjectKey{Namespace: o.Namespace, Name: o.Name}
+	if err := s.delivery.client.Get(s.ctx, key, &set); err != nil || len(set.Spec.VolumeClaimTemplates) == 0 || set.DeletionTimestamp != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	const deletes = appsv1.DeletePersistentVolumeClaimRetentionPolicyType
+	if policy := set.Spec.PersistentVolumeClaimRetentionPolicy; policy != nil && (policy.WhenDeleted == deletes || policy.WhenScaled == deletes) {
+		wasDeleting = true
+		patch := fmt.Appendf(nil, `{"spec": {%q: {"whenDeleted": "Retain", "whenScaled": "Retain"}}}`, retentionPolicy)
+		if err := s.delivery.client.Patch(s.ctx, &set, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(delivery.HelmManager)); client.IgnoreNotFound(err) != nil {
+			return true, fmt.Errorf("have %s retain its claims: %w", o, err)
+		}
+	}
+	// This also waits for a patch from before a crash.
+	return wasDeleting, s.awaitController(o, "take note that it must retain its claims", func(*appsv1.StatefulSet) (bool, error) { return true, nil })
+}
+
+// awaitController waits until a StatefulSet is gone, or its controller has seen its spec and done holds.
+func (s *session) awaitController(o health.Object, what string, done func(*appsv1.StatefulSet) (bool, error)) error {
+	said := false
+	err := wait.PollUntilContextCancel(s.ctx, controllerPoll, true, func(ctx context.Context) (bool, error) {
+		var set appsv1.StatefulSet
+		if err := s.delivery.client.Get(ctx, client.ObjectKey{Namespace: o.Namespace, Name: o.Name}, &set); err != nil {
+			return true, client.IgnoreNotFound(err)
+		}
+		if set.Status.ObservedGeneration >= set.Generation {
+			if ok, err := done(&set); ok || err != nil {
+				return ok, err
+			}
+		}
+		if !said {
+			said = true
+			s.step.Waiting(v1alpha1.ReasonWaitingForWorkloads, fmt.Sprintf("%s has yet to %s", o, what))
+		}
+		return false, nil
+	})
+	if err != nil {
+		return fmt.Errorf("wait for %s to %s: %w", o, what, err)
+	}
+	return nil
+}
+
+// ordinals are the numbers of a StatefulSet's pods, from start up to but not including end.
+type ordinals struct{ start, end int64 }
+
+func (r ordinals) has(ordinal int64) bool { return r.start <= ordinal && ordinal < r.end }
+
+// ordinalsOf also reports whether the StatefulSet says how many pods it has.
+func ordinalsOf(set *unstructured.Unstructured) (r ordinals, stated bool) {
+	start, _, _ := unstructured.NestedInt64(set.Object, "spec", "ordinals", "start")
+	replicas, stated, _ := unstructured.NestedInt64(set.Object, "spec", "replicas")
+	if !stated {
+		replicas = 1
+	}
+	return ordinals{start: start, end: start + replicas}, stated
+}
+
+// scaledAway returns the claims that Kubernetes might delete if target were
+// applied, because whenScaled says so and their pods are not among target's.
+func (in *inventory) scaledAway(target *unstructured.Unstructured) ([]health.Object, error) {
+	name := delivery.NameOf(target)
+	if policy, _, _ := unstructured.NestedString(target.Object, "spec", retentionPolicy, "whenScaled"); !isStatefulSet(name) || policy != "Delete" {
+		return nil, nil
+	}
+	claims, err := in.claims(name.Namespace)
+	staying, _ := ordinalsOf(target)
+	c := consumerOf(target)
+	return slices.DeleteFunc(claims, func(claim health.Object) bool {
+		ordinal, its := c.ordinalOf(claim)
+		return !its || staying.has(ordinal)
+	}), err
+}
+
+// holdStatefulSets returns the resources to apply in place of the given ones.
+// A StatefulSet that the step scales down retains its claims until the pods
+// are gone. Kubernetes deletes a claim only along with its pod, so the chart's
+// policy can return then, and applies to later scaling by others.
+func (s *session) holdStatefulSets(resources kube.ResourceList) (kube.ResourceList, error) {
+	in, apply := s.inventory(), slices.Clone(resources)
+	for i, info := range apply {
+		claims, err := in.scaledAway(contentOf(info))
+		if err != nil {
+			return nil, err
+		}
+		if len(claims) == 0 {
+			continue
+		}
+		if _, stated := ordinalsOf(contentOf(info)); stated {
+			if err := s.step.Keep(s.ctx, claims, nil); err != nil {
+				return nil, err
+			}
+		}
+		apply[i] = copyOf(info)
+		if err := unstructured.SetNestedField(contentOf(apply[i]).Object, "Retain", "spec", retentionPolicy, "whenScaled"); err != nil {
+			return nil, fmt.Errorf("have %s retain its claims: %w", objectOf(info), err)
+		}
+		s.hold.charted.Append(copyOf(info))
+		s.hold.held.Append(copyOf(apply[i]))
+	}
+	return apply, nil
+}
+
+// awaitScaledDown waits until a StatefulSet has no pod beyond its replicas.
+func (s *session) awaitScaledDown(o health.Object) error {
+	return s.awaitController(o, "end the pods that it no longer needs", func(set *appsv1.StatefulSet) (bool, error) {
+		var staying ordinals
+		if set.Spec.Ordinals != nil {
+			staying.start = int64(set.Spec.Ordinals.Start)
+		}
+		staying.end = staying.start + int64(*set.Spec.Replicas)
+		var pods metav1.PartialObjectMetadataList
+		pods.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("PodList"))
+		if err := s.delivery.client.List(s.ctx, &pods, client.InNamespace(o.Namespace), client.MatchingLabels(set.Spec.Selector.MatchLabels)); err != nil {
+			return false, err
+		}
+		return !slices.ContainsFunc(pods.Items, func(pod metav1.PartialObjectMetadata) bool {
+			ordinal, err := strconv.ParseInt(strings.TrimPrefix(pod.Name, o.Name+"-"), 10, 64)
+			return err == nil && metav1.IsControlledBy(&pod, set) && !staying.has(ordinal)
+		}), nil
+	})
+}
+
+// reclaim takes off the list of kept objects those that are in use again, or
+// are another release's by now. The agent sees to those that the manifest names.
+func (s *session) reclaim() error {
+	var reclaimed []health.Object
+	for _, o := range s.step.Protected {
+		if delivery.IsCRD(o) {
+			continue // a chart may bundle a CRD that another release has in its templates
+		}
+		live, err := s.live(o)
+		if err != nil && !answered(err) {
+			return err
+		}
+		inUse := slices.ContainsFunc(s.next, func(next *unstructured.Unstructured) bool {
+			if !isStatefulSet(delivery.NameOf(next)) {
+				return isHook(next) && delivery.NameOf(next) == o
+			}
+			ordinal, its := consumerOf(next).ordinalOf(o)
+			running, stated := ordinalsOf(next)
+			return its && (running.has(ordinal) || !stated)
+		})
+		ownedAgain := live != nil && isCore(o, secretKind) && len(live.OwnerReferences) > 0 && ownerOf(live) != s.step.At
+		if inUse || ownedAgain || (live != nil && s.anothers(live)) {
+			reclaimed = append(reclaimed, o)
+		}
+	}
+	if len(reclaimed) == 0 {
+		return nil
+	}
+	return s.step.Keep(s.ctx, nil, reclaimed)
+}

@@ -1,0 +1,192 @@
+package helm
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/kube"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
+)
+
+// minKeyBytes is the shortest generated key that is looked for in other objects.
+// A shorter one might be there by chance.
+const minKeyBytes = 8
+
+// keptKeys is what must be changed in a rendered chart so that its Secrets keep
+// the keys that are on the cluster. The zero value changes nothing.
+type keptKeys struct {
+	// namespace is that of an object which names none.
+	namespace string
+	// fields holds values by Secret and field.
+	fields map[health.Object]map[string]string
+	// elsewhere is for the other places in which the chart has put the same keys.
+	elsewhere []substitution
+}
+
+func (k *keptKeys) set(secret health.Object, field, value string) {
+	if k.fields == nil {
+		k.fields = map[health.Object]map[string]string{}
+	}
+	if k.fields[secret] == nil {
+		k.fields[secret] = map[string]string{}
+	}
+	k.fields[secret][field] = value
+}
+
+// putBack changes an object, and reports whether it needed that.
+func (k *keptKeys) putBack(o *unstructured.Unstructured) (changed bool) {
+	if len(k.fields) == 0 {
+		return false
+	}
+	name := delivery.NameOf(o)
+	if !isCore(name, secretKind) {
+		_, changed = k.replaceIn(o.Object)
+		return changed
+	}
+	name.Namespace = cmp.Or(name.Namespace, k.namespace)
+	for field, value := range secretData(o) {
+		want, fixed := k.fields[name][field]
+		if !fixed {
+			want = value
+		}
+		if want = k.replace(want); want != value {
+			setSecretData(o, field, want)
+			changed = true
+		}
+	}
+	return changed
+}
+
+func (k *keptKeys) replace(text string) string {
+	for _, s := range k.elsewhere {
+		text = strings.ReplaceAll(strings.ReplaceAll(text, s.fresh, s.kept), encode(s.fresh), encode(s.kept))
+	}
+	return text
+}
+
+func (k *keptKeys) replaceIn(value any) (replaced any, changed bool) {
+	switch value := value.(type) {
+	case string:
+		text := k.replace(value)
+		return text, text != value
+	case map[string]any:
+		for key, field := range value {
+			if field, differs := k.replaceIn(field); differs {
+				value[key], changed = field, true
+			}
+		}
+	case []any:
+		for i, item := range value {
+			if item, differs := k.replaceIn(item); differs {
+				value[i], changed = item, true
+			}
+		}
+	}
+	return value, changed
+}
+
+// keepKeys compares a rendering of the chart with another. What differs between
+// the two in a Secret is generated, and if the Secret opens a volume then its
+// live value is the one that the volume knows. A value that a user gives is the
+// same in both, and so is applied.
+func (s *session) keepKeys(rendered, again []*unstructured.Unstructured) (keptKeys, error) {
+	keys, others, in := keptKeys{namespace: s.step.At.Namespace}, byIdentity(again), s.inventory()
+	for _, o := range rendered {
+		name := delivery.NameOf(o)
+		if !isCore(name, secretKind) || name.Name == "" {
+			continue
+		}
+		fields, second := secretData(o), secretData(others[delivery.IdentityOf(o)])
+		if len(second) == 0 || maps.Equal(fields, second) {
+			continue
+		}
+		live, err := in.liveKey(name)
+		if err != nil {
+			return keys, err
+		}
+		// Certificates expire, and other objects of the same rendering vouch for them.
+		certified := slices.ContainsFunc(slices.Collect(maps.Values(fields)), func(v string) bool { return strings.Contains(v, "-----BEGIN CERTIFICATE-----") })
+		for field, present := range secretData(live) {
+			value, charted := fields[field]
+			if !charted || (certified && strings.Contains(value, "-----BEGIN ")) {
+				continue
+			}
+			kept, made := keepGenerated(value, second[field], present)
+			if kept != value {
+				keys.set(name, field, kept)
+			}
+			keys.elsewhere = append(keys.elsewhere, slices.DeleteFunc(made, func(s substitution) bool { return len(s.fresh) < minKeyBytes })...)
+		}
+	}
+	return keys, nil
+}
+
+// liveKey returns a Secret if it exists, and opens a volume or will after the step.
+func (in *inventory) liveKey(name health.Object) (*unstructured.Unstructured, error) {
+	live, err := in.whole(name)
+	if err != nil || live == nil || in.anothers(live) {
+		return nil, err
+	}
+	if slices.ContainsFunc(consumersOf(in.next), func(c consumer) bool { return slices.Contains(c.secrets, name) }) {
+		return live, nil
+	}
+	opens, err := in.opens(live)
+	if err != nil || len(opens) == 0 {
+		return nil, err
+	}
+	return live, nil
+}
+
+// carryKeys keeps the fields that a step would take out of a Secret which stays,
+// if it opens a volume that the step leaves behind.
+func (s *session) carryKeys(target kube.ResourceList) error {
+	in, staying := s.inventory(), consumersOf(s.next)
+	for _, o := range contentsOf(target) {
+		name := delivery.NameOf(o)
+		if !isCore(name, secretKind) || name.Name == "" {
+			continue
+		}
+		live, err := s.whole(name)
+		if err != nil {
+			return err
+		}
+		charted, dropped := secretData(o), secretData(live)
+		maps.DeleteFunc(dropped, func(field, _ string) bool { _, stays := charted[field]; return stays })
+		if len(dropped) == 0 {
+			continue
+		}
+		stranded, err := in.stranded(live, staying)
+		if err != nil {
+			return err
+		}
+		if len(stranded) == 0 {
+			continue
+		}
+		if err := s.annotate(name, map[string]string{opensAnnotation: namesOf(stranded)}); err != nil {
+			return err
+		}
+		for field, value := range dropped {
+			setSecretData(o, field, value)
+		}
+	}
+	return nil
+}
+
+// stranded returns the volumes that a Secret opens, and that the release has had and will not use.
+func (in *inventory) stranded(secret metav1.Object, staying []consumer) ([]health.Object, error) {
+	opens, err := in.opens(secret)
+	if err != nil {
+		return nil, err
+	}
+	past, err := in.pastConsumers()
+	return slices.DeleteFunc(opens, func(volume health.Object) bool {
+		mounts := func(c consumer) bool { return c.mounts(volume) }
+		return slices.ContainsFunc(staying, mounts) || (!slices.ContainsFunc(past, mounts) && !notedToOpen(secret, volume))
+	}), err
+}

@@ -1,0 +1,339 @@
+package helm
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/kube"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/internal/message"
+)
+
+// namedVolumes bounds the volumes that one reason names.
+const namedVolumes = 3
+
+// removal is the fate of objects that a release is done with. Every deletion
+// in this package follows one, and a plan reports one.
+type removal struct {
+	// doomed may be deleted, once the dependences on them are cut.
+	doomed      liveSet
+	dependences []dependence
+	// spared exist and stay.
+	spared []health.Object
+	// protected are those of them that stay because Pinion protects them, and the
+	// data that the doomed leave behind.
+	protected []protection
+}
+
+// protection is why an object stays.
+type protection struct {
+	health.Object
+	// why completes "it stays, because". It is empty if the kind says it all.
+	why string
+	// opens are the volumes of a Secret.
+	opens []health.Object
+}
+
+func (r *removal) protect(p protection) {
+	if !slices.ContainsFunc(r.protected, func(other protection) bool { return other.Object == p.Object }) {
+		r.protected = append(r.protected, p)
+	}
+}
+
+func (r *removal) spare(live *metav1.PartialObjectMetadata) {
+	if r.doomed[live.UID] != nil {
+		delete(r.doomed, live.UID)
+		r.spared = append(r.spared, nameOfLive(live))
+	}
+}
+
+// planRemoval decides about objects as their manifest has them, and changes nothing.
+func (s *session) planRemoval(leaving []*unstructured.Unstructured) (*removal, error) {
+	in, r := s.inventory(), &removal{doomed: liveSet{}}
+	charted := map[health.Object]*unstructured.Unstructured{}
+	for _, o := range leaving {
+		name := delivery.NameOf(o)
+		if name.Name == "" {
+			continue
+		}
+		live, err := s.live(name)
+		if err != nil && !s.uninstalling && strings.Contains(err.Error(), "conversion webhook for") {
+			// The step may be about to mend that webhook. Helm passes such an object over too.
+			r.spared = append(r.spared, name)
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		if live == nil {
+			continue
+		}
+		r.doomed[live.UID], charted[name] = live, o
+		switch {
+		case s.anothers(live):
+			r.spare(live)
+		case delivery.Protected(name):
+			r.spare(live)
+			r.protect(protection{Object: name})
+		case !isHook(o) && s.keptByPolicy(o, live):
+			r.spare(live)
+		}
+	}
+
+	keys, err := in.spareOwners(r, charted)
+	if err != nil {
+		return nil, err
+	}
+	if err := in.spareKeys(r, keys); err != nil {
+		return nil, err
+	}
+	r.dependences = slices.DeleteFunc(r.dependences, func(d dependence) bool { return r.doomed[d.root().UID] == nil })
+	if err := in.noteLeftBehind(r, charted); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(r.protected, func(a, b protection) int { return strings.Compare(a.String(), b.String()) })
+	return r, nil
+}
+
+// keptByPolicy joins Helm's rules. Its upgrade reads the live object. Its
+// uninstall reads the manifest, and leaves an object that has any policy at all.
+func (s *session) keptByPolicy(charted, live metav1.Object) bool {
+	keeps := func(o metav1.Object) bool {
+		return strings.EqualFold(strings.TrimSpace(o.GetAnnotations()[kube.ResourcePolicyAnno]), kube.KeepPolicy)
+	}
+	_, hasPolicy := charted.GetAnnotations()[kube.ResourcePolicyAnno]
+	return keeps(charted) || keeps(live) || (hasPolicy && s.uninstalling)
+}
+
+// spareOwners finds the dependences, and spares whatever owns storage through a
+// custom resource: its operator would own a detached claim again, or delete it
+// itself. It returns the Secrets that those resources name, with their storage.
+func (in *inventory) spareOwners(r *removal, charted map[health.Object]*unstructured.Unstructured) (keys map[health.Object][]health.Object, err error) {
+	if r.dependences, err = in.dependences(r.doomed); err != nil {
+		return nil, err
+	}
+	keys = map[health.Object][]health.Object{}
+	for _, d := range r.dependences {
+		if !d.throughOperator() {
+			continue
+		}
+		var storage []health.Object
+		switch data := nameOfLive(d.data); data.Kind {
+		case claimKind, volumeKind:
+			storage = append(storage, data)
+		case "Namespace":
+			if storage, err = in.claims(data.Name); err != nil {
+				return nil, err
+			}
+		}
+		if len(storage) == 0 {
+			continue
+		}
+		root := nameOfLive(d.root())
+		r.spare(d.root())
+		r.protect(protection{Object: root, why: "deleting it would delete " + storage[0].String()})
+		for _, secret := range consumerOf(charted[root]).secrets {
+			keys[secret] = append(keys[secret], storage...)
+		}
+	}
+	return keys, nil
+}
+
+// spareKeys spares the Secrets that open a volume.
+func (in *inventory) spareKeys(r *removal, known map[health.Object][]health.Object) error {
+	for _, live := range slices.Collect(maps.Values(r.doomed)) {
+		name := nameOfLive(live)
+		if !isCore(name, secretKind) {
+			continue
+		}
+		opens, err := in.opens(live)
+		if err != nil {
+			return err
+		}
+		if len(opens) == 0 {
+			opens = known[name]
+		}
+		if len(opens) > 0 {
+			r.spare(live)
+			r.protect(keyTo(name, opens))
+		}
+	}
+	return nil
+}
+
+func keyTo(secret health.Object, opens []health.Object) protection {
+	names := make([]string, len(opens))
+	for i, volume := range opens {
+		names[i] = volume.String()
+	}
+	return protection{Object: secret, why: "it may hold the key to " + message.List(names, namedVolumes), opens: opens}
+}
+
+// noteLeftBehind adds the data of the doomed objects to what is protected.
+func (in *inventory) noteLeftBehind(r *removal, charted map[health.Object]*unstructured.Unstructured) error {
+	for _, d := range r.dependences {
+		data := nameOfLive(d.data)
+		if data.Kind != secretKind {
+			r.protect(protection{Object: data, why: fmt.Sprintf("it is detached from %s, which the step deletes", nameOfLive(d.root()))})
+			continue
+		}
+		opens, err := in.opens(d.data)
+		if err != nil {
+			return err
+		}
+		r.protect(keyTo(data, opens))
+	}
+	for _, live := range r.doomed {
+		name := nameOfLive(live)
+		c := consumerOf(charted[name])
+		if len(c.templates) == 0 {
+			continue
+		}
+		claims, err := in.claims(name.Namespace)
+		if err != nil {
+			return err
+		}
+		for _, claim := range claims {
+			if _, its := c.ordinalOf(claim); its {
+				r.protect(protection{Object: claim, why: fmt.Sprintf("it holds the data of %s, which the step deletes", name)})
+			}
+		}
+	}
+	return nil
+}
+
+// prepareRemoval makes it safe to delete what it returns. Everything that it
+// writes comes before any deletion, so that a crash forgets nothing.
+func (s *session) prepareRemoval(leaving []*unstructured.Unstructured) (liveSet, error) {
+	r, err := s.planRemoval(leaving)
+	if err != nil {
+		return nil, err
+	}
+	// A StatefulSet's controller would undo the detaching, or own more claims meanwhile.
+	sets := maps.Clone(r.doomed)
+	for _, d := range r.dependences {
+		for _, owner := range d.owners {
+			sets[owner.UID] = owner
+		}
+	}
+	changed := false
+	for _, live := range sets {
+		if name := nameOfLive(live); isStatefulSet(name) {
+			wasDeleting, err := s.retainClaims(name)
+			if err != nil {
+				return nil, err
+			}
+			changed = changed || wasDeleting
+		}
+	}
+	// The controller may have let go of claims by now, and those are protected all the same.
+	protected := r.protected
+	if changed {
+		if r, err = s.planRemoval(leaving); err != nil {
+			return nil, err
+		}
+		for _, p := range protected {
+			r.protect(p)
+		}
+	}
+
+	// A hook is deleted only to be made again.
+	if !slices.ContainsFunc(leaving, isHook) {
+		if err := s.recordProtected(r.protected); err != nil {
+			return nil, err
+		}
+	}
+	for _, d := range r.dependences {
+		if err := s.detach(d); err != nil {
+			return nil, err
+		}
+	}
+	for _, o := range leaving {
+		name := delivery.NameOf(o)
+		s.spared[name] = slices.Contains(r.spared, name)
+	}
+	return r.doomed, nil
+}
+
+// recordProtected notes what stays: in the agent's record for the status, and
+// on the objects themselves for whoever needs them after that record has gone.
+func (s *session) recordProtected(protected []protection) error {
+	if len(protected) == 0 {
+		return nil
+	}
+	names := make([]health.Object, len(protected))
+	for i, p := range protected {
+		names[i] = p.Object
+		marks := map[string]string{keptAnnotation: s.step.At.String()}
+		if len(p.opens) > 0 {
+			marks[opensAnnotation] = namesOf(p.opens)
+		}
+		if err := s.annotate(p.Object, marks); err != nil {
+			return err
+		}
+	}
+	return s.step.Keep(s.ctx, names, nil)
+}
+
+// deleteAll deletes the release's objects that the given revisions name, except
+// those of the spared one, and returns them. Helm compares two revisions only,
+// and so forgets what a failed or superseded one created.
+func (s *session) deleteAll(revisions history, spared int) ([]health.Object, error) {
+	var leaving []*unstructured.Unstructured
+	seen := map[health.Object]bool{}
+	for _, e := range slices.Backward(revisions) {
+		release, err := s.delivery.revision(s.step.At, e.number)
+		if err != nil {
+			return nil, err
+		}
+		objects, err := s.decode(release.Manifest)
+		if err != nil {
+			return nil, err
+		}
+		// Manifests are in the order of installation.
+		for _, o := range slices.Backward(objects) {
+			if id := delivery.IdentityOf(o); !seen[id] && e.number != spared && o.GetName() != "" {
+				live, err := s.live(delivery.NameOf(o))
+				if err != nil {
+					return nil, err
+				}
+				if live != nil && ownerOf(live) == s.step.At {
+					leaving = append(leaving, o)
+				}
+			}
+			seen[delivery.IdentityOf(o)] = true
+		}
+	}
+	doomed, err := s.prepareRemoval(leaving)
+	if err != nil {
+		return nil, err
+	}
+	byName := doomed.byName()
+	var deleted []health.Object
+	for _, o := range leaving {
+		name := delivery.NameOf(o)
+		if live := byName[name]; live != nil {
+			err := s.delivery.client.Delete(s.ctx, live, client.Preconditions{UID: &live.UID}, client.PropagationPolicy(metav1.DeletePropagationBackground))
+			if client.IgnoreNotFound(err) != nil {
+				return nil, fmt.Errorf("delete %s: %w", name, err)
+			}
+			deleted = append(deleted, name)
+		}
+	}
+	return deleted, nil
+}
+
+func (set liveSet) byName() map[health.Object]*metav1.PartialObjectMetadata {
+	named := make(map[health.Object]*metav1.PartialObjectMetadata, len(set))
+	for _, live := range set {
+		named[nameOfLive(live)] = live
+	}
+	return named
+}

@@ -1,0 +1,32 @@
+package preflight
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// checkData warns of data that a step parts from the add-on, or gives to it.
+// Nothing is lost either way, but a workload may start with other data than its owner expects.
+func checkData(plan *delivery.Plan) []v1alpha1.Finding {
+	var found []v1alpha1.Finding
+	warn := func(name v1alpha1.Check, object fmt.Stringer, remedy, message string) {
+		found = append(found, v1alpha1.Finding{Name: name, Severity: v1alpha1.SeverityWarning, Object: object.String(), Message: message, Remedy: remedy})
+	}
+	for _, kept := range plan.Kept {
+		if kept.Why != "" || kept.Kind == "PersistentVolumeClaim" || kept.Kind == "PersistentVolume" {
+			warn(v1alpha1.CheckDataLeftBehind, kept.Object,
+				"If the new version needs this data, keep the old names or migrate it first. Otherwise delete it after the step",
+				"it stays on the cluster, outside the add-on: "+cmp.Or(kept.Why, "the new manifests lack it"))
+		}
+	}
+	for _, w := range plan.Writes {
+		if w.Owner.ReleaseName != "" && !w.Foreign {
+			warn(v1alpha1.CheckDataTakenOver, delivery.NameOf(w.Object), "To start afresh instead, delete it first or give the new one another name",
+				fmt.Sprintf("it was kept from the Helm release %s, and the step takes it over as it is", w.Owner))
+		}
+	}
+	return found
+}
