@@ -29,7 +29,13 @@ const (
 	untyped
 	// metadataOnly does not even fetch the rest.
 	metadataOnly
+	// ownersOnly fetches metadata, and keeps the objects that custom resources
+	// own, with those owners alone.
+	ownersOnly
 )
+
+// metadata reports whether only metadata is fetched.
+func (f form) metadata() bool { return f == metadataOnly || f == ownersOnly }
 
 // entry is a cached object. It is never changed once made.
 type entry struct {
@@ -42,6 +48,9 @@ func decode(item any, f form) (entry, error) {
 	switch item := item.(type) {
 	case *metav1.PartialObjectMetadata:
 		item.ManagedFields, item.Annotations = nil, nil
+		if f == ownersOnly {
+			item.ObjectMeta = metav1.ObjectMeta{Namespace: item.Namespace, Name: item.Name, UID: item.UID, OwnerReferences: customOwners(item)}
+		}
 		return entry{object: item}, nil
 	case *unstructured.Unstructured:
 		if f == untyped {

@@ -29,6 +29,8 @@ var errLoading = errors.New("not read yet")
 type feed struct {
 	decode  func(item any) (entry, error)
 	changed func()
+	// key gives an object's place in entries, or "" if it is not to be kept.
+	key func(metav1.Object) string
 
 	mu      sync.Mutex // guards the fields below
 	entries map[string]entry
@@ -42,10 +44,21 @@ type feed struct {
 var _ cache.ReflectorStore = (*feed)(nil)
 
 func newFeed(f form, changed func()) *feed {
+	key := metav1.Object.GetName
+	if f == ownersOnly {
+		key = dependentKey
+	}
 	return &feed{
 		decode:  func(item any) (entry, error) { return decode(item, f) },
-		changed: changed, entries: map[string]entry{}, err: errLoading,
+		key: key, changed: changed, entries: map[string]entry{}, err: errLoading,
 	}
+}
+
+func dependentKey(o metav1.Object) string {
+	if len(o.GetOwnerReferences()) == 0 {
+		return ""
+	}
+	return string(o.GetUID())
 }
 
 // run keeps the feed current until ctx ends.
@@ -95,25 +108,39 @@ func (f *feed) update(change func()) {
 // feed untrusted until the next list.
 func (f *feed) apply(item any, change func(entry)) error {
 	e, err := f.decode(item)
+	if err == nil && f.key(e.object) == "" && !f.drop(e.object) {
+		return nil
+	}
 	f.update(func() {
 		if err != nil {
 			f.err = err
 			return
 		}
-		change(e)
+		if f.key(e.object) != "" {
+			change(e)
+		}
 	})
 	return err
+}
+
+// drop forgets a dependent that has lost its owners, and reports whether it was kept until now.
+func (f *feed) drop(o metav1.Object) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	_, kept := f.entries[string(o.GetUID())]
+	delete(f.entries, string(o.GetUID()))
+	return kept
 }
 
 func (f *feed) Add(item any) error { return f.Update(item) }
 
 func (f *feed) Update(item any) error {
-	return f.apply(item, func(e entry) { f.entries[e.object.GetName()] = e })
+	return f.apply(item, func(e entry) { f.entries[f.key(e.object)] = e })
 }
 
 func (f *feed) Delete(item any) error {
 	return f.apply(item, func(e entry) {
-		delete(f.entries, e.object.GetName())
+		delete(f.entries, f.key(e.object))
 		f.departed = e
 	})
 }
@@ -125,7 +152,9 @@ func (f *feed) Replace(items []any, _ string) error {
 		if err != nil {
 			return err
 		}
-		entries[e.object.GetName()] = e
+		if key := f.key(e.object); key != "" {
+			entries[key] = e
+		}
 	}
 	f.update(func() {
 		for name, e := range f.entries {

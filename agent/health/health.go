@@ -36,7 +36,8 @@ const (
 	// is ready, and every Job has completed.
 	RolledOut Goal = iota
 	// Healthy is for an add-on at rest. It is RolledOut, except that Jobs and
-	// Pods may have been cleaned up.
+	// Pods may have been cleaned up, and that the workloads which custom
+	// resources own count too.
 	Healthy
 	// Completed is for Helm hooks: Jobs and Pods ran to completion and CRDs
 	// are established. Other kinds pass at once.
@@ -89,6 +90,10 @@ type Report struct {
 	// StuckPods are unready pods of an earlier revision that hold up a
 	// StatefulSet's rolling update until someone deletes them.
 	StuckPods []StuckPod
+	// Unmet are the objects that have not reached the goal, and Workloads those
+	// that keep pods running. Both are sorted.
+	Unmet     []Object
+	Workloads []Workload
 }
 
 // StuckPod identifies a pod to delete. The replacement takes the same name, so

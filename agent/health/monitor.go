@@ -2,7 +2,6 @@ package health
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
 
@@ -19,7 +18,7 @@ import (
 // holds no objects between watches.
 //
 // It needs the verbs list and watch on the objects that it is given, and on
-// pods, ReplicaSets, ControllerRevisions and StorageClasses.
+// pods, workloads, ControllerRevisions, StorageClasses and custom resources.
 type Monitor struct {
 	dynamic  dynamic.Interface
 	metadata metadata.Interface
@@ -27,6 +26,16 @@ type Monitor struct {
 	mapper meta.RESTMapper
 	// rules replace the usual ones for their kinds.
 	rules map[schema.GroupKind]rule
+	// optional are judged beside the objects of each watch, while they exist.
+	optional []Object
+}
+
+// WithOptional returns a Monitor on the same connection whose watches also
+// judge these objects, for as long as they exist.
+func (m *Monitor) WithOptional(objects []Object) *Monitor {
+	with := *m
+	with.optional = objects
+	return &with
 }
 
 // NewMonitor returns a Monitor for a cluster, without contacting it.
@@ -65,15 +74,20 @@ func NewMonitor(config *rest.Config) (*Monitor, error) {
 // API errors and unknown kinds are retried, and meanwhile reported as Unknown,
 // with the cause. Under Deleted, an object of an unknown kind counts as gone.
 func (m *Monitor) Watch(ctx context.Context, objects []Object, goal Goal) <-chan Report {
+	reports := make(chan Report)
+	go m.run(ctx, m.relevant(objects, goal), goal, reports)
+	return reports
+}
+
+// relevant returns those of the objects that can stand in the way of a goal.
+func (m *Monitor) relevant(objects []Object, goal Goal) sets.Set[Object] {
 	watched := sets.New[Object]()
 	for _, o := range objects {
 		if matters(o.gvk().GroupKind(), goal) || m.ruleFor(o, goal) != nil {
 			watched.Insert(o)
 		}
 	}
-	reports := make(chan Report)
-	go m.run(ctx, watched, goal, reports)
-	return reports
+	return watched
 }
 
 func (m *Monitor) run(ctx context.Context, objects sets.Set[Object], goal Goal, reports chan<- Report) {
@@ -101,22 +115,4 @@ func (m *Monitor) run(ctx context.Context, objects sets.Set[Object], goal Goal, 
 			return
 		}
 	}
-}
-
-// assess judges every object. The report is incomplete while any is loading.
-func assess(ctx context.Context, g *gatherer, objects sets.Set[Object], goal Goal) (report Report, complete bool) {
-	defer g.endRound()
-	complete = true
-	verdicts := make([]verdict, 0, len(objects))
-	for o := range objects {
-		switch s, err := g.snapshot(ctx, o, goal); {
-		case errors.Is(err, errLoading):
-			complete = false
-		case err != nil:
-			verdicts = append(verdicts, unreadable(err).about(o.String()))
-		default:
-			verdicts = append(verdicts, judge(o, s, goal).about(o.String()))
-		}
-	}
-	return summarize(verdicts), complete
 }

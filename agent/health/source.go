@@ -66,7 +66,7 @@ func (s *source) list(ctx context.Context, options metav1.ListOptions) (runtime.
 	// A reflector would settle for whatever the API server has cached.
 	options.ResourceVersion = ""
 	var list runtime.Object
-	if s.query.form == metadataOnly {
+	if s.query.form.metadata() {
 		list, err = s.monitor.metadata.Resource(resource).Namespace(namespace).List(ctx, s.narrow(options))
 	} else {
 		list, err = s.monitor.dynamic.Resource(resource).Namespace(namespace).List(ctx, s.narrow(options))
@@ -80,7 +80,7 @@ func (s *source) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 		return nil, failed(err)
 	}
 	var w watch.Interface
-	if s.query.form == metadataOnly {
+	if s.query.form.metadata() {
 		w, err = s.monitor.metadata.Resource(resource).Namespace(namespace).Watch(ctx, s.narrow(options))
 	} else {
 		w, err = s.monitor.dynamic.Resource(resource).Namespace(namespace).Watch(ctx, s.narrow(options))
@@ -99,7 +99,7 @@ func (s *source) narrow(options metav1.ListOptions) metav1.ListOptions {
 func (s *source) locate() (schema.GroupVersionResource, string, error) {
 	kind := s.query.kind
 	mapping, err := s.monitor.mapper.RESTMapping(kind.GroupKind(), kind.Version)
-	if meta.IsNoMatchError(err) && (s.query.form == metadataOnly || s.query.anyVersion) {
+	if meta.IsNoMatchError(err) && (s.query.form.metadata() || s.query.anyVersion) {
 		// An object outlives the version that it was written in.
 		mapping, err = s.monitor.mapper.RESTMapping(kind.GroupKind())
 	}
@@ -109,7 +109,7 @@ func (s *source) locate() (schema.GroupVersionResource, string, error) {
 	case mapping.Scope.Name() == meta.RESTScopeNameRoot:
 		// Charts often give a namespace to objects that have none.
 		return mapping.Resource, "", nil
-	case s.query.namespace == "":
+	case s.query.namespace == "" && s.query.form != ownersOnly:
 		return schema.GroupVersionResource{}, "", errors.New("the kind is namespaced, but no namespace is given")
 	}
 	return mapping.Resource, s.query.namespace, nil

@@ -1,0 +1,99 @@
+package health
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// assessment is one round of judging an add-on's objects.
+type assessment struct {
+	gatherer *gatherer
+	goal     Goal
+
+	seen      sets.Set[Object]
+	verdicts  []verdict
+	unmet     []Object
+	workloads []Workload
+	resources resources
+	// loading is true if a feed that the round needs is on its first read.
+	loading bool
+}
+
+// assess judges every object. The report is incomplete while any is loading.
+func assess(ctx context.Context, g *gatherer, objects sets.Set[Object], goal Goal) (report Report, complete bool) {
+	defer g.endRound()
+	a := assessment{gatherer: g, goal: goal, seen: sets.New[Object](), resources: resources{}}
+	for o := range objects {
+		a.add(ctx, o, false)
+	}
+	for o := range g.monitor.relevant(g.monitor.optional, goal) {
+		a.add(ctx, o, true)
+	}
+	// Not while Helm waits: an operator may need what a post-install hook has yet to do.
+	if goal == Healthy {
+		a.addOwned(ctx)
+	}
+
+	report = summarize(a.verdicts)
+	report.Unmet = slices.SortedFunc(slices.Values(a.unmet), compareObjects)
+	report.Workloads = slices.SortedFunc(slices.Values(a.workloads), func(x, y Workload) int { return compareObjects(x.Object, y.Object) })
+	return report, !a.loading
+}
+
+func compareObjects(a, b Object) int { return cmp.Compare(a.String(), b.String()) }
+
+// add judges one object. An optional one need not exist.
+func (a *assessment) add(ctx context.Context, o Object, optional bool) {
+	if a.seen.Has(o) {
+		return
+	}
+	a.seen.Insert(o)
+	switch s, err := a.gatherer.snapshot(ctx, o, a.goal); {
+	case errors.Is(err, errLoading):
+		a.loading = true
+	case optional && (errors.Is(err, errNotServed) || (err == nil && !inService(s))):
+	case err != nil:
+		a.note(o, unreadable(err))
+	default:
+		a.note(o, judge(o, s, a.goal))
+		if w, ok := workloadOf(o, s); ok {
+			a.workloads = append(a.workloads, w)
+		}
+		if !s.gone && isCustom(o.APIVersion) {
+			a.resources.add(s.object)
+		}
+	}
+}
+
+func (a *assessment) addOwned(ctx context.Context) {
+	owned, err := a.gatherer.owned(ctx, a.resources)
+	if errors.Is(err, errLoading) {
+		a.loading = true
+	} else if err != nil {
+		a.verdicts = append(a.verdicts, unreadable(err).about("the workloads of its custom resources"))
+	}
+	for _, o := range owned {
+		a.add(ctx, o, true)
+	}
+}
+
+func (a *assessment) note(o Object, v verdict) {
+	if a.verdicts = append(a.verdicts, v.about(o.String())); v.level != Met {
+		a.unmet = append(a.unmet, o)
+	}
+}
+
+// inService reports whether an optional object is there to be judged. A pod that
+// only does a piece of work is its owner's business.
+func inService(s snapshot) bool {
+	if s.gone || s.object.GetDeletionTimestamp() != nil {
+		return false
+	}
+	pod, isPod := s.object.(*corev1.Pod)
+	return !isPod || (active(pod) && keepsRunning(pod))
+}

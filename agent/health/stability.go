@@ -1,0 +1,55 @@
+package health
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Disturbance says what has unsettled an add-on since a report that was Met, or
+// returns "" if nothing has. A DaemonSet may gain and lose pods with its nodes:
+// on a large cluster that never stops.
+func Disturbance(since, now Report) string {
+	if now.Level > Progressing || now.Unknown || slices.ContainsFunc(now.Unmet, func(o Object) bool { return !isDaemonSet(o) }) {
+		return now.Message
+	}
+	for _, w := range now.Workloads {
+		at := slices.IndexFunc(since.Workloads, func(was Workload) bool { return was.Object == w.Object })
+		if at < 0 {
+			return fmt.Sprintf("%s has appeared", w.Object)
+		}
+		if cause := disturbanceOf(since.Workloads[at], w); cause != "" {
+			return fmt.Sprintf("%s: %s", w.Object, cause)
+		}
+	}
+	return ""
+}
+
+func disturbanceOf(was, is Workload) string {
+	if was.Generation != is.Generation {
+		return "its spec has changed"
+	}
+	before := make(map[types.UID]Pod, len(was.Pods))
+	for _, pod := range was.Pods {
+		before[pod.UID] = pod
+	}
+	stayed := 0
+	for _, pod := range is.Pods {
+		earlier, known := before[pod.UID]
+		switch {
+		case pod.Restarts > earlier.Restarts:
+			return "a pod has restarted"
+		case earlier.Ready && !pod.Ready:
+			return "a pod is no longer ready"
+		case known:
+			stayed++
+		}
+	}
+	if stayed < len(was.Pods) && (stayed == 0 || !isDaemonSet(is.Object)) {
+		return "a pod has been replaced"
+	}
+	return ""
+}
+
+func isDaemonSet(o Object) bool { return o.gvk().GroupKind() == daemonSetKind }

@@ -1,0 +1,93 @@
+package health
+
+import (
+	"cmp"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Workload is the pods of one object that keeps pods running.
+type Workload struct {
+	Object     Object
+	Generation int64
+	// Pods are the active ones of every revision, in the order of their UIDs.
+	Pods []Pod
+}
+
+// Pod is what matters about a replica over time.
+type Pod struct {
+	UID   types.UID
+	Ready bool
+	// Restarts is the sum over its containers, and MostRestarts the highest.
+	Restarts, MostRestarts int32
+}
+
+// Ready counts the ready pods.
+func (w Workload) Ready() (n int32) {
+	for _, pod := range w.Pods {
+		if pod.Ready {
+			n++
+		}
+	}
+	return n
+}
+
+// workloadOf returns the pods of an object, and whether it is a workload. A Job is not: its pods end.
+func workloadOf(o Object, s snapshot) (Workload, bool) {
+	if s.gone {
+		return Workload{}, false
+	}
+	pods, owners := s.pods, []metav1.Object{s.object}
+	switch object := s.object.(type) {
+	case *appsv1.Deployment:
+		for _, rev := range s.revisions {
+			if metav1.IsControlledBy(rev, object) {
+				owners = append(owners, rev)
+			}
+		}
+	case *appsv1.StatefulSet, *appsv1.DaemonSet, *appsv1.ReplicaSet, *corev1.ReplicationController:
+	case *corev1.Pod:
+		if !keepsRunning(object) {
+			return Workload{}, false
+		}
+		pods = []*corev1.Pod{object}
+	default:
+		return Workload{}, false
+	}
+	w := Workload{Object: o, Generation: s.object.GetGeneration()}
+	for _, pod := range pods {
+		if active(pod) && slices.ContainsFunc(owners, func(owner metav1.Object) bool { return owner == metav1.Object(pod) || metav1.IsControlledBy(pod, owner) }) {
+			w.Pods = append(w.Pods, podOf(pod))
+		}
+	}
+	slices.SortFunc(w.Pods, func(a, b Pod) int { return cmp.Compare(a.UID, b.UID) })
+	return w, true
+}
+
+func podOf(pod *corev1.Pod) Pod {
+	p := Pod{UID: pod.UID, Ready: ready(pod)}
+	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		p.Restarts, p.MostRestarts = p.Restarts+c.RestartCount, max(p.MostRestarts, c.RestartCount)
+	}
+	return p
+}
+
+// keepsRunning reports whether a pod is a service rather than a piece of work.
+func keepsRunning(pod *corev1.Pod) bool {
+	return cmp.Or(pod.Spec.RestartPolicy, corev1.RestartPolicyAlways) == corev1.RestartPolicyAlways
+}
+
+// Idle returns the workloads that have no pod at all.
+func (r Report) Idle() (idle []Object) {
+	for _, w := range r.Workloads {
+		// A Deployment's kin keep empty ReplicaSets as their history.
+		if len(w.Pods) == 0 && w.Object.gvk().GroupKind() != replicaSetKind {
+			idle = append(idle, w.Object)
+		}
+	}
+	return idle
+}
