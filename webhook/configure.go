@@ -1,15 +1,18 @@
 package webhook
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
@@ -19,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
 var pinResource = v1alpha1.GroupVersion.WithResource("addonpins")
@@ -37,38 +41,37 @@ func newAuthorizer(config *rest.Config) (authorizer.Authorizer, error) {
 	}.New()
 }
 
-// privilegedChanges names the changes that can amount to admin rights on the cluster.
-func privilegedChanges(old, pin *v1alpha1.AddOnPin) []string {
+// tenantFields are the only fields of a pin's spec that can be changed without the
+// verb configure. Any other may amount to admin rights on the cluster.
+var tenantFields = []string{"desiredVersion", "timeout", "onFailure", "retry", "notBefore", "hold"}
+
+// privilegedChanges names the changes of an edit that need the verb configure.
+func privilegedChanges(edit policy.Edit) ([]string, error) {
+	old, pin := edit.Old, edit.New
+	was, errWas := runtime.DefaultUnstructuredConverter.ToUnstructured(&old.Spec)
+	is, errIs := runtime.DefaultUnstructuredConverter.ToUnstructured(&pin.Spec)
+	if err := cmp.Or(errWas, errIs); err != nil {
+		return nil, fmt.Errorf("compare the pin's specs: %w", err)
+	}
 	var changed []string
-	for _, change := range []struct {
-		name string
-		made bool
-	}{
-		{"spec.values", !equality.Semantic.DeepEqual(old.Spec.Values, pin.Spec.Values)},
-		{"spec.valuesFrom", !equality.Semantic.DeepEqual(old.Spec.ValuesFrom, pin.Spec.ValuesFrom)},
-		{"spec.adoptFrom", old.Spec.AdoptFrom != pin.Spec.AdoptFrom},
-		{"spec.valuesFor", old.Spec.ValuesFor != pin.Spec.ValuesFor},
-		{"spec.override", !equality.Semantic.DeepEqual(old.Spec.Override, pin.Spec.Override)},
-		{"spec.mode", old.Spec.Mode != pin.Spec.Mode},
-		{"spec.waive", !slices.Equal(old.Spec.Waive, pin.Spec.Waive)},
-		{"spec.partialOK", old.Spec.PartialOK != pin.Spec.PartialOK},
-		{"spec.prePull", old.Spec.PrePull != pin.Spec.PrePull},
-		{"spec.ingressNodes", old.Spec.IngressNodes != pin.Spec.IngressNodes},
-		{"spec.storageNodes", old.Spec.StorageNodes != pin.Spec.StorageNodes},
-		{"spec.onDrift", old.Spec.OnDrift != pin.Spec.OnDrift},
-		{"spec.deletionPolicy", old.Spec.DeletionPolicy != pin.Spec.DeletionPolicy},
-		// The garbage collector would delete the pin with its owner, and so perhaps uninstall.
-		{"metadata.ownerReferences", old.UID != "" && slices.ContainsFunc(pin.OwnerReferences, func(owner metav1.OwnerReference) bool {
-			return !slices.ContainsFunc(old.OwnerReferences, func(had metav1.OwnerReference) bool { return had.UID == owner.UID })
-		})},
-		{"a rollout's claim", old.Annotations[v1alpha1.ClaimAnnotation] != pin.Annotations[v1alpha1.ClaimAnnotation]},
-		{"the mark of a restore", beingRestored(old, pin)},
-	} {
-		if change.made {
-			changed = append(changed, change.name)
+	for _, name := range sets.List(sets.KeySet(was).Union(sets.KeySet(is))) {
+		if !slices.Contains(tenantFields, name) && !reflect.DeepEqual(was[name], is[name]) {
+			changed = append(changed, "spec."+name)
 		}
 	}
-	return changed
+	// The garbage collector would delete the pin with its owner, and so perhaps uninstall.
+	if old.UID != "" && slices.ContainsFunc(pin.OwnerReferences, func(owner metav1.OwnerReference) bool {
+		return !slices.ContainsFunc(old.OwnerReferences, func(had metav1.OwnerReference) bool { return had.UID == owner.UID })
+	}) {
+		changed = append(changed, "metadata.ownerReferences")
+	}
+	if old.Annotations[v1alpha1.ClaimAnnotation] != pin.Annotations[v1alpha1.ClaimAnnotation] {
+		changed = append(changed, "a rollout's claim")
+	}
+	if edit.Restores() {
+		changed = append(changed, "the mark of a restore")
+	}
+	return changed, nil
 }
 
 // authorize asks the API server whether the requester may make privileged changes.

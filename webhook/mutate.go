@@ -57,7 +57,7 @@ var requestFields = []string{"desiredVersion", "values", "valuesFrom", "retry", 
 // the claim and the retry token when a file that lacks them is applied: losing
 // the token would be an edit, and so supersede the rollout that wrote it.
 func mutatePin(pin, old *unstructured.Unstructured, user string) field.ErrorList {
-	if errs := unquotedVersions(pin, "desiredVersion", "adoptFrom", "valuesFor"); len(errs) > 0 {
+	if errs := unquotedVersions(pin, "desiredVersion", "adoptFrom", "valuesFor", "waiveFor"); len(errs) > 0 {
 		return errs
 	}
 	keep(pin, old, "retry")
@@ -69,10 +69,29 @@ func mutatePin(pin, old *unstructured.Unstructured, user string) field.ErrorList
 	if claim := old.GetAnnotations()[v1alpha1.ClaimAnnotation]; claim != "" {
 		pin.SetAnnotations(labels.Merge(labels.Set{v1alpha1.ClaimAnnotation: claim}, pin.GetAnnotations()))
 	}
+	if old.Object != nil {
+		noted := waiversOf(pin)
+		policy.NoteWaivers(waiversOf(old), noted)
+		pin.SetAnnotations(noted.Annotations)
+	}
 	if specField(pin, "deletionPolicy") == string(v1alpha1.DeletionUninstall) && pin.GetDeletionTimestamp() == nil {
 		controllerutil.AddFinalizer(pin, v1alpha1.UninstallFinalizer)
 	}
 	return nil
+}
+
+// waiversOf returns the parts of a pin that say what its waivers are for. It leaves
+// out whatever has the wrong type, which the schema refuses afterwards.
+func waiversOf(object *unstructured.Unstructured) *v1alpha1.AddOnPin {
+	desired, _ := specField(object, "desiredVersion").(string)
+	waiveFor, _ := specField(object, "waiveFor").(string)
+	pin := &v1alpha1.AddOnPin{Spec: v1alpha1.AddOnPinSpec{DesiredVersion: v1alpha1.Version(desired), WaiveFor: v1alpha1.Range(waiveFor)}}
+	pin.Annotations = object.GetAnnotations()
+	names, _, _ := unstructured.NestedStringSlice(object.Object, "spec", "waive")
+	for _, name := range names {
+		pin.Spec.Waive = append(pin.Spec.Waive, v1alpha1.Check(name))
+	}
+	return pin
 }
 
 func stamp(object *unstructured.Unstructured, requester string) {

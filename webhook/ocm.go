@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"reflect"
 	"slices"
+	"strings"
 
 	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -79,8 +80,8 @@ func (a *ocmAdmission) protectWork(ctx context.Context, req admission.Request) a
 	return admission.Patched("", jsonpatch.NewOperation("add", "/spec/deleteOption", work.Spec.DeleteOption))
 }
 
-// guardConfig refuses to edit or delete a config that a release names: OCM would
-// redeploy every cluster that has it, at once.
+// guardConfig refuses to edit or delete a config that a release names, and to edit
+// the hub's copy of one of the agent's: every cluster that has it would be redeployed at once.
 func (a *ocmAdmission) guardConfig(ctx context.Context, req admission.Request) admission.Response {
 	if req.Operation == admissionv1.Update {
 		var old, config struct {
@@ -89,6 +90,10 @@ func (a *ocmAdmission) guardConfig(ctx context.Context, req admission.Request) a
 		if err := cmp.Or(json.Unmarshal(req.OldObject.Raw, &old), json.Unmarshal(req.Object.Raw, &config)); err != nil || reflect.DeepEqual(old, config) {
 			return admitDespite(ctx, err)
 		}
+	}
+	if req.Operation == admissionv1.Update && strings.HasPrefix(req.Name, v1alpha1.AgentConfigPrefix) {
+		return admission.Errored(http.StatusForbidden, fmt.Errorf(
+			"%s is the hub's copy of a configuration that agents run or may go back to. Edit the AddOnDeploymentConfig that their add-on names instead", req.Name))
 	}
 	// A request that deletes a whole collection has no name.
 	var old struct {

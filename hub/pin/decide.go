@@ -36,6 +36,7 @@ func decide(s snapshot, now time.Time) plan {
 		return plan{order: withdrawn(s.order), status: s.pin.Status}
 	}
 	order, refusal := orderFor(s, now)
+	followLimits(s, order)
 	if order != nil && (len(order.Configs) > 0 || order.Agent != nil) {
 		follow(s, order)
 	}

@@ -41,9 +41,15 @@ func held(s step) *policy.Refusal {
 // goesBack reports whether the step returns to the last good version and values
 // from a request that did not succeed. That passes every gate.
 func (s step) goesBack() bool {
+	if s.agentConfigUntried() {
+		return false
+	}
 	earlier := s.requestsBefore(s.order.Attempt.Request())
 	if s.order.Action != v1alpha1.ActionApply || s.order.Version != s.currentVersion() || len(earlier) == 0 || earlier[0].State == v1alpha1.StateSucceeded {
 		return false
+	}
+	if policy.SameTarget(new(s.pin.Spec.Target()), policy.LastGood(&s.pin.Status)) {
+		return true
 	}
 	if good := s.pin.Status.CurrentContent; good != "" {
 		return contentOf(s.order) == good
@@ -102,7 +108,7 @@ func turn(s step) *policy.Refusal {
 	if s.release == nil || s.release.Spec.Agent != nil || begun {
 		return nil
 	}
-	return s.neighbours.Ahead(s.release, s.order.From == "", s.order.Waive)
+	return s.neighbours.Ahead(s.release, s.order.From == "", s.order.Waive, s.now)
 }
 
 func ocmNotReady(s snapshot, order *v1alpha1.AddOnOrderSpec) *policy.Refusal {

@@ -32,6 +32,9 @@ func updateHistory(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.
 		if order.Repair {
 			requester = driftRequester
 		}
+		if s.agentConfigEdited() && order.Pin == s.order.Spec.Pin {
+			requester = v1alpha1.AgentConfigRequester
+		}
 		status.History = slices.Insert(status.History, 0, v1alpha1.HistoryEntry{
 			Attempt:     order.Attempt.Request(),
 			ToVersion:   destination(order),

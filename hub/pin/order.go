@@ -84,12 +84,10 @@ func wanted(s snapshot) (*v1alpha1.AddOnRelease, *policy.Refusal) {
 // uninstall if that is nil, and the release of that step.
 func stepFor(s snapshot, target *v1alpha1.AddOnRelease) (*v1alpha1.AddOnOrderSpec, *v1alpha1.AddOnRelease, *policy.Refusal) {
 	spec := s.pin.Spec.DeepCopy()
-	order := &v1alpha1.AddOnOrderSpec{
-		Protocol: v1alpha1.CurrentProtocol, TimeoutSeconds: int32(policy.Timeout(spec) / time.Second),
-		OnFailure: v1alpha1.FailureHold, Care: s.care(), From: s.baseVersion(),
-	}
+	order := &v1alpha1.AddOnOrderSpec{Protocol: v1alpha1.CurrentProtocol, Care: s.care(), From: s.baseVersion()}
 	if target == nil {
-		order.Action = v1alpha1.ActionUninstall
+		order.Action, order.OnFailure = v1alpha1.ActionUninstall, v1alpha1.FailureHold
+		setLimits(order, s, nil)
 		// The order says where to look, even if the one before it or the agent's record is lost.
 		if s.order != nil {
 			last := s.order.Spec.DeepCopy()
@@ -112,15 +110,39 @@ func stepFor(s snapshot, target *v1alpha1.AddOnRelease) (*v1alpha1.AddOnOrderSpe
 	content := hop.Spec.DeepCopy()
 	order.Action, order.Version, order.AdoptFrom = v1alpha1.ActionApply, version.Canonical(content.Version), version.Canonical(spec.AdoptFrom)
 	order.Configs, order.Agent, order.Disruption, order.HealthChecks = content.Configs, content.Agent, content.Disruption, content.HealthChecks
-	order.StableForSeconds = int32(math.Ceil(cmp.Or(spec.StableFor, content.StableFor, &metav1.Duration{Duration: s.stableFor}).Seconds()))
 	if content.Helm != nil {
 		order.ValuesFrom = spec.ValuesFrom
 		order.Helm = &v1alpha1.OrderedHelm{ChartSource: content.Helm.ChartSource, Location: content.Site().Location, Values: s.offer.ValuesAt(spec, hop).Raw()}
 	}
-	if !version.Lower(order.From, order.Version) || version.In(order.From, content.RollbackTo) || spec.Waive.Has(v1alpha1.CheckRollbackTooFar) {
-		order.OnFailure = cmp.Or(spec.OnFailure, content.OnFailure, v1alpha1.FailureRollback)
-	}
+	setLimits(order, s, hop)
 	return order, hop, nil
+}
+
+// setLimits writes how long a step may take, how long it must then be stable, and
+// what follows its failure. hop is its release, or nil if it has none.
+func setLimits(order *v1alpha1.AddOnOrderSpec, s snapshot, hop *v1alpha1.AddOnRelease) {
+	spec := &s.pin.Spec
+	order.TimeoutSeconds = int32(policy.Timeout(spec) / time.Second)
+	if hop == nil {
+		return
+	}
+	order.StableForSeconds = int32(math.Ceil(cmp.Or(spec.StableFor, hop.Spec.StableFor, &metav1.Duration{Duration: s.stableFor}).Seconds()))
+	order.OnFailure = v1alpha1.FailureHold
+	if !version.Lower(order.From, order.Version) || version.In(order.From, hop.Spec.RollbackTo) || order.Waive.Has(v1alpha1.CheckRollbackTooFar) {
+		order.OnFailure = cmp.Or(spec.OnFailure, hop.Spec.OnFailure, v1alpha1.FailureRollback)
+	}
+}
+
+// followLimits lets edits of the limits reach the order if its step is running. It keeps its attempt.
+func followLimits(s snapshot, order *v1alpha1.AddOnOrderSpec) {
+	switch attempt := s.ownAttempt(); {
+	case attempt == nil || order == nil || order.Attempt != attempt.ID:
+	case attempt.State == v1alpha1.StateInProgress:
+		setLimits(order, s, s.offer.Release(order.Version))
+	case attempt.Recovery.Running():
+		// It is too late to hold the failure, and only the timeout still matters.
+		setLimits(order, s, nil)
+	}
 }
 
 // standing reports whether the pin had its version before now.

@@ -19,9 +19,17 @@ import (
 // on the cluster move at the same time. It asks nothing about timing.
 func Preview(ctx context.Context, cache client.Reader, pin *v1alpha1.AddOnPin, together map[string]v1alpha1.Version) (*v1alpha1.AddOnOrderSpec, *policy.Refusal, error) {
 	key := client.ObjectKeyFromObject(pin)
+	stored, err := index.Find[v1alpha1.AddOnPin](ctx, cache, key)
+	if err != nil {
+		return nil, nil, err
+	}
+	pin = pin.DeepCopy()
 	s, err := unsaved(ctx, cache, pin)
 	if err != nil {
 		return nil, nil, err
+	}
+	if refusal := s.admit(stored); refusal != nil {
+		return nil, refusal, nil
 	}
 	if s.neighbours, err = neighboursAfter(ctx, cache, key, together); err != nil {
 		return nil, nil, err
@@ -40,17 +48,42 @@ func Preview(ctx context.Context, cache client.Reader, pin *v1alpha1.AddOnPin, t
 	return order, cmp.Or(s.neighbours.Unmet(release, order.Waive), s.neighbours.Broken(pin.Name, to, order.Waive)), nil
 }
 
-// Refusal says why admission would refuse a pin's new version, or returns nil.
-func Refusal(ctx context.Context, cache client.Reader, pin *v1alpha1.AddOnPin) (*policy.Refusal, error) {
-	s, err := unsaved(ctx, cache, pin)
+// Admit does admission's part for the hub's own edits, which the webhooks do not
+// see. It completes the edited pin as they would, and says why they would refuse
+// it, or returns nil. stored is nil if the edit creates the pin.
+func Admit(ctx context.Context, cache client.Reader, stored, edited *v1alpha1.AddOnPin) (*policy.Refusal, error) {
+	s, err := unsaved(ctx, cache, edited)
 	if err != nil {
 		return nil, err
 	}
-	release, refusal := s.offer.Choose(policy.Move{To: pin.Spec.DesiredVersion, Current: s.currentVersion()})
-	if refusal == nil {
-		_, refusal = s.offer.Route(s.journey(), release)
+	return s.admit(stored), nil
+}
+
+// Refusal is Admit for an edit of the pin that the cache has.
+func Refusal(ctx context.Context, cache client.Reader, edited *v1alpha1.AddOnPin) (*policy.Refusal, error) {
+	stored, err := index.Find[v1alpha1.AddOnPin](ctx, cache, client.ObjectKeyFromObject(edited))
+	if err != nil {
+		return nil, err
 	}
-	return refusal, nil
+	return Admit(ctx, cache, stored, edited)
+}
+
+// admit completes and judges the edit that makes the snapshot's pin of a stored one, which may be nil.
+func (s snapshot) admit(stored *v1alpha1.AddOnPin) *policy.Refusal {
+	edit := policy.Creation(s.pin)
+	if stored != nil {
+		edit.Old = stored
+		policy.NoteWaivers(stored, s.pin)
+	}
+	if edit.NewVersion() {
+		if _, refusal := s.offer.RouteOf(edit, s.kubernetes, s.catalog); refusal != nil {
+			return refusal
+		}
+	}
+	if errs := s.offer.FaultsOf(edit); len(errs) > 0 {
+		return policy.Refuse(v1alpha1.ReasonInvalidValues, "%v", errs.ToAggregate())
+	}
+	return nil
 }
 
 // unsaved reads what the path of a pin that has not been saved depends on.

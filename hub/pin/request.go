@@ -25,7 +25,8 @@ type request struct {
 	// fingerprint stands for the pin, the target and the retry token.
 	fingerprint string
 	generation  int64
-	// repairs counts the corrections of drift since then.
+	// repairs counts the requests since then that no edit of the pin made:
+	// corrections of drift or, for the agent, edits of its AddOnDeploymentConfig.
 	repairs int
 }
 
@@ -38,11 +39,16 @@ func (r request) id() v1alpha1.AttemptID {
 
 // stamp makes an order one hop of the request.
 func (r request) stamp(order *v1alpha1.AddOnOrderSpec, pin *v1alpha1.AddOnPin) {
-	order.Target, order.Attempt, order.Repair = r.target, r.id(), r.repairs > 0
+	order.Target, order.Attempt, order.Repair = r.target, r.id(), r.repairs > 0 && order.Agent == nil
 	if len(order.Then) > 0 {
-		order.Attempt += v1alpha1.AttemptID("." + hash(string(order.Version))[:6])
+		order.Attempt = hopAttempt(order.Attempt, order.Version)
 	}
 	order.Pin = v1alpha1.PinIdentity{UID: pin.UID, Generation: r.generation, Restored: v1alpha1.Restored(pin)}
+}
+
+// hopAttempt identifies a request's hop to a version, unless that is its last.
+func hopAttempt(request v1alpha1.AttemptID, to v1alpha1.Version) v1alpha1.AttemptID {
+	return request + v1alpha1.AttemptID("."+hash(string(to))[:6])
 }
 
 // requestFor returns the pin's request for a release, which is nil for an uninstall.
@@ -62,7 +68,7 @@ func requestFor(s snapshot, release *v1alpha1.AddOnRelease, now time.Time) reque
 
 	if numbers, same := strings.CutPrefix(string(last), r.fingerprint+"-"); same && !cameBack {
 		_, _ = fmt.Sscanf(numbers, "%d-%d", &r.generation, &r.repairs) // the second is mostly absent
-		if due := repairDue(s); !due.IsZero() && !now.Before(due) {
+		if due := repairDue(s); (!due.IsZero() && !now.Before(due)) || s.agentConfigEdited() {
 			r.repairs++
 		}
 	}

@@ -108,7 +108,7 @@ func (s snapshot) requestsBefore(id v1alpha1.AttemptID) []v1alpha1.HistoryEntry 
 }
 
 func (s snapshot) journey() policy.Journey {
-	return policy.Journey{Spec: &s.pin.Spec, Status: &s.pin.Status, From: s.baseVersion(), Kubernetes: s.kubernetes, Catalog: s.catalog}
+	return policy.Journey{Spec: &s.pin.Spec, Status: &s.pin.Status, Waived: policy.Waived(s.pin), From: s.baseVersion(), Kubernetes: s.kubernetes, Catalog: s.catalog}
 }
 
 // claim returns the claim of the rollout that made the pin's request, or nil.
@@ -125,7 +125,8 @@ func (s snapshot) claim() *v1alpha1.Claim {
 
 // care returns how the pin's steps are carried out. A rollout can make them Offline.
 func (s snapshot) care() v1alpha1.Care {
-	care := *s.pin.Spec.Care.DeepCopy()
+	care := s.pin.Spec.Care
+	care.Waive = policy.Waived(s.pin)
 	if claim := s.claim(); claim != nil && claim.Offline {
 		care.Mode = v1alpha1.ModeOffline
 	}

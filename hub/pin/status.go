@@ -21,6 +21,7 @@ func statusFor(s snapshot, order *v1alpha1.AddOnOrderSpec, refusal *policy.Refus
 	status := s.pin.Status.DeepCopy()
 	status.CurrentVersion = s.currentVersion()
 	status.ObservedRetry = retryToken(s.pin)
+	status.RolledBack = policy.RolledBack(s.pin, now)
 	status.DesiredVersion = version.Canonical(s.pin.Spec.DesiredVersion)
 	if report := s.report(); report != nil {
 		status.Kept = report.Kept.DeepCopy()
@@ -29,12 +30,13 @@ func statusFor(s snapshot, order *v1alpha1.AddOnOrderSpec, refusal *policy.Refus
 		status.CurrentContent = contentOf(&s.order.Spec)
 	}
 	updateHistory(status, s, order, now)
+	updateTargets(status, s, order, refusal)
 
 	write := conditions.For(&status.Observed, s.pin.Generation, now)
 	setReachable(status, write, s)
 	setAvailable(status, write, s.report())
 	setDrifted(status, write, s.report())
-	status.Step, status.Findings, status.Nodes, status.MayStartAt = nil, nil, nil, nil
+	status.Step, status.Findings, status.Nodes, status.MayStartAt, status.Troubled = nil, nil, nil, nil, false
 	ordered := order != nil && len(status.History) > 0 && status.History[0].Attempt == order.Attempt.Request() &&
 		(refusal == nil || order.Action == v1alpha1.ActionUninstall || destination(order) == status.DesiredVersion)
 
@@ -54,8 +56,38 @@ func statusFor(s snapshot, order *v1alpha1.AddOnOrderSpec, refusal *policy.Refus
 	} else {
 		status.Operation = operationOf(v1alpha1.HistoryEntry{FromVersion: status.CurrentVersion, ToVersion: status.DesiredVersion}, status.History)
 	}
+	explainLapsedWaivers(status, s.pin)
+	status.WaitingSince = waitingSince(&s.pin.Status, status, now)
 	summarize(status, write)
 	return *status
+}
+
+// explainLapsedWaivers says why a finding blocks a pin that seems to waive it.
+func explainLapsedWaivers(status *v1alpha1.AddOnPinStatus, pin *v1alpha1.AddOnPin) {
+	if status.State != v1alpha1.StatePending || status.Findings == nil {
+		return
+	}
+	var blocking []v1alpha1.Check
+	for _, f := range status.Findings.Items {
+		if f.Severity == v1alpha1.SeverityBlocking {
+			blocking = append(blocking, f.Name)
+		}
+	}
+	if lapsed := policy.Lapsed(pin, blocking...); lapsed != "" {
+		status.Message = message.Cap(message.Sentence(status.Message) + " " + lapsed)
+	}
+}
+
+// waitingSince returns since when a request has waited for a person, for its present reason; or nil.
+func waitingSince(before, after *v1alpha1.AddOnPinStatus, now time.Time) *metav1.Time {
+	switch {
+	case after.State != v1alpha1.StatePending || !after.Reason.NeedsPerson():
+		return nil
+	case before.WaitingSince != nil && before.Reason == after.Reason && before.DesiredVersion == after.DesiredVersion && latestAttempt(before) == latestAttempt(after):
+		return after.WaitingSince
+	default:
+		return new(conditions.Time(now))
+	}
 }
 
 // spanRequest makes the status of one hop that of its whole request.
@@ -102,6 +134,7 @@ func setProgress(status *v1alpha1.AddOnPinStatus, s snapshot, id v1alpha1.Attemp
 		status.State, status.Reason, status.Message = attempt.State, attempt.Reason, attempt.Message
 		status.StartedAt, status.CompletedAt = attempt.StartedAt.DeepCopy(), attempt.CompletedAt.DeepCopy()
 		status.Recovery, status.Nodes = attempt.Recovery.DeepCopy(), attempt.Nodes.DeepCopy()
+		status.Troubled = attempt.Troubled && attempt.State == v1alpha1.StateInProgress
 	case meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionReachable):
 		wait(status, v1alpha1.ReasonWaitingForAgent, "the cluster's agent is silent; this starts when it is back. Check the agent and its link to the hub")
 	default:
@@ -118,10 +151,13 @@ func setReachable(status *v1alpha1.AddOnPinStatus, write conditions.Writer, s sn
 	known := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReachable)
 	switch {
 	case s.agent.Verdict == presence.Heard:
-		status.LastSeenAt = nil
+		status.LastSeenAt, status.WasReadySince = nil, nil
 		write.Set(v1alpha1.ConditionReachable, metav1.ConditionTrue, v1alpha1.ReasonAgentReporting, "")
 	case s.agent.Verdict == presence.Silent && (known == nil || known.Status != metav1.ConditionFalse):
 		text := fmt.Sprintf("the agent on %s has never reported. Check that it is installed", s.pin.Namespace)
+		if ready := conditions.Get(status.Conditions, v1alpha1.ConditionReady); ready.Status == metav1.ConditionTrue {
+			status.WasReadySince = &ready.LastTransitionTime
+		}
 		if !s.agent.LastSeen.IsZero() {
 			status.LastSeenAt = new(conditions.Time(s.agent.LastSeen))
 			text = fmt.Sprintf("the agent on %s was last seen at %s. Check the agent and its link to the hub",

@@ -60,6 +60,11 @@ func (c Calendar) Unreadable() *Schedule {
 	return nil
 }
 
+// HasWindows reports whether the calendar has a window. Without one it is open whenever it is not excluded.
+func (c Calendar) HasWindows() bool {
+	return slices.ContainsFunc(c, func(s *Schedule) bool { return len(s.windows) > 0 })
+}
+
 // Next returns the opening that holds t, from t on, or else the next one. It
 // reports false if there is none before the horizon.
 func (c Calendar) Next(t time.Time) (Interval, bool) {
@@ -131,7 +136,7 @@ func (c Calendar) Blocker(t time.Time) (blocker string, excluded bool) {
 
 // window returns the first time from t on that is in a window, and that window's end.
 func (c Calendar) window(t time.Time) (start, end time.Time) {
-	if !slices.ContainsFunc(c, func(s *Schedule) bool { return len(s.windows) > 0 }) {
+	if !c.HasWindows() {
 		return t, forever
 	}
 	start, end = forever, forever

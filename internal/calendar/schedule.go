@@ -21,6 +21,7 @@ type Schedule struct {
 	// clusters is every cluster if the selector cannot be read.
 	clusters            selector.Selector
 	addOns              []string
+	zone                *time.Location
 	windows, exclusions []period
 	until               time.Time
 }
@@ -36,6 +37,7 @@ func Compile(schedule *v1alpha1.MaintenanceSchedule, from time.Time) *Schedule {
 		s.Faults = append(s.Faults, field.Invalid(path.Child("timeZone"), spec.TimeZone, "is not an IANA time zone: write one such as Europe/Berlin or UTC"))
 		return s
 	}
+	s.zone = zone
 	budget := maxOccurrences
 	expandAll := func(periods []v1alpha1.Period, path *field.Path, mayLast bool) (all []period) {
 		for i, p := range periods {

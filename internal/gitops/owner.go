@@ -76,6 +76,14 @@ func TrimOwners(pin *v1alpha1.AddOnPin) {
 	}
 }
 
+// ContestedValues says why values that are set on the hub would not last, or returns nil.
+func ContestedValues(pin *v1alpha1.AddOnPin) error {
+	if owner := Owner(pin); owner != "" {
+		return fmt.Errorf("%s owns the pin of %s, and would put its values back", owner, pin.Name)
+	}
+	return nil
+}
+
 // Contested says why a version that is set on the hub would not last, or returns nil.
 func Contested(pin *v1alpha1.AddOnPin, to v1alpha1.Version) error {
 	if version.Same(pin.Spec.DesiredVersion, to) {

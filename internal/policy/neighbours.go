@@ -3,12 +3,17 @@ package policy
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"k8s.io/utils/ptr"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
+
+// installPatience is how long an install waits for an unrelated upgrade. One whose
+// pods never become ready shows no trouble, and would hold it for its whole timeout.
+const installPatience = 2 * time.Minute
 
 // Neighbour is another add-on that is pinned on the same cluster.
 type Neighbour struct {
@@ -37,76 +42,147 @@ func (n Neighbour) starting() bool {
 	}, n.Pin.Status.Reason)
 }
 
+// moving reports whether the neighbour's request is under way, or will be with no person's help.
+func (n Neighbour) moving() bool {
+	status := &n.Pin.Status
+	return status.State == v1alpha1.StateInProgress || n.starting() || (status.State == v1alpha1.StatePending && !status.Reason.NeedsPerson())
+}
+
+// failing reports whether the neighbour's step is in trouble, or is being rolled back after a failure.
+func (n Neighbour) failing() bool {
+	return n.Pin.Status.Troubled || n.Pin.Status.Recovery.Running()
+}
+
+const whenFinished = "This starts when that has finished"
+
+// passing marks the refusal of a check as a wait that ends by itself.
+func passing(reason v1alpha1.Reason, refusal *Refusal) *Refusal {
+	refusal.Reason = reason
+	return refusal
+}
+
+// firstOf returns the first refusal that needs a person, or else the first of all, or nil.
+func firstOf(refusals []*Refusal) *Refusal {
+	if i := slices.IndexFunc(refusals, func(r *Refusal) bool { return r != nil && r.Reason.NeedsPerson() }); i >= 0 {
+		return refusals[i]
+	}
+	return cmp.Or(refusals...)
+}
+
 // Unmet says why a release cannot be installed beside the neighbours yet.
 func (ns Neighbours) Unmet(release *v1alpha1.AddOnRelease, waived v1alpha1.Waivers) *Refusal {
+	var refusals []*Refusal
 	for _, need := range release.Spec.Requires {
-		refuse := func(object, remedy, state string) *Refusal {
-			return unlessWaived(waived, found(v1alpha1.ReasonRequirementNotMet, object, remedy,
-				"%s %s requires %s %s, which %s", release.Spec.AddOn, release.Spec.Version, need.AddOn, cmp.Or(need.Version, "at any version"), state))
-		}
-		at := slices.IndexFunc(ns, func(n Neighbour) bool { return n.Pin.Name == need.AddOn })
-		if at < 0 {
-			return refuse(releaseObject(release), "Pin it on this cluster", "is not pinned here")
-		}
-		switch n, current := ns[at], ns[at].Pin.Status.CurrentVersion; {
-		case n.running() || n.starting():
-			return refuse(n.object(), "This starts when that has finished", "is changing")
-		case current == "":
-			return refuse(n.object(), "See to that pin first", "is not running")
-		case !version.In(current, need.Version):
-			return refuse(n.object(), "Move it into that range first", "is at "+string(current))
-		}
+		refusals = append(refusals, ns.unmet(release, need))
 	}
-	return nil
+	return unlessWaived(waived, firstOf(refusals))
+}
+
+func (ns Neighbours) unmet(release *v1alpha1.AddOnRelease, need v1alpha1.Requirement) *Refusal {
+	refuse := func(object, remedy, state string) *Refusal {
+		return found(v1alpha1.ReasonRequirementNotMet, object, remedy,
+			"%s %s requires %s %s, which %s", release.Spec.AddOn, release.Spec.Version, need.AddOn, cmp.Or(need.Version, "at any version"), state)
+	}
+	at := slices.IndexFunc(ns, func(n Neighbour) bool { return n.Pin.Name == need.AddOn })
+	if at < 0 {
+		return refuse(releaseObject(release), "Pin it on this cluster", "is not pinned here")
+	}
+	n, current := ns[at], ns[at].Pin.Status.CurrentVersion
+	met, coming := version.In(current, need.Version), n.moving() && version.In(n.Pin.Spec.DesiredVersion, need.Version)
+	switch {
+	case (n.running() || n.starting()) && (met || coming):
+		return passing(v1alpha1.ReasonWaitingForRequirement, refuse(n.object(), whenFinished, "is changing"))
+	case met:
+		return nil
+	case coming:
+		return passing(v1alpha1.ReasonWaitingForRequirement, refuse(n.object(), whenFinished, "waits to go to "+string(n.Pin.Spec.DesiredVersion)))
+	case current == "":
+		return refuse(n.object(), "See to that pin first", "is not running")
+	default:
+		return refuse(n.object(), "Move it into that range first", "is at "+string(current))
+	}
 }
 
 // Broken says which neighbour would be left without an add-on that it requires,
 // were that to go to a version, or to none.
 func (ns Neighbours) Broken(addOn string, to v1alpha1.Version, waived v1alpha1.Waivers) *Refusal {
+	var refusals []*Refusal
 	for _, n := range ns {
-		installed := []*v1alpha1.AddOnRelease{n.Current}
-		if n.running() {
-			installed = append(installed, n.Desired)
+		refusals = append(refusals, n.broken(addOn, to))
+	}
+	return unlessWaived(waived, firstOf(refusals))
+}
+
+func (n Neighbour) broken(addOn string, to v1alpha1.Version) *Refusal {
+	refuse := func(release *v1alpha1.AddOnRelease, remedy string) *Refusal {
+		if release == nil {
+			return nil
 		}
-		for _, release := range installed {
-			if release == nil {
-				continue
+		for _, need := range release.Spec.Requires {
+			if need.AddOn == addOn && !version.In(to, need.Version) {
+				return found(v1alpha1.ReasonRequiredByAnother, n.object(), remedy,
+					"%s %s requires %s %s", n.Pin.Name, release.Spec.Version, addOn, cmp.Or(need.Version, "to be installed"))
 			}
-			for _, need := range release.Spec.Requires {
-				if need.AddOn == addOn && !version.In(to, need.Version) {
-					return unlessWaived(waived, found(v1alpha1.ReasonRequiredByAnother, n.object(),
-						"Change or uninstall "+n.Pin.Name+" first; if the two can only move together, waive RequiredByAnother here",
-						"%s %s requires %s %s", n.Pin.Name, release.Spec.Version, addOn, cmp.Or(need.Version, "to be installed")))
-				}
+		}
+		return nil
+	}
+	remedy := "Change or uninstall " + n.Pin.Name + " first; if the two can only move together, waive RequiredByAnother here"
+	now, later := refuse(n.Current, remedy), refuse(n.Desired, remedy)
+	if n.running() {
+		now = cmp.Or(now, later)
+	}
+	// One that waits for a requirement may wait for this very step, and then neither would ever start.
+	leaving := n.moving() && n.Pin.Status.Reason != v1alpha1.ReasonWaitingForRequirement && (later == nil || n.Pin.DeletionTimestamp != nil)
+	if now == nil || !leaving {
+		return now
+	}
+	remedy = "This starts when " + n.Pin.Name + " has been changed or uninstalled, which is under way"
+	return passing(v1alpha1.ReasonWaitingForDependant, cmp.Or(refuse(n.Current, remedy), refuse(n.Desired, remedy)))
+}
+
+// Ahead says which neighbour goes before the first hop of a request: one of a
+// lower priority, or, before an install, one whose version is changing. One that
+// is failing holds nobody up.
+//
+// No two can wait for each other: a wait for priority goes strictly downwards,
+// and an install does not wait for an upgrade that is itself waiting.
+func (ns Neighbours) Ahead(release *v1alpha1.AddOnRelease, install bool, waived v1alpha1.Waivers, now time.Time) *Refusal {
+	for _, n := range ns {
+		status := &n.Pin.Status
+		active := n.running() || n.starting()
+		queued := status.State == v1alpha1.StatePending && status.Reason == v1alpha1.ReasonWaitingForTurn
+		switch {
+		case n.Desired == nil || n.failing():
+		case (active || queued) && Priority(n.Desired) < Priority(release):
+			return unlessWaived(waived, found(v1alpha1.ReasonWaitingForTurn, n.object(), whenFinished,
+				"%s has priority %d, and goes before this add-on's %d", n.Pin.Name, Priority(n.Desired), Priority(release)))
+		case active && install:
+			if refusal := n.holdsInstalls(now); refusal != nil {
+				return unlessWaived(waived, refusal)
 			}
 		}
 	}
 	return nil
 }
 
-// Ahead says which neighbour goes before the first hop of a request: one of a
-// lower priority, or, before an install, one whose version is changing.
-//
-// No two can wait for each other: a wait for priority goes strictly downwards,
-// and an install does not wait for an upgrade that is itself waiting.
-func (ns Neighbours) Ahead(release *v1alpha1.AddOnRelease, install bool, waived v1alpha1.Waivers) *Refusal {
-	const remedy = "This starts when that has finished"
-	for _, n := range ns {
-		status := n.Pin.Status
-		active := n.running() || n.starting()
-		queued := status.State == v1alpha1.StatePending && status.Reason == v1alpha1.ReasonWaitingForTurn
-		switch {
-		case n.Desired == nil:
-		case (active || queued) && Priority(n.Desired) < Priority(release):
-			return unlessWaived(waived, found(v1alpha1.ReasonWaitingForTurn, n.object(), remedy,
-				"%s has priority %d, and goes before this add-on's %d", n.Pin.Name, Priority(n.Desired), Priority(release)))
-		case active && install && status.CurrentVersion != "" &&
-			(status.Operation == v1alpha1.OperationRollback || !version.Same(status.CurrentVersion, n.Pin.Spec.DesiredVersion)):
-			return unlessWaived(waived, found(v1alpha1.ReasonWaitingForTurn, n.object(), remedy,
-				"no add-on is installed while %s is being upgraded or rolled back", n.Pin.Name))
-		}
+// holdsInstalls refuses an install during the first minutes of an active neighbour's upgrade or rollback.
+func (n Neighbour) holdsInstalls(now time.Time) *Refusal {
+	status := &n.Pin.Status
+	if status.CurrentVersion == "" || status.Reason == v1alpha1.ReasonStabilizing ||
+		(status.Operation != v1alpha1.OperationRollback && version.Same(status.CurrentVersion, n.Pin.Spec.DesiredVersion)) {
+		return nil
 	}
-	return nil
+	remedy := whenFinished
+	var until time.Time
+	if n.running() && status.StartedAt != nil {
+		if until = status.StartedAt.Add(installPatience); !now.Before(until) {
+			return nil
+		}
+		remedy += ", or at " + until.UTC().Format(time.RFC3339)
+	}
+	refusal := found(v1alpha1.ReasonWaitingForTurn, n.object(), remedy, "no add-on is installed while %s is being upgraded or rolled back", n.Pin.Name)
+	refusal.Until = until
+	return refusal
 }
 
 // Priority returns a release's place among a cluster's steps, the lowest first. The release may be nil.

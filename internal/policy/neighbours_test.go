@@ -3,6 +3,7 @@ package policy_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/policy"
@@ -23,6 +24,7 @@ func beside(release *v1alpha1.AddOnRelease, current v1alpha1.Version, state v1al
 
 func TestNeighbours(t *testing.T) {
 	const ok, running, pending = v1alpha1.StateSucceeded, v1alpha1.StateInProgress, v1alpha1.StatePending
+	now := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 	certs, app := of("certs", 100), of("app", 50, v1alpha1.Requirement{AddOn: "certs", Version: "^2.0.0"})
 	for name, c := range map[string]struct {
 		got  *policy.Refusal
@@ -36,12 +38,12 @@ func TestNeighbours(t *testing.T) {
 		"a move within a dependant's range": {beside(app, "1.0.0", ok, "").Broken("certs", "2.1.0", nil), ""},
 		"a move out of it":                  {beside(app, "1.0.0", ok, "").Broken("certs", "3.0.0", nil), "app 1.0.0 requires certs ^2.0.0"},
 		"an uninstall":                      {beside(app, "1.0.0", ok, "").Broken("certs", "", nil), "requires certs"},
-		"a lower priority goes first":       {beside(app, "1.0.0", pending, v1alpha1.ReasonWaitingForAgent).Ahead(certs, false, nil), "priority 50"},
-		"unless it waits for this add-on":   {beside(app, "1.0.0", pending, v1alpha1.ReasonRequirementNotMet).Ahead(certs, false, nil), ""},
-		"a higher one does not":             {beside(certs, "1.0.0", running, "").Ahead(app, false, nil), ""},
-		"an install waits for an upgrade":   {beside(certs, "1.0.0", running, "").Ahead(app, true, nil), "being upgraded"},
-		"but not for one that waits for it": {beside(certs, "1.0.0", pending, v1alpha1.ReasonWaitingForTurn).Ahead(app, true, nil), ""},
-		"nor for another install":           {beside(certs, "", running, "").Ahead(app, true, nil), ""},
+		"a lower priority goes first":       {beside(app, "1.0.0", pending, v1alpha1.ReasonWaitingForAgent).Ahead(certs, false, nil, now), "priority 50"},
+		"unless it waits for this add-on":   {beside(app, "1.0.0", pending, v1alpha1.ReasonRequirementNotMet).Ahead(certs, false, nil, now), ""},
+		"a higher one does not":             {beside(certs, "1.0.0", running, "").Ahead(app, false, nil, now), ""},
+		"an install waits for an upgrade":   {beside(certs, "1.0.0", running, "").Ahead(app, true, nil, now), "being upgraded"},
+		"but not for one that waits for it": {beside(certs, "1.0.0", pending, v1alpha1.ReasonWaitingForTurn).Ahead(app, true, nil, now), ""},
+		"nor for another install":           {beside(certs, "", running, "").Ahead(app, true, nil, now), ""},
 	} {
 		if (c.got == nil) != (c.want == "") || (c.got != nil && !strings.Contains(c.got.Message, c.want)) {
 			t.Errorf("%s: got %+v, want %q", name, c.got, c.want)

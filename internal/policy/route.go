@@ -20,6 +20,8 @@ type Journey struct {
 	Spec *v1alpha1.AddOnPinSpec
 	// Status is the pin's as it was before this request.
 	Status *v1alpha1.AddOnPinStatus
+	// Waived are the pin's waivers that are for this version.
+	Waived v1alpha1.Waivers
 	// From is what the cluster runs; empty for an install.
 	From v1alpha1.Version
 	// Kubernetes is the cluster's version as it reports it, if it does.
@@ -56,10 +58,10 @@ func Versions(path []*v1alpha1.AddOnRelease) (versions []v1alpha1.Version) {
 	return versions
 }
 
-func (j Journey) unlessWaived(refusal *Refusal) *Refusal { return unlessWaived(j.Spec.Waive, refusal) }
+func (j Journey) unlessWaived(refusal *Refusal) *Refusal { return unlessWaived(j.Waived, refusal) }
 
 func unlessWaived(waived v1alpha1.Waivers, refusal *Refusal) *Refusal {
-	if refusal != nil && waived.Has(v1alpha1.Check(refusal.Reason)) {
+	if refusal != nil && waived.Has(refusal.Finding.Name) {
 		return nil
 	}
 	return refusal
@@ -173,6 +175,10 @@ func (o Offer) tooFarBack(j Journey, target *v1alpha1.AddOnRelease) *Refusal {
 // image of another runs.
 func (o Offer) staleOverride(j Journey, target *v1alpha1.AddOnRelease) *Refusal {
 	writtenFor := cmp.Or(j.Spec.ValuesFor, j.From)
+	if asked := new(j.Spec.Target()); SameTarget(asked, j.Status.LastGoodTarget) || SameTarget(asked, j.Status.PreviousTarget) {
+		// These values have run with this version.
+		writtenFor = cmp.Or(j.Spec.ValuesFor, asked.Version)
+	}
 	overridden := values.Versioned(o.migrated(j.Spec, target), target.Spec.VersionedValues)
 	if len(overridden) == 0 || writtenFor == "" || version.Same(writtenFor, target.Spec.Version) {
 		return nil
@@ -195,15 +201,20 @@ func (o Offer) migrated(pin *v1alpha1.AddOnPinSpec, upTo *v1alpha1.AddOnRelease)
 	return v
 }
 
-// ValuesAt returns the values of a hop: the pin's, migrated, over the release's.
-// Overridden images were written for the last hop, so the others go without.
+// ValuesAt returns the values of a hop: the pin's over the release's.
 func (o Offer) ValuesAt(pin *v1alpha1.AddOnPinSpec, hop *v1alpha1.AddOnRelease) values.Values {
+	base, _ := values.FromRaw(hop.Spec.Helm.Values) // CheckRelease has read them
+	return values.Merge(base, o.ownValuesAt(pin, hop))
+}
+
+// ownValuesAt returns a pin's values, migrated for a hop. Overridden images were
+// written for the last hop, so the others go without.
+func (o Offer) ownValuesAt(pin *v1alpha1.AddOnPinSpec, hop *v1alpha1.AddOnRelease) values.Values {
 	own := o.migrated(pin, hop)
 	if !version.Same(hop.Spec.Version, pin.DesiredVersion) {
 		for _, path := range values.Versioned(own, hop.Spec.VersionedValues) {
 			own = own.Without(path)
 		}
 	}
-	base, _ := values.FromRaw(hop.Spec.Helm.Values) // CheckRelease has read them
-	return values.Merge(base, own)
+	return own
 }

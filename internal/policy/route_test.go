@@ -27,7 +27,7 @@ func journey(from, to v1alpha1.Version, changes ...trip) policy.Journey {
 
 func on(kubernetes string) trip { return func(j *policy.Journey) { j.Kubernetes = kubernetes } }
 func waiving(c v1alpha1.Check) trip {
-	return func(j *policy.Journey) { j.Spec.Waive = v1alpha1.Waivers{c} }
+	return func(j *policy.Journey) { j.Waived = v1alpha1.Waivers{c} }
 }
 func under(c v1alpha1.AddOnCatalogSpec) trip { return func(j *policy.Journey) { j.Catalog = c } }
 func with(json string, writtenFor v1alpha1.Version) trip {

@@ -19,6 +19,7 @@ func CheckPin(pin *v1alpha1.AddOnPinSpec) field.ErrorList {
 	errs := slices.Concat(
 		checkVersion(spec.Child("adoptFrom"), pin.AdoptFrom),
 		checkVersion(spec.Child("valuesFor"), pin.ValuesFor),
+		checkRange(spec.Child("waiveFor"), pin.WaiveFor),
 		checkSelector(spec.Child("ingressNodes"), pin.IngressNodes),
 		checkSelector(spec.Child("storageNodes"), pin.StorageNodes),
 	)

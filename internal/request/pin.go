@@ -27,23 +27,6 @@ var Backoff = wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Factor: 1
 // ErrDeleting refuses a new version for a pin that is on its way out.
 var ErrDeleting = errors.New("the pin is being deleted: wait until it is gone, then pin the add-on again")
 
-// RollBack pins the version that ran before, and says so.
-func RollBack(pin *v1alpha1.AddOnPin) (string, error) {
-	if pin.DeletionTimestamp != nil {
-		return "", ErrDeleting
-	}
-	from, to := pin.Spec.DesiredVersion, pin.Status.CurrentVersion
-	// A request that has succeeded is for the current version.
-	if version.Same(from, to) {
-		to = pin.Status.PreviousVersion
-	}
-	if to == "" || version.Same(from, to) {
-		return "", fmt.Errorf("%s has run no other version here: choose one with pinion pin %[1]s VERSION --cluster %s", pin.Name, pin.Namespace)
-	}
-	pin.Spec.DesiredVersion = to
-	return fmt.Sprintf("pinned %s back to %s (was %s)", pin.Name, to, from), nil
-}
-
 // RetryToken returns a new token. The time is for whoever reads the pin.
 func RetryToken(now time.Time) string { return now.UTC().Format(time.RFC3339) + "-" + rand.Text()[:8] }
 

@@ -1,7 +1,8 @@
 // Package validate checks files of Pinion's objects with no cluster. It takes each
 // object through the steps of a create, with the CRDs that the chart installs, the
-// API server's own validators and the webhook's own code, so it has no rules of its
-// own to drift from theirs. What it cannot check, it reports as a warning.
+// API server's own validators and the webhook's own code, so it has no copy of
+// their rules to drift. It adds one of its own: no secret belongs in such a file. What it
+// cannot check, it reports as a warning.
 package validate
 
 import (
@@ -19,6 +20,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/manifest"
+	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/webhook"
 )
 
@@ -27,7 +29,7 @@ type Severity string
 
 // The severities.
 const (
-	// Error is for what the hub, kubectl or kustomize would refuse.
+	// Error is for what the hub, kubectl or kustomize would refuse, and for a secret in a file.
 	Error Severity = "error"
 	// Warning is for what could not be checked, or may be refused.
 	Warning Severity = "warning"
@@ -221,6 +223,7 @@ func (s *subject) checkAlone(ctx context.Context) error {
 	errs := schema.validate(ctx, object)
 	s.fail(explain(errs, s.Object))
 	s.incomplete = slices.ContainsFunc(errs, isRequired)
+	s.checkSecrets(object)
 
 	typed, err := scheme().New(object.GroupVersionKind())
 	if err != nil {
@@ -232,6 +235,16 @@ func (s *subject) checkAlone(ctx context.Context) error {
 		s.complain(Error, "", fmt.Sprintf("cannot be read by the hub: %v. Correct that value", err))
 	}
 	return nil
+}
+
+// checkSecrets names each value that looks secret, and never quotes it.
+func (s *subject) checkSecrets(object *unstructured.Unstructured) {
+	field, paths := values.SecretsIn(object)
+	for _, path := range paths {
+		s.complain(Error, field+"."+strings.Join(values.Keys(v1alpha1.ValuePath(path)), "."), fmt.Sprintf(
+			"looks like a secret, which every reader of this file or of the hub would see. Move it to a Secret that the pin's valuesFrom names. If it is none, list %s in the annotation %s",
+			path, v1alpha1.NotSecretAnnotation))
+	}
 }
 
 func (s *subject) admit(ctx context.Context, hub *webhook.Offline) error {

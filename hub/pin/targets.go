@@ -1,0 +1,130 @@
+package pin
+
+import (
+	"slices"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+// updateTargets keeps the targets that a rollback can restore. The history must be
+// up to date. They change only with the spec or the report, so they cost no write of their own.
+func updateTargets(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.AddOnOrderSpec, refusal *policy.Refusal) {
+	asked := new(s.pin.Spec.Target()).DeepCopy()
+	asked.Version = version.Canonical(asked.Version)
+	// An order may be left over from before the last edit.
+	ordered := order != nil && order.Action == v1alpha1.ActionApply && order.Pin.UID == s.pin.UID &&
+		order.Target == targetOf(&s.pin.Spec, s.offer.Release(asked.Version))
+
+	var unfinished []v1alpha1.UnfinishedTarget
+	for _, request := range status.UnfinishedTargets {
+		if ordered && request.Attempt == order.Attempt.Request() {
+			request.Target = *asked
+		}
+		if !followRequest(status, s, &request) {
+			unfinished = append(unfinished, request)
+		}
+	}
+	status.UnfinishedTargets = unfinished
+	if ordered {
+		noteLatest(status, s, order, asked, refusal == nil)
+	}
+
+	// Whatever comes of a new change, the target before it is the last good one.
+	if good := status.LastGoodTarget; good != nil && !policy.SameTarget(asked, good) && !policy.SameTarget(asked, status.PreviousTarget) {
+		status.PreviousTarget = good
+	}
+}
+
+// followRequest records how far an unfinished request has come, and reports whether it has ended.
+func followRequest(status *v1alpha1.AddOnPinStatus, s snapshot, request *v1alpha1.UnfinishedTarget) (ended bool) {
+	i := slices.IndexFunc(status.History, func(e v1alpha1.HistoryEntry) bool { return e.Attempt == request.Attempt })
+	if i < 0 {
+		return true
+	}
+	entry := status.History[i]
+	if entry.State == v1alpha1.StateSucceeded {
+		if request.From != nil {
+			status.LastGoodTarget = request.From
+		}
+		succeed(status, &request.Target, status.History[i:])
+		return true
+	}
+	if hop := s.hopReached(request.Attempt); hop != nil {
+		if good := status.LastGoodTarget; good != nil && good.Version == entry.FromVersion {
+			request.From = good
+		}
+		status.LastGoodTarget = new(s.offer.TargetAt(request.Target, hop))
+	}
+	return entry.State.Final()
+}
+
+// noteLatest records the target of the latest request, for which the spec asks.
+func noteLatest(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.AddOnOrderSpec, asked *v1alpha1.PinTarget, accepted bool) {
+	latest, good := status.History[0], status.LastGoodTarget
+	succeeded := accepted && latest.State == v1alpha1.StateSucceeded
+	before := s.pin.Status.History
+	switch {
+	case succeeded && good != nil && good.Version == asked.Version && len(before) > 0 && before[0].Attempt == latest.Attempt && before[0].State == latest.State:
+		// An edit that was no request, such as one of valuesFor, is no change to go back from.
+		if policy.SameTarget(status.PreviousTarget, good) {
+			status.PreviousTarget = asked
+		}
+		status.LastGoodTarget = asked
+	case succeeded, good == nil && len(order.Then) == 0 && contentOf(order) == status.CurrentContent:
+		succeed(status, asked, status.History)
+	case latest.State.Final() || policy.SameTarget(asked, good):
+	case !slices.ContainsFunc(status.UnfinishedTargets, func(r v1alpha1.UnfinishedTarget) bool { return r.Attempt == latest.Attempt }):
+		status.UnfinishedTargets = append(status.UnfinishedTargets, v1alpha1.UnfinishedTarget{Attempt: latest.Attempt, Target: *asked})
+	}
+}
+
+// succeed makes a target the last good one. history begins with its request.
+func succeed(status *v1alpha1.AddOnPinStatus, target *v1alpha1.PinTarget, history []v1alpha1.HistoryEntry) {
+	good := status.LastGoodTarget
+	switch {
+	case policy.SameTarget(target, good):
+	case good == nil || good.Version != history[0].FromVersion:
+		status.PreviousTarget = previousIn(history, target)
+	case policy.SameTarget(target, status.PreviousTarget) || version.Lower(target.Version, good.Version):
+		// It was a rollback, and there is nowhere further to go.
+		status.PreviousTarget = target
+	default:
+		status.PreviousTarget = good
+	}
+	status.LastGoodTarget = target
+}
+
+// previousIn returns what came before a target where the hub has no record of
+// that, as after an adoption. The history has only versions: an upgrade is taken
+// to have kept the settings, and before a change of settings nothing is known.
+func previousIn(history []v1alpha1.HistoryEntry, target *v1alpha1.PinTarget) *v1alpha1.PinTarget {
+	for _, entry := range history {
+		switch {
+		case entry.Operation == v1alpha1.OperationRollback:
+			return target
+		case entry.State != v1alpha1.StateSucceeded:
+		case entry.Operation == v1alpha1.OperationUpgrade:
+			previous := *target
+			previous.Version = entry.FromVersion
+			return &previous
+		case entry.Reason != v1alpha1.ReasonUpToDate && entry.RequestedBy != driftRequester && entry.RequestedBy != v1alpha1.AgentConfigRequester:
+			return nil
+		}
+	}
+	return nil
+}
+
+// hopReached returns the release that the cluster runs, if a request has brought
+// it there on the way to a later one. Otherwise it returns nil.
+func (s snapshot) hopReached(request v1alpha1.AttemptID) *v1alpha1.AddOnRelease {
+	report := s.report()
+	if report == nil {
+		return nil
+	}
+	if hop := report.Attempt(hopAttempt(request, report.CurrentVersion)); hop == nil || hop.State != v1alpha1.StateSucceeded {
+		return nil
+	}
+	return s.offer.Release(report.CurrentVersion)
+}

@@ -1,0 +1,52 @@
+package policy
+
+import (
+	"bytes"
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/values"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+// SameTarget reports whether two targets ask for the same, however they are spelled.
+// A nil target is the same as no other.
+func SameTarget(a, b *v1alpha1.PinTarget) bool {
+	return a != nil && b != nil && version.Canonical(a.Version) == version.Canonical(b.Version) &&
+		version.Canonical(a.ValuesFor) == version.Canonical(b.ValuesFor) &&
+		slices.Equal(a.ValuesFrom, b.ValuesFrom) && sameValues(a.Values, b.Values)
+}
+
+func sameValues(a, b *runtime.RawExtension) bool {
+	if a != nil && b != nil && bytes.Equal(a.Raw, b.Raw) {
+		return true
+	}
+	va, errA := values.FromRaw(a)
+	vb, errB := values.FromRaw(b)
+	return errA == nil && errB == nil && (len(va)+len(vb) == 0 || reflect.DeepEqual(va, vb))
+}
+
+// LastGood returns the target that a pin's cluster last ran, or nil if the hub does
+// not know the settings of that version: it was adopted, or installed by hand.
+func LastGood(status *v1alpha1.AddOnPinStatus) *v1alpha1.PinTarget {
+	good := status.LastGoodTarget
+	if good == nil || (status.CurrentVersion != "" && !version.Same(good.Version, status.CurrentVersion)) {
+		return nil
+	}
+	return good
+}
+
+// TargetAt returns what a cluster runs after one hop on its way to a target. That
+// is the target's settings at the hop's version, less the overridden images, as in ValuesAt.
+func (o Offer) TargetAt(target v1alpha1.PinTarget, hop *v1alpha1.AddOnRelease) v1alpha1.PinTarget {
+	var spec v1alpha1.AddOnPinSpec
+	spec.SetTarget(target)
+	at := v1alpha1.PinTarget{Version: version.Canonical(hop.Spec.Version), Values: target.Values, ValuesFrom: target.ValuesFrom}
+	if own := o.ownValuesAt(&spec, hop); !reflect.DeepEqual(own, o.migrated(&spec, hop)) {
+		at.Values = own.Raw()
+	}
+	return at
+}

@@ -1,0 +1,38 @@
+package values
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// NotSecret returns the paths that an object's annotations declare to hold no secret.
+func NotSecret(annotations map[string]string) []string {
+	var paths []string
+	for path := range strings.SplitSeq(annotations[v1alpha1.NotSecretAnnotation], ",") {
+		if path = strings.TrimSpace(path); path != "" {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// Secrets returns the secret-looking paths of an object's values, less those that its annotations clear.
+func (v Values) Secrets(annotations map[string]string) []string {
+	cleared := NotSecret(annotations)
+	return slices.DeleteFunc(v.SecretLooking(), func(path string) bool { return slices.Contains(cleared, path) })
+}
+
+// valuesFields says where each kind keeps Helm values.
+var valuesFields = map[string]string{"AddOnPin": "spec.values", "AddOnRelease": "spec.helm.values", "AddOnCatalog": "spec.discover.values"}
+
+// SecretsIn returns the field in which an object of any kind has values, and their [Values.Secrets].
+func SecretsIn(object *unstructured.Unstructured) (field string, paths []string) {
+	field = valuesFields[object.GetKind()]
+	found, _, _ := unstructured.NestedFieldNoCopy(object.Object, strings.Split(field, ".")...)
+	tree, _ := found.(map[string]any)
+	return field, Values(tree).Secrets(object.GetAnnotations())
+}
