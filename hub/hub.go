@@ -133,7 +133,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		metrics.Setup(mgr),
 		dashboard.Setup(ctx, mgr, schedules, delegate, certificate, options.Namespace, options.Dashboard),
 		notify.Setup(mgr, options.Namespace),
-		agentaddon.Setup(mgr, options.Agent),
+		agentaddon.Setup(mgr, options.Namespace, options.Agent),
 		webhook.Setup(mgr),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),

@@ -1,8 +1,9 @@
 // Package agentaddon deploys and registers Pinion's agent as an OCM add-on, and
 // carries out the orders of its pins, which no agent can do for itself.
 //
-// What a cluster is sent depends on the release that its order selects and on its
-// AddOnDeploymentConfig, and on nothing else: upgrading the hub changes no spoke.
+// What a cluster is sent depends on the release and the configuration that its
+// order selects, and on nothing else: neither an upgrade of the hub nor an edit of
+// an AddOnDeploymentConfig changes a spoke by itself.
 // What a cluster reports can hold a change back or revert it, and never chooses a
 // version. An agent's credentials reach its own cluster's namespace alone.
 // Nothing here sets a finalizer, and a settled fleet causes no writes.
@@ -35,8 +36,8 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 }
 
 // Setup adds the agent's add-on manager and controllers to the hub's manager.
-// Only the leader runs them.
-func Setup(mgr manager.Manager, options Options) error {
+// Only the leader runs them. namespace is the hub's own.
+func Setup(mgr manager.Manager, namespace string, options Options) error {
 	own, err := version.Parse(buildinfo.Version)
 	if err != nil {
 		return fmt.Errorf("this hub was built with a bad version: %w", err)
@@ -44,11 +45,11 @@ func Setup(mgr manager.Manager, options Options) error {
 	if options.Image == "" {
 		return errors.New("--agent-image is empty: give the agent's image, such as registry.example/pinion-agent:" + version.Tag(own))
 	}
-	f, err := newFramework(mgr)
+	f, err := newFramework(mgr, namespace)
 	if err != nil {
 		return fmt.Errorf("set up the agent's add-on manager: %w", err)
 	}
-	return errors.Join(mgr.Add(f), setupPublisher(mgr, own, options.Image), setupController(mgr, own, f.works))
+	return errors.Join(mgr.Add(f), setupPublisher(mgr, own, options.Image), setupController(mgr, own, f))
 }
 
 // isAgent passes the objects that are named after the agent.

@@ -9,6 +9,7 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -28,18 +29,24 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/hub/requeue"
+	"github.com/pinion-fleet/pinion/internal/instant"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
-const workers = 4
+const (
+	workers = 4
+	// configRetry is how soon a configuration that could not be read is read again.
+	configRetry = 30 * time.Second
+)
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // reconciler gives each cluster that has the add-on a pin, and writes the status of that pin's order.
 type reconciler struct {
-	client client.Client
-	live   client.Reader
-	works  workv1informers.ManifestWorkInformer
+	client  client.Client
+	live    client.Reader
+	works   workv1informers.ManifestWorkInformer
+	configs *configStore
 	// own is the hub's version.
 	own          v1alpha1.Version
 	orders       index.Fresh[v1alpha1.AddOnOrder, *v1alpha1.AddOnOrder]
@@ -47,8 +54,8 @@ type reconciler struct {
 	leadingSince func() time.Time
 }
 
-func setupController(mgr manager.Manager, own v1alpha1.Version, works workv1informers.ManifestWorkInformer) error {
-	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), works: works, own: own, leadingSince: sync.OnceValue(time.Now)}
+func setupController(mgr manager.Manager, own v1alpha1.Version, f *framework) error {
+	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), works: f.works, configs: f.store, own: own, leadingSince: sync.OnceValue(time.Now)}
 	ofCluster := func(name func(client.Object) string) handler.EventHandler {
 		return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
 			return []reconcile.Request{{NamespacedName: keyOf(name(o))}}
@@ -62,22 +69,26 @@ func setupController(mgr manager.Manager, own v1alpha1.Version, works workv1info
 		Watches(&addonv1beta1.ManagedClusterAddOn{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(isAgent)).
 		Watches(&clusterv1.ManagedCluster{}, ofCluster(client.Object.GetName)).
 		Watches(&coordinationv1.Lease{}, r.leaseHandler()).
-		WatchesRawSource(&source.Informer{Informer: works.Informer(), Handler: ofCluster(client.Object.GetNamespace)}).
+		WatchesRawSource(&source.Informer{Informer: f.works.Informer(), Handler: ofCluster(client.Object.GetNamespace)}).
+		WatchesRawSource(&source.Informer{Informer: f.store.informer.Informer(), Handler: handler.EnqueueRequestsFromMapFunc(f.clustersUsing)}).
 		Complete(requeue.OnRace(r))
 }
 
 // leaseHandler queues a cluster only when its Lease brings news.
 func (r *reconciler) leaseHandler() handler.EventHandler {
-	renewed := func(o client.Object, q queue) {
-		if lease, ok := o.(*coordinationv1.Lease); ok && r.hearing.renewed(lease) {
+	renewed := func(o client.Object, pod func() string, q queue) {
+		if lease, ok := o.(*coordinationv1.Lease); ok && r.hearing.renewed(lease, pod) {
 			q.Add(reconcile.Request{NamespacedName: keyOf(lease.Namespace)})
 		}
 	}
 	return handler.Funcs{
-		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { renewed(e.Object, q) },
+		// A hub that starts sees each Lease as created, and cannot tell when its holder began.
+		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) {
+			renewed(e.Object, func() string { return "" }, q)
+		},
 		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) {
 			if e.ObjectNew.GetResourceVersion() != e.ObjectOld.GetResourceVersion() {
-				renewed(e.ObjectNew, q)
+				renewed(e.ObjectNew, func() string { return readWork(workOf(r.works.Lister(), e.ObjectNew.GetNamespace())).pod }, q)
 			}
 		},
 		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) {
@@ -88,8 +99,8 @@ func (r *reconciler) leaseHandler() handler.EventHandler {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	// A work that is merely not cached yet must not pass for an absent one.
-	if !toolscache.WaitForCacheSync(ctx.Done(), r.works.Informer().HasSynced) {
+	// A work or a config that is merely not cached yet must not pass for an absent one.
+	if !toolscache.WaitForCacheSync(ctx.Done(), r.works.Informer().HasSynced, r.configs.informer.Informer().HasSynced) {
 		return reconcile.Result{}, nil
 	}
 	s, pin, err := r.gather(ctx, req.Namespace)
@@ -102,10 +113,16 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, nil
 	}
 
+	before := s.order.Spec.Selection
 	if selection := seed(s); selection != nil {
 		s.order.Spec.Selection = *selection
+	}
+	if err := r.trackConfigs(ctx, &s); err != nil {
+		return reconcile.Result{}, err
+	}
+	if s.order.Spec.Selection != before {
 		if err := r.client.Update(ctx, s.order); err != nil {
-			return reconcile.Result{}, fmt.Errorf("select the deployed agent: %w", err)
+			return reconcile.Result{}, fmt.Errorf("write the order's selection: %w", err)
 		}
 		r.orders.Wrote(s.order)
 	}
@@ -117,7 +134,42 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		}
 		r.orders.Wrote(s.order)
 	}
+	if s.configError != "" {
+		// Not every cause ends with an event here: a Placement's decisions are not watched.
+		p.deadline = instant.Sooner(p.deadline, time.Now().Add(configRetry))
+	}
 	return requeue.At(p.deadline), nil
+}
+
+// trackConfigs brings the configurations in the snapshot's order up to date, and
+// stores a copy of each before the order can name it.
+func (r *reconciler) trackConfigs(ctx context.Context, s *snapshot) error {
+	offer, err := index.Offer(ctx, r.client, v1alpha1.AgentName)
+	if err != nil {
+		return err
+	}
+	known := knownConfigs{cluster: s.order.Namespace, offer: offer, specs: map[v1alpha1.AgentConfigID]configSpec{}}
+	selection := &s.order.Spec.Selection
+	for _, id := range configIDs(selection.AgentConfigs) {
+		switch spec, err := r.configs.read(ctx, id); {
+		case err == nil:
+			known.specs[id] = spec
+		case !apierrors.IsNotFound(err):
+			return err
+		}
+	}
+	if s.wanted != nil {
+		selection.AgentConfigs = known.track(*s)
+	}
+	for _, id := range configIDs(selection.AgentConfigs) {
+		if spec, ok := known.specs[id]; ok {
+			if err := r.configs.keep(ctx, id, spec); err != nil {
+				return err
+			}
+		}
+	}
+	s.configDeployed = known.isDeployed(selection.AgentConfigs.Selected, s.deployed)
+	return nil
 }
 
 // gather reads the snapshot and the pin. The pin, and the order, may be nil.
@@ -135,6 +187,14 @@ func (r *reconciler) gather(ctx context.Context, name string) (s snapshot, pin *
 	}
 	if s.enabled = addOn != nil && addOn.DeletionTimestamp == nil; s.enabled {
 		s.configured = configured(addOn)
+		// Until OCM has filled in the status, an add-on only seems to have no config.
+		if s.configured || len(addOn.Status.ConfigReferences) > 0 {
+			if spec, err := r.configs.wanted(ctx, addOn); err != nil {
+				s.configError = err.Error()
+			} else {
+				s.wanted = &spec
+			}
+		}
 		for _, kind := range []string{addonv1beta1.ManagedClusterAddOnManifestApplied, addonv1beta1.ManagedClusterAddOnRegistrationApplied} {
 			if c := meta.FindStatusCondition(addOn.Status.Conditions, kind); c != nil && c.Status == metav1.ConditionFalse {
 				s.renderError = "the ManagedClusterAddOn says: " + c.Message
@@ -143,10 +203,11 @@ func (r *reconciler) gather(ctx context.Context, name string) (s snapshot, pin *
 	}
 
 	work := workOf(r.works.Lister(), name)
+	s.work = work
 	if s.deployed = readWork(work); !s.deployed.applied {
 		work = nil
 	}
-	s.heard = r.hearing.of(name, work)
+	s.heard = r.hearing.of(name, work, s.deployed.pod)
 
 	if s.order, err = r.orders.Find(ctx, r.client, r.live, keyOf(name)); err != nil {
 		return s, nil, err

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	workv1 "open-cluster-management.io/api/work/v1"
+
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/instant"
@@ -31,8 +33,16 @@ type snapshot struct {
 	available, silent bool
 	// failedBefore is true if the pin's history has the order's attempt as failed.
 	failedBefore bool
-	deployed     deployed
-	heard        heard
+	// wanted is the cluster's AddOnDeploymentConfig. It is nil until OCM has chosen
+	// one or none, and while configError says why it cannot be read.
+	wanted      *configSpec
+	configError string
+	// configDeployed is true if the work has the selected configuration.
+	configDeployed bool
+	// work is nil if there is none, and deployed sums it up.
+	work     *workv1.ManifestWork
+	deployed deployed
+	heard    heard
 	// leadingSince is when this hub began to listen.
 	leadingSince time.Time
 }
@@ -48,10 +58,12 @@ type plan struct {
 func decide(s snapshot, now time.Time) plan {
 	p := plan{status: *s.order.Status.DeepCopy()}
 	status, spec := &p.status, &s.order.Spec
-	if len(status.Attempts) == 0 && s.deployed.ready() && s.heard.version == s.deployed.version {
+	if s.foundRunning() {
 		status.CurrentVersion = s.deployed.version
 	}
-	if status.Attempt(spec.Attempt) == nil && !spec.Withdrawn {
+	// After an edit of the configuration, the pin is about to replace this order.
+	outdated := spec.Selection.AgentConfigs.Wanted != spec.Selection.AgentConfigs.Ordered
+	if status.Attempt(spec.Attempt) == nil && !spec.Withdrawn && !outdated {
 		if refusal := s.refusal(); refusal != nil {
 			status.Waiting = &v1alpha1.Waiting{Attempt: spec.Attempt, Reason: refusal.Reason, Message: message.Cap(refusal.Message)}
 		} else {
@@ -73,6 +85,11 @@ func decide(s snapshot, now time.Time) plan {
 		write.Summarize(conditions.Reconciling, v1alpha1.ReasonWaitingForAgent, "")
 	}
 	return p
+}
+
+// foundRunning reports whether an order that has started nothing finds an agent at work.
+func (s snapshot) foundRunning() bool {
+	return len(s.order.Status.Attempts) == 0 && s.deployed.ready() && s.heard.version == s.deployed.version
 }
 
 // claim starts the order's attempt, and supersedes whatever was unfinished.
@@ -99,15 +116,19 @@ func follow(status *v1alpha1.AddOnOrderStatus, s snapshot, now time.Time) time.T
 	timeout := time.Duration(spec.TimeoutSeconds) * time.Second
 	if attempt.State == v1alpha1.StateInProgress {
 		// The order may be about the next request already.
-		to := spec.Version
+		configs := spec.Selection.AgentConfigs
+		to, config := spec.Version, configs.Ordered
 		if spec.Selection.Attempt == attempt.ID {
-			to = spec.Selection.Version
+			to, config = spec.Selection.Version, configs.Selected
 		}
+		reconfigures := config != configs.Fallback
 		reason, blocker := s.blocker(attempt, to)
 		switch deadline := s.deadline(attempt.StartedAt.Time, timeout); {
 		case blocker == "":
 			attempt.State, attempt.Reason, attempt.Message = v1alpha1.StateSucceeded, v1alpha1.ReasonRolledOut, fmt.Sprintf("%s is running and reports to the hub", to)
-			if len(status.Attempts) == 1 && attempt.FromVersion == to {
+			if reconfigures {
+				attempt.Message = fmt.Sprintf("%s is running with its new configuration and reports to the hub", to)
+			} else if len(status.Attempts) == 1 && attempt.FromVersion == to {
 				attempt.Reason, attempt.Message = v1alpha1.ReasonAdopted, fmt.Sprintf("%s was running already and reports to the hub; nothing was changed", to)
 			}
 			status.CurrentVersion = to
@@ -117,7 +138,7 @@ func follow(status *v1alpha1.AddOnOrderStatus, s snapshot, now time.Time) time.T
 		default:
 			attempt.State, attempt.Reason = v1alpha1.StateFailed, v1alpha1.ReasonTimedOut
 			attempt.Message = message.Cap(fmt.Sprintf("not back after %s: %s", timeout, blocker))
-			if good := status.CurrentVersion; spec.OnFailure == v1alpha1.FailureRollback && good != "" && good != to && good == spec.Selection.Fallback {
+			if good := status.CurrentVersion; spec.OnFailure == v1alpha1.FailureRollback && good != "" && (good != to || reconfigures) && good == spec.Selection.Fallback {
 				attempt.Recovery = &v1alpha1.Recovery{ToVersion: good, State: v1alpha1.StateInProgress, StartedAt: new(conditions.Time(now))}
 			}
 		}
@@ -148,12 +169,13 @@ func (s snapshot) deadline(start time.Time, timeout time.Duration) time.Time {
 
 // blocker says what keeps an attempt from having reached a version, if anything.
 func (s snapshot) blocker(attempt *v1alpha1.Attempt, to v1alpha1.Version) (v1alpha1.Reason, string) {
+	rendered := s.deployed.version == to && s.configDeployed
 	switch selection := s.order.Spec.Selection; {
 	case !s.enabled:
 		return v1alpha1.ReasonWaitingForOCM, notEnabled
-	case s.deployed.version != to && s.renderError != "":
+	case !rendered && s.renderError != "":
 		return v1alpha1.ReasonWaitingForOCM, s.renderError
-	case s.deployed.version != to || selection.Attempt != attempt.ID || selection.Version != to:
+	case !rendered || selection.Attempt != attempt.ID || selection.Version != to || selection.Recovery != (attempt.Recovery != nil):
 		return v1alpha1.ReasonApplying, fmt.Sprintf("handing %s to OCM", to)
 	case !s.deployed.applied:
 		return v1alpha1.ReasonWaitingForOCM, s.deployed.problem
@@ -170,6 +192,8 @@ func (s snapshot) health() *v1alpha1.Health {
 	switch {
 	case s.deployed.version == "":
 		return &v1alpha1.Health{Reason: v1alpha1.ReasonNotInstalled}
+	case s.deployed.ready() && s.configError != "":
+		return &v1alpha1.Health{Reason: v1alpha1.ReasonHealthy, Message: message.Cap("the agent keeps its configuration, because the hub cannot " + s.configError)}
 	case s.deployed.ready():
 		return &v1alpha1.Health{Reason: v1alpha1.ReasonHealthy}
 	default:

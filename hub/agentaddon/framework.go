@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/dynamicinformer"
 	kubeinformers "k8s.io/client-go/informers"
@@ -24,7 +27,10 @@ import (
 	workinformers "open-cluster-management.io/api/client/work/informers/externalversions"
 	workv1informers "open-cluster-management.io/api/client/work/informers/externalversions/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
@@ -40,6 +46,7 @@ type framework struct {
 	workClient workclient.Interface
 	// works have their manifests, unlike those in the hub's own cache.
 	works workv1informers.ManifestWorkInformer
+	store *configStore
 
 	kube     kubeinformers.SharedInformerFactory
 	work     workinformers.SharedInformerFactory
@@ -48,7 +55,7 @@ type framework struct {
 	configs  dynamicinformer.DynamicSharedInformerFactory
 }
 
-func newFramework(mgr manager.Manager) (*framework, error) {
+func newFramework(mgr manager.Manager, namespace string) (*framework, error) {
 	config, http := mgr.GetConfig(), mgr.GetHTTPClient()
 	kube, kubeErr := kubernetes.NewForConfigAndClient(config, http)
 	work, workErr := workclient.NewForConfigAndClient(config, http)
@@ -73,11 +80,15 @@ func newFramework(mgr manager.Manager) (*framework, error) {
 		configs:    dynamicinformer.NewDynamicSharedInformerFactory(configs, resync),
 	}
 	f.works = f.work.Work().V1().ManifestWorks()
+	f.store = &configStore{
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), namespace: namespace,
+		informer: f.configs.ForResource(utils.AddOnDeploymentConfigGVR),
+	}
 	return f, errors.Join(f.addIndexes(), f.manager.AddAgent(&addOn{
 		client:  mgr.GetClient(),
 		live:    mgr.GetAPIReader(),
 		works:   f.works.Lister(),
-		configs: f.configs.ForResource(utils.AddOnDeploymentConfigGVR).Lister(),
+		configs: f.store,
 	}))
 }
 
@@ -111,7 +122,11 @@ func (f *framework) Start(ctx context.Context) error {
 	if err := f.followOrders(ctx); err != nil && ctx.Err() == nil {
 		return fmt.Errorf("watch the agent's orders: %w", err)
 	}
-	<-ctx.Done()
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if err := f.store.sweep(ctx, time.Now()); err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Cannot delete unused copies of the agent's configuration")
+		}
+	}, resync)
 	return nil
 }
 
@@ -123,10 +138,25 @@ func (f *framework) followOrders(ctx context.Context) error {
 	}
 	changed := func(before, after any) {
 		old, _ := before.(*v1alpha1.AddOnOrder)
-		if order, ok := after.(*v1alpha1.AddOnOrder); ok && order.Name == v1alpha1.AgentName && selected(order) != selected(old) {
+		if order, ok := after.(*v1alpha1.AddOnOrder); ok && order.Name == v1alpha1.AgentName &&
+			(selected(order) != selected(old) || selectedConfig(order) != selectedConfig(old)) {
 			f.manager.Trigger(order.Namespace, order.Name)
 		}
 	}
 	_, err = orders.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: func(o any) { changed(nil, o) }, UpdateFunc: changed})
 	return err
+}
+
+// clustersUsing maps an AddOnDeploymentConfig to the agents for which OCM has chosen it.
+func (f *framework) clustersUsing(_ context.Context, config client.Object) (requests []reconcile.Request) {
+	addOns, _ := f.addOns.Addon().V1beta1().ManagedClusterAddOns().Lister().List(labels.Everything()) // a lister's List cannot fail
+	changed := addonv1beta1.ConfigReferent{Namespace: config.GetNamespace(), Name: config.GetName()}
+	for _, addOn := range addOns {
+		if slices.ContainsFunc(addOn.Status.ConfigReferences, func(ref addonv1beta1.ConfigReference) bool {
+			return ref.DesiredConfig != nil && ref.DesiredConfig.ConfigReferent == changed
+		}) {
+			requests = append(requests, reconcile.Request{NamespacedName: keyOf(addOn.Namespace)})
+		}
+	}
+	return requests
 }

@@ -32,6 +32,8 @@ type hearing struct {
 type ear struct {
 	heard
 	holder string
+	// pod is the podDigest that the holder runs under; empty until that is known.
+	pod string
 	// applied is the last work seen applied; zero while the present one is not.
 	applied workRevision
 }
@@ -53,13 +55,15 @@ func (h *hearing) ear(cluster string) *ear {
 
 // renewed takes note of a write to a Lease, and reports whether it is news. All
 // but the first two heartbeats of a process are not, and cost a map look-up.
-func (h *hearing) renewed(lease *coordinationv1.Lease) bool {
+// pod is asked about a new process, and returns the podDigest that it was started
+// with, or "" if that is not known.
+func (h *hearing) renewed(lease *coordinationv1.Lease, pod func() string) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	e := h.ear(lease.Namespace)
 	before := e.heard
 	if holder := *cmp.Or(lease.Spec.HolderIdentity, new("")); holder != e.holder {
-		e.holder, e.heard = holder, heard{version: versionOf(lease)}
+		e.holder, e.pod, e.heard = holder, pod(), heard{version: versionOf(lease)}
 	} else {
 		e.steady = e.applied != workRevision{}
 	}
@@ -75,8 +79,9 @@ func versionOf(lease *coordinationv1.Lease) v1alpha1.Version {
 	return v
 }
 
-// of returns what has been heard from a cluster, given its work if that is applied.
-func (h *hearing) of(cluster string, applied *workv1.ManifestWork) heard {
+// of returns what has been heard from a cluster, given its work if that is
+// applied, and the podDigest in that work.
+func (h *hearing) of(cluster string, applied *workv1.ManifestWork, pod string) heard {
 	var revision workRevision
 	if applied != nil {
 		revision = workRevision{applied.UID, applied.Generation}
@@ -87,7 +92,12 @@ func (h *hearing) of(cluster string, applied *workv1.ManifestWork) heard {
 	if e.applied != revision {
 		e.applied, e.steady = revision, false
 	}
-	return e.heard
+	if applied != nil && e.pod == "" {
+		e.pod = pod
+	}
+	// After a change of configuration alone, the outgoing process has the right
+	// version, and may go on renewing the Lease for its whole grace period.
+	return heard{version: e.version, steady: e.steady && e.pod == pod}
 }
 
 func (h *hearing) forget(cluster string) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"open-cluster-management.io/addon-framework/pkg/addonmanager/constants"
 	worklisters "open-cluster-management.io/api/client/work/listers/work/v1"
@@ -69,6 +70,8 @@ func workOf(works worklisters.ManifestWorkLister, cluster string) *workv1.Manife
 type deployed struct {
 	// version is from the work's spec, which only the hub writes.
 	version v1alpha1.Version
+	// namespace is where the work puts the agent, and pod is the podDigest of its Deployment.
+	namespace, pod string
 	// applied is true once the klusterlet has applied the work as it is now.
 	applied bool
 	// problem says why the pod is not known to be ready; empty if it is.
@@ -82,13 +85,8 @@ func readWork(work *workv1.ManifestWork) (d deployed) {
 	if work == nil {
 		return d
 	}
-	var namespace string
-	for _, manifest := range work.Spec.Workload.Manifests {
-		var object metav1.PartialObjectMetadata
-		if json.Unmarshal(manifest.Raw, &object) == nil && object.Kind == "Deployment" {
-			namespace, d.version = object.Namespace, v1alpha1.Version(object.Annotations[v1alpha1.AgentVersionAnnotation])
-		}
-	}
+	deployment := manifestOf[appsv1.Deployment](work, "Deployment")
+	d.version, d.namespace, d.pod = v1alpha1.Version(deployment.Annotations[v1alpha1.AgentVersionAnnotation]), deployment.Namespace, podDigest(deployment)
 	switch applied := ocmconfig.Applied(work); {
 	case applied == nil:
 		d.problem = fmt.Sprintf("the klusterlet has not applied the ManifestWork %s. If this lasts, check the klusterlet", work.Name)
@@ -96,12 +94,23 @@ func readWork(work *workv1.ManifestWork) (d deployed) {
 		d.problem = fmt.Sprintf("the klusterlet cannot apply the ManifestWork %s: %s", work.Name, ocmconfig.WhyNotApplied(work, applied))
 	default:
 		d.applied = true
-		d.problem = fmt.Sprintf("Deployment %s/%s has no ready pod of %s. If this lasts, check that pod's events and log", namespace, v1alpha1.AgentName, d.version)
+		d.problem = fmt.Sprintf("Deployment %s/%s has no ready pod of %s. If this lasts, check that pod's events and log", d.namespace, v1alpha1.AgentName, d.version)
 		for _, manifest := range work.Status.ResourceStatus.Manifests {
-			if v, ready := readFeedback(manifest.StatusFeedbacks); ready && v == d.version && manifest.ResourceMeta.Namespace == namespace {
+			if v, ready := readFeedback(manifest.StatusFeedbacks); ready && v == d.version && manifest.ResourceMeta.Namespace == d.namespace {
 				d.problem = ""
 			}
 		}
 	}
 	return d
+}
+
+// manifestOf returns a work's manifest of a kind, which is empty if it has none.
+func manifestOf[T any](work *workv1.ManifestWork, kind string) *T {
+	for _, manifest := range work.Spec.Workload.Manifests {
+		var header metav1.TypeMeta
+		if object := new(T); json.Unmarshal(manifest.Raw, &header) == nil && header.Kind == kind && json.Unmarshal(manifest.Raw, object) == nil {
+			return object
+		}
+	}
+	return new(T)
 }

@@ -135,19 +135,19 @@ func (r *reconciler) next(ctx context.Context, reader client.Reader, addOn strin
 }
 
 // pinned returns the versions that the selected clusters are pinned to.
-func (r *reconciler) pinned(ctx context.Context, addOn string, clusters *v1alpha1.ClusterSelector) ([]v1alpha1.Version, error) {
+func (r *reconciler) pinned(ctx context.Context, addOn string, clusters *v1alpha1.ClusterSelector) ([]origin, error) {
 	selected, err := r.selected(ctx, clusters)
 	if err != nil {
 		return nil, err
 	}
 	pins, err := index.Pins(ctx, r.client, addOn)
-	versions := map[v1alpha1.Version]bool{}
+	found, now := map[origin]bool{}, time.Now()
 	for i := range pins {
 		if pin := &pins[i]; selected[pin.Namespace] && pin.DeletionTimestamp == nil {
-			versions[pin.Spec.DesiredVersion] = true
+			found[origin{pin.Spec.DesiredVersion, policy.RolledBack(pin, now)}] = true
 		}
 	}
-	return slices.Collect(maps.Keys(versions)), err
+	return slices.Collect(maps.Keys(found)), err
 }
 
 func (r *reconciler) selected(ctx context.Context, spec *v1alpha1.ClusterSelector) (map[string]bool, error) {

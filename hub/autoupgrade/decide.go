@@ -7,6 +7,7 @@
 //     aborted or been undone;
 //   - none is created while another rollout of the add-on is under way;
 //   - no cluster is moved down, or further from its pin than the level allows;
+//   - no cluster is given back a version from which it was rolled back;
 //   - a deprecated version is never chosen, nor a prerelease unless asked;
 //   - a rollout that the API server refuses is tried again, and is in [Refusals] meanwhile.
 package autoupgrade
@@ -29,9 +30,16 @@ type snapshot struct {
 	catalog *v1alpha1.AddOnCatalog
 	offer   policy.Offer
 	// pinned are the versions that the template's clusters are pinned to.
-	pinned []v1alpha1.Version
+	pinned []origin
 	// rollouts are those that target the add-on.
 	rollouts []v1alpha1.AddOnRollout
+}
+
+// origin is a version that clusters are pinned to.
+type origin struct {
+	version v1alpha1.Version
+	// rolledBack is nil unless they came down to it.
+	rolledBack *v1alpha1.RolledBack
 }
 
 // decide returns the rollout to create now, or nil. Each pinned version has one
@@ -46,8 +54,8 @@ func decide(s snapshot) *v1alpha1.AddOnRollout {
 	candidates := s.candidates()
 	var to v1alpha1.Version
 	for _, pinned := range s.pinned {
-		at := slices.IndexFunc(candidates, func(v v1alpha1.Version) bool { return version.In(pinned, origins(auto.Level, v)) })
-		if at < 0 {
+		at := slices.IndexFunc(candidates, func(v v1alpha1.Version) bool { return version.In(pinned.version, origins(auto.Level, v)) })
+		if at < 0 || policy.ReversesRollback(pinned.rolledBack, s.offer.Release(candidates[at])) {
 			continue
 		}
 		// A goal that is still being resolved is waited for.

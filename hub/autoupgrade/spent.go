@@ -63,7 +63,7 @@ func versionsOf(r *v1alpha1.AddOnRollout, addOn string, all []v1alpha1.AddOnRoll
 	if v, err := version.Parse(r.Spec.Targets[at].Version); err == nil {
 		return []v1alpha1.Version{v}
 	}
-	if undone := slices.IndexFunc(all, func(other v1alpha1.AddOnRollout) bool { return other.Name == r.Spec.Undo }); undone >= 0 {
+	if undone := slices.IndexFunc(all, func(other v1alpha1.AddOnRollout) bool { return r.Undoes(&other) }); undone >= 0 {
 		r = &all[undone]
 	}
 	var versions []v1alpha1.Version

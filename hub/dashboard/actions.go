@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -18,6 +19,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/gitops"
+	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/request"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -51,9 +53,13 @@ func onPin(button string, edit pinEdit) proposer {
 			return p, invalid(err)
 		}
 		p.Button, p.Back = button, pinPath(pin.Namespace, pin.Name)
-		if err := gitops.Contested(before, pin.Spec.DesiredVersion); err != nil {
-			p.Question = fmt.Sprintf("This will not last: %v. %s", err, p.Question)
-			p.Detail, p.Button = "To make it last, change the version in Git.", button+" anyway"
+		contested := gitops.Contested(before, pin.Spec.DesiredVersion)
+		if contested == nil && !policy.SameTarget(new(before.Spec.Target()), new(pin.Spec.Target())) {
+			contested = gitops.ContestedValues(before)
+		}
+		if contested != nil {
+			p.Question = fmt.Sprintf("This will not last: %v. %s", contested, p.Question)
+			p.Detail, p.Button = "To make it last, change the pin in Git.", button+" anyway"
 		}
 		p.write = func(ctx context.Context, c client.Client) error {
 			if before.UID == "" {
@@ -91,11 +97,21 @@ func pinVersion(pin *v1alpha1.AddOnPin, r *http.Request, _ time.Time) (proposal,
 }
 
 func rollBack(pin *v1alpha1.AddOnPin, _ *http.Request, _ time.Time) (proposal, error) {
-	was := pin.Spec.DesiredVersion
-	_, err := request.RollBack(pin)
+	back, err := request.RollbackOf(pin)
+	switch {
+	case err != nil:
+		return proposal{}, err
+	case back.To == nil:
+		return proposal{}, errors.New(request.AlreadyRolledBack(pin))
+	}
+	way := fmt.Sprintf("from %s to %s", pin.Spec.DesiredVersion, back.To.Version)
+	if version.Same(pin.Spec.DesiredVersion, back.To.Version) {
+		way = "within " + string(back.To.Version)
+	}
+	_, err = request.RollBack(pin)
 	return proposal{
-		Question: fmt.Sprintf("Roll %s on %s back from %s to %s?", pin.Name, pin.Namespace, was, pin.Spec.DesiredVersion),
-		Detail:   "The pin's values stay as they are. CRDs, volumes and namespaces are kept.",
+		Question: fmt.Sprintf("Roll %s on %s back %s%s?", pin.Name, pin.Namespace, way, back.Effect()),
+		Detail:   "CRDs, volumes and namespaces are kept.",
 	}, err
 }
 

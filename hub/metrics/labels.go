@@ -62,12 +62,12 @@ const (
 // classify returns the label of a reason to wait, and what ends such a wait.
 func classify(reason v1alpha1.Reason) (label string, until blocker) {
 	switch reason {
-	case v1alpha1.ReasonNotBefore, v1alpha1.ReasonOutsideWindow, v1alpha1.ReasonExcluded, v1alpha1.ReasonWaitingForTurn, v1alpha1.ReasonWaitingForRollout:
+	case v1alpha1.ReasonNotBefore, v1alpha1.ReasonOutsideWindow, v1alpha1.ReasonExcluded, v1alpha1.ReasonWaitingForTurn, v1alpha1.ReasonWaitingForRollout,
+		v1alpha1.ReasonWaitingForRequirement, v1alpha1.ReasonWaitingForDependant:
 		return string(reason), byTurn
 	case v1alpha1.ReasonWaitingForAgent, v1alpha1.ReasonWaitingForRelease, v1alpha1.ReasonClusterNotFound,
 		v1alpha1.ReasonHelmReleaseBusy, v1alpha1.ReasonAPIServerUnavailable, v1alpha1.ReasonPullingChart, v1alpha1.ReasonPullingImages,
-		v1alpha1.ReasonRegistryUnavailable, v1alpha1.ReasonRequirementNotMet, v1alpha1.ReasonRequiredByAnother,
-		v1alpha1.ReasonReplanning, v1alpha1.ReasonWaitingForOCM, v1alpha1.ReasonWaitingForHooks:
+		v1alpha1.ReasonRegistryUnavailable, v1alpha1.ReasonReplanning, v1alpha1.ReasonWaitingForOCM, v1alpha1.ReasonWaitingForHooks:
 		return string(reason), bySystem
 	}
 	if reason.NeedsPerson() || reason == v1alpha1.ReasonNodesLeftOut {

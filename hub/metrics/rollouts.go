@@ -114,7 +114,7 @@ func followsUp(next, failed *v1alpha1.AddOnRollout) bool {
 	if next.Spec.DryRun {
 		return false
 	}
-	if next.Spec.Undo == failed.Name {
+	if next.Undoes(failed) {
 		return true
 	}
 	if !next.CreationTimestamp.After(failed.CreationTimestamp.Time) {

@@ -30,6 +30,9 @@ type plan struct {
 // edit is one write to a pin. before is nil for a create, and after for a delete.
 type edit struct {
 	before, after *v1alpha1.AddOnPin
+	// asks is the pin with the new target that the write asks for, on the hub or through Git.
+	// It must pass admission's rules. It is nil if the write asks for none, or only takes one back.
+	asks *v1alpha1.AddOnPin
 }
 
 // run is one decision in the making.
@@ -41,10 +44,13 @@ type run struct {
 	all   []member
 	// current is the first wave that has not passed.
 	current int
+	seen    seenPins
 }
 
 func newRun(s snapshot, now time.Time) *run {
-	return &run{snapshot: s, now: now, waves: s.rollout.Spec.AllWaves(), plan: plan{status: *s.rollout.Status.DeepCopy()}}
+	r := &run{snapshot: s, now: now, waves: s.rollout.Spec.AllWaves(), plan: plan{status: *s.rollout.Status.DeepCopy()}}
+	r.seen = decodeSeenPins(r.status.SeenPins, len(s.rollout.Spec.Targets))
+	return r
 }
 
 // findWave finds the current wave, and gives each its status.
@@ -63,6 +69,10 @@ func decide(s snapshot, now time.Time) plan {
 	if r.status.State != v1alpha1.RolloutFinished {
 		r.advance()
 	}
+	r.status.SeenPins = nil
+	if r.status.State != v1alpha1.RolloutFinished {
+		r.status.SeenPins = r.seen.encode(len(s.rollout.Spec.Targets))
+	}
 	r.summarize()
 	return r.plan
 }
@@ -79,12 +89,16 @@ func (r *run) finish(outcome v1alpha1.Outcome, reason v1alpha1.Reason, format st
 func (r *run) advance() {
 	spec, status := &r.rollout.Spec, &r.status
 	status.RequestedBy = message.Truncate(r.rollout.Annotations[v1alpha1.RequestedByAnnotation], maxRequester)
+	status.UndoneUID = string(r.undoneUID())
 	switch begun := status.TriggeredAt != nil; {
 	case v1alpha1.Restored(r.rollout):
 		r.finish(v1alpha1.OutcomeAborted, v1alpha1.ReasonRestored, "it came from a backup, and does not run again: create a new one")
 		return
 	case !begun && spec.Aborted:
 		r.finish(v1alpha1.OutcomeAborted, v1alpha1.ReasonAborted, "aborted before it began")
+		return
+	case !begun && spec.Undo != "" && status.UndoneUID == "":
+		r.finish(v1alpha1.OutcomeFailure, v1alpha1.ReasonInvalidRollout, "no pin was moved by a rollout named %s: check the name", spec.Undo)
 		return
 	case !begun && !spec.DryRun && spec.StartTime != nil && spec.StartTime.After(r.now):
 		r.say(v1alpha1.RolloutScheduled, v1alpha1.ReasonScheduled, "it starts at %s", spec.StartTime.UTC().Format(time.RFC3339))
@@ -127,7 +141,8 @@ func (r *run) advance() {
 
 // muster finds where each cluster stands.
 func (r *run) muster() {
-	r.all = r.members(r.status.Recommended, r.current, r.now)
+	r.all = r.members()
+	r.notePins()
 	r.leaveOutOfPullRequests()
 	for i := range r.all {
 		r.wake = instant.Sooner(r.wake, r.all[i].wake)
@@ -135,7 +150,9 @@ func (r *run) muster() {
 }
 
 // passedBy are the reasons for leaving a cluster out that are no failed check.
-var passedBy = []v1alpha1.Reason{v1alpha1.ReasonHeld, v1alpha1.ReasonAgentSilent, v1alpha1.ReasonNotInGit, v1alpha1.ReasonWaitingForRollout}
+var passedBy = []v1alpha1.Reason{
+	v1alpha1.ReasonHeld, v1alpha1.ReasonRolledBack, v1alpha1.ReasonAgentSilent, v1alpha1.ReasonNotInGit, v1alpha1.ReasonWaitingForRollout,
+}
 
 // checkAll reports whether the first wave may begin. A silent cluster is checked when it is back.
 func (r *run) checkAll() bool {
@@ -167,7 +184,7 @@ func (r *run) checkAll() bool {
 	case r.rollout.Spec.DryRun && r.emptyWave() != "":
 		r.finish(v1alpha1.OutcomeFailure, v1alpha1.ReasonEmptyWave,
 			"wave %s has no cluster to run the new version, and would hold the rollout. Check its selector and the clusters left out", r.emptyWave())
-	case r.rollout.Spec.DryRun:
+	case r.rollout.Spec.DryRun && !r.failIfLeftBehind():
 		r.finish(r.outcome(), v1alpha1.ReasonCompleted, "a dry run: nothing was changed")
 	}
 	return r.status.State != v1alpha1.RolloutFinished

@@ -8,5 +8,6 @@
 //
 // controller.go runs a round: gather.go reads a snapshot, decide.go makes a plan,
 // and write.go edits the pins. Within the decision, members.go finds where each
-// cluster stands, wave.go starts what may start, and ending.go winds down.
+// cluster stands (undo.go does so for an undo), screen.go leaves out those that may
+// not start, wave.go starts what may, and ending.go winds down.
 package rollout

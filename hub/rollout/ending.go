@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -26,15 +27,12 @@ func (r *run) windDown() {
 			case one.claim.Stage != "":
 				// It has started, whatever was meant, and is not to be held halfway.
 				r.restage(one, "")
+			case one.unstarted() && one.claim.From != "" && (r.setBack(r.all[i].cluster) || r.wouldConfirm(pin)):
+				// The hub has been set back, so the earlier version may be far from what runs.
 			case one.unstarted() && r.rollout.Spec.Git != nil:
 				r.restage(one, v1alpha1.ClaimCommitted)
 			case one.unstarted():
-				restored := pin.DeepCopy()
-				restored.SetClaim(nil)
-				if restored.Spec.DesiredVersion = one.claim.From; one.claim.From == "" {
-					restored = nil
-				}
-				r.edits, running = append(r.edits, edit{before: pin, after: restored}), true
+				r.giveBack(one)
 			case r.all[i].busy && (!pin.Current() || pin.Status.State == v1alpha1.StateInProgress || pin.Status.Recovery.Running()) && !pin.Unreachable():
 				running = true
 			}
@@ -52,6 +50,26 @@ func (r *run) windDown() {
 	}
 }
 
+// giveBack returns a pin that has not started to how the rollout found it.
+func (r *run) giveBack(m move) {
+	if m.claim.From == "" {
+		r.seen.remove(m.pin.Namespace, slices.IndexFunc(r.rollout.Spec.Targets, func(t v1alpha1.RolloutTarget) bool { return t.AddOn == m.addOn }))
+		r.edits = append(r.edits, edit{before: m.pin})
+		return
+	}
+	restored := m.pin.DeepCopy()
+	restored.SetClaim(m.claim.Earlier)
+	restored.Spec.DesiredVersion = m.claim.From
+	if m.claim.Replaced != nil {
+		target := findTarget(m.pin, m.claim.Replaced)
+		if target == nil {
+			return // half a target would be one that nobody asked for
+		}
+		restored.Spec.SetTarget(*target)
+	}
+	r.edits = append(r.edits, edit{before: m.pin, after: restored})
+}
+
 // unstarted reports whether a claimed pin is as the rollout left it, and has not begun to change.
 func (m move) unstarted() bool {
 	status := &m.pin.Status
@@ -62,6 +80,9 @@ func (m move) unstarted() bool {
 func (r *run) complete() {
 	if wait := r.withdraw(); wait != nil {
 		r.say(v1alpha1.RolloutRunning, wait.Reason, "%s", wait.Message)
+		return
+	}
+	if r.failIfLeftBehind() {
 		return
 	}
 	var ran, involved int
@@ -78,7 +99,7 @@ func (r *run) complete() {
 
 func (r *run) outcome() v1alpha1.Outcome {
 	for i := range r.all {
-		if m := &r.all[i]; m.standing == failed || (m.standing == leftOut && !m.uninvolved()) {
+		if r.all[i].missed() {
 			return v1alpha1.OutcomePartial
 		}
 	}

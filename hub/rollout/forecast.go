@@ -3,6 +3,7 @@ package rollout
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -39,14 +40,15 @@ type AddOn struct {
 // Forecast returns the first of the changes that a rollout has yet to start. It
 // is not in a running rollout's status, which would then change with the clock.
 func Forecast(rollout *v1alpha1.AddOnRollout, survey Survey, now time.Time) []v1alpha1.Forecast {
-	s := snapshot{rollout: rollout, decided: survey.Decided, outlook: &surveyOutlook{
+	s := snapshot{rollout: rollout, decided: survey.Decided, offers: map[string]policy.Offer{}, outlook: &surveyOutlook{
 		timetable: timetable{rollout, survey.Schedules}, addOns: survey.AddOns, known: map[string]verdict{},
 	}}
 	for _, target := range rollout.Spec.Targets {
 		s.recommended = append(s.recommended, recommendations(target, survey.AddOns[target.AddOn].Catalog)...)
+		s.offers[target.AddOn] = survey.AddOns[target.AddOn].Offer
 	}
 	for _, c := range survey.Clusters {
-		own := cluster{name: c.Name, kubernetes: c.Kubernetes, labels: c.Labels, pins: make([]claimedPin, len(rollout.Spec.Targets))}
+		own := cluster{name: c.Name, kubernetes: c.Kubernetes, labels: c.Labels, lastHeard: now, pins: make([]claimedPin, len(rollout.Spec.Targets))}
 		for _, pin := range c.Pins {
 			if t := slices.IndexFunc(rollout.Spec.Targets, func(t v1alpha1.RolloutTarget) bool { return t.AddOn == pin.Name }); t >= 0 {
 				own.place(t, pin)
@@ -55,6 +57,7 @@ func Forecast(rollout *v1alpha1.AddOnRollout, survey Survey, now time.Time) []v1
 		s.clusters = append(s.clusters, own)
 	}
 	r := newRun(s, now)
+	r.status.UndoneUID = string(r.undoneUID())
 	if r.status.TriggeredAt == nil {
 		r.status.Recommended = s.recommended
 	}
@@ -95,56 +98,92 @@ func (o *surveyOutlook) verdict(m *member) verdict {
 	return v
 }
 
-// forecast plays the waves through, as if steps and approvals took no time.
+// turn is a cluster's place in a forecast.
+type turn struct {
+	*member
+	// starts is zero for a cluster that would not.
+	starts time.Time
+	// after is how many clusters must pass first.
+	after int
+}
+
+// slot is a place in a wave, which is free from a time on, once so many more clusters have passed.
+type slot struct {
+	free  time.Time
+	after int
+}
+
+// forecast plays the waves through, as if steps and approvals took no time and no cluster failed.
 func (r *run) forecast() {
 	begins := r.now
 	if start := r.rollout.Spec.StartTime; start != nil {
 		begins = instant.Later(begins, start.Time)
 	}
-	for w, wave := range r.waves {
-		type turn struct {
-			*member
-			opens time.Time
-		}
-		var (
-			turns, never []turn
-			free         []time.Time // when each slot is
-			size         int
-		)
-		for i := range r.all {
-			m := &r.all[i]
-			if m.wave != w || m.uninvolved() {
-				continue
+	passed, played := r.passed(), 0
+	for w := range r.waves {
+		wave := &r.waves[w]
+		size, busy, turns, never := r.queueOf(w, begins)
+		idle := min(r.slots(wave, size, passed+played)-len(busy), len(turns))
+		slots := slices.Repeat([]slot{{after: played}}, max(idle, 0))
+		// pass frees a cluster's slot, and in a slow start adds another. slots stays in order of time.
+		pass := func(at time.Time) {
+			played++
+			begins = instant.Later(begins, at)
+			freed := []slot{{at, played}}
+			if r.rollout.Spec.SlowStart(wave) {
+				freed = append(freed, freed[0])
 			}
-			if size++; m.busy {
-				free = append(free, r.slotFree(m, soakOf(wave)))
-			} else if len(m.moves) > 0 {
-				if opens := r.opening(m, begins); m.standing == waiting && !m.silent && !opens.IsZero() {
-					turns = append(turns, turn{m, opens})
-				} else if m.standing == waiting || r.verdict(m).refusal == m.why {
-					never = append(never, turn{member: m})
-				}
-			}
+			slots = slices.Insert(slots, sort.Search(len(slots), func(i int) bool { return slots[i].free.After(at) }), freed...)
 		}
-		slices.SortStableFunc(turns, func(a, b turn) int { return a.opens.Compare(b.opens) })
-		free = append(free, make([]time.Time, max(min(scaled(wave.MaxConcurrency, size, size, true)-len(free), len(turns)), 1-len(free), 0))...)
-		slices.SortFunc(free, time.Time.Compare)
+		for _, at := range busy {
+			pass(at)
+		}
+		// A wave that has more clusters under way than slots starts none until it has fewer.
+		slots = slots[max(min(-idle, len(slots)-1), 0):]
 		for i := range turns {
-			slot := &free[i%len(free)]
-			turns[i].opens = r.opening(turns[i].member, instant.Later(turns[i].opens, *slot))
-			*slot = turns[i].opens.Add(soakOf(wave))
+			t, next := &turns[i], slots[0]
+			t.starts, t.after, slots = r.opening(t.member, instant.Later(t.starts, next.free)), next.after, slots[1:]
+			pass(t.starts.Add(soakOf(*wave)))
 		}
 		for _, t := range slices.Concat(turns, never) {
-			for _, entry := range r.verdict(t.member).forecast {
-				if entry.Wave = wave.Name; !t.opens.IsZero() {
-					entry.ExpectedStart = new(conditions.Time(t.opens))
-				}
-				if len(r.status.Forecast) < v1alpha1.MaxForecast {
-					r.status.Forecast = append(r.status.Forecast, entry)
-				}
+			r.addForecast(wave.Name, t)
+		}
+	}
+}
+
+// queueOf sorts a wave's clusters for a forecast: when those under way give up their
+// slots, those that would start, in the order of their openings, and those that would not.
+func (r *run) queueOf(w int, begins time.Time) (size int, busy []time.Time, turns, never []turn) {
+	for i := range r.all {
+		m := &r.all[i]
+		if m.wave != w || m.uninvolved() {
+			continue
+		}
+		size++
+		if m.busy {
+			busy = append(busy, r.slotFree(m, soakOf(r.waves[w])))
+		} else if len(m.moves) > 0 {
+			if opens := r.opening(m, begins); m.standing == waiting && !m.silent && !opens.IsZero() {
+				turns = append(turns, turn{member: m, starts: opens})
+			} else if m.standing == waiting || r.verdict(m).refusal == m.why {
+				never = append(never, turn{member: m})
 			}
 		}
-		begins = instant.Later(begins, slices.MaxFunc(free, time.Time.Compare))
+	}
+	slices.SortFunc(busy, time.Time.Compare)
+	slices.SortStableFunc(turns, func(a, b turn) int { return a.starts.Compare(b.starts) })
+	return size, busy, turns, never
+}
+
+func (r *run) addForecast(wave string, t turn) {
+	for _, entry := range r.verdict(t.member).forecast {
+		entry.Wave = wave
+		if !t.starts.IsZero() {
+			entry.ExpectedStart, entry.AfterClusters = new(conditions.Time(t.starts)), int32(t.after)
+		}
+		if len(r.status.Forecast) < v1alpha1.MaxForecast {
+			r.status.Forecast = append(r.status.Forecast, entry)
+		}
 	}
 }
 

@@ -21,7 +21,7 @@ import (
 
 // gather reads the snapshot, all but its outlook.
 func (r *reconciler) gather(ctx context.Context, rollout *v1alpha1.AddOnRollout) (s snapshot, err error) {
-	s = snapshot{rollout: rollout, earlier: sets.New[types.UID](), later: sets.New[types.UID]()}
+	s = snapshot{rollout: rollout, earlier: sets.New[types.UID](), later: sets.New[types.UID](), offers: map[string]policy.Offer{}}
 	if errs := policy.CheckRollout(&rollout.Spec); len(errs) > 0 {
 		s.problem = errs.ToAggregate().Error()
 	}
@@ -46,11 +46,15 @@ func (r *reconciler) gather(ctx context.Context, rollout *v1alpha1.AddOnRollout)
 			s.later.Insert(other.UID)
 		}
 	}
+	if s.undone, err = r.undone(ctx, rollout); err != nil {
+		return s, err
+	}
 	for i := range fleet.Items {
 		if c := &fleet.Items[i]; c.DeletionTimestamp == nil {
+			agent := r.agents.Of(c.Name)
 			s.clusters = append(s.clusters, cluster{
-				name: c.Name, labels: c.Labels, kubernetes: c.Status.Version.Kubernetes,
-				silent: r.agents.Of(c.Name).Verdict == presence.Silent, pins: make([]claimedPin, len(rollout.Spec.Targets)),
+				name: c.Name, labels: c.Labels, kubernetes: c.Status.Version.Kubernetes, pins: make([]claimedPin, len(rollout.Spec.Targets)),
+				silent: agent.Verdict == presence.Silent, unconfirmed: agent.Verdict == presence.Undecided, lastHeard: agent.LastSeen,
 			})
 		}
 	}
@@ -66,6 +70,11 @@ func (r *reconciler) gather(ctx context.Context, rollout *v1alpha1.AddOnRollout)
 				s.clusters[i].place(t, pin)
 			}
 		}
+		if s.automatic() {
+			if s.offers[target.AddOn], err = index.Offer(ctx, r.client, target.AddOn); err != nil {
+				return s, err
+			}
+		}
 		if target.Version != v1alpha1.Recommended {
 			continue
 		}
@@ -78,6 +87,19 @@ func (r *reconciler) gather(ctx context.Context, rollout *v1alpha1.AddOnRollout)
 	decided, problem, err := ReadDecisions(ctx, r.live, &rollout.Spec)
 	s.decided, s.problem = decided, cmp.Or(s.problem, problem)
 	return s, err
+}
+
+// undone returns the rollout that an undo names, or nil if that is gone.
+func (r *reconciler) undone(ctx context.Context, undo *v1alpha1.AddOnRollout) (*v1alpha1.AddOnRollout, error) {
+	if undo.Spec.Undo == "" {
+		return nil, nil
+	}
+	// The cache has the undo, and so all that was done to rollouts before it.
+	named, err := index.Find[v1alpha1.AddOnRollout](ctx, r.client, client.ObjectKey{Name: undo.Spec.Undo})
+	if err != nil || named == nil || named.UID == undo.UID || !undo.Undoes(named) {
+		return nil, err
+	}
+	return named, nil
 }
 
 // pins returns an add-on's pins by cluster, with this controller's own writes

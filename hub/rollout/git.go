@@ -189,25 +189,31 @@ func (r *run) arrived(m *member) bool {
 func (r *run) stage(m *member) {
 	for _, one := range m.moves {
 		if !one.staged && r.git.Problem == nil {
-			earlier := one.claim
-			if earlier != nil && earlier.Stage != "" {
-				earlier = earlier.Earlier
-			}
+			asks := one.edited(m.name, r.rollout)
 			one.claim = r.claimOn(m, one)
-			one.claim.Earlier = earlier
-			r.restage(one, v1alpha1.ClaimProposed)
+			e := r.restaged(one, v1alpha1.ClaimProposed)
+			// A commit that admission refuses would stop the GitOps tool, for other pins too.
+			if !version.Same(one.pin.Spec.DesiredVersion, one.to) {
+				e.asks = asks
+			}
+			r.edits = append(r.edits, e)
 		}
 	}
 }
 
 func (r *run) restage(m move, stage v1alpha1.ClaimStage) {
+	r.edits = append(r.edits, r.restaged(m, stage))
+}
+
+// restaged returns the edit that gives a move's claim another stage.
+func (r *run) restaged(m move, stage v1alpha1.ClaimStage) edit {
 	pin, claim := m.pin.DeepCopy(), *m.claim
 	if claim.Stage == "" {
 		claim.Retry = pin.Spec.Retry
 	}
 	claim.Stage, claim.At, claim.Generation = stage, conditions.Time(r.now), pin.Generation
 	pin.SetClaim(&claim)
-	r.edits = append(r.edits, edit{before: m.pin, after: pin})
+	return edit{before: m.pin, after: pin}
 }
 
 // propose stages a whole wave at once, for its one pull request, and reports whether

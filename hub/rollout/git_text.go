@@ -44,6 +44,8 @@ func (r *run) waveErrand(wave v1alpha1.Wave, changes []change) gitops.Errand {
 	pace := []string{"Wave: " + wave.Name + fmt.Sprintf(" (%d of %d)", r.current+1, len(r.waves))}
 	if wave.MaxConcurrency != nil {
 		pace = append(pace, "At a time: "+wave.MaxConcurrency.String())
+	} else if r.rollout.Spec.SlowStart(&wave) {
+		pace = append(pace, "At a time: 1, and one more for each cluster that has passed")
 	}
 	if wave.MaxFailures != nil {
 		pace = append(pace, "May fail: "+wave.MaxFailures.String())

@@ -17,7 +17,8 @@ func (r *run) withdraw() *policy.Refusal {
 	var staged []move
 	for i := range r.all {
 		for _, one := range r.all[i].moves {
-			if one.staged && one.claim.Stage != v1alpha1.ClaimWithdrawn {
+			// After the hub was set back, the cluster may have had its turn all the same.
+			if one.staged && one.claim.Stage != v1alpha1.ClaimWithdrawn && !r.setBack(r.all[i].cluster) {
 				staged = append(staged, one)
 			}
 		}

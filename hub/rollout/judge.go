@@ -14,6 +14,9 @@ import (
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
+// leasePoll is how soon a soak that has run its time looks again for the agent's word.
+const leasePoll = time.Second
+
 func soakOf(wave v1alpha1.Wave) time.Duration {
 	if wave.Soak == nil {
 		return 0
@@ -31,7 +34,7 @@ func (m *member) judge(soak time.Duration, now time.Time) {
 	}
 	for _, moves := range [][]move{m.claimed, m.there} {
 		for _, one := range moves {
-			s, why, wake := one.judge(len(m.claimed), soak, now)
+			s, why, wake := one.judge(len(m.claimed), soak, m.lastHeard, now)
 			m.wake = instant.Sooner(m.wake, wake)
 			m.busy = m.busy || (len(m.claimed) > 0 && (s == inProgress || one.pin.Status.Recovery.Running()))
 			if rank := [...]int{succeeded: 0, leftOut: 1, inProgress: 2, failed: 3}; rank[s] > rank[m.standing] {
@@ -42,7 +45,7 @@ func (m *member) judge(soak time.Duration, now time.Time) {
 }
 
 // judge finds the standing of one pin, on a cluster where so many are to change.
-func (m move) judge(changes int, soak time.Duration, now time.Time) (standing, *policy.Refusal, time.Time) {
+func (m move) judge(changes int, soak time.Duration, lastHeard, now time.Time) (standing, *policy.Refusal, time.Time) {
 	pin, status := m.pin, &m.pin.Status
 	var since time.Time
 	if m.claim != nil && changes > 0 {
@@ -58,6 +61,8 @@ func (m move) judge(changes int, soak time.Duration, now time.Time) (standing, *
 		}
 		return failed, fail(reason, text), time.Time{}
 	}
+	// A soak is on the hub's clock, and starts again after any illness, silence or unknown health.
+	soakEnd := func(readySince metav1.Time) time.Time { return instant.Later(since, readySince.Time).Add(soak) }
 	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
 	lastSeen := cmp.Or(status.LastSeenAt, &metav1.Time{}).Time
 
@@ -72,26 +77,26 @@ func (m move) judge(changes int, soak time.Duration, now time.Time) (standing, *
 		return failed, fail(status.Reason, status.Message), time.Time{}
 	case pin.Unreachable() && changes == 0:
 		return leftOut, fail(v1alpha1.ReasonAgentSilent, "it had the version already, but is silent, and so vouches for nothing"), time.Time{}
-	case pin.Unreachable() && status.State == v1alpha1.StateSucceeded &&
-		(soak == 0 || (status.CompletedAt != nil && !lastSeen.Before(status.CompletedAt.Add(soak)))):
+	case pin.Unreachable() && status.State == v1alpha1.StateSucceeded && status.WasReadySince != nil &&
+		(soak == 0 || !lastSeen.Before(soakEnd(*status.WasReadySince))):
 		return succeeded, nil, time.Time{}
 	case pin.Unreachable():
 		return failAt(instant.Later(since, lastSeen).Add(timeout), v1alpha1.ReasonAgentSilent, "the cluster fell silent after it started; the upgrade may have cut it off")
-	case status.State == v1alpha1.StatePending && stuck(status.Reason):
-		return failAt(since.Add(time.Duration(changes)*timeout), status.Reason, status.Message)
-	case status.State != v1alpha1.StateSucceeded || ready.Status == metav1.ConditionUnknown:
+	case status.WaitingSince != nil:
+		// It may wait for each of the cluster's other changes.
+		return failAt(instant.Later(since, status.WaitingSince.Time).Add(time.Duration(changes)*timeout), status.Reason, status.Message)
+	case status.State != v1alpha1.StateSucceeded:
 		return inProgress, nil, time.Time{}
+	case ready.Reason == string(v1alpha1.ReasonHealthUnknown) && changes == 0:
+		return leftOut, fail(v1alpha1.ReasonHealthUnknown, "it had the version already, but its health is unknown, and so it vouches for nothing"), time.Time{}
+	case ready.Status == metav1.ConditionUnknown:
+		return failAt(instant.Later(since, ready.LastTransitionTime.Time).Add(timeout), v1alpha1.ReasonHealthUnknown, "its health has stayed unknown: "+ready.Message)
 	case ready.Status == metav1.ConditionFalse:
 		return failed, fail(v1alpha1.Reason(ready.Reason), ready.Message), time.Time{}
 	}
-	// That is on the hub's clock, and starts again after any illness.
-	if soaked := instant.Later(since, ready.LastTransitionTime.Time).Add(soak); soak > 0 && now.Before(soaked) {
-		return inProgress, nil, soaked
+	// The hub takes minutes to call an agent silent, so only a word from after the soak shows that it was not.
+	if end := soakEnd(ready.LastTransitionTime); soak > 0 && (now.Before(end) || lastHeard.Before(end)) {
+		return inProgress, nil, instant.Later(end, now.Add(leasePoll))
 	}
 	return succeeded, nil, time.Time{}
-}
-
-// stuck reports whether a wait will not end with time alone.
-func stuck(reason v1alpha1.Reason) bool {
-	return reason.NeedsPerson() || reason == v1alpha1.ReasonRequirementNotMet || reason == v1alpha1.ReasonRequiredByAnother
 }

@@ -1,13 +1,14 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/selector"
 	"github.com/pinion-fleet/pinion/internal/version"
@@ -18,6 +19,8 @@ type move struct {
 	claimedPin
 	addOn string
 	to    v1alpha1.Version
+	// restore is the whole target, if the move changes more than the version. Only an undo's does.
+	restore *v1alpha1.PinTarget
 	// staged is true if the claim is this rollout's, on a change through Git that has not been let start.
 	staged bool
 }
@@ -41,6 +44,11 @@ type member struct {
 	// claimed are the pins that the rollout has edited, moves those that it has
 	// yet to, and there those that needed no edit.
 	claimed, moves, there []move
+	// skipped says why one of its pins is not moved, though the rollout is for it.
+	// The cluster then counts as left out, however its other pins fare.
+	skipped *policy.Refusal
+	// irrelevant says why one of the targets does not apply to it.
+	irrelevant *policy.Refusal
 
 	standing standing
 	// busy is true while it takes one of its wave's slots.
@@ -58,6 +66,11 @@ func (m *member) uninvolved() bool {
 	return m.standing == leftOut && (m.why.Reason == v1alpha1.ReasonNotPinned || m.why.Reason == v1alpha1.ReasonAhead)
 }
 
+// missed reports whether the cluster was to reach the targets, and will not.
+func (m *member) missed() bool {
+	return m.standing == failed || (m.standing == leftOut && !m.uninvolved())
+}
+
 func (s snapshot) selects(spec *v1alpha1.ClusterSelector) func(*cluster) bool {
 	compiled, _ := selector.Compile(spec, field.NewPath("clusters")) // a fault is the snapshot's problem
 	return func(c *cluster) bool {
@@ -67,41 +80,48 @@ func (s snapshot) selects(spec *v1alpha1.ClusterSelector) func(*cluster) bool {
 
 // members returns the rollout's clusters and where each stands. One that comes
 // too late for its wave joins the current one.
-func (s snapshot) members(recommended []v1alpha1.AddOnRecommendation, current int, now time.Time) []member {
-	spec, waves := &s.rollout.Spec, s.rollout.Spec.AllWaves()
-	selected, inWave := s.selects(&spec.Clusters), make([]func(*cluster) bool, len(waves))
-	for i := range waves {
-		inWave[i] = s.selects(waves[i].Clusters)
+func (r *run) members() []member {
+	selected, inWave := r.selects(&r.rollout.Spec.Clusters), make([]func(*cluster) bool, len(r.waves))
+	for i := range r.waves {
+		inWave[i] = r.selects(r.waves[i].Clusters)
 	}
-	members := make([]member, 0, len(s.clusters))
-	for i := range s.clusters {
-		c := &s.clusters[i]
+	last := len(r.waves) - 1
+	members := make([]member, 0, len(r.clusters))
+	for i := range r.clusters {
+		c := &r.clusters[i]
 		m := member{cluster: c}
-		why := s.sortMoves(&m, recommended)
-		if len(m.claimed) > 0 {
-			m.wave = min(max(m.claimed[0].claim.Wave, 0), len(waves)-1)
-			s.judgeClaimed(&m, soakOf(waves[m.wave]), now)
-			members = append(members, m)
+		r.sortMoves(&m)
+		why, idle := cmp.Or(m.skipped, m.irrelevant), len(m.claimed)+len(m.moves)+len(m.there) == 0
+		switch staged := m.stagedClaim(); {
+		case len(m.claimed) > 0:
+			m.wave = min(max(m.claimed[0].claim.Wave, 0), last)
+		case staged != nil:
+			m.wave = min(max(staged.Wave, 0), last)
+		case !selected(c) || r.problem != "" || (idle && why == nil):
 			continue
-		}
-		if staged := m.stagedClaim(); staged != nil {
-			m.wave = min(max(staged.Wave, 0), len(waves)-1)
-		} else if !selected(c) || s.problem != "" || (why == nil && len(m.moves)+len(m.there) == 0) {
-			continue
-		} else {
+		default:
 			m.wave = slices.IndexFunc(inWave, func(selects func(*cluster) bool) bool { return selects(c) })
 		}
+		if r.rollout.Spec.Undo != "" {
+			// An undo proves nothing, so a pin that is back already need not be healthy for the others to follow.
+			m.there = nil
+		}
 		switch {
-		case len(m.moves)+len(m.there) == 0:
+		case idle:
 			m.set(leftOut, why)
 		case m.wave < 0:
 			m.set(leftOut, policy.Refuse(v1alpha1.ReasonInNoWave, "no wave selects it"))
+		case len(m.claimed) > 0:
+			r.judgeClaimed(&m, soakOf(r.waves[m.wave]), r.now)
 		case len(m.moves) == 0:
-			m.judge(soakOf(waves[m.wave]), now)
+			m.judge(soakOf(r.waves[m.wave]), r.now)
 		default:
-			if s.screen(&m, now); m.standing == waiting {
-				m.wave = max(m.wave, min(current, len(waves)-1))
+			if r.screen(&m, r.now); m.standing == waiting {
+				m.wave = max(m.wave, min(r.current, last))
 			}
+		}
+		if m.standing == succeeded && m.skipped != nil {
+			m.set(leftOut, m.skipped)
 		}
 		members = append(members, m)
 	}
@@ -123,79 +143,59 @@ func (s snapshot) judgeClaimed(m *member, soak time.Duration, now time.Time) {
 	}
 }
 
-// sortMoves works out what there is to do on a cluster, and returns why a target does not apply to it, if one does not.
-func (s snapshot) sortMoves(m *member, recommended []v1alpha1.AddOnRecommendation) (why *policy.Refusal) {
-	spec := &s.rollout.Spec
+// sortMoves works out what there is to do on a cluster.
+func (r *run) sortMoves(m *member) {
+	spec := &r.rollout.Spec
 	for i, target := range spec.Targets {
 		next := move{claimedPin: m.pins[i], addOn: target.AddOn, to: target.Version}
-		pin, claim := next.pin, next.claim
-		switch {
-		case claim != nil && claim.UID == s.rollout.UID && claim.Stage != "" && !next.slipped():
+		switch claim := next.claim; {
+		case claim != nil && claim.UID == r.rollout.UID && claim.Stage != "" && !next.slipped():
 			next.to, next.staged = claim.To, true
 			m.moves = append(m.moves, next)
-			continue
-		case claim != nil && claim.UID == s.rollout.UID:
+		case claim != nil && claim.UID == r.rollout.UID:
 			next.to = claim.To
 			m.claimed = append(m.claimed, next)
-			continue
 		case spec.Undo != "":
-			if claim != nil && claim.Stage == v1alpha1.ClaimWithdrawn {
-				claim = claim.Earlier
-			}
-			if claim == nil || claim.Rollout != spec.Undo || claim.Stage != "" || claim.From == claim.To {
-				continue
-			}
-			if pin.Generation != claim.Generation {
-				why = policy.Refuse(v1alpha1.ReasonSuperseded, "the pin of %s has been edited since", target.AddOn)
-				continue
-			}
-			next.to = claim.From
-		case target.Version == v1alpha1.Recommended:
-			next.to = policy.Recommend(recommended, target.AddOn, m.kubernetes)
-		}
-		switch {
-		case next.to == "":
-		case pin == nil && spec.Install:
-			m.moves = append(m.moves, next)
-		case pin == nil || pin.DeletionTimestamp != nil:
-			why = policy.Refuse(v1alpha1.ReasonNotPinned, "it has no pin of %s", target.AddOn)
-		case target.From != "" && spec.Undo == "" && !version.In(pin.Spec.DesiredVersion, target.From) && !version.Same(pin.Spec.DesiredVersion, next.to):
-		case version.Same(pin.Spec.DesiredVersion, next.to) && pin.Current() && pin.Status.State == v1alpha1.StateSucceeded:
-			m.there = append(m.there, next)
-		case spec.Undo == "" && !spec.AllowRollback && version.Lower(next.to, pin.Spec.DesiredVersion):
-			why = policy.Refuse(v1alpha1.ReasonAhead, "%s is pinned to %s", target.AddOn, pin.Spec.DesiredVersion)
+			r.sortUndo(m, next)
 		default:
-			m.moves = append(m.moves, next)
+			if target.Version == v1alpha1.Recommended {
+				next.to = policy.Recommend(r.status.Recommended, target.AddOn, m.kubernetes)
+			}
+			r.sortUnclaimed(m, next, i)
 		}
 	}
-	return why
 }
 
-// screen leaves out a cluster that has not started and may not.
-func (s snapshot) screen(m *member, now time.Time) {
-	for _, next := range m.moves {
-		if next.pin == nil {
-			continue
-		}
-		// The hub has been set back since the rollout was asked for, and its edit would pass for a person's confirmation.
-		if status := &next.pin.Status; status.Reason == v1alpha1.ReasonDiverged &&
-			conditions.Get(status.Conditions, v1alpha1.ConditionStalled).LastTransitionTime.After(s.rollout.CreationTimestamp.Time) {
-			m.set(leftOut, policy.Refuse(v1alpha1.ReasonDiverged, "%s: %s", next.addOn, status.Message))
-			return
-		}
-		if hold := next.pin.Spec.Hold; policy.Held(&next.pin.Spec, now) {
-			m.set(leftOut, policy.Refuse(v1alpha1.ReasonHeld, "%s is held: %s", next.addOn, hold.Reason))
-			if hold.Until != nil {
-				m.wake = hold.Until.Time
-			}
-			return
-		}
+// sortUnclaimed works out what there is to do for a target whose pin does not have the rollout's claim.
+func (r *run) sortUnclaimed(m *member, next move, target int) {
+	spec, pin := &r.rollout.Spec, next.pin
+	from, gone := spec.Targets[target].From, pin == nil || pin.DeletionTimestamp != nil
+	switch own, _ := next.claimOf(r.rollout.UID); {
+	case next.to == "":
+	case gone && spec.Install && r.seen.has(m.name, target):
+		m.skipped = policy.Refuse(v1alpha1.ReasonSuperseded, "someone has deleted the pin of %s during the rollout", next.addOn)
+	case pin == nil && spec.Install:
+		m.moves = append(m.moves, next)
+	case gone:
+		m.irrelevant = policy.Refuse(v1alpha1.ReasonNotPinned, "it has no pin of %s", next.addOn)
+	case from != "" && !version.In(pin.Spec.DesiredVersion, from) && !version.Same(pin.Spec.DesiredVersion, next.to):
+	case version.Same(pin.Spec.DesiredVersion, next.to) && hasSucceeded(pin):
+		m.there = append(m.there, next)
+	case own != nil:
+		m.skipped = policy.Refuse(v1alpha1.ReasonSuperseded, "AddOnRollout %s has taken over the pin of %s", next.claim.Rollout, next.addOn)
+	case !spec.AllowRollback && version.Lower(next.to, pin.Spec.DesiredVersion):
+		m.irrelevant = policy.Refuse(v1alpha1.ReasonAhead, "%s is pinned to %s", next.addOn, pin.Spec.DesiredVersion)
+	case !spec.AllowRollback && otherBuild(next.to, pin.Spec.DesiredVersion):
+		m.irrelevant = policy.Refuse(v1alpha1.ReasonAhead,
+			"%s is pinned to %s, another build of that version, which only allowRollback replaces", next.addOn, pin.Spec.DesiredVersion)
+	default:
+		m.moves = append(m.moves, next)
 	}
-	if m.silent && s.rollout.Spec.Unreachable == v1alpha1.UnreachableSkip {
-		m.set(leftOut, policy.Refuse(v1alpha1.ReasonAgentSilent, "its agent is silent"))
-	} else if refusal := s.unwritable(m, now); refusal != nil {
-		m.set(leftOut, refusal)
-	} else if refusal := s.verdict(m).refusal; refusal != nil {
-		m.set(leftOut, refusal)
-	}
+}
+
+// otherBuild reports whether two versions differ, and only after the "+".
+func otherBuild(a, b v1alpha1.Version) bool {
+	baseA, buildA, _ := strings.Cut(string(version.Canonical(a)), "+")
+	baseB, buildB, _ := strings.Cut(string(version.Canonical(b)), "+")
+	return baseA == baseB && buildA != buildB
 }

@@ -23,10 +23,17 @@ type snapshot struct {
 	earlier, later sets.Set[types.UID]
 	// recommended is what the catalogs say now.
 	recommended []v1alpha1.AddOnRecommendation
+	// undone is the rollout that an undo names, if that still exists.
+	undone *v1alpha1.AddOnRollout
+	// offers has the releases of each target, for an automatic rollout.
+	offers map[string]policy.Offer
 	// git is empty unless the rollout goes through Git.
 	git gitops.Report
 	outlook
 }
+
+// automatic reports whether no person asked for the rollout.
+func (s snapshot) automatic() bool { return s.rollout.Labels[v1alpha1.AutomaticLabel] == "true" }
 
 // outlook is what the hub's other rules say about a cluster's moves.
 type outlook interface {
@@ -51,6 +58,12 @@ type cluster struct {
 	name, kubernetes string
 	labels           map[string]string
 	silent           bool
+	// unconfirmed is true from the hub's start until it hears from the agent, or finds it silent.
+	unconfirmed bool
+	// lastHeard is when the agent last renewed its Lease.
+	lastHeard time.Time
+	// setBackAt is when the agent last found that the hub had been set back; zero if it never did.
+	setBackAt time.Time
 	// pins has an entry for each target.
 	pins []claimedPin
 }

@@ -77,7 +77,7 @@ func (r *run) runWave() bool {
 	if r.rollout.Spec.ByPullRequest() && !r.propose(slices.Concat(queue, absent)) {
 		return false
 	}
-	blocked := r.start(queue, scaled(wave.MaxConcurrency, size, size, true)-busy)
+	blocked := r.start(queue, r.slots(&wave, size, r.passed())-busy)
 	switch {
 	case active+busy+len(r.edits) > 0:
 		r.say(v1alpha1.RolloutRunning, v1alpha1.ReasonRollingOut, "wave %s is running", wave.Name)
@@ -100,6 +100,25 @@ func (r *run) runWave() bool {
 		return true
 	}
 	return false
+}
+
+// slots returns how many of a wave's clusters may change or soak at once, when so many of the rollout's have passed.
+func (r *run) slots(wave *v1alpha1.Wave, size, passed int) int {
+	if r.rollout.Spec.SlowStart(wave) {
+		return 1 + passed
+	}
+	return scaled(wave.MaxConcurrency, size, size, true)
+}
+
+// passed counts the clusters that the rollout has changed, and that have succeeded
+// and soaked. One that had the version already shows nothing about the change.
+func (r *run) passed() (count int) {
+	for i := range r.all {
+		if m := &r.all[i]; m.standing == succeeded && len(m.claimed) > 0 {
+			count++
+		}
+	}
+	return count
 }
 
 // mustRun reports whether a wave passes only once a cluster has run the new
@@ -195,6 +214,10 @@ func (r *run) blocker(m *member) string {
 	switch opens := r.opening(m, r.now); {
 	case m.silent:
 		return "silent"
+	case m.unconfirmed:
+		// Its first word says whether the hub has been set back.
+		r.wake = instant.Sooner(r.wake, r.now.Add(leasePoll))
+		return "not heard from since the hub started"
 	case r.contended(m) != "":
 		return r.contended(m)
 	case opens.IsZero():

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -21,6 +22,7 @@ import (
 	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/hub/pin"
 	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/request"
 )
 
 // edit writes each cluster's pins in order of priority, under their optimistic
@@ -35,10 +37,14 @@ func (r *reconciler) edit(ctx context.Context, rollout *v1alpha1.AddOnRollout, e
 	return each(slices.Collect(maps.Values(byCluster)), func(edits []edit) error {
 		slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Compare(r.priority(ctx, a), r.priority(ctx, b)) })
 		for _, e := range edits {
-			key, err := client.ObjectKeyFromObject(cmp.Or(e.after, e.before)), r.write(ctx, rollout, e)
+			key := client.ObjectKeyFromObject(cmp.Or(e.after, e.before))
+			refusal, err := r.write(ctx, rollout, e)
+			if refusal != nil {
+				err = errors.New(refusal.Message)
+			}
 			mu.Lock()
-			if apierrors.IsInvalid(err) || errors.Is(err, errRefused) {
-				r.verdicts[rollout.Name].byCluster[key.Namespace] = verdict{refusal: policy.Refuse(v1alpha1.ReasonChecksFailed, "%v", err)}
+			if refusal != nil {
+				r.verdicts[rollout.Name].byCluster[key.Namespace] = verdict{refusal: policy.Refuse(refusal.Reason, "%s: %s", key.Name, refusal.Message)}
 			} else if err == nil && e.after != nil {
 				r.written[key] = e.after.ResourceVersion
 			}
@@ -52,7 +58,7 @@ func (r *reconciler) edit(ctx context.Context, rollout *v1alpha1.AddOnRollout, e
 		// This verdict is asked for only if the claims vanish, as they do with a deleted pin.
 		final, last := r.verdicts[rollout.Name].byCluster, edits[0]
 		switch cluster := cmp.Or(last.after, last.before).Namespace; {
-		case last.after == nil || last.after.Claim() == nil:
+		case last.after == nil || last.after.Claim() == nil || last.after.Claim().UID != rollout.UID:
 			delete(final, cluster)
 		case last.after.Claim().Stage == "":
 			final[cluster] = verdict{refusal: policy.Refuse(v1alpha1.ReasonSuperseded, "someone else has deleted or taken over the pin")}
@@ -69,36 +75,66 @@ func (r *reconciler) priority(ctx context.Context, e edit) int32 {
 	return policy.Priority(offer.Release(pin.Spec.DesiredVersion))
 }
 
-// errRefused marks an edit that the rules forbid by now, though its checks had passed.
-var errRefused = errors.New("the pin may no longer be edited")
+// write makes an edit, unless the rules forbid it by now, though its checks had passed.
+// It does admission's part too, as the webhooks do not see the hub's edits.
+func (r *reconciler) write(ctx context.Context, rollout *v1alpha1.AddOnRollout, e edit) (*policy.Refusal, error) {
+	if e.asks != nil {
+		if refusal, err := pin.Refusal(ctx, r.client, e.asks); err != nil || refusal != nil {
+			return refusal, err
+		}
+	}
+	err := r.save(ctx, rollout, e)
+	if apierrors.IsInvalid(err) {
+		return policy.Refuse(v1alpha1.ReasonChecksFailed, "%v", err), nil
+	}
+	return nil, err
+}
 
-// write does admission's part too, as the webhooks do not see the hub's edits.
-func (r *reconciler) write(ctx context.Context, rollout *v1alpha1.AddOnRollout, e edit) error {
+func (r *reconciler) save(ctx context.Context, rollout *v1alpha1.AddOnRollout, e edit) error {
 	switch {
 	case e.before == nil:
 		return r.client.Create(ctx, e.after)
 	case e.after == nil:
 		return r.client.Delete(ctx, e.before.DeepCopy(), client.Preconditions{ResourceVersion: &e.before.ResourceVersion})
 	}
-	if claim := e.after.Claim(); claim != nil && e.after.Spec.DesiredVersion != e.before.Spec.DesiredVersion {
-		if refusal, err := pin.Refusal(ctx, r.client, e.after); err != nil {
-			return err
-		} else if refusal != nil {
-			return fmt.Errorf("%w: %s", errRefused, refusal.Message)
-		}
-	}
 	if !equality.Semantic.DeepEqual(e.before.Spec, e.after.Spec) {
 		metav1.SetMetaDataAnnotation(&e.after.ObjectMeta, v1alpha1.RequestedByAnnotation, v1alpha1.RolloutRequester+rollout.Name)
+	}
+	kind, patchFor := types.MergePatchType, versionPatch
+	if !sameSettings(e.before.Spec.Target(), e.after.Spec.Target()) {
+		kind, patchFor = types.JSONPatchType, targetPatch
 	}
 	patch, err := patchFor(e)
 	if err != nil {
 		return err
 	}
-	return r.client.Patch(ctx, e.after, client.RawPatch(types.MergePatchType, patch))
+	return r.client.Patch(ctx, e.after, client.RawPatch(kind, patch))
 }
 
-// patchFor returns a locked patch of all that a rollout ever changes.
-func patchFor(e edit) ([]byte, error) {
+// targetPatch returns a locked JSON patch of a whole target and its claim. A merge
+// patch would drop the nulls among the values.
+func targetPatch(e edit) ([]byte, error) {
+	spec, err := request.PinPatch(e.before, e.after)
+	if err != nil {
+		return nil, err
+	}
+	var specOperations []json.RawMessage
+	if err := json.Unmarshal(spec, &specOperations); err != nil {
+		return nil, err
+	}
+	var operations []any
+	for _, operation := range specOperations {
+		operations = append(operations, operation)
+	}
+	for _, key := range []string{v1alpha1.ClaimAnnotation, v1alpha1.RequestedByAnnotation} {
+		path := "/metadata/annotations/" + strings.ReplaceAll(key, "/", "~1")
+		operations = append(operations, map[string]string{"op": "add", "path": path, "value": e.after.Annotations[key]})
+	}
+	return json.Marshal(operations)
+}
+
+// versionPatch returns a locked merge patch of a pin's version, retry token and annotations.
+func versionPatch(e edit) ([]byte, error) {
 	var patch struct {
 		Metadata struct {
 			ResourceVersion string            `json:"resourceVersion"`

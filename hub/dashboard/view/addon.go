@@ -87,7 +87,7 @@ func (f *Fleet) AddOnPage(addOn string, now time.Time) (AddOnPage, bool) {
 	for i := range page.Behind.Items {
 		behind := &page.Behind.Items[i]
 		journey := policy.Journey{From: behind.Version, Spec: &v1alpha1.AddOnPinSpec{}, Status: &v1alpha1.AddOnPinStatus{}}
-		journey.Spec.Waive = v1alpha1.Waivers{v1alpha1.CheckUnsupportedKubernetes}
+		journey.Waived = v1alpha1.Waivers{v1alpha1.CheckUnsupportedKubernetes}
 		if path, refusal := offer.Route(journey, offer.Release(page.LatestVersion)); refusal == nil {
 			behind.Path = policy.Versions(path)
 		}

@@ -64,8 +64,10 @@ type PinPage struct {
 	Versions []v1alpha1.Version `json:"versions,omitempty"`
 	// RollbackTo is where a rollback would go, if anywhere.
 	RollbackTo v1alpha1.Version `json:"rollbackTo,omitempty"`
-	History    []Request        `json:"history"`
-	Calendar   *Calendar        `json:"calendar,omitempty"`
+	// RollbackRestores names the settings that would change with it.
+	RollbackRestores []string  `json:"rollbackRestores,omitempty"`
+	History          []Request `json:"history"`
+	Calendar         *Calendar `json:"calendar,omitempty"`
 }
 
 func summarize(pin *v1alpha1.AddOnPin, now time.Time) PinSummary {
@@ -128,9 +130,8 @@ func (f *Fleet) PinPage(cluster, addOn string, now time.Time) (PinPage, bool) {
 	if claim := pin.Claim(); claim != nil && f.Rollout(claim.Rollout) != nil {
 		page.Rollout = claim.Rollout
 	}
-	back := pin.DeepCopy()
-	if _, err := request.RollBack(back); err == nil {
-		page.RollbackTo = back.Spec.DesiredVersion
+	if back, _ := request.RollbackOf(pin); back.To != nil {
+		page.RollbackTo, page.RollbackRestores = back.To.Version, back.Settings
 	}
 	return page, true
 }

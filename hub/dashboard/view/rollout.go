@@ -57,6 +57,7 @@ type RolloutPage struct {
 type Wave struct {
 	v1alpha1.WaveStatus
 	MaxConcurrency *intstr.IntOrString `json:"maxConcurrency,omitempty"`
+	SlowStart      bool                `json:"slowStart,omitempty"`
 	MaxFailures    *intstr.IntOrString `json:"maxFailures,omitempty"`
 	Soak           *metav1.Duration    `json:"soak,omitempty"`
 	NeedsApproval  bool                `json:"needsApproval,omitempty"`
@@ -107,7 +108,8 @@ func (f *Fleet) RolloutPage(r *v1alpha1.AddOnRollout, decided rollout.Decisions,
 	for i, spec := range r.Spec.AllWaves() {
 		wave := Wave{
 			WaveStatus:     v1alpha1.WaveStatus{Name: spec.Name, State: v1alpha1.RolloutScheduled},
-			MaxConcurrency: spec.MaxConcurrency, MaxFailures: spec.MaxFailures, Soak: spec.Soak, NeedsApproval: describe.NeedsApproval(r, &spec),
+			MaxConcurrency: spec.MaxConcurrency, SlowStart: r.Spec.SlowStart(&spec),
+			MaxFailures: spec.MaxFailures, Soak: spec.Soak, NeedsApproval: describe.NeedsApproval(r, &spec),
 		}
 		if i < len(r.Status.Waves) {
 			wave.WaveStatus = r.Status.Waves[i]
