@@ -43,8 +43,8 @@ func (f *changeFlags) addForceFlag(cmd *cobra.Command) {
 // change is what a command does to one add-on's pin on each cluster.
 type change struct {
 	addOn string
-	// creates allows a missing pin: edit then gets a new, empty one.
-	creates bool
+	// missing returns the pin to create on a cluster that has none. If it is nil, that is an error.
+	missing func(ctx context.Context, h *hub, cluster string) (*v1alpha1.AddOnPin, error)
 	// deletes deletes the pin after the edit.
 	deletes bool
 	// forced sets a version that a GitOps tool owns.
@@ -52,6 +52,11 @@ type change struct {
 	// edit changes the spec and finalizers, and says what that asks for. It is
 	// called again after a conflict, so it must have no other effect.
 	edit func(pin *v1alpha1.AddOnPin) (string, error)
+	// review, if set, may refuse the edited pin, and returns warnings about it. It only reads.
+	review func(ctx context.Context, h *hub, pin *v1alpha1.AddOnPin) ([]string, error)
+	// beforeSave, if set, writes what the pin will depend on, once the hub has accepted the
+	// change in a dry run. It is called again after a conflict.
+	beforeSave func(ctx context.Context) error
 }
 
 // apply makes a change on every cluster that the flags name.
@@ -72,15 +77,18 @@ func (a *app) apply(cmd *cobra.Command, f changeFlags, c change) error {
 	log := a.logFor(f.output)
 	var pins []v1alpha1.AddOnPin
 	for _, cluster := range clusters {
-		pin, summary, err := h.write(ctx, cluster, c, f.dryRun)
+		done, err := h.write(ctx, cluster, c, f.dryRun)
 		if err != nil {
 			return err
 		}
 		if f.dryRun.enabled() {
-			summary += " (dry run)"
+			done.summary += " (dry run)"
 		}
-		fmt.Fprintf(log, "%s: %s\n", cluster, message.Clean(summary))
-		pins = append(pins, *pin)
+		fmt.Fprintf(log, "%s: %s\n", cluster, message.Clean(done.summary))
+		for _, warning := range done.warnings {
+			a.warn("%s: %s", cluster, warning)
+		}
+		pins = append(pins, *done.pin)
 	}
 	if (f.wait || f.waitTimeout > 0) && !f.dryRun.enabled() {
 		pins, err = a.wait(ctx, h, pins, log, f.waitTimeout)
@@ -117,16 +125,11 @@ func (h *hub) rehearse(ctx context.Context, clusters []string, c change, mode dr
 			return err
 		}
 	}
-	if c.creates {
-		if err := h.checkAddOn(ctx, c.addOn); err != nil {
-			return err
-		}
-	}
-	if len(clusters) == 1 || mode.enabled() {
+	if (len(clusters) == 1 && c.beforeSave == nil) || mode.enabled() {
 		return nil
 	}
 	for _, cluster := range clusters {
-		if _, _, err := h.write(ctx, cluster, c, dryRunServer); err != nil {
+		if _, err := h.write(ctx, cluster, c, dryRunServer); err != nil {
 			return fmt.Errorf("%w\nNo cluster was changed", err)
 		}
 	}

@@ -33,6 +33,7 @@ DIR/hub holds what pins depend on, and DIR/clusters the pins. Apply both, in tha
   kubectl apply --server-side -k DIR
 
 It changes nothing on the hub, and deletes no file. It says what it leaves out.
+It writes nothing while a value looks like a secret.
 With --addon it refuses a folder whose kustomizations list more than it exports, such as a full export.`,
 		Example: "  pinion export fleet\n  pinion export fleet --overwrite\n  pinion export hello-only --addon hello",
 		Args:    arguments("DIR"),
@@ -61,6 +62,9 @@ With --addon it refuses a folder whose kustomizations list more than it exports,
 				return h.explain(err)
 			}
 			chosen, leftOut := all.only(addOns).forGit()
+			if err := chosen.checkNoSecrets(); err != nil {
+				return err
+			}
 			files, err := chosen.tree()
 			if err != nil {
 				return err

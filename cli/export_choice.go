@@ -35,6 +35,9 @@ func (v inventory) forGit() (chosen inventory, leftOut []string) {
 		if p.Name == v1alpha1.AgentName {
 			return omitAgent
 		}
+		if p.UninstallOnly() {
+			return omitDeleted
+		}
 		return foreign(p)
 	})
 	configured := where(v.catalogs, func(c *v1alpha1.AddOnCatalog) bool { return !reflect.ValueOf(c.Spec).IsZero() })

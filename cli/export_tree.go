@@ -119,6 +119,9 @@ func declared(o *unstructured.Unstructured) map[string]any {
 	byArgo := slices.ContainsFunc(o.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return strings.HasPrefix(e.Manager, "argocd-") })
 	unmarked := func(pairs map[string]string) map[string]string {
 		maps.DeleteFunc(pairs, func(key, value string) bool {
+			if key == v1alpha1.NotSecretAnnotation {
+				return false // It has Pinion's prefix, but a person wrote it.
+			}
 			prefix, _, _ := strings.Cut(key, "/")
 			return slices.Contains(marks, key) || slices.Contains(marks, prefix+"/") ||
 				(key == "app.kubernetes.io/managed-by" && value == "Helm") || (key == "app.kubernetes.io/instance" && byArgo)

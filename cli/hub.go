@@ -26,6 +26,8 @@ type hub struct {
 	requests, watches rest.Interface
 	parameters        runtime.ParameterCodec
 	metadata          metadata.Interface
+	// knownReleases is nil until readableReleases has listed them.
+	knownReleases *[]v1alpha1.AddOnRelease
 }
 
 // clientOf returns a typed client of one of Pinion's resources.

@@ -19,6 +19,8 @@ type clusterInfo struct {
 	// AtTargets is true if the cluster has add-ons and each is at its target.
 	AtTargets bool        `json:"atTargets"`
 	AddOns    []addOnInfo `json:"addOns"`
+	// Unpinned have no targets, and so do not count towards AtTargets.
+	Unpinned []v1alpha1.UnpinnedAddOn `json:"unpinned,omitempty"`
 }
 
 type addOnInfo struct {
@@ -83,6 +85,9 @@ func newClusterInfo(cluster string, pins []v1alpha1.AddOnPin) clusterInfo {
 			Message: describe.Account(p), Kept: status.Kept, Findings: status.Findings,
 		})
 	}
+	for _, u := range unpinnedAmong(pins, "") {
+		info.Unpinned = append(info.Unpinned, u.UnpinnedAddOn)
+	}
 	return info
 }
 
@@ -108,7 +113,7 @@ func infoText(cluster string, pins []v1alpha1.AddOnPin, output format, now time.
 	if len(behind) > 0 {
 		conclusion = fmt.Sprintf("%s is not at its targets: see %s.", cluster, message.List(behind, maxNamed))
 	}
-	return conclusion + "\n\n" + pinTable(pins, output, now, addOnColumn) + paragraph(notes)
+	return conclusion + "\n\n" + pinTable(pins, output, now, addOnColumn) + paragraph(notes) + paragraph(unpinnedLines(unpinnedAmong(pins, "")))
 }
 
 func findingLines(subject string, findings *v1alpha1.Findings) []string {

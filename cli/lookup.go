@@ -75,6 +75,19 @@ func (h *hub) listReleases(ctx context.Context) ([]v1alpha1.AddOnRelease, error)
 	return list.Items, nil
 }
 
+// readableReleases returns none to a user who may not read releases. It lists them only
+// once, for the commands that ask about each of many clusters.
+func (h *hub) readableReleases(ctx context.Context) ([]v1alpha1.AddOnRelease, error) {
+	if h.knownReleases == nil {
+		releases, err := h.listReleases(ctx)
+		if err != nil && !apierrors.IsForbidden(err) {
+			return nil, err
+		}
+		h.knownReleases = &releases
+	}
+	return *h.knownReleases, nil
+}
+
 // releasesOf returns an add-on's releases, or an error if it has none.
 func (h *hub) releasesOf(ctx context.Context, addOn string) ([]v1alpha1.AddOnRelease, error) {
 	releases, err := h.listReleases(ctx)
@@ -92,10 +105,8 @@ func (h *hub) releasesOf(ctx context.Context, addOn string) ([]v1alpha1.AddOnRel
 
 // checkAddOn refuses an add-on without releases, if the user may read releases.
 func (h *hub) checkAddOn(ctx context.Context, addOn string) error {
-	if _, err := h.releasesOf(ctx, addOn); !apierrors.IsForbidden(err) {
-		return err
-	}
-	return nil
+	_, err := h.releasesOf(ctx, addOn)
+	return unlessForbidden(err)
 }
 
 func (h *hub) clusterNames(ctx context.Context) ([]string, error) {

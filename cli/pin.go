@@ -2,18 +2,20 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"helm.sh/helm/v4/pkg/strvals"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/request"
 	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
@@ -26,32 +28,35 @@ type pinEdit struct {
 	valuesFor v1alpha1.Version
 	mode      v1alpha1.Mode
 	// waive is nil unless given; an empty list clears the waivers.
-	waive       []string
-	timeout     *metav1.Duration
-	onFailure   v1alpha1.FailurePolicy
-	resetValues bool
-	values      values.Values
-	set         []string
-	setString   []string
+	waive     []string
+	timeout   *metav1.Duration
+	stableFor *metav1.Duration
+	onFailure v1alpha1.FailurePolicy
+	values    valuesEdit
 }
 
 func (a *app) pinCommand() *cobra.Command {
 	var (
 		f                    changeFlags
 		e                    pinEdit
-		timeout              time.Duration
+		timeout, stableFor   time.Duration
 		files                []string
 		adoptFrom, valuesFor string
 		offline              bool
+		secretsTo            string
 	)
 	cmd := &cobra.Command{
 		Use:   "pin ADDON VERSION --cluster NAME",
 		Short: "Set the version of an add-on on clusters",
 		Long: `Set the version of an add-on on clusters: install, upgrade, roll back or reconfigure it.
 
-Only what is given changes. Values are merged over those that the pin already has.`,
+Only what is given changes. Values are merged over those that the pin already has.
+
+Every reader of a pin sees its values, so a file with passwords, tokens or keys is refused.
+--secrets-to puts those into a Secret on the cluster instead, and names it in valuesFrom.`,
 		Example: `  pinion pin hello 1.1.0 --cluster edge-1 --wait
-  pinion pin hello 1.1.0 --cluster edge-1,edge-2 --set replicas=3 --timeout 5m`,
+  pinion pin hello 1.1.0 --cluster edge-1,edge-2 --set replicas=3 --timeout 5m
+  pinion pin web 1.0.0 --cluster edge-1 -f web-values.yaml --secrets-to edge-1`,
 		Args:              arguments("ADDON", "VERSION"),
 		ValidArgsFunction: a.completeArguments(suggestAddOns, suggestVersions),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
@@ -71,26 +76,42 @@ Only what is given changes. Values are merged over those that the pin already ha
 			if cmd.Flags().Changed("timeout") {
 				e.timeout = &metav1.Duration{Duration: timeout}
 			}
+			if cmd.Flags().Changed("stable-for") {
+				e.stableFor = &metav1.Duration{Duration: stableFor}
+			}
 			if offline {
 				e.mode = v1alpha1.ModeOffline
 			} else if cmd.Flags().Changed("offline") {
 				e.mode = v1alpha1.ModeOnline
 			}
-			if e.values, err = a.readValues(files); err != nil {
+			if e.values.files, err = a.readValues(files); err != nil {
 				return err
 			}
-			return a.apply(cmd, f, change{addOn: args[0], creates: true, edit: e.apply})
+			c := change{addOn: args[0], missing: blankPin(args[0]), review: reviewPin}
+			if cmd.Flags().Changed("secrets-to") {
+				if e.values.secret, err = a.openValuesSecret(cmd, secretsTo, args[0], f); err != nil {
+					return err
+				}
+				c.beforeSave = e.values.secret.save
+			}
+			c.edit = e.apply
+			return a.apply(cmd, f, c)
 		},
 	}
 	a.addChangeFlags(cmd, &f)
 	f.addForceFlag(cmd)
 	flags := cmd.Flags()
 	flags.DurationVar(&timeout, "timeout", 0, "how long each hop may take on the cluster before it fails (a new pin has 10m)")
+	flags.DurationVar(&stableFor, "stable-for", 0, "how long the workloads must stay ready before a step succeeds (by default the release's choice, or the hub's)")
 	addChoice(cmd, &e.onFailure, "on-failure", "", "what follows a failed attempt (by default the release's choice, or Rollback)", v1alpha1.FailureRollback, v1alpha1.FailureHold)
 	flags.StringArrayVarP(&files, "values", "f", nil, "YAML file of Helm values, or - for standard input (repeatable)")
-	flags.StringArrayVar(&e.set, "set", nil, "Helm value as key=value, over those from files (repeatable)")
-	flags.StringArrayVar(&e.setString, "set-string", nil, "like --set, but the value is always a string")
-	flags.BoolVar(&e.resetValues, "reset-values", false, "drop the values that the pin has now")
+	flags.StringArrayVar(&e.values.set, "set", nil, "Helm value as key=value, over those from files (repeatable)")
+	flags.StringArrayVar(&e.values.setString, "set-string", nil, "like --set, but the value is always a string")
+	flags.StringSliceVar(&e.values.unset, "unset", nil, "value to remove from the pin, such as image.tag, before any are set (repeatable, or a comma-separated list)")
+	flags.BoolVar(&e.values.reset, "reset-values", false, "drop the values that the pin has now")
+	flags.StringVar(&secretsTo, "secrets-to", "", "kubeconfig context of the cluster, on which a Secret then keeps the values that look secret")
+	flags.StringSliceVar(&e.values.notSecret, "not-secret", nil, "value that only looks secret, and may stay in the pin (repeatable, or a comma-separated list)")
+	completeFlag(cmd, "secrets-to", a.connection.completeContexts)
 	flags.StringVar(&adoptFrom, "adopt-from", "", "version that is installed now, if the agent cannot tell")
 	flags.StringVar(&valuesFor, "values-for", "", "version that the pin's overridden images were written for")
 	flags.StringSliceVar(&e.waive, "waive", nil, `findings to accept, by name, in place of those waived so far ("" for none)`)
@@ -98,9 +119,26 @@ Only what is given changes. Values are merged over those that the pin already ha
 	return cmd
 }
 
+// blankPin returns what a cluster without a pin starts from.
+func blankPin(addOn string) func(context.Context, *hub, string) (*v1alpha1.AddOnPin, error) {
+	checked := false
+	return func(ctx context.Context, h *hub, cluster string) (*v1alpha1.AddOnPin, error) {
+		if !checked {
+			if err := h.checkAddOn(ctx, addOn); err != nil {
+				return nil, err
+			}
+			checked = true
+		}
+		return &v1alpha1.AddOnPin{ObjectMeta: metav1.ObjectMeta{Namespace: cluster, Name: addOn}}, nil
+	}
+}
+
 func (e pinEdit) apply(pin *v1alpha1.AddOnPin) (string, error) {
 	if pin.DeletionTimestamp != nil {
 		return "", request.ErrDeleting
+	}
+	if pin.UninstallOnly() {
+		return "", fmt.Errorf("an uninstall of %s was begun and interrupted: finish it with pinion uninstall, or set the pin's deletionPolicy to Keep", pin.Name)
 	}
 	before := *pin.Spec.DeepCopy()
 	if !version.Same(before.DesiredVersion, e.version) {
@@ -108,6 +146,7 @@ func (e pinEdit) apply(pin *v1alpha1.AddOnPin) (string, error) {
 	}
 	pin.Spec.AdoptFrom = cmp.Or(e.adoptFrom, before.AdoptFrom)
 	pin.Spec.Timeout = cmp.Or(e.timeout, before.Timeout)
+	pin.Spec.StableFor = cmp.Or(e.stableFor, before.StableFor)
 	pin.Spec.OnFailure = cmp.Or(e.onFailure, before.OnFailure)
 	pin.Spec.ValuesFor, pin.Spec.Mode = cmp.Or(e.valuesFor, before.ValuesFor), cmp.Or(e.mode, before.Mode)
 	if e.waive != nil {
@@ -118,48 +157,40 @@ func (e pinEdit) apply(pin *v1alpha1.AddOnPin) (string, error) {
 			}
 		}
 	}
-	if err := e.applyValues(&pin.Spec); err != nil {
+	remarks, err := e.values.apply(pin)
+	if err != nil {
 		return "", err
 	}
+	return strings.Join(append([]string{e.summary(before, pin)}, remarks...), "; "), nil
+}
 
+func (e pinEdit) summary(before v1alpha1.AddOnPinSpec, pin *v1alpha1.AddOnPin) string {
 	summary := fmt.Sprintf("%s stays pinned to %s", pin.Name, e.version)
 	switch {
 	case before.DesiredVersion == "":
-		return fmt.Sprintf("pinned %s to %s", pin.Name, e.version), nil
+		return fmt.Sprintf("pinned %s to %s", pin.Name, e.version)
 	case before.DesiredVersion != pin.Spec.DesiredVersion:
-		return fmt.Sprintf("pinned %s to %s (was %s)", pin.Name, e.version, before.DesiredVersion), nil
-	case !sameValues(before.Values, pin.Spec.Values):
-		return summary + ", with new values", nil
+		return fmt.Sprintf("pinned %s to %s (was %s)", pin.Name, e.version, before.DesiredVersion)
+	case !sameValues(before.Values, pin.Spec.Values), !slices.Equal(before.ValuesFrom, pin.Spec.ValuesFrom):
+		return summary + ", with new values"
 	case !equality.Semantic.DeepEqual(before, pin.Spec):
 		summary += ", with new settings"
 	}
 	if describe.Latest(pin).State == v1alpha1.StateFailed {
 		summary += fmt.Sprintf("; that failed, and rests until pinion retry %s --cluster %s", pin.Name, pin.Namespace)
 	}
-	return summary, nil
+	return summary
 }
 
-func (e pinEdit) applyValues(spec *v1alpha1.AddOnPinSpec) error {
-	base, err := values.FromRaw(spec.Values)
-	if e.resetValues {
-		base = nil
-	} else if err != nil {
-		return fmt.Errorf("the pin's own %w: drop them with --reset-values", err)
+// reviewPin warns of secrets that the pin shows, and of values that its new version lacks.
+func reviewPin(ctx context.Context, h *hub, pin *v1alpha1.AddOnPin) (warnings []string, err error) {
+	own, _ := values.FromRaw(pin.Spec.Values) // the edit has read them
+	if secrets := own.Secrets(pin.Annotations); len(secrets) > 0 {
+		warnings = append(warnings, fmt.Sprintf("every reader of the pin sees these values, which look like secrets: %s. %s", message.List(secrets, maxNamed), secretsAdvice))
 	}
-	// strvals writes into nested maps, which must not be those of e.values.
-	merged := runtime.DeepCopyJSON(values.Merge(base, e.values))
-	for _, assignment := range e.set {
-		if err := strvals.ParseInto(assignment, merged); err != nil {
-			return fmt.Errorf("--set: %w: write key=value, such as image.tag=1.2.3", err)
-		}
+	releases, err := h.readableReleases(ctx)
+	if dropped := droppedValues(policy.NewOffer(pin.Name, releases), pin, pin.Spec.DesiredVersion); dropped != "" {
+		warnings = append(warnings, dropped)
 	}
-	for _, assignment := range e.setString {
-		if err := strvals.ParseIntoString(assignment, merged); err != nil {
-			return fmt.Errorf("--set-string: %w: write key=value, such as image.tag=123", err)
-		}
-	}
-	if raw := values.Values(merged).Raw(); !sameValues(raw, spec.Values) {
-		spec.Values = raw
-	}
-	return values.Check(spec.Values)
+	return warnings, err
 }

@@ -25,6 +25,8 @@ type releaseFlags struct {
 	namespace, releaseName string
 	secret                 string
 	plainHTTP              bool
+	// stableFor is nil unless given.
+	stableFor *metav1.Duration
 }
 
 // publication is a chart and its release, before either has left this machine.
@@ -91,7 +93,7 @@ func prepare(path string, f releaseFlags, v values.Values) (*publication, error)
 	}
 	return &publication{pkg: pkg, artifact: artifact, release: &v1alpha1.AddOnRelease{
 		ObjectMeta: metav1.ObjectMeta{Name: version.ObjectName(addOn, pkg.Version)},
-		Spec:       v1alpha1.AddOnReleaseSpec{AddOn: addOn, Version: pkg.Version, Helm: helm},
+		Spec:       v1alpha1.AddOnReleaseSpec{AddOn: addOn, Version: pkg.Version, Helm: helm, StableFor: f.stableFor},
 	}}, nil
 }
 

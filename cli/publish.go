@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,6 +15,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/chart"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/registry"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -23,10 +26,16 @@ type publishFlags struct {
 	files  []string
 	dryRun dryRun
 	output format
+	fresh  bool
+	// given reports whether a flag was on the command line.
+	given func(flag string) bool
 }
 
 func (a *app) publishCommand() *cobra.Command {
-	var f publishFlags
+	var (
+		f         publishFlags
+		stableFor time.Duration
+	)
 	cmd := &cobra.Command{
 		Use:   "publish CHART --to oci://HOST/PATH",
 		Short: "Push a chart and create its release",
@@ -34,7 +43,10 @@ func (a *app) publishCommand() *cobra.Command {
 
 CHART is a chart's folder, a .tgz, or a folder of plain manifests. No cluster
 changes. Publishing the same content again does nothing, and other content under
-a version that has a release is refused.`,
+a version that has a release is refused.
+
+The new release keeps the settings of the version before it, such as its values, namespace
+and requirements. A flag replaces its setting, and --fresh keeps none.`,
 		Example: `  pinion publish ./hello --to oci://registry.example/charts
   pinion publish ./manifests --addon logs --version 1.0.0 --to oci://registry.example/charts`,
 		Args: arguments("CHART"),
@@ -46,6 +58,9 @@ a version that has a release is refused.`,
 				return usageError(cmd, errors.New("the password and values cannot both come from standard input: put the values in a file"))
 			case cmd.Flags().Changed("version") && f.version == "":
 				return usageError(cmd, errors.New("--version is empty: give one exact version, such as 1.2.3"))
+			}
+			if f.given = cmd.Flags().Changed; f.given("stable-for") {
+				f.stableFor = &metav1.Duration{Duration: stableFor}
 			}
 			return a.publish(cmd.Context(), args[0], f)
 		},
@@ -59,6 +74,8 @@ a version that has a release is refused.`,
 	flags.StringArrayVarP(&f.files, "values", "f", nil, "YAML file of Helm values for every cluster, or - for standard input (repeatable)")
 	flags.StringVar(&f.secret, "secret", "", "Secret in Pinion's namespace with which the hub and the agents pull the chart")
 	flags.BoolVar(&f.plainHTTP, "plain-http", false, "allow a registry without TLS, here and on every cluster (loopback never needs it)")
+	flags.DurationVar(&stableFor, "stable-for", 0, "how long the workloads must stay ready before a step succeeds (default: the hub's choice)")
+	flags.BoolVar(&f.fresh, "fresh", false, "carry over no settings from the previous release")
 	f.login.addFlags(cmd)
 	f.dryRun.addFlag(cmd, dryRunClient)
 	f.output.addFlag(cmd)
@@ -67,11 +84,11 @@ a version that has a release is refused.`,
 }
 
 func (a *app) publish(ctx context.Context, path string, f publishFlags) error {
-	values, err := a.readValues(f.files)
+	given, err := a.readValues(f.files)
 	if err != nil {
 		return err
 	}
-	p, err := prepare(path, f.releaseFlags, values)
+	p, err := prepare(path, f.releaseFlags, given)
 	if err != nil {
 		return err
 	}
@@ -79,6 +96,9 @@ func (a *app) publish(ctx context.Context, path string, f publishFlags) error {
 		a.warn("left out, as holding no objects to install: %s", message.List(skipped, maxNamed))
 	}
 	if f.dryRun == dryRunClient {
+		if !f.fresh {
+			a.warn("this dry run does not ask the hub, so it lacks the settings of the previous release: --dry-run=server shows them")
+		}
 		return f.output.print(a.Out, printable(*p.release))
 	}
 	creds, err := a.credentials(f.login)
@@ -89,29 +109,51 @@ func (a *app) publish(ctx context.Context, path string, f publishFlags) error {
 	if err != nil {
 		return err
 	}
-	release, summary, err := p.publish(ctx, h, creds, f.dryRun)
+	releases, err := h.listReleases(ctx)
 	if err != nil {
 		return err
 	}
+	offer := policy.NewOffer(p.release.Spec.AddOn, releases)
+	notes, err := p.inherit(offer, f)
+	if err != nil {
+		return err
+	}
+	release, summary, err := p.publish(ctx, h, offer.Release(p.release.Spec.Version), creds, f.dryRun)
+	if err != nil {
+		return err
+	}
+	if secrets := given.Secrets(release.Annotations); len(secrets) > 0 {
+		a.warn("every reader of the release sees these values, which look like secrets: %s. Keep secrets in the pins' valuesFrom", message.List(secrets, maxNamed))
+	}
 	if f.output.structured() || f.dryRun.enabled() {
+		fmt.Fprint(a.ErrOut, strings.TrimPrefix(paragraph(notes), "\n"))
 		return f.output.print(a.Out, printable(*release))
 	}
-	fmt.Fprintln(a.Out, cleanLines(summary))
+	fmt.Fprintln(a.Out, cleanLines(summary+paragraph(notes)))
 	return nil
 }
 
-func (p *publication) publish(ctx context.Context, h *hub, creds registry.Credentials, mode dryRun) (*v1alpha1.AddOnRelease, string, error) {
-	releases, err := h.listReleases(ctx)
-	if err != nil {
-		return nil, "", err
+// inherit completes the release from the previous one, and says how. A version that is
+// published again is completed from its own release, so that only what was given is compared.
+func (p *publication) inherit(offer policy.Offer, f publishFlags) (notes []string, err error) {
+	existing, previous := offer.Release(p.release.Spec.Version), previousRelease(offer, p.release.Spec.Version)
+	switch {
+	case f.fresh:
+	case existing != nil && existing.Spec.Helm != nil:
+		inheritDelivery(p.release.Spec.Helm, existing.Spec.Helm, f.given)
+	case existing == nil && previous != nil:
+		return carryOver(p.release, previous, f.given)
+	}
+	return nil, nil
+}
+
+// publish pushes the chart and creates the release, unless existing, which may be nil, has its version.
+func (p *publication) publish(ctx context.Context, h *hub, existing *v1alpha1.AddOnRelease, creds registry.Credentials, mode dryRun) (*v1alpha1.AddOnRelease, string, error) {
+	if existing != nil {
+		summary, err := p.confirm(ctx, existing, creds, mode)
+		return existing, summary, err
 	}
 	spec := p.release.Spec
-	for i, r := range releases {
-		if r.Spec.AddOn == spec.AddOn && version.Same(r.Spec.Version, spec.Version) {
-			summary, err := p.confirm(ctx, &releases[i], creds, mode)
-			return &releases[i], summary, err
-		}
-	}
 	create := func(mode dryRun) (*v1alpha1.AddOnRelease, error) {
 		created, err := h.releases().Create(ctx, p.release, metav1.CreateOptions{DryRun: mode.option(), FieldManager: fieldManager})
 		if err != nil {
@@ -152,6 +194,9 @@ func (p *publication) confirm(ctx context.Context, existing *v1alpha1.AddOnRelea
 	}
 	if settings := differentSettings(spec.AddOn, cmp.Or(existing.Spec.Helm, &v1alpha1.HelmDelivery{}), spec.Helm); len(settings) > 0 {
 		return refuse("other settings (" + message.List(settings, maxNamed) + ")")
+	}
+	if has := existing.Spec.StableFor; spec.StableFor != nil && (has == nil || *has != *spec.StableFor) {
+		return "", fmt.Errorf("%s, with another --stable-for: change spec.stableFor with kubectl edit addonrelease %s", subject, existing.Name)
 	}
 	source := existing.Spec.Helm.ChartSource
 	if source.Digest == "" {

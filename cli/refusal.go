@@ -55,3 +55,11 @@ func notServed(err error) bool {
 
 // absent reports whether the server has the kind but not the object.
 func absent(err error) bool { return apierrors.IsNotFound(err) && !notServed(err) }
+
+// unlessForbidden is for reads that a command can do without.
+func unlessForbidden(err error) error {
+	if apierrors.IsForbidden(err) {
+		return nil
+	}
+	return err
+}

@@ -34,7 +34,7 @@ func (a *app) addRolloutFlags(cmd *cobra.Command, f *rolloutFlags) {
 	flags.StringVar(&f.placement, "placement", "", "select the clusters of an OCM Placement, as NAMESPACE/NAME")
 	flags.BoolVar(&f.all, "all", false, "select the whole fleet")
 	flags.StringSliceVar(&f.canaries, "canary", nil, "selected clusters that go first, one at a time; a failure among them stops the rollout")
-	flags.StringVar(&f.maxConcurrency, "max-concurrency", "", "how many of the other clusters may change at once, such as 5 or 10% (default: all)")
+	flags.StringVar(&f.maxConcurrency, "max-concurrency", "", "how many of the other clusters may change at once, such as 5, 10% or 100% (default: one, and one more for each cluster that has passed)")
 	flags.StringVar(&f.maxFailures, "max-failures", "", "how many of the other clusters may fail without stopping the rollout, such as 2 or 5% (default: none)")
 	flags.DurationVar(&f.soak, "soak", 0, "how long each cluster must stay healthy after its success")
 	flags.BoolVar(&f.offline, "offline", false, "run no safety checks and drain no node")
@@ -42,7 +42,7 @@ func (a *app) addRolloutFlags(cmd *cobra.Command, f *rolloutFlags) {
 	addChoice(cmd, &f.unreachable, "unreachable", "", "what to do about a cluster that is silent before its turn (default: Wait)",
 		v1alpha1.UnreachableWait, v1alpha1.UnreachableSkip, v1alpha1.UnreachableCatchUp)
 	flags.BoolVar(&f.install, "install", false, "also create the pins that are missing")
-	flags.BoolVar(&f.allowRollback, "allow-rollback", false, "also lower versions")
+	flags.BoolVar(&f.allowRollback, "allow-rollback", false, "also lower versions, and replace other builds of the same version")
 	flags.StringVar(&f.at, "at", "", "when to start, such as '2027-03-10 07:00 Europe/Berlin' or 8h (default: now)")
 	flags.BoolVar(&f.force, "force", false, "edit pins on the hub even if a GitOps tool owns their version")
 	flags.StringVar(&f.git.URL, "git-url", "", "change the pins in this repository instead of on the hub")

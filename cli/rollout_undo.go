@@ -13,11 +13,12 @@ func (a *app) undoCommand() *cobra.Command {
 	var launch launchFlags
 	cmd := &cobra.Command{
 		Use:   "undo NAME",
-		Short: "Put back the versions that a finished rollout found",
-		Long: `Put back the versions that a finished rollout found, with a new rollout.
+		Short: "Put back the versions and settings that ran before a finished rollout",
+		Long: `Put back the versions and settings that ran before a finished rollout, with a new rollout.
 
-It has one wave, at the pace of the first rollout's last, with no soak or approval.
-A pin that someone has edited since is left alone.`,
+It has one wave, with no slow start, soak or approval, and keeps the last wave's limits.
+A pin that has been given another version since is left alone. The undo fails, and
+names the cluster, if it leaves one behind. It is safe to run again.`,
 		Example:           "  pinion rollout undo hello-x7k2p --wait",
 		Args:              arguments("NAME"),
 		ValidArgsFunction: a.completeArguments(suggestRollouts),

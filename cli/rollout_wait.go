@@ -124,6 +124,8 @@ func rolloutError(r *v1alpha1.AddOnRollout) error {
 		return fmt.Errorf("rollout %s needs a person: %s", r.Name, remedy(r))
 	case outcome == v1alpha1.OutcomeSuccess, outcome == v1alpha1.OutcomePartial:
 		return nil
+	case r.Spec.Undo != "":
+		return fmt.Errorf("undo %s ended with the outcome %s: %s", r.Name, outcome, r.Status.Message)
 	case len(r.Status.FromVersions) == 0:
 		return fmt.Errorf("rollout %s ended with the outcome %s, and moved no pin", r.Name, outcome)
 	default:

@@ -28,7 +28,8 @@ func (a *app) statusCommand() *cobra.Command {
 		Short: "Show the fleet: clusters by add-ons",
 		Long: `Show the version of each add-on on each cluster or, given an add-on, its state on each.
 
-Pins that are not at their target are explained below the table.`,
+Pins that are not at their target are explained below the table, as are add-ons that run on
+after their pin was deleted. It warns of clusters that lack a maintenance window while others have one.`,
 		Example: `  pinion status
   pinion status hello --watch`,
 		Args:              arguments("[ADDON]"),
@@ -41,20 +42,26 @@ Pins that are not at their target are explained below the table.`,
 			if err != nil {
 				return err
 			}
-			pins, err := h.pinsToShow(cmd.Context(), view.scope)
-			switch {
-			case err != nil:
+			all, err := h.pinsToShow(cmd.Context(), view.scope)
+			if err != nil {
 				return err
+			}
+			pins, running := view.scope.split(all)
+			if err := a.warnOfWindowless(cmd.Context(), h, scopesOf(pins)); err != nil {
+				return err
+			}
+			switch {
 			case watch:
-				events, stop := h.watchPins(cmd.Context(), view.scope)
+				events, stop := h.watchPins(cmd.Context(), view.scope.withAgents()...)
 				defer stop()
 				return a.followStatus(cmd.Context(), view, events, newScreen(a.Out))
 			case view.output.structured():
+				fmt.Fprint(a.ErrOut, paragraph(unpinnedLines(running)))
 				return view.output.print(a.Out, listOf(pins))
-			case len(pins) == 0:
+			case len(pins)+len(running) == 0:
 				fmt.Fprint(a.ErrOut, view.text(nil, a.clock.Now()))
 			default:
-				fmt.Fprint(a.Out, view.text(pins, a.clock.Now()))
+				fmt.Fprint(a.Out, view.text(all, a.clock.Now()))
 			}
 			return nil
 		},
@@ -66,33 +73,48 @@ Pins that are not at their target are explained below the table.`,
 	return cmd
 }
 
-// pinsToShow lists a scope, and refuses one that is empty because it is misspelt.
+// pinsToShow lists a scope with its agents' pins, and refuses one that is empty because it is misspelt.
 func (h *hub) pinsToShow(ctx context.Context, s scope) ([]v1alpha1.AddOnPin, error) {
-	pins, err := h.listPins(ctx, s)
+	all, err := h.listWithAgents(ctx, s)
 	if apierrors.IsForbidden(err) && s.cluster == "" {
 		return nil, fmt.Errorf("%w: name one of your clusters with --cluster", err)
 	}
-	if err == nil && len(pins) == 0 && s.cluster != "" {
+	if pins, running := s.split(all); err != nil || len(pins)+len(running) > 0 {
+		return all, err
+	}
+	if s.cluster != "" {
 		err = h.checkCluster(ctx, s.cluster)
 	}
-	if err == nil && len(pins) == 0 && s.addOn != "" {
+	if err == nil && s.addOn != "" {
 		err = h.checkAddOn(ctx, s.addOn)
 	}
-	return pins, err
+	return all, err
 }
 
-// text shows sorted pins.
-func (v statusView) text(pins []v1alpha1.AddOnPin, now time.Time) string {
+func scopesOf(pins []v1alpha1.AddOnPin) []scope {
+	scopes := make([]scope, len(pins))
+	for i := range pins {
+		scopes[i] = scope{pins[i].Namespace, pins[i].Name}
+	}
+	return scopes
+}
+
+// text shows the sorted pins of the view's scope and of its agents.
+func (v statusView) text(all []v1alpha1.AddOnPin, now time.Time) string {
+	pins, running := v.scope.split(all)
+	unpinnedText := paragraph(unpinnedLines(running))
 	var text string
 	switch {
-	case len(pins) == 0:
+	case len(pins)+len(running) == 0:
 		return "No pins yet. Create one with pinion pin ADDON VERSION --cluster NAME.\n"
+	case len(pins) == 0:
+		return "No pins.\n" + unpinnedText
 	case v.output == formatWide:
-		return pinTable(pins, v.output, now, clusterColumn, addOnColumn)
+		return pinTable(pins, v.output, now, clusterColumn, addOnColumn) + unpinnedText
 	case v.scope.addOn != "":
 		text = pinTable(pins, v.output, now, clusterColumn)
 	default:
-		text = fleetTable(pins)
+		text = fleetTable(pins, running)
 	}
 	var notes []string
 	for i := range pins {
@@ -103,5 +125,5 @@ func (v statusView) text(pins []v1alpha1.AddOnPin, now time.Time) string {
 	if more := len(notes) - maxNamed; more > 0 {
 		notes = append(notes[:maxNamed], fmt.Sprintf("... and %d more: see them with -o wide.", more))
 	}
-	return text + paragraph(append([]string{tally(pins)}, notes...))
+	return text + paragraph(append([]string{tally(pins)}, notes...)) + unpinnedText
 }

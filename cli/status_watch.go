@@ -20,7 +20,8 @@ type statusWatch struct {
 	view   statusView
 	screen *screen
 	pins   map[scope]v1alpha1.AddOnPin
-	listed bool
+	// unlisted counts the watched scopes whose first list is still to come.
+	unlisted int
 	// trouble says why the table may be out of date.
 	trouble string
 }
@@ -29,7 +30,7 @@ type statusWatch struct {
 // without one it prints the table once and then a line for each change. As JSON
 // or YAML it prints a pin each time that it changes.
 func (a *app) followStatus(ctx context.Context, view statusView, events <-chan event, s *screen) error {
-	w := &statusWatch{app: a, view: view, pins: map[scope]v1alpha1.AddOnPin{}}
+	w := &statusWatch{app: a, view: view, pins: map[scope]v1alpha1.AddOnPin{}, unlisted: len(view.scope.withAgents())}
 	var redraw <-chan time.Time
 	if s != nil && !view.output.structured() {
 		ticker := a.clock.NewTicker(redrawInterval)
@@ -63,8 +64,8 @@ func (w *statusWatch) handle(e event) error {
 			fmt.Fprintln(w.ErrOut, connectionText(e))
 		}
 	case scopeListed:
-		w.listed = true
-		if w.screen == nil && !w.view.output.structured() {
+		w.unlisted--
+		if w.unlisted == 0 && w.screen == nil && !w.view.output.structured() {
 			fmt.Fprintln(w.Out, w.text())
 		}
 	default:
@@ -80,19 +81,32 @@ func (w *statusWatch) record(pin *v1alpha1.AddOnPin, deleted bool) error {
 	if deleted {
 		delete(w.pins, key)
 	}
+	printsLines := w.screen == nil && w.unlisted == 0 && !w.view.output.structured()
+	if printsLines {
+		w.printNewlyUnpinned(&before, pin)
+	}
 	switch {
+	case !w.view.scope.covers(pin):
 	case w.view.output.structured():
 		if w.view.output == formatYAML {
 			fmt.Fprintln(w.Out, "---")
 		}
 		return w.view.output.print(w.Out, printable(*pin))
-	case w.screen != nil || !w.listed:
+	case !printsLines:
 	case deleted:
 		fmt.Fprintf(w.Out, "%s/%s: The pin is gone.\n", pin.Namespace, pin.Name)
 	case !known || pinLine(&before) != pinLine(pin):
 		fmt.Fprintln(w.Out, pinLine(pin))
 	}
 	return nil
+}
+
+func (w *statusWatch) printNewlyUnpinned(before, after *v1alpha1.AddOnPin) {
+	for _, u := range unpinnedAmong([]v1alpha1.AddOnPin{*after}, w.view.scope.addOn) {
+		if !slices.Contains(before.Status.Unpinned, u.UnpinnedAddOn) {
+			fmt.Fprintf(w.Out, "%s/%s: Version %s runs on, unpinned.\n", u.cluster, u.AddOn, u.version())
+		}
+	}
 }
 
 func (w *statusWatch) text() string {
@@ -104,7 +118,7 @@ func (w *statusWatch) draw() {
 	if w.trouble != "" {
 		lines = append(lines, w.trouble)
 	}
-	if w.listed {
+	if w.unlisted == 0 {
 		lines = append(lines, strings.Split(strings.TrimSuffix(w.text(), "\n"), "\n")...)
 	}
 	w.screen.draw(lines)

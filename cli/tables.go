@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -49,13 +50,16 @@ func pinTable(pins []v1alpha1.AddOnPin, output format, now time.Time, keys ...pi
 }
 
 // fleetTable has a row for each cluster and a column for each add-on.
-func fleetTable(pins []v1alpha1.AddOnPin) string {
+func fleetTable(pins []v1alpha1.AddOnPin, running []unpinned) string {
 	cells := make(map[scope]string, len(pins))
 	for i, p := range pins {
 		cells[scope{p.Namespace, p.Name}] = describe.Brief(&pins[i])
 	}
+	for _, u := range running {
+		cells[scope{u.cluster, u.AddOn}] = u.version() + " (unpinned)"
+	}
 	columns := []column[string]{{"CLUSTER", func(cluster string) string { return cluster }}}
-	for _, addOn := range distinct(pins, addOnOf) {
+	for _, addOn := range distinct(slices.Collect(maps.Keys(cells)), func(s scope) string { return s.addOn }) {
 		columns = append(columns, column[string]{strings.ToUpper(addOn), func(cluster string) string { return cells[scope{cluster, addOn}] }})
 	}
 	return table(distinct(pins, clusterOf), columns)

@@ -84,5 +84,5 @@ func (a *app) draftRollout(cmd *cobra.Command, f *rolloutFlags, args []string, l
 	if spec.StartTime != nil {
 		fmt.Fprintf(log, "The start time is %s.\n", spec.StartTime.Format(request.TimeLayout))
 	}
-	return h, spec, nil
+	return h, spec, a.warnOfRollout(ctx, h, &spec)
 }

@@ -30,7 +30,8 @@ func (a *app) validateCommand() *cobra.Command {
 cluster and no kubeconfig. The paths are files or folders, and count as one fleet:
 their releases and catalogs stand in for the hub's. "-" is standard input.
 
-What the hub would refuse is an error. What cannot be checked here is a warning.`,
+What the hub would refuse is an error, and so is a value that looks like a secret.
+What cannot be checked here is a warning.`,
 		Example: `  pinion validate fleet/
   kustomize build fleet/ | pinion validate --strict -`,
 		Args: func(cmd *cobra.Command, args []string) error {

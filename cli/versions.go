@@ -32,20 +32,25 @@ func (a *app) versionsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			releases, err := h.releasesOf(cmd.Context(), args[0])
+			// A tenant cannot count other clusters' pins.
+			s := scope{addOn: args[0]}
+			all, err := h.listWithAgents(cmd.Context(), s)
+			if err != nil && !apierrors.IsForbidden(err) {
+				return err
+			}
+			complete := err == nil
+			pins, running := s.split(all)
+			releases, err := h.releasesOf(cmd.Context(), s.addOn)
 			if err != nil {
+				// An add-on can run on after its last release was deleted.
+				fmt.Fprint(a.ErrOut, paragraph(unpinnedLines(running)))
 				return err
 			}
 			slices.SortFunc(releases, newestFirst)
 			if output.structured() {
 				return output.print(a.Out, listOf(releases))
 			}
-			// A tenant cannot count other clusters' pins.
-			pins, err := h.listPins(cmd.Context(), scope{addOn: args[0]})
-			if err != nil && !apierrors.IsForbidden(err) {
-				return err
-			}
-			fmt.Fprint(a.Out, versionsText(releases, pins, err == nil, output, a.clock.Now()))
+			fmt.Fprint(a.Out, versionsText(releases, pins, running, complete, output, a.clock.Now()))
 			return nil
 		},
 	}
@@ -58,7 +63,7 @@ func newestFirst(a, b v1alpha1.AddOnRelease) int {
 }
 
 // versionsText leaves the counts out unless pins is known to be complete.
-func versionsText(releases []v1alpha1.AddOnRelease, pins []v1alpha1.AddOnPin, complete bool, output format, now time.Time) string {
+func versionsText(releases []v1alpha1.AddOnRelease, pins []v1alpha1.AddOnPin, withoutPin []unpinned, complete bool, output format, now time.Time) string {
 	type release = v1alpha1.AddOnRelease
 	columns := []column[release]{
 		{"VERSION", func(r release) string { return string(version.Canonical(r.Spec.Version)) }},
@@ -69,6 +74,9 @@ func versionsText(releases []v1alpha1.AddOnRelease, pins []v1alpha1.AddOnPin, co
 		for _, p := range pins {
 			running[p.Status.CurrentVersion]++
 			pinned[version.Canonical(p.Spec.DesiredVersion)]++
+		}
+		for _, u := range withoutPin {
+			running[u.Version]++
 		}
 		columns = append(columns,
 			column[release]{"RUNNING", func(r release) string { return strconv.Itoa(running[version.Canonical(r.Spec.Version)]) }},
@@ -88,7 +96,7 @@ func versionsText(releases []v1alpha1.AddOnRelease, pins []v1alpha1.AddOnPin, co
 			notes = append(notes, fmt.Sprintf("%s: %s", version.Canonical(r.Spec.Version), ready.Message))
 		}
 	}
-	return table(releases, columns) + paragraph(notes)
+	return table(releases, columns) + paragraph(notes) + paragraph(unpinnedLines(withoutPin))
 }
 
 func releaseStatus(r v1alpha1.AddOnRelease) string {

@@ -71,6 +71,18 @@ func (h *hub) calendar(ctx context.Context, cluster, addOn string, from time.Tim
 	if err != nil {
 		return nil, h.explain(err)
 	}
+	schedules, err := h.compiledSchedules(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	c := calendar.For(schedules, cluster, managed.Labels, addOn)
+	if broken := c.Unreadable(); broken != nil {
+		return nil, fmt.Errorf("%s cannot change until MaintenanceSchedule %s is corrected: %w", cluster, broken.Name, broken.Faults[0])
+	}
+	return c, nil
+}
+
+func (h *hub) compiledSchedules(ctx context.Context, from time.Time) ([]*calendar.Schedule, error) {
 	list, err := h.schedules().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, h.explain(err)
@@ -79,11 +91,7 @@ func (h *hub) calendar(ctx context.Context, cluster, addOn string, from time.Tim
 	for i := range list.Items {
 		schedules[i] = calendar.Compile(&list.Items[i], from)
 	}
-	c := calendar.For(schedules, cluster, managed.Labels, addOn)
-	if broken := c.Unreadable(); broken != nil {
-		return nil, fmt.Errorf("%s cannot change until MaintenanceSchedule %s is corrected: %w", cluster, broken.Name, broken.Faults[0])
-	}
-	return c, nil
+	return schedules, nil
 }
 
 // openingsText shows times in the zone of from.

@@ -12,44 +12,66 @@ import (
 	"github.com/pinion-fleet/pinion/internal/request"
 )
 
-// write makes a change on one cluster, and returns the pin that results.
-func (h *hub) write(ctx context.Context, cluster string, c change, mode dryRun) (pin *v1alpha1.AddOnPin, summary string, err error) {
-	err = whileRaced(func() (err error) {
-		pin, summary, err = h.writeOnce(ctx, cluster, c, mode)
-		return err
-	})
-	return pin, summary, err
+// writeResult is the result of a change on one cluster.
+type writeResult struct {
+	pin      *v1alpha1.AddOnPin
+	summary  string
+	warnings []string
 }
 
-func (h *hub) writeOnce(ctx context.Context, cluster string, c change, mode dryRun) (*v1alpha1.AddOnPin, string, error) {
-	before, err := h.getPin(ctx, cluster, c.addOn)
-	if err != nil {
-		return nil, "", err
-	}
-	pin := before.DeepCopy()
-	if before == nil {
-		if !c.creates {
-			return nil, "", h.noPin(ctx, cluster, c.addOn)
+// write makes a change on one cluster.
+func (h *hub) write(ctx context.Context, cluster string, c change, mode dryRun) (done writeResult, err error) {
+	err = whileRaced(func() error {
+		before, err := h.getPin(ctx, cluster, c.addOn)
+		if err != nil {
+			return err
 		}
-		pin = &v1alpha1.AddOnPin{ObjectMeta: metav1.ObjectMeta{Namespace: cluster, Name: c.addOn}}
+		done = writeResult{pin: before.DeepCopy()}
+		if before == nil {
+			if c.missing == nil {
+				return h.noPin(ctx, cluster, c.addOn)
+			}
+			if done.pin, err = c.missing(ctx, h, cluster); err != nil {
+				return err
+			}
+		}
+		if err := h.editAndSave(ctx, before, &done, c, mode); err != nil {
+			return fmt.Errorf("%s: %w", cluster, err)
+		}
+		return nil
+	})
+	return done, err
+}
+
+// editAndSave changes done.pin, which is a copy of before or, if that is nil, a new pin.
+func (h *hub) editAndSave(ctx context.Context, before *v1alpha1.AddOnPin, done *writeResult, c change, mode dryRun) (err error) {
+	if done.summary, err = c.edit(done.pin); err != nil {
+		return err
 	}
-	summary, err := c.edit(pin)
-	if err == nil && before != nil && !c.forced {
-		if err = gitops.Contested(before, pin.Spec.DesiredVersion); err != nil {
-			err = fmt.Errorf("%w: change it in Git, or have pinion upgrade --git-url do so. To edit it here all the same, give --force", err)
+	if before != nil && !c.forced {
+		if err := gitops.Contested(before, done.pin.Spec.DesiredVersion); err != nil {
+			return fmt.Errorf("%w: change it in Git, or have pinion upgrade --git-url do so. To edit it here all the same, give --force", err)
 		}
 	}
-	if err == nil && mode != dryRunClient {
-		pin, err = h.save(ctx, before, pin, mode)
-		if err == nil && c.deletes {
-			err = h.deletePin(ctx, pin, mode)
+	if c.review != nil {
+		if done.warnings, err = c.review(ctx, h, done.pin); err != nil {
+			return err
 		}
-		err = h.explain(err)
 	}
-	if err != nil {
-		return nil, "", fmt.Errorf("%s: %w", cluster, err)
+	if mode == dryRunClient {
+		return nil
 	}
-	return pin, summary, nil
+	if c.beforeSave != nil && !mode.enabled() {
+		if err := c.beforeSave(ctx); err != nil {
+			return err
+		}
+	}
+	done.pin, err = h.save(ctx, before, done.pin, mode)
+	// A pin that a dry run created is not there to delete.
+	if err == nil && c.deletes && (before != nil || !mode.enabled()) {
+		err = h.deletePin(ctx, done.pin, mode)
+	}
+	return h.explain(err)
 }
 
 func (h *hub) save(ctx context.Context, before, after *v1alpha1.AddOnPin, mode dryRun) (*v1alpha1.AddOnPin, error) {

@@ -40,7 +40,8 @@ func TestCommandLineManagesTheFleet(t *testing.T) {
 	pinion(t, "info", steady).ok("edge-1 is not at its targets: see " + p.name + ".")
 
 	pinion(t, "rollback", p.name, "--cluster", steady, "--wait").ok("Rollback to 1.1.0 succeeded")
-	pinion(t, "rollback", p.name, "--cluster", steady, "--wait").ok("Rollback to 1.0.0 succeeded")
+	pinion(t, "rollback", p.name, "--cluster", steady, "--wait").ok("was a rollback, so it stays pinned to 1.1.0")
+	pinion(t, "pin", p.name, "1.0.0", "--cluster", steady, "--wait").ok("Rollback to 1.0.0 succeeded")
 	p.runs("1.0.0")
 	pinion(t, "history", p.name, "--cluster", steady).ok("admin").table(
 		"OPERATION FROM TO STATE",

@@ -45,7 +45,7 @@ func TestDashboardInstallsPinsRollsBackAndRetries(t *testing.T) {
 
 	admin.confirm(object, p.page()+"/pin?version=1.0.0", "Install "+p.name+" 1.0.0 on "+steady)
 	// The other tests' upgrades on this cluster would go first.
-	p.edit(func(p *v1alpha1.AddOnPin) { p.Spec.Waive = object.Spec.Waive }).succeeds(v1alpha1.OperationInstall)
+	p.edit(inAnyOrder).succeeds(v1alpha1.OperationInstall)
 	admin.get(p.page()+"/rollback").is(http.StatusUnprocessableEntity, "no other version")
 	admin.get(p.page()+"/pin?version=1.0.0").is(http.StatusUnprocessableEntity, "already")
 	admin.get(p.page()+"/pin?version=latest").is(http.StatusUnprocessableEntity, "latest")
@@ -62,7 +62,7 @@ func TestDashboardInstallsPinsRollsBackAndRetries(t *testing.T) {
 	admin.confirm(object, p.page()+"/rollback", "back from 1.1.0 to 1.0.0")
 	rolledBack := p.succeeds(v1alpha1.OperationRollback)
 	// Sent a second time, it must not undo itself.
-	admin.post(p.page()+"/rollback", rollback).is(http.StatusConflict, "from 1.0.0 to 1.1.0")
+	admin.post(p.page()+"/rollback", rollback).is(http.StatusUnprocessableEntity, "was a rollback")
 	equal(t, "desiredVersion", p.get().Spec.DesiredVersion, "1.0.0")
 
 	admin.confirm(object, p.page()+"/retry", "Try "+p.name+" 1.0.0")

@@ -87,7 +87,7 @@ func TestPrometheusAnswersEveryShippedQuery(t *testing.T) {
 	prom.await(1, `ALERTS{alertname="PinionPinFailed",alertstate="firing",addon=%q}`, p.name)
 	prom.await(1, `ALERTS{alertname="PinionRolloutHalted",alertstate="firing",rollout=%q}`, rollout.Name)
 	prom.await(1, `pinion_pins_waiting{addon=%q,reason="ValuesUnavailable",waits_for="person"}`, lonely.name)
-	prom.await(1, `pinion_pins_waiting{addon=%q,reason="RequirementNotMet",waits_for="system"}`, needy.name)
+	prom.await(1, `pinion_pins_waiting{addon=%q,reason="RequirementNotMet",waits_for="person"}`, needy.name)
 
 	p.edit(desired("1.2.0"), timeout(time.Hour)).works(v1alpha1.ReasonWaitingForWorkloads)
 	prom.await(1, `ALERTS{alertname="PinionStepInProgress",alertstate="firing",cluster=%q,addon=%q}`, steady, p.name)

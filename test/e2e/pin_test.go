@@ -69,11 +69,15 @@ func restored(p *v1alpha1.AddOnPin) {
 	metav1.SetMetaDataLabel(&p.ObjectMeta, v1alpha1.VeleroRestoreLabel, "last-night")
 }
 
+// inAnyOrder is for tests that share a cluster, and would otherwise queue behind each other's upgrades.
+func inAnyOrder(p *v1alpha1.AddOnPin) {
+	p.Spec.Waive, p.Spec.WaiveFor = v1alpha1.Waivers{v1alpha1.CheckWaitingForTurn}, "*"
+}
+
 // draft returns a pin that has not been created.
 func (p pin) draft(version string, options ...pinOption) *v1alpha1.AddOnPin {
 	draft := &v1alpha1.AddOnPin{ObjectMeta: named(p.cluster, p.name)}
-	// The tests share a cluster, and would otherwise queue behind each other's upgrades.
-	draft.Spec.Waive = v1alpha1.Waivers{v1alpha1.CheckWaitingForTurn}
+	inAnyOrder(draft)
 	for _, option := range append(options, desired(version)) {
 		option(draft)
 	}

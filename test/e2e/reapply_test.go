@@ -165,7 +165,7 @@ func TestPinionsOwnWritesAreNotDrift(t *testing.T) {
 				manifestOf("AddOnRelease", "name: "+r.name, `addOn: %s, version: "1.0.0", configs: [{resource: addontemplates, name: %s}]`, r.name, r.templateName(plainTemplate))
 			pinAt := func(version string) string {
 				return manifestOf("AddOnPin", "namespace: "+steady+", name: "+p.name,
-					`desiredVersion: %q, deletionPolicy: Uninstall, waive: [WaitingForTurn], values: {greeting: hi}, valuesFrom: [{name: %s}]`, version, p.name)
+					`desiredVersion: %q, deletionPolicy: Uninstall, waive: [WaitingForTurn], waiveFor: "*", values: {greeting: hi}, valuesFrom: [{name: %s}]`, version, p.name)
 			}
 			p.secret(spoke(steady), map[string]string{"values.yaml": "{}"})
 			// Objects that began with kubectl give Flux's cleanup something to take over.

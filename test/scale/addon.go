@@ -9,6 +9,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -25,11 +26,14 @@ func Release(addOn string, v v1alpha1.Version) *v1alpha1.AddOnRelease {
 	}}
 }
 
-// Rollout returns one that takes every cluster to a version in a single wave.
+// Rollout returns one that takes every cluster to a version, all at once.
 func Rollout(addOn string, v v1alpha1.Version) *v1alpha1.AddOnRollout {
 	return &v1alpha1.AddOnRollout{ObjectMeta: metav1.ObjectMeta{Name: version.ObjectName(addOn, v)}, Spec: v1alpha1.AddOnRolloutSpec{
-		Targets:         []v1alpha1.RolloutTarget{{AddOn: addOn, Version: v}},
-		RolloutTemplate: v1alpha1.RolloutTemplate{Clusters: v1alpha1.ClusterSelector{All: true}},
+		Targets: []v1alpha1.RolloutTarget{{AddOn: addOn, Version: v}},
+		RolloutTemplate: v1alpha1.RolloutTemplate{
+			Clusters: v1alpha1.ClusterSelector{All: true},
+			Waves:    []v1alpha1.Wave{{Name: "all", MaxConcurrency: new(intstr.FromString("100%"))}},
+		},
 	}}
 }
 
