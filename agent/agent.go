@@ -8,14 +8,17 @@
 // An order arrives in orders.go and wakes its add-on's worker (worker.go).
 // intake.go takes it through the gates (assess.go looks, decide.go decides) and
 // the checks (checkround.go), and claims it. step.go carries it out, with each
-// durable change in transitions.go, and report.go words its status. An order
+// durable change in transitions.go, confirm.go sees that it lasts, and report.go
+// words its status, without what secrets.go knows to be secret. An order
 // that asks for the checks alone goes to checkorders.go instead.
 package agent
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"time"
 
@@ -30,6 +33,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/agent/helm"
+	"github.com/pinion-fleet/pinion/agent/lock"
 	"github.com/pinion-fleet/pinion/agent/nodes"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -56,6 +60,8 @@ type Cluster struct {
 	Clientset kubernetes.Interface
 	Monitor   *health.Monitor
 	Charts    delivery.Charts
+	// Lock guards the writes of all those. It is nil if nothing does.
+	Lock *lock.Lock
 }
 
 // Run runs an agent until ctx ends and every step has reached a safe point.
@@ -74,8 +80,7 @@ func Run(ctx context.Context, spokeConfig, hubConfig *rest.Config, options Optio
 	if err != nil {
 		return fmt.Errorf("connect to the hub: %w", err)
 	}
-	Serve(ctx, cluster, hub, options)
-	return nil
+	return cluster.Lock.Hold(ctx, func(ctx context.Context) { Serve(ctx, cluster, hub, options) })
 }
 
 // Serve is Run for connections that are made already, and options that are known to be valid.
@@ -91,6 +96,7 @@ func Serve(ctx context.Context, cluster Cluster, hub client.WithWatch, options O
 		workers = map[string]*worker{}
 		orders  = &orders{hub: hub, namespace: options.Cluster}
 		checks  = newChecker(spoke, orders)
+		beat    = newHeartbeat(hub, options)
 	)
 	defer running.Wait()
 	wake := func(addOn string, create bool) {
@@ -104,7 +110,7 @@ func Serve(ctx context.Context, cluster Cluster, hub client.WithWatch, options O
 			return
 		}
 		if w == nil {
-			w = newWorker(*spoke, orders, addOn)
+			w = newWorker(spoke, orders, beat, cluster.Lock, addOn)
 			workers[addOn] = w
 			running.Go(func() { w.run(log.IntoContext(ctx, log.FromContext(ctx).WithValues("addOn", addOn))) })
 		}
@@ -116,11 +122,23 @@ func Serve(ctx context.Context, cluster Cluster, hub client.WithWatch, options O
 		}
 		wake(name, orders.get(name) != nil)
 	}
+	wakeAll := func() {
+		mu.Lock()
+		defer mu.Unlock()
+		for _, w := range workers {
+			w.wake()
+		}
+	}
+	orders.relisted = wakeAll
+	if cluster.Lock != nil {
+		running.Go(func() { cluster.Lock.Follow(ctx, wakeAll) })
+	}
 	running.Go(func() { checks.run(ctx) })
 
 	// Unfinished steps resume first, and need no hub.
 	if persist(ctx, func() error {
 		recorded, err := spoke.records.AddOns(ctx)
+		beat.expect(recorded)
 		for _, addOn := range recorded {
 			wake(addOn, true)
 		}
@@ -128,12 +146,23 @@ func Serve(ctx context.Context, cluster Cluster, hub client.WithWatch, options O
 		return errors.Join(err, spoke.puller().Clear(ctx, ""))
 	}) == nil {
 		log.FromContext(ctx).Info("Agent started", "cluster", options.Cluster)
-		running.Go(func() { heartbeat(ctx, hub, options) })
+		running.Go(func() { beat.run(ctx) })
 		orders.run(ctx)
 	}
 }
 
 func connect(config *rest.Config, options Options) (c Cluster, err error) {
+	// A pod has its host name and its cache to itself, and keeps both when its container restarts.
+	host, err := os.Hostname()
+	if err != nil {
+		return c, err
+	}
+	identity := fmt.Sprintf("%s_%.4x", host, sha256.Sum256([]byte(options.CacheDir)))
+	if c.Lock, err = lock.New(config, options.Namespace, identity, lock.DefaultTiming); err != nil {
+		return c, err
+	}
+	config = rest.CopyConfig(config)
+	config.Wrap(c.Lock.Guard)
 	bounded := rest.CopyConfig(config)
 	bounded.Timeout = lookTimeout
 	if c.Client, err = client.New(bounded, client.Options{}); err != nil {

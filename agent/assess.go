@@ -48,7 +48,7 @@ func (w *worker) locate(ctx context.Context, order *v1alpha1.AddOnOrderSpec) (*p
 	if site == r.Site || (known && order.Action == v1alpha1.ActionUninstall) {
 		return nil, nil
 	}
-	before, err := w.installedAt(ctx, r.Site)
+	before, err := w.installedAt(ctx, r)
 	if err != nil {
 		return nil, err
 	}
@@ -64,13 +64,13 @@ func (w *worker) locate(ctx context.Context, order *v1alpha1.AddOnOrderSpec) (*p
 // survey completes a situation, and adopts a healthy installation as last good.
 func (w *worker) survey(ctx context.Context, s *situation) (err error) {
 	s.record = w.state.view().record
-	if s.installed, err = w.installedAt(ctx, s.record.Site); err != nil {
+	if s.installed, err = w.installedAt(ctx, s.record); err != nil {
 		return err
 	}
 	var valuesErr error
 	s.values, valuesErr = w.resolveValues(ctx, s.order)
 	if s.record.Step == nil && (s.foreign() || s.move(false) == verify) {
-		report := w.judging(s.order.HealthChecks).look(ctx, s.installed.Objects, health.Healthy)
+		report := w.judging(s.order.HealthChecks).lookAt(ctx, s.installed)
 		if report.Unknown {
 			return errors.New(report.Message)
 		}

@@ -11,9 +11,11 @@ import (
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/nodes"
 	"github.com/pinion-fleet/pinion/agent/preflight"
+	"github.com/pinion-fleet/pinion/agent/redact"
 	"github.com/pinion-fleet/pinion/agent/safety"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/finding"
+	"github.com/pinion-fleet/pinion/internal/values"
 )
 
 const (
@@ -27,7 +29,34 @@ const (
 func (s *spoke) plan(ctx context.Context, addOn string, now situation) (*delivery.Plan, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	return s.helm.Plan(ctx, now.preview(addOn))
+	plan, err := s.helm.Plan(ctx, now.preview(addOn))
+	if plan != nil {
+		s.learnPlan(plan)
+	}
+	return plan, err
+}
+
+// changes describes a plan, without the fields that depend on a secret.
+func (s *spoke) changes(ctx context.Context, addOn string, now situation, plan *delivery.Plan) (string, error) {
+	disguise := func(v values.Values, paths []string) values.Values {
+		secret, _ := values.Split(v, paths)
+		return values.Merge(v, redact.DisguiseValues(secret))
+	}
+	var twins delivery.Twins
+	if now.installed != nil {
+		disguised := delivery.Disguised{
+			Next:      disguise(now.values, values.Differing(now.values, sentWith(now.order))),
+			Installed: disguise(now.installed.Values, s.secretPaths(now.record, now.installed)),
+		}
+		if good := now.record.LastGood; good != nil && good.Revision == now.installed.Revision {
+			disguised.InstalledDigest = good.Digest
+		}
+		var err error
+		if twins, err = s.helm.Twins(ctx, now.preview(addOn), disguised); err != nil {
+			return "", err
+		}
+	}
+	return preflight.Changes(plan, twins, s.hidden.Text), nil
 }
 
 // preview returns the step that a Helm order would make.
@@ -75,14 +104,11 @@ func (s *spoke) pullImages(ctx context.Context, pull preflight.Pull) ([]v1alpha1
 }
 
 // sumUp redacts findings before they are shortened, which could cut a secret in two.
-func sumUp(s situation, found []v1alpha1.Finding) *v1alpha1.Checked {
+func (s *spoke) sumUp(order *v1alpha1.AddOnOrderSpec, found []v1alpha1.Finding) *v1alpha1.Checked {
 	found = slices.Clone(found)
-	if len(found) > 0 {
-		redact := secretsOf(s).redactor()
-		for i := range found {
-			f := &found[i]
-			f.Object, f.Message, f.Remedy = redact(f.Object), redact(f.Message), redact(f.Remedy)
-		}
+	for i := range found {
+		f := &found[i]
+		f.Object, f.Message, f.Remedy = s.hidden.Text(f.Object), s.hidden.Text(f.Message), s.hidden.Text(f.Remedy)
 	}
-	return &v1alpha1.Checked{Attempt: s.order.Attempt, Findings: finding.Sum(found, s.order.Waive)}
+	return &v1alpha1.Checked{Attempt: order.Attempt, Findings: finding.Sum(found, order.Waive)}
 }

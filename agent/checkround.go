@@ -54,9 +54,9 @@ func (w *worker) startRound(ctx context.Context, order *v1alpha1.AddOnOrder, s s
 		found, err := w.runRound(ctx, r, s)
 		if _, final := errors.AsType[*delivery.Failure](err); err == nil || final {
 			// A final failure is the attempt's to report.
-			r.checked = sumUp(s, found)
+			r.checked = w.sumUp(s.order, found)
 		} else {
-			r.err, r.obstacle = err, obstacleOf(s, err)
+			r.err, r.obstacle = err, obstacleOf(err)
 		}
 		r.endedAt = time.Now()
 	})
@@ -64,8 +64,8 @@ func (w *worker) startRound(ctx context.Context, order *v1alpha1.AddOnOrder, s s
 }
 
 // obstacleOf words an error that kept the checks from running, and may pass.
-func obstacleOf(s situation, err error) *policy.Refusal {
-	return policy.Refuse(cmp.Or(registry.ReasonOf(err), v1alpha1.ReasonAPIServerUnavailable), "%s", secretsOf(s).redact(err.Error()))
+func obstacleOf(err error) *policy.Refusal {
+	return policy.Refuse(cmp.Or(registry.ReasonOf(err), v1alpha1.ReasonAPIServerUnavailable), "%v", err)
 }
 
 func (w *worker) runRound(ctx context.Context, r *round, s situation) ([]v1alpha1.Finding, error) {
@@ -82,7 +82,7 @@ func (w *worker) runRound(ctx context.Context, r *round, s situation) ([]v1alpha
 		return plan, found, err
 	}
 	plan, found, err := look()
-	if err != nil || !s.order.PrePull || sumUp(s, found).Blocking > 0 {
+	if err != nil || !s.order.PrePull || w.sumUp(s.order, found).Blocking > 0 {
 		return found, err
 	}
 

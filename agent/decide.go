@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"time"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
@@ -28,6 +30,8 @@ type situation struct {
 	values values.Values
 	// ailing is true if what is installed was checked and found unhealthy.
 	ailing bool
+	// baseline is what serves now. It is known only just before a step starts.
+	baseline health.Baseline
 	// drifted is true if the order's status reports drift.
 	drifted bool
 }
@@ -243,9 +247,13 @@ func dropsValues(s situation, _ time.Time) *policy.Refusal {
 	if len(dropped) == 0 {
 		return nil
 	}
+	remedy := "put them in values or valuesFrom ('helm get values' shows them), or set them there to what they should be"
+	lost, _ := values.Split(s.installed.Values, dropped)
+	if secret := lost.SecretLooking(); len(secret) > 0 {
+		remedy += fmt.Sprintf(". Keep %s on the cluster, in valuesFrom: 'pinion pin --secrets-to' does that", message.List(secret, namedKeys))
+	}
 	return policy.Refuse(v1alpha1.ReasonValuesWouldBeLost,
-		"%s has values that this pin lacks: %s. Nothing was changed: put them in values or valuesFrom ('helm get values' shows them), or set them there to what they should be",
-		s.record.Site, message.List(dropped, namedKeys))
+		"%s has values that this pin lacks: %s. Nothing was changed: %s", s.record.Site, message.List(dropped, namedKeys), remedy)
 }
 
 // digestOf returns the digest of the order's chart, if it has one.
@@ -258,6 +266,10 @@ func digestOf(order *v1alpha1.AddOnOrderSpec) v1alpha1.Digest {
 
 func timeoutOf(order *v1alpha1.AddOnOrderSpec) time.Duration {
 	return time.Duration(order.TimeoutSeconds) * time.Second
+}
+
+func stableFor(order *v1alpha1.AddOnOrderSpec) time.Duration {
+	return time.Duration(order.StableForSeconds) * time.Second
 }
 
 func hashOf(v values.Values) string {

@@ -7,6 +7,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
@@ -126,10 +127,19 @@ func (w *worker) start(ctx context.Context, order *v1alpha1.AddOnOrder, s situat
 	if claim := claimOf(order); claim != nil {
 		startedAt = claim.StartedAt
 	}
+	if s.installed != nil && len(s.installed.Objects) > 0 && s.move(s.repair()) == apply {
+		var earlier health.Baseline
+		if s.record.Step != nil {
+			earlier = s.record.Step.Baseline
+		}
+		s.baseline = health.BaselineOf(w.lookAt(ctx, s.installed), earlier)
+	}
 	claimed := w.state.view()
-	claimed.drift = new("")
-	claimed.record.Attempts, claimed.record.Step = withClaim(claimed.record.Attempts, s, startedAt), nil
-	if err := w.write(ctx, order, reportOn(order, claimed, nil, time.Now())); err != nil {
+	claimed.drift, claimed.record = new(""), claimed.record.Clone()
+	claimed.record.Step = nil
+	begin(&claimed.record, s, startedAt, time.Now())
+	claimed.record.Step = nil
+	if err := w.write(ctx, order, reportOn(order, claimed, nil, w.hidden, time.Now())); err != nil {
 		return fmt.Errorf("claim the order: %w", err)
 	}
 	log.FromContext(ctx).Info("Step starts", "attempt", s.order.Attempt, "action", s.order.Action, "version", s.order.Version)
@@ -139,7 +149,7 @@ func (w *worker) start(ctx context.Context, order *v1alpha1.AddOnOrder, s situat
 		w.step.stop()
 		s.record = w.state.view().record
 		if err := persist(ctx, func() (err error) {
-			s.installed, err = w.installedAt(ctx, s.record.Site)
+			s.installed, err = w.installedAt(ctx, s.record)
 			return err
 		}); err != nil {
 			return err

@@ -29,6 +29,8 @@ type orders struct {
 	namespace string
 	// changed is told the name of each order that changes or goes.
 	changed func(addOn string)
+	// relisted is called whenever it is known which orders are absent.
+	relisted func()
 
 	mu     sync.Mutex // guards the rest
 	byName map[string]*v1alpha1.AddOnOrder
@@ -161,6 +163,7 @@ func (o *orders) Replace(objects []any, _ string) error {
 	for _, addOn := range touched {
 		o.announce(addOn)
 	}
+	o.relisted()
 	return nil
 }
 

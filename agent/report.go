@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/utils/ptr"
 
+	"github.com/pinion-fleet/pinion/agent/redact"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/message"
@@ -17,22 +18,23 @@ import (
 const maxKeptName = 400
 
 // reportOn returns the order's status for a view. waiting may be nil.
-func reportOn(order *v1alpha1.AddOnOrder, v view, waiting *v1alpha1.Waiting, now time.Time) v1alpha1.AddOnOrderStatus {
+func reportOn(order *v1alpha1.AddOnOrder, v view, waiting *v1alpha1.Waiting, hidden *redact.Set, now time.Time) v1alpha1.AddOnOrderStatus {
 	status := v1alpha1.AddOnOrderStatus{
 		Observed:       *order.Status.Observed.DeepCopy(),
 		CurrentVersion: v.record.CurrentVersion(),
 		FoundVersion:   v.record.Found,
 		Waiting:        waiting,
 		Attempts:       v.record.Clone().Attempts,
+		Memo:           memoOf(v.record),
 	}
 	// A restart is no news: what has not been looked at again stands.
 	status.Health, status.Checked = cmp.Or(v.health, order.Status.Health), cmp.Or(v.checked, order.Status.Checked)
 	status.Drift = ptr.Deref(v.drift, order.Status.Drift)
 	if kept := names(v.record.Kept); len(kept) > 0 {
-		status.Kept = &v1alpha1.Kept{Total: int32(len(kept))}
-		for _, name := range kept[:min(len(kept), v1alpha1.MaxKept)] {
-			status.Kept.Objects = append(status.Kept.Objects, message.Truncate(name, maxKeptName))
-		}
+		status.Kept = &v1alpha1.Kept{Total: int32(len(kept)), Objects: kept[:min(len(kept), v1alpha1.MaxKept)]}
+	}
+	if v.record.Step != nil && v.troubled == v.record.Step.Order.Attempt && v.troubled != "" {
+		status.Attempts[0].Troubled = true
 	}
 	if v.record.Step != nil && v.progress.reason != "" {
 		if running := &status.Attempts[0]; running.Recovery.Running() {
@@ -52,22 +54,33 @@ func reportOn(order *v1alpha1.AddOnOrder, v view, waiting *v1alpha1.Waiting, now
 	default:
 		write.SummarizeBriefly(conditions.Reconciling, v1alpha1.ReasonWaitingForAgent)
 	}
-	return *status.DeepCopy()
+	status = *status.DeepCopy()
+	redactStatus(&status, hidden)
+	return status
+}
+
+// reportOnUnreadable returns the order's status while the record cannot be read. What was reported before stands.
+func reportOnUnreadable(order *v1alpha1.AddOnOrder, err error, now time.Time) v1alpha1.AddOnOrderStatus {
+	status := *order.Status.DeepCopy()
+	status.Waiting = &v1alpha1.Waiting{Attempt: order.Spec.Attempt, Reason: v1alpha1.ReasonRecordUnreadable, Message: message.Cap(err.Error())}
+	conditions.For(&status.Observed, order.Generation, now).SummarizeBriefly(conditions.Waiting(status.Waiting.Reason), status.Waiting.Reason)
+	return status
 }
 
 // reportOnCheck returns a Check order's status, given its result or else why there is none yet.
-func reportOnCheck(order *v1alpha1.AddOnOrder, checked *v1alpha1.Checked, obstacle *policy.Refusal, now time.Time) v1alpha1.AddOnOrderStatus {
+func reportOnCheck(order *v1alpha1.AddOnOrder, checked *v1alpha1.Checked, obstacle *policy.Refusal, hidden *redact.Set, now time.Time) v1alpha1.AddOnOrderStatus {
 	status := v1alpha1.AddOnOrderStatus{Observed: *order.Status.Observed.DeepCopy(), Checked: checked}
 	write := conditions.For(&status.Observed, order.Generation, now)
 	switch {
 	case obstacle != nil:
-		status.Waiting = &v1alpha1.Waiting{Attempt: order.Spec.Attempt, Reason: obstacle.Reason, Message: message.Cap(obstacle.Message)}
+		status.Waiting = &v1alpha1.Waiting{Attempt: order.Spec.Attempt, Reason: obstacle.Reason, Message: obstacle.Message}
 		write.SummarizeBriefly(conditions.Waiting(obstacle.Reason), obstacle.Reason)
 	case checked.Blocking > 0:
 		write.SummarizeBriefly(conditions.Stalled, v1alpha1.ReasonChecksFailed)
 	default:
 		write.SummarizeBriefly(conditions.Ready, v1alpha1.ReasonChecksPassed)
 	}
+	redactStatus(&status, hidden)
 	return status
 }
 

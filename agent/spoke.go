@@ -5,11 +5,14 @@ import (
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/pinion-fleet/pinion/agent/configs"
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/agent/nodes"
 	"github.com/pinion-fleet/pinion/agent/record"
+	"github.com/pinion-fleet/pinion/agent/redact"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -25,8 +28,27 @@ type spoke struct {
 	monitor   *health.Monitor
 	nodes     *nodes.Cluster
 	helm      delivery.Charts
-	// configs follows one add-on's order, so each worker has a spoke of its own.
+
+	// The rest is about one add-on: see about.
 	configs delivery.Delivery
+	// standing returns its order, or nil.
+	standing func() *v1alpha1.AddOnOrder
+	hidden   *redact.Set
+}
+
+// about returns the spoke for work on one add-on.
+func (s *spoke) about(addOn string, orders *orders) *spoke {
+	own := *s
+	own.configs = configs.Delivery{Order: func() (*v1alpha1.AddOnOrder, <-chan struct{}) { return orders.follow(addOn) }}
+	own.standing = func() *v1alpha1.AddOnOrder { return orders.get(addOn) }
+	own.hidden = &redact.Set{}
+	own.hidden.AllowNames(addOn)
+	return &own
+}
+
+// logging returns a context whose log leaves out the add-on's secrets.
+func (s *spoke) logging(ctx context.Context) context.Context {
+	return log.IntoContext(ctx, s.hidden.Logger(log.FromContext(ctx)))
 }
 
 // judging returns the spoke with a release's own health checks in force.
@@ -44,14 +66,18 @@ func (s *spoke) via(site v1alpha1.Site) delivery.Delivery {
 	return s.helm
 }
 
-// installedAt returns nil if nothing is installed, or there is no place to look.
-func (s *spoke) installedAt(ctx context.Context, site v1alpha1.Site) (*delivery.Installed, error) {
-	if site == (v1alpha1.Site{}) {
+// installedAt looks at a record's site. It returns nil if nothing is installed, or there is no place to look.
+func (s *spoke) installedAt(ctx context.Context, r record.Record) (*delivery.Installed, error) {
+	if r.Site == (v1alpha1.Site{}) {
 		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
-	return s.via(site).Inspect(ctx, site.Location)
+	installed, err := s.via(r.Site).Inspect(ctx, r.Site.Location)
+	if installed != nil {
+		s.learnInstalled(r, installed)
+	}
+	return installed, err
 }
 
 // look returns the verdict on the objects as they are now.
@@ -63,6 +89,13 @@ func (s *spoke) look(ctx context.Context, objects []health.Object, goal health.G
 		return health.Report{Level: health.Progressing, Unknown: true, Message: "the API server did not answer"}
 	}
 	return report
+}
+
+// lookAt returns the health of an installation as it is now.
+func (s *spoke) lookAt(ctx context.Context, installed *delivery.Installed) health.Report {
+	with := *s
+	with.monitor = s.monitor.WithOptional(installed.Hooks)
+	return with.look(ctx, installed.Objects, health.Healthy)
 }
 
 // absent returns those of the objects that are known not to exist.

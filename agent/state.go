@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/pinion-fleet/pinion/agent/record"
+	"github.com/pinion-fleet/pinion/agent/redact"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -14,6 +15,10 @@ type view struct {
 	record record.Record
 	// progress is what the running step waits for, if it has said.
 	progress progress
+	// stabilizing is true once the running attempt or recovery has been ready, and its stableFor has begun.
+	stabilizing bool
+	// troubled is the last attempt that met a problem on its way.
+	troubled v1alpha1.AttemptID
 	// health is nil until the workloads have been looked at.
 	health *v1alpha1.Health
 	// checked is nil until checks have run.
@@ -33,12 +38,16 @@ type progress struct {
 type state struct {
 	addOn string
 	store record.Store
+	// hidden is taken out of the record's messages, which outlive what this process has learnt.
+	hidden *redact.Set
 	// changed is called after each change.
 	changed func()
 
 	saving sync.Mutex // orders changes to the record, and is held while one is saved
-	mu     sync.Mutex // guards now
+	mu     sync.Mutex // guards the rest
 	now    view
+	// next is closed at the next change; nil while nobody waits for one.
+	next chan struct{}
 }
 
 func (s *state) view() view {
@@ -47,10 +56,24 @@ func (s *state) view() view {
 	return s.now
 }
 
+// follow is view, with a channel that is closed when that next changes.
+func (s *state) follow() (view, <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.next == nil {
+		s.next = make(chan struct{})
+	}
+	return s.now, s.next
+}
+
 // observe changes what need not survive a restart.
 func (s *state) observe(change func(*view)) {
 	s.mu.Lock()
 	change(&s.now)
+	if s.next != nil {
+		close(s.next)
+		s.next = nil
+	}
 	s.mu.Unlock()
 	s.changed()
 }
@@ -71,6 +94,7 @@ func (s *state) commitWithHealth(ctx context.Context, health *v1alpha1.Health, c
 	if reflect.DeepEqual(before, after) {
 		return nil
 	}
+	redactAttempts(after.Attempts, s.hidden)
 	if err := persist(ctx, func() error { return s.store.Save(ctx, s.addOn, after) }); err != nil {
 		return err
 	}

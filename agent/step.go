@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -25,11 +26,10 @@ type step struct {
 	*spoke
 	orders *orders
 	state  *state
-	hidden secrets
 	// aim is what must be installed for the attempt or recovery to count as a success.
 	aim record.Good
-	// clock ends the attempt or recovery at its deadline.
-	clock *time.Timer
+	// idle are the workloads that confirm last saw without a pod.
+	idle []health.Object
 	// undoing is true on the way back to the last good revision from an unsuccessful one.
 	undoing bool
 	// heldUp is true while the status shows findings that hold up a node.
@@ -53,7 +53,7 @@ func (s *step) run(ctx, interrupt context.Context) {
 			_ = s.uncordon(ctx) // a crash may have left one
 			return
 		}
-		failure := s.untilDeadline(interrupt, r, work)
+		failure := s.untilDeadline(interrupt, work)
 		if s.uncordon(ctx) != nil || (failure != nil && interrupt.Err() != nil) {
 			return
 		}
@@ -63,24 +63,28 @@ func (s *step) run(ctx, interrupt context.Context) {
 	}
 }
 
-// untilDeadline repeats work while its errors may pass. It returns nil for a success.
-func (s *step) untilDeadline(ctx context.Context, r record.Record, work func(context.Context) error) *delivery.Failure {
-	// The deadline moves with each node of a node-by-node step.
+// untilDeadline does the work and confirms it, again while errors may pass. It returns nil for a success.
+func (s *step) untilDeadline(ctx context.Context, work func(context.Context) error) *delivery.Failure {
+	s.state.observe(func(v *view) { v.stabilizing = false })
+	var beside sync.WaitGroup
+	defer beside.Wait()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	s.clock = time.AfterFunc(time.Until(r.Step.Deadline.Time), func() { cancel(context.DeadlineExceeded) })
-	defer s.clock.Stop()
+	beside.Go(func() { s.followOrder(ctx) })
+	beside.Go(func() {
+		if s.awaitDeadline(ctx) {
+			cancel(context.DeadlineExceeded)
+		}
+	})
+
 	backoff := newBackoff()
 	for failures := 1; ; failures++ {
 		err := work(ctx)
 		if err == nil {
-			return nil
+			err = s.confirm(ctx)
 		}
-		if verdict, ok := errors.AsType[verdict](err); ok {
-			return verdict.Failure
-		}
-		if failure, ok := errors.AsType[*delivery.Failure](err); ok {
-			return delivery.Fail(failure.Reason, "%s", s.hidden.redact(failure.Message))
+		if failure, final := errors.AsType[*delivery.Failure](err); err == nil || final {
+			return failure
 		}
 		delay := backoff.Step()
 		if registry.ReasonOf(err) != "" {
@@ -90,16 +94,8 @@ func (s *step) untilDeadline(ctx context.Context, r record.Record, work func(con
 			s.Retrying(err)
 		}
 		if !pause(ctx, delay) {
-			return delivery.Fail(v1alpha1.ReasonTimedOut, "not done within the timeout: %s", s.hidden.redact(err.Error()))
+			return delivery.Fail(v1alpha1.ReasonTimedOut, "not done within the timeout: %v", err)
 		}
-	}
-}
-
-func (s *step) setClock(step *record.Step) {
-	if step.Suspended {
-		s.clock.Stop()
-	} else {
-		s.clock.Reset(time.Until(step.Deadline.Time))
 	}
 }
 
@@ -107,13 +103,12 @@ func (s *step) attempt(ctx context.Context) error {
 	r := s.state.view().record
 	now := situation{order: &r.Step.Order, record: r}
 	var err error
-	if now.installed, err = s.inspect(ctx, r); err != nil {
+	if now.installed, err = s.installedAt(ctx, r); err != nil {
 		return err
 	}
 	if now.values, err = s.resolveValues(ctx, now.order); err != nil {
 		return err
 	}
-	s.hidden.add(now.order, now.values)
 	s.aim = record.Good{Version: now.order.Version, ValuesHash: hashOf(now.values)}
 	task := s.task(r)
 	task.Values = now.values
@@ -138,7 +133,7 @@ func (s *step) attempt(ctx context.Context) error {
 
 func (s *step) recover(ctx context.Context) error {
 	r := s.state.view().record
-	installed, err := s.inspect(ctx, r)
+	installed, err := s.installedAt(ctx, r)
 	if err != nil {
 		return err
 	}
@@ -164,20 +159,12 @@ func (s *step) task(r record.Record) delivery.Step {
 	}
 }
 
-func (s *step) inspect(ctx context.Context, r record.Record) (*delivery.Installed, error) {
-	installed, err := s.installedAt(ctx, r.Site)
-	if installed != nil {
-		s.hidden.add(&r.Step.Order, installed.Values)
-	}
-	return installed, err
-}
-
 // conclude takes stock and records the end of the attempt or of its recovery.
 func (s *step) conclude(ctx context.Context, failure *delivery.Failure, end func(*record.Record, outcome, time.Time)) error {
 	r := s.state.view().record
-	o := outcome{failure: failure}
+	o := outcome{failure: failure, idle: s.idle}
 	if err := persist(ctx, func() (err error) {
-		o.installed, err = s.inspect(ctx, r)
+		o.installed, err = s.installedAt(ctx, r)
 		return err
 	}); err != nil {
 		return err
@@ -194,12 +181,18 @@ func (s *step) conclude(ctx context.Context, failure *delivery.Failure, end func
 		seen, current = nil, o.installed.Objects
 		if o.failure == nil {
 			seen, current = healthy, slices.Concat(current, r.Step.Bundled)
+			if problem, _ := s.newerCRDs(ctx, s.state.addOn, s.state.view().record, o.installed); problem != "" {
+				seen = unhealthy(problem)
+			}
 		}
 		s.tidy(ctx, r)
 	}
 	o.gone = s.absent(ctx, without(s.state.view().record.Protected, current))
 
-	err := s.state.commitWithHealth(ctx, seen, func(r *record.Record) { end(r, o, time.Now()) })
+	err := s.state.commitWithHealth(ctx, seen, func(r *record.Record) {
+		amend(r, s.standing())
+		end(r, o, time.Now())
+	})
 	if attempt := s.state.view().record.Attempts[0]; err == nil {
 		fields := []any{"attempt", attempt.ID, "state", attempt.State, "reason", attempt.Reason, "message", attempt.Message}
 		if attempt.Recovery != nil {

@@ -3,6 +3,8 @@ package agent
 import (
 	"context"
 	"errors"
+	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,10 +20,13 @@ import (
 
 var _ delivery.Supervisor = (*step)(nil)
 
-// verdict is a failure in the health check's words. Those quote no values, and
-// so are shown without redaction.
-type verdict struct {
-	*delivery.Failure
+// awaited is objects on their way to a goal.
+type awaited struct {
+	monitor *health.Monitor
+	objects []health.Object
+	goal    health.Goal
+	// trouble is the last that they were seen in, if any.
+	trouble string
 }
 
 // Await follows the objects, reporting progress, until they reach the goal,
@@ -30,34 +35,53 @@ func (s *step) Await(ctx context.Context, objects []health.Object, goal health.G
 	if len(objects) == 0 {
 		return nil
 	}
-	if goal == health.RolledOut {
-		if err := s.walk(ctx, objects); err != nil {
-			return err
+	r := s.state.view().record
+	reach := func(ctx context.Context) error {
+		if goal == health.RolledOut {
+			if err := s.walk(ctx, objects); err != nil {
+				return err
+			}
 		}
+		_, err := s.reach(ctx, awaited{monitor: s.monitor.With(r.Step.Order.HealthChecks), objects: objects, goal: goal})
+		return err
 	}
-	waiting, failed := v1alpha1.ReasonWaitingForWorkloads, v1alpha1.ReasonWorkloadsFailed
+	if goal == health.Deleted {
+		return reach(ctx)
+	}
+	// A pod may quote a key that the chart has just generated. If this look fails, so will those at the pods.
+	_, _ = s.installedAt(ctx, r)
 	if goal == health.Completed {
+		return reach(ctx) // it may be a migration, which no outage cuts short
+	}
+	return s.unlessOutage(ctx, reach)
+}
+
+// reach returns the report that meets the goal.
+func (s *step) reach(ctx context.Context, w awaited) (health.Report, error) {
+	waiting, failed := v1alpha1.ReasonWaitingForWorkloads, v1alpha1.ReasonWorkloadsFailed
+	if w.goal == health.Completed {
 		waiting, failed = v1alpha1.ReasonWaitingForHooks, v1alpha1.ReasonHookFailed
 	}
 	watch, stop := context.WithCancel(ctx)
 	defer stop()
 	defer s.state.observe(func(v *view) { v.progress.hookRuns = false })
 
-	// A crashing pod is between crashes half of the time; its trouble is the better explanation.
-	last, trouble := "there was no time left to check the workloads", ""
-	for report := range s.monitor.With(s.state.view().record.Step.Order.HealthChecks).Watch(watch, objects, goal) {
+	last := "there was no time left to check the workloads"
+	for report := range w.monitor.Watch(watch, w.objects, w.goal) {
 		switch report.Level {
 		case health.Met:
-			return nil
+			return report, nil
 		case health.Doomed:
-			return verdict{delivery.Fail(failed, "%s", report.Message)}
+			return report, delivery.Fail(failed, "%s", report.Message)
 		case health.Troubled:
-			trouble = report.Message
+			// A crashing pod is between crashes half of the time; its trouble is the better explanation.
+			w.trouble = report.Message
+			s.noteTrouble()
 		case health.Progressing:
 		}
 		last = report.Message
 		s.state.observe(func(v *view) {
-			v.progress = progress{reason: waiting, message: report.Message, hookRuns: goal == health.Completed && report.Level == health.Progressing}
+			v.progress = progress{reason: waiting, message: report.Message, hookRuns: w.goal == health.Completed && report.Level == health.Progressing}
 			if report.Level == health.Troubled && waiting == v1alpha1.ReasonWaitingForWorkloads {
 				v.health = healthOf(report)
 			}
@@ -67,16 +91,59 @@ func (s *step) Await(ctx context.Context, objects []health.Object, goal health.G
 			s.unstick(ctx, report.StuckPods)
 		}
 	}
-	if !errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
-		return ctx.Err()
+	failure := delivery.Fail(v1alpha1.ReasonTimedOut, "not ready within the timeout: %s", withEarlier(last, w.trouble))
+	if w.goal == health.Deleted {
+		failure = delivery.Fail(v1alpha1.ReasonTimedOut, "not deleted within the timeout: %s. See to what holds it, then retry", last)
 	}
-	if goal == health.Deleted {
-		return verdict{delivery.Fail(v1alpha1.ReasonTimedOut, "not deleted within the timeout: %s. See to what holds it, then retry", last)}
+	return health.Report{}, unlessInterrupted(ctx, failure)
+}
+
+func withEarlier(text, trouble string) string {
+	if trouble == "" || trouble == text {
+		return text
 	}
-	if trouble != "" && trouble != last {
-		last += ". Earlier: " + trouble
+	return text + ". Earlier: " + trouble
+}
+
+// unlessInterrupted returns the failure if it was the deadline that ended ctx.
+func unlessInterrupted(ctx context.Context, timedOut *delivery.Failure) error {
+	if errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
+		return timedOut
 	}
-	return verdict{delivery.Fail(v1alpha1.ReasonTimedOut, "not ready within the timeout: %s", last)}
+	return ctx.Err()
+}
+
+// unlessOutage waits, but not for an attempt that has taken down what served before it.
+func (s *step) unlessOutage(ctx context.Context, await func(context.Context) error) error {
+	r := s.state.view().record
+	baseline := r.Step.Baseline
+	if len(baseline) == 0 || r.Attempts[0].Recovery.Running() {
+		return await(ctx)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var (
+		watching sync.WaitGroup
+		outage   *delivery.Failure
+	)
+	watching.Go(func() {
+		for report := range s.monitor.WithOptional(baseline.Objects()).Watch(ctx, nil, health.RolledOut) {
+			if cause := baseline.Outage(report); cause != "" && outage == nil {
+				outage = delivery.Fail(v1alpha1.ReasonOutage, "%s", strings.TrimSuffix(cause+". "+report.Message, ". "))
+				cancel()
+			}
+		}
+	})
+	err := await(ctx)
+	cancel()
+	if watching.Wait(); err != nil && outage != nil {
+		return outage
+	}
+	return err
+}
+
+// noteTrouble tells the hub that other add-ons need not wait for this step.
+func (s *step) noteTrouble() {
+	s.state.observe(func(v *view) { v.troubled = v.record.Step.Order.Attempt })
 }
 
 // unstick deletes the broken pods that a StatefulSet would otherwise wait for
@@ -110,5 +177,6 @@ func (s *step) Waiting(reason v1alpha1.Reason, text string) {
 
 // Retrying shows why the step makes no progress.
 func (s *step) Retrying(err error) {
-	s.Waiting(v1alpha1.ReasonApplying, "trying again after: "+s.hidden.redact(err.Error()))
+	s.noteTrouble()
+	s.Waiting(v1alpha1.ReasonApplying, "trying again after: "+err.Error())
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/values"
 )
 
 // This file holds the state machine: each function is one durable change to a
@@ -48,16 +50,10 @@ func adopt(r *record.Record, s situation) {
 // begin starts an attempt, and supersedes whatever was unfinished.
 func begin(r *record.Record, s situation, startedAt metav1.Time, now time.Time) {
 	if r.Step != nil {
-		last, ended := &r.Attempts[0], new(conditions.Time(now))
-		if last.Recovery.Running() {
-			last.Recovery.State, last.Recovery.CompletedAt, last.Recovery.Message = v1alpha1.StateSuperseded, ended, ""
-		} else {
-			last.State, last.Reason, last.CompletedAt = v1alpha1.StateSuperseded, v1alpha1.ReasonSuperseded, ended
-			last.Message = "a later request replaced this one"
-		}
+		supersede(&r.Attempts[0], now)
 	}
 	step := &record.Step{
-		Order: *s.order, Adopting: s.foreign(), Repair: s.repair(),
+		Order: *s.order, Adopting: s.foreign(), Repair: s.repair(), Baseline: s.baseline,
 		Deadline: metav1.NewMicroTime(now.Add(timeoutOf(s.order))),
 	}
 	if s.installed != nil {
@@ -66,6 +62,42 @@ func begin(r *record.Record, s situation, startedAt metav1.Time, now time.Time) 
 	}
 	r.Step, r.Pin, r.Diverged, r.Revision = step, s.order.Pin, nil, step.Base
 	r.Attempts = withClaim(r.Attempts, s, startedAt)
+	noteSecretPaths(r, s)
+}
+
+func supersede(last *v1alpha1.Attempt, now time.Time) {
+	ended := new(conditions.Time(now))
+	if last.Recovery.Running() {
+		last.Recovery.State, last.Recovery.CompletedAt, last.Recovery.Message = v1alpha1.StateSuperseded, ended, ""
+		return
+	}
+	last.State, last.Reason, last.CompletedAt = v1alpha1.StateSuperseded, v1alpha1.ReasonSuperseded, ended
+	last.Message = "a later request replaced this one"
+}
+
+// noteSecretPaths records which of a step's values are secret, and forgets those of values that cannot come back.
+func noteSecretPaths(r *record.Record, s situation) {
+	if s.order.Helm == nil || s.order.Action != v1alpha1.ActionApply {
+		return
+	}
+	paths := maps.Clone(r.SecretPaths)
+	maps.DeleteFunc(paths, func(hash string, _ []string) bool {
+		return (r.LastGood == nil || hash != r.LastGood.ValuesHash) && (s.installed == nil || hash != hashOf(s.installed.Values))
+	})
+	r.SecretPaths = map[string][]string{}
+	maps.Copy(r.SecretPaths, paths)
+	r.SecretPaths[hashOf(s.values)] = values.Differing(s.values, sentWith(s.order))
+}
+
+// amend takes over those edits of the running step's order that make no new attempt.
+func amend(r *record.Record, order *v1alpha1.AddOnOrder) {
+	if order == nil || r.Step == nil || r.Step.Order.Attempt != order.Spec.Attempt {
+		return
+	}
+	before, own, edited := allowance(r), &r.Step.Order, &order.Spec
+	own.TimeoutSeconds, own.StableForSeconds, own.OnFailure = edited.TimeoutSeconds, edited.StableForSeconds, edited.OnFailure
+	own.Care = *edited.Care.DeepCopy()
+	r.Step.Deadline = metav1.NewMicroTime(r.Step.Deadline.Add(allowance(r) - before))
 }
 
 // withClaim returns the reports with that of a starting attempt in front.
@@ -130,6 +162,8 @@ type outcome struct {
 	installed *delivery.Installed
 	// overtaken is true if that is someone else's work, done during the step.
 	overtaken bool
+	// idle are the workloads that a success left without a pod.
+	idle []health.Object
 	// gone are the protected objects that turned out not to exist.
 	gone []health.Object
 }
@@ -178,6 +212,9 @@ func finish(r *record.Record, o outcome, now time.Time) {
 		attempt.Reason, attempt.Message = v1alpha1.ReasonAdopted, fmt.Sprintf("%s was installed already and is ready; nothing was changed", v)
 	default:
 		attempt.Reason, attempt.Message = v1alpha1.ReasonUpToDate, fmt.Sprintf("%s is in place and ready; nothing was changed", v)
+	}
+	if len(o.idle) > 0 {
+		attempt.Message = message.Cap(attempt.Message + ". No pod runs for " + message.List(names(o.idle), 3))
 	}
 	if o.installed != nil {
 		r.LastGood = &record.Good{

@@ -46,5 +46,6 @@ func (s *spoke) resolveValues(ctx context.Context, order *v1alpha1.AddOnOrderSpe
 		}
 		merged = values.Merge(merged, over)
 	}
+	s.learnOrder(order, merged)
 	return merged, nil
 }

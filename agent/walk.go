@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -26,11 +25,7 @@ func (s *step) walk(ctx context.Context, objects []health.Object) error {
 	if len(sets) == 0 || !s.task(s.state.view().record).ByNode() {
 		return nil
 	}
-	err := s.nodes.Walk(ctx, nodes.Walk{AddOn: s.state.addOn, DaemonSets: sets, Back: s.undoing, Supervisor: s})
-	if failure, ok := errors.AsType[*delivery.Failure](err); ok {
-		return verdict{failure}
-	}
-	return err
+	return s.nodes.Walk(ctx, nodes.Walk{AddOn: s.state.addOn, DaemonSets: sets, Back: s.undoing, Supervisor: s})
 }
 
 // uncordon lifts the add-on's cordons, however they were left. If the agent is
@@ -50,10 +45,7 @@ func (s *step) uncordon(ctx context.Context) error {
 // Care takes the pin's latest wishes from the hub, and records them for when that is away.
 func (s *step) Care(ctx context.Context) (v1alpha1.Care, <-chan struct{}, error) {
 	order, changed := s.orders.follow(s.state.addOn)
-	var err error
-	if order != nil && s.state.view().record.Started(order.Spec.Attempt) {
-		err = s.state.commit(ctx, func(r *record.Record) { r.Step.Order.Care = *order.Spec.Care.DeepCopy() })
-	}
+	err := s.state.commit(ctx, func(r *record.Record) { amend(r, order) })
 	return s.state.view().record.Step.Order.Care, changed, err
 }
 
@@ -74,7 +66,7 @@ func (s *step) Parked() bool {
 
 // Show reports how the walk stands, and stops or restarts the clock to match.
 func (s *step) Show(ctx context.Context, status nodes.Status) error {
-	if err := s.retime(ctx, func(r *record.Record) { walked(r, status.Nodes, status.Suspended, time.Now()) }); err != nil {
+	if err := s.state.commit(ctx, func(r *record.Record) { walked(r, status.Nodes, status.Suspended, time.Now()) }); err != nil {
 		return err
 	}
 	s.Waiting(status.Reason, status.Message)
@@ -93,14 +85,5 @@ func (s *step) Show(ctx context.Context, status nodes.Status) error {
 
 // Renew gives the step its whole timeout afresh.
 func (s *step) Renew(ctx context.Context) error {
-	return s.retime(ctx, func(r *record.Record) { restartClock(r, time.Now()) })
-}
-
-// retime makes a change to the record that may move the step's deadline.
-func (s *step) retime(ctx context.Context, change func(*record.Record)) error {
-	if err := s.state.commit(ctx, change); err != nil {
-		return err
-	}
-	s.setClock(s.state.view().record.Step)
-	return nil
+	return s.state.commit(ctx, func(r *record.Record) { restartClock(r, time.Now()) })
 }

@@ -17,16 +17,31 @@ import (
 // nothing known to be wrong, before it is unhealthy. Scaling up is no illness.
 const settleTime = 5 * time.Second
 
+// crdInterval is the time between looks at CRDs that a later version left behind.
+const crdInterval = 30 * time.Second
+
 var (
 	healthy      = &v1alpha1.Health{Reason: v1alpha1.ReasonHealthy}
 	notInstalled = &v1alpha1.Health{Reason: v1alpha1.ReasonNotInstalled, Message: "the add-on is not installed"}
 )
 
+func unhealthy(why string) *v1alpha1.Health {
+	return &v1alpha1.Health{Reason: v1alpha1.ReasonUnhealthy, Message: why}
+}
+
+func unknown(why string) *v1alpha1.Health {
+	return &v1alpha1.Health{Reason: v1alpha1.ReasonHealthUnknown, Message: why}
+}
+
 func healthOf(report health.Report) *v1alpha1.Health {
-	if report.Level == health.Met {
+	switch {
+	case report.Level == health.Met:
 		return healthy
+	case report.Unknown:
+		return unknown(report.Message)
+	default:
+		return unhealthy(report.Message)
 	}
-	return &v1alpha1.Health{Reason: v1alpha1.ReasonUnhealthy, Message: report.Message}
 }
 
 // watchBasis is what the watch at rest takes from the order. The watch starts
@@ -49,7 +64,9 @@ func (s *spoke) watchAtRest(ctx context.Context, st *state, basis watchBasis) {
 	for changed := revisions.next(ctx); changed; {
 		var installed *delivery.Installed
 		if persist(ctx, func() (err error) {
-			installed, err = s.installedAt(ctx, site)
+			if installed, err = s.installedAt(ctx, st.view().record); err != nil && ctx.Err() == nil {
+				st.observe(func(v *view) { v.health = unknown(err.Error()) })
+			}
 			return err
 		}) != nil {
 			return
@@ -58,12 +75,32 @@ func (s *spoke) watchAtRest(ctx context.Context, st *state, basis watchBasis) {
 		var running sync.WaitGroup
 		running.Go(s.driftWatch(round, st, basis, installed))
 		if installed != nil {
-			installed = &delivery.Installed{Objects: installed.Objects, Problem: installed.Problem}
+			installed = &delivery.Installed{Version: installed.Version, Objects: installed.Objects, Hooks: installed.Hooks, Problem: installed.Problem}
 		}
 		running.Go(func() { judge.watchHealth(round, st, installed) })
 		changed = revisions.next(ctx)
 		stop()
 		running.Wait()
+	}
+}
+
+// watchUnpinned tells the hub what runs on after its pin has gone, until ctx ends.
+func (w *worker) watchUnpinned(ctx context.Context) {
+	r := w.state.view().record
+	if r.Site.Delivery != v1alpha1.DeliveryHelm || len(r.Attempts) == 0 {
+		w.heartbeat.list(w.state.addOn, "", false)
+		return
+	}
+	for revisions := w.followRevisions(ctx, r.Site); revisions.next(ctx); {
+		_ = persist(ctx, func() error { // it fails only when ctx ends
+			installed, err := w.installedAt(ctx, r)
+			if installed != nil {
+				w.heartbeat.list(w.state.addOn, installed.Version, true)
+			} else if err == nil {
+				w.heartbeat.list(w.state.addOn, "", false)
+			}
+			return err
+		})
 	}
 }
 
@@ -113,34 +150,44 @@ func (s *spoke) watchHealth(ctx context.Context, st *state, installed *delivery.
 	}
 	if installed.Problem != "" {
 		if pause(ctx, settleTime) {
-			set(&v1alpha1.Health{Reason: v1alpha1.ReasonUnhealthy, Message: installed.Problem})
+			set(unhealthy(installed.Problem))
 		}
 		return
 	}
 
 	var (
-		latest  health.Report
-		settled <-chan time.Time
+		latest           health.Report
+		judged           *v1alpha1.Health
+		settled, crdsDue <-chan time.Time
+		crdProblem       string
 	)
-	reports := s.monitor.Watch(ctx, installed.Objects, health.Healthy)
-	for {
+	lookAtCRDs := func() {
+		var atRisk bool
+		if crdProblem, atRisk = s.newerCRDs(ctx, st.addOn, st.view().record, installed); atRisk {
+			crdsDue = time.After(crdInterval)
+		}
+	}
+	lookAtCRDs()
+	reports := s.monitor.WithOptional(installed.Hooks).Watch(ctx, installed.Objects, health.Healthy)
+	for ctx.Err() == nil {
+		if crdProblem != "" {
+			set(unhealthy(crdProblem))
+		} else if judged != nil {
+			set(judged)
+		}
 		select {
+		case <-crdsDue:
+			lookAtCRDs()
 		case <-settled:
-			settled = nil
-			set(healthOf(latest))
+			settled, judged = nil, healthOf(latest)
 		case report, ok := <-reports:
-			switch {
+			switch latest = report; {
 			case !ok:
-				return
-			case report.Unknown:
-				settled = nil
 			case report.Level != health.Progressing:
-				settled = nil
-				set(healthOf(report))
+				settled, judged = nil, healthOf(report)
 			case settled == nil:
 				settled = time.After(settleTime)
 			}
-			latest = report
 		}
 	}
 }

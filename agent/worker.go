@@ -10,10 +10,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/pinion-fleet/pinion/agent/configs"
+	"github.com/pinion-fleet/pinion/agent/lock"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/message"
 )
 
 // progressInterval is the least time between reports of mere progress.
@@ -24,7 +23,10 @@ const progressInterval = time.Second
 // for the hub or for another.
 type worker struct {
 	*spoke
-	orders *orders
+	orders    *orders
+	heartbeat *heartbeat
+	// lock is nil where the agent takes none.
+	lock   *lock.Lock
 	state  *state
 	wakeup chan struct{}
 
@@ -37,10 +39,9 @@ type worker struct {
 	lastWrite time.Time
 }
 
-func newWorker(own spoke, orders *orders, addOn string) *worker {
-	own.configs = configs.Delivery{Order: func() (*v1alpha1.AddOnOrder, <-chan struct{}) { return orders.follow(addOn) }}
-	w := &worker{spoke: &own, orders: orders, wakeup: make(chan struct{}, 1)}
-	w.state = &state{addOn: addOn, store: own.records, changed: w.wake}
+func newWorker(shared *spoke, orders *orders, heartbeat *heartbeat, lock *lock.Lock, addOn string) *worker {
+	w := &worker{spoke: shared.about(addOn, orders), orders: orders, heartbeat: heartbeat, lock: lock, wakeup: make(chan struct{}, 1)}
+	w.state = &state{addOn: addOn, store: w.records, hidden: w.hidden, changed: w.wake}
 	return w
 }
 
@@ -53,6 +54,7 @@ func (w *worker) wake() {
 
 // run returns when ctx ends and the step has reached a safe point.
 func (w *worker) run(ctx context.Context) {
+	ctx = w.logging(ctx)
 	defer func() {
 		if w.step.stop(); w.intake != nil {
 			w.intake.stop()
@@ -87,14 +89,14 @@ func (w *worker) load(ctx context.Context) error {
 	if err := persist(ctx, func() error {
 		r, err := w.records.Load(ctx, w.state.addOn)
 		if order := w.orders.get(w.state.addOn); order != nil && errors.Is(err, record.ErrUnreadable) {
-			waiting := &v1alpha1.Waiting{Attempt: order.Spec.Attempt, Reason: v1alpha1.ReasonRecordUnreadable, Message: message.Cap(err.Error())}
-			status := reportOn(order, view{}, waiting, time.Now())
-			status.CurrentVersion = order.Status.CurrentVersion
-			if !equality.Semantic.DeepEqual(order.Status, status) {
+			if status := reportOnUnreadable(order, err, time.Now()); !equality.Semantic.DeepEqual(order.Status, status) {
 				err = errors.Join(err, w.write(ctx, order, status))
 			}
 		}
 		w.state.observe(func(v *view) { v.record = r })
+		if err == nil && reflect.DeepEqual(r, record.Record{}) {
+			return w.recall(ctx)
+		}
 		return err
 	}); err != nil || w.state.view().record.Step == nil {
 		return err
@@ -108,7 +110,7 @@ func (w *worker) load(ctx context.Context) error {
 }
 
 func (w *worker) launch(ctx context.Context) {
-	s := &step{spoke: w.spoke, orders: w.orders, state: w.state, hidden: secrets{}}
+	s := &step{spoke: w.spoke, orders: w.orders, state: w.state}
 	w.step = w.spawn(ctx, func(interrupt context.Context) { s.run(ctx, interrupt) })
 }
 
@@ -126,10 +128,13 @@ func (w *worker) reconcile(ctx context.Context) (time.Time, error) {
 	}
 	if order == nil {
 		// An absent order deletes nothing, and a step that has started finishes.
-		w.stopWatching()
+		if w.orders.synced() {
+			w.keepWatch(ctx, watchBasis{}, w.watchUnpinned)
+		}
 		return time.Time{}, w.forgetUninstalled(ctx)
 	}
 
+	w.heartbeat.list(w.state.addOn, "", false)
 	if wanted {
 		if w.intake == nil {
 			w.intake = &intake{attempt: order.Spec.Attempt}
@@ -148,13 +153,7 @@ func (w *worker) reconcile(ctx context.Context) (time.Time, error) {
 		}
 	}
 	basis := basisOf(&order.Spec)
-	if !reflect.DeepEqual(w.basis, basis) {
-		w.basis = basis
-		w.stopWatching()
-	}
-	if w.step == nil && w.watch == nil {
-		w.watch = w.spawn(ctx, func(ctx context.Context) { w.watchAtRest(ctx, w.state, basis) })
-	}
+	w.keepWatch(ctx, basis, func(ctx context.Context) { w.watchAtRest(ctx, w.state, basis) })
 	next, err := w.report(ctx, order)
 	if w.intake != nil && !w.intake.next.IsZero() && (next.IsZero() || w.intake.next.Before(next)) {
 		next = w.intake.next
@@ -168,7 +167,12 @@ func (w *worker) report(ctx context.Context, order *v1alpha1.AddOnOrder) (time.T
 	if w.intake != nil {
 		waiting = w.intake.waiting
 	}
-	status := reportOn(order, w.state.view(), waiting, time.Now())
+	now := w.state.view()
+	if w.lock != nil && !w.lock.Held() {
+		// A watch on an API server that hangs says nothing at all.
+		now.health = unknown("the cluster's API server does not answer")
+	}
+	status := reportOn(order, now, waiting, w.hidden, time.Now())
 	if equality.Semantic.DeepEqual(order.Status, status) {
 		return time.Time{}, nil
 	}
@@ -181,6 +185,17 @@ func (w *worker) report(ctx context.Context, order *v1alpha1.AddOnOrder) (time.T
 func (w *worker) write(ctx context.Context, order *v1alpha1.AddOnOrder, status v1alpha1.AddOnOrderStatus) error {
 	w.lastWrite = time.Now()
 	return w.orders.writeStatus(ctx, order, status)
+}
+
+// keepWatch sees to it that between steps a watch runs, on the given basis.
+func (w *worker) keepWatch(ctx context.Context, basis watchBasis, watch func(context.Context)) {
+	if !reflect.DeepEqual(w.basis, basis) {
+		w.basis = basis
+		w.stopWatching()
+	}
+	if w.step == nil && w.watch == nil {
+		w.watch = w.spawn(ctx, watch)
+	}
 }
 
 func (w *worker) stopWatching() {

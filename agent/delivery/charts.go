@@ -3,8 +3,11 @@ package delivery
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/values"
 )
 
 // Charts is the delivery of Helm charts, which can also tell what a step would
@@ -14,9 +17,26 @@ type Charts interface {
 	// Plan changes nothing, and needs no Supervisor. A *Failure is the one with
 	// which Apply would end before it changed anything.
 	Plan(ctx context.Context, step Step) (*Plan, error)
+	// Twins changes nothing either. It is empty if nothing is installed.
+	Twins(ctx context.Context, step Step, disguised Disguised) (Twins, error)
+	// ValuesOf returns a stored revision's values, or nil if it is gone.
+	ValuesOf(ctx context.Context, at v1alpha1.Location, revision Revision) (values.Values, error)
 	// Follow calls changed whenever a release's revisions may have, until ctx ends.
 	Follow(ctx context.Context, monitor *health.Monitor, at v1alpha1.Location, changed func()) Marks
 }
 
 // Marks returns a mark for each revision of a release, which changes when it does.
 type Marks func() (byRevision map[string]string, known bool)
+
+// Disguised are the values of a step and of what is installed, with other secrets in them.
+type Disguised struct {
+	Next, Installed values.Values
+	// InstalledDigest is that of the installed chart, if it is known.
+	InstalledDigest v1alpha1.Digest
+}
+
+// Twins are a plan's objects and the installed ones, rendered with disguised
+// secrets. A field that its twin has too depends on no secret, and on no chance.
+type Twins struct {
+	Next, Installed []*unstructured.Unstructured
+}

@@ -24,6 +24,9 @@ func (o Object) String() string {
 	return o.Kind + " " + o.Namespace + "/" + o.Name
 }
 
+// Custom reports whether the object is a custom resource.
+func (o Object) Custom() bool { return isCustom(o.APIVersion) }
+
 func (o Object) gvk() schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(o.APIVersion, o.Kind)
 }

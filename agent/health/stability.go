@@ -8,10 +8,13 @@ import (
 )
 
 // Disturbance says what has unsettled an add-on since a report that was Met, or
-// returns "" if nothing has. A DaemonSet may gain and lose pods with its nodes:
-// on a large cluster that never stops.
+// returns "" if nothing has. A workload may be scaled, and a DaemonSet may gain
+// and lose pods with its nodes: on a large cluster that never stops.
 func Disturbance(since, now Report) string {
-	if now.Level > Progressing || now.Unknown || slices.ContainsFunc(now.Unmet, func(o Object) bool { return !isDaemonSet(o) }) {
+	noWorkload := func(o Object) bool {
+		return !slices.ContainsFunc(now.Workloads, func(w Workload) bool { return w.Object == o })
+	}
+	if now.Level > Progressing || now.Unknown || slices.ContainsFunc(now.Unmet, noWorkload) {
 		return now.Message
 	}
 	for _, w := range now.Workloads {
@@ -27,8 +30,8 @@ func Disturbance(since, now Report) string {
 }
 
 func disturbanceOf(was, is Workload) string {
-	if was.Generation != is.Generation {
-		return "its spec has changed"
+	if was.Template != is.Template {
+		return "its pod template has changed"
 	}
 	before := make(map[types.UID]Pod, len(was.Pods))
 	for _, pod := range was.Pods {
@@ -46,7 +49,7 @@ func disturbanceOf(was, is Workload) string {
 			stayed++
 		}
 	}
-	if stayed < len(was.Pods) && (stayed == 0 || !isDaemonSet(is.Object)) {
+	if scaledAway := int(max(was.Replicas-is.Replicas, 0)); stayed+scaledAway < len(was.Pods) && (stayed == 0 || !isDaemonSet(is.Object)) {
 		return "a pod has been replaced"
 	}
 	return ""

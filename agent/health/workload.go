@@ -2,18 +2,23 @@ package health
 
 import (
 	"cmp"
+	"encoding/json"
+	"hash/fnv"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 )
 
 // Workload is the pods of one object that keeps pods running.
 type Workload struct {
-	Object     Object
-	Generation int64
+	Object Object
+	// Template is a hash of its pod template, and Replicas what it is scaled to, where it has them.
+	Template uint64
+	Replicas int32
 	// Pods are the active ones of every revision, in the order of their UIDs.
 	Pods []Pod
 }
@@ -41,15 +46,23 @@ func workloadOf(o Object, s snapshot) (Workload, bool) {
 	if s.gone {
 		return Workload{}, false
 	}
-	pods, owners := s.pods, []metav1.Object{s.object}
+	w, pods, owners := Workload{Object: o}, s.pods, []metav1.Object{s.object}
 	switch object := s.object.(type) {
 	case *appsv1.Deployment:
+		w.describe(&object.Spec.Template, object.Spec.Replicas)
 		for _, rev := range s.revisions {
 			if metav1.IsControlledBy(rev, object) {
 				owners = append(owners, rev)
 			}
 		}
-	case *appsv1.StatefulSet, *appsv1.DaemonSet, *appsv1.ReplicaSet, *corev1.ReplicationController:
+	case *appsv1.StatefulSet:
+		w.describe(&object.Spec.Template, object.Spec.Replicas)
+	case *appsv1.DaemonSet:
+		w.describe(&object.Spec.Template, nil)
+	case *appsv1.ReplicaSet:
+		w.describe(&object.Spec.Template, object.Spec.Replicas)
+	case *corev1.ReplicationController:
+		w.describe(object.Spec.Template, object.Spec.Replicas)
 	case *corev1.Pod:
 		if !keepsRunning(object) {
 			return Workload{}, false
@@ -58,14 +71,21 @@ func workloadOf(o Object, s snapshot) (Workload, bool) {
 	default:
 		return Workload{}, false
 	}
-	w := Workload{Object: o, Generation: s.object.GetGeneration()}
 	for _, pod := range pods {
-		if active(pod) && slices.ContainsFunc(owners, func(owner metav1.Object) bool { return owner == metav1.Object(pod) || metav1.IsControlledBy(pod, owner) }) {
+		if active(pod) && slices.ContainsFunc(owners, func(owner metav1.Object) bool {
+			return owner == metav1.Object(pod) || metav1.IsControlledBy(pod, owner)
+		}) {
 			w.Pods = append(w.Pods, podOf(pod))
 		}
 	}
 	slices.SortFunc(w.Pods, func(a, b Pod) int { return cmp.Compare(a.UID, b.UID) })
 	return w, true
+}
+
+func (w *Workload) describe(template *corev1.PodTemplateSpec, replicas *int32) {
+	hash := fnv.New64a()
+	_ = json.NewEncoder(hash).Encode(template) // it was decoded from JSON
+	w.Template, w.Replicas = hash.Sum64(), ptr.Deref(replicas, 0)
 }
 
 func podOf(pod *corev1.Pod) Pod {

@@ -219,7 +219,7 @@ func (s *session) reclaim() error {
 			running, stated := ordinalsOf(next)
 			return its && (running.has(ordinal) || !stated)
 		})
-		ownedAgain := live != nil && isCore(o, secretKind) && len(live.OwnerReferences) > 0 && ownerOf(live) != s.step.At
+		ownedAgain := live != nil && delivery.IsSecret(o) && len(live.OwnerReferences) > 0 && ownerOf(live) != s.step.At
 		if inUse || ownedAgain || (live != nil && s.anothers(live)) {
 			reclaimed = append(reclaimed, o)
 		}

@@ -18,7 +18,6 @@ import (
 	"k8s.io/cli-runtime/pkg/resource"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
 )
 
 // guard stands between Helm and the cluster. Every write and wait of Helm's

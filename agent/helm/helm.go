@@ -32,6 +32,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/pullsecret"
+	"github.com/pinion-fleet/pinion/internal/values"
 )
 
 // requestTimeout bounds each request that Helm makes, none of which is a watch.
@@ -53,15 +54,13 @@ var _ delivery.Charts = (*Delivery)(nil)
 func New(config *rest.Config, c client.Client, secrets pullsecret.Source, cacheDir string) (*Delivery, error) {
 	kube.ManagedFieldsManager = delivery.HelmManager
 	config = rest.CopyConfig(config)
-	config.Timeout = requestTimeout
+	// The API server's warnings can quote values.
+	config.Timeout, config.WarningHandlerWithContext = requestTimeout, rest.NoWarnings{}
 	clientset, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, fmt.Errorf("set up Helm: %w", err)
 	}
-	// The API server's warnings can quote values, and the apply will give them again.
-	quiet := rest.CopyConfig(config)
-	quiet.WarningHandlerWithContext = rest.NoWarnings{}
-	untyped, err := dynamic.NewForConfig(quiet)
+	untyped, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return nil, fmt.Errorf("set up Helm: %w", err)
 	}
@@ -145,6 +144,18 @@ func (d *Delivery) Restore(ctx context.Context, step delivery.Step, to delivery.
 	run := action.NewRollback(s.config)
 	run.Version, run.ForceConflicts = target.Version, !s.clientSide
 	return s.end(run.Run(step.At.ReleaseName))
+}
+
+// ValuesOf returns a stored revision's values, or nil if it is gone.
+func (d *Delivery) ValuesOf(_ context.Context, at v1alpha1.Location, revision delivery.Revision) (values.Values, error) {
+	release, err := d.revision(at, numberOf(revision))
+	if errors.Is(err, errNoRevision) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return release.Config, nil
 }
 
 // Tidy deletes what earlier revisions left behind, if the latest one is

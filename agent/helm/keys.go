@@ -45,12 +45,12 @@ func (k *keptKeys) putBack(o *unstructured.Unstructured) (changed bool) {
 		return false
 	}
 	name := delivery.NameOf(o)
-	if !isCore(name, secretKind) {
+	if !delivery.IsSecret(name) {
 		_, changed = k.replaceIn(o.Object)
 		return changed
 	}
 	name.Namespace = cmp.Or(name.Namespace, k.namespace)
-	for field, value := range secretData(o) {
+	for field, value := range delivery.SecretData(o) {
 		want, fixed := k.fields[name][field]
 		if !fixed {
 			want = value
@@ -99,10 +99,10 @@ func (s *session) keepKeys(rendered, again []*unstructured.Unstructured) (keptKe
 	keys, others, in := keptKeys{namespace: s.step.At.Namespace}, byIdentity(again), s.inventory()
 	for _, o := range rendered {
 		name := delivery.NameOf(o)
-		if !isCore(name, secretKind) || name.Name == "" {
+		if !delivery.IsSecret(name) || name.Name == "" {
 			continue
 		}
-		fields, second := secretData(o), secretData(others[delivery.IdentityOf(o)])
+		fields, second := delivery.SecretData(o), delivery.SecretData(others[delivery.IdentityOf(o)])
 		if len(second) == 0 || maps.Equal(fields, second) {
 			continue
 		}
@@ -112,7 +112,7 @@ func (s *session) keepKeys(rendered, again []*unstructured.Unstructured) (keptKe
 		}
 		// Certificates expire, and other objects of the same rendering vouch for them.
 		certified := slices.ContainsFunc(slices.Collect(maps.Values(fields)), func(v string) bool { return strings.Contains(v, "-----BEGIN CERTIFICATE-----") })
-		for field, present := range secretData(live) {
+		for field, present := range delivery.SecretData(live) {
 			value, charted := fields[field]
 			if !charted || (certified && strings.Contains(value, "-----BEGIN ")) {
 				continue
@@ -149,14 +149,14 @@ func (s *session) carryKeys(target kube.ResourceList) error {
 	in, staying := s.inventory(), consumersOf(s.next)
 	for _, o := range contentsOf(target) {
 		name := delivery.NameOf(o)
-		if !isCore(name, secretKind) || name.Name == "" {
+		if !delivery.IsSecret(name) || name.Name == "" {
 			continue
 		}
 		live, err := s.whole(name)
 		if err != nil {
 			return err
 		}
-		charted, dropped := secretData(o), secretData(live)
+		charted, dropped := delivery.SecretData(o), delivery.SecretData(live)
 		maps.DeleteFunc(dropped, func(field, _ string) bool { _, stays := charted[field]; return stays })
 		if len(dropped) == 0 {
 			continue

@@ -124,12 +124,12 @@ func (s *session) previewKeys(plan *delivery.Plan, archive []byte) error {
 	in := s.inventory()
 	var secrets []*unstructured.Unstructured
 	for _, o := range plan.Objects() {
-		if name := delivery.NameOf(o); isCore(name, secretKind) {
+		if name := delivery.NameOf(o); delivery.IsSecret(name) {
 			live, err := in.liveKey(name)
 			if err != nil {
 				return err
 			}
-			if live != nil && !maps.Equal(secretData(o), secretData(live)) {
+			if live != nil && !maps.Equal(delivery.SecretData(o), delivery.SecretData(live)) {
 				secrets = append(secrets, o)
 			}
 		}
@@ -147,7 +147,7 @@ func (s *session) previewKeys(plan *delivery.Plan, archive []byte) error {
 	}
 	keys, err := s.keepKeys(secrets, again)
 	for _, o := range plan.Objects() {
-		if isCore(delivery.NameOf(o), secretKind) {
+		if delivery.IsSecret(delivery.NameOf(o)) {
 			keys.putBack(o)
 		}
 	}

@@ -150,7 +150,7 @@ func (in *inventory) spareOwners(r *removal, charted map[health.Object]*unstruct
 func (in *inventory) spareKeys(r *removal, known map[health.Object][]health.Object) error {
 	for _, live := range slices.Collect(maps.Values(r.doomed)) {
 		name := nameOfLive(live)
-		if !isCore(name, secretKind) {
+		if !delivery.IsSecret(name) {
 			continue
 		}
 		opens, err := in.opens(live)

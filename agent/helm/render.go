@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
+
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/chart/common"
 	"helm.sh/helm/v4/pkg/chart/common/util"
@@ -20,6 +22,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/values"
 )
 
 // maxManifestBytes bounds what a chart's templates may render.
@@ -43,30 +46,15 @@ func (s *session) render(archive []byte, upgrade bool) (*rendered, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := chartutil.ProcessDependencies(chart, common.Values(s.step.Values)); err != nil {
-		return nil, renderFailed(err)
-	}
 	plan := &rendered{}
-	for _, file := range chart.CRDObjects() {
-		resources, err := s.plain.Build(strings.NewReader(string(file.File.Data)), false)
-		if err != nil {
-			return nil, renderFailed(fmt.Errorf("%s: %w", file.Filename, err))
-		}
-		plan.bundled = append(plan.bundled, resources...)
-	}
-	if s.config.Capabilities, err = s.capabilities(plan.bundled); err != nil {
+	if plan.bundled, err = s.unpack(chart, s.step.Values); err != nil {
 		return nil, err
-	}
-
-	options := common.ReleaseOptions{Name: s.step.At.ReleaseName, Namespace: s.step.At.Namespace, Revision: 1, IsUpgrade: upgrade, IsInstall: !upgrade}
-	if upgrade {
-		options.Revision = s.last.Version + 1
 	}
 	kubeVersion := s.config.Capabilities.KubeVersion.Version
 	if want := chart.Metadata.KubeVersion; want != "" && !chartutil.IsCompatibleRange(want, s.config.Capabilities.KubeVersion.String()) {
 		return nil, renderFailed(fmt.Errorf("the chart needs Kubernetes %s, and this cluster has %s", want, kubeVersion))
 	}
-	scope, err := util.ToRenderValuesWithSchemaValidation(chart, s.step.Values, options, s.config.Capabilities, false)
+	scope, err := s.scope(chart, s.step.Values, s.nextRelease(upgrade), true)
 	if err != nil {
 		return nil, renderFailed(err)
 	}
@@ -87,6 +75,38 @@ func (s *session) render(archive []byte, upgrade bool) (*rendered, error) {
 	return plan, refuseOversized(&releasev1.Release{
 		Chart: chart, Config: s.step.Values, Manifest: plan.manifest, Hooks: plan.hooks, Info: &releasev1.Info{Notes: notes},
 	})
+}
+
+// unpack settles a chart's subcharts, and returns its bundled CRDs. The session's capabilities then include those.
+func (s *session) unpack(chart *chartv2.Chart, v values.Values) (bundled kube.ResourceList, err error) {
+	if err := chartutil.ProcessDependencies(chart, common.Values(v)); err != nil {
+		return nil, renderFailed(err)
+	}
+	for _, file := range chart.CRDObjects() {
+		resources, err := s.plain.Build(strings.NewReader(string(file.File.Data)), false)
+		if err != nil {
+			return nil, renderFailed(fmt.Errorf("%s: %w", file.Filename, err))
+		}
+		bundled = append(bundled, resources...)
+	}
+	s.config.Capabilities, err = s.capabilities(bundled)
+	return bundled, err
+}
+
+// scope returns what the templates of an unpacked chart see.
+func (s *session) scope(chart *chartv2.Chart, v values.Values, release common.ReleaseOptions, validate bool) (common.Values, error) {
+	return util.ToRenderValuesWithSchemaValidation(chart, v, release, s.config.Capabilities, !validate)
+}
+
+func (s *session) release(revision int, upgrade bool) common.ReleaseOptions {
+	return common.ReleaseOptions{Name: s.step.At.ReleaseName, Namespace: s.step.At.Namespace, Revision: revision, IsUpgrade: upgrade, IsInstall: !upgrade}
+}
+
+func (s *session) nextRelease(upgrade bool) common.ReleaseOptions {
+	if upgrade {
+		return s.release(s.last.Version+1, true)
+	}
+	return s.release(1, false)
 }
 
 func renderFailed(err error) error {

@@ -7,28 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// secretData returns a Secret's fields as the API server will store them, decoded.
-func secretData(secret *unstructured.Unstructured) map[string]string {
-	fields := map[string]string{}
-	if secret == nil {
-		return fields
-	}
-	data, _ := secret.Object["data"].(map[string]any)
-	for name, value := range data {
-		text, _ := value.(string)
-		if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
-			fields[name] = string(decoded)
-		}
-	}
-	plain, _ := secret.Object["stringData"].(map[string]any)
-	for name, value := range plain {
-		if text, ok := value.(string); ok {
-			fields[name] = text
-		}
-	}
-	return fields
-}
-
 // setSecretData sets one of a Secret's fields, where the chart has it if possible.
 func setSecretData(secret *unstructured.Unstructured, name, value string) {
 	plain, _ := secret.Object["stringData"].(map[string]any)

@@ -56,7 +56,7 @@ func (s *session) takeSnapshot() error {
 			continue
 		}
 		var now *unstructured.Unstructured
-		if isCore(delivery.NameOf(o), secretKind) {
+		if delivery.IsSecret(delivery.NameOf(o)) {
 			now = secretAsChanged(o, live)
 		} else if now, err = drift.AsChanged(o, live); err != nil {
 			return err
@@ -70,8 +70,8 @@ func (s *session) takeSnapshot() error {
 
 // secretAsChanged returns a Secret with its live values, or nil if those are the chart's.
 func secretAsChanged(charted, live *unstructured.Unstructured) (changed *unstructured.Unstructured) {
-	present := secretData(live)
-	for field, value := range secretData(charted) {
+	present := delivery.SecretData(live)
+	for field, value := range delivery.SecretData(charted) {
 		if now, there := present[field]; there && now != value {
 			if changed == nil {
 				changed = charted.DeepCopy()
@@ -207,7 +207,7 @@ func (s *session) planUndo(good *releasev1.Release) error {
 		}
 		want := before[id]
 		switch {
-		case isCore(name, secretKind):
+		case delivery.IsSecret(name):
 			// These go into the revision, or a later repair would put a retired key back.
 			for field, value := range undoSecret(charted, want, live, tried.of(charted)) {
 				s.keys.set(name, field, value)
@@ -239,12 +239,12 @@ func (s *session) planUndo(good *releasev1.Release) error {
 // undoSecret returns the fields of a Secret that must not return to the chart's
 // values. before is nil if it had those before the attempts, and live if it is gone.
 func undoSecret(charted, before, live *unstructured.Unstructured, tried []*unstructured.Unstructured) map[string]string {
-	own, present := secretData(charted), secretData(live)
+	own, present := delivery.SecretData(charted), delivery.SecretData(live)
 	fields := maps.Clone(own)
-	maps.Copy(fields, secretData(before))
+	maps.Copy(fields, delivery.SecretData(before))
 	for field := range fields {
 		now, there := present[field]
-		if there && !slices.ContainsFunc(tried, func(o *unstructured.Unstructured) bool { return secretData(o)[field] == now }) {
+		if there && !slices.ContainsFunc(tried, func(o *unstructured.Unstructured) bool { return delivery.SecretData(o)[field] == now }) {
 			fields[field] = now
 		}
 	}

@@ -3,7 +3,6 @@ package preflight
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -11,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
@@ -29,13 +29,10 @@ const (
 
 // Changes describes how a plan's manifests differ from those installed: "+" for
 // an object that is added, "-" for one that goes, and "~" with a line for each
-// field. It shows nothing of a Secret's content, and passes all other text
-// through redact before it shortens or quotes it.
-func Changes(plan *delivery.Plan, redact func(string) string) string {
-	installed := map[health.Object]*unstructured.Unstructured{}
-	for _, o := range plan.Installed {
-		installed[delivery.IdentityOf(o)] = o
-	}
+// field. It shows a value only if its twin has it too, and nothing of a Secret's
+// content. Names and paths pass through redact before they are shortened.
+func Changes(plan *delivery.Plan, twins delivery.Twins, redact func(string) string) string {
+	installed, installedTwins, nextTwins := byIdentity(plan.Installed), byIdentity(twins.Installed), byIdentity(twins.Next)
 	var entries []string
 	add := func(sign string, o *unstructured.Unstructured, note string, lines ...string) {
 		if len(lines) > maxObjectLines {
@@ -54,26 +51,36 @@ func Changes(plan *delivery.Plan, redact func(string) string) string {
 		case w.Bundled && w.Live != nil:
 			// No revision holds its manifest, and the live one is full of defaults.
 			if live, next := asCRD(w.Live), asCRD(w.Object); live != nil && next != nil && !equality.Semantic.DeepEqual(live.Spec.Versions, next.Spec.Versions) {
-				add("~", w.Object, "", describe(differences("spec.versions", versionsOf(w.Live), versionsOf(w.Object)), false, redact)...)
+				// It is no template, and so its own twin.
+				was, is := versionsOf(w.Live), versionsOf(w.Object)
+				add("~", w.Object, "", describe(differences("spec.versions", side{was, was}, side{is, is}), false, redact)...)
 			}
 		case before == nil:
 			add("+", w.Object, "")
 		default:
-			if found := differences("", before.Object, w.Object.Object); len(found) > 0 {
-				add("~", w.Object, "", describe(found, id.Kind == "Secret", redact)...)
+			if found := differences("", side{before, installedTwins[id]}, side{w.Object.Object, nextTwins[id]}); len(found) > 0 {
+				add("~", w.Object, "", describe(found, delivery.IsSecret(delivery.NameOf(w.Object)), redact)...)
 			}
 		}
 	}
 	for _, o := range plan.Installed {
 		switch {
 		case installed[delivery.IdentityOf(o)] == nil:
-		case delivery.Protected(delivery.NameOf(o)) || o.GetAnnotations()["helm.sh/resource-policy"] == "keep":
+		case plan.Stays(delivery.NameOf(o)):
 			add("-", o, " (stays on the cluster)")
 		default:
 			add("-", o, "")
 		}
 	}
 	return fit(entries)
+}
+
+func byIdentity(objects []*unstructured.Unstructured) map[health.Object]map[string]any {
+	set := map[health.Object]map[string]any{}
+	for _, o := range objects {
+		set[delivery.IdentityOf(o)] = o.Object
+	}
+	return set
 }
 
 func versionsOf(crd *unstructured.Unstructured) any {
@@ -106,112 +113,51 @@ func describe(found []difference, secret bool, redact func(string) string) []str
 	var lines []string
 	for _, d := range found {
 		path := message.Truncate(redact(d.path), maxValueBytes)
-		before, wasText := d.before.(string)
-		next, isText := d.next.(string)
-		// A checksum, as charts take of their Secrets, would let a weak one be guessed.
-		mask := (secret && !strings.HasPrefix(d.path, "metadata.labels")) || strings.Contains(strings.ToLower(d.path), "checksum")
-		if !mask && wasText && isText && strings.Contains(before, "\n") {
-			lines = append(append(lines, path+":"), changedLines(redact(before), redact(next))...)
+		if secret && !strings.HasPrefix(d.path, "metadata.labels") {
+			d.before.twin, d.next.twin = nil, nil
+		}
+		before, wasText := d.before.value.(string)
+		next, isText := d.next.value.(string)
+		if wasText && isText && strings.Contains(before, "\n") && (d.before.twin != nil || d.next.twin != nil) {
+			lines = slices.Concat(lines, []string{path + ":"}, d.before.linesNotIn(next, "  - "), d.next.linesNotIn(before, "  + "))
 			continue
 		}
-		lines = append(lines, fmt.Sprintf("%s: %s -> %s", path, show(d.before, mask, redact), show(d.next, mask, redact)))
+		lines = append(lines, fmt.Sprintf("%s: %s -> %s", path, d.before, d.next))
 	}
 	return lines
 }
 
-// changedLines returns the lines that only one of two texts has.
-func changedLines(before, next string) []string {
-	var lines []string
-	only := func(sign, text, other string) {
-		shared := map[string]int{}
-		for line := range strings.SplitSeq(other, "\n") {
-			shared[line]++
-		}
-		for line := range strings.SplitSeq(text, "\n") {
-			if shared[line]--; shared[line] < 0 {
-				lines = append(lines, sign+message.Truncate(line, maxValueBytes))
-			}
+// linesNotIn returns the lines of a side's text that another lacks.
+func (s side) linesNotIn(other, sign string) (lines []string) {
+	text, _ := s.value.(string)
+	twin, _ := s.twin.(string)
+	public, shared := sets.New(strings.Split(twin, "\n")...), map[string]int{}
+	for line := range strings.SplitSeq(other, "\n") {
+		shared[line]++
+	}
+	for line := range strings.SplitSeq(text, "\n") {
+		switch shared[line]--; {
+		case shared[line] >= 0:
+		case public.Has(line):
+			lines = append(lines, sign+message.Truncate(line, maxValueBytes))
+		default:
+			lines = append(lines, sign+hidden)
 		}
 	}
-	only("  - ", before, next)
-	only("  + ", next, before)
 	return lines
 }
 
-func show(value any, mask bool, redact func(string) string) string {
-	switch v := value.(type) {
-	case nil:
+func (s side) String() string {
+	text, isText := s.value.(string)
+	switch {
+	case s.value == nil:
 		return "(none)"
-	case string:
-		if !mask {
-			return strconv.Quote(message.Truncate(redact(v), maxValueBytes))
-		}
+	case !reflect.DeepEqual(s.value, s.twin):
+		return hidden
+	case isText:
+		return strconv.Quote(message.Truncate(text, maxValueBytes))
 	default:
-		if !mask {
-			data, _ := json.Marshal(v) // it was decoded from JSON
-			return redact(string(data))
-		}
+		data, _ := json.Marshal(s.value) // it was decoded from JSON
+		return string(data)
 	}
-	return hidden
-}
-
-// difference is a field at which two objects differ. Each side is a scalar, an
-// empty collection, or nil where the field is absent.
-type difference struct {
-	path         string
-	before, next any
-}
-
-func differences(path string, before, next any) []difference {
-	if reflect.DeepEqual(before, next) {
-		return nil
-	}
-	left, right := children(path, before), children(path, next)
-	if len(left) == 0 && len(right) == 0 {
-		return []difference{{path, before, next}}
-	}
-	var found []difference
-	if scalar(before) {
-		found = append(found, difference{path, before, nil})
-	}
-	if scalar(next) {
-		found = append(found, difference{path, nil, next})
-	}
-	either := maps.Clone(left)
-	maps.Copy(either, right)
-	for _, child := range slices.Sorted(maps.Keys(either)) {
-		found = append(found, differences(child, left[child], right[child])...)
-	}
-	return found
-}
-
-func scalar(value any) bool {
-	switch value.(type) {
-	case nil, map[string]any, []any:
-		return false
-	default:
-		return true
-	}
-}
-
-// children returns a value's parts by path. The items of a list go by their
-// names if they have any, so that one inserted does not move the others.
-func children(path string, value any) map[string]any {
-	parts := map[string]any{}
-	switch v := value.(type) {
-	case map[string]any:
-		for key, part := range v {
-			parts[below(path, key)] = part
-		}
-	case []any:
-		for i, part := range v {
-			item, _ := part.(map[string]any)
-			name, named := item["name"].(string)
-			if !named || parts[path+"["+name+"]"] != nil {
-				name = strconv.Itoa(i)
-			}
-			parts[path+"["+name+"]"] = part
-		}
-	}
-	return parts
 }

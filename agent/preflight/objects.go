@@ -184,8 +184,8 @@ func refused(w delivery.Write) []v1alpha1.Finding {
 // changedUnder names what a write sets differently below a field.
 func changedUnder(field string, w delivery.Write) string {
 	var paths []string
-	for _, d := range differences("", w.Live.Object, w.Object.Object) {
-		if d.next != nil && strings.HasPrefix(d.path, field+".") {
+	for _, d := range differences("", side{value: w.Live.Object}, side{value: w.Object.Object}) {
+		if d.next.value != nil && strings.HasPrefix(d.path, field+".") {
 			paths = append(paths, d.path)
 		}
 	}

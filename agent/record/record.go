@@ -38,6 +38,9 @@ type Record struct {
 	// Attempts are the last two that started, newest first.
 	Attempts []v1alpha1.Attempt `json:"attempts,omitempty"`
 
+	// SecretPaths says, by the hash of a revision's values, which of them the hub did not send.
+	SecretPaths map[string][]string `json:"secretPaths,omitempty"`
+
 	// Protected are the objects of any version so far that must never be deleted.
 	Protected []health.Object `json:"protected,omitempty"`
 	// Kept are those of them that exist and that the installed version lacks.
@@ -77,6 +80,8 @@ type Step struct {
 	Suspended bool `json:"suspended,omitempty"`
 	// Extensions counts the restarts that moved the deadline.
 	Extensions int `json:"extensions,omitempty"`
+	// Baseline is what served before the step, if that applies something new.
+	Baseline health.Baseline `json:"baseline,omitempty"`
 	// Bundled are the CRDs that the step applies beside the revision's own objects.
 	Bundled []health.Object `json:"bundled,omitempty"`
 }

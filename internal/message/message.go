@@ -14,25 +14,31 @@ import (
 // Cap returns s as one printable line that fits a status.
 func Cap(s string) string { return Truncate(s, v1alpha1.MaxMessageBytes) }
 
+// Gap stands where Truncate has cut.
+const Gap = " ... "
+
+// Line returns s as one printable line.
+func Line(s string) string {
+	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(s, "?"), func(r rune) bool {
+		return unicode.IsSpace(r) || unicode.IsControl(r)
+	}), " ")
+}
+
 // Truncate returns s as one printable line of at most limit bytes. It cuts the
 // middle out of a longer one, because wrapped errors end with their cause.
 func Truncate(s string, limit int) string {
-	s = strings.Join(strings.FieldsFunc(strings.ToValidUTF8(s, "?"), func(r rune) bool {
-		return unicode.IsSpace(r) || unicode.IsControl(r)
-	}), " ")
-	if len(s) <= limit {
+	if s = Line(s); len(s) <= limit {
 		return s
 	}
-	const gap = " ... "
-	head := (limit - len(gap)) * 3 / 5
-	tail := len(s) - (limit - len(gap) - head)
+	head := (limit - len(Gap)) * 3 / 5
+	tail := len(s) - (limit - len(Gap) - head)
 	for head > 0 && !utf8.RuneStart(s[head]) {
 		head--
 	}
 	for tail < len(s) && !utf8.RuneStart(s[tail]) {
 		tail++
 	}
-	return s[:head] + gap + s[tail:]
+	return s[:head] + Gap + s[tail:]
 }
 
 // List names at most limit items and counts the rest: "a, b and 3 more".

@@ -3,6 +3,7 @@
 package values
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -91,6 +92,23 @@ func Dropped(old, next Values) []string {
 				paths = append(paths, escape(key)+"."+path)
 			}
 		case !ok:
+			paths = append(paths, escape(key))
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}
+
+// Differing returns, sorted, the dotted paths at which v has a value that other lacks or has otherwise.
+func Differing(v, other Values) []string {
+	var paths []string
+	for key, value := range v {
+		if below, isMap := value.(map[string]any); isMap {
+			beside, _ := other[key].(map[string]any)
+			for _, path := range Differing(below, beside) {
+				paths = append(paths, escape(key)+"."+path)
+			}
+		} else if !bytes.Equal(Values{key: value}.JSON(), Values{key: other[key]}.JSON()) {
 			paths = append(paths, escape(key))
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/values"
 )
 
 // emptyCluster has no objects but the agent's records.
@@ -92,6 +93,14 @@ func (c *instantCharts) Uninstall(_ context.Context, step delivery.Step) error {
 
 func (*instantCharts) Plan(_ context.Context, step delivery.Step) (*delivery.Plan, error) {
 	return &delivery.Plan{At: step.At, Upgrade: step.From != ""}, nil
+}
+
+func (*instantCharts) Twins(context.Context, delivery.Step, delivery.Disguised) (delivery.Twins, error) {
+	return delivery.Twins{}, nil
+}
+
+func (*instantCharts) ValuesOf(context.Context, v1alpha1.Location, delivery.Revision) (values.Values, error) {
+	return nil, nil
 }
 
 func (*instantCharts) Follow(context.Context, *health.Monitor, v1alpha1.Location, func()) delivery.Marks {

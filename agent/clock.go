@@ -1,0 +1,46 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	"github.com/pinion-fleet/pinion/agent/record"
+)
+
+// followOrder keeps the running step in line with edits of its order, until ctx ends.
+func (s *step) followOrder(ctx context.Context) {
+	for {
+		order, changed := s.orders.follow(s.state.addOn)
+		if s.state.commit(ctx, func(r *record.Record) { amend(r, order) }) != nil {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-changed:
+		}
+	}
+}
+
+// awaitDeadline waits for the step's deadline, wherever that is moved to. It
+// reports whether that came before ctx ended.
+func (s *step) awaitDeadline(ctx context.Context) bool {
+	for {
+		now, changed := s.state.follow()
+		var due <-chan time.Time
+		if step := now.record.Step; !step.Suspended {
+			deadline := step.Deadline.Time
+			if now.stabilizing {
+				deadline = deadline.Add(stableFor(&step.Order))
+			}
+			due = time.After(time.Until(deadline))
+		}
+		select {
+		case <-ctx.Done():
+			return false
+		case <-due:
+			return true
+		case <-changed:
+		}
+	}
+}

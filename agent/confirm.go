@@ -1,0 +1,95 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// confirm follows a delivery. It waits for all that counts towards health and,
+// unless the revision has proved itself before, for that to stay ready.
+func (s *step) confirm(ctx context.Context) error {
+	r := s.state.view().record
+	if r.Step.Order.Action != v1alpha1.ActionApply {
+		return nil
+	}
+	installed, err := s.installedAt(ctx, r)
+	if err != nil || !s.achieved(installed) { // conclude says what has become of it
+		return err
+	}
+	if len(installed.Objects)+len(installed.Hooks) == 0 {
+		return nil
+	}
+	all := awaited{
+		monitor: s.monitor.With(r.Step.Order.HealthChecks).WithOptional(installed.Hooks), objects: installed.Objects, goal: health.Healthy,
+	}
+	proved := r.LastGood != nil && r.LastGood.Revision == installed.Revision
+	return s.unlessOutage(ctx, func(ctx context.Context) error {
+		for {
+			report, err := s.reach(ctx, all)
+			if err != nil {
+				return err
+			}
+			// An operator may have yet to make the workloads of a custom resource.
+			if s.idle = report.Idle(); proved || (len(report.Workloads) == 0 && !slices.ContainsFunc(installed.Objects, health.Object.Custom)) {
+				return nil
+			}
+			disturbance, err := s.stay(ctx, all, report)
+			if disturbance == "" {
+				return err
+			}
+			all.trouble = disturbance
+			s.noteTrouble()
+		}
+	})
+}
+
+// stay waits while an add-on stays as a report found it. It returns what has
+// disturbed it, or nothing once stableFor has passed.
+func (s *step) stay(ctx context.Context, w awaited, since health.Report) (disturbance string, err error) {
+	if stableFor(&s.state.view().record.Step.Order) == 0 {
+		return "", nil
+	}
+	watch, stop := context.WithCancel(ctx)
+	defer stop()
+	start, reports := time.Now(), w.monitor.Watch(watch, w.objects, w.goal)
+	var (
+		shown time.Duration
+		// seen keeps a watch that has not answered yet from passing for a quiet one.
+		seen bool
+	)
+	for {
+		now, changed := s.state.follow()
+		length := stableFor(&now.record.Step.Order)
+		if length != shown {
+			shown = length
+			text := fmt.Sprintf("everything is ready, and must stay so for %s", length)
+			s.state.observe(func(v *view) {
+				v.stabilizing, v.progress = true, progress{reason: v1alpha1.ReasonStabilizing, message: withEarlier(text, w.trouble)}
+			})
+		}
+		var due <-chan time.Time
+		if seen {
+			due = time.After(time.Until(start.Add(length)))
+		}
+		select {
+		case <-due:
+			return "", nil
+		case <-changed:
+		case report, ok := <-reports:
+			if !ok {
+				text := fmt.Sprintf("did not stay ready for %s within the timeout", length)
+				return "", unlessInterrupted(ctx, delivery.Fail(v1alpha1.ReasonTimedOut, "%s", withEarlier(text, w.trouble)))
+			}
+			if disturbance := health.Disturbance(since, report); disturbance != "" {
+				return disturbance, nil
+			}
+			seen, s.idle = true, report.Idle()
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/record"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// memoOf returns what a report needs for recalled to rebuild a record from it.
+func memoOf(r record.Record) *v1alpha1.Memo {
+	if r.Pin.UID == "" {
+		return nil
+	}
+	memo := &v1alpha1.Memo{Pin: r.Pin, Revision: string(r.Revision)}
+	if r.LastGood != nil {
+		memo.LastGood = string(r.LastGood.Revision)
+	}
+	return memo
+}
+
+// recalled returns the record that an order's report stands for, short of the
+// hash of the last good values. The report must have a memo.
+func recalled(order *v1alpha1.AddOnOrder, now time.Time) record.Record {
+	status := order.Status.DeepCopy()
+	r := record.Record{
+		Pin: status.Memo.Pin, Site: order.Spec.Site(), Revision: delivery.Revision(status.Memo.Revision),
+		Found: status.FoundVersion, Attempts: status.Attempts,
+	}
+	if status.Memo.LastGood != "" {
+		r.LastGood = &record.Good{Revision: delivery.Revision(status.Memo.LastGood), Version: status.CurrentVersion}
+	}
+	if len(r.Attempts) == 0 {
+		return r
+	}
+	last := &r.Attempts[0]
+	switch last.Troubled = false; {
+	case last.State != v1alpha1.StateInProgress && !last.Recovery.Running():
+	case last.ID == order.Spec.Attempt && (r.LastGood != nil || !last.Recovery.Running()):
+		r.Step = &record.Step{Order: *order.Spec.DeepCopy(), Base: r.Revision}
+		restartClock(&r, now)
+	default:
+		supersede(last, now)
+	}
+	return r
+}
+
+// recall rebuilds a record that was lost, as with the agent's namespace, from
+// what the agent last told the hub. Without it a request that has failed would
+// count as new, and be tried again. Where nothing is installed, it is new.
+func (w *worker) recall(ctx context.Context) error {
+	order := w.orders.get(w.state.addOn)
+	if order == nil || order.Status.Memo == nil {
+		return nil
+	}
+	r := recalled(order, time.Now())
+	installed, err := w.installedAt(ctx, r)
+	if err != nil || installed == nil {
+		return err
+	}
+	if good := r.LastGood; good != nil {
+		goodValues := installed.Values
+		if good.Revision != installed.Revision && r.Site.Delivery == v1alpha1.DeliveryHelm {
+			if goodValues, err = w.helm.ValuesOf(ctx, r.Site.Location, good.Revision); err != nil {
+				return err
+			}
+		}
+		good.ValuesHash = hashOf(goodValues)
+	}
+	r.Protect(installed.Objects)
+	log.FromContext(ctx).Info("The record was lost, and is rebuilt from the last report")
+	return w.state.commit(ctx, func(lost *record.Record) { *lost = r })
+}

@@ -1,0 +1,63 @@
+package redact
+
+import (
+	"encoding/json"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/pinion-fleet/pinion/internal/values"
+)
+
+// Disguise returns another text of the same shape, so that a template still takes
+// it for a URL, a duration or base64. Whatever renders differently with it depends on it.
+func Disguise(secret string) string {
+	disguised := strings.Map(func(r rune) rune {
+		switch {
+		case r == 'z' || r == 'Z':
+			return r - ('z' - 'a')
+		case r == '9':
+			return '1' // a number gets no leading zero
+		case unicode.IsLetter(r) || unicode.IsDigit(r):
+			return r + 1
+		}
+		return r
+	}, secret)
+	if disguised == secret && secret != "" {
+		return secret + "x"
+	}
+	return disguised
+}
+
+// DisguiseValues disguises each string and number. Switches stay, so that a chart renders the same objects.
+func DisguiseValues(secrets values.Values) values.Values {
+	disguised := values.Values{}
+	for key, value := range secrets {
+		disguised[key] = disguiseValue(value)
+	}
+	return disguised
+}
+
+func disguiseValue(value any) any {
+	switch v := value.(type) {
+	case map[string]any:
+		return map[string]any(DisguiseValues(v))
+	case []any:
+		items := make([]any, len(v))
+		for i, item := range v {
+			items[i] = disguiseValue(item)
+		}
+		return items
+	case string:
+		return Disguise(v)
+	case json.Number:
+		return json.Number(Disguise(string(v)))
+	case int64:
+		return v ^ 1
+	case float64:
+		other, _ := strconv.ParseFloat(Disguise(strconv.FormatFloat(v, 'f', -1, 64)), 64) // only digits have changed
+		return other
+	default:
+		return value
+	}
+}

@@ -1,0 +1,123 @@
+package agent
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/record"
+	"github.com/pinion-fleet/pinion/agent/redact"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/values"
+)
+
+// This file decides what is secret: every value that the hub did not send, and
+// the content of the release's Secrets. The spoke learns them wherever it reads
+// them, and they are taken out of each report, the record and the log.
+
+// minSecretData is the length from which a field of a Secret is looked for in
+// messages. Charts also keep user names and ports there.
+const minSecretData = 8
+
+// sentWith returns the values that the hub sent with an order.
+func sentWith(order *v1alpha1.AddOnOrderSpec) values.Values {
+	if order.Helm == nil {
+		return nil
+	}
+	sent, _ := values.FromRaw(order.Helm.Values) // what cannot be read is not public
+	return sent
+}
+
+// secretPaths returns where an installed revision has values that the hub did
+// not send. Of one that the record does not know, that is wherever it differs
+// from the order that stands.
+func (s *spoke) secretPaths(r record.Record, installed *delivery.Installed) []string {
+	if paths, known := r.SecretPaths[hashOf(installed.Values)]; known {
+		return paths
+	}
+	var sent values.Values
+	if order := s.standing(); order != nil {
+		sent = sentWith(&order.Spec)
+	}
+	return values.Differing(installed.Values, sent)
+}
+
+func (s *spoke) learnOrder(order *v1alpha1.AddOnOrderSpec, complete values.Values) {
+	at := order.Site().Location
+	s.hidden.AllowNames(at.Namespace, at.ReleaseName, string(order.Version), string(order.From))
+	s.hidden.Allow(sentWith(order).Scalars()...)
+	s.hidden.Hide(complete.Scalars()...)
+}
+
+func (s *spoke) learnInstalled(r record.Record, installed *delivery.Installed) {
+	s.hidden.AllowNames(r.Site.Location.Namespace, r.Site.Location.ReleaseName, string(installed.Version))
+	secret, _ := values.Split(installed.Values, s.secretPaths(r, installed))
+	s.hidden.Hide(secret.Scalars()...)
+	var objects []*unstructured.Unstructured
+	for document := range strings.SplitSeq(installed.Manifest, "\n---") {
+		if !strings.Contains(document, "Secret") {
+			continue
+		}
+		for o, err := range delivery.ObjectsIn(document) {
+			if err == nil {
+				objects = append(objects, o)
+			}
+		}
+	}
+	s.learnSecrets(objects, names(installed.Objects))
+}
+
+func (s *spoke) learnPlan(plan *delivery.Plan) {
+	objects := slices.Concat(plan.Objects(), plan.Hooks)
+	named := make([]string, len(objects))
+	for i, o := range objects {
+		named[i] = delivery.NameOf(o).String()
+	}
+	s.learnSecrets(objects, named)
+}
+
+// learnSecrets hides the content of the Secrets among some objects, except for
+// what is part of a name, as a host's is.
+func (s *spoke) learnSecrets(objects []*unstructured.Unstructured, names []string) {
+	for _, o := range objects {
+		if !delivery.IsSecret(delivery.NameOf(o)) {
+			continue
+		}
+		for _, text := range delivery.SecretData(o) {
+			if len(text) >= minSecretData && !slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, text) }) {
+				s.hidden.Hide(text)
+			}
+		}
+	}
+}
+
+// redactStatus takes the secrets out of each text of a report. Findings and
+// changes have been through sumUp and preflight.Changes, which shorten them.
+func redactStatus(status *v1alpha1.AddOnOrderStatus, hidden *redact.Set) {
+	redactAttempts(status.Attempts, hidden)
+	redactMessage(&status.Drift, hidden)
+	if status.Waiting != nil {
+		redactMessage(&status.Waiting.Message, hidden)
+	}
+	if status.Health != nil {
+		redactMessage(&status.Health.Message, hidden)
+	}
+	if status.Kept != nil {
+		for i, name := range status.Kept.Objects {
+			status.Kept.Objects[i] = message.Truncate(hidden.Text(name), maxKeptName)
+		}
+	}
+}
+
+func redactAttempts(attempts []v1alpha1.Attempt, hidden *redact.Set) {
+	for i := range attempts {
+		if redactMessage(&attempts[i].Message, hidden); attempts[i].Recovery != nil {
+			redactMessage(&attempts[i].Recovery.Message, hidden)
+		}
+	}
+}
+
+func redactMessage(text *string, hidden *redact.Set) { *text = message.Cap(hidden.Text(*text)) }
