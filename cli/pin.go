@@ -29,6 +29,7 @@ type pinEdit struct {
 	mode      v1alpha1.Mode
 	// waive is nil unless given; an empty list clears the waivers.
 	waive     []string
+	waiveFor  v1alpha1.Range
 	timeout   *metav1.Duration
 	stableFor *metav1.Duration
 	onFailure v1alpha1.FailurePolicy
@@ -115,6 +116,7 @@ Every reader of a pin sees its values, so a file with passwords, tokens or keys 
 	flags.StringVar(&adoptFrom, "adopt-from", "", "version that is installed now, if the agent cannot tell")
 	flags.StringVar(&valuesFor, "values-for", "", "version that the pin's overridden images were written for")
 	flags.StringSliceVar(&e.waive, "waive", nil, `findings to accept, by name, in place of those waived so far ("" for none)`)
+	flags.StringVar((*string)(&e.waiveFor), "waive-for", "", "version or range that the waivers are for (by default this version)")
 	flags.BoolVar(&offline, "offline", false, "run no safety checks and drain no node, until --offline=false")
 	return cmd
 }
@@ -156,7 +158,13 @@ func (e pinEdit) apply(pin *v1alpha1.AddOnPin) (string, error) {
 				pin.Spec.Waive = append(pin.Spec.Waive, v1alpha1.Check(name))
 			}
 		}
+		pin.Spec.WaiveFor = ""
+		if len(pin.Spec.Waive) > 0 {
+			// Naming the version renews a waiver that was given at an earlier one.
+			pin.Spec.WaiveFor = v1alpha1.Range(version.Canonical(e.version))
+		}
 	}
+	pin.Spec.WaiveFor = cmp.Or(e.waiveFor, pin.Spec.WaiveFor)
 	remarks, err := e.values.apply(pin)
 	if err != nil {
 		return "", err

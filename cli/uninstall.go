@@ -87,7 +87,7 @@ func (u uninstall) checkUnused(ctx context.Context, h *hub, pin *v1alpha1.AddOnP
 	if err != nil {
 		return nil, fmt.Errorf("cannot tell whether another add-on requires %s: %w", pin.Name, err)
 	}
-	required := func(by policy.Neighbours) *policy.Refusal { return by.Broken(pin.Name, "", pin.Spec.Waive) }
+	required := func(by policy.Neighbours) *policy.Refusal { return by.Broken(pin.Name, "", policy.Waived(pin)) }
 	staying := slices.DeleteFunc(slices.Clone(neighbours), func(n policy.Neighbour) bool { return describe.Uninstalling(n.Pin) })
 	if refusal := required(staying); refusal != nil && !u.whenUnused && pin.DeletionTimestamp == nil {
 		return nil, fmt.Errorf("%s. Uninstall that first, or give --when-unused to have this wait until nothing requires it", refusal.Finding.Message)

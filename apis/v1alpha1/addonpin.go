@@ -302,6 +302,13 @@ type AddOnPinStatus struct {
 	// +optional
 	Kept *Kept `json:"kept,omitempty"`
 
+	// unpinned, on the agent's own pin, lists the add-ons that Pinion installed on
+	// this cluster and that run on without a pin.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=200
+	Unpinned []UnpinnedAddOn `json:"unpinned,omitempty"`
+
 	// lastSeenAt is when the hub last heard from the agent. It is present only
 	// while the cluster is unreachable.
 	// +optional

@@ -10,6 +10,9 @@ const (
 	// RestoredAnnotation marks an object as restored from a backup, whatever
 	// its value. Velero's own label has the same effect.
 	RestoredAnnotation = GroupName + "/restored"
+	// NotSecretAnnotation lists, with commas between, the paths of those values of a pin, a
+	// release or a catalog that look like secrets and are none, so that they may go into Git.
+	NotSecretAnnotation = GroupName + "/not-secret"
 
 	// VeleroRestoreLabel is the label that Velero puts on what it restores.
 	VeleroRestoreLabel = "velero.io/restore-name"
@@ -32,6 +35,10 @@ const (
 
 	// AgentVersionAnnotation gives the agent's version, on its Deployment and its Lease.
 	AgentVersionAnnotation = GroupName + "/agent-version"
+	// SetBackAnnotation holds, on an agent's Lease, when the agent last found that the
+	// hub had lost its renewals, as it does when its etcd is restored from a snapshot.
+	// The time is in RFC 3339 form, on the cluster's clock.
+	SetBackAnnotation = GroupName + "/hub-set-back"
 
 	// VersionVariable is the customized variable in which an
 	// AddOnDeploymentConfig tells an add-on's manager the version to render.

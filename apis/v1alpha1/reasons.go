@@ -43,6 +43,9 @@ const (
 	ReasonStaleValues           Reason = "StaleValues"
 	ReasonRequirementNotMet     Reason = "RequirementNotMet"
 	ReasonRequiredByAnother     Reason = "RequiredByAnother"
+	ReasonWaitingForRequirement Reason = "WaitingForRequirement"
+	ReasonWaitingForDependant   Reason = "WaitingForDependant"
+	ReasonUninstallOnly         Reason = "UninstallOnly"
 	ReasonWaitingForTurn        Reason = "WaitingForTurn"
 	ReasonReplanning            Reason = "Replanning"
 	ReasonChecksFailed          Reason = "ChecksFailed"
@@ -163,7 +166,7 @@ func (r Reason) NeedsPerson() bool {
 		ReasonValuesUnavailable, ReasonInstalledVersionNeeded, ReasonRegistryDenied, ReasonRecordUnreadable,
 		ReasonAddOnNotEnabled, ReasonAddOnNotOwned, ReasonInvalidConfig, ReasonConfigChanged,
 		ReasonNoUpgradePath, ReasonRollbackTooFar, ReasonRollbackForbidden, ReasonUnsupportedKubernetes, ReasonVersionSkew,
-		ReasonStaleValues, ReasonRequirementNotMet, ReasonChecksFailed, ReasonInvalidSchedule,
+		ReasonStaleValues, ReasonRequirementNotMet, ReasonChecksFailed, ReasonInvalidSchedule, ReasonUninstallOnly,
 		ReasonWaitingForApproval, ReasonEmptyWave, ReasonInvalidRollout, ReasonInvalidSink, ReasonSinkRefused,
 		ReasonWaitingForMerge, ReasonGitDenied, ReasonGitPushRefused, ReasonInvalidRepository,
 		ReasonChartNotFound, ReasonInvalidChart, ReasonInvalidRelease, ReasonDuplicateVersion:

@@ -15,9 +15,6 @@ const UnpinnedAnnotation = GroupName + "/unpinned"
 // needs no release.
 const UninstallOnlyAnnotation = GroupName + "/uninstall-only"
 
-// ReasonUninstallOnly is why a pin with that annotation waits until it is deleted.
-const ReasonUninstallOnly Reason = "UninstallOnly"
-
 // UninstallOnly reports whether the pin has the [UninstallOnlyAnnotation].
 func (p *AddOnPin) UninstallOnly() bool {
 	return p.Annotations[UninstallOnlyAnnotation] == "true" && p.Spec.DeletionPolicy == DeletionUninstall

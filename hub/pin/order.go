@@ -69,6 +69,10 @@ func wanted(s snapshot) (*v1alpha1.AddOnRelease, *policy.Refusal) {
 	if s.uninstalling() {
 		return nil, nil
 	}
+	if s.pin.UninstallOnly() {
+		return nil, policy.Refuse(v1alpha1.ReasonUninstallOnly,
+			"this pin was made only to uninstall the add-on. Delete it to do that, or remove its annotation %s to apply it", v1alpha1.UninstallOnlyAnnotation)
+	}
 	spec := &s.pin.Spec
 	release, refusal := s.offer.Choose(policy.Move{To: spec.DesiredVersion, Current: s.currentVersion(), Standing: standing(s)})
 	if refusal != nil {

@@ -2,6 +2,7 @@ package pin
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -28,6 +29,9 @@ func statusFor(s snapshot, order *v1alpha1.AddOnOrderSpec, refusal *policy.Refus
 	}
 	if attempt := s.ownAttempt(); attempt != nil && attempt.State == v1alpha1.StateSucceeded {
 		status.CurrentContent = contentOf(&s.order.Spec)
+	}
+	if s.pin.Name == v1alpha1.AgentName && !s.agent.LastSeen.IsZero() {
+		status.Unpinned = slices.Clone(s.agent.Unpinned)
 	}
 	updateHistory(status, s, order, now)
 	updateTargets(status, s, order, refusal)

@@ -39,6 +39,8 @@ type Presence struct {
 	Verdict Verdict
 	// LastSeen is zero for an agent that never held a Lease.
 	LastSeen time.Time
+	// SetBackAt is when it last found that the hub had been set back; zero if it never did.
+	SetBackAt time.Time
 	// Unpinned is what its Lease last listed. It is shared: read it, never change it.
 	Unpinned []v1alpha1.UnpinnedAddOn
 }
@@ -124,6 +126,7 @@ func (t *Tracker) observe(lease *coordinationv1.Lease, found bool, now time.Time
 		return
 	}
 	a.leaseVersion, a.deadline, a.LastSeen = lease.ResourceVersion, now.Add(t.silenceAfter), now
+	a.SetBackAt, _ = time.Parse(time.RFC3339, lease.Annotations[v1alpha1.SetBackAnnotation]) // zero if it is absent
 	if unpinned := unpinnedOn(lease); !slices.Equal(unpinned, a.Unpinned) {
 		a.Unpinned = unpinned
 		t.markChanged(lease.Namespace)

@@ -54,7 +54,7 @@ func (r *reconciler) gather(ctx context.Context, rollout *v1alpha1.AddOnRollout)
 			agent := r.agents.Of(c.Name)
 			s.clusters = append(s.clusters, cluster{
 				name: c.Name, labels: c.Labels, kubernetes: c.Status.Version.Kubernetes, pins: make([]claimedPin, len(rollout.Spec.Targets)),
-				silent: agent.Verdict == presence.Silent, unconfirmed: agent.Verdict == presence.Undecided, lastHeard: agent.LastSeen,
+				silent: agent.Verdict == presence.Silent, unconfirmed: agent.Verdict == presence.Undecided, lastHeard: agent.LastSeen, setBackAt: agent.SetBackAt,
 			})
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -102,39 +101,17 @@ func (r *reconciler) save(ctx context.Context, rollout *v1alpha1.AddOnRollout, e
 	}
 	kind, patchFor := types.MergePatchType, versionPatch
 	if !sameSettings(e.before.Spec.Target(), e.after.Spec.Target()) {
-		kind, patchFor = types.JSONPatchType, targetPatch
+		kind, patchFor = types.JSONPatchType, request.PinPatch
 	}
-	patch, err := patchFor(e)
+	patch, err := patchFor(e.before, e.after)
 	if err != nil {
 		return err
 	}
 	return r.client.Patch(ctx, e.after, client.RawPatch(kind, patch))
 }
 
-// targetPatch returns a locked JSON patch of a whole target and its claim. A merge
-// patch would drop the nulls among the values.
-func targetPatch(e edit) ([]byte, error) {
-	spec, err := request.PinPatch(e.before, e.after)
-	if err != nil {
-		return nil, err
-	}
-	var specOperations []json.RawMessage
-	if err := json.Unmarshal(spec, &specOperations); err != nil {
-		return nil, err
-	}
-	var operations []any
-	for _, operation := range specOperations {
-		operations = append(operations, operation)
-	}
-	for _, key := range []string{v1alpha1.ClaimAnnotation, v1alpha1.RequestedByAnnotation} {
-		path := "/metadata/annotations/" + strings.ReplaceAll(key, "/", "~1")
-		operations = append(operations, map[string]string{"op": "add", "path": path, "value": e.after.Annotations[key]})
-	}
-	return json.Marshal(operations)
-}
-
 // versionPatch returns a locked merge patch of a pin's version, retry token and annotations.
-func versionPatch(e edit) ([]byte, error) {
+func versionPatch(before, after *v1alpha1.AddOnPin) ([]byte, error) {
 	var patch struct {
 		Metadata struct {
 			ResourceVersion string            `json:"resourceVersion"`
@@ -145,13 +122,13 @@ func versionPatch(e edit) ([]byte, error) {
 			Retry          string           `json:"retry,omitempty"`
 		} `json:"spec"`
 	}
-	patch.Metadata.ResourceVersion, patch.Metadata.Annotations = e.before.ResourceVersion, map[string]string{}
-	for key, value := range e.after.Annotations {
-		if e.before.Annotations[key] != value {
+	patch.Metadata.ResourceVersion, patch.Metadata.Annotations = before.ResourceVersion, map[string]string{}
+	for key, value := range after.Annotations {
+		if before.Annotations[key] != value {
 			patch.Metadata.Annotations[key] = value
 		}
 	}
-	patch.Spec.DesiredVersion, patch.Spec.Retry = e.after.Spec.DesiredVersion, e.after.Spec.Retry
+	patch.Spec.DesiredVersion, patch.Spec.Retry = after.Spec.DesiredVersion, after.Spec.Retry
 	return json.Marshal(patch)
 }
 

@@ -24,6 +24,9 @@ func Creation(pin *v1alpha1.AddOnPin) Edit {
 
 // NewVersion reports whether the edit asks for a version that the pin did not have.
 func (e Edit) NewVersion() bool {
+	if e.Old.UninstallOnly() || e.New.UninstallOnly() {
+		return !e.New.UninstallOnly()
+	}
 	was := e.Old.Spec.DesiredVersion
 	return was == "" || version.Canonical(was) != version.Canonical(e.New.Spec.DesiredVersion)
 }
@@ -51,7 +54,7 @@ func (o Offer) RouteOf(e Edit, kubernetes string, catalog v1alpha1.AddOnCatalogS
 		// The cluster has not joined yet; the hub asks again when it has.
 		refusal = nil
 	}
-	if refusal != nil {
+	if refusal != nil && refusal.Finding != nil {
 		if lapsed := Lapsed(e.New, refusal.Finding.Name); lapsed != "" {
 			refusal.Message += ". " + lapsed
 		}

@@ -67,6 +67,10 @@ func PinPatch(before, after *v1alpha1.AddOnPin) ([]byte, error) {
 			patch = append(patch, operation{"add", "/spec/" + field, next[field]})
 		}
 	}
+	// The lock makes it safe to write them whole.
+	if !maps.Equal(before.Annotations, after.Annotations) {
+		patch = append(patch, operation{"add", "/metadata/annotations", after.Annotations})
+	}
 	if !slices.Equal(before.Finalizers, after.Finalizers) {
 		patch = append(patch, operation{"add", "/metadata/finalizers", after.Finalizers})
 	}

@@ -292,7 +292,7 @@ spec:
                       waves:
                         description: |-
                           waves run in order. A cluster belongs to the first that selects it.
-                          Absent means one wave of all the clusters at once.
+                          Absent means one wave of all the clusters, which starts slowly.
                         items:
                           description: Wave is one stage of a rollout.
                           properties:
@@ -418,7 +418,9 @@ spec:
                               - type: string
                               description: |-
                                 maxConcurrency is how many of its clusters may change or soak at once: a
-                                number, or a percentage rounded up. Absent means all.
+                                number, or a percentage rounded up; 100% is all at once. Absent means a slow
+                                start: one, and one more for each cluster that has passed so far in the
+                                rollout. In an undo, absent means all.
                               x-kubernetes-int-or-string: true
                             maxFailures:
                               anyOf:
@@ -435,8 +437,10 @@ spec:
                               minLength: 1
                               type: string
                             soak:
-                              description: soak is how long each cluster must stay
-                                healthy after its success.
+                              description: |-
+                                soak is how long each cluster must stay healthy after its success. It does
+                                not pass while the cluster's health is unknown, or until its agent has been
+                                heard from after that time.
                               maxLength: 32
                               pattern: ^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$
                               type: string

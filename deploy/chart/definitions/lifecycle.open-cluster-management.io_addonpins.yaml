@@ -973,6 +973,29 @@ spec:
                 maxItems: 10
                 type: array
                 x-kubernetes-list-type: atomic
+              unpinned:
+                description: |-
+                  unpinned, on the agent's own pin, lists the add-ons that Pinion installed on
+                  this cluster and that run on without a pin.
+                items:
+                  description: UnpinnedAddOn is an add-on that Pinion installed, and
+                    that runs on without a pin.
+                  properties:
+                    addOn:
+                      description: addOn is its name.
+                      maxLength: 63
+                      type: string
+                    version:
+                      description: version is what the cluster says that it runs.
+                        It is absent if the cluster cannot tell.
+                      maxLength: 128
+                      type: string
+                  required:
+                  - addOn
+                  type: object
+                maxItems: 200
+                type: array
+                x-kubernetes-list-type: atomic
               waitingSince:
                 description: |-
                   waitingSince is since when the request has waited for its present reason, on

@@ -71,7 +71,8 @@ spec:
                   finish. It cannot be unset.
                 type: boolean
               allowRollback:
-                description: allowRollback also lowers versions.
+                description: allowRollback also lowers versions, and goes from one
+                  build of a version to another.
                 type: boolean
               approvedWaves:
                 description: 'approvedWaves names the waves with approval: Manual
@@ -323,8 +324,9 @@ spec:
                 x-kubernetes-list-type: map
               undo:
                 description: |-
-                  undo names a finished rollout. Each pin that it moved to one of the targets,
-                  and that nobody has edited since, goes back to the version that it found.
+                  undo names a finished rollout. Each pin that it moved to one of the targets
+                  goes back to the version and settings that ran before. The undo fails if it
+                  leaves a cluster behind, such as one that has been given another version since.
                 maxLength: 253
                 type: string
               unreachable:
@@ -340,7 +342,7 @@ spec:
               waves:
                 description: |-
                   waves run in order. A cluster belongs to the first that selects it.
-                  Absent means one wave of all the clusters at once.
+                  Absent means one wave of all the clusters, which starts slowly.
                 items:
                   description: Wave is one stage of a rollout.
                   properties:
@@ -462,7 +464,9 @@ spec:
                       - type: string
                       description: |-
                         maxConcurrency is how many of its clusters may change or soak at once: a
-                        number, or a percentage rounded up. Absent means all.
+                        number, or a percentage rounded up; 100% is all at once. Absent means a slow
+                        start: one, and one more for each cluster that has passed so far in the
+                        rollout. In an undo, absent means all.
                       x-kubernetes-int-or-string: true
                     maxFailures:
                       anyOf:
@@ -479,8 +483,10 @@ spec:
                       minLength: 1
                       type: string
                     soak:
-                      description: soak is how long each cluster must stay healthy
-                        after its success.
+                      description: |-
+                        soak is how long each cluster must stay healthy after its success. It does
+                        not pass while the cluster's health is unknown, or until its agent has been
+                        heard from after that time.
                       maxLength: 32
                       pattern: ^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$
                       type: string
@@ -639,6 +645,11 @@ spec:
                     addOn:
                       description: addOn is the add-on's name.
                       type: string
+                    afterClusters:
+                      description: afterClusters is how many other clusters must pass
+                        before it has a slot.
+                      format: int32
+                      type: integer
                     checkOrder:
                       description: |-
                         checkOrder names the AddOnOrder, in the cluster's namespace, whose
@@ -817,6 +828,12 @@ spec:
                 description: requestedBy is the user who created it.
                 maxLength: 256
                 type: string
+              seenPins:
+                description: |-
+                  seenPins records, while a rollout with install runs, which of its pins have
+                  existed, so that it never creates one that was deleted. Only the hub reads it.
+                format: byte
+                type: string
               state:
                 description: state is Scheduled, Checking, Running, Paused or Finished.
                 enum:
@@ -829,6 +846,12 @@ spec:
               triggeredAt:
                 description: triggeredAt is when it began.
                 format: date-time
+                type: string
+              undoneUID:
+                description: |-
+                  undoneUID identifies, in an undo, the rollout that spec.undo named when the
+                  undo began. A later rollout may have the same name.
+                maxLength: 128
                 type: string
               waves:
                 description: waves gives the counts and times of each wave.
