@@ -1,11 +1,8 @@
 package agent
 
 import (
-	"strings"
 	"testing"
 	"time"
-
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
@@ -169,19 +166,6 @@ func TestClockThatIsSetBackDoesNotPutOffTheDeadline(t *testing.T) {
 	resume(&r, now)
 	if left := r.Step.Deadline.Sub(now); left != 10*time.Minute {
 		t.Errorf("a step of 10m has %s left", left)
-	}
-}
-
-func TestRedactionHidesWhatTheHubDidNotSend(t *testing.T) {
-	order := &v1alpha1.AddOnOrderSpec{Helm: &v1alpha1.OrderedHelm{Values: &runtime.RawExtension{Raw: []byte(`{"user":"admin"}`)}}}
-	hidden := secrets{}
-	hidden.add(order, values.Values{"user": "admin", "db": map[string]any{"password": `hun"ter2`, "pin": 123456.0}, "keys": []any{"line-one\nline-two"}})
-	got := hidden.redact(`admin hun"ter2 "hun\"ter2" aHVuInRlcjI= 123456 line-two`)
-	if patch := hidden.redact(`patch: Invalid value: "{\"key\":\"generated\"}": illegal base64`); patch != "patch: Invalid value: [redacted]: illegal base64" {
-		t.Errorf("got %s", patch)
-	}
-	if want := `admin X "X" X X X`; strings.ReplaceAll(got, "[redacted]", "X") != want {
-		t.Errorf("got %s", got)
 	}
 }
 

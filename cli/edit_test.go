@@ -39,17 +39,18 @@ func TestPinPatchesOnlyWhatWasGiven(t *testing.T) {
 		edit pinEdit
 		want string
 	}{
-		"nothing new": {pinEdit{version: "1.1.0", set: []string{"a.b=1"}}, ""},
+		"nothing new": {pinEdit{version: "1.1.0", values: valuesEdit{set: []string{"a.b=1"}}}, ""},
 		"a version":   {pinEdit{version: "1.2.0"}, `[{"op":"add","path":"/spec/desiredVersion","value":"1.2.0"},` + lock},
 		"values, over the pin's": {
-			pinEdit{version: "1.1.0", values: values.Values{"c": "file", "d": nil}, set: []string{"c=1.10"}, setString: []string{"a.e=2"}},
+			pinEdit{version: "1.1.0", values: valuesEdit{files: values.Values{"c": "file", "d": nil}, set: []string{"c=1.10"}, setString: []string{"a.e=2"}}},
 			`[{"op":"add","path":"/spec/values","value":{"a":{"b":1,"e":"2"},"c":"1.10","d":null}},` + lock,
 		},
 		"waivers, however they are spaced": {
 			pinEdit{version: "1.1.0", waive: []string{"LowDisk", " EmptyDir", " LowDisk", ""}},
-			`[{"op":"add","path":"/spec/waive","value":["EmptyDir","LowDisk"]},` + lock,
+			`[{"op":"add","path":"/spec/waive","value":["EmptyDir","LowDisk"]},{"op":"add","path":"/spec/waiveFor","value":"1.1.0"},` + lock,
 		},
-		"no values": {pinEdit{version: "1.1.0", resetValues: true}, `[{"op":"remove","path":"/spec/values"},` + lock},
+		"no values":      {pinEdit{version: "1.1.0", values: valuesEdit{reset: true}}, `[{"op":"remove","path":"/spec/values"},` + lock},
+		"one value less": {pinEdit{version: "1.1.0", values: valuesEdit{unset: []string{"a.b"}}}, `[{"op":"remove","path":"/spec/values"},` + lock},
 	} {
 		t.Run(name, func(t *testing.T) {
 			old := newPin(edited("v1.1.0"), withValues(`{"a": {"b": 1}}`))

@@ -99,7 +99,7 @@ func TestVersions(t *testing.T) {
 		release("1.2.0", false, metav1.Condition{Type: "Ready", Status: "False", Reason: "ChartNotFound", Message: "No such tag."}),
 		release("1.1.0", true, metav1.Condition{Type: "Ready", Status: "True"}),
 	}
-	wantText(t, versionsText(releases, mixedFleet(), true, "", now), `
+	wantText(t, versionsText(releases, mixedFleet(), nil, true, "", now), `
 VERSION   STATUS             RUNNING   PINNED   AGE
 2.0.0     Pending            0         1        60s
 1.2.0     ChartNotFound      0         1        60s

@@ -98,7 +98,7 @@ func (o *Offline) Validate(ctx context.Context, object runtime.Object) (Verdict,
 	case *v1alpha1.AddOnCatalog:
 		warnings, err = catalogValidator().ValidateCreate(ctx, object)
 	case *v1alpha1.MaintenanceSchedule:
-		warnings, err = scheduleValidator(func() time.Time { return o.now }).ValidateCreate(ctx, object)
+		warnings, err = scheduleValidator(func() time.Time { return o.now }, false).ValidateCreate(ctx, object)
 	}
 	var verdict Verdict
 	for _, warning := range warnings {

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
@@ -21,11 +22,16 @@ func catalogValidator() byItself[*v1alpha1.AddOnCatalog] {
 	}
 }
 
-func scheduleValidator(now func() time.Time) byItself[*v1alpha1.MaintenanceSchedule] {
+// scheduleValidator with announce also says when a valid schedule next opens. That is no fault of a file.
+func scheduleValidator(now func() time.Time, announce bool) byItself[*v1alpha1.MaintenanceSchedule] {
 	return byItself[*v1alpha1.MaintenanceSchedule]{
 		kind: "MaintenanceSchedule",
 		check: func(s *v1alpha1.MaintenanceSchedule) (admission.Warnings, field.ErrorList) {
-			return policy.CheckSchedule(s, now())
+			warnings, errs := policy.CheckSchedule(s, now())
+			if announce && len(errs) == 0 {
+				warnings = append(warnings, calendar.Compile(s, now()).Upcoming(now())...)
+			}
+			return warnings, errs
 		},
 	}
 }

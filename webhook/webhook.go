@@ -50,7 +50,7 @@ func Setup(mgr manager.Manager) error {
 	server.Register("/validate-addonpin", admission.WithValidator[*v1alpha1.AddOnPin](mgr.GetScheme(), pins))
 	server.Register("/validate-addonrelease", admission.WithValidator[*v1alpha1.AddOnRelease](mgr.GetScheme(), releases))
 	server.Register("/validate-addoncatalog", admission.WithValidator(mgr.GetScheme(), catalogValidator()))
-	server.Register("/validate-maintenanceschedule", admission.WithValidator(mgr.GetScheme(), scheduleValidator(time.Now)))
+	server.Register("/validate-maintenanceschedule", admission.WithValidator(mgr.GetScheme(), scheduleValidator(time.Now, true)))
 	return nil
 }
 

@@ -67,8 +67,8 @@ func (b Baseline) Outage(now Report) string {
 		old := sets.New(b[at].Pods...)
 		for _, pod := range w.Pods {
 			if !pod.Ready && pod.MostRestarts >= outageRestarts && !old.Has(shortUID(pod)) {
-				return fmt.Sprintf("%s went from %s to %d, and a new pod has restarted %d times",
-					w.Object, message.Count(b[at].Ready, "ready pod"), w.Ready(), pod.MostRestarts)
+				return fmt.Sprintf("%s went from %s to %d, and a new pod on node %s has restarted %d times",
+					w.Object, message.Count(b[at].Ready, "ready pod"), w.Ready(), pod.Node, pod.MostRestarts)
 			}
 		}
 	}

@@ -26,6 +26,7 @@ type Workload struct {
 // Pod is what matters about a replica over time.
 type Pod struct {
 	UID   types.UID
+	Node  string
 	Ready bool
 	// Restarts is the sum over its containers, and MostRestarts the highest.
 	Restarts, MostRestarts int32
@@ -89,7 +90,7 @@ func (w *Workload) describe(template *corev1.PodTemplateSpec, replicas *int32) {
 }
 
 func podOf(pod *corev1.Pod) Pod {
-	p := Pod{UID: pod.UID, Ready: ready(pod)}
+	p := Pod{UID: pod.UID, Node: pod.Spec.NodeName, Ready: ready(pod)}
 	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		p.Restarts, p.MostRestarts = p.Restarts+c.RestartCount, max(p.MostRestarts, c.RestartCount)
 	}

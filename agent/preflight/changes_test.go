@@ -5,8 +5,10 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
 )
 
 func TestChangesShowFieldsAndNoSecrets(t *testing.T) {
@@ -26,12 +28,19 @@ func TestChangesShowFieldsAndNoSecrets(t *testing.T) {
 	plan.Installed = append(plan.Installed,
 		object(config, "old", "a\nb\nc"), object(secret, "one: b2xk"), object(pod, "{name: main, image: v1}"), object(same),
 		object(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}}`))
+	plan.Spared = []health.Object{delivery.NameOf(plan.Installed[len(plan.Installed)-1])}
+	twins := delivery.Twins{
+		Next: []*unstructured.Unstructured{
+			object(config, "other", "a\nkey=ivoufs3\nc"), plan.Writes[1].Object, plan.Writes[2].Object,
+		},
+		Installed: []*unstructured.Unstructured{object(config, "old", "a\nb\nc"), object(pod, "{name: main, image: v1}")},
+	}
 
 	if diff := cmp.Diff(`~ ConfigMap app
     data.file:
       - b
-      + key=[redacted]
-    metadata.annotations.checksum/secret: (hidden) -> (hidden)
+      + (hidden)
+    metadata.annotations.checksum/secret: "old" -> (hidden)
 ~ Secret app
     data.one: (hidden) -> (hidden)
     data.two: (none) -> (hidden)
@@ -40,7 +49,7 @@ func TestChangesShowFieldsAndNoSecrets(t *testing.T) {
     spec.containers[main].image: "v1" -> "v2"
 + CustomResourceDefinition widgets.example.com
 - PersistentVolumeClaim data (stays on the cluster)
-`, Changes(plan, strings.NewReplacer("hunter2", "[redacted]").Replace)); diff != "" {
+`, Changes(plan, twins, strings.Clone)); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -52,7 +61,7 @@ func TestChangesAreCapped(t *testing.T) {
 		plan.Installed = append(plan.Installed, object(config, i, "old"))
 		plan.Writes = append(plan.Writes, delivery.Write{Object: object(config, i, "new")})
 	}
-	if got := Changes(plan, strings.Clone); len(got) > maxChangesBytes || !strings.HasSuffix(got, "more objects\n") {
+	if got := Changes(plan, delivery.Twins{}, strings.Clone); len(got) > maxChangesBytes || !strings.HasSuffix(got, "more objects\n") {
 		t.Errorf("got %d bytes, which end in %q", len(got), got[len(got)-40:])
 	}
 }

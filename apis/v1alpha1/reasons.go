@@ -166,7 +166,7 @@ func (r Reason) NeedsPerson() bool {
 		ReasonValuesUnavailable, ReasonInstalledVersionNeeded, ReasonRegistryDenied, ReasonRecordUnreadable,
 		ReasonAddOnNotEnabled, ReasonAddOnNotOwned, ReasonInvalidConfig, ReasonConfigChanged,
 		ReasonNoUpgradePath, ReasonRollbackTooFar, ReasonRollbackForbidden, ReasonUnsupportedKubernetes, ReasonVersionSkew,
-		ReasonStaleValues, ReasonRequirementNotMet, ReasonChecksFailed, ReasonInvalidSchedule, ReasonUninstallOnly,
+		ReasonStaleValues, ReasonRequirementNotMet, ReasonRequiredByAnother, ReasonChecksFailed, ReasonInvalidSchedule, ReasonUninstallOnly,
 		ReasonWaitingForApproval, ReasonEmptyWave, ReasonInvalidRollout, ReasonInvalidSink, ReasonSinkRefused,
 		ReasonWaitingForMerge, ReasonGitDenied, ReasonGitPushRefused, ReasonInvalidRepository,
 		ReasonChartNotFound, ReasonInvalidChart, ReasonInvalidRelease, ReasonDuplicateVersion:

@@ -14,6 +14,8 @@ import (
 
 var now = time.Date(2027, 3, 10, 7, 0, 0, 0, time.UTC)
 
+var sameConfig = v1alpha1.AgentConfigs{Wanted: "a", Ordered: "a", Selected: "a", Fallback: "a"}
+
 type change func(*snapshot)
 
 // asked returns a cluster that runs 1.0.0, and whose pin has just been edited to 1.1.0.
@@ -22,13 +24,13 @@ func asked(changes ...change) snapshot {
 		order: &v1alpha1.AddOnOrder{
 			ObjectMeta: metav1.ObjectMeta{Generation: 3},
 			Spec: v1alpha1.AddOnOrderSpec{
-				Action: v1alpha1.ActionApply, Attempt: "second", Version: "1.1.0", Agent: &v1alpha1.AgentDelivery{Layout: 1},
+				Action: v1alpha1.ActionApply, Attempt: "second", From: "1.0.0", Version: "1.1.0", Agent: &v1alpha1.AgentDelivery{Layout: 1},
 				Pin: v1alpha1.PinIdentity{Generation: 2}, TimeoutSeconds: 600, OnFailure: v1alpha1.FailureRollback,
-				Selection: v1alpha1.Selection{Version: "1.0.0", Attempt: "first", Fallback: "1.0.0"},
+				Selection: v1alpha1.Selection{Version: "1.0.0", Attempt: "first", Fallback: "1.0.0", AgentConfigs: sameConfig},
 			},
 			Status: v1alpha1.AddOnOrderStatus{CurrentVersion: "1.0.0", Attempts: []v1alpha1.Attempt{{ID: "first", State: v1alpha1.StateSucceeded}}},
 		},
-		enabled: true, configured: true, available: true, leadingSince: now.Add(-24 * time.Hour),
+		enabled: true, configured: true, configDeployed: true, available: true, leadingSince: now.Add(-24 * time.Hour),
 	}
 	runs("1.0.0")(&s)
 	for _, c := range changes {
@@ -66,12 +68,18 @@ func recovering(ago time.Duration) change {
 func newPin(v v1alpha1.Version) change {
 	return func(s *snapshot) {
 		s.order.Status = v1alpha1.AddOnOrderStatus{}
-		s.order.Spec.Version, s.order.Spec.Pin.Generation, s.order.Spec.Selection = v, 1, v1alpha1.Selection{Version: "1.0.0"}
+		s.order.Spec.Version, s.order.Spec.Pin.Generation, s.order.Spec.Selection = v, 1, v1alpha1.Selection{Version: "1.0.0", AgentConfigs: sameConfig}
 	}
 }
 
 func waiting(attempt v1alpha1.AttemptID, reason v1alpha1.Reason) change {
 	return func(s *snapshot) { s.order.Status.Waiting = &v1alpha1.Waiting{Attempt: attempt, Reason: reason} }
+}
+
+// reconfigured makes the order one that changes only the agent's configuration.
+func reconfigured(s *snapshot) {
+	s.order.Spec.Version, s.order.Spec.From, s.configDeployed = "1.0.0", "1.0.0", false
+	s.order.Spec.Selection.AgentConfigs.Wanted, s.order.Spec.Selection.AgentConfigs.Ordered = "b", "b"
 }
 
 func restored(s *snapshot) { s.order.Spec.Pin.Restored = true }
@@ -132,6 +140,10 @@ func TestDecide(t *testing.T) {
 			asked(started(time.Minute), runs("1.1.0"), func(s *snapshot) { s.heard.steady = false }), "second InProgress WaitingForAgent at 1.0.0",
 		},
 		"a Lease without a ready pod does not count": {asked(started(time.Minute), runs("1.1.0"), crashes), "second InProgress WaitingForWorkloads at 1.0.0"},
+		"an edit of the configuration is a step":     {asked(reconfigured), "second InProgress Applying at 1.0.0"},
+		"it may be the cure for a silent agent":      {asked(reconfigured, silent), "second InProgress Applying at 1.0.0"},
+		"a restored pin does not reconfigure":        {asked(newPin("1.0.0"), reconfigured, restored), "waits: Diverged"},
+		"a configuration that cannot be read":        {asked(func(s *snapshot) { s.configError = "read it" }), "waits: InvalidConfig"},
 		"a timeout begins the recovery":              {asked(started(time.Hour), crashes), "second Failed TimedOut at 1.0.0, recovery to 1.0.0 InProgress"},
 		"Hold leaves the failure in place": {
 			asked(started(time.Hour), crashes, func(s *snapshot) { s.order.Spec.OnFailure = v1alpha1.FailureHold }), "second Failed TimedOut at 1.0.0",

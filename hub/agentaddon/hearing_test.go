@@ -34,13 +34,29 @@ func TestHearing(t *testing.T) {
 		if step.applied > 0 {
 			work = &workv1.ManifestWork{ObjectMeta: metav1.ObjectMeta{Generation: step.applied}}
 		}
-		h.of("edge-1", work)
+		h.of("edge-1", work, "pod")
 		news := step.holder != "" && h.renewed(&coordinationv1.Lease{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "edge-1", Annotations: map[string]string{v1alpha1.AgentVersionAnnotation: step.version}},
 			Spec:       coordinationv1.LeaseSpec{HolderIdentity: &step.holder},
-		})
-		if got := h.of("edge-1", work); got != step.want || news != step.news {
+		}, func() string { return "pod" })
+		if got := h.of("edge-1", work, "pod"); got != step.want || news != step.news {
 			t.Errorf("%s: got %+v, news %t", step.what, got, news)
 		}
+	}
+}
+
+func TestTheOutgoingProcessDoesNotVouchForANewConfiguration(t *testing.T) {
+	var h hearing
+	work := &workv1.ManifestWork{ObjectMeta: metav1.ObjectMeta{Generation: 2}}
+	twice := func(holder, pod string) bool {
+		h.of("edge-1", work, "new")
+		for range 2 {
+			lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: "edge-1"}, Spec: coordinationv1.LeaseSpec{HolderIdentity: &holder}}
+			h.renewed(lease, func() string { return pod })
+		}
+		return h.of("edge-1", work, "new").steady
+	}
+	if outgoing, incoming := twice("a", "old"), twice("b", "new"); outgoing || !incoming {
+		t.Errorf("the outgoing process is steady: %t, and the incoming one: %t", outgoing, incoming)
 	}
 }

@@ -96,7 +96,7 @@ func TestDecide(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := snapshot{catalog: catalogAt(cmp.Or(tc.level, v1alpha1.LevelPatch)), offer: offerOf(cmp.Or(tc.releases, lines)), rollouts: tc.rollouts}
 			for v := range strings.FieldsSeq(cmp.Or(tc.pinned, "1.4.1")) {
-				s.pinned = append(s.pinned, v1alpha1.Version(v))
+				s.pinned = append(s.pinned, origin{version: v1alpha1.Version(v)})
 			}
 			if tc.edit != nil {
 				tc.edit(s.catalog)
@@ -106,8 +106,8 @@ func TestDecide(t *testing.T) {
 				target := rollout.Spec.Targets[0]
 				got = string(target.Version)
 				for _, v := range s.pinned {
-					if version.In(v, target.From) {
-						got += " " + string(v)
+					if version.In(v.version, target.From) {
+						got += " " + string(v.version)
 					}
 				}
 				if s.rollouts = append(s.rollouts, *rollout); decide(s) != nil {

@@ -30,6 +30,7 @@ func TestRollouts(t *testing.T) {
 	undo := func(w *world) {
 		w.pin(1).Spec.DesiredVersion = "1.2.0"
 		w.pin(1).Generation++
+		w.undone = w.rollout.DeepCopy()
 		w.rollout.Name, w.rollout.UID, w.rollout.Spec.Undo, w.rollout.Status = "undo", "undo", "run", v1alpha1.AddOnRolloutStatus{}
 	}
 	for name, c := range map[string]struct {
@@ -114,7 +115,17 @@ func TestRollouts(t *testing.T) {
 		"an abort withdraws what has not started": {
 			newWorld(2).step().report(0, v1alpha1.StateInProgress).with(func(w *world) { w.rollout.Spec.Aborted = true }).succeed(0), "Finished Aborted Aborted; c0",
 		},
-		"an undo spares later edits": {newWorld(2).step().succeed(0, 1).with(undo).succeed(0), "Finished Completed Partial;; c1 Superseded"},
+		"an undo spares later edits, and says that it failed": {newWorld(2, allAtOnce()).step().succeed(0, 1).with(undo).succeed(0), "Finished LeftBehind Failure;; c1 Superseded"},
+		"an undo of a name that moved nothing fails": {
+			newWorld(2).with(func(w *world) { w.rollout.Spec.Undo = "never" }).step(), "Finished InvalidRollout Failure;",
+		},
+		"a slow start begins with one":  {newWorld(7).step(), "Running RollingOut ; c0"},
+		"doubles with a success":        {newWorld(7).step().succeed(0), "Running RollingOut ; c0 c1 c2"},
+		"and doubles again":             {newWorld(8).step().succeed(0).succeed(1, 2), "Running RollingOut ; c0 c1 c2 c3 c4 c5 c6"},
+		"so a failure reaches no other": {newWorld(7).step().report(0, v1alpha1.StateFailed).step(), "Finished TooManyFailures Failure; c0; c0 Reported"},
+		"a soak needs a word from after it": {
+			canary().step().succeed(0).after(soak - time.Second).with(func(w *world) { w.clusters[0].silent, w.now = true, w.now.Add(time.Minute) }).step(), "Running RollingOut ; c0",
+		},
 		"a restored one never runs": {
 			newWorld(1).with(func(w *world) { w.rollout.Labels = map[string]string{v1alpha1.VeleroRestoreLabel: "x"} }), "Finished Restored Aborted;",
 		},
@@ -146,7 +157,7 @@ func TestTheForecastCountsWindowsAndSoaks(t *testing.T) {
 
 // halfway returns a large fleet of which half has failed and half is running.
 func halfway(clusters int) *world {
-	w := newWorld(clusters, v1alpha1.Wave{Name: "all", MaxFailures: new(intstr.FromString("100%"))})
+	w := newWorld(clusters, v1alpha1.Wave{Name: "all", MaxConcurrency: new(intstr.FromString("100%")), MaxFailures: new(intstr.FromString("100%"))})
 	p := decide(w.snapshot, w.now)
 	w.rollout.Status = p.status
 	for i, e := range p.edits {

@@ -175,7 +175,7 @@ func TestEachBatchIsOneCommit(t *testing.T) {
 }
 
 func TestAnotherWritersCommitStands(t *testing.T) {
-	g := newGitWorld(3, false)
+	g := newGitWorld(3, false, allAtOnce())
 	g.push(2, "1.0.5")
 	g.then(t, "Running WaitingForGit; git c0 c1; free")
 	g.then(t, "Running WaitingForGit; git c1; free; c0 Superseded", func() { g.push(0, "1.0.0") })
@@ -184,7 +184,7 @@ func TestAnotherWritersCommitStands(t *testing.T) {
 }
 
 func TestAnAbortTakesBackWhatHasNotStarted(t *testing.T) {
-	g := newGitWorld(3, false)
+	g := newGitWorld(3, false, allAtOnce())
 	g.then(t, "Running WaitingForGit; git c0 c1 c2; free c0 c1", func() {}, func() { g.applyOne(0); g.applyOne(1) })
 	g.then(t, "Running Aborted Aborted; git c0; free", g.ends(v1alpha1.StateInProgress, 0), g.abort)
 	g.then(t, "Finished Aborted Aborted; git c0; free", g.apply, g.ends(v1alpha1.StateSucceeded, 0))
@@ -232,6 +232,9 @@ func TestAPullRequestAndItsRolloutEndTogether(t *testing.T) {
 // replace deletes the rollout, and creates another.
 func (g *gitWorld) replace(change func(*v1alpha1.AddOnRolloutSpec)) func() {
 	return func() {
+		if g.undone == nil {
+			g.undone = g.rollout.DeepCopy()
+		}
 		g.rollout.Name, g.rollout.UID, g.rollout.Status = "after-"+g.rollout.Name, "after-"+g.rollout.UID, v1alpha1.AddOnRolloutStatus{}
 		change(&g.rollout.Spec)
 	}
@@ -310,7 +313,7 @@ func TestAClosedPullRequestCostsNoUndo(t *testing.T) {
 
 func TestARolloutOnTheHubStopsAtAnOwnedPinUnlessForced(t *testing.T) {
 	for force, want := range map[bool]string{false: "Finished OwnedByGitOps Failure;; c1 OwnedByGitOps", true: "Running RollingOut ; c0 c1"} {
-		w := newWorld(2)
+		w := newWorld(2, allAtOnce())
 		w.rollout.Spec.Force, w.pin(1).Labels = force, map[string]string{"kustomize.toolkit.fluxcd.io/name": "fleet"}
 		if got := w.step().summary(); got != want {
 			t.Errorf("got %s, want %s", got, want)

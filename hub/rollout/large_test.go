@@ -14,7 +14,7 @@ import (
 func TestAFleetWithTheLongestNamesFailsWithLongErrors(t *testing.T) {
 	const clusters, cause = 5000, "field is immutable"
 	for _, budget := range []string{"0%", "99%", "100%"} {
-		w := newWorld(clusters, v1alpha1.Wave{Name: "all", MaxFailures: new(intstr.FromString(budget))})
+		w := newWorld(clusters, v1alpha1.Wave{Name: "all", MaxConcurrency: new(intstr.FromString("100%")), MaxFailures: new(intstr.FromString(budget))})
 		for i := range w.clusters {
 			name := fmt.Sprintf("%063d", i)
 			w.clusters[i].name, w.pin(i).Namespace = name, name

@@ -63,6 +63,7 @@ func simulate(t *testing.T, random *rand.Rand) v1alpha1.Outcome {
 	for range 5000 {
 		// The clock mostly ticks, and sometimes jumps either way.
 		w.now = w.now.Add([]time.Duration{time.Minute, time.Minute, time.Minute, -time.Minute, time.Hour}[random.IntN(5)])
+		w.hear()
 		for i := range size {
 			switch state, luck := w.pin(i).Status.State, random.IntN(1000); {
 			case w.clusters[i].silent:

@@ -105,7 +105,22 @@ func (w *world) write(e edit) {
 }
 
 // step decides once, and carries the plan out.
+// hear renews the Lease of each agent that is not silent.
+func (w *world) hear() {
+	for i := range w.clusters {
+		if !w.clusters[i].silent {
+			w.clusters[i].lastHeard = w.now
+		}
+	}
+}
+
+// allAtOnce is a wave of every cluster, without a slow start.
+func allAtOnce() v1alpha1.Wave {
+	return v1alpha1.Wave{Name: "all", MaxConcurrency: new(intstr.FromString("100%"))}
+}
+
 func (w *world) step() *world {
+	w.hear()
 	p := decide(w.snapshot, w.now)
 	w.rollout.Status, w.wake = p.status, p.wake
 	for _, e := range p.edits {

@@ -58,9 +58,6 @@ func CheckSchedule(schedule *v1alpha1.MaintenanceSchedule, now time.Time) (warni
 	if _, opens := (calendar.Calendar{compiled}).Next(now); !opens && len(compiled.Faults) == 0 {
 		warnings = append(warnings, "by itself this schedule does not open in the next five years, so its clusters will not change")
 	}
-	if len(compiled.Faults) == 0 {
-		warnings = append(warnings, compiled.Upcoming(now)...)
-	}
 	return warnings, compiled.Faults
 }
 

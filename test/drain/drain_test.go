@@ -62,11 +62,11 @@ func TestDrainSurvivesACrash(t *testing.T) {
 
 func TestBrokenVersionIsWalkedBack(t *testing.T) {
 	a := install(t, "1.1.0-broken")
-	a.edit(`"desiredVersion": "1.1.0-broken", "timeout": "5s"`)
+	a.edit(`"desiredVersion": "1.1.0-broken"`)
 	status := a.await("a recovery", func(s v1alpha1.AddOnPinStatus) bool {
 		return s.Recovery != nil && s.Recovery.State == v1alpha1.StateSucceeded
 	})
-	if status.Reason != v1alpha1.ReasonTimedOut || !strings.Contains(status.Message, "node "+etcd) || !strings.Contains(status.Message, "CrashLoopBackOff") {
+	if status.Reason != v1alpha1.ReasonOutage || !strings.Contains(status.Message, "node "+etcd) || !strings.Contains(status.Message, "CrashLoopBackOff") {
 		t.Errorf("the pin does not name the node and the cause: %s: %s", status.Reason, status.Message)
 	}
 	a.walked([]string{etcd, etcd}, []string{etcd, etcd})
