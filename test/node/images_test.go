@@ -25,7 +25,7 @@ func loadImages(t *testing.T) {
 	})
 	must(t, err)
 	tags := map[name.Tag]v1.Image{}
-	for _, version := range []string{"pause", "1.0.0", "1.1.0", "1.2.0"} {
+	for _, version := range []string{"pause", "1.0.0", "1.1.0", "1.2.0", "1.3.0"} {
 		tag, err := name.NewTag("registry.example/hello:" + version)
 		must(t, err)
 		tags[tag] = workload

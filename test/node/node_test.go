@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -39,6 +40,7 @@ func TestNode(t *testing.T) {
 		t.Run("the agent joins", n.join) &&
 		t.Run("the agent upgrades a container", n.upgrade) &&
 		t.Run("the agent rolls back a crash loop", n.crashLoop) &&
+		t.Run("the agent rolls back a version that crashes once it is ready", n.lateCrash) &&
 		t.Run("uninstalling leaves the add-on and nothing that blocks", n.uninstall)
 }
 
@@ -84,7 +86,7 @@ func (n *node) refusesUnknownVersion(ctx context.Context) error {
 }
 
 func publish(t *testing.T, registry string) {
-	for version, greeting := range map[string]string{"1.0.0": "one", "1.1.0": "two", "1.2.0": "crash"} {
+	for version, greeting := range map[string]string{"1.0.0": "one", "1.1.0": "two", "1.2.0": "crash", "1.3.0": "crash-late"} {
 		values := write(t, "values.yaml", []byte("greeting: "+greeting))
 		pinion(t, "publish", "../../examples/hello", "--to", registry, "--plain-http", "--version", version, "--values", values)
 	}
@@ -117,22 +119,66 @@ func (n *node) upgrade(t *testing.T) {
 }
 
 func (n *node) crashLoop(t *testing.T) {
-	pin := &v1alpha1.AddOnPin{ObjectMeta: named(clusterName, "hello")}
-	must(t, n.Patch(t.Context(), pin, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"desiredVersion":"1.2.0","timeout":"40s"}}`))))
-	eventually(t, "the recovery has succeeded", func(ctx context.Context) error {
-		if err := n.Get(ctx, client.ObjectKeyFromObject(pin), pin); err != nil {
+	if s := n.rolledBack(t, n.attempt(t, "1.2.0")); !strings.Contains(s.Message, "CrashLoopBackOff") {
+		t.Errorf("the message does not name the crash loop: %s", s.Message)
+	}
+}
+
+// lateCrash relies on the chart's default for stableFor: readiness alone would pass this version.
+func (n *node) lateCrash(t *testing.T) {
+	pin := n.attempt(t, "1.3.0")
+	eventually(t, "a pod of 1.3.0 is ready", func(ctx context.Context) error {
+		var pods corev1.PodList
+		if err := n.List(ctx, &pods, client.InNamespace("hello")); err != nil {
 			return err
 		}
-		if recovery := pin.Status.Recovery; recovery == nil || recovery.State != v1alpha1.StateSucceeded {
-			return fmt.Errorf("the pin is %s: %s", pin.Status.State, pin.Status.Message)
+		if !slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return readyAt(pod, "1.3.0") }) {
+			return fmt.Errorf("none of %d is", len(pods.Items))
 		}
 		return nil
 	})
-	t.Log(pin.Status.Message)
-	if s := pin.Status; s.State != v1alpha1.StateFailed || s.CurrentVersion != "1.1.0" || !strings.Contains(s.Message, "CrashLoopBackOff") {
-		t.Errorf("the pin is %s at %s, want it Failed at 1.1.0 for a crash loop", s.State, s.CurrentVersion)
+	if s := n.rolledBack(t, pin); s.Reason != v1alpha1.ReasonOutage && s.Reason != v1alpha1.ReasonTimedOut {
+		t.Errorf("the reason is %s, want %s or %s", s.Reason, v1alpha1.ReasonOutage, v1alpha1.ReasonTimedOut)
+	}
+}
+
+// attempt asks for a version, with a timeout that leaves room for the way back.
+func (n *node) attempt(t *testing.T, version string) *v1alpha1.AddOnPin {
+	t.Helper()
+	pin := &v1alpha1.AddOnPin{ObjectMeta: named(clusterName, "hello")}
+	must(t, n.Patch(t.Context(), pin, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"desiredVersion":%q,"timeout":"40s"}}`, version))))
+	return pin
+}
+
+// rolledBack waits until the pin's request has failed and 1.1.0 runs again, and returns its status.
+func (n *node) rolledBack(t *testing.T, pin *v1alpha1.AddOnPin) v1alpha1.AddOnPinStatus {
+	t.Helper()
+	await := func(what string, done func(v1alpha1.AddOnPinStatus) bool) {
+		t.Helper()
+		eventually(t, what, func(ctx context.Context) error {
+			if err := n.Get(ctx, client.ObjectKeyFromObject(pin), pin); err != nil {
+				return err
+			}
+			if pin.Current() && pin.Status.State == v1alpha1.StateSucceeded {
+				t.Fatalf("%s has succeeded: %s", pin.Spec.DesiredVersion, pin.Status.Message)
+			}
+			if !pin.Current() || !done(pin.Status) {
+				return fmt.Errorf("the pin is %s: %s", pin.Status.State, pin.Status.Message)
+			}
+			return nil
+		})
+	}
+	await("the recovery has begun", func(s v1alpha1.AddOnPinStatus) bool { return s.Recovery != nil })
+	await("the recovery has succeeded", func(s v1alpha1.AddOnPinStatus) bool {
+		return s.Recovery != nil && s.Recovery.State == v1alpha1.StateSucceeded
+	})
+	s := pin.Status
+	t.Logf("%s: %s", s.Reason, s.Message)
+	if s.State != v1alpha1.StateFailed || s.CurrentVersion != "1.1.0" {
+		t.Errorf("the pin is %s at %s, want it Failed at 1.1.0", s.State, s.CurrentVersion)
 	}
 	n.running(t, "1.1.0")
+	return s
 }
 
 func (n *node) uninstall(t *testing.T) {
@@ -166,7 +212,7 @@ func (n *node) running(t *testing.T, version string) (containers [2]string) {
 		}
 		for i, pod := range pods.Items {
 			statuses := pod.Status.ContainerStatuses
-			if len(statuses) == 0 || !statuses[0].Ready || pod.Spec.Containers[0].Image != "registry.example/hello:"+version {
+			if !readyAt(pod, version) {
 				return fmt.Errorf("%s has %s: %+v", pod.Name, pod.Spec.Containers[0].Image, statuses)
 			}
 			containers[i] = statuses[0].ContainerID
@@ -174,4 +220,9 @@ func (n *node) running(t *testing.T, version string) (containers [2]string) {
 		return nil
 	})
 	return containers
+}
+
+func readyAt(pod corev1.Pod, version string) bool {
+	statuses := pod.Status.ContainerStatuses
+	return len(statuses) > 0 && statuses[0].Ready && pod.Spec.Containers[0].Image == "registry.example/hello:"+version
 }

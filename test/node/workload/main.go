@@ -1,5 +1,6 @@
 // Command workload is the container of the node test's add-on, and every pod's
-// pause container. It runs until told to stop, unless GREETING asks it to crash.
+// pause container. It runs until told to stop, unless GREETING asks it to crash:
+// at once, or after the kubelet has reported it ready.
 package main
 
 import (
@@ -7,14 +8,23 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 )
 
 func main() {
-	if os.Getenv("GREETING") == "crash" {
-		fmt.Fprintln(os.Stderr, "crashing, as asked")
-		os.Exit(1)
+	var crash <-chan time.Time
+	switch os.Getenv("GREETING") {
+	case "crash":
+		crash = time.After(0)
+	case "crash-late":
+		crash = time.After(2 * time.Second)
 	}
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM, os.Interrupt)
-	<-stop
+	select {
+	case <-stop:
+	case <-crash:
+		fmt.Fprintln(os.Stderr, "crashing, as asked")
+		os.Exit(1)
+	}
 }
