@@ -169,6 +169,22 @@ func TestClockThatIsSetBackDoesNotPutOffTheDeadline(t *testing.T) {
 	}
 }
 
+func TestAnEditOfTheLimitsMovesTheDeadline(t *testing.T) {
+	s := given("1.2.0")
+	r, order := started(s), &v1alpha1.AddOnOrder{Spec: *s.order.DeepCopy()}
+	deadline := r.Step.Deadline.Time
+	order.Spec.TimeoutSeconds, order.Spec.OnFailure = 3600, v1alpha1.FailureHold
+	for range 2 {
+		if amend(&r, order); r.Step.Deadline.Sub(deadline) != 50*time.Minute || r.Step.Order.OnFailure != v1alpha1.FailureHold {
+			t.Fatalf("the step is %+v", r.Step)
+		}
+	}
+	order.Spec.Attempt, order.Spec.TimeoutSeconds = "later", 1
+	if amend(&r, order); r.Step.Order.TimeoutSeconds != 3600 {
+		t.Error("a later request has changed the running step's timeout")
+	}
+}
+
 func TestSomeoneElsesWorkIsNeverRolledBack(t *testing.T) {
 	failure := delivery.Fail(v1alpha1.ReasonRenderFailed, "bad template")
 	s := given("2.1.0", func(s *situation) { s.installed = &delivery.Installed{Revision: "by hand", Version: "2.0.0"} })

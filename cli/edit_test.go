@@ -14,18 +14,32 @@ import (
 )
 
 func TestRollbackTarget(t *testing.T) {
+	targets := func(good, previous v1alpha1.Version) pinOption {
+		target := func(v v1alpha1.Version) *v1alpha1.PinTarget {
+			if v == "" {
+				return nil
+			}
+			return &v1alpha1.PinTarget{Version: v}
+		}
+		return func(p *v1alpha1.AddOnPin) {
+			p.Status.CurrentVersion, p.Status.LastGoodTarget, p.Status.PreviousTarget = good, target(good), target(previous)
+		}
+	}
+	upgraded := targets("1.1.0", "1.0.0")
 	for name, tc := range map[string]struct {
 		pin  *v1alpha1.AddOnPin
 		want v1alpha1.Version
 	}{
-		"after a success":         {newPin(), "1.0.0"},
-		"after a failure":         {newPin(edited("1.2.0"), reported(v1alpha1.StateFailed, "")), "1.1.0"},
-		"during an attempt":       {newPin(edited("1.2.0"), reported(v1alpha1.StateInProgress, "")), "1.1.0"},
-		"before the hub has seen": {newPin(edited("1.2.0")), "1.1.0"},
-		"with a leading v":        {newPin(edited("v1.1.0")), "1.0.0"},
-		"after a first install":   {newPin(func(p *v1alpha1.AddOnPin) { p.Status.PreviousVersion = "" }), ""},
-		"after a failed install":  {newPin(func(p *v1alpha1.AddOnPin) { p.Status.CurrentVersion = "" }), ""},
-		"during an uninstall":     {newPin(deleted(v1alpha1.DeletionUninstall)), ""},
+		"after a success":         {newPin(upgraded), "1.0.0"},
+		"after a failure":         {newPin(upgraded, edited("1.2.0"), reported(v1alpha1.StateFailed, "")), "1.1.0"},
+		"during an attempt":       {newPin(upgraded, edited("1.2.0"), reported(v1alpha1.StateInProgress, "")), "1.1.0"},
+		"before the hub has seen": {newPin(upgraded, edited("1.2.0")), "1.1.0"},
+		"with a leading v":        {newPin(upgraded, edited("v1.1.0")), "1.0.0"},
+		"after a rollback":        {newPin(targets("1.1.0", "1.1.0")), "1.1.0"},
+		"never upwards":           {newPin(targets("1.1.0", "1.2.0")), "1.1.0"},
+		"after a first install":   {newPin(targets("1.1.0", "")), ""},
+		"after a failed install":  {newPin(targets("", "")), ""},
+		"during an uninstall":     {newPin(upgraded, deleted(v1alpha1.DeletionUninstall)), ""},
 	} {
 		if _, err := request.RollBack(tc.pin); (err != nil) != (tc.want == "") || (err == nil && tc.pin.Spec.DesiredVersion != tc.want) {
 			t.Errorf("%s: got %s, %v; want %q", name, tc.pin.Spec.DesiredVersion, err, tc.want)

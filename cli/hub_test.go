@@ -101,6 +101,7 @@ func (h testHub) report(t *testing.T, state v1alpha1.State, text string) {
 
 func (h testHub) testPublish(t *testing.T) {
 	h.expect(t, "publish "+exampleChart+" --to REGISTRY -n demo --dry-run", `
+Warning: this dry run does not ask the hub, so it lacks the settings of the previous release: --dry-run=server shows them
 apiVersion: lifecycle.open-cluster-management.io/v1alpha1
 kind: AddOnRelease
 metadata:

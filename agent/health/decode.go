@@ -21,7 +21,7 @@ type form int
 const (
 	// whole drops only what no rule reads, such as managedFields.
 	whole form = iota
-	// withoutSpec also drops the spec and the annotations.
+	// withoutSpec also drops the annotations, and the spec except for a pod's node.
 	withoutSpec
 	// asRevision keeps a *revision.
 	asRevision
@@ -70,7 +70,10 @@ func strip(u *unstructured.Unstructured, f form) *unstructured.Unstructured {
 	u.SetManagedFields(nil)
 	unstructured.RemoveNestedField(u.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 	if f == withoutSpec || u.GroupVersionKind().GroupKind() == crdKind {
-		delete(u.Object, "spec")
+		node, scheduled, _ := unstructured.NestedString(u.Object, "spec", "nodeName")
+		if delete(u.Object, "spec"); scheduled {
+			u.Object["spec"] = map[string]any{"nodeName": node}
+		}
 	}
 	if f != whole {
 		u.SetAnnotations(nil)

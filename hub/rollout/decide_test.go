@@ -27,6 +27,7 @@ func TestRollouts(t *testing.T) {
 		wave.MaxFailures = new(intstr.FromString("100%"))
 		return newWorld(3, wave, named("rest")).step().report(0, v1alpha1.StateFailed).step()
 	}
+	blocked := func(w *world) { w.pin(0).Status.WaitingSince = new(conditions.Time(w.now)) }
 	undo := func(w *world) {
 		w.pin(1).Spec.DesiredVersion = "1.2.0"
 		w.pin(1).Generation++
@@ -119,10 +120,18 @@ func TestRollouts(t *testing.T) {
 		"an undo of a name that moved nothing fails": {
 			newWorld(2).with(func(w *world) { w.rollout.Spec.Undo = "never" }).step(), "Finished InvalidRollout Failure;",
 		},
-		"a slow start begins with one":  {newWorld(7).step(), "Running RollingOut ; c0"},
-		"doubles with a success":        {newWorld(7).step().succeed(0), "Running RollingOut ; c0 c1 c2"},
-		"and doubles again":             {newWorld(8).step().succeed(0).succeed(1, 2), "Running RollingOut ; c0 c1 c2 c3 c4 c5 c6"},
-		"so a failure reaches no other": {newWorld(7).step().report(0, v1alpha1.StateFailed).step(), "Finished TooManyFailures Failure; c0; c0 Reported"},
+		"another build of the version is not replaced": {
+			newWorld(2).with(func(w *world) { w.pin(0).Spec.DesiredVersion = "1.1.0+shop.1" }).step().succeed(1), "Finished Completed Success; c1; c0 Ahead",
+		},
+		"a wait for a person is timed from its own start": {
+			newWorld(1).step().after(time.Hour).with(blocked).after(v1alpha1.DefaultTimeout - time.Second), "Running RollingOut ; c0",
+		},
+		"and then fails, and is taken back": {newWorld(1).step().after(time.Hour).with(blocked).after(v1alpha1.DefaultTimeout), "Running TooManyFailures Failure;; c0 Reported"},
+		"unknown health passes no soak":     {canary().step().succeed(0).show(0, conditions.Unknown).after(v1alpha1.DefaultTimeout - time.Second), "Running RollingOut ; c0"},
+		"a slow start begins with one":      {newWorld(7).step(), "Running RollingOut ; c0"},
+		"doubles with a success":            {newWorld(7).step().succeed(0), "Running RollingOut ; c0 c1 c2"},
+		"and doubles again":                 {newWorld(8).step().succeed(0).succeed(1, 2), "Running RollingOut ; c0 c1 c2 c3 c4 c5 c6"},
+		"so a failure reaches no other":     {newWorld(7).step().report(0, v1alpha1.StateFailed).step(), "Finished TooManyFailures Failure; c0; c0 Reported"},
 		"a soak needs a word from after it": {
 			canary().step().succeed(0).after(soak - time.Second).with(func(w *world) { w.clusters[0].silent, w.now = true, w.now.Add(time.Minute) }).step(), "Running RollingOut ; c0",
 		},
@@ -166,6 +175,23 @@ func halfway(clusters int) *world {
 		e.after.Status.Message = strings.Repeat("x", v1alpha1.MaxMessageBytes)
 	}
 	return w
+}
+
+// The decision has no memory, so this holds across a restart of the hub.
+func TestAPinThatIsDeletedDuringAnInstallStaysDeleted(t *testing.T) {
+	w := newWorld(2, singly(named("all"), time.Hour))
+	w.rollout.Spec.Install = true
+	w.step().succeed(0)
+	w.clusters[0].pins[0] = claimedPin{}
+	p := decide(w.snapshot, w.now)
+	for _, e := range p.edits {
+		if e.before == nil {
+			t.Errorf("the pin on %s is created again", e.after.Namespace)
+		}
+	}
+	if len(p.status.LeftOut) != 1 || p.status.LeftOut[0].Cluster != "c0" {
+		t.Errorf("left out: %+v", p.status.LeftOut)
+	}
 }
 
 func TestALargeFailureStaysSmall(t *testing.T) {

@@ -42,7 +42,7 @@ func TestAnOrderCanAskForTheChecksAlone(t *testing.T) {
 	order := p.check(next, func(o *v1alpha1.AddOnOrderSpec) { o.PrePull = true })
 	equal(t, "Ready", condition(order.Status.Conditions, v1alpha1.ConditionReady).Reason, string(v1alpha1.ReasonChecksPassed))
 	equal(t, "attempts", order.Status.Attempts, nil)
-	says(t, order.Status.Checked.Changes, "+ CustomResourceDefinition "+p.crdName(), "- Job "+p.name+"/migrate", "[redacted]",
+	says(t, order.Status.Checked.Changes, "+ CustomResourceDefinition "+p.crdName(), "- Job "+p.name+"/migrate", "data.values: (hidden) -> (hidden)",
 		`containers[app].image: "`+image("1.0.0")+`" -> "`+image("1.1.0")+`"`, "stringData.token: (hidden) -> (hidden)")
 	for _, private := range []string{password, "-token"} {
 		equal(t, "the status shows "+private, strings.Contains(asJSON(t, order.Status), private), false)

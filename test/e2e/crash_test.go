@@ -23,6 +23,9 @@ func TestAgentCrash(t *testing.T) {
 			"pull of images is cleared up":            pullIsClearedUp,
 			"recovery goes on":                        recoveryResumes,
 			"uninstall goes on":                       uninstallResumes,
+			"a lost record repeats nothing":           lostRecordRepeatsNothing,
+			"a lost record ends its step":             lostRecordEndsItsStep,
+			"a generated key is kept":                 keySurvivesACrash,
 			"only latest attempt counts":              onlyLatestAttemptCounts,
 			"called-off uninstall is not carried out": calledOffUninstall,
 		})
@@ -130,4 +133,61 @@ func calledOffUninstall(t *testing.T, o outage) {
 
 	heartbeats(t, crashing, 2)
 	untouched()
+}
+
+func (p pin) loseRecord() {
+	p.t.Helper()
+	must(p.t, spoke(p.cluster).Delete(p.t.Context(), &corev1.Secret{ObjectMeta: named(v1alpha1.DefaultNamespace, "pinion-record."+p.name)}))
+}
+
+func (p pin) awaitRecord() {
+	p.t.Helper()
+	awaitObject(p.t, spoke(p.cluster), v1alpha1.DefaultNamespace, "pinion-record."+p.name, func(*corev1.Secret) error { return nil })
+}
+
+func lostRecordRepeatsNothing(t *testing.T, o outage) {
+	failed, settled := newAddOn(t).installed(crashing), newAddOn(t).on(crashing)
+	failed.publish("2.0.0", failingHook("post-upgrade"))
+	before := failed.edit(desired("2.0.0")).fails(v1alpha1.ReasonHookFailed)
+	settled.publish("1.0.0")
+	secret := settled.secret(spoke(crashing), map[string]string{"values.yaml": "greeting: applied"})
+	settled.create("1.0.0", ownSecret).succeeds(v1alpha1.OperationInstall)
+	must(t, spoke(crashing).Patch(t.Context(), secret, merge(`{"stringData": {"values.yaml": "greeting: unasked"}}`)))
+	failedUntouched, settledUntouched := failed.mark(), settled.mark()
+
+	o.begin()
+	failed.loseRecord()
+	settled.loseRecord()
+	o.end()
+	failed.awaitRecord()
+	settled.awaitRecord()
+	heartbeats(t, crashing, 2)
+	failedUntouched()
+	settledUntouched()
+	equal(t, "history", failed.get().Status.History, before.History)
+	// It still knows the way back.
+	failed.recovered(failed.edit(retry("1")).fails(v1alpha1.ReasonHookFailed), "1.0.0")
+}
+
+func lostRecordEndsItsStep(t *testing.T, o outage) {
+	p := newAddOn(t).installed(crashing)
+	p.publish("2.0.0", gated, failingHook("post-upgrade"))
+	p.edit(desired("2.0.0")).works(v1alpha1.ReasonWaitingForWorkloads)
+	o.begin()
+	p.loseRecord()
+	o.end()
+	p.openGate()
+	p.recovered(p.fails(v1alpha1.ReasonHookFailed), "1.0.0")
+}
+
+func keySurvivesACrash(t *testing.T, o outage) {
+	p := newAddOn(t).on(crashing)
+	p.publish("1.0.0", database("db", "Retain"), hookKey, gatedHook("post-install"))
+	p.create("1.0.0").works(v1alpha1.ReasonWaitingForHooks, "post-install")
+	intact := p.markDatabase()
+	o.begin()
+	o.end()
+	p.openGate()
+	p.succeeds(v1alpha1.OperationInstall)
+	intact()
 }

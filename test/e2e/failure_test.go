@@ -25,9 +25,14 @@ func TestPodThatNeverStartsFailsAndRollsBack(t *testing.T) {
 			if kind != "StatefulSet" && !slices.ContainsFunc(p.pods(), ready) {
 				t.Error("no old pod stayed ready")
 			}
-			s := p.fails(v1alpha1.ReasonTimedOut, kind, culprit.Name, "CrashLoopBackOff")
+			// Only a Deployment keeps all its old pods, and so gets its whole timeout.
+			reason := v1alpha1.ReasonOutage
+			if kind == "Deployment" {
+				reason = v1alpha1.ReasonTimedOut
+			}
+			s := p.fails(reason, kind, culprit.Name, "CrashLoopBackOff")
 			p.recovered(s, "1.0.0")
-			if took := s.CompletedAt.Sub(s.StartedAt.Time); took < shortTimeout {
+			if took := s.CompletedAt.Sub(s.StartedAt.Time); kind == "Deployment" && took < shortTimeout {
 				t.Errorf("it failed after %s, before its timeout of %s", took, shortTimeout)
 			}
 			equal(t, "history", history(s), []string{"Upgrade 1.0.0>1.1.0 Failed", "Install >1.0.0 Succeeded"})

@@ -3,10 +3,13 @@ package e2e
 import (
 	"crypto/rand"
 	"encoding/base64"
+	"fmt"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/test/sandbox"
@@ -93,4 +96,55 @@ func TestMalformedValuesSecretWaitsWithoutQuotingIt(t *testing.T) {
 	p.create("1.0.0", ownSecret).waits(v1alpha1.ReasonValuesUnavailable, "not a valid values file")
 	p.awaitEvent(corev1.EventTypeWarning, string(v1alpha1.ReasonValuesUnavailable))
 	p.keptSecret(password)
+}
+
+func TestAStatusAtRestQuotesNoSecret(t *testing.T) {
+	t.Parallel()
+	p, token := newAddOn(t).on(steady), rand.Text()
+	p.publish("1.0.0", p.crd("crds", "url"), lookedUpKey,
+		rewritten("properties:\n", "properties:\n          status: {type: object, x-kubernetes-preserve-unknown-fields: true}\n"),
+		file("templates/db.yaml", `{apiVersion: "{{ .Release.Name }}.invalid/v1", kind: Widget, metadata: {name: db}, spec: {url: "/{{ .Values.token }}"} }`))
+	p.secret(spoke(steady), map[string]string{"values.yaml": "token: " + token})
+	p.create("1.0.0", ownSecret).succeeds(v1alpha1.OperationInstall)
+	p.onSpoke("patch", p.crdName(), "db", "--type", "merge", "-p", fmt.Sprintf(
+		`{"status": {"conditions": [{"type": "Ready", "status": "False", "reason": "Failed", "message": "Post /%s with %s: timeout"}]}}`, token, p.key()))
+	s := p.is(v1alpha1.ConditionAvailable, metav1.ConditionFalse)
+	says(t, condition(s.Conditions, v1alpha1.ConditionAvailable).Message, "Post /[redacted] with [redacted]: timeout")
+	p.keptSecret(token)
+	p.keptSecret(p.key())
+}
+
+func TestAPlanHidesWhatDependsOnASecretAndNothingElse(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).on(steady)
+	derived := file("templates/derived.yaml", `
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: derived}
+data:
+  {{- $v := .Chart.Version }}
+  url: "postgres://app:{{ .Values.password | urlquery }}@db?v={{ $v }}"
+  upper: "{{ $v }} {{ .Values.password | upper }}"
+  hash: "{{ printf "%s%s" $v .Values.password | sha256sum }}"
+  lookedUp: "{{ $v }} {{ (lookup "v1" "Secret" "pinion-system" .Release.Name).data.token | b64dec }}"
+  generated: "{{ randAlphaNum 16 }}"
+  memory: "{{ .Values.memory }}"
+  file: |
+    version={{ $v }}
+    password={{ $v }}{{ .Values.password | b32enc }}
+`)
+	for version, memory := range map[string]string{"1.0.0": "128Mi", "1.1.0": "256Mi"} {
+		release := p.release(version)
+		release.Spec.Helm.Digest = p.push(version, p.archive(version, derived))
+		release.Spec.Helm.Values = &runtime.RawExtension{Raw: fmt.Appendf(nil, `{"memory": %q}`, memory)}
+		must(t, hub().Create(t.Context(), release))
+	}
+	p.secret(spoke(steady), map[string]string{"values.yaml": `password: "Tr0ub4dor&3"`, "token": "LookedUpToken"})
+	p.create("1.0.0", ownSecret).succeeds(v1alpha1.OperationInstall)
+
+	plan := pinion(t, "plan", p.name+"@1.1.0", "--cluster", steady).ok(`data.memory: "128Mi" -> "256Mi"`, "- version=1.0.0", "+ version=1.1.0", "+ (hidden)")
+	for _, field := range []string{"url", "upper", "hash", "lookedUp", "generated", "values"} {
+		says(t, plan.stdout, "data."+field+": (hidden) -> (hidden)")
+	}
+	equal(t, "the plan shows a line with the password", strings.Contains(plan.stdout, "password="), false)
 }

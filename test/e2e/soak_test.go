@@ -1,0 +1,65 @@
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pinion-fleet/pinion/agent/lock"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// soaking returns a rollout of 1.1.0 whose canary has succeeded and soaks, and that canary.
+func soaking(t *testing.T, soak time.Duration) (rollout *v1alpha1.AddOnRollout, canary, next pin) {
+	t.Helper()
+	a := newAddOn(t)
+	canary, next = a.installed(remote), a.on(steady).create("1.0.0")
+	next.succeeds(v1alpha1.OperationInstall)
+	a.publish("1.1.0")
+	wave := waveOf("canary", remote)
+	wave.Soak = &metav1.Duration{Duration: soak}
+	rollout = a.rollout("1.1.0", wave, v1alpha1.Wave{Name: "rest"})
+	must(t, hub().Create(t.Context(), rollout))
+	canary.await("upgraded", func(s status) bool { return s.CurrentVersion == "1.1.0" })
+	return rollout, canary, next
+}
+
+func TestNoSoakPassesWhileTheAPIServerHangs(t *testing.T) {
+	// The agent notices when its lock runs out, a little before the soak would end.
+	soak := lock.DefaultTiming.Valid + 3*time.Second
+	rollout, canary, next := soaking(t, soak)
+	resume, err := fleet.PauseAPIServer(remote)
+	must(t, err)
+	defer func() { must(t, resume()) }()
+	soakEnd := time.Now().Add(soak)
+
+	s := canary.is(v1alpha1.ConditionReady, metav1.ConditionUnknown)
+	equal(t, "the reason", condition(s.Conditions, v1alpha1.ConditionAvailable).Reason, string(v1alpha1.ReasonHealthUnknown))
+	for time.Now().Before(soakEnd) {
+		heartbeats(t, remote, 2)
+	}
+	equal(t, "the next wave's version", next.get().Spec.DesiredVersion, "1.0.0")
+	awaitRollout(t, rollout, v1alpha1.RolloutRunning, v1alpha1.ReasonRollingOut)
+	must(t, resume())
+	canary.is(v1alpha1.ConditionReady, metav1.ConditionTrue)
+}
+
+func TestARolloutFromASnapshotMovesNoFurtherCluster(t *testing.T) {
+	a := newAddOn(t)
+	p := a.installed(steady)
+	a.publish("1.1.0")
+	rollout := a.rollout("1.1.0", v1alpha1.Wave{Name: "all", Approval: v1alpha1.ApprovalManual})
+	must(t, hub().Create(t.Context(), rollout))
+	awaitRollout(t, rollout, v1alpha1.RolloutRunning, v1alpha1.ReasonWaitingForApproval)
+	snapshot, err := fleet.SnapshotHub(t.Context())
+	must(t, err)
+	pinion(t, "rollout", "abort", rollout.Name).ok()
+	heartbeats(t, steady, 2)
+
+	must(t, fleet.RestoreHub(t.Context(), snapshot))
+	awaitObject(t, hub(), "", rollout.Name, func(r *v1alpha1.AddOnRollout) error {
+		return lacks(asJSON(t, r.Status.LeftOut), "the hub had been set back")
+	})
+	equal(t, "desiredVersion", p.get().Spec.DesiredVersion, "1.0.0")
+}
