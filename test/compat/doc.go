@@ -1,5 +1,6 @@
 // Package compat holds Pinion to what it has released: the names that users
-// depend on stay, and what an earlier release stored still opens whole.
+// depend on stay unless the changelog says otherwise, and what an earlier release
+// stored still opens whole.
 //
 // # Names
 //
@@ -10,10 +11,16 @@
 //
 //	go test ./test/compat -update
 //
-// That refuses to record a break, such as a removal, a rename, another type or
-// default, a newly required field, a narrower enum or limit, or a new rule. If a
-// break is meant, or a new rule refuses nothing that was valid, edit its line by
-// hand, so that a reviewer sees it.
+// # Breaks
+//
+// A break is a removal, a rename, another type or default, a newly required field,
+// a narrower enum or limit, or a new rule. -update records one only if its name
+// stands in backticks under the heading "Breaking changes" in the first "## "
+// section of CHANGELOG.md, which is the coming release's. Spell the name as
+// testdata/names does, and give the upgrade step beside it. Each name counts for
+// itself alone, so an object that goes is listed with its fields.
+//
+// The changelog excuses no loss of stored state.
 //
 // # Stored state
 //

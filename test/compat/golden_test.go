@@ -32,9 +32,11 @@ func pin(t *testing.T, file string, now names) {
 		}
 		old[name] = s
 	}
-	if found := breaks(old, now); len(found) > 0 {
-		t.Fatalf("This is a breaking change, which -update does not record:\n  %s\n"+
-			"Released names are permanent: keep what %s lists, and add the new beside it. See doc.go.", strings.Join(found, "\n  "), path)
+	if found := unannounced(breaks(old, now), read(t, checkout, changelogFile)); len(found) > 0 {
+		t.Fatalf("This is a breaking change, which -update does not record unannounced:\n  %s\n"+
+			"Keep what %s lists, and add the new beside it. If the break is meant, put each name in backticks "+
+			"under %q in the first section of %s, with its upgrade step. See doc.go.",
+			describe(found, "\n  "), path, breakingHeading, changelogFile)
 	}
 
 	var text bytes.Buffer

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-var update = flag.Bool("update", false, "record additions in testdata/names and testdata/help")
+var update = flag.Bool("update", false, "record additions, and the breaks that the changelog names, in testdata/names and testdata/help")
 
 // checkout is the path from this package to the top of the tree.
 const checkout = "../.."

@@ -26,21 +26,34 @@ type shape struct {
 // names are by path. A field's is its parent's, a dot and its own name.
 type names map[string]shape
 
+// breakage is one way in which a change to a name fails its users.
+type breakage struct {
+	name, how string
+}
+
+func describe(found []breakage, separator string) string {
+	lines := make([]string, len(found))
+	for i, b := range found {
+		lines[i] = b.name + " " + b.how
+	}
+	return strings.Join(lines, separator)
+}
+
 // breaks says how a change from old to now would fail someone who relies on old.
-func breaks(old, now names) (found []string) {
+func breaks(old, now names) (found []breakage) {
 	for _, name := range slices.Sorted(maps.Keys(old)) {
 		if _, kept := now[name]; !kept {
-			found = append(found, name+" was removed or renamed")
+			found = append(found, breakage{name, "was removed or renamed"})
 			continue
 		}
 		for _, how := range now[name].narrows(old[name]) {
-			found = append(found, name+" "+how)
+			found = append(found, breakage{name, how})
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(now)) {
 		_, parentIsOld := old[name[:max(strings.LastIndex(name, "."), 0)]]
 		if now[name].Required && !old[name].Required && parentIsOld {
-			found = append(found, name+" is newly required")
+			found = append(found, breakage{name, "is newly required"})
 		}
 	}
 	return found
@@ -98,7 +111,7 @@ func TestBreaks(t *testing.T) {
 		"a changed rule":          {field(shape{Rules: list{"x"}}), field(shape{Rules: list{"y"}}), "spec.a has the new rule y"},
 		"a shorthand that's gone": {field(shape{Has: list{"-a"}}), field(shape{}), "spec.a lost -a"},
 	} {
-		if got := strings.Join(breaks(c.old, c.now), "; "); got != c.want {
+		if got := describe(breaks(c.old, c.now), "; "); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}

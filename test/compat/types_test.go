@@ -32,6 +32,8 @@ func (n names) addType(name string, goType reflect.Type, opaque ...reflect.Type)
 	switch kind := goType.Kind(); {
 	case kind == reflect.Pointer:
 		n.addType(name, goType.Elem(), opaque...)
+	case goType == reflect.TypeFor[[]byte]():
+		n[name] = shape{Type: "string"} // JSON has it in base64
 	case kind == reflect.Slice:
 		n[name] = shape{Type: "array"}
 		n.addType(name+"[]", goType.Elem(), opaque...)
