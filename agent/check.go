@@ -29,7 +29,7 @@ const (
 func (s *spoke) plan(ctx context.Context, addOn string, now situation) (*delivery.Plan, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	plan, err := s.helm.Plan(ctx, now.preview(addOn))
+	plan, err := s.helm.Plan(ctx, s.preview(addOn, now))
 	if plan != nil {
 		s.learnPlan(plan)
 	}
@@ -52,7 +52,7 @@ func (s *spoke) changes(ctx context.Context, addOn string, now situation, plan *
 			disguised.InstalledDigest = good.Digest
 		}
 		var err error
-		if twins, err = s.helm.Twins(ctx, now.preview(addOn), disguised); err != nil {
+		if twins, err = s.helm.Twins(ctx, s.preview(addOn, now), disguised); err != nil {
 			return "", err
 		}
 	}
@@ -60,9 +60,10 @@ func (s *spoke) changes(ctx context.Context, addOn string, now situation, plan *
 }
 
 // preview returns the step that a Helm order would make.
-func (s situation) preview(addOn string) delivery.Step {
+func (s *spoke) preview(addOn string, now situation) delivery.Step {
 	return delivery.Step{
-		AddOn: addOn, At: s.order.Helm.Location, Order: s.order, From: s.fromVersion(), Values: s.values, Protected: s.record.Protected,
+		AddOn: addOn, At: now.order.Helm.Location, Order: now.order, From: now.fromVersion(), Values: now.values,
+		Protected: now.record.Protected, LookedUp: s.learnLookedUp,
 	}
 }
 

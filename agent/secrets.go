@@ -15,8 +15,8 @@ import (
 )
 
 // This file decides what is secret: every value that the hub did not send, and
-// the content of the release's Secrets. The spoke learns them wherever it reads
-// them, and they are taken out of each report, the record and the log.
+// the content of the Secrets that the release has or looks up. The spoke learns them
+// wherever it reads them, and they are taken out of each report, the record and the log.
 
 // minSecretData is the length from which a field of a Secret is looked for in
 // messages. Charts also keep user names and ports there.
@@ -77,6 +77,10 @@ func (s *spoke) learnPlan(plan *delivery.Plan) {
 		named[i] = delivery.NameOf(o).String()
 	}
 	s.learnSecrets(objects, named)
+}
+
+func (s *spoke) learnLookedUp(secret *unstructured.Unstructured) {
+	s.learnSecrets([]*unstructured.Unstructured{secret}, nil)
 }
 
 // learnSecrets hides the content of the Secrets among some objects, except for

@@ -155,7 +155,7 @@ func (s *step) task(r record.Record) delivery.Step {
 	return delivery.Step{
 		AddOn: s.state.addOn, At: r.Site.Location, Order: &r.Step.Order, Supervisor: s,
 		From: r.Attempts[0].FromVersion, Recovery: r.Attempts[0].Recovery.Running(),
-		Undoing: s.undoing, Protected: r.Protected,
+		Undoing: s.undoing, Protected: r.Protected, LookedUp: s.learnLookedUp,
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/values"
@@ -85,6 +87,8 @@ type Step struct {
 	Protected []health.Object
 	// Values are complete, and may hold secrets.
 	Values values.Values
+	// LookedUp, if set, is told of each Secret that a template reads.
+	LookedUp func(secret *unstructured.Unstructured)
 	Supervisor
 }
 

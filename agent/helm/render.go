@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"text/template"
 
 	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
 
@@ -58,7 +59,7 @@ func (s *session) render(archive []byte, upgrade bool) (*rendered, error) {
 	if err != nil {
 		return nil, renderFailed(err)
 	}
-	files, err := engine.New(s.cluster.config).RenderWithContext(s.ctx, chart, scope)
+	files, err := engine.Engine{CustomTemplateFuncs: s.lookingUp(s.step.LookedUp)}.RenderWithContext(s.ctx, chart, scope)
 	if err != nil {
 		return nil, renderFailed(err)
 	}
@@ -96,6 +97,26 @@ func (s *session) unpack(chart *chartv2.Chart, v values.Values) (bundled kube.Re
 // scope returns what the templates of an unpacked chart see.
 func (s *session) scope(chart *chartv2.Chart, v values.Values, release common.ReleaseOptions, validate bool) (common.Values, error) {
 	return util.ToRenderValuesWithSchemaValidation(chart, v, release, s.config.Capabilities, !validate)
+}
+
+// lookingUp returns the templates' lookup, which first gives each Secret that it finds to see, unless that is nil.
+func (s *session) lookingUp(see func(secret *unstructured.Unstructured)) template.FuncMap {
+	lookup := engine.NewLookupFunction(s.cluster.config)
+	return template.FuncMap{"lookup": func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+		found, err := lookup(apiVersion, kind, namespace, name)
+		if err != nil || kind != secretKind || see == nil {
+			return found, err
+		}
+		secrets, isList := found["items"].([]any)
+		if !isList {
+			secrets = []any{found}
+		}
+		for _, item := range secrets {
+			object, _ := item.(map[string]any)
+			see(&unstructured.Unstructured{Object: object})
+		}
+		return found, nil
+	}}
 }
 
 func (s *session) release(revision int, upgrade bool) common.ReleaseOptions {

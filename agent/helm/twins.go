@@ -2,8 +2,6 @@ package helm
 
 import (
 	"context"
-	"encoding/base64"
-	"text/template"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
@@ -58,7 +56,7 @@ func (s *session) twin(chart *chartv2.Chart, disguised values.Values, release co
 		return nil
 	}
 	// In this mode a template's own checks of its values do not stop it.
-	renderer := engine.Engine{LintMode: true, CustomTemplateFuncs: template.FuncMap{"lookup": s.lookupDisguised}}
+	renderer := engine.Engine{LintMode: true, CustomTemplateFuncs: s.lookingUp(disguiseSecret)}
 	files, err := renderer.RenderWithContext(s.ctx, chart, scope)
 	if err != nil {
 		return nil
@@ -71,22 +69,9 @@ func (s *session) twin(chart *chartv2.Chart, disguised values.Values, release co
 	return objects
 }
 
-// lookupDisguised is the templates' lookup, with other content in each Secret.
-func (s *session) lookupDisguised(apiVersion, kind, namespace, name string) (map[string]any, error) {
-	found, err := engine.NewLookupFunction(s.cluster.config)(apiVersion, kind, namespace, name)
-	if err != nil || kind != secretKind {
-		return found, err
+// disguiseSecret gives a Secret other content.
+func disguiseSecret(secret *unstructured.Unstructured) {
+	for field, text := range delivery.SecretData(secret) {
+		setSecretData(secret, field, redact.Disguise(text))
 	}
-	secrets, isList := found["items"].([]any)
-	if !isList {
-		secrets = []any{found}
-	}
-	for _, item := range secrets {
-		object, _ := item.(map[string]any)
-		secret := &unstructured.Unstructured{Object: object}
-		for field, text := range delivery.SecretData(secret) {
-			_ = unstructured.SetNestedField(object, base64.StdEncoding.EncodeToString([]byte(redact.Disguise(text))), "data", field) // data is a map
-		}
-	}
-	return found, nil
 }

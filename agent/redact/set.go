@@ -136,7 +136,7 @@ func formsOf(secret string) []string {
 	inJSON, _ := json.Marshal(secret) // a string always can be
 	return slices.Concat(strings.Split(secret, "\n"), inBase64(secret), []string{
 		secret, quoted[1 : len(quoted)-1], string(inJSON[1 : len(inJSON)-1]),
-		url.QueryEscape(secret), url.PathEscape(secret), message.Line(secret),
+		url.QueryEscape(secret), url.PathEscape(secret), message.Line(secret), strings.ToUpper(secret), strings.ToLower(secret),
 	})
 }
 

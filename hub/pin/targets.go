@@ -5,6 +5,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -35,6 +36,28 @@ func updateTargets(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.
 	if good := status.LastGoodTarget; good != nil && !policy.SameTarget(asked, good) && !policy.SameTarget(asked, status.PreviousTarget) {
 		status.PreviousTarget = good
 	}
+	status.PreviousTarget = withoutMovedSecrets(status.PreviousTarget, status.LastGoodTarget)
+}
+
+// withoutMovedSecrets returns the previous target with those secrets in valuesFrom
+// that have since been moved there. Otherwise they would stay on the hub, and a
+// rollback would bring them back. It returns nil if that move was the only change.
+func withoutMovedSecrets(previous, good *v1alpha1.PinTarget) *v1alpha1.PinTarget {
+	if previous == nil || good == nil || len(good.ValuesFrom) == 0 || slices.Equal(previous.ValuesFrom, good.ValuesFrom) {
+		return previous
+	}
+	had, _ := values.FromRaw(previous.Values) // the schema admits only maps
+	has, _ := values.FromRaw(good.Values)
+	dropped, _ := values.Split(had, values.Dropped(had, has))
+	moved, rest := values.Split(had, dropped.SecretLooking())
+	if len(moved) == 0 {
+		return previous
+	}
+	previous = previous.DeepCopy()
+	if previous.Values, previous.ValuesFrom = rest.Raw(), slices.Clone(good.ValuesFrom); policy.SameTarget(previous, good) {
+		return nil
+	}
+	return previous
 }
 
 // followRequest records how far an unfinished request has come, and reports whether it has ended.

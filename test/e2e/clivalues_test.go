@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -51,11 +52,17 @@ func TestASecretValueStaysOnItsCluster(t *testing.T) {
 	says(t, p.appliedValues(), password, `"greeting":"hello"`)
 
 	// One that has got into a pin all the same goes no further.
-	p.edit(values(`{"auth": {"token": "` + rand.Text() + `"}}`))
+	token := rand.Text()
+	p.edit(values(`{"auth": {"token": "` + token + `"}}`))
 	dir := filepath.Join(t.TempDir(), "fleet")
 	pinion(t, "export", dir, "--addon", p.name).fails("auth.token", "nothing was written")
 	checked := pinion(t, "validate", valuesFile(t, kubectl(t, "get", "addonpin", p.name, "-n", steady, "-o", "yaml").ok().stdout))
 	says(t, checked.stdout+checked.stderr, "auth.token")
+
+	p.succeeds(v1alpha1.OperationReconfigure)
+	pinion(t, append(pin, "--secrets-to", steady)...).ok()
+	says(t, p.appliedValues(), token)
+	equal(t, "the pin still has the token", strings.Contains(asJSON(t, p.get()), token), false)
 }
 
 func TestARequirementIsSaidBeforehand(t *testing.T) {

@@ -62,7 +62,7 @@ func (p pin) upgradeByHand(version string) {
 	must(p.t, err)
 	upgrade := action.NewUpgrade(p.helmByHand())
 	upgrade.Namespace, upgrade.DisableOpenAPIValidation, upgrade.WaitStrategy, upgrade.MaxHistory = p.name, true, kube.HookOnlyStrategy, 2
-	_, err = upgrade.RunWithContext(p.t.Context(), p.name, loaded, map[string]any{"extra": "by hand"})
+	_, err = upgrade.RunWithContext(p.t.Context(), p.name, loaded, map[string]any{"extra": "handmade"})
 	must(p.t, err)
 	eventually(p.t, func() error { return p.notRunning(version) })
 }

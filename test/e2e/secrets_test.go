@@ -67,6 +67,10 @@ func TestErrorsDoNotQuoteSecretValues(t *testing.T) {
 			file("templates/check.yaml", `{{ fail (printf "weak password %s, or %s" .Values.password (b64enc .Values.password)) }}`),
 			v1alpha1.ReasonRenderFailed, "weak password",
 		},
+		"looked up": {
+			file("templates/check.yaml", `{{ fail (printf "weak token %s" ((lookup "v1" "Secret" "pinion-system" .Release.Name).data.token | b64dec | lower)) }}`),
+			v1alpha1.ReasonRenderFailed, "weak token [redacted]",
+		},
 		"schema error": {
 			file("values.schema.json", `{"properties": {"password": {"pattern": "^[0-9]+$"}}}`),
 			v1alpha1.ReasonRenderFailed, "password",
@@ -80,7 +84,7 @@ func TestErrorsDoNotQuoteSecretValues(t *testing.T) {
 			t.Parallel()
 			p, password := newAddOn(t).on(steady), rand.Text()
 			p.publish("1.0.0", tc.option)
-			p.secret(spoke(steady), map[string]string{"values.yaml": "password: " + password})
+			p.secret(spoke(steady), map[string]string{"values.yaml": "password: " + password, "token": rand.Text()})
 			p.create("1.0.0", ownSecret, accept(v1alpha1.CheckDryRunRefused)).fails(tc.reason, tc.phrase)
 			p.awaitEvent(corev1.EventTypeWarning, "InstallFailed", tc.phrase)
 			p.keptSecret(password)

@@ -52,7 +52,9 @@ spec:
         - --health-address=:8081
         - --agent-image={{ .Values.agent.image | default (include "pinion.image" (list . "pinion-agent")) }}
         - --silence-after={{ .Values.silenceAfter }}
-        - --stable-for={{ .Values.stableFor }}
+        {{- with .Values.stableFor }}
+        - --stable-for={{ . }}
+        {{- end }}
         - --verbosity={{ .Values.verbosity }}
         {{- if $certManager }}
         - --cert-dir=/var/run/pinion/tls

@@ -31,7 +31,7 @@ const manifestsDir = "manifests"
 
 // fromCheckout goes into each archive under the same names, so the manual's paths hold there.
 var fromCheckout = []string{
-	"LICENSE", "README.md", "docs", "examples",
+	"CHANGELOG.md", "LICENSE", "README.md", "docs", "examples",
 	"deploy/argocd/argocd-cm.yaml",
 	"deploy/monitoring/alertmanager.yaml", "deploy/monitoring/grafana-dashboard.json", "deploy/monitoring/rules.yaml",
 }
