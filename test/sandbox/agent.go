@@ -23,12 +23,12 @@ import (
 	"github.com/pinion-fleet/pinion/test/sandbox/internal/klusterlet"
 )
 
-// agentGrace stands for the pod's grace period.
-const agentGrace = 5 * time.Second
+// grace stands for a pod's grace period.
+const grace = 5 * time.Second
 
 // agentRunner plays the kubelet for the agent's pod. While that simulated pod is
 // ready, the real program runs with its arguments and volumes. Those arguments
-// name the release, so one binary stands for every version.
+// name the release, so one binary stands for every version but that of Options.Earlier.
 type agentRunner struct {
 	sandbox *Sandbox
 	spoke   *spoke
@@ -99,7 +99,7 @@ func (r *agentRunner) sync(ctx context.Context, _ string) error {
 	r.program.mu.Lock()
 	defer r.program.mu.Unlock()
 	if r.program.child != nil {
-		r.program.child.Terminate(agentGrace)
+		r.program.child.Terminate(grace)
 	}
 	r.pod, r.program.args = "", nil
 	if len(pods) == 0 {
@@ -114,6 +114,7 @@ func (r *agentRunner) sync(ctx context.Context, _ string) error {
 	if err != nil {
 		return err
 	}
+	r.program.path = r.sandbox.agentPath(args)
 	r.program.args = slices.Concat(args, []string{"--kubeconfig=" + kubeconfig, "--heartbeat=2s"})
 	if err := r.sandbox.launch(ctx, r.spoke.name, r.program); err != nil {
 		return err

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,27 +17,17 @@ var hubControllers = []string{"garbagecollector", "namespace", "serviceaccount",
 
 // startHub starts the hub's control plane and installs what pinion-hub needs.
 func (s *Sandbox) startHub(ctx context.Context, ocmCRDs [][]byte) (err error) {
-	crds, err := hubCRDs(ocmCRDs)
-	if err != nil {
-		return err
-	}
-	var webhooks *webhookServer
 	if !s.opts.WithoutPinion {
 		if s.webhookPort, err = s.reservePort(); err != nil {
 			return err
 		}
-		webhooks = &webhookServer{url: "https://" + s.webhookPort.Address(), caBundle: s.hub.authority.Cert}
 	}
-	manifests, err := hubManifests(webhooks)
-	if err != nil {
-		return err
-	}
-
 	server, err := s.startAPIServer(ctx, s.hub)
 	if err != nil {
 		return err
 	}
-	if err := s.hub.create(ctx, append(crds, manifests...)); err != nil {
+	crds, err := s.applyChart(ctx, s.opts.Earlier, ocmCRDs)
+	if err != nil {
 		return fmt.Errorf("set up the hub: %w", err)
 	}
 	// The garbage collector looks for new kinds only every 30 s, so they come first.
@@ -49,6 +40,28 @@ func (s *Sandbox) startHub(ctx context.Context, ocmCRDs [][]byte) (err error) {
 	)
 }
 
+// applyChart applies OCM's CRDs and what the sandbox uses of a release's chart,
+// or with nil of this source's. It returns the CRDs.
+func (s *Sandbox) applyChart(ctx context.Context, release *Release, ocmCRDs [][]byte) ([]*unstructured.Unstructured, error) {
+	chart, err := renderChart(ctx, release)
+	if err != nil {
+		return nil, err
+	}
+	crds, err := hubCRDs(chart, ocmCRDs)
+	if err != nil {
+		return nil, err
+	}
+	var webhooks *webhookServer
+	if !s.opts.WithoutPinion {
+		webhooks = &webhookServer{url: "https://" + s.webhookPort.Address(), caBundle: s.hub.authority.Cert}
+	}
+	manifests, err := hubManifests(chart, webhooks)
+	if err != nil {
+		return nil, err
+	}
+	return crds, s.hub.apply(ctx, slices.Concat(crds, manifests))
+}
+
 func (c *cluster) discover() (meta.RESTMapper, error) {
 	groups, err := restmapper.GetAPIGroupResources(c.client.Discovery())
 	if err != nil {
@@ -57,8 +70,8 @@ func (c *cluster) discover() (meta.RESTMapper, error) {
 	return restmapper.NewDiscoveryRESTMapper(groups), nil
 }
 
-// create creates objects, in order, whose kinds the cluster serves already.
-func (c *cluster) create(ctx context.Context, objects []*unstructured.Unstructured) error {
+// apply applies objects, in order, whose kinds the cluster serves already.
+func (c *cluster) apply(ctx context.Context, objects []*unstructured.Unstructured) error {
 	client, err := dynamic.NewForConfig(c.admin)
 	if err != nil {
 		return err
@@ -71,10 +84,11 @@ func (c *cluster) create(ctx context.Context, objects []*unstructured.Unstructur
 		kind := object.GroupVersionKind()
 		mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
 		if err == nil {
-			_, err = client.Resource(mapping.Resource).Namespace(object.GetNamespace()).Create(ctx, object, metav1.CreateOptions{})
+			_, err = client.Resource(mapping.Resource).Namespace(object.GetNamespace()).
+				Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: "pinion-sandbox", Force: true})
 		}
 		if err != nil {
-			return fmt.Errorf("create %s %s: %w", kind.Kind, object.GetName(), err)
+			return fmt.Errorf("apply %s %s: %w", kind.Kind, object.GetName(), err)
 		}
 	}
 	return nil

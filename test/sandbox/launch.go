@@ -1,7 +1,5 @@
 package sandbox
 
-import "path/filepath"
-
 // Launch starts a Pinion process that has ended, as a kubelet would: whatever
 // the state of the hub, and without waiting for it to be ready.
 func (s *Sandbox) Launch(name string) error {
@@ -17,7 +15,7 @@ func (s *Sandbox) Launch(name string) error {
 	case p.child == nil || p.args == nil:
 		return s.launch(s.life, name, p)
 	}
-	child, err := s.spawn(name, filepath.Join(s.opts.BinDir, p.file), p.args...)
+	child, err := s.spawn(name, p.path, p.args...)
 	if err == nil {
 		p.child = child
 	}

@@ -28,13 +28,9 @@ type webhookServer struct {
 }
 
 // hubCRDs returns Pinion's CRDs and OCM's.
-func hubCRDs(ocm [][]byte) ([]*unstructured.Unstructured, error) {
-	own, err := fromChart("CustomResourceDefinition")
-	if err != nil {
-		return nil, err
-	}
+func hubCRDs(chart []*unstructured.Unstructured, ocm [][]byte) ([]*unstructured.Unstructured, error) {
 	crds, err := DecodeOCMCRDs(ocm)
-	return append(own, crds...), err
+	return append(ofKinds(chart, "CustomResourceDefinition"), crds...), err
 }
 
 // DecodeOCMCRDs turns what assets.FetchOCMCRDs returns into CRDs that work where OCM does not run.
@@ -77,12 +73,9 @@ func keepOnlyVersion(crd *unstructured.Unstructured, name string) error {
 
 // hubManifests returns the chart's accounts, roles and webhooks, with the webhooks
 // pointed at server, or left out if it is nil.
-func hubManifests(server *webhookServer) ([]*unstructured.Unstructured, error) {
-	objects, err := fromChart("Namespace", "ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding",
+func hubManifests(chart []*unstructured.Unstructured, server *webhookServer) ([]*unstructured.Unstructured, error) {
+	objects := ofKinds(chart, "Namespace", "ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding",
 		"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
-	if err != nil {
-		return nil, err
-	}
 	isWebhooks := func(object *unstructured.Unstructured) bool {
 		kind := object.GetKind()
 		return kind == "MutatingWebhookConfiguration" || kind == "ValidatingWebhookConfiguration"
@@ -120,10 +113,16 @@ func (w *webhookServer) adopt(configuration *unstructured.Unstructured) error {
 	return unstructured.SetNestedSlice(configuration.Object, webhooks, "webhooks")
 }
 
-// fromChart returns the chart's objects of these kinds, for its default values.
-func fromChart(kinds ...string) ([]*unstructured.Unstructured, error) {
-	objects, err := deploy.Render(context.Background(), v1alpha1.DefaultNamespace, nil)
-	return slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool {
+// renderChart returns the objects of a release's chart, or with nil of this source's, for the default values.
+func renderChart(ctx context.Context, release *Release) ([]*unstructured.Unstructured, error) {
+	if release == nil {
+		return deploy.Render(ctx, v1alpha1.DefaultNamespace, nil)
+	}
+	return release.manifests()
+}
+
+func ofKinds(objects []*unstructured.Unstructured, kinds ...string) []*unstructured.Unstructured {
+	return slices.DeleteFunc(slices.Clone(objects), func(object *unstructured.Unstructured) bool {
 		return !slices.Contains(kinds, object.GetKind())
-	}), err
+	})
 }

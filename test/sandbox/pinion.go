@@ -27,16 +27,16 @@ const (
 	hubAccount   = "pinion-hub"
 )
 
-// program is one of Pinion's processes. It restarts with the same arguments.
+// program is one of Pinion's processes. It restarts with the same file and arguments.
 type program struct {
-	file string
 	// newProbe is called before each start, so that an earlier run's traces do not count.
 	newProbe func(context.Context) (probe, error)
 
 	mu    sync.Mutex // guards the rest
-	args  []string   // nil for an agent that has no ready pod
-	child *child     // the latest run; nil before the first
-	ready probe      // of that run
+	path  string
+	args  []string // nil for an agent that has no ready pod
+	child *child   // the latest run; nil before the first
+	ready probe    // of that run
 }
 
 // Kill sends SIGKILL to the Pinion process of Hub or a spoke, and returns when it
@@ -82,7 +82,7 @@ func (s *Sandbox) launch(ctx context.Context, name string, p *program) error {
 	if err != nil {
 		return err
 	}
-	child, err := s.spawn(name, filepath.Join(s.opts.BinDir, p.file), p.args...)
+	child, err := s.spawn(name, p.path, p.args...)
 	if err != nil {
 		return err
 	}
@@ -179,8 +179,7 @@ func (s *Sandbox) hubProgram(ctx context.Context) (*program, error) {
 	if s.opts.ForMeasuring {
 		pace = "--profile-address=" + s.profilePort.Address()
 	}
-	return &program{
-		file: hubProgram,
+	hub := &program{
 		args: []string{
 			"--kubeconfig", kubeconfig,
 			"--namespace", v1alpha1.DefaultNamespace,
@@ -189,11 +188,22 @@ func (s *Sandbox) hubProgram(ctx context.Context) (*program, error) {
 			"--dashboard-address", s.dashboardPort.Address(),
 			"--cert-dir", certDir,
 			"--health-address", health.Address(),
-			"--stable-for", s.opts.StableFor.String(),
 			pace,
 		},
 		newProbe: func(context.Context) (probe, error) { return httpProbe("http://" + health.Address() + "/readyz"), nil },
-	}, nil
+	}
+	if earlier := s.opts.Earlier; earlier != nil {
+		hub.path = filepath.Join(earlier.Dir, hubProgram)
+	} else {
+		s.useCurrentHub(hub)
+	}
+	return hub, nil
+}
+
+// useCurrentHub chooses the pinion-hub in BinDir, and adds the flags that an earlier release may lack.
+func (s *Sandbox) useCurrentHub(hub *program) {
+	hub.path = filepath.Join(s.opts.BinDir, hubProgram)
+	hub.args = append(hub.args, "--stable-for="+s.opts.StableFor.String())
 }
 
 func httpProbe(url string) probe {

@@ -57,6 +57,8 @@ type Options struct {
 	// BinDir holds pinion-hub, pinion-agent and pinion. The default is the
 	// folder of the running program.
 	BinDir string
+	// Earlier, if set, is the release that the fleet starts on. UpgradeHub leaves it.
+	Earlier *Release
 	// Progress is told, a line at a time, what Start is doing. It may be nil.
 	Progress io.Writer
 	// WithoutPinion leaves out Pinion's processes and webhooks. Its CRDs,
@@ -79,10 +81,13 @@ type Options struct {
 	RegistryMiddleware func(http.Handler) http.Handler
 }
 
-// Validate refuses sizes that are out of range.
+// Validate refuses sizes that are out of range, and options that exclude each other.
 func (o Options) Validate() error {
 	if o.Clusters < 0 || o.Clusters > MaxClusters {
 		return fmt.Errorf("cannot run %d clusters: choose 1 to %d", o.Clusters, MaxClusters)
+	}
+	if o.Earlier != nil && (o.WithoutPinion || o.WithStandby) {
+		return errors.New("an earlier release needs exactly one pinion-hub: leave out WithoutPinion and WithStandby")
 	}
 	if o.Nodes < 0 {
 		return fmt.Errorf("cannot run %d nodes: choose at least 1", o.Nodes)
@@ -215,7 +220,7 @@ func (s *Sandbox) startFleet(ctx context.Context, ocmCRDs [][]byte) error {
 		if err := s.register(ctx, spoke); err != nil {
 			return fmt.Errorf("register %s with the hub: %w", spoke.name, err)
 		}
-		s.programs[spoke.name] = &program{file: agentProgram, newProbe: func(ctx context.Context) (probe, error) { return s.leaseProbe(ctx, spoke) }}
+		s.programs[spoke.name] = &program{newProbe: func(ctx context.Context) (probe, error) { return s.leaseProbe(ctx, spoke) }}
 		if err := s.startKlusterlet(spoke); err != nil {
 			return fmt.Errorf("start the klusterlet of %s: %w", spoke.name, err)
 		}

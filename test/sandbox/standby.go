@@ -30,7 +30,7 @@ func (s *Sandbox) addStandby() (err error) {
 	hub := s.programs[Hub]
 	hub.args = append(hub.args, "--webhook-address="+first.Address())
 	s.programs[Standby] = &program{
-		file: hubProgram,
+		path: hub.path,
 		args: append(slices.Clone(hub.args),
 			"--webhook-address="+second.Address(), "--health-address="+health.Address(), "--metrics-address=", "--dashboard-address="),
 		newProbe: func(context.Context) (probe, error) { return httpProbe("http://" + health.Address() + "/readyz"), nil },
