@@ -87,6 +87,18 @@ fuzz: ## Fuzz each parser for FUZZTIME (20s); commit what lands in testdata/fuzz
 test-dist: ## Make a package, unpack it elsewhere and run its demo, without Go
 	@test/dist/run.sh
 
+# The latest release, from which test-upgrade starts.
+RELEASED := 6bfba5add01a36373145539bcca26e4dcf139055
+RELEASED_DIR := bin/released/$(RELEASED)
+
+.PHONY: test-upgrade
+test-upgrade: $(RELEASED_DIR) build ## Upgrade a busy sandbox from the latest release to this source, and find that nothing moved
+	bin/pinion-sandbox fetch
+	PINION_RELEASED_DIR='$(CURDIR)/$<' go test -count=1 -v -timeout 15m ./test/upgrade
+
+$(RELEASED_DIR):
+	@$(PROGRESS) building test/upgrade/build.sh $(RELEASED) $@
+
 .PHONY: test-node
 test-node: ## Run the chart and the images on a real kubelet and containerd (needs root)
 	@test/node/run.sh
