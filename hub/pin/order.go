@@ -144,8 +144,9 @@ func followLimits(s snapshot, order *v1alpha1.AddOnOrderSpec) {
 	case attempt.State == v1alpha1.StateInProgress:
 		setLimits(order, s, s.offer.Release(order.Version))
 	case attempt.Recovery.Running():
-		// It is too late to hold the failure, and only the timeout still matters.
-		setLimits(order, s, nil)
+		tooLate := order.OnFailure
+		setLimits(order, s, s.offer.Release(order.Version))
+		order.OnFailure = tooLate
 	}
 }
 

@@ -78,7 +78,7 @@ func TestARequirementIsSaidBeforehand(t *testing.T) {
 	pinion(t, append(uninstall, "--dry-run")...).fails(user.name, "--when-unused")
 	pinion(t, uninstall...).fails(user.name, "--when-unused")
 	equal(t, "deletionTimestamp", required.get().DeletionTimestamp, nil)
-	pinion(t, append(uninstall, "--when-unused")...).ok("waits")
+	says(t, pinion(t, append(uninstall, "--when-unused")...).ok().stderr, "waits until nothing does")
 	required.waits(v1alpha1.ReasonRequiredByAnother)
 	pinion(t, "uninstall", user.name, "--cluster", steady).ok()
 	required.gone()
@@ -107,5 +107,5 @@ spec:
 
 	a.on(steady).create("1.0.0")
 	a.on(remote).create("1.0.0")
-	says(t, pinion(t, "status", "--addon", a.name).stderr, "no maintenance window covers "+remote)
+	says(t, pinion(t, "status", a.name).stderr, "no maintenance window covers "+remote)
 }

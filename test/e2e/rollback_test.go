@@ -109,10 +109,6 @@ func TestARolloutObeysTheRulesOfAnEdit(t *testing.T) {
 	p.publish("1.1.0")
 	p.create("1.0.0", values(`{"image": {"tag": "patched"}}`)).fails(v1alpha1.ReasonHookFailed)
 	refused(t, p.tryEdit(hub(), desired("1.1.0")), "image.tag")
-	rollout := p.rollout("1.1.0")
-	must(t, hub().Create(t.Context(), rollout))
-	awaitObject(t, hub(), "", rollout.Name, func(r *v1alpha1.AddOnRollout) error {
-		return lacks(asJSON(t, r.Status.LeftOut), string(v1alpha1.ReasonStaleValues))
-	})
+	says(t, p.upgrade("1.1.0").fails().stdout, string(v1alpha1.ReasonStaleValues))
 	equal(t, "desiredVersion", p.get().Spec.DesiredVersion, "1.0.0")
 }

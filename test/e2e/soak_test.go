@@ -58,6 +58,7 @@ func TestARolloutFromASnapshotMovesNoFurtherCluster(t *testing.T) {
 	heartbeats(t, steady, 2)
 
 	must(t, fleet.RestoreHub(t.Context(), snapshot))
+	pinion(t, "rollout", "approve", rollout.Name).ok()
 	awaitObject(t, hub(), "", rollout.Name, func(r *v1alpha1.AddOnRollout) error {
 		return lacks(asJSON(t, r.Status.LeftOut), "the hub had been set back")
 	})

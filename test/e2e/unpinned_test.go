@@ -19,7 +19,7 @@ func TestAnAddOnThatRunsUnpinnedIsShownAndCanBeRemoved(t *testing.T) {
 		})
 	}
 	listed(true)
-	pinion(t, "status", "--addon", p.name).ok("unpinned", "1.0.0")
+	pinion(t, "status", p.name).ok("unpinned", "1.0.0")
 	pinion(t, "versions", p.name).ok("unpinned")
 
 	untouched := p.mark()
