@@ -86,7 +86,7 @@ func Run(ctx context.Context, spokeConfig, hubConfig *rest.Config, options Optio
 // Serve is Run for connections that are made already, and options that are known to be valid.
 func Serve(ctx context.Context, cluster Cluster, hub client.WithWatch, options Options) {
 	spoke := &spoke{
-		client: cluster.Client, namespace: options.Namespace, monitor: cluster.Monitor, helm: cluster.Charts,
+		client: cluster.Client, namespace: options.Namespace, monitor: cluster.Monitor, helm: cluster.Charts, lock: cluster.Lock,
 		nodes:   &nodes.Cluster{Client: cluster.Client, Clientset: cluster.Clientset},
 		records: record.Store{Client: cluster.Client, Namespace: options.Namespace},
 	}
@@ -110,7 +110,7 @@ func Serve(ctx context.Context, cluster Cluster, hub client.WithWatch, options O
 			return
 		}
 		if w == nil {
-			w = newWorker(spoke, orders, beat, cluster.Lock, addOn)
+			w = newWorker(spoke, orders, beat, addOn)
 			workers[addOn] = w
 			running.Go(func() { w.run(log.IntoContext(ctx, log.FromContext(ctx).WithValues("addOn", addOn))) })
 		}

@@ -48,8 +48,11 @@ func (s *spoke) changes(ctx context.Context, addOn string, now situation, plan *
 			Next:      disguise(now.values, values.Differing(now.values, sentWith(now.order))),
 			Installed: disguise(now.installed.Values, s.secretPaths(now.record, now.installed)),
 		}
-		if good := now.record.LastGood; good != nil && good.Revision == now.installed.Revision {
+		if good := now.record.LastGood; good != nil && good.Version == now.installed.Version {
 			disguised.InstalledDigest = good.Digest
+		}
+		if order := s.standing(); order != nil && order.Spec.Version == now.installed.Version {
+			disguised.InstalledDigest = digestOf(&order.Spec)
 		}
 		var err error
 		if twins, err = s.helm.Twins(ctx, s.preview(addOn, now), disguised); err != nil {

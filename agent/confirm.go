@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
@@ -57,11 +58,16 @@ func (s *step) stay(ctx context.Context, w awaited, since health.Report) (distur
 	}
 	watch, stop := context.WithCancel(ctx)
 	defer stop()
+	lapsed := make(chan struct{})
+	if s.lock != nil {
+		go s.lock.Follow(watch, sync.OnceFunc(func() { close(lapsed) }))
+	}
 	start, reports := time.Now(), w.monitor.Watch(watch, w.objects, w.goal)
 	var (
 		shown time.Duration
-		// seen keeps a watch that has not answered yet from passing for a quiet one.
-		seen bool
+		// passed is true once the time is up. A watch that has hung is as quiet as
+		// one on a steady add-on, so the last word is that of a new one.
+		passed bool
 	)
 	for {
 		now, changed := s.state.follow()
@@ -74,12 +80,14 @@ func (s *step) stay(ctx context.Context, w awaited, since health.Report) (distur
 			})
 		}
 		var due <-chan time.Time
-		if seen {
+		if !passed {
 			due = time.After(time.Until(start.Add(length)))
 		}
 		select {
 		case <-due:
-			return "", nil
+			passed, reports = true, w.monitor.Watch(watch, w.objects, w.goal)
+		case <-lapsed:
+			return unanswered, nil
 		case <-changed:
 		case report, ok := <-reports:
 			if !ok {
@@ -89,7 +97,9 @@ func (s *step) stay(ctx context.Context, w awaited, since health.Report) (distur
 			if disturbance := health.Disturbance(since, report); disturbance != "" {
 				return disturbance, nil
 			}
-			seen, s.idle = true, report.Idle()
+			if s.idle = report.Idle(); passed {
+				return "", nil
+			}
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/configs"
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/lock"
 	"github.com/pinion-fleet/pinion/agent/nodes"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/agent/redact"
@@ -18,6 +19,8 @@ import (
 
 // lookTimeout bounds a single look at the cluster.
 const lookTimeout = 30 * time.Second
+
+const unanswered = "the cluster's API server does not answer"
 
 // spoke is the agent's own cluster.
 type spoke struct {
@@ -28,6 +31,8 @@ type spoke struct {
 	monitor   *health.Monitor
 	nodes     *nodes.Cluster
 	helm      delivery.Charts
+	// lock is nil where the agent takes none.
+	lock *lock.Lock
 
 	// The rest is about one add-on: see about.
 	configs delivery.Delivery
@@ -86,7 +91,7 @@ func (s *spoke) look(ctx context.Context, objects []health.Object, goal health.G
 	defer cancel()
 	report, ok := <-s.monitor.Watch(ctx, objects, goal)
 	if !ok {
-		return health.Report{Level: health.Progressing, Unknown: true, Message: "the API server did not answer"}
+		return health.Report{Level: health.Progressing, Unknown: true, Message: unanswered}
 	}
 	return report
 }

@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/pinion-fleet/pinion/agent/lock"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
@@ -25,10 +24,8 @@ type worker struct {
 	*spoke
 	orders    *orders
 	heartbeat *heartbeat
-	// lock is nil where the agent takes none.
-	lock   *lock.Lock
-	state  *state
-	wakeup chan struct{}
+	state     *state
+	wakeup    chan struct{}
 
 	// The rest belongs to the worker's goroutine. Each pointer is nil when
 	// there is no such thing.
@@ -39,8 +36,8 @@ type worker struct {
 	lastWrite time.Time
 }
 
-func newWorker(shared *spoke, orders *orders, heartbeat *heartbeat, lock *lock.Lock, addOn string) *worker {
-	w := &worker{spoke: shared.about(addOn, orders), orders: orders, heartbeat: heartbeat, lock: lock, wakeup: make(chan struct{}, 1)}
+func newWorker(shared *spoke, orders *orders, heartbeat *heartbeat, addOn string) *worker {
+	w := &worker{spoke: shared.about(addOn, orders), orders: orders, heartbeat: heartbeat, wakeup: make(chan struct{}, 1)}
 	w.state = &state{addOn: addOn, store: w.records, hidden: w.hidden, changed: w.wake}
 	return w
 }
@@ -170,7 +167,7 @@ func (w *worker) report(ctx context.Context, order *v1alpha1.AddOnOrder) (time.T
 	now := w.state.view()
 	if w.lock != nil && !w.lock.Held() {
 		// A watch on an API server that hangs says nothing at all.
-		now.health = unknown("the cluster's API server does not answer")
+		now.health = unknown(unanswered)
 	}
 	status := reportOn(order, now, waiting, w.hidden, time.Now())
 	if equality.Semantic.DeepEqual(order.Status, status) {

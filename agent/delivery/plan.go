@@ -30,6 +30,14 @@ type Plan struct {
 	Spared []health.Object
 	// Kept is the protected data that the add-on would no longer use.
 	Kept []Kept
+	// ReplacedKeys are the generated keys that the step cannot be sure to keep.
+	ReplacedKeys []ReplacedKey
+}
+
+// ReplacedKey is a field of a Secret that opens a volume.
+type ReplacedKey struct {
+	Secret health.Object
+	Field  string
 }
 
 // Kept is an object that a step leaves on the cluster.

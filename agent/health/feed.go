@@ -49,8 +49,8 @@ func newFeed(f form, changed func()) *feed {
 		key = dependentKey
 	}
 	return &feed{
-		decode:  func(item any) (entry, error) { return decode(item, f) },
-		key: key, changed: changed, entries: map[string]entry{}, err: errLoading,
+		decode: func(item any) (entry, error) { return decode(item, f) },
+		key:    key, changed: changed, entries: map[string]entry{}, err: errLoading,
 	}
 }
 

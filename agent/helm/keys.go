@@ -27,6 +27,8 @@ type keptKeys struct {
 	fields map[health.Object]map[string]string
 	// elsewhere is for the other places in which the chart has put the same keys.
 	elsewhere []substitution
+	// replaced are the fields that may get a new key although their volume knows an old one.
+	replaced []delivery.ReplacedKey
 }
 
 func (k *keptKeys) set(secret health.Object, field, value string) {
@@ -102,24 +104,38 @@ func (s *session) keepKeys(rendered, again []*unstructured.Unstructured) (keptKe
 		if !delivery.IsSecret(name) || name.Name == "" {
 			continue
 		}
-		fields, second := delivery.SecretData(o), delivery.SecretData(others[delivery.IdentityOf(o)])
-		if len(second) == 0 || maps.Equal(fields, second) {
-			continue
-		}
 		live, err := in.liveKey(name)
 		if err != nil {
 			return keys, err
 		}
+		fields, second, present := delivery.SecretData(o), delivery.SecretData(others[delivery.IdentityOf(o)]), delivery.SecretData(live)
 		// Certificates expire, and other objects of the same rendering vouch for them.
 		certified := slices.ContainsFunc(slices.Collect(maps.Values(fields)), func(v string) bool { return strings.Contains(v, "-----BEGIN CERTIFICATE-----") })
-		for field, present := range delivery.SecretData(live) {
-			value, charted := fields[field]
-			if !charted || (certified && strings.Contains(value, "-----BEGIN ")) {
+		for _, field := range slices.Sorted(maps.Keys(fields)) {
+			value := fields[field]
+			if len(second) == 0 || (certified && strings.Contains(value, "-----BEGIN ")) {
 				continue
 			}
-			kept, made := keepGenerated(value, second[field], present)
+			old, exists := present[field]
+			kept, made, sure := keepGenerated(value, second[field], old)
+			if !exists && value != second[field] && !bcryptHash.MatchString(value) {
+				if sure, err = in.dropsNoKey(o, live, rendered); err != nil {
+					return keys, err
+				}
+			}
+			if exists && kept == old {
+				if kept, err = s.keyBefore(name, field, old); err != nil {
+					return keys, err
+				}
+				if kept != old {
+					made = []substitution{{value, kept}}
+				}
+			}
 			if kept != value {
 				keys.set(name, field, kept)
+			}
+			if !sure {
+				keys.replaced = append(keys.replaced, delivery.ReplacedKey{Secret: name, Field: field})
 			}
 			keys.elsewhere = append(keys.elsewhere, slices.DeleteFunc(made, func(s substitution) bool { return len(s.fresh) < minKeyBytes })...)
 		}

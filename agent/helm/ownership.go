@@ -141,4 +141,3 @@ func (s *session) createNamespace(plan *rendered) error {
 	}
 	return nil
 }
-

@@ -122,30 +122,34 @@ func (s *session) describeData(plan *delivery.Plan, archive []byte) error {
 // objects go without, since a plan may show their fields.
 func (s *session) previewKeys(plan *delivery.Plan, archive []byte) error {
 	in := s.inventory()
-	var secrets []*unstructured.Unstructured
-	for _, o := range plan.Objects() {
-		if name := delivery.NameOf(o); delivery.IsSecret(name) {
-			live, err := in.liveKey(name)
-			if err != nil {
-				return err
-			}
-			if live != nil && !maps.Equal(delivery.SecretData(o), delivery.SecretData(live)) {
-				secrets = append(secrets, o)
-			}
+	atStake := false
+	for _, o := range s.next {
+		name := delivery.NameOf(o)
+		if !delivery.IsSecret(name) || name.Name == "" {
+			continue
+		}
+		live, err := in.liveKey(name)
+		if err != nil {
+			return err
+		}
+		used := slices.ContainsFunc(consumersOf(s.next), func(c consumer) bool { return slices.Contains(c.secrets, name) })
+		if live != nil || (used && plan.Upgrade) {
+			atStake = atStake || !maps.Equal(delivery.SecretData(o), delivery.SecretData(live))
 		}
 	}
-	if len(secrets) == 0 {
+	if !atStake {
 		return nil
 	}
 	chart, err := s.render(archive, plan.Upgrade)
 	if err != nil {
 		return err
 	}
-	again, err := s.decode(chart.manifest)
+	again, err := s.decodeWithHooks(chart.manifest, chart.hooks)
 	if err != nil {
 		return renderFailed(err)
 	}
-	keys, err := s.keepKeys(secrets, again)
+	keys, err := s.keepKeys(s.next, again)
+	plan.ReplacedKeys = keys.replaced
 	for _, o := range plan.Objects() {
 		if delivery.IsSecret(delivery.NameOf(o)) {
 			keys.putBack(o)

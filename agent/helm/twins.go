@@ -10,6 +10,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/redact"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
 
@@ -33,9 +34,9 @@ func (d *Delivery) Twins(ctx context.Context, step delivery.Step, disguised deli
 	installed := last.Chart
 	if disguised.InstalledDigest != "" {
 		order := step.Order.DeepCopy()
-		order.Version, order.Helm.Digest = step.From, disguised.InstalledDigest
+		order.Version, order.Helm.Digest = v1alpha1.Version(last.Chart.Metadata.Version), disguised.InstalledDigest
 		if archive, err := d.charts.get(ctx, order); err == nil {
-			if whole, err := load(archive, step.From); err == nil {
+			if whole, err := load(archive, order.Version); err == nil {
 				installed = whole
 			}
 		}

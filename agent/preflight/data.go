@@ -10,6 +10,7 @@ import (
 
 // checkData warns of data that a step parts from the add-on, or gives to it.
 // Nothing is lost either way, but a workload may start with other data than its owner expects.
+// It blocks a step that may give a volume's workload a key that the volume does not know.
 func checkData(plan *delivery.Plan) []v1alpha1.Finding {
 	var found []v1alpha1.Finding
 	warn := func(name v1alpha1.Check, object fmt.Stringer, remedy, message string) {
@@ -21,6 +22,11 @@ func checkData(plan *delivery.Plan) []v1alpha1.Finding {
 				"If the new version needs this data, keep the old names or migrate it first. Otherwise delete it after the step",
 				"it stays on the cluster, outside the add-on: "+cmp.Or(kept.Why, "the new manifests lack it"))
 		}
+	}
+	for _, key := range plan.ReplacedKeys {
+		found = append(found, blocking(v1alpha1.CheckKeyReplaced, key.Secret.String(),
+			"Give the present key in valuesFrom. If the new one is meant to differ, waive KeyReplaced",
+			"the chart generates a key in %s for a volume that exists, and the agent cannot tell which of the present ones it stands for", key.Field))
 	}
 	for _, w := range plan.Writes {
 		if w.Owner.ReleaseName != "" && !w.Foreign {

@@ -24,16 +24,21 @@ func Disguise(secret string) string {
 		return r
 	}, secret)
 	if disguised == secret && secret != "" {
-		return secret + "x"
+		return "x" + secret
 	}
 	return disguised
 }
 
 // DisguiseValues disguises each string and number. Switches stay, so that a chart renders the same objects.
+// A key may be a secret too, but the chart may also ask for it by name. So it stays, and a disguised one joins it.
 func DisguiseValues(secrets values.Values) values.Values {
 	disguised := values.Values{}
 	for key, value := range secrets {
 		disguised[key] = disguiseValue(value)
+		_, isMap := value.(map[string]any)
+		if _, taken := secrets[Disguise(key)]; !isMap && !taken {
+			disguised[Disguise(key)] = disguised[key]
+		}
 	}
 	return disguised
 }

@@ -15,8 +15,10 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/yaml"
 
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/values"
 )
 
 const (
@@ -109,7 +111,11 @@ func (s *Set) compiled() ([]string, *strings.Replacer) {
 	}
 	with := map[string]string{}
 	for secret := range s.secrets.Difference(s.public).Difference(s.names) {
-		for _, form := range formsOf(secret) {
+		forms := formsOf(secret)
+		for _, part := range secretsWithin(secret) {
+			forms = append(forms, formsOf(part)...)
+		}
+		for _, form := range forms {
 			if form = strings.TrimSpace(form); len(form) >= minLength && !s.public.Has(form) {
 				with[form] = Mark
 			}
@@ -129,6 +135,23 @@ func (s *Set) compiled() ([]string, *strings.Replacer) {
 }
 
 func longestFirst(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
+
+var addressPassword = regexp.MustCompile(`://[^:/@\s]*:(\S+)@`)
+
+// secretsWithin returns the parts of a text that a program may quote by themselves: the
+// password of an address, and those settings of a YAML or JSON file that look secret.
+func secretsWithin(text string) (parts []string) {
+	for _, match := range addressPassword.FindAllStringSubmatch(text, -1) {
+		unescaped, _ := url.PathUnescape(match[1]) // empty if it is not escaped
+		parts = append(parts, match[1], unescaped)
+	}
+	var settings values.Values
+	if yaml.Unmarshal([]byte(text), &settings) == nil {
+		secret, _ := values.Split(settings, settings.SecretLooking())
+		parts = append(parts, secret.Scalars()...)
+	}
+	return slices.DeleteFunc(parts, func(part string) bool { return len(part) < minLength })
+}
 
 // formsOf returns the ways in which a secret is commonly written.
 func formsOf(secret string) []string {

@@ -18,10 +18,12 @@ import (
 func TestSecretsAreHiddenInEveryForm(t *testing.T) {
 	var s Set
 	s.Hide(`hun"ter2`, "123456", "line-one\nline-two", "a<b>&c d", "admin", "postgres", "no")
+	s.Hide("postgres://u:hunter%4022@h/db", `{"password":"jsonpass99","mode":"quick"}`)
 	s.Allow("admin")
 	s.AllowNames("postgres-operator")
 	for text, want := range map[string]string{
 		`hun"ter2 "hun\"ter2" aHVuInRlcjI=`:                            `X "X" X`,
+		"u:hunter@22 and jsonpass99! are quick":                        "u:X and X! are quick",
 		"123456 and line-two":                                          "X and X",
 		"key: line-one line-two":                                       "key: X",
 		`{"a":"a\u003cb\u003e\u0026c d"} ?a=a%3Cb%3E%26c+d`:            `{"a":"X"} ?a=X`,
@@ -72,8 +74,9 @@ func TestLogLeavesSecretsOut(t *testing.T) {
 }
 
 func TestDisguiseChangesEverySecretAndKeepsItsShape(t *testing.T) {
-	got := DisguiseValues(values.Values{"url": "https://az:09@db", "on": true, "odd": "---", "list": []any{19.5, json.Number("90"), int64(0)}, "none": nil})
-	if want := `{"list":[21.6,11,1],"none":null,"odd":"---x","on":true,"url":"iuuqt://ba:11@ec"}`; string(got.JSON()) != want {
+	got := DisguiseValues(values.Values{"a": "https://az:09@db", "c": true, "e": "---", "g": map[string]any{"i": []any{19.5, json.Number("90"), int64(0)}}})
+	want := `{"a":"iuuqt://ba:11@ec","b":"iuuqt://ba:11@ec","c":true,"d":true,"e":"x---","f":"x---","g":{"i":[21.6,11,1],"j":[21.6,11,1]}}`
+	if string(got.JSON()) != want {
 		t.Errorf("got %s", got.JSON())
 	}
 }

@@ -31,10 +31,11 @@ const (
 	CheckNoPodsLeft     Check = "NoPodsLeft"
 )
 
-// The checks on data, which run in both modes. They only warn.
+// The checks on data, which run in both modes. Only KeyReplaced blocks.
 const (
 	CheckDataLeftBehind Check = "DataLeftBehind"
 	CheckDataTakenOver  Check = "DataTakenOver"
+	CheckKeyReplaced    Check = "KeyReplaced"
 )
 
 // The checks on CRDs, which run in both modes.
@@ -67,7 +68,7 @@ var Checks = []Check{
 	CheckRequirementNotMet, CheckRequiredByAnother, CheckWaitingForTurn,
 	CheckChartUnusable, CheckDryRunRefused, CheckAPINotServed, CheckOwnedByAnother,
 	CheckNodeNotReady, CheckLowDisk, CheckImageNotPulled, CheckNoPodsLeft,
-	CheckDataLeftBehind, CheckDataTakenOver,
+	CheckDataLeftBehind, CheckDataTakenOver, CheckKeyReplaced,
 	CheckStoredVersionDropped, CheckScopeChanged, CheckFieldRemoved, CheckFieldRetyped, CheckFieldRequired,
 	CheckUnmanagedPod, CheckSingleReplica, CheckSingleNodeDaemonSet, CheckEmptyDir, CheckHostPath, CheckLocalVolume,
 	CheckSingleControlPlane, CheckSingleWorker, CheckIngressNode, CheckStorageNode, CheckDisruptionBudget,

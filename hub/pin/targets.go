@@ -32,11 +32,27 @@ func updateTargets(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.
 		noteLatest(status, s, order, asked, refusal == nil)
 	}
 
+	if reappliedSecrets(&s.pin.Status, status) {
+		status.PreviousTarget = nil
+	}
+
 	// Whatever comes of a new change, the target before it is the last good one.
 	if good := status.LastGoodTarget; good != nil && !policy.SameTarget(asked, good) && !policy.SameTarget(asked, status.PreviousTarget) {
 		status.PreviousTarget = good
 	}
 	status.PreviousTarget = withoutMovedSecrets(status.PreviousTarget, status.LastGoodTarget)
+}
+
+// reappliedSecrets reports whether a retry has just applied the same target again, with whatever
+// its Secrets hold now. That may be a change, and the hub does not know what was there before it.
+func reappliedSecrets(before, after *v1alpha1.AddOnPinStatus) bool {
+	good := after.LastGoodTarget
+	if good == nil || len(good.ValuesFrom) == 0 || len(after.History) == 0 || !policy.SameTarget(before.LastGoodTarget, good) || policy.SameTarget(after.PreviousTarget, good) {
+		return false
+	}
+	latest := after.History[0]
+	return latest.Operation == v1alpha1.OperationReconfigure && latest.Reason == v1alpha1.ReasonRolledOut && latest.RequestedBy != driftRequester &&
+		(len(before.History) == 0 || before.History[0].Attempt != latest.Attempt || before.History[0].State != latest.State)
 }
 
 // withoutMovedSecrets returns the previous target with those secrets in valuesFrom

@@ -77,11 +77,12 @@ func (m move) edited(cluster string, rollout *v1alpha1.AddOnRollout) *v1alpha1.A
 		pin = &v1alpha1.AddOnPin{}
 		pin.Namespace, pin.Name = cluster, m.addOn
 	}
-	if m.restore != nil {
+	switch {
+	case m.restore != nil:
 		pin.Spec.SetTarget(*m.restore.DeepCopy())
-	} else if !version.Same(pin.Spec.DesiredVersion, m.to) {
+	case !version.Same(pin.Spec.DesiredVersion, m.to):
 		pin.Spec.DesiredVersion = version.Canonical(m.to)
-	} else if pin.Status.State == v1alpha1.StateFailed && (!m.staged || m.claim.From == m.to) {
+	case pin.Status.State == v1alpha1.StateFailed && (!m.staged || m.claim.From == m.to):
 		pin.Spec.Retry = string(rollout.UID)
 	}
 	return pin

@@ -50,6 +50,9 @@ func RollbackOf(pin *v1alpha1.AddOnPin) (Rollback, error) {
 		return back, errors.New("the hub has not seen the pin's latest edits: try again in a moment")
 	case reconfiguredAgent(status):
 		return back, errors.New("the agent's last change was an edit of its AddOnDeploymentConfig: edit that back, or pin an earlier version")
+	case status.State != v1alpha1.StateSucceeded || (pin.Spec.Retry != "" && pin.Spec.Retry != status.ObservedRetry),
+		status.PreviousTarget == nil && status.Operation == v1alpha1.OperationReconfigure && len(asked.ValuesFrom) > 0:
+		return back, onlyRetried(pin)
 	case status.PreviousTarget == nil:
 		return back, nothingKnown(pin)
 	default:
@@ -64,6 +67,15 @@ func RollbackOf(pin *v1alpha1.AddOnPin) (Rollback, error) {
 
 func nothingKnown(pin *v1alpha1.AddOnPin) error {
 	return fmt.Errorf("the hub knows of no other version or values to which %s could go back: choose them with pinion pin %[1]s VERSION --cluster %s", pin.Name, pin.Namespace)
+}
+
+// onlyRetried refuses to take back an earlier change in place of the latest request, which changed nothing in the pin.
+func onlyRetried(pin *v1alpha1.AddOnPin) error {
+	text := fmt.Sprintf("the latest request of %s changed neither its version nor the pin's values, so a rollback has nothing to restore", pin.Name)
+	if len(pin.Spec.ValuesFrom) > 0 {
+		text += fmt.Sprintf(". If it applied an edit of the Secret %s, edit that back and run pinion retry", pin.Spec.ValuesFrom[len(pin.Spec.ValuesFrom)-1].Name)
+	}
+	return fmt.Errorf("%s. For another version, run pinion pin %s VERSION --cluster %s", text, pin.Name, pin.Namespace)
 }
 
 func reconfiguredAgent(status *v1alpha1.AddOnPinStatus) bool {

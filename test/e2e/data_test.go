@@ -180,3 +180,25 @@ func TestAWaiverCoversOneChange(t *testing.T) {
 	p.blocked("precious", `waiver of FieldRemoved is not for 1.2.0`)
 	intact()
 }
+
+func TestAKeyUnderAnotherNameIsNotReplacedUnasked(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).installed(steady, database("db", "Retain"), lookedUpKey)
+	intact := p.markDatabase()
+	p.publish("1.1.0", database("db", "Retain"), lookedUpKey, rewritten("name: key", "name: auth", `Namespace "key"`, `Namespace "auth"`))
+	p.publish("1.2.0", database("db", "Retain"), file("templates/key.yaml",
+		`{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {password: "{{ randAlphaNum 16 }}"} }`))
+	says(t, p.edit(desired("1.1.0")).blocked("/auth"), string(v1alpha1.CheckKeyReplaced))
+	says(t, p.edit(desired("1.2.0")).blocked("in password"), string(v1alpha1.CheckKeyReplaced))
+	intact()
+}
+
+func TestARollbackOfAMistakenKeyBringsTheVolumesKeyBack(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).installed(steady, database("db", "Retain"), lookedUpKey, rewritten("{{ if $old }}", "{{ if .Values.key }}{{ b64enc .Values.key }}{{ else if $old }}"))
+	intact := p.markDatabase()
+	p.edit(values(`{"key": "mistaken"}`)).succeeds(v1alpha1.OperationReconfigure)
+	equal(t, "the key", p.key(), "mistaken")
+	p.rollBack("restoring values.key")
+	intact()
+}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strconv"
 	"testing"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -111,4 +112,20 @@ func TestARolloutObeysTheRulesOfAnEdit(t *testing.T) {
 	refused(t, p.tryEdit(hub(), desired("1.1.0")), "image.tag")
 	says(t, p.upgrade("1.1.0").fails().stdout, string(v1alpha1.ReasonStaleValues))
 	equal(t, "desiredVersion", p.get().Spec.DesiredVersion, "1.0.0")
+}
+
+func TestARollbackAfterARetryLowersNoVersion(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).on(steady)
+	p.publish("1.0.0")
+	p.publish("1.1.0", file("templates/check.yaml", `{{ if .Values.bad }}{{ fail "a bad value" }}{{ end }}`))
+	secret := p.secret(spoke(steady), map[string]string{"values.yaml": "greeting: first"})
+	p.create("1.0.0", ownSecret).succeeds(v1alpha1.OperationInstall)
+	p.edit(desired("1.1.0")).succeeds(v1alpha1.OperationUpgrade)
+	for token, content := range []string{"bad: true", "greeting: second"} {
+		must(t, spoke(steady).Patch(t.Context(), secret, merge(`{"stringData": {"values.yaml": %q}}`, content)))
+		p.edit(retry(strconv.Itoa(token))).await("at an end", ended)
+		pinion(t, "rollback", p.name, "--cluster", steady).fails("an edit of the Secret " + p.name)
+	}
+	equal(t, "desiredVersion", p.get().Spec.DesiredVersion, "1.1.0")
 }

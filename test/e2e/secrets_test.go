@@ -131,6 +131,7 @@ data:
   upper: "{{ $v }} {{ .Values.password | upper }}"
   hash: "{{ printf "%s%s" $v .Values.password | sha256sum }}"
   lookedUp: "{{ $v }} {{ (lookup "v1" "Secret" "pinion-system" .Release.Name).data.token | b64dec }}"
+  keys: "{{ $v }} {{ keys .Values.tokens | join "," | b64enc }}"
   generated: "{{ randAlphaNum 16 }}"
   memory: "{{ .Values.memory }}"
   file: |
@@ -143,11 +144,11 @@ data:
 		release.Spec.Helm.Values = &runtime.RawExtension{Raw: fmt.Appendf(nil, `{"memory": %q}`, memory)}
 		must(t, hub().Create(t.Context(), release))
 	}
-	p.secret(spoke(steady), map[string]string{"values.yaml": `password: "Tr0ub4dor&3"`, "token": "LookedUpToken"})
+	p.secret(spoke(steady), map[string]string{"values.yaml": `{password: "Tr0ub4dor&3", tokens: {sk-live-9f8e: admin}}`, "token": "LookedUpToken"})
 	p.create("1.0.0", ownSecret).succeeds(v1alpha1.OperationInstall)
 
 	plan := pinion(t, "plan", p.name+"@1.1.0", "--cluster", steady).ok(`data.memory: "128Mi" -> "256Mi"`, "- version=1.0.0", "+ version=1.1.0", "+ (hidden)")
-	for _, field := range []string{"url", "upper", "hash", "lookedUp", "generated", "values"} {
+	for _, field := range []string{"url", "upper", "hash", "lookedUp", "keys", "generated", "values"} {
 		says(t, plan.stdout, "data."+field+": (hidden) -> (hidden)")
 	}
 	equal(t, "the plan shows a line with the password", strings.Contains(plan.stdout, "password="), false)

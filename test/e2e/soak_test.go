@@ -8,6 +8,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/lock"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/test/sandbox"
 )
 
 // soaking returns a rollout of 1.1.0 whose canary has succeeded and soaks, and that canary.
@@ -25,10 +26,13 @@ func soaking(t *testing.T, soak time.Duration) (rollout *v1alpha1.AddOnRollout, 
 	return rollout, canary, next
 }
 
-func TestNoSoakPassesWhileTheAPIServerHangs(t *testing.T) {
-	// The agent notices when its lock runs out, a little before the soak would end.
-	soak := lock.DefaultTiming.Valid + 3*time.Second
+func TestNothingPassesWhileTheAPIServerHangs(t *testing.T) {
+	// The agent notices when its lock runs out, before the soak would end.
+	soak := lock.DefaultTiming.Valid + 8*time.Second
 	rollout, canary, next := soaking(t, soak)
+	stabilizing := newAddOn(t).on(remote)
+	stabilizing.publish("1.0.0")
+	stabilizing.create("1.0.0", stableFor(soak)).works(v1alpha1.ReasonStabilizing)
 	resume, err := fleet.PauseAPIServer(remote)
 	must(t, err)
 	defer func() { must(t, resume()) }()
@@ -43,6 +47,7 @@ func TestNoSoakPassesWhileTheAPIServerHangs(t *testing.T) {
 	awaitRollout(t, rollout, v1alpha1.RolloutRunning, v1alpha1.ReasonRollingOut)
 	must(t, resume())
 	canary.is(v1alpha1.ConditionReady, metav1.ConditionTrue)
+	stabilizing.works(v1alpha1.ReasonStabilizing, "Earlier: the cluster's API server does not answer")
 }
 
 func TestARolloutFromASnapshotMovesNoFurtherCluster(t *testing.T) {
@@ -57,10 +62,13 @@ func TestARolloutFromASnapshotMovesNoFurtherCluster(t *testing.T) {
 	pinion(t, "rollout", "abort", rollout.Name).ok()
 	heartbeats(t, steady, 2)
 
+	// A restore takes longer than the hub's leader keeps its Lease.
+	must(t, fleet.Kill(sandbox.Hub))
 	must(t, fleet.RestoreHub(t.Context(), snapshot))
-	pinion(t, "rollout", "approve", rollout.Name).ok()
+	must(t, fleet.StartProcess(t.Context(), sandbox.Hub))
+	pinion(t, "rollout", "approve", rollout.Name) // it is refused if the rollout has ended already
 	awaitObject(t, hub(), "", rollout.Name, func(r *v1alpha1.AddOnRollout) error {
-		return lacks(asJSON(t, r.Status.LeftOut), "the hub had been set back")
+		return lacks(asJSON(t, r.Status), "the hub had been set back")
 	})
 	equal(t, "desiredVersion", p.get().Spec.DesiredVersion, "1.0.0")
 }

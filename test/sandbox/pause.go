@@ -8,6 +8,6 @@ func (s *Sandbox) PauseAPIServer(name string) (resume func() error, err error) {
 	if err != nil {
 		return nil, err
 	}
-	id := spoke.cluster.server.ID()
+	id := spoke.server.ID()
 	return func() error { return syscall.Kill(id, syscall.SIGCONT) }, syscall.Kill(id, syscall.SIGSTOP)
 }
