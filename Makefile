@@ -68,7 +68,12 @@ demo: build ## Start a sandbox fleet and walk through upgrades and rollbacks
 test: build ## Run the tests that need no root, end-to-end ones included
 	bin/pinion-sandbox fetch
 	@echo "Testing (this takes several minutes; the longest suite starts first, and the others are listed after it)"
-	@$(PROGRESS) testing go test -p 3 -timeout 30m ./test/e2e ./...
+	@$(PROGRESS) testing go test -p 3 -timeout 30m ./test/e2e $$(go list ./... | grep -Ev '/test/(chaos|scale)$$')
+
+.PHONY: test-stress
+test-stress: build ## Run a short storm of faults, and a rollout across many simulated clusters
+	bin/pinion-sandbox fetch
+	@$(PROGRESS) testing go test -timeout 30m ./test/chaos ./test/scale
 
 .PHONY: test-race
 test-race: ## Run the tests outside test/ under the race detector (needs a C compiler)

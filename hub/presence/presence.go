@@ -39,7 +39,7 @@ type Presence struct {
 	Verdict Verdict
 	// LastSeen is zero for an agent that never held a Lease.
 	LastSeen time.Time
-	// SetBackAt is when it last found that the hub had been set back; zero if it never did.
+	// SetBackAt is when, on the hub's clock, it last found that the hub had been set back; zero if it has not said so.
 	SetBackAt time.Time
 	// Unpinned is what its Lease last listed. It is shared: read it, never change it.
 	Unpinned []v1alpha1.UnpinnedAddOn
@@ -49,6 +49,8 @@ type Presence struct {
 type agent struct {
 	Presence
 	leaseVersion string
+	// setBack is the annotation from which SetBackAt follows.
+	setBack string
 	// deadline is when the agent counts as silent unless its Lease changes.
 	deadline time.Time
 }
@@ -126,15 +128,23 @@ func (t *Tracker) observe(lease *coordinationv1.Lease, found bool, now time.Time
 		return
 	}
 	a.leaseVersion, a.deadline, a.LastSeen = lease.ResourceVersion, now.Add(t.silenceAfter), now
-	a.SetBackAt, _ = time.Parse(time.RFC3339, lease.Annotations[v1alpha1.SetBackAnnotation]) // zero if it is absent
 	if unpinned := unpinnedOn(lease); !slices.Equal(unpinned, a.Unpinned) {
 		a.Unpinned = unpinned
 		t.markChanged(lease.Namespace)
 	}
 	if !found {
 		t.decide(lease.Namespace, a, Heard)
+		a.noteSetBack(lease, now)
 	} else if renewed := lease.Spec.RenewTime; renewed != nil && renewed.Time.Before(now) {
 		a.LastSeen = renewed.Time
+	}
+}
+
+// noteSetBack reads a renewal that has just been made, which shows how far the cluster's clock is off.
+func (a *agent) noteSetBack(lease *coordinationv1.Lease, now time.Time) {
+	text := lease.Annotations[v1alpha1.SetBackAnnotation]
+	if at, err := time.Parse(time.RFC3339, text); err == nil && text != a.setBack && lease.Spec.RenewTime != nil {
+		a.setBack, a.SetBackAt = text, now.Add(min(at.Sub(lease.Spec.RenewTime.Time), 0))
 	}
 }
 

@@ -187,6 +187,9 @@ func (f *fleet) calm(t *testing.T) {
 	retried := map[string]bool{}
 	f.settle(t, func() []observer.Violation {
 		found := slices.Concat(f.observer.Unsettled(), f.observer.Unsummed())
+		for _, name := range f.observer.SetBack() {
+			_ = f.abort(ctx, name) // the next round tries again
+		}
 		for _, cluster := range f.Clusters() {
 			for _, addOn := range addOns {
 				pin, subject := f.observer.Pin(cluster, addOn), cluster+"/"+addOn

@@ -175,11 +175,15 @@ func (p *person) rollOut(ctx context.Context, addOn string, m minor) error {
 		},
 	}
 	if running := p.observer.Rollouts(); len(running) >= len(addOns) {
-		oldest := &v1alpha1.AddOnRollout{ObjectMeta: metav1.ObjectMeta{Name: running[0]}}
-		return p.hub.Patch(ctx, oldest, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"aborted": true}}`)))
+		return p.abort(ctx, running[0])
 	}
 	if err := p.publish(ctx, addOn, m); err != nil {
 		return err
 	}
 	return p.hub.Create(ctx, &v1alpha1.AddOnRollout{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("rollout-%05d", p.edits.Add(1))}, Spec: spec})
+}
+
+func (f *fleet) abort(ctx context.Context, name string) error {
+	rollout := &v1alpha1.AddOnRollout{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	return f.hub.Patch(ctx, rollout, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"aborted": true}}`)))
 }

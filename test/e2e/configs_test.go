@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 
@@ -107,8 +108,11 @@ func TestConfigsOfAReleaseAreProtected(t *testing.T) {
 		return client.RawPatch(types.JSONPatchType, fmt.Appendf(nil, `[{"op": "replace", "path": "/spec/agentSpec/workload/manifests/1/metadata/name", "value": %q}]`, to))
 	}
 
-	refused(t, hub().Patch(t.Context(), template, rename("edited")), "is a published version", name)
-	refused(t, hub().Delete(t.Context(), template), "is a published version")
+	// This webhook fails open, as it does when a busy machine is slow to answer.
+	eventually(t, func() error {
+		edit, deletion := hub().Patch(t.Context(), template, rename("edited"), client.DryRunAll), hub().Delete(t.Context(), template, client.DryRunAll)
+		return errors.Join(lacks(fmt.Sprint(edit), "is a published version", name), lacks(fmt.Sprint(deletion), "is a published version"))
+	})
 	must(t, hub().Patch(t.Context(), template, merge(`{"metadata": {"labels": {"team": "a"}}}`)))
 	refused(t, hub().Create(t.Context(), r.releaseOf("2.0.0", "absent")), "the AddOnTemplate absent does not exist")
 	stranger := r.releaseOf("2.0.0", name)

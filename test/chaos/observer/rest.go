@@ -162,3 +162,12 @@ func (o *Observer) Unsummed() (found []Violation) {
 	}
 	return found
 }
+
+// SetBack returns the rollouts that ask to be aborted, since they came from a snapshot.
+func (o *Observer) SetBack() []string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return slices.DeleteFunc(o.unfinishedRollouts(), func(name string) bool {
+		return !slices.ContainsFunc(o.rollouts[name].Status.LeftOut, func(note v1alpha1.ClusterNote) bool { return note.Reason == v1alpha1.ReasonDiverged })
+	})
+}

@@ -12,6 +12,7 @@ import (
 	"io"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
@@ -69,6 +70,10 @@ func StartNodes(ctx context.Context, client kubernetes.Interface, count int, kub
 
 func node(index int, kubeletVersion string) *corev1.Node {
 	name := fmt.Sprintf("node-%d", index)
+	room := corev1.ResourceList{
+		corev1.ResourceCPU: resource.MustParse("1k"), corev1.ResourceMemory: resource.MustParse("1Ti"),
+		corev1.ResourceEphemeralStorage: resource.MustParse("1Ti"), corev1.ResourcePods: resource.MustParse("1M"),
+	}
 	return &corev1.Node{
 		// Charts select and spread by these labels.
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
@@ -77,7 +82,7 @@ func node(index int, kubeletVersion string) *corev1.Node {
 			corev1.LabelArchStable:   "amd64",
 			corev1.LabelTopologyZone: fmt.Sprintf("zone-%d", index),
 		}},
-		Status: corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{KubeletVersion: kubeletVersion}},
+		Status: corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{KubeletVersion: kubeletVersion}, Capacity: room, Allocatable: room},
 	}
 }
 
