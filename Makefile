@@ -64,16 +64,19 @@ dist: ## Write a release into dist/, of VERSION, for PLATFORMS ("linux/amd64 dar
 demo: build ## Start a sandbox fleet and walk through upgrades and rollbacks
 	@examples/demo.sh
 
+# Each of these starts sandboxes of its own.
+LONG_SUITES := ./test/chaos ./test/scale ./test/manual ./test/sandbox ./test/sandbox/command
+
 .PHONY: test
-test: build ## Run the tests that need no root, end-to-end ones included
+test: build ## Run the tests that need no root, end-to-end ones included, but for the long suites
 	bin/pinion-sandbox fetch
 	@echo "Testing (this takes several minutes; the longest suite starts first, and the others are listed after it)"
-	@$(PROGRESS) testing go test -p 3 -timeout 30m ./test/e2e $$(go list ./... | grep -Ev '/test/(chaos|scale)$$')
+	@$(PROGRESS) testing go test -p 3 -timeout 30m ./test/e2e $$(go list ./... | grep -Fvx "$$(go list $(LONG_SUITES))")
 
-.PHONY: test-stress
-test-stress: build ## Run a short storm of faults, and a rollout across many simulated clusters
+.PHONY: test-long
+test-long: build ## Run the long suites: a storm of faults, many clusters, the manual's commands and the sandbox itself
 	bin/pinion-sandbox fetch
-	@$(PROGRESS) testing go test -timeout 30m ./test/chaos ./test/scale
+	@$(PROGRESS) testing go test -p 2 -timeout 30m $(LONG_SUITES)
 
 .PHONY: test-race
 test-race: ## Run the tests outside test/ under the race detector (needs a C compiler)
