@@ -86,6 +86,12 @@ func TestAgentMovesOnlyWithItsPinAndIsRevertedIfItDoesNotComeBack(t *testing.T) 
 	equal(t, "another cluster's process", holder, bystander)
 }
 
+// succeedsAsAsked waits until the latest request is a requester's, and has succeeded.
+func (p pin) succeedsAsAsked(requester string) {
+	p.t.Helper()
+	p.await("done for "+requester, func(s status) bool { return s.State == v1alpha1.StateSucceeded && s.History[0].RequestedBy == requester })
+}
+
 func TestAgentFollowsItsConfigAndLeavesNothingButItsNamespace(t *testing.T) {
 	p := agentOn(t, remote)
 	image := func(want string) {
@@ -104,6 +110,23 @@ func TestAgentFollowsItsConfigAndLeavesNothingButItsNamespace(t *testing.T) {
 	image("mirror.example/pinion-agent:" + buildinfo.Version)
 	must(t, hub().Patch(t.Context(), config, merge(`{"spec": {"registries": [{"source": "", "mirror": "other.example"}]}}`)))
 	image("other.example/pinion-agent:" + buildinfo.Version)
+	p.succeedsAsAsked(v1alpha1.AgentConfigRequester)
+
+	// An edit waits for a window, and one that the agent does not survive is taken back.
+	p.edit(timeout(4 * time.Second))
+	p.window(time.Hour, 2*time.Hour)
+	_, running := agentProcess(t, remote)
+	must(t, hub().Patch(t.Context(), config, merge(`{"spec": {"nodePlacement": {"nodeSelector": {"pool": "typo"}}}}`)))
+	p.await("waiting for its window", func(s status) bool { return s.Reason == v1alpha1.ReasonOutsideWindow })
+	heartbeats(t, remote, 2)
+	_, holder := agentProcess(t, remote)
+	equal(t, "the process before the window", holder, running)
+	p.window(-time.Hour, time.Hour)
+	equal(t, "the recovery", p.fails(v1alpha1.ReasonTimedOut).Recovery.State, v1alpha1.StateSucceeded)
+	equal(t, "the node selector", get[appsv1.Deployment](t, spoke(remote), v1alpha1.DefaultNamespace, p.name).Spec.Template.Spec.NodeSelector["pool"], "")
+	p.edit(timeout(v1alpha1.DefaultTimeout))
+	must(t, hub().Patch(t.Context(), config, merge(`{"spec": {"nodePlacement": null}}`)))
+	p.succeedsAsAsked(v1alpha1.AgentConfigRequester)
 
 	equal(t, "finalizers", len(get[addonv1beta1.ManagedClusterAddOn](t, hub(), remote, p.name).Finalizers)+len(p.get().Finalizers), 0)
 	must(t, hub().Delete(t.Context(), addOn))
