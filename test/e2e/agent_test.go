@@ -89,7 +89,9 @@ func TestAgentMovesOnlyWithItsPinAndIsRevertedIfItDoesNotComeBack(t *testing.T) 
 // succeedsAsAsked waits until the latest request is a requester's, and has succeeded.
 func (p pin) succeedsAsAsked(requester string) {
 	p.t.Helper()
-	p.await("done for "+requester, func(s status) bool { return s.State == v1alpha1.StateSucceeded && s.History[0].RequestedBy == requester })
+	p.await("done for "+requester, func(s status) bool {
+		return s.State == v1alpha1.StateSucceeded && s.History[0].RequestedBy == requester
+	})
 }
 
 func TestAgentFollowsItsConfigAndLeavesNothingButItsNamespace(t *testing.T) {
