@@ -1,11 +1,14 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
@@ -29,35 +32,57 @@ const (
 func (s *spoke) plan(ctx context.Context, addOn string, now situation) (*delivery.Plan, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	plan, err := s.helm.Plan(ctx, s.preview(addOn, now))
+	step, secretPaths := s.preview(addOn, now), values.Differing(now.values, sentWith(now.order))
+	hasSecrets := len(secretPaths) > 0
+	step.LookedUp = func(secret *unstructured.Unstructured) {
+		hasSecrets = true
+		s.learnLookedUp(secret)
+	}
+	plan, err := s.helm.Plan(ctx, step)
 	if plan != nil {
 		s.learnPlan(plan)
+	}
+	failure, _ := errors.AsType[*delivery.Failure](err)
+	if hasSecrets && (err == nil || failure != nil) {
+		twins, twinErr := s.helm.Twins(ctx, step, delivery.Disguised{Next: disguise(now.values, secretPaths, redact.DisguiseValues)})
+		s.learnDerived(plan, failure, twins)
+		err = cmp.Or(err, twinErr)
 	}
 	return plan, err
 }
 
+func disguise(v values.Values, secretPaths []string, how func(values.Values) values.Values) values.Values {
+	secret, _ := values.Split(v, secretPaths)
+	return values.Merge(v, how(secret))
+}
+
 // changes describes a plan, without the fields that depend on a secret.
 func (s *spoke) changes(ctx context.Context, addOn string, now situation, plan *delivery.Plan) (string, error) {
-	disguise := func(v values.Values, paths []string) values.Values {
-		secret, _ := values.Split(v, paths)
-		return values.Merge(v, redact.DisguiseValues(secret))
+	if now.installed == nil {
+		return preflight.Changes(plan, delivery.Twins{}, s.hidden.Text), nil
 	}
-	var twins delivery.Twins
-	if now.installed != nil {
-		disguised := delivery.Disguised{
-			Next:      disguise(now.values, values.Differing(now.values, sentWith(now.order))),
-			Installed: disguise(now.installed.Values, s.secretPaths(now.record, now.installed)),
-		}
-		if good := now.record.LastGood; good != nil && good.Version == now.installed.Version {
-			disguised.InstalledDigest = good.Digest
-		}
-		if order := s.standing(); order != nil && order.Spec.Version == now.installed.Version {
-			disguised.InstalledDigest = digestOf(&order.Spec)
-		}
-		var err error
-		if twins, err = s.helm.Twins(ctx, s.preview(addOn, now), disguised); err != nil {
-			return "", err
-		}
+	var digest v1alpha1.Digest
+	if good := now.record.LastGood; good != nil && good.Version == now.installed.Version {
+		digest = good.Digest
+	}
+	if order := s.standing(); order != nil && order.Spec.Version == now.installed.Version {
+		digest = digestOf(&order.Spec)
+	}
+	next, installed := values.Differing(now.values, sentWith(now.order)), s.secretPaths(now.record, now.installed)
+	render := func(how func(values.Values) values.Values) (delivery.Twins, error) {
+		return s.helm.Twins(ctx, s.preview(addOn, now), delivery.Disguised{
+			Next: disguise(now.values, next, how), Installed: disguise(now.installed.Values, installed, how), InstalledDigest: digest,
+		})
+	}
+	twins, err := render(redact.DisguiseValues)
+	if err == nil && len(next)+len(installed) > 0 {
+		var reshaped delivery.Twins
+		reshaped, err = render(redact.ReshapeValues)
+		preflight.Narrow(twins.Next, reshaped.Next)
+		preflight.Narrow(twins.Installed, reshaped.Installed)
+	}
+	if err != nil {
+		return "", err
 	}
 	return preflight.Changes(plan, twins, s.hidden.Text), nil
 }

@@ -32,6 +32,8 @@ type situation struct {
 	ailing bool
 	// baseline is what serves now. It is known only just before a step starts.
 	baseline health.Baseline
+	// holders are known then too: see spoke.holders.
+	holders []health.Object
 	// drifted is true if the order's status reports drift.
 	drifted bool
 }

@@ -134,12 +134,13 @@ func (w *worker) start(ctx context.Context, order *v1alpha1.AddOnOrder, s situat
 		}
 		s.baseline = health.BaselineOf(w.lookAt(ctx, s.installed), earlier)
 	}
-	claimed := w.state.view()
-	claimed.drift, claimed.record = new(""), claimed.record.Clone()
-	claimed.record.Step = nil
-	begin(&claimed.record, s, startedAt, time.Now())
-	claimed.record.Step = nil
-	if err := w.write(ctx, order, reportOn(order, claimed, nil, w.hidden, time.Now())); err != nil {
+	var err error
+	if s.holders, err = w.holders(ctx, s.record, s.installed); err != nil {
+		return err
+	}
+	claim := w.state.view()
+	claim.drift, claim.record = new(""), claimed(claim.record, s, startedAt, time.Now())
+	if err := w.write(ctx, order, reportOn(order, claim, nil, w.hidden, time.Now())); err != nil {
 		return fmt.Errorf("claim the order: %w", err)
 	}
 	log.FromContext(ctx).Info("Step starts", "attempt", s.order.Attempt, "action", s.order.Action, "version", s.order.Version)

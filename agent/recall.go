@@ -7,16 +7,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/agent/record"
+	"github.com/pinion-fleet/pinion/agent/redact"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
 // memoOf returns what a report needs for recalled to rebuild a record from it.
-func memoOf(r record.Record) *v1alpha1.Memo {
+func memoOf(r record.Record, hidden *redact.Set) *v1alpha1.Memo {
 	if r.Pin.UID == "" {
 		return nil
 	}
-	memo := &v1alpha1.Memo{Pin: r.Pin, Revision: string(r.Revision)}
+	memo := &v1alpha1.Memo{Pin: r.Pin, Revision: string(r.Revision), Kept: references(r.Kept, func(o health.Object) bool {
+		return hidden.Text(o.String()) == o.String()
+	})}
 	if r.LastGood != nil {
 		memo.LastGood = string(r.LastGood.Revision)
 	}
@@ -30,6 +34,13 @@ func recalled(order *v1alpha1.AddOnOrder, now time.Time) record.Record {
 	r := record.Record{
 		Pin: status.Memo.Pin, Site: order.Spec.Site(), Revision: delivery.Revision(status.Memo.Revision),
 		Found: status.FoundVersion, Attempts: status.Attempts,
+	}
+	for _, o := range status.Memo.Kept {
+		r.Kept = append(r.Kept, health.Object(o))
+	}
+	r.Keep(r.Kept)
+	for _, o := range status.Holders {
+		r.Keep([]health.Object{health.Object(o)})
 	}
 	if status.Memo.LastGood != "" {
 		r.LastGood = &record.Good{Revision: delivery.Revision(status.Memo.LastGood), Version: status.CurrentVersion}

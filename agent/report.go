@@ -7,6 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/utils/ptr"
 
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/agent/redact"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
@@ -25,7 +27,10 @@ func reportOn(order *v1alpha1.AddOnOrder, v view, waiting *v1alpha1.Waiting, hid
 		FoundVersion:   v.record.Found,
 		Waiting:        waiting,
 		Attempts:       v.record.Clone().Attempts,
-		Memo:           memoOf(v.record),
+		Memo:           memoOf(v.record, hidden),
+	}
+	if v.record.Site.Delivery == v1alpha1.DeliveryConfigs {
+		status.Holders = references(v.record.Protected, func(o health.Object) bool { return !delivery.Protected(o) })
 	}
 	// A restart is no news: what has not been looked at again stands.
 	status.Health, status.Checked = cmp.Or(v.health, order.Status.Health), cmp.Or(v.checked, order.Status.Checked)
@@ -104,4 +109,14 @@ func milestones(status *v1alpha1.AddOnOrderStatus) *v1alpha1.AddOnOrderStatus {
 		}
 	}
 	return status
+}
+
+// references returns the objects that pass a test, as many as a report may name.
+func references(objects []health.Object, pass func(health.Object) bool) (refs []v1alpha1.ObjectReference) {
+	for _, o := range objects {
+		if pass(o) && len(refs) < v1alpha1.MaxDeliveredObjects {
+			refs = append(refs, v1alpha1.ObjectReference(o))
+		}
+	}
+	return refs
 }

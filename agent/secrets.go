@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/preflight"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/agent/redact"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -77,6 +78,18 @@ func (s *spoke) learnPlan(plan *delivery.Plan) {
 		named[i] = delivery.NameOf(o).String()
 	}
 	s.learnSecrets(objects, named)
+}
+
+// learnDerived hides what templates have made of secrets, such as a hash. Either of plan and failure may be nil.
+func (s *spoke) learnDerived(plan *delivery.Plan, failure *delivery.Failure, twins delivery.Twins) {
+	if failure != nil {
+		s.hidden.Hide(redact.Derived(failure.Message, twins.NextError)...)
+	}
+	if plan != nil {
+		for text, twin := range preflight.Twinned(plan.Objects(), twins.Next) {
+			s.hidden.Hide(redact.Derived(text, twin)...)
+		}
+	}
 }
 
 func (s *spoke) learnLookedUp(secret *unstructured.Unstructured) {

@@ -14,6 +14,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/nodes"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/agent/redact"
+	"github.com/pinion-fleet/pinion/agent/storage"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -83,6 +84,17 @@ func (s *spoke) installedAt(ctx context.Context, r record.Record) (*delivery.Ins
 		s.learnInstalled(r, installed)
 	}
 	return installed, err
+}
+
+// holders returns the objects that OCM must not delete because data depends on them.
+// The hub has to know of them beforehand. A Helm step works that out as it deletes.
+func (s *spoke) holders(ctx context.Context, r record.Record, installed *delivery.Installed) ([]health.Object, error) {
+	if installed == nil || r.Site.Delivery != v1alpha1.DeliveryConfigs {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	return storage.Holders(ctx, s.client, installed.Objects)
 }
 
 // look returns the verdict on the objects as they are now.

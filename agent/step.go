@@ -163,8 +163,11 @@ func (s *step) task(r record.Record) delivery.Step {
 func (s *step) conclude(ctx context.Context, failure *delivery.Failure, end func(*record.Record, outcome, time.Time)) error {
 	r := s.state.view().record
 	o := outcome{failure: failure, idle: s.idle}
+	var holders []health.Object
 	if err := persist(ctx, func() (err error) {
-		o.installed, err = s.installedAt(ctx, r)
+		if o.installed, err = s.installedAt(ctx, r); err == nil {
+			holders, err = s.holders(ctx, r, o.installed)
+		}
 		return err
 	}); err != nil {
 		return err
@@ -191,6 +194,7 @@ func (s *step) conclude(ctx context.Context, failure *delivery.Failure, end func
 
 	err := s.state.commitWithHealth(ctx, seen, func(r *record.Record) {
 		amend(r, s.standing())
+		r.Keep(holders)
 		end(r, o, time.Now())
 	})
 	if attempt := s.state.view().record.Attempts[0]; err == nil {

@@ -166,7 +166,8 @@ func (s *step) Bundle(ctx context.Context, crds []health.Object) error {
 // Keep records the objects that a delivery has spared.
 func (s *step) Keep(ctx context.Context, kept, reclaimed []health.Object) error {
 	return s.state.commit(ctx, func(r *record.Record) {
-		r.Protected = append(without(r.Protected, reclaimed), without(kept, without(r.Protected, reclaimed))...)
+		r.Protected = without(r.Protected, reclaimed)
+		r.Keep(kept)
 	})
 }
 

@@ -59,10 +59,21 @@ func begin(r *record.Record, s situation, startedAt metav1.Time, now time.Time) 
 	if s.installed != nil {
 		step.Base = s.installed.Revision
 		r.Protect(s.installed.Objects)
+		r.Keep(s.holders)
 	}
 	r.Step, r.Pin, r.Diverged, r.Revision = step, s.order.Pin, nil, step.Base
 	r.Attempts = withClaim(r.Attempts, s, startedAt)
 	noteSecretPaths(r, s)
+}
+
+// claimed returns the record that a claim reports: the one that begin will make, short
+// of the step itself, since the one that runs has yet to be stopped.
+func claimed(r record.Record, s situation, startedAt metav1.Time, now time.Time) record.Record {
+	r = r.Clone()
+	r.Step = nil
+	begin(&r, s, startedAt, now)
+	r.Step = nil
+	return r
 }
 
 func supersede(last *v1alpha1.Attempt, now time.Time) {

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/ocmconfig"
 )
@@ -62,8 +63,7 @@ func (a *ocmAdmission) pinAddOn(ctx context.Context, req admission.Request) admi
 	return admission.Patched("", jsonpatch.NewOperation("add", "/spec/configs", ocmconfig.Pin(addOn.Spec.Configs, release, nil)))
 }
 
-// protectWork keeps a pinned add-on's CRDs, volumes, claims and namespaces
-// orphaned each time that OCM writes its ManifestWork.
+// protectWork protects a pinned add-on's data each time that OCM writes its ManifestWork.
 func (a *ocmAdmission) protectWork(ctx context.Context, req admission.Request) admission.Response {
 	var work workv1.ManifestWork
 	if err := json.Unmarshal(req.Object.Raw, &work); err != nil || ocmconfig.AddOnOf(&work) == "" {
@@ -74,10 +74,18 @@ func (a *ocmAdmission) protectWork(ctx context.Context, req admission.Request) a
 		return admitDespite(ctx, err)
 	}
 	offer, err := a.cached(ctx, pin.Name)
-	if err != nil || !ocmconfig.Delivers(&pin, offer) || !ocmconfig.Orphan(&work) {
+	if err != nil || !ocmconfig.Delivers(&pin, offer) {
 		return admitDespite(ctx, err)
 	}
-	return admission.Patched("", jsonpatch.NewOperation("add", "/spec/deleteOption", work.Spec.DeleteOption))
+	holders, err := index.Holders(ctx, a.cache, client.ObjectKeyFromObject(&pin))
+	if !ocmconfig.Protect(&work, holders) {
+		return admitDespite(ctx, err)
+	}
+	patches := []jsonpatch.Operation{jsonpatch.NewOperation("add", "/spec/workload/manifests", work.Spec.Workload.Manifests)}
+	if work.Spec.DeleteOption != nil {
+		patches = append(patches, jsonpatch.NewOperation("add", "/spec/deleteOption", work.Spec.DeleteOption))
+	}
+	return admission.Patched("", patches...)
 }
 
 // guardConfig refuses to edit or delete a config that a release names, and to edit

@@ -17,7 +17,7 @@ type Charts interface {
 	// Plan changes nothing, and needs no Supervisor. A *Failure is the one with
 	// which Apply would end before it changed anything.
 	Plan(ctx context.Context, step Step) (*Plan, error)
-	// Twins changes nothing either. It is empty if nothing is installed.
+	// Twins changes nothing either.
 	Twins(ctx context.Context, step Step, disguised Disguised) (Twins, error)
 	// ValuesOf returns a stored revision's values, or nil if it is gone.
 	ValuesOf(ctx context.Context, at v1alpha1.Location, revision Revision) (values.Values, error)
@@ -30,6 +30,7 @@ type Marks func() (byRevision map[string]string, known bool)
 
 // Disguised are the values of a step and of what is installed, with other secrets in them.
 type Disguised struct {
+	// Installed is nil if its twin is not wanted.
 	Next, Installed values.Values
 	// InstalledDigest is that of the installed chart, if it is known.
 	InstalledDigest v1alpha1.Digest
@@ -39,4 +40,6 @@ type Disguised struct {
 // secrets. A field that its twin has too depends on no secret, and on no chance.
 type Twins struct {
 	Next, Installed []*unstructured.Unstructured
+	// NextError is what the templates of the plan said against those secrets, if anything.
+	NextError string
 }

@@ -30,6 +30,8 @@ type Plan struct {
 	Spared []health.Object
 	// Kept is the protected data that the add-on would no longer use.
 	Kept []Kept
+	// Finalized are the custom resources that the step deletes, and whose operators have asked to clean up after them.
+	Finalized []health.Object
 	// ReplacedKeys are the generated keys that the step cannot be sure to keep.
 	ReplacedKeys []ReplacedKey
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/storage"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -33,9 +34,9 @@ const (
 // sizePath returns where an object has its size, or nil if it has none.
 func sizePath(o health.Object) []string {
 	switch {
-	case isCore(o, claimKind):
+	case delivery.IsCore(o, delivery.ClaimKind):
 		return []string{"spec", "resources", "requests", "storage"}
-	case isCore(o, volumeKind):
+	case delivery.IsCore(o, delivery.VolumeKind):
 		return []string{"spec", "capacity", "storage"}
 	default:
 		return nil
@@ -138,14 +139,14 @@ func ordinalsOf(set *unstructured.Unstructured) (r ordinals, stated bool) {
 // applied, because whenScaled says so and their pods are not among target's.
 func (in *inventory) scaledAway(target *unstructured.Unstructured) ([]health.Object, error) {
 	name := delivery.NameOf(target)
-	if policy, _, _ := unstructured.NestedString(target.Object, "spec", retentionPolicy, "whenScaled"); !isStatefulSet(name) || policy != "Delete" {
+	if policy, _, _ := unstructured.NestedString(target.Object, "spec", retentionPolicy, "whenScaled"); !delivery.IsStatefulSet(name) || policy != "Delete" {
 		return nil, nil
 	}
-	claims, err := in.claims(name.Namespace)
+	claims, err := in.Claims(name.Namespace)
 	staying, _ := ordinalsOf(target)
-	c := consumerOf(target)
+	c := storage.ConsumerOf(target)
 	return slices.DeleteFunc(claims, func(claim health.Object) bool {
-		ordinal, its := c.ordinalOf(claim)
+		ordinal, its := c.OrdinalOf(claim)
 		return !its || staying.has(ordinal)
 	}), err
 }
@@ -212,10 +213,10 @@ func (s *session) reclaim() error {
 			return err
 		}
 		inUse := slices.ContainsFunc(s.next, func(next *unstructured.Unstructured) bool {
-			if !isStatefulSet(delivery.NameOf(next)) {
+			if !delivery.IsStatefulSet(delivery.NameOf(next)) {
 				return isHook(next) && delivery.NameOf(next) == o
 			}
-			ordinal, its := consumerOf(next).ordinalOf(o)
+			ordinal, its := storage.ConsumerOf(next).OrdinalOf(o)
 			running, stated := ordinalsOf(next)
 			return its && (running.has(ordinal) || !stated)
 		})

@@ -205,8 +205,8 @@ func (g guard) remove(resources kube.ResourceList, policy metav1.DeletionPropaga
 	if err != nil {
 		return nil, err
 	}
-	byName := doomed.byName()
-	resources = resources.Filter(func(info *resource.Info) bool { return byName[objectOf(info)] != nil })
+	named := byName(doomed)
+	resources = resources.Filter(func(info *resource.Info) bool { return named[objectOf(info)] != nil })
 	return resources, deleteInOrder(g.Interface, resources, policy)
 }
 

@@ -18,7 +18,7 @@ const keptAnnotation = v1alpha1.GroupName + "/kept"
 
 // protectable reports whether Pinion might keep an object of this kind.
 func protectable(o health.Object) bool {
-	return delivery.Protected(o) || delivery.IsSecret(o) || custom(o)
+	return delivery.Protected(o) || delivery.IsSecret(o) || o.Custom()
 }
 
 // abandoned reports whether an object that is marked as another release's was

@@ -63,7 +63,7 @@ func (s *session) liftHold() error {
 		return nil
 	}
 	for _, o := range objectsOf(s.hold.held) {
-		if isStatefulSet(o) {
+		if delivery.IsStatefulSet(o) {
 			if err := s.awaitScaledDown(o); err != nil {
 				return err
 			}

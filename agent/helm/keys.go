@@ -12,6 +12,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/storage"
 )
 
 // minKeyBytes is the shortest generated key that is looked for in other objects.
@@ -149,10 +150,10 @@ func (in *inventory) liveKey(name health.Object) (*unstructured.Unstructured, er
 	if err != nil || live == nil || in.anothers(live) {
 		return nil, err
 	}
-	if slices.ContainsFunc(consumersOf(in.next), func(c consumer) bool { return slices.Contains(c.secrets, name) }) {
+	if slices.ContainsFunc(consumersOf(in.next), func(c storage.Consumer) bool { return slices.Contains(c.Secrets, name) }) {
 		return live, nil
 	}
-	opens, err := in.opens(live)
+	opens, err := in.Opens(live)
 	if err != nil || len(opens) == 0 {
 		return nil, err
 	}
@@ -184,7 +185,7 @@ func (s *session) carryKeys(target kube.ResourceList) error {
 		if len(stranded) == 0 {
 			continue
 		}
-		if err := s.annotate(name, map[string]string{opensAnnotation: namesOf(stranded)}); err != nil {
+		if err := s.annotate(name, map[string]string{storage.OpensAnnotation: storage.NamesOf(stranded)}); err != nil {
 			return err
 		}
 		for field, value := range dropped {
@@ -195,14 +196,14 @@ func (s *session) carryKeys(target kube.ResourceList) error {
 }
 
 // stranded returns the volumes that a Secret opens, and that the release has had and will not use.
-func (in *inventory) stranded(secret metav1.Object, staying []consumer) ([]health.Object, error) {
-	opens, err := in.opens(secret)
+func (in *inventory) stranded(secret metav1.Object, staying []storage.Consumer) ([]health.Object, error) {
+	opens, err := in.Opens(secret)
 	if err != nil {
 		return nil, err
 	}
 	past, err := in.pastConsumers()
 	return slices.DeleteFunc(opens, func(volume health.Object) bool {
-		mounts := func(c consumer) bool { return c.mounts(volume) }
-		return slices.ContainsFunc(staying, mounts) || (!slices.ContainsFunc(past, mounts) && !notedToOpen(secret, volume))
+		mounts := func(c storage.Consumer) bool { return c.Mounts(volume) }
+		return slices.ContainsFunc(staying, mounts) || (!slices.ContainsFunc(past, mounts) && !storage.NotedToOpen(secret, volume))
 	}), err
 }

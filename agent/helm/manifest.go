@@ -2,16 +2,15 @@ package helm
 
 import (
 	"cmp"
-	"fmt"
 
 	"helm.sh/helm/v4/pkg/kube"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/cli-runtime/pkg/resource"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/lookup"
 )
 
 // named returns the objects in a manifest, with their namespaces as written.
@@ -37,7 +36,7 @@ func (d *Delivery) objects(manifest, namespace string) ([]health.Object, error) 
 	for i := range objects {
 		o := &objects[i]
 		gvk := schema.FromAPIVersionAndKind(o.APIVersion, o.Kind)
-		if o.Namespace, err = namespaceFor(d.client.RESTMapper(), cmp.Or(o.Namespace, namespace), gvk.GroupKind(), gvk.Version); err != nil {
+		if o.Namespace, err = lookup.Namespace(d.client.RESTMapper(), cmp.Or(o.Namespace, namespace), gvk.GroupKind(), gvk.Version); err != nil {
 			return nil, err
 		}
 	}
@@ -51,7 +50,7 @@ func (s *session) decode(manifest string) ([]*unstructured.Unstructured, error) 
 		if err != nil {
 			return nil, err
 		}
-		namespace, err := namespaceFor(s.cluster.mapper, cmp.Or(o.GetNamespace(), s.step.At.Namespace), o.GroupVersionKind().GroupKind())
+		namespace, err := lookup.Namespace(s.cluster.mapper, cmp.Or(o.GetNamespace(), s.step.At.Namespace), o.GroupVersionKind().GroupKind())
 		if err != nil {
 			return nil, err
 		}
@@ -59,19 +58,6 @@ func (s *session) decode(manifest string) ([]*unstructured.Unstructured, error) 
 		objects = append(objects, o)
 	}
 	return objects, nil
-}
-
-// namespaceFor returns namespace, or "" for a kind that has none. A kind that is
-// not served is taken to be namespaced.
-func namespaceFor(mapper meta.RESTMapper, namespace string, kind schema.GroupKind, versions ...string) (string, error) {
-	switch mapping, err := mapper.RESTMapping(kind, versions...); {
-	case err != nil && !meta.IsNoMatchError(err):
-		return "", fmt.Errorf("look up the kind %s: %w", kind.Kind, err)
-	case err == nil && mapping.Scope.Name() == meta.RESTScopeNameRoot:
-		return "", nil
-	default:
-		return namespace, nil
-	}
 }
 
 func objectOf(info *resource.Info) health.Object {

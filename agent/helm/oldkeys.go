@@ -19,7 +19,7 @@ import (
 // dropsNoKey reports whether a Secret's newly generated field is new indeed, and
 // cannot be an old key under another name. live is nil if the Secret is new too.
 func (in *inventory) dropsNoKey(secret, live *unstructured.Unstructured, next []*unstructured.Unstructured) (bool, error) {
-	volumes, err := in.opens(secret)
+	volumes, err := in.Opens(secret)
 	if err != nil || len(volumes) == 0 {
 		return true, err
 	}
@@ -41,7 +41,7 @@ func (in *inventory) dropsNoKey(secret, live *unstructured.Unstructured, next []
 		if !delivery.IsSecret(delivery.NameOf(o)) || staying[delivery.IdentityOf(o)] != nil {
 			continue
 		}
-		opened, err := in.opens(o)
+		opened, err := in.Opens(o)
 		if err != nil || slices.ContainsFunc(opened, func(volume health.Object) bool { return slices.Contains(volumes, volume) }) {
 			return false, err
 		}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/lookup"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -38,37 +38,12 @@ func (s *session) anothers(live metav1.Object) bool {
 	return ownerOf(live).ReleaseName != "" && ownerOf(live) != s.step.At
 }
 
-// live returns an object's metadata, or nil if it or its kind does not exist.
 func (s *session) live(o health.Object) (*metav1.PartialObjectMetadata, error) {
-	found := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: o.APIVersion, Kind: o.Kind}}
-	if exists, err := s.read(o, found); !exists {
-		return nil, err
-	}
-	found.APIVersion, found.Kind = o.APIVersion, o.Kind
-	return found, nil
+	return lookup.Metadata(s.ctx, s.delivery.client, o)
 }
 
-// whole is live for all of an object.
 func (s *session) whole(o health.Object) (*unstructured.Unstructured, error) {
-	found := &unstructured.Unstructured{Object: map[string]any{"apiVersion": o.APIVersion, "kind": o.Kind}}
-	if exists, err := s.read(o, found); !exists {
-		return nil, err
-	}
-	return found, nil
-}
-
-func (s *session) read(o health.Object, into client.Object) (exists bool, err error) {
-	if o.Name == "" {
-		return false, nil // the API server has yet to generate one
-	}
-	switch err := s.delivery.client.Get(s.ctx, client.ObjectKey{Namespace: o.Namespace, Name: o.Name}, into); {
-	case err == nil:
-		return true, nil
-	case meta.IsNoMatchError(err) || client.IgnoreNotFound(err) == nil:
-		return false, nil
-	default:
-		return false, fmt.Errorf("read %s: %w", o, err)
-	}
+	return lookup.Whole(s.ctx, s.delivery.client, o)
 }
 
 // annotate adds annotations to an object, if it exists.

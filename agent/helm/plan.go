@@ -13,6 +13,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/storage"
 )
 
 // concurrentTrials bounds the objects that one plan asks the API server about at a time.
@@ -112,6 +113,11 @@ func (s *session) describeData(plan *delivery.Plan, archive []byte) error {
 		}
 	}
 	plan.Spared = r.spared
+	for name, live := range byName(r.doomed) {
+		if name.Custom() && len(live.Finalizers) > 0 {
+			plan.Finalized = append(plan.Finalized, name)
+		}
+	}
 	for _, p := range r.protected {
 		plan.Kept = append(plan.Kept, delivery.Kept{Object: p.Object, Why: p.why})
 	}
@@ -132,7 +138,7 @@ func (s *session) previewKeys(plan *delivery.Plan, archive []byte) error {
 		if err != nil {
 			return err
 		}
-		used := slices.ContainsFunc(consumersOf(s.next), func(c consumer) bool { return slices.Contains(c.secrets, name) })
+		used := slices.ContainsFunc(consumersOf(s.next), func(c storage.Consumer) bool { return slices.Contains(c.Secrets, name) })
 		if live != nil || (used && plan.Upgrade) {
 			atStake = atStake || !maps.Equal(delivery.SecretData(o), delivery.SecretData(live))
 		}

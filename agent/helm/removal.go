@@ -13,6 +13,8 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/lookup"
+	"github.com/pinion-fleet/pinion/agent/storage"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
@@ -23,8 +25,8 @@ const namedVolumes = 3
 // in this package follows one, and a plan reports one.
 type removal struct {
 	// doomed may be deleted, once the dependences on them are cut.
-	doomed      liveSet
-	dependences []dependence
+	doomed      storage.LiveSet
+	dependences []storage.Dependence
 	// spared exist and stay.
 	spared []health.Object
 	// protected are those of them that stay because Pinion protects them, and the
@@ -50,13 +52,13 @@ func (r *removal) protect(p protection) {
 func (r *removal) spare(live *metav1.PartialObjectMetadata) {
 	if r.doomed[live.UID] != nil {
 		delete(r.doomed, live.UID)
-		r.spared = append(r.spared, nameOfLive(live))
+		r.spared = append(r.spared, lookup.NameOf(live))
 	}
 }
 
 // planRemoval decides about objects as their manifest has them, and changes nothing.
 func (s *session) planRemoval(leaving []*unstructured.Unstructured) (*removal, error) {
-	in, r := s.inventory(), &removal{doomed: liveSet{}}
+	in, r := s.inventory(), &removal{doomed: storage.LiveSet{}}
 	charted := map[health.Object]*unstructured.Unstructured{}
 	for _, o := range leaving {
 		name := delivery.NameOf(o)
@@ -94,7 +96,7 @@ func (s *session) planRemoval(leaving []*unstructured.Unstructured) (*removal, e
 	if err := in.spareKeys(r, keys); err != nil {
 		return nil, err
 	}
-	r.dependences = slices.DeleteFunc(r.dependences, func(d dependence) bool { return r.doomed[d.root().UID] == nil })
+	r.dependences = slices.DeleteFunc(r.dependences, func(d storage.Dependence) bool { return r.doomed[d.Root().UID] == nil })
 	if err := in.noteLeftBehind(r, charted); err != nil {
 		return nil, err
 	}
@@ -116,31 +118,31 @@ func (s *session) keptByPolicy(charted, live metav1.Object) bool {
 // custom resource: its operator would own a detached claim again, or delete it
 // itself. It returns the Secrets that those resources name, with their storage.
 func (in *inventory) spareOwners(r *removal, charted map[health.Object]*unstructured.Unstructured) (keys map[health.Object][]health.Object, err error) {
-	if r.dependences, err = in.dependences(r.doomed); err != nil {
+	if r.dependences, err = in.Dependences(r.doomed); err != nil {
 		return nil, err
 	}
 	keys = map[health.Object][]health.Object{}
 	for _, d := range r.dependences {
-		if !d.throughOperator() {
+		if !d.ThroughOperator() {
 			continue
 		}
-		var storage []health.Object
-		switch data := nameOfLive(d.data); data.Kind {
-		case claimKind, volumeKind:
-			storage = append(storage, data)
+		var stored []health.Object
+		switch data := lookup.NameOf(d.Data); data.Kind {
+		case delivery.ClaimKind, delivery.VolumeKind:
+			stored = append(stored, data)
 		case "Namespace":
-			if storage, err = in.claims(data.Name); err != nil {
+			if stored, err = in.Claims(data.Name); err != nil {
 				return nil, err
 			}
 		}
-		if len(storage) == 0 {
+		if len(stored) == 0 {
 			continue
 		}
-		root := nameOfLive(d.root())
-		r.spare(d.root())
-		r.protect(protection{Object: root, why: "deleting it would delete " + storage[0].String()})
-		for _, secret := range consumerOf(charted[root]).secrets {
-			keys[secret] = append(keys[secret], storage...)
+		root := lookup.NameOf(d.Root())
+		r.spare(d.Root())
+		r.protect(protection{Object: root, why: "deleting it would delete " + stored[0].String()})
+		for _, secret := range storage.ConsumerOf(charted[root]).Secrets {
+			keys[secret] = append(keys[secret], stored...)
 		}
 	}
 	return keys, nil
@@ -149,11 +151,11 @@ func (in *inventory) spareOwners(r *removal, charted map[health.Object]*unstruct
 // spareKeys spares the Secrets that open a volume.
 func (in *inventory) spareKeys(r *removal, known map[health.Object][]health.Object) error {
 	for _, live := range slices.Collect(maps.Values(r.doomed)) {
-		name := nameOfLive(live)
+		name := lookup.NameOf(live)
 		if !delivery.IsSecret(name) {
 			continue
 		}
-		opens, err := in.opens(live)
+		opens, err := in.Opens(live)
 		if err != nil {
 			return err
 		}
@@ -179,29 +181,29 @@ func keyTo(secret health.Object, opens []health.Object) protection {
 // noteLeftBehind adds the data of the doomed objects to what is protected.
 func (in *inventory) noteLeftBehind(r *removal, charted map[health.Object]*unstructured.Unstructured) error {
 	for _, d := range r.dependences {
-		data := nameOfLive(d.data)
-		if data.Kind != secretKind {
-			r.protect(protection{Object: data, why: fmt.Sprintf("it is detached from %s, which the step deletes", nameOfLive(d.root()))})
+		data := lookup.NameOf(d.Data)
+		if data.Kind != delivery.SecretKind {
+			r.protect(protection{Object: data, why: fmt.Sprintf("it is detached from %s, which the step deletes", lookup.NameOf(d.Root()))})
 			continue
 		}
-		opens, err := in.opens(d.data)
+		opens, err := in.Opens(d.Data)
 		if err != nil {
 			return err
 		}
 		r.protect(keyTo(data, opens))
 	}
 	for _, live := range r.doomed {
-		name := nameOfLive(live)
-		c := consumerOf(charted[name])
-		if len(c.templates) == 0 {
+		name := lookup.NameOf(live)
+		c := storage.ConsumerOf(charted[name])
+		if len(c.Templates) == 0 {
 			continue
 		}
-		claims, err := in.claims(name.Namespace)
+		claims, err := in.Claims(name.Namespace)
 		if err != nil {
 			return err
 		}
 		for _, claim := range claims {
-			if _, its := c.ordinalOf(claim); its {
+			if _, its := c.OrdinalOf(claim); its {
 				r.protect(protection{Object: claim, why: fmt.Sprintf("it holds the data of %s, which the step deletes", name)})
 			}
 		}
@@ -211,7 +213,7 @@ func (in *inventory) noteLeftBehind(r *removal, charted map[health.Object]*unstr
 
 // prepareRemoval makes it safe to delete what it returns. Everything that it
 // writes comes before any deletion, so that a crash forgets nothing.
-func (s *session) prepareRemoval(leaving []*unstructured.Unstructured) (liveSet, error) {
+func (s *session) prepareRemoval(leaving []*unstructured.Unstructured) (storage.LiveSet, error) {
 	r, err := s.planRemoval(leaving)
 	if err != nil {
 		return nil, err
@@ -219,13 +221,13 @@ func (s *session) prepareRemoval(leaving []*unstructured.Unstructured) (liveSet,
 	// A StatefulSet's controller would undo the detaching, or own more claims meanwhile.
 	sets := maps.Clone(r.doomed)
 	for _, d := range r.dependences {
-		for _, owner := range d.owners {
+		for _, owner := range d.Owners {
 			sets[owner.UID] = owner
 		}
 	}
 	changed := false
 	for _, live := range sets {
-		if name := nameOfLive(live); isStatefulSet(name) {
+		if name := lookup.NameOf(live); delivery.IsStatefulSet(name) {
 			wasDeleting, err := s.retainClaims(name)
 			if err != nil {
 				return nil, err
@@ -273,7 +275,7 @@ func (s *session) recordProtected(protected []protection) error {
 		names[i] = p.Object
 		marks := map[string]string{keptAnnotation: s.step.At.String()}
 		if len(p.opens) > 0 {
-			marks[opensAnnotation] = namesOf(p.opens)
+			marks[storage.OpensAnnotation] = storage.NamesOf(p.opens)
 		}
 		if err := s.annotate(p.Object, marks); err != nil {
 			return err
@@ -315,11 +317,11 @@ func (s *session) deleteAll(revisions history, spared int) ([]health.Object, err
 	if err != nil {
 		return nil, err
 	}
-	byName := doomed.byName()
+	named := byName(doomed)
 	var deleted []health.Object
 	for _, o := range leaving {
 		name := delivery.NameOf(o)
-		if live := byName[name]; live != nil {
+		if live := named[name]; live != nil {
 			err := s.delivery.client.Delete(s.ctx, live, client.Preconditions{UID: &live.UID}, client.PropagationPolicy(metav1.DeletePropagationBackground))
 			if client.IgnoreNotFound(err) != nil {
 				return nil, fmt.Errorf("delete %s: %w", name, err)
@@ -330,10 +332,24 @@ func (s *session) deleteAll(revisions history, spared int) ([]health.Object, err
 	return deleted, nil
 }
 
-func (set liveSet) byName() map[health.Object]*metav1.PartialObjectMetadata {
+func byName(set storage.LiveSet) map[health.Object]*metav1.PartialObjectMetadata {
 	named := make(map[health.Object]*metav1.PartialObjectMetadata, len(set))
 	for _, live := range set {
-		named[nameOfLive(live)] = live
+		named[lookup.NameOf(live)] = live
 	}
 	return named
+}
+
+// detach takes the data out of its owner's reach.
+func (s *session) detach(d storage.Dependence) error {
+	live, err := s.live(lookup.NameOf(d.Data))
+	if err != nil || live == nil {
+		return err
+	}
+	patch := client.MergeFromWithOptions(live.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	live.OwnerReferences = slices.DeleteFunc(live.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == d.Owners[0].UID })
+	if err := s.delivery.client.Patch(s.ctx, live, patch); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("detach %s from its owner: %w", lookup.NameOf(d.Data), err)
+	}
+	return nil
 }

@@ -101,10 +101,10 @@ func (s *session) scope(chart *chartv2.Chart, v values.Values, release common.Re
 
 // lookingUp returns the templates' lookup, which first gives each Secret that it finds to see, unless that is nil.
 func (s *session) lookingUp(see func(secret *unstructured.Unstructured)) template.FuncMap {
-	lookup := engine.NewLookupFunction(s.cluster.config)
+	find := engine.NewLookupFunction(s.cluster.config)
 	return template.FuncMap{"lookup": func(apiVersion, kind, namespace, name string) (map[string]any, error) {
-		found, err := lookup(apiVersion, kind, namespace, name)
-		if err != nil || kind != secretKind || see == nil {
+		found, err := find(apiVersion, kind, namespace, name)
+		if err != nil || kind != delivery.SecretKind || see == nil {
 			return found, err
 		}
 		secrets, isList := found["items"].([]any)

@@ -24,6 +24,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/storage"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -48,7 +49,7 @@ type session struct {
 	// next are the objects that the action applies, with those of its hooks.
 	next []*unstructured.Unstructured
 	// past is nil until pastConsumers has read it.
-	past []consumer
+	past []storage.Consumer
 	// keys and undone are where the action departs from the chart's manifests.
 	keys   keptKeys
 	undone objectSet

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"context"
 
 	"helm.sh/helm/v4/pkg/chart/common"
@@ -25,10 +26,15 @@ func (d *Delivery) Twins(ctx context.Context, step delivery.Step, disguised deli
 		return delivery.Twins{}, err
 	}
 	h, last, err := d.latest(ctx, step.At)
-	if err != nil || last == nil {
+	if err != nil {
 		return delivery.Twins{}, err
 	}
 	s := d.open(ctx, step, step.Order.Version, h, last)
+	var twins delivery.Twins
+	twins.Next, twins.NextError = s.twin(next, disguised.Next, s.nextRelease(h.everDeployed()))
+	if last == nil || disguised.Installed == nil {
+		return twins, nil
+	}
 
 	// Helm stores a chart without its subcharts, so the archive is the better source.
 	installed := last.Chart
@@ -41,33 +47,32 @@ func (d *Delivery) Twins(ctx context.Context, step delivery.Step, disguised deli
 			}
 		}
 	}
-	return delivery.Twins{
-		Next:      s.twin(next, disguised.Next, s.nextRelease(h.everDeployed())),
-		Installed: s.twin(installed, disguised.Installed, s.release(last.Version, last.Version > 1)),
-	}, nil
+	twins.Installed, _ = s.twin(installed, disguised.Installed, s.release(last.Version, last.Version > 1))
+	return twins, nil
 }
 
-// twin returns nothing for a chart that cannot do with disguised values. No field then counts as free of them.
-func (s *session) twin(chart *chartv2.Chart, disguised values.Values, release common.ReleaseOptions) []*unstructured.Unstructured {
+// twin returns no objects for a chart that cannot do with disguised values. No field then
+// counts as free of them. A template's own checks of its values only give a complaint.
+func (s *session) twin(chart *chartv2.Chart, disguised values.Values, release common.ReleaseOptions) (objects []*unstructured.Unstructured, complaint string) {
 	if _, err := s.unpack(chart, disguised); err != nil {
-		return nil
+		return nil, ""
 	}
-	scope, err := s.scope(chart, disguised, release, false)
-	if err != nil {
-		return nil
+	for _, lenient := range []bool{false, true} {
+		scope, err := s.scope(chart, disguised, release, false)
+		if err != nil {
+			break
+		}
+		files, err := engine.Engine{LintMode: lenient, CustomTemplateFuncs: s.lookingUp(disguiseSecret)}.RenderWithContext(s.ctx, chart, scope)
+		if err != nil {
+			complaint = cmp.Or(complaint, err.Error())
+			continue
+		}
+		if manifest, _, err := manifestOf(files); err == nil {
+			objects, _ = s.decode(manifest)
+		}
+		break
 	}
-	// In this mode a template's own checks of its values do not stop it.
-	renderer := engine.Engine{LintMode: true, CustomTemplateFuncs: s.lookingUp(disguiseSecret)}
-	files, err := renderer.RenderWithContext(s.ctx, chart, scope)
-	if err != nil {
-		return nil
-	}
-	manifest, _, err := manifestOf(files)
-	if err != nil {
-		return nil
-	}
-	objects, _ := s.decode(manifest)
-	return objects
+	return objects, complaint
 }
 
 // disguiseSecret gives a Secret other content.

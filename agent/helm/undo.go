@@ -100,11 +100,11 @@ func (s *session) saveSnapshot(objects []map[string]any) error {
 	if len(objects) == 0 {
 		return client.IgnoreNotFound(s.delivery.client.Delete(s.ctx, secret))
 	}
-	owner, err := s.live(coreObject(secretKind, secret.Namespace, s.history[len(s.history)-1].secret))
+	owner, err := s.live(delivery.CoreObject(delivery.SecretKind, secret.Namespace, s.history[len(s.history)-1].secret))
 	if err != nil || owner == nil {
 		return err
 	}
-	secret.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: secretKind, Name: owner.Name, UID: owner.UID}}
+	secret.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: delivery.SecretKind, Name: owner.Name, UID: owner.UID}}
 	var packed bytes.Buffer
 	writer := gzip.NewWriter(&packed)
 	if err := errors.Join(json.NewEncoder(writer).Encode(objects), writer.Close()); err != nil {
@@ -214,7 +214,7 @@ func (s *session) planUndo(good *releasev1.Release) error {
 			}
 			continue
 		case live == nil:
-		case tried.ranCode && !isCore(name, "ConfigMap"):
+		case tried.ranCode && !delivery.IsCore(name, "ConfigMap"):
 			// A hook's writes look like anyone's, and a workload that one has scaled down must return.
 		default:
 			base := charted

@@ -10,7 +10,8 @@ import (
 
 // checkData warns of data that a step parts from the add-on, or gives to it.
 // Nothing is lost either way, but a workload may start with other data than its owner expects.
-// It blocks a step that may give a volume's workload a key that the volume does not know.
+// It blocks a step that may give a volume's workload a key that the volume does not know,
+// and one that has an operator delete what the agent cannot see.
 func checkData(plan *delivery.Plan) []v1alpha1.Finding {
 	var found []v1alpha1.Finding
 	warn := func(name v1alpha1.Check, object fmt.Stringer, remedy, message string) {
@@ -22,6 +23,11 @@ func checkData(plan *delivery.Plan) []v1alpha1.Finding {
 				"If the new version needs this data, keep the old names or migrate it first. Otherwise delete it after the step",
 				"it stays on the cluster, outside the add-on: "+cmp.Or(kept.Why, "the new manifests lack it"))
 		}
+	}
+	for _, name := range plan.Finalized {
+		found = append(found, blocking(v1alpha1.CheckResourceDeleted, name.String(),
+			"To keep it, annotate it with helm.sh/resource-policy=keep. If it is meant to go, waive ResourceDeleted",
+			"the new manifests lack it, and its operator may delete what it stands for, such as a database elsewhere"))
 	}
 	for _, key := range plan.ReplacedKeys {
 		found = append(found, blocking(v1alpha1.CheckKeyReplaced, key.Secret.String(),

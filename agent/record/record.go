@@ -112,10 +112,15 @@ func (r Record) CurrentVersion() v1alpha1.Version {
 	return r.LastGood.Version
 }
 
-// Protect remembers those of the objects that must never be deleted.
+// Protect remembers those of the objects whose kind is never deleted.
 func (r *Record) Protect(objects []health.Object) {
+	r.Keep(slices.DeleteFunc(slices.Clone(objects), func(o health.Object) bool { return !delivery.Protected(o) }))
+}
+
+// Keep remembers that the objects must never be deleted, whatever their kind.
+func (r *Record) Keep(objects []health.Object) {
 	for _, o := range objects {
-		if delivery.Protected(o) && !slices.Contains(r.Protected, o) {
+		if !slices.Contains(r.Protected, o) {
 			r.Protected = append(r.Protected, o)
 		}
 	}

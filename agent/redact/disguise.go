@@ -2,6 +2,7 @@ package redact
 
 import (
 	"encoding/json"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -65,4 +66,56 @@ func disguiseValue(value any) any {
 	default:
 		return value
 	}
+}
+
+// ReshapeValues changes what DisguiseValues leaves: it turns each switch, and makes each string longer.
+// A chart may then render other objects, or none.
+func ReshapeValues(secrets values.Values) values.Values {
+	return reshape(map[string]any(secrets)).(map[string]any)
+}
+
+func reshape(value any) any {
+	switch v := value.(type) {
+	case map[string]any:
+		fields := make(map[string]any, len(v))
+		for key, field := range v {
+			fields[key] = reshape(field)
+		}
+		return fields
+	case []any:
+		items := make([]any, len(v))
+		for i, item := range v {
+			items[i] = reshape(item)
+		}
+		return items
+	case string:
+		return v + "0000" // base64 stays base64
+	case bool:
+		return !v
+	default:
+		return value
+	}
+}
+
+// minDerived is the length from which a word that depends on a secret is one itself.
+const minDerived = 8
+
+var word = regexp.MustCompile(`[\pL\d+/_=-]+`)
+
+// Derived returns the words of a text that came out differently with disguised secrets.
+// A twin of another shape, such as another error, tells nothing.
+func Derived(text, twin string) (derived []string) {
+	if text == twin {
+		return nil
+	}
+	words, others := word.FindAllString(text, -1), word.FindAllString(twin, -1)
+	if len(words) != len(others) {
+		return nil
+	}
+	for i, w := range words {
+		if w != others[i] && len(w) >= minDerived {
+			derived = append(derived, w)
+		}
+	}
+	return derived
 }

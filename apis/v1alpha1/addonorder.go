@@ -326,6 +326,13 @@ type AddOnOrderStatus struct {
 	// +optional
 	Kept *Kept `json:"kept,omitempty"`
 
+	// holders are those objects of an add-on that OCM delivers which own data, or hold the
+	// key to a volume. The hub has them orphaned before it changes what OCM delivers.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1000
+	Holders []ObjectReference `json:"holders,omitempty"`
+
 	// memo is what the agent needs, beside this report, to rebuild a record that was lost.
 	// +optional
 	Memo *Memo `json:"memo,omitempty"`
@@ -346,6 +353,12 @@ type Memo struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=256
 	LastGood string `json:"lastGood,omitempty"`
+
+	// kept are the objects that the report lists as kept, but for any with a secret in its name.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1000
+	Kept []ObjectReference `json:"kept,omitempty"`
 }
 
 // Attempt returns the report on the given attempt, or nil if there is none.

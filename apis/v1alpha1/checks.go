@@ -31,11 +31,12 @@ const (
 	CheckNoPodsLeft     Check = "NoPodsLeft"
 )
 
-// The checks on data, which run in both modes. Only KeyReplaced blocks.
+// The checks on data, which run in both modes. KeyReplaced and ResourceDeleted block.
 const (
-	CheckDataLeftBehind Check = "DataLeftBehind"
-	CheckDataTakenOver  Check = "DataTakenOver"
-	CheckKeyReplaced    Check = "KeyReplaced"
+	CheckDataLeftBehind  Check = "DataLeftBehind"
+	CheckDataTakenOver   Check = "DataTakenOver"
+	CheckKeyReplaced     Check = "KeyReplaced"
+	CheckResourceDeleted Check = "ResourceDeleted"
 )
 
 // The checks on CRDs, which run in both modes.
@@ -68,7 +69,7 @@ var Checks = []Check{
 	CheckRequirementNotMet, CheckRequiredByAnother, CheckWaitingForTurn,
 	CheckChartUnusable, CheckDryRunRefused, CheckAPINotServed, CheckOwnedByAnother,
 	CheckNodeNotReady, CheckLowDisk, CheckImageNotPulled, CheckNoPodsLeft,
-	CheckDataLeftBehind, CheckDataTakenOver, CheckKeyReplaced,
+	CheckDataLeftBehind, CheckDataTakenOver, CheckKeyReplaced, CheckResourceDeleted,
 	CheckStoredVersionDropped, CheckScopeChanged, CheckFieldRemoved, CheckFieldRetyped, CheckFieldRequired,
 	CheckUnmanagedPod, CheckSingleReplica, CheckSingleNodeDaemonSet, CheckEmptyDir, CheckHostPath, CheckLocalVolume,
 	CheckSingleControlPlane, CheckSingleWorker, CheckIngressNode, CheckStorageNode, CheckDisruptionBudget,

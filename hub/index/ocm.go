@@ -45,7 +45,20 @@ func OCM(ctx context.Context, cache client.Reader, key client.ObjectKey) (state 
 	}
 	state.Works = works.Items
 	slices.SortFunc(state.Works, func(a, b workv1.ManifestWork) int { return strings.Compare(a.Name, b.Name) })
-	return state, nil
+	if len(state.Works) == 0 {
+		return state, nil
+	}
+	state.Holders, err = Holders(ctx, cache, key)
+	return state, err
+}
+
+// Holders returns the objects on which, by the agent's report, an add-on's data depends.
+func Holders(ctx context.Context, cache client.Reader, key client.ObjectKey) ([]v1alpha1.ObjectReference, error) {
+	order, err := Find[v1alpha1.AddOnOrder](ctx, cache, key)
+	if order == nil {
+		return nil, err
+	}
+	return order.Status.Holders, nil
 }
 
 // PinOfWork maps a ManifestWork to the key of its add-on's pin.

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -30,6 +31,8 @@ const workers = 4
 // managedReconciler keeps each pin's ManagedClusterAddOn.
 type managedReconciler struct {
 	client client.Client
+	// live has whole ManifestWorks, which the cache does not.
+	live client.Reader
 }
 
 // Setup adds the controllers for both of OCM's add-on kinds to the manager.
@@ -37,13 +40,16 @@ func Setup(mgr manager.Manager) error {
 	if err := setupManagement(mgr); err != nil {
 		return err
 	}
-	r := &managedReconciler{client: mgr.GetClient()}
+	r := &managedReconciler{client: mgr.GetClient(), live: mgr.GetAPIReader()}
 	return builder.ControllerManagedBy(mgr).
 		Named("managedclusteraddon").
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 		For(&addonv1beta1.ManagedClusterAddOn{}).
 		Watches(&v1alpha1.AddOnPin{}, &handler.EnqueueRequestForObject{}).
-		Watches(&v1alpha1.AddOnOrder{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.AddOnOrder{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+			was, is := e.ObjectOld.(*v1alpha1.AddOnOrder), e.ObjectNew.(*v1alpha1.AddOnOrder)
+			return was.Generation != is.Generation || !slices.Equal(was.Status.Holders, is.Status.Holders)
+		}})).
 		Watches(&workv1.ManifestWork{}, handler.EnqueueRequestsFromMapFunc(index.PinOfWork), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&clusterv1.ManagedCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, cluster client.Object) []reconcile.Request {
 			return index.Requests(index.ClusterPins(ctx, r.client, cluster.GetName()))
@@ -71,22 +77,27 @@ func (r *managedReconciler) Reconcile(ctx context.Context, req reconcile.Request
 		return reconcile.Result{}, err
 	}
 	if ocmconfig.Delivers(pin, offer) {
-		if err := r.orphan(ctx, ocm.Works); err != nil {
+		if err := r.protect(ctx, ocm); err != nil {
 			return reconcile.Result{}, err
 		}
 	}
 	return reconcile.Result{}, r.keep(ctx, pin, offer, ocm)
 }
 
-// orphan protects the data in works that OCM wrote before the add-on was
-// pinned. Admission does so for later writes.
-func (r *managedReconciler) orphan(ctx context.Context, works []workv1.ManifestWork) error {
-	for i := range works {
-		patch := client.MergeFromWithOptions(works[i].DeepCopy(), client.MergeFromWithOptimisticLock{})
-		if ocmconfig.Orphan(&works[i]) {
-			if err := r.client.Patch(ctx, &works[i], patch); err != nil {
-				return fmt.Errorf("protect the data in the ManifestWork %s: %w", works[i].Name, err)
-			}
+// protect sees to works that OCM wrote before the add-on was pinned, or before
+// the agent knew its holders. Admission does so for later writes.
+func (r *managedReconciler) protect(ctx context.Context, ocm ocmconfig.State) error {
+	for _, cached := range ocm.Works {
+		if !ocmconfig.Protect(cached.DeepCopy(), ocm.Holders) {
+			continue
+		}
+		var work workv1.ManifestWork
+		err := r.live.Get(ctx, client.ObjectKeyFromObject(&cached), &work)
+		if patch := client.MergeFromWithOptions(work.DeepCopy(), client.MergeFromWithOptimisticLock{}); err == nil && ocmconfig.Protect(&work, ocm.Holders) {
+			err = r.client.Patch(ctx, &work, patch)
+		}
+		if client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("protect the data in the ManifestWork %s: %w", cached.Name, err)
 		}
 	}
 	return nil

@@ -26,6 +26,8 @@ type State struct {
 	AddOn      *addonv1beta1.ManagedClusterAddOn
 	// Works are the add-on's deploy works, by name.
 	Works []workv1.ManifestWork
+	// Holders are the objects in them on which, by the agent's report, data depends.
+	Holders []v1alpha1.ObjectReference
 }
 
 // Found returns the version whose configs the works were rendered from, or "".
@@ -78,14 +80,14 @@ func (s State) Disabled(addOn string) *policy.Refusal {
 	}
 }
 
-// Exposed says why a change of configs now could make OCM delete a protected object.
+// Exposed says why a change of configs now could make OCM delete data.
 func (s State) Exposed() *policy.Refusal {
 	for _, work := range s.Works {
-		protected := slices.DeleteFunc(objectsOf(&work), func(o v1alpha1.ObjectReference) bool { return !o.Protected() })
-		if len(protected) > 0 && (Orphan(&work) || Applied(&work) == nil) {
+		atStake := append(staying(&work, s.Holders), slices.DeleteFunc(objectsOf(&work), func(o v1alpha1.ObjectReference) bool { return o.Kind != "StatefulSet" })...)
+		if len(atStake) > 0 && (Protect(work.DeepCopy(), s.Holders) || Applied(&work) == nil) {
 			return policy.Refuse(v1alpha1.ReasonWaitingForOCM,
-				"the klusterlet has yet to give up its right to delete the %s %s, which another version may lack. If this lasts, check the ManifestWork %s",
-				protected[0].Kind, protected[0].Name, work.Name)
+				"the klusterlet has yet to give up its right to delete the data of the %s %s, which another version may lack. If this lasts, check the ManifestWork %s",
+				atStake[0].Kind, atStake[0].Name, work.Name)
 		}
 	}
 	return nil

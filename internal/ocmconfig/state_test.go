@@ -115,7 +115,7 @@ func TestDeliveredNamesWhatIsMissing(t *testing.T) {
 func TestDataIsExposedUntilTheKlusterletHasOrphanedIt(t *testing.T) {
 	s := State{Works: []workv1.ManifestWork{workOf(refs{one}, deployment, crd, claim)}}
 	work := &s.Works[0]
-	if s.Exposed() == nil || !Orphan(work) || Orphan(work) {
+	if s.Exposed() == nil || !Protect(work, nil) || Protect(work, nil) {
 		t.Fatal("want an exposed work, which one change protects")
 	}
 	if diff := cmp.Diff([]workv1.OrphaningRule{

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
@@ -26,13 +27,16 @@ func AddOnOf(work metav1.Object) string {
 	return addOn
 }
 
-// header is the part of a manifest that names its object.
+// header is the part of a manifest that names its object, and says whether it deletes claims.
 type header struct {
 	metav1.TypeMeta
 	Metadata struct {
 		Namespace string `json:"namespace,omitempty"`
 		Name      string `json:"name"`
 	} `json:"metadata"`
+	Spec struct {
+		Retention appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy `json:"persistentVolumeClaimRetentionPolicy,omitzero"`
+	} `json:"spec,omitzero"`
 }
 
 func headerOf(manifest workv1.Manifest) header {
@@ -41,7 +45,7 @@ func headerOf(manifest workv1.Manifest) header {
 	return h
 }
 
-// Trim cuts each of a work's manifests down to its name, so that a fleet's
+// Trim cuts each of a work's manifests down to its header, so that a fleet's
 // works fit in memory. Never write a trimmed work's manifests back.
 func Trim(work *workv1.ManifestWork) {
 	for i, manifest := range work.Spec.Workload.Manifests {
@@ -68,39 +72,6 @@ func objectsOf(work *workv1.ManifestWork) []v1alpha1.ObjectReference {
 		objects = append(objects, o)
 	}
 	return objects
-}
-
-// Orphan adds to a work the rules that keep OCM from deleting its protected
-// objects, and reports whether it lacked any.
-func Orphan(work *workv1.ManifestWork) bool {
-	option := work.Spec.DeleteOption
-	if option != nil && option.PropagationPolicy == workv1.DeletePropagationPolicyTypeOrphan {
-		return false
-	}
-	var rules []workv1.OrphaningRule
-	if option != nil && option.PropagationPolicy == workv1.DeletePropagationPolicyTypeSelectivelyOrphan && option.SelectivelyOrphan != nil {
-		rules = slices.Clone(option.SelectivelyOrphan.OrphaningRules)
-	}
-	had := len(rules)
-	for _, o := range objectsOf(work) {
-		if !o.Protected() {
-			continue
-		}
-		resource, _ := meta.UnsafeGuessKindToResource((&metav1.TypeMeta{APIVersion: o.APIVersion, Kind: o.Kind}).GroupVersionKind())
-		if rule := (workv1.OrphaningRule{Group: resource.Group, Resource: resource.Resource, Namespace: o.Namespace, Name: o.Name}); !slices.Contains(rules, rule) {
-			rules = append(rules, rule)
-		}
-	}
-	if len(rules) == had {
-		return false
-	}
-	if option = option.DeepCopy(); option == nil {
-		option = &workv1.DeleteOption{}
-	}
-	option.PropagationPolicy = workv1.DeletePropagationPolicyTypeSelectivelyOrphan
-	option.SelectivelyOrphan = &workv1.SelectivelyOrphan{OrphaningRules: rules}
-	work.Spec.DeleteOption = option
-	return true
 }
 
 // Applied returns the work agent's verdict on the work as it is now, or nil.

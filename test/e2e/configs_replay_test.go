@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	addonv1alpha1 "open-cluster-management.io/api/addon/v1alpha1"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
@@ -74,6 +75,20 @@ func newReplayed(t *testing.T) *replayed {
 	})
 	t.Cleanup(running.Wait)
 	return r
+}
+
+// add gives the work of a version more objects, as if its template had them.
+func (r *replayed) add(version string, manifests ...string) {
+	r.t.Helper()
+	r.paused.Lock()
+	defer r.paused.Unlock()
+	recorded := r.recordings[r.templateName(version)]
+	for _, manifest := range manifests {
+		raw, err := yaml.YAMLToJSON([]byte(manifest))
+		must(r.t, err)
+		recorded.Work.Spec.Workload.Manifests = append(recorded.Work.Spec.Workload.Manifests, workv1.Manifest{RawExtension: runtime.RawExtension{Raw: raw}})
+	}
+	r.recordings[r.templateName(version)] = recorded
 }
 
 func (r *replayed) templateName(version string) string { return r.name + "-" + version }

@@ -3,10 +3,13 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
+	"time"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -45,6 +48,40 @@ func TestConfigsMoveAndKeepData(t *testing.T) {
 	awaitGone[appsv1.Deployment](t, spoke(r.cluster), r.name, r.name)
 	awaitGone[addonv1beta1.ManagedClusterAddOn](t, hub(), r.cluster, r.name)
 	r.keepsCRD()
+}
+
+func TestConfigsLoseNoClaimAndNoKey(t *testing.T) {
+	t.Parallel()
+	r := newReplayed(t).offered()
+	in := func(manifest string) string {
+		return strings.Replace(manifest, "metadata: {", "metadata: {namespace: "+r.name+", ", 1)
+	}
+	core := func(kind, name string) string {
+		return in(fmt.Sprintf("{apiVersion: v1, kind: %s, metadata: {name: %s}}", kind, name))
+	}
+	key := in(`{apiVersion: v1, kind: Secret, metadata: {name: key}, data: {key: c2VjcmV0}}`)
+	for _, version := range []string{crdTemplate, crashingTemplate} {
+		r.add(version, in(databaseManifest("db", "Delete")), key, core("Secret", "plain"), core("ConfigMap", "owner"))
+	}
+
+	// The data comes with a version that fails, and outlasts the recovery.
+	r.create(plainTemplate).succeeds(v1alpha1.OperationInstall)
+	s := r.edit(desired(crashingTemplate), timeout(shortTimeout)).fails(v1alpha1.ReasonTimedOut)
+	r.recovered(s, plainTemplate)
+	awaitGone[appsv1.StatefulSet](t, spoke(r.cluster), r.name, "db")
+	awaitGone[corev1.Secret](t, spoke(r.cluster), r.name, "plain")
+	says(t, asJSON(t, s.Kept), "Secret "+r.name+"/key")
+	intact := r.markDatabase()
+
+	r.edit(desired(crdTemplate), timeout(time.Minute)).succeeds(v1alpha1.OperationUpgrade)
+	owner := get[corev1.ConfigMap](t, spoke(r.cluster), r.name, "owner")
+	r.onSpoke("patch", "pvc", "data-db-0", "--type", "merge", "-p",
+		fmt.Sprintf(`{"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": %q}]}}`, owner.UID))
+	r.edit(onDelete(v1alpha1.DeletionUninstall)).delete().gone()
+	awaitGone[appsv1.StatefulSet](t, spoke(r.cluster), r.name, "db")
+	awaitGone[corev1.Secret](t, spoke(r.cluster), r.name, "plain")
+	equal(t, "the claim's owner", get[corev1.ConfigMap](t, spoke(r.cluster), r.name, "owner").UID, owner.UID)
+	intact()
 }
 
 func TestConfigsRecover(t *testing.T) {

@@ -11,7 +11,11 @@ import (
 
 // database adds a StatefulSet with a claim, whose pods read the Secret key.
 func database(name, retention string) chartOption {
-	return file("templates/db.yaml", fmt.Sprintf(`
+	return file("templates/db.yaml", databaseManifest(name, retention))
+}
+
+func databaseManifest(name, retention string) string {
+	return fmt.Sprintf(`
 apiVersion: apps/v1
 kind: StatefulSet
 metadata: {name: %[1]s}
@@ -23,7 +27,7 @@ spec:
     metadata: {labels: {app: %[1]s}}
     spec: {containers: [{name: db, image: "db:1", envFrom: [{secretRef: {name: key}}], volumeMounts: [{name: data, mountPath: /data}]}]}
   volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]
-`, name, retention))
+`, name, retention)
 }
 
 // The ways in which charts make a key once.
@@ -108,6 +112,18 @@ func TestARenamedStatefulSetTakesNoClaimWithIt(t *testing.T) {
 	pinion(t, "plan", p.name+"@2.0.0", "--cluster", steady).ok(string(v1alpha1.CheckDataLeftBehind), "data-db-0")
 	p.recovered(p.edit(desired("2.0.0")).fails(v1alpha1.ReasonHookFailed), "1.0.0")
 	intact()
+}
+
+func TestAResourceThatAnOperatorWouldCleanUpAfterIsNotDroppedUnasked(t *testing.T) {
+	t.Parallel()
+	a := newAddOn(t)
+	p := a.installed(steady, a.crd("crds", "url"), file("templates/db.yaml", `{apiVersion: "{{ .Release.Name }}.invalid/v1", kind: Widget, metadata: {name: db}}`))
+	p.onSpoke("patch", p.crdName(), "db", "--type", "merge", "-p", `{"metadata": {"finalizers": ["example.invalid/database"]}}`)
+	p.publish("2.0.0", a.crd("crds", "url"))
+	p.edit(desired("2.0.0")).waits(v1alpha1.ReasonChecksFailed, string(v1alpha1.CheckResourceDeleted), "Widget")
+	p.onSpoke("annotate", p.crdName(), "db", "helm.sh/resource-policy=keep")
+	p.succeeds(v1alpha1.OperationUpgrade)
+	equal(t, "its deletion", kubectl(t, "--context", steady, "-n", p.name, "get", p.crdName(), "db", "-o", "jsonpath={.metadata.deletionTimestamp}").ok().stdout, "")
 }
 
 func TestAClaimThatHasGrownBlocksNoWayBack(t *testing.T) {

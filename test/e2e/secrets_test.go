@@ -71,6 +71,14 @@ func TestErrorsDoNotQuoteSecretValues(t *testing.T) {
 			file("templates/check.yaml", `{{ fail (printf "weak token %s" ((lookup "v1" "Secret" "pinion-system" .Release.Name).data.token | b64dec | lower)) }}`),
 			v1alpha1.ReasonRenderFailed, "weak token [redacted]",
 		},
+		"hash in a template error": {
+			file("templates/check.yaml", `{{ fail (printf "weak password with the hash %s" (sha256sum .Values.password)) }}`),
+			v1alpha1.ReasonRenderFailed, "weak password with the hash [redacted]",
+		},
+		"hash in an API server error": {
+			file("templates/extra.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: extra, labels: {key: "{{ sha256sum .Values.password }}"}}}`),
+			v1alpha1.ReasonApplyFailed, `Invalid value: "[redacted]"`,
+		},
 		"schema error": {
 			file("values.schema.json", `{"properties": {"password": {"pattern": "^[0-9]+$"}}}`),
 			v1alpha1.ReasonRenderFailed, "password",
@@ -133,6 +141,8 @@ data:
   lookedUp: "{{ $v }} {{ (lookup "v1" "Secret" "pinion-system" .Release.Name).data.token | b64dec }}"
   keys: "{{ $v }} {{ keys .Values.tokens | join "," | b64enc }}"
   generated: "{{ randAlphaNum 16 }}"
+  length: "{{ $v }} {{ len .Values.password }}"
+  switch: "{{ $v }} {{ .Values.debug }}"
   memory: "{{ .Values.memory }}"
   file: |
     version={{ $v }}
@@ -144,11 +154,11 @@ data:
 		release.Spec.Helm.Values = &runtime.RawExtension{Raw: fmt.Appendf(nil, `{"memory": %q}`, memory)}
 		must(t, hub().Create(t.Context(), release))
 	}
-	p.secret(spoke(steady), map[string]string{"values.yaml": `{password: "Tr0ub4dor&3", tokens: {sk-live-9f8e: admin}}`, "token": "LookedUpToken"})
+	p.secret(spoke(steady), map[string]string{"values.yaml": `{password: "Tr0ub4dor&3", debug: true, tokens: {sk-live-9f8e: admin}}`, "token": "LookedUpToken"})
 	p.create("1.0.0", ownSecret).succeeds(v1alpha1.OperationInstall)
 
 	plan := pinion(t, "plan", p.name+"@1.1.0", "--cluster", steady).ok(`data.memory: "128Mi" -> "256Mi"`, "- version=1.0.0", "+ version=1.1.0", "+ (hidden)")
-	for _, field := range []string{"url", "upper", "hash", "lookedUp", "keys", "generated", "values"} {
+	for _, field := range []string{"url", "upper", "hash", "lookedUp", "keys", "generated", "length", "switch", "values"} {
 		says(t, plan.stdout, "data."+field+": (hidden) -> (hidden)")
 	}
 	equal(t, "the plan shows a line with the password", strings.Contains(plan.stdout, "password="), false)

@@ -829,6 +829,33 @@ spec:
                 required:
                 - reason
                 type: object
+              holders:
+                description: |-
+                  holders are those objects of an add-on that OCM delivers which own data, or hold the
+                  key to a volume. The hub has them orphaned before it changes what OCM delivers.
+                items:
+                  description: ObjectReference names an object on a managed cluster.
+                  properties:
+                    apiVersion:
+                      description: apiVersion is the object's group and version.
+                      type: string
+                    kind:
+                      description: kind is its kind.
+                      type: string
+                    name:
+                      description: name is its name.
+                      type: string
+                    namespace:
+                      description: namespace is absent for a cluster-scoped object.
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  type: object
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-type: atomic
               kept:
                 description: kept lists what the installed version no longer has and
                   the agent did not delete.
@@ -854,6 +881,32 @@ spec:
                 description: memo is what the agent needs, beside this report, to
                   rebuild a record that was lost.
                 properties:
+                  kept:
+                    description: kept are the objects that the report lists as kept,
+                      but for any with a secret in its name.
+                    items:
+                      description: ObjectReference names an object on a managed cluster.
+                      properties:
+                        apiVersion:
+                          description: apiVersion is the object's group and version.
+                          type: string
+                        kind:
+                          description: kind is its kind.
+                          type: string
+                        name:
+                          description: name is its name.
+                          type: string
+                        namespace:
+                          description: namespace is absent for a cluster-scoped object.
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                    maxItems: 1000
+                    type: array
+                    x-kubernetes-list-type: atomic
                   lastGood:
                     description: lastGood is the revision that runs currentVersion.
                     maxLength: 256

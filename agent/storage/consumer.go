@@ -1,4 +1,4 @@
-package helm
+package storage
 
 import (
 	"slices"
@@ -11,38 +11,24 @@ import (
 	"github.com/pinion-fleet/pinion/agent/health"
 )
 
-const (
-	claimKind  = "PersistentVolumeClaim"
-	volumeKind = "PersistentVolume"
-	secretKind = "Secret"
-)
-
-func coreObject(kind, namespace, name string) health.Object {
-	return health.Object{APIVersion: "v1", Kind: kind, Namespace: namespace, Name: name}
-}
-
-func isCore(o health.Object, kind string) bool { return o.APIVersion == "v1" && o.Kind == kind }
-
-func isStatefulSet(o health.Object) bool { return o.APIVersion == "apps/v1" && o.Kind == "StatefulSet" }
-
-// consumer is the Secrets and the storage that one object uses together.
-type consumer struct {
-	secrets []health.Object
+// Consumer is the Secrets and the storage that one object uses together.
+type Consumer struct {
+	Secrets []health.Object
 	// volumes are the claims that it names. A PersistentVolume has itself.
 	volumes []health.Object
-	// templates are a StatefulSet's claims, each named up to its ordinal.
-	templates []health.Object
+	// Templates are a StatefulSet's claims, each named up to its ordinal.
+	Templates []health.Object
 }
 
-// consumerOf reads the references in an object's spec. They are spelled alike in
+// ConsumerOf reads the references in an object's spec. They are spelled alike in
 // pods, in every kind that has a pod template, and in most custom resources.
-func consumerOf(o *unstructured.Unstructured) consumer {
-	var c consumer
+func ConsumerOf(o *unstructured.Unstructured) Consumer {
+	var c Consumer
 	name := delivery.NameOf(o)
 	if delivery.IsCRD(name) {
 		return c
 	}
-	if isCore(name, volumeKind) {
+	if delivery.IsCore(name, delivery.VolumeKind) {
 		c.volumes = append(c.volumes, name)
 	}
 	spec, _ := o.Object["spec"].(map[string]any)
@@ -51,12 +37,12 @@ func consumerOf(o *unstructured.Unstructured) consumer {
 	for _, item := range templates {
 		template, _ := item.(map[string]any)
 		prefix, _, _ := unstructured.NestedString(template, "metadata", "name")
-		c.templates = append(c.templates, coreObject(claimKind, name.Namespace, prefix+"-"+name.Name+"-"))
+		c.Templates = append(c.Templates, delivery.CoreObject(delivery.ClaimKind, name.Namespace, prefix+"-"+name.Name+"-"))
 	}
 	return c
 }
 
-func (c *consumer) read(value any, namespace string) {
+func (c *Consumer) read(value any, namespace string) {
 	switch value := value.(type) {
 	case []any:
 		for _, item := range value {
@@ -69,15 +55,15 @@ func (c *consumer) read(value any, namespace string) {
 			refName, _ := ref["name"].(string)
 			switch lower := strings.ToLower(key); {
 			case key == "claimName" && text != "":
-				c.volumes = append(c.volumes, coreObject(claimKind, namespace, text))
+				c.volumes = append(c.volumes, delivery.CoreObject(delivery.ClaimKind, namespace, text))
 			case key == "secretName" && text != "":
-				c.secrets = append(c.secrets, coreObject(secretKind, namespace, text))
+				c.Secrets = append(c.Secrets, delivery.CoreObject(delivery.SecretKind, namespace, text))
 			case refName != "" && (key == "secret" || key == "secretKeyRef" || strings.HasSuffix(lower, "secretref")):
-				secret := coreObject(secretKind, namespace, refName)
+				secret := delivery.CoreObject(delivery.SecretKind, namespace, refName)
 				if elsewhere, _ := ref["namespace"].(string); elsewhere != "" {
 					secret.Namespace = elsewhere
 				}
-				c.secrets = append(c.secrets, secret)
+				c.Secrets = append(c.Secrets, secret)
 			default:
 				c.read(field, namespace)
 			}
@@ -86,30 +72,30 @@ func (c *consumer) read(value any, namespace string) {
 }
 
 // stores reports whether the object has storage that outlasts its pods.
-func (c consumer) stores() bool { return len(c.volumes)+len(c.templates) > 0 }
+func (c Consumer) stores() bool { return len(c.volumes)+len(c.Templates) > 0 }
 
-func (c consumer) mounts(volume health.Object) bool {
-	_, templated := c.ordinalOf(volume)
+// Mounts reports whether the object uses a volume.
+func (c Consumer) Mounts(volume health.Object) bool {
+	_, templated := c.OrdinalOf(volume)
 	return templated || slices.Contains(c.volumes, volume)
 }
 
-// ordinalOf returns the number of the StatefulSet's pod that a claim is for.
-func (c consumer) ordinalOf(claim health.Object) (ordinal int64, found bool) {
-	for _, template := range c.templates {
+// OrdinalOf returns the number of the StatefulSet's pod that a claim is for.
+func (c Consumer) OrdinalOf(claim health.Object) (ordinal int64, found bool) {
+	for _, template := range c.Templates {
 		suffix, ok := strings.CutPrefix(claim.Name, template.Name)
-		if ordinal, err := strconv.ParseUint(suffix, 10, 32); ok && err == nil && claim.Kind == claimKind && claim.Namespace == template.Namespace {
+		if ordinal, err := strconv.ParseUint(suffix, 10, 32); ok && err == nil && claim.Kind == delivery.ClaimKind && claim.Namespace == template.Namespace {
 			return int64(ordinal), true
 		}
 	}
 	return 0, false
 }
 
-// consumersOf leaves out the objects that have no storage, and the Jobs and Pods
-// of hooks: what those are given is for one run, and opens nothing afterwards.
-func consumersOf(objects []*unstructured.Unstructured) []consumer {
-	var all []consumer
+// ConsumersOf leaves out the objects that have no storage.
+func ConsumersOf(objects []*unstructured.Unstructured) []Consumer {
+	var all []Consumer
 	for _, o := range objects {
-		if c := consumerOf(o); c.stores() && (!isHook(o) || !runsToCompletion(delivery.NameOf(o))) {
+		if c := ConsumerOf(o); c.stores() {
 			all = append(all, c)
 		}
 	}

@@ -1,47 +1,43 @@
-package helm
+package storage
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes/scheme"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/lookup"
 )
 
-// liveSet holds objects of the cluster by their UIDs.
-type liveSet map[types.UID]*metav1.PartialObjectMetadata
+// LiveSet holds objects of the cluster by their UIDs.
+type LiveSet map[types.UID]*metav1.PartialObjectMetadata
 
-// dependence is one way in which garbage collection would take protected data.
-type dependence struct {
-	data *metav1.PartialObjectMetadata
-	// owners lead from the data's own owner up to an object that is to be deleted.
-	owners []*metav1.PartialObjectMetadata
+// Dependence is one way in which garbage collection would take protected data.
+type Dependence struct {
+	Data *metav1.PartialObjectMetadata
+	// Owners lead from the data's own owner up to an object that is to be deleted.
+	Owners []*metav1.PartialObjectMetadata
 }
 
-func (d dependence) root() *metav1.PartialObjectMetadata { return d.owners[len(d.owners)-1] }
+// Root returns the object that is to be deleted.
+func (d Dependence) Root() *metav1.PartialObjectMetadata { return d.Owners[len(d.Owners)-1] }
 
-// custom reports whether an object is of a kind that an operator looks after.
-func custom(o health.Object) bool {
-	return !scheme.Scheme.IsGroupRegistered(schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).Group)
+// ThroughOperator reports whether a custom resource is among the owners.
+func (d Dependence) ThroughOperator() bool {
+	return slices.ContainsFunc(d.Owners, func(o *metav1.PartialObjectMetadata) bool { return lookup.NameOf(o).Custom() })
 }
 
-func (d dependence) throughOperator() bool {
-	return slices.ContainsFunc(d.owners, func(o *metav1.PartialObjectMetadata) bool { return custom(nameOfLive(o)) })
-}
-
-// dependences finds the protected data that would go with the doomed objects.
-func (in *inventory) dependences(doomed liveSet) ([]dependence, error) {
+// Dependences finds the protected data that would go with the doomed objects.
+func (in *Inventory) Dependences(doomed LiveSet) ([]Dependence, error) {
 	candidates, err := in.ownable(doomed)
 	if err != nil {
 		return nil, err
 	}
-	var found []dependence
+	var found []Dependence
 	known := map[types.UID][]*metav1.PartialObjectMetadata{}
 	for _, data := range candidates {
 		for _, ref := range data.OwnerReferences {
@@ -61,7 +57,7 @@ func (in *inventory) dependences(doomed liveSet) ([]dependence, error) {
 					continue
 				}
 			}
-			found = append(found, dependence{data: data, owners: owners})
+			found = append(found, Dependence{Data: data, Owners: owners})
 		}
 	}
 	return found, nil
@@ -69,21 +65,21 @@ func (in *inventory) dependences(doomed liveSet) ([]dependence, error) {
 
 // ownable returns the protected objects that the doomed ones could own. An owner
 // with a namespace can own only what is in that namespace.
-func (in *inventory) ownable(doomed liveSet) ([]*metav1.PartialObjectMetadata, error) {
+func (in *Inventory) ownable(doomed LiveSet) ([]*metav1.PartialObjectMetadata, error) {
 	namespaces, operated := map[string]bool{}, map[string]bool{}
 	for _, o := range doomed {
 		namespaces[o.Namespace] = true
-		if custom(nameOfLive(o)) && o.Namespace != "" {
+		if lookup.NameOf(o).Custom() && o.Namespace != "" {
 			operated[o.Namespace] = true
 		}
 	}
 	var kinds []health.Object
 	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
-		kinds = append(kinds, coreObject(claimKind, namespace, ""))
+		kinds = append(kinds, delivery.CoreObject(delivery.ClaimKind, namespace, ""))
 	}
 	if namespaces[""] {
 		kinds = []health.Object{
-			coreObject(claimKind, "", ""), coreObject(volumeKind, "", ""), coreObject("Namespace", "", ""),
+			delivery.CoreObject(delivery.ClaimKind, "", ""), delivery.CoreObject(delivery.VolumeKind, "", ""), delivery.CoreObject("Namespace", "", ""),
 			{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"},
 		}
 	}
@@ -106,13 +102,13 @@ func (in *inventory) ownable(doomed liveSet) ([]*metav1.PartialObjectMetadata, e
 			return nil, err
 		}
 		for _, c := range pods.consumers {
-			for _, secret := range c.secrets {
+			for _, secret := range c.Secrets {
 				secrets[secret] = true
 			}
 		}
 	}
 	for secret := range secrets {
-		live, err := in.live(secret)
+		live, err := lookup.Metadata(in.ctx, in.client, secret)
 		if err != nil {
 			return nil, err
 		}
@@ -125,7 +121,7 @@ func (in *inventory) ownable(doomed liveSet) ([]*metav1.PartialObjectMetadata, e
 
 // ownersUpTo follows a reference upwards, and returns the owners as far as a
 // doomed one, or nil if it meets none. known remembers the answers by owner.
-func (in *inventory) ownersUpTo(doomed liveSet, ref metav1.OwnerReference, namespace string,
+func (in *Inventory) ownersUpTo(doomed LiveSet, ref metav1.OwnerReference, namespace string,
 	known map[types.UID][]*metav1.PartialObjectMetadata,
 ) ([]*metav1.PartialObjectMetadata, error) {
 	if root := doomed[ref.UID]; root != nil {
@@ -136,14 +132,14 @@ func (in *inventory) ownersUpTo(doomed liveSet, ref metav1.OwnerReference, names
 	}
 	known[ref.UID] = nil // this also ends a cycle of owners
 	name := health.Object{APIVersion: ref.APIVersion, Kind: ref.Kind, Name: ref.Name}
-	scoped, err := namespaceFor(in.cluster.mapper, "any", schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind())
+	scoped, err := lookup.Namespace(in.client.RESTMapper(), "any", schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind())
 	if err != nil || (scoped != "" && namespace == "") {
 		return nil, err // garbage collection cannot resolve such a reference either
 	}
 	if scoped != "" {
 		name.Namespace = namespace
 	}
-	owner, err := in.live(name)
+	owner, err := lookup.Metadata(in.ctx, in.client, name)
 	if err != nil || owner == nil || owner.UID != ref.UID {
 		return nil, err
 	}
@@ -158,18 +154,4 @@ func (in *inventory) ownersUpTo(doomed liveSet, ref metav1.OwnerReference, names
 		}
 	}
 	return known[ref.UID], nil
-}
-
-// detach takes the data out of its owner's reach.
-func (s *session) detach(d dependence) error {
-	live, err := s.live(nameOfLive(d.data))
-	if err != nil || live == nil {
-		return err
-	}
-	patch := client.MergeFromWithOptions(live.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	live.OwnerReferences = slices.DeleteFunc(live.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == d.owners[0].UID })
-	if err := s.delivery.client.Patch(s.ctx, live, patch); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("detach %s from its owner: %w", nameOfLive(d.data), err)
-	}
-	return nil
 }
