@@ -96,7 +96,7 @@ func Serve(ctx context.Context, cluster Cluster, hub client.WithWatch, options O
 		workers = map[string]*worker{}
 		orders  = &orders{hub: hub, namespace: options.Cluster}
 		checks  = newChecker(spoke, orders)
-		beat    = newHeartbeat(hub, options)
+		beat    = newHeartbeat(hub, cluster.Lock, options)
 	)
 	defer running.Wait()
 	wake := func(addOn string, create bool) {

@@ -2,12 +2,16 @@ package agent
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"strconv"
 	"sync"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -15,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/pinion-fleet/pinion/agent/lock"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -22,7 +27,9 @@ import (
 // agent writes. The Lease also carries what no order can: the add-ons that run
 // without a pin, and that the hub has been set back.
 type heartbeat struct {
-	hub     client.Client
+	hub client.Client
+	// lock carries the count of renewals from one process to the next. It is nil if nothing does.
+	lock    *lock.Lock
 	options Options
 	// holder is unique to the process, so that the hub can tell an upgraded agent from the one that it replaced.
 	holder string
@@ -30,8 +37,12 @@ type heartbeat struct {
 
 	// leaseVersion is that of the last renewal; empty if the Lease must be read first.
 	leaseVersion string
-	// renewed is the time in the last renewal that the hub took.
-	renewed time.Time
+	leaseUID     types.UID
+	// renewals counts those that the hub is known to have taken. Unlike the cluster's clock, it never goes back.
+	renewals uint64
+	// renewed is true once the hub has taken one from this process.
+	renewed bool
+	// setBack is the value of the SetBackAnnotation.
 	setBack string
 
 	mu       sync.Mutex // guards the rest
@@ -40,11 +51,15 @@ type heartbeat struct {
 	undecided sets.Set[string]
 }
 
-func newHeartbeat(hub client.Client, options Options) *heartbeat {
-	return &heartbeat{
-		hub: hub, options: options, holder: v1alpha1.AgentName + "_" + string(uuid.NewUUID()),
+func newHeartbeat(hub client.Client, held *lock.Lock, options Options) *heartbeat {
+	h := &heartbeat{
+		hub: hub, lock: held, options: options, holder: v1alpha1.AgentName + "_" + string(uuid.NewUUID()),
 		hurry: make(chan struct{}, 1), unpinned: v1alpha1.Unpinned{}, undecided: sets.New[string](),
 	}
+	if held != nil {
+		h.renewals = held.Renewals()
+	}
+	return h
 }
 
 // expect names the add-ons that an earlier process may have listed as unpinned.
@@ -111,13 +126,18 @@ func (h *heartbeat) read(ctx context.Context) error {
 	if err := h.hub.Get(ctx, client.ObjectKey{Namespace: h.options.Cluster, Name: v1alpha1.AgentName}, &lease); client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	h.leaseVersion = lease.ResourceVersion
-	if at := lease.Spec.RenewTime; at != nil && at.Time.Before(h.renewed) {
-		log.FromContext(ctx).Info("The hub has been set back: it has lost renewals that it took", "to", at.Time)
-		h.setBack = time.Now().UTC().Format(time.RFC3339)
+	if h.lostRenewals(&lease) {
+		now, err := h.hubTime(ctx)
+		if err != nil {
+			return fmt.Errorf("ask the hub for the time: %w", err)
+		}
+		log.FromContext(ctx).Info("The hub has been set back: it has lost renewals that it took", "took", h.renewals, "has", v1alpha1.Renewals(lease.Annotations))
+		h.setBack = now.UTC().Format(time.RFC3339)
 	} else if h.setBack == "" {
 		h.setBack = lease.Annotations[v1alpha1.SetBackAnnotation]
 	}
+	h.leaseVersion, h.leaseUID = lease.ResourceVersion, lease.UID
+	h.renewals = max(h.renewals, v1alpha1.Renewals(lease.Annotations))
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for addOn, version := range v1alpha1.ParseUnpinned(lease.Annotations[v1alpha1.UnpinnedAnnotation]) {
@@ -128,9 +148,43 @@ func (h *heartbeat) read(ctx context.Context) error {
 	return nil
 }
 
+// lostRenewals reports whether the hub's Lease, which is empty if there is none, is older than one that the hub has had.
+func (h *heartbeat) lostRenewals(lease *coordinationv1.Lease) bool {
+	count := v1alpha1.Renewals(lease.Annotations)
+	if count == 0 && lease.UID != "" && !h.renewed {
+		// An agent that does not count may have run in between, as when an upgrade was reverted.
+		return false
+	}
+	return count < h.renewals
+}
+
+// hubTime reads the clock that also dates rollouts, from the stamp that the hub's API server
+// puts on a dry run. The cluster's own clock may be wrong, and differently so after a restart.
+func (h *heartbeat) hubTime(ctx context.Context) (time.Time, error) {
+	const manager = v1alpha1.AgentName + "-clock"
+	// Only a write that changes something is stamped.
+	patch, err := json.Marshal(applyv1.Lease(v1alpha1.AgentName, h.options.Cluster).WithSpec(applyv1.LeaseSpec().WithHolderIdentity(manager)))
+	if err != nil {
+		return time.Time{}, err
+	}
+	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: h.options.Cluster, Name: v1alpha1.AgentName}}
+	if err := h.hub.Patch(ctx, lease, client.RawPatch(types.ApplyPatchType, patch), client.DryRunAll, client.FieldOwner(manager), client.ForceOwnership); err != nil {
+		return time.Time{}, err
+	}
+	for _, entry := range lease.ManagedFields {
+		if entry.Manager == manager && entry.Time != nil {
+			return entry.Time.Time, nil
+		}
+	}
+	return time.Time{}, errors.New("its answer has no time in managedFields")
+}
+
 // write fails if the Lease is not as this agent last saw it.
 func (h *heartbeat) write(ctx context.Context) error {
-	annotations := map[string]string{v1alpha1.AgentVersionAnnotation: string(h.options.Release)}
+	annotations := map[string]string{
+		v1alpha1.AgentVersionAnnotation: string(h.options.Release),
+		v1alpha1.RenewalsAnnotation:     strconv.FormatUint(h.renewals+1, 10),
+	}
 	if h.setBack != "" {
 		annotations[v1alpha1.SetBackAnnotation] = h.setBack
 	}
@@ -139,16 +193,20 @@ func (h *heartbeat) write(ctx context.Context) error {
 		annotations[v1alpha1.UnpinnedAnnotation] = h.unpinned.String()
 	}
 	h.mu.Unlock()
-	now := time.Now().Truncate(time.Microsecond)
 	lease := applyv1.Lease(v1alpha1.AgentName, h.options.Cluster).WithAnnotations(annotations).
-		WithSpec(applyv1.LeaseSpec().WithHolderIdentity(h.holder).WithRenewTime(metav1.NewMicroTime(now)))
+		WithSpec(applyv1.LeaseSpec().WithHolderIdentity(h.holder).WithRenewTime(metav1.NowMicro()))
 	if h.leaseVersion != "" {
-		lease.WithResourceVersion(h.leaseVersion)
+		// Without the UID, a Lease that the hub has lost would be created, whatever version is named.
+		lease.WithResourceVersion(h.leaseVersion).WithUID(h.leaseUID)
 	}
 	h.leaseVersion = ""
 	if err := h.hub.Apply(ctx, lease, client.FieldOwner(v1alpha1.AgentName), client.ForceOwnership); err != nil {
 		return err
 	}
-	h.leaseVersion, h.renewed = *lease.ResourceVersion, now
+	h.leaseVersion, h.leaseUID, h.renewed = *lease.ResourceVersion, *lease.UID, true
+	h.renewals++
+	if h.lock != nil {
+		h.lock.NoteRenewals(h.renewals)
+	}
 	return nil
 }

@@ -4,6 +4,8 @@
 // and one on a node that is cut off may come back. So holding the Lease once is
 // not enough: every write of the agent's passes [Lock.Guard], which lets it
 // through only while no other agent can have taken over.
+//
+// The Lease also carries one number from each agent to the next: see [Lock.Renewals].
 package lock
 
 import (
@@ -53,7 +55,8 @@ type Lock struct {
 	until time.Time
 	lost  bool
 	// changed is closed, and replaced, when either of those changes.
-	changed chan struct{}
+	changed  chan struct{}
+	renewals uint64
 }
 
 // New returns a Lock that is not held yet. An agent takes the Lease at once from
@@ -65,10 +68,12 @@ func New(config *rest.Config, namespace, identity string, timing Timing) (*Lock,
 	if err != nil {
 		return nil, fmt.Errorf("set up the lock: %w", err)
 	}
-	return &Lock{timing: timing, changed: make(chan struct{}), lease: &resourcelock.LeaseLock{
-		LeaseMeta: metav1.ObjectMeta{Namespace: namespace, Name: Name}, Client: leases,
+	l := &Lock{timing: timing, changed: make(chan struct{})}
+	l.lease = &resourcelock.LeaseLock{
+		LeaseMeta: metav1.ObjectMeta{Namespace: namespace, Name: Name}, Client: counting{leases.Leases(namespace), l},
 		LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
-	}}, nil
+	}
+	return l, nil
 }
 
 // Hold waits for the Lease, runs work, and gives the Lease up once that has

@@ -37,7 +37,8 @@ const (
 	AgentVersionAnnotation = GroupName + "/agent-version"
 	// SetBackAnnotation holds, on an agent's Lease, when the agent last found that the
 	// hub had lost its renewals, as it does when its etcd is restored from a snapshot.
-	// The time is in RFC 3339 form, on the cluster's clock.
+	// The time is in RFC 3339 form: on the hub's clock if the Lease has a
+	// RenewalsAnnotation, and otherwise on the cluster's.
 	SetBackAnnotation = GroupName + "/hub-set-back"
 
 	// VersionVariable is the customized variable in which an

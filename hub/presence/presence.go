@@ -8,12 +8,14 @@ package presence
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -26,7 +28,8 @@ import (
 type Verdict int
 
 const (
-	// Undecided has not been heard since the hub started, and is still in its grace.
+	// Undecided has not been heard since the hub started, or since the hub lost track
+	// of its renewals, as after a restore. It is still in its grace.
 	Undecided Verdict = iota
 	// Heard has renewed its Lease recently.
 	Heard
@@ -48,7 +51,10 @@ type Presence struct {
 // agent is the evidence on one cluster's agent.
 type agent struct {
 	Presence
+	// leaseVersion is empty while there is no Lease.
 	leaseVersion string
+	// renewals is the count in that Lease.
+	renewals uint64
 	// setBack is the annotation from which SetBackAt follows.
 	setBack string
 	// deadline is when the agent counts as silent unless its Lease changes.
@@ -91,6 +97,11 @@ func Setup(ctx context.Context, mgr manager.Manager, silenceAfter time.Duration)
 	if _, err := informer.AddEventHandler(toolscache.ResourceEventHandlerDetailedFuncs{
 		AddFunc:    observe,
 		UpdateFunc: func(_, o any) { observe(o, false) },
+		DeleteFunc: func(o any) {
+			if name, err := toolscache.DeletionHandlingObjectToName(o); err == nil {
+				t.observeDeletion(name.Namespace)
+			}
+		},
 	}); err != nil {
 		return nil, fmt.Errorf("watch agents' Leases: %w", err)
 	}
@@ -106,6 +117,22 @@ func (t *Tracker) Of(cluster string) Presence {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.agent(cluster, time.Now()).Presence
+}
+
+// Confirm returns a conflict unless an agent is still Heard, with this SetBackAt, by the
+// Lease that the API server has now. After a restore, the hub's other caches may have
+// gone back to the snapshot before its Leases do.
+func (t *Tracker) Confirm(ctx context.Context, cluster string, setBackAt time.Time) error {
+	var lease coordinationv1.Lease
+	if err := t.live.Get(ctx, client.ObjectKey{Namespace: cluster, Name: v1alpha1.AgentName}, &lease); err != nil {
+		return fmt.Errorf("read the Lease of %s: %w", cluster, err)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if a := t.agent(cluster, time.Now()); a.leaseVersion != lease.ResourceVersion || a.Verdict != Heard || !a.SetBackAt.Equal(setBackAt) {
+		return apierrors.NewConflict(coordinationv1.Resource("leases"), cluster+"/"+v1alpha1.AgentName, errors.New("it has changed since the decision"))
+	}
+	return nil
 }
 
 // agent returns the evidence on a cluster, starting its grace on first sight.
@@ -127,24 +154,58 @@ func (t *Tracker) observe(lease *coordinationv1.Lease, found bool, now time.Time
 	if a.leaseVersion == lease.ResourceVersion {
 		return
 	}
-	a.leaseVersion, a.deadline, a.LastSeen = lease.ResourceVersion, now.Add(t.silenceAfter), now
+	before := a.renewals
+	a.leaseVersion, a.renewals, a.deadline = lease.ResourceVersion, v1alpha1.Renewals(lease.Annotations), now.Add(t.silenceAfter)
 	if unpinned := unpinnedOn(lease); !slices.Equal(unpinned, a.Unpinned) {
 		a.Unpinned = unpinned
 		t.markChanged(lease.Namespace)
 	}
-	if !found {
-		t.decide(lease.Namespace, a, Heard)
+	if !found || a.renewals > 0 {
 		a.noteSetBack(lease, now)
-	} else if renewed := lease.Spec.RenewTime; renewed != nil && renewed.Time.Before(now) {
-		a.LastSeen = renewed.Time
+	}
+	switch {
+	case found:
+		a.LastSeen = now
+		if renewed := lease.Spec.RenewTime; renewed != nil && renewed.Time.Before(now) {
+			a.LastSeen = renewed.Time
+		}
+	case a.renewals == before+1 || (a.renewals == 0 && before == 0):
+		a.LastSeen = now
+		t.decide(lease.Namespace, a, Heard)
+	default:
+		// It is not the next renewal, so it may be from a snapshot: even one with a higher count, if the hub's watch was behind.
+		if a.renewals > before {
+			a.LastSeen = now
+		}
+		t.decide(lease.Namespace, a, Undecided)
 	}
 }
 
-// noteSetBack reads a renewal that has just been made, which shows how far the cluster's clock is off.
+// observeDeletion takes note that a Lease is gone, as after the restore of a snapshot that lacks it.
+func (t *Tracker) observeDeletion(cluster string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	a := t.agent(cluster, time.Now())
+	a.leaseVersion, a.renewals = "", 0
+	if a.Verdict == Heard {
+		t.decide(cluster, a, Undecided)
+	}
+}
+
+// noteSetBack reads when the agent last found the hub set back. No time in the future counts.
 func (a *agent) noteSetBack(lease *coordinationv1.Lease, now time.Time) {
 	text := lease.Annotations[v1alpha1.SetBackAnnotation]
-	if at, err := time.Parse(time.RFC3339, text); err == nil && text != a.setBack && lease.Spec.RenewTime != nil {
-		a.setBack, a.SetBackAt = text, now.Add(min(at.Sub(lease.Spec.RenewTime.Time), 0))
+	at, err := time.Parse(time.RFC3339, text)
+	if err != nil || text == a.setBack {
+		return
+	}
+	if a.renewals == 0 && lease.Spec.RenewTime != nil {
+		// An agent that does not count uses its cluster's clock, and a renewal that has just been made shows how far that is off.
+		at = now.Add(at.Sub(lease.Spec.RenewTime.Time))
+	}
+	a.setBack, a.SetBackAt = text, at
+	if at.After(now) {
+		a.SetBackAt = now
 	}
 }
 

@@ -139,7 +139,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if rollout.Spec.Git != nil && p.status.TriggeredAt != nil {
 		p.wake = instant.Sooner(p.wake, r.couriers.Send(ctx, rollout, p.errand))
 	}
-	if err := errors.Join(r.ask(ctx, outlook.missing), r.edit(ctx, rollout, p.edits)); err != nil {
+	if err := errors.Join(r.ask(ctx, outlook.missing), r.edit(ctx, s, p.edits)); err != nil {
 		return reconcile.Result{}, err
 	}
 	return requeue.At(instant.Sooner(p.wake, now.Add(recheck))), nil

@@ -218,3 +218,19 @@ func TestOnlyARolloutAskedForSinceConfirmsADivergedPin(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAbortGivesNothingBackBeforeTheAgentIsHeard(t *testing.T) {
+	for setBack, want := range map[bool]string{false: "Finished Aborted Aborted;", true: "Finished Aborted Aborted; c0"} {
+		w := newWorld(1).step().with(func(w *world) { w.rollout.Spec.Aborted, w.clusters[0].unconfirmed = true, true })
+		if got := w.summary(); got != "Running Aborted Aborted; c0" {
+			t.Errorf("before it is heard: %s", got)
+		}
+		w.clusters[0].unconfirmed = false
+		if setBack {
+			w.clusters[0].setBackAt = w.now
+		}
+		if got := w.step().step().summary(); got != want {
+			t.Errorf("set back %t: got %s, want %s", setBack, got, want)
+		}
+	}
+}

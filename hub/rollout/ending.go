@@ -29,6 +29,8 @@ func (r *run) windDown() {
 				r.restage(one, "")
 			case one.unstarted() && one.claim.From != "" && (r.setBack(r.all[i].cluster) || r.wouldConfirm(pin)):
 				// The hub has been set back, so the earlier version may be far from what runs.
+			case one.unstarted() && one.claim.From != "" && r.awaitsRenewal(r.all[i].cluster):
+				running = true
 			case one.unstarted() && r.rollout.Spec.Git != nil:
 				r.restage(one, v1alpha1.ClaimCommitted)
 			case one.unstarted():

@@ -58,7 +58,7 @@ type cluster struct {
 	name, kubernetes string
 	labels           map[string]string
 	silent           bool
-	// unconfirmed is true from the hub's start until it hears from the agent, or finds it silent.
+	// unconfirmed is true from the hub's start or restore until it hears from the agent, or finds it silent.
 	unconfirmed bool
 	// lastHeard is when the agent last renewed its Lease.
 	lastHeard time.Time

@@ -214,10 +214,8 @@ func (r *run) blocker(m *member) string {
 	switch opens := r.opening(m, r.now); {
 	case m.silent:
 		return "silent"
-	case m.unconfirmed:
-		// Its first word says whether the hub has been set back.
-		r.wake = instant.Sooner(r.wake, r.now.Add(leasePoll))
-		return "not heard from since the hub started"
+	case r.awaitsRenewal(m.cluster):
+		return "yet to be heard from"
 	case r.contended(m) != "":
 		return r.contended(m)
 	case opens.IsZero():
@@ -228,6 +226,16 @@ func (r *run) blocker(m *member) string {
 	default:
 		return ""
 	}
+}
+
+// awaitsRenewal reports whether a cluster's pins must be left alone until its agent's
+// next renewal, which says whether the hub has been set back. If so, it plans another look.
+func (r *run) awaitsRenewal(c *cluster) bool {
+	if c.silent || !c.unconfirmed {
+		return false
+	}
+	r.wake = instant.Sooner(r.wake, r.now.Add(leasePoll))
+	return true
 }
 
 // contended says why a cluster's pins cannot be claimed yet, or returns "".

@@ -26,14 +26,17 @@ import (
 
 // edit writes each cluster's pins in order of priority, under their optimistic
 // locks. A cluster whose edit is refused is left out for that reason.
-func (r *reconciler) edit(ctx context.Context, rollout *v1alpha1.AddOnRollout, edits []edit) error {
-	byCluster := map[string][]edit{}
+func (r *reconciler) edit(ctx context.Context, s snapshot, edits []edit) error {
+	rollout, byCluster := s.rollout, map[string][]edit{}
 	for _, e := range edits {
 		key := client.ObjectKeyFromObject(cmp.Or(e.after, e.before))
 		byCluster[key.Namespace], r.written[key] = append(byCluster[key.Namespace], e), ""
 	}
 	var mu sync.Mutex // guards r.written and r.verdicts
 	return each(slices.Collect(maps.Values(byCluster)), func(edits []edit) error {
+		if err := r.confirmAgent(ctx, s, cmp.Or(edits[0].after, edits[0].before).Namespace); err != nil {
+			return err
+		}
 		slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Compare(r.priority(ctx, a), r.priority(ctx, b)) })
 		for _, e := range edits {
 			key := client.ObjectKeyFromObject(cmp.Or(e.after, e.before))
@@ -66,6 +69,15 @@ func (r *reconciler) edit(ctx context.Context, rollout *v1alpha1.AddOnRollout, e
 		}
 		return nil
 	})
+}
+
+// confirmAgent fails if the decision relied on a renewal by a cluster's agent that is out of date.
+func (r *reconciler) confirmAgent(ctx context.Context, s snapshot, name string) error {
+	i, _ := slices.BinarySearchFunc(s.clusters, name, func(c cluster, name string) int { return cmp.Compare(c.name, name) })
+	if c := &s.clusters[i]; !c.silent && !c.unconfirmed {
+		return r.agents.Confirm(ctx, name, c.setBackAt)
+	}
+	return nil
 }
 
 func (r *reconciler) priority(ctx context.Context, e edit) int32 {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/lock"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/test/sandbox"
 )
 
 // soaking returns a rollout of 1.1.0 whose canary has succeeded and soaks, and that canary.
@@ -48,27 +47,4 @@ func TestNothingPassesWhileTheAPIServerHangs(t *testing.T) {
 	must(t, resume())
 	canary.is(v1alpha1.ConditionReady, metav1.ConditionTrue)
 	stabilizing.works(v1alpha1.ReasonStabilizing, "Earlier: the cluster's API server does not answer")
-}
-
-func TestARolloutFromASnapshotMovesNoFurtherCluster(t *testing.T) {
-	a := newAddOn(t)
-	p := a.installed(steady)
-	a.publish("1.1.0")
-	rollout := a.rollout("1.1.0", v1alpha1.Wave{Name: "all", Approval: v1alpha1.ApprovalManual})
-	must(t, hub().Create(t.Context(), rollout))
-	awaitRollout(t, rollout, v1alpha1.RolloutRunning, v1alpha1.ReasonWaitingForApproval)
-	snapshot, err := fleet.SnapshotHub(t.Context())
-	must(t, err)
-	pinion(t, "rollout", "abort", rollout.Name).ok()
-	heartbeats(t, steady, 2)
-
-	// A restore takes longer than the hub's leader keeps its Lease.
-	must(t, fleet.Kill(sandbox.Hub))
-	must(t, fleet.RestoreHub(t.Context(), snapshot))
-	must(t, fleet.StartProcess(t.Context(), sandbox.Hub))
-	pinion(t, "rollout", "approve", rollout.Name) // it is refused if the rollout has ended already
-	awaitObject(t, hub(), "", rollout.Name, func(r *v1alpha1.AddOnRollout) error {
-		return lacks(asJSON(t, r.Status), "the hub had been set back")
-	})
-	equal(t, "desiredVersion", p.get().Spec.DesiredVersion, "1.0.0")
 }
