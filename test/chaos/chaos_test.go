@@ -56,7 +56,7 @@ func TestChaos(t *testing.T) {
 func (f *fleet) storm(t *testing.T) {
 	var installs errgroup.Group
 	for _, cluster := range f.Clusters() {
-		for _, addOn := range append([]string{bystander}, addOns...) {
+		for _, addOn := range append([]string{bystander, forgotten}, addOns...) {
 			installs.Go(func() error { return f.reach(t.Context(), cluster, addOn, withData) })
 		}
 	}
@@ -95,7 +95,7 @@ func (f *fleet) storm(t *testing.T) {
 func (f *fleet) requireCoverage(t *testing.T, before map[observer.Sight]int, struck map[*kind]int) {
 	required := []observer.Sight{observer.Requests, observer.Waits, observer.SkewedHeartbeats, observer.Refusals}
 	if *faultCount >= longStorm {
-		required = append(required, observer.Moves, observer.Successes, observer.Recoveries, observer.RolloutEdits, observer.FrozenWaits, observer.DivergedWaits)
+		required = append(required, observer.Moves, observer.Successes, observer.Recoveries, observer.RolloutEdits, observer.FrozenWaits, observer.DivergedWaits, observer.OutdatedRollouts)
 		total := 0
 		for _, k := range kinds {
 			if total += struck[k]; struck[k] == 0 {

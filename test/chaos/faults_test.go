@@ -3,12 +3,14 @@ package chaos
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/test/chaos/rig"
 	"github.com/pinion-fleet/pinion/test/sandbox"
 )
@@ -181,14 +183,44 @@ func (f *fleet) restartHub(ctx context.Context, _ fault) error {
 	return f.RestartAPIServer(ctx, sandbox.Hub)
 }
 
+// restoreHub makes the hub forget an edit that a cluster has carried out, along with all that
+// the person did meanwhile. It is over when that pin has waited as Diverged, and has been retried.
 func (f *fleet) restoreHub(ctx context.Context, it fault) error {
+	if err := f.loseEdit(ctx, it); err != nil {
+		return err
+	}
+	var pin *v1alpha1.AddOnPin
+	if !await(ctx, func() bool {
+		pin = f.observer.Pin(it.cluster, forgotten)
+		return pin.Current() && pin.Status.Reason == v1alpha1.ReasonDiverged
+	}) {
+		return fmt.Errorf("%s on %s lost an edit, and is not Diverged but %s (%s): %s", forgotten, it.cluster, pin.Status.State, pin.Status.Reason, pin.Status.Message)
+	}
+	if err := insist(ctx, func() error { return f.edit(ctx, it.cluster, forgotten, f.retry) }); err != nil {
+		return err
+	}
+	// The next snapshot must not have this wait in it.
+	if !await(ctx, func() bool { return f.observer.Pin(it.cluster, forgotten).Status.Reason != v1alpha1.ReasonDiverged }) {
+		return fmt.Errorf("a retry does not end the wait of %s on %s", forgotten, it.cluster)
+	}
+	return nil
+}
+
+func (f *fleet) loseEdit(ctx context.Context, it fault) error {
 	f.unrestorable.Lock()
 	defer f.unrestorable.Unlock()
 	snapshot, err := f.SnapshotHub(ctx)
 	if err != nil {
 		return err
 	}
-	pause(ctx, 4*time.Second+2*it.lasts)
+	earliest, before := time.Now().Add(4*time.Second+2*it.lasts), f.observer.Pin(it.cluster, forgotten).Generation
+	if err := insist(ctx, func() error { return f.edit(ctx, it.cluster, forgotten, f.note) }); err != nil {
+		return err
+	}
+	if !await(ctx, func() bool { return f.observer.CarriedOutAfter(it.cluster, forgotten, before) }) {
+		return fmt.Errorf("%s did not carry out an edit of %s", it.cluster, forgotten)
+	}
+	pause(ctx, time.Until(earliest))
 	return f.RestoreHub(ctx, snapshot)
 }
 

@@ -21,6 +21,10 @@ import (
 // bystander is installed before a storm. New releases of it appear, and nobody asks for one.
 const bystander = observer.AddOnPrefix + "still"
 
+// forgotten is edited only by the fault that restores the hub. The person's own edits seldom
+// start before a restore, and the next edit of such a pin confirms it before it can wait as Diverged.
+const forgotten = observer.AddOnPrefix + "forgotten"
+
 var addOns = []string{observer.AddOnPrefix + "a", observer.AddOnPrefix + "b", observer.AddOnPrefix + "c"}
 
 // stepTimeout is what a version whose pods crash costs.

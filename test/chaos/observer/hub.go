@@ -26,6 +26,9 @@ func (o *Observer) seePin(s *site, pin *v1alpha1.AddOnPin, restore bool) {
 		s.log("hub: the pin is deleted")
 	case restore:
 		s.log("hub: restored to generation %d, %s, %s", pin.Generation, wanted(pin), pin.Status.State)
+		if slices.Index(s.requests, s.current()) < s.open {
+			o.sights[LostEdits]++
+		}
 	case before == nil || before.Generation != pin.Generation:
 		o.seeRequest(s, before, pin)
 	case pin.Status.ObservedGeneration == pin.Generation && !equality.Semantic.DeepEqual(before.Status, pin.Status):
@@ -41,6 +44,10 @@ func (o *Observer) seeRequest(s *site, before, pin *v1alpha1.AddOnPin) {
 		o.sights[RolloutEdits]++
 		if r.note != wanted(before).note || !o.rolloutMayPin(s, wanted(before).version, r.version) {
 			o.violate(NothingMovesUnasked, s.String(), "its pin was changed to %s by no person, and for no unfinished rollout", r.content)
+		}
+		// A rollout cannot hear from a silent cluster, which it pins to catch up.
+		if claim := pin.Claim(); claim != nil && claim.Generation == pin.Generation && !claim.CatchUp && o.restores.barred[rolloutOn{claim.UID, s.cluster}] {
+			o.violate(NothingMovesUnasked, s.String(), "its pin was changed to %s by %s, which came from a snapshot", r.content, claim.Rollout)
 		}
 	}
 	s.log("hub: %s asks for %s in generation %d", by, r.content, r.generation)

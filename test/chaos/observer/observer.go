@@ -77,6 +77,8 @@ const (
 	Waits            Sight = "reported waits"
 	FrozenWaits      Sight = "waits for a freeze"
 	DivergedWaits    Sight = "waits as Diverged"
+	LostEdits        Sight = "pins restored to before an edit that was carried out"
+	OutdatedRollouts Sight = "clusters barred to a rollout from a snapshot"
 	DataObjects      Sight = "CRDs, claims, volumes and namespaces"
 	SkewedHeartbeats Sight = "heartbeats with a wrong clock"
 	Refusals         Sight = "refusals of an agent's credentials"
@@ -91,6 +93,7 @@ type Observer struct {
 	catalogs   map[string]*v1alpha1.AddOnCatalog
 	freezes    map[string]*v1alpha1.MaintenanceSchedule // by cluster
 	data       map[string]bool
+	restores   restores
 	violations []Violation
 	sights     map[Sight]int
 }
@@ -100,6 +103,7 @@ func New() *Observer {
 	return &Observer{
 		sites: map[place]*site{}, rollouts: map[string]*v1alpha1.AddOnRollout{}, catalogs: map[string]*v1alpha1.AddOnCatalog{},
 		freezes: map[string]*v1alpha1.MaintenanceSchedule{}, data: map[string]bool{}, sights: map[Sight]int{},
+		restores: restores{remembered: map[string]uint64{}, setBack: map[string]bool{}, barred: map[rolloutOn]bool{}},
 	}
 }
 
@@ -142,6 +146,8 @@ func (o *Observer) seeOnHub(w sandbox.Write) {
 		for _, s := range o.sites {
 			s.hubRestored()
 		}
+	} else {
+		o.barOutdatedRollouts()
 	}
 	switch resource {
 	case "addonpins":
@@ -155,7 +161,11 @@ func (o *Observer) seeOnHub(w sandbox.Write) {
 	case "maintenanceschedules":
 		o.seeFreeze(strings.TrimPrefix(name, v1alpha1.FreezePrefix), fromJSON[v1alpha1.MaintenanceSchedule](w))
 	case "leases":
-		if lease := builtIn[*coordinationv1.Lease](w); lease != nil && lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time).Abs() > time.Hour {
+		lease := builtIn[*coordinationv1.Lease](w)
+		if cluster, name, _ := strings.Cut(name, "/"); w.Restore && name == v1alpha1.AgentName {
+			o.restores.seeRestoredLease(cluster, lease)
+		}
+		if lease != nil && lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time).Abs() > time.Hour {
 			o.sights[SkewedHeartbeats]++
 		}
 	}
@@ -171,6 +181,8 @@ func (o *Observer) seeOnSpoke(w sandbox.Write) {
 	case resource == "persistentvolumeclaims" || resource == "persistentvolumes" || resource == "namespaces":
 		object := builtIn[metav1.Object](w)
 		o.seeData(w, object == nil || object.GetDeletionTimestamp() != nil)
+	case resource == "leases" && name == agentLock:
+		o.restores.seeLock(w.Cluster, builtIn[*coordinationv1.Lease](w))
 	case judged && resource == "deployments":
 		o.seeDeployment(o.site(w.Cluster, namespace), builtIn[*appsv1.Deployment](w))
 	case judged && resource == "pods":

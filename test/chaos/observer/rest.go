@@ -73,6 +73,14 @@ func (o *Observer) Pin(cluster, addOn string) *v1alpha1.AddOnPin {
 	return o.site(cluster, addOn).pin.DeepCopy()
 }
 
+// CarriedOutAfter reports whether a pin is past a generation, and its cluster has applied what it asks for.
+func (o *Observer) CarriedOutAfter(cluster, addOn string, generation int64) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	s := o.site(cluster, addOn)
+	return s.pin != nil && s.pin.Generation > generation && s.applied() == wanted(s.pin)
+}
+
 // Rollouts returns the names of those that have not finished, in order.
 func (o *Observer) Rollouts() []string {
 	o.mu.Lock()
