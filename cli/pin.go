@@ -14,10 +14,8 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
-	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/request"
-	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -53,7 +51,7 @@ func (a *app) pinCommand() *cobra.Command {
 
 Only what is given changes. Values are merged over those that the pin already has.
 
-Every reader of a pin sees its values, so a file with passwords, tokens or keys is refused.
+Every reader of a pin sees its values, so passwords, tokens and keys are refused.
 --secrets-to puts those into a Secret on the cluster instead, and names it in valuesFrom.`,
 		Example: `  pinion pin hello 1.1.0 --cluster edge-1 --wait
   pinion pin hello 1.1.0 --cluster edge-1,edge-2 --set replicas=3 --timeout 5m
@@ -190,12 +188,8 @@ func (e pinEdit) summary(before v1alpha1.AddOnPinSpec, pin *v1alpha1.AddOnPin) s
 	return summary
 }
 
-// reviewPin warns of secrets that the pin shows, and of values that its new version lacks.
+// reviewPin warns of values that the pin's new version lacks.
 func reviewPin(ctx context.Context, h *hub, pin *v1alpha1.AddOnPin) (warnings []string, err error) {
-	own, _ := values.FromRaw(pin.Spec.Values) // the edit has read them
-	if secrets := own.Secrets(pin.Annotations); len(secrets) > 0 {
-		warnings = append(warnings, fmt.Sprintf("every reader of the pin sees these values, which look like secrets: %s. %s", message.List(secrets, maxNamed), secretsAdvice))
-	}
 	releases, err := h.readableReleases(ctx)
 	if dropped := droppedValues(policy.NewOffer(pin.Name, releases), pin, pin.Spec.DesiredVersion); dropped != "" {
 		warnings = append(warnings, dropped)

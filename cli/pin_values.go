@@ -3,20 +3,16 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/strvals"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
-
-const secretsAdvice = "Give --secrets-to with the cluster's kubeconfig context, to keep them in a Secret there, or name those that are none with --not-secret"
 
 // valuesEdit is what pinion pin was asked to do to a pin's values, in the order in which it does so.
 type valuesEdit struct {
@@ -31,7 +27,7 @@ type valuesEdit struct {
 
 // apply edits a pin's values, and returns remarks for the summary.
 func (e valuesEdit) apply(pin *v1alpha1.AddOnPin) (remarks []string, err error) {
-	e.declareNotSecret(pin)
+	declareNotSecret(&pin.ObjectMeta, e.notSecret)
 	had, err := values.FromRaw(pin.Spec.Values)
 	if err != nil && !e.reset {
 		return nil, fmt.Errorf("the pin's own %w: drop them with --reset-values", err)
@@ -62,8 +58,8 @@ func (e valuesEdit) apply(pin *v1alpha1.AddOnPin) (remarks []string, err error) 
 	case i >= 0 && e.changesValues():
 		remarks = append(remarks, fmt.Sprintf("the values in the Secret %s stay, and win: to change those, give --secrets-to", pin.Spec.ValuesFrom[i].Name))
 	}
-	if leaked := e.secretsFromFiles(had, rest, pin); len(leaked) > 0 {
-		return nil, fmt.Errorf("these values look like secrets, and every reader of the pin would see them: %s. %s", message.List(leaked, maxNamed), secretsAdvice)
+	if err := refuseSecrets(rest.NewSecrets(had, pin.Annotations), "pin", "Give --secrets-to with the cluster's kubeconfig context, to keep them in a Secret there"); err != nil {
+		return nil, err
 	}
 	if raw := rest.Raw(); !sameValues(raw, pin.Spec.Values) {
 		pin.Spec.Values = raw
@@ -104,21 +100,4 @@ func (e valuesEdit) edit(base values.Values) (edited values.Values, remarks []st
 		}
 	}
 	return merged, remarks, nil
-}
-
-// secretsFromFiles returns the secrets that a file would newly put into a pin. Whoever
-// passes on the output of helm get values may never have read it.
-func (e valuesEdit) secretsFromFiles(had, next values.Values, pin *v1alpha1.AddOnPin) []string {
-	return slices.DeleteFunc(next.Secrets(pin.Annotations), func(path string) bool {
-		given, inFile := e.files.At(v1alpha1.ValuePath(path))
-		old, _ := had.At(v1alpha1.ValuePath(path))
-		return !inFile || reflect.DeepEqual(old, given)
-	})
-}
-
-func (e valuesEdit) declareNotSecret(pin *v1alpha1.AddOnPin) {
-	if len(e.notSecret) > 0 {
-		paths := distinct(slices.Concat(values.NotSecret(pin.Annotations), e.notSecret), strings.TrimSpace)
-		metav1.SetMetaDataAnnotation(&pin.ObjectMeta, v1alpha1.NotSecretAnnotation, strings.Join(paths, ","))
-	}
 }

@@ -17,16 +17,19 @@ import (
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/registry"
+	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
 type publishFlags struct {
 	releaseFlags
-	login  loginFlags
-	files  []string
-	dryRun dryRun
-	output format
-	fresh  bool
+	login     loginFlags
+	files     []string
+	dryRun    dryRun
+	output    format
+	fresh     bool
+	notSecret []string
+	overwrite bool
 	// given reports whether a flag was on the command line.
 	given func(flag string) bool
 }
@@ -43,10 +46,12 @@ func (a *app) publishCommand() *cobra.Command {
 
 CHART is a chart's folder, a .tgz, or a folder of plain manifests. No cluster
 changes. Publishing the same content again does nothing, and other content under
-a version that has a release is refused.
+a version that has a release, or a tag in the registry, is refused.
 
 The new release keeps the settings of the version before it, such as its values, namespace
-and requirements. A flag replaces its setting, and --fresh keeps none.`,
+and requirements. A flag replaces its setting, and --fresh keeps none.
+
+Every reader of a release sees its values, so passwords, tokens and keys are refused.`,
 		Example: `  pinion publish ./hello --to oci://registry.example/charts
   pinion publish ./manifests --addon logs --version 1.0.0 --to oci://registry.example/charts`,
 		Args: arguments("CHART"),
@@ -72,10 +77,12 @@ and requirements. A flag replaces its setting, and --fresh keeps none.`,
 	flags.StringVarP(&f.namespace, "namespace", "n", "", "namespace to install into on each cluster (default: the add-on's name)")
 	flags.StringVar(&f.releaseName, "release-name", "", "name of the Helm release on each cluster (default: the add-on's name)")
 	flags.StringArrayVarP(&f.files, "values", "f", nil, "YAML file of Helm values for every cluster, or - for standard input (repeatable)")
+	flags.StringSliceVar(&f.notSecret, "not-secret", nil, "value that only looks secret, and may stay in the release (repeatable, or a comma-separated list)")
 	flags.StringVar(&f.secret, "secret", "", "Secret in Pinion's namespace with which the hub and the agents pull the chart")
 	flags.BoolVar(&f.plainHTTP, "plain-http", false, "allow a registry without TLS, here and on every cluster (loopback never needs it)")
 	flags.DurationVar(&stableFor, "stable-for", 0, "how long the workloads must stay ready before a step succeeds (default: the hub's choice)")
 	flags.BoolVar(&f.fresh, "fresh", false, "carry over no settings from the previous release")
+	flags.BoolVar(&f.overwrite, "overwrite", false, "replace other content that the registry has under the version's tag, if the version has no release")
 	f.login.addFlags(cmd)
 	f.dryRun.addFlag(cmd, dryRunClient)
 	f.output.addFlag(cmd)
@@ -95,7 +102,11 @@ func (a *app) publish(ctx context.Context, path string, f publishFlags) error {
 	if skipped := p.pkg.Skipped; len(skipped) > 0 {
 		a.warn("left out, as holding no objects to install: %s", message.List(skipped, maxNamed))
 	}
+	declareNotSecret(&p.release.ObjectMeta, f.notSecret)
 	if f.dryRun == dryRunClient {
+		if err := p.checkNoSecrets(); err != nil {
+			return err
+		}
 		if !f.fresh {
 			a.warn("this dry run does not ask the hub, so it lacks the settings of the previous release: --dry-run=server shows them")
 		}
@@ -118,12 +129,9 @@ func (a *app) publish(ctx context.Context, path string, f publishFlags) error {
 	if err != nil {
 		return err
 	}
-	release, summary, err := p.publish(ctx, h, offer.Release(p.release.Spec.Version), creds, f.dryRun)
+	release, summary, err := p.publish(ctx, h, offer.Release(p.release.Spec.Version), creds, f)
 	if err != nil {
 		return err
-	}
-	if secrets := given.Secrets(release.Annotations); len(secrets) > 0 {
-		a.warn("every reader of the release sees these values, which look like secrets: %s. Keep secrets in the pins' valuesFrom", message.List(secrets, maxNamed))
 	}
 	if f.output.structured() || f.dryRun.enabled() {
 		fmt.Fprint(a.ErrOut, strings.TrimPrefix(paragraph(notes), "\n"))
@@ -148,10 +156,14 @@ func (p *publication) inherit(offer policy.Offer, f publishFlags) (notes []strin
 }
 
 // publish pushes the chart and creates the release, unless existing, which may be nil, has its version.
-func (p *publication) publish(ctx context.Context, h *hub, existing *v1alpha1.AddOnRelease, creds registry.Credentials, mode dryRun) (*v1alpha1.AddOnRelease, string, error) {
+func (p *publication) publish(ctx context.Context, h *hub, existing *v1alpha1.AddOnRelease, creds registry.Credentials, f publishFlags) (*v1alpha1.AddOnRelease, string, error) {
+	mode := f.dryRun
 	if existing != nil {
 		summary, err := p.confirm(ctx, existing, creds, mode)
 		return existing, summary, err
+	}
+	if err := p.checkNoSecrets(); err != nil {
+		return nil, "", err
 	}
 	spec := p.release.Spec
 	create := func(mode dryRun) (*v1alpha1.AddOnRelease, error) {
@@ -165,12 +177,69 @@ func (p *publication) publish(ctx context.Context, h *hub, existing *v1alpha1.Ad
 	if checked, err := create(dryRunServer); err != nil || mode.enabled() {
 		return checked, "", err
 	}
-	if err := p.push(ctx, creds); err != nil {
+	var present v1alpha1.Digest
+	if !f.overwrite {
+		var err error
+		if present, err = p.inRegistry(ctx, creds); err != nil {
+			return nil, "", err
+		}
+	}
+	verb := "Pushed"
+	if present != "" {
+		// Other releases may pull by that digest, which a registry can delete once it has no tag.
+		verb, spec.Helm.Digest = "Found", present
+	} else if err := p.push(ctx, creds); err != nil {
 		return nil, "", err
 	}
 	created, err := create(mode)
-	return created, fmt.Sprintf("Pushed %s:%s (%s)\nPublished %s %s as the release %s",
-		spec.Helm.Chart, version.Tag(p.spelling()), spec.Helm.Digest, spec.AddOn, spec.Version, p.release.Name), err
+	return created, fmt.Sprintf("%s %s:%s (%s)\nPublished %s %s as the release %s",
+		verb, spec.Helm.Chart, version.Tag(p.spelling()), spec.Helm.Digest, spec.AddOn, spec.Version, p.release.Name), err
+}
+
+// inRegistry returns the digest under which the version's tag has this chart already, or "" if
+// there is no such tag. It fails if the tag has anything else, which a push would replace.
+func (p *publication) inRegistry(ctx context.Context, creds registry.Credentials) (v1alpha1.Digest, error) {
+	spec := p.release.Spec
+	source := spec.Helm.ChartSource
+	digest, err := registry.Resolve(ctx, source, spec.Version, creds)
+	switch reason := registry.ReasonOf(err); {
+	// Some registries deny a look at a repository that does not exist yet. A true denial stops the push too.
+	case reason == v1alpha1.ReasonChartNotFound, reason == v1alpha1.ReasonRegistryDenied:
+		return "", nil
+	case err != nil:
+		return "", fmt.Errorf("looking for the version in the registry: %w", err)
+	}
+	source.Digest = digest
+	archive, err := registry.Pull(ctx, source, spec.Version, creds)
+	if err != nil {
+		return "", fmt.Errorf("comparing with the version in the registry: %w", err)
+	}
+	if how := p.differenceFrom(archive); how != "" {
+		return "", fmt.Errorf("%s has version %s already, with %s: publish this as another version or to another path, or give --overwrite", source.Chart, spec.Version, message.Clean(how))
+	}
+	return digest, nil
+}
+
+// differenceFrom says how a packed chart differs from this one, or is empty. Digests cannot
+// tell, as they also differ between tools that pack the same files.
+func (p *publication) differenceFrom(archive []byte) string {
+	published, err := chart.Load(archive)
+	if err != nil {
+		return "content that does not load"
+	}
+	if files := chart.Diff(published, p.pkg.Chart); len(files) > 0 {
+		return "other content (" + message.List(files, 5) + ")"
+	}
+	return ""
+}
+
+// checkNoSecrets refuses a release with values that look secret, whether given or carried over.
+func (p *publication) checkNoSecrets() error {
+	own, err := values.FromRaw(p.release.Spec.Helm.Values)
+	if err != nil {
+		return err
+	}
+	return refuseSecrets(own.Secrets(p.release.Annotations), "release", "Give --values without them, and keep them on each cluster with pinion pin --secrets-to")
 }
 
 // spelling is the version as the chart has it, which is where Helm looks for it.
@@ -215,13 +284,8 @@ func (p *publication) confirm(ctx context.Context, existing *v1alpha1.AddOnRelea
 	if err != nil {
 		return "", fmt.Errorf("%s, and comparing it failed: %w", subject, err)
 	}
-	// Digests also differ between tools that pack the same files.
-	published, err := chart.Load(archive)
-	if err != nil {
-		return refuse("content that does not load")
-	}
-	if files := chart.Diff(published, p.pkg.Chart); len(files) > 0 {
-		return refuse("other content (" + message.List(files, 5) + ")")
+	if how := p.differenceFrom(archive); how != "" {
+		return refuse(how)
 	}
 	return subject + " with this content; nothing changed", nil
 }

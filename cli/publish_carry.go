@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -46,9 +45,7 @@ func carryOver(release, previous *v1alpha1.AddOnRelease, given func(flag string)
 		}
 	}
 	release.Spec = spec
-	if paths, declared := previous.Annotations[v1alpha1.NotSecretAnnotation]; declared {
-		metav1.SetMetaDataAnnotation(&release.ObjectMeta, v1alpha1.NotSecretAnnotation, paths)
-	}
+	declareNotSecret(&release.ObjectMeta, values.NotSecret(previous.Annotations))
 
 	carried, err := addedFields(&own, &spec)
 	if len(carried) > 0 {

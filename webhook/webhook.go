@@ -47,9 +47,9 @@ func Setup(mgr manager.Manager) error {
 	server.Register("/mutate-addonrelease", mutator(mutateRelease))
 	server.Register("/mutate-addonrollout", mutator(mutateRollout))
 	server.Register("/validate-addonrollout", admission.WithValidator[*v1alpha1.AddOnRollout](mgr.GetScheme(), &rolloutValidator{live: mgr.GetAPIReader()}))
-	server.Register("/validate-addonpin", admission.WithValidator[*v1alpha1.AddOnPin](mgr.GetScheme(), pins))
-	server.Register("/validate-addonrelease", admission.WithValidator[*v1alpha1.AddOnRelease](mgr.GetScheme(), releases))
-	server.Register("/validate-addoncatalog", admission.WithValidator(mgr.GetScheme(), catalogValidator()))
+	server.Register("/validate-addonpin", warnOfSecrets(admission.WithValidator[*v1alpha1.AddOnPin](mgr.GetScheme(), pins)))
+	server.Register("/validate-addonrelease", warnOfSecrets(admission.WithValidator[*v1alpha1.AddOnRelease](mgr.GetScheme(), releases)))
+	server.Register("/validate-addoncatalog", warnOfSecrets(admission.WithValidator(mgr.GetScheme(), catalogValidator())))
 	server.Register("/validate-maintenanceschedule", admission.WithValidator(mgr.GetScheme(), scheduleValidator(time.Now, true)))
 	return nil
 }

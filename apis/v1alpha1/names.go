@@ -11,7 +11,7 @@ const (
 	// its value. Velero's own label has the same effect.
 	RestoredAnnotation = GroupName + "/restored"
 	// NotSecretAnnotation lists, with commas between, the paths of those values of a pin, a
-	// release or a catalog that look like secrets and are none, so that they may go into Git.
+	// release or a catalog that look like secrets and are none, so that they may go to the hub and into Git.
 	NotSecretAnnotation = GroupName + "/not-secret"
 
 	// VeleroRestoreLabel is the label that Velero puts on what it restores.

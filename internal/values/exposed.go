@@ -1,6 +1,7 @@
 package values
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -24,6 +25,16 @@ func NotSecret(annotations map[string]string) []string {
 func (v Values) Secrets(annotations map[string]string) []string {
 	cleared := NotSecret(annotations)
 	return slices.DeleteFunc(v.SecretLooking(), func(path string) bool { return slices.Contains(cleared, path) })
+}
+
+// NewSecrets returns those of [Values.Secrets] whose values the hub does not hold yet in stored.
+func (v Values) NewSecrets(stored Values, annotations map[string]string) []string {
+	return slices.DeleteFunc(v.Secrets(annotations), func(path string) bool {
+		is, _ := v.At(v1alpha1.ValuePath(path))
+		was, _ := stored.At(v1alpha1.ValuePath(path))
+		// A number is an int64 from a flag, and may be a float64 from the hub.
+		return bytes.Equal(Values{path: is}.JSON(), Values{path: was}.JSON())
+	})
 }
 
 // valuesFields says where each kind keeps Helm values.

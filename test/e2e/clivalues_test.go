@@ -37,6 +37,22 @@ func TestPublishCarriesSettingsOver(t *testing.T) {
 	says(t, plan.stderr, "drops values", "greeting")
 }
 
+func TestPublishReplacesNoTagUnasked(t *testing.T) {
+	t.Parallel()
+	a := newAddOn(t)
+	publish := func(addOn, dir string, args ...string) result {
+		return pinion(t, append([]string{"publish", dir, "--addon", addOn, "--to", fleet.Registry()}, args...)...)
+	}
+	digest := func(addOn string) v1alpha1.Digest {
+		return get[v1alpha1.AddOnRelease](t, hub(), "", addOn+"-1.0.0").Spec.Helm.Digest
+	}
+	publish(a.name, a.chartDir("1.0.0")).ok("Pushed")
+	publish(a.name+"-other", a.chartDir("1.0.0", broken)).fails("other content", "templates/workload.yaml", "--overwrite")
+	publish(a.name+"-same", a.chartDir("1.0.0")).ok("Found")
+	equal(t, "the digest of the same content", digest(a.name+"-same"), digest(a.name))
+	publish(a.name+"-other", a.chartDir("1.0.0", broken), "--overwrite").ok("Pushed")
+}
+
 func TestASecretValueStaysOnItsCluster(t *testing.T) {
 	t.Parallel()
 	p, password := newAddOn(t).installed(steady), rand.Text()
@@ -63,6 +79,61 @@ func TestASecretValueStaysOnItsCluster(t *testing.T) {
 	pinion(t, append(pin, "--secrets-to", steady)...).ok()
 	says(t, p.appliedValues(), token)
 	equal(t, "the pin still has the token", strings.Contains(asJSON(t, p.get()), token), false)
+}
+
+func TestNoCommandPutsASecretOnTheHub(t *testing.T) {
+	t.Parallel()
+	p, password := newAddOn(t).installed(steady), rand.Text()
+	file := valuesFile(t, "auth: {password: "+password+"}\n")
+	pin := func(args ...string) result {
+		return pinion(t, append([]string{"pin", p.name, "1.0.0", "--cluster", steady}, args...)...)
+	}
+	publish := func(version string, args ...string) result {
+		return pinion(t, append([]string{"publish", p.chartDir(version), "--to", fleet.Registry()}, args...)...)
+	}
+	for _, refusal := range []result{
+		pin("--set", "auth.password="+password), pin("--set-string", "auth.password="+password), pin("-f", file),
+		publish("1.1.0", "-f", file), publish("1.1.0", "-f", file, "--dry-run"),
+	} {
+		refusal.fails("auth.password", "--secrets-to", "--not-secret")
+		equal(t, "whether the refusal quotes it", strings.Contains(refusal.stdout+refusal.stderr, password), false)
+	}
+	equal(t, "the pin's values", p.get().Spec.Values, nil)
+	kubectl(t, "get", "addonrelease", p.name+"-1.1.0").fails("not found")
+
+	// A wrong guess has a way through, which later releases inherit.
+	equal(t, "the warnings", pin("--set", "lexer.token=word", "--not-secret", "lexer.token").ok().stderr, "")
+	publish("1.1.0", "-f", file, "--not-secret", "auth.password").ok()
+	publish("1.2.0").ok("Carried over")
+
+	// What the hub holds already goes on working, and is copied no further.
+	kubectl(t, "annotate", "addonrelease", p.name+"-1.2.0", v1alpha1.NotSecretAnnotation+"-").ok()
+	publish("1.2.0", "-f", file).ok("already published")
+	publish("1.3.0").fails("auth.password")
+	p.edit(values(`{"auth": {"password": 1234}}`))
+	says(t, pin("--set", "greeting=hi,auth.password=1234").ok().stderr, "auth.password", "look like secrets")
+	pin("--set", "auth.password=5678").fails("auth.password")
+}
+
+func TestAdmissionNamesASecretAndNeverQuotesIt(t *testing.T) {
+	t.Parallel()
+	a, password := newAddOn(t), rand.Text()
+	a.publish("1.0.0")
+	secret := "values: {auth: {password: " + password + "}}"
+	for kind, rest := range map[string]string{
+		"AddOnPin":     fmt.Sprintf(`name: %s, namespace: %s}, spec: {desiredVersion: 1.0.0, %s}`, a.name, steady, secret),
+		"AddOnRelease": fmt.Sprintf(`name: %[1]s-2.0.0}, spec: {addOn: %[1]s, version: 2.0.0, helm: {chart: "%s/%[1]s", %[3]s}}`, a.name, fleet.Registry(), secret),
+		"AddOnCatalog": fmt.Sprintf(`name: %[1]s-more}, spec: {discover: {chart: "%s/%[1]s", %[3]s}}`, a.name, fleet.Registry(), secret),
+	} {
+		warnings := func(notSecret string) string {
+			return apply(t, fmt.Sprintf(`{apiVersion: %s, kind: %s, metadata: {annotations: {%s: %q}, %s}`,
+				v1alpha1.GroupVersion, kind, v1alpha1.NotSecretAnnotation, notSecret, rest), "--dry-run=server").ok().stderr
+		}
+		warned := warnings("another")
+		says(t, warned, kind, "auth.password", "--secrets-to")
+		equal(t, "whether the warning quotes it", strings.Contains(warned, password), false)
+		equal(t, "the warnings for one that is declared", warnings("auth.password"), "")
+	}
 }
 
 func TestARequirementIsSaidBeforehand(t *testing.T) {
@@ -106,6 +177,16 @@ spec:
 	says(t, made.stderr, opens.In(zone).Format("2006-01-02 15:04"), "America/New_York")
 
 	a.on(steady).create("1.0.0")
-	a.on(remote).create("1.0.0")
-	says(t, pinion(t, "status", a.name).stderr, "no maintenance window covers "+remote)
+	a.on(remote).create("1.0.0").succeeds(v1alpha1.OperationInstall)
+	warning := "no maintenance window covers " + remote + ", so " + a.name
+	says(t, pinion(t, "status", a.name).stderr, warning)
+
+	a.publish("1.1.0")
+	for _, command := range [][]string{{"plan"}, {"upgrade", "--dry-run=server"}} {
+		warnings := func(clusters ...string) string {
+			return pinion(t, append(command, a.name+"@1.1.0", "--cluster", strings.Join(clusters, ","))...).ok().stderr
+		}
+		says(t, warnings(steady, remote), warning)
+		equal(t, "whether "+command[0]+" warns of a cluster that it leaves alone", strings.Contains(warnings(steady), "no maintenance window"), false)
+	}
 }
