@@ -402,7 +402,7 @@ type HistoryEntry struct {
 	// +kubebuilder:validation:MaxLength=256
 	RequestedBy string `json:"requestedBy,omitempty"`
 
-	// message gives the cause of a failure.
+	// message gives the cause of a failure. A success has one only if its agent ignored stableFor.
 	// +optional
 	// +kubebuilder:validation:MaxLength=512
 	Message string `json:"message,omitempty"`

@@ -2,6 +2,7 @@ package pin
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -18,6 +19,8 @@ const (
 	maxCauseBytes     = 512
 	// driftRequester stands in the history for a correction that no person asked for.
 	driftRequester = "onDrift: Correct"
+	// stableForSince is the lowest version of an agent that waits for stableFor.
+	stableForSince v1alpha1.Version = "0.2.0-0"
 )
 
 // updateHistory adds the order to the history if it is new, and brings the
@@ -61,10 +64,25 @@ func updateHistory(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.
 			continue
 		}
 		entry.Operation = operationOf(*entry, status.History[i+1:])
+		if entry.State == v1alpha1.StateSucceeded {
+			entry.Message = ignoredStableFor(s)
+		}
 		if entry.State == v1alpha1.StateSucceeded && entry.FromVersion != entry.ToVersion {
 			status.PreviousVersion = entry.FromVersion
 		}
 	}
+}
+
+// ignoredStableFor says that the agent did not wait for the order's stableFor, or is empty. The
+// history keeps the text from the moment of success, as upgrading the agent later does not make up for it.
+func ignoredStableFor(s snapshot) string {
+	order := s.ownOrder()
+	if order == nil || order.StableForSeconds == 0 || order.Agent != nil || order.Action == v1alpha1.ActionUninstall ||
+		s.agent.Version == "" || !version.Lower(s.agent.Version, stableForSince) {
+		return ""
+	}
+	return fmt.Sprintf("the workloads became ready, but nothing checked that they stayed so for %s: the agent was at %s, which ignores stableFor. Upgrade %s to have later steps checked",
+		time.Duration(order.StableForSeconds)*time.Second, s.agent.Version, v1alpha1.AgentName)
 }
 
 // foldHops brings a request's entry up to date with the reports on its hops,

@@ -1,6 +1,7 @@
 package pin
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/conditions"
 )
 
 func TestAnEndIsStampedOnceOnTheHubsClock(t *testing.T) {
@@ -47,5 +49,36 @@ func TestAnEntryWithoutAStampIsLeftAlone(t *testing.T) {
 	before := *w.pin.Status.DeepCopy()
 	if diff := cmp.Diff(before, w.reconcile().pin.Status); diff != "" {
 		t.Errorf("a settled pin changed:\n%s", diff)
+	}
+}
+
+func TestASuccessSaysIfItsAgentIgnoredStableFor(t *testing.T) {
+	for name, c := range map[string]struct {
+		agent     v1alpha1.Version
+		stableFor time.Duration
+		want      bool
+	}{
+		"an agent of 0.1.0":         {"0.1.0", time.Minute, true},
+		"nothing to wait for":       {"0.1.0", 0, false},
+		"an agent that waits":       {"0.2.0", time.Minute, false},
+		"a prerelease of that one":  {"0.2.0-rc.1", time.Minute, false},
+		"an agent without a number": {"", time.Minute, false},
+	} {
+		w := newWorld()
+		w.agent.Version, w.stableFor = c.agent, c.stableFor
+		ordered := w.pins("1.1.0").ends(v1alpha1.StateSucceeded).order.Spec.Attempt
+		// What the step's own agent did stays true under another.
+		for _, w.agent.Version = range []v1alpha1.Version{c.agent, "0.2.0", "0.1.0"} {
+			status := w.reconcile().pin.Status
+			ready := conditions.Get(status.Conditions, v1alpha1.ConditionReady)
+			for _, text := range []string{status.Message, status.History[0].Message, ready.Message} {
+				if strings.Contains(text, "stayed so for 1m0s: the agent was at 0.1.0") != c.want {
+					t.Errorf("%s, and then %q: the status says %q", name, w.agent.Version, text)
+				}
+			}
+			if ready.Status != metav1.ConditionTrue || w.order.Spec.Attempt != ordered {
+				t.Errorf("%s: Ready is %s, and the attempt went from %s to %s", name, ready.Status, ordered, w.order.Spec.Attempt)
+			}
+		}
 	}
 }

@@ -138,6 +138,9 @@ func setProgress(status *v1alpha1.AddOnPinStatus, s snapshot, id v1alpha1.Attemp
 		status.State, status.Reason, status.Message = attempt.State, attempt.Reason, attempt.Message
 		status.StartedAt, status.CompletedAt = attempt.StartedAt.DeepCopy(), attempt.CompletedAt.DeepCopy()
 		status.Recovery, status.Nodes = attempt.Recovery.DeepCopy(), attempt.Nodes.DeepCopy()
+		if request := status.History[0]; request.State == v1alpha1.StateSucceeded && request.Message != "" {
+			status.Message = request.Message
+		}
 		status.Troubled = attempt.Troubled && attempt.State == v1alpha1.StateInProgress
 	case meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionReachable):
 		wait(status, v1alpha1.ReasonWaitingForAgent, "the cluster's agent is silent; this starts when it is back. Check the agent and its link to the hub")

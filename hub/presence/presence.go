@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/version"
 )
 
 // Verdict is what the hub knows of an agent.
@@ -44,6 +45,8 @@ type Presence struct {
 	LastSeen time.Time
 	// SetBackAt is when, on the hub's clock, it last found that the hub had been set back; zero if it has not said so.
 	SetBackAt time.Time
+	// Version is the one that its Lease last gave; empty if none.
+	Version v1alpha1.Version
 	// Unpinned is what its Lease last listed. It is shared: read it, never change it.
 	Unpinned []v1alpha1.UnpinnedAddOn
 }
@@ -156,6 +159,7 @@ func (t *Tracker) observe(lease *coordinationv1.Lease, found bool, now time.Time
 	}
 	before := a.renewals
 	a.leaseVersion, a.renewals, a.deadline = lease.ResourceVersion, v1alpha1.Renewals(lease.Annotations), now.Add(t.silenceAfter)
+	a.Version, _ = version.Parse(lease.Annotations[v1alpha1.AgentVersionAnnotation]) // one that cannot be read is none
 	if unpinned := unpinnedOn(lease); !slices.Equal(unpinned, a.Unpinned) {
 		a.Unpinned = unpinned
 		t.markChanged(lease.Namespace)

@@ -59,6 +59,9 @@ func Account(p *v1alpha1.AddOnPin) string {
 	} else if Unhealthy(p) {
 		parts = append(parts, message.Sentence("Unhealthy now: "+conditions.Get(status.Conditions, v1alpha1.ConditionAvailable).Message))
 	}
+	if status.State == v1alpha1.StateSucceeded && len(status.History) > 0 && status.History[0].Message != "" {
+		parts = append(parts, message.Sentence(status.History[0].Message))
+	}
 	if Drifted(p) {
 		parts = append(parts, message.Sentence("Drifted: "+conditions.Get(status.Conditions, v1alpha1.ConditionDrifted).Message))
 	}

@@ -67,11 +67,13 @@ func startFleet(t *testing.T, releasedDir string) *fleet {
 }
 
 // pinion runs a build's command line.
-func (f *fleet) pinion(t *testing.T, b build, args ...string) {
+func (f *fleet) pinion(t *testing.T, b build, args ...string) string {
 	t.Helper()
-	if output, err := f.Command(t.Context(), filepath.Join(b.Dir, "pinion"), args...).CombinedOutput(); err != nil {
+	output, err := f.Command(t.Context(), filepath.Join(b.Dir, "pinion"), args...).CombinedOutput()
+	if err != nil {
 		t.Fatalf("pinion %s: %v\n%s", strings.Join(args, " "), err, output)
 	}
+	return string(output)
 }
 
 // runs ends the test unless these processes are of this build.

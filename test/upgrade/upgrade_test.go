@@ -69,6 +69,7 @@ func TestUpgrade(t *testing.T) {
 		t.Run("the release leaves pins in every state", s.diversify) &&
 		t.Run("the release leaves a rollout in its soak", s.startRollout) &&
 		t.Run("upgrading the hub moves nothing", s.upgradeHub) &&
+		t.Run("a success of the release's agent says what was not checked", s.useEarlierAgent) &&
 		t.Run("upgrading the agents moves nothing", s.upgradeAgents) &&
 		t.Run("the rollout finishes", s.finishRollout) &&
 		t.Run("the waiver counts when the freeze ends", s.thaw) &&
@@ -194,6 +195,17 @@ func (s *scenario) upgradeHub(t *testing.T) {
 		same(t, pin{cluster, v1alpha1.AgentName}, agents[cluster], s.agentPods(t, cluster))
 	}
 	s.runs(t, s.released, s.Clusters()...)
+}
+
+func (s *scenario) useEarlierAgent(t *testing.T) {
+	p := pin{"edge-2", "stateful"}
+	said := s.pinion(t, s.current, "pin", p.addOn, "1.0.0", "--cluster", p.cluster, wait)
+	status := s.await(t, p, v1alpha1.StateSucceeded, "1.0.0")
+	for _, text := range []string{status.Message, said} {
+		if !strings.Contains(text, "ignores stableFor") {
+			t.Errorf("the success is told as %q", text)
+		}
+	}
 }
 
 func (s *scenario) upgradeAgents(t *testing.T) {

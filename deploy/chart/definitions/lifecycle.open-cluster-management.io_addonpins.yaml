@@ -478,7 +478,8 @@ spec:
                       maxLength: 128
                       type: string
                     message:
-                      description: message gives the cause of a failure.
+                      description: message gives the cause of a failure. A success
+                        has one only if its agent ignored stableFor.
                       maxLength: 512
                       type: string
                     operation:
