@@ -108,6 +108,10 @@ type admittedHandler func(w http.ResponseWriter, r *http.Request, v *viewer) err
 
 func (s *server) admitted(answer admittedHandler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if needsScript(r) {
+			showLoader(w)
+			return
+		}
 		v, err := s.door.admit(w, r)
 		if err == nil {
 			err = answer(w, r, v)

@@ -35,8 +35,6 @@ const (
 	reviewers = 8
 
 	sessionCookie = "__Host-pinion"
-	// maxCookieToken is what fits in a cookie.
-	maxCookieToken = 4000
 )
 
 // delegatingDoor asks the API server who has a token, and what they may list.
@@ -145,26 +143,30 @@ func (d *delegatingDoor) clustersOf(ctx context.Context, who user.Info, token st
 }
 
 func (d *delegatingDoor) route(mux *http.ServeMux) {
-	session := func(token string, maxAge int) *http.Cookie {
-		return &http.Cookie{Name: sessionCookie, Value: token, MaxAge: maxAge, Path: "/", Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode}
-	}
+	cookie := http.Cookie{Name: sessionCookie, Path: "/", Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode}
 	mux.HandleFunc("POST /sign-in", func(w http.ResponseWriter, r *http.Request) {
 		// A token that was copied from a terminal may be broken across lines, or have its scheme.
 		token := strings.Join(strings.Fields(strings.TrimPrefix(strings.TrimSpace(r.PostFormValue("token")), "Bearer ")), "")
-		err := signInNeeded(fmt.Sprintf("Give a token of 1 to %d characters. A longer one must come from a proxy, in the Authorization header.", maxCookieToken))
-		if token != "" && len(token) <= maxCookieToken {
+		err := signInNeeded(fmt.Sprintf("Give a token of at most %d KiB.", maxFormBytes>>10))
+		if token != "" {
 			_, err = d.identify(r.Context(), token)
+		}
+		if err == nil {
+			err = startSession(w, cookie, token)
 		}
 		if err != nil {
 			showError(w, r, nil, err)
 			return
 		}
 		d.denials.Remove(sha256.Sum256([]byte(token)))
-		http.SetCookie(w, session(token, 0))
-		http.Redirect(w, r, returnPath(r), http.StatusSeeOther)
+		// A redirect would hide the session's header from the script.
+		w.Header().Set("Location", returnPath(r))
+		w.WriteHeader(http.StatusNoContent)
 	})
 	mux.HandleFunc("POST /sign-out", func(w http.ResponseWriter, r *http.Request) {
-		http.SetCookie(w, session("", -1))
+		expired := cookie
+		expired.MaxAge = -1
+		http.SetCookie(w, &expired)
 		http.Redirect(w, r, "/", http.StatusSeeOther)
 	})
 }

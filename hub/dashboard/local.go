@@ -25,7 +25,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/access"
 	"github.com/pinion-fleet/pinion/hub/schedule"
 )
 
@@ -121,7 +120,7 @@ func (l *Local) Serve(ctx context.Context) error {
 
 const tokenParameter = "token"
 
-// tokenDoor lets in whoever has one random token: in the URL, as a bearer token, or in the cookie that the URL sets.
+// tokenDoor lets in whoever has one random token: in the URL, as a bearer token, or in the session that the URL starts.
 type tokenDoor struct {
 	viewer        *viewer
 	token, cookie string
@@ -134,22 +133,10 @@ func (d *tokenDoor) admit(w http.ResponseWriter, r *http.Request) (*viewer, erro
 	same := func(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
 	given, once := r.URL.Query().Get(tokenParameter), d.launch.Load()
 	if same(given, d.token) || (once != nil && same(given, *once) && d.launch.CompareAndSwap(once, nil)) {
-		http.SetCookie(w, &http.Cookie{Name: d.cookie, Value: d.token, Path: "/", HttpOnly: true, SameSite: http.SameSiteStrictMode})
-		return d.viewer, nil
+		return d.viewer, startSession(w, http.Cookie{Name: d.cookie, Path: "/", HttpOnly: true, SameSite: http.SameSiteStrictMode}, d.token)
 	}
 	if same(tokenOf(r, d.cookie), d.token) {
 		return d.viewer, nil
 	}
 	return nil, refuse(http.StatusUnauthorized, "Open the address that pinion dashboard printed, with its token.")
-}
-
-// tokenOf returns a request's bearer token, or else its cookie of a name, or "".
-func tokenOf(r *http.Request, cookie string) string {
-	if token := access.Bearer(r); token != "" {
-		return token
-	}
-	if c, err := r.Cookie(cookie); err == nil {
-		return c.Value
-	}
-	return ""
 }

@@ -91,19 +91,28 @@ func TestDashboardSignInStaysOnTheSite(t *testing.T) {
 		"/\t/other.invalid":          "/",
 		"javascript:alert(1)":        "/",
 	} {
-		got := v.post("/sign-in", url.Values{"token": {token}, "next": {next}}).is(http.StatusSeeOther)
+		got := v.post("/sign-in", url.Values{"token": {token}, "next": {next}}).is(http.StatusNoContent)
 		equal(t, "where "+next+" leads", got.header.Get("Location"), want)
 	}
 
 	pasted := "Bearer " + token[:40] + "\r\n" + token[40:] + "\n"
-	says(t, v.post("/sign-in", url.Values{"token": {pasted}}).is(http.StatusSeeOther).header.Get("Set-Cookie"), token, "HttpOnly", "Secure", "SameSite=Lax")
+	says(t, v.post("/sign-in", url.Values{"token": {pasted}}).is(http.StatusNoContent).header.Get("Set-Cookie"), "HttpOnly", "Secure", "SameSite=Lax")
 	for _, refusal := range []reply{
 		v.post("/sign-in", url.Values{"token": {"mistyped"}}).is(http.StatusUnauthorized, "did not accept").hides("mistyped"),
-		v.post("/sign-in", url.Values{"token": {strings.Repeat("x", 5000)}}).is(http.StatusUnauthorized, "4000"),
+		v.post("/sign-in", url.Values{"token": {strings.Repeat("x", 50_000)}}).is(http.StatusUnauthorized, "at most"),
 		v.post("/sign-in", url.Values{"token": {token}}, "Origin", "https://other.invalid").is(http.StatusForbidden),
 	} {
 		equal(t, "the cookie", refusal.header.Get("Set-Cookie"), "")
 	}
+}
+
+func TestDashboardSessionOutlivesTheHub(t *testing.T) {
+	v := stranger(t)
+	session := v.post("/sign-in", url.Values{"token": {fleetAdmin(t).token}}).is(http.StatusNoContent).header
+	cookie, _, _ := strings.Cut(session.Get("Set-Cookie"), ";")
+	must(t, fleet.Kill(sandbox.Hub))
+	must(t, fleet.StartProcess(t.Context(), sandbox.Hub))
+	v.get("/", "Cookie", cookie, "Pinion-Session", session.Get("Pinion-Session")).is(http.StatusOK, steady)
 }
 
 func TestDashboardShowsATenantOnlyItsCluster(t *testing.T) {

@@ -29,6 +29,7 @@ func TestDashboardInABrowser(t *testing.T) {
 		"filters":                   filtersLiveInTheURL,
 		"signing in and out":        signsInAndOut,
 		"markup on a narrow screen": markupStaysTextAndFits,
+		"another port":              anotherPortLearnsNothing,
 		"lost server":               lostServerShows,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -162,6 +163,15 @@ func filtersLiveInTheURL(t *testing.T, b *browser.Browser) {
 	equal(t, "the form", browser.Evaluate[[]string](tab, `[...new FormData(document.querySelector("[data-filter]")).values()]`), []string{"", "", "Succeeded", a.name, "1.0.0"})
 	csv := admin.get(browser.Evaluate[string](tab, `document.querySelector("a[href*='format=csv']").getAttribute("href")`))
 	equal(t, "the CSV", csv.body, fmt.Sprintf("cluster,%s current,%[1]s desired,%[1]s state\n%s,1.0.0,1.0.0,Succeeded\n", a.name, steady))
+
+	// The link saves the same, which the test takes in place of the disk.
+	browser.Evaluate[bool](tab, `URL.createObjectURL = blob => (blob.text().then(text => window.saved = text), ""),
+		document.querySelector("a[download]").click(), HTMLElement.prototype.click = () => {}, true`)
+	eventually(t, func() error {
+		return differs("the file", browser.Evaluate[string](tab, `window.saved ?? ""`), csv.body)
+	})
+	tab.Click("footer a")
+	says(t, tab.Text("pre"), `{"clusters":`, steady)
 }
 
 func signsInAndOut(t *testing.T, b *browser.Browser) {
@@ -189,6 +199,36 @@ func signsInAndOut(t *testing.T, b *browser.Browser) {
 	equal(t, "the answer to signing in again", enterToken(tab, tenant.token), http.StatusOK)
 	tab.Click(signOut)
 	equal(t, "the answer after signing out", tab.Go(own.page()), http.StatusUnauthorized)
+}
+
+func anotherPortLearnsNothing(t *testing.T, b *browser.Browser) {
+	admin := fleetAdmin(t)
+	address, _ := localDashboard(t)
+	local := visitor{t: t, site: "http://" + address.Host, token: address.Query().Get("token")}
+	for _, c := range []struct {
+		visitor
+		tab *browser.Tab
+	}{{admin, admin.signIn(b, "/")}, {local, b.Open(t, address.String())}} {
+		var cookies atomic.Pointer[string]
+		other := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/" {
+				cookies.Store(new(r.Header.Get("Cookie")))
+			}
+			fmt.Fprint(w, "another service")
+		}))
+		t.Cleanup(other.Close)
+		c.tab.Visit(other.URL)
+		says(t, strings.Join(c.tab.TakeComplaints(), "\n"), "a request for "+other.URL)
+		equal(t, "the page on coming back", c.tab.Text("h1"), "Fleet")
+
+		got, sealed := *cookies.Load(), browser.Evaluate[string](c.tab, "localStorage.session")
+		says(t, got, "pinion")
+		equal(t, "whether the cookie or the storage has the token", strings.Contains(got+sealed, c.token), false)
+		c.token = ""
+		c.get("/", "Cookie", got).is(http.StatusUnauthorized)
+		c.get("/", "Pinion-Session", sealed).is(http.StatusUnauthorized)
+		c.get("/", "Cookie", got, "Pinion-Session", sealed).is(http.StatusOK)
+	}
 }
 
 func markupStaysTextAndFits(t *testing.T, b *browser.Browser) {

@@ -1,14 +1,52 @@
-// Keeps a page current, and its filters in the URL. Every page also works without this.
+// Asks for pages with the viewer's session, keeps them current, and keeps their filters in the URL.
 "use strict";
 
 const root = document.documentElement;
 if (localStorage.theme) root.dataset.theme = localStorage.theme;
 
-// The cookie has the token now, and the address may be copied.
-const address = new URL(location);
+// The address may be copied, so only the first request has its token.
+const opened = location.href, address = new URL(location);
 if (address.searchParams.has("token")) {
   address.searchParams.delete("token");
   history.replaceState(null, "", address);
+}
+
+// ask makes a request with the sealed token, which only this origin can read. The cookie has its key.
+async function ask(url, options = {}) {
+  const response = await fetch(url, { ...options, headers: { ...options.headers, "Pinion-Session": localStorage.session ?? "" }, cache: "no-store" });
+  if (response.headers.has("Pinion-Session")) localStorage.session = response.headers.get("Pinion-Session");
+  return response;
+}
+
+const parse = (text) => new DOMParser().parseFromString(text, "text/html");
+
+// follow shows the answer to a request, as a browser would that had made it.
+async function follow(request) {
+  try {
+    const response = await request, text = await response.text();
+    const next = response.redirected ? response.url : response.headers.get("Location");
+    if (next) return location.assign(next);
+    if (response.headers.get("Content-Type")?.startsWith("text/html")) {
+      const page = parse(text);
+      document.title = page.title;
+      document.body.replaceWith(page.body);
+      document.getElementById(location.hash.slice(1))?.scrollIntoView();
+    } else {
+      document.body.replaceWith(document.createElement("body"));
+      document.body.append(Object.assign(document.createElement("pre"), { textContent: text }));
+    }
+    goLive();
+  } catch {
+    report("lost", "Disconnected: reload the page");
+  }
+}
+
+async function download(link) {
+  const response = await ask(link.href);
+  if (!response.ok) return follow(response);
+  const file = Object.assign(document.createElement("a"), { href: URL.createObjectURL(await response.blob()), download: link.download });
+  file.click();
+  setTimeout(() => URL.revokeObjectURL(file.href), 60000);
 }
 
 // morph makes a node like another with the fewest changes, so that focus, selection,
@@ -45,12 +83,12 @@ async function refresh() {
   if (document.hidden) return;
   const own = ++latest, began = performance.now(), main = document.querySelector("main");
   try {
-    const response = await fetch(location.href, { headers: { "If-None-Match": revision }, cache: "no-store", signal: AbortSignal.timeout(15000) });
+    const response = await ask(location.href, { headers: { "If-None-Match": revision }, signal: AbortSignal.timeout(15000) });
     const text = await response.text();
     if (own !== latest) return;
     if (response.status >= 500) throw new Error(response.statusText);
     if (response.status !== 304) {
-      const page = new DOMParser().parseFromString(text, "text/html");
+      const page = parse(text);
       morph(main, page.querySelector("main"));
       document.title = page.title;
       revision = response.headers.get("ETag") ?? "";
@@ -74,28 +112,45 @@ function filter(form) {
   timer = setTimeout(refresh, 150);
 }
 
-addEventListener("DOMContentLoaded", () => {
-  document.getElementById("theme").addEventListener("click", () => {
-    const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-    localStorage.theme = root.dataset.theme = dark ? "light" : "dark";
-  });
-  const main = document.querySelector("main");
-  if (!("live" in main.dataset)) return;
+function goLive() {
+  const main = document.querySelector("main[data-live]");
+  clearTimeout(timer);
+  latest++;
+  document.onvisibilitychange = main && refresh;
+  if (!main) return;
   reportContact(main);
   timer = setTimeout(refresh, 1000);
-  document.addEventListener("visibilitychange", refresh);
-  for (const type of ["input", "submit"]) {
-    main.addEventListener(type, (event) => {
-      const form = event.target.closest("form[data-filter]");
-      if (!form) return;
+}
+
+addEventListener("DOMContentLoaded", () => (document.getElementById("loader") ? follow(ask(opened)) : goLive()));
+
+addEventListener("click", (event) => {
+  const link = event.target.closest("a[download]");
+  if (link) {
+    event.preventDefault();
+    download(link).catch(() => report("lost", "Disconnected: not live"));
+  } else if (event.target.closest("#theme")) {
+    const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+    localStorage.theme = root.dataset.theme = dark ? "light" : "dark";
+  }
+});
+
+for (const type of ["input", "submit"]) {
+  addEventListener(type, (event) => {
+    const form = event.target.closest("form");
+    if (form?.matches("[data-filter]")) {
       event.preventDefault();
       filter(form);
-    });
-  }
-  addEventListener("keydown", (event) => {
-    const search = document.querySelector("input[type=search]");
-    if (event.key !== "/" || !search || event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, select")) return;
-    event.preventDefault();
-    search.focus();
+    } else if (type === "submit" && form.method === "post") {
+      event.preventDefault();
+      follow(ask(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)) }));
+    }
   });
+}
+
+addEventListener("keydown", (event) => {
+  const search = document.querySelector("input[type=search]");
+  if (event.key !== "/" || !search || event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, select")) return;
+  event.preventDefault();
+  search.focus();
 });

@@ -15,6 +15,7 @@ import (
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // actionTimeout bounds each action. Only a failing test uses it up.
@@ -104,11 +105,32 @@ func run[T any](tab *Tab, what string, action chromedp.Action[T]) T {
 	return result
 }
 
+// shownStatus is the status of the first request that a script has made since the page was
+// marked, or else that of the page. It is 0 until another page is shown and no longer busy.
+const shownStatus = `document.readyState !== "complete" || document.body.marked || document.querySelector("[aria-busy=true]") ? 0 :
+	(performance.getEntriesByType("resource").find(e => e.initiatorType === "fetch") ?? performance.getEntriesByType("navigation")[0]).responseStatus`
+
+// load waits for the next page, whether the browser or a script fetches it.
 func (tab *Tab) load(what string, trigger chromedp.Action[chromedp.Void]) (status int) {
 	tab.t.Helper()
-	return int(run(tab, what, func(ctx context.Context, _ *chromedp.Target) (*network.Response, error) {
-		return chromedp.RunResponse(ctx, trigger)
-	}).Status)
+	Evaluate[bool](tab, "performance.clearResourceTimings(), document.body.marked = true")
+	run(tab, what, trigger)
+	err := wait.PollUntilContextTimeout(tab.ctx, 20*time.Millisecond, actionTimeout, true, func(ctx context.Context) (bool, error) {
+		status, _ = chromedp.Run(ctx, chromedp.Evaluate[int](shownStatus)) // it fails between two pages
+		return status != 0, nil
+	})
+	if err != nil {
+		tab.t.Fatalf("%s: no page follows: %v", what, err)
+	}
+	return status
+}
+
+// Visit loads a page of another origin, and comes back.
+func (tab *Tab) Visit(address string) {
+	tab.t.Helper()
+	back := Evaluate[string](tab, "location.href")
+	tab.load("go to "+address, chromedp.Navigate(address))
+	tab.load("go back", chromedp.Navigate(back))
 }
 
 // Go loads a path of the tab's origin.
