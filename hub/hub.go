@@ -121,18 +121,18 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	schedules, schedulesErr := schedule.Setup(mgr)
 	discoveries, discoveriesErr := discovery.Setup(mgr, options.Namespace)
 	refusals, refusalsErr := autoupgrade.Setup(mgr)
-	if err := errors.Join(schedulesErr, discoveriesErr, refusalsErr); err != nil {
+	saveEvents, notifyErr := notify.Setup(mgr, options.Namespace)
+	if err := errors.Join(schedulesErr, discoveriesErr, refusalsErr, notifyErr); err != nil {
 		return fmt.Errorf("set up the hub: %w", err)
 	}
 	err = errors.Join(
 		release.Setup(mgr, options.Namespace),
-		pin.Setup(mgr, agents, schedules, options.StableFor),
+		pin.Setup(mgr, agents, schedules, saveEvents, options.StableFor),
 		rollout.Setup(mgr, agents, schedules, courier.NewDesk(mgr.GetAPIReader(), options.Namespace)),
 		catalog.Setup(mgr, discoveries, refusals),
 		ocmaddon.Setup(mgr),
 		metrics.Setup(mgr),
 		dashboard.Setup(ctx, mgr, schedules, delegate, certificate, options.Namespace, options.Dashboard),
-		notify.Setup(mgr, options.Namespace),
 		agentaddon.Setup(mgr, options.Namespace, options.Agent),
 		webhook.Setup(mgr),
 		mgr.AddHealthzCheck("ping", healthz.Ping),

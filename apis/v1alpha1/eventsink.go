@@ -124,11 +124,12 @@ type EventSinkStatus struct {
 	// +optional
 	Delivered int64 `json:"delivered"`
 
-	// pending counts the events that wait, up to 10,000.
+	// pending counts the events that wait.
 	// +optional
 	Pending int32 `json:"pending"`
 
-	// dropped counts the events that the sink kept refusing while it accepted others.
+	// dropped counts the events that the sink will never get: those that it kept refusing
+	// while it accepted others, and those that the hub could no longer keep.
 	// +optional
 	Dropped int64 `json:"dropped"`
 
@@ -136,7 +137,7 @@ type EventSinkStatus struct {
 	// +optional
 	LastDeliveredAt *metav1.Time `json:"lastDeliveredAt,omitempty"`
 
-	// lastDropped names the last dropped event, and the sink's answer to it.
+	// lastDropped says what was dropped last, and why.
 	// +optional
 	// +kubebuilder:validation:MaxLength=1024
 	LastDropped string `json:"lastDropped,omitempty"`
@@ -157,6 +158,11 @@ type EventCursor struct {
 	// after is a time on the hub's clock. Nothing recorded up to then is owed.
 	// +required
 	After metav1.MicroTime `json:"after"`
+
+	// through is the time of the newest event that pending counts. A new hub that
+	// finds fewer events up to then counts the rest as dropped.
+	// +optional
+	Through *metav1.MicroTime `json:"through,omitempty"`
 
 	// done lists the ids of later events that are not owed either.
 	// +optional

@@ -1065,6 +1065,10 @@ func (in *Discovery) DeepCopy() *Discovery {
 func (in *EventCursor) DeepCopyInto(out *EventCursor) {
 	*out = *in
 	in.After.DeepCopyInto(&out.After)
+	if in.Through != nil {
+		in, out := &in.Through, &out.Through
+		*out = (*in).DeepCopy()
+	}
 	if in.Done != nil {
 		in, out := &in.Done, &out.Done
 		*out = make([]string, len(*in))

@@ -35,6 +35,10 @@ type courier struct {
 	endpoint *endpoint
 	settings string
 
+	// saving is held across a write of the status. It guards written, and comes before mu.
+	saving  sync.Mutex
+	written v1alpha1.EventSinkStatus
+
 	mu   sync.Mutex // guards the rest, and is never held across a request
 	sink *v1alpha1.EventSink
 	box  *outbox
@@ -48,7 +52,7 @@ type courier struct {
 
 func newCourier(n *notifier, sink *v1alpha1.EventSink) *courier {
 	return &courier{
-		notifier: n, meters: metersOf(sink.Name), work: newSignal(), changed: newSignal(),
+		notifier: n, meters: metersOf(sink.Name), work: newSignal(), changed: newSignal(), written: sink.Status,
 		sink: sink, box: newOutbox(sink.CreationTimestamp.Time, sink.Status.Cursor, maxQueued), status: *sink.Status.DeepCopy(),
 	}
 }
@@ -74,21 +78,30 @@ func (c *courier) add(ctx context.Context, events []event, put func(*outbox, eve
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, e := range events {
-		if e.matches(c.sink.Spec.Filter) {
-			put(c.box, e, func(e event) event { return describe(ctx, c.feed.cache, e) })
-			c.work.raise()
-			c.changed.raise()
+		if !e.matches(c.sink.Spec.Filter) {
+			c.box.exclude(e)
+			continue
 		}
+		put(c.box, e, func(e event) event { return describe(ctx, c.feed.cache, e) })
+		c.work.raise()
+		c.changed.raise()
 	}
 }
 
-func (c *courier) orphaned(events []event) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, e := range events {
-		c.box.orphan(e.ID)
-		c.changed.raise()
-	}
+func (c *courier) orphaned(ctx context.Context, events []event) {
+	c.add(ctx, events, func(box *outbox, e event, describe describer) {
+		if box.orphan(e, describe) {
+			c.drop(ctx, 1, fmt.Sprintf("event %s (%s): its record has gone, and %d such events wait already", e.ID, e.headline(), box.capacity))
+		}
+	})
+}
+
+// drop tells the sink's owner of events that it will never get. The caller holds mu.
+func (c *courier) drop(ctx context.Context, count int, what string) {
+	c.status.Dropped += int64(count)
+	c.status.LastDropped = message.Cap(what)
+	c.meters.dropped.Add(float64(count))
+	log.FromContext(ctx).Info("Dropped events", "count", count, "cause", what)
 }
 
 // run delivers and reports until ctx ends.
@@ -97,18 +110,38 @@ func (c *courier) run(ctx context.Context) {
 	reporting.Go(func() { c.report(ctx) })
 	defer reporting.Wait()
 	defer c.use(nil)
-	for ctx.Err() == nil {
-		c.mu.Lock()
-		after := c.box.beginScan()
-		c.mu.Unlock()
-		stop, err := c.feed.listen(ctx, c, after)
-		if err == nil {
-			c.deliver(ctx)
-		} else if ctx.Err() == nil {
-			log.FromContext(ctx).Error(err, "Cannot read the events")
-			sleep(ctx, secretRefresh, nil)
+
+	// The caches fail only as the hub stops.
+	stop, err := c.feed.listen(ctx, c, c.beginScan())
+	defer stop()
+	if err == nil {
+		c.countShortfall(ctx)
+	}
+	for err == nil {
+		c.deliver(ctx)
+		if ctx.Err() != nil {
+			return
 		}
-		stop()
+		err = c.feed.scan(ctx, c, c.beginScan())
+	}
+	if ctx.Err() == nil {
+		log.FromContext(ctx).Error(err, "Cannot read the events")
+	}
+}
+
+func (c *courier) beginScan() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.box.beginScan()
+}
+
+// countShortfall must follow the first scan, while the status is still the last hub's.
+func (c *courier) countShortfall(ctx context.Context) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if count := c.box.shortfall(&c.status); count > 0 {
+		c.drop(ctx, count, fmt.Sprintf("%s that waited when the hub stopped: no pin, rollout or cursor has them now. They were recorded after %s",
+			message.Count(count, "event"), c.status.Cursor.After.UTC().Format(time.RFC3339)))
 	}
 }
 
@@ -193,10 +226,7 @@ func (c *courier) sent(ctx context.Context, it *item, f *failure) {
 		c.meters.delivered.Inc()
 	case c.pace.failed(it, f, now, rand.Float64()):
 		c.box.finish(it, now)
-		c.status.Dropped++
-		c.status.LastDropped = message.Cap(fmt.Sprintf("event %s (%s): %s", it.ID, it.headline(), f.cause))
-		c.meters.dropped.Inc()
-		log.FromContext(ctx).Info("Dropped an event", "id", it.ID, "event", it.headline(), "cause", f.cause)
+		c.drop(ctx, 1, fmt.Sprintf("event %s (%s): %s", it.ID, it.headline(), f.cause))
 	default:
 		c.meters.failed.Inc()
 	}

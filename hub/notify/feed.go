@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,8 +24,8 @@ type listener interface {
 	found(ctx context.Context, events []event)
 	// recorded reports events that have only now appeared, whatever their times.
 	recorded(ctx context.Context, events []event)
-	// orphaned reports events that no object records any longer.
-	orphaned(events []event)
+	// orphaned reports events that no object records any longer. They may be old.
+	orphaned(ctx context.Context, events []event)
 }
 
 // feed reads events from the hub's caches of pins and rollouts.
@@ -70,8 +72,7 @@ func (f *feed) deleted(ctx context.Context, object any) {
 	defer f.mu.Unlock()
 	f.departed = append(f.departed[max(len(f.departed)-maxDeparted+1, 0):], events)
 	for l := range f.listeners {
-		l.found(ctx, events)
-		l.orphaned(events)
+		l.orphaned(ctx, events)
 	}
 }
 
@@ -82,8 +83,7 @@ func (f *feed) listen(ctx context.Context, l listener, after time.Time) (stop fu
 	f.mu.Lock()
 	f.listeners[l] = struct{}{}
 	for _, events := range f.departed {
-		l.found(ctx, events)
-		l.orphaned(events)
+		l.orphaned(ctx, events)
 	}
 	f.mu.Unlock()
 
@@ -102,7 +102,7 @@ func (f *feed) listen(ctx context.Context, l listener, after time.Time) (stop fu
 			UpdateFunc: func(old, object any) {
 				was, is := eventsIn(old, time.Time{}), eventsIn(object, time.Time{})
 				l.recorded(ctx, missing(is, was))
-				l.orphaned(missing(was, is))
+				l.orphaned(ctx, missing(was, is))
 			},
 		})
 		if err != nil {
@@ -114,6 +114,22 @@ func (f *feed) listen(ctx context.Context, l listener, after time.Time) (stop fu
 		}
 	}
 	return stop, nil
+}
+
+// scan tells l once more of the events that are recorded as later than after.
+func (f *feed) scan(ctx context.Context, l listener, after time.Time) error {
+	for _, list := range []client.ObjectList{&v1alpha1.AddOnPinList{}, &v1alpha1.AddOnRolloutList{}} {
+		if err := f.cache.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+			return fmt.Errorf("list the records of events: %w", err)
+		}
+		if err := meta.EachListItem(list, func(object runtime.Object) error {
+			l.found(ctx, eventsIn(object, after))
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func eventsIn(object any, after time.Time) []event {

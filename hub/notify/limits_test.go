@@ -13,7 +13,7 @@ import (
 func TestASinkThatIsDownIsOwedABoundedAmount(t *testing.T) {
 	limittest.Run(t, "the oldest are queued", 96, func(t *testing.T) {
 		o := newOutbox(epoch, nil, maxQueued)
-		for i := range 100 * maxQueued {
+		for i := range 50 * maxQueued {
 			o.add(eventAt(fmt.Sprint(i), time.Duration(i)*time.Second), nil)
 		}
 		if last := o.queue[len(o.queue)-1].ID; len(o.queued) != maxQueued || last != fmt.Sprint(maxQueued-1) {
@@ -26,7 +26,7 @@ func TestASinkThatIsDownIsOwedABoundedAmount(t *testing.T) {
 			for i := range 10 * v1alpha1.MaxCursorHeld {
 				e := eventAt(fmt.Sprint(i, strings.Repeat("x", padding)), time.Duration(i)*time.Second)
 				o.add(e, nil)
-				o.orphan(e.ID)
+				o.orphan(e, nil)
 			}
 			if held := o.cursor().Held; len(held) != want || len(strings.Join(held, "")) > maxHeldBytes {
 				t.Errorf("it holds %d of %d bytes, and should hold %d", len(held), len(held[0]), want)

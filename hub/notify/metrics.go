@@ -9,7 +9,7 @@ import (
 var (
 	requestsTotal = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "pinion_sink_requests_total",
-		Help: "Requests to an event sink, by result: delivered, failed (to be tried again) or dropped.",
+		Help: "Requests to an event sink, by result: delivered, failed (to be tried again) or dropped. Dropped also counts the events that the hub could not keep.",
 	}, []string{"sink", "result"})
 	pendingEvents = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
 		Name: "pinion_sink_pending_events",

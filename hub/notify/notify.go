@@ -3,8 +3,9 @@
 //
 // Pins' histories and rollouts' statuses are the queue, stamped with the hub's
 // clock, and a sink's status holds its place in them. So an event costs no write
-// of its own, nothing here can hold up an upgrade, and a hub that is killed
-// repeats only its last moments. Each sink has its own goroutines and a bounded
+// of its own unless its pin is about to go, nothing here can hold up an upgrade,
+// and a hub that is killed repeats only its last moments. An owed event that cannot
+// be kept is counted in the status. Each sink has its own goroutines and a bounded
 // outbox. No part of a sink's Secret reaches a log, a status or an error.
 package notify
 
@@ -13,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -25,7 +27,10 @@ import (
 	"github.com/pinion-fleet/pinion/hub/index"
 )
 
-var errSinkDeleted = errors.New("the sink was deleted")
+var (
+	errSinkDeleted = errors.New("the sink was deleted")
+	errStarting    = errors.New("delivery has not started yet")
+)
 
 // notifier keeps a courier running for each sink, on the elected hub.
 type notifier struct {
@@ -36,6 +41,8 @@ type notifier struct {
 	feed      *feed
 	// edited is raised when a sink changes.
 	edited signal
+	// atWork holds the *courier for each sink's UID.
+	atWork sync.Map
 }
 
 // running is a courier at work.
@@ -46,13 +53,17 @@ type running struct {
 	stop func(cause error)
 }
 
+// SaveEvents writes those of a pin's events that are owed into the sinks' statuses, so that
+// they outlive both the pin and this hub. It waits for no sink's answer.
+type SaveEvents func(context.Context, *v1alpha1.AddOnPin) error
+
 // Setup adds the delivery of events to the manager. namespace holds the sinks' Secrets.
-func Setup(mgr manager.Manager, namespace string) error {
+func Setup(mgr manager.Manager, namespace string) (SaveEvents, error) {
 	// The cache has not started, so nothing here waits.
 	ctx := context.Background()
 	feed, err := newFeed(ctx, mgr.GetCache())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	n := &notifier{client: mgr.GetClient(), live: mgr.GetAPIReader(), namespace: namespace, feed: feed, edited: newSignal()}
 	sinks, err := mgr.GetCache().GetInformer(ctx, &v1alpha1.EventSink{})
@@ -64,9 +75,31 @@ func Setup(mgr manager.Manager, namespace string) error {
 		})
 	}
 	if err != nil {
-		return fmt.Errorf("watch the event sinks: %w", err)
+		return nil, fmt.Errorf("watch the event sinks: %w", err)
 	}
-	return mgr.Add(manager.RunnableFunc(n.run))
+	return n.saveEvents, mgr.Add(manager.RunnableFunc(n.run))
+}
+
+func (n *notifier) saveEvents(ctx context.Context, pin *v1alpha1.AddOnPin) error {
+	var sinks v1alpha1.EventSinkList
+	if err := n.client.List(ctx, &sinks); err != nil {
+		return fmt.Errorf("list the event sinks: %w", err)
+	}
+	events := eventsOf(pin.DeepCopy(), time.Time{})
+	for _, sink := range sinks.Items {
+		if sink.DeletionTimestamp != nil || !slices.ContainsFunc(events, func(e event) bool { return e.matches(sink.Spec.Filter) }) {
+			continue
+		}
+		err := errStarting
+		if c, ok := n.atWork.Load(sink.UID); ok {
+			c.(*courier).orphaned(ctx, events)
+			_, err = c.(*courier).save(ctx)
+		}
+		if err != nil {
+			return fmt.Errorf("save the events for the sink %s: %w", sink.Name, err)
+		}
+	}
+	return nil
 }
 
 func (n *notifier) run(ctx context.Context) error {
@@ -122,8 +155,10 @@ func (n *notifier) assign(ctx context.Context, couriers map[types.UID]running) e
 func (n *notifier) start(ctx context.Context, sink *v1alpha1.EventSink) running {
 	ctx, cancel := context.WithCancelCause(log.IntoContext(ctx, log.FromContext(ctx).WithValues("sink", sink.Name)))
 	c, stopped := newCourier(n, sink), make(chan struct{})
+	n.atWork.Store(sink.UID, c)
 	go func() {
 		defer close(stopped)
+		defer n.atWork.Delete(sink.UID)
 		c.run(ctx)
 	}()
 	return running{courier: c, name: sink.Name, stop: func(cause error) {

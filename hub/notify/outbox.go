@@ -8,6 +8,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/lru"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/instant"
@@ -39,8 +40,14 @@ type outbox struct {
 	// queue is oldest first, and queued indexes it by id.
 	queue  []*item
 	queued map[string]*item
-	// spilled is the time of the oldest event that found no room; zero if none.
-	spilled time.Time
+	// spilled holds, by id, the times of the recorded events that found no room.
+	spilled map[string]time.Time
+	// oldestSpilled is the earliest of those since the last scan; zero if none.
+	oldestSpilled time.Time
+	// refiltered is true until a scan has sorted out the spilled events that a new filter excludes.
+	refiltered bool
+	// lost holds the ids of the orphans that found no room of late, so that each counts once.
+	lost *lru.Cache
 }
 
 // item is an event that waits.
@@ -54,7 +61,10 @@ type item struct {
 // newOutbox takes up a cursor, which is nil for a new sink. One that is older
 // than its sink came from a backup.
 func newOutbox(created time.Time, cursor *v1alpha1.EventCursor, capacity int) *outbox {
-	o := &outbox{capacity: capacity, floor: justBefore(created), horizon: justBefore(created), done: map[string]time.Time{}, queued: map[string]*item{}}
+	o := &outbox{
+		capacity: capacity, floor: justBefore(created), horizon: justBefore(created), done: map[string]time.Time{}, queued: map[string]*item{},
+		spilled: map[string]time.Time{}, lost: lru.New(maxQueued),
+	}
 	if cursor == nil {
 		return o
 	}
@@ -66,7 +76,7 @@ func newOutbox(created time.Time, cursor *v1alpha1.EventCursor, capacity int) *o
 		var e event
 		if json.Unmarshal([]byte(held), &e) == nil && (e.Attempt == nil) != (e.Rollout == nil) {
 			o.add(e, nil)
-			o.orphan(e.ID)
+			o.orphan(e, nil)
 		}
 	}
 	return o
@@ -89,9 +99,21 @@ func (o *outbox) add(e event, describe describer) {
 		o.done[e.ID] = e.At
 		return
 	}
-	if o.queued[e.ID] != nil || !e.At.After(o.floor) || (!o.spilled.IsZero() && !e.At.Before(o.spilled)) {
+	if _, lost := o.lost.Get(e.ID); lost || o.queued[e.ID] != nil || !e.At.After(o.floor) {
 		return
 	}
+	if !o.oldestSpilled.IsZero() && !e.At.Before(o.oldestSpilled) {
+		o.spilled[e.ID] = e.At
+		return
+	}
+	o.insert(e, describe)
+	if len(o.queue) > o.capacity {
+		o.spillNewest()
+	}
+}
+
+func (o *outbox) insert(e event, describe describer) {
+	delete(o.spilled, e.ID)
 	if describe != nil {
 		e = describe(e)
 	}
@@ -101,18 +123,57 @@ func (o *outbox) add(e event, describe describer) {
 	})
 	o.queued[e.ID] = &item{event: e}
 	o.queue = slices.Insert(o.queue, at, o.queued[e.ID])
-	if len(o.queue) > o.capacity {
-		newest := o.queue[len(o.queue)-1]
-		o.remove(newest)
-		o.spilled = newest.At
-	}
 }
 
-// orphan notes that no object records an event any longer.
-func (o *outbox) orphan(id string) {
-	if it := o.queued[id]; it != nil {
+// spillNewest leaves the newest event that is still recorded to a later scan. It is false if there is none.
+func (o *outbox) spillNewest() bool {
+	for _, it := range slices.Backward(o.queue) {
+		if !it.orphan {
+			o.remove(it)
+			o.spilled[it.ID], o.oldestSpilled = it.At, instant.Sooner(o.oldestSpilled, it.At)
+			return true
+		}
+	}
+	return false
+}
+
+// orphan notes that no object records an event any longer. No scan would find it, so it takes
+// the place of one that is recorded. It is lost if it is owed and the queue holds only orphans.
+func (o *outbox) orphan(e event, describe describer) (lost bool) {
+	o.offer(e, describe)
+	if _, spilled := o.spilled[e.ID]; spilled {
+		if len(o.queue) == o.capacity && !o.spillNewest() {
+			delete(o.spilled, e.ID)
+			o.lost.Add(e.ID, nil)
+			return true
+		}
+		o.insert(e, describe)
+	}
+	if it := o.queued[e.ID]; it != nil {
 		it.orphan = true
 	}
+	return false
+}
+
+// exclude forgets an event that the filter does not pass, if it was spilled under an earlier one.
+func (o *outbox) exclude(e event) { delete(o.spilled, e.ID) }
+
+// pending returns the times of the events that are owed.
+func (o *outbox) pending() []time.Time {
+	times := slices.Collect(maps.Values(o.spilled))
+	for _, it := range o.queue {
+		times = append(times, it.At)
+	}
+	return times
+}
+
+// shortfall returns how many of the events that an earlier hub counted as pending the first scan did not find.
+func (o *outbox) shortfall(saved *v1alpha1.EventSinkStatus) int {
+	if saved.Cursor == nil || saved.Cursor.Through == nil {
+		return 0
+	}
+	found := slices.DeleteFunc(o.pending(), saved.Cursor.Through.Time.Before)
+	return max(int(saved.Pending)-len(found), 0)
 }
 
 func (o *outbox) remove(it *item) {
@@ -139,7 +200,7 @@ func (o *outbox) finish(it *item, now time.Time) {
 func (o *outbox) refilter(filter v1alpha1.EventFilter, now time.Time) {
 	o.queue = slices.DeleteFunc(o.queue, func(it *item) bool { return !it.matches(filter) })
 	maps.DeleteFunc(o.queued, func(_ string, it *item) bool { return !it.matches(filter) })
-	o.horizon = instant.Later(o.horizon, now)
+	o.horizon, o.refiltered = instant.Later(o.horizon, now), len(o.spilled) > 0
 }
 
 // after returns the time up to which nothing is owed.
@@ -148,19 +209,21 @@ func (o *outbox) after() time.Time {
 	if len(o.queue) > 0 {
 		after = instant.Earlier(after, justBefore(o.queue[0].At))
 	}
-	if !o.spilled.IsZero() {
-		after = instant.Earlier(after, justBefore(o.spilled))
+	if !o.oldestSpilled.IsZero() {
+		after = instant.Earlier(after, justBefore(o.oldestSpilled))
 	}
 	return after
 }
 
-// wantsScan reports whether there is room for events that found none before.
-func (o *outbox) wantsScan() bool { return !o.spilled.IsZero() && len(o.queue) <= o.capacity/2 }
+// wantsScan reports whether the events that found no room should be read again.
+func (o *outbox) wantsScan() bool {
+	return o.refiltered || (!o.oldestSpilled.IsZero() && len(o.queue) <= o.capacity/2)
+}
 
 // beginScan returns the time after which every recorded event must be offered
 // again. Nothing may be finished until that has been done.
 func (o *outbox) beginScan() time.Time {
-	o.horizon, o.spilled = o.after(), time.Time{}
+	o.horizon, o.oldestSpilled, o.refiltered = o.after(), time.Time{}, false
 	return o.horizon
 }
 
@@ -168,6 +231,9 @@ func (o *outbox) beginScan() time.Time {
 func (o *outbox) cursor() *v1alpha1.EventCursor {
 	ids := slices.Sorted(maps.Keys(o.done))
 	cursor := &v1alpha1.EventCursor{After: metav1.NewMicroTime(o.after()), Done: ids[:min(len(ids), v1alpha1.MaxCursorDone)]}
+	if pending := o.pending(); len(pending) > 0 {
+		cursor.Through = new(metav1.NewMicroTime(slices.MaxFunc(pending, time.Time.Compare)))
+	}
 	room := maxHeldBytes
 	for _, it := range o.queue {
 		if !it.orphan {

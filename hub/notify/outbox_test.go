@@ -62,7 +62,7 @@ func TestWhatANewHubOwes(t *testing.T) {
 		"one whose pin has gone": {before: func(o *outbox) {
 			sendAll(o)
 			o.add(eventAt("gone", 4*time.Hour), nil)
-			o.orphan("gone")
+			o.orphan(eventAt("gone", 4*time.Hour), nil)
 		}, want: "gone"},
 		"nothing from before a sink's restore": {before: func(*outbox) {}, created: 2 * time.Hour, want: "c"},
 		"nothing that an old filter excluded": {before: func(o *outbox) {
@@ -233,5 +233,69 @@ func TestOnlyAnEventThatIsRefusedAmongAcceptedOnesIsDropped(t *testing.T) {
 	}
 	if got, want := strings.Join(requests, " "), "bad a bad b bad c"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+// The outbox overflows, records go, and the hub is killed, after which more of them go.
+func TestEveryEventArrivesOrIsCountedOnce(t *testing.T) {
+	var lostInAll, shortInAll int
+	for seed := range uint64(100) {
+		random, capacity := rand.New(rand.NewPCG(seed, 0)), []int{8, 2 * v1alpha1.MaxCursorHeld}[seed%2]
+		var (
+			o              = resumed(epoch, nil, capacity, nil)
+			recorded       []event
+			arrived        = map[string]bool{}
+			made, reported int
+		)
+		forget := func() event {
+			i := random.IntN(len(recorded))
+			e := recorded[i]
+			recorded = slices.Delete(recorded, i, i+1)
+			return e
+		}
+		send := func() bool {
+			if o.wantsScan() {
+				scan(o, recorded)
+			}
+			if len(o.queue) == 0 {
+				return false
+			}
+			arrived[o.queue[0].ID] = true
+			o.finish(o.queue[0], epoch.Add(time.Duration(made)*time.Minute))
+			return true
+		}
+		for range 1000 {
+			switch n := random.IntN(100); {
+			case n < 55 || len(recorded) == 0:
+				recorded = append(recorded, eventAt(fmt.Sprint(made), time.Duration(made)*time.Minute))
+				made++
+				o.add(recorded[len(recorded)-1], nil)
+			case n < 90:
+				// An uninstall is told before its pin goes, and again after.
+				for _, e := range slices.Repeat([]event{forget()}, 2) {
+					if o.orphan(e, nil) {
+						reported++
+						lostInAll++
+					}
+				}
+			case n < 99:
+				send()
+			default:
+				saved := &v1alpha1.EventSinkStatus{Pending: int32(len(o.pending())), Cursor: o.cursor()}
+				forget()
+				o = resumed(epoch, saved.Cursor, capacity, recorded)
+				reported += o.shortfall(saved)
+				shortInAll += o.shortfall(saved)
+			}
+		}
+		for more := true; more; {
+			more = send()
+		}
+		if len(arrived)+reported != made || len(o.pending()) > 0 {
+			t.Fatalf("seed %d: of %d events, %d arrived, %d were counted as lost and %d wait", seed, made, len(arrived), reported, len(o.pending()))
+		}
+	}
+	if lostInAll == 0 || shortInAll == 0 {
+		t.Errorf("%d events found no room and %d went with a hub: the test must cause both", lostInAll, shortInAll)
 	}
 }

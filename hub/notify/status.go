@@ -28,9 +28,6 @@ const (
 
 // report writes the sink's status when it changes, and once more when ctx ends.
 func (c *courier) report(ctx context.Context) {
-	c.mu.Lock()
-	written := c.sink.Status
-	c.mu.Unlock()
 	for last := false; !last; {
 		select {
 		case <-ctx.Done():
@@ -38,18 +35,36 @@ func (c *courier) report(ctx context.Context) {
 			sleep(ctx, reportDelay, nil)
 		}
 		last = ctx.Err() != nil
-		sink, known := c.snapshot(time.Now())
-		if !known || equality.Semantic.DeepEqual(sink.Status, written) || errors.Is(context.Cause(ctx), errSinkDeleted) {
-			continue
+		if errors.Is(context.Cause(ctx), errSinkDeleted) {
+			return
 		}
-		if err := c.writeStatus(ctx, sink); err == nil {
-			written = sink.Status
-		} else if client.IgnoreNotFound(err) != nil {
+		wrote, err := c.save(ctx)
+		if err != nil && !errors.Is(err, errStarting) {
 			log.FromContext(ctx).Error(err, "Cannot save the sink's status")
 			c.changed.raise()
 		}
-		sleep(ctx, reportInterval, nil)
+		if wrote {
+			sleep(ctx, reportInterval, nil)
+		}
 	}
+}
+
+// save writes the sink's status if it has changed, and says whether that took a request.
+func (c *courier) save(ctx context.Context) (wrote bool, err error) {
+	c.saving.Lock()
+	defer c.saving.Unlock()
+	sink, known := c.snapshot(time.Now())
+	if !known {
+		return false, errStarting
+	}
+	if equality.Semantic.DeepEqual(sink.Status, c.written) {
+		return false, nil
+	}
+	if err := c.writeStatus(ctx, sink); err != nil {
+		return true, client.IgnoreNotFound(err)
+	}
+	c.written = sink.Status
+	return true, nil
 }
 
 // snapshot returns the sink with the status that it should have, if that is known yet.
@@ -59,7 +74,7 @@ func (c *courier) snapshot(now time.Time) (sink *v1alpha1.EventSink, known bool)
 	if c.judged == 0 {
 		return nil, false
 	}
-	c.status.Pending, c.status.Cursor = int32(len(c.box.queue)), c.box.cursor()
+	c.status.Pending, c.status.Cursor = int32(len(c.box.pending())), c.box.cursor()
 	c.meters.pending.Set(float64(c.status.Pending))
 	summarize(&c.status, c.judged, c.invalid, c.pace, now)
 	return &v1alpha1.EventSink{ObjectMeta: metav1.ObjectMeta{Name: c.sink.Name, UID: c.sink.UID}, Status: *c.status.DeepCopy()}, true

@@ -25,6 +25,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/hub/index"
+	"github.com/pinion-fleet/pinion/hub/notify"
 	"github.com/pinion-fleet/pinion/hub/presence"
 	"github.com/pinion-fleet/pinion/hub/requeue"
 	"github.com/pinion-fleet/pinion/hub/schedule"
@@ -36,20 +37,24 @@ import (
 const workers = 16
 
 type reconciler struct {
-	client    client.Client
-	live      client.Reader
-	agents    *presence.Tracker
-	schedules *schedule.Book
-	events    events.EventRecorder
-	stableFor time.Duration
-	drafts    drafts
-	pins      index.Fresh[v1alpha1.AddOnPin, *v1alpha1.AddOnPin]
-	orders    index.Fresh[v1alpha1.AddOnOrder, *v1alpha1.AddOnOrder]
+	client     client.Client
+	live       client.Reader
+	agents     *presence.Tracker
+	schedules  *schedule.Book
+	events     events.EventRecorder
+	saveEvents notify.SaveEvents
+	stableFor  time.Duration
+	drafts     drafts
+	pins       index.Fresh[v1alpha1.AddOnPin, *v1alpha1.AddOnPin]
+	orders     index.Fresh[v1alpha1.AddOnOrder, *v1alpha1.AddOnOrder]
 }
 
 // Setup adds the pin controller to the manager. stableFor is for the pins and releases that have none.
-func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *schedule.Book, stableFor time.Duration) error {
-	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, schedules: schedules, events: mgr.GetEventRecorder("pinion-hub"), stableFor: stableFor}
+func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *schedule.Book, saveEvents notify.SaveEvents, stableFor time.Duration) error {
+	r := &reconciler{
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, schedules: schedules,
+		events: mgr.GetEventRecorder("pinion-hub"), saveEvents: saveEvents, stableFor: stableFor,
+	}
 	pinsOfCluster := func(ctx context.Context, cluster string) []reconcile.Request {
 		return index.Requests(index.ClusterPins(ctx, r.client, cluster))
 	}
@@ -200,6 +205,12 @@ func (r *reconciler) writeStatus(ctx context.Context, pin *v1alpha1.AddOnPin, st
 func (r *reconciler) setFinalizer(ctx context.Context, pin *v1alpha1.AddOnPin, wanted bool) error {
 	if controllerutil.ContainsFinalizer(pin, v1alpha1.UninstallFinalizer) == wanted {
 		return nil
+	}
+	if pin.DeletionTimestamp != nil && !wanted {
+		// The pin is about to go, and with it the only record of its uninstall.
+		if err := r.saveEvents(ctx, pin); err != nil {
+			return err
+		}
 	}
 	patch := client.MergeFromWithOptions(pin.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	if wanted {

@@ -18,6 +18,7 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -283,6 +284,38 @@ func TestEventsSurviveAKilledHub(t *testing.T) {
 	saved := get[v1alpha1.EventSink](t, hub(), "", good.object.Name).ResourceVersion
 	heartbeats(t, steady, 3)
 	equal(t, "the sink at rest", get[v1alpha1.EventSink](t, hub(), "", good.object.Name).ResourceVersion, saved)
+}
+
+func TestNoEventGoesUnnoticedWithItsPin(t *testing.T) {
+	a := newAddOn(t)
+	s := a.sink(t).answersAlways(http.StatusServiceUnavailable).create()
+	uninstalled := a.installed(steady).edit(onDelete(v1alpha1.DeletionUninstall))
+	deleted := a.on(remote).create("1.0.0")
+	deleted.succeeds(v1alpha1.OperationInstall)
+	s.reports(v1alpha1.ReasonSinkUnavailable, 0, 2)
+
+	// The hub is killed the moment that one pin has gone, and the other goes while it is down.
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	changes, err := hub().Watch(ctx, &v1alpha1.AddOnPinList{}, client.InNamespace(steady), client.MatchingFields{"metadata.name": a.name})
+	must(t, err)
+	uninstalled.delete()
+	for change := range changes.ResultChan() {
+		if change.Type == watch.Deleted {
+			break
+		}
+	}
+	must(t, fleet.Kill(sandbox.Hub))
+	restart := sync.OnceFunc(func() { must(t, fleet.StartProcess(t.Context(), sandbox.Hub)) })
+	defer restart()
+	deleted.delete().gone()
+	s.answersAlways(http.StatusOK)
+	restart()
+
+	s.gets("attempt Install >1.0.0 Succeeded", "attempt Uninstall 1.0.0> Succeeded")
+	status := s.reports(v1alpha1.ReasonDelivering, 2, 0)
+	equal(t, "dropped", status.Dropped, 1)
+	says(t, status.LastDropped, "1 event that waited when the hub stopped")
 }
 
 func TestASinkWithBadSettingsSaysWhyAndLosesNothing(t *testing.T) {

@@ -248,6 +248,12 @@ spec:
                     maxItems: 100
                     type: array
                     x-kubernetes-list-type: atomic
+                  through:
+                    description: |-
+                      through is the time of the newest event that pending counts. A new hub that
+                      finds fewer events up to then counts the rest as dropped.
+                    format: date-time
+                    type: string
                 required:
                 - after
                 type: object
@@ -256,8 +262,9 @@ spec:
                 format: int64
                 type: integer
               dropped:
-                description: dropped counts the events that the sink kept refusing
-                  while it accepted others.
+                description: |-
+                  dropped counts the events that the sink will never get: those that it kept refusing
+                  while it accepted others, and those that the hub could no longer keep.
                 format: int64
                 type: integer
               lastDeliveredAt:
@@ -265,8 +272,7 @@ spec:
                 format: date-time
                 type: string
               lastDropped:
-                description: lastDropped names the last dropped event, and the sink's
-                  answer to it.
+                description: lastDropped says what was dropped last, and why.
                 maxLength: 1024
                 type: string
               observedGeneration:
@@ -276,7 +282,7 @@ spec:
                 format: int64
                 type: integer
               pending:
-                description: pending counts the events that wait, up to 10,000.
+                description: pending counts the events that wait.
                 format: int32
                 type: integer
             type: object
