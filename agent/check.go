@@ -40,7 +40,7 @@ func (s *spoke) plan(ctx context.Context, addOn string, now situation) (*deliver
 	}
 	plan, err := s.helm.Plan(ctx, step)
 	if plan != nil {
-		s.learnPlan(plan)
+		s.learnRendered(slices.Concat(plan.Objects(), plan.Hooks))
 	}
 	failure, _ := errors.AsType[*delivery.Failure](err)
 	if hasSecrets && (err == nil || failure != nil) {
@@ -91,7 +91,7 @@ func (s *spoke) changes(ctx context.Context, addOn string, now situation, plan *
 func (s *spoke) preview(addOn string, now situation) delivery.Step {
 	return delivery.Step{
 		AddOn: addOn, At: now.order.Helm.Location, Order: now.order, From: now.fromVersion(), Values: now.values,
-		Protected: now.record.Protected, LookedUp: s.learnLookedUp,
+		MustAdopt: now.mustAdopt(), Protected: now.record.Protected, LookedUp: s.learnLookedUp,
 	}
 }
 

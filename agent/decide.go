@@ -49,6 +49,11 @@ func (s situation) foreign() bool {
 	return s.installed.Revision != s.record.Revision
 }
 
+// mustAdopt reports whether the pin says that something is installed which the agent has yet to find.
+func (s situation) mustAdopt() bool {
+	return s.order.AdoptFrom != "" && s.installed == nil && s.order.Pin.UID != s.record.Pin.UID
+}
+
 // newEdit reports whether the order comes from the pin that the cluster knows,
 // and not from an earlier edit of it than the last one seen.
 func (s situation) newEdit() bool {
@@ -125,7 +130,7 @@ func (s situation) move(repair bool) move {
 
 func (s situation) asksForLastGood() bool {
 	good := s.record.LastGood
-	return good != nil && good.Version == s.order.Version && good.ValuesHash == hashOf(s.values) &&
+	return good != nil && good.Version == s.order.Version && good.ValuesHash == hashOf(s.values) && good.ExactHash == exactHashOf(s.values) &&
 		(good.Digest == "" || good.Digest == digestOf(s.order))
 }
 
@@ -274,7 +279,18 @@ func stableFor(order *v1alpha1.AddOnOrderSpec) time.Duration {
 	return time.Duration(order.StableForSeconds) * time.Second
 }
 
-func hashOf(v values.Values) string {
+// hashOf is the same for values and for what Helm's storage makes of them.
+func hashOf(v values.Values) string { return sumOf(v.Rounded()) }
+
+// exactHashOf tells apart the values that hashOf may not. It is empty for most.
+func exactHashOf(v values.Values) string {
+	if !v.MayRound() {
+		return ""
+	}
+	return sumOf(v.Typed(values.AllAsIntegers))
+}
+
+func sumOf(v values.Values) string {
 	sum := sha256.Sum256(v.JSON())
 	return hex.EncodeToString(sum[:])
 }

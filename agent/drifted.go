@@ -65,7 +65,7 @@ func (s *spoke) driftWatch(ctx context.Context, st *state, basis watchBasis, ins
 	if !intact {
 		return func() { set(text) }
 	}
-	expected, err := drift.Parse(installed.Manifest, r.Site.Location.Namespace, installed.Objects)
+	expected, err := drift.Parse(installed.Manifest, r.Site.Location.Namespace, installed.Objects, basis.ignored...)
 	if err != nil {
 		return func() { log.FromContext(ctx).Error(err, "Cannot look for drift") }
 	}

@@ -71,8 +71,7 @@ func (s *spoke) learnInstalled(r record.Record, installed *delivery.Installed) {
 	s.learnSecrets(objects, names(installed.Objects))
 }
 
-func (s *spoke) learnPlan(plan *delivery.Plan) {
-	objects := slices.Concat(plan.Objects(), plan.Hooks)
+func (s *spoke) learnRendered(objects []*unstructured.Unstructured) {
 	named := make([]string, len(objects))
 	for i, o := range objects {
 		named[i] = delivery.NameOf(o).String()

@@ -109,7 +109,7 @@ func (s *step) attempt(ctx context.Context) error {
 	if now.values, err = s.resolveValues(ctx, now.order); err != nil {
 		return err
 	}
-	s.aim = record.Good{Version: now.order.Version, ValuesHash: hashOf(now.values)}
+	s.aim = record.Good{Version: now.order.Version, ValuesHash: hashOf(now.values), ExactHash: exactHashOf(now.values)}
 	task := s.task(r)
 	task.Values = now.values
 
@@ -162,7 +162,7 @@ func (s *step) task(r record.Record) delivery.Step {
 // conclude takes stock and records the end of the attempt or of its recovery.
 func (s *step) conclude(ctx context.Context, failure *delivery.Failure, end func(*record.Record, outcome, time.Time)) error {
 	r := s.state.view().record
-	o := outcome{failure: failure, idle: s.idle}
+	o := outcome{failure: failure, idle: s.idle, exactHash: s.aim.ExactHash}
 	var holders []health.Object
 	if err := persist(ctx, func() (err error) {
 		if o.installed, err = s.installedAt(ctx, r); err == nil {

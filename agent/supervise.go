@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -45,13 +46,8 @@ func (s *step) Await(ctx context.Context, objects []health.Object, goal health.G
 		_, err := s.reach(ctx, awaited{monitor: s.monitor.With(r.Step.Order.HealthChecks), objects: objects, goal: goal})
 		return err
 	}
-	if goal == health.Deleted {
-		return reach(ctx)
-	}
-	// A pod may quote a key that the chart has just generated. If this look fails, so will those at the pods.
-	_, _ = s.installedAt(ctx, r)
-	if goal == health.Completed {
-		return reach(ctx) // it may be a migration, which no outage cuts short
+	if goal != health.RolledOut && goal != health.Healthy {
+		return reach(ctx) // a hook may be a migration, which no outage cuts short
 	}
 	return s.unlessOutage(ctx, reach)
 }
@@ -170,6 +166,9 @@ func (s *step) Keep(ctx context.Context, kept, reclaimed []health.Object) error 
 		r.Keep(kept)
 	})
 }
+
+// Rendered learns a chart's secrets before a pod can quote one.
+func (s *step) Rendered(objects []*unstructured.Unstructured) { s.learnRendered(objects) }
 
 // Waiting shows what the step waits for.
 func (s *step) Waiting(reason v1alpha1.Reason, text string) {

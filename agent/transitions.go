@@ -173,6 +173,8 @@ type outcome struct {
 	installed *delivery.Installed
 	// overtaken is true if that is someone else's work, done during the step.
 	overtaken bool
+	// exactHash is that of the values which the attempt was to apply.
+	exactHash string
 	// idle are the workloads that a success left without a pod.
 	idle []health.Object
 	// gone are the protected objects that turned out not to exist.
@@ -230,7 +232,7 @@ func finish(r *record.Record, o outcome, now time.Time) {
 	if o.installed != nil {
 		r.LastGood = &record.Good{
 			Revision: o.installed.Revision, Version: step.Order.Version, Digest: digestOf(&step.Order),
-			ValuesHash: hashOf(o.installed.Values), Bundled: bundledAfter(*r),
+			ValuesHash: hashOf(o.installed.Values), ExactHash: o.exactHash, Bundled: bundledAfter(*r),
 		}
 	}
 	endStep(r, o)

@@ -50,10 +50,11 @@ type watchBasis struct {
 	pin       types.UID
 	delivered *v1alpha1.Delivered
 	checks    []v1alpha1.HealthCheck
+	ignored   []v1alpha1.IgnoredFields
 }
 
 func basisOf(order *v1alpha1.AddOnOrderSpec) watchBasis {
-	return watchBasis{pin: order.Pin.UID, delivered: order.Delivered, checks: order.HealthChecks}
+	return watchBasis{pin: order.Pin.UID, delivered: order.Delivered, checks: order.HealthChecks, ignored: order.IgnoreDrift}
 }
 
 // watchAtRest keeps the add-on's health and drift current between steps, until

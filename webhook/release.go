@@ -56,7 +56,7 @@ func (v *releaseValidator) ValidateCreate(ctx context.Context, release *v1alpha1
 func (v *releaseValidator) ValidateUpdate(ctx context.Context, old, release *v1alpha1.AddOnRelease) (admission.Warnings, error) {
 	was, is := old.Spec.Helm.DeepCopy(), release.Spec.Helm
 	if was != nil && is != nil {
-		was.Digest = is.Digest
+		was.Digest, was.HelmOptions = is.Digest, is.HelmOptions
 	}
 	var errs field.ErrorList
 	// A release that got past admission can still be deprecated.

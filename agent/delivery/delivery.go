@@ -83,6 +83,8 @@ type Step struct {
 	// Undoing is true if Restore is to take back unsuccessful attempts and nothing
 	// else. Otherwise it also puts right what others have changed.
 	Undoing bool
+	// MustAdopt is true if the pin says that the add-on is installed, and no Helm release is.
+	MustAdopt bool
 	// Protected are the objects that earlier steps have recorded as never to be deleted.
 	Protected []health.Object
 	// Values are complete, and may hold secrets.
@@ -108,6 +110,8 @@ type Supervisor interface {
 	// Keep records objects of any kind that stay on the cluster although the
 	// release lacks them, and forgets those that are the release's again.
 	Keep(ctx context.Context, kept, reclaimed []health.Object) error
+	// Rendered names the objects that are about to be written, with the keys that were generated for them.
+	Rendered(objects []*unstructured.Unstructured)
 	// Waiting says what the step waits for.
 	Waiting(reason v1alpha1.Reason, text string)
 	// Retrying says that the step waits to try again after err.

@@ -32,6 +32,10 @@ type Plan struct {
 	Kept []Kept
 	// Finalized are the custom resources that the step deletes, and whose operators have asked to clean up after them.
 	Finalized []health.Object
+	// NothingToAdopt is true if the step must adopt, and would install a new copy.
+	// Lookalikes then describes what there is elsewhere on the cluster.
+	NothingToAdopt bool
+	Lookalikes     []string
 	// ReplacedKeys are the generated keys that the step cannot be sure to keep.
 	ReplacedKeys []ReplacedKey
 }
@@ -61,6 +65,8 @@ type Write struct {
 	Bundled bool
 	// Left marks a CRD that stays as it is, because it is newer or someone else's.
 	Left bool
+	// Unclaimed marks one of those that no add-on is known to have brought.
+	Unclaimed bool
 	// Unserved is true if the cluster does not serve the object's kind at its version.
 	Unserved bool
 	// Foreign is true if the object exists and the step may not take it over.

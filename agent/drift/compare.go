@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
 )
 
 // change is a place at which a live object differs from the chart's.
@@ -48,14 +50,8 @@ func (e Expected) changes(live *unstructured.Unstructured) (want map[string]any,
 }
 
 func (e Expected) ignores(path string) bool {
-	// Charts put a placeholder in a caBundle for a controller to replace, and no step can shrink a claim.
-	if strings.HasSuffix(path, ".caBundle") || (e.Kind == "PersistentVolumeClaim" && path == "spec.resources.requests.storage") {
-		return true
-	}
-	return slices.ContainsFunc(e.ignored, func(ignored string) bool {
-		rest, ok := strings.CutPrefix(path, ignored)
-		return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
-	})
+	// No step can shrink a claim.
+	return e.kept.covers(path) || (e.Kind == delivery.ClaimKind && path == "spec.resources.requests.storage")
 }
 
 // compare takes the function that replaces want in whatever holds it.
@@ -74,7 +70,7 @@ func compare(path string, want, got any, m managers, replace func(any)) []change
 		return compareList(whole, wantList, gotList, m)
 	case m.helms() && (!isList || !empty(got)):
 		return nil
-	case contains(got, want) && !narrowed(path, wantMap, got):
+	case contains(got, withoutBundles(want)) && !narrowed(path, wantMap, got):
 		return nil
 	default:
 		return []change{whole}
@@ -116,11 +112,16 @@ func compareList(whole change, want, got []any, m managers) []change {
 
 // itemPath gives an item by its name if it has one, and else by its place in the chart.
 func itemPath(list string, index int, item any) string {
-	fields, _ := item.(map[string]any)
-	if name, ok := fields["name"].(string); ok {
+	if name := nameOf(item); name != "" {
 		return list + "[" + name + "]"
 	}
 	return fmt.Sprintf("%s[%d]", list, index)
+}
+
+func nameOf(item any) string {
+	fields, _ := item.(map[string]any)
+	name, _ := fields["name"].(string)
+	return name
 }
 
 // narrowed reports whether a selector has gained a key. Elsewhere that may be a default.

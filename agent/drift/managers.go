@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 
@@ -100,15 +99,5 @@ func sameKey(want, got any, keys []string) bool {
 			return key == "protocol" && b[key] != nil && b[key] != "TCP"
 		}
 		return !contains(b[key], a[key])
-	})
-}
-
-// ScaledByController reports whether a controller, such as the cluster
-// autoscaler, has set an object's replicas through its scale subresource.
-// kubectl is a person's tool, and what kube-controller-manager set counts only
-// while its HorizontalPodAutoscaler exists.
-func ScaledByController(live metav1.Object) bool {
-	return slices.ContainsFunc(live.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
-		return e.Subresource == "scale" && e.Manager != "kube-controller-manager" && !strings.HasPrefix(e.Manager, "kubectl")
 	})
 }

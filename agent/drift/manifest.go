@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -18,22 +17,18 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
-// IgnoreAnnotation lists, with commas, the fields of a chart's object that are
-// another controller's to change. "*" exempts the whole object.
-const IgnoreAnnotation = v1alpha1.GroupName + "/ignore-drift"
-
 // Expected is an object as its release's manifest has it.
 type Expected struct {
 	health.Object
 	// fields is JSON, which is a fraction of the size of maps. It is nil if
 	// the object need only exist.
-	fields  []byte
-	ignored []string
+	fields []byte
+	kept   keptPaths
 }
 
 // Parse reads a release's manifest. installed are its objects as they are named
 // on the cluster, and namespace is the release's.
-func Parse(manifest, namespace string, installed []health.Object) ([]Expected, error) {
+func Parse(manifest, namespace string, installed []health.Object, rules ...v1alpha1.IgnoredFields) ([]Expected, error) {
 	var all []Expected
 	for u, err := range delivery.ObjectsIn(manifest) {
 		if err != nil {
@@ -47,25 +42,19 @@ func Parse(manifest, namespace string, installed []health.Object) ([]Expected, e
 		if o.Namespace = cmp.Or(o.Namespace, namespace); !slices.Contains(installed, o) {
 			o.Namespace = ""
 		}
-		e, err := expect(o, u)
+		e, err := expect(o, u, rules...)
 		if err != nil {
 			return nil, err
 		}
-		if !slices.Contains(e.ignored, "*") {
+		if !slices.Contains(e.kept, wholeObject) {
 			all = append(all, e)
 		}
 	}
 	return all, nil
 }
 
-func expect(o health.Object, u *unstructured.Unstructured) (Expected, error) {
-	e := Expected{Object: o}
-	list, _, _ := unstructured.NestedString(u.Object, "metadata", "annotations", IgnoreAnnotation)
-	for path := range strings.SplitSeq(list, ",") {
-		if path = strings.TrimSpace(path); path != "" {
-			e.ignored = append(e.ignored, path)
-		}
-	}
+func expect(o health.Object, u *unstructured.Unstructured, rules ...v1alpha1.IgnoredFields) (Expected, error) {
+	e := Expected{Object: o, kept: keptIn(u, rules)}
 	if delivery.IsCRD(o) {
 		// A newer schema than the release's is left in place on purpose.
 		return e, nil
@@ -75,11 +64,8 @@ func expect(o health.Object, u *unstructured.Unstructured) (Expected, error) {
 	metadata, _ := fields["metadata"].(map[string]any)
 	fields["metadata"] = map[string]any{"labels": metadata["labels"], "annotations": metadata["annotations"]}
 	delete(fields, "status")
-	switch {
-	case o.APIVersion == "v1" && o.Kind == "Secret":
+	if delivery.IsSecret(o) {
 		foldStringData(fields)
-	case o.Kind == "ClusterRole" && fields["aggregationRule"] != nil:
-		delete(fields, "rules")
 	}
 	var err error
 	if e.fields, err = json.Marshal(fields); err != nil {

@@ -9,7 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
@@ -43,9 +45,18 @@ type watcher struct {
 // drift changes, with an empty text for none. It returns when ctx ends.
 func Watch(ctx context.Context, monitor *health.Monitor, expected []Expected, report func(text string)) {
 	w := &watcher{monitor: monitor, events: make(chan struct{}, 1), autoscalers: map[string]health.Digest[Scaled]{}}
-	live := make([]health.Digest[sighting], len(expected))
-	for i, e := range expected {
-		live[i] = health.Follow(ctx, monitor, health.Selection{Object: e.Object, MetadataOnly: e.fields == nil}, e.sight, w.notify)
+	// One watch serves all objects of a kind in a namespace.
+	groups := map[health.Object]map[string]Expected{}
+	for _, e := range expected {
+		if groups[e.group()] == nil {
+			groups[e.group()] = map[string]Expected{}
+		}
+		groups[e.group()][e.Name] = e
+	}
+	live := map[health.Object]health.Digest[sighting]{}
+	for group, byName := range groups {
+		what := health.Selection{Object: group, Names: sets.KeySet(byName), MetadataOnly: delivery.IsCRD(group)}
+		live[group] = health.Follow(ctx, monitor, what, func(o metav1.Object) sighting { return byName[o.GetName()].sight(o) }, w.notify)
 	}
 	var last *string
 	for {
@@ -73,6 +84,10 @@ func (w *watcher) notify() {
 	}
 }
 
+func (e Expected) group() health.Object {
+	return health.Object{APIVersion: e.APIVersion, Kind: e.Kind, Namespace: e.Namespace}
+}
+
 func (e Expected) sight(object metav1.Object) sighting {
 	s := sighting{terminating: object.GetDeletionTimestamp() != nil}
 	if live, ok := object.(*unstructured.Unstructured); ok {
@@ -81,12 +96,18 @@ func (e Expected) sight(object metav1.Object) sighting {
 	return s
 }
 
-func (w *watcher) describe(ctx context.Context, expected []Expected, live []health.Digest[sighting]) (text string, known bool) {
-	var parts []string
-	for i, e := range expected {
-		found, known := live[i].Read()
-		if !known {
+func (w *watcher) describe(ctx context.Context, expected []Expected, live map[health.Object]health.Digest[sighting]) (text string, known bool) {
+	sightings := map[health.Object]map[string]sighting{}
+	for group, digest := range live {
+		if sightings[group], known = digest.Read(); !known {
 			return "", false
+		}
+	}
+	var parts []string
+	for _, e := range expected {
+		found := sightings[e.group()]
+		if found == nil && !e.Custom() {
+			continue // Kubernetes has removed the kind
 		}
 		s, exists := found[e.Name]
 		if slices.Contains(s.changed, replicasPath) {

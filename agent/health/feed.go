@@ -9,6 +9,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
@@ -29,28 +30,35 @@ var errLoading = errors.New("not read yet")
 type feed struct {
 	decode  func(item any) (entry, error)
 	changed func()
+	// names are those of the objects to keep; nil for all.
+	names sets.Set[string]
 	// key gives an object's place in entries, or "" if it is not to be kept.
 	key func(metav1.Object) string
 
 	mu      sync.Mutex // guards the fields below
 	entries map[string]entry
-	// departed is the last state of the object that went last. A Job can finish
-	// and be cleaned up between two looks at the feed.
-	departed entry
+	// departed has the last state of each named object that has gone. A Job can
+	// finish and be cleaned up between two looks at the feed.
+	departed map[string]entry
 	// err is why entries cannot be trusted.
 	err error
 }
 
 var _ cache.ReflectorStore = (*feed)(nil)
 
-func newFeed(f form, changed func()) *feed {
-	key := metav1.Object.GetName
+func newFeed(f form, names sets.Set[string], changed func()) *feed {
+	key := func(o metav1.Object) string {
+		if names != nil && !names.Has(o.GetName()) {
+			return ""
+		}
+		return o.GetName()
+	}
 	if f == ownersOnly {
 		key = dependentKey
 	}
 	return &feed{
 		decode: func(item any) (entry, error) { return decode(item, f) },
-		key:    key, changed: changed, entries: map[string]entry{}, err: errLoading,
+		key:    key, changed: changed, names: names, entries: map[string]entry{}, departed: map[string]entry{}, err: errLoading,
 	}
 }
 
@@ -81,7 +89,7 @@ func (f *feed) get(name string) (e entry, exists bool, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if e, exists = f.entries[name]; !exists {
-		e = f.departed
+		e = f.departed[name]
 	}
 	return e, exists, f.err
 }
@@ -141,7 +149,7 @@ func (f *feed) Update(item any) error {
 func (f *feed) Delete(item any) error {
 	return f.apply(item, func(e entry) {
 		delete(f.entries, f.key(e.object))
-		f.departed = e
+		f.depart(e)
 	})
 }
 
@@ -159,12 +167,18 @@ func (f *feed) Replace(items []any, _ string) error {
 	f.update(func() {
 		for name, e := range f.entries {
 			if _, ok := entries[name]; !ok {
-				f.departed = e
+				f.depart(e)
 			}
 		}
 		f.entries, f.err = entries, nil
 	})
 	return nil
+}
+
+func (f *feed) depart(e entry) {
+	if f.names.Has(e.object.GetName()) {
+		f.departed[e.object.GetName()] = e
+	}
 }
 
 func (f *feed) Resync() error { return nil }

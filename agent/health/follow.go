@@ -6,13 +6,15 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Selection is what to follow: the named object or, without a name, all those
-// of its kind and namespace that have the labels.
+// Selection is what to follow: the objects of a kind and namespace that have the
+// labels and, if there are any, one of the names.
 type Selection struct {
 	Object
 	Labels string
+	Names  sets.Set[string]
 	// MetadataOnly fetches PartialObjectMetadata in place of Unstructured.
 	MetadataOnly bool
 }
@@ -30,25 +32,29 @@ type digested[T any] struct {
 // Follow watches a selection until ctx ends. From another goroutine it calls
 // digest with each state of each object, and changed after each event.
 func Follow[T any](ctx context.Context, m *Monitor, what Selection, digest func(metav1.Object) T, changed func()) Digest[T] {
-	q := query{kind: what.gvk(), namespace: what.Namespace, name: what.Name, selector: what.Labels, anyVersion: true}
+	q := query{kind: what.gvk(), namespace: what.Namespace, name: onlyName(what.Names), selector: what.Labels}
 	if what.MetadataOnly {
 		q.form = metadataOnly
 	}
-	f := newFeed(q.form, changed)
+	f := newFeed(q.form, what.Names, changed)
 	f.decode = func(item any) (entry, error) {
 		object, ok := item.(metav1.Object)
 		if !ok {
 			return entry{}, fmt.Errorf("unexpected %T from the API server", item)
 		}
-		return entry{object: &digested[T]{ObjectMeta: metav1.ObjectMeta{Name: object.GetName()}, value: digest(object)}}, nil
+		kept := &digested[T]{ObjectMeta: metav1.ObjectMeta{Name: object.GetName()}}
+		if f.key(kept) != "" {
+			kept.value = digest(object)
+		}
+		return entry{object: kept}, nil
 	}
 	go f.run(ctx, &source{monitor: m, query: q})
 	return Digest[T]{feed: f}
 }
 
 // Read returns the digests by their objects' names. known is false before the
-// first read has ended, and while the cluster cannot be read. A kind that is not
-// served has no objects.
+// first read has ended, and while the cluster cannot be read. For a kind that is
+// not served they are nil.
 func (d Digest[T]) Read() (values map[string]T, known bool) {
 	all, err := contents[*digested[T]](d.feed)
 	if err != nil {
@@ -59,4 +65,12 @@ func (d Digest[T]) Read() (values map[string]T, known bool) {
 		values[one.Name] = one.value
 	}
 	return values, true
+}
+
+// onlyName lets the API server do the selecting, where it can.
+func onlyName(names sets.Set[string]) string {
+	if names.Len() != 1 {
+		return ""
+	}
+	return names.UnsortedList()[0]
 }

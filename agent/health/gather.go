@@ -13,6 +13,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // gatherer builds snapshots for one Watch. What a snapshot needs depends on the
@@ -20,6 +21,8 @@ import (
 // round has not asked for it. It is for use by one goroutine.
 type gatherer struct {
 	monitor *Monitor
+	// listed are the names that the Watch was given, by kind and namespace. Each such group shares a feed.
+	listed  map[Object]sets.Set[string]
 	feeds   map[query]*subscription
 	running sync.WaitGroup
 	// changed holds a token when any feed has changed.
@@ -32,13 +35,22 @@ type subscription struct {
 	used bool
 }
 
-func newGatherer(m *Monitor) *gatherer {
-	return &gatherer{monitor: m, feeds: map[query]*subscription{}, changed: make(chan struct{}, 1)}
+func newGatherer(m *Monitor, objects sets.Set[Object]) *gatherer {
+	g := &gatherer{monitor: m, listed: map[Object]sets.Set[string]{}, feeds: map[query]*subscription{}, changed: make(chan struct{}, 1)}
+	for o := range objects {
+		name := o.Name
+		o.Name = ""
+		if g.listed[o] == nil {
+			g.listed[o] = sets.New[string]()
+		}
+		g.listed[o].Insert(name)
+	}
+	return g
 }
 
 // snapshot returns errLoading while a feed that it needs is on its first read.
 func (g *gatherer) snapshot(ctx context.Context, o Object, goal Goal) (snapshot, error) {
-	q := query{kind: o.gvk(), namespace: o.Namespace, name: o.Name}
+	q := query{kind: o.gvk(), namespace: o.Namespace}
 	if goal == Deleted {
 		q.form = metadataOnly
 	}
@@ -46,7 +58,12 @@ func (g *gatherer) snapshot(ctx context.Context, o Object, goal Goal) (snapshot,
 	if own != nil {
 		q.form = untyped
 	}
-	e, exists, err := g.feed(ctx, q).get(o.Name)
+	names := g.listed[Object{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace}]
+	if !names.Has(o.Name) {
+		names = sets.New(o.Name)
+	}
+	q.name, q.listed = onlyName(names), names.Len() > 1
+	e, exists, err := g.feedOf(ctx, q, names).get(o.Name)
 	if goal == Deleted && errors.Is(err, errNotServed) {
 		// Objects go with their CRD.
 		return snapshot{gone: true}, nil
@@ -105,11 +122,14 @@ func (g *gatherer) storageClass(ctx context.Context, name string) (*storagev1.St
 	return e.object.(*storagev1.StorageClass), nil
 }
 
-func (g *gatherer) feed(ctx context.Context, q query) *feed {
+func (g *gatherer) feed(ctx context.Context, q query) *feed { return g.feedOf(ctx, q, nil) }
+
+// feedOf is feed for the objects with some names, which must be the same for each call with one query.
+func (g *gatherer) feedOf(ctx context.Context, q query, names sets.Set[string]) *feed {
 	sub, ok := g.feeds[q]
 	if !ok {
 		ctx, stop := context.WithCancel(ctx)
-		sub = &subscription{feed: newFeed(q.form, g.notify), stop: stop}
+		sub = &subscription{feed: newFeed(q.form, names, g.notify), stop: stop}
 		g.feeds[q] = sub
 		g.running.Go(func() { sub.feed.run(ctx, &source{monitor: g.monitor, query: q}) })
 	}

@@ -23,7 +23,7 @@ var (
 // builtInGroups are Kubernetes' own API groups. They are listed because the
 // suffix k8s.io is no guide: the Gateway API's custom resources have it too.
 var builtInGroups = sets.New(
-	"", "apps", "autoscaling", "batch", "policy",
+	"", "apps", "autoscaling", "batch", "extensions", "policy",
 	"admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io",
 	"certificates.k8s.io", "coordination.k8s.io", "discovery.k8s.io", "events.k8s.io",
 	"flowcontrol.apiserver.k8s.io", "networking.k8s.io", "node.k8s.io",

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
@@ -24,6 +25,8 @@ type Monitor struct {
 	metadata metadata.Interface
 	// mapper asks the cluster again whenever it does not know a kind.
 	mapper meta.RESTMapper
+	// discovery is for when the cluster has stopped serving a kind as mapper knows it.
+	discovery discovery.DiscoveryInterface
 	// rules replace the usual ones for their kinds.
 	rules map[schema.GroupKind]rule
 	// optional are judged beside the objects of each watch, while they exist.
@@ -64,6 +67,9 @@ func NewMonitor(config *rest.Config) (*Monitor, error) {
 	if m.mapper, err = apiutil.NewDynamicRESTMapper(config, &bounded); err != nil {
 		return nil, fmt.Errorf("create REST mapper: %w", err)
 	}
+	if m.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, &bounded); err != nil {
+		return nil, fmt.Errorf("create discovery client: %w", err)
+	}
 	return m, nil
 }
 
@@ -91,7 +97,7 @@ func (m *Monitor) relevant(objects []Object, goal Goal) sets.Set[Object] {
 }
 
 func (m *Monitor) run(ctx context.Context, objects sets.Set[Object], goal Goal, reports chan<- Report) {
-	g := newGatherer(m)
+	g := newGatherer(m, objects)
 	defer g.running.Wait()
 	defer close(reports)
 

@@ -2,6 +2,7 @@ package health
 
 import (
 	"cmp"
+	"strconv"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	corev1 "k8s.io/api/core/v1"
@@ -54,7 +55,7 @@ func judgeCRD(crd *apiextensionsv1.CustomResourceDefinition) verdict {
 
 // judgeByConvention judges a kind that has no rule of its own, with kstatus.
 func judgeByConvention(object *unstructured.Unstructured) verdict {
-	result, err := status.Compute(object)
+	result, err := status.Compute(withNumericGeneration(object))
 	switch {
 	case err != nil:
 		return unreadable(err)
@@ -67,6 +68,23 @@ func judgeByConvention(object *unstructured.Unstructured) verdict {
 	default:
 		return progressing("%s", withDetail("is not ready", result.Message))
 	}
+}
+
+// withNumericGeneration mends an observedGeneration that is a string, as on an Argo
+// Rollout, which kstatus cannot read. One that is no number says nothing.
+func withNumericGeneration(object *unstructured.Unstructured) *unstructured.Unstructured {
+	text, isText, _ := unstructured.NestedString(object.Object, "status", "observedGeneration")
+	if !isText {
+		return object
+	}
+	object = object.DeepCopy()
+	fields := object.Object["status"].(map[string]any)
+	delete(fields, "observedGeneration")
+	// A hash may be all digits, but is then far beyond any generation.
+	if seen, err := strconv.ParseInt(text, 10, 64); err == nil && seen <= object.GetGeneration() {
+		fields["observedGeneration"] = seen
+	}
+	return object
 }
 
 // readinessIsStale reports whether the Ready condition is about an earlier

@@ -1,8 +1,10 @@
 package health
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,7 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/restmapper"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/pinion-fleet/pinion/agent/served"
 )
 
 // requestTimeout bounds a read, so that a silent API server shows in a report.
@@ -29,8 +35,8 @@ type query struct {
 	// selector is for when name is empty. Without either, all are selected.
 	selector string
 	form     form
-	// anyVersion settles for another version if the kind's own is not served.
-	anyVersion bool
+	// listed is true if the feed keeps only the objects that its Watch was given.
+	listed bool
 }
 
 // readError is a failed request. It does not unwrap, because a reflector
@@ -43,6 +49,8 @@ func (e readError) Error() string { return e.cause.Error() }
 type source struct {
 	monitor *Monitor
 	query   query
+	// moved is where the kind was last found, if that is not where the Monitor knows it.
+	moved atomic.Pointer[meta.RESTMapping]
 }
 
 func (s *source) listWatch() cache.ListerWatcher {
@@ -59,6 +67,20 @@ func (*source) IsWatchListSemanticsUnSupported() bool { return true }
 func (s *source) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	list, err := s.listOnce(ctx, options)
+	if !errors.Is(rootCause(err), errNotServed) {
+		return list, err
+	}
+	// An object outlives the version of its API that it was written in.
+	mapping, findErr := served.Mapping(restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(s.monitor.discovery)), s.query.kind)
+	if mapping == nil {
+		return nil, cmp.Or(failed(findErr), err)
+	}
+	s.moved.Store(mapping)
+	return s.listOnce(ctx, options)
+}
+
+func (s *source) listOnce(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	resource, namespace, err := s.locate()
 	if err != nil {
 		return nil, failed(err)
@@ -98,10 +120,10 @@ func (s *source) narrow(options metav1.ListOptions) metav1.ListOptions {
 // locate finds the query's resource, and the namespace to ask in.
 func (s *source) locate() (schema.GroupVersionResource, string, error) {
 	kind := s.query.kind
-	mapping, err := s.monitor.mapper.RESTMapping(kind.GroupKind(), kind.Version)
-	if meta.IsNoMatchError(err) && (s.query.form.metadata() || s.query.anyVersion) {
-		// An object outlives the version that it was written in.
-		mapping, err = s.monitor.mapper.RESTMapping(kind.GroupKind())
+	var err error
+	mapping := s.moved.Load()
+	if mapping == nil {
+		mapping, err = s.monitor.mapper.RESTMapping(kind.GroupKind(), kind.Version)
 	}
 	switch {
 	case err != nil:

@@ -35,15 +35,21 @@ func (a amender) Create(key string, stored release.Releaser) error {
 }
 
 func (s *session) amend(revision *releasev1.Release) (err error) {
+	s.postHooks = s.countPostHooks(revision)
 	if !s.restoring {
+		revision.Manifest = s.numbers.plain(revision.Manifest)
+		for _, hook := range revision.Hooks {
+			hook.Manifest = s.numbers.plain(hook.Manifest)
+		}
 		// The session has rendered the chart once already, and Helm's is the second time.
-		rendered, err := s.decodeWithHooks(revision.Manifest, revision.Hooks)
+		rendered, err := s.decode(revision.Manifest, revision.Hooks...)
 		if err != nil {
 			return err
 		}
 		if s.keys, err = s.keepKeys(rendered, s.next); err != nil {
 			return err
 		}
+		s.step.Rendered(rendered)
 	}
 	if len(s.keys.fields) == 0 {
 		return nil

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"helm.sh/helm/v4/pkg/kube"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -59,8 +58,8 @@ func keepSize(target, live *unstructured.Unstructured) error {
 	return nil // the API server speaks for a size that is none
 }
 
-func (s *session) keepSizes(resources kube.ResourceList) error {
-	for _, o := range contentsOf(resources) {
+func (s *session) keepSizes(objects []*unstructured.Unstructured) error {
+	for _, o := range objects {
 		if sizePath(delivery.NameOf(o)) == nil {
 			continue
 		}
@@ -151,33 +150,30 @@ func (in *inventory) scaledAway(target *unstructured.Unstructured) ([]health.Obj
 	}), err
 }
 
-// holdStatefulSets returns the resources to apply in place of the given ones.
-// A StatefulSet that the step scales down retains its claims until the pods
-// are gone. Kubernetes deletes a claim only along with its pod, so the chart's
+// holdStatefulSets has a StatefulSet that the step scales down retain its claims until
+// the pods are gone. Kubernetes deletes a claim only along with its pod, so the chart's
 // policy can return then, and applies to later scaling by others.
-func (s *session) holdStatefulSets(resources kube.ResourceList) (kube.ResourceList, error) {
-	in, apply := s.inventory(), slices.Clone(resources)
-	for i, info := range apply {
-		claims, err := in.scaledAway(contentOf(info))
+func (s *session) holdStatefulSets(objects []*unstructured.Unstructured) error {
+	in := s.inventory()
+	for _, o := range objects {
+		claims, err := in.scaledAway(o)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if len(claims) == 0 {
 			continue
 		}
-		if _, stated := ordinalsOf(contentOf(info)); stated {
+		if _, stated := ordinalsOf(o); stated {
 			if err := s.step.Keep(s.ctx, claims, nil); err != nil {
-				return nil, err
+				return err
 			}
 		}
-		apply[i] = copyOf(info)
-		if err := unstructured.SetNestedField(contentOf(apply[i]).Object, "Retain", "spec", retentionPolicy, "whenScaled"); err != nil {
-			return nil, fmt.Errorf("have %s retain its claims: %w", objectOf(info), err)
+		s.held[delivery.NameOf(o)] = o.DeepCopy()
+		if err := unstructured.SetNestedField(o.Object, "Retain", "spec", retentionPolicy, "whenScaled"); err != nil {
+			return fmt.Errorf("have %s retain its claims: %w", delivery.NameOf(o), err)
 		}
-		s.hold.charted.Append(copyOf(info))
-		s.hold.held.Append(copyOf(apply[i]))
 	}
-	return apply, nil
+	return nil
 }
 
 // awaitScaledDown waits until a StatefulSet has no pod beyond its replicas.

@@ -1,15 +1,19 @@
 package helm
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
-	"helm.sh/helm/v4/pkg/kube"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -22,52 +26,57 @@ import (
 // discoveryLag bounds the wait for discovery to list a CRD that is established.
 const discoveryLag = 10 * time.Second
 
+// firstInstallLag bounds the time between a chart's CRDs and the first revision that Helm stores after them.
+const firstInstallLag = 2 * time.Minute
+
 // applyBundled applies the crds folders, which Helm itself never upgrades.
-func (s *session) applyBundled(bundled kube.ResourceList) error {
+func (s *session) applyBundled(bundled []*unstructured.Unstructured) error {
 	if len(bundled) == 0 {
 		return nil
 	}
-	if err := s.step.Bundle(s.ctx, objectsOf(bundled)); err != nil {
+	if err := s.step.Bundle(s.ctx, namesOf(bundled)); err != nil {
 		return err
 	}
-	apply, err := s.withoutNewerCRDs(bundled, true)
-	if err != nil || len(apply) == 0 {
+	crds, err := s.withoutNewerCRDs(bundled, true)
+	if err != nil || len(crds) == 0 {
 		return err
 	}
-	var kinds []schema.GroupVersionKind
-	for _, info := range apply {
-		if crd, ok := info.Object.(*unstructured.Unstructured); ok {
-			kinds = append(kinds, servedKinds(crd)...)
-		}
+	if err := s.writeAll(crds); err != nil {
+		return err
 	}
-	if _, err := s.plain.Create(apply, kube.ClientCreateOptionServerSideApply(true, true)); err != nil {
-		return fmt.Errorf("apply the chart's CRDs: %w", err)
-	}
-	if err := (waiter{s}).await(apply, health.Completed); err != nil {
+	if err := s.await(namesOf(crds), health.Completed); err != nil {
 		return err
 	}
 	// If this runs out, Helm names the kind that it cannot find.
 	_ = wait.PollUntilContextTimeout(s.ctx, 50*time.Millisecond, discoveryLag, true, func(context.Context) (bool, error) {
-		for _, gvk := range kinds {
-			if mapping, _ := s.cluster.mapper.RESTMapping(gvk.GroupKind(), gvk.Version); mapping == nil {
-				s.cluster.mapper.Reset()
-				return false, nil
-			}
-		}
-		return true, nil
+		s.forgetKinds()
+		return !slices.ContainsFunc(crds, func(crd *unstructured.Unstructured) bool { return !s.discovered(crd) }), nil
 	})
 	return nil
+}
+
+// discovered reports whether discovery lists just the versions that a CRD serves.
+func (s *session) discovered(crd *unstructured.Unstructured) bool {
+	kinds := servedKinds(crd)
+	if len(kinds) == 0 {
+		return true
+	}
+	mappings, _ := s.cluster.mapper.RESTMappings(kinds[0].GroupKind())
+	listed := sets.New[schema.GroupVersionKind]()
+	for _, mapping := range mappings {
+		listed.Insert(mapping.GroupVersionKind)
+	}
+	return listed.Equal(sets.New(kinds...))
 }
 
 // withoutNewerCRDs leaves out the CRDs that a higher version, or someone else,
 // has applied: an older schema would prune fields from users' objects. It marks
 // the others as this version's. Helm tracks no owner for bundled CRDs, so
 // several charts may bring the same one.
-func (s *session) withoutNewerCRDs(resources kube.ResourceList, bundled bool) (kube.ResourceList, error) {
-	var apply kube.ResourceList
-	for _, info := range resources {
-		if o := objectOf(info); delivery.IsCRD(o) {
-			live, err := s.live(o)
+func (s *session) withoutNewerCRDs(objects []*unstructured.Unstructured, bundled bool) (rest []*unstructured.Unstructured, err error) {
+	for _, o := range objects {
+		if name := delivery.NameOf(o); delivery.IsCRD(name) {
+			live, err := s.live(name)
 			if err != nil {
 				return nil, err
 			}
@@ -78,39 +87,77 @@ func (s *session) withoutNewerCRDs(resources kube.ResourceList, bundled bool) (k
 					continue
 				}
 			}
-			if crd, ok := info.Object.(metav1.Object); ok {
-				markCRD(crd, s.step.AddOn, s.version)
-			}
+			markCRD(o, s.step.AddOn, s.version)
 		}
-		apply = append(apply, info)
+		rest = append(rest, o)
 	}
-	return apply, nil
+	return rest, nil
 }
 
-// leavesCRD reports whether the step leaves a CRD as it is.
-func (s *session) leavesCRD(live metav1.Object, bundled bool) bool {
+// appliedBy returns the add-on and the version whose schema a live CRD has. Both
+// are empty if it is someone else's.
+func (s *session) appliedBy(live metav1.Object, bundled bool) (addOn string, applied v1alpha1.Version, err error) {
 	addOn, applied, marked := delivery.AppliedBy(live)
-	switch {
-	case marked && addOn != s.step.AddOn:
-		return bundled
-	case marked:
-		return version.Lower(s.version, applied)
-	default:
-		return (s.step.From == "" && bundled) || version.Lower(s.version, s.step.From)
+	own := !bundled
+	if bundled && !marked {
+		own, err = s.cameWithRelease(live)
 	}
+	if marked || !own {
+		return addOn, applied, err
+	}
+	return s.step.AddOn, s.step.From, nil
+}
+
+// cameWithRelease reports whether a CRD that no step has marked is the adopted add-on's.
+// It may as well be a newer one, which the add-on was installed beside with --skip-crds.
+func (s *session) cameWithRelease(live metav1.Object) (bool, error) {
+	if s.step.From == "" || s.anothers(live) {
+		return false, nil
+	}
+	if ownerOf(live) == s.step.At {
+		return true, nil
+	}
+	installed := s.bundled
+	if s.last != nil {
+		// Helm creates a bundled CRD once, so its schema may be that of any earlier version.
+		made, first := live.GetCreationTimestamp().Time, s.last.Info.FirstDeployed
+		if made.After(first.Add(-firstInstallLag)) && !made.After(first) && !slices.ContainsFunc(live.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
+			return e.Subresource == "" && !strings.HasPrefix(e.Manager, delivery.HelmManager) && e.FieldsV1 != nil && bytes.Contains(e.FieldsV1.Raw, []byte(`"f:versions"`))
+		}) {
+			return true, nil
+		}
+		stored, err := s.bundledIn(s.last.Chart)
+		if err != nil {
+			return false, err
+		}
+		installed = slices.Concat(stored, installed)
+	}
+	whole, err := s.whole(health.Object{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition", Name: live.GetName()})
+	return slices.ContainsFunc(installed, func(crd *unstructured.Unstructured) bool {
+		return crd.GetName() == live.GetName() && delivery.SameSchemas(crd, whole)
+	}), err
+}
+
+// leavesCRD reports whether the step leaves a CRD as it is, and whose it is.
+func (s *session) leavesCRD(live metav1.Object, bundled bool) (leaves bool, addOn string, err error) {
+	addOn, applied, err := s.appliedBy(live, bundled)
+	if addOn != s.step.AddOn {
+		return bundled, addOn, err
+	}
+	return applied != "" && version.Lower(s.version, applied), addOn, err
 }
 
 // leaveCRD is leavesCRD, with the answer written down so that later steps come to the same.
 func (s *session) leaveCRD(live *metav1.PartialObjectMetadata, bundled bool) (bool, error) {
-	_, _, marked := delivery.AppliedBy(live)
-	if leave := s.leavesCRD(live, bundled); !leave || marked {
-		return leave, nil
+	leave, addOn, err := s.leavesCRD(live, bundled)
+	if _, _, marked := delivery.AppliedBy(live); err != nil || !leave || marked {
+		return leave, err
 	}
 	patch := client.MergeFrom(live.DeepCopy())
-	if s.step.From == "" {
+	if addOn == "" {
 		markCRD(live, "", "")
 	} else {
-		markCRD(live, s.step.AddOn, s.step.From)
+		markCRD(live, addOn, s.step.From)
 	}
 	if err := s.delivery.client.Patch(s.ctx, live, patch); err != nil {
 		return false, fmt.Errorf("mark the CRD %s: %w", live.Name, err)

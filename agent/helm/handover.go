@@ -6,6 +6,7 @@ import (
 
 	"helm.sh/helm/v4/pkg/release/common"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
@@ -31,7 +32,7 @@ func (s *session) abandoned(name health.Object, live metav1.Object) (bool, error
 	}
 	revisions, err := s.delivery.history(s.ctx, owner)
 	if err != nil || len(revisions) == 0 {
-		// Without the mark, the release may only have its history somewhere else, as Flux's can.
+		// Without the mark, the release may only have its history in something other than Secrets.
 		return kept && err == nil, err
 	}
 	// A release that is between two versions may yet return to the deployed one.
@@ -39,7 +40,7 @@ func (s *session) abandoned(name health.Object, live metav1.Object) (bool, error
 		if e.status == common.StatusUninstalled {
 			break
 		}
-		release, err := s.delivery.revision(owner, e.number)
+		release, err := s.delivery.revision(e)
 		if err != nil {
 			return false, err
 		}
@@ -59,12 +60,38 @@ func (s *session) abandoned(name health.Object, live metav1.Object) (bool, error
 	return true, nil
 }
 
-// takeOverAbandoned marks as this release's the objects of its chart that another
-// has abandoned, so that Helm accepts them.
-func (s *session) takeOverAbandoned() error {
+// mayTake reports whether the step may write over an object that exists. It takes
+// the place of Helm's rule, which knows only the marks of a template's object.
+// earlierForms must have been called.
+func (s *session) mayTake(o *unstructured.Unstructured, live metav1.Object) (bool, error) {
+	name := delivery.NameOf(o)
+	switch {
+	case s.anothers(live):
+		return s.abandoned(name, live)
+	case ownerOf(live) == s.step.At, s.step.Order.Waive.Has(v1alpha1.CheckOwnedByAnother):
+		return true, nil
+	case s.upgrade && len(s.earlier[delivery.IdentityOf(o)]) > 0, !s.upgrade && s.step.Order.AdoptFrom != "":
+		return true, nil
+	// In the rest it is the release's own under another role, in which Helm does not mark it.
+	case delivery.IsCRD(name):
+		addOn, _, err := s.appliedBy(live, true)
+		return addOn == s.step.AddOn, err
+	case delivery.IsCore(name, "Namespace"):
+		return name.Name == s.step.At.Namespace, nil
+	default:
+		return isHook(live) && name.Namespace == s.step.At.Namespace, nil
+	}
+}
+
+// takeOver fails if an object that is new to the release exists, and may not be taken.
+func (s *session) takeOver() error {
+	earlier, err := s.earlierForms()
+	if err != nil {
+		return err
+	}
 	for _, o := range s.next {
 		name := delivery.NameOf(o)
-		if isHook(o) || name.Name == "" || !protectable(name) {
+		if isHook(o) || (s.upgrade && len(earlier[delivery.IdentityOf(o)]) > 0 && !protectable(name)) {
 			continue
 		}
 		live, err := s.live(name)
@@ -74,18 +101,21 @@ func (s *session) takeOverAbandoned() error {
 		if live == nil {
 			continue
 		}
-		abandoned, err := s.abandoned(name, live)
-		if err != nil {
+		may, err := s.mayTake(o, live)
+		switch {
+		case err != nil:
 			return err
-		}
-		if !abandoned {
-			continue
-		}
-		patch := client.MergeFromWithOptions(live.DeepCopy(), client.MergeFromWithOptimisticLock{})
-		markOwner(live, s.step.At)
-		delete(live.Annotations, keptAnnotation)
-		if err := s.delivery.client.Patch(s.ctx, live, patch); err != nil {
-			return fmt.Errorf("take over %s: %w", name, err)
+		case !may && s.anothers(live):
+			return fmt.Errorf("%s belongs to the Helm release %s. To adopt that release, give it as the pin's location", name, ownerOf(live))
+		case !may:
+			return fmt.Errorf("%s exists, and belongs to no Helm release. To take it over, waive %s", name, v1alpha1.CheckOwnedByAnother)
+		case s.anothers(live):
+			patch := client.MergeFromWithOptions(live.DeepCopy(), client.MergeFromWithOptimisticLock{})
+			markOwner(live, s.step.At)
+			delete(live.Annotations, keptAnnotation)
+			if err := s.delivery.client.Patch(s.ctx, live, patch); err != nil {
+				return fmt.Errorf("take over %s: %w", name, err)
+			}
 		}
 	}
 	return nil

@@ -1,12 +1,12 @@
 // Package helm delivers add-ons with the Helm SDK, so hooks run and `helm list`
 // shows each release.
 //
-// It departs from Helm where Helm would break a promise of Pinion's: the
-// agent's own health check is the waiter; CRDs are upgraded but never
-// downgraded; data is never deleted, directly or through an owner (removal.go);
-// a generated key stays with its volume (keys.go); a recovery takes back only
-// the attempt (undo.go); a chart that renders nothing is refused; and the last
-// good revision is never pruned.
+// Helm renders, orders the hooks and keeps the history. The writes are the session's
+// (write.go, removal.go), which lets it depart from Helm where Helm would break a promise
+// of Pinion's: the agent's own health check is the waiter; CRDs are upgraded but never
+// downgraded; data is never deleted, directly or through an owner; a generated key stays
+// with its volume (keys.go); a recovery takes back only the attempt (undo.go); a chart
+// that renders nothing is refused; and the last good revision is never pruned.
 //
 // Helm is never given a context that can end, because it would return while it
 // went on applying. A step stops in the waiter instead.
@@ -20,7 +20,6 @@ import (
 	"time"
 
 	"helm.sh/helm/v4/pkg/action"
-	"helm.sh/helm/v4/pkg/kube"
 	"helm.sh/helm/v4/pkg/release/common"
 	releasev1 "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/client-go/dynamic"
@@ -29,7 +28,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/pullsecret"
 	"github.com/pinion-fleet/pinion/internal/values"
@@ -52,7 +50,6 @@ var _ delivery.Charts = (*Delivery)(nil)
 
 // New returns a Delivery that keeps pulled charts in cacheDir.
 func New(config *rest.Config, c client.Client, secrets pullsecret.Source, cacheDir string) (*Delivery, error) {
-	kube.ManagedFieldsManager = delivery.HelmManager
 	config = rest.CopyConfig(config)
 	// The API server's warnings can quote values.
 	config.Timeout, config.WarningHandlerWithContext = requestTimeout, rest.NoWarnings{}
@@ -84,12 +81,12 @@ func (d *Delivery) Apply(ctx context.Context, step delivery.Step) error {
 	if err != nil {
 		return err
 	}
-	upgrade := s.history.everDeployed()
-	plan, err := s.render(archive, upgrade)
+	s.startApply()
+	plan, err := s.render(archive)
 	if err != nil {
 		return err
 	}
-	if err := s.prepare(plan, upgrade); err != nil {
+	if err := s.prepare(plan); err != nil {
 		return err
 	}
 	// Rendering has changed the first copy of the chart.
@@ -97,26 +94,30 @@ func (d *Delivery) Apply(ctx context.Context, step delivery.Step) error {
 	if err != nil {
 		return err
 	}
+	given := typed(chart, step.Values, s.numbers.typing)
 
-	if upgrade {
-		s.clientSide = !appliedServerSide(s.last)
+	// The session has checked the values against their schema, and who owns each object.
+	if s.upgrade {
 		run := action.NewUpgrade(s.config)
-		run.Namespace, run.ResetValues, run.ForceConflicts = step.At.Namespace, true, !s.clientSide
-		_, err = run.Run(step.At.ReleaseName, chart, step.Values)
+		run.Namespace, run.ResetValues, run.SkipSchemaValidation, run.TakeOwnership = step.At.Namespace, true, true, true
+		_, err = run.Run(step.At.ReleaseName, chart, given)
 		return s.end(err)
 	}
 	run := action.NewInstall(s.config)
 	run.Namespace, run.ReleaseName = step.At.Namespace, step.At.ReleaseName
-	run.Replace, run.SkipCRDs, run.ForceConflicts = true, true, true
-	run.TakeOwnership = step.Order.AdoptFrom != ""
-	_, err = run.Run(chart, step.Values)
+	run.Replace, run.SkipCRDs, run.SkipSchemaValidation, run.TakeOwnership = true, true, true, true
+	_, err = run.Run(chart, given)
 	return s.end(err)
 }
 
-// Verify waits for the release's workloads.
-func (*Delivery) Verify(ctx context.Context, step delivery.Step, installed *delivery.Installed) error {
-	return step.Await(ctx, installed.Objects, health.Healthy)
+// startApply settles whether the session installs or upgrades.
+func (s *session) startApply() {
+	s.upgrade = s.history.everDeployed()
+	s.clientSide = s.upgrade && !appliedServerSide(s.last)
 }
+
+// Verify has nothing to wait for but the workloads, which the agent confirms after every step.
+func (*Delivery) Verify(context.Context, delivery.Step, *delivery.Installed) error { return nil }
 
 // Restore rolls back to a stored revision.
 func (d *Delivery) Restore(ctx context.Context, step delivery.Step, to delivery.Revision, version v1alpha1.Version) error {
@@ -124,7 +125,7 @@ func (d *Delivery) Restore(ctx context.Context, step delivery.Step, to delivery.
 	if err != nil {
 		return err
 	}
-	target, err := d.revision(step.At, numberOf(to))
+	target, err := d.numbered(s.history, numberOf(to))
 	if errors.Is(err, errNoRevision) || (err == nil && revisionOf(target) != to) {
 		return delivery.Fail(v1alpha1.ReasonApplyFailed,
 			"revision %d of the Helm release %s has been deleted. Pin the version you want, and retry", numberOf(to), step.At)
@@ -133,7 +134,7 @@ func (d *Delivery) Restore(ctx context.Context, step delivery.Step, to delivery.
 		return err
 	}
 	s.clientSide, s.restoring = !appliedServerSide(target), true
-	if s.next, err = s.decodeWithHooks(target.Manifest, target.Hooks); err != nil {
+	if s.next, err = s.decodeStored(target.Manifest, target.Hooks...); err != nil {
 		return s.classify(err)
 	}
 	if step.Undoing {
@@ -142,13 +143,17 @@ func (d *Delivery) Restore(ctx context.Context, step delivery.Step, to delivery.
 		}
 	}
 	run := action.NewRollback(s.config)
-	run.Version, run.ForceConflicts = target.Version, !s.clientSide
+	run.Version = target.Version
 	return s.end(run.Run(step.At.ReleaseName))
 }
 
 // ValuesOf returns a stored revision's values, or nil if it is gone.
-func (d *Delivery) ValuesOf(_ context.Context, at v1alpha1.Location, revision delivery.Revision) (values.Values, error) {
-	release, err := d.revision(at, numberOf(revision))
+func (d *Delivery) ValuesOf(ctx context.Context, at v1alpha1.Location, revision delivery.Revision) (values.Values, error) {
+	h, err := d.history(ctx, at)
+	if err != nil {
+		return nil, err
+	}
+	release, err := d.numbered(h, numberOf(revision))
 	if errors.Is(err, errNoRevision) {
 		return nil, nil
 	}
@@ -162,7 +167,7 @@ func (d *Delivery) ValuesOf(_ context.Context, at v1alpha1.Location, revision de
 // deployed, and then the revisions that are no longer needed.
 func (d *Delivery) Tidy(ctx context.Context, step delivery.Step, lastGood delivery.Revision) error {
 	at := step.At
-	all, err := d.history(ctx, at)
+	all, err := d.bringHome(ctx, at)
 	if err != nil || len(all) == 0 {
 		return err
 	}

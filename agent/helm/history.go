@@ -30,9 +30,10 @@ var errNoRevision = driver.ErrReleaseNotFound
 
 // entry is a stored revision, as its Secret's labels describe it.
 type entry struct {
-	secret string
-	number int
-	status common.Status
+	// namespace is the release's own, unless Flux has stored it: see bringHome.
+	namespace, secret, release string
+	number                     int
+	status                     common.Status
 }
 
 // history is a release's revisions, oldest first.
@@ -52,16 +53,41 @@ func (h history) everDeployed() bool {
 	return false
 }
 
+// sinceDeployed returns the revisions whose objects may be on the cluster: the last deployed one, and those after it.
+func (h history) sinceDeployed() history {
+	for i, e := range slices.Backward(h) {
+		switch e.status {
+		case common.StatusDeployed:
+			return h[i:]
+		case common.StatusUninstalled:
+			return h[i+1:]
+		}
+	}
+	return h
+}
+
 func (d *Delivery) history(ctx context.Context, at v1alpha1.Location) (history, error) {
+	h, err := d.stored(ctx, client.InNamespace(at.Namespace), client.MatchingLabels{"owner": "helm", "name": at.ReleaseName})
+	if err == nil && len(h) == 0 {
+		h, err = d.storedElsewhere(ctx, at)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("list the revisions of the Helm release %s: %w", at, err)
+	}
+	return h, nil
+}
+
+// stored returns the revisions in some of Helm's Secrets, by number.
+func (d *Delivery) stored(ctx context.Context, which ...client.ListOption) (history, error) {
 	var secrets metav1.PartialObjectMetadataList
 	secrets.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
-	if err := d.client.List(ctx, &secrets, client.InNamespace(at.Namespace), client.MatchingLabels{"owner": "helm", "name": at.ReleaseName}); err != nil {
-		return nil, fmt.Errorf("list the revisions of the Helm release %s: %w", at, err)
+	if err := d.client.List(ctx, &secrets, which...); err != nil {
+		return nil, err
 	}
 	var h history
 	for _, secret := range secrets.Items {
 		if number, err := strconv.Atoi(secret.Labels["version"]); err == nil {
-			h = append(h, entry{secret: secret.Name, number: number, status: common.Status(secret.Labels["status"])})
+			h = append(h, entry{namespace: secret.Namespace, secret: secret.Name, release: secret.Labels["name"], number: number, status: common.Status(secret.Labels["status"])})
 		}
 	}
 	slices.SortFunc(h, func(a, b entry) int { return cmp.Compare(a.number, b.number) })
@@ -72,16 +98,23 @@ func (d *Delivery) storage(namespace string) *storage.Storage {
 	return storage.Init(driver.NewSecrets(d.clientset.CoreV1().Secrets(namespace)))
 }
 
-func (d *Delivery) revision(at v1alpha1.Location, number int) (*releasev1.Release, error) {
-	stored, err := d.storage(at.Namespace).Get(at.ReleaseName, number)
+func (d *Delivery) revision(e entry) (*releasev1.Release, error) {
+	stored, err := d.storage(e.namespace).Get(e.release, e.number)
 	if err != nil {
-		return nil, fmt.Errorf("read revision %d of the Helm release %s: %w", number, at, err)
+		return nil, fmt.Errorf("read revision %d of the Helm release %s/%s: %w", e.number, e.namespace, e.release, err)
 	}
 	release, ok := stored.(*releasev1.Release)
 	if !ok || release.Info == nil || release.Chart == nil || release.Chart.Metadata == nil {
-		return nil, fmt.Errorf("revision %d of the Helm release %s is not in a format that this agent knows", number, at)
+		return nil, fmt.Errorf("revision %d of the Helm release %s/%s is not in a format that this agent knows", e.number, e.namespace, e.release)
 	}
 	return release, nil
+}
+
+func (d *Delivery) numbered(h history, number int) (*releasev1.Release, error) {
+	if at := slices.IndexFunc(h, func(e entry) bool { return e.number == number }); at >= 0 {
+		return d.revision(h[at])
+	}
+	return nil, errNoRevision
 }
 
 // latest returns the history and its last revision, which is nil if there is none.
@@ -90,7 +123,7 @@ func (d *Delivery) latest(ctx context.Context, at v1alpha1.Location) (history, *
 	if err != nil || len(h) == 0 {
 		return nil, nil, err
 	}
-	last, err := d.revision(at, h[len(h)-1].number)
+	last, err := d.revision(h[len(h)-1])
 	return h, last, err
 }
 
@@ -102,7 +135,7 @@ func (d *Delivery) Inspect(ctx context.Context, at v1alpha1.Location) (*delivery
 	}
 	installed := &delivery.Installed{Revision: revisionOf(last), Since: last.Info.LastDeployed, Values: last.Config, Condition: delivery.Failed}
 	// A chart's version need not be exact; the pin's adoptFrom then says what it is.
-	installed.Version, _ = version.Parse(last.Chart.Metadata.Version)
+	installed.Version, _ = version.Parse(chartVersion(last))
 	switch {
 	case last.Info.Status == common.StatusDeployed:
 		installed.Condition = delivery.Complete
@@ -137,8 +170,12 @@ func numberOf(revision delivery.Revision) int {
 // settle marks an unfinished revision as failed. Helm refuses to follow one,
 // and the agent calls this only when nobody can still be working on it.
 func (d *Delivery) settle(ctx context.Context, at v1alpha1.Location) (history, *releasev1.Release, error) {
-	h, last, err := d.latest(ctx, at)
-	if err != nil || last == nil || !unfinished(last) {
+	h, err := d.bringHome(ctx, at)
+	if err != nil || len(h) == 0 {
+		return nil, nil, err
+	}
+	last, err := d.revision(h[len(h)-1])
+	if err != nil || !unfinished(last) {
 		return h, last, err
 	}
 	last.SetStatus(common.StatusFailed, "Interrupted")
@@ -157,7 +194,7 @@ func (d *Delivery) prune(ctx context.Context, at v1alpha1.Location, h history, l
 // forget deletes stored revisions, the oldest first.
 func (d *Delivery) forget(ctx context.Context, at v1alpha1.Location, revisions history) error {
 	for _, e := range revisions {
-		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: at.Namespace, Name: e.secret}}
+		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: e.namespace, Name: e.secret}}
 		if err := d.client.Delete(ctx, secret); client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("delete revision %d of the Helm release %s: %w", e.number, at, err)
 		}

@@ -1,11 +1,14 @@
 package helm
 
 import (
+	"fmt"
 	"slices"
 
 	releasev1 "helm.sh/helm/v4/pkg/release/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
 )
 
@@ -39,6 +42,75 @@ func runsToCompletion(o health.Object) bool {
 	return (o.APIVersion == "batch/v1" && o.Kind == "Job") || (o.APIVersion == "v1" && o.Kind == "Pod")
 }
 
-func isHook(o *unstructured.Unstructured) bool {
+func isHook[T metav1.Object](o T) bool {
 	return o.GetAnnotations()[releasev1.HookAnnotation] != ""
+}
+
+// countPostHooks returns how many hooks Helm will run after it has applied a revision's objects.
+func (s *session) countPostHooks(revision *releasev1.Release) (count int) {
+	event := releasev1.HookPostInstall
+	switch {
+	case s.restoring:
+		event = releasev1.HookPostRollback
+	case s.upgrade:
+		event = releasev1.HookPostUpgrade
+	}
+	for _, hook := range revision.Hooks {
+		for _, e := range hook.Events {
+			if e == event {
+				count++
+			}
+		}
+	}
+	return count
+}
+
+// isEarlierRun reports whether a live object is the Job or Pod of a hook that has run before.
+func isEarlierRun(name health.Object, live metav1.Object) bool {
+	return runsToCompletion(name) && isHook(live)
+}
+
+// clearHooks deals with what is in the place of a hook, and with a hook's Job that is in the place of anything.
+func (s *session) clearHooks(objects []*unstructured.Unstructured) error {
+	for _, o := range objects {
+		name := delivery.NameOf(o)
+		if !isHook(o) && !runsToCompletion(name) {
+			continue
+		}
+		live, err := s.live(name)
+		switch {
+		case err != nil:
+			return err
+		case live == nil:
+		case s.anothers(live) && !delivery.Protected(name):
+			return fmt.Errorf("%s belongs to the Helm release %s, and the hook would replace it. Rename one of the two", name, ownerOf(live))
+		case isEarlierRun(name, live):
+			// Applied over an earlier run, it would not run, and would inherit that one's outcome.
+			deleted, err := s.remove([]*unstructured.Unstructured{o})
+			if err != nil {
+				return err
+			}
+			if err := s.step.Await(s.ctx, deleted, health.Deleted); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// withNewRoles keeps an object that leaves the templates and is a hook from now on.
+// On the way back it also returns to the form that the hook gave it.
+func (s *session) withNewRoles(leaving, target []*unstructured.Unstructured) (_, _ []*unstructured.Unstructured) {
+	next := byIdentity(s.next)
+	leaving = slices.DeleteFunc(slices.Clone(leaving), func(o *unstructured.Unstructured) bool {
+		hook := next[delivery.IdentityOf(o)]
+		if hook == nil || !isHook(hook) {
+			return false
+		}
+		if s.restoring && !runsToCompletion(delivery.NameOf(hook)) {
+			target = append([]*unstructured.Unstructured{hook}, target...)
+		}
+		return true
+	})
+	return leaving, target
 }

@@ -1,10 +1,8 @@
 package helm
 
 import (
-	"fmt"
 	"slices"
 
-	releasev1 "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
@@ -38,11 +36,11 @@ func (s *session) pastConsumers() ([]storage.Consumer, error) {
 	}
 	past := []storage.Consumer{}
 	for _, e := range s.history {
-		release, err := s.delivery.revision(s.step.At, e.number)
+		release, err := s.delivery.revision(e)
 		if err != nil {
 			return nil, err
 		}
-		objects, err := s.decodeWithHooks(release.Manifest, release.Hooks)
+		objects, err := s.decodeStored(release.Manifest, release.Hooks...)
 		if err != nil {
 			return nil, err
 		}
@@ -50,19 +48,4 @@ func (s *session) pastConsumers() ([]storage.Consumer, error) {
 	}
 	s.past = past
 	return past, nil
-}
-
-func (s *session) decodeWithHooks(manifest string, hooks []*releasev1.Hook) ([]*unstructured.Unstructured, error) {
-	objects, err := s.decode(manifest)
-	if err != nil {
-		return nil, err
-	}
-	for _, hook := range hooks {
-		more, err := s.decode(hook.Manifest)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", hook.Path, err)
-		}
-		objects = append(objects, more...)
-	}
-	return objects, nil
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"helm.sh/helm/v4/pkg/kube"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -144,13 +143,18 @@ func (s *session) keepKeys(rendered, again []*unstructured.Unstructured) (keptKe
 	return keys, nil
 }
 
+// willOpen reports whether the step gives a Secret to a workload that has storage.
+func (s *session) willOpen(secret health.Object) bool {
+	return slices.ContainsFunc(consumersOf(s.next), func(c storage.Consumer) bool { return slices.Contains(c.Secrets, secret) })
+}
+
 // liveKey returns a Secret if it exists, and opens a volume or will after the step.
 func (in *inventory) liveKey(name health.Object) (*unstructured.Unstructured, error) {
 	live, err := in.whole(name)
 	if err != nil || live == nil || in.anothers(live) {
 		return nil, err
 	}
-	if slices.ContainsFunc(consumersOf(in.next), func(c storage.Consumer) bool { return slices.Contains(c.Secrets, name) }) {
+	if in.willOpen(name) {
 		return live, nil
 	}
 	opens, err := in.Opens(live)
@@ -162,11 +166,11 @@ func (in *inventory) liveKey(name health.Object) (*unstructured.Unstructured, er
 
 // carryKeys keeps the fields that a step would take out of a Secret which stays,
 // if it opens a volume that the step leaves behind.
-func (s *session) carryKeys(target kube.ResourceList) error {
+func (s *session) carryKeys(target []*unstructured.Unstructured) error {
 	in, staying := s.inventory(), consumersOf(s.next)
-	for _, o := range contentsOf(target) {
+	for _, o := range target {
 		name := delivery.NameOf(o)
-		if !delivery.IsSecret(name) || name.Name == "" {
+		if !delivery.IsSecret(name) || name.Name == "" || isHook(o) {
 			continue
 		}
 		live, err := s.whole(name)

@@ -2,15 +2,18 @@ package helm
 
 import (
 	"cmp"
+	"fmt"
+	"strings"
 
 	"helm.sh/helm/v4/pkg/kube"
+	releasev1 "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/cli-runtime/pkg/resource"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/agent/lookup"
+	"github.com/pinion-fleet/pinion/agent/served"
 )
 
 // named returns the objects in a manifest, with their namespaces as written.
@@ -43,49 +46,93 @@ func (d *Delivery) objects(manifest, namespace string) ([]health.Object, error) 
 	return objects, nil
 }
 
-// decode returns a manifest's objects whole, each in the namespace that it would have on the cluster.
-func (s *session) decode(manifest string) ([]*unstructured.Unstructured, error) {
+// decode returns the objects of a manifest and of hooks whole, each in the namespace that it would have on the cluster.
+func (s *session) decode(manifest string, hooks ...*releasev1.Hook) ([]*unstructured.Unstructured, error) {
+	return s.decodeEach(manifest, hooks, func(*unstructured.Unstructured) (bool, error) { return true, nil })
+}
+
+// decodeStored is decode for a stored revision, with its objects as they are served now.
+func (s *session) decodeStored(manifest string, hooks ...*releasev1.Hook) ([]*unstructured.Unstructured, error) {
+	return s.decodeEach(manifest, hooks, s.moveToServed)
+}
+
+func (s *session) decodeEach(manifest string, hooks []*releasev1.Hook, keep func(*unstructured.Unstructured) (bool, error)) ([]*unstructured.Unstructured, error) {
 	var objects []*unstructured.Unstructured
-	for o, err := range delivery.ObjectsIn(manifest) {
-		if err != nil {
-			return nil, err
+	for _, part := range append([]*releasev1.Hook{{Path: "the templates", Manifest: manifest}}, hooks...) {
+		for o, err := range delivery.ObjectsIn(part.Manifest) {
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", part.Path, err)
+			}
+			if kept, err := keep(o); err != nil {
+				return nil, err
+			} else if !kept {
+				continue
+			}
+			if err := s.place(o); err != nil {
+				return nil, err
+			}
+			objects = append(objects, o)
 		}
-		namespace, err := lookup.Namespace(s.cluster.mapper, cmp.Or(o.GetNamespace(), s.step.At.Namespace), o.GroupVersionKind().GroupKind())
-		if err != nil {
-			return nil, err
-		}
-		o.SetNamespace(namespace)
-		objects = append(objects, o)
 	}
 	return objects, nil
 }
 
-func objectOf(info *resource.Info) health.Object {
-	gvk := info.Mapping.GroupVersionKind
-	o := health.Object{APIVersion: gvk.GroupVersion().String(), Kind: gvk.Kind, Name: info.Name}
-	if info.Namespaced() {
-		o.Namespace = info.Namespace
+// place gives an object the namespace that it would have on the cluster.
+func (s *session) place(o *unstructured.Unstructured) error {
+	namespace, err := lookup.Namespace(s.cluster.mapper, cmp.Or(o.GetNamespace(), s.step.At.Namespace), o.GroupVersionKind().GroupKind())
+	o.SetNamespace(namespace)
+	return err
+}
+
+// moveToServed gives a stored object the version of its API that is served now, and reports whether there is one.
+func (s *session) moveToServed(o *unstructured.Unstructured) (bool, error) {
+	mapping, err := served.Mapping(s.cluster.mapper, o.GroupVersionKind())
+	if mapping == nil || mapping.GroupVersionKind == o.GroupVersionKind() {
+		return mapping != nil, err
 	}
-	return o
+	o.SetGroupVersionKind(mapping.GroupVersionKind)
+	err = s.place(o)
+	s.converted.Insert(delivery.IdentityOf(o))
+	return true, err
 }
 
-func objectsOf(resources kube.ResourceList) []health.Object {
-	objects := make([]health.Object, len(resources))
-	for i, info := range resources {
-		objects[i] = objectOf(info)
+// asServed is decodeStored for a manifest that Helm is to read.
+func (s *session) asServed(manifest string) (string, error) {
+	objects, err := s.decodeStored(manifest)
+	var text strings.Builder
+	for _, o := range objects {
+		data, encodeErr := o.MarshalJSON()
+		err = cmp.Or(err, encodeErr)
+		text.Write(data)
 	}
-	return objects
+	return text.String(), err
 }
 
-// contentOf returns the object itself. Helm builds all of them as unstructured.
-func contentOf(info *resource.Info) *unstructured.Unstructured {
-	return info.Object.(*unstructured.Unstructured)
-}
+func objectsOf(resources kube.ResourceList) []health.Object { return namesOf(contentsOf(resources)) }
 
+// contentsOf returns the objects themselves. Helm builds all of them as unstructured.
 func contentsOf(resources kube.ResourceList) []*unstructured.Unstructured {
 	objects := make([]*unstructured.Unstructured, len(resources))
 	for i, info := range resources {
-		objects[i] = contentOf(info)
+		objects[i] = info.Object.(*unstructured.Unstructured)
 	}
 	return objects
+}
+
+func namesOf(objects []*unstructured.Unstructured) []health.Object {
+	names := make([]health.Object, len(objects))
+	for i, o := range objects {
+		names[i] = delivery.NameOf(o)
+	}
+	return names
+}
+
+type objectSet map[health.Object]*unstructured.Unstructured
+
+func byIdentity(objects []*unstructured.Unstructured) objectSet {
+	set := objectSet{}
+	for _, o := range objects {
+		set[delivery.IdentityOf(o)] = o
+	}
+	return set
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
-	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -32,7 +31,7 @@ func (in *inventory) dropsNoKey(secret, live *unstructured.Unstructured, next []
 	if in.last == nil {
 		return true, nil
 	}
-	installed, err := in.decode(in.last.Manifest)
+	installed, err := in.decodeStored(in.last.Manifest)
 	if err != nil {
 		return false, err
 	}
@@ -67,14 +66,14 @@ func (s *session) keyBefore(secret health.Object, field, live string) (string, e
 		if e.status != common.StatusSuperseded && e.status != common.StatusDeployed {
 			continue
 		}
-		earlier, err := s.delivery.revision(s.step.At, e.number)
+		earlier, err := s.delivery.revision(e)
 		if err != nil {
 			return "", err
 		}
-		if !version.Same(v1alpha1.Version(earlier.Chart.Metadata.Version), s.version) || !bytes.Equal(values.Values(earlier.Config).JSON(), s.step.Values.JSON()) {
+		if !version.Same(chartVersion(earlier), s.version) || !bytes.Equal(values.Values(earlier.Config).JSON(), s.step.Values.Rounded().JSON()) {
 			continue
 		}
-		objects, err := s.decodeWithHooks(earlier.Manifest, earlier.Hooks)
+		objects, err := s.decodeStored(earlier.Manifest, earlier.Hooks...)
 		if err != nil {
 			return "", err
 		}

@@ -2,15 +2,12 @@ package helm
 
 import (
 	"fmt"
-	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/agent/lookup"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -55,64 +52,6 @@ func (s *session) annotate(o health.Object, annotations map[string]string) error
 	object.Annotations = annotations
 	if err := s.delivery.client.Patch(s.ctx, object, patch); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("annotate %s: %w", o, err)
-	}
-	return nil
-}
-
-// prepare makes the changes that must come before Helm's own.
-func (s *session) prepare(plan *rendered, upgrade bool) (err error) {
-	if s.next, err = s.decodeWithHooks(plan.manifest, plan.hooks); err != nil {
-		return renderFailed(err)
-	}
-	if err := s.takeOverAbandoned(); err != nil {
-		return s.classify(err)
-	}
-	if upgrade {
-		err = s.takeSnapshot()
-	} else {
-		if err := s.refuseTheft(plan); err != nil {
-			return err
-		}
-		err = s.createNamespace(plan)
-	}
-	if err != nil {
-		return s.classify(err)
-	}
-	return s.classify(s.applyBundled(plan.bundled))
-}
-
-// refuseTheft limits adoptFrom to objects that no other Helm release owns.
-func (s *session) refuseTheft(plan *rendered) error {
-	if s.step.Order.AdoptFrom == "" {
-		return nil
-	}
-	objects, err := s.delivery.objects(plan.manifest, s.step.At.Namespace)
-	if err != nil {
-		return err
-	}
-	for _, o := range objects {
-		live, err := s.live(o)
-		if err != nil {
-			return err
-		}
-		if live != nil && s.anothers(live) {
-			return delivery.Fail(v1alpha1.ReasonApplyFailed,
-				"%s belongs to the Helm release %s. To adopt that release, give its namespace and releaseName in the AddOnRelease", o, ownerOf(live))
-		}
-	}
-	return nil
-}
-
-// createNamespace makes the namespace in which Helm stores the release. If the
-// chart has it too, it is marked as the release's so that Helm accepts it.
-func (s *session) createNamespace(plan *rendered) error {
-	at := s.step.At
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: at.Namespace}}
-	if slices.ContainsFunc(plan.objects, func(o health.Object) bool { return o.Kind == "Namespace" && o.Name == at.Namespace }) {
-		markOwner(namespace, at)
-	}
-	if err := s.delivery.client.Create(s.ctx, namespace); client.IgnoreAlreadyExists(err) != nil {
-		return fmt.Errorf("create the namespace %s: %w", at.Namespace, err)
 	}
 	return nil
 }

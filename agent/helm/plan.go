@@ -12,12 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
-	"github.com/pinion-fleet/pinion/agent/storage"
 )
-
-// concurrentTrials bounds the objects that one plan asks the API server about at a time.
-const concurrentTrials = 8
 
 // Plan renders the chart as Apply would, and tries each write as a dry run.
 func (d *Delivery) Plan(ctx context.Context, step delivery.Step) (*delivery.Plan, error) {
@@ -30,36 +25,46 @@ func (d *Delivery) Plan(ctx context.Context, step delivery.Step) (*delivery.Plan
 		return nil, err
 	}
 	s := d.open(ctx, step, step.Order.Version, h, last)
-	plan := &delivery.Plan{At: step.At, Upgrade: h.everDeployed()}
-	chart, err := s.render(archive, plan.Upgrade)
+	s.startApply()
+	plan := &delivery.Plan{At: step.At, Upgrade: s.upgrade}
+	chart, err := s.render(archive)
 	if err != nil {
 		return nil, err
 	}
 	if err := s.describe(plan, chart); err != nil {
 		return nil, err
 	}
-	if err := s.describeData(plan, archive); err != nil {
+	if err := s.describeData(plan, chart, archive); err != nil {
 		return nil, err
 	}
 
-	t := trial{session: s, upgrade: plan.Upgrade, latest: byIdentity(plan.Installed)}
-	if t.deployed, err = s.deployedObjects(t.latest); err != nil {
+	if _, err := s.earlierForms(); err != nil {
 		return nil, err
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(concurrentTrials)
+	group, trying := errgroup.WithContext(ctx)
+	group.SetLimit(concurrentWrites)
 	for i := range plan.Writes {
-		group.Go(func() error { return t.try(ctx, &plan.Writes[i]) })
+		group.Go(func() error { return s.try(trying, &plan.Writes[i]) })
 	}
-	return plan, group.Wait()
+	if err := group.Wait(); err != nil {
+		return plan, err
+	}
+	// What has no namespace is there for any copy of the add-on, wherever that is.
+	telling := slices.DeleteFunc(slices.Clone(plan.Writes), func(w delivery.Write) bool { return w.Object.GetNamespace() == "" })
+	if len(telling) == 0 {
+		telling = plan.Writes
+	}
+	if step.MustAdopt && !slices.ContainsFunc(telling, func(w delivery.Write) bool { return w.Live != nil }) {
+		plan.NothingToAdopt = true
+		plan.Lookalikes, err = s.lookalikes(chart.chart, plan.Objects())
+	}
+	return plan, err
 }
 
 // describe fills in a plan's objects.
 func (s *session) describe(plan *delivery.Plan, chart *rendered) error {
-	for _, info := range chart.bundled {
-		if o, ok := info.Object.(*unstructured.Unstructured); ok {
-			plan.Writes = append(plan.Writes, delivery.Write{Object: o, Bundled: true})
-		}
+	for _, o := range chart.bundled {
+		plan.Writes = append(plan.Writes, delivery.Write{Object: o, Bundled: true})
 	}
 	objects, err := s.decode(chart.manifest)
 	if err != nil {
@@ -82,18 +87,22 @@ func (s *session) describe(plan *delivery.Plan, chart *rendered) error {
 		}
 	}
 	if s.last != nil && s.last.Info.Status != common.StatusUninstalled {
-		plan.Installed, err = s.decode(s.last.Manifest)
+		plan.Installed, err = s.decodeStored(s.last.Manifest)
 	}
 	return err
 }
 
 // describeData adds to a plan what the step would keep.
-func (s *session) describeData(plan *delivery.Plan, archive []byte) error {
+func (s *session) describeData(plan *delivery.Plan, chart *rendered, archive []byte) error {
 	s.next = slices.Concat(plan.Objects(), plan.Hooks)
 	if err := s.previewKeys(plan, archive); err != nil {
 		return err
 	}
-	staying := byIdentity(plan.Objects())
+	hooks, err := s.decode("", chart.hooks...)
+	if err != nil {
+		return renderFailed(err)
+	}
+	staying := byIdentity(slices.Concat(plan.Objects(), hooks))
 	r, err := s.planRemoval(slices.DeleteFunc(slices.Clone(plan.Installed), func(o *unstructured.Unstructured) bool {
 		return staying[delivery.IdentityOf(o)] != nil
 	}))
@@ -112,7 +121,7 @@ func (s *session) describeData(plan *delivery.Plan, archive []byte) error {
 			}
 		}
 	}
-	plan.Spared = r.spared
+	plan.Spared = slices.Concat(r.spared, namesOf(hooks))
 	for name, live := range byName(r.doomed) {
 		if name.Custom() && len(live.Finalizers) > 0 {
 			plan.Finalized = append(plan.Finalized, name)
@@ -138,19 +147,18 @@ func (s *session) previewKeys(plan *delivery.Plan, archive []byte) error {
 		if err != nil {
 			return err
 		}
-		used := slices.ContainsFunc(consumersOf(s.next), func(c storage.Consumer) bool { return slices.Contains(c.Secrets, name) })
-		if live != nil || (used && plan.Upgrade) {
+		if live != nil || (s.willOpen(name) && plan.Upgrade) {
 			atStake = atStake || !maps.Equal(delivery.SecretData(o), delivery.SecretData(live))
 		}
 	}
 	if !atStake {
 		return nil
 	}
-	chart, err := s.render(archive, plan.Upgrade)
+	chart, err := s.render(archive)
 	if err != nil {
 		return err
 	}
-	again, err := s.decodeWithHooks(chart.manifest, chart.hooks)
+	again, err := s.decode(chart.manifest, chart.hooks...)
 	if err != nil {
 		return renderFailed(err)
 	}
@@ -162,34 +170,4 @@ func (s *session) previewKeys(plan *delivery.Plan, archive []byte) error {
 		}
 	}
 	return err
-}
-
-// deployedObjects returns the objects of the revision that Helm upgrades from:
-// the last deployed one, or else the latest.
-func (s *session) deployedObjects(latest objectSet) (objectSet, error) {
-	for _, e := range slices.Backward(s.history) {
-		if e.status != common.StatusDeployed {
-			continue
-		}
-		if e.number == s.last.Version {
-			break
-		}
-		release, err := s.delivery.revision(s.step.At, e.number)
-		if err != nil {
-			return nil, err
-		}
-		objects, err := s.decode(release.Manifest)
-		return byIdentity(objects), err
-	}
-	return latest, nil
-}
-
-type objectSet map[health.Object]*unstructured.Unstructured
-
-func byIdentity(objects []*unstructured.Unstructured) objectSet {
-	set := objectSet{}
-	for _, o := range objects {
-		set[delivery.IdentityOf(o)] = o
-	}
-	return set
 }

@@ -284,6 +284,52 @@ func (s *session) recordProtected(protected []protection) error {
 	return s.step.Keep(s.ctx, names, nil)
 }
 
+// remove deletes those of the objects that may be deleted, and returns them.
+func (s *session) remove(leaving []*unstructured.Unstructured) (deleted []health.Object, err error) {
+	if len(leaving) == 0 {
+		return nil, nil
+	}
+	if s.wroteCRDs {
+		s.forgetKinds()
+		for _, o := range leaving {
+			if _, err := s.moveToServed(o); err != nil {
+				return nil, err
+			}
+		}
+	}
+	doomed, err := s.prepareRemoval(leaving)
+	if err != nil {
+		return nil, err
+	}
+	named := byName(doomed)
+	for _, o := range aggregatedFirst(leaving) {
+		name := delivery.NameOf(o)
+		if live := named[name]; live != nil {
+			err := s.delivery.client.Delete(s.ctx, live, client.Preconditions{UID: &live.UID}, client.PropagationPolicy(metav1.DeletePropagationBackground))
+			if client.IgnoreNotFound(err) != nil {
+				return nil, fmt.Errorf("delete %s: %w", name, err)
+			}
+			deleted = append(deleted, name)
+		}
+	}
+	return deleted, nil
+}
+
+// aggregatedFirst puts objects in the order in which to delete them. When a part of an
+// aggregated ClusterRole goes, Kubernetes applies the role's new rules. If the role went
+// at the same time, that brings it back with no owner, and it blocks the next install.
+func aggregatedFirst(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
+	var aggregated, rest []*unstructured.Unstructured
+	for _, o := range objects {
+		if o.GetKind() == "ClusterRole" && o.Object["aggregationRule"] != nil {
+			aggregated = append(aggregated, o)
+		} else {
+			rest = append(rest, o)
+		}
+	}
+	return append(aggregated, rest...)
+}
+
 // deleteAll deletes the release's objects that the given revisions name, except
 // those of the spared one, and returns them. Helm compares two revisions only,
 // and so forgets what a failed or superseded one created.
@@ -291,11 +337,14 @@ func (s *session) deleteAll(revisions history, spared int) ([]health.Object, err
 	var leaving []*unstructured.Unstructured
 	seen := map[health.Object]bool{}
 	for _, e := range slices.Backward(revisions) {
-		release, err := s.delivery.revision(s.step.At, e.number)
+		release, err := s.delivery.revision(e)
 		if err != nil {
 			return nil, err
 		}
-		objects, err := s.decode(release.Manifest)
+		if e.number != spared {
+			release.Hooks = nil
+		}
+		objects, err := s.decodeStored(release.Manifest, release.Hooks...)
 		if err != nil {
 			return nil, err
 		}
@@ -313,23 +362,7 @@ func (s *session) deleteAll(revisions history, spared int) ([]health.Object, err
 			seen[delivery.IdentityOf(o)] = true
 		}
 	}
-	doomed, err := s.prepareRemoval(leaving)
-	if err != nil {
-		return nil, err
-	}
-	named := byName(doomed)
-	var deleted []health.Object
-	for _, o := range leaving {
-		name := delivery.NameOf(o)
-		if live := named[name]; live != nil {
-			err := s.delivery.client.Delete(s.ctx, live, client.Preconditions{UID: &live.UID}, client.PropagationPolicy(metav1.DeletePropagationBackground))
-			if client.IgnoreNotFound(err) != nil {
-				return nil, fmt.Errorf("delete %s: %w", name, err)
-			}
-			deleted = append(deleted, name)
-		}
-	}
-	return deleted, nil
+	return s.remove(leaving)
 }
 
 func byName(set storage.LiveSet) map[health.Object]*metav1.PartialObjectMetadata {

@@ -6,19 +6,17 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"text/template"
-
-	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
 
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/chart/common"
 	"helm.sh/helm/v4/pkg/chart/common/util"
+	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/engine"
-	"helm.sh/helm/v4/pkg/kube"
 	releasev1 "helm.sh/helm/v4/pkg/release/v1"
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
@@ -38,16 +36,18 @@ type rendered struct {
 	objects  []health.Object
 	hooks    []*releasev1.Hook
 	// bundled is the content of the crds folders.
-	bundled kube.ResourceList
+	bundled []*unstructured.Unstructured
+	// chart is the chart's name.
+	chart string
 }
 
 // render does what Helm will do, but changes nothing.
-func (s *session) render(archive []byte, upgrade bool) (*rendered, error) {
+func (s *session) render(archive []byte) (*rendered, error) {
 	chart, err := load(archive, s.version)
 	if err != nil {
 		return nil, err
 	}
-	plan := &rendered{}
+	plan := &rendered{chart: chart.Name()}
 	if plan.bundled, err = s.unpack(chart, s.step.Values); err != nil {
 		return nil, err
 	}
@@ -55,12 +55,11 @@ func (s *session) render(archive []byte, upgrade bool) (*rendered, error) {
 	if want := chart.Metadata.KubeVersion; want != "" && !chartutil.IsCompatibleRange(want, s.config.Capabilities.KubeVersion.String()) {
 		return nil, renderFailed(fmt.Errorf("the chart needs Kubernetes %s, and this cluster has %s", want, kubeVersion))
 	}
-	scope, err := s.scope(chart, s.step.Values, s.nextRelease(upgrade), true)
-	if err != nil {
-		return nil, renderFailed(err)
+	if err := s.validate(chart); err != nil {
+		return nil, err
 	}
-	files, err := engine.Engine{CustomTemplateFuncs: s.lookingUp(s.step.LookedUp)}.RenderWithContext(s.ctx, chart, scope)
-	if err != nil {
+	var files map[string]string
+	if files, s.numbers, err = s.renderFiles(chart, s.step.Values, rendering{release: s.nextRelease(), see: s.step.LookedUp}); err != nil {
 		return nil, renderFailed(err)
 	}
 	notes := files[path.Join(chart.Name(), "templates", notesFile)]
@@ -78,53 +77,107 @@ func (s *session) render(archive []byte, upgrade bool) (*rendered, error) {
 	})
 }
 
-// unpack settles a chart's subcharts, and returns its bundled CRDs. The session's capabilities then include those.
-func (s *session) unpack(chart *chartv2.Chart, v values.Values) (bundled kube.ResourceList, err error) {
+// unpack settles a chart's subcharts, and returns its bundled CRDs. Templates then see the cluster as if it had those.
+func (s *session) unpack(chart *chartv2.Chart, v values.Values) (bundled []*unstructured.Unstructured, err error) {
 	if err := chartutil.ProcessDependencies(chart, common.Values(v)); err != nil {
 		return nil, renderFailed(err)
 	}
-	for _, file := range chart.CRDObjects() {
-		resources, err := s.plain.Build(strings.NewReader(string(file.File.Data)), false)
-		if err != nil {
-			return nil, renderFailed(fmt.Errorf("%s: %w", file.Filename, err))
-		}
-		bundled = append(bundled, resources...)
+	if s.bundled, err = s.bundledIn(chart); err != nil {
+		return nil, renderFailed(err)
 	}
-	s.config.Capabilities, err = s.capabilities(bundled)
-	return bundled, err
+	s.config.Capabilities, err = s.capabilities(s.bundled)
+	return s.bundled, err
 }
 
-// scope returns what the templates of an unpacked chart see.
-func (s *session) scope(chart *chartv2.Chart, v values.Values, release common.ReleaseOptions, validate bool) (common.Values, error) {
-	return util.ToRenderValuesWithSchemaValidation(chart, v, release, s.config.Capabilities, !validate)
+func (s *session) bundledIn(chart *chartv2.Chart) ([]*unstructured.Unstructured, error) {
+	var files []*releasev1.Hook
+	for _, file := range chart.CRDObjects() {
+		files = append(files, &releasev1.Hook{Path: file.Filename, Manifest: string(file.File.Data)})
+	}
+	return s.decode("", files...)
 }
 
-// lookingUp returns the templates' lookup, which first gives each Secret that it finds to see, unless that is nil.
-func (s *session) lookingUp(see func(secret *unstructured.Unstructured)) template.FuncMap {
+// validate checks the step's values against the schemas of an unpacked chart.
+func (s *session) validate(chart *chartv2.Chart) error {
+	if s.options().SkipSchemaValidation {
+		return nil
+	}
+	complete, err := util.CoalesceValues(chart, s.step.Values.Typed(values.AllAsIntegers))
+	if err != nil {
+		return renderFailed(err)
+	}
+	if err := util.ValidateAgainstSchema(chart, complete); err != nil {
+		return delivery.Fail(v1alpha1.ReasonRenderFailed, "the values do not pass the chart's schema: %s. Mend them or, if the schema is at fault, "+
+			"set helm.skipSchemaValidation in the AddOnRelease", strings.TrimSpace(err.Error()))
+	}
+	return nil
+}
+
+// rendering is one way to run a chart's templates.
+type rendering struct {
+	release common.ReleaseOptions
+	// see is given each Secret that a template looks up, before the template is. It may be nil.
+	see func(secret *unstructured.Unstructured)
+	// lenient goes on past a template's own checks of its values.
+	lenient bool
+}
+
+// renderFiles runs the templates of an unpacked chart, with the first typing of numbers that suits them.
+func (s *session) renderFiles(chart *chartv2.Chart, v values.Values, how rendering) (map[string]string, numbers, error) {
+	funcs := maps.Clone(numberFuncs)
+	funcs["lookup"] = s.lookingUp(how.see)
+	return withSuitableNumbers(chart, v, func(given values.Values) (map[string]string, error) {
+		scope, err := util.ToRenderValuesWithSchemaValidation(chart, given, how.release, s.config.Capabilities, true)
+		if err != nil {
+			return nil, err
+		}
+		return engine.Engine{LintMode: how.lenient, CustomTemplateFuncs: funcs}.RenderWithContext(s.ctx, chart, scope)
+	})
+}
+
+// lookingUp returns the templates' lookup. Helm renders after it has applied the bundled
+// CRDs, and this rendering comes before, so it answers for those that are not there yet.
+func (s *session) lookingUp(see func(secret *unstructured.Unstructured)) func(apiVersion, kind, namespace, name string) (map[string]any, error) {
 	find := engine.NewLookupFunction(s.cluster.config)
-	return template.FuncMap{"lookup": func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+	return func(apiVersion, kind, namespace, name string) (map[string]any, error) {
 		found, err := find(apiVersion, kind, namespace, name)
+		items, isList := found["items"].([]any)
+		for _, crd := range s.bundled {
+			same := func(item any) bool {
+				object, _ := item.(map[string]any)
+				return (&unstructured.Unstructured{Object: object}).GetName() == crd.GetName()
+			}
+			switch {
+			case err != nil && !passing(err) && slices.Contains(servedKinds(crd), schema.FromAPIVersionAndKind(apiVersion, kind)):
+				return map[string]any{}, nil
+			case err != nil || kind != crd.GetKind():
+			case len(found) == 0 && name == crd.GetName():
+				return crd.DeepCopy().Object, nil
+			case isList && !slices.ContainsFunc(items, same):
+				items = append(items, crd.DeepCopy().Object)
+				found["items"] = items
+			}
+		}
 		if err != nil || kind != delivery.SecretKind || see == nil {
 			return found, err
 		}
-		secrets, isList := found["items"].([]any)
 		if !isList {
-			secrets = []any{found}
+			items = []any{found}
 		}
-		for _, item := range secrets {
+		for _, item := range items {
 			object, _ := item.(map[string]any)
 			see(&unstructured.Unstructured{Object: object})
 		}
 		return found, nil
-	}}
+	}
 }
 
 func (s *session) release(revision int, upgrade bool) common.ReleaseOptions {
 	return common.ReleaseOptions{Name: s.step.At.ReleaseName, Namespace: s.step.At.Namespace, Revision: revision, IsUpgrade: upgrade, IsInstall: !upgrade}
 }
 
-func (s *session) nextRelease(upgrade bool) common.ReleaseOptions {
-	if upgrade {
+func (s *session) nextRelease() common.ReleaseOptions {
+	if s.upgrade {
 		return s.release(s.last.Version+1, true)
 	}
 	return s.release(1, false)
@@ -172,7 +225,7 @@ func (s *session) refuseEmpty(plan *rendered) error {
 }
 
 // capabilities describes the cluster as it will be once the bundled CRDs are in.
-func (s *session) capabilities(bundled kube.ResourceList) (*common.Capabilities, error) {
+func (s *session) capabilities(bundled []*unstructured.Unstructured) (*common.Capabilities, error) {
 	server, err := s.cluster.discovery.ServerVersion()
 	if err != nil {
 		return nil, fmt.Errorf("ask the cluster for its version: %w", err)
@@ -181,11 +234,9 @@ func (s *session) capabilities(bundled kube.ResourceList) (*common.Capabilities,
 	if err != nil {
 		return nil, fmt.Errorf("ask the cluster for its APIs: %w", err)
 	}
-	for _, info := range bundled {
-		if crd, ok := info.Object.(*unstructured.Unstructured); ok {
-			for _, gvk := range servedKinds(crd) {
-				apis = append(apis, gvk.GroupVersion().String(), gvk.GroupVersion().String()+"/"+gvk.Kind)
-			}
+	for _, crd := range bundled {
+		for _, gvk := range servedKinds(crd) {
+			apis = append(apis, gvk.GroupVersion().String(), gvk.GroupVersion().String()+"/"+gvk.Kind)
 		}
 	}
 	// Parsed, v1.29.0-gke.100 is compared as 1.29.0 and not as a pre-release of

@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/rest"
@@ -43,23 +44,38 @@ type session struct {
 	// clientSide is true if Helm patches objects, as Helm 3 did, and does not apply them.
 	clientSide bool
 
-	// restoring and uninstalling are false in an install or an upgrade.
-	restoring, uninstalling bool
+	// At most one of these is true, and none in an install.
+	upgrade, restoring, uninstalling bool
 
 	// next are the objects that the action applies, with those of its hooks.
 	next []*unstructured.Unstructured
-	// past is nil until pastConsumers has read it.
-	past []storage.Consumer
+	// bundled are the objects in the crds folders of the chart that was last unpacked.
+	bundled []*unstructured.Unstructured
+	// numbers is how the chart is given its numbers, once render has found that out.
+	numbers numbers
+	// past is nil until pastConsumers has read it, and earlier until earlierForms has.
+	past    []storage.Consumer
+	earlier map[health.Object][]*unstructured.Unstructured
+	// converted are the objects that a stored manifest has at a version which is not served.
+	converted sets.Set[health.Object]
 	// keys and undone are where the action departs from the chart's manifests.
 	keys   keptKeys
 	undone objectSet
 	// spared holds the objects that Helm asked to delete and that stay.
 	spared map[health.Object]bool
 
+	// held has the chart's form of each held workload, and heldJobs each Job's time to live.
+	held     objectSet
+	heldJobs map[*unstructured.Unstructured]int64
+	// postHooks counts those that have yet to run, and unawaited are the objects that wait for them.
+	postHooks int
+	unawaited []health.Object
+
 	cluster cluster
-	plain   *kube.Client
-	config  *action.Configuration
-	hold    hold
+	// wroteCRDs is true if the cluster's kinds may have changed since they were looked up.
+	wroteCRDs bool
+	plain     *kube.Client
+	config    *action.Configuration
 	// stopped is why the waiter gave up. Helm does not always pass it on.
 	stopped error
 }
@@ -72,11 +88,12 @@ func (d *Delivery) begin(ctx context.Context, step delivery.Step, version v1alph
 	return d.open(ctx, step, version, h, last), nil
 }
 
-// open is begin without its one write, which closes an unfinished revision.
+// open is begin without the writes of settle.
 func (d *Delivery) open(ctx context.Context, step delivery.Step, version v1alpha1.Version, h history, last *releasev1.Release) *session {
 	cached := memory.NewMemCacheClient(d.clientset.Discovery())
 	s := &session{
-		ctx: ctx, delivery: d, step: step, version: version, history: h, last: last, spared: map[health.Object]bool{},
+		ctx: ctx, delivery: d, step: step, version: version, history: h, last: last,
+		spared: map[health.Object]bool{}, converted: sets.New[health.Object](), held: objectSet{}, heldJobs: map[*unstructured.Unstructured]int64{},
 		cluster: cluster{config: d.config, discovery: cached, mapper: restmapper.NewDeferredDiscoveryRESTMapper(cached)},
 	}
 	s.plain = kube.New(s.cluster)
@@ -85,14 +102,29 @@ func (d *Delivery) open(ctx context.Context, step delivery.Step, version v1alpha
 	s.config.RESTClientGetter, s.config.Releases = s.cluster, d.storage(step.At.Namespace)
 	s.config.Releases.Driver = amender{Driver: s.config.Releases.Driver, session: s}
 	s.config.KubeClient = guard{Interface: s.plain, session: s}
+	s.config.CustomTemplateFuncs = numberFuncs
 	s.config.HookOutputFunc = func(_, _, _ string) io.Writer { return io.Discard }
 	return s
+}
+
+// forgetKinds has the cluster's kinds looked up again.
+func (s *session) forgetKinds() {
+	s.cluster.mapper.Reset()
+	s.wroteCRDs = false
+}
+
+func (s *session) options() v1alpha1.HelmOptions {
+	if s.step.Order.Helm == nil {
+		return v1alpha1.HelmOptions{}
+	}
+	return s.step.Order.Helm.HelmOptions
 }
 
 // end judges an install, upgrade or rollback. Helm can leave a revision pending
 // either way: after a failed rollback hook, or a lost final write.
 func (s *session) end(err error) error {
 	ctx := context.WithoutCancel(s.ctx)
+	s.releaseJobs(func(health.Object) bool { return true })
 	if err != nil {
 		_, _, _ = s.delivery.settle(ctx, s.step.At) // the next action settles it otherwise
 		return s.classify(err)
@@ -116,13 +148,14 @@ func (s *session) classify(err error) error {
 		return s.stopped
 	case s.ctx.Err() != nil || passing(err):
 		return err
-	case strings.Contains(err.Error(), "cannot be imported into the current release"):
-		return delivery.Fail(v1alpha1.ReasonApplyFailed,
-			"%v. Delete that object or, if it is this add-on's and was installed without Helm, set adoptFrom; then retry", err)
+	case strings.Contains(err.Error(), "strict decoding error"):
+		return delivery.Fail(v1alpha1.ReasonApplyFailed, "%v. Mend the chart or the values, or waive %s to have such fields dropped", err, v1alpha1.CheckDryRunRefused)
 	default:
 		return delivery.Fail(v1alpha1.ReasonApplyFailed, "%v", err)
 	}
 }
+
+const failedWebhook = "failed calling webhook"
 
 // passing reports whether an error is the cluster's rather than the chart's.
 // Helm flattens some errors to text, so the text is searched too.
@@ -132,7 +165,7 @@ func passing(err error) bool {
 		return true
 	}
 	return slices.ContainsFunc([]string{
-		"failed calling webhook", "connection refused", "connection reset", "i/o timeout", "TLS handshake timeout",
+		failedWebhook, "connection refused", "connection reset", "i/o timeout", "TLS handshake timeout",
 		"http2: ", "etcdserver: request timed out", "etcdserver: leader changed", "the server is currently unable",
 		"the object has been modified", "because it is being terminated",
 	}, func(sign string) bool { return strings.Contains(err.Error(), sign) })

@@ -1,17 +1,14 @@
 package helm
 
 import (
-	"cmp"
 	"context"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/engine"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/redact"
-	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
 
@@ -30,8 +27,9 @@ func (d *Delivery) Twins(ctx context.Context, step delivery.Step, disguised deli
 		return delivery.Twins{}, err
 	}
 	s := d.open(ctx, step, step.Order.Version, h, last)
+	s.startApply()
 	var twins delivery.Twins
-	twins.Next, twins.NextError = s.twin(next, disguised.Next, s.nextRelease(h.everDeployed()))
+	twins.Next, twins.NextError = s.twin(next, disguised.Next, s.nextRelease())
 	if last == nil || disguised.Installed == nil {
 		return twins, nil
 	}
@@ -40,7 +38,7 @@ func (d *Delivery) Twins(ctx context.Context, step delivery.Step, disguised deli
 	installed := last.Chart
 	if disguised.InstalledDigest != "" {
 		order := step.Order.DeepCopy()
-		order.Version, order.Helm.Digest = v1alpha1.Version(last.Chart.Metadata.Version), disguised.InstalledDigest
+		order.Version, order.Helm.Digest = chartVersion(last), disguised.InstalledDigest
 		if archive, err := d.charts.get(ctx, order); err == nil {
 			if whole, err := load(archive, order.Version); err == nil {
 				installed = whole
@@ -57,20 +55,15 @@ func (s *session) twin(chart *chartv2.Chart, disguised values.Values, release co
 	if _, err := s.unpack(chart, disguised); err != nil {
 		return nil, ""
 	}
-	for _, lenient := range []bool{false, true} {
-		scope, err := s.scope(chart, disguised, release, false)
-		if err != nil {
-			break
-		}
-		files, err := engine.Engine{LintMode: lenient, CustomTemplateFuncs: s.lookingUp(disguiseSecret)}.RenderWithContext(s.ctx, chart, scope)
-		if err != nil {
-			complaint = cmp.Or(complaint, err.Error())
-			continue
-		}
-		if manifest, _, err := manifestOf(files); err == nil {
-			objects, _ = s.decode(manifest)
-		}
-		break
+	options := rendering{release: release, see: disguiseSecret}
+	files, _, err := s.renderFiles(chart, disguised, options)
+	if err != nil {
+		complaint, options.lenient = err.Error(), true
+		files, _, err = s.renderFiles(chart, disguised, options)
+	}
+	if err == nil {
+		manifest, _, _ := manifestOf(files) // what cannot be sorted cannot be decoded either
+		objects, _ = s.decode(manifest)
 	}
 	return objects, complaint
 }

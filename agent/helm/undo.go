@@ -9,7 +9,6 @@ import (
 	"maps"
 	"slices"
 
-	"helm.sh/helm/v4/pkg/kube"
 	"helm.sh/helm/v4/pkg/release/common"
 	releasev1 "helm.sh/helm/v4/pkg/release/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -42,7 +41,7 @@ func (s *session) takeSnapshot() error {
 	if s.last.Info.Status != common.StatusDeployed {
 		return nil
 	}
-	charted, err := s.decode(s.last.Manifest)
+	charted, err := s.decodeStored(s.last.Manifest)
 	if err != nil {
 		return err
 	}
@@ -157,14 +156,14 @@ func (s *session) attemptsSince(good int) (attempts, error) {
 		if e.number <= good {
 			continue
 		}
-		revision, err := s.delivery.revision(s.step.At, e.number)
+		revision, err := s.delivery.revision(e)
 		if err != nil {
 			return tried, err
 		}
 		if revision.Info.RollbackRevision == good {
 			continue // this is the way back, interrupted
 		}
-		objects, err := s.decode(revision.Manifest)
+		objects, err := s.decodeStored(revision.Manifest)
 		if err != nil {
 			return tried, err
 		}
@@ -252,26 +251,22 @@ func undoSecret(charted, before, live *unstructured.Unstructured, tried []*unstr
 	return fields
 }
 
-// forRestore returns the resources to apply in place of an earlier revision's.
+// forRestore returns the objects to write in place of an earlier revision's.
 // Helm's rollback, unlike its upgrade, would take an object from another release.
-func (s *session) forRestore(target kube.ResourceList) (kube.ResourceList, error) {
-	var apply kube.ResourceList
-	for _, info := range target {
-		if info.Name != "" {
-			live, err := s.live(objectOf(info))
-			if err != nil && !answered(err) {
-				return nil, err
-			}
-			if live != nil && s.anothers(live) {
-				continue
-			}
+func (s *session) forRestore(target []*unstructured.Unstructured) (objects []*unstructured.Unstructured, err error) {
+	for _, o := range target {
+		live, err := s.live(delivery.NameOf(o))
+		if err != nil && !answered(err) {
+			return nil, err
 		}
-		if want := s.undone[delivery.IdentityOf(contentOf(info))]; want != nil {
-			info = copyOf(info)
-			info.Object = want.DeepCopy()
-			markOwner(contentOf(info), s.step.At)
+		if live != nil && s.anothers(live) {
+			continue
 		}
-		apply.Append(info)
+		if want := s.undone[delivery.IdentityOf(o)]; want != nil && want.GetAPIVersion() == o.GetAPIVersion() {
+			o = want.DeepCopy()
+			markOwner(o, s.step.At)
+		}
+		objects = append(objects, o)
 	}
-	return apply, nil
+	return objects, nil
 }

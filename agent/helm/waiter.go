@@ -1,12 +1,15 @@
 package helm
 
 import (
+	"errors"
+	"slices"
 	"time"
 
 	"helm.sh/helm/v4/pkg/kube"
-	"k8s.io/cli-runtime/pkg/resource"
 
+	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
 // waiter answers Helm's waits with the agent's health check. The step's own
@@ -16,27 +19,51 @@ type waiter struct {
 }
 
 func (w waiter) Wait(resources kube.ResourceList, _ time.Duration) error {
-	return w.await(resources, health.RolledOut)
+	s := w.session
+	if s.postHooks > 0 && s.options().PostHooks == v1alpha1.PostHooksAfterApply {
+		s.unawaited = objectsOf(resources)
+		return nil
+	}
+	return s.awaitRollout(objectsOf(resources))
 }
 
-func (w waiter) WaitWithJobs(resources kube.ResourceList, _ time.Duration) error {
-	return w.await(resources, health.RolledOut)
+func (w waiter) WaitWithJobs(resources kube.ResourceList, timeout time.Duration) error {
+	return w.Wait(resources, timeout)
 }
 
+// WatchUntilReady is called once for each hook.
 func (w waiter) WatchUntilReady(resources kube.ResourceList, _ time.Duration) error {
-	return w.await(resources, health.Completed)
+	s := w.session
+	if err := s.await(objectsOf(resources), health.Completed); err != nil || s.unawaited == nil {
+		return err
+	}
+	// This is Helm's last call before it records the revision as deployed.
+	if s.postHooks--; s.postHooks == 0 {
+		return s.awaitRollout(s.unawaited)
+	}
+	return nil
 }
 
 func (w waiter) WaitForDelete(resources kube.ResourceList, _ time.Duration) error {
-	return w.await(resources.Filter(func(info *resource.Info) bool { return !w.session.spared[objectOf(info)] }), health.Deleted)
+	s := w.session
+	return s.await(slices.DeleteFunc(objectsOf(resources), func(o health.Object) bool { return s.spared[o] }), health.Deleted)
 }
 
-func (w waiter) await(resources kube.ResourceList, goal health.Goal) error {
-	s := w.session
-	err := s.step.Await(s.ctx, objectsOf(resources), goal)
-	if err == nil && goal == health.RolledOut {
-		err = s.classify(s.liftHold())
+func (s *session) awaitRollout(objects []health.Object) error {
+	err := s.await(objects, health.RolledOut)
+	if err == nil {
+		s.stopped = s.classify(s.liftHolds())
+		return s.stopped
 	}
+	if failure, ok := errors.AsType[*delivery.Failure](err); ok && s.postHooks > 0 {
+		failure.Message += ". The chart's post hooks have not run. If its pods need them, set helm.postHooks to AfterApply in the AddOnRelease"
+	}
+	return err
+}
+
+func (s *session) await(objects []health.Object, goal health.Goal) error {
+	err := s.step.Await(s.ctx, objects, goal)
+	s.releaseJobs(func(job health.Object) bool { return slices.Contains(objects, job) })
 	if s.stopped == nil {
 		s.stopped = err
 	}

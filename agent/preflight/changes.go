@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -50,7 +49,7 @@ func Changes(plan *delivery.Plan, twins delivery.Twins, redact func(string) stri
 		case w.Left:
 		case w.Bundled && w.Live != nil:
 			// No revision holds its manifest, and the live one is full of defaults.
-			if live, next := asCRD(w.Live), asCRD(w.Object); live != nil && next != nil && !equality.Semantic.DeepEqual(live.Spec.Versions, next.Spec.Versions) {
+			if !delivery.SameSchemas(w.Live, w.Object) {
 				// It is no template, and so its own twin.
 				was, is := versionsOf(w.Live), versionsOf(w.Object)
 				add("~", w.Object, "", describe(differences("spec.versions", side{was, was}, side{is, is}), false, redact)...)

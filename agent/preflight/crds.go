@@ -7,24 +7,12 @@ import (
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
 type props = apiextensionsv1.JSONSchemaProps
-
-// asCRD returns nil for anything but a well-formed CRD. The dry run speaks for a malformed one.
-func asCRD(o *unstructured.Unstructured) *apiextensionsv1.CustomResourceDefinition {
-	var crd apiextensionsv1.CustomResourceDefinition
-	if o == nil || !delivery.IsCRD(delivery.NameOf(o)) || runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &crd) != nil {
-		return nil
-	}
-	return &crd
-}
 
 func versionOf(crd *apiextensionsv1.CustomResourceDefinition, name string) *apiextensionsv1.CustomResourceDefinitionVersion {
 	for i := range crd.Spec.Versions {

@@ -48,7 +48,7 @@ func TestSchemaChanges(t *testing.T) {
 }
 
 func TestVersionsAndScope(t *testing.T) {
-	live, next := asCRD(widgets(`{type: object}`)), asCRD(widgets(`{type: object}`))
+	live, next := delivery.AsCRD(widgets(`{type: object}`)), delivery.AsCRD(widgets(`{type: object}`))
 	live.Spec.Versions = append(live.Spec.Versions, apiextensionsv1.CustomResourceDefinitionVersion{Name: "v1beta1", Served: true})
 	expect(t, compareCRDs(live, next))
 

@@ -37,14 +37,24 @@ func checkObjects(plan *delivery.Plan) []v1alpha1.Finding {
 	var found []v1alpha1.Finding
 	r := review{Plan: plan, defines: map[schema.GroupKind]definition{}}
 	for _, w := range plan.Writes {
-		d := definition{next: asCRD(w.Object), bundled: w.Bundled}
+		if w.Unclaimed && !delivery.SameSchemas(w.Object, w.Live) {
+			found = append(found, v1alpha1.Finding{
+				Name: v1alpha1.CheckCRDLeftAlone, Severity: v1alpha1.SeverityWarning, Object: delivery.NameOf(w.Object).String(),
+				Message: "it differs from the chart's, and stays as it is because this add-on did not put it there",
+				Remedy:  "If the add-on is to upgrade it, annotate it with " + delivery.AppliedByAnnotation + "=ADDON@0.0.0",
+			})
+		}
+		d := definition{next: delivery.AsCRD(w.Object), bundled: w.Bundled}
 		if d.next == nil || w.Left || w.Foreign {
 			continue
 		}
-		if d.live = asCRD(w.Live); d.live != nil {
+		if d.live = delivery.AsCRD(w.Live); d.live != nil {
 			found = append(found, compareCRDs(d.live, d.next)...)
 		}
 		r.defines[schema.GroupKind{Group: d.next.Spec.Group, Kind: d.next.Spec.Names.Kind}] = d
+	}
+	if plan.NothingToAdopt {
+		found = append(found, nothingToAdopt(plan))
 	}
 	for _, w := range plan.Writes {
 		switch {
@@ -57,6 +67,16 @@ func checkObjects(plan *delivery.Plan) []v1alpha1.Finding {
 		}
 	}
 	return found
+}
+
+func nothingToAdopt(plan *delivery.Plan) v1alpha1.Finding {
+	elsewhere := "nothing like it elsewhere"
+	if len(plan.Lookalikes) > 0 {
+		elsewhere = message.List(plan.Lookalikes, namedFields)
+	}
+	return blocking(v1alpha1.CheckNothingToAdopt, "HelmRelease "+plan.At.String(),
+		"Set the pin's location to where the add-on is, or remove adoptFrom to install it anew",
+		"the pin has adoptFrom, but neither that release nor any of its objects exists. The cluster has %s", elsewhere)
 }
 
 func (r review) unserved(w delivery.Write) []v1alpha1.Finding {
@@ -80,15 +100,15 @@ func (r review) foreign(w delivery.Write) v1alpha1.Finding {
 	case w.Owner.ReleaseName != "" && w.Owner != r.At:
 		return blocking(v1alpha1.CheckOwnedByAnother, name,
 			"Remove it from one of the two, or hand it over by changing its annotations meta.helm.sh/release-name and release-namespace. "+
-				"To adopt that whole release, give its namespace and releaseName in the AddOnRelease",
+				"To adopt that whole release, give it as the pin's location",
 			"it belongs to the Helm release %s", w.Owner)
 	case r.Upgrade:
 		return blocking(v1alpha1.CheckOwnedByAnother, name,
-			"Delete it, or give it the label app.kubernetes.io/managed-by=Helm and the annotations meta.helm.sh/release-name and release-namespace",
+			"To take it over as it is, waive OwnedByAnother. Otherwise give one of the two another name",
 			"it exists, and is not marked as part of the Helm release %s", r.At)
 	default:
 		return blocking(v1alpha1.CheckOwnedByAnother, name,
-			"Delete it or, if it is this add-on's and was installed without Helm, set adoptFrom", "it exists, and belongs to no Helm release")
+			"If it is this add-on's and was installed without Helm, set adoptFrom. To take it over all the same, waive OwnedByAnother", "it exists, and belongs to no Helm release")
 	}
 }
 
@@ -171,8 +191,11 @@ func refused(w delivery.Write) []v1alpha1.Finding {
 			// These have checks of their own.
 		case strings.Contains(cause.Message, "immutable") && w.Live != nil:
 			// The server's words hold the whole value, and do not say what in it has changed.
-			found = append(found, blocking(v1alpha1.CheckDryRunRefused, name.String(),
-				"Keep the field as it is, give the object a new name, or delete the object so that the step creates it anew",
+			remedy := "Keep the field as it is, give the object a new name, or delete the object so that the step creates it anew"
+			if delivery.Protected(name) {
+				remedy = "Keep the field as it is, or give the object a new name and migrate its data"
+			}
+			found = append(found, blocking(v1alpha1.CheckDryRunRefused, name.String(), remedy,
 				"%s is immutable, and the step changes %s", cause.Field, changedUnder(cause.Field, w)))
 		default:
 			found = append(found, blocking(v1alpha1.CheckDryRunRefused, name.String(), mend, "the API server refuses %s: %s", cause.Field, cause.Message))

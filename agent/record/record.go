@@ -61,6 +61,8 @@ type Good struct {
 	Digest v1alpha1.Digest `json:"digest,omitempty"`
 	// ValuesHash stands for the complete values, those from Secrets included.
 	ValuesHash string `json:"valuesHash"`
+	// ExactHash is there too if those have a number that Helm's storage rounds.
+	ExactHash string `json:"exactHash,omitempty"`
 	// Bundled are its CRDs that are not among the revision's own objects.
 	Bundled []health.Object `json:"bundled,omitempty"`
 }

@@ -38,8 +38,13 @@ type AddOnOrder struct {
 // +kubebuilder:validation:Minimum=1
 type Protocol int32
 
-// CurrentProtocol is the highest protocol that this version of Pinion knows.
-const CurrentProtocol Protocol = 1
+const (
+	// FirstProtocol is what every agent knows. An order has it unless it needs more.
+	FirstProtocol Protocol = 1
+	// CurrentProtocol is the highest that this version of Pinion knows. It adds
+	// ignoreDrift, HelmOptions and whole numbers of more than 53 bits.
+	CurrentProtocol Protocol = 2
+)
 
 // Action is what an order asks the agent to do.
 // +kubebuilder:validation:Enum=Apply;Uninstall;Check
@@ -124,6 +129,12 @@ type AddOnOrderSpec struct {
 	// +kubebuilder:validation:MaxItems=16
 	HealthChecks []HealthCheck `json:"healthChecks,omitempty"`
 
+	// ignoreDrift is copied from the release.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	IgnoreDrift []IgnoredFields `json:"ignoreDrift,omitempty"`
+
 	// helm is the release's chart, with its digest and the pin's values merged in.
 	// +optional
 	Helm *OrderedHelm `json:"helm,omitempty"`
@@ -179,6 +190,7 @@ type AddOnOrderSpec struct {
 type OrderedHelm struct {
 	ChartSource `json:",inline"`
 	Location    `json:",inline"`
+	HelmOptions `json:",inline"`
 
 	// values are the pin's values merged over the release's.
 	// +optional

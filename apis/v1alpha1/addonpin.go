@@ -161,6 +161,12 @@ type AddOnPinSpec struct {
 	// +optional
 	AdoptFrom Version `json:"adoptFrom,omitempty"`
 
+	// location is where the Helm release is on this cluster, if that is not where the
+	// AddOnRelease says. It cannot change while the add-on is installed. Changing it
+	// needs the RBAC verb "configure".
+	// +optional
+	Location PinLocation `json:"location,omitzero"`
+
 	// deletionPolicy says what deleting this pin does. Keep leaves the add-on
 	// running. Uninstall removes it first, except for its CRDs, volumes, volume
 	// claims and namespaces. Changing it needs the RBAC verb "configure".

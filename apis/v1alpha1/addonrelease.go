@@ -56,8 +56,8 @@ type AddOnReleaseSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="is immutable: create another release"
 	Version Version `json:"version"`
 
-	// helm makes each cluster's agent install a chart. Immutable, except that
-	// an absent digest may be set once.
+	// helm makes each cluster's agent install a chart. Immutable, except for
+	// postHooks and skipSchemaValidation, and that an absent digest may be set once.
 	// +optional
 	Helm *HelmDelivery `json:"helm,omitempty"`
 
@@ -136,6 +136,13 @@ type AddOnReleaseSpec struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
 	HealthChecks []HealthCheck `json:"healthChecks,omitempty"`
+
+	// ignoreDrift names fields of the chart's objects that another controller keeps.
+	// A change of one is no drift, and no step takes it back.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	IgnoreDrift []IgnoredFields `json:"ignoreDrift,omitempty"`
 
 	// stableFor applies to the pins that set none: how long the workloads must stay
 	// ready, with no restart, before a step succeeds. Absent means the hub's default.
@@ -216,7 +223,62 @@ type HelmDelivery struct {
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Values *runtime.RawExtension `json:"values,omitempty"`
+
+	HelmOptions `json:",inline"`
 }
+
+// HelmOptions are for the charts that need Helm to be run in a particular way.
+type HelmOptions struct {
+	// postHooks says when post-install, post-upgrade and post-rollback hooks run:
+	// AfterReady (the default), once the workloads are ready, or AfterApply, for a
+	// chart whose pods cannot become ready before its hooks have run.
+	// +optional
+	PostHooks PostHooks `json:"postHooks,omitempty"`
+
+	// skipSchemaValidation does not check the values against the chart's
+	// values.schema.json, as when that refers to an address that clusters cannot reach.
+	// +optional
+	SkipSchemaValidation bool `json:"skipSchemaValidation,omitempty"`
+}
+
+// PostHooks says when the hooks run that follow a chart's objects.
+// +kubebuilder:validation:Enum=AfterReady;AfterApply
+type PostHooks string
+
+// The times at which post hooks can run. They are those of Helm with and without --wait.
+const (
+	PostHooksAfterReady PostHooks = "AfterReady"
+	PostHooksAfterApply PostHooks = "AfterApply"
+)
+
+// IgnoredFields are fields of a chart's objects that another controller keeps.
+type IgnoredFields struct {
+	// kind is that of the objects, such as ValidatingWebhookConfiguration.
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[A-Z][A-Za-z0-9]*$')",message="must be a kind as manifests spell it, such as Deployment"
+	Kind string `json:"kind"`
+
+	// name is that of one object. Absent means all of the kind.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name,omitempty"`
+
+	// paths are spelled as the Drifted condition gives them, such as
+	// webhooks[check.example.com].failurePolicy, and include all below them.
+	// "*" stands for the whole object.
+	// +required
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	Paths []FieldPath `json:"paths"`
+}
+
+// FieldPath is a place in an object.
+// +kubebuilder:validation:MinLength=1
+// +kubebuilder:validation:MaxLength=512
+// +kubebuilder:validation:XValidation:rule="!self.startsWith('/') && !self.startsWith('.') && !self.startsWith('$')",message="must be spelled as the Drifted condition gives it, such as spec.replicas"
+type FieldPath string
 
 // ChartSource is where a chart comes from.
 type ChartSource struct {

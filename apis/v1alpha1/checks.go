@@ -24,6 +24,7 @@ const (
 	CheckChartUnusable  Check = "ChartUnusable"
 	CheckDryRunRefused  Check = "DryRunRefused"
 	CheckAPINotServed   Check = "APINotServed"
+	CheckNothingToAdopt Check = "NothingToAdopt"
 	CheckOwnedByAnother Check = "OwnedByAnother"
 	CheckNodeNotReady   Check = "NodeNotReady"
 	CheckLowDisk        Check = "LowDisk"
@@ -46,6 +47,7 @@ const (
 	CheckFieldRemoved         Check = "FieldRemoved"
 	CheckFieldRetyped         Check = "FieldRetyped"
 	CheckFieldRequired        Check = "FieldRequired"
+	CheckCRDLeftAlone         Check = "CRDLeftAlone"
 )
 
 // The checks of safety and availability, which run in Online mode.
@@ -67,10 +69,10 @@ const (
 var Checks = []Check{
 	CheckNoUpgradePath, CheckRollbackTooFar, CheckUnsupportedKubernetes, CheckStaleValues,
 	CheckRequirementNotMet, CheckRequiredByAnother, CheckWaitingForTurn,
-	CheckChartUnusable, CheckDryRunRefused, CheckAPINotServed, CheckOwnedByAnother,
+	CheckChartUnusable, CheckDryRunRefused, CheckAPINotServed, CheckOwnedByAnother, CheckNothingToAdopt,
 	CheckNodeNotReady, CheckLowDisk, CheckImageNotPulled, CheckNoPodsLeft,
 	CheckDataLeftBehind, CheckDataTakenOver, CheckKeyReplaced, CheckResourceDeleted,
-	CheckStoredVersionDropped, CheckScopeChanged, CheckFieldRemoved, CheckFieldRetyped, CheckFieldRequired,
+	CheckStoredVersionDropped, CheckScopeChanged, CheckFieldRemoved, CheckFieldRetyped, CheckFieldRequired, CheckCRDLeftAlone,
 	CheckUnmanagedPod, CheckSingleReplica, CheckSingleNodeDaemonSet, CheckEmptyDir, CheckHostPath, CheckLocalVolume,
 	CheckSingleControlPlane, CheckSingleWorker, CheckIngressNode, CheckStorageNode, CheckDisruptionBudget,
 }

@@ -33,6 +33,21 @@ func (h *HelmDelivery) Location(addOn string) Location {
 	return Location{Namespace: cmp.Or(h.Namespace, addOn), ReleaseName: cmp.Or(h.ReleaseName, addOn)}
 }
 
+// PinLocation overrides the parts of a Location that it has.
+type PinLocation struct {
+	// namespace is the Helm release's namespace.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	Namespace string `json:"namespace,omitempty"`
+
+	// releaseName is the Helm release's name.
+	// +optional
+	// +kubebuilder:validation:MaxLength=53
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	ReleaseName string `json:"releaseName,omitempty"`
+}
+
 // Site is how and where an add-on is installed. It cannot change under an
 // installed pin. The zero value is no site.
 // +kubebuilder:object:generate=false
@@ -56,6 +71,15 @@ func (r *AddOnReleaseSpec) Site() Site {
 		return Site{Delivery: DeliveryHelm, Location: r.Helm.Location(r.AddOn)}
 	}
 	return siteOnOCM(r.Configs, r.Agent)
+}
+
+// SiteOf returns how and where the pin installs a release.
+func (s *AddOnPinSpec) SiteOf(release *AddOnReleaseSpec) Site {
+	site := release.Site()
+	if at := &site.Location; site.Delivery == DeliveryHelm {
+		at.Namespace, at.ReleaseName = cmp.Or(s.Location.Namespace, at.Namespace), cmp.Or(s.Location.ReleaseName, at.ReleaseName)
+	}
+	return site
 }
 
 // Site returns how and where the order is installed.

@@ -88,7 +88,7 @@ func wanted(s snapshot) (*v1alpha1.AddOnRelease, *policy.Refusal) {
 // uninstall if that is nil, and the release of that step.
 func stepFor(s snapshot, target *v1alpha1.AddOnRelease) (*v1alpha1.AddOnOrderSpec, *v1alpha1.AddOnRelease, *policy.Refusal) {
 	spec := s.pin.Spec.DeepCopy()
-	order := &v1alpha1.AddOnOrderSpec{Protocol: v1alpha1.CurrentProtocol, Care: s.care(), From: s.baseVersion()}
+	order := &v1alpha1.AddOnOrderSpec{Protocol: v1alpha1.FirstProtocol, Care: s.care(), From: s.baseVersion()}
 	if target == nil {
 		order.Action, order.OnFailure = v1alpha1.ActionUninstall, v1alpha1.FailureHold
 		setLimits(order, s, nil)
@@ -99,7 +99,7 @@ func stepFor(s snapshot, target *v1alpha1.AddOnRelease) (*v1alpha1.AddOnOrderSpe
 		} else if release := cmp.Or(s.offer.Release(s.currentVersion()), s.offer.Release(spec.DesiredVersion)); release != nil {
 			content := release.Spec.DeepCopy()
 			if order.Configs = content.Configs; content.Helm != nil {
-				order.Helm = &v1alpha1.OrderedHelm{ChartSource: content.Helm.ChartSource, Location: content.Site().Location}
+				order.Helm = &v1alpha1.OrderedHelm{ChartSource: content.Helm.ChartSource, Location: spec.SiteOf(content).Location}
 			}
 		}
 		return order, nil, nil
@@ -115,8 +115,14 @@ func stepFor(s snapshot, target *v1alpha1.AddOnRelease) (*v1alpha1.AddOnOrderSpe
 	order.Action, order.Version, order.AdoptFrom = v1alpha1.ActionApply, version.Canonical(content.Version), version.Canonical(spec.AdoptFrom)
 	order.Configs, order.Agent, order.Disruption, order.HealthChecks = content.Configs, content.Agent, content.Disruption, content.HealthChecks
 	if content.Helm != nil {
-		order.ValuesFrom = spec.ValuesFrom
-		order.Helm = &v1alpha1.OrderedHelm{ChartSource: content.Helm.ChartSource, Location: content.Site().Location, Values: s.offer.ValuesAt(spec, hop).Raw()}
+		merged := s.offer.ValuesAt(spec, hop)
+		order.ValuesFrom, order.IgnoreDrift = spec.ValuesFrom, content.IgnoreDrift
+		order.Helm = &v1alpha1.OrderedHelm{
+			ChartSource: content.Helm.ChartSource, Location: spec.SiteOf(content).Location, HelmOptions: content.Helm.HelmOptions, Values: merged.Raw(),
+		}
+		if options := order.Helm.HelmOptions; options.PostHooks == v1alpha1.PostHooksAfterApply || options.SkipSchemaValidation || len(order.IgnoreDrift) > 0 || merged.MayRound() {
+			order.Protocol = v1alpha1.CurrentProtocol
+		}
 	}
 	setLimits(order, s, hop)
 	return order, hop, nil

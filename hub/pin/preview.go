@@ -43,7 +43,7 @@ func Preview(ctx context.Context, cache client.Reader, pin *v1alpha1.AddOnPin, t
 	if refusal != nil {
 		return nil, refusal, nil
 	}
-	order.Target, order.Pin = targetOf(&pin.Spec, release), v1alpha1.PinIdentity{UID: pin.UID, Generation: pin.Generation + 1}
+	order.Target, order.Pin = targetOf(&pin.Spec, release, exact), v1alpha1.PinIdentity{UID: pin.UID, Generation: pin.Generation + 1}
 	to := destination(order)
 	return order, cmp.Or(s.neighbours.Unmet(release, order.Waive), s.neighbours.Broken(pin.Name, to, order.Waive)), nil
 }

@@ -53,14 +53,22 @@ func hopAttempt(request v1alpha1.AttemptID, to v1alpha1.Version) v1alpha1.Attemp
 
 // requestFor returns the pin's request for a release, which is nil for an uninstall.
 func requestFor(s snapshot, release *v1alpha1.AddOnRelease, now time.Time) request {
-	r := request{target: targetOf(&s.pin.Spec, release), generation: s.pin.Generation}
-	r.fingerprint = hash(string(s.pin.UID), string(r.target), retryToken(s.pin))[:12]
-
 	var last v1alpha1.AttemptID
 	if own := s.ownOrder(); own != nil {
 		last = own.Attempt.Request()
 	} else if history := s.pin.Status.History; len(history) > 0 {
 		last = history[0].Attempt
+	}
+	identify := func(numbers spelling) request {
+		r := request{target: targetOf(&s.pin.Spec, release, numbers), generation: s.pin.Generation}
+		r.fingerprint = hash(string(s.pin.UID), string(r.target), retryToken(s.pin))[:12]
+		return r
+	}
+	r := identify(exact)
+	if !strings.HasPrefix(string(last), r.fingerprint) {
+		if before := identify(rounded); strings.HasPrefix(string(last), before.fingerprint) {
+			r = before
+		}
 	}
 	// A version that could not be ordered was a request too, so coming back from it is a new one.
 	seen := s.pin.Status.DesiredVersion
@@ -88,10 +96,19 @@ func repairDue(s snapshot) time.Time {
 	return s.pin.CreationTimestamp.Add(time.Nanosecond)
 }
 
+// spelling is how a target's hash has whole numbers of more than 53 bits.
+type spelling int
+
+const (
+	exact spelling = iota
+	// rounded is how requests of protocol 1 were stored. Such a request stands until its pin asks for something else.
+	rounded
+)
+
 // targetOf hashes what a pin asks for. Changing what goes into the hash would
 // make a new hub retry every failed pin, so it is a stored format. Migrations
 // stay out of it, so that publishing one moves nothing.
-func targetOf(pin *v1alpha1.AddOnPinSpec, release *v1alpha1.AddOnRelease) v1alpha1.Target {
+func targetOf(pin *v1alpha1.AddOnPinSpec, release *v1alpha1.AddOnRelease, numbers spelling) v1alpha1.Target {
 	if release == nil {
 		return "uninstalled"
 	}
@@ -100,11 +117,15 @@ func targetOf(pin *v1alpha1.AddOnPinSpec, release *v1alpha1.AddOnRelease) v1alph
 		// Both have been checked.
 		base, _ := values.FromRaw(helm.Values)
 		over, _ := values.FromRaw(pin.Values)
-		var merged []byte
-		if raw := values.Merge(base, over).Raw(); raw != nil {
-			merged = raw.Raw
+		merged := values.Merge(base, over)
+		var text []byte
+		if raw := merged.Rounded().Raw(); raw != nil {
+			text = raw.Raw
 		}
-		parts = append(parts, string(helm.Digest), release.Spec.Site().Location.String(), string(merged))
+		parts = append(parts, string(helm.Digest), pin.SiteOf(&release.Spec).Location.String(), string(text))
+		if numbers == exact && merged.MayRound() {
+			parts = append(parts, string(merged.JSON()))
+		}
 	}
 	if agent := release.Spec.Agent; agent != nil {
 		parts = append(parts, agent.Image, fmt.Sprint(agent.Layout))

@@ -16,7 +16,9 @@ func updateTargets(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.
 	asked.Version = version.Canonical(asked.Version)
 	// An order may be left over from before the last edit.
 	ordered := order != nil && order.Action == v1alpha1.ActionApply && order.Pin.UID == s.pin.UID &&
-		order.Target == targetOf(&s.pin.Spec, s.offer.Release(asked.Version))
+		slices.ContainsFunc([]spelling{exact, rounded}, func(numbers spelling) bool {
+			return order.Target == targetOf(&s.pin.Spec, s.offer.Release(asked.Version), numbers)
+		})
 
 	var unfinished []v1alpha1.UnfinishedTarget
 	for _, request := range status.UnfinishedTargets {

@@ -61,9 +61,9 @@ func (o Offer) Unsupported(pin *v1alpha1.AddOnPinSpec, release *v1alpha1.AddOnRe
 	if release.Spec.Helm != nil {
 		return nil
 	}
-	if set, _ := values.FromRaw(pin.Values); len(set) > 0 || len(pin.ValuesFrom) > 0 {
+	if set, _ := values.FromRaw(pin.Values); len(set) > 0 || len(pin.ValuesFrom) > 0 || pin.Location != (v1alpha1.PinLocation{}) {
 		return Refuse(v1alpha1.ReasonInvalidValues,
-			"values and valuesFrom are for Helm releases, and OCM delivers %s: use an AddOnDeploymentConfig", o.AddOn)
+			"values, valuesFrom and location are for Helm releases, and OCM delivers %s: use an AddOnDeploymentConfig", o.AddOn)
 	}
 	if pin.AdoptFrom != "" && o.Release(pin.AdoptFrom) == nil {
 		return Refuse(v1alpha1.ReasonUnknownVersion,

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
@@ -24,7 +25,7 @@ func FromRaw(raw *runtime.RawExtension) (Values, error) {
 		return nil, nil
 	}
 	var v Values
-	if err := json.Unmarshal(raw.Raw, &v); err != nil {
+	if err := utiljson.Unmarshal(raw.Raw, &v); err != nil {
 		return nil, errors.New("values must be a map of keys to values")
 	}
 	return v, nil
@@ -130,8 +131,12 @@ func (v Values) Scalars() []string {
 			for _, child := range node {
 				walk(child)
 			}
-		case string, float64, int64, json.Number:
-			found = append(found, fmt.Sprint(node))
+		case string:
+			found = append(found, node)
+		default:
+			if n, is := numberOf(node); is {
+				found = append(found, n.String())
+			}
 		}
 	}
 	walk(map[string]any(v))

@@ -498,6 +498,15 @@ spec:
                     description: plainHTTP allows a source without TLS. Loopback addresses
                       never need it.
                     type: boolean
+                  postHooks:
+                    description: |-
+                      postHooks says when post-install, post-upgrade and post-rollback hooks run:
+                      AfterReady (the default), once the workloads are ready, or AfterApply, for a
+                      chart whose pods cannot become ready before its hooks have run.
+                    enum:
+                    - AfterReady
+                    - AfterApply
+                    type: string
                   releaseName:
                     description: |-
                       releaseName is the Helm release's name. It defaults to the add-on's name,
@@ -526,6 +535,11 @@ spec:
                     required:
                     - name
                     type: object
+                  skipSchemaValidation:
+                    description: |-
+                      skipSchemaValidation does not check the values against the chart's
+                      values.schema.json, as when that refers to an address that clusters cannot reach.
+                    type: boolean
                   values:
                     description: |-
                       values are Helm values for every cluster, of at most 256 KiB. A pin's

@@ -281,6 +281,15 @@ spec:
                     description: plainHTTP allows a source without TLS. Loopback addresses
                       never need it.
                     type: boolean
+                  postHooks:
+                    description: |-
+                      postHooks says when post-install, post-upgrade and post-rollback hooks run:
+                      AfterReady (the default), once the workloads are ready, or AfterApply, for a
+                      chart whose pods cannot become ready before its hooks have run.
+                    enum:
+                    - AfterReady
+                    - AfterApply
+                    type: string
                   releaseName:
                     description: releaseName is the Helm release's name.
                     maxLength: 63
@@ -306,6 +315,11 @@ spec:
                     required:
                     - name
                     type: object
+                  skipSchemaValidation:
+                    description: |-
+                      skipSchemaValidation does not check the values against the chart's
+                      values.schema.json, as when that refers to an address that clusters cannot reach.
+                    type: boolean
                   values:
                     description: values are the pin's values merged over the release's.
                     type: object
@@ -315,6 +329,50 @@ spec:
                 - namespace
                 - releaseName
                 type: object
+              ignoreDrift:
+                description: ignoreDrift is copied from the release.
+                items:
+                  description: IgnoredFields are fields of a chart's objects that
+                    another controller keeps.
+                  properties:
+                    kind:
+                      description: kind is that of the objects, such as ValidatingWebhookConfiguration.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a kind as manifests spell it, such as Deployment
+                        rule: self.matches('^[A-Z][A-Za-z0-9]*$')
+                    name:
+                      description: name is that of one object. Absent means all of
+                        the kind.
+                      maxLength: 253
+                      type: string
+                    paths:
+                      description: |-
+                        paths are spelled as the Drifted condition gives them, such as
+                        webhooks[check.example.com].failurePolicy, and include all below them.
+                        "*" stands for the whole object.
+                      items:
+                        description: FieldPath is a place in an object.
+                        maxLength: 512
+                        minLength: 1
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be spelled as the Drifted condition gives
+                            it, such as spec.replicas
+                          rule: '!self.startsWith(''/'') && !self.startsWith(''.'')
+                            && !self.startsWith(''$'')'
+                      maxItems: 32
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - kind
+                  - paths
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
               ingressNodes:
                 description: |-
                   ingressNodes is a label selector for the nodes that take traffic from

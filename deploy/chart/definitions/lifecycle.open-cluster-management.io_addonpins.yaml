@@ -132,6 +132,23 @@ spec:
                   Changing it on a pin needs the RBAC verb "configure".
                 maxLength: 512
                 type: string
+              location:
+                description: |-
+                  location is where the Helm release is on this cluster, if that is not where the
+                  AddOnRelease says. It cannot change while the add-on is installed. Changing it
+                  needs the RBAC verb "configure".
+                properties:
+                  namespace:
+                    description: namespace is the Helm release's namespace.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  releaseName:
+                    description: releaseName is the Helm release's name.
+                    maxLength: 53
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                type: object
               mode:
                 description: |-
                   mode is Online or Offline. Offline runs no safety checks and drains no

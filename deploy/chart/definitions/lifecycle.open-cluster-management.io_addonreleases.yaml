@@ -219,8 +219,8 @@ spec:
                 x-kubernetes-list-type: atomic
               helm:
                 description: |-
-                  helm makes each cluster's agent install a chart. Immutable, except that
-                  an absent digest may be set once.
+                  helm makes each cluster's agent install a chart. Immutable, except for
+                  postHooks and skipSchemaValidation, and that an absent digest may be set once.
                 properties:
                   chart:
                     description: |-
@@ -251,6 +251,15 @@ spec:
                     description: plainHTTP allows a source without TLS. Loopback addresses
                       never need it.
                     type: boolean
+                  postHooks:
+                    description: |-
+                      postHooks says when post-install, post-upgrade and post-rollback hooks run:
+                      AfterReady (the default), once the workloads are ready, or AfterApply, for a
+                      chart whose pods cannot become ready before its hooks have run.
+                    enum:
+                    - AfterReady
+                    - AfterApply
+                    type: string
                   releaseName:
                     description: |-
                       releaseName is the Helm release's name. It defaults to the add-on's name,
@@ -279,6 +288,11 @@ spec:
                     required:
                     - name
                     type: object
+                  skipSchemaValidation:
+                    description: |-
+                      skipSchemaValidation does not check the values against the chart's
+                      values.schema.json, as when that refers to an address that clusters cannot reach.
+                    type: boolean
                   values:
                     description: |-
                       values are Helm values for every cluster, of at most 256 KiB. A pin's
@@ -296,6 +310,52 @@ spec:
                     another version'
                   rule: '!has(oldSelf.digest) || (has(self.digest) && self.digest
                     == oldSelf.digest)'
+              ignoreDrift:
+                description: |-
+                  ignoreDrift names fields of the chart's objects that another controller keeps.
+                  A change of one is no drift, and no step takes it back.
+                items:
+                  description: IgnoredFields are fields of a chart's objects that
+                    another controller keeps.
+                  properties:
+                    kind:
+                      description: kind is that of the objects, such as ValidatingWebhookConfiguration.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a kind as manifests spell it, such as Deployment
+                        rule: self.matches('^[A-Z][A-Za-z0-9]*$')
+                    name:
+                      description: name is that of one object. Absent means all of
+                        the kind.
+                      maxLength: 253
+                      type: string
+                    paths:
+                      description: |-
+                        paths are spelled as the Drifted condition gives them, such as
+                        webhooks[check.example.com].failurePolicy, and include all below them.
+                        "*" stands for the whole object.
+                      items:
+                        description: FieldPath is a place in an object.
+                        maxLength: 512
+                        minLength: 1
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be spelled as the Drifted condition gives
+                            it, such as spec.replicas
+                          rule: '!self.startsWith(''/'') && !self.startsWith(''.'')
+                            && !self.startsWith(''$'')'
+                      maxItems: 32
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - kind
+                  - paths
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
               kubernetesVersion:
                 description: |-
                   kubernetesVersion is the range of Kubernetes versions that this release

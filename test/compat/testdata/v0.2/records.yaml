@@ -25,7 +25,8 @@ stringData:
       "lastGood": {
         "revision": "6@1811919660412",
         "version": "1.2.0",
-        "valuesHash": "7beb3ba39c1d7ed5a349c65a1fe19dac1186e91ea8df92369d837b10c58f0a44"
+        "valuesHash": "7beb3ba39c1d7ed5a349c65a1fe19dac1186e91ea8df92369d837b10c58f0a44",
+        "exactHash": "9f2b6c41d07e8a35b1c4f6d29e0a7358c6b1d4e7f0a3c5968b2e1d7f4a0c3b69"
       },
       "step": {
         "order": {

@@ -3,7 +3,7 @@ apiVersion: lifecycle.open-cluster-management.io/v1alpha1
 kind: AddOnOrder
 metadata: {namespace: edge-1, name: hello}
 spec:
-  protocol: 1
+  protocol: 2
   attempt: 7be05a41c9d3-6
   target: 2cf24dba5fb0a30e26e83b2ac5b9e29e
   action: Apply
@@ -15,6 +15,10 @@ spec:
     digest: sha256:648507c101a2ed88aad9771662593d42acce4a3a3dbc7350a4d3d0fedac894cc
     namespace: hello
     releaseName: hello
+    postHooks: AfterApply
+    skipSchemaValidation: true
+  ignoreDrift:
+  - {kind: ValidatingWebhookConfiguration, name: hello, paths: ["webhooks[check.example.com].failurePolicy"]}
   timeoutSeconds: 600
   stableForSeconds: 120
   onFailure: Rollback
@@ -32,6 +36,8 @@ status:
     pin: {uid: 0b5e7c1a-52d4-4c0e-8a39-7f6d2e91b0c4, generation: 6, restored: true}
     revision: 6@1811919660412
     lastGood: 6@1811919660412
+    kept: [{apiVersion: v1, kind: PersistentVolumeClaim, namespace: hello, name: data}]
+  holders: [{apiVersion: v1, kind: Secret, namespace: hello, name: key}]
 ---
 # An edit of the agent's configuration, on its way to the cluster.
 apiVersion: lifecycle.open-cluster-management.io/v1alpha1

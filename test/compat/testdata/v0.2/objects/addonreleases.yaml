@@ -17,4 +17,8 @@ spec:
   helm:
     chart: oci://registry.example/charts/hello
     digest: sha256:648507c101a2ed88aad9771662593d42acce4a3a3dbc7350a4d3d0fedac894cc
+    postHooks: AfterApply
+    skipSchemaValidation: true
+  ignoreDrift:
+  - {kind: ValidatingWebhookConfiguration, name: hello, paths: ["webhooks[check.example.com].failurePolicy"]}
   stableFor: 5m0s

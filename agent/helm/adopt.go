@@ -1,0 +1,117 @@
+package helm
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/release/common"
+	releasev1 "helm.sh/helm/v4/pkg/release/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// This file is about releases that Flux or a person has made.
+
+// storedElsewhere finds the history of a release that is not stored in its own namespace.
+// Flux keeps it beside the HelmRelease, which with a targetNamespace is another.
+func (d *Delivery) storedElsewhere(ctx context.Context, at v1alpha1.Location) (history, error) {
+	all, err := d.stored(ctx, client.MatchingLabels{"owner": "helm", "name": at.ReleaseName})
+	if err != nil {
+		return nil, err
+	}
+	seen := sets.New[string]()
+	for _, e := range slices.Backward(all) {
+		if seen.Has(e.namespace) {
+			continue
+		}
+		seen.Insert(e.namespace)
+		release, err := d.revision(e)
+		if err != nil && passing(err) {
+			return nil, err
+		}
+		// One that cannot be decoded is someone else's trouble.
+		if err == nil && release.Namespace == at.Namespace {
+			return slices.DeleteFunc(all, func(other entry) bool { return other.namespace != e.namespace }), nil
+		}
+	}
+	return nil, nil
+}
+
+// bringHome returns a release's history, once it is in the release's own namespace.
+// The helm command then finds it, and Flux finds nothing that it could uninstall.
+func (d *Delivery) bringHome(ctx context.Context, at v1alpha1.Location) (history, error) {
+	h, err := d.history(ctx, at)
+	if err != nil || len(h) == 0 || h[0].namespace == at.Namespace {
+		return h, err
+	}
+	// The newest goes first, so that a move which is cut short loses only old revisions.
+	for _, e := range slices.Backward(h) {
+		var secret corev1.Secret
+		if err = d.client.Get(ctx, client.ObjectKey{Namespace: e.namespace, Name: e.secret}, &secret); err == nil {
+			secret.ObjectMeta = metav1.ObjectMeta{Namespace: at.Namespace, Name: e.secret, Labels: secret.Labels}
+			err = d.client.Create(ctx, &secret)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("move the history of the Helm release %s out of the namespace %s: %w", at, e.namespace, err)
+		}
+	}
+	if err := d.forget(ctx, at, h); err != nil {
+		return nil, err
+	}
+	return d.history(ctx, at)
+}
+
+// fluxLabel is on every object of a revision that Flux has made.
+const fluxLabel = "helm.toolkit.fluxcd.io/name"
+
+var fluxBuild = regexp.MustCompile(`\+[0-9a-f]{12}$`)
+
+// chartVersion returns the version of a revision's chart as it was published.
+// Flux adds the start of the digest to that of an OCIRepository, as in 6.7.1+6050660e14bb.
+func chartVersion(revision *releasev1.Release) v1alpha1.Version {
+	v := revision.Chart.Metadata.Version
+	if fluxBuild.MatchString(v) && strings.Contains(revision.Manifest, fluxLabel) {
+		v = fluxBuild.ReplaceAllString(v, "")
+	}
+	return v1alpha1.Version(v)
+}
+
+// lookalikes describes what a person may have meant to adopt, when there is nothing
+// at the pin's location: the same chart's other releases, and workloads of the same names.
+func (s *session) lookalikes(chart string, objects []*unstructured.Unstructured) (found []string, err error) {
+	deployed, err := s.delivery.stored(s.ctx, client.MatchingLabels{"owner": "helm", "status": string(common.StatusDeployed)})
+	if err != nil {
+		return nil, fmt.Errorf("list the Helm releases: %w", err)
+	}
+	for _, e := range deployed {
+		if release, err := s.delivery.revision(e); err == nil && release.Chart.Name() == chart {
+			found = append(found, fmt.Sprintf("the Helm release %s/%s (%s %s)", release.Namespace, release.Name, chart, chartVersion(release)))
+		}
+	}
+	for _, o := range objects {
+		if o.GetAPIVersion() != "apps/v1" {
+			continue
+		}
+		var list metav1.PartialObjectMetadataList
+		list.SetGroupVersionKind(o.GroupVersionKind())
+		if err := s.delivery.client.List(s.ctx, &list, client.MatchingFields{metav1.ObjectNameField: o.GetName()}); err != nil {
+			return nil, fmt.Errorf("look for %s in other namespaces: %w", delivery.NameOf(o), err)
+		}
+		for _, item := range list.Items {
+			if ownerOf(&item).ReleaseName == "" {
+				found = append(found, fmt.Sprintf("%s %s/%s", o.GetKind(), item.Namespace, item.Name))
+			}
+		}
+	}
+	slices.Sort(found)
+	return found, nil
+}

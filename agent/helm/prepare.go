@@ -1,0 +1,37 @@
+package helm
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// prepare makes the changes that must come before Helm's own.
+func (s *session) prepare(plan *rendered) (err error) {
+	if s.next, err = s.decode(plan.manifest, plan.hooks...); err != nil {
+		return renderFailed(err)
+	}
+	if err := s.takeOver(); err != nil {
+		return s.classify(err)
+	}
+	if s.upgrade {
+		err = s.takeSnapshot()
+	} else {
+		err = s.createNamespace()
+	}
+	if err != nil {
+		return s.classify(err)
+	}
+	return s.classify(s.applyBundled(plan.bundled))
+}
+
+// createNamespace makes the namespace in which Helm stores the release.
+func (s *session) createNamespace() error {
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.step.At.Namespace}}
+	if err := s.delivery.client.Create(s.ctx, namespace); client.IgnoreAlreadyExists(err) != nil {
+		return fmt.Errorf("create the namespace %s: %w", namespace.Name, err)
+	}
+	return nil
+}

@@ -1,0 +1,227 @@
+package helm
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/pinion-fleet/pinion/agent/apply"
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+const (
+	// concurrentWrites bounds the objects of one kind that are written, or tried, at a time.
+	concurrentWrites = 8
+	// orderlyTries is how often an object may wait for a webhook before those after it go first.
+	orderlyTries = 4
+)
+
+// change writes the target objects and then deletes the leaving ones. Only a generated name is changed in them.
+func (s *session) change(leaving, target []*unstructured.Unstructured) error {
+	leaving, target = s.withNewRoles(leaving, target)
+	var objects []*unstructured.Unstructured
+	if err := s.retry(func() (err error) {
+		objects, err = s.adjust(leaving, target)
+		return err
+	}); err != nil {
+		return err
+	}
+	if err := s.writeAll(objects); err != nil {
+		return err
+	}
+	return s.retry(func() error {
+		_, err := s.remove(leaving)
+		return err
+	})
+}
+
+// adjust returns what to write in place of the objects that Helm asks for. Each
+// stage is one way in which a step departs from the chart.
+func (s *session) adjust(leaving, target []*unstructured.Unstructured) (objects []*unstructured.Unstructured, err error) {
+	for _, o := range target {
+		if o.GetName() != "" {
+			o = o.DeepCopy()
+		}
+		objects = append(objects, o)
+	}
+	if s.restoring {
+		if objects, err = s.forRestore(objects); err != nil {
+			return nil, err
+		}
+	}
+	if objects, err = s.withoutNewerCRDs(objects, false); err != nil {
+		return nil, err
+	}
+	for _, o := range objects {
+		s.keys.putBack(o)
+	}
+	for _, stage := range []func([]*unstructured.Unstructured) error{
+		s.clearHooks, s.keepSizes, s.carryKeys,
+		func(objects []*unstructured.Unstructured) error { return s.keepAutoscaled(leaving, objects) },
+		s.holdStatefulSets, s.holdDaemonSets, s.holdJobs,
+	} {
+		if err := stage(objects); err != nil {
+			return nil, err
+		}
+	}
+	return objects, nil
+}
+
+// writeAll writes objects in their order, and again those that the cluster could not take.
+func (s *session) writeAll(pending []*unstructured.Unstructured) error {
+	if _, err := s.earlierForms(); err != nil {
+		return err
+	}
+	var (
+		tries    int
+		refusals error
+	)
+	err := s.retry(func() error {
+		var (
+			again []*unstructured.Unstructured
+			cause error
+		)
+		defer func() { pending = append(again, pending...) }()
+		for tries++; len(pending) > 0; {
+			batch := firstKind(pending)
+			pending = pending[len(batch):]
+			for i, err := range s.writeBatch(batch) {
+				if err != nil && (passing(err) || s.ctx.Err() != nil) {
+					again, cause = append(again, batch[i]), cmp.Or(cause, err)
+				} else {
+					refusals = cmp.Or(refusals, err)
+				}
+			}
+			switch {
+			case refusals != nil && !s.restoring: // the way back mends all that it can
+				return refusals
+			case cause != nil && (tries < orderlyTries || !strings.Contains(cause.Error(), failedWebhook)):
+				// A pod must not start before its configuration is there. In the end, though,
+				// it may be the pod that serves the webhook.
+				return cause
+			}
+		}
+		return cause
+	})
+	return cmp.Or(err, refusals)
+}
+
+// firstKind returns the leading objects that are of one kind.
+func firstKind(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
+	if end := slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() != objects[0].GetKind() }); end >= 0 {
+		return objects[:end]
+	}
+	return objects
+}
+
+func (s *session) writeBatch(batch []*unstructured.Unstructured) []error {
+	s.wroteCRDs = s.wroteCRDs || delivery.IsCRD(delivery.NameOf(batch[0]))
+	errs := make([]error, len(batch))
+	var group errgroup.Group
+	group.SetLimit(concurrentWrites)
+	for i, o := range batch {
+		group.Go(func() error {
+			errs[i] = s.write(o)
+			return nil
+		})
+	}
+	_ = group.Wait() // errs has each outcome
+	return errs
+}
+
+func (s *session) write(o *unstructured.Unstructured) error {
+	w, err := s.writeOf(o)
+	name := o.GetName()
+	if err == nil {
+		// A write that has been sent is seen through.
+		name, err = w.Do(context.WithoutCancel(s.ctx))
+	}
+	switch {
+	case err == nil:
+		o.SetName(name)
+		return nil
+	case s.restoring && s.converted.Has(delivery.IdentityOf(o)) && !passing(err):
+		// Its fields are those of an API that has gone. What is on the cluster is the nearest thing.
+		log.FromContext(s.ctx).Info("Left as it is, since its stored form does not fit the API that is served now", "object", delivery.NameOf(o).String())
+		return nil
+	default:
+		return fmt.Errorf("write %s: %w", delivery.NameOf(o), err)
+	}
+}
+
+// writeOf returns the write of an object, for a step or for its plan. earlierForms must have been called.
+func (s *session) writeOf(o *unstructured.Unstructured) (apply.Write, error) {
+	name, id, gvk := delivery.NameOf(o), delivery.IdentityOf(o), o.GroupVersionKind()
+	mapping, err := s.cluster.mapper.RESTMapping(gvk.GroupKind(), gvk.Version)
+	if err != nil {
+		return apply.Write{}, err
+	}
+	w := apply.Write{
+		API: s.delivery.dynamic.Resource(mapping.Resource).Namespace(name.Namespace), Target: o,
+		Earlier: s.earlier[id], Ignore: s.step.Order.IgnoreDrift, ClientSide: s.clientSide, TakeOver: !s.step.Undoing,
+		// Helm 3 never refused an unknown field, and a stored revision has been taken once.
+		Lenient: (s.clientSide || s.restoring || s.uninstalling || s.step.Order.Waive.Has(v1alpha1.CheckDryRunRefused)) && !(s.restoring && s.converted.Has(id)),
+	}
+	if delivery.IsDaemonSet(name) {
+		live, err := s.live(name)
+		if err != nil {
+			return w, err
+		}
+		if live != nil && live.Annotations[heldAnnotation] != "" {
+			w.Earlier = append(slices.Clone(w.Earlier), heldForm(o))
+		}
+	}
+	return w, nil
+}
+
+// earlierForms returns each object as the last deployed revision has it, and as those since then do.
+func (s *session) earlierForms() (map[health.Object][]*unstructured.Unstructured, error) {
+	if s.earlier != nil {
+		return s.earlier, nil
+	}
+	forms := map[health.Object][]*unstructured.Unstructured{}
+	for _, e := range s.history.sinceDeployed() {
+		revision, err := s.delivery.revision(e)
+		if err != nil {
+			return nil, err
+		}
+		objects, err := s.decodeStored(revision.Manifest, revision.Hooks...)
+		if err != nil {
+			return nil, err
+		}
+		for _, o := range objects {
+			forms[delivery.IdentityOf(o)] = append(forms[delivery.IdentityOf(o)], o)
+		}
+	}
+	s.earlier = forms
+	return forms, nil
+}
+
+// retry repeats a write while the cluster cannot take it, as when a chart's own
+// webhook is not up yet. Before each try is a safe point to stop.
+func (s *session) retry(write func() error) error {
+	pause := wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 10, Cap: 10 * time.Second}
+	for s.ctx.Err() == nil {
+		err := write()
+		if err == nil || !passing(err) || s.stopped != nil {
+			return err
+		}
+		s.step.Retrying(err)
+		select {
+		case <-s.ctx.Done():
+			return err
+		case <-time.After(pause.Step()):
+		}
+	}
+	return context.Cause(s.ctx)
+}
