@@ -104,6 +104,10 @@ func TestJudge(t *testing.T) {
 			manifest: widget + "metadata: {generation: 2}\nstatus: {conditions: [{type: Ready, status: 'True', observedGeneration: 1}]}",
 			want:     unobserved(),
 		},
+		"a generation that is a string leaves the conditions to decide": {
+			manifest: widget + "metadata: {generation: 2}\nstatus: {observedGeneration: '2', conditions: [{type: Ready, status: 'True', observedGeneration: 1}]}",
+			want:     unobserved(),
+		},
 
 		"an object that is gone at rest": {manifest: widget, gone: true, goal: Healthy, want: missing},
 		"a terminating object":           {manifest: widget + deleting, want: progressing("is terminating")},

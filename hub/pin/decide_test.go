@@ -326,3 +326,26 @@ func TestOnlyTheLastGoodValuesPassAFreeze(t *testing.T) {
 		t.Errorf("the way back from failed values waits: %s", w.pin.Status.Message)
 	}
 }
+
+func TestARequestWhoseNumbersWereRoundedStandsUntilItIsEdited(t *testing.T) {
+	id := func(number string) func(*v1alpha1.AddOnPinSpec) {
+		return func(s *v1alpha1.AddOnPinSpec) {
+			s.Values = &runtime.RawExtension{Raw: []byte(`{"id": ` + number + `}`)}
+		}
+	}
+	w := newWorld().edit(id("9007199254740992"))
+	even := w.order.Spec.Attempt
+	if w.edit(id("9007199254740993")); w.order.Spec.Attempt == even || w.order.Spec.Protocol != v1alpha1.CurrentProtocol {
+		t.Fatalf("an edit of the last digit gave the attempt %s again, or the protocol %d", even, w.order.Spec.Protocol)
+	}
+
+	w.order.Spec.Target = targetOf(&w.pin.Spec, w.offer.Release("1.0.0"), rounded)
+	stored := v1alpha1.AttemptID(hash("uid", string(w.order.Spec.Target), "")[:12] + "-3")
+	w.order.Spec.Attempt, w.order.Spec.Protocol = stored, v1alpha1.FirstProtocol
+	if w.ends(v1alpha1.StateSucceeded).reconcile(); w.order.Spec.Attempt != stored {
+		t.Errorf("the stored attempt %s became %s", stored, w.order.Spec.Attempt)
+	}
+	if w.retries("1"); w.order.Spec.Target != targetOf(&w.pin.Spec, w.offer.Release("1.0.0"), exact) {
+		t.Error("a retry kept the rounded target")
+	}
+}

@@ -9,7 +9,7 @@ import (
 	"helm.sh/helm/v4/pkg/kube"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/chart"
@@ -27,25 +27,26 @@ var actAsHelm = sync.OnceFunc(func() { kube.ManagedFieldsManager = "helm" })
 // Helm 3 applied on the client's side, and Helm 4 does on the server's.
 func installedByHand(t *testing.T, serverSide bool) pin {
 	t.Helper()
-	actAsHelm()
 	p := newAddOn(t).on(steady)
 	p.publish("1.0.0")
-	loaded, err := chart.Load(p.archive("1.0.0"))
-	must(t, err)
-	given, err := chart.ParseValues([]byte(ownValues))
-	must(t, err)
-
-	flags := genericclioptions.NewConfigFlags(true)
-	flags.KubeConfig, flags.Context, flags.Namespace, flags.CacheDir = new(fleet.Kubeconfig()), new(steady), new(p.name), new(t.TempDir())
-	config := action.NewConfiguration()
-	must(t, config.Init(flags, p.name, "secret"))
-	install := action.NewInstall(config)
-	install.Namespace, install.ReleaseName, install.CreateNamespace = p.name, p.name, true
-	install.ServerSideApply, install.DisableOpenAPIValidation, install.WaitStrategy = serverSide, true, kube.HookOnlyStrategy
-	_, err = install.RunWithContext(t.Context(), loaded, given)
-	must(t, err)
+	p.installByHand(p.archive("1.0.0"), func(install *action.Install) { install.ServerSideApply = serverSide })
 	p.awaitDeployment()
 	return p
+}
+
+// installByHand does what helm install does with ownValues, and with the flags that flags sets.
+func (p pin) installByHand(archive []byte, flags func(*action.Install)) {
+	p.t.Helper()
+	loaded, err := chart.Load(archive)
+	must(p.t, err)
+	given, err := chart.ParseValues([]byte(ownValues))
+	must(p.t, err)
+	install := action.NewInstall(p.helmByHand())
+	install.Namespace, install.ReleaseName, install.CreateNamespace = p.name, p.name, true
+	install.DisableOpenAPIValidation, install.WaitStrategy = true, kube.HookOnlyStrategy
+	flags(install)
+	_, err = install.RunWithContext(p.t.Context(), loaded, given)
+	must(p.t, err)
 }
 
 func (p pin) awaitDeployment() *appsv1.Deployment {
@@ -108,7 +109,7 @@ spec:
   selector: {matchLabels: {app: %[1]s}}
   template:
     metadata: {labels: {app: %[1]s}}
-    spec: {containers: [{name: app, image: %[2]q}]}
+    spec: {containers: [{name: app, image: %[2]q, env: [{name: NO_AUTH, value: "true"}], securityContext: {privileged: true}}]}
 `, p.name, image("1.0.0")), "--context", steady, "--validate=false").ok()
 	original := p.awaitDeployment()
 
@@ -118,4 +119,56 @@ spec:
 	s := p.edit(adoptFrom("1.0.0")).succeeds(v1alpha1.OperationUpgrade)
 	equal(t, "previousVersion", s.PreviousVersion, "1.0.0")
 	equal(t, "the Deployment's UID", p.awaitDeployment().UID, original.UID)
+	equal(t, "what kubectl had applied", p.field("deployment", p.name, "{..env[*].name} {.spec..privileged}"), "GREETING ")
+}
+
+func TestAReleaseUnderAnotherNameIsAdoptedThroughTheLocation(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).on(steady)
+	p.publish("1.0.0")
+	p.publish("1.1.0")
+	p.installByHand(p.archive("1.0.0"), func(install *action.Install) { install.ReleaseName = "other" })
+	p.create("1.0.0", adoptFrom("1.0.0"), values(ownValues)).blocked(string(v1alpha1.CheckNothingToAdopt), p.name+"/other", "location")
+
+	p.edit(func(pin *v1alpha1.AddOnPin) { pin.Spec.Location.ReleaseName = "other" }).reaches(v1alpha1.StateSucceeded, v1alpha1.ReasonAdopted)
+	p.edit(desired("1.1.0")).reaches(v1alpha1.StateSucceeded, v1alpha1.ReasonRolledOut)
+	equal(t, "the Deployments", kubectl(t, "--context", steady, "-n", p.name, "get", "deployments", "-o", "jsonpath={.items[*].metadata.name} {..image}").ok().stdout, "other "+image("1.1.0"))
+}
+
+func TestAReleaseOfFluxIsAdoptedWithItsHistory(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).on(steady)
+	p.publish("1.0.0")
+	p.publish("1.1.0", failingHook("post-upgrade"))
+	labelled := file("templates/flux.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: flux, labels: {helm.toolkit.fluxcd.io/name: a}}}`)
+	p.installByHand(p.archive("1.0.0+6050660e14bb", labelled, func(r *recipe) { r.tag = "1.0.0" }), func(*action.Install) {})
+	p.awaitDeployment()
+	// With a targetNamespace, Flux stores the release beside its HelmRelease.
+	stored := get[corev1.Secret](t, spoke(steady), p.name, "sh.helm.release.v1."+p.name+".v1")
+	must(t, spoke(steady).Delete(t.Context(), stored))
+	stored.ObjectMeta = metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: stored.Name, Labels: stored.Labels}
+	must(t, spoke(steady).Create(t.Context(), stored))
+
+	p.create("1.0.0").waits(v1alpha1.ReasonValuesWouldBeLost, "greeting")
+	p.edit(values(ownValues)).reaches(v1alpha1.StateSucceeded, v1alpha1.ReasonAdopted)
+	awaitGone[corev1.Secret](t, spoke(steady), stored.Namespace, stored.Name)
+	p.recovered(p.edit(desired("1.1.0")).fails(v1alpha1.ReasonHookFailed), "1.0.0")
+}
+
+func TestAnAdoptedHelm3ReleaseKeepsItsClaimAndAStrangersCRD(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).on(steady)
+	newer := &recipe{files: map[string]string{}}
+	p.crd("crds", "url", "later")(newer)
+	apply(t, newer.files["crds/crd.yaml"], "--context", steady, "--validate=false").ok()
+	claim := file("templates/claim.yaml", `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
+	p.publish("1.0.0", p.crd("crds", "url"), claim)
+	p.publish("1.1.0", p.crd("crds", "url"), failingHook("post-upgrade"))
+	p.installByHand(p.archive("1.0.0", p.crd("crds", "url"), claim), func(install *action.Install) { install.ServerSideApply, install.SkipCRDs = false, true })
+	p.create("1.0.0", values(ownValues)).succeeds(v1alpha1.OperationInstall)
+	equal(t, "the claim", p.field("pvc", "data", "{.status.phase}"), "Bound")
+
+	pinion(t, "plan", p.name+"@1.1.0", "--cluster", steady).ok(string(v1alpha1.CheckCRDLeftAlone))
+	p.recovered(p.edit(desired("1.1.0")).fails(v1alpha1.ReasonHookFailed), "1.0.0")
+	says(t, p.field("crd", p.crdName(), "{.spec.versions}"), "later")
 }

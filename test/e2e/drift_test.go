@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -225,4 +226,22 @@ func TestAnotherControllersReplicasAreNotTakenAway(t *testing.T) {
 	equal(t, "drift", drift(p.get().Status), "")
 	p.edit(desired("1.1.0")).succeeds(v1alpha1.OperationUpgrade)
 	equal(t, "replicas", *get[appsv1.Deployment](t, spoke(steady), p.name, p.name).Spec.Replicas, 2)
+}
+
+func TestOneWatchServesAllObjectsOfAKind(t *testing.T) {
+	t.Parallel()
+	// No other test has this kind. Kubernetes' own controllers watch it in all namespaces.
+	p := newAddOn(t).installed(steady, file("templates/many.yaml", `
+{{- range until 20 }}
+---
+{apiVersion: v1, kind: PodTemplate, metadata: {name: t{{ . }} }, template: {spec: {containers: [{name: a, image: a}]} } }
+{{- end }}`))
+	p.onSpoke("delete", "podtemplate", "t7")
+	p.drifts("PodTemplate NAME/t7 was deleted")
+	watches := regexp.MustCompile(`(?m)^apiserver_longrunning_requests\{.*resource="podtemplates",scope="(?:namespace|resource)".*verb="WATCH".* (\d+)$`)
+	var counts []string
+	for _, match := range watches.FindAllStringSubmatch(kubectl(t, "--context", steady, "get", "--raw", "/metrics").ok().stdout, -1) {
+		counts = append(counts, match[1])
+	}
+	equal(t, "the watches", counts, []string{"1"})
 }
