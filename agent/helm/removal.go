@@ -66,8 +66,8 @@ func (s *session) planRemoval(leaving []*unstructured.Unstructured) (*removal, e
 			continue
 		}
 		live, err := s.live(name)
-		if err != nil && !s.uninstalling && strings.Contains(err.Error(), "conversion webhook for") {
-			// The step may be about to mend that webhook. Helm passes such an object over too.
+		if !s.uninstalling && storage.Unconvertible(name, err) {
+			// Helm passes such an object over too.
 			r.spared = append(r.spared, name)
 			continue
 		}

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 
@@ -63,5 +64,15 @@ func TestChangesAreCapped(t *testing.T) {
 	}
 	if got := Changes(plan, delivery.Twins{}, strings.Clone); len(got) > maxChangesBytes || !strings.HasSuffix(got, "more objects\n") {
 		t.Errorf("got %d bytes, which end in %q", len(got), got[len(got)-40:])
+	}
+}
+
+func TestNarrowHidesAnItemThatASecretSwitchAdds(t *testing.T) {
+	with := func(args ...any) []*unstructured.Unstructured {
+		return []*unstructured.Unstructured{{Object: map[string]any{"kind": "Pod", "args": args}}}
+	}
+	twins := with("--port=80", "--insecure")
+	if Narrow(twins, with("--port=80")); !reflect.DeepEqual(twins, with("--port=80", hidden)) {
+		t.Errorf("got %v", twins[0])
 	}
 }

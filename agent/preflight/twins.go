@@ -26,15 +26,24 @@ func Twinned(objects, twins []*unstructured.Unstructured) iter.Seq2[string, stri
 	}
 }
 
-// Narrow takes out of twins each value, or line, that further twins have differently.
+// Narrow takes out of twins each value, item or line that further twins have differently.
 // What those lack stays: a secret switch may decide whether a whole object exists.
 func Narrow(twins, further []*unstructured.Unstructured) {
 	eachPair(twins, further, func(value, other any) any {
 		text, _ := value.(string)
 		otherText, _ := other.(string)
+		items, isList := value.([]any)
+		otherItems, _ := other.([]any)
 		switch {
 		case reflect.DeepEqual(value, other):
 			return value
+		case isList:
+			for i, item := range items {
+				if !slices.ContainsFunc(otherItems, func(kept any) bool { return reflect.DeepEqual(item, kept) }) {
+					items[i] = hidden
+				}
+			}
+			return items
 		case strings.Contains(text, "\n"):
 			kept := sets.New(strings.Split(otherText, "\n")...)
 			return strings.Join(slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return !kept.Has(line) }), "\n")
@@ -44,7 +53,8 @@ func Narrow(twins, further []*unstructured.Unstructured) {
 	})
 }
 
-// eachPair replaces each scalar of the objects that has a counterpart in the others.
+// eachPair replaces each scalar of the objects that has a counterpart in the others,
+// and each list whose counterpart has another length.
 func eachPair(objects, others []*unstructured.Unstructured, replace func(value, other any) any) {
 	var walk func(value, other any) any
 	walk = func(value, other any) any {
@@ -58,10 +68,11 @@ func eachPair(objects, others []*unstructured.Unstructured, replace func(value, 
 				}
 			}
 		case []any:
-			if len(v) == len(items) {
-				for i := range v {
-					v[i] = walk(v[i], items[i])
-				}
+			if len(v) != len(items) {
+				return replace(value, other)
+			}
+			for i := range v {
+				v[i] = walk(v[i], items[i])
 			}
 		default:
 			return replace(value, other)

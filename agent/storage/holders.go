@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -20,7 +19,8 @@ import (
 // usable: the Secrets that open a volume, and whatever owns protected data. It is for
 // a delivery whose deletions the agent does not make itself.
 //
-// A StatefulSet is never among them, since the hub has each retain its claims.
+// The hub has each StatefulSet retain its claims, but one still owns those of pods that
+// it no longer has, and OCM may be told never to update it.
 func Holders(ctx context.Context, c client.Client, objects []health.Object) ([]health.Object, error) {
 	var (
 		holders = sets.New[health.Object]()
@@ -34,14 +34,13 @@ func Holders(ctx context.Context, c client.Client, objects []health.Object) ([]h
 		}
 		o, err := lookup.Whole(ctx, c, name)
 		switch {
-		case err != nil && name.Custom() && apierrors.IsInternalError(err):
-			// Its conversion webhook is down, which the step may be about to mend.
+		case Unconvertible(name, err):
 			holders.Insert(name)
 		case err != nil:
 			return nil, err
 		case o != nil:
 			whole = append(whole, o)
-			if !delivery.Protected(name) && !delivery.IsStatefulSet(name) {
+			if !delivery.Protected(name) {
 				metadata := meta.AsPartialObjectMetadata(o)
 				metadata.APIVersion, metadata.Kind = name.APIVersion, name.Kind
 				all[o.GetUID()], names[o.GetUID()] = metadata, name

@@ -1,8 +1,10 @@
 package storage
 
 import (
+	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -42,6 +44,16 @@ func (in *Inventory) Dependences(doomed LiveSet) ([]Dependence, error) {
 	for _, data := range candidates {
 		for _, ref := range data.OwnerReferences {
 			owners, err := in.ownersUpTo(doomed, ref, data.Namespace, known)
+			if unreadable, ok := errors.AsType[unreadableOwner](err); ok {
+				// Any resource of that operator's may be above it.
+				for _, root := range doomed {
+					if root.GroupVersionKind().Group == unreadable.group {
+						found = append(found, Dependence{Data: data, Owners: []*metav1.PartialObjectMetadata{root}})
+					}
+				}
+				clear(known)
+				continue
+			}
 			if err != nil {
 				return nil, err
 			}
@@ -119,6 +131,18 @@ func (in *Inventory) ownable(doomed LiveSet) ([]*metav1.PartialObjectMetadata, e
 	return candidates, nil
 }
 
+// Unconvertible reports whether a custom resource could not be read because its
+// conversion webhook is down, which the step may be about to mend.
+func Unconvertible(o health.Object, err error) bool {
+	return err != nil && o.Custom() && strings.Contains(err.Error(), "conversion webhook for")
+}
+
+// unreadableOwner is the error of such a resource, of this API group, in a chain of owners.
+type unreadableOwner struct {
+	error
+	group string
+}
+
 // ownersUpTo follows a reference upwards, and returns the owners as far as a
 // doomed one, or nil if it meets none. known remembers the answers by owner.
 func (in *Inventory) ownersUpTo(doomed LiveSet, ref metav1.OwnerReference, namespace string,
@@ -140,6 +164,9 @@ func (in *Inventory) ownersUpTo(doomed LiveSet, ref metav1.OwnerReference, names
 		name.Namespace = namespace
 	}
 	owner, err := lookup.Metadata(in.ctx, in.client, name)
+	if Unconvertible(name, err) {
+		return nil, unreadableOwner{err, schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group}
+	}
 	if err != nil || owner == nil || owner.UID != ref.UID {
 		return nil, err
 	}

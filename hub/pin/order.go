@@ -32,6 +32,10 @@ func orderFor(s snapshot, now time.Time) (*v1alpha1.AddOnOrderSpec, *policy.Refu
 		// A step that has started is never planned again, whatever has been published since.
 		order := own.DeepCopy()
 		order.Withdrawn, order.Care = false, s.care()
+		// People write ignoreDrift once they have seen the drift, and it moves nothing.
+		if running := s.offer.Release(s.currentVersion()); running != nil && attempt.State.Final() {
+			order.IgnoreDrift = running.Spec.DeepCopy().IgnoreDrift
+		}
 		if parks(order, attempt) {
 			if order.StartBy = nil; timing(step{snapshot: s, order: order, now: now}) != nil {
 				order.StartBy = attempt.StartedAt.DeepCopy()

@@ -249,16 +249,13 @@ func TestFailuresNameTheHelmOptionThatTheyNeed(t *testing.T) {
 		})
 	p.create("1.0.0", timeout(shortTimeout)).fails(v1alpha1.ReasonRenderFailed, "helm.skipSchemaValidation")
 	p.amend("1.0.0", `{"helm": {"skipSchemaValidation": true}}`)
-	awaitObject(t, hub(), p.cluster, p.name, func(o *v1alpha1.AddOnOrder) error {
-		return differs("the protocol", o.Spec.Protocol, v1alpha1.CurrentProtocol)
-	})
+	heartbeats(t, steady, 1)
 	p.edit(retry("1")).fails(v1alpha1.ReasonTimedOut, "helm.postHooks")
 	p.amend("1.0.0", `{"helm": {"postHooks": "AfterApply"}}`)
-	awaitObject(t, hub(), p.cluster, p.name, func(o *v1alpha1.AddOnOrder) error {
-		return differs("postHooks", o.Spec.Helm.PostHooks, v1alpha1.PostHooksAfterApply)
-	})
+	heartbeats(t, steady, 1)
 	p.edit(retry("2"), timeout(2*time.Minute)).succeeds(v1alpha1.OperationInstall)
 	p.runs("1.0.0")
+	equal(t, "the protocol", get[v1alpha1.AddOnOrder](t, hub(), p.cluster, p.name).Spec.Protocol, v1alpha1.CurrentProtocol)
 }
 
 func TestAnInstallWaitsForTheChartsOwnWebhook(t *testing.T) {
