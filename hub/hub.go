@@ -54,6 +54,7 @@ import (
 	"github.com/pinion-fleet/pinion/hub/release"
 	"github.com/pinion-fleet/pinion/hub/rollout"
 	"github.com/pinion-fleet/pinion/hub/schedule"
+	"github.com/pinion-fleet/pinion/internal/registry"
 	"github.com/pinion-fleet/pinion/webhook"
 )
 
@@ -119,14 +120,15 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		return err
 	}
 	schedules, schedulesErr := schedule.Setup(mgr)
-	discoveries, discoveriesErr := discovery.Setup(mgr, options.Namespace)
+	sources := registry.NewClient()
+	discoveries, discoveriesErr := discovery.Setup(mgr, options.Namespace, sources)
 	refusals, refusalsErr := autoupgrade.Setup(mgr)
 	saveEvents, notifyErr := notify.Setup(mgr, options.Namespace)
 	if err := errors.Join(schedulesErr, discoveriesErr, refusalsErr, notifyErr); err != nil {
 		return fmt.Errorf("set up the hub: %w", err)
 	}
 	err = errors.Join(
-		release.Setup(mgr, options.Namespace),
+		release.Setup(mgr, options.Namespace, sources),
 		pin.Setup(mgr, agents, schedules, saveEvents, options.StableFor),
 		rollout.Setup(mgr, agents, schedules, courier.NewDesk(mgr.GetAPIReader(), options.Namespace)),
 		catalog.Setup(mgr, discoveries, refusals),

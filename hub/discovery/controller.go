@@ -28,15 +28,17 @@ type reconciler struct {
 	client  client.Client
 	live    client.Reader
 	secrets pullsecret.Source
+	sources *registry.Client
 	reports *Reports
 }
 
 // Setup adds the discovery controller to the manager. Pull Secrets are read from namespace.
-func Setup(mgr manager.Manager, namespace string) (*Reports, error) {
+func Setup(mgr manager.Manager, namespace string, sources *registry.Client) (*Reports, error) {
 	r := &reconciler{
 		client:  mgr.GetClient(),
 		live:    mgr.GetAPIReader(),
 		secrets: pullsecret.Source{Reader: mgr.GetAPIReader(), Namespace: namespace, Where: "the hub"},
+		sources: sources,
 		reports: &Reports{listings: map[string]listing{}},
 	}
 	return r.reports, builder.ControllerManagedBy(mgr).
@@ -97,7 +99,7 @@ func (r *reconciler) list(ctx context.Context, source v1alpha1.ChartSource) ([]v
 	if err != nil {
 		return nil, err
 	}
-	return registry.List(ctx, source, credentials)
+	return r.sources.List(ctx, source, credentials)
 }
 
 // create goes on past a release that is refused, and returns the first refusal.

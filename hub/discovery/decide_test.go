@@ -37,6 +37,7 @@ func TestDecide(t *testing.T) {
 			}
 			d := &v1alpha1.Discovery{Versions: tc.within, HelmDelivery: v1alpha1.HelmDelivery{
 				ChartSource: v1alpha1.ChartSource{Chart: "oci://registry.example/hello"}, Namespace: "greetings",
+				HelmOptions: v1alpha1.HelmOptions{PostHooks: v1alpha1.PostHooksAfterApply, SkipSchemaValidation: true},
 			}}
 			missing, report := decide(d, tc.listed, policy.NewOffer("hello", releases))
 			var got versions

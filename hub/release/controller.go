@@ -39,6 +39,7 @@ type reconciler struct {
 	client  client.Client
 	live    client.Reader
 	secrets pullsecret.Source
+	sources *registry.Client
 
 	mu sync.Mutex // guards setbacks
 	// setbacks holds, by release name, the look-ups that are backing off.
@@ -54,11 +55,12 @@ type setback struct {
 }
 
 // Setup adds the release controller to the manager. Pull Secrets are read from namespace.
-func Setup(mgr manager.Manager, namespace string) error {
+func Setup(mgr manager.Manager, namespace string, sources *registry.Client) error {
 	r := &reconciler{
 		client:   mgr.GetClient(),
 		live:     mgr.GetAPIReader(),
 		secrets:  pullsecret.Source{Reader: mgr.GetAPIReader(), Namespace: namespace, Where: "the hub"},
+		sources:  sources,
 		setbacks: map[string]setback{},
 	}
 	siblings := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, release client.Object) []reconcile.Request {
@@ -153,7 +155,7 @@ func (r *reconciler) lookUp(ctx context.Context, release *v1alpha1.AddOnRelease)
 	if err != nil {
 		return "", err
 	}
-	return registry.Resolve(ctx, release.Spec.Helm.ChartSource, v, credentials)
+	return r.sources.Resolve(ctx, release.Spec.Helm.ChartSource, v, credentials)
 }
 
 func (r *reconciler) forget(name string) {

@@ -22,6 +22,8 @@ const caKey = "ca.crt"
 type Credentials struct {
 	keychain authn.Keychain
 	roots    *x509.CertPool
+	// ca is the PEM that roots has beside the system's.
+	ca string
 }
 
 // String keeps secrets out of logs.
@@ -88,8 +90,16 @@ func (c Credentials) WithCA(pem []byte) (Credentials, error) {
 	if !roots.AppendCertsFromPEM(bytes.TrimPrefix(pem, []byte("\uFEFF"))) {
 		return Credentials{}, errors.New("no PEM certificate found")
 	}
-	c.roots = roots
+	c.roots, c.ca = roots, string(pem)
 	return c, nil
+}
+
+// forOtherHost returns the credentials without a login that names no host, which is for the source's own.
+func (c Credentials) forOtherHost() Credentials {
+	if _, namesNoHost := c.keychain.(login); namesNoHost {
+		c.keychain = nil
+	}
+	return c
 }
 
 func (c Credentials) authenticator(ctx context.Context, target authn.Resource) (authn.Authenticator, error) {

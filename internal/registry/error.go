@@ -94,28 +94,40 @@ func plainHTTPRefused(host string) *Error {
 	return denied("%s would be reached over plain HTTP: serve it over HTTPS, or allow that with plainHTTP (--plain-http)", host)
 }
 
+func rateLimited(host string) *Error {
+	return unavailable("%s answered %s: wait for its rate limit to pass, or raise it", host, statusText(http.StatusTooManyRequests))
+}
+
 // overloaded returns the error for a response that asks to come back later, or nil.
 func overloaded(host string, resp *http.Response, now time.Time) *Error {
 	var e *Error
 	switch code := resp.StatusCode; {
 	case code == http.StatusTooManyRequests:
-		e = unavailable("%s answered %s: wait for its rate limit to pass, or raise it", host, statusText(code))
+		e = rateLimited(host)
 	case code == http.StatusRequestTimeout, code >= http.StatusInternalServerError:
 		e = unavailable("%s answered %s: if this lasts, check that server", host, statusText(code))
 	default:
 		return nil
 	}
+	e.RetryAfter = retryAfter(resp, now)
+	return e
+}
+
+// retryAfter returns how long a response asks to wait, or zero if it does not say.
+func retryAfter(resp *http.Response, now time.Time) time.Duration {
 	header := resp.Header.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(header, 10, 64); err == nil {
-		e.RetryAfter = time.Duration(min(seconds, uint64(maxRetryAfter/time.Second))) * time.Second
-	} else if at, err := http.ParseTime(header); err == nil {
-		// The server's own clock is the one that its date refers to.
-		if served, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
-			now = served
-		}
-		e.RetryAfter = min(max(at.Sub(now), 0), maxRetryAfter)
+		return time.Duration(min(seconds, uint64(maxRetryAfter/time.Second))) * time.Second
 	}
-	return e
+	at, err := http.ParseTime(header)
+	if err != nil {
+		return 0
+	}
+	// The server's own clock is the one that its date refers to.
+	if served, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
+		now = served
+	}
+	return min(max(at.Sub(now), 0), maxRetryAfter)
 }
 
 func statusText(code int) string {

@@ -63,8 +63,8 @@ func push(t *testing.T, source v1alpha1.ChartSource, v v1alpha1.Version, archive
 
 // routed returns a client that reaches the servers under the given host:port
 // names, and dials nothing else.
-func routed(routes map[string]*httptest.Server) client {
-	c := defaultClient
+func routed(routes map[string]*httptest.Server) *Client {
+	c := NewClient()
 	c.proxy = nil
 	c.dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 		if server, ok := routes[address]; ok {

@@ -56,15 +56,15 @@ func TestLimits(t *testing.T) {
 			}
 			fmt.Fprint(w, strings.Repeat("#", MaxIndexBytes-size))
 		}))
-		got, err := List(t.Context(), v1alpha1.ChartSource{Repository: server.URL, Chart: "hello"}, Credentials{})
+		got, err := NewClient().List(t.Context(), v1alpha1.ChartSource{Repository: server.URL, Chart: "hello"}, Credentials{})
 		if err != nil || len(got) != versions {
 			t.Errorf("got %d versions, %v", len(got), err)
 		}
-		_, err = List(t.Context(), v1alpha1.ChartSource{Repository: server.URL, Chart: "helo"}, Credentials{})
+		_, err = NewClient().List(t.Context(), v1alpha1.ChartSource{Repository: server.URL, Chart: "helo"}, Credentials{})
 		wantError(t, err, v1alpha1.ReasonChartNotFound, "lists no chart")
 	})
 	limittest.Run(t, "an endless index is refused", 256, func(t *testing.T) {
-		_, err := List(t.Context(), v1alpha1.ChartSource{Repository: serve(t, http.HandlerFunc(sendForever)).URL, Chart: "hello"}, Credentials{})
+		_, err := NewClient().List(t.Context(), v1alpha1.ChartSource{Repository: serve(t, http.HandlerFunc(sendForever)).URL, Chart: "hello"}, Credentials{})
 		wantError(t, err, v1alpha1.ReasonInvalidChart, "limit of 64 MiB")
 	})
 	limittest.Run(t, "the largest archive is pulled", 192, func(t *testing.T) {
@@ -91,7 +91,7 @@ func TestLimits(t *testing.T) {
 			}
 			fmt.Fprintf(w, `{"tags": [%s]}`, strings.Join(names, ","))
 		}))
-		return List(t.Context(), ociSource(hostOf(server)), Credentials{})
+		return NewClient().List(t.Context(), ociSource(hostOf(server)), Credentials{})
 	}
 	limittest.Run(t, "the most tags on the most pages are listed", 96, func(t *testing.T) {
 		if got, err := tags(t, maxTagPages, maxTags/maxTagPages); err != nil || len(got) != maxTags {

@@ -25,11 +25,7 @@ const (
 // List returns the versions that a source has now, each once and in its
 // canonical spelling, highest first. It ignores tags that are not versions, and
 // never returns part of a list.
-func List(ctx context.Context, source v1alpha1.ChartSource, creds Credentials) ([]v1alpha1.Version, error) {
-	return defaultClient.list(ctx, source, creds)
-}
-
-func (c client) list(ctx context.Context, source v1alpha1.ChartSource, creds Credentials) ([]v1alpha1.Version, error) {
+func (c *Client) List(ctx context.Context, source v1alpha1.ChartSource, creds Credentials) ([]v1alpha1.Version, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	s, err := c.open(ctx, source, creds)
@@ -53,7 +49,7 @@ func (c client) list(ctx context.Context, source v1alpha1.ChartSource, creds Cre
 }
 
 func (r *repositoryStore) list(ctx context.Context) ([]string, error) {
-	entries, err := r.entries(ctx)
+	entries, err := r.client.indexes.refresh(ctx, r)
 	names := make([]string, len(entries))
 	for i, entry := range entries {
 		names[i] = string(entry.Version)
@@ -82,8 +78,7 @@ func (o *ociStore) list(ctx context.Context) ([]string, error) {
 			return nil, invalid("%s is malformed: check that the address is an OCI registry's", what)
 		}
 		for _, tag := range page.Tags {
-			// resolve would not find a version under a capital V.
-			if len(tag) <= maxVersionLength && !strings.HasPrefix(tag, "V") {
+			if len(tag) <= maxVersionLength {
 				names = append(names, strings.ReplaceAll(tag, "_", "+"))
 			}
 		}

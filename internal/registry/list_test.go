@@ -34,15 +34,15 @@ func TestListReadsTags(t *testing.T) {
 		want []v1alpha1.Version
 	}{
 		"no tags":                  {tagPages("", `{"tags": null}`), nil},
-		"spellings":                {tagPages("", `{"tags": ["v1.0.0", "1.0.0", "1.0.0_b.1", "v2.0.0-rc.1"]}`), []v1alpha1.Version{"2.0.0-rc.1", "1.0.0+b.1", "1.0.0"}},
-		"tags that are no version": {tagPages("", `{"tags": ["latest", "1.2", "sha256-ab.sig", "V3.0.0", "01.0.0", "1.0.0"]}`), all[2:]},
+		"spellings":                {tagPages("", `{"tags": ["v1.0.0", "V1.0.0", "1.00.0", "1.0.0", "1.08.0", "1.0.0_b.1", "v2.0.0-rc.1"]}`), []v1alpha1.Version{"2.0.0-rc.1", "1.8.0", "1.0.0+b.1", "1.0.0"}},
+		"tags that are no version": {tagPages("", `{"tags": ["latest", "1.2", "sha256-ab.sig", "1.0.0"]}`), all[2:]},
 		"pages":                    {tagPages(relativeLink, pages...), all},
 		"several links":            {tagPages(`<?page=0>; rel="first", <?page=%d>; rel=next`, pages...), all},
 		"a link to an inner name":  {tagPages(`<http://inner.invalid/v2/charts/hello/tags/list?page=%d>; rel="next"`, pages...), all},
 	} {
 		t.Run(name, func(t *testing.T) {
 			server := serve(t, basicAuth(intercept(newRegistry(), "/tags/list", tc.tags)))
-			got, err := routed(map[string]*httptest.Server{hostOf(server): server}).list(t.Context(), ociSource(hostOf(server)), CredentialsFromPassword("ada", "s3cret"))
+			got, err := routed(map[string]*httptest.Server{hostOf(server): server}).List(t.Context(), ociSource(hostOf(server)), CredentialsFromPassword("ada", "s3cret"))
 			must(t, err)
 			if !slices.Equal(got, tc.want) {
 				t.Errorf("got %v, want %v", got, tc.want)
@@ -82,7 +82,7 @@ func TestListNeverReturnsPartOfAList(t *testing.T) {
 					tagPages(relativeLink, `{"tags": ["1.0.0"]}`, "")(w, r)
 				}
 			}))
-			got, err := List(t.Context(), ociSource(hostOf(server)), Credentials{})
+			got, err := NewClient().List(t.Context(), ociSource(hostOf(server)), Credentials{})
 			wantError(t, err, tc.reason, tc.text)
 			if e, _ := errors.AsType[*Error](err); got != nil || e.RetryAfter != tc.retryAfter {
 				t.Errorf("got %v and a pause of %s, want nothing and %s", got, e.RetryAfter, tc.retryAfter)
@@ -95,11 +95,11 @@ func TestListReadsAnIndex(t *testing.T) {
 	server := serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, "entries:\n  other: [{version: 9.0.0}]\n  hello: [{version: v1.0.0}, {version: 1.1.0+b}, {version: 1.0.0}, {version: 1.2}]")
 	}))
-	got, err := List(t.Context(), v1alpha1.ChartSource{Repository: server.URL, Chart: "hello"}, Credentials{})
+	got, err := NewClient().List(t.Context(), v1alpha1.ChartSource{Repository: server.URL, Chart: "hello"}, Credentials{})
 	must(t, err)
 	if want := []v1alpha1.Version{"1.1.0+b", "1.0.0"}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
-	_, err = List(t.Context(), v1alpha1.ChartSource{Repository: server.URL, Chart: "helo"}, Credentials{})
+	_, err = NewClient().List(t.Context(), v1alpha1.ChartSource{Repository: server.URL, Chart: "helo"}, Credentials{})
 	wantError(t, err, v1alpha1.ReasonChartNotFound, `no chart "helo"`)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strings"
 
@@ -60,7 +61,7 @@ func parseOCI(source v1alpha1.ChartSource) (name.Repository, error) {
 
 var pathPattern = regexp.MustCompile(`^[a-z0-9]+(([./]|__?|-+)[a-z0-9]+)*$`)
 
-func (c client) openOCI(ctx context.Context, source v1alpha1.ChartSource, creds Credentials, actions string) (*ociStore, error) {
+func (c *Client) openOCI(ctx context.Context, source v1alpha1.ChartSource, creds Credentials, actions string) (*ociStore, error) {
 	repo, err := parseOCI(source)
 	if err != nil {
 		return nil, err
@@ -85,20 +86,33 @@ func (o *ociStore) resolve(ctx context.Context, v v1alpha1.Version) (v1alpha1.Di
 	}
 	tag := version.Tag(canonical)
 	for _, spelling := range []string{tag, "v" + tag} {
-		what := o.address + ":" + spelling
-		manifest, err := o.manifest(ctx, what, spelling)
-		if ReasonOf(err) == v1alpha1.ReasonChartNotFound {
-			continue
+		if digest, err := o.resolveTag(ctx, spelling); ReasonOf(err) != v1alpha1.ReasonChartNotFound {
+			return digest, err
 		}
-		if err != nil {
-			return "", err
+	}
+	// Only the list shows any other spelling, such as 25.08.0. Not every registry gives one.
+	listed, err := o.list(ctx)
+	if ReasonOf(err) == v1alpha1.ReasonRegistryUnavailable {
+		return "", err
+	}
+	for _, name := range listed {
+		if spelling := v1alpha1.Version(name); version.Same(spelling, v) {
+			return o.resolveTag(ctx, version.Tag(spelling))
 		}
-		if _, err := archiveIn(what, manifest); err != nil {
-			return "", err
-		}
-		return digestOf(manifest), nil
 	}
 	return "", notFound("%s has no tag %s or v%[2]s: check the address, or push that version", o.address, tag)
+}
+
+func (o *ociStore) resolveTag(ctx context.Context, tag string) (v1alpha1.Digest, error) {
+	what := o.address + ":" + tag
+	manifest, err := o.manifest(ctx, what, tag)
+	if err != nil {
+		return "", err
+	}
+	if _, err := archiveIn(what, manifest); err != nil {
+		return "", err
+	}
+	return digestOf(manifest), nil
 }
 
 func (o *ociStore) pull(ctx context.Context, _ v1alpha1.Version, digest v1alpha1.Digest) ([]byte, error) {
@@ -154,7 +168,7 @@ func (o *ociStore) push(ctx context.Context, v v1alpha1.Version, artifact Artifa
 
 func (o *ociStore) manifest(ctx context.Context, what, reference string) ([]byte, error) {
 	return o.get(ctx, o.authorized, download{
-		what: what, url: o.url("manifests", reference), header: http.Header{"Accept": {string(anyManifest)}}, limit: maxManifestBytes,
+		what: what, url: o.url("manifests", url.PathEscape(reference)), header: http.Header{"Accept": {string(anyManifest)}}, limit: maxManifestBytes,
 	})
 }
 

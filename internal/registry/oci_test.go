@@ -19,6 +19,7 @@ import (
 func TestResolveFindsEverySpellingOfATag(t *testing.T) {
 	for _, tc := range []struct{ pushed, asked v1alpha1.Version }{
 		{"1.2.3", "1.2.3"}, {"v1.2.3", "1.2.3"}, {"1.2.3", "v1.2.3"}, {"1.2.3+build.5", "1.2.3+build.5"},
+		{"25.08.0", "25.8.0"}, {"25.08.0", "25.08.0"}, {"25.8.0", "25.08.0"}, {"v25.08.0+b", "25.8.0+b"}, {"V1.2.3", "1.2.3"},
 	} {
 		t.Run(fmt.Sprintf("%s as %s", tc.pushed, tc.asked), func(t *testing.T) {
 			source := push(t, ociSource(hostOf(serve(t, newRegistry()))), tc.pushed, testArchive, Credentials{})

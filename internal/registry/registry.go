@@ -6,7 +6,7 @@
 //   - every call ends in bounded time and reads a bounded amount;
 //   - nothing is retried: callers wait for [Backoff] and call again;
 //   - plain HTTP is spoken only to a loopback source, or to one that allows it;
-//   - credentials go only to the source's own host and the token service it names;
+//   - credentials go only to the host that they were given for, and the token service it names;
 //   - a failed List, Resolve, Pull or Push returns an [*Error], whose text holds no
 //     secret and is the same for as long as its cause is.
 package registry
@@ -21,6 +21,9 @@ import (
 	"regexp"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/utils/clock"
+
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -34,21 +37,20 @@ const (
 	maxManifestBytes = 4 << 20
 )
 
-// Resolve returns the digest that a version has in its source now: that of the
-// OCI manifest or, for a chart repository, of the archive. It ignores source.Digest.
+// Resolve is [Client.Resolve] with nothing kept from earlier calls.
 func Resolve(ctx context.Context, source v1alpha1.ChartSource, v v1alpha1.Version, creds Credentials) (v1alpha1.Digest, error) {
-	return defaultClient.resolve(ctx, source, v, creds)
+	return NewClient().Resolve(ctx, source, v, creds)
 }
 
 // Pull returns the archive that source.Digest names, whatever the version's
 // tag or index entry says by now.
 func Pull(ctx context.Context, source v1alpha1.ChartSource, v v1alpha1.Version, creds Credentials) ([]byte, error) {
-	return defaultClient.pull(ctx, source, v, creds)
+	return NewClient().pull(ctx, source, v, creds)
 }
 
 // Push stores an artifact in an OCI source, under the tag of v as it is spelt.
 func Push(ctx context.Context, source v1alpha1.ChartSource, v v1alpha1.Version, artifact Artifact, creds Credentials) error {
-	return defaultClient.push(ctx, source, v, artifact, creds)
+	return NewClient().push(ctx, source, v, artifact, creds)
 }
 
 // Check returns an error if the source's address is malformed, or forbidden
@@ -62,21 +64,33 @@ func Check(source v1alpha1.ChartSource) error {
 	return err
 }
 
-// client holds what tests replace.
-type client struct {
+// Client is for a program that makes many calls. They share each download of a
+// chart's index, and none goes to a host that has lately answered another with
+// 429. It is safe for concurrent use.
+type Client struct {
 	dial  func(ctx context.Context, network, address string) (net.Conn, error)
 	proxy func(*http.Request) (*url.URL, error)
 	// stall bounds the time in which a connection makes no progress.
 	stall time.Duration
 	// timeout bounds a whole call.
 	timeout time.Duration
+
+	indexes    *indexCache
+	rateLimits *rateLimits
 }
 
-var defaultClient = client{
-	dial:    (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
-	proxy:   http.ProxyFromEnvironment,
-	stall:   30 * time.Second,
-	timeout: 5 * time.Minute,
+// NewClient returns a client that knows nothing of any source yet.
+func NewClient() *Client { return newClient(clock.RealClock{}) }
+
+func newClient(clock clock.Clock) *Client {
+	return &Client{
+		dial:       (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		proxy:      http.ProxyFromEnvironment,
+		stall:      30 * time.Second,
+		timeout:    5 * time.Minute,
+		indexes:    &indexCache{entries: cache.NewExpiringWithClock(clock)},
+		rateLimits: &rateLimits{clock: clock, hosts: map[string]rateLimit{}},
+	}
 }
 
 // store is an open source of charts.
@@ -88,14 +102,16 @@ type store interface {
 	close()
 }
 
-func (c client) open(ctx context.Context, source v1alpha1.ChartSource, creds Credentials) (store, error) {
+func (c *Client) open(ctx context.Context, source v1alpha1.ChartSource, creds Credentials) (store, error) {
 	if source.Repository != "" {
 		return c.openRepository(ctx, source, creds)
 	}
 	return c.openOCI(ctx, source, creds, "pull")
 }
 
-func (c client) resolve(ctx context.Context, source v1alpha1.ChartSource, v v1alpha1.Version, creds Credentials) (v1alpha1.Digest, error) {
+// Resolve returns the digest that a version has in its source now: that of the
+// OCI manifest or, for a chart repository, of the archive. It ignores source.Digest.
+func (c *Client) Resolve(ctx context.Context, source v1alpha1.ChartSource, v v1alpha1.Version, creds Credentials) (v1alpha1.Digest, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	s, err := c.open(ctx, source, creds)
@@ -106,7 +122,7 @@ func (c client) resolve(ctx context.Context, source v1alpha1.ChartSource, v v1al
 	return s.resolve(ctx, v)
 }
 
-func (c client) pull(ctx context.Context, source v1alpha1.ChartSource, v v1alpha1.Version, creds Credentials) ([]byte, error) {
+func (c *Client) pull(ctx context.Context, source v1alpha1.ChartSource, v v1alpha1.Version, creds Credentials) ([]byte, error) {
 	if !digestPattern.MatchString(string(source.Digest)) {
 		return nil, invalid("version %s has no valid digest to pull by: wait until its release is Ready", v)
 	}
@@ -120,7 +136,7 @@ func (c client) pull(ctx context.Context, source v1alpha1.ChartSource, v v1alpha
 	return s.pull(ctx, v, source.Digest)
 }
 
-func (c client) push(ctx context.Context, source v1alpha1.ChartSource, v v1alpha1.Version, artifact Artifact, creds Credentials) error {
+func (c *Client) push(ctx context.Context, source v1alpha1.ChartSource, v v1alpha1.Version, artifact Artifact, creds Credentials) error {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	s, err := c.openOCI(ctx, source, creds, "push,pull")

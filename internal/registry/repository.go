@@ -24,7 +24,10 @@ type repositoryStore struct {
 	// base ends in a slash.
 	base  *url.URL
 	chart string
+	creds Credentials
 	login *authn.AuthConfig
+	// key is equal for the stores that would be given the same entries.
+	key string
 }
 
 type indexEntry struct {
@@ -32,6 +35,8 @@ type indexEntry struct {
 	Digest  string           `json:"digest"  yaml:"digest"`
 	URLs    []string         `json:"urls"    yaml:"urls"`
 }
+
+func (e indexEntry) is(v v1alpha1.Version) bool { return version.Same(e.Version, v) }
 
 // digest returns "" unless the entry has a SHA-256 digest.
 func (e indexEntry) digest() v1alpha1.Digest {
@@ -65,7 +70,7 @@ type repositoryResource struct{ *url.URL }
 
 func (r repositoryResource) RegistryStr() string { return r.Host }
 
-func (c client) openRepository(ctx context.Context, source v1alpha1.ChartSource, creds Credentials) (*repositoryStore, error) {
+func (c *Client) openRepository(ctx context.Context, source v1alpha1.ChartSource, creds Credentials) (*repositoryStore, error) {
 	base, err := parseRepository(source)
 	if err != nil {
 		return nil, err
@@ -79,7 +84,8 @@ func (c client) openRepository(ctx context.Context, source v1alpha1.ChartSource,
 		return nil, denied("reading credentials for %s: %v", base.Host, err)
 	}
 	s := c.newSession(base.Host, source.PlainHTTP, login.Username == "", creds)
-	return &repositoryStore{session: s, base: base, chart: source.Chart, login: login}, nil
+	key := digestOf(fmt.Appendf(nil, "%q %q %t %q %q %q", base, source.Chart, source.PlainHTTP, login.Username, login.Password, creds.ca))
+	return &repositoryStore{session: s, base: base, chart: source.Chart, creds: creds, login: login, key: string(key)}, nil
 }
 
 // RoundTrip adds credentials to each request for the repository's own origin.
@@ -97,25 +103,19 @@ func origin(u *url.URL) string {
 	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), defaultPort)
 }
 
+// resolve disregards the index's digest, as Helm does: published indexes have wrong ones.
 func (r *repositoryStore) resolve(ctx context.Context, v v1alpha1.Version) (v1alpha1.Digest, error) {
 	entry, err := r.find(ctx, v, "")
 	if err != nil {
 		return "", err
 	}
-	d, err := r.archive(entry)
-	if err != nil {
-		return "", err
-	}
-	if digest := entry.digest(); digest != "" {
-		return digest, nil
-	}
-	archive, err := r.get(ctx, r, d)
+	archive, err := r.archive(ctx, entry)
 	if err != nil {
 		return "", err
 	}
 	// The digest is recorded for good, so it must not be that of a login page.
 	if http.DetectContentType(archive) != "application/x-gzip" {
-		return "", invalid("%s is not a chart archive: check its URL in index.yaml", d.what)
+		return "", invalid("%s is not a chart archive: check its URL in index.yaml", r.describe(entry))
 	}
 	return digestOf(archive), nil
 }
@@ -125,15 +125,11 @@ func (r *repositoryStore) pull(ctx context.Context, v v1alpha1.Version, digest v
 	if err != nil {
 		return nil, err
 	}
-	d, err := r.archive(entry)
+	archive, err := r.archive(ctx, entry)
 	if err != nil {
 		return nil, err
 	}
-	archive, err := r.get(ctx, r, d)
-	if err != nil {
-		return nil, err
-	}
-	if err := verify(d.what, archive, digest); err != nil {
+	if err := verify(r.describe(entry), archive, digest); err != nil {
 		return nil, err
 	}
 	return archive, nil
@@ -141,8 +137,8 @@ func (r *repositoryStore) pull(ctx context.Context, v v1alpha1.Version, digest v
 
 func (r *repositoryStore) indexAddress() string { return r.base.String() + "index.yaml" }
 
-// entries returns what the index lists for the chart, which is never nothing.
-func (r *repositoryStore) entries(ctx context.Context) ([]indexEntry, error) {
+// downloadEntries returns what the index lists for the chart, which is never nothing.
+func (r *repositoryStore) downloadEntries(ctx context.Context) ([]indexEntry, error) {
 	address := r.indexAddress()
 	data, err := r.get(ctx, r, download{what: address, url: address, limit: MaxIndexBytes})
 	if err != nil {
@@ -158,19 +154,19 @@ func (r *repositoryStore) entries(ctx context.Context) ([]indexEntry, error) {
 	return entries, nil
 }
 
-// find returns the index's entry with the digest, if one is given and listed,
-// and otherwise its first entry for the version.
+// find returns the index's entry for a version: the one with the digest, if that
+// is given and listed, and otherwise the first.
 func (r *repositoryStore) find(ctx context.Context, v v1alpha1.Version, digest v1alpha1.Digest) (indexEntry, error) {
-	entries, err := r.entries(ctx)
+	entries, err := r.client.indexes.entriesFor(ctx, r, v)
 	if err != nil {
 		return indexEntry{}, err
 	}
-	if i := slices.IndexFunc(entries, func(e indexEntry) bool { return digest != "" && e.digest() == digest }); i >= 0 {
+	if i := slices.IndexFunc(entries, func(e indexEntry) bool { return digest != "" && e.digest() == digest && e.is(v) }); i >= 0 {
 		return entries[i], nil
 	}
 	listed := make([]v1alpha1.Version, len(entries))
 	for i, entry := range entries {
-		if version.Same(entry.Version, v) {
+		if entry.is(v) {
 			return entry, nil
 		}
 		listed[i] = entry.Version
@@ -179,18 +175,54 @@ func (r *repositoryStore) find(ctx context.Context, v v1alpha1.Version, digest v
 	return indexEntry{}, notFound("%s lists no version %s of %s: publish it, or use one of %s", r.indexAddress(), v, r.chart, message.List(listed, 5))
 }
 
-func (r *repositoryStore) archive(entry indexEntry) (download, error) {
-	what := fmt.Sprintf("the archive of %s %s in %s", r.chart, entry.Version, r.base)
+// describe names an entry's archive in messages.
+func (r *repositoryStore) describe(entry indexEntry) string {
+	return fmt.Sprintf("the archive of %s %s in %s", r.chart, entry.Version, r.base)
+}
+
+// archive downloads what an entry points at.
+func (r *repositoryStore) archive(ctx context.Context, entry indexEntry) ([]byte, error) {
+	what := r.describe(entry)
 	if len(entry.URLs) == 0 {
-		return download{}, invalid("%s has no URL: regenerate index.yaml", what)
+		return nil, invalid("%s has no URL: regenerate index.yaml", what)
 	}
 	u, err := r.base.Parse(entry.URLs[0])
 	switch {
 	case err == nil && u.Scheme == "oci":
-		path, _, _ := strings.Cut(u.Path, ":")
-		return download{}, invalid("%s is in an OCI registry: leave repository out, and set chart to oci://%s%s", what, u.Host, path)
+		return r.archiveInRegistry(ctx, u, entry.Version)
 	case err != nil || (u.Scheme != "https" && u.Scheme != "http"):
-		return download{}, invalid("%s has a malformed URL: regenerate index.yaml", what)
+		return nil, invalid("%s has a malformed URL: regenerate index.yaml", what)
 	}
-	return download{what: what, url: u.String(), header: undecoded, limit: MaxArchiveBytes}, nil
+	return r.get(ctx, r, download{what: what, url: u.String(), header: undecoded, limit: MaxArchiveBytes})
+}
+
+// archiveInRegistry downloads oci://HOST/PATH[:TAG][@DIGEST]. With neither, the version says which tag.
+func (r *repositoryStore) archiveInRegistry(ctx context.Context, u *url.URL, v v1alpha1.Version) ([]byte, error) {
+	// The registry's own session would take it for a source on loopback.
+	if isLoopback(u.Host) && !r.allowsPlainHTTP(u.Host) {
+		return nil, plainHTTPRefused(u.Host)
+	}
+	creds := r.creds
+	if !strings.EqualFold(u.Host, r.host) {
+		creds = creds.forOtherHost()
+	}
+	tagged, named, _ := strings.Cut(u.Path, "@")
+	path, tag, _ := strings.Cut(tagged, ":")
+	o, err := r.client.openOCI(ctx, v1alpha1.ChartSource{Chart: "oci://" + u.Host + path, PlainHTTP: r.plainHTTP}, creds, "pull")
+	if err != nil {
+		return nil, err
+	}
+	defer o.close()
+	digest := v1alpha1.Digest(named)
+	switch {
+	case digest != "":
+	case tag != "":
+		digest, err = o.resolveTag(ctx, version.Tag(v1alpha1.Version(tag)))
+	default:
+		digest, err = o.resolve(ctx, v)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return o.pull(ctx, v, digest)
 }

@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
@@ -33,11 +36,14 @@ func indexWith(entry string) string {
 func TestRepository(t *testing.T) {
 	hex := strings.TrimPrefix(string(digestOf(testArchive)), "sha256:")
 	for name, index := range map[string]string{
-		"a relative URL":      indexWith("{version: 1.0.0, digest: " + hex + ", urls: [hello.tgz]}"),
-		"a URL from the root": indexWith("{version: 1.0.0, digest: 'sha256:" + hex + "', urls: [/root.tgz]}"),
-		"no digest":           indexWith("{version: 1.0.0, urls: [hello.tgz]}"),
-		"a leading v":         indexWith("{version: v1.0.0, urls: [hello.tgz]}"),
-		"JSON":                `{"entries":{"hello":[{"version":"1.0.0","urls":[".\/hello.tgz"]}]}}`,
+		"a relative URL":                indexWith("{version: 1.0.0, digest: " + hex + ", urls: [hello.tgz]}"),
+		"a URL from the root":           indexWith("{version: 1.0.0, digest: 'sha256:" + hex + "', urls: [/root.tgz]}"),
+		"no digest":                     indexWith("{version: 1.0.0, urls: [hello.tgz]}"),
+		"a wrong digest":                indexWith("{version: 1.0.0, digest: " + strings.Repeat("a", 64) + ", urls: [hello.tgz]}"),
+		"its digest on another version": indexWith("{version: 0.8.0, digest: " + hex + ", urls: [old.tgz]}\n  - {version: 1.0.0, urls: [hello.tgz]}"),
+		"padding":                       indexWith("{version: 1.00.0, urls: [hello.tgz]}"),
+		"a leading v":                   indexWith("{version: v1.0.0, urls: [hello.tgz]}"),
+		"JSON":                          `{"entries":{"hello":[{"version":"1.0.0","urls":[".\/hello.tgz"]}]}}`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			server, ca := serveTLS(t, basicAuth(repository(index)))
@@ -67,7 +73,6 @@ func TestRepositoryRefusals(t *testing.T) {
 		"not an index":      {"<html></html>", invalid, "is not a chart repository's index"},
 		"not an archive":    {indexWith("{version: 1.0.0, urls: [login]}"), invalid, "is not a chart archive"},
 		"no URL":            {indexWith("{version: 1.0.0}"), invalid, "has no URL"},
-		"moved to OCI":      {indexWith("{version: 1.0.0, urls: ['oci://registry.example/c/hello:1.0.0']}"), invalid, "set chart to oci://registry.example/c/hello"},
 		"an enormous index": {strings.Repeat("#", MaxIndexBytes+1), invalid, "limit of 64 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -99,4 +104,51 @@ func TestCredentialsStayWithTheRepository(t *testing.T) {
 		_, err := Resolve(t.Context(), source, "1.0.0", CredentialsFromPassword("ada", "s3cret"))
 		must(t, err)
 	}
+}
+
+func TestAnIndexPointsAtARegistry(t *testing.T) {
+	host := hostOf(serve(t, newRegistry()))
+	pushed := push(t, ociSource(host), "1.0.0", testArchive, Credentials{})
+	push(t, pushed, "1.0.0+b", testArchive, Credentials{})
+	for _, reference := range []string{"", ":1.0.0", ":1.0.0+b", "@" + string(pushed.Digest), ":gone@" + string(pushed.Digest)} {
+		server := serve(t, repository(indexWith("{version: 1.0.0, urls: ['"+pushed.Chart+reference+"']}")))
+		source := v1alpha1.ChartSource{Repository: server.URL + "/stable", Chart: "hello"}
+		var err error
+		source.Digest, err = Resolve(t.Context(), source, "1.0.0", Credentials{})
+		must(t, err)
+		if got, err := Pull(t.Context(), source, "1.0.0", Credentials{}); err != nil || !bytes.Equal(got, testArchive) || source.Digest != digestOf(testArchive) {
+			t.Errorf("%q: got %q by %s, %v", reference, got, source.Digest, err)
+		}
+	}
+}
+
+func TestARegistryThatAnIndexNamesGetsOnlyItsOwnLogin(t *testing.T) {
+	password := CredentialsFromPassword("ada", "s3cret")
+	var index http.Handler
+	both := serve(t, basicAuth(intercept(newRegistry(), "/stable/", func(w http.ResponseWriter, r *http.Request) { index.ServeHTTP(w, r) })))
+	index = repository(indexWith("{version: 1.0.0, urls: ['" + ociSource(hostOf(both)).Chart + "']}"))
+	push(t, ociSource(hostOf(both)), "1.0.0", testArchive, password)
+	resolve := func(server *httptest.Server, creds Credentials) error {
+		_, err := Resolve(t.Context(), v1alpha1.ChartSource{Repository: server.URL + "/stable", Chart: "hello"}, "1.0.0", creds)
+		return err
+	}
+	must(t, resolve(both, password))
+
+	apart := serve(t, index)
+	wantError(t, resolve(apart, password), v1alpha1.ReasonRegistryDenied, "denied anonymous access")
+	byHost, err := CredentialsFromSecret(&corev1.Secret{Data: map[string][]byte{
+		corev1.DockerConfigJsonKey: fmt.Appendf(nil, `{"auths":{%q:{"username":"ada","password":"s3cret"}}}`, hostOf(both)),
+	}})
+	must(t, err)
+	must(t, resolve(apart, byHost))
+}
+
+func TestARemoteIndexCannotPointAtLoopback(t *testing.T) {
+	local := serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("followed the index") }))
+	remote, ca := serveTLS(t, repository(indexWith("{version: 1.0.0, urls: ['"+ociSource(hostOf(local)).Chart+"']}")))
+	creds, err := Credentials{}.WithCA(ca)
+	must(t, err)
+	c := routed(map[string]*httptest.Server{"example.com:443": remote, hostOf(local): local})
+	_, err = c.Resolve(t.Context(), v1alpha1.ChartSource{Repository: "https://example.com/stable", Chart: "hello"}, "1.0.0", creds)
+	wantError(t, err, v1alpha1.ReasonRegistryDenied, "plain HTTP")
 }

@@ -25,6 +25,7 @@ var errWrongScheme = errors.New("wrong scheme")
 // session is the traffic of one call. It is the innermost RoundTripper, so its
 // rules hold for probes, token requests and redirects alike.
 type session struct {
+	client *Client
 	// host is the source's own host, with its port if it names one.
 	host      string
 	plainHTTP bool
@@ -32,8 +33,8 @@ type session struct {
 	base      *http.Transport
 }
 
-func (c client) newSession(host string, plainHTTP, anonymous bool, creds Credentials) *session {
-	return &session{host: host, plainHTTP: plainHTTP, anonymous: anonymous, base: &http.Transport{
+func (c *Client) newSession(host string, plainHTTP, anonymous bool, creds Credentials) *session {
+	return &session{client: c, host: host, plainHTTP: plainHTTP, anonymous: anonymous, base: &http.Transport{
 		Proxy:             c.proxy,
 		TLSClientConfig:   &tls.Config{RootCAs: creds.roots, MinVersion: tls.VersionTLS12},
 		ForceAttemptHTTP2: true,
@@ -54,15 +55,11 @@ func (s *session) close() { s.base.CloseIdleConnections() }
 // RoundTrip implements [http.RoundTripper].
 func (s *session) RoundTrip(req *http.Request) (*http.Response, error) {
 	host := req.URL.Host
-	// A remote source gains nothing by redirecting to loopback.
-	if req.URL.Scheme != "https" && !s.plainHTTP && (!isLoopback(s.host) || !isLoopback(host)) {
+	if err := s.admit(req); err != nil {
 		if req.Body != nil {
 			_ = req.Body.Close()
 		}
-		if req.Response == nil && host == s.host {
-			return nil, errWrongScheme
-		}
-		return nil, plainHTTPRefused(host)
+		return nil, err
 	}
 	resp, err := s.base.RoundTrip(req)
 	if _, notTLS := errors.AsType[tls.RecordHeaderError](err); notTLS {
@@ -71,11 +68,32 @@ func (s *session) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, networkError(host, err)
 	}
+	s.client.rateLimits.observe(host, resp)
 	if e := overloaded(host, resp, time.Now()); e != nil {
 		_ = resp.Body.Close()
 		return nil, e
 	}
 	return resp, nil
+}
+
+// admit returns why a request may not be made, or nil.
+func (s *session) admit(req *http.Request) error {
+	host := req.URL.Host
+	if req.URL.Scheme != "https" && !s.allowsPlainHTTP(host) {
+		if req.Response == nil && host == s.host {
+			return errWrongScheme
+		}
+		return plainHTTPRefused(host)
+	}
+	if e := s.client.rateLimits.check(host); e != nil {
+		return e
+	}
+	return nil
+}
+
+// allowsPlainHTTP gives a remote source nothing for pointing at loopback.
+func (s *session) allowsPlainHTTP(host string) bool {
+	return s.plainHTTP || (isLoopback(s.host) && isLoopback(host))
 }
 
 // explain turns whatever a request for what returned into an *Error.

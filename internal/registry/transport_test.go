@@ -24,13 +24,13 @@ func TestPlainHTTPNeedsPermission(t *testing.T) {
 			}))})
 			source := ociSource(host)
 
-			_, err := c.resolve(t.Context(), source, "1.0.0", CredentialsFromPassword("ada", "s3cret"))
+			_, err := c.Resolve(t.Context(), source, "1.0.0", CredentialsFromPassword("ada", "s3cret"))
 			wantError(t, err, v1alpha1.ReasonRegistryDenied, "plain HTTP")
 			if n := requests.Load(); n > 0 {
 				t.Errorf("sent %d requests in the clear", n)
 			}
 			source.PlainHTTP = true
-			_, err = c.resolve(t.Context(), source, "1.0.0", Credentials{})
+			_, err = c.Resolve(t.Context(), source, "1.0.0", Credentials{})
 			must(t, err)
 		})
 	}
@@ -44,7 +44,7 @@ func TestRedirectToPlainHTTPIsRefused(t *testing.T) {
 		creds, err := Credentials{}.WithCA(ca)
 		must(t, err)
 		for _, source := range []v1alpha1.ChartSource{ociSource("example.com"), {Repository: "https://example.com", Chart: "hello"}} {
-			_, err := c.resolve(t.Context(), source, "1.0.0", creds)
+			_, err := c.Resolve(t.Context(), source, "1.0.0", creds)
 			wantError(t, err, v1alpha1.ReasonRegistryDenied, target+" would be reached over plain HTTP")
 		}
 	}
@@ -55,10 +55,10 @@ func TestEveryCallEnds(t *testing.T) {
 		_ = http.NewResponseController(w).Flush()
 		<-r.Context().Done()
 	}))
-	stalls, expires := defaultClient, defaultClient
+	stalls, expires := NewClient(), NewClient()
 	stalls.stall, expires.timeout = 100*time.Millisecond, 100*time.Millisecond
-	for _, c := range []client{stalls, expires} {
-		_, err := c.resolve(t.Context(), ociSource(hostOf(server)), "1.0.0", Credentials{})
+	for _, c := range []*Client{stalls, expires} {
+		_, err := c.Resolve(t.Context(), ociSource(hostOf(server)), "1.0.0", Credentials{})
 		wantError(t, err, v1alpha1.ReasonRegistryUnavailable, "did not answer in time")
 	}
 }

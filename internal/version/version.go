@@ -1,8 +1,8 @@
 // Package version reads and orders add-on versions.
 //
 // Each version has one canonical spelling, which is its identity: "v1.2.3" and
-// "1.2.3" are the same version, "1.2.3+a" and "1.2.3+b" are not. Nothing is
-// ever guessed: "1.10" is refused, not completed.
+// "1.2.3" are the same version, as are "25.08.0" and "25.8.0", but "1.2.3+a" and
+// "1.2.3+b" are not. Nothing is ever guessed: "1.10" is refused, not completed.
 package version
 
 import (
@@ -17,7 +17,11 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
-var short = regexp.MustCompile(`^\d+(\.\d+)?$`)
+var (
+	short = regexp.MustCompile(`^\d+(\.\d+)?$`)
+	// padded captures a version's three numbers without their leading zeros.
+	padded = regexp.MustCompile(`^0*(\d+)\.0*(\d+)\.0*(\d+)`)
+)
 
 // Parse returns the canonical spelling of one exact version, or an error that
 // names the cause and the fix.
@@ -31,6 +35,11 @@ func Parse[S ~string](text S) (v1alpha1.Version, error) {
 		bare = s[1:]
 	}
 	_, err := semver.StrictNewVersion(bare)
+	if errors.Is(err, semver.ErrSegmentStartsZero) {
+		// Semantic versioning forbids padding, but calendar versions have it and Helm accepts it.
+		bare = padded.ReplaceAllString(bare, "$1.$2.$3")
+		_, err = semver.StrictNewVersion(bare)
+	}
 	switch {
 	case err == nil:
 		return v1alpha1.Version(bare), nil

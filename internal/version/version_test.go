@@ -13,6 +13,7 @@ func TestParseTakesTheOneObviousVersion(t *testing.T) {
 	for text, want := range map[string]v1alpha1.Version{
 		"1.2.3": "1.2.3", "v1.2.3": "1.2.3", "V1.2.3": "1.2.3", "1.2.3  ": "1.2.3", "\u00a01.2.3\r\n": "1.2.3",
 		"1.10.0": "1.10.0", "1.2.3-rc.1+Build.5": "1.2.3-rc.1+Build.5",
+		"25.08.0": "25.8.0", "v2025.01.00": "2025.1.0", "00.010.02-rc.1+b.01": "0.10.2-rc.1+b.01",
 	} {
 		if got, err := version.Parse(text); got != want || err != nil {
 			t.Errorf("Parse(%q) = %q, %v; want %q", text, got, err, want)
@@ -24,11 +25,22 @@ func TestParseNamesTheCauseAndTheFix(t *testing.T) {
 	for text, want := range map[string]string{
 		"": "empty", "1.10": "such as 1.10.0", "v2": "such as 2.0.0", "latest": "is not a version",
 		">=1.0": "is a range", "1.2.x": "is a range", "^1.2.3": "is a range", "*": "is a range",
-		"1.02.3": "not a semantic version", "1.2.3.4": "not a semantic version", "vv1.2.3": "not a semantic version",
+		"1.2.3-rc.01": "not a semantic version", "1.2.3.4": "not a semantic version", "vv1.2.3": "not a semantic version",
 		"1.2.3_a": "not a semantic version", "1.2.3-": "not a semantic version", "1.2.3+": "not a semantic version",
 	} {
 		if got, err := version.Parse(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("Parse(%q) = %q, %v; want an error with %q", text, got, err, want)
+		}
+	}
+}
+
+func TestPaddingChangesNeitherOrderNorRanges(t *testing.T) {
+	if !version.Same("25.08.0", "v25.8.0") || !version.Lower("25.08.0", "25.10.0") || !version.Lower("25.7.0", "25.08.0") {
+		t.Error("25.08.0 must be 25.8.0")
+	}
+	for _, r := range []v1alpha1.Range{"25.08.0", "25.08.x", ">=25.08.0 <25.09.0", "~25.8"} {
+		if !version.In("25.08.0", r) || !version.In("25.8.0", r) || version.In("25.09.0", r) {
+			t.Errorf("%q must hold 25.08.0 in both spellings, and not 25.09.0", r)
 		}
 	}
 }

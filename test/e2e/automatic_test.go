@@ -36,12 +36,13 @@ func TestADiscoveredPatchIsRolledOutOnce(t *testing.T) {
 	refused(t, p.automate(`{"discover": {"chart": %q, "versions": "one", "interval": "1s"}}`, p.source().Chart),
 		"spec.discover.versions", "from 5s to 24h")
 
-	p.setRegistry(answer(http.StatusTooManyRequests, "1"))
+	// A 429 would keep the hub from the registry for every test.
+	p.setRegistry(answer(http.StatusServiceUnavailable, "1"))
 	must(t, p.automate(`{
 		"discover": {"chart": %q, "versions": "1.x", "interval": "5s"},
 		"autoUpgrade": {"level": "Patch", "rollout": {"clusters": {"matchers": [{"value": %q}]}}}
 	}`, p.source().Chart, steady))
-	p.awaitDiscovery(v1alpha1.ReasonRegistryUnavailable, "429")
+	p.awaitDiscovery(v1alpha1.ReasonRegistryUnavailable, "503")
 	p.setRegistry(nil)
 	p.awaitDiscovery(v1alpha1.ReasonListed, "2 versions in range, up to 1.1.0")
 	equal(t, "the label", p.awaitRelease(p.name+"-1.0.0", v1alpha1.ReasonResolved).Labels[v1alpha1.DiscoveredLabel], "true")
