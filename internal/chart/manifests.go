@@ -114,33 +114,32 @@ func isManifestName(name string) bool {
 
 // readManifests reads dir and the folders below it, except hidden files and folders.
 func readManifests(dir string) (objects []object, skipped []string, err error) {
+	hidden := func(name string, _ fs.FileInfo) bool { return strings.HasPrefix(path.Base(name), ".") }
+	names, err := linkedFolder{root: dir, skip: hidden}.files()
+	if err != nil {
+		return nil, nil, err
+	}
 	remaining := int64(MaxUnpackedBytes)
-	err = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		hidden := name != "." && strings.HasPrefix(path.Base(name), ".")
-		switch {
-		case err != nil:
-			return err
-		case hidden && entry.IsDir():
-			return fs.SkipDir
-		case hidden || entry.IsDir() || !isManifestName(name):
-			return nil
-		case strings.EqualFold(strings.TrimSuffix(entry.Name(), path.Ext(name)), "chart") && hasTemplates(dir, name):
-			return fmt.Errorf("%s belongs to a chart: give the folder that holds it, and spell it Chart.yaml", name)
+	for _, name := range names {
+		if !isManifestName(name) {
+			continue
+		}
+		if strings.EqualFold(strings.TrimSuffix(path.Base(name), path.Ext(name)), "chart") && hasTemplates(dir, name) {
+			return nil, nil, fmt.Errorf("%s belongs to a chart: give the folder that holds it, and spell it Chart.yaml", name)
 		}
 		data, err := readFile(filepath.Join(dir, name), remaining)
 		if err != nil {
-			return err
+			return nil, nil, err
 		}
 		remaining -= int64(len(data))
 		found, err := parseManifest(name, data)
-		if err == nil && len(found) == 0 {
+		if err != nil {
+			return nil, nil, err
+		}
+		if len(found) == 0 {
 			skipped = append(skipped, name)
 		}
 		objects = append(objects, found...)
-		return err
-	})
-	if err != nil {
-		return nil, nil, err
 	}
 	return objects, skipped, checkUnique(objects)
 }

@@ -17,6 +17,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	"helm.sh/helm/v4/pkg/ignore"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/version"
@@ -87,7 +88,7 @@ func Pack(path string, options Options) (*Package, error) {
 func readChart(path string, info fs.FileInfo) (content files, name string, err error) {
 	var c *chartv2.Chart
 	if info.IsDir() {
-		c, err = loader.LoadDir(path)
+		c, err = loadDir(path)
 	} else {
 		c, err = loadFile(path)
 	}
@@ -99,6 +100,19 @@ func readChart(path string, info fs.FileInfo) (content files, name string, err e
 		content[f.Name] = f.Data
 	}
 	return content, c.Name(), nil
+}
+
+// loadDir looks at the links first: Helm follows a circle until its path is too long to read.
+func loadDir(dir string) (*chartv2.Chart, error) {
+	ignored, err := ignore.ParseFile(filepath.Join(dir, ignore.HelmIgnore))
+	if err != nil {
+		ignored = ignore.Empty() // Helm reports a file that is malformed
+	}
+	ignored.AddDefaults()
+	if _, err := (linkedFolder{root: dir, skip: ignored.Ignore}).files(); err != nil {
+		return nil, err
+	}
+	return loader.LoadDir(dir)
 }
 
 func loadFile(path string) (*chartv2.Chart, error) {

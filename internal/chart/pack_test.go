@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
 func folder(t *testing.T, content map[string]string) string {
@@ -51,6 +53,11 @@ func TestPackVersion(t *testing.T) {
 	}
 	if p := pack(t, chartAt("v1.2.3"), Options{}); p.Version != "1.2.3" || p.Chart.Metadata.Version != "v1.2.3" {
 		t.Errorf("got %s for a chart at %s", p.Version, p.Chart.Metadata.Version)
+	}
+	for _, given := range []v1alpha1.Version{"", "25.8.0"} {
+		if p := pack(t, chartAt("25.08.0"), Options{Version: given}); p.Version != "25.8.0" || p.Chart.Metadata.Version != "25.08.0" {
+			t.Errorf("got %s for a chart at %s", p.Version, p.Chart.Metadata.Version)
+		}
 	}
 	if p := pack(t, chartAt("1.10"), Options{Version: "2.0.0+B"}); p.Version != "2.0.0+B" || p.Chart.Metadata.Version != "2.0.0+B" {
 		t.Errorf("got %s for a chart at %s", p.Version, p.Chart.Metadata.Version)

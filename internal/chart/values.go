@@ -1,6 +1,8 @@
 package chart
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -22,7 +24,7 @@ func ParseValues(data []byte) (values.Values, error) {
 		if !ok {
 			return nil, fmt.Errorf("line %d: values must be a map, such as \"replicas: 2\"", d.root.Line)
 		}
-		if err := checkVersionsQuoted(d.root); err != nil {
+		if err := cmp.Or(checkVersionsQuoted(d.root), checkNumbersFit(d.root)); err != nil {
 			return nil, err
 		}
 		merged = values.Merge(merged, tree)
@@ -44,6 +46,21 @@ func checkVersionsQuoted(root *yaml.Node) (err error) {
 			if read := fmt.Sprint(number); parseErr == nil && read != value.Value {
 				err = fmt.Errorf("line %d: %s: %s would be read as the number %s: write %q", value.Line, key.Value, value.Value, read, value.Value)
 			}
+		}
+	})
+	return err
+}
+
+var wholeNumber = regexp.MustCompile(`^[-+]?[1-9][0-9]*$`)
+
+// checkNumbersFit refuses a whole number of more than 64 bits, which would be rounded.
+func checkNumbersFit(root *yaml.Node) (err error) {
+	walk(root, func(n *yaml.Node) {
+		if err != nil || (n.Tag != "!!int" && n.Tag != "!!float") || !wholeNumber.MatchString(n.Value) {
+			return
+		}
+		if _, parseErr := strconv.ParseInt(n.Value, 10, 64); errors.Is(parseErr, strconv.ErrRange) {
+			err = fmt.Errorf("line %d has a number that is too large to keep exactly: put it in quotes", n.Line)
 		}
 	})
 	return err

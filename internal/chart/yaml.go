@@ -55,8 +55,7 @@ func readDocuments(data []byte) ([]document, error) {
 			}
 			return nil, err
 		}
-		// Only decoding finds repeated keys, and aliases that expand without bound.
-		if err := node.Decode(new(any)); err != nil {
+		if err := checkDecodes(&node); err != nil {
 			return nil, errors.New(message.Cap(err.Error()))
 		}
 		value, err := kubernetesValue(node.Content[0])
@@ -67,6 +66,23 @@ func readDocuments(data []byte) ([]document, error) {
 			documents = append(documents, document{root: node.Content[0], value: value})
 		}
 	}
+}
+
+// checkDecodes finds repeated keys, and aliases that expand without bound. The
+// merge key may be repeated, as in Helm, so each goes by a name of its own meanwhile.
+func checkDecodes(root *yaml.Node) error {
+	merges := map[*yaml.Node]yaml.Node{}
+	walk(root, func(n *yaml.Node) {
+		if n.Tag == "!!merge" {
+			merges[n] = *n
+			n.SetString(fmt.Sprint("<<", len(merges)))
+		}
+	})
+	err := root.Decode(new(any))
+	for n, original := range merges {
+		*n = original
+	}
+	return err
 }
 
 // mistake is damage that text takes on its way from a web page or an editor,

@@ -32,7 +32,6 @@ func (v Values) NewSecrets(stored Values, annotations map[string]string) []strin
 	return slices.DeleteFunc(v.Secrets(annotations), func(path string) bool {
 		is, _ := v.At(v1alpha1.ValuePath(path))
 		was, _ := stored.At(v1alpha1.ValuePath(path))
-		// A number is an int64 from a flag, and may be a float64 from the hub.
 		return bytes.Equal(Values{path: is}.JSON(), Values{path: was}.JSON())
 	})
 }

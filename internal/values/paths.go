@@ -118,7 +118,7 @@ func namesVersion(key string, value any) bool {
 	switch value := value.(type) {
 	case string:
 		return value != "" && versionedKey.MatchString(key)
-	case float64:
+	case int64, float64:
 		return versionedKey.MatchString(key)
 	default:
 		// A switch such as useDigest names none, and a list holds the user's own containers.

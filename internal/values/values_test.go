@@ -67,3 +67,10 @@ func TestMigrate(t *testing.T) {
 		}
 	}
 }
+
+func TestATagNamesAVersionEvenAsANumber(t *testing.T) {
+	got := values.Versioned(parse(t, `{"a": {"tag": 16}, "b": {"tag": 1.5}, "replicas": 2}`), nil)
+	if want := []v1alpha1.ValuePath{"a.tag", "b.tag"}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
