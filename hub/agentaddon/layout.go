@@ -10,13 +10,13 @@ import (
 )
 
 // currentLayout is the layout of this version's agent.
-const currentLayout = 1
+const currentLayout = 2
 
 // layouts render the manifests around an agent's image. A layout that has been
 // released is frozen, as any change to it would restart agents across a fleet
 // when its hub is upgraded: add another instead. Each has a Deployment named
 // after the agent, with v1alpha1.AgentVersionAnnotation.
-var layouts = map[int32]func(target) []runtime.Object{1: layout1}
+var layouts = map[int32]func(target) []runtime.Object{1: layout1, 2: layout2}
 
 // ocmNamespace is what the API server fills into an AddOnDeploymentConfig that
 // sets no agentInstallNamespace.
