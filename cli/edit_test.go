@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -95,6 +96,24 @@ func TestPinChangesTheModeOnlyWhenAsked(t *testing.T) {
 		_, rest, _ := strings.Cut(output, "  mode: ")
 		if got, _, _ := strings.Cut(rest, "\n"); code != 0 || got != want {
 			t.Errorf("%s: exit %d, want the mode %q: %s", flags, code, want, output)
+		}
+	}
+}
+
+func TestPinChangesOnlyTheGivenPartOfALocation(t *testing.T) {
+	run := stubHub(t, &inventory{
+		releases: storedAs[v1alpha1.AddOnRelease](t, `metadata: {name: a-1.0.0}, spec: {addOn: a, version: 1.0.0}`),
+		pins:     storedAs[v1alpha1.AddOnPin](t, `metadata: {namespace: edge, name: a}, spec: {desiredVersion: 1.0.0, location: {namespace: apps, releaseName: old}}`),
+	})
+	for flags, want := range map[string]string{
+		"":                                     "  location:\n    namespace: apps\n    releaseName: old\n",
+		"--release-name new":                   "  location:\n    namespace: apps\n    releaseName: new\n",
+		"--release-namespace=":                 "  location:\n    releaseName: old\n",
+		"--release-namespace= --release-name=": "",
+	} {
+		output, code := run(strings.Fields("pin a 1.0.0 --cluster edge --dry-run=client -o yaml " + flags)...)
+		if got := regexp.MustCompile(`  location:.*\n(    .*\n)*`).FindString(output); code != 0 || got != want {
+			t.Errorf("%s: exit %d, want %q: %s", flags, code, want, output)
 		}
 	}
 }

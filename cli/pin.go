@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
@@ -32,6 +33,8 @@ type pinEdit struct {
 	stableFor *metav1.Duration
 	onFailure v1alpha1.FailurePolicy
 	values    valuesEdit
+	// releaseNamespace and releaseName are nil unless given; an empty one goes back to the release's.
+	releaseNamespace, releaseName *string
 }
 
 func (a *app) pinCommand() *cobra.Command {
@@ -41,6 +44,7 @@ func (a *app) pinCommand() *cobra.Command {
 		timeout, stableFor   time.Duration
 		files                []string
 		adoptFrom, valuesFor string
+		location             v1alpha1.PinLocation
 		offline              bool
 		secretsTo            string
 	)
@@ -55,7 +59,8 @@ Every reader of a pin sees its values, so passwords, tokens and keys are refused
 --secrets-to puts those into a Secret on the cluster instead, and names it in valuesFrom.`,
 		Example: `  pinion pin hello 1.1.0 --cluster edge-1 --wait
   pinion pin hello 1.1.0 --cluster edge-1,edge-2 --set replicas=3 --timeout 5m
-  pinion pin web 1.0.0 --cluster edge-1 -f web-values.yaml --secrets-to edge-1`,
+  pinion pin web 1.0.0 --cluster edge-1 -f web-values.yaml --secrets-to edge-1
+  pinion pin web 1.0.0 --cluster edge-2 --release-namespace frontend --release-name www`,
 		Args:              arguments("ADDON", "VERSION"),
 		ValidArgsFunction: a.completeArguments(suggestAddOns, suggestVersions),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
@@ -77,6 +82,12 @@ Every reader of a pin sees its values, so passwords, tokens and keys are refused
 			}
 			if cmd.Flags().Changed("stable-for") {
 				e.stableFor = &metav1.Duration{Duration: stableFor}
+			}
+			if cmd.Flags().Changed("release-namespace") {
+				e.releaseNamespace = &location.Namespace
+			}
+			if cmd.Flags().Changed("release-name") {
+				e.releaseName = &location.ReleaseName
 			}
 			if offline {
 				e.mode = v1alpha1.ModeOffline
@@ -112,6 +123,8 @@ Every reader of a pin sees its values, so passwords, tokens and keys are refused
 	flags.StringSliceVar(&e.values.notSecret, "not-secret", nil, "value that only looks secret, and may stay in the pin (repeatable, or a comma-separated list)")
 	completeFlag(cmd, "secrets-to", a.connection.completeContexts)
 	flags.StringVar(&adoptFrom, "adopt-from", "", "version that is installed now, if the agent cannot tell")
+	flags.StringVar(&location.Namespace, "release-namespace", "", `namespace of the Helm release on these clusters, if it is not the AddOnRelease's ("" for that)`)
+	flags.StringVar(&location.ReleaseName, "release-name", "", `name of the Helm release on these clusters, if it is not the AddOnRelease's ("" for that)`)
 	flags.StringVar(&valuesFor, "values-for", "", "version that the pin's overridden images were written for")
 	flags.StringSliceVar(&e.waive, "waive", nil, `findings to accept, by name, in place of those waived so far ("" for none)`)
 	flags.StringVar((*string)(&e.waiveFor), "waive-for", "", "version or range that the waivers are for (by default this version)")
@@ -145,6 +158,10 @@ func (e pinEdit) apply(pin *v1alpha1.AddOnPin) (string, error) {
 		pin.Spec.DesiredVersion = e.version
 	}
 	pin.Spec.AdoptFrom = cmp.Or(e.adoptFrom, before.AdoptFrom)
+	pin.Spec.Location = v1alpha1.PinLocation{
+		Namespace:   ptr.Deref(e.releaseNamespace, before.Location.Namespace),
+		ReleaseName: ptr.Deref(e.releaseName, before.Location.ReleaseName),
+	}
 	pin.Spec.Timeout = cmp.Or(e.timeout, before.Timeout)
 	pin.Spec.StableFor = cmp.Or(e.stableFor, before.StableFor)
 	pin.Spec.OnFailure = cmp.Or(e.onFailure, before.OnFailure)

@@ -25,6 +25,7 @@ type releaseFlags struct {
 	namespace, releaseName string
 	secret                 string
 	plainHTTP              bool
+	options                v1alpha1.HelmOptions
 	// stableFor is nil unless given.
 	stableFor *metav1.Duration
 }
@@ -83,7 +84,7 @@ func prepare(path string, f releaseFlags, v values.Values) (*publication, error)
 			Digest:    artifact.Digest(),
 			PlainHTTP: f.plainHTTP,
 		},
-		Namespace: f.namespace, ReleaseName: f.releaseName, Values: v.Raw(),
+		Namespace: f.namespace, ReleaseName: f.releaseName, Values: v.Raw(), HelmOptions: f.options,
 	}
 	if f.secret != "" {
 		helm.SecretRef = &v1alpha1.SecretReference{Name: f.secret}
@@ -119,4 +120,16 @@ func differentSettings(addOn string, a, b *v1alpha1.HelmDelivery) []string {
 	compare("--secret", equality.Semantic.DeepEqual(a.SecretRef, b.SecretRef))
 	compare("--plain-http", a.PlainHTTP == b.PlainHTTP)
 	return flags
+}
+
+// changedOptions returns, by their names in the API, the options that wanted has otherwise than had.
+func changedOptions(had, wanted v1alpha1.HelmOptions) map[string]any {
+	changed := map[string]any{}
+	if hooks := cmp.Or(wanted.PostHooks, v1alpha1.PostHooksAfterReady); hooks != cmp.Or(had.PostHooks, v1alpha1.PostHooksAfterReady) {
+		changed["postHooks"] = hooks
+	}
+	if wanted.SkipSchemaValidation != had.SkipSchemaValidation {
+		changed["skipSchemaValidation"] = wanted.SkipSchemaValidation
+	}
+	return changed
 }

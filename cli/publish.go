@@ -3,14 +3,17 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/chart"
@@ -46,7 +49,8 @@ func (a *app) publishCommand() *cobra.Command {
 
 CHART is a chart's folder, a .tgz, or a folder of plain manifests. No cluster
 changes. Publishing the same content again does nothing, and other content under
-a version that has a release, or a tag in the registry, is refused.
+a version that has a release, or a tag in the registry, is refused. Only
+--post-hooks and --skip-schema-validation update a release that exists.
 
 The new release keeps the settings of the version before it, such as its values, namespace
 and requirements. A flag replaces its setting, and --fresh keeps none.
@@ -81,6 +85,8 @@ Every reader of a release sees its values, so passwords, tokens and keys are ref
 	flags.StringVar(&f.secret, "secret", "", "Secret in Pinion's namespace with which the hub and the agents pull the chart")
 	flags.BoolVar(&f.plainHTTP, "plain-http", false, "allow a registry without TLS, here and on every cluster (loopback never needs it)")
 	flags.DurationVar(&stableFor, "stable-for", 0, "how long the workloads must stay ready before a step succeeds (default: the hub's choice)")
+	addChoice(cmd, &f.options.PostHooks, "post-hooks", "", "when post-install and post-upgrade hooks run: AfterApply is for pods that wait for them (default: AfterReady)", v1alpha1.PostHooksAfterReady, v1alpha1.PostHooksAfterApply)
+	flags.BoolVar(&f.options.SkipSchemaValidation, "skip-schema-validation", false, "do not check values against the chart's values.schema.json")
 	flags.BoolVar(&f.fresh, "fresh", false, "carry over no settings from the previous release")
 	flags.BoolVar(&f.overwrite, "overwrite", false, "replace other content that the registry has under the version's tag, if the version has no release")
 	f.login.addFlags(cmd)
@@ -159,8 +165,7 @@ func (p *publication) inherit(offer policy.Offer, f publishFlags) (notes []strin
 func (p *publication) publish(ctx context.Context, h *hub, existing *v1alpha1.AddOnRelease, creds registry.Credentials, f publishFlags) (*v1alpha1.AddOnRelease, string, error) {
 	mode := f.dryRun
 	if existing != nil {
-		summary, err := p.confirm(ctx, existing, creds, mode)
-		return existing, summary, err
+		return p.republish(ctx, h, existing, creds, mode)
 	}
 	if err := p.checkNoSecrets(); err != nil {
 		return nil, "", err
@@ -254,38 +259,65 @@ func (p *publication) push(ctx context.Context, creds registry.Credentials) erro
 	return nil
 }
 
-// confirm succeeds only if an existing release offers what p would.
-func (p *publication) confirm(ctx context.Context, existing *v1alpha1.AddOnRelease, creds registry.Credentials, mode dryRun) (string, error) {
-	spec := p.release.Spec
-	subject := fmt.Sprintf("%s %s is already published", spec.AddOn, spec.Version)
-	refuse := func(how string) (string, error) {
-		return "", fmt.Errorf("%s, as the release %s, with %s: a release never changes, so publish this as another version", subject, existing.Name, message.Clean(how))
+// republish gives an existing release with p's content p's Helm options, and its chart if the registry has lost that.
+func (p *publication) republish(ctx context.Context, h *hub, existing *v1alpha1.AddOnRelease, creds registry.Credentials, mode dryRun) (*v1alpha1.AddOnRelease, string, error) {
+	lost, err := p.confirm(ctx, existing, creds)
+	if err != nil {
+		return nil, "", err
+	}
+	var done []string
+	if lost && !mode.enabled() {
+		if err := p.push(ctx, creds); err != nil {
+			return nil, "", err
+		}
+		done = append(done, "pushed its chart again, which the registry had lost")
+	}
+	if changed := changedOptions(existing.Spec.Helm.HelmOptions, p.release.Spec.Helm.HelmOptions); len(changed) > 0 {
+		patch, _ := json.Marshal(map[string]any{"spec": map[string]any{"helm": changed}}) // strings and booleans encode
+		name := existing.Name
+		existing, err = h.releases().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{DryRun: mode.option(), FieldManager: fieldManager})
+		if err != nil {
+			return nil, "", fmt.Errorf("updating the release %s: %w", name, h.explain(err))
+		}
+		for _, field := range slices.Sorted(maps.Keys(changed)) {
+			done = append(done, fmt.Sprintf("set helm.%s to %v", field, changed[field]))
+		}
+	}
+	return existing, p.alreadyPublished() + " with this content; " + cmp.Or(strings.Join(done, "; "), "nothing changed"), nil
+}
+
+func (p *publication) alreadyPublished() string {
+	return fmt.Sprintf("%s %s is already published", p.release.Spec.AddOn, p.release.Spec.Version)
+}
+
+// confirm succeeds only if an existing release offers what p would. It reports whether the registry has lost its chart.
+func (p *publication) confirm(ctx context.Context, existing *v1alpha1.AddOnRelease, creds registry.Credentials) (lost bool, err error) {
+	spec, subject := p.release.Spec, p.alreadyPublished()
+	refuse := func(how string) (bool, error) {
+		return false, fmt.Errorf("%s, as the release %s, with %s: a release never changes, so publish this as another version", subject, existing.Name, message.Clean(how))
 	}
 	if settings := differentSettings(spec.AddOn, cmp.Or(existing.Spec.Helm, &v1alpha1.HelmDelivery{}), spec.Helm); len(settings) > 0 {
 		return refuse("other settings (" + message.List(settings, maxNamed) + ")")
 	}
 	if has := existing.Spec.StableFor; spec.StableFor != nil && (has == nil || *has != *spec.StableFor) {
-		return "", fmt.Errorf("%s, with another --stable-for: change spec.stableFor with kubectl edit addonrelease %s", subject, existing.Name)
+		return false, fmt.Errorf("%s, with another --stable-for: change spec.stableFor with kubectl edit addonrelease %s", subject, existing.Name)
 	}
 	source := existing.Spec.Helm.ChartSource
 	if source.Digest == "" {
-		return "", fmt.Errorf("the release %s offers this version but has no digest yet: see pinion versions %s, and delete that release if it is a mistake", existing.Name, spec.AddOn)
+		return false, fmt.Errorf("the release %s offers this version but has no digest yet: see pinion versions %s, and delete that release if it is a mistake", existing.Name, spec.AddOn)
 	}
 	archive, err := registry.Pull(ctx, source, spec.Version, creds)
 	if registry.ReasonOf(err) == v1alpha1.ReasonChartNotFound {
 		if source.Digest != spec.Helm.Digest {
 			return refuse("another digest, which the registry no longer has")
 		}
-		if mode.enabled() {
-			return "", nil
-		}
-		return subject + "; pushed its chart again, which the registry had lost", p.push(ctx, creds)
+		return true, nil
 	}
 	if err != nil {
-		return "", fmt.Errorf("%s, and comparing it failed: %w", subject, err)
+		return false, fmt.Errorf("%s, and comparing it failed: %w", subject, err)
 	}
 	if how := p.differenceFrom(archive); how != "" {
 		return refuse(how)
 	}
-	return subject + " with this content; nothing changed", nil
+	return false, nil
 }

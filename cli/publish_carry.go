@@ -68,6 +68,12 @@ func inheritDelivery(helm, from *v1alpha1.HelmDelivery, given func(flag string) 
 	if !given("values") {
 		helm.Values = from.Values
 	}
+	if !given("post-hooks") {
+		helm.PostHooks = from.PostHooks
+	}
+	if !given("skip-schema-validation") {
+		helm.SkipSchemaValidation = from.SkipSchemaValidation
+	}
 	had, _ := values.FromRaw(from.Values) // admission has read them
 	has, _ := values.FromRaw(helm.Values)
 	if dropped := values.Dropped(had, has); len(dropped) > 0 {

@@ -45,7 +45,7 @@ func describe(ctx context.Context, cache client.Reader, e event) event {
 	if found := release(data.AddOn, cmp.Or(data.ToVersion, data.FromVersion)); found != nil {
 		data.Release = found.Name
 		if found.Spec.Helm != nil {
-			data.HelmRelease = found.Spec.Site().Location.ReleaseName
+			data.HelmRelease = cmp.Or(data.HelmRelease, found.Spec.Site().Location.ReleaseName)
 		}
 	}
 	if cluster, _ := index.Find[clusterv1.ManagedCluster](ctx, cache, client.ObjectKey{Name: data.Cluster.Name}); cluster != nil {

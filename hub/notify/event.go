@@ -128,6 +128,8 @@ func eventsOf(object client.Object, after time.Time) []event {
 func pinEvents(pin *v1alpha1.AddOnPin, after time.Time) (events []event) {
 	add := func(kind v1alpha1.EventType, at *metav1.MicroTime, data attemptData) {
 		data.Cluster.Name, data.AddOn = pin.Namespace, pin.Name
+		// The pin may be gone by the time that describe adds what the release says.
+		data.HelmRelease = pin.Spec.Location.ReleaseName
 		id := idOf(string(pin.UID), string(kind), string(data.Attempt), string(data.Outcome))
 		events = append(events, event{ID: id, Type: kind, At: at.UTC(), Attempt: &data})
 	}

@@ -9,10 +9,13 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/index"
 )
 
 var epoch = time.Date(2027, 3, 10, 7, 0, 0, 0, time.UTC)
@@ -115,6 +118,27 @@ func TestAClusterWithoutAnIDClaimGoesByItsUID(t *testing.T) {
 }
 
 // Receivers depend on every name here, and on the id.
+func TestAnEventNamesTheHelmReleaseThatItsPinChose(t *testing.T) {
+	scheme := runtime.NewScheme()
+	if err := v1alpha1.AddToScheme(scheme); err != nil {
+		t.Fatal(err)
+	}
+	for chosen, want := range map[string]string{"": "usual", "own": "own"} {
+		pin := pinWith(func(p *v1alpha1.AddOnPin, _ *entry) { p.Spec.Location.ReleaseName = chosen })
+		e := only(pin)
+		// The pin is not there, as after an uninstall.
+		cache := fake.NewClientBuilder().WithScheme(scheme).
+			WithIndex(&v1alpha1.AddOnRelease{}, "addOn", func(o client.Object) []string { return []string{index.AddOnOf(o)} }).
+			WithObjects(&v1alpha1.AddOnRelease{
+				ObjectMeta: metav1.ObjectMeta{Name: "release"},
+				Spec:       v1alpha1.AddOnReleaseSpec{AddOn: pin.Name, Version: e.Attempt.ToVersion, Helm: &v1alpha1.HelmDelivery{ReleaseName: "usual"}},
+			}).Build()
+		if got := describe(t.Context(), cache, e).Attempt; got.Release != "release" || got.HelmRelease != want {
+			t.Errorf("a pin that chose %q gives %+v, want %q", chosen, got, want)
+		}
+	}
+}
+
 func TestTheCloudEvent(t *testing.T) {
 	body, mediaType, err := encode(only(pinWith(nil)), v1alpha1.FormatCloudEvents)
 	if err != nil || mediaType != "application/cloudevents+json" {
