@@ -54,24 +54,21 @@ func (v inventory) forGit() (chosen inventory, leftOut []string) {
 		addOn   string
 		version v1alpha1.Version
 	}
-	used, discovering := sets.New[offered](), sets.New[string]()
+	used, discovering := sets.New[offered](), map[string]*v1alpha1.Discovery{}
 	for _, pin := range chosen.pins {
 		p := pin.object
 		used.Insert(offered{p.Name, version.Canonical(p.Spec.DesiredVersion)}, offered{p.Name, p.Status.CurrentVersion})
 	}
 	for _, catalog := range chosen.catalogs {
-		if catalog.object.Spec.Discover != nil {
-			discovering.Insert(catalog.object.Name)
-		}
+		discovering[catalog.object.Name] = catalog.object.Spec.Discover
 	}
 	chosen.releases = sift(v.releases, omitted, func(r *v1alpha1.AddOnRelease) omission {
-		unedited := reflect.DeepEqual(r.Spec, v1alpha1.AddOnReleaseSpec{AddOn: r.Spec.AddOn, Version: r.Spec.Version, Helm: r.Spec.Helm})
 		switch {
 		case used.Has(offered{r.Spec.AddOn, version.Canonical(r.Spec.Version)}):
 			return notOmitted
 		case r.Spec.AddOn == v1alpha1.AgentName && r.Labels[v1alpha1.CreatedLabel] == "true":
 			return omitAgent
-		case r.Labels[v1alpha1.DiscoveredLabel] == "true" && discovering.Has(r.Spec.AddOn) && unedited:
+		case r.Labels[v1alpha1.DiscoveredLabel] == "true" && madeAgainBy(discovering[r.Spec.AddOn], &r.Spec):
 			return omitDiscovered
 		}
 		return foreign(r)
@@ -188,4 +185,15 @@ func hasNull(value any) bool {
 		}
 	}
 	return false
+}
+
+// madeAgainBy reports whether discovery, which may be nil, would make a release again with all that can be edited in it.
+func madeAgainBy(d *v1alpha1.Discovery, release *v1alpha1.AddOnReleaseSpec) bool {
+	if d == nil || release.Helm == nil {
+		return false
+	}
+	again := d.Release(release.AddOn, release.Version)
+	sameOptions := again.Helm.HelmOptions == release.Helm.HelmOptions
+	again.Helm = release.Helm
+	return sameOptions && reflect.DeepEqual(&again, release)
 }

@@ -165,7 +165,7 @@ func (p *publication) inherit(offer policy.Offer, f publishFlags) (notes []strin
 func (p *publication) publish(ctx context.Context, h *hub, existing *v1alpha1.AddOnRelease, creds registry.Credentials, f publishFlags) (*v1alpha1.AddOnRelease, string, error) {
 	mode := f.dryRun
 	if existing != nil {
-		return p.republish(ctx, h, existing, creds, mode)
+		return p.republish(ctx, h, existing, creds, mode, f.overwrite)
 	}
 	if err := p.checkNoSecrets(); err != nil {
 		return nil, "", err
@@ -260,8 +260,11 @@ func (p *publication) push(ctx context.Context, creds registry.Credentials) erro
 }
 
 // republish gives an existing release with p's content p's Helm options, and its chart if the registry has lost that.
-func (p *publication) republish(ctx context.Context, h *hub, existing *v1alpha1.AddOnRelease, creds registry.Credentials, mode dryRun) (*v1alpha1.AddOnRelease, string, error) {
+func (p *publication) republish(ctx context.Context, h *hub, existing *v1alpha1.AddOnRelease, creds registry.Credentials, mode dryRun, overwrite bool) (*v1alpha1.AddOnRelease, string, error) {
 	lost, err := p.confirm(ctx, existing, creds)
+	if err == nil && lost && !overwrite {
+		_, err = p.inRegistry(ctx, creds) // the tag may have gone to other content meanwhile
+	}
 	if err != nil {
 		return nil, "", err
 	}

@@ -102,6 +102,9 @@ func (c *ceding) inMap(prefix string, want, got map[string]any, was []any) {
 		gotList, _ := got[key].([]any)
 		_, charted := want[key]
 		kept := c.kept.names(path) || (charted && c.kept.covers(path))
+		if _, isText := got[key].(string); key == caBundleKey && !isText {
+			kept = false // it has been removed, or is a property in a CRD's schema
+		}
 		switch {
 		case isMap && gotMap != nil:
 			c.inMap(path+".", wantMap, gotMap, before)

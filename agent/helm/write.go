@@ -168,7 +168,7 @@ func (s *session) writeOf(o *unstructured.Unstructured) (apply.Write, error) {
 	}
 	w := apply.Write{
 		API: s.delivery.dynamic.Resource(mapping.Resource).Namespace(name.Namespace), Target: o,
-		Earlier: s.earlier[id], Ignore: s.step.Order.IgnoreDrift, ClientSide: s.clientSide, TakeOver: !s.step.Undoing,
+		Earlier: s.earlier[id], Ignore: s.step.Order.IgnoreDrift, ClientSide: s.clientSide && !slices.Contains(namesOf(s.bundled), name), TakeOver: !s.step.Undoing,
 		// Helm 3 never refused an unknown field, and a stored revision has been taken once.
 		Lenient: (s.clientSide || s.restoring || s.uninstalling || s.step.Order.Waive.Has(v1alpha1.CheckDryRunRefused)) && !(s.restoring && s.converted.Has(id)),
 	}

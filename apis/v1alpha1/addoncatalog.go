@@ -102,6 +102,12 @@ type AddOnCatalogSpec struct {
 type Discovery struct {
 	HelmDelivery `json:",inline"`
 
+	// ignoreDrift is copied to each new release.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	IgnoreDrift []IgnoredFields `json:"ignoreDrift,omitempty"`
+
 	// versions is the range that gets releases: its highest 100 versions do.
 	// Absent means any.
 	// +optional
@@ -257,4 +263,10 @@ type AddOnCatalogList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
 	Items           []AddOnCatalog `json:"items"`
+}
+
+// Release returns the release that discovery makes for a version, before its digest is resolved.
+func (d *Discovery) Release(addOn string, version Version) AddOnReleaseSpec {
+	d = d.DeepCopy()
+	return AddOnReleaseSpec{AddOn: addOn, Version: version, Helm: &d.HelmDelivery, IgnoreDrift: d.IgnoreDrift}
 }

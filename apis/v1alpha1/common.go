@@ -7,7 +7,8 @@ import (
 )
 
 // Version is one exact semantic version, such as 1.2.3, 1.2.3-rc.1 or
-// 1.2.3+build.5. A leading "v" makes no difference; build metadata does.
+// 1.2.3+build.5. A leading "v" makes no difference, nor do zeros as in 25.08.0;
+// build metadata does.
 // +kubebuilder:validation:MaxLength=128
 type Version string
 

@@ -73,11 +73,11 @@ func (r *AddOnReleaseSpec) Site() Site {
 	return siteOnOCM(r.Configs, r.Agent)
 }
 
-// SiteOf returns how and where the pin installs a release.
-func (s *AddOnPinSpec) SiteOf(release *AddOnReleaseSpec) Site {
+// SiteOf returns how and where a pin with this location installs a release.
+func (l PinLocation) SiteOf(release *AddOnReleaseSpec) Site {
 	site := release.Site()
 	if at := &site.Location; site.Delivery == DeliveryHelm {
-		at.Namespace, at.ReleaseName = cmp.Or(s.Location.Namespace, at.Namespace), cmp.Or(s.Location.ReleaseName, at.ReleaseName)
+		at.Namespace, at.ReleaseName = cmp.Or(l.Namespace, at.Namespace), cmp.Or(l.ReleaseName, at.ReleaseName)
 	}
 	return site
 }

@@ -1059,6 +1059,13 @@ func (in *Delivered) DeepCopy() *Delivered {
 func (in *Discovery) DeepCopyInto(out *Discovery) {
 	*out = *in
 	in.HelmDelivery.DeepCopyInto(&out.HelmDelivery)
+	if in.IgnoreDrift != nil {
+		in, out := &in.IgnoreDrift, &out.IgnoreDrift
+		*out = make([]IgnoredFields, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
 	if in.Interval != nil {
 		in, out := &in.Interval, &out.Interval
 		*out = new(v1.Duration)

@@ -40,7 +40,7 @@ func decide(d *v1alpha1.Discovery, listed []v1alpha1.Version, offer policy.Offer
 		if offer.Release(v) == nil {
 			missing = append(missing, &v1alpha1.AddOnRelease{
 				ObjectMeta: metav1.ObjectMeta{Name: version.ObjectName(offer.AddOn, v), Labels: map[string]string{v1alpha1.DiscoveredLabel: "true"}},
-				Spec:       v1alpha1.AddOnReleaseSpec{AddOn: offer.AddOn, Version: v, Helm: d.HelmDelivery.DeepCopy()},
+				Spec:       d.Release(offer.AddOn, v),
 			})
 		}
 	}

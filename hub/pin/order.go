@@ -78,7 +78,7 @@ func wanted(s snapshot) (*v1alpha1.AddOnRelease, *policy.Refusal) {
 			"this pin was made only to uninstall the add-on. Delete it to do that, or remove its annotation %s to apply it", v1alpha1.UninstallOnlyAnnotation)
 	}
 	spec := &s.pin.Spec
-	release, refusal := s.offer.Choose(policy.Move{To: spec.DesiredVersion, Current: s.currentVersion(), Standing: standing(s)})
+	release, refusal := s.offer.Choose(policy.Move{To: spec.DesiredVersion, Current: s.currentVersion(), Standing: standing(s), Location: spec.Location})
 	if refusal != nil {
 		return nil, refusal
 	}
@@ -103,7 +103,7 @@ func stepFor(s snapshot, target *v1alpha1.AddOnRelease) (*v1alpha1.AddOnOrderSpe
 		} else if release := cmp.Or(s.offer.Release(s.currentVersion()), s.offer.Release(spec.DesiredVersion)); release != nil {
 			content := release.Spec.DeepCopy()
 			if order.Configs = content.Configs; content.Helm != nil {
-				order.Helm = &v1alpha1.OrderedHelm{ChartSource: content.Helm.ChartSource, Location: spec.SiteOf(content).Location}
+				order.Helm = &v1alpha1.OrderedHelm{ChartSource: content.Helm.ChartSource, Location: spec.Location.SiteOf(content).Location}
 			}
 		}
 		return order, nil, nil
@@ -122,7 +122,7 @@ func stepFor(s snapshot, target *v1alpha1.AddOnRelease) (*v1alpha1.AddOnOrderSpe
 		merged := s.offer.ValuesAt(spec, hop)
 		order.ValuesFrom, order.IgnoreDrift = spec.ValuesFrom, content.IgnoreDrift
 		order.Helm = &v1alpha1.OrderedHelm{
-			ChartSource: content.Helm.ChartSource, Location: spec.SiteOf(content).Location, HelmOptions: content.Helm.HelmOptions, Values: merged.Raw(),
+			ChartSource: content.Helm.ChartSource, Location: spec.Location.SiteOf(content).Location, HelmOptions: content.Helm.HelmOptions, Values: merged.Raw(),
 		}
 		if options := order.Helm.HelmOptions; options.PostHooks == v1alpha1.PostHooksAfterApply || options.SkipSchemaValidation || len(order.IgnoreDrift) > 0 || merged.MayRound() {
 			order.Protocol = v1alpha1.CurrentProtocol

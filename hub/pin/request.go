@@ -122,7 +122,7 @@ func targetOf(pin *v1alpha1.AddOnPinSpec, release *v1alpha1.AddOnRelease, number
 		if raw := merged.Rounded().Raw(); raw != nil {
 			text = raw.Raw
 		}
-		parts = append(parts, string(helm.Digest), pin.SiteOf(&release.Spec).Location.String(), string(text))
+		parts = append(parts, string(helm.Digest), pin.Location.SiteOf(&release.Spec).Location.String(), string(text))
 		if numbers == exact && merged.MayRound() {
 			parts = append(parts, string(merged.JSON()))
 		}

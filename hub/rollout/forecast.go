@@ -86,7 +86,7 @@ func (o *surveyOutlook) verdict(m *member) verdict {
 	for _, one := range m.moves {
 		pin, addOn := one.edited(m.name, o.rollout), o.addOns[one.addOn]
 		entry := v1alpha1.Forecast{Cluster: m.name, AddOn: one.addOn, FromVersion: pin.Status.CurrentVersion}
-		target, refusal := addOn.Offer.Choose(policy.Move{To: one.to, Current: entry.FromVersion})
+		target, refusal := addOn.Offer.Choose(policy.Move{To: one.to, Current: entry.FromVersion, Location: pin.Spec.Location})
 		if refusal == nil {
 			var path []*v1alpha1.AddOnRelease
 			path, refusal = addOn.Offer.Route(policy.Journey{Spec: &pin.Spec, Status: &pin.Status, From: entry.FromVersion, Kubernetes: m.kubernetes, Catalog: addOn.Catalog}, target)

@@ -41,7 +41,7 @@ func (e Edit) Restores() bool {
 // not ask for its version. kubernetes and catalog are as in a Journey.
 func (o Offer) RouteOf(e Edit, kubernetes string, catalog v1alpha1.AddOnCatalogSpec) ([]v1alpha1.Version, *Refusal) {
 	spec, status := e.New.Spec, &e.Old.Status
-	target, refusal := o.Choose(Move{To: spec.DesiredVersion, Current: status.CurrentVersion, Standing: e.Restores()})
+	target, refusal := o.Choose(Move{To: spec.DesiredVersion, Current: status.CurrentVersion, Standing: e.Restores(), Location: spec.Location})
 	if refusal != nil {
 		return nil, refusal
 	}

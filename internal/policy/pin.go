@@ -21,6 +21,8 @@ type Move struct {
 	// Standing is true for a pin that had this version before, which a later
 	// deprecation therefore does not affect.
 	Standing bool
+	// Location is the pin's own, if it has one.
+	Location v1alpha1.PinLocation
 }
 
 // Choose returns the release that a move leads to, or the first reason why
@@ -38,7 +40,7 @@ func (o Offer) Choose(move Move) (*v1alpha1.AddOnRelease, *Refusal) {
 		return nil, Refuse(v1alpha1.ReasonDeprecatedVersion, "%s %s is deprecated. %s", o.AddOn, to, o.choices())
 	}
 	if current := o.Release(move.Current); current != nil {
-		if refusal := Relocated(current.Spec.Site(), release.Spec.Site()); refusal != nil {
+		if refusal := Relocated(move.Location.SiteOf(&current.Spec), move.Location.SiteOf(&release.Spec)); refusal != nil {
 			return nil, refusal
 		}
 	}

@@ -77,7 +77,7 @@ func (o Offer) path(j Journey, target *v1alpha1.AddOnRelease) []*v1alpha1.AddOnR
 	unseen := slices.DeleteFunc(o.All(), func(r *v1alpha1.AddOnRelease) bool {
 		v := r.Spec.Version
 		return !version.Lower(j.From, v) || !version.Lower(v, target.Spec.Version) || r.Spec.Deprecated || version.Prerelease(v) ||
-			r.Spec.Site() != target.Spec.Site() || j.unlessWaived(j.wrongKubernetes(r)) != nil
+			j.Spec.Location.SiteOf(&r.Spec) != j.Spec.Location.SiteOf(&target.Spec) || j.unlessWaived(j.wrongKubernetes(r)) != nil
 	})
 	slices.Reverse(unseen)
 

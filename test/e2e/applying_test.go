@@ -16,6 +16,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -212,6 +213,16 @@ func TestAnObjectMayChangeItsRole(t *testing.T) {
 	p.publish("1.2.0", swapped...)
 	equal(t, "what was kept", p.edit(desired("1.2.0")).succeeds(v1alpha1.OperationUpgrade).Kept, nil)
 	equal(t, "the objects", uids(), before)
+}
+
+func TestAWaiverTakesOverAnObjectOfNoRelease(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).installed(steady)
+	p.publish("1.1.0", file("templates/extra.yaml", extraConfigMap))
+	must(t, spoke(steady).Create(t.Context(), &corev1.ConfigMap{ObjectMeta: named(p.name, "extra")}))
+	p.edit(desired("1.1.0")).blocked("waive OwnedByAnother")
+	p.edit(accept(v1alpha1.CheckOwnedByAnother)).succeeds(v1alpha1.OperationUpgrade)
+	says(t, p.field("configmap", "extra", "{.metadata.annotations}"), `"meta.helm.sh/release-name":"`+p.name)
 }
 
 func TestAChartMayLookUpItsOwnCRDAndHaveAShortLivedJob(t *testing.T) {

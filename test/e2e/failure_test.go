@@ -120,6 +120,7 @@ func TestOnlyRetryTriesFailedTargetAgain(t *testing.T) {
 	p := newAddOn(t).installed(steady)
 	p.publish("1.1.0", file("templates/extra.yaml", extraConfigMap))
 	obstacle := &corev1.ConfigMap{ObjectMeta: named(p.name, "extra")}
+	obstacle.Annotations = map[string]string{"meta.helm.sh/release-name": "another", "meta.helm.sh/release-namespace": p.name}
 	must(t, spoke(steady).Create(t.Context(), obstacle))
 	failed := p.edit(desired("1.1.0"), accept(v1alpha1.CheckOwnedByAnother)).fails(v1alpha1.ReasonApplyFailed, "ConfigMap", "extra")
 	must(t, spoke(steady).Delete(t.Context(), obstacle))

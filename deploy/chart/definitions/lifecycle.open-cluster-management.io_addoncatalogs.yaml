@@ -481,6 +481,51 @@ spec:
                     - message: 'must be sha256: followed by 64 lower-case hexadecimal
                         digits'
                       rule: self.matches('^sha256:[0-9a-f]{64}$')
+                  ignoreDrift:
+                    description: ignoreDrift is copied to each new release.
+                    items:
+                      description: IgnoredFields are fields of a chart's objects that
+                        another controller keeps.
+                      properties:
+                        kind:
+                          description: kind is that of the objects, such as ValidatingWebhookConfiguration.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a kind as manifests spell it, such as
+                              Deployment
+                            rule: self.matches('^[A-Z][A-Za-z0-9]*$')
+                        name:
+                          description: name is that of one object. Absent means all
+                            of the kind.
+                          maxLength: 253
+                          type: string
+                        paths:
+                          description: |-
+                            paths are spelled as the Drifted condition gives them, such as
+                            webhooks[check.example.com].failurePolicy, and include all below them.
+                            "*" stands for the whole object.
+                          items:
+                            description: FieldPath is a place in an object.
+                            maxLength: 512
+                            minLength: 1
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be spelled as the Drifted condition gives
+                                it, such as spec.replicas
+                              rule: '!self.startsWith(''/'') && !self.startsWith(''.'')
+                                && !self.startsWith(''$'')'
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - kind
+                      - paths
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
                   interval:
                     description: interval is the time between listings, from 5s to
                       24h. Absent means 10m.
