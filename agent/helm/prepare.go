@@ -29,7 +29,9 @@ func (s *session) prepare(plan *rendered) (err error) {
 
 // createNamespace makes the namespace in which Helm stores the release.
 func (s *session) createNamespace() error {
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.step.At.Namespace}}
+	// helm --create-namespace sets this label, and some charts' network policies select by it.
+	name := s.step.At.Namespace
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"name": name}}}
 	if err := s.delivery.client.Create(s.ctx, namespace); client.IgnoreAlreadyExists(err) != nil {
 		return fmt.Errorf("create the namespace %s: %w", namespace.Name, err)
 	}
