@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // side is a part of an object, and the same part of its twin. Each is nil where it is absent.
@@ -58,7 +59,7 @@ func children(path string, value any) map[string]any {
 	switch v := value.(type) {
 	case map[string]any:
 		for key, part := range v {
-			parts[below(path, key)] = part
+			parts[strings.TrimPrefix(path+"."+key, ".")] = part
 		}
 	case []any:
 		for i, part := range v {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,20 +19,13 @@ import (
 // namedFields bounds the fields that one message names.
 const namedFields = 5
 
-// definition is a CRD that a step writes.
-type definition struct {
-	// live is nil if the step creates it.
-	live, next *apiextensionsv1.CustomResourceDefinition
-	bundled    bool
-}
-
 // review judges the writes of one plan.
 type review struct {
 	*delivery.Plan
 	defines map[schema.GroupKind]definition
 }
 
-func checkObjects(plan *delivery.Plan) []v1alpha1.Finding {
+func checkObjects(plan *delivery.Plan, definitions []definition) []v1alpha1.Finding {
 	var found []v1alpha1.Finding
 	r := review{Plan: plan, defines: map[schema.GroupKind]definition{}}
 	for _, w := range plan.Writes {
@@ -44,13 +36,9 @@ func checkObjects(plan *delivery.Plan) []v1alpha1.Finding {
 				Remedy:  "If the add-on is to upgrade it, annotate it with " + delivery.AppliedByAnnotation + "=ADDON@0.0.0",
 			})
 		}
-		d := definition{next: delivery.AsCRD(w.Object), bundled: w.Bundled}
-		if d.next == nil || w.Left || w.Foreign {
-			continue
-		}
-		if d.live = delivery.AsCRD(w.Live); d.live != nil {
-			found = append(found, compareCRDs(d.live, d.next)...)
-		}
+	}
+	for _, d := range definitions {
+		found = append(found, checkVersionsAndScope(d)...)
 		r.defines[schema.GroupKind{Group: d.next.Spec.Group, Kind: d.next.Spec.Names.Kind}] = d
 	}
 	if plan.NothingToAdopt {

@@ -35,7 +35,7 @@ func TestOnlyRefusalsThatOutlastTheDryRunCount(t *testing.T) {
 			if counts {
 				want = append(want, "DryRunRefused: the API server refuses it: "+refusal)
 			}
-			expect(t, checkObjects(plan), want...)
+			expect(t, reviewed(plan), want...)
 		})
 	}
 }
@@ -44,8 +44,8 @@ func TestOnlyBundledCRDsComeInTimeToServeAnAPI(t *testing.T) {
 	const unserved = "APINotServed: the cluster does not serve Widget in example.com/v1"
 	widget := delivery.Write{Object: object(`{apiVersion: example.com/v1, kind: Widget, metadata: {name: own}}`), Unserved: true}
 	crd := widgets(`{type: object}`)
-	expect(t, checkObjects(planOf(widget)), unserved)
-	expect(t, checkObjects(planOf(widget, delivery.Write{Object: crd})), unserved)
-	expect(t, checkObjects(planOf(widget, delivery.Write{Object: crd, Bundled: true, Left: true})), unserved)
-	expect(t, checkObjects(planOf(widget, delivery.Write{Object: crd, Bundled: true})))
+	expect(t, reviewed(planOf(widget)), unserved)
+	expect(t, reviewed(planOf(widget, delivery.Write{Object: crd})), unserved)
+	expect(t, reviewed(planOf(widget, delivery.Write{Object: crd, Bundled: true, Left: true})), unserved)
+	expect(t, reviewed(planOf(widget, delivery.Write{Object: crd, Bundled: true})))
 }

@@ -10,6 +10,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
@@ -137,6 +138,11 @@ func TestUnsafeCRDChangesAreRefusedBeforeAnyWrite(t *testing.T) {
 			t.Parallel()
 			a := newAddOn(t)
 			p := a.installed(steady, a.crd(folder, "size", "shape"))
+			widget := &unstructured.Unstructured{Object: map[string]any{
+				"apiVersion": a.name + ".invalid/v1", "kind": "Widget", "spec": map[string]any{"shape": "round"},
+				"metadata": map[string]any{"namespace": a.name, "name": "mine"},
+			}}
+			eventually(t, func() error { return spoke(steady).Create(t.Context(), widget) })
 			untouched := p.mark()
 			generation := func() int64 {
 				return get[apiextensionsv1.CustomResourceDefinition](t, spoke(steady), "", a.crdName()).Generation

@@ -12,6 +12,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -112,6 +113,15 @@ func (s *scenario) install(t *testing.T) {
 		s.await(t, p, v1alpha1.StateSucceeded, "1.0.0")
 	}
 	s.serves(t, secret, "1.0.0", "from-a-secret")
+
+	// A field's removal blocks only while an object has it.
+	for _, p := range []pin{waived, frozen, blocked} {
+		widget := &unstructured.Unstructured{Object: map[string]any{
+			"apiVersion": p.addOn + ".example.com/v1", "kind": "Widget", "old": "in use",
+			"metadata": map[string]any{"namespace": p.addOn, "name": "mine"},
+		}}
+		eventually(t, p.String()+" serves its CRD", func(ctx context.Context) error { return s.spokes[p.cluster].Create(ctx, widget) })
+	}
 }
 
 func (s *scenario) diversify(t *testing.T) {
