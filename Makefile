@@ -117,6 +117,11 @@ test-ocm: ## Run beside real OCM: its programs in OCM_BIN, its manifests in OCM_
 		{ echo "Set OCM_BIN to a folder of built OCM programs, and OCM_MANIFESTS to the manifests folder of their source."; exit 1; }
 	OCM_BIN='$(abspath $(OCM_BIN))' OCM_MANIFESTS='$(abspath $(OCM_MANIFESTS))' go test -count=1 -timeout 20m ./test/ocm/...
 
+.PHONY: test-charts
+test-charts: ## Compare Pinion with the helm command, on the pairs of charts in the folder CHARTS; ONLY="a b" picks some
+	@test -d '$(CHARTS)' || { echo "Set CHARTS to a folder in which each NAME/ holds two NAME-VERSION.tgz, and perhaps a values.yaml."; exit 1; }
+	CHARTS='$(abspath $(CHARTS))' go test -count=1 -v -timeout 3h ./test/charts $(if $(ONLY),-run "TestCharts/^($$(echo $(ONLY) | tr ' ' '|'))$$")
+
 .PHONY: bench
 bench: build ## Time a rollout across CLUSTERS (1000) with ADDONS (1) each; with OCM_BIN and OCM_MANIFESTS, against stock OCM
 	go run ./test/scale/bench $(if $(CLUSTERS),-clusters '$(CLUSTERS)') $(if $(ADDONS),-addons '$(ADDONS)') $(if $(IDLE),-idle '$(IDLE)') $(if $(PROFILES),-profiles '$(PROFILES)') \
