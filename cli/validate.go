@@ -31,7 +31,8 @@ cluster and no kubeconfig. The paths are files or folders, and count as one flee
 their releases and catalogs stand in for the hub's. "-" is standard input.
 
 What the hub would refuse is an error, and so is a value that looks like a secret.
-What cannot be checked here is a warning.`,
+What cannot be checked here is a warning. So is a requirement that is not pinned, a file
+that its kustomization leaves out, and a cluster's name that looks mistyped.`,
 		Example: `  pinion validate fleet/
   kustomize build fleet/ | pinion validate --strict -`,
 		Args: func(cmd *cobra.Command, args []string) error {

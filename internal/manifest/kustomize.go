@@ -21,6 +21,20 @@ func (r *reader) kustomizationIn(dir string) string {
 	return ""
 }
 
+// expectedIn returns the kustomization that would list a file or folder: the one beside
+// it, or else the nearest one above it that is under the roots. It is "" if there is none.
+func (r *reader) expectedIn(name string) string {
+	for dir := path.Dir(name); name != "."; name, dir = dir, path.Dir(dir) {
+		if k := r.kustomizationIn(dir); k != "" && !r.unbuilt[dir] {
+			return k
+		}
+		if r.unbuilt[dir] || !within(r.roots, path.Dir(dir)) {
+			break
+		}
+	}
+	return ""
+}
+
 // kustomization parses a kustomization file. It is nil for one that is empty or cannot be read.
 func (r *reader) kustomization(name string) *value {
 	s := r.load(name, true)
@@ -125,7 +139,7 @@ func (r *reader) unresolved(ref *value, linked bool) {
 func (o *Object) transform(k *value) {
 	if namespace := k.text("namespace"); namespace != "" {
 		o.earlier = append(slices.Clip(o.earlier), o.Namespace)
-		o.Namespace = namespace
+		o.Namespace, o.NamespaceAt = namespace, k.get("namespace").position()
 	}
 	for _, key := range []string{"namePrefix", "nameSuffix"} {
 		if k.text(key) != "" {

@@ -15,6 +15,11 @@ type Object struct {
 	Namespace string
 	// Position is where the object starts.
 	Position Position
+	// NamespaceAt is where Namespace is written.
+	NamespaceAt Position
+	// MissingFrom is the kustomization that seems meant to list the object's file or folder,
+	// and does not. It is empty if there is none.
+	MissingFrom string
 
 	root *value
 	// written is the object before any patch.
@@ -100,10 +105,12 @@ func (r *reader) objects(name string) []Object {
 		if !meantForPinion(v) {
 			continue
 		}
-		objects = append(objects, Object{
+		o := Object{
 			APIVersion: v.text("apiVersion"), Kind: v.text("kind"), Name: v.text("metadata", "name"), Namespace: v.text("metadata", "namespace"),
 			Position: v.position(), root: v, written: v, inside: inside,
-		})
+		}
+		o.NamespaceAt, _ = o.Find("metadata.namespace")
+		objects = append(objects, o)
 	}
 	return objects
 }

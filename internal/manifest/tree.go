@@ -126,7 +126,11 @@ func (r *reader) assemble(names []string) ([]Object, error) {
 			}
 			continue
 		}
-		objects = append(objects, r.build(name, nil)...)
+		built, missingFrom := r.build(name, nil), r.expectedIn(path.Dir(name))
+		for i := range built {
+			built[i].MissingFrom = missingFrom
+		}
+		objects = append(objects, built...)
 	}
 	for _, name := range kustomizations {
 		// Only a cycle leaves one included but not built.
@@ -142,6 +146,7 @@ func (r *reader) assemble(names []string) ([]Object, error) {
 			if within(r.unbuilt, name) {
 				o.distrust(o.Position, "a kustomization above this file cannot be read, and may change it. Correct the kustomization")
 			}
+			o.MissingFrom = r.expectedIn(name)
 			objects = append(objects, o)
 		}
 	}

@@ -2,7 +2,7 @@
 // object through the steps of a create, with the CRDs that the chart installs, the
 // API server's own validators and the webhook's own code, so it has no copy of
 // their rules to drift. It adds one of its own: no secret belongs in such a file. What it
-// cannot check, it reports as a warning.
+// cannot check, and what is admitted but would never run, it reports as a warning.
 package validate
 
 import (
@@ -31,7 +31,7 @@ type Severity string
 const (
 	// Error is for what the hub, kubectl or kustomize would refuse, and for a secret in a file.
 	Error Severity = "error"
-	// Warning is for what could not be checked, or may be refused.
+	// Warning is for what could not be checked, may be refused, or may never run.
 	Warning Severity = "warning"
 )
 
@@ -100,6 +100,7 @@ func Check(ctx context.Context, files Files, now time.Time) (Report, error) {
 			return Report{}, fmt.Errorf("check the %s: %w", s.title(), err)
 		}
 	}
+	checkFleet(subjects)
 	return c.report(len(objects)), nil
 }
 
@@ -200,6 +201,9 @@ func (s *subject) checkAlone(ctx context.Context) error {
 	if d == nil {
 		s.complain(Error, "kind", fmt.Sprintf("%q is not one of Pinion's kinds. %s", s.Kind, suggest(s.Kind, slices.Sorted(maps.Keys(s.kinds)))))
 		return nil
+	}
+	if s.MissingFrom != "" {
+		s.complain(Warning, "", fmt.Sprintf("is left out by %s, so it is not applied with that. Add its file or folder to the resources there, or delete it", s.display(s.MissingFrom)))
 	}
 	first, defined := s.first[s.title()]
 	switch {

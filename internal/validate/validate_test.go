@@ -3,6 +3,7 @@ package validate
 import (
 	_ "embed"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -88,6 +89,62 @@ func TestPatchedPinsAreCheckedAsBuilt(t *testing.T) {
 	const inBase = "base/pin.yaml:9 error spec.timeuot: is not a field. Did you mean timeout?"
 	wantProblems(t, check(t, files, "."), inBase+" (and 1 more like it)", "east/p.yaml:4 error spec.desiredVersion: hello has no release 1.9.0")
 	wantProblems(t, check(t, files, "west/p.yaml", "hub.yaml"), inBase)
+}
+
+func TestPinsThatWouldNeverRun(t *testing.T) {
+	const head = "---\napiVersion: lifecycle.open-cluster-management.io/v1alpha1\n"
+	pin := func(cluster, addOn, version string) string {
+		return fmt.Sprintf(head+"kind: AddOnPin\nmetadata: {namespace: %s, name: %s}\nspec: {desiredVersion: %s}\n", cluster, addOn, version)
+	}
+	release := func(addOn, version, requires string) string {
+		return fmt.Sprintf(head+"kind: AddOnRelease\nmetadata: {name: %s-%s}\nspec: {addOn: %[1]s, version: %[2]s, helm: {chart: 'oci://r.example/c'}, requires: [%s]}\n", addOn, version, requires)
+	}
+	const east, west = "fleet/clusters/east/", "fleet/clusters/west/"
+	sound := map[string]string{
+		"fleet/kustomization.yaml":          "resources: [hub.yaml, clusters]",
+		"fleet/hub.yaml":                    release("db", "1.0.0", "") + release("db", "2.0.0", "") + release("app", "1.0.0", "{addOn: db, version: '>=2.0.0'}, {addOn: pinion-agent}"),
+		"fleet/clusters/kustomization.yaml": "resources: [east]",
+		east + "kustomization.yaml":         "resources: [app.yaml, db.yaml]",
+		east + "app.yaml":                   pin("east", "app", "1.0.0"),
+		east + "db.yaml":                    pin("east", "db", "2.0.0"),
+	}
+	const withWest = "resources: [east, west]"
+	for name, tc := range map[string]struct {
+		edits map[string]string
+		want  []string
+	}{
+		"none": {},
+		"a requirement that is not pinned": {map[string]string{east + "db.yaml": ""},
+			[]string{east + "app.yaml:5 warning spec.desiredVersion: app 1.0.0 requires db >=2.0.0, which is not pinned here"}},
+		"a requirement at another version": {map[string]string{east + "db.yaml": pin("east", "db", "1.0.0")},
+			[]string{east + "app.yaml:5 warning spec.desiredVersion: app 1.0.0 requires db >=2.0.0, which is at 1.0.0"}},
+		"a waived requirement": {edits: map[string]string{east + "db.yaml": "", east + "app.yaml": pin("east", "app", "1.0.0, waive: [RequirementNotMet]")}},
+		"a file that is not listed": {map[string]string{east + "kustomization.yaml": "resources: [db.yaml]"},
+			[]string{east + "app.yaml:2 warning : is left out by " + east + "kustomization.yaml"}},
+		"a folder that is not listed": {map[string]string{west + "db.yaml": pin("west", "db", "1.0.0")},
+			[]string{west + "db.yaml:2 warning : is left out by fleet/clusters/kustomization.yaml"}},
+		"a kustomization that is not listed": {map[string]string{west + "db.yaml": pin("west", "db", "1.0.0"), west + "kustomization.yaml": "resources: [db.yaml]"},
+			[]string{west + "db.yaml:2 warning : is left out by fleet/clusters/kustomization.yaml"}},
+		"a letter missing from a folder's only pin": {
+			map[string]string{"fleet/clusters/kustomization.yaml": withWest, west + "db.yaml": pin("wst", "db", "1.0.0"), west + "kustomization.yaml": "resources: [db.yaml]"},
+			[]string{west + `db.yaml:4 warning metadata.namespace: "wst" is not the cluster that this folder is named after. Write west`}},
+		"a letter missing from a kustomization": {
+			map[string]string{"fleet/clusters/kustomization.yaml": withWest, west + "db.yaml": pin("west", "db", "1.0.0"), west + "kustomization.yaml": "resources: [db.yaml]\nnamespace: wes"},
+			[]string{west + `kustomization.yaml:2 warning metadata.namespace: "wes" is not the cluster`}},
+		"a pin copied from another cluster": {map[string]string{east + "app.yaml": pin("north", "db", "1.0.0")},
+			[]string{east + `app.yaml:4 warning metadata.namespace: "north" is not the cluster`}},
+		"a letter missing, with no folder to go by": {map[string]string{"pins.yaml": pin("est", "db", "1.0.0")},
+			[]string{`pins.yaml:4 warning metadata.namespace: "est" has no other pin, and is one letter short of east`}},
+		"clusters with similar names": {edits: map[string]string{
+			"edge/pins.yaml": pin("edge1", "db", "1.0.0") + pin("edge10", "db", "1.0.0") + pin("edge1b", "db", "1.0.0"), "est.yaml": pin("est", "db", "1.0.0"),
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			files := maps.Clone(sound)
+			maps.Copy(files, tc.edits)
+			wantProblems(t, check(t, files, "."), tc.want...)
+		})
+	}
 }
 
 // The webhook's rules see objects here that the API server would have refused before them.
