@@ -160,6 +160,35 @@ spec:
 `)
 }
 
+func TestExportCarriesEverySettingAndExactNumbers(t *testing.T) {
+	const discovered = `labels: {OURS/discovered: "true"}}, spec: {addOn: a, `
+	all := inventory{
+		pins: storedAs[v1alpha1.AddOnPin](t,
+			`metadata: {namespace: edge, name: a}, spec: {desiredVersion: 1.0.0, location: {namespace: shop, releaseName: cart}, values: {account: 9007199254740993}}`),
+		releases: storedAs[v1alpha1.AddOnRelease](t,
+			`metadata: {name: a-1.0.0}, spec: {addOn: a, version: 1.0.0, helm: {chart: c, values: {account: -9007199254740993}}}`,
+			`metadata: {name: a-1.1.0, `+discovered+`version: 1.1.0, helm: {chart: c}, ignoreDrift: [{kind: Deployment, paths: [spec.replicas]}]}`,
+			`metadata: {name: a-1.2.0, `+discovered+`version: 1.2.0, helm: {chart: c, postHooks: AfterApply}}`,
+			`metadata: {name: a-1.3.0, `+discovered+`version: 1.3.0, helm: {chart: c, skipSchemaValidation: true}}`),
+		catalogs: storedAs[v1alpha1.AddOnCatalog](t, `metadata: {name: a}, spec: {discover: {chart: c}}`),
+	}
+	dir := t.TempDir()
+	if output, code := stubHub(t, &all)("export", dir); code != 0 {
+		t.Fatal(output)
+	}
+	for name, want := range map[string]string{
+		"clusters/edge/a.yaml":      "  location:\n    namespace: shop\n    releaseName: cart\n  values:\n    account: 9007199254740993\n",
+		"hub/releases/a-1.0.0.yaml": "account: -9007199254740993\n",
+		"hub/releases/a-1.1.0.yaml": "  ignoreDrift:\n  - kind: Deployment\n    paths:\n    - spec.replicas\n",
+		"hub/releases/a-1.2.0.yaml": "postHooks: AfterApply\n",
+		"hub/releases/a-1.3.0.yaml": "skipSchemaValidation: true\n",
+	} {
+		if text, err := os.ReadFile(filepath.Join(dir, name)); err != nil || !strings.Contains(string(text), want) {
+			t.Errorf("%s lacks %q (%v):\n%s", name, want, err, text)
+		}
+	}
+}
+
 func TestExportedValuesReadBackExactly(t *testing.T) {
 	pieces := []string{
 		"yes", "On", "n", "null", "~", "1.10", "1e3", "0x1f", "0o7", "1_000", "12:30", "2027-03-10", ".inf", "=", "a", "b c", " ", "\t", "\n", "\r\n",
