@@ -22,7 +22,7 @@ type changeFlags struct {
 	waitTimeout time.Duration
 	dryRun      dryRun
 	output      format
-	// force is for the commands that set a version.
+	// force is for the commands that change what Git may own.
 	force bool
 }
 
@@ -37,7 +37,7 @@ func (a *app) addChangeFlags(cmd *cobra.Command, f *changeFlags) {
 }
 
 func (f *changeFlags) addForceFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.force, "force", false, "set the version even if a GitOps tool owns it")
+	cmd.Flags().BoolVar(&f.force, "force", false, "change the pin even if a GitOps tool owns it")
 }
 
 // change is what a command does to one add-on's pin on each cluster.
@@ -47,7 +47,7 @@ type change struct {
 	missing func(ctx context.Context, h *hub, cluster string) (*v1alpha1.AddOnPin, error)
 	// deletes deletes the pin after the edit.
 	deletes bool
-	// forced sets a version that a GitOps tool owns.
+	// forced changes a pin that a GitOps tool owns.
 	forced bool
 	// edit changes the spec and finalizers, and says what that asks for. It is
 	// called again after a conflict, so it must have no other effect.

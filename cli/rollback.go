@@ -1,12 +1,8 @@
 package cli
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
-	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/gitops"
 	"github.com/pinion-fleet/pinion/internal/request"
 )
 
@@ -25,15 +21,7 @@ use pin.`,
 		Args:              arguments("ADDON"),
 		ValidArgsFunction: a.completeArguments(suggestAddOns),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.apply(cmd, f, change{addOn: args[0], edit: func(pin *v1alpha1.AddOnPin) (string, error) {
-				// A new version is refused for every command alike, when the pin is written.
-				if back, _ := request.RollbackOf(pin); len(back.Settings) > 0 && !f.force {
-					if err := gitops.ContestedValues(pin); err != nil {
-						return "", fmt.Errorf("%w: revert the change in Git. To edit it here all the same, give --force", err)
-					}
-				}
-				return request.RollBack(pin)
-			}})
+			return a.apply(cmd, f, change{addOn: args[0], edit: request.RollBack})
 		},
 	}
 	a.addChangeFlags(cmd, &f)

@@ -37,6 +37,7 @@ kubectl instead.`,
 		},
 	}
 	a.addChangeFlags(cmd, &f)
+	f.addForceFlag(cmd)
 	cmd.Flags().BoolVar(&whenUnused, "when-unused", false, "if another add-on requires this one, let the uninstall wait until none does, however long that takes")
 	return cmd
 }

@@ -49,8 +49,8 @@ func (h *hub) editAndSave(ctx context.Context, before *v1alpha1.AddOnPin, done *
 		return err
 	}
 	if before != nil && !c.forced {
-		if err := gitops.Contested(before, done.pin.Spec.DesiredVersion); err != nil {
-			return fmt.Errorf("%w: change it in Git, or have pinion upgrade --git-url do so. To edit it here all the same, give --force", err)
+		if err := checkOwner(before, done.pin, c.deletes); err != nil {
+			return err
 		}
 	}
 	if c.review != nil {
@@ -74,16 +74,37 @@ func (h *hub) editAndSave(ctx context.Context, before *v1alpha1.AddOnPin, done *
 	return h.explain(err)
 }
 
+// checkOwner refuses to change or delete a pin that a GitOps tool would put back.
+func checkOwner(before, after *v1alpha1.AddOnPin, deletes bool) error {
+	if owner := gitops.Owner(before); deletes && owner != "" && before.DeletionTimestamp == nil {
+		return fmt.Errorf("%s owns the pin of %s, and would install it again: commit deletionPolicy: Uninstall, and once that is applied, delete the pin in Git. "+
+			"To uninstall it here all the same, give --force", owner, before.Name)
+	}
+	err := gitops.Contested(before, after.Spec)
+	if err == nil {
+		return nil
+	}
+	remedy := "change it in Git"
+	if before.Spec.DesiredVersion != after.Spec.DesiredVersion {
+		remedy += ", or have pinion upgrade --git-url do so"
+	}
+	return fmt.Errorf("%w: %s. To edit it here all the same, give --force", err, remedy)
+}
+
+// pinManager is the field manager of a command's edits of pins. Flux takes over the fields
+// of any manager whose name starts with kubectl, and so removes those that its file lacks.
+const pinManager = "kubectl-" + fieldManager
+
 func (h *hub) save(ctx context.Context, before, after *v1alpha1.AddOnPin, mode dryRun) (*v1alpha1.AddOnPin, error) {
 	pins := h.pins(after.Namespace)
 	if before == nil {
-		return pins.Create(ctx, after, metav1.CreateOptions{DryRun: mode.option(), FieldManager: fieldManager})
+		return pins.Create(ctx, after, metav1.CreateOptions{DryRun: mode.option(), FieldManager: pinManager})
 	}
 	patch, err := request.PinPatch(before, after)
 	if patch == nil || err != nil {
 		return before, err
 	}
-	return pins.Patch(ctx, after.Name, types.JSONPatchType, patch, metav1.PatchOptions{DryRun: mode.option(), FieldManager: fieldManager})
+	return pins.Patch(ctx, after.Name, types.JSONPatchType, patch, metav1.PatchOptions{DryRun: mode.option(), FieldManager: pinManager})
 }
 
 // deletePin also records in pin what the server does to an object with a finalizer.

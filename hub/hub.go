@@ -45,6 +45,7 @@ import (
 	"github.com/pinion-fleet/pinion/hub/courier"
 	"github.com/pinion-fleet/pinion/hub/dashboard"
 	"github.com/pinion-fleet/pinion/hub/discovery"
+	"github.com/pinion-fleet/pinion/hub/gitowner"
 	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/hub/metrics"
 	"github.com/pinion-fleet/pinion/hub/notify"
@@ -132,6 +133,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		pin.Setup(mgr, agents, schedules, saveEvents, options.StableFor),
 		rollout.Setup(mgr, agents, schedules, courier.NewDesk(mgr.GetAPIReader(), options.Namespace)),
 		catalog.Setup(mgr, discoveries, refusals),
+		gitowner.Setup(mgr),
 		ocmaddon.Setup(mgr),
 		metrics.Setup(mgr),
 		dashboard.Setup(ctx, mgr, schedules, delegate, certificate, options.Namespace, options.Dashboard),
@@ -185,9 +187,10 @@ func newManager(config *rest.Config, delegate *access.Delegate, certificate cert
 		Cache: cache.Options{
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{
-				&coordinationv1.Lease{}: {Field: fields.OneTermEqualSelector("metadata.name", v1alpha1.AgentName)},
-				&v1alpha1.AddOnPin{}:    index.PinCache(),
-				&workv1.ManifestWork{}:  index.WorkCache(),
+				&coordinationv1.Lease{}:  {Field: fields.OneTermEqualSelector("metadata.name", v1alpha1.AgentName)},
+				&v1alpha1.AddOnPin{}:     index.OwnerCache(),
+				&v1alpha1.AddOnRelease{}: index.OwnerCache(),
+				&workv1.ManifestWork{}:   index.WorkCache(),
 			},
 		},
 		LeaderElection:                      true,

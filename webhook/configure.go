@@ -1,18 +1,14 @@
 package webhook
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
@@ -48,14 +44,13 @@ var tenantFields = []string{"desiredVersion", "timeout", "onFailure", "retry", "
 // privilegedChanges names the changes of an edit that need the verb configure.
 func privilegedChanges(edit policy.Edit) ([]string, error) {
 	old, pin := edit.Old, edit.New
-	was, errWas := runtime.DefaultUnstructuredConverter.ToUnstructured(&old.Spec)
-	is, errIs := runtime.DefaultUnstructuredConverter.ToUnstructured(&pin.Spec)
-	if err := cmp.Or(errWas, errIs); err != nil {
-		return nil, fmt.Errorf("compare the pin's specs: %w", err)
+	names, err := policy.ChangedFields(&old.Spec, &pin.Spec)
+	if err != nil {
+		return nil, err
 	}
 	var changed []string
-	for _, name := range sets.List(sets.KeySet(was).Union(sets.KeySet(is))) {
-		if !slices.Contains(tenantFields, name) && !reflect.DeepEqual(was[name], is[name]) {
+	for _, name := range names {
+		if !slices.Contains(tenantFields, name) {
 			changed = append(changed, "spec."+name)
 		}
 	}

@@ -2,9 +2,12 @@ package webhook
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
@@ -13,6 +16,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/hub/index"
+	"github.com/pinion-fleet/pinion/internal/gitops"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
@@ -32,7 +36,34 @@ func (v *pinValidator) ValidateCreate(ctx context.Context, pin *v1alpha1.AddOnPi
 }
 
 func (v *pinValidator) ValidateUpdate(ctx context.Context, old, pin *v1alpha1.AddOnPin) (admission.Warnings, error) {
+	if err := checkEditByHand(ctx, old, pin); err != nil {
+		return nil, err
+	}
 	return v.validate(ctx, policy.Edit{Old: old, New: pin})
+}
+
+// handEditors are the field managers of kubectl edit and kubectl patch. Any other may
+// be Git's own, or a client of Pinion's that has named the owner and was told to go on.
+var handEditors = []string{"kubectl-edit", "kubectl-patch"}
+
+// checkEditByHand refuses an edit with kubectl of a pin that Git owns.
+func checkEditByHand(ctx context.Context, old, pin *v1alpha1.AddOnPin) error {
+	req, err := admission.RequestFromContext(ctx)
+	var options metav1.UpdateOptions
+	if err == nil && len(req.Options.Raw) > 0 {
+		err = json.Unmarshal(req.Options.Raw, &options)
+	}
+	if err != nil {
+		return apierrors.NewInternalError(err)
+	}
+	if !slices.Contains(handEditors, options.FieldManager) {
+		return nil
+	}
+	if err := gitops.Contested(old, pin.Spec); err != nil {
+		return apierrors.NewForbidden(pinResource.GroupResource(), pin.Name, fmt.Errorf(
+			"%w: change it in Git. To edit it here all the same, give --field-manager=kubectl-force", err))
+	}
+	return nil
 }
 
 func (*pinValidator) ValidateDelete(context.Context, *v1alpha1.AddOnPin) (admission.Warnings, error) {
@@ -62,11 +93,17 @@ func (v *pinValidator) validate(ctx context.Context, edit policy.Edit) (admissio
 		case refusal == nil:
 		case refusal.Reason != v1alpha1.ReasonInvalidVersion && edit.Restores():
 			warnings = append(warnings, "the restored pin waits: "+refusal.Message)
+		case gitops.Reverts(edit):
+			// A refusal would fail the tool's whole sync. The hub applies the same rules to this pin alone.
+			warnings = append(warnings, "the reverted pin waits: "+refusal.Message)
 		default:
 			errs = append(errs, policy.Invalid(field.NewPath("spec", "desiredVersion"), refusal.Message))
 		}
 	}
 	offer, _ := v.cached(ctx, pin.Name) // without it, the hub reports what the release has no use for
+	if release := offer.Release(pin.Spec.DesiredVersion); edit.NewVersion() && release != nil && release.DeletionTimestamp != nil {
+		warnings = append(warnings, fmt.Sprintf("the AddOnRelease %s has been deleted, and stays only while it is in use", release.Name))
+	}
 	return warnings, invalid("AddOnPin", pin.Name, append(errs, offer.FaultsOf(edit)...))
 }
 

@@ -77,22 +77,21 @@ func (v *releaseValidator) ValidateUpdate(ctx context.Context, old, release *v1a
 	return nil, invalid("AddOnRelease", release.Name, errs)
 }
 
+// ValidateDelete refuses to delete a release that is in use, unless a finalizer keeps it for as long as it is.
 func (v *releaseValidator) ValidateDelete(ctx context.Context, release *v1alpha1.AddOnRelease) (admission.Warnings, error) {
-	var pins v1alpha1.AddOnPinList
-	if err := v.live.List(ctx, &pins, client.MatchingFields{"metadata.name": release.Spec.AddOn}); err != nil {
-		return nil, apierrors.NewInternalError(fmt.Errorf("list pins: %w", err))
+	users, err := index.LiveUsers(ctx, v.live, release)
+	if err != nil {
+		return nil, apierrors.NewInternalError(err)
 	}
-	users := policy.Users(release, pins.Items)
 	if len(users) == 0 {
 		return nil, nil
 	}
-	offer, err := liveOffer(ctx, v.live, release.Spec.AddOn)
-	if err != nil || offer.Duplicate(release) != nil {
-		return nil, err
+	use := fmt.Sprintf("%s %s is in use on %s: %s", release.Spec.AddOn, release.Spec.Version, message.Count(len(users), "cluster"), message.List(users, namedClusters))
+	if slices.Contains(release.Finalizers, v1alpha1.InUseFinalizer) {
+		return admission.Warnings{use + ". The release goes once those have left it"}, nil
 	}
-	return nil, apierrors.NewForbidden(v1alpha1.GroupVersion.WithResource("addonreleases").GroupResource(), release.Name, fmt.Errorf(
-		"%s %s is in use on %s: %s. Move those to another version first, or set deprecated to stop new pins",
-		release.Spec.AddOn, release.Spec.Version, message.Count(len(users), "cluster"), message.List(users, namedClusters)))
+	return nil, apierrors.NewForbidden(v1alpha1.GroupVersion.WithResource("addonreleases").GroupResource(), release.Name,
+		fmt.Errorf("%s. Move those to another version first, or set deprecated to stop new pins", use))
 }
 
 func (v *releaseValidator) checkRules(ctx context.Context, release *v1alpha1.AddOnRelease) (field.ErrorList, error) {

@@ -21,6 +21,10 @@ const (
 	// its add-on is gone.
 	UninstallFinalizer = GroupName + "/uninstall"
 
+	// InUseFinalizer is on a release that a GitOps tool owns. It keeps a deleted
+	// one until no cluster runs it or is pinned to it.
+	InUseFinalizer = GroupName + "/in-use"
+
 	// CreatedLabel is "true" on the OCM objects that Pinion created
 	// and so may delete.
 	CreatedLabel = GroupName + "/created"

@@ -13,8 +13,8 @@ func cleanupCommand() *cobra.Command {
 	var kubeconfig string
 	command := &cobra.Command{
 		Use:   "cleanup",
-		Short: "Take Pinion's finalizer off every pin, after the hub was removed",
-		Long: `Take Pinion's finalizer off every pin, so that none blocks the deletion of a namespace.
+		Short: "Take Pinion's finalizers off every pin and release, after the hub was removed",
+		Long: `Take Pinion's finalizers off every pin and release, so that none blocks a deletion.
 Add-ons keep running. 'helm uninstall' runs this by itself.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,43 +22,53 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
-// Run takes Pinion's finalizer off every pin, and names each one to out. One
-// pin's failure does not keep it from the others.
+// holder is a kind on which the hub puts a finalizer.
+type holder struct{ kind, noun, finalizer string }
+
+// Run takes Pinion's finalizers off every pin and release, and names each one to
+// out. One object's failure does not keep it from the others.
 func Run(ctx context.Context, config *rest.Config, out io.Writer) error {
 	c, err := client.New(config, client.Options{})
 	if err != nil {
 		return fmt.Errorf("connect to the hub cluster: %w", err)
 	}
-	pins := &metav1.PartialObjectMetadataList{}
-	pins.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("AddOnPinList"))
-	if err := c.List(ctx, pins); err != nil && !meta.IsNoMatchError(err) {
-		return fmt.Errorf("list pins: %w", err)
+	return errors.Join(
+		holder{"AddOnPin", "pin", v1alpha1.UninstallFinalizer}.releaseAll(ctx, c, out),
+		holder{"AddOnRelease", "release", v1alpha1.InUseFinalizer}.releaseAll(ctx, c, out),
+	)
+}
+
+func (h holder) releaseAll(ctx context.Context, c client.Client, out io.Writer) error {
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(h.kind + "List"))
+	if err := c.List(ctx, list); err != nil && !meta.IsNoMatchError(err) {
+		return fmt.Errorf("list %ss: %w", h.noun, err)
 	}
 	var errs []error
-	for i := range pins.Items {
-		pin := &pins.Items[i]
-		if !controllerutil.ContainsFinalizer(pin, v1alpha1.UninstallFinalizer) {
+	for i := range list.Items {
+		o := &list.Items[i]
+		if !controllerutil.ContainsFinalizer(o, h.finalizer) {
 			continue
 		}
-		key := client.ObjectKeyFromObject(pin)
-		if err := release(ctx, c, key); err != nil {
-			errs = append(errs, fmt.Errorf("release the pin %s: %w", key, err))
+		name := path.Join(o.Namespace, o.Name)
+		if err := h.release(ctx, c, client.ObjectKeyFromObject(o)); err != nil {
+			errs = append(errs, fmt.Errorf("take the finalizer off the %s %s: %w", h.noun, name, err))
 			continue
 		}
-		fmt.Fprintf(out, "Released the pin %s\n", key)
+		fmt.Fprintf(out, "Released the %s %s\n", h.noun, name)
 	}
 	return errors.Join(errs...)
 }
 
-func release(ctx context.Context, c client.Client, key client.ObjectKey) error {
+func (h holder) release(ctx context.Context, c client.Client, key client.ObjectKey) error {
 	return client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		pin := &metav1.PartialObjectMetadata{}
-		pin.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("AddOnPin"))
-		if err := c.Get(ctx, key, pin); err != nil {
+		o := &metav1.PartialObjectMetadata{}
+		o.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(h.kind))
+		if err := c.Get(ctx, key, o); err != nil {
 			return err
 		}
-		patch := client.MergeFromWithOptions(pin.DeepCopy(), client.MergeFromWithOptimisticLock{})
-		controllerutil.RemoveFinalizer(pin, v1alpha1.UninstallFinalizer)
-		return c.Patch(ctx, pin, patch)
+		patch := client.MergeFromWithOptions(o.DeepCopy(), client.MergeFromWithOptimisticLock{})
+		controllerutil.RemoveFinalizer(o, h.finalizer)
+		return c.Patch(ctx, o, patch)
 	}))
 }

@@ -19,7 +19,6 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/gitops"
-	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/request"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -53,12 +52,8 @@ func onPin(button string, edit pinEdit) proposer {
 			return p, invalid(err)
 		}
 		p.Button, p.Back = button, pinPath(pin.Namespace, pin.Name)
-		contested := gitops.Contested(before, pin.Spec.DesiredVersion)
-		if contested == nil && !policy.SameTarget(new(before.Spec.Target()), new(pin.Spec.Target())) {
-			contested = gitops.ContestedValues(before)
-		}
-		if contested != nil {
-			p.Question = fmt.Sprintf("This will not last: %v. %s", contested, p.Question)
+		if contested := gitops.Contested(before, pin.Spec); contested != nil {
+			p.Question = fmt.Sprintf("Note that %v. %s", contested, p.Question)
 			p.Detail, p.Button = "To make it last, change the pin in Git.", button+" anyway"
 		}
 		p.write = func(ctx context.Context, c client.Client) error {

@@ -32,11 +32,11 @@ func Register(ctx context.Context, indexer client.FieldIndexer) error {
 	)
 }
 
-// PinCache says how to cache pins: with no more of their managed fields than shows who owns the version.
-func PinCache() cache.ByObject {
+// OwnerCache says how to cache pins and releases: with no more of their managed fields than shows who owns them.
+func OwnerCache() cache.ByObject {
 	return cache.ByObject{Transform: func(o any) (any, error) {
-		if pin, ok := o.(*v1alpha1.AddOnPin); ok {
-			gitops.TrimOwners(pin)
+		if object, ok := o.(client.Object); ok {
+			gitops.TrimOwners(object)
 		}
 		return o, nil
 	}}

@@ -28,6 +28,20 @@ func LiveReleases(ctx context.Context, live client.Reader, addOn string) ([]v1al
 	return list.Items, nil
 }
 
+// LiveUsers returns the [policy.Users] of a release as of now. A duplicate has none.
+func LiveUsers(ctx context.Context, live client.Reader, release *v1alpha1.AddOnRelease) ([]string, error) {
+	all, err := pins(ctx, live, client.MatchingFields{"metadata.name": release.Spec.AddOn})
+	users := policy.Users(release, all)
+	if err != nil || len(users) == 0 {
+		return nil, err
+	}
+	releases, err := LiveReleases(ctx, live, release.Spec.AddOn)
+	if err != nil || policy.NewOffer(release.Spec.AddOn, releases).Duplicate(release) != nil {
+		return nil, err
+	}
+	return users, nil
+}
+
 // ConfigsDigest reads the configs that a release names, and returns their [ocmconfig.Digest].
 func ConfigsDigest(ctx context.Context, live client.Reader, release *v1alpha1.AddOnRelease) (v1alpha1.Digest, *policy.Refusal, error) {
 	configs := map[v1alpha1.ConfigReference]*unstructured.Unstructured{}

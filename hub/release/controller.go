@@ -193,9 +193,12 @@ func (r *reconciler) record(ctx context.Context, release *v1alpha1.AddOnRelease,
 func (r *reconciler) report(ctx context.Context, release *v1alpha1.AddOnRelease, refusal *policy.Refusal) error {
 	before := release.Status.DeepCopy()
 	write := conditions.For(&release.Status.Observed, release.Generation, time.Now())
-	if refusal != nil {
+	switch {
+	case refusal != nil:
 		write.Summarize(conditions.Waiting(refusal.Reason), refusal.Reason, refusal.Message)
-	} else {
+	case release.DeletionTimestamp != nil:
+		write.Summarize(conditions.Ready, v1alpha1.ReasonResolved, "it has been deleted, and goes once no cluster runs it or is pinned to it")
+	default:
 		write.Summarize(conditions.Ready, v1alpha1.ReasonResolved, "clusters can be pinned to this version")
 	}
 	if equality.Semantic.DeepEqual(before, &release.Status) {

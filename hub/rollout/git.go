@@ -96,7 +96,12 @@ func (s snapshot) unwritable(m *member, now time.Time) *policy.Refusal {
 			continue
 		}
 		if spec.Git == nil {
-			if err := gitops.Contested(one.pin, one.to); err != nil {
+			wanted := one.pin.Spec
+			wanted.DesiredVersion = one.to
+			if one.restore != nil {
+				wanted.SetTarget(*one.restore)
+			}
+			if err := gitops.Contested(one.pin, wanted); err != nil {
 				return policy.Refuse(v1alpha1.ReasonOwnedByGitOps, "%v. Give the rollout git, so that it commits the change, or force", err)
 			}
 			continue

@@ -1,4 +1,4 @@
-// Package gitops holds the pure rules for pins that are kept in Git: which tool
+// Package gitops holds the pure rules for objects that are kept in Git: which tool
 // owns one, and what passes between a rollout and its repository. Nothing here
 // reaches a repository: hub/courier does.
 package gitops
@@ -14,6 +14,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -31,66 +32,85 @@ var managers = map[string]string{
 	"argocd-controller": "Argo CD", "argocd-application-controller": "Argo CD",
 }
 
-// Owner names the tool that keeps a pin's desiredVersion as its source has it, or
+// Owner names the tool that keeps a pin or a release as its source has it, or
 // returns "". Besides Flux and Argo CD, that is anything but kubectl that applies
-// the field on the server.
-func Owner(pin *v1alpha1.AddOnPin) string {
-	if strings.EqualFold(pin.Annotations["kustomize.toolkit.fluxcd.io/reconcile"], "disabled") ||
-		strings.EqualFold(pin.Annotations["kustomize.toolkit.fluxcd.io/ssa"], "IfNotPresent") ||
-		strings.EqualFold(pin.Annotations["kustomize.toolkit.fluxcd.io/ssa"], "Ignore") {
+// the version on the server.
+func Owner(o metav1.Object) string {
+	labels, annotations := o.GetLabels(), o.GetAnnotations()
+	if strings.EqualFold(annotations["kustomize.toolkit.fluxcd.io/reconcile"], "disabled") ||
+		strings.EqualFold(annotations["kustomize.toolkit.fluxcd.io/ssa"], "IfNotPresent") ||
+		strings.EqualFold(annotations["kustomize.toolkit.fluxcd.io/ssa"], "Ignore") {
 		return ""
 	}
 	for _, mark := range marks {
-		if name, _, _ := strings.Cut(cmp.Or(pin.Labels[mark.key], pin.Annotations[mark.key]), ":"); name != "" {
+		if name, _, _ := strings.Cut(cmp.Or(labels[mark.key], annotations[mark.key]), ":"); name != "" {
 			return mark.tool + " " + message.Truncate(name, 253)
 		}
 	}
-	if i := slices.IndexFunc(pin.ManagedFields, ownsVersion); i >= 0 {
-		manager := pin.ManagedFields[i].Manager
+	if i := slices.IndexFunc(o.GetManagedFields(), ownsVersion); i >= 0 {
+		manager := o.GetManagedFields()[i].Manager
 		return cmp.Or(managers[manager], fmt.Sprintf("the field manager %q", manager))
 	}
 	return ""
 }
 
-func ownsVersion(entry metav1.ManagedFieldsEntry) bool {
+// isTool tells a program that writes the same fields again and again from a person's command.
+func isTool(entry metav1.ManagedFieldsEntry) bool {
 	applies := entry.Operation == metav1.ManagedFieldsOperationApply && !strings.HasPrefix(entry.Manager, "kubectl")
-	if entry.Subresource != "" || entry.FieldsV1 == nil || (!applies && managers[entry.Manager] == "") {
+	return applies || managers[entry.Manager] != ""
+}
+
+func ownsVersion(entry metav1.ManagedFieldsEntry) bool {
+	if entry.Subresource != "" || entry.FieldsV1 == nil || !isTool(entry) {
 		return false
 	}
 	var fields struct {
 		Spec struct {
-			Version *struct{} `json:"f:desiredVersion"`
+			OfPin     *struct{} `json:"f:desiredVersion"`
+			OfRelease *struct{} `json:"f:version"`
 		} `json:"f:spec"`
 	}
-	return json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil && fields.Spec.Version != nil
+	return json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil && cmp.Or(fields.Spec.OfPin, fields.Spec.OfRelease) != nil
 }
 
 var versionAlone = metav1.NewFieldsV1(`{"f:spec":{"f:desiredVersion":{}}}`)
 
-// TrimOwners drops all of a pin's managed fields but what Owner needs, for a cache.
-func TrimOwners(pin *v1alpha1.AddOnPin) {
-	all := pin.ManagedFields
-	pin.ManagedFields = nil
-	if i := slices.IndexFunc(all, ownsVersion); i >= 0 {
-		pin.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: all[i].Manager, Operation: all[i].Operation, FieldsV1: versionAlone}}
+// TrimOwners drops all of an object's managed fields but what Owner and Unshared need, for a cache.
+func TrimOwners(o metav1.Object) {
+	all := o.GetManagedFields()
+	switch i := slices.IndexFunc(all, ownsVersion); {
+	case i < 0:
+		o.SetManagedFields(nil)
+	case Unshared(o) == nil:
+		o.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: all[i].Manager, Operation: all[i].Operation, FieldsV1: versionAlone}})
 	}
 }
 
-// ContestedValues says why values that are set on the hub would not last, or returns nil.
-func ContestedValues(pin *v1alpha1.AddOnPin) error {
-	if owner := Owner(pin); owner != "" {
-		return fmt.Errorf("%s owns the pin of %s, and would put its values back", owner, pin.Name)
-	}
-	return nil
-}
-
-// Contested says why a version that is set on the hub would not last, or returns nil.
-func Contested(pin *v1alpha1.AddOnPin, to v1alpha1.Version) error {
-	if version.Same(pin.Spec.DesiredVersion, to) {
+// Contested says why a spec that is set on the hub would not last, or returns nil.
+// The retry token is the one field that does not belong in Git.
+func Contested(pin *v1alpha1.AddOnPin, spec v1alpha1.AddOnPinSpec) error {
+	owner := Owner(pin)
+	if owner == "" || pin.DeletionTimestamp != nil {
 		return nil
 	}
-	if owner := Owner(pin); owner != "" {
-		return fmt.Errorf("%s owns the desiredVersion of %s, and would put it back", owner, pin.Name)
+	spec.Retry = pin.Spec.Retry
+	if version.Same(pin.Spec.DesiredVersion, spec.DesiredVersion) {
+		spec.DesiredVersion = pin.Spec.DesiredVersion
 	}
-	return nil
+	changed, err := policy.ChangedFields(&pin.Spec, &spec)
+	if err != nil || len(changed) == 0 {
+		return err
+	}
+	return fmt.Errorf("%s owns the %s of %s, so a change on the hub would not last", owner, strings.Join(changed, " and "), pin.Name)
+}
+
+// Reverts reports whether an edit is a tool's, and asks for a version that the pin has had.
+func Reverts(edit policy.Edit) bool {
+	status := &edit.Old.Status
+	had := []v1alpha1.Version{status.CurrentVersion, status.PreviousVersion}
+	for _, entry := range status.History {
+		had = append(had, entry.FromVersion, entry.ToVersion)
+	}
+	return slices.ContainsFunc(edit.New.ManagedFields, ownsVersion) &&
+		slices.ContainsFunc(had, func(v v1alpha1.Version) bool { return v != "" && version.Same(v, edit.New.Spec.DesiredVersion) })
 }

@@ -1,6 +1,7 @@
 package gitops
 
 import (
+	"reflect"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,5 +33,24 @@ func TestOwner(t *testing.T) {
 		if TrimOwners(pin); whole != tc.want || Owner(pin) != tc.want {
 			t.Errorf("%s: got %q, and %q from a cache; want %q", name, whole, Owner(pin), tc.want)
 		}
+	}
+}
+
+func TestUnsharedTakesOnlyWhatTheOwnerApplies(t *testing.T) {
+	entry := func(manager string, operation metav1.ManagedFieldsOperationType, spec string) metav1.ManagedFieldsEntry {
+		return metav1.ManagedFieldsEntry{Manager: manager, Operation: operation, FieldsV1: metav1.NewFieldsV1(`{"f:spec":{` + spec + `}}`)}
+	}
+	flux := entry("kustomize-controller", "Apply", `"f:desiredVersion":{},"f:hold":{"f:reason":{}},"f:values":{"f:inGit":{}}`)
+	other := entry("another-applier", "Apply", `"f:values":{"f:inGit":{}}`)
+	pin := &v1alpha1.AddOnPin{ObjectMeta: metav1.ObjectMeta{ManagedFields: []metav1.ManagedFieldsEntry{
+		flux, other, entry("pinion", "Update", `".":{},"f:hold":{".":{},"f:reason":{}},"f:values":{".":{},"f:byHand":{},"f:inGit":{}}`),
+	}}}
+	TrimOwners(pin)
+	pin.ManagedFields = Unshared(pin)
+	if want := []metav1.ManagedFieldsEntry{flux, other, entry("pinion", "Update", `"f:values":{"f:byHand":{}}`)}; !reflect.DeepEqual(pin.ManagedFields, want) {
+		t.Errorf("got %v, want %v", pin.ManagedFields, want)
+	}
+	if again := Unshared(pin); again != nil {
+		t.Errorf("it changed them again, to %v", again)
 	}
 }

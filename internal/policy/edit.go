@@ -2,8 +2,12 @@ package policy
 
 import (
 	"cmp"
+	"fmt"
+	"reflect"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -29,6 +33,17 @@ func (e Edit) NewVersion() bool {
 	}
 	was := e.Old.Spec.DesiredVersion
 	return was == "" || version.Canonical(was) != version.Canonical(e.New.Spec.DesiredVersion)
+}
+
+// ChangedFields returns, sorted, the names of the fields in which two specs differ.
+func ChangedFields(old, next *v1alpha1.AddOnPinSpec) ([]string, error) {
+	was, errWas := runtime.DefaultUnstructuredConverter.ToUnstructured(old)
+	is, errIs := runtime.DefaultUnstructuredConverter.ToUnstructured(next)
+	if err := cmp.Or(errWas, errIs); err != nil {
+		return nil, fmt.Errorf("compare the pin's specs: %w", err)
+	}
+	names := sets.List(sets.KeySet(was).Union(sets.KeySet(is)))
+	return slices.DeleteFunc(names, func(name string) bool { return reflect.DeepEqual(was[name], is[name]) }), nil
 }
 
 // Restores reports whether the edit is a restore from a backup. The mark stays on

@@ -53,12 +53,18 @@ func (o Offer) Release(v v1alpha1.Version) *v1alpha1.AddOnRelease {
 func (o Offer) Valid() []v1alpha1.Version {
 	var valid []v1alpha1.Version
 	for v, release := range o.byVersion {
-		if !release.Spec.Deprecated {
+		if !withdrawn(release) {
 			valid = append(valid, v)
 		}
 	}
 	slices.SortFunc(valid, func(a, b v1alpha1.Version) int { return version.Compare(b, a) })
 	return valid
+}
+
+// withdrawn reports whether a release is no longer suggested, nor chosen for anyone. A pin may
+// still ask for a deleted one, as it does when the commit that deleted it is reverted.
+func withdrawn(release *v1alpha1.AddOnRelease) bool {
+	return release.Spec.Deprecated || release.DeletionTimestamp != nil
 }
 
 // Latest returns the highest valid version, a prerelease only if there is

@@ -69,14 +69,14 @@ func unlessWaived(waived v1alpha1.Waivers, refusal *Refusal) *Refusal {
 
 // path finds the shortest chain by searching back from the target, and of
 // several takes the highest version at each hop. It passes through no
-// deprecated release, no prerelease and none that the cluster cannot run.
+// withdrawn release, no prerelease and none that the cluster cannot run.
 func (o Offer) path(j Journey, target *v1alpha1.AddOnRelease) []*v1alpha1.AddOnRelease {
 	if version.In(j.From, target.Spec.UpgradeFrom) {
 		return []*v1alpha1.AddOnRelease{target}
 	}
 	unseen := slices.DeleteFunc(o.All(), func(r *v1alpha1.AddOnRelease) bool {
 		v := r.Spec.Version
-		return !version.Lower(j.From, v) || !version.Lower(v, target.Spec.Version) || r.Spec.Deprecated || version.Prerelease(v) ||
+		return !version.Lower(j.From, v) || !version.Lower(v, target.Spec.Version) || withdrawn(r) || version.Prerelease(v) ||
 			j.Spec.Location.SiteOf(&r.Spec) != j.Spec.Location.SiteOf(&target.Spec) || j.unlessWaived(j.wrongKubernetes(r)) != nil
 	})
 	slices.Reverse(unseen)

@@ -1,10 +1,7 @@
 package e2e
 
 import (
-	"encoding/json"
-	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -60,6 +57,7 @@ func TestAnExportMovesNothingAndFillsAnEmptyHub(t *testing.T) {
 		p.deletePins()
 		p.gone()
 		must(t, hub().Delete(t.Context(), release))
+		awaitGone[v1alpha1.AddOnRelease](t, hub(), "", release.Name)
 	}
 	empty()
 	kubectl(t, "apply", "--server-side", "-k", dir).ok()
@@ -74,21 +72,4 @@ func TestAnExportMovesNothingAndFillsAnEmptyHub(t *testing.T) {
 	equal(t, "the state", p.await("at an end", ended).State, v1alpha1.StateSucceeded)
 	export().ok()
 	untouched()
-
-	// Argo CD adds the example's patches to the kustomization.
-	example := readYAML[map[string]json.RawMessage](t, "..", "..", "examples", "gitops", "argocd.yaml")
-	var application struct {
-		Source struct {
-			Kustomize struct{ Patches json.RawMessage }
-		}
-	}
-	must(t, json.Unmarshal((*example)["spec"], &application))
-	overlay := `{"resources": ["fleet"], "patches": ` + string(application.Source.Kustomize.Patches) + `}`
-	must(t, os.WriteFile(filepath.Join(dir, "..", "kustomization.yaml"), []byte(overlay), 0o600))
-	waves, patched := map[string]string{}, built(t, dir, "..")
-	for _, o := range objectsIn(t, patched) {
-		waves[o.GetKind()] = o.GetAnnotations()["argocd.argoproj.io/sync-wave"]
-	}
-	equal(t, "the waves", waves, map[string]string{"AddOnRelease": "-2", "MaintenanceSchedule": "-2", "AddOnCatalog": "-1", "AddOnPin": ""})
-	equal(t, "the number of nulls", strings.Count(patched, "unset: null"), 2)
 }

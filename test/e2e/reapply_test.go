@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -88,7 +89,7 @@ func objectsIn(t *testing.T, manifests string) []*unstructured.Unstructured {
 }
 
 // unmoved returns a check that the objects have kept their spec, their
-// generation, their finalizers and Pinion's marks.
+// generation, the uninstall finalizer and Pinion's marks.
 func unmoved(t *testing.T, manifests string) func() {
 	t.Helper()
 	read := func() (all []string) {
@@ -97,7 +98,7 @@ func unmoved(t *testing.T, manifests string) func() {
 			must(t, hub().Get(t.Context(), client.ObjectKeyFromObject(o), o))
 			notes := o.GetAnnotations()
 			all = append(all, asJSON(t, []any{
-				o.GetName(), o.GetGeneration(), o.Object["spec"], o.GetFinalizers(),
+				o.GetName(), o.GetGeneration(), o.Object["spec"], slices.Contains(o.GetFinalizers(), v1alpha1.UninstallFinalizer),
 				o.GetLabels()[v1alpha1.DiscoveredLabel], notes[v1alpha1.RequestedByAnnotation], notes[v1alpha1.ClaimAnnotation],
 			}))
 		}

@@ -97,6 +97,12 @@ func (l *lifecycle) uninstall(t *testing.T) {
 		must(t, l.Create(t.Context(), p))
 		must(t, l.Create(t.Context(), &addonv1beta1.ManagedClusterAddOn{ObjectMeta: named(cluster, "hello")}))
 	}
+	pruned := &v1alpha1.AddOnRelease{ObjectMeta: named("", "pruned"), Spec: v1alpha1.AddOnReleaseSpec{
+		AddOn: "pruned", Version: "1.0.0", Helm: &v1alpha1.HelmDelivery{ChartSource: v1alpha1.ChartSource{Chart: "oci://registry.invalid/pruned"}},
+	}}
+	pruned.Finalizers = []string{v1alpha1.InUseFinalizer}
+	must(t, l.Create(t.Context(), pruned))
+	must(t, l.Delete(t.Context(), pruned))
 }
 
 func (l *lifecycle) reinstall(t *testing.T) {
@@ -133,7 +139,7 @@ func (l *lifecycle) hubDown(t *testing.T) {
 	// Only a finalizer needs the hub, or this in its place.
 	var out strings.Builder
 	must(t, cleanup.Run(ctx, l.Config, &out))
-	if want := "Released the pin held/hello\nReleased the pin kept/hello\n"; out.String() != want {
+	if want := "Released the pin held/hello\nReleased the pin kept/hello\nReleased the release pruned\n"; out.String() != want {
 		t.Errorf("the cleanup printed %q, want %q", out.String(), want)
 	}
 	kept := pin("kept")

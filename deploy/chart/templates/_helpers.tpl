@@ -55,6 +55,16 @@ annotations:
 {{- end }}
 {{- end }}
 
+{{/* Which writes to releases the webhooks see. */}}
+{{- define "pinion.releaseConditions" -}}
+# Finalizers can be edited while the hub is down, and whatever the rules now say of the release.
+- name: release-changes
+  expression: >-
+    request.operation != 'UPDATE' || object.?spec != oldObject.?spec ||
+    object.metadata.?annotations != oldObject.metadata.?annotations ||
+    object.metadata.?labels != oldObject.metadata.?labels
+{{- end }}
+
 {{/* Which writes to pins the webhooks see. */}}
 {{- define "pinion.pinConditions" -}}
 # The hub's own edits have passed the same rules a moment before, and a rollout makes thousands.

@@ -19,7 +19,7 @@ metadata:
   {{- include "pinion.cleanupMetadata" . | nindent 2 }}
 rules:
 - apiGroups: [lifecycle.open-cluster-management.io]
-  resources: [addonpins]
+  resources: [addonpins, addonreleases]
   verbs: [get, list, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

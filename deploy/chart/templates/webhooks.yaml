@@ -25,6 +25,7 @@ webhooks:
     apiVersions: [v1alpha1]
     resources: [addonreleases]
     operations: [CREATE, UPDATE]
+  matchConditions: {{- include "pinion.releaseConditions" . | nindent 2 }}
 - name: addonrollouts.lifecycle.open-cluster-management.io
   admissionReviewVersions: [v1]
   sideEffects: None
@@ -92,6 +93,7 @@ webhooks:
     apiVersions: [v1alpha1]
     resources: [addonreleases]
     operations: [CREATE, UPDATE, DELETE]
+  matchConditions: {{- include "pinion.releaseConditions" . | nindent 2 }}
 - name: configs.lifecycle.open-cluster-management.io
   admissionReviewVersions: [v1]
   sideEffects: None

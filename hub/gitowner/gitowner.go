@@ -1,0 +1,105 @@
+// Package gitowner makes a deletion in Git take effect on the pins and releases that
+// a GitOps tool owns: a deleted field goes, and a deleted release goes once it is unused.
+// It edits only metadata, and so moves no cluster.
+package gitowner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/index"
+	"github.com/pinion-fleet/pinion/hub/requeue"
+	"github.com/pinion-fleet/pinion/internal/gitops"
+	"github.com/pinion-fleet/pinion/internal/policy"
+)
+
+type reconciler struct {
+	client client.Client
+	live   client.Reader
+}
+
+// Setup adds the controllers to the manager. Its cache must hold both kinds as [index.OwnerCache] says.
+func Setup(mgr manager.Manager) error {
+	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader()}
+	shared := predicate.NewPredicateFuncs(func(pin client.Object) bool { return gitops.Unshared(pin) != nil })
+	deletedReleases := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, pin client.Object) []reconcile.Request {
+		releases, err := index.Releases(ctx, r.client, pin.GetName())
+		return index.Requests(slices.DeleteFunc(releases, func(release v1alpha1.AddOnRelease) bool { return release.DeletionTimestamp == nil }), err)
+	})
+	return errors.Join(
+		builder.ControllerManagedBy(mgr).Named("git-pin").
+			For(&v1alpha1.AddOnPin{}, builder.WithPredicates(shared)).
+			Complete(requeue.OnRace(reconcile.AsReconciler(r.client, pinReconciler{r}))),
+		builder.ControllerManagedBy(mgr).Named("git-release").
+			For(&v1alpha1.AddOnRelease{}).
+			Watches(&v1alpha1.AddOnPin{}, deletedReleases).
+			Complete(requeue.OnRace(reconcile.AsReconciler(r.client, releaseReconciler{r}))),
+	)
+}
+
+type pinReconciler struct{ *reconciler }
+
+func (r pinReconciler) Reconcile(ctx context.Context, pin *v1alpha1.AddOnPin) (reconcile.Result, error) {
+	return reconcile.Result{}, r.write(ctx, pin, pin.Finalizers)
+}
+
+type releaseReconciler struct{ *reconciler }
+
+func (r releaseReconciler) Reconcile(ctx context.Context, release *v1alpha1.AddOnRelease) (reconcile.Result, error) {
+	keep, err := r.mustKeep(ctx, release)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	wanted := release.DeepCopy()
+	switch {
+	case !keep:
+		controllerutil.RemoveFinalizer(wanted, v1alpha1.InUseFinalizer)
+	case release.DeletionTimestamp == nil:
+		controllerutil.AddFinalizer(wanted, v1alpha1.InUseFinalizer)
+	}
+	return reconcile.Result{}, r.write(ctx, release, wanted.Finalizers)
+}
+
+// mustKeep reports whether a release needs the finalizer. A tool prunes a release before it
+// applies the pins that leave it, and would never get to those if admission refused the prune.
+func (r *reconciler) mustKeep(ctx context.Context, release *v1alpha1.AddOnRelease) (bool, error) {
+	if release.DeletionTimestamp == nil {
+		return gitops.Owner(release) != "", nil
+	}
+	offer, errOffer := index.Offer(ctx, r.client, release.Spec.AddOn)
+	pins, errPins := index.Pins(ctx, r.client, release.Spec.AddOn)
+	if err := errors.Join(errOffer, errPins); err != nil || (offer.Duplicate(release) == nil && len(policy.Users(release, pins)) > 0) {
+		return true, err
+	}
+	// The cache may lack a pin that was admitted a moment ago.
+	users, err := index.LiveUsers(ctx, r.live, release)
+	return len(users) > 0, err
+}
+
+// write sets an object's finalizers, and leaves to its owner the fields that it applies.
+func (r *reconciler) write(ctx context.Context, o client.Object, finalizers []string) error {
+	entries := gitops.Unshared(o)
+	if entries == nil && slices.Equal(finalizers, o.GetFinalizers()) {
+		return nil
+	}
+	patch := client.MergeFromWithOptions(o.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{})
+	o.SetFinalizers(finalizers)
+	if entries != nil {
+		o.SetManagedFields(entries)
+	}
+	if err := r.client.Patch(ctx, o, patch); err != nil {
+		return fmt.Errorf("write the finalizers and managed fields of %s: %w", o.GetName(), err)
+	}
+	return nil
+}
