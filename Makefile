@@ -122,6 +122,12 @@ test-charts: ## Compare Pinion with the helm command, on the pairs of charts in 
 	@test -d '$(CHARTS)' || { echo "Set CHARTS to a folder in which each NAME/ holds two NAME-VERSION.tgz, and perhaps a values.yaml."; exit 1; }
 	CHARTS='$(abspath $(CHARTS))' go test -count=1 -v -timeout 3h ./test/charts $(if $(ONLY),-run "TestCharts/^($$(echo $(ONLY) | tr ' ' '|'))$$")
 
+.PHONY: test-flux
+test-flux: ## Run beside real Flux: its controllers in FLUX_BIN, their CRDs in FLUX_BIN/crds
+	@test -d '$(FLUX_BIN)/crds' || \
+		{ echo "Set FLUX_BIN to a folder with source-controller, kustomize-controller, helm-controller and, in crds, their CRDs."; exit 1; }
+	FLUX_BIN='$(abspath $(FLUX_BIN))' go test -count=1 -timeout 20m ./test/flux
+
 .PHONY: bench
 bench: build ## Time a rollout across CLUSTERS (1000) with ADDONS (1) each; with OCM_BIN and OCM_MANIFESTS, against stock OCM
 	go run ./test/scale/bench $(if $(CLUSTERS),-clusters '$(CLUSTERS)') $(if $(ADDONS),-addons '$(ADDONS)') $(if $(IDLE),-idle '$(IDLE)') $(if $(PROFILES),-profiles '$(PROFILES)') \

@@ -20,7 +20,7 @@ var notApplied = []string{
 	"examples/broken-values.yaml", // the first page publishes with it
 	"examples/demo.sh",            // make demo runs it
 	"examples/gitops/argocd.yaml", // its kind is Argo CD's; test/e2e tries its patches
-	"examples/gitops/flux.yaml",   // its kinds are Flux's
+	"examples/gitops/flux.yaml",   // its kinds are Flux's; test/flux runs it
 	"examples/manager/main.go",    // test/ocm runs it
 }
 
