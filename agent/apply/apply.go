@@ -13,6 +13,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -41,8 +42,9 @@ type Write struct {
 
 	// ClientSide is true for a release that does not apply on the server's side.
 	ClientSide bool
-	// TakeOver makes the fields of a tool that applied the object before the release's own.
-	TakeOver bool
+	// TakeOverUntil, unless it is zero, is when the release began. The fields of a tool
+	// that had applied the object by then become the release's own.
+	TakeOverUntil time.Time
 	// Lenient lets the API server drop the fields that it does not know.
 	Lenient bool
 	DryRun  bool
@@ -83,7 +85,7 @@ func (w Write) update(ctx context.Context, live *unstructured.Unstructured) erro
 	target := w.Target.DeepCopy()
 	ceded := drift.Cede(target, live, w.Earlier, w.Ignore)
 	earlier := w.Earlier
-	appliers := earlierAppliers(live, target, w.TakeOver)
+	appliers := earlierAppliers(live, target, w.TakeOverUntil)
 	if applied := lastApplied(live, appliers); applied != nil {
 		earlier = append(slices.Clone(earlier), applied)
 	}

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -67,28 +68,32 @@ func TestEarlierAppliers(t *testing.T) {
 	const most, little = `{"f:spec": {"f:a": {}, "f:b": {}}}`, `{"f:spec": {"f:added": {}}}`
 	for _, c := range []struct {
 		kind, manager, fields string
-		helmsToo, want        bool
+		later, helmsToo, want bool
 	}{
-		{"Widget", kubectlClientSide, little, false, true},
-		{"Widget", kubectlClientSide, most, true, true},
-		{"Widget", kubectlClientSide, little, true, false},
-		{"Widget", "some-pipeline", most, false, true},
-		{"Widget", "some-operator", little, false, false},
-		{"Widget", "some-operator", most, true, false},
-		{"Secret", kubectlClientSide, most, false, false},
-		{"Secret", fluxHelm, most, false, true},
+		{"Widget", kubectlClientSide, little, false, false, true},
+		{"Widget", kubectlClientSide, little, false, true, true},
+		{"Widget", kubectlClientSide, most, true, true, false},
+		{"Widget", "some-pipeline", most, false, false, true},
+		{"Widget", "some-operator", little, false, false, false},
+		{"Widget", "some-operator", most, false, true, false},
+		{"Secret", kubectlClientSide, most, false, false, false},
+		{"Secret", fluxHelm, most, true, false, true},
 	} {
 		target := object(t, c.kind, "{a: 1, b: 2, c: 3}")
 		if c.kind == "Secret" {
 			target.SetAPIVersion("v1")
 		}
 		entries := []metav1.ManagedFieldsEntry{{Manager: c.manager, Operation: metav1.ManagedFieldsOperationUpdate, FieldsV1: &metav1.FieldsV1{Raw: []byte(c.fields)}}}
+		began := time.Unix(1000, 0)
+		if entries[0].Time = new(metav1.Unix(999, 0)); c.later {
+			entries[0].Time = new(metav1.Unix(1001, 0))
+		}
 		if c.helmsToo {
 			entries = append(entries, metav1.ManagedFieldsEntry{Manager: delivery.HelmManager, Operation: metav1.ManagedFieldsOperationApply})
 		}
 		live := target.DeepCopy()
 		live.SetManagedFields(entries)
-		if got := len(earlierAppliers(live, target, true)) == 1; got != c.want || len(earlierAppliers(live, target, false)) > 0 {
+		if got := len(earlierAppliers(live, target, began)) == 1; got != c.want || len(earlierAppliers(live, target, time.Time{})) > 0 {
 			t.Errorf("%+v: taken over: %t", c, got)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,12 +31,12 @@ const (
 )
 
 // deliveryTools are the field managers of tools that apply whole manifests.
-var deliveryTools = sets.New(fluxHelm, "kustomize-controller", "argocd-controller", "argocd-application-controller", "kubectl", kubectlClientSide, "kubectl-create")
+var deliveryTools = sets.New("kustomize-controller", "argocd-controller", "argocd-application-controller", "kubectl", kubectlClientSide, "kubectl-create")
 
 // earlierAppliers returns the entries of an object's managed fields that must become
-// part of Helm's apply: those of Helm's own plain writes and, with others, those of
-// a tool that delivered the object before.
-func earlierAppliers(live, target *unstructured.Unstructured, others bool) []metav1.ManagedFieldsEntry {
+// part of Helm's apply: those of Helm's own plain writes, and those of a tool that
+// delivered the object before the release began. A person may use the same tool later, to add a field.
+func earlierAppliers(live, target *unstructured.Unstructured, until time.Time) []metav1.ManagedFieldsEntry {
 	entries := live.GetManagedFields()
 	first := !slices.ContainsFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == delivery.HelmManager })
 	name := delivery.NameOf(live)
@@ -45,21 +46,22 @@ func earlierAppliers(live, target *unstructured.Unstructured, others bool) []met
 			return true
 		case e.Manager == delivery.HelmManager:
 			return e.Operation != metav1.ManagedFieldsOperationUpdate
-		case !others:
+		case until.IsZero():
 			return true
+		case e.Manager == fluxHelm:
+			return false
 		case delivery.Protected(name) || delivery.IsSecret(name):
-			// What a person applied here and the chart lacks may be a key, or bind a volume.
-			return e.Manager != fluxHelm
-		case deliveryTools.Has(e.Manager):
-			// Later on, a person may use the same tool to add a field.
-			return !first && !wroteMost(e, target)
+			return true // what a person applied here and the chart lacks may be a key, or bind a volume
+		case e.Time != nil && e.Time.After(until):
+			return true
 		default:
-			return !first || !wroteMost(e, target)
+			return !deliveryTools.Has(e.Manager) && (!first || !wroteMost(e, target))
 		}
 	})
 }
 
-// wroteMost reports whether a manager has at least half of the fields that a chart sets outside the metadata.
+// wroteMost reports whether a manager has at least half of the fields that a chart sets
+// outside the metadata. That tells any other such tool from a controller.
 func wroteMost(entry metav1.ManagedFieldsEntry, target *unstructured.Unstructured) bool {
 	content := maps.Clone(target.Object)
 	for _, field := range []string{"apiVersion", "kind", "metadata", "status"} {

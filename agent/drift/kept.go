@@ -105,6 +105,10 @@ func (c *ceding) inMap(prefix string, want, got map[string]any, was []any) {
 		if _, isText := got[key].(string); key == caBundleKey && !isText {
 			kept = false // it has been removed, or is a property in a CRD's schema
 		}
+		// What the chart has only begun to set may have nothing but a default so far.
+		if key != caBundleKey && !empty(want[key]) && len(before) > 0 && !slices.ContainsFunc(before, func(was any) bool { return was != nil }) {
+			kept = false
+		}
 		switch {
 		case isMap && gotMap != nil:
 			c.inMap(path+".", wantMap, gotMap, before)

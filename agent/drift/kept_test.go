@@ -31,6 +31,7 @@ func TestCede(t *testing.T) {
 		"its placeholder is a certificate":      {certificate("1"), certificate("1"), certificate("3"), certificate("3")},
 		"nobody has changed a kept field":       {"{kept: 1}", "{kept: 2}", "{kept: 1}", "{kept: 2}"},
 		"someone has":                           {"{kept: {a: 1, b: 1}}", "{kept: {a: 2, b: 2}}", "{kept: {a: 3, b: 1}}", "{kept: {a: 3, b: 2}}"},
+		"it has had only a default":             {"{}", "{kept: 2}", "{kept: 1}", "{kept: 2}"},
 		"someone has removed it":                {"{kept: 1}", "{kept: 1}", "{}", "{}"},
 		"any other field is the chart's to set": {"{keptNot: 1}", "{keptNot: 1}", "{keptNot: 2}", "{keptNot: 1}"},
 	} {

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -46,28 +48,50 @@ func (d *Delivery) storedElsewhere(ctx context.Context, at v1alpha1.Location) (h
 	return nil, nil
 }
 
+// movingAnnotation names, on the first revision to be copied, the namespace that the others are yet to leave.
+const movingAnnotation = v1alpha1.GroupName + "/moving-from"
+
 // bringHome returns a release's history, once it is in the release's own namespace.
 // The helm command then finds it, and Flux finds nothing that it could uninstall.
+// A move that was cut short goes on.
 func (d *Delivery) bringHome(ctx context.Context, at v1alpha1.Location) (history, error) {
 	h, err := d.history(ctx, at)
-	if err != nil || len(h) == 0 || h[0].namespace == at.Namespace {
+	if err != nil || len(h) == 0 {
 		return h, err
 	}
-	// The newest goes first, so that a move which is cut short loses only old revisions.
-	for _, e := range slices.Backward(h) {
-		var secret corev1.Secret
-		if err = d.client.Get(ctx, client.ObjectKey{Namespace: e.namespace, Name: e.secret}, &secret); err == nil {
-			secret.ObjectMeta = metav1.ObjectMeta{Namespace: at.Namespace, Name: e.secret, Labels: secret.Labels}
-			err = d.client.Create(ctx, &secret)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("move the history of the Helm release %s out of the namespace %s: %w", at, e.namespace, err)
-		}
+	newest := h[len(h)-1]
+	from := cmp.Or(newest.movingFrom, newest.namespace)
+	if from == at.Namespace {
+		return h, nil
 	}
-	if err := d.forget(ctx, at, h); err != nil {
-		return nil, err
+	if err := d.move(ctx, at, from, newest.secret); err != nil {
+		return nil, fmt.Errorf("move the history of the Helm release %s out of the namespace %s: %w", at, from, err)
 	}
 	return d.history(ctx, at)
+}
+
+func (d *Delivery) move(ctx context.Context, at v1alpha1.Location, from, newest string) error {
+	left, err := d.stored(ctx, client.InNamespace(from), client.MatchingLabels{"owner": "helm", "name": at.ReleaseName})
+	if err != nil {
+		return err
+	}
+	for _, e := range slices.Backward(left) {
+		var secret corev1.Secret
+		if err := d.client.Get(ctx, client.ObjectKey{Namespace: from, Name: e.secret}, &secret); err != nil {
+			return err
+		}
+		if secret.ObjectMeta = (metav1.ObjectMeta{Namespace: at.Namespace, Name: e.secret, Labels: secret.Labels}); e.secret == newest {
+			secret.Annotations = map[string]string{movingAnnotation: from}
+		}
+		if err := d.client.Create(ctx, &secret); client.IgnoreAlreadyExists(err) != nil {
+			return err
+		}
+	}
+	if err := d.forget(ctx, at, left); err != nil {
+		return err
+	}
+	return d.client.Patch(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: at.Namespace, Name: newest}},
+		client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata": {"annotations": {%q: null}}}`, movingAnnotation)))
 }
 
 // fluxLabel is on every object of a revision that Flux has made.

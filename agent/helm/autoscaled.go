@@ -10,7 +10,6 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/drift"
-	"github.com/pinion-fleet/pinion/agent/health"
 )
 
 const autoscalerKind = "HorizontalPodAutoscaler"
@@ -19,20 +18,21 @@ const autoscalerKind = "HorizontalPodAutoscaler"
 // has now, in place of the chart's, or of the default if the chart has stopped setting
 // them. Zero on either side turns an autoscaler off, so then the chart's number stands.
 func (s *session) keepAutoscaled(leaving, objects []*unstructured.Unstructured) error {
-	earlier, err := s.earlierForms()
-	if err != nil {
-		return err
-	}
+	targets := map[string][]drift.Scaled{}
 	for _, o := range objects {
 		name := delivery.NameOf(o)
 		charted, stated := replicasOf(o)
-		wasStated := slices.ContainsFunc(earlier[delivery.IdentityOf(o)], func(form *unstructured.Unstructured) bool {
-			_, stated := replicasOf(form)
-			return stated
-		})
-		// A release with no earlier form of it may be taking over another tool's field.
-		mayHave := wasStated || (len(earlier[delivery.IdentityOf(o)]) == 0 && name.APIVersion == "apps/v1")
-		if name.Namespace == "" || (stated && charted == 0) || (!stated && !mayHave) {
+		if name.Namespace == "" || (stated && charted == 0) || (!stated && name.APIVersion != "apps/v1" && !name.Custom()) {
+			continue
+		}
+		if _, listed := targets[name.Namespace]; !listed {
+			var err error
+			if targets[name.Namespace], err = s.autoscaledIn(name.Namespace, leaving, objects); err != nil {
+				return err
+			}
+		}
+		scaled := slices.ContainsFunc(targets[name.Namespace], func(target drift.Scaled) bool { return target.Is(name) })
+		if !scaled && !stated {
 			continue
 		}
 		live, err := s.whole(name)
@@ -42,15 +42,7 @@ func (s *session) keepAutoscaled(leaving, objects []*unstructured.Unstructured) 
 		if live == nil {
 			continue
 		}
-		replicas, _ := replicasOf(live)
-		if replicas == 0 || replicas == charted {
-			continue
-		}
-		scaled, err := s.autoscaled(name, leaving, objects)
-		if err != nil {
-			return err
-		}
-		if scaled || drift.ScaledByController(live) {
+		if replicas, _ := replicasOf(live); replicas > 0 && (scaled || drift.ScaledByController(live)) {
 			if err := unstructured.SetNestedField(o.Object, replicas, "spec", "replicas"); err != nil {
 				return fmt.Errorf("keep the replicas of %s: %w", name, err)
 			}
@@ -59,13 +51,13 @@ func (s *session) keepAutoscaled(leaving, objects []*unstructured.Unstructured) 
 	return nil
 }
 
-// autoscaled reports whether an autoscaler will target an object after the step.
-func (s *session) autoscaled(name health.Object, leaving, objects []*unstructured.Unstructured) (bool, error) {
+// autoscaledIn returns what the autoscalers in a namespace will target after the step.
+func (s *session) autoscaledIn(namespace string, leaving, objects []*unstructured.Unstructured) (targets []drift.Scaled, err error) {
 	var list unstructured.UnstructuredList
 	list.SetAPIVersion("autoscaling/v2")
 	list.SetKind(autoscalerKind + "List")
-	if err := s.delivery.client.List(s.ctx, &list, client.InNamespace(name.Namespace)); err != nil {
-		return false, fmt.Errorf("list the autoscalers in %s: %w", name.Namespace, err)
+	if err := s.delivery.client.List(s.ctx, &list, client.InNamespace(namespace)); err != nil {
+		return nil, fmt.Errorf("list the autoscalers in %s: %w", namespace, err)
 	}
 	after := objectSet{}
 	for i := range list.Items {
@@ -76,11 +68,11 @@ func (s *session) autoscaled(name health.Object, leaving, objects []*unstructure
 	}
 	maps.Copy(after, byIdentity(objects))
 	for id, o := range after {
-		if id.Kind == autoscalerKind && id.Namespace == name.Namespace && drift.ScaledBy(o).Is(name) {
-			return true, nil
+		if id.Kind == autoscalerKind && id.Namespace == namespace {
+			targets = append(targets, drift.ScaledBy(o))
 		}
 	}
-	return false, nil
+	return targets, nil
 }
 
 func replicasOf(object *unstructured.Unstructured) (replicas int64, stated bool) {

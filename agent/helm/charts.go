@@ -112,5 +112,6 @@ func load(archive []byte, want v1alpha1.Version) (*chartv2.Chart, error) {
 			"the release's digest names the chart %s %s, not version %s. Create the release again with the right digest, or with none",
 			loaded.Name(), loaded.Metadata.Version, want)
 	}
+	eachChart(loaded, readExactly)
 	return loaded, nil
 }

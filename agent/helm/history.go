@@ -32,8 +32,10 @@ var errNoRevision = driver.ErrReleaseNotFound
 type entry struct {
 	// namespace is the release's own, unless Flux has stored it: see bringHome.
 	namespace, secret, release string
-	number                     int
-	status                     common.Status
+	// movingFrom is that other namespace, on one revision of a move that has not ended.
+	movingFrom string
+	number     int
+	status     common.Status
 }
 
 // history is a release's revisions, oldest first.
@@ -87,7 +89,10 @@ func (d *Delivery) stored(ctx context.Context, which ...client.ListOption) (hist
 	var h history
 	for _, secret := range secrets.Items {
 		if number, err := strconv.Atoi(secret.Labels["version"]); err == nil {
-			h = append(h, entry{namespace: secret.Namespace, secret: secret.Name, release: secret.Labels["name"], number: number, status: common.Status(secret.Labels["status"])})
+			h = append(h, entry{
+				namespace: secret.Namespace, secret: secret.Name, release: secret.Labels["name"],
+				movingFrom: secret.Annotations[movingAnnotation], number: number, status: common.Status(secret.Labels["status"]),
+			})
 		}
 	}
 	slices.SortFunc(h, func(a, b entry) int { return cmp.Compare(a.number, b.number) })

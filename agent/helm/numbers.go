@@ -1,6 +1,14 @@
 package helm
 
 import (
+	"encoding/base64"
+	"unicode/utf8"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+
+	"github.com/pinion-fleet/pinion/internal/chart"
+
 	"cmp"
 	"fmt"
 	"maps"
@@ -24,14 +32,14 @@ type numbers struct {
 
 // withSuitableNumbers renders with each typing in turn, until the templates can do with it.
 // If they can with none, the first outcome stands.
-func withSuitableNumbers(chart *chartv2.Chart, v values.Values, render func(values.Values) (map[string]string, error)) (files map[string]string, chosen numbers, err error) {
+func withSuitableNumbers(c *chartv2.Chart, v values.Values, render func(values.Values) (map[string]string, error)) (files map[string]string, chosen numbers, err error) {
 	for i, typing := range values.Typings {
-		given := typed(chart, v, typing)
+		given := typed(c, v, typing)
 		tried, triedErr := render(given)
 		suits := triedErr == nil && !slices.ContainsFunc(slices.Collect(maps.Values(tried)), wrongVerb.MatchString)
 		if i == 0 || suits || (err != nil && triedErr == nil) {
 			files, err, chosen = tried, triedErr, numbers{typing, given.Exponents()}
-			eachChart(chart, func(c *chartv2.Chart) { maps.Copy(chosen.exponents, values.Values(c.Values).Exponents()) })
+			eachChart(c, func(c *chartv2.Chart) { maps.Copy(chosen.exponents, values.Values(c.Values).Exponents()) })
 		}
 		if suits || (triedErr != nil && passing(triedErr)) {
 			break
@@ -47,26 +55,48 @@ func withSuitableNumbers(chart *chartv2.Chart, v values.Values, render func(valu
 var wrongVerb = regexp.MustCompile(`%![a-z]\((float|int)64=`)
 
 // typed gives the chart's own values a typing, and returns the others with it.
-func typed(chart *chartv2.Chart, v values.Values, typing values.Typing) values.Values {
-	eachChart(chart, func(c *chartv2.Chart) { c.Values = values.Values(c.Values).Typed(typing) })
+func typed(c *chartv2.Chart, v values.Values, typing values.Typing) values.Values {
+	eachChart(c, func(c *chartv2.Chart) { c.Values = values.Values(c.Values).Typed(typing) })
 	return v.Typed(typing)
 }
 
-func eachChart(chart *chartv2.Chart, visit func(*chartv2.Chart)) {
-	visit(chart)
-	for _, subchart := range chart.Dependencies() {
+func eachChart(c *chartv2.Chart, visit func(*chartv2.Chart)) {
+	visit(c)
+	for _, subchart := range c.Dependencies() {
 		eachChart(subchart, visit)
 	}
 }
 
-var exponent = regexp.MustCompile(`-?\b\d(\.\d+)?e[-+]\d+\b`)
+var (
+	exponent = regexp.MustCompile(`-?\b\d(\.\d+)?e[-+]\d+\b`)
+	inBase64 = regexp.MustCompile(`[A-Za-z0-9+/]{7,}={0,2}`)
+)
 
-// plain spells out the numbers that a template has printed with an exponent.
+// plain spells out the numbers that a template has printed with an exponent, also in a Secret's base64.
 func (n numbers) plain(text string) string {
 	if len(n.exponents) == 0 {
 		return text
 	}
-	return exponent.ReplaceAllStringFunc(text, func(printed string) string { return cmp.Or(n.exponents[printed], printed) })
+	spell := func(text string) string {
+		return exponent.ReplaceAllStringFunc(text, func(printed string) string { return cmp.Or(n.exponents[printed], printed) })
+	}
+	return inBase64.ReplaceAllStringFunc(spell(text), func(word string) string {
+		if decoded, err := base64.StdEncoding.DecodeString(word); err == nil && utf8.Valid(decoded) && spell(string(decoded)) != string(decoded) {
+			return encode(spell(string(decoded)))
+		}
+		return word
+	})
+}
+
+// readExactly reads a chart's defaults again where Helm may have rounded a number in them.
+func readExactly(c *chartv2.Chart) {
+	at := slices.IndexFunc(c.Raw, func(file *common.File) bool { return file.Name == chartutil.ValuesfileName })
+	if at < 0 || !values.Values(c.Values).MayRound() {
+		return
+	}
+	if exact, err := chart.ParseValues(c.Raw[at].Data); err == nil { // what Pinion would refuse, Helm's reading stands for
+		c.Values = exact.Typed(values.FewestAsIntegers)
+	}
 }
 
 // numberFuncs let a large number pass for the float that it would be in a values file.

@@ -24,6 +24,7 @@ func TestNumbersSuitTheTemplate(t *testing.T) {
 		`{{ .Values.few }} {{ .Values.many }} {{ .Values.tiny }} {{ .Values.id }} {{ .Values.own }}`: "3 10485760 0.00001 9007199254740993 2000000",
 		`{{ .Values.many | toString | b64enc | b64dec }} {{ toYaml .Values.id }}`:                    "10485760 9007199254740993",
 		`{{ gt .Values.few 1.0 }} {{ kindIs "float64" .Values.many }}`:                               "true true",
+		`{{ gt .Values.many 1.0 }} {{ printf "a=%v" .Values.many | b64enc }}`:                        "true YT0xMDQ4NTc2MA==",
 		`{{ gt .Values.few 1 }}`:                                           "true",
 		`{{ printf "%d" .Values.few }}`:                                    "3",
 		`{{ gt .Values.many 1.0 }} {{ .Values.many }} {{ .Values.id }}`:    "true 10485760 9007199254740993",

@@ -1,16 +1,12 @@
 package helm
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/pinion-fleet/pinion/agent/apply"
@@ -22,8 +18,8 @@ import (
 const (
 	// concurrentWrites bounds the objects of one kind that are written, or tried, at a time.
 	concurrentWrites = 8
-	// orderlyTries is how often an object may wait for a webhook before those after it go first.
-	orderlyTries = 4
+	// maxClockSkew is how far the API server's clock may be ahead of the agent's.
+	maxClockSkew = 24 * time.Hour
 )
 
 // change writes the target objects and then deletes the leaving ones. Only a generated name is changed in them.
@@ -77,68 +73,6 @@ func (s *session) adjust(leaving, target []*unstructured.Unstructured) (objects 
 	return objects, nil
 }
 
-// writeAll writes objects in their order, and again those that the cluster could not take.
-func (s *session) writeAll(pending []*unstructured.Unstructured) error {
-	if _, err := s.earlierForms(); err != nil {
-		return err
-	}
-	var (
-		tries    int
-		refusals error
-	)
-	err := s.retry(func() error {
-		var (
-			again []*unstructured.Unstructured
-			cause error
-		)
-		defer func() { pending = append(again, pending...) }()
-		for tries++; len(pending) > 0; {
-			batch := firstKind(pending)
-			pending = pending[len(batch):]
-			for i, err := range s.writeBatch(batch) {
-				if err != nil && (passing(err) || s.ctx.Err() != nil) {
-					again, cause = append(again, batch[i]), cmp.Or(cause, err)
-				} else {
-					refusals = cmp.Or(refusals, err)
-				}
-			}
-			switch {
-			case refusals != nil && !s.restoring: // the way back mends all that it can
-				return refusals
-			case cause != nil && (tries < orderlyTries || !strings.Contains(cause.Error(), failedWebhook)):
-				// A pod must not start before its configuration is there. In the end, though,
-				// it may be the pod that serves the webhook.
-				return cause
-			}
-		}
-		return cause
-	})
-	return cmp.Or(err, refusals)
-}
-
-// firstKind returns the leading objects that are of one kind.
-func firstKind(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
-	if end := slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() != objects[0].GetKind() }); end >= 0 {
-		return objects[:end]
-	}
-	return objects
-}
-
-func (s *session) writeBatch(batch []*unstructured.Unstructured) []error {
-	s.wroteCRDs = s.wroteCRDs || delivery.IsCRD(delivery.NameOf(batch[0]))
-	errs := make([]error, len(batch))
-	var group errgroup.Group
-	group.SetLimit(concurrentWrites)
-	for i, o := range batch {
-		group.Go(func() error {
-			errs[i] = s.write(o)
-			return nil
-		})
-	}
-	_ = group.Wait() // errs has each outcome
-	return errs
-}
-
 func (s *session) write(o *unstructured.Unstructured) error {
 	w, err := s.writeOf(o)
 	name := o.GetName()
@@ -168,9 +102,16 @@ func (s *session) writeOf(o *unstructured.Unstructured) (apply.Write, error) {
 	}
 	w := apply.Write{
 		API: s.delivery.dynamic.Resource(mapping.Resource).Namespace(name.Namespace), Target: o,
-		Earlier: s.earlier[id], Ignore: s.step.Order.IgnoreDrift, ClientSide: s.clientSide && !slices.Contains(namesOf(s.bundled), name), TakeOver: !s.step.Undoing,
+		Earlier: s.earlier[id], Ignore: s.step.Order.IgnoreDrift, ClientSide: s.clientSide && !slices.Contains(namesOf(s.bundled), name),
 		// Helm 3 never refused an unknown field, and a stored revision has been taken once.
 		Lenient: (s.clientSide || s.restoring || s.uninstalling || s.step.Order.Waive.Has(v1alpha1.CheckDryRunRefused)) && !(s.restoring && s.converted.Has(id)),
+	}
+	switch {
+	case s.step.Undoing: // a recovery changes only what the attempt changed
+	case s.history.everDeployed():
+		w.TakeOverUntil = s.last.Info.FirstDeployed
+	default:
+		w.TakeOverUntil = time.Now().Add(maxClockSkew)
 	}
 	if delivery.IsDaemonSet(name) {
 		live, err := s.live(name)
@@ -205,23 +146,4 @@ func (s *session) earlierForms() (map[health.Object][]*unstructured.Unstructured
 	}
 	s.earlier = forms
 	return forms, nil
-}
-
-// retry repeats a write while the cluster cannot take it, as when a chart's own
-// webhook is not up yet. Before each try is a safe point to stop.
-func (s *session) retry(write func() error) error {
-	pause := wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 10, Cap: 10 * time.Second}
-	for s.ctx.Err() == nil {
-		err := write()
-		if err == nil || !passing(err) || s.stopped != nil {
-			return err
-		}
-		s.step.Retrying(err)
-		select {
-		case <-s.ctx.Done():
-			return err
-		case <-time.After(pause.Step()):
-		}
-	}
-	return context.Cause(s.ctx)
 }

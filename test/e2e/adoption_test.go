@@ -150,8 +150,13 @@ func TestAReleaseOfFluxIsAdoptedWithItsHistory(t *testing.T) {
 	must(t, spoke(steady).Create(t.Context(), stored))
 
 	p.create("1.0.0").waits(v1alpha1.ReasonValuesWouldBeLost, "greeting")
+	// An agent has begun to move it, and died.
+	stored.ObjectMeta = metav1.ObjectMeta{
+		Namespace: p.name, Name: stored.Name, Labels: stored.Labels, Annotations: map[string]string{v1alpha1.GroupName + "/moving-from": metav1.NamespaceDefault},
+	}
+	must(t, spoke(steady).Create(t.Context(), stored))
 	p.edit(values(ownValues)).reaches(v1alpha1.StateSucceeded, v1alpha1.ReasonAdopted)
-	awaitGone[corev1.Secret](t, spoke(steady), stored.Namespace, stored.Name)
+	awaitGone[corev1.Secret](t, spoke(steady), metav1.NamespaceDefault, stored.Name)
 	p.recovered(p.edit(desired("1.1.0")).fails(v1alpha1.ReasonHookFailed), "1.0.0")
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -157,6 +158,8 @@ spec: {minReplicas: 2, maxReplicas: 3, scaleTargetRef: {apiVersion: apps/v1, kin
 	equal(t, "whether the role was ever empty", emptied.Load(), false)
 	// A dip to the default of one replica would have made a generation.
 	equal(t, "the Deployment", p.field("deployment", p.name, "{.spec.replicas} {.metadata.generation}"), "2 4")
+	p.edit(values(`{"greeting": "again"}`)).succeeds(v1alpha1.OperationReconfigure)
+	equal(t, "the Deployment after another step", p.field("deployment", p.name, "{.spec.replicas} {.metadata.generation}"), "2 5")
 }
 
 func TestAPersonsScalingIsDriftWhateverTheirClient(t *testing.T) {
@@ -172,15 +175,15 @@ func TestAPersonsScalingIsDriftWhateverTheirClient(t *testing.T) {
 func TestNumbersRenderTheSameByEveryRoute(t *testing.T) {
 	t.Parallel()
 	p := newAddOn(t).on(steady)
-	p.publish("1.0.0", file("values.yaml", "replicas: 1\nmax: 10485760\n"), file("templates/numbers.yaml", `
+	p.publish("1.0.0", file("values.yaml", "replicas: 1\nmax: 10485760\nown: 9007199254740995\n"), file("templates/numbers.yaml", `
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: numbers}
-data: {all: "{{ .Values.account }} {{ .Values.id }} {{ .Values.max }} {{ gt .Values.workers 1.0 }}"}
+data: {all: "{{ .Values.account }} {{ .Values.id }} {{ .Values.max }} {{ .Values.own }} {{ gt .Values.workers 1.0 }}"}
 `))
 	p.secret(spoke(steady), map[string]string{"values.yaml": "workers: 3\naccount: 123456789012"})
 	p.create("1.0.0", ownSecret, values(`{"id": 9007199254740993}`)).succeeds(v1alpha1.OperationInstall)
-	equal(t, "the numbers", p.field("configmap", "numbers", "{.data.all}"), "123456789012 9007199254740993 10485760 true")
+	equal(t, "the numbers", p.field("configmap", "numbers", "{.data.all}"), "123456789012 9007199254740993 10485760 9007199254740995 true")
 
 	// Helm's storage cannot tell these two apart.
 	p.edit(values(`{"id": 9007199254740992}`)).succeeds(v1alpha1.OperationReconfigure)
@@ -269,7 +272,7 @@ func TestFailuresNameTheHelmOptionThatTheyNeed(t *testing.T) {
 	equal(t, "the protocol", get[v1alpha1.AddOnOrder](t, hub(), p.cluster, p.name).Spec.Protocol, v1alpha1.CurrentProtocol)
 }
 
-func TestAnInstallWaitsForTheChartsOwnWebhook(t *testing.T) {
+func TestAStepWaitsForTheChartsOwnWebhook(t *testing.T) {
 	t.Parallel()
 	var up atomic.Bool
 	admit := &admission.Webhook{Handler: admission.HandlerFunc(func(context.Context, admission.Request) admission.Response { return admission.Allowed("") })}
@@ -282,21 +285,45 @@ func TestAnInstallWaitsForTheChartsOwnWebhook(t *testing.T) {
 	t.Cleanup(server.Close)
 	p := newAddOn(t).on(steady)
 	// As a hook it is in force well before the object that it admits is written.
-	p.publish("1.0.0", p.crd("crds", "url"), hook("pre-install"), file("templates/webhook.yaml", fmt.Sprintf(`
+	options := []chartOption{hook("pre-install"), file("templates/webhook.yaml", fmt.Sprintf(`
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
-metadata: {name: %[1]s, annotations: {helm.sh/hook: pre-install, helm.sh/hook-weight: "-1"}}
+metadata: {name: %[1]s, annotations: {helm.sh/hook: "pre-install,pre-upgrade", helm.sh/hook-weight: "-1", helm.sh/hook-delete-policy: hook-failed}}
 webhooks:
-- name: widgets.example.invalid
+- name: settings.example.invalid
   admissionReviewVersions: [v1]
   sideEffects: None
   clientConfig: {url: %[2]q, caBundle: %[3]s}
-  rules: [{apiGroups: [%[1]s.invalid], apiVersions: [v1], resources: [widgets], operations: [CREATE, UPDATE]}]
+  objectSelector: {matchLabels: {admitted-by: %[1]s}}
+  rules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE]}]
 ---
-{apiVersion: %[1]s.invalid/v1, kind: Widget, metadata: {name: w}}
-`, p.name, server.URL, base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))))
+{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, labels: {admitted-by: %[1]s} }, data: {VERSION: "{{ .Chart.Version }}"} }
+`, p.name, server.URL, base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))),
+		func(r *recipe) {
+			r.files["templates/workload.yaml"] = r.workloadTemplate() + "        envFrom: [{configMapRef: {name: settings}}]\n"
+		},
+	}
+	p.publish("1.0.0", options...)
 	p.create("1.0.0").works(v1alpha1.ReasonApplying, "failed calling webhook")
 	up.Store(true)
 	p.succeeds(v1alpha1.OperationInstall)
 	equal(t, "revisions", len(p.revisions()), 1)
+
+	// The new pod may be what serves the webhook, and must not go on with the old settings.
+	up.Store(false)
+	p.publish("1.1.0", options...)
+	p.edit(desired("1.1.0"))
+	early := p.awaitPod("1.1.0")
+	up.Store(true)
+	p.succeeds(v1alpha1.OperationUpgrade)
+	equal(t, "whether the early pod runs on", slices.ContainsFunc(p.pods(), func(pod corev1.Pod) bool { return pod.UID == early.UID && pod.DeletionTimestamp == nil }), false)
+}
+
+func TestAFieldThatAPersonAppliedLaterStays(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).installed(steady)
+	heartbeats(t, steady, 2) // managed fields are timed to the second
+	apply(t, fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %[1]s, namespace: %[1]s}, data: {values: edited, added: mine}}", p.name), "--context", steady, "--validate=false").ok()
+	p.edit(values(`{"greeting": "hi"}`)).succeeds(v1alpha1.OperationReconfigure)
+	equal(t, "the added field", p.field("configmap", p.name, "{.data.added}"), "mine")
 }
