@@ -83,7 +83,7 @@ func TestEarlierAppliers(t *testing.T) {
 		if c.kind == "Secret" {
 			target.SetAPIVersion("v1")
 		}
-		entries := []metav1.ManagedFieldsEntry{{Manager: c.manager, Operation: metav1.ManagedFieldsOperationUpdate, FieldsV1: &metav1.FieldsV1{Raw: []byte(c.fields)}}}
+		entries := []metav1.ManagedFieldsEntry{{Manager: c.manager, Operation: metav1.ManagedFieldsOperationUpdate, FieldsV1: metav1.NewFieldsV1(c.fields)}}
 		began := time.Unix(1000, 0)
 		if entries[0].Time = new(metav1.Unix(999, 0)); c.later {
 			entries[0].Time = new(metav1.Unix(1001, 0))

@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"maps"
@@ -68,7 +67,7 @@ func wroteMost(entry metav1.ManagedFieldsEntry, target *unstructured.Unstructure
 		delete(content, field)
 	}
 	var owned fieldpath.Set
-	if entry.FieldsV1 == nil || owned.FromJSON(bytes.NewReader(entry.FieldsV1.Raw)) != nil {
+	if entry.FieldsV1 == nil || owned.FromJSON(entry.FieldsV1.GetRawReader()) != nil {
 		return false
 	}
 	charted := fieldpath.SetFromValue(value.NewValueInterface(content))

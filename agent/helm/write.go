@@ -103,8 +103,11 @@ func (s *session) writeOf(o *unstructured.Unstructured) (apply.Write, error) {
 	w := apply.Write{
 		API: s.delivery.dynamic.Resource(mapping.Resource).Namespace(name.Namespace), Target: o,
 		Earlier: s.earlier[id], Ignore: s.step.Order.IgnoreDrift, ClientSide: s.clientSide && !slices.Contains(namesOf(s.bundled), name),
-		// Helm 3 never refused an unknown field, and a stored revision has been taken once.
-		Lenient: (s.clientSide || s.restoring || s.uninstalling || s.step.Order.Waive.Has(v1alpha1.CheckDryRunRefused)) && !(s.restoring && s.converted.Has(id)),
+		// Helm 3 never refused an unknown field.
+		Lenient: s.clientSide || s.uninstalling || s.step.Order.Waive.Has(v1alpha1.CheckDryRunRefused),
+	}
+	if s.restoring {
+		w.Lenient = !s.converted.Has(id) // the cluster has taken it once, at the version that it names
 	}
 	switch {
 	case s.step.Undoing: // a recovery changes only what the attempt changed

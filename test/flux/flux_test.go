@@ -133,11 +133,11 @@ func apply(t *testing.T, cluster, manifests string) {
 	must(t, err)
 }
 
-// awaitPin waits until the pin has this desired version, current version and state, for its present spec.
-func awaitPin(t *testing.T, addOn, want string) {
+// awaitPin waits until the pin of web has this desired version, current version and state, for its present spec.
+func awaitPin(t *testing.T, want string) {
 	t.Helper()
-	prints(t, want, `kubectl get addonpin %s -n %s -o go-template='{{if eq .metadata.generation .status.observedGeneration}}`+
-		`{{.spec.desiredVersion}} {{.status.currentVersion}} {{.status.state}}{{end}}'`, addOn, edge)
+	prints(t, want, `kubectl get addonpin web -n %s -o go-template='{{if eq .metadata.generation .status.observedGeneration}}`+
+		`{{.spec.desiredVersion}} {{.status.currentVersion}} {{.status.state}}{{end}}'`, edge)
 }
 
 const deployment = `apiVersion: apps/v1

@@ -62,13 +62,13 @@ func TestGitOwnsTheFleet(t *testing.T) {
 	step("a value that is deleted in Git goes", func(t *testing.T) {
 		git.commit(t, "sed -i /greeting/d "+pinFile)
 		runs(t, "web", "web", "1.0.0 default 0")
-		awaitPin(t, "web", "1.0.0 1.0.0 Succeeded")
+		awaitPin(t, "1.0.0 1.0.0 Succeeded")
 	})
 	step("a broken release is reverted", func(t *testing.T) {
 		git.commit(t, add, release("web", "1.2.0"), "1.2.0")
-		awaitPin(t, "web", "1.2.0 1.0.0 Failed")
+		awaitPin(t, "1.2.0 1.0.0 Failed")
 		git.commit(t, revert)
-		awaitPin(t, "web", "1.0.0 1.0.0 Succeeded")
+		awaitPin(t, "1.0.0 1.0.0 Succeeded")
 		prints(t, "1.0.0", releases)
 	})
 	step("a pruned release stays while its pin waits, and later commits apply", func(t *testing.T) {
@@ -77,11 +77,11 @@ func TestGitOwnsTheFleet(t *testing.T) {
 			rm fleet/hub/releases/web-1.0.0.yaml
 			sed -i /web-1.0.0/d fleet/hub/kustomization.yaml
 			`+add, release("web", "1.1.0"), "1.1.0")
-		awaitPin(t, "web", "1.1.0 1.0.0 Pending")
+		awaitPin(t, "1.1.0 1.0.0 Pending")
 		prints(t, "", getPin+"'{.spec.hold}'")
 		prints(t, "1.0.0 1.1.0", releases)
 		git.commit(t, "sed -i /notBefore/d "+pinFile)
-		awaitPin(t, "web", "1.1.0 1.1.0 Succeeded")
+		awaitPin(t, "1.1.0 1.1.0 Succeeded")
 		prints(t, "1.1.0", releases)
 	})
 }
