@@ -60,14 +60,24 @@ var serverSet = regexp.MustCompile(`^(` + strings.Join([]string{
 // allocated matches the fields whose values Kubernetes chooses, but which both clusters must have.
 var allocated = regexp.MustCompile(`^Service spec\.(clusterIP|clusterIPs\[\d+\]|healthCheckNodePort|ports\[\d+\]\.nodePort)$`)
 
-// mayDiffer reports whether a difference in an object is Kubernetes' doing, or one of Pinion's annotations.
+// mayDiffer reports whether a difference in an object is Kubernetes' or Helm's doing, or one of Pinion's annotations.
 func mayDiffer(o *unstructured.Unstructured, d difference) bool {
 	field := o.GetKind() + " " + d.path
 	isToken := o.Object["type"] == string(corev1.SecretTypeServiceAccountToken) && (d.path == "data.token" || d.path == "data.ca.crt")
 	headless := d.want == corev1.ClusterIPNone || d.got == corev1.ClusterIPNone
 	return serverSet.MatchString(field) ||
 		(d.inBoth() && !headless && (isToken || allocated.MatchString(field))) ||
-		strings.HasPrefix(d.path, "metadata.annotations."+v1alpha1.GroupName+"/")
+		strings.HasPrefix(d.path, "metadata.annotations."+v1alpha1.GroupName+"/") ||
+		(o.GetKind() == "ConfigMap" && isLastBlankLine(d))
+}
+
+// isLastBlankLine reports a difference between Helm's own versions. Where a document ends
+// in a |+ block, Helm 4.2 trims the blank lines, and the agent's Helm 4.3 does not.
+func isLastBlankLine(d difference) bool {
+	want, _ := d.want.(string)
+	got, _ := d.got.(string)
+	added, extends := strings.CutPrefix(got, want)
+	return extends && strings.HasSuffix(want, "\n") && strings.Trim(added, "\n") == ""
 }
 
 // isHistory reports whether an object records revisions. Only an uninstall must leave none.

@@ -1,6 +1,7 @@
 package charts
 
 import (
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
@@ -15,6 +16,18 @@ type difference struct {
 }
 
 func (d difference) inBoth() bool { return d.want != nil && d.got != nil }
+
+// String shows the values from shortly before the point at which they part.
+func (d difference) String() string {
+	want, _ := json.Marshal(d.want)
+	got, _ := json.Marshal(d.got)
+	shared := 0
+	for shared < min(len(want), len(got)) && want[shared] == got[shared] {
+		shared++
+	}
+	from := max(0, shared-60)
+	return fmt.Sprintf("at %s %.200s, and with Helm %.200s", d.path, got[from:], want[from:])
+}
 
 // differences compares two decoded JSON values down to their leaves.
 func differences(path string, want, got any) (found []difference) {
@@ -73,7 +86,7 @@ func (c comparison) faults() (faults []string) {
 				switch {
 				case mayDiffer(got, d):
 				case !d.inBoth() || !c.generated(got.GetKind(), got.GetName(), d.path):
-					faults = append(faults, fmt.Sprintf("%s has at %s %.200s, and with Helm %.200s", name, d.path, fmt.Sprint(d.got), fmt.Sprint(d.want)))
+					faults = append(faults, fmt.Sprintf("%s has %s", name, d))
 				case changed(name, d.path, c.gotBefore, c.got) && !changed(name, d.path, c.wantBefore, c.want):
 					faults = append(faults, fmt.Sprintf("%s has a new value at %s, where Helm kept the old one", name, d.path))
 				}

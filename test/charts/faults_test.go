@@ -34,23 +34,28 @@ func TestTheComparisonFindsWhatMustNotDiffer(t *testing.T) {
 	}{
 		"a field in a list": {
 			want: `{kind: Pod, metadata: {name: a}, spec: {containers: [{image: a}]}}`, got: `{kind: Pod, metadata: {name: a}, spec: {containers: [{image: b}]}}`,
-			fault: "Pod a has at spec.containers[0].image b, and with Helm a",
+			fault: `Pod a has at spec.containers[0].image "b", and with Helm "a"`,
 		},
 		"an empty field": {
 			want: `{kind: Pod, metadata: {name: a}, spec: {emptyDir: {}}}`, got: `{kind: Pod, metadata: {name: a}, spec: {}}`,
-			fault: "Pod a has at spec.emptyDir <nil>, and with Helm map[]",
+			fault: "Pod a has at spec.emptyDir null, and with Helm {}",
+		},
+		"a last blank line": {want: `{kind: ConfigMap, metadata: {name: a}, data: {b: "c\n"}}`, got: `{kind: ConfigMap, metadata: {name: a}, data: {b: "c\n\n"}}`},
+		"a line's end": {
+			want: `{kind: ConfigMap, metadata: {name: a}, data: {b: "c"}}`, got: `{kind: ConfigMap, metadata: {name: a}, data: {b: "c\n"}}`,
+			fault: `ConfigMap a has at data.b "c\n", and with Helm "c"`,
 		},
 		"a missing object":     {want: service, fault: "Service a is missing"},
 		"a stray object":       {got: service, fault: "Service a is not on Helm's cluster"},
 		"an allocated address": {want: service, got: strings.Replace(service, "0.1", "0.2", 1)},
-		"no address":           {want: service, got: strings.Replace(service, "10.0.0.1", "None", 1), fault: "Service a has at spec.clusterIP None, and with Helm 10.0.0.1"},
+		"no address":           {want: service, got: strings.Replace(service, "10.0.0.1", "None", 1), fault: `Service a has at spec.clusterIP "None", and with Helm "10.0.0.1"`},
 		"Pinion's annotation":  {want: service, got: strings.Replace(service, "name: a", "name: a, annotations: {lifecycle.open-cluster-management.io/kept: x}", 1)},
 		"another annotation": {
 			want: service, got: strings.Replace(service, "name: a", "name: a, annotations: {b: c}", 1),
-			fault: "Service a has at metadata.annotations.b c, and with Helm <nil>",
+			fault: `Service a has at metadata.annotations.b "c", and with Helm null`,
 		},
 		"a generated key":            {want: key("a"), got: key("b")},
-		"a generated key is lost":    {want: key("a"), got: key("null"), fault: "Secret key has at data.password <nil>, and with Helm a"},
+		"a generated key is lost":    {want: key("a"), got: key("null"), fault: `Secret key has at data.password null, and with Helm "a"`},
 		"a key that both renew":      {wantBefore: key("a"), want: key("b"), gotBefore: key("c"), got: key("d")},
 		"a key that Helm alone kept": {wantBefore: key("a"), want: key("a"), gotBefore: key("c"), got: key("d"), fault: "Secret key has a new value at data.password, where Helm kept the old one"},
 		"history":                    {got: history},
