@@ -89,6 +89,7 @@ func (w Write) update(ctx context.Context, live *unstructured.Unstructured) erro
 	if applied := lastApplied(live, appliers); applied != nil {
 		earlier = append(slices.Clone(earlier), applied)
 	}
+	releaseAccount(target, live, earlier)
 	// Managed fields cannot describe a repeated key, and no dry run can hand them over first.
 	if w.ClientSide || repeatsKey(live) || (w.DryRun && len(appliers) > 0) {
 		return w.replace(ctx, earlier, target, live)

@@ -67,6 +67,26 @@ func TestWhatServerSideApplyRefusesIsWrittenInBothDirections(t *testing.T) {
 	equal(t, "the workloads after a rollback", form(), "RollingUpdate hello RollingUpdate")
 }
 
+func TestAWorkloadLeavesAServiceAccountThatTheChartDrops(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).installed(steady)
+	withAccount := func(r *recipe) {
+		r.files["templates/account.yaml"] = `{apiVersion: v1, kind: ServiceAccount, metadata: {name: own}}`
+		r.files["templates/workload.yaml"] = strings.Replace(r.workloadTemplate(), "      containers:", "      serviceAccountName: own\n      containers:", 1)
+	}
+	account := func() string { return p.field("deployment", p.name, "{.spec.template.spec.serviceAccountName}") }
+
+	p.publish("1.1.0", withAccount, failingHook("post-upgrade"))
+	p.recovered(p.edit(desired("1.1.0")).fails(v1alpha1.ReasonHookFailed), "1.0.0")
+	equal(t, "the account after a recovery", account(), "")
+
+	p.publish("1.2.0", withAccount)
+	p.edit(desired("1.2.0")).succeeds(v1alpha1.OperationUpgrade)
+	equal(t, "the account", account(), "own")
+	p.edit(desired("1.0.0")).succeeds(v1alpha1.OperationRollback)
+	equal(t, "the account after a rollback", account(), "")
+}
+
 func TestAStoredRevisionMayNameAnAPIThatHasGone(t *testing.T) {
 	t.Parallel()
 	a := newAddOn(t)
