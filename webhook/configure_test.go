@@ -16,7 +16,7 @@ import (
 func TestEveryFieldOfAPinIsClassified(t *testing.T) {
 	// A new field is closed to tenants. Listing it here records that someone has thought about that.
 	closed := []string{
-		"values", "valuesFrom", "valuesFor", "adoptFrom", "deletionPolicy", "stableFor", "waive", "waiveFor", "mode", "onDrift",
+		"values", "valuesFrom", "valuesFor", "adoptFrom", "location", "deletionPolicy", "stableFor", "waive", "waiveFor", "mode", "onDrift",
 		"override", "partialOK", "prePull", "ingressNodes", "storageNodes",
 	}
 	var fields []string

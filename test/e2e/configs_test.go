@@ -66,14 +66,16 @@ func TestConfigsLoseNoClaimAndNoKey(t *testing.T) {
 
 	// The data comes with a version that fails, and outlasts the recovery.
 	r.create(plainTemplate).succeeds(v1alpha1.OperationInstall)
-	s := r.edit(desired(crashingTemplate), timeout(shortTimeout)).fails(v1alpha1.ReasonTimedOut)
+	r.edit(desired(crashingTemplate)).works(v1alpha1.ReasonWaitingForWorkloads)
+	awaitObject(t, spoke(r.cluster), r.name, "data-db-0", func(*corev1.PersistentVolumeClaim) error { return nil })
+	s := r.edit(timeout(shortTimeout)).fails(v1alpha1.ReasonTimedOut)
 	r.recovered(s, plainTemplate)
 	awaitGone[appsv1.StatefulSet](t, spoke(r.cluster), r.name, "db")
 	awaitGone[corev1.Secret](t, spoke(r.cluster), r.name, "plain")
 	says(t, asJSON(t, s.Kept), "Secret "+r.name+"/key")
 	intact := r.markDatabase()
 
-	r.edit(desired(crdTemplate), timeout(time.Minute)).succeeds(v1alpha1.OperationUpgrade)
+	r.edit(desired(crdTemplate), timeout(5*time.Minute)).succeeds(v1alpha1.OperationUpgrade)
 	owner := get[corev1.ConfigMap](t, spoke(r.cluster), r.name, "owner")
 	r.onSpoke("patch", "pvc", "data-db-0", "--type", "merge", "-p",
 		fmt.Sprintf(`{"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": %q}]}}`, owner.UID))

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
@@ -60,3 +61,5 @@ func TestChartsKubeVersionDisregardsVendorSuffixes(t *testing.T) {
 		equal(t, "the version that templates see", p.appliedValues(), version)
 	}
 }
+
+func (impatient) Rendered([]*unstructured.Unstructured) {}

@@ -121,7 +121,7 @@ func TestAStatusAtRestQuotesNoSecret(t *testing.T) {
 	p.onSpoke("patch", p.crdName(), "db", "--type", "merge", "-p", fmt.Sprintf(
 		`{"status": {"conditions": [{"type": "Ready", "status": "False", "reason": "Failed", "message": "Post /%s with %s: timeout"}]}}`, token, p.key()))
 	s := p.is(v1alpha1.ConditionAvailable, metav1.ConditionFalse)
-	says(t, condition(s.Conditions, v1alpha1.ConditionAvailable).Message, "Post /[redacted] with [redacted]: timeout")
+	says(t, condition(s.Conditions, v1alpha1.ConditionAvailable).Message, "Post [redacted] with [redacted]: timeout")
 	p.keptSecret(token)
 	p.keptSecret(p.key())
 }
