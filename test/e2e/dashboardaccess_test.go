@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -112,6 +113,15 @@ func TestDashboardSessionOutlivesTheHub(t *testing.T) {
 	cookie, _, _ := strings.Cut(session.Get("Set-Cookie"), ";")
 	must(t, fleet.Kill(sandbox.Hub))
 	must(t, fleet.StartProcess(t.Context(), sandbox.Hub))
+	site, err := url.Parse(v.site)
+	must(t, err)
+	eventually(t, func() error {
+		connection, err := new(net.Dialer).DialContext(t.Context(), "tcp", site.Host)
+		if err != nil {
+			return err
+		}
+		return connection.Close()
+	})
 	v.get("/", "Cookie", cookie, "Pinion-Session", session.Get("Pinion-Session")).is(http.StatusOK, steady)
 }
 

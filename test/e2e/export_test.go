@@ -15,8 +15,8 @@ func built(t *testing.T, path ...string) string {
 	return kubectl(t, "kustomize", filepath.Join(path...)).ok().stdout
 }
 
+// It runs alone, since it exports the whole hub, where other tests put values that look secret.
 func TestAnExportMovesNothingAndFillsAnEmptyHub(t *testing.T) {
-	t.Parallel()
 	p, dir := newAddOn(t).on(steady), filepath.Join(t.TempDir(), "fleet")
 	release := p.release("1.0.0")
 	release.Spec.Helm.Values = &runtime.RawExtension{Raw: []byte(`{"unset": null}`)}

@@ -16,6 +16,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
@@ -70,6 +71,12 @@ func TestPrometheusAnswersEveryShippedQuery(t *testing.T) {
 	lonely.create("1.0.0", ownSecret)
 	needy.rule(needy.publish("1.0.0"), `{"requires": [{"addOn": "absent"}]}`)
 	needy.create("1.0.0")
+	stranded := newAddOn(t).on(steady)
+	stranded.publish("1.0.0")
+	stranded.create("1.0.0", func(pin *v1alpha1.AddOnPin) {
+		metav1.SetMetaDataAnnotation(&pin.ObjectMeta, v1alpha1.ClaimAnnotation,
+			fmt.Sprintf(`{"rollout": "gone", "uid": "gone", "to": "1.0.0", "stage": %q, "at": %q}`, v1alpha1.ClaimWithdrawn, time.Now().Format(time.RFC3339)))
+	})
 	p := newAddOn(t).installed(steady)
 	p.publish("1.1.0", failingHook("post-upgrade"))
 	p.publish("1.2.0", gated)
@@ -88,6 +95,7 @@ func TestPrometheusAnswersEveryShippedQuery(t *testing.T) {
 	prom.await(1, `ALERTS{alertname="PinionRolloutHalted",alertstate="firing",rollout=%q}`, rollout.Name)
 	prom.await(1, `pinion_pins_waiting{addon=%q,reason="ValuesUnavailable",waits_for="person"}`, lonely.name)
 	prom.await(1, `pinion_pins_waiting{addon=%q,reason="RequirementNotMet",waits_for="person"}`, needy.name)
+	prom.await(1, `pinion_pins_waiting{addon=%q,reason="WaitingForRollout"}`, stranded.name)
 
 	p.edit(desired("1.2.0"), timeout(time.Hour)).works(v1alpha1.ReasonWaitingForWorkloads)
 	prom.await(1, `ALERTS{alertname="PinionStepInProgress",alertstate="firing",cluster=%q,addon=%q}`, steady, p.name)
