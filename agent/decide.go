@@ -205,7 +205,7 @@ func versionUnknown(s situation, _ time.Time) *policy.Refusal {
 // confirms it with another request.
 func diverged(s situation, _ time.Time) *policy.Refusal {
 	pin, held := s.order.Pin, s.record.Diverged
-	if s.newEdit() || (held != nil && held.Pin == pin.UID && held.Attempt.Request() != s.order.Attempt.Request()) {
+	if s.newEdit() || (s.order.Confirms && held != nil && held.Pin == pin.UID && held.Attempt.Request() != s.order.Attempt.Request()) {
 		return nil
 	}
 	running := s.fromVersion()

@@ -113,6 +113,11 @@ type AddOnOrderSpec struct {
 	// +kubebuilder:validation:MaxItems=64
 	Then []Version `json:"then,omitempty"`
 
+	// confirms is true if the request was made after the pin had shown that it waits
+	// as Diverged. Any other may be an edit from just before a backup.
+	// +optional
+	Confirms bool `json:"confirms,omitempty"`
+
 	// repair puts back the last good revision, over whatever has drifted.
 	// +optional
 	Repair bool `json:"repair,omitempty"`

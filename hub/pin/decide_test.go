@@ -349,3 +349,20 @@ func TestARequestWhoseNumbersWereRoundedStandsUntilItIsEdited(t *testing.T) {
 		t.Error("a retry kept the rounded target")
 	}
 }
+
+func TestOnlyAnEditAfterAWaitAsDivergedConfirmsIt(t *testing.T) {
+	w := newWorld()
+	if w.pins("1.1.0"); w.order.Spec.Confirms {
+		t.Error("an edit that may be from before a backup confirms")
+	}
+	w.order.Status.Waiting = &v1alpha1.Waiting{Attempt: w.order.Spec.Attempt, Reason: v1alpha1.ReasonDiverged}
+	if w.reconcile().reconcile(); w.order.Spec.Confirms || w.pin.Status.Reason != v1alpha1.ReasonDiverged {
+		t.Errorf("the wait confirms itself, or has the reason %s", w.pin.Status.Reason)
+	}
+	if !w.retries("1").reconcile().order.Spec.Confirms || !w.pins("1.2.0").order.Spec.Confirms {
+		t.Error("a retry does not confirm, or an edit before it has started")
+	}
+	if w.ends(v1alpha1.StateSucceeded).pins("1.1.0").order.Spec.Confirms {
+		t.Error("a later edit confirms too")
+	}
+}

@@ -49,9 +49,22 @@ func orderFor(s snapshot, now time.Time) (*v1alpha1.AddOnOrderSpec, *policy.Refu
 		return withdrawn(s.order), refusal
 	}
 	req.stamp(order, s.pin)
+	order.Confirms = confirms(s, req)
 	refusal = held(step{snapshot: s, order: order, release: hop, now: now})
 	order.Withdrawn = refusal != nil
 	return order, refusal
+}
+
+// confirms reports whether a request answers a wait as Diverged, or replaces one that did and has not started.
+func confirms(s snapshot, req request) bool {
+	own := s.ownOrder()
+	if own == nil {
+		return false
+	}
+	if own.Attempt.Request() == req.id() {
+		return own.Confirms
+	}
+	return s.pin.Status.Reason == v1alpha1.ReasonDiverged || (own.Confirms && s.ownAttempt() == nil)
 }
 
 // withdrawn returns the spec that keeps an order, if there is one, from starting.

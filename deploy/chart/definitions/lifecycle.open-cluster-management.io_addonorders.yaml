@@ -141,6 +141,11 @@ spec:
                 maxItems: 8
                 type: array
                 x-kubernetes-list-type: atomic
+              confirms:
+                description: |-
+                  confirms is true if the request was made after the pin had shown that it waits
+                  as Diverged. Any other may be an edit from just before a backup.
+                type: boolean
               delivered:
                 description: delivered is what OCM has made of the configs; absent
                   if nothing.

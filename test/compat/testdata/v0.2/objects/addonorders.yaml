@@ -4,6 +4,7 @@ kind: AddOnOrder
 metadata: {namespace: edge-1, name: hello}
 spec:
   protocol: 2
+  confirms: true
   attempt: 7be05a41c9d3-6
   target: 2cf24dba5fb0a30e26e83b2ac5b9e29e
   action: Apply
