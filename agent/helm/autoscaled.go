@@ -32,7 +32,7 @@ func (s *session) keepAutoscaled(leaving, objects []*unstructured.Unstructured) 
 			}
 		}
 		scaled := slices.ContainsFunc(targets[name.Namespace], func(target drift.Scaled) bool { return target.Is(name) })
-		if !scaled && !stated {
+		if !scaled && !stated && name.Custom() {
 			continue
 		}
 		live, err := s.whole(name)

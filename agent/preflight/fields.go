@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -28,7 +30,9 @@ func checkFields(ctx context.Context, c client.Reader, plan *delivery.Plan, defi
 	// The step writes or deletes the release's own objects, so their present form does not matter.
 	own := sets.New[health.Object]()
 	for _, o := range slices.Concat(plan.Objects(), plan.Installed) {
-		own.Insert(delivery.IdentityOf(o))
+		if !plan.Stays(delivery.NameOf(o)) {
+			own.Insert(delivery.IdentityOf(o))
+		}
 	}
 	for _, d := range definitions {
 		if d.live == nil {
@@ -72,7 +76,7 @@ func harmedObjects(ctx context.Context, c client.Reader, kind schema.GroupVersio
 		}
 		for _, o := range page.Items {
 			for i, change := range changes {
-				if !own.Has(delivery.IdentityOf(&o)) && change.harms(o.Object) {
+				if (!own.Has(delivery.IdentityOf(&o)) || othersWroteSpec(&o)) && change.harms(o.Object) {
 					harmed[i] = append(harmed[i], delivery.NameOf(&o).String())
 				}
 			}
@@ -81,4 +85,11 @@ func harmedObjects(ctx context.Context, c client.Reader, kind schema.GroupVersio
 			return harmed, nil
 		}
 	}
+}
+
+// othersWroteSpec reports whether an object may have fields that no step rewrites.
+func othersWroteSpec(o metav1.Object) bool {
+	return slices.ContainsFunc(o.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
+		return e.Manager != delivery.HelmManager && e.FieldsV1 != nil && strings.Contains(e.FieldsV1.GetRawString(), `"f:spec"`)
+	})
 }
