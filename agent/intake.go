@@ -138,6 +138,10 @@ func (w *worker) start(ctx context.Context, order *v1alpha1.AddOnOrder, s situat
 	if s.holders, err = w.holders(ctx, s.record, s.installed); err != nil {
 		return err
 	}
+	if err := w.disown(ctx, s.record, s.installed, s.holders); err != nil {
+		w.intake.wait(policy.Refuse(v1alpha1.ReasonWaitingForOCM, "%v. This starts once it can be", err), recheck)
+		return nil
+	}
 	claim := w.state.view()
 	claim.drift, claim.record = new(""), claimed(claim.record, s, startedAt, time.Now())
 	if err := w.write(ctx, order, reportOn(order, claim, nil, w.hidden, time.Now())); err != nil {

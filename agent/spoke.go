@@ -97,6 +97,16 @@ func (s *spoke) holders(ctx context.Context, r record.Record, installed *deliver
 	return storage.Holders(ctx, s.client, installed.Objects)
 }
 
+// disown keeps OCM from deleting an installation's data, or these holders of it.
+func (s *spoke) disown(ctx context.Context, r record.Record, installed *delivery.Installed, holders []health.Object) error {
+	if installed == nil || r.Site.Delivery != v1alpha1.DeliveryConfigs {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	return storage.Disown(ctx, s.client, installed.Objects, holders)
+}
+
 // look returns the verdict on the objects as they are now.
 func (s *spoke) look(ctx context.Context, objects []health.Object, goal health.Goal) health.Report {
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)

@@ -178,6 +178,10 @@ func (s *step) conclude(ctx context.Context, failure *delivery.Failure, end func
 		o.overtaken = true
 	}
 
+	if o.failure != nil && r.Attempts[0].Recovery == nil {
+		o.exposure = s.disown(ctx, r, o.installed, holders)
+	}
+
 	seen := notInstalled
 	var current []health.Object
 	if o.installed != nil {

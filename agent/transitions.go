@@ -173,6 +173,8 @@ type outcome struct {
 	installed *delivery.Installed
 	// overtaken is true if that is someone else's work, done during the step.
 	overtaken bool
+	// exposure, if not nil, says why going back could make OCM delete data.
+	exposure error
 	// exactHash is that of the values which the attempt was to apply.
 	exactHash string
 	// idle are the workloads that a success left without a pod.
@@ -204,7 +206,9 @@ func finish(r *record.Record, o outcome, now time.Time) {
 	attempt.CompletedAt = new(conditions.Time(now))
 	if o.failure != nil {
 		attempt.State, attempt.Reason, attempt.Message = v1alpha1.StateFailed, o.failure.Reason, message.Cap(o.failure.Message)
-		if step.Order.Action == v1alpha1.ActionApply && step.Order.OnFailure == v1alpha1.FailureRollback &&
+		if o.exposure != nil {
+			attempt.Message = message.Cap(fmt.Sprintf("%s It stays in place: %v", message.Sentence(attempt.Message), o.exposure))
+		} else if step.Order.Action == v1alpha1.ActionApply && step.Order.OnFailure == v1alpha1.FailureRollback &&
 			r.LastGood != nil && o.installed != nil && o.needsRecovery(*r) {
 			attempt.Recovery = &v1alpha1.Recovery{ToVersion: r.LastGood.Version, State: v1alpha1.StateInProgress, StartedAt: attempt.CompletedAt}
 			restartClock(r, now)

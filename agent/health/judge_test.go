@@ -104,6 +104,10 @@ func TestJudge(t *testing.T) {
 			manifest: widget + "metadata: {generation: 2}\nstatus: {conditions: [{type: Ready, status: 'True', observedGeneration: 1}]}",
 			want:     unobserved(),
 		},
+		"a ready resource whose generation is a string": {
+			manifest: widget + "metadata: {generation: 2}\nstatus: {observedGeneration: 7d9c5f, conditions: [{type: Ready, status: 'True'}]}",
+			want:     verdict{},
+		},
 		"a generation that is a string leaves the conditions to decide": {
 			manifest: widget + "metadata: {generation: 2}\nstatus: {observedGeneration: '2', conditions: [{type: Ready, status: 'True', observedGeneration: 1}]}",
 			want:     unobserved(),

@@ -6,10 +6,12 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -100,6 +102,16 @@ func TestWhichObjectsCountForASchemaChange(t *testing.T) {
 	t.Run("those that cannot be read", func(t *testing.T) { expect(t, fieldFindings(t, nil, crd), sizeRemoved) })
 	t.Run("not one that the step writes", func(t *testing.T) {
 		expect(t, fieldFindings(t, widget, crd, delivery.Write{Object: widgetWith(`{}`)}))
+	})
+	t.Run("one that the step keeps without writing it", func(t *testing.T) {
+		plan := planOf(crd)
+		plan.Installed, plan.Spared = []*unstructured.Unstructured{widget}, []health.Object{delivery.NameOf(widget)}
+		expect(t, checkFields(t.Context(), oneWidget{widget: widget}, plan, definitionsOf(plan)), sizeRemoved)
+	})
+	t.Run("one that the step writes and a person has edited", func(t *testing.T) {
+		edited := widget.DeepCopy()
+		edited.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: "kubectl-edit", FieldsV1: metav1.NewFieldsV1(`{"f:spec":{"f:size":{}}}`)}})
+		expect(t, fieldFindings(t, edited, crd, delivery.Write{Object: widgetWith(`{}`)}), sizeRemoved)
 	})
 	t.Run("none if the CRD stays as it is", func(t *testing.T) {
 		expect(t, fieldFindings(t, widget, delivery.Write{Live: crd.Live, Object: crd.Object, Left: true}))

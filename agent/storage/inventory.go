@@ -1,6 +1,6 @@
 // Package storage works out what a cluster's stored data depends on: the Secrets
 // that open a volume, and the owners with which garbage collection would delete it.
-// It changes nothing.
+// Only Disown changes anything.
 package storage
 
 import (

@@ -116,11 +116,11 @@ func ocmNotReady(s snapshot, order *v1alpha1.AddOnOrderSpec) *policy.Refusal {
 	case len(order.Configs) == 0:
 		return nil
 	case order.Action == v1alpha1.ActionApply:
-		return cmp.Or(s.ocm.Disabled(s.pin.Name), s.ocm.Exposed(order.Action))
+		return cmp.Or(s.ocm.Disabled(s.pin.Name), s.ocm.Exposed())
 	case addOn != nil && addOn.Labels[v1alpha1.CreatedLabel] != "true":
-		return cmp.Or(s.ocm.Exposed(order.Action), policy.Refuse(v1alpha1.ReasonAddOnNotOwned,
+		return cmp.Or(s.ocm.Exposed(), policy.Refuse(v1alpha1.ReasonAddOnNotOwned,
 			"Pinion did not create the ManagedClusterAddOn, and leaves it to you: delete it, or take the cluster out of its Placement. To keep the add-on, set deletionPolicy to Keep"))
 	default:
-		return s.ocm.Exposed(order.Action)
+		return s.ocm.Exposed()
 	}
 }

@@ -17,7 +17,7 @@ func follow(s snapshot, order *v1alpha1.AddOnOrderSpec) {
 	}
 	if report := s.report(); report != nil && inherits {
 		before := selection.Version
-		if selection = advance(selection, &s.order.Spec, report, s.ocm.Exposed(s.order.Spec.Action) == nil); selection.Version != before {
+		if selection = advance(selection, &s.order.Spec, report, s.ocm.Exposed() == nil); selection.Version != before {
 			selection.Previous = before
 		}
 	}

@@ -81,16 +81,10 @@ func (s State) Disabled(addOn string) *policy.Refusal {
 }
 
 // Exposed says why a change of configs now could make OCM delete data.
-func (s State) Exposed(action v1alpha1.Action) *policy.Refusal {
+func (s State) Exposed() *policy.Refusal {
 	for _, work := range s.Works {
 		atStake := append(staying(&work, s.Holders), slices.DeleteFunc(objectsOf(&work), func(o v1alpha1.ObjectReference) bool { return o.Kind != "StatefulSet" })...)
-		exposed := len(atStake) > 0 && (Protect(work.DeepCopy(), s.Holders) || Applied(&work) == nil)
-		// OCM orphans an object in the write that applies it. A change of version does not
-		// wait for a write that fails, since it may be what mends that.
-		if at := slices.IndexFunc(atStake, func(o v1alpha1.ObjectReference) bool { return refused(&work, o) }); at >= 0 && action == v1alpha1.ActionUninstall {
-			exposed, atStake = true, atStake[at:]
-		}
-		if exposed {
+		if len(atStake) > 0 && (Protect(work.DeepCopy(), s.Holders) || Applied(&work) == nil) {
 			return policy.Refuse(v1alpha1.ReasonWaitingForOCM,
 				"the klusterlet has yet to give up its right to delete the data of the %s %s, which another version may lack. If this lasts, check the ManifestWork %s",
 				atStake[0].Kind, atStake[0].Name, work.Name)

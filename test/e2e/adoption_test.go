@@ -7,6 +7,7 @@ import (
 
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/kube"
+	"helm.sh/helm/v4/pkg/strvals"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -72,6 +73,30 @@ func TestHelmReleaseIsAdoptedWithoutRestart(t *testing.T) {
 			equal(t, "values", p.appliedValues(), renderedValues)
 		})
 	}
+}
+
+func TestAReleaseInstalledWithALargeNumberIsAdoptedAsItIs(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).on(steady)
+	limit := file("templates/limit.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: limit}, data: {max: "{{ .Values.max }}"} }`)
+	p.publish("1.0.0", limit)
+	loaded, err := chart.Load(p.archive("1.0.0", limit))
+	must(t, err)
+	given, err := strvals.Parse("max=10485760") // as --set does
+	must(t, err)
+	install := action.NewInstall(p.helmByHand())
+	install.Namespace, install.ReleaseName, install.CreateNamespace = p.name, p.name, true
+	install.DisableOpenAPIValidation, install.WaitStrategy = true, kube.HookOnlyStrategy
+	_, err = install.RunWithContext(t.Context(), loaded, given)
+	must(t, err)
+	p.awaitDeployment()
+
+	untouched := p.mark()
+	equal(t, "reason", p.create("1.0.0", values(`{"max": 10485760}`)).succeeds(v1alpha1.OperationInstall).Reason, v1alpha1.ReasonAdopted)
+	untouched()
+	p.publish("1.1.0", limit)
+	p.edit(desired("1.1.0")).succeeds(v1alpha1.OperationUpgrade)
+	equal(t, "the number", p.field("configmap", "limit", "{.data.max}"), "10485760")
 }
 
 func TestAdoptionWaitsRatherThanLoseValues(t *testing.T) {

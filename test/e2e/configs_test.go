@@ -180,3 +180,58 @@ func unguard(t *testing.T, config string) {
 		return hub().Update(t.Context(), configuration)
 	}))
 }
+
+func TestOCMIsLeftNoRightToDeleteAClaimThatItCannotApply(t *testing.T) {
+	t.Parallel()
+	r := newReplayed(t).offered()
+	r.add(crdTemplate, fmt.Sprintf(
+		`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: %s, name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`, r.name))
+	r.create(crdTemplate).succeeds(v1alpha1.OperationInstall)
+	// The sandbox's klusterlet sets no owners. OCM's leaves this one on an object that it cannot apply.
+	r.onSpoke("patch", "pvc", "data", "--type", "merge", "-p",
+		`{"metadata": {"ownerReferences": [{"apiVersion": "work.open-cluster-management.io/v1", "kind": "AppliedManifestWork", "name": "work", "uid": "1"}]}}`)
+
+	guard := fmt.Sprintf(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: %[1]s}
+spec:
+  matchConstraints:
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [persistentvolumeclaims], operations: [UPDATE]}]
+  validations: [{expression: "has(object.metadata.ownerReferences)", message: "claims keep their owners"}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: %[1]s}
+spec: {policyName: %[1]s, validationActions: [Deny]}
+`, r.name)
+	r.onSpoke("apply", "-f", valuesFile(t, guard))
+	claim := &corev1.PersistentVolumeClaim{ObjectMeta: named(r.name, "data")}
+	eventually(t, func() error {
+		err := spoke(r.cluster).Patch(t.Context(), claim, merge(`{"metadata": {"ownerReferences": null}}`), client.DryRunAll)
+		return differs("refused", err != nil, true)
+	})
+
+	r.edit(desired(plainTemplate)).waits(v1alpha1.ReasonWaitingForOCM, "OCM could delete PersistentVolumeClaim", "claims keep their owners")
+	r.names(crdTemplate)
+	r.onSpoke("delete", "validatingadmissionpolicybinding", r.name)
+	r.succeeds(v1alpha1.OperationRollback)
+	equal(t, "the claim's owners", len(get[corev1.PersistentVolumeClaim](t, spoke(r.cluster), r.name, "data").OwnerReferences), 0)
+}
+
+func TestAStatefulSetThatStillOwnsAClaimOutlastsAnUninstall(t *testing.T) {
+	t.Parallel()
+	r := newReplayed(t).offered()
+	r.add(plainTemplate, strings.Replace(databaseManifest("db", "Delete"), "metadata: {", "metadata: {namespace: "+r.name+", ", 1),
+		fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: key}, data: {key: c2VjcmV0}}`, r.name))
+	r.create(plainTemplate).succeeds(v1alpha1.OperationInstall)
+	// Kubernetes does not revisit the claim of a pod that the set no longer has.
+	set := get[appsv1.StatefulSet](t, spoke(r.cluster), r.name, "db")
+	r.onSpoke("create", "-f", valuesFile(t, fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolumeClaim, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}},
+  metadata: {name: data-db-7, ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: db, uid: %s}]}}`, set.UID)))
+
+	r.edit(onDelete(v1alpha1.DeletionUninstall)).delete().gone()
+	awaitGone[appsv1.Deployment](t, spoke(r.cluster), r.name, r.name)
+	equal(t, "the claim's owner", get[appsv1.StatefulSet](t, spoke(r.cluster), r.name, "db").UID, set.UID)
+}

@@ -226,6 +226,10 @@ func TestAnotherControllersReplicasAreNotTakenAway(t *testing.T) {
 	equal(t, "drift", drift(p.get().Status), "")
 	p.edit(desired("1.1.0")).succeeds(v1alpha1.OperationUpgrade)
 	equal(t, "replicas", *get[appsv1.Deployment](t, spoke(steady), p.name, p.name).Spec.Replicas, 2)
+
+	p.publish("1.2.0", rewritten("replicas: {{ .Values.replicas }}", ""))
+	p.edit(desired("1.2.0")).succeeds(v1alpha1.OperationUpgrade)
+	equal(t, "replicas that the chart no longer sets", *get[appsv1.Deployment](t, spoke(steady), p.name, p.name).Spec.Replicas, 2)
 }
 
 func TestOneWatchServesAllObjectsOfAKind(t *testing.T) {

@@ -1,0 +1,50 @@
+package storage
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/lookup"
+)
+
+// klusterletOwner is the kind by which OCM's klusterlet marks the objects that it may delete.
+const klusterletOwner = "AppliedManifestWork"
+
+// Disown takes the klusterlet off the owners of those of an add-on's objects that are
+// protected or among its holders, so that OCM deletes none when a version lacks it.
+//
+// The hub asks the klusterlet for the same. That does it only as part of applying an
+// object, and so never for one whose manifest the cluster refuses.
+func Disown(ctx context.Context, c client.Client, objects, holders []health.Object) error {
+	for _, name := range objects {
+		if !delivery.Protected(name) && !slices.Contains(holders, name) {
+			continue
+		}
+		err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return disown(ctx, c, name) })
+		// The klusterlet cannot read or delete such a resource either, and the step may be what mends it.
+		if err != nil && !Unconvertible(name, err) {
+			return fmt.Errorf("OCM could delete %s, on which data depends, and its owner reference to an %s cannot be removed: %w", name, klusterletOwner, err)
+		}
+	}
+	return nil
+}
+
+func disown(ctx context.Context, c client.Client, name health.Object) error {
+	o, err := lookup.Metadata(ctx, c, name)
+	if o == nil {
+		return err
+	}
+	before := o.DeepCopy()
+	o.OwnerReferences = slices.DeleteFunc(o.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == klusterletOwner })
+	if len(o.OwnerReferences) == len(before.OwnerReferences) {
+		return nil
+	}
+	return c.Patch(ctx, o, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+}
