@@ -207,10 +207,18 @@ func (p *publication) inRegistry(ctx context.Context, creds registry.Credentials
 	spec := p.release.Spec
 	source := spec.Helm.ChartSource
 	digest, err := registry.Resolve(ctx, source, spec.Version, creds)
+	if registry.ReasonOf(err) == v1alpha1.ReasonRegistryDenied {
+		// Some registries deny a look at a repository that does not exist yet. This creates it.
+		if err := registry.PushUntagged(ctx, source, p.artifact, creds); err != nil {
+			return "", fmt.Errorf("pushing the chart: %w", err)
+		}
+		digest, err = registry.Resolve(ctx, source, spec.Version, creds)
+	}
 	switch reason := registry.ReasonOf(err); {
-	// Some registries deny a look at a repository that does not exist yet. A true denial stops the push too.
-	case reason == v1alpha1.ReasonChartNotFound, reason == v1alpha1.ReasonRegistryDenied:
+	case reason == v1alpha1.ReasonChartNotFound:
 		return "", nil
+	case reason == v1alpha1.ReasonRegistryDenied:
+		return "", fmt.Errorf("this login may push to %s but not read it, and so cannot tell whether version %s is there already: use one that may pull, or give --overwrite", source.Chart, spec.Version)
 	case err != nil:
 		return "", fmt.Errorf("looking for the version in the registry: %w", err)
 	}

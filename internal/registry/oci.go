@@ -147,6 +147,7 @@ func (o *ociStore) pull(ctx context.Context, _ v1alpha1.Version, digest v1alpha1
 	return archive, nil
 }
 
+// push stores an artifact under a version's tag, or under its digest alone if v is empty.
 func (o *ociStore) push(ctx context.Context, v v1alpha1.Version, artifact Artifact) error {
 	pusher, err := remote.NewPusher(
 		remote.WithTransport(o.authorized),
@@ -160,7 +161,11 @@ func (o *ociStore) push(ctx context.Context, v v1alpha1.Version, artifact Artifa
 			return o.explain(o.address, err)
 		}
 	}
-	if err := pusher.Put(ctx, o.repo.Tag(version.Tag(v)), rawManifest(artifact.manifest)); err != nil {
+	var reference name.Reference = o.repo.Digest(string(artifact.Digest()))
+	if v != "" {
+		reference = o.repo.Tag(version.Tag(v))
+	}
+	if err := pusher.Put(ctx, reference, rawManifest(artifact.manifest)); err != nil {
 		return o.explain(o.address, err)
 	}
 	return nil

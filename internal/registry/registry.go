@@ -53,6 +53,11 @@ func Push(ctx context.Context, source v1alpha1.ChartSource, v v1alpha1.Version, 
 	return NewClient().push(ctx, source, v, artifact, creds)
 }
 
+// PushUntagged is Push for the artifact's digest alone. It moves no tag.
+func PushUntagged(ctx context.Context, source v1alpha1.ChartSource, artifact Artifact, creds Credentials) error {
+	return NewClient().push(ctx, source, "", artifact, creds)
+}
+
 // Check returns an error if the source's address is malformed, or forbidden
 // as it stands. It makes no request.
 func Check(source v1alpha1.ChartSource) error {

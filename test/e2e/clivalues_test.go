@@ -4,9 +4,12 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -51,6 +54,43 @@ func TestPublishReplacesNoTagUnasked(t *testing.T) {
 	publish(a.name+"-same", a.chartDir("1.0.0")).ok("Found")
 	equal(t, "the digest of the same content", digest(a.name+"-same"), digest(a.name))
 	publish(a.name+"-other", a.chartDir("1.0.0", broken), "--overwrite").ok("Pushed")
+}
+
+func TestPublishTellsANewRepositoryFromOneThatItMayNotRead(t *testing.T) {
+	t.Parallel()
+	a := newAddOn(t)
+	var created, readable atomic.Bool
+	a.setRegistry(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet && (!created.Load() || !readable.Load()) {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		repositories.registry.ServeHTTP(w, r)
+		if r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/manifests/") {
+			created.Store(true)
+		}
+	})
+	readable.Store(true)
+	pinion(t, "publish", a.chartDir("1.0.0"), "--to", fleet.Registry()).ok("Pushed")
+
+	readable.Store(false)
+	pinion(t, "publish", a.chartDir("1.0.0", broken), "--addon", a.name+"-other", "--to", fleet.Registry()).fails("may push", "--overwrite")
+	readable.Store(true)
+	pinion(t, "publish", a.chartDir("1.0.0"), "--addon", a.name+"-same", "--to", fleet.Registry()).ok("Found")
+}
+
+func TestPublishingAgainReplacesNoTagThatHasMoved(t *testing.T) {
+	t.Parallel()
+	a := newAddOn(t)
+	publish := []string{"publish", a.chartDir("1.0.0"), "--to", fleet.Registry()}
+	pinion(t, publish...).ok("Pushed")
+	a.push("1.0.0", a.archive("1.0.0", broken))
+	// The registry collects the manifest that has lost its tag.
+	lost := get[v1alpha1.AddOnRelease](t, hub(), "", a.name+"-1.0.0").Spec.Helm.Digest
+	repositories.registry.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodDelete, "/v2/charts/"+a.name+"/manifests/"+string(lost), nil))
+
+	pinion(t, publish...).fails("other content", "--overwrite")
+	pinion(t, append(publish, "--overwrite")...).ok("pushed its chart again")
 }
 
 func TestASecretValueStaysOnItsCluster(t *testing.T) {

@@ -14,12 +14,16 @@ import (
 var repositories = &registryFront{faults: map[string]http.HandlerFunc{}, requests: map[string][]time.Time{}}
 
 type registryFront struct {
+	// registry is the one behind it.
+	registry http.Handler
+
 	mu       sync.Mutex // guards the rest
 	faults   map[string]http.HandlerFunc
 	requests map[string][]time.Time
 }
 
 func (f *registryFront) wrap(registry http.Handler) http.Handler {
+	f.registry = registry
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		addOn, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/v2/charts/"), "/")
 		f.mu.Lock()
