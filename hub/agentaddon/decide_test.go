@@ -129,7 +129,10 @@ func TestDecide(t *testing.T) {
 		"a restored pin that matches goes on":   {asked(newPin("1.0.0"), restored), claimed},
 		"a lost order does not retry a failure": {asked(newPin("1.1.0"), func(s *snapshot) { s.failedBefore = true }), "waits: Diverged"},
 		"a retry confirms a diverged pin": {
-			asked(newPin("0.9.0"), restored, waiting("earlier", v1alpha1.ReasonDiverged), func(s *snapshot) { s.order.Spec.Pin.Generation = 2 }), claimed,
+			asked(newPin("0.9.0"), restored, waiting("earlier", v1alpha1.ReasonDiverged), func(s *snapshot) { s.order.Spec.Pin.Generation, s.order.Spec.Confirms = 2, true }), claimed,
+		},
+		"an edit that answers no wait does not": {
+			asked(newPin("0.9.0"), restored, func(s *snapshot) { s.order.Spec.Pin.Generation = 2 }), "waits: Diverged",
 		},
 
 		"success takes a ready pod and a steady process": {asked(started(time.Minute), runs("1.1.0")), "second Succeeded RolledOut at 1.1.0"},

@@ -77,7 +77,7 @@ func plannedAsInstall(s snapshot) *policy.Refusal {
 	return policy.Refuse(v1alpha1.ReasonReplanning, "the cluster has %s; the hub is planning the way from there", s.deployed.version)
 }
 
-// diverged holds back a pin that nobody has edited since it appeared, and that
+// diverged holds back a pin that nobody has confirmed since it appeared, and that
 // would lower the agent or has come from a backup. The Lease counts here, as it
 // can only hold a change back.
 func diverged(s snapshot) *policy.Refusal {
@@ -86,7 +86,7 @@ func diverged(s snapshot) *policy.Refusal {
 	if running == "" {
 		running = s.heard.version
 	}
-	unedited := spec.Pin.Generation == 1
+	unconfirmed := !spec.Confirms && (spec.Pin.Generation == 1 || len(s.order.Status.Attempts) == 0)
 
 	var cause string
 	switch {
@@ -95,9 +95,9 @@ func diverged(s snapshot) *policy.Refusal {
 	case running == spec.Version && len(s.order.Status.Attempts) > 0:
 		// The pin has been seen to match, so this is a later edit of the configuration.
 		return nil
-	case unedited && spec.Pin.Restored:
+	case unconfirmed && spec.Pin.Restored:
 		cause = "was restored from a backup"
-	case unedited && running != "" && version.Lower(spec.Version, running):
+	case unconfirmed && running != "" && version.Lower(spec.Version, running):
 		cause = "is new to the cluster"
 	case s.failedBefore || (waiting != nil && waiting.Attempt == spec.Attempt && waiting.Reason == v1alpha1.ReasonDiverged):
 		cause = "has lost the record of its last attempt"
