@@ -14,6 +14,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -105,11 +106,14 @@ func (a *ocmAdmission) guardConfig(ctx context.Context, req admission.Request) a
 	}
 	// A request that deletes a whole collection has no name.
 	var old struct {
-		Metadata struct{ Name string } `json:"metadata"`
+		Metadata metav1.ObjectMeta `json:"metadata"`
 	}
 	var releases v1alpha1.AddOnReleaseList
 	if err := cmp.Or(json.Unmarshal(req.OldObject.Raw, &old), a.live.List(ctx, &releases)); err != nil {
 		return admitDespite(ctx, err)
+	}
+	if req.Operation == admissionv1.Delete && slices.Contains(old.Metadata.Finalizers, v1alpha1.InUseFinalizer) {
+		return admission.Allowed("it stays until no release names it")
 	}
 	ref := ocmconfig.Reference(v1alpha1.ConfigResource(req.Resource.Resource), req.Namespace, old.Metadata.Name)
 	var naming []string

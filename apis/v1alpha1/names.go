@@ -22,7 +22,8 @@ const (
 	UninstallFinalizer = GroupName + "/uninstall"
 
 	// InUseFinalizer is on a release that a GitOps tool owns. It keeps a deleted
-	// one until no cluster runs it or is pinned to it.
+	// one until no cluster runs it or is pinned to it. It is also on such a tool's
+	// AddOnTemplates and AddOnDeploymentConfigs, until no release names them.
 	InUseFinalizer = GroupName + "/in-use"
 
 	// CreatedLabel is "true" on the OCM objects that Pinion created

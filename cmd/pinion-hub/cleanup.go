@@ -13,8 +13,8 @@ func cleanupCommand() *cobra.Command {
 	var kubeconfig string
 	command := &cobra.Command{
 		Use:   "cleanup",
-		Short: "Take Pinion's finalizers off every pin and release, after the hub was removed",
-		Long: `Take Pinion's finalizers off every pin and release, so that none blocks a deletion.
+		Short: "Take Pinion's finalizers off every pin, release and config, after the hub was removed",
+		Long: `Take Pinion's finalizers off every pin, release and config, so that none blocks a deletion.
 Add-ons keep running. 'helm uninstall' runs this by itself.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {

@@ -14,18 +14,23 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/ocmconfig"
 )
 
 // holder is a kind on which the hub puts a finalizer.
-type holder struct{ kind, noun, finalizer string }
+type holder struct {
+	kind            schema.GroupVersionKind
+	noun, finalizer string
+}
 
-// Run takes Pinion's finalizers off every pin and release, and names each one to
+// Run takes Pinion's finalizers off every pin, release and config, and names each one to
 // out. One object's failure does not keep it from the others.
 func Run(ctx context.Context, config *rest.Config, out io.Writer) error {
 	c, err := client.New(config, client.Options{})
@@ -33,14 +38,16 @@ func Run(ctx context.Context, config *rest.Config, out io.Writer) error {
 		return fmt.Errorf("connect to the hub cluster: %w", err)
 	}
 	return errors.Join(
-		holder{"AddOnPin", "pin", v1alpha1.UninstallFinalizer}.releaseAll(ctx, c, out),
-		holder{"AddOnRelease", "release", v1alpha1.InUseFinalizer}.releaseAll(ctx, c, out),
+		holder{v1alpha1.GroupVersion.WithKind("AddOnPin"), "pin", v1alpha1.UninstallFinalizer}.releaseAll(ctx, c, out),
+		holder{v1alpha1.GroupVersion.WithKind("AddOnRelease"), "release", v1alpha1.InUseFinalizer}.releaseAll(ctx, c, out),
+		holder{ocmconfig.Blank(v1alpha1.ConfigTemplate).GroupVersionKind(), "template", v1alpha1.InUseFinalizer}.releaseAll(ctx, c, out),
+		holder{ocmconfig.Blank(v1alpha1.ConfigDeployment).GroupVersionKind(), "config", v1alpha1.InUseFinalizer}.releaseAll(ctx, c, out),
 	)
 }
 
 func (h holder) releaseAll(ctx context.Context, c client.Client, out io.Writer) error {
 	list := &metav1.PartialObjectMetadataList{}
-	list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(h.kind + "List"))
+	list.SetGroupVersionKind(h.kind.GroupVersion().WithKind(h.kind.Kind + "List"))
 	if err := c.List(ctx, list); err != nil && !meta.IsNoMatchError(err) {
 		return fmt.Errorf("list %ss: %w", h.noun, err)
 	}
@@ -63,7 +70,7 @@ func (h holder) releaseAll(ctx context.Context, c client.Client, out io.Writer) 
 func (h holder) release(ctx context.Context, c client.Client, key client.ObjectKey) error {
 	return client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		o := &metav1.PartialObjectMetadata{}
-		o.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(h.kind))
+		o.SetGroupVersionKind(h.kind)
 		if err := c.Get(ctx, key, o); err != nil {
 			return err
 		}

@@ -1,5 +1,6 @@
 // Package gitowner makes a deletion in Git take effect on the pins and releases that
-// a GitOps tool owns: a deleted field goes, and a deleted release goes once it is unused.
+// a GitOps tool owns: a deleted field goes, and a deleted release, or a config
+// that it names, goes once it is unused.
 // It edits only metadata, and so moves no cluster.
 package gitowner
 
@@ -9,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -38,6 +40,8 @@ func Setup(mgr manager.Manager) error {
 		return index.Requests(slices.DeleteFunc(releases, func(release v1alpha1.AddOnRelease) bool { return release.DeletionTimestamp == nil }), err)
 	})
 	return errors.Join(
+		configReconciler{r, v1alpha1.ConfigTemplate}.setup(mgr),
+		configReconciler{r, v1alpha1.ConfigDeployment}.setup(mgr),
 		builder.ControllerManagedBy(mgr).Named("git-pin").
 			For(&v1alpha1.AddOnPin{}, builder.WithPredicates(shared)).
 			Complete(requeue.OnRace(reconcile.AsReconciler(r.client, pinReconciler{r}))),
@@ -61,14 +65,19 @@ func (r releaseReconciler) Reconcile(ctx context.Context, release *v1alpha1.AddO
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	wanted := release.DeepCopy()
+	return reconcile.Result{}, r.keep(ctx, release, keep)
+}
+
+// keep puts the finalizer on an object, or takes it off.
+func (r *reconciler) keep(ctx context.Context, o client.Object, keep bool) error {
+	wanted := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Finalizers: slices.Clone(o.GetFinalizers())}}
 	switch {
 	case !keep:
 		controllerutil.RemoveFinalizer(wanted, v1alpha1.InUseFinalizer)
-	case release.DeletionTimestamp == nil:
+	case o.GetDeletionTimestamp() == nil:
 		controllerutil.AddFinalizer(wanted, v1alpha1.InUseFinalizer)
 	}
-	return reconcile.Result{}, r.write(ctx, release, wanted.Finalizers)
+	return r.write(ctx, o, wanted.Finalizers)
 }
 
 // mustKeep reports whether a release needs the finalizer. A tool prunes a release before it

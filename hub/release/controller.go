@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -74,10 +73,8 @@ func Setup(mgr manager.Manager, namespace string, sources *registry.Client) erro
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 		For(&v1alpha1.AddOnRelease{}).
 		Watches(&v1alpha1.AddOnRelease{}, siblings, builder.WithPredicates(deletions))
-	for _, resource := range []v1alpha1.ConfigResource{v1alpha1.ConfigTemplate, v1alpha1.ConfigDeployment} {
-		config := &metav1.PartialObjectMetadata{}
-		config.SetGroupVersionKind(ocmconfig.Blank(resource).GroupVersionKind())
-		build.Watches(config, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
+	for _, resource := range ocmconfig.Resources {
+		build.Watches(ocmconfig.Metadata(resource), handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
 			return index.Requests(index.ReleasesNaming(ctx, r.client, ocmconfig.Reference(resource, o.GetNamespace(), o.GetName())))
 		}))
 	}

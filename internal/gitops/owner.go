@@ -54,6 +54,11 @@ func Owner(o metav1.Object) string {
 	return ""
 }
 
+// Prunes reports whether a tool applies an object of any kind, and so would delete it along with its file.
+func Prunes(o metav1.Object) bool {
+	return Owner(o) != "" || slices.ContainsFunc(o.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Subresource == "" && isTool(entry) })
+}
+
 // isTool tells a program that writes the same fields again and again from a person's command.
 func isTool(entry metav1.ManagedFieldsEntry) bool {
 	applies := entry.Operation == metav1.ManagedFieldsOperationApply && !strings.HasPrefix(entry.Manager, "kubectl")

@@ -11,6 +11,7 @@ import (
 	"path"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	addonv1alpha1 "open-cluster-management.io/api/addon/v1alpha1"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
@@ -18,6 +19,16 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
+
+// Resources are the kinds of config that a release may name.
+var Resources = []v1alpha1.ConfigResource{v1alpha1.ConfigTemplate, v1alpha1.ConfigDeployment}
+
+// Metadata returns the empty metadata of a config's kind.
+func Metadata(resource v1alpha1.ConfigResource) *metav1.PartialObjectMetadata {
+	config := &metav1.PartialObjectMetadata{}
+	config.SetGroupVersionKind(Blank(resource).GroupVersionKind())
+	return config
+}
 
 // Blank returns an empty object of a config's kind. Configs stay unstructured,
 // so that their digest does not depend on the version of OCM's Go types.

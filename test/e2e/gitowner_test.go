@@ -14,6 +14,7 @@ import (
 	"github.com/fluxcd/pkg/ssa"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	addonv1alpha1 "open-cluster-management.io/api/addon/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -226,4 +227,26 @@ func TestAPruneUnderArgoCDHoldsUpNoLaterCommit(t *testing.T) {
 	argoApplies(t, p.pinFile("1.1.0", `override: {version: "1.1.0", reason: CVE, until: "2100-01-01T00:00:00Z"}`))
 	p.succeeds(v1alpha1.OperationUpgrade)
 	awaitGone[v1alpha1.AddOnRelease](t, hub(), "", p.name+"-1.0.0")
+}
+
+func TestARevertThatPrunesATemplateIsApplied(t *testing.T) {
+	t.Parallel()
+	r, flux := newReplayed(t).offered(), fluxAs(t, "")
+	r.create(crdTemplate).succeeds(v1alpha1.OperationInstall)
+	template := r.recordings[r.templateName(crdTemplate)].Template
+	files := asJSON(t, template) + "\n"
+	flux.applies(files)
+	kept := func() {
+		t.Helper()
+		eventually(t, func() error {
+			return differs("finalizers", get[addonv1alpha1.AddOnTemplate](t, hub(), "", template.Name).Finalizers, []string{v1alpha1.InUseFinalizer})
+		})
+	}
+	kept()
+
+	flux.prunes(files)
+	r.edit(desired(plainTemplate)).succeeds(v1alpha1.OperationRollback)
+	kept()
+	must(t, hub().Delete(t.Context(), r.release(crdTemplate)))
+	awaitGone[addonv1alpha1.AddOnTemplate](t, hub(), "", template.Name)
 }

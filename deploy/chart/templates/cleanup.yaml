@@ -21,6 +21,9 @@ rules:
 - apiGroups: [lifecycle.open-cluster-management.io]
   resources: [addonpins, addonreleases]
   verbs: [get, list, patch]
+- apiGroups: [addon.open-cluster-management.io]
+  resources: [addontemplates, addondeploymentconfigs]
+  verbs: [get, list, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

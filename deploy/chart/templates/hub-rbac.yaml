@@ -39,7 +39,7 @@ rules:
   verbs: [patch]
 - apiGroups: [addon.open-cluster-management.io]
   resources: [addontemplates, addondeploymentconfigs]
-  verbs: [get, list, watch]
+  verbs: [get, list, watch, patch]
 - apiGroups: [work.open-cluster-management.io]
   resources: [manifestworks]
   verbs: [get, list, watch, patch]
