@@ -14,7 +14,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/calendar"
-	"github.com/pinion-fleet/pinion/internal/giturl"
+	"github.com/pinion-fleet/pinion/internal/gitops/giturl"
 	"github.com/pinion-fleet/pinion/internal/request"
 	"github.com/pinion-fleet/pinion/internal/version"
 )

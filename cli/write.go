@@ -80,7 +80,7 @@ func checkOwner(before, after *v1alpha1.AddOnPin, deletes bool) error {
 		return fmt.Errorf("%s owns the pin of %s, and would install it again: commit deletionPolicy: Uninstall, and once that is applied, delete the pin in Git. "+
 			"To uninstall it here all the same, give --force", owner, before.Name)
 	}
-	err := gitops.Contested(before, after.Spec)
+	err := gitops.CheckEdit(before, after.Spec)
 	if err == nil {
 		return nil
 	}

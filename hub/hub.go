@@ -42,10 +42,10 @@ import (
 	"github.com/pinion-fleet/pinion/hub/autoupgrade"
 	"github.com/pinion-fleet/pinion/hub/catalog"
 	"github.com/pinion-fleet/pinion/hub/certs"
-	"github.com/pinion-fleet/pinion/hub/courier"
 	"github.com/pinion-fleet/pinion/hub/dashboard"
 	"github.com/pinion-fleet/pinion/hub/discovery"
-	"github.com/pinion-fleet/pinion/hub/gitowner"
+	"github.com/pinion-fleet/pinion/hub/gitops/gitsync"
+	"github.com/pinion-fleet/pinion/hub/gitops/owner"
 	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/hub/metrics"
 	"github.com/pinion-fleet/pinion/hub/notify"
@@ -131,9 +131,9 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	err = errors.Join(
 		release.Setup(mgr, options.Namespace, sources),
 		pin.Setup(mgr, agents, schedules, saveEvents, options.StableFor),
-		rollout.Setup(mgr, agents, schedules, courier.NewDesk(mgr.GetAPIReader(), options.Namespace)),
+		rollout.Setup(mgr, agents, schedules, gitsync.NewManager(mgr.GetAPIReader(), options.Namespace)),
 		catalog.Setup(mgr, discoveries, refusals),
-		gitowner.Setup(mgr),
+		owner.Setup(mgr),
 		ocmaddon.Setup(mgr),
 		metrics.Setup(mgr),
 		dashboard.Setup(ctx, mgr, schedules, delegate, certificate, options.Namespace, options.Dashboard),

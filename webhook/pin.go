@@ -59,7 +59,7 @@ func checkEditByHand(ctx context.Context, old, pin *v1alpha1.AddOnPin) error {
 	if !slices.Contains(handEditors, options.FieldManager) {
 		return nil
 	}
-	if err := gitops.Contested(old, pin.Spec); err != nil {
+	if err := gitops.CheckEdit(old, pin.Spec); err != nil {
 		return apierrors.NewForbidden(pinResource.GroupResource(), pin.Name, fmt.Errorf(
 			"%w: change it in Git. To edit it here all the same, give --field-manager=kubectl-force", err))
 	}
@@ -93,7 +93,7 @@ func (v *pinValidator) validate(ctx context.Context, edit policy.Edit) (admissio
 		case refusal == nil:
 		case refusal.Reason != v1alpha1.ReasonInvalidVersion && edit.Restores():
 			warnings = append(warnings, "the restored pin waits: "+refusal.Message)
-		case gitops.Reverts(edit):
+		case gitops.IsRevert(edit):
 			// A refusal would fail the tool's whole sync. The hub applies the same rules to this pin alone.
 			warnings = append(warnings, "the reverted pin waits: "+refusal.Message)
 		default:

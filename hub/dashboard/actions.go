@@ -52,7 +52,7 @@ func onPin(button string, edit pinEdit) proposer {
 			return p, invalid(err)
 		}
 		p.Button, p.Back = button, pinPath(pin.Namespace, pin.Name)
-		if contested := gitops.Contested(before, pin.Spec); contested != nil {
+		if contested := gitops.CheckEdit(before, pin.Spec); contested != nil {
 			p.Question = fmt.Sprintf("Note that %v. %s", contested, p.Question)
 			p.Detail, p.Button = "To make it last, change the pin in Git.", button+" anyway"
 		}

@@ -36,7 +36,7 @@ func Register(ctx context.Context, indexer client.FieldIndexer) error {
 func OwnerCache() cache.ByObject {
 	return cache.ByObject{Transform: func(o any) (any, error) {
 		if object, ok := o.(client.Object); ok {
-			gitops.TrimOwners(object)
+			gitops.TrimManagedFields(object)
 		}
 		return o, nil
 	}}

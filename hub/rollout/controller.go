@@ -42,7 +42,7 @@ type reconciler struct {
 	live      client.Reader
 	agents    *presence.Tracker
 	schedules *schedule.Book
-	couriers  Couriers
+	gitSync   GitSync
 	rollouts  index.Fresh[v1alpha1.AddOnRollout, *v1alpha1.AddOnRollout]
 
 	// written holds the pins that may be newer than the cache's, with the resource
@@ -57,16 +57,16 @@ type reconciler struct {
 	running sync.Map // the names of the rollouts that have not finished
 }
 
-// Couriers run the errands of rollouts through Git, so that a slow server holds up no decision.
-type Couriers interface {
-	// Report returns what a rollout's errands have found so far.
+// GitSync runs the requests of rollouts through Git, so that a slow server holds up no decision.
+type GitSync interface {
+	// Report returns what a rollout's requests have found so far.
 	Report(rollout *v1alpha1.AddOnRollout) gitops.Report
-	// Send starts an errand if one is due, and returns when to ask again.
-	Send(ctx context.Context, rollout *v1alpha1.AddOnRollout, errand gitops.Errand) time.Time
-	// Dismiss ends the errands of the rollout of a name.
-	Dismiss(name string)
-	// Returns delivers a rollout whenever one of its errands ends.
-	Returns() <-chan event.GenericEvent
+	// Submit starts a request if one is due, and returns when to ask again.
+	Submit(ctx context.Context, rollout *v1alpha1.AddOnRollout, request gitops.Request) time.Time
+	// Forget ends the requests of the rollout of a name.
+	Forget(name string)
+	// Finished delivers a rollout whenever one of its requests ends.
+	Finished() <-chan event.GenericEvent
 }
 
 type verdicts struct {
@@ -75,9 +75,9 @@ type verdicts struct {
 }
 
 // Setup adds the rollout controller to the manager.
-func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *schedule.Book, couriers Couriers) error {
+func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *schedule.Book, gitSync GitSync) error {
 	r := &reconciler{
-		client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, schedules: schedules, couriers: couriers,
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, schedules: schedules, gitSync: gitSync,
 		written: map[client.ObjectKey]string{}, asked: map[client.ObjectKey]time.Time{}, verdicts: map[string]verdicts{},
 	}
 	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -95,7 +95,7 @@ func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *schedule.Bo
 		For(&v1alpha1.AddOnRollout{}, builder.WithPredicates(requeue.Edited)).
 		Watches(&v1alpha1.AddOnPin{}, reports).
 		Watches(&v1alpha1.AddOnOrder{}, reports).
-		WatchesRawSource(source.Channel(couriers.Returns(), &handler.EnqueueRequestForObject{})).
+		WatchesRawSource(source.Channel(gitSync.Finished(), &handler.EnqueueRequestForObject{})).
 		Complete(requeue.OnRace(r))
 }
 
@@ -107,7 +107,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if rollout == nil || rollout.DeletionTimestamp != nil || rollout.Status.State == v1alpha1.RolloutFinished {
 		r.running.Delete(req.Name)
 		delete(r.verdicts, req.Name)
-		r.couriers.Dismiss(req.Name)
+		r.gitSync.Forget(req.Name)
 		return reconcile.Result{}, r.rest(ctx, rollout)
 	}
 	r.running.Store(req.Name, nil)
@@ -137,7 +137,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{RequeueAfter: time.Millisecond}, nil // to clear up
 	}
 	if rollout.Spec.Git != nil && p.status.TriggeredAt != nil {
-		p.wake = instant.Sooner(p.wake, r.couriers.Send(ctx, rollout, p.errand))
+		p.wake = instant.Sooner(p.wake, r.gitSync.Submit(ctx, rollout, p.request))
 	}
 	if err := errors.Join(r.ask(ctx, outlook.missing), r.edit(ctx, s, p.edits)); err != nil {
 		return reconcile.Result{}, err

@@ -21,8 +21,8 @@ const namedClusters = 3
 type plan struct {
 	status v1alpha1.AddOnRolloutStatus
 	edits  []edit
-	// errand is for a rollout through Git. It follows only from claims that are already saved.
-	errand gitops.Errand
+	// request is for a rollout through Git. It follows only from claims that are already saved.
+	request gitops.Request
 	// wake is when the plan changes with no event; zero if it does not.
 	wake time.Time
 }

@@ -26,7 +26,7 @@ func (r *reconciler) gather(ctx context.Context, rollout *v1alpha1.AddOnRollout)
 		s.problem = errs.ToAggregate().Error()
 	}
 	if rollout.Spec.Git != nil {
-		s.git = r.couriers.Report(rollout)
+		s.git = r.gitSync.Report(rollout)
 	}
 	var (
 		fleet    clusterv1.ManagedClusterList

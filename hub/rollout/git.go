@@ -11,7 +11,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/gitops"
-	"github.com/pinion-fleet/pinion/internal/manifest"
+	"github.com/pinion-fleet/pinion/internal/gitops/manifest"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/version"
@@ -79,7 +79,7 @@ func (r *run) hearFromGit() bool {
 		status.Waves[w].PullRequest = cmp.Or(r.git.PullRequests[r.waveHead(w)], status.Waves[w].PullRequest)
 	}
 	if r.rollout.Spec.ByPullRequest() && r.current < len(r.waves) {
-		r.errand.Head = r.waveHead(r.current)
+		r.request.PullRequestBranch = r.waveHead(r.current)
 	}
 	heard := r.git.Pins != nil || r.git.Problem != nil || r.rollout.Spec.Aborted
 	if !heard && r.rollout.Status.TriggeredAt == nil {
@@ -101,7 +101,7 @@ func (s snapshot) unwritable(m *member, now time.Time) *policy.Refusal {
 			if one.restore != nil {
 				wanted.SetTarget(*one.restore)
 			}
-			if err := gitops.Contested(one.pin, wanted); err != nil {
+			if err := gitops.CheckEdit(one.pin, wanted); err != nil {
 				return policy.Refuse(v1alpha1.ReasonOwnedByGitOps, "%v. Give the rollout git, so that it commits the change, or force", err)
 			}
 			continue
@@ -285,7 +285,7 @@ func (r *run) dispatch() {
 	}
 	wave, pr := r.waves[r.current], r.status.Waves[r.current].PullRequest
 	if len(proposed) > 0 && whole && pr == nil {
-		r.errand = r.waveErrand(wave, proposed)
+		r.request = r.waveRequest(wave, proposed)
 	}
 	switch {
 	case r.git.Problem != nil:

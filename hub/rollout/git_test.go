@@ -14,14 +14,14 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/gitops"
-	"github.com/pinion-fleet/pinion/internal/manifest"
+	"github.com/pinion-fleet/pinion/internal/gitops/manifest"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
 // gitWorld adds a repository, a forge and a GitOps tool. Each acts only when a test says so.
 type gitWorld struct {
 	*world
-	errand  gitops.Errand
+	request gitops.Request
 	commits []string
 	// proposed holds the changes of each pull request, by head.
 	proposed map[string][]manifest.Change
@@ -56,7 +56,7 @@ func (g *gitWorld) commit(changes []manifest.Change) {
 // decideOnce saves a decision, in which a rollout through Git must never set a version on the hub.
 func (g *gitWorld) decideOnce() {
 	p := decide(g.snapshot, g.now)
-	g.rollout.Status, g.errand = p.status, p.errand
+	g.rollout.Status, g.request = p.status, p.request
 	for _, e := range p.edits {
 		if e.after.Spec.DesiredVersion != e.before.Spec.DesiredVersion {
 			panic("the rollout edited the version of " + e.after.Namespace)
@@ -66,22 +66,22 @@ func (g *gitWorld) decideOnce() {
 	}
 }
 
-func (g *gitWorld) runErrand() {
-	e, pr := g.errand, g.git.PullRequests[g.errand.Head]
+func (g *gitWorld) runRequest() {
+	e, pr := g.request, g.git.PullRequests[g.request.PullRequestBranch]
 	switch {
 	case g.git.Problem != nil:
-	case e.Head == "" && len(e.Changes) > 0:
+	case e.PullRequestBranch == "" && len(e.Changes) > 0:
 		g.commit(e.Changes)
 		g.commits = append(g.commits, e.Title)
 	case pr == nil && len(e.Changes) > 0:
-		g.proposed[e.Head], g.commits = e.Changes, append(g.commits, e.Title)
-		g.git.PullRequests[e.Head] = &v1alpha1.PullRequest{State: v1alpha1.PullRequestOpen}
-	case pr != nil && pr.State == v1alpha1.PullRequestOpen && e.Close:
+		g.proposed[e.PullRequestBranch], g.commits = e.Changes, append(g.commits, e.Title)
+		g.git.PullRequests[e.PullRequestBranch] = &v1alpha1.PullRequest{State: v1alpha1.PullRequestOpen}
+	case pr != nil && pr.State == v1alpha1.PullRequestOpen && e.ClosePullRequest:
 		g.resolve(v1alpha1.PullRequestClosed)
-	case e.Head != "":
-		g.git.PullRequests[e.Head] = pr
+	case e.PullRequestBranch != "":
+		g.git.PullRequests[e.PullRequestBranch] = pr
 	}
-	g.errand = gitops.Errand{}
+	g.request = gitops.Request{}
 }
 
 // resolve merges or closes whichever pull requests are open.
@@ -128,7 +128,7 @@ func (g *gitWorld) then(t *testing.T, want string, events ...func()) {
 		event()
 		for range 6 {
 			g.decideOnce()
-			g.runErrand()
+			g.runRequest()
 		}
 	}
 	status := g.rollout.Status
@@ -342,7 +342,7 @@ func TestPromisesHoldThroughGit(t *testing.T) {
 			case luck < 200:
 				g.decideOnce()
 				if random.IntN(2) == 0 {
-					g.runErrand()
+					g.runRequest()
 				}
 			case luck < 600:
 				g.applyOne(i)

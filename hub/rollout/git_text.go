@@ -9,7 +9,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/gitops"
-	"github.com/pinion-fleet/pinion/internal/manifest"
+	"github.com/pinion-fleet/pinion/internal/gitops/manifest"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
@@ -40,7 +40,7 @@ func (r *run) waveHead(w int) string { return r.head(fmt.Sprint("wave-", w+1)) }
 
 func (r *run) withdrawalHead() string { return r.head("withdrawal") }
 
-func (r *run) waveErrand(wave v1alpha1.Wave, changes []change) gitops.Errand {
+func (r *run) waveRequest(wave v1alpha1.Wave, changes []change) gitops.Request {
 	pace := []string{"Wave: " + wave.Name + fmt.Sprintf(" (%d of %d)", r.current+1, len(r.waves))}
 	if wave.MaxConcurrency != nil {
 		pace = append(pace, "At a time: "+wave.MaxConcurrency.String())
@@ -53,19 +53,19 @@ func (r *run) waveErrand(wave v1alpha1.Wave, changes []change) gitops.Errand {
 	if wave.Soak != nil {
 		pace = append(pace, "Soak: "+wave.Soak.Duration.String())
 	}
-	return r.errandFor("Pin", changes, pace, r.waveHead(r.current),
+	return r.requestFor("Pin", changes, pace, r.waveHead(r.current),
 		"Merging approves this wave. Each cluster then starts in its turn, within its windows. Closing aborts the rollout.")
 }
 
-func (r *run) withdrawalErrand(changes []change) gitops.Errand {
-	return r.errandFor("Put back", changes, []string{"These clusters never started, and the rollout is ending."}, r.withdrawalHead(),
+func (r *run) withdrawalRequest(changes []change) gitops.Request {
+	return r.requestFor("Put back", changes, []string{"These clusters never started, and the rollout is ending."}, r.withdrawalHead(),
 		"Merging makes Git say what these clusters run. Until then their pins wait, and do not start.")
 }
 
-// errandFor words a commit. In a pull request that text is fenced, so that no name in it is a mention or a link.
-func (r *run) errandFor(verb string, changes []change, notes []string, head, effect string) gitops.Errand {
+// requestFor words a commit. In a pull request that text is fenced, so that no name in it is a mention or a link.
+func (r *run) requestFor(verb string, changes []change, notes []string, head, effect string) gitops.Request {
 	var (
-		errand            gitops.Errand
+		request           gitops.Request
 		targets, clusters = sets.New[string](), sets.New[string]()
 		text              strings.Builder
 		unlisted          int
@@ -74,7 +74,7 @@ func (r *run) errandFor(verb string, changes []change, notes []string, head, eff
 		text.WriteString(strings.ReplaceAll(message.Clean(line), "`", "'") + "\n")
 	}
 	for _, c := range changes {
-		errand.Changes = append(errand.Changes, c.Change)
+		request.Changes = append(request.Changes, c.Change)
 		targets.Insert(c.AddOn + " " + string(c.To))
 		clusters.Insert(c.Cluster)
 		var via string
@@ -90,9 +90,9 @@ func (r *run) errandFor(verb string, changes []change, notes []string, head, eff
 	if unlisted > 0 {
 		fmt.Fprintf(&text, "and %d more\n", unlisted)
 	}
-	errand.Title = message.Truncate(fmt.Sprintf("%s %s on %s", verb, message.List(sets.List(targets), 2), message.List(sets.List(clusters), namedClusters)), 200)
-	if errand.Text = text.String(); r.rollout.Spec.ByPullRequest() {
-		errand.Head, errand.Body = head, effect+"\n\n```text\n"+errand.Text+"```\n"
+	request.Title = message.Truncate(fmt.Sprintf("%s %s on %s", verb, message.List(sets.List(targets), 2), message.List(sets.List(clusters), namedClusters)), 200)
+	if request.CommitBody = text.String(); r.rollout.Spec.ByPullRequest() {
+		request.PullRequestBranch, request.PullRequestBody = head, effect+"\n\n```text\n"+request.CommitBody+"```\n"
 	}
-	return errand
+	return request
 }

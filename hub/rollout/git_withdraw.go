@@ -5,7 +5,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/gitops"
-	"github.com/pinion-fleet/pinion/internal/manifest"
+	"github.com/pinion-fleet/pinion/internal/gitops/manifest"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/version"
@@ -39,9 +39,9 @@ func (r *run) takeBack(staged []move) *policy.Refusal {
 		return working
 	}
 	// A pull request must be past merging before the branch says what there is to take back.
-	if head := r.errand.Head; head != "" {
+	if head := r.request.PullRequestBranch; head != "" {
 		if pr, known := r.git.PullRequests[head]; !known || (pr != nil && pr.State == v1alpha1.PullRequestOpen) {
-			r.errand.Close = true
+			r.request.ClosePullRequest = true
 			return working
 		}
 	}
@@ -63,10 +63,10 @@ func (r *run) takeBack(staged []move) *policy.Refusal {
 	}
 	switch pr := r.status.Git.Withdrawal; {
 	case len(reverts) > 0 && pr == nil:
-		r.errand = r.withdrawalErrand(reverts)
+		r.request = r.withdrawalRequest(reverts)
 		return working
 	case len(reverts) > 0 && pr.State == v1alpha1.PullRequestOpen:
-		r.errand = gitops.Errand{Head: r.withdrawalHead()}
+		r.request = gitops.Request{PullRequestBranch: r.withdrawalHead()}
 		return policy.Refuse(v1alpha1.ReasonWaitingForMerge, "merge %s, which takes back what has not started; or close it, and those pins go on waiting", pr.URL)
 	case len(awaited) > 0:
 		return policy.Refuse(v1alpha1.ReasonWaitingForGit, "the GitOps tool must bring the earlier version back to %s", message.List(slices.Compact(awaited), namedClusters))

@@ -8,13 +8,13 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
-// Unshared returns an object's managed fields with its owner as the only manager of the
+// ExclusiveFields returns an object's managed fields with its owner as the only manager of the
 // fields that it applies, or nil if that is so already.
 //
 // Server-side apply removes a field only if no other manager has it. So a value that a
 // command set, and that was then exported, would outlive its deletion in Git. What the
 // owner does not apply stays with its manager, and so the change removes nothing by itself.
-func Unshared(o metav1.Object) []metav1.ManagedFieldsEntry {
+func ExclusiveFields(o metav1.Object) []metav1.ManagedFieldsEntry {
 	all := o.GetManagedFields()
 	mayShare := func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Subresource == "" && !isTool(entry) && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:spec"`))

@@ -1,6 +1,6 @@
 // Package gitops holds the pure rules for objects that are kept in Git: which tool
 // owns one, and what passes between a rollout and its repository. Nothing here
-// reaches a repository: hub/courier does.
+// reaches a repository: hub/gitops/gitsync does.
 package gitops
 
 import (
@@ -54,8 +54,8 @@ func Owner(o metav1.Object) string {
 	return ""
 }
 
-// Prunes reports whether a tool applies an object of any kind, and so would delete it along with its file.
-func Prunes(o metav1.Object) bool {
+// IsPrunable reports whether a tool applies an object of any kind, and so would delete it along with its file.
+func IsPrunable(o metav1.Object) bool {
 	return Owner(o) != "" || slices.ContainsFunc(o.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Subresource == "" && isTool(entry) })
 }
 
@@ -80,20 +80,20 @@ func ownsVersion(entry metav1.ManagedFieldsEntry) bool {
 
 var versionAlone = metav1.NewFieldsV1(`{"f:spec":{"f:desiredVersion":{}}}`)
 
-// TrimOwners drops all of an object's managed fields but what Owner and Unshared need, for a cache.
-func TrimOwners(o metav1.Object) {
+// TrimManagedFields drops all of an object's managed fields but what Owner and ExclusiveFields need, for a cache.
+func TrimManagedFields(o metav1.Object) {
 	all := o.GetManagedFields()
 	switch i := slices.IndexFunc(all, ownsVersion); {
 	case i < 0:
 		o.SetManagedFields(nil)
-	case Unshared(o) == nil:
+	case ExclusiveFields(o) == nil:
 		o.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: all[i].Manager, Operation: all[i].Operation, FieldsV1: versionAlone}})
 	}
 }
 
-// Contested says why a spec that is set on the hub would not last, or returns nil.
+// CheckEdit says why a spec that is set on the hub would not last, or returns nil.
 // The retry token is the one field that does not belong in Git.
-func Contested(pin *v1alpha1.AddOnPin, spec v1alpha1.AddOnPinSpec) error {
+func CheckEdit(pin *v1alpha1.AddOnPin, spec v1alpha1.AddOnPinSpec) error {
 	owner := Owner(pin)
 	if owner == "" || pin.DeletionTimestamp != nil {
 		return nil
@@ -109,8 +109,8 @@ func Contested(pin *v1alpha1.AddOnPin, spec v1alpha1.AddOnPinSpec) error {
 	return fmt.Errorf("%s owns the %s of %s, so a change on the hub would not last", owner, strings.Join(changed, " and "), pin.Name)
 }
 
-// Reverts reports whether an edit is a tool's, and asks for a version that the pin has had.
-func Reverts(edit policy.Edit) bool {
+// IsRevert reports whether an edit is a tool's, and asks for a version that the pin has had.
+func IsRevert(edit policy.Edit) bool {
 	status := &edit.Old.Status
 	had := []v1alpha1.Version{status.CurrentVersion, status.PreviousVersion}
 	for _, entry := range status.History {

@@ -30,7 +30,7 @@ func TestOwner(t *testing.T) {
 	} {
 		pin := &v1alpha1.AddOnPin{ObjectMeta: tc.meta}
 		whole := Owner(pin)
-		if TrimOwners(pin); whole != tc.want || Owner(pin) != tc.want {
+		if TrimManagedFields(pin); whole != tc.want || Owner(pin) != tc.want {
 			t.Errorf("%s: got %q, and %q from a cache; want %q", name, whole, Owner(pin), tc.want)
 		}
 	}
@@ -45,12 +45,12 @@ func TestUnsharedTakesOnlyWhatTheOwnerApplies(t *testing.T) {
 	pin := &v1alpha1.AddOnPin{ObjectMeta: metav1.ObjectMeta{ManagedFields: []metav1.ManagedFieldsEntry{
 		flux, other, entry("pinion", "Update", `".":{},"f:hold":{".":{},"f:reason":{}},"f:values":{".":{},"f:byHand":{},"f:inGit":{}}`),
 	}}}
-	TrimOwners(pin)
-	pin.ManagedFields = Unshared(pin)
+	TrimManagedFields(pin)
+	pin.ManagedFields = ExclusiveFields(pin)
 	if want := []metav1.ManagedFieldsEntry{flux, other, entry("pinion", "Update", `"f:values":{"f:byHand":{}}`)}; !reflect.DeepEqual(pin.ManagedFields, want) {
 		t.Errorf("got %v, want %v", pin.ManagedFields, want)
 	}
-	if again := Unshared(pin); again != nil {
+	if again := ExclusiveFields(pin); again != nil {
 		t.Errorf("it changed them again, to %v", again)
 	}
 }

@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/pinion-fleet/pinion/internal/manifest"
+	"github.com/pinion-fleet/pinion/internal/gitops/manifest"
 )
 
 // fault is an error in a field, or with no field in the whole object.

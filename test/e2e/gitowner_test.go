@@ -121,7 +121,7 @@ func TestWhatIsDeletedInGitGoes(t *testing.T) {
 			sync()
 			release := func() *v1alpha1.AddOnRelease { return get[v1alpha1.AddOnRelease](t, hub(), "", p.name+"-1.0.0") }
 			eventually(t, func() error {
-				if gitops.Unshared(p.get()) != nil || gitops.Unshared(release()) != nil {
+				if gitops.ExclusiveFields(p.get()) != nil || gitops.ExclusiveFields(release()) != nil {
 					return errors.New("others still manage what Git applies")
 				}
 				return nil

@@ -1,4 +1,4 @@
-package git_test
+package repository_test
 
 import (
 	"bufio"
@@ -15,7 +15,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/pktline"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/git"
+	"github.com/pinion-fleet/pinion/hub/gitops/repository"
 	"github.com/pinion-fleet/pinion/internal/limittest"
 	"github.com/pinion-fleet/pinion/test/gittest"
 )
@@ -41,10 +41,10 @@ func TestACommitAtALimitIsFetched(t *testing.T) {
 		size   int
 		copies []int
 	}{
-		"the largest files, and the most in all": {git.MaxObjectBytes, []int{git.MaxUnpackedBytes / git.MaxObjectBytes}},
-		"the largest file that is read":          {git.MaxFileBytes, []int{1}},
-		"the most files":                         {1, []int{git.MaxEntries}},
-		"the deepest folder":                     {1, slices.Repeat([]int{1}, git.MaxDepth+1)},
+		"the largest files, and the most in all": {repository.MaxObjectBytes, []int{repository.MaxUnpackedBytes / repository.MaxObjectBytes}},
+		"the largest file that is read":          {repository.MaxFileBytes, []int{1}},
+		"the most files":                         {1, []int{repository.MaxEntries}},
+		"the deepest folder":                     {1, slices.Repeat([]int{1}, repository.MaxDepth+1)},
 	} {
 		limittest.Run(t, name, 160, func(t *testing.T) {
 			s := commitOf(t, strings.Repeat("x", c.size), c.copies...)
@@ -52,7 +52,7 @@ func TestACommitAtALimitIsFetched(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if c.size > git.MaxFileBytes {
+			if c.size > repository.MaxFileBytes {
 				return
 			}
 			if data, err := fs.ReadFile(got.FS, strings.Repeat("0/", len(c.copies)-1)+"0"); err != nil || len(data) != c.size {
@@ -68,7 +68,7 @@ func TestTheLargestDownloadsShareTheDisk(t *testing.T) {
 		s, noise := gittest.New(t, nil), rand.NewChaCha8([32]byte{})
 		s.Git("config", "core.compression", "0")
 		var listing strings.Builder
-		for i := range git.MaxDownloadBytes>>20 - 1 {
+		for i := range repository.MaxDownloadBytes>>20 - 1 {
 			file := make([]byte, 1<<20)
 			_, _ = noise.Read(file)
 			fmt.Fprintf(&listing, "100644 blob %s\t%d\n", s.GitInput(string(file), "hash-object", "-w", "--stdin"), i)
@@ -77,7 +77,7 @@ func TestTheLargestDownloadsShareTheDisk(t *testing.T) {
 		s.Git("update-ref", "refs/heads/"+trunk, s.Git("commit-tree", "-m", "Fill", s.GitInput(listing.String(), "mktree")))
 		c := credentials(t, s.Secret())
 		first, second, third := open(t, s.HTTPURL, ""), open(t, s.HTTPURL, ""), open(t, s.HTTPURL, "")
-		fetch := func(r *git.Repository) {
+		fetch := func(r *repository.Repository) {
 			t.Helper()
 			if _, err := r.Fetch(t.Context(), c); err != nil {
 				t.Fatal(err)
@@ -110,11 +110,11 @@ func TestTheListOfRefsIsBounded(t *testing.T) {
 			_, _ = lines.Flush(), out.Flush()
 		}))
 		t.Cleanup(server.Close)
-		_, err := open(t, server.URL+"/r", "absent").Fetch(t.Context(), git.Credentials{})
+		_, err := open(t, server.URL+"/r", "absent").Fetch(t.Context(), repository.Credentials{})
 		return err
 	}
 	limittest.Run(t, "the longest is read to its end", 128, func(t *testing.T) {
-		_ = wantError(t, listing(t, git.MaxRefsBytes), v1alpha1.ReasonInvalidRepository, `has no branch "absent"`)
+		_ = wantError(t, listing(t, repository.MaxRefsBytes), v1alpha1.ReasonInvalidRepository, `has no branch "absent"`)
 	})
 	limittest.Run(t, "an endless one is refused", 128, func(t *testing.T) {
 		_ = wantError(t, listing(t, math.MaxInt), v1alpha1.ReasonInvalidRepository, "branches and tags is over 16 MiB")

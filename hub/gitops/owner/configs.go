@@ -1,4 +1,4 @@
-package gitowner
+package owner
 
 import (
 	"context"
@@ -54,5 +54,5 @@ func (r configReconciler) Reconcile(ctx context.Context, req reconcile.Request) 
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	config.SetGroupVersionKind(ocmconfig.Metadata(r.resource).GroupVersionKind())
-	return reconcile.Result{}, r.keep(ctx, config, len(releases) > 0 && (config.DeletionTimestamp != nil || gitops.Prunes(config)))
+	return reconcile.Result{}, r.keep(ctx, config, len(releases) > 0 && (config.DeletionTimestamp != nil || gitops.IsPrunable(config)))
 }

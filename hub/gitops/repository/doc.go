@@ -1,4 +1,4 @@
-// Package git reads the head of a branch on a Git server, and adds commits to it.
+// Package repository reads the head of a branch on a Git server, and adds commits to it.
 //
 // It never forces a push: each push names the commit that it follows, and the server refuses it if
 // the branch has moved. Every call is bounded in time, disk and memory. It needs no git program,
@@ -7,7 +7,7 @@
 //
 // Messages and objects are encoded by go-git. Its transports and storage are not used, because they
 // read ~/.ssh, cannot interrupt an SSH handshake, and unpack without a limit.
-package git
+package repository
 
 import "time"
 

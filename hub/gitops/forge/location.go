@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/git"
-	"github.com/pinion-fleet/pinion/internal/giturl"
+	"github.com/pinion-fleet/pinion/hub/gitops/repository"
+	"github.com/pinion-fleet/pinion/internal/gitops/giturl"
 )
 
 // apiPaths is where a forge that someone runs for themselves serves its API.
@@ -31,19 +31,19 @@ func (l location) owner() string { return path.Dir(l.project) }
 func (l location) name() string  { return path.Base(l.project) }
 
 // locate takes an apiURL with or without the API's own path.
-func locate(kind v1alpha1.Forge, repository giturl.URL, apiURL string) (location, error) {
+func locate(kind v1alpha1.Forge, remote giturl.URL, apiURL string) (location, error) {
 	apiPath, known := apiPaths[kind]
 	if !known {
-		return location{}, git.Errorf(v1alpha1.ReasonInvalidRepository, "The forge %q is not known. Use %s, %s or %s.", kind, v1alpha1.ForgeGitHub, v1alpha1.ForgeGitLab, v1alpha1.ForgeGitea)
+		return location{}, repository.Errorf(v1alpha1.ReasonInvalidRepository, "The forge %q is not known. Use %s, %s or %s.", kind, v1alpha1.ForgeGitHub, v1alpha1.ForgeGitLab, v1alpha1.ForgeGitea)
 	}
-	parts := strings.Split(strings.TrimSuffix(strings.Trim(repository.Path, "/"), ".git"), "/")
+	parts := strings.Split(strings.TrimSuffix(strings.Trim(remote.Path, "/"), ".git"), "/")
 	if len(parts) < 2 {
-		return location{}, git.Errorf(v1alpha1.ReasonInvalidRepository, "%s does not end in OWNER/REPOSITORY. Give the URL that %s shows for cloning.", repository, kind)
+		return location{}, repository.Errorf(v1alpha1.ReasonInvalidRepository, "%s does not end in OWNER/REPOSITORY. Give the URL that %s shows for cloning.", remote, kind)
 	}
-	web := repository.Scheme == giturl.HTTPS || repository.Scheme == giturl.HTTP
-	root := &url.URL{Scheme: string(repository.Scheme), Host: repository.Authority()}
+	web := remote.Scheme == giturl.HTTPS || remote.Scheme == giturl.HTTP
+	root := &url.URL{Scheme: string(remote.Scheme), Host: remote.Authority()}
 	if !web {
-		root = &url.URL{Scheme: "https", Host: giturl.URL{Host: repository.Host}.Authority()}
+		root = &url.URL{Scheme: "https", Host: giturl.URL{Host: remote.Host}.Authority()}
 	}
 	if kind != v1alpha1.ForgeGitLab {
 		// What comes before the owner is the folder that the forge is served from.
@@ -61,7 +61,7 @@ func locate(kind v1alpha1.Forge, repository giturl.URL, apiURL string) (location
 			root, err = url.Parse(strings.TrimSpace(apiURL))
 		}
 		if err != nil {
-			return location{}, git.Errorf(v1alpha1.ReasonInvalidRepository, "The forge's API cannot be used: %v.", err)
+			return location{}, repository.Errorf(v1alpha1.ReasonInvalidRepository, "The forge's API cannot be used: %v.", err)
 		}
 		root.Path = strings.TrimSuffix(strings.TrimRight(root.Path, "/"), apiPath)
 	}

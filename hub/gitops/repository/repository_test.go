@@ -1,4 +1,4 @@
-package git_test
+package repository_test
 
 import (
 	"errors"
@@ -13,8 +13,8 @@ import (
 	"testing/fstest"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/git"
-	"github.com/pinion-fleet/pinion/internal/giturl"
+	"github.com/pinion-fleet/pinion/hub/gitops/repository"
+	"github.com/pinion-fleet/pinion/internal/gitops/giturl"
 	"github.com/pinion-fleet/pinion/test/gittest"
 )
 
@@ -30,42 +30,42 @@ func serve(t *testing.T) *gittest.Server {
 	return gittest.New(t, gittest.Files{pinsPath: pins, "clusters.yaml": "x: 1\n", "README.md": "Fleet\n"})
 }
 
-func open(t testing.TB, address, branch string) *git.Repository {
+func open(t testing.TB, address, branch string) *repository.Repository {
 	t.Helper()
 	u, err := giturl.Parse(address)
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := git.Open(u, branch)
+	r := repository.Open(u, branch)
 	t.Cleanup(r.Close)
 	return r
 }
 
-func credentials(t testing.TB, secret map[string][]byte) git.Credentials {
+func credentials(t testing.TB, secret map[string][]byte) repository.Credentials {
 	t.Helper()
-	c, err := git.CredentialsFrom(secret)
+	c, err := repository.CredentialsFrom(secret)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return c
 }
 
-func replace(from, to string) git.Edit {
+func replace(from, to string) repository.Edit {
 	return func(files fs.FS) (map[string][]byte, string, error) {
 		content, err := fs.ReadFile(files, pinsPath)
 		return map[string][]byte{pinsPath: []byte(strings.Replace(string(content), from, to, 1))}, "Set " + to, err
 	}
 }
 
-func write(path, content string) git.Edit {
+func write(path, content string) repository.Edit {
 	return func(fs.FS) (map[string][]byte, string, error) {
 		return map[string][]byte{path: []byte(content)}, "Write " + path, nil
 	}
 }
 
-func wantError(t *testing.T, err error, reason v1alpha1.Reason, phrase string) *git.Error {
+func wantError(t *testing.T, err error, reason v1alpha1.Reason, phrase string) *repository.Error {
 	t.Helper()
-	failure, ok := errors.AsType[*git.Error](err)
+	failure, ok := errors.AsType[*repository.Error](err)
 	if !ok || failure.Reason != reason || !strings.Contains(failure.Message, phrase) {
 		t.Fatalf("got %#v, want %s with %q", err, reason, phrase)
 	}
@@ -73,7 +73,7 @@ func wantError(t *testing.T, err error, reason v1alpha1.Reason, phrase string) *
 	return failure
 }
 
-func eachTransport(t *testing.T, test func(t *testing.T, s *gittest.Server, address string, c git.Credentials)) {
+func eachTransport(t *testing.T, test func(t *testing.T, s *gittest.Server, address string, c repository.Credentials)) {
 	t.Parallel()
 	for i, name := range []string{"http", "https", "ssh", "git"} {
 		t.Run(name, func(t *testing.T) {
@@ -85,7 +85,7 @@ func eachTransport(t *testing.T, test func(t *testing.T, s *gittest.Server, addr
 }
 
 func TestFetchDownloadsOnlyWhenTheBranchHasMoved(t *testing.T) {
-	eachTransport(t, func(t *testing.T, s *gittest.Server, address string, c git.Credentials) {
+	eachTransport(t, func(t *testing.T, s *gittest.Server, address string, c repository.Credentials) {
 		r := open(t, address, "")
 		for range 2 {
 			got, err := r.Fetch(t.Context(), c)
@@ -98,8 +98,8 @@ func TestFetchDownloadsOnlyWhenTheBranchHasMoved(t *testing.T) {
 		}
 		s.Commit("staging", "Stage", gittest.Files{"README.md": "Staging\n"})
 		s.Commit(trunk, "Reword", gittest.Files{"README.md": "New\n"})
-		for repository, want := range map[*git.Repository]string{r: "New\n", open(t, address, "staging"): "Staging\n"} {
-			got, err := repository.Fetch(t.Context(), c)
+		for branch, want := range map[*repository.Repository]string{r: "New\n", open(t, address, "staging"): "Staging\n"} {
+			got, err := branch.Fetch(t.Context(), c)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -111,10 +111,10 @@ func TestFetchDownloadsOnlyWhenTheBranchHasMoved(t *testing.T) {
 }
 
 func TestCommitFollowsWhoeverPushesFirst(t *testing.T) {
-	eachTransport(t, func(t *testing.T, s *gittest.Server, address string, c git.Credentials) {
+	eachTransport(t, func(t *testing.T, s *gittest.Server, address string, c repository.Credentials) {
 		r := open(t, address, "")
 		s.BeforePush(sync.OnceFunc(func() { s.Commit(trunk, "Add a note", gittest.Files{pinsPath: pins + "# note\r\n"}) }))
-		for _, edit := range []git.Edit{replace("a: 1.0.0", "a: 2.0.0"), replace("'1.0.0'", "'2.0.0'")} {
+		for _, edit := range []repository.Edit{replace("a: 1.0.0", "a: 2.0.0"), replace("'1.0.0'", "'2.0.0'")} {
 			if commit, err := r.Commit(t.Context(), c, edit); err != nil || commit != s.Head(trunk) {
 				t.Fatalf("got %q, %v", commit, err)
 			}
@@ -142,7 +142,7 @@ func TestCommitGivesUpOnABranchThatKeepsMoving(t *testing.T) {
 	s.BeforePush(func() { s.Commit(trunk, "Again", nil) })
 	_, err := open(t, s.HTTPURL, "").Commit(t.Context(), credentials(t, s.Secret()), replace("1.0.0", "2.0.0"))
 	_ = wantError(t, err, v1alpha1.ReasonGitUnavailable, "Others pushed")
-	if got := len(s.Log(trunk)); got != 1+git.MaxAttempts || s.Read(trunk, pinsPath) != pins {
+	if got := len(s.Log(trunk)); got != 1+repository.MaxAttempts || s.Read(trunk, pinsPath) != pins {
 		t.Errorf("%d commits: %+v", got, s.Log(trunk))
 	}
 }
@@ -212,7 +212,7 @@ func TestEditsErrorIsReturnedAsItIs(t *testing.T) {
 }
 
 func TestProtectedBranchTakesOnlyProposals(t *testing.T) {
-	eachTransport(t, func(t *testing.T, s *gittest.Server, address string, c git.Credentials) {
+	eachTransport(t, func(t *testing.T, s *gittest.Server, address string, c repository.Credentials) {
 		s.Protect(trunk)
 		r := open(t, address, "")
 		_, err := r.Commit(t.Context(), c, replace("1.0.0", "2.0.0"))
@@ -244,7 +244,7 @@ func TestProtectedBranchTakesOnlyProposals(t *testing.T) {
 }
 
 func TestWhatIsMissingIsNamed(t *testing.T) {
-	eachTransport(t, func(t *testing.T, s *gittest.Server, address string, c git.Credentials) {
+	eachTransport(t, func(t *testing.T, s *gittest.Server, address string, c repository.Credentials) {
 		check := func(address, branch, phrase string) {
 			t.Helper()
 			_, err := open(t, address, branch).Fetch(t.Context(), c)

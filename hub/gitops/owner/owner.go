@@ -1,8 +1,8 @@
-// Package gitowner makes a deletion in Git take effect on the pins and releases that
+// Package owner makes a deletion in Git take effect on the pins and releases that
 // a GitOps tool owns: a deleted field goes, and a deleted release, or a config
 // that it names, goes once it is unused.
 // It edits only metadata, and so moves no cluster.
-package gitowner
+package owner
 
 import (
 	"context"
@@ -34,7 +34,7 @@ type reconciler struct {
 // Setup adds the controllers to the manager. Its cache must hold both kinds as [index.OwnerCache] says.
 func Setup(mgr manager.Manager) error {
 	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader()}
-	shared := predicate.NewPredicateFuncs(func(pin client.Object) bool { return gitops.Unshared(pin) != nil })
+	shared := predicate.NewPredicateFuncs(func(pin client.Object) bool { return gitops.ExclusiveFields(pin) != nil })
 	deletedReleases := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, pin client.Object) []reconcile.Request {
 		releases, err := index.Releases(ctx, r.client, pin.GetName())
 		return index.Requests(slices.DeleteFunc(releases, func(release v1alpha1.AddOnRelease) bool { return release.DeletionTimestamp == nil }), err)
@@ -98,7 +98,7 @@ func (r *reconciler) mustKeep(ctx context.Context, release *v1alpha1.AddOnReleas
 
 // write sets an object's finalizers, and leaves to its owner the fields that it applies.
 func (r *reconciler) write(ctx context.Context, o client.Object, finalizers []string) error {
-	entries := gitops.Unshared(o)
+	entries := gitops.ExclusiveFields(o)
 	if entries == nil && slices.Equal(finalizers, o.GetFinalizers()) {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package courier
+package gitsync
 
 import (
 	"net/http"
@@ -11,7 +11,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/gitops"
-	"github.com/pinion-fleet/pinion/internal/manifest"
+	"github.com/pinion-fleet/pinion/internal/gitops/manifest"
 	"github.com/pinion-fleet/pinion/test/gittest"
 )
 
@@ -42,20 +42,20 @@ func TestAnOutageAfterAPushLeavesNoStaleReport(t *testing.T) {
 		proxy.ServeHTTP(w, r)
 	}))
 	defer front.Close()
-	trip := &trip{spec: &v1alpha1.GitRepository{URL: front.URL + target.Path}}
-	defer trip.close()
+	session := &session{spec: &v1alpha1.GitRepository{URL: front.URL + target.Path}}
+	defer session.close()
 
 	key := manifest.Key{Cluster: "east", AddOn: "hello"}
-	report, _ := trip.run(t.Context(), gitops.Errand{}, gitops.Report{})
+	report, _ := session.run(t.Context(), gitops.Request{}, gitops.Report{})
 	if report.Pins[key].Version != "1.0.0" {
 		t.Fatalf("at first: %+v", report)
 	}
-	report, _ = trip.run(t.Context(), gitops.Errand{Title: "Pin", Changes: []manifest.Change{{Key: key, From: "1.0.0", To: "1.1.0"}}}, report)
+	report, _ = session.run(t.Context(), gitops.Request{Title: "Pin", Changes: []manifest.Change{{Key: key, From: "1.0.0", To: "1.1.0"}}}, report)
 	if report.LastCommit != server.Head(gittest.DefaultBranch) || report.Problem == nil || report.Pins != nil {
 		t.Fatalf("in the outage: %+v", report)
 	}
 	down.Store(false)
-	if report, _ = trip.run(t.Context(), gitops.Errand{}, report); report.Problem != nil || report.Pins[key].Version != "1.1.0" {
+	if report, _ = session.run(t.Context(), gitops.Request{}, report); report.Problem != nil || report.Pins[key].Version != "1.1.0" {
 		t.Fatalf("after it: %+v", report)
 	}
 }

@@ -1,4 +1,4 @@
-package courier
+package gitsync
 
 import (
 	"context"
@@ -6,25 +6,25 @@ import (
 	"io/fs"
 	"sync"
 
-	"github.com/pinion-fleet/pinion/hub/git"
+	"github.com/pinion-fleet/pinion/hub/gitops/repository"
 	"github.com/pinion-fleet/pinion/internal/gitops"
-	"github.com/pinion-fleet/pinion/internal/manifest"
+	"github.com/pinion-fleet/pinion/internal/gitops/manifest"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
 // parsing is held for as long as a parsed tree is in use. One takes some fifty
-// times its text, so errands that parsed at once could exhaust the hub's memory.
+// times its text, so requests that parsed at once could exhaust the hub's memory.
 var parsing sync.Mutex
 
 // withTree lends use the parsed pins of a commit. It must not keep the tree.
-func (t *trip) withTree(files fs.FS, use func(*manifest.Tree) error) error {
+func (s *session) withTree(files fs.FS, use func(*manifest.Tree) error) error {
 	parsing.Lock()
 	defer parsing.Unlock()
-	tree, err := manifest.Read(files, policy.GitPath(t.spec))
+	tree, err := manifest.Read(files, policy.GitPath(s.spec))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return invalid("the path %q is not in the repository: commit it, or abort and correct git.path", t.spec.Path)
+		return invalid("the path %q is not in the repository: commit it, or abort and correct git.path", s.spec.Path)
 	case err != nil:
 		return invalid("%v", err)
 	default:
@@ -33,28 +33,28 @@ func (t *trip) withTree(files fs.FS, use func(*manifest.Tree) error) error {
 }
 
 // readPins puts the pins at the branch's head in the report, unless it has them.
-func (t *trip) readPins(ctx context.Context, credentials git.Credentials, report *gitops.Report) error {
-	snapshot, err := t.repository.Fetch(ctx, credentials)
-	if err != nil || snapshot.Commit == t.read {
+func (s *session) readPins(ctx context.Context, credentials repository.Credentials, report *gitops.Report) error {
+	snapshot, err := s.repository.Fetch(ctx, credentials)
+	if err != nil || snapshot.Commit == s.read {
 		return err
 	}
-	return t.withTree(snapshot.FS, func(tree *manifest.Tree) error {
-		report.Pins, report.Unread, t.read = tree.Pins(), tree.Unread(), snapshot.Commit
+	return s.withTree(snapshot.FS, func(tree *manifest.Tree) error {
+		report.Pins, report.Unread, s.read = tree.Pins(), tree.Unread(), snapshot.Commit
 		return nil
 	})
 }
 
-// edit returns the commit that makes an errand's changes.
-func (t *trip) edit(errand gitops.Errand) git.Edit {
+// edit returns the commit that makes a request's changes.
+func (s *session) edit(request gitops.Request) repository.Edit {
 	return func(files fs.FS) (edited map[string][]byte, text string, err error) {
-		err = t.withTree(files, func(tree *manifest.Tree) error {
+		err = s.withTree(files, func(tree *manifest.Tree) error {
 			var made []manifest.Change
-			if edited, made = tree.Edit(errand.Changes); len(made) == 0 {
-				return uneditable(tree.Pins(), errand.Changes)
+			if edited, made = tree.Edit(request.Changes); len(made) == 0 {
+				return uneditable(tree.Pins(), request.Changes)
 			}
 			return nil
 		})
-		return edited, errand.Title + "\n\n" + errand.Text, err
+		return edited, request.Title + "\n\n" + request.CommitBody, err
 	}
 }
 

@@ -2,7 +2,7 @@
 //
 // A branch gets one request, however often it is asked for. A request from a fork is never taken for
 // the repository's own. Calls are bounded in time and never wait for a rate limit: they fail with a
-// *git.Error that says when to try again. The token goes only to the API's server, and is in no error.
+// *repository.Error that says when to try again. The token goes only to the API's server, and is in no error.
 package forge
 
 import (
@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/git"
-	"github.com/pinion-fleet/pinion/internal/giturl"
+	"github.com/pinion-fleet/pinion/hub/gitops/repository"
+	"github.com/pinion-fleet/pinion/internal/gitops/giturl"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
@@ -40,7 +40,7 @@ const (
 // Proposal asks to merge the branch Head into the branch Base of the same repository.
 type Proposal struct{ Head, Base, Title, Body string }
 
-// Client is the pull requests of one repository. Its errors are of type *git.Error.
+// Client is the pull requests of one repository. Its errors are of type *repository.Error.
 type Client interface {
 	// Find returns the newest request from a branch, in any state and also after the branch is
 	// deleted, or nil if there is none.
@@ -64,17 +64,17 @@ type api interface {
 }
 
 // New returns a client, without using the network. An empty apiURL is derived from the repository's.
-func New(kind v1alpha1.Forge, repository giturl.URL, apiURL string, c git.Credentials) (Client, error) {
-	at, err := locate(kind, repository, apiURL)
+func New(kind v1alpha1.Forge, remote giturl.URL, apiURL string, c repository.Credentials) (Client, error) {
+	at, err := locate(kind, remote, apiURL)
 	if err != nil {
 		return nil, err
 	}
 	token := c.APIToken()
 	if token == "" {
-		return nil, git.Errorf(v1alpha1.ReasonGitDenied, "Pull requests need a token for the API of %s. Add it to the Secret as token.", kind)
+		return nil, repository.Errorf(v1alpha1.ReasonGitDenied, "Pull requests need a token for the API of %s. Add it to the Secret as token.", kind)
 	}
 	host := at.api.Hostname()
-	httpClient := c.HTTPClient(maxResponseBytes, git.Errorf(v1alpha1.ReasonGitUnavailable,
+	httpClient := c.HTTPClient(maxResponseBytes, repository.Errorf(v1alpha1.ReasonGitUnavailable,
 		"The server %s answered with over %d MiB. Check the address of the forge's API.", host, maxResponseBytes>>20))
 	var backend api
 	switch kind {
@@ -95,7 +95,7 @@ type client struct {
 	api         api
 	kind        v1alpha1.Forge
 	at          location
-	credentials git.Credentials
+	credentials repository.Credentials
 }
 
 func (c *client) Find(ctx context.Context, head string) (*v1alpha1.PullRequest, error) {
@@ -140,7 +140,7 @@ func (c *client) Open(ctx context.Context, proposal Proposal) (*v1alpha1.PullReq
 	if found, err := c.find(ctx, proposal.Head); found != nil || err != nil {
 		return c.result(found, err)
 	}
-	return nil, git.Errorf(v1alpha1.ReasonGitPushRefused, "%s refused a pull request from %q into %q (%s). Check that both branches exist, and that the token may open pull requests.",
+	return nil, repository.Errorf(v1alpha1.ReasonGitPushRefused, "%s refused a pull request from %q into %q (%s). Check that both branches exist, and that the token may open pull requests.",
 		c.kind, proposal.Head, proposal.Base, c.credentials.Answer(status))
 }
 
@@ -149,7 +149,7 @@ func (c *client) Get(ctx context.Context, number int64) (*v1alpha1.PullRequest, 
 	defer cancel()
 	request, err := c.api.get(ctx, number)
 	if statusOf(err, http.StatusNotFound) != nil {
-		return nil, git.Errorf(v1alpha1.ReasonInvalidRepository, "%s has no pull request %d in %s, or hides it from the token. Check the token; if the request was deleted, start a new rollout.",
+		return nil, repository.Errorf(v1alpha1.ReasonInvalidRepository, "%s has no pull request %d in %s, or hides it from the token. Check the token; if the request was deleted, start a new rollout.",
 			c.kind, number, c.at.project)
 	}
 	return c.result(request, err)
@@ -162,7 +162,7 @@ func (c *client) Close(ctx context.Context, number int64) error {
 		return err
 	}
 	_, failure := c.result(nil, c.api.close(ctx, number))
-	if known, ok := errors.AsType[*git.Error](failure); ok && known.RetryAfter == 0 {
+	if known, ok := errors.AsType[*repository.Error](failure); ok && known.RetryAfter == 0 {
 		// Someone may have merged or closed it in between.
 		if request, err := c.Get(ctx, number); err == nil && request.State != v1alpha1.PullRequestOpen {
 			return nil
@@ -174,7 +174,7 @@ func (c *client) Close(ctx context.Context, number int64) error {
 // result checks what a forge said before it reaches a status.
 func (c *client) result(request *v1alpha1.PullRequest, err error) (*v1alpha1.PullRequest, error) {
 	if status := statusOf(err, http.StatusNotFound); status != nil {
-		return nil, git.Errorf(v1alpha1.ReasonInvalidRepository, "The %s API at %s has no repository %s, or hides it from the token. Check the kind of forge, its address and the token's access.",
+		return nil, repository.Errorf(v1alpha1.ReasonInvalidRepository, "The %s API at %s has no repository %s, or hides it from the token. Check the kind of forge, its address and the token's access.",
 			c.kind, c.at.api, c.at.project)
 	}
 	_, notJSON := errors.AsType[*json.SyntaxError](err)
@@ -197,12 +197,12 @@ func (c *client) result(request *v1alpha1.PullRequest, err error) (*v1alpha1.Pul
 }
 
 func (c *client) errNotTheAPI() error {
-	return git.Errorf(v1alpha1.ReasonInvalidRepository, "%s does not answer as the API of %s does. Check the kind of forge and its address.", c.at.api, c.kind)
+	return repository.Errorf(v1alpha1.ReasonInvalidRepository, "%s does not answer as the API of %s does. Check the kind of forge and its address.", c.at.api, c.kind)
 }
 
 // statusOf returns the HTTP answer behind err if it has one of the codes, or else nil.
-func statusOf(err error, codes ...int) *git.StatusError {
-	if status, ok := errors.AsType[*git.StatusError](err); ok && slices.Contains(codes, status.Code) {
+func statusOf(err error, codes ...int) *repository.StatusError {
+	if status, ok := errors.AsType[*repository.StatusError](err); ok && slices.Contains(codes, status.Code) {
 		return status
 	}
 	return nil

@@ -1,4 +1,4 @@
-package git
+package repository
 
 import (
 	"bufio"
@@ -18,7 +18,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/giturl"
+	"github.com/pinion-fleet/pinion/internal/gitops/giturl"
 )
 
 const branchPrefix = "refs/heads/"

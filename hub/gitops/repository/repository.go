@@ -1,4 +1,4 @@
-package git
+package repository
 
 import (
 	"cmp"
@@ -13,7 +13,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/giturl"
+	"github.com/pinion-fleet/pinion/internal/gitops/giturl"
 )
 
 // Repository is one branch on a server. It is for one goroutine at a time.

@@ -13,8 +13,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/git"
-	"github.com/pinion-fleet/pinion/internal/giturl"
+	"github.com/pinion-fleet/pinion/hub/gitops/repository"
+	"github.com/pinion-fleet/pinion/internal/gitops/giturl"
 	"github.com/pinion-fleet/pinion/test/gittest"
 )
 
@@ -47,7 +47,7 @@ func eachForge(t *testing.T, test func(fixture)) {
 func (f fixture) connect(address, apiURL string, secret map[string][]byte) Client {
 	f.Helper()
 	u, urlErr := giturl.Parse(address)
-	credentials, secretErr := git.CredentialsFrom(secret)
+	credentials, secretErr := repository.CredentialsFrom(secret)
 	c, err := New(f.kind, u, apiURL, credentials)
 	if err := errors.Join(urlErr, secretErr, err); err != nil {
 		f.Fatal(err)
@@ -69,7 +69,7 @@ func (f fixture) want(state v1alpha1.PullRequestState) func(*v1alpha1.PullReques
 func (f fixture) fails(reason v1alpha1.Reason, phrase string) func(*v1alpha1.PullRequest, error) {
 	return func(got *v1alpha1.PullRequest, err error) {
 		f.Helper()
-		failure, ok := errors.AsType[*git.Error](err)
+		failure, ok := errors.AsType[*repository.Error](err)
 		if !ok || got != nil || failure.Reason != reason || !strings.Contains(failure.Message, phrase) || strings.Contains(failure.Message, f.server.Token) {
 			f.Fatalf("got %+v, %#v, want %s with %q", got, err, reason, phrase)
 		}
@@ -146,7 +146,7 @@ func TestARateLimitIsReturnedInsteadOfWaitedFor(t *testing.T) {
 		f.forge.RateLimit(20 * time.Minute)
 		got, err := f.client.Open(f.Context(), proposal)
 		f.fails(v1alpha1.ReasonGitUnavailable, "rate limit")(got, err)
-		if failure, _ := errors.AsType[*git.Error](err); failure.RetryAfter.Round(time.Minute) != 20*time.Minute || f.forge.Calls() != 1 {
+		if failure, _ := errors.AsType[*repository.Error](err); failure.RetryAfter.Round(time.Minute) != 20*time.Minute || f.forge.Calls() != 1 {
 			f.Errorf("retry after %s, with %d calls", failure.RetryAfter, f.forge.Calls())
 		}
 		f.forge.RateLimit(0)
@@ -163,7 +163,7 @@ func TestBadInputIsNamed(t *testing.T) {
 		f.fails(v1alpha1.ReasonInvalidRepository, "no pull request 7")(f.client.Get(ctx, 7))
 		f.fails(v1alpha1.ReasonGitPushRefused, `from "absent"`)(f.client.Open(ctx, Proposal{Head: "absent", Base: proposal.Base, Title: "x"}))
 		u, _ := giturl.Parse(s.SSHURL)
-		_, err := New(f.kind, u, "", git.Credentials{})
+		_, err := New(f.kind, u, "", repository.Credentials{})
 		f.fails(v1alpha1.ReasonGitDenied, "need a token")(nil, err)
 		if got := f.forge.Requests(); len(got) != 0 {
 			f.Errorf("requests: %+v", got)

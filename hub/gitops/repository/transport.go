@@ -1,4 +1,4 @@
-package git
+package repository
 
 import (
 	"bytes"
@@ -17,7 +17,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/giturl"
+	"github.com/pinion-fleet/pinion/internal/gitops/giturl"
 )
 
 // service is the program that a server runs for a client.

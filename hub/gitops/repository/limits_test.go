@@ -1,4 +1,4 @@
-package git_test
+package repository_test
 
 import (
 	"bytes"
@@ -14,17 +14,17 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/pktline"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/git"
+	"github.com/pinion-fleet/pinion/hub/gitops/repository"
 	"github.com/pinion-fleet/pinion/test/gittest"
 )
 
 func TestSmallPacksThatInflateAreRefused(t *testing.T) {
 	t.Parallel()
 	for phrase, c := range map[string]struct{ size, copies, levels int }{
-		"a file of over 32 MiB":         {git.MaxObjectBytes + 1, 1, 1},
+		"a file of over 32 MiB":         {repository.MaxObjectBytes + 1, 1, 1},
 		"files hold over 512 MiB":       {1 << 20, 513, 1},
 		"over 100000 files and folders": {1, 10, 9},
-		"nest over 100 deep":            {1, 1, git.MaxDepth + 2},
+		"nest over 100 deep":            {1, 1, repository.MaxDepth + 2},
 	} {
 		t.Run(phrase, func(t *testing.T) {
 			t.Parallel()
@@ -46,7 +46,7 @@ func TestSmallPacksThatInflateAreRefused(t *testing.T) {
 
 func TestALargeFileMattersOnlyWhenItIsRead(t *testing.T) {
 	t.Parallel()
-	s := gittest.New(t, gittest.Files{pinsPath: pins, "video": strings.Repeat("x", git.MaxFileBytes+1)})
+	s := gittest.New(t, gittest.Files{pinsPath: pins, "video": strings.Repeat("x", repository.MaxFileBytes+1)})
 	r, c := open(t, s.HTTPURL, ""), credentials(t, s.Secret())
 	if _, err := r.Commit(t.Context(), c, replace("1.0.0", "2.0.0")); err != nil {
 		t.Fatal(err)
@@ -83,8 +83,8 @@ func TestAnEndlessDownloadIsCutOff(t *testing.T) {
 			}
 		}
 	}), trunk)
-	for range git.MaxDiskBytes/git.MaxDownloadBytes + 1 {
-		_, err := r.Fetch(t.Context(), git.Credentials{})
+	for range repository.MaxDiskBytes/repository.MaxDownloadBytes + 1 {
+		_, err := r.Fetch(t.Context(), repository.Credentials{})
 		_ = wantError(t, err, v1alpha1.ReasonInvalidRepository, "download is over 64 MiB")
 	}
 }
@@ -99,6 +99,6 @@ func TestADifferenceThatInflatesIsRefused(t *testing.T) {
 	compressor := zlib.NewWriter(pack)
 	_, _ = compressor.Write(delta)
 	_ = compressor.Close()
-	_, err := open(t, sending(t, func(w http.ResponseWriter) { _, _ = pack.WriteTo(w) }), trunk).Fetch(t.Context(), git.Credentials{})
+	_, err := open(t, sending(t, func(w http.ResponseWriter) { _, _ = pack.WriteTo(w) }), trunk).Fetch(t.Context(), repository.Credentials{})
 	_ = wantError(t, err, v1alpha1.ReasonInvalidRepository, "a file of over")
 }

@@ -1,4 +1,4 @@
-package git_test
+package repository_test
 
 import (
 	"bytes"
@@ -19,7 +19,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/git"
+	"github.com/pinion-fleet/pinion/hub/gitops/repository"
 )
 
 type secret = map[string][]byte
@@ -99,7 +99,7 @@ func TestWrongCredentialsAreNamedAndNotShown(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			data := s.Secret()
 			data[c.key] = c.value
-			access, err := git.CredentialsFrom(data)
+			access, err := repository.CredentialsFrom(data)
 			if err == nil {
 				_, err = open(t, c.address, "").Commit(t.Context(), access, replace("1.0.0", "2.0.0"))
 			}
@@ -175,7 +175,7 @@ func TestHTTPAnswers(t *testing.T) {
 				fmt.Fprint(w, c.body)
 			}))
 			defer server.Close()
-			_, err := open(t, server.URL+"/r", "").Fetch(t.Context(), git.Credentials{})
+			_, err := open(t, server.URL+"/r", "").Fetch(t.Context(), repository.Credentials{})
 			if got := wantError(t, err, c.reason, c.phrase).RetryAfter; got != c.retryAfter {
 				t.Errorf("retry after %s", got)
 			}
