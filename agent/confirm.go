@@ -9,6 +9,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -37,7 +38,7 @@ func (s *step) confirm(ctx context.Context) error {
 				return err
 			}
 			// An operator may have yet to make the workloads of a custom resource.
-			if s.idle = report.Idle(); proved || (len(report.Workloads) == 0 && !slices.ContainsFunc(installed.Objects, health.Object.Custom)) {
+			if s.idle = report.Idle(); proved || (len(report.Workloads) == 0 && !slices.ContainsFunc(installed.Objects, kubeobj.Ref.IsCustom)) {
 				return nil
 			}
 			disturbance, err := s.stay(ctx, all, report)

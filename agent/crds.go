@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -32,7 +32,7 @@ func (s *spoke) newerCRDs(ctx context.Context, addOn string, r record.Record, in
 		current = slices.Concat(current, r.LastGood.Bundled)
 	}
 	for _, o := range r.Protected {
-		if !delivery.IsCRD(o) || installed.Version == "" {
+		if !o.IsCRD() || installed.Version == "" {
 			continue
 		}
 		crd, err := s.readCRD(ctx, o)
@@ -52,7 +52,7 @@ func (s *spoke) newerCRDs(ctx context.Context, addOn string, r record.Record, in
 	return "", atRisk
 }
 
-func (s *spoke) readCRD(ctx context.Context, o health.Object) (*apiextensionsv1.CustomResourceDefinition, error) {
+func (s *spoke) readCRD(ctx context.Context, o kubeobj.Ref) (*apiextensionsv1.CustomResourceDefinition, error) {
 	live, crd := &unstructured.Unstructured{}, &apiextensionsv1.CustomResourceDefinition{}
 	live.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind(o.Kind))
 	if err := s.client.Get(ctx, client.ObjectKey{Name: o.Name}, live); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
@@ -33,7 +34,7 @@ type situation struct {
 	// baseline is what serves now. It is known only just before a step starts.
 	baseline health.Baseline
 	// holders are known then too: see spoke.holders.
-	holders []health.Object
+	holders []kubeobj.Ref
 	// drifted is true if the order's status reports drift.
 	drifted bool
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
@@ -141,11 +141,11 @@ func TestRecoveryFollowsOnlyAFailureThatChangedSomething(t *testing.T) {
 }
 
 func TestGoingBackSaysWhatWasKept(t *testing.T) {
-	crd := health.Object{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: "widgets.example.com"}
-	claim := health.Object{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: "hello", Name: "data"}
-	settings := health.Object{APIVersion: "v1", Kind: "ConfigMap", Namespace: "hello", Name: "settings"}
-	r := started(given("1.0.0", func(s *situation) { s.installed.Objects = []health.Object{crd, claim, settings} }))
-	finish(&r, outcome{installed: &delivery.Installed{Revision: "2"}, gone: []health.Object{claim}}, noon)
+	crd := kubeobj.Ref{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: "widgets.example.com"}
+	claim := kubeobj.Ref{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: "hello", Name: "data"}
+	settings := kubeobj.Ref{APIVersion: "v1", Kind: "ConfigMap", Namespace: "hello", Name: "settings"}
+	r := started(given("1.0.0", func(s *situation) { s.installed.Objects = []kubeobj.Ref{crd, claim, settings} }))
+	finish(&r, outcome{installed: &delivery.Installed{Revision: "2"}, gone: []kubeobj.Ref{claim}}, noon)
 	if want := "1.0.0 is rolled out and ready. Kept, not deleted: CustomResourceDefinition widgets.example.com"; r.Attempts[0].Message != want {
 		t.Errorf("got %q", r.Attempts[0].Message)
 	}

@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/agent/redact"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -18,7 +18,7 @@ func memoOf(r record.Record, hidden *redact.Set) *v1alpha1.Memo {
 	if r.Pin.UID == "" {
 		return nil
 	}
-	memo := &v1alpha1.Memo{Pin: r.Pin, Revision: string(r.Revision), Kept: references(r.Kept, func(o health.Object) bool {
+	memo := &v1alpha1.Memo{Pin: r.Pin, Revision: string(r.Revision), Kept: references(r.Kept, func(o kubeobj.Ref) bool {
 		return hidden.Text(o.String()) == o.String()
 	})}
 	if r.LastGood != nil {
@@ -36,11 +36,11 @@ func recalled(order *v1alpha1.AddOnOrder, now time.Time) record.Record {
 		Found: status.FoundVersion, Attempts: status.Attempts,
 	}
 	for _, o := range status.Memo.Kept {
-		r.Kept = append(r.Kept, health.Object(o))
+		r.Kept = append(r.Kept, kubeobj.Ref(o))
 	}
 	r.Keep(r.Kept)
 	for _, o := range status.Holders {
-		r.Keep([]health.Object{health.Object(o)})
+		r.Keep([]kubeobj.Ref{kubeobj.Ref(o)})
 	}
 	if status.Memo.LastGood != "" {
 		r.LastGood = &record.Good{Revision: delivery.Revision(status.Memo.LastGood), Version: status.CurrentVersion}

@@ -7,8 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/utils/ptr"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/redact"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
@@ -30,12 +29,12 @@ func reportOn(order *v1alpha1.AddOnOrder, v view, waiting *v1alpha1.Waiting, hid
 		Memo:           memoOf(v.record, hidden),
 	}
 	if v.record.Site.Delivery == v1alpha1.DeliveryConfigs {
-		status.Holders = references(v.record.Protected, func(o health.Object) bool { return !delivery.Protected(o) })
+		status.Holders = references(v.record.Protected, func(o kubeobj.Ref) bool { return !o.Protected() })
 	}
 	// A restart is no news: what has not been looked at again stands.
 	status.Health, status.Checked = cmp.Or(v.health, order.Status.Health), cmp.Or(v.checked, order.Status.Checked)
 	status.Drift = ptr.Deref(v.drift, order.Status.Drift)
-	if kept := names(v.record.Kept); len(kept) > 0 {
+	if kept := sortedNames(v.record.Kept); len(kept) > 0 {
 		status.Kept = &v1alpha1.Kept{Total: int32(len(kept)), Objects: kept[:min(len(kept), v1alpha1.MaxKept)]}
 	}
 	if v.record.Step != nil && v.troubled == v.record.Step.Order.Attempt && v.troubled != "" {
@@ -112,7 +111,7 @@ func milestones(status *v1alpha1.AddOnOrderStatus) *v1alpha1.AddOnOrderStatus {
 }
 
 // references returns the objects that pass a test, as many as a report may name.
-func references(objects []health.Object, pass func(health.Object) bool) (refs []v1alpha1.ObjectReference) {
+func references(objects []kubeobj.Ref, pass func(kubeobj.Ref) bool) (refs []v1alpha1.ObjectReference) {
 	for _, o := range objects {
 		if pass(o) && len(refs) < v1alpha1.MaxDeliveredObjects {
 			refs = append(refs, v1alpha1.ObjectReference(o))

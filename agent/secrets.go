@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/preflight"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/agent/redact"
@@ -62,19 +63,19 @@ func (s *spoke) learnInstalled(r record.Record, installed *delivery.Installed) {
 		if !strings.Contains(document, "Secret") {
 			continue
 		}
-		for o, err := range delivery.ObjectsIn(document) {
+		for o, err := range kubeobj.ObjectsIn(document) {
 			if err == nil {
 				objects = append(objects, o)
 			}
 		}
 	}
-	s.learnSecrets(objects, names(installed.Objects))
+	s.learnSecrets(objects, sortedNames(installed.Objects))
 }
 
 func (s *spoke) learnRendered(objects []*unstructured.Unstructured) {
 	named := make([]string, len(objects))
 	for i, o := range objects {
-		named[i] = delivery.NameOf(o).String()
+		named[i] = kubeobj.RefOf(o).String()
 	}
 	s.learnSecrets(objects, named)
 }
@@ -99,10 +100,10 @@ func (s *spoke) learnLookedUp(secret *unstructured.Unstructured) {
 // what is part of a name, as a host's is.
 func (s *spoke) learnSecrets(objects []*unstructured.Unstructured, names []string) {
 	for _, o := range objects {
-		if !delivery.IsSecret(delivery.NameOf(o)) {
+		if !kubeobj.RefOf(o).IsSecret() {
 			continue
 		}
-		for _, text := range delivery.SecretData(o) {
+		for _, text := range kubeobj.SecretData(o) {
 			if len(text) >= minSecretData && !slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, text) }) {
 				s.hidden.Hide(text)
 			}

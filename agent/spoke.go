@@ -10,6 +10,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/configs"
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/lock"
 	"github.com/pinion-fleet/pinion/agent/nodes"
 	"github.com/pinion-fleet/pinion/agent/record"
@@ -88,7 +89,7 @@ func (s *spoke) installedAt(ctx context.Context, r record.Record) (*delivery.Ins
 
 // holders returns the objects that OCM must not delete because data depends on them.
 // The hub has to know of them beforehand. A Helm step works that out as it deletes.
-func (s *spoke) holders(ctx context.Context, r record.Record, installed *delivery.Installed) ([]health.Object, error) {
+func (s *spoke) holders(ctx context.Context, r record.Record, installed *delivery.Installed) ([]kubeobj.Ref, error) {
 	if installed == nil || r.Site.Delivery != v1alpha1.DeliveryConfigs {
 		return nil, nil
 	}
@@ -98,7 +99,7 @@ func (s *spoke) holders(ctx context.Context, r record.Record, installed *deliver
 }
 
 // disown keeps OCM from deleting an installation's data, or these holders of it.
-func (s *spoke) disown(ctx context.Context, r record.Record, installed *delivery.Installed, holders []health.Object) error {
+func (s *spoke) disown(ctx context.Context, r record.Record, installed *delivery.Installed, holders []kubeobj.Ref) error {
 	if installed == nil || r.Site.Delivery != v1alpha1.DeliveryConfigs {
 		return nil
 	}
@@ -108,7 +109,7 @@ func (s *spoke) disown(ctx context.Context, r record.Record, installed *delivery
 }
 
 // look returns the verdict on the objects as they are now.
-func (s *spoke) look(ctx context.Context, objects []health.Object, goal health.Goal) health.Report {
+func (s *spoke) look(ctx context.Context, objects []kubeobj.Ref, goal health.Goal) health.Report {
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
 	report, ok := <-s.monitor.Watch(ctx, objects, goal)
@@ -126,10 +127,10 @@ func (s *spoke) lookAt(ctx context.Context, installed *delivery.Installed) healt
 }
 
 // absent returns those of the objects that are known not to exist.
-func (s *spoke) absent(ctx context.Context, objects []health.Object) []health.Object {
-	var gone []health.Object
+func (s *spoke) absent(ctx context.Context, objects []kubeobj.Ref) []kubeobj.Ref {
+	var gone []kubeobj.Ref
 	for _, o := range objects {
-		if s.look(ctx, []health.Object{o}, health.Deleted).Level == health.Met {
+		if s.look(ctx, []kubeobj.Ref{o}, health.Deleted).Level == health.Met {
 			gone = append(gone, o)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/registry"
@@ -29,7 +29,7 @@ type step struct {
 	// aim is what must be installed for the attempt or recovery to count as a success.
 	aim record.Good
 	// idle are the workloads that confirm last saw without a pod.
-	idle []health.Object
+	idle []kubeobj.Ref
 	// undoing is true on the way back to the last good revision from an unsuccessful one.
 	undoing bool
 	// heldUp is true while the status shows findings that hold up a node.
@@ -163,7 +163,7 @@ func (s *step) task(r record.Record) delivery.Step {
 func (s *step) conclude(ctx context.Context, failure *delivery.Failure, end func(*record.Record, outcome, time.Time)) error {
 	r := s.state.view().record
 	o := outcome{failure: failure, idle: s.idle, exactHash: s.aim.ExactHash}
-	var holders []health.Object
+	var holders []kubeobj.Ref
 	if err := persist(ctx, func() (err error) {
 		if o.installed, err = s.installedAt(ctx, r); err == nil {
 			holders, err = s.holders(ctx, r, o.installed)
@@ -183,7 +183,7 @@ func (s *step) conclude(ctx context.Context, failure *delivery.Failure, end func
 	}
 
 	seen := notInstalled
-	var current []health.Object
+	var current []kubeobj.Ref
 	if o.installed != nil {
 		seen, current = nil, o.installed.Objects
 		if o.failure == nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
@@ -24,7 +25,7 @@ var _ delivery.Supervisor = (*step)(nil)
 // awaited is objects on their way to a goal.
 type awaited struct {
 	monitor *health.Monitor
-	objects []health.Object
+	objects []kubeobj.Ref
 	goal    health.Goal
 	// trouble is the last that they were seen in, if any.
 	trouble string
@@ -32,7 +33,7 @@ type awaited struct {
 
 // Await follows the objects, reporting progress, until they reach the goal,
 // cannot reach it any more, or ctx ends.
-func (s *step) Await(ctx context.Context, objects []health.Object, goal health.Goal) error {
+func (s *step) Await(ctx context.Context, objects []kubeobj.Ref, goal health.Goal) error {
 	if len(objects) == 0 {
 		return nil
 	}
@@ -152,7 +153,7 @@ func (s *step) unstick(ctx context.Context, pods []health.StuckPod) {
 }
 
 // Bundle records the version's bundled CRDs.
-func (s *step) Bundle(ctx context.Context, crds []health.Object) error {
+func (s *step) Bundle(ctx context.Context, crds []kubeobj.Ref) error {
 	return s.state.commit(ctx, func(r *record.Record) {
 		r.Step.Bundled = crds
 		r.Protect(crds)
@@ -160,7 +161,7 @@ func (s *step) Bundle(ctx context.Context, crds []health.Object) error {
 }
 
 // Keep records the objects that a delivery has spared.
-func (s *step) Keep(ctx context.Context, kept, reclaimed []health.Object) error {
+func (s *step) Keep(ctx context.Context, kept, reclaimed []kubeobj.Ref) error {
 	return s.state.commit(ctx, func(r *record.Record) {
 		r.Protected = without(r.Protected, reclaimed)
 		r.Keep(kept)

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
@@ -178,9 +178,9 @@ type outcome struct {
 	// exactHash is that of the values which the attempt was to apply.
 	exactHash string
 	// idle are the workloads that a success left without a pod.
-	idle []health.Object
+	idle []kubeobj.Ref
 	// gone are the protected objects that turned out not to exist.
-	gone []health.Object
+	gone []kubeobj.Ref
 }
 
 // foreign reports whether a step that failed left someone else's work in place.
@@ -231,7 +231,7 @@ func finish(r *record.Record, o outcome, now time.Time) {
 		attempt.Reason, attempt.Message = v1alpha1.ReasonUpToDate, fmt.Sprintf("%s is in place and ready; nothing was changed", v)
 	}
 	if len(o.idle) > 0 {
-		attempt.Message = message.Cap(attempt.Message + ". No pod runs for " + message.List(names(o.idle), 3))
+		attempt.Message = message.Cap(attempt.Message + ". No pod runs for " + message.List(sortedNames(o.idle), 3))
 	}
 	if o.installed != nil {
 		r.LastGood = &record.Good{
@@ -241,7 +241,7 @@ func finish(r *record.Record, o outcome, now time.Time) {
 	}
 	endStep(r, o)
 	if len(r.Kept) > 0 {
-		attempt.Message = message.Cap(attempt.Message + ". Kept, not deleted: " + message.List(names(r.Kept), 3))
+		attempt.Message = message.Cap(attempt.Message + ". Kept, not deleted: " + message.List(sortedNames(r.Kept), 3))
 	}
 }
 
@@ -262,7 +262,7 @@ func finishRecovery(r *record.Record, o outcome, now time.Time) {
 
 // endStep ends the step, and takes stock of what it kept.
 func endStep(r *record.Record, o outcome) {
-	var current []health.Object
+	var current []kubeobj.Ref
 	if o.installed == nil {
 		r.Revision, r.LastGood = "", nil
 	} else {
@@ -281,22 +281,18 @@ func endStep(r *record.Record, o outcome) {
 
 // bundledAfter returns the bundled CRDs of the version that the step applied.
 // A step that did not unpack the chart stayed on the last good version.
-func bundledAfter(r record.Record) []health.Object {
+func bundledAfter(r record.Record) []kubeobj.Ref {
 	if len(r.Step.Bundled) == 0 && r.LastGood != nil && r.LastGood.Version == r.Step.Order.Version {
 		return r.LastGood.Bundled
 	}
 	return r.Step.Bundled
 }
 
-func without(objects, these []health.Object) []health.Object {
-	return slices.DeleteFunc(slices.Clone(objects), func(o health.Object) bool { return slices.Contains(these, o) })
+func without(objects, these []kubeobj.Ref) []kubeobj.Ref {
+	return slices.DeleteFunc(slices.Clone(objects), func(o kubeobj.Ref) bool { return slices.Contains(these, o) })
 }
 
-func names(objects []health.Object) []string {
-	list := make([]string, len(objects))
-	for i, o := range objects {
-		list[i] = o.String()
-	}
-	slices.Sort(list)
-	return list
+// sortedNames lists objects for a status, in an order that never changes.
+func sortedNames(objects []kubeobj.Ref) []string {
+	return slices.Sorted(slices.Values(kubeobj.Strings(objects)))
 }

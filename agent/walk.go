@@ -7,8 +7,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/nodes"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -20,8 +19,8 @@ const lastUncordonTimeout = 5 * time.Second
 var _ nodes.Supervisor = (*step)(nil)
 
 // walk upgrades the DaemonSets among the objects node by node, if the step calls for that.
-func (s *step) walk(ctx context.Context, objects []health.Object) error {
-	sets := slices.DeleteFunc(slices.Clone(objects), func(o health.Object) bool { return !delivery.IsDaemonSet(o) })
+func (s *step) walk(ctx context.Context, objects []kubeobj.Ref) error {
+	sets := slices.DeleteFunc(slices.Clone(objects), func(o kubeobj.Ref) bool { return !o.IsDaemonSet() })
 	if len(sets) == 0 || !s.task(s.state.view().record).ByNode() {
 		return nil
 	}

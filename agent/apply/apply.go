@@ -26,6 +26,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/drift"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -147,7 +148,7 @@ func (w Write) replace(ctx context.Context, earlier []*unstructured.Unstructured
 // suited the earlier version, such as rollingUpdate beside the strategy OnDelete.
 func dropConflicting(o, target *unstructured.Unstructured, refusal error) (dropped bool) {
 	status, answered := errors.AsType[*apierrors.StatusError](refusal)
-	if !answered || !apierrors.IsInvalid(refusal) || status.Status().Details == nil || delivery.Protected(delivery.NameOf(o)) {
+	if !answered || !apierrors.IsInvalid(refusal) || status.Status().Details == nil || kubeobj.RefOf(o).Protected() {
 		return false
 	}
 	for _, cause := range status.Status().Details.Causes {

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 // Server-side apply removes a field only if no other manager has it. So a field
@@ -38,7 +39,7 @@ var deliveryTools = sets.New("kustomize-controller", "argocd-controller", "argoc
 func earlierAppliers(live, target *unstructured.Unstructured, until time.Time) []metav1.ManagedFieldsEntry {
 	entries := live.GetManagedFields()
 	first := !slices.ContainsFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == delivery.HelmManager })
-	name := delivery.NameOf(live)
+	name := kubeobj.RefOf(live)
 	return slices.DeleteFunc(entries, func(e metav1.ManagedFieldsEntry) bool {
 		switch {
 		case e.Subresource != "":
@@ -49,7 +50,7 @@ func earlierAppliers(live, target *unstructured.Unstructured, until time.Time) [
 			return true
 		case e.Manager == fluxHelm:
 			return false
-		case delivery.Protected(name) || delivery.IsSecret(name):
+		case name.Protected() || name.IsSecret():
 			return true // what a person applied here and the chart lacks may be a key, or bind a volume
 		case e.Time != nil && e.Time.After(until):
 			return true

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -117,10 +118,10 @@ func (d Delivery) until(ctx context.Context, step delivery.Step, problem func(*v
 	}
 }
 
-func objectsOf(delivered *v1alpha1.Delivered) []health.Object {
-	objects := make([]health.Object, len(delivered.Objects))
+func objectsOf(delivered *v1alpha1.Delivered) []kubeobj.Ref {
+	objects := make([]kubeobj.Ref, len(delivered.Objects))
 	for i, o := range delivered.Objects {
-		objects[i] = health.Object(o)
+		objects[i] = kubeobj.Ref(o)
 	}
 	return objects
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
@@ -61,10 +62,10 @@ type Installed struct {
 	Condition Condition
 	Since     time.Time
 	Values    values.Values
-	Objects   []health.Object
+	Objects   []kubeobj.Ref
 	// Hooks are the objects that hooks made and that outlast them. They count
 	// towards health while they exist, and are no part of the revision.
-	Hooks []health.Object
+	Hooks []kubeobj.Ref
 	// Manifest is the YAML of those objects, if the delivery has it. It may hold secrets.
 	Manifest string
 	// Problem is what the delivery itself knows to be wrong, if anything.
@@ -86,7 +87,7 @@ type Step struct {
 	// MustAdopt is true if the pin says that the add-on is installed, and no Helm release is.
 	MustAdopt bool
 	// Protected are the objects that earlier steps have recorded as never to be deleted.
-	Protected []health.Object
+	Protected []kubeobj.Ref
 	// Values are complete, and may hold secrets.
 	Values values.Values
 	// LookedUp, if set, is told of each Secret that a template reads.
@@ -103,13 +104,13 @@ func (s Step) ByNode() bool {
 // Supervisor is what the state machine does for a delivery.
 type Supervisor interface {
 	// Await returns nil once the objects reach the goal.
-	Await(ctx context.Context, objects []health.Object, goal health.Goal) error
+	Await(ctx context.Context, objects []kubeobj.Ref, goal health.Goal) error
 	// Bundle records, before they are applied, CRDs that belong to the version
 	// but that Inspect will not list.
-	Bundle(ctx context.Context, crds []health.Object) error
+	Bundle(ctx context.Context, crds []kubeobj.Ref) error
 	// Keep records objects of any kind that stay on the cluster although the
 	// release lacks them, and forgets those that are the release's again.
-	Keep(ctx context.Context, kept, reclaimed []health.Object) error
+	Keep(ctx context.Context, kept, reclaimed []kubeobj.Ref) error
 	// Rendered names the objects that are about to be written, with the keys that were generated for them.
 	Rendered(objects []*unstructured.Unstructured)
 	// Waiting says what the step waits for.

@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -27,11 +27,11 @@ type Plan struct {
 	// Installed are the objects of the latest revision, as it was rendered.
 	Installed []*unstructured.Unstructured
 	// Spared are those of them that the step drops from the release and does not delete.
-	Spared []health.Object
+	Spared []kubeobj.Ref
 	// Kept is the protected data that the add-on would no longer use.
 	Kept []Kept
 	// Finalized are the custom resources that the step deletes, and whose operators have asked to clean up after them.
-	Finalized []health.Object
+	Finalized []kubeobj.Ref
 	// NothingToAdopt is true if the step must adopt, and would install a new copy.
 	// Lookalikes then describes what there is elsewhere on the cluster.
 	NothingToAdopt bool
@@ -42,19 +42,19 @@ type Plan struct {
 
 // ReplacedKey is a field of a Secret that opens a volume.
 type ReplacedKey struct {
-	Secret health.Object
+	Secret kubeobj.Ref
 	Field  string
 }
 
 // Kept is an object that a step leaves on the cluster.
 type Kept struct {
-	health.Object
+	kubeobj.Ref
 	// Why is a clause that gives the reason. It is empty if the object's kind is never deleted.
 	Why string
 }
 
 // Stays reports whether an installed object that the step drops remains on the cluster.
-func (p *Plan) Stays(o health.Object) bool { return slices.Contains(p.Spared, o) }
+func (p *Plan) Stays(o kubeobj.Ref) bool { return slices.Contains(p.Spared, o) }
 
 // Write is one object that a step would apply.
 type Write struct {

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -27,13 +27,13 @@ func preservedIn(o metav1.Object) (paths []string) {
 // than Helm has changed it, or nil if nobody has. A place counts only if it also
 // differs from each of the later forms that Helm may have applied since.
 func AsChanged(charted, live *unstructured.Unstructured, later ...*unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	e, err := expect(delivery.NameOf(charted), charted.DeepCopy())
+	e, err := expect(kubeobj.RefOf(charted), charted.DeepCopy())
 	if err != nil {
 		return nil, err
 	}
 	want, changes := e.changes(live)
 	for _, form := range later {
-		if e, err = expect(delivery.NameOf(form), form.DeepCopy()); err != nil {
+		if e, err = expect(kubeobj.RefOf(form), form.DeepCopy()); err != nil {
 			return nil, err
 		}
 		_, also := e.changes(live)
@@ -54,7 +54,7 @@ func AsChanged(charted, live *unstructured.Unstructured, later ...*unstructured.
 	slices.Sort(paths)
 	list, err := json.Marshal(slices.Compact(paths))
 	if err != nil {
-		return nil, fmt.Errorf("encode what was changed in %s: %w", delivery.NameOf(charted), err)
+		return nil, fmt.Errorf("encode what was changed in %s: %w", kubeobj.RefOf(charted), err)
 	}
 	changed.SetLabels(ownLabels)
 	changed.SetAnnotations(labels.Merge(annotations, labels.Set{preservedAnnotation: string(list)}))

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 // change is a place at which a live object differs from the chart's.
@@ -51,7 +51,7 @@ func (e Expected) changes(live *unstructured.Unstructured) (want map[string]any,
 
 func (e Expected) ignores(path string) bool {
 	// No step can shrink a claim.
-	return e.kept.covers(path) || (e.Kind == delivery.ClaimKind && path == "spec.resources.requests.storage")
+	return e.kept.covers(path) || (e.Kind == kubeobj.ClaimKind && path == "spec.resources.requests.storage")
 }
 
 // compare takes the function that replaces want in whatever holds it.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -70,7 +70,7 @@ func (k keptPaths) covers(path string) bool {
 // It compares values and not field managers, since a list that is one value has one manager.
 func Cede(target, live *unstructured.Unstructured, earlier []*unstructured.Unstructured, rules []v1alpha1.IgnoredFields) bool {
 	c := ceding{kept: keptIn(target, rules)}
-	isSecret := delivery.IsSecret(delivery.NameOf(target))
+	isSecret := kubeobj.RefOf(target).IsSecret()
 	if isSecret && len(c.kept) > 0 {
 		foldStringData(target.Object)
 	}

@@ -12,14 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
 // Expected is an object as its release's manifest has it.
 type Expected struct {
-	health.Object
+	kubeobj.Ref
 	// fields is JSON, which is a fraction of the size of maps. It is nil if
 	// the object need only exist.
 	fields []byte
@@ -28,14 +27,14 @@ type Expected struct {
 
 // Parse reads a release's manifest. installed are its objects as they are named
 // on the cluster, and namespace is the release's.
-func Parse(manifest, namespace string, installed []health.Object, rules ...v1alpha1.IgnoredFields) ([]Expected, error) {
+func Parse(manifest, namespace string, installed []kubeobj.Ref, rules ...v1alpha1.IgnoredFields) ([]Expected, error) {
 	var all []Expected
-	for u, err := range delivery.ObjectsIn(manifest) {
+	for u, err := range kubeobj.ObjectsIn(manifest) {
 		if err != nil {
 			// The parser's own words could quote a Secret.
 			return nil, errors.New("the release's manifest is not valid YAML")
 		}
-		o := delivery.NameOf(u)
+		o := kubeobj.RefOf(u)
 		if o.Name == "" {
 			continue
 		}
@@ -53,9 +52,9 @@ func Parse(manifest, namespace string, installed []health.Object, rules ...v1alp
 	return all, nil
 }
 
-func expect(o health.Object, u *unstructured.Unstructured, rules ...v1alpha1.IgnoredFields) (Expected, error) {
-	e := Expected{Object: o, kept: keptIn(u, rules)}
-	if delivery.IsCRD(o) {
+func expect(o kubeobj.Ref, u *unstructured.Unstructured, rules ...v1alpha1.IgnoredFields) (Expected, error) {
+	e := Expected{Ref: o, kept: keptIn(u, rules)}
+	if o.IsCRD() {
 		// A newer schema than the release's is left in place on purpose.
 		return e, nil
 	}
@@ -64,7 +63,7 @@ func expect(o health.Object, u *unstructured.Unstructured, rules ...v1alpha1.Ign
 	metadata, _ := fields["metadata"].(map[string]any)
 	fields["metadata"] = map[string]any{"labels": metadata["labels"], "annotations": metadata["annotations"]}
 	delete(fields, "status")
-	if delivery.IsSecret(o) {
+	if o.IsSecret() {
 		foldStringData(fields)
 	}
 	var err error

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
@@ -46,16 +46,16 @@ type watcher struct {
 func Watch(ctx context.Context, monitor *health.Monitor, expected []Expected, report func(text string)) {
 	w := &watcher{monitor: monitor, events: make(chan struct{}, 1), autoscalers: map[string]health.Digest[Scaled]{}}
 	// One watch serves all objects of a kind in a namespace.
-	groups := map[health.Object]map[string]Expected{}
+	groups := map[kubeobj.Ref]map[string]Expected{}
 	for _, e := range expected {
 		if groups[e.group()] == nil {
 			groups[e.group()] = map[string]Expected{}
 		}
 		groups[e.group()][e.Name] = e
 	}
-	live := map[health.Object]health.Digest[sighting]{}
+	live := map[kubeobj.Ref]health.Digest[sighting]{}
 	for group, byName := range groups {
-		what := health.Selection{Object: group, Names: sets.KeySet(byName), MetadataOnly: delivery.IsCRD(group)}
+		what := health.Selection{Object: group, Names: sets.KeySet(byName), MetadataOnly: group.IsCRD()}
 		live[group] = health.Follow(ctx, monitor, what, func(o metav1.Object) sighting { return byName[o.GetName()].sight(o) }, w.notify)
 	}
 	var last *string
@@ -84,8 +84,8 @@ func (w *watcher) notify() {
 	}
 }
 
-func (e Expected) group() health.Object {
-	return health.Object{APIVersion: e.APIVersion, Kind: e.Kind, Namespace: e.Namespace}
+func (e Expected) group() kubeobj.Ref {
+	return kubeobj.Ref{APIVersion: e.APIVersion, Kind: e.Kind, Namespace: e.Namespace}
 }
 
 func (e Expected) sight(object metav1.Object) sighting {
@@ -96,8 +96,8 @@ func (e Expected) sight(object metav1.Object) sighting {
 	return s
 }
 
-func (w *watcher) describe(ctx context.Context, expected []Expected, live map[health.Object]health.Digest[sighting]) (text string, known bool) {
-	sightings := map[health.Object]map[string]sighting{}
+func (w *watcher) describe(ctx context.Context, expected []Expected, live map[kubeobj.Ref]health.Digest[sighting]) (text string, known bool) {
+	sightings := map[kubeobj.Ref]map[string]sighting{}
 	for group, digest := range live {
 		if sightings[group], known = digest.Read(); !known {
 			return "", false
@@ -106,30 +106,25 @@ func (w *watcher) describe(ctx context.Context, expected []Expected, live map[he
 	var parts []string
 	for _, e := range expected {
 		found := sightings[e.group()]
-		if found == nil && !e.Custom() {
+		if found == nil && !e.IsCustom() {
 			continue // Kubernetes has removed the kind
 		}
 		s, exists := found[e.Name]
 		if slices.Contains(s.changed, replicasPath) {
-			scaled, known := w.autoscaled(ctx, e.Object)
+			scaled, known := w.autoscaled(ctx, e.Ref)
 			if !known {
 				return "", false
 			}
 			s.changed = slices.DeleteFunc(slices.Clone(s.changed), func(path string) bool { return scaled && path == replicasPath })
 		}
 		switch gone := !exists || s.terminating; {
-		case gone && !e.transient():
+		case gone && !e.RunsToCompletion():
 			parts = append(parts, e.String()+" was deleted")
 		case !gone && len(s.changed) > 0:
 			parts = append(parts, e.String()+" was changed at "+message.List(s.changed, namedFields))
 		}
 	}
 	return summarize(parts), true
-}
-
-// transient reports whether the object is work that is cleaned up once done.
-func (e Expected) transient() bool {
-	return (e.APIVersion == "batch/v1" && e.Kind == "Job") || (e.APIVersion == "v1" && e.Kind == "Pod")
 }
 
 func summarize(parts []string) string {
@@ -153,17 +148,17 @@ func ScaledBy(autoscaler *unstructured.Unstructured) Scaled {
 }
 
 // Is reports whether an object of the autoscaler's namespace is its target.
-func (s Scaled) Is(o health.Object) bool {
-	return s.name == o.Name && s.kind == schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).GroupKind()
+func (s Scaled) Is(o kubeobj.Ref) bool {
+	return s.name == o.Name && s.kind == o.GVK().GroupKind()
 }
 
-func (w *watcher) autoscaled(ctx context.Context, o health.Object) (scaled, known bool) {
+func (w *watcher) autoscaled(ctx context.Context, o kubeobj.Ref) (scaled, known bool) {
 	if o.Namespace == "" {
 		return false, true
 	}
 	autoscalers, ok := w.autoscalers[o.Namespace]
 	if !ok {
-		all := health.Selection{Object: health.Object{APIVersion: "autoscaling/v2", Kind: "HorizontalPodAutoscaler", Namespace: o.Namespace}}
+		all := health.Selection{Object: kubeobj.Ref{APIVersion: "autoscaling/v2", Kind: "HorizontalPodAutoscaler", Namespace: o.Namespace}}
 		autoscalers = health.Follow(ctx, w.monitor, all, func(hpa metav1.Object) Scaled { return ScaledBy(hpa.(*unstructured.Unstructured)) }, w.notify)
 		w.autoscalers[o.Namespace] = autoscalers
 	}

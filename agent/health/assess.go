@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 // assessment is one round of judging an add-on's objects.
@@ -15,9 +17,9 @@ type assessment struct {
 	gatherer *gatherer
 	goal     Goal
 
-	seen      sets.Set[Object]
+	seen      sets.Set[kubeobj.Ref]
 	verdicts  []verdict
-	unmet     []Object
+	unmet     []kubeobj.Ref
 	workloads []Workload
 	resources resources
 	// loading is true if a feed that the round needs is on its first read.
@@ -25,9 +27,9 @@ type assessment struct {
 }
 
 // assess judges every object. The report is incomplete while any is loading.
-func assess(ctx context.Context, g *gatherer, objects sets.Set[Object], goal Goal) (report Report, complete bool) {
+func assess(ctx context.Context, g *gatherer, objects sets.Set[kubeobj.Ref], goal Goal) (report Report, complete bool) {
 	defer g.endRound()
-	a := assessment{gatherer: g, goal: goal, seen: sets.New[Object](), resources: resources{}}
+	a := assessment{gatherer: g, goal: goal, seen: sets.New[kubeobj.Ref](), resources: resources{}}
 	for o := range objects {
 		a.add(ctx, o, false)
 	}
@@ -45,10 +47,10 @@ func assess(ctx context.Context, g *gatherer, objects sets.Set[Object], goal Goa
 	return report, !a.loading
 }
 
-func compareObjects(a, b Object) int { return cmp.Compare(a.String(), b.String()) }
+func compareObjects(a, b kubeobj.Ref) int { return cmp.Compare(a.String(), b.String()) }
 
 // add judges one object. An optional one need not exist.
-func (a *assessment) add(ctx context.Context, o Object, optional bool) {
+func (a *assessment) add(ctx context.Context, o kubeobj.Ref, optional bool) {
 	if a.seen.Has(o) {
 		return
 	}
@@ -64,7 +66,7 @@ func (a *assessment) add(ctx context.Context, o Object, optional bool) {
 		if w, ok := workloadOf(o, s); ok {
 			a.workloads = append(a.workloads, w)
 		}
-		if !s.gone && isCustom(o.APIVersion) {
+		if !s.gone && o.IsCustom() {
 			a.resources.add(s.object)
 		}
 	}
@@ -82,7 +84,7 @@ func (a *assessment) addOwned(ctx context.Context) {
 	}
 }
 
-func (a *assessment) note(o Object, v verdict) {
+func (a *assessment) note(o kubeobj.Ref, v verdict) {
 	if a.verdicts = append(a.verdicts, v.about(o.String())); v.level != Met {
 		a.unmet = append(a.unmet, o)
 	}

@@ -4,6 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/healthcheck"
 )
@@ -23,11 +24,11 @@ func (m *Monitor) With(checks []v1alpha1.HealthCheck) *Monitor {
 }
 
 // ruleFor returns nil if the object is judged in the usual way.
-func (m *Monitor) ruleFor(o Object, goal Goal) rule {
+func (m *Monitor) ruleFor(o kubeobj.Ref, goal Goal) rule {
 	if goal != RolledOut && goal != Healthy {
 		return nil
 	}
-	return m.rules[o.gvk().GroupKind()]
+	return m.rules[o.GVK().GroupKind()]
 }
 
 func ruleOf(check v1alpha1.HealthCheck) rule {

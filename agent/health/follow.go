@@ -7,12 +7,14 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 // Selection is what to follow: the objects of a kind and namespace that have the
 // labels and, if there are any, one of the names.
 type Selection struct {
-	Object
+	Object kubeobj.Ref
 	Labels string
 	Names  sets.Set[string]
 	// MetadataOnly fetches PartialObjectMetadata in place of Unstructured.
@@ -32,7 +34,7 @@ type digested[T any] struct {
 // Follow watches a selection until ctx ends. From another goroutine it calls
 // digest with each state of each object, and changed after each event.
 func Follow[T any](ctx context.Context, m *Monitor, what Selection, digest func(metav1.Object) T, changed func()) Digest[T] {
-	q := query{kind: what.gvk(), namespace: what.Namespace, name: onlyName(what.Names), selector: what.Labels}
+	q := query{kind: what.Object.GVK(), namespace: what.Object.Namespace, name: onlyName(what.Names), selector: what.Labels}
 	if what.MetadataOnly {
 		q.form = metadataOnly
 	}

@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 // gatherer builds snapshots for one Watch. What a snapshot needs depends on the
@@ -22,7 +24,7 @@ import (
 type gatherer struct {
 	monitor *Monitor
 	// listed are the names that the Watch was given, by kind and namespace. Each such group shares a feed.
-	listed  map[Object]sets.Set[string]
+	listed  map[kubeobj.Ref]sets.Set[string]
 	feeds   map[query]*subscription
 	running sync.WaitGroup
 	// changed holds a token when any feed has changed.
@@ -35,8 +37,8 @@ type subscription struct {
 	used bool
 }
 
-func newGatherer(m *Monitor, objects sets.Set[Object]) *gatherer {
-	g := &gatherer{monitor: m, listed: map[Object]sets.Set[string]{}, feeds: map[query]*subscription{}, changed: make(chan struct{}, 1)}
+func newGatherer(m *Monitor, objects sets.Set[kubeobj.Ref]) *gatherer {
+	g := &gatherer{monitor: m, listed: map[kubeobj.Ref]sets.Set[string]{}, feeds: map[query]*subscription{}, changed: make(chan struct{}, 1)}
 	for o := range objects {
 		name := o.Name
 		o.Name = ""
@@ -49,8 +51,8 @@ func newGatherer(m *Monitor, objects sets.Set[Object]) *gatherer {
 }
 
 // snapshot returns errLoading while a feed that it needs is on its first read.
-func (g *gatherer) snapshot(ctx context.Context, o Object, goal Goal) (snapshot, error) {
-	q := query{kind: o.gvk(), namespace: o.Namespace}
+func (g *gatherer) snapshot(ctx context.Context, o kubeobj.Ref, goal Goal) (snapshot, error) {
+	q := query{kind: o.GVK(), namespace: o.Namespace}
 	if goal == Deleted {
 		q.form = metadataOnly
 	}
@@ -58,7 +60,7 @@ func (g *gatherer) snapshot(ctx context.Context, o Object, goal Goal) (snapshot,
 	if own != nil {
 		q.form = untyped
 	}
-	names := g.listed[Object{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace}]
+	names := g.listed[kubeobj.Ref{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace}]
 	if !names.Has(o.Name) {
 		names = sets.New(o.Name)
 	}

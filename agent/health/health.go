@@ -3,33 +3,10 @@ package health
 import (
 	"fmt"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
-
-// Object names one object of an add-on. It is stored on spokes, so its JSON
-// form must stay readable by later agents.
-type Object struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Namespace  string `json:"namespace,omitempty"`
-	Name       string `json:"name"`
-}
-
-// String gives "Deployment hello/hello" or "ClusterRole hello".
-func (o Object) String() string {
-	if o.Namespace == "" {
-		return o.Kind + " " + o.Name
-	}
-	return o.Kind + " " + o.Namespace + "/" + o.Name
-}
-
-// Custom reports whether the object is a custom resource.
-func (o Object) Custom() bool { return isCustom(o.APIVersion) }
-
-func (o Object) gvk() schema.GroupVersionKind {
-	return schema.FromAPIVersionAndKind(o.APIVersion, o.Kind)
-}
 
 // Goal is the state that objects are expected to reach.
 type Goal int
@@ -95,7 +72,7 @@ type Report struct {
 	StuckPods []StuckPod
 	// Unmet are the objects that have not reached the goal, and Workloads those
 	// that keep pods running. Both are sorted.
-	Unmet     []Object
+	Unmet     []kubeobj.Ref
 	Workloads []Workload
 }
 

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
@@ -34,7 +35,7 @@ type snapshot struct {
 }
 
 // judge gives the verdict on one object.
-func judge(o Object, s snapshot, goal Goal) verdict {
+func judge(o kubeobj.Ref, s snapshot, goal Goal) verdict {
 	switch {
 	case goal == Deleted:
 		return judgeDeletion(s)
@@ -85,8 +86,8 @@ func judgeDeletion(s snapshot) verdict {
 
 // judgeDeparture judges an object that should exist, but is missing or on its
 // way out. That is in order only for work that has finished.
-func judgeDeparture(o Object, s snapshot, goal Goal) verdict {
-	if goal == Healthy && runsToCompletion(o.gvk().GroupKind()) {
+func judgeDeparture(o kubeobj.Ref, s snapshot, goal Goal) verdict {
+	if goal == Healthy && runsToCompletion(o.GVK().GroupKind()) {
 		return verdict{}
 	}
 	if job, ok := s.object.(*batchv1.Job); ok {

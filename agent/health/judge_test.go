@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -127,9 +128,9 @@ func TestJudge(t *testing.T) {
 			if tt.pod != nil {
 				s.pods = append(s.pods, tt.pod)
 			}
-			var o Object
+			var o kubeobj.Ref
 			if _, ok := s.object.(*batchv1.Job); ok {
-				o = Object{APIVersion: "batch/v1", Kind: "Job"}
+				o = kubeobj.Ref{APIVersion: "batch/v1", Kind: "Job"}
 			}
 			expect(t, judge(o, s, tt.goal), tt.want)
 		})

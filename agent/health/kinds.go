@@ -3,6 +3,8 @@ package health
 import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 var (
@@ -18,16 +20,6 @@ var (
 	namespaceKind             = schema.GroupKind{Kind: "Namespace"}
 	storageClassKind          = schema.GroupKind{Group: "storage.k8s.io", Kind: "StorageClass"}
 	crdKind                   = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
-)
-
-// builtInGroups are Kubernetes' own API groups. They are listed because the
-// suffix k8s.io is no guide: the Gateway API's custom resources have it too.
-var builtInGroups = sets.New(
-	"", "apps", "autoscaling", "batch", "extensions", "policy",
-	"admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io",
-	"certificates.k8s.io", "coordination.k8s.io", "discovery.k8s.io", "events.k8s.io",
-	"flowcontrol.apiserver.k8s.io", "networking.k8s.io", "node.k8s.io",
-	"rbac.authorization.k8s.io", "resource.k8s.io", "scheduling.k8s.io", "storage.k8s.io",
 )
 
 // builtInWithHealth are the built-in kinds whose status says whether an add-on
@@ -47,7 +39,7 @@ func matters(kind schema.GroupKind, goal Goal) bool {
 	case Completed:
 		return runsToCompletion(kind) || kind == crdKind
 	default:
-		return builtInWithHealth.Has(kind) || !builtInGroups.Has(kind.Group)
+		return builtInWithHealth.Has(kind) || !kubeobj.BuiltInGroups.Has(kind.Group)
 	}
 }
 

@@ -13,6 +13,8 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 // Monitor watches objects on one cluster. It is safe for concurrent use, and
@@ -30,12 +32,12 @@ type Monitor struct {
 	// rules replace the usual ones for their kinds.
 	rules map[schema.GroupKind]rule
 	// optional are judged beside the objects of each watch, while they exist.
-	optional []Object
+	optional []kubeobj.Ref
 }
 
 // WithOptional returns a Monitor on the same connection whose watches also
 // judge these objects, for as long as they exist.
-func (m *Monitor) WithOptional(objects []Object) *Monitor {
+func (m *Monitor) WithOptional(objects []kubeobj.Ref) *Monitor {
 	with := *m
 	with.optional = objects
 	return &with
@@ -79,24 +81,24 @@ func NewMonitor(config *rest.Config) (*Monitor, error) {
 //
 // API errors and unknown kinds are retried, and meanwhile reported as Unknown,
 // with the cause. Under Deleted, an object of an unknown kind counts as gone.
-func (m *Monitor) Watch(ctx context.Context, objects []Object, goal Goal) <-chan Report {
+func (m *Monitor) Watch(ctx context.Context, objects []kubeobj.Ref, goal Goal) <-chan Report {
 	reports := make(chan Report)
 	go m.run(ctx, m.relevant(objects, goal), goal, reports)
 	return reports
 }
 
 // relevant returns those of the objects that can stand in the way of a goal.
-func (m *Monitor) relevant(objects []Object, goal Goal) sets.Set[Object] {
-	watched := sets.New[Object]()
+func (m *Monitor) relevant(objects []kubeobj.Ref, goal Goal) sets.Set[kubeobj.Ref] {
+	watched := sets.New[kubeobj.Ref]()
 	for _, o := range objects {
-		if matters(o.gvk().GroupKind(), goal) || m.ruleFor(o, goal) != nil {
+		if matters(o.GVK().GroupKind(), goal) || m.ruleFor(o, goal) != nil {
 			watched.Insert(o)
 		}
 	}
 	return watched
 }
 
-func (m *Monitor) run(ctx context.Context, objects sets.Set[Object], goal Goal, reports chan<- Report) {
+func (m *Monitor) run(ctx context.Context, objects sets.Set[kubeobj.Ref], goal Goal, reports chan<- Report) {
 	g := newGatherer(m, objects)
 	defer g.running.Wait()
 	defer close(reports)

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/test/sandbox"
 	"github.com/pinion-fleet/pinion/test/sandbox/sandboxtest"
 )
@@ -171,7 +172,7 @@ func testJob(s *spoke) {
 }
 
 func testNewKind(s *spoke) {
-	widget := health.Object{APIVersion: "example.test/v1", Kind: "Widget", Namespace: s.namespace, Name: "hello"}
+	widget := kubeobj.Ref{APIVersion: "example.test/v1", Kind: "Widget", Namespace: s.namespace, Name: "hello"}
 	s.await(s.watch(health.Deleted, widget), health.Met, "")
 	reports := s.watch(health.RolledOut, widget)
 	if report := s.await(reports, health.Progressing, "does not serve this kind"); !report.Unknown {
@@ -214,7 +215,7 @@ func testOutage(s *spoke) {
 	w := strategies["deployment"]
 	ctx, stop := context.WithCancel(s.ctx)
 	defer stop()
-	reports := monitor.Watch(ctx, []health.Object{s.apply(w.manifest(w.spec, good))}, health.Healthy)
+	reports := monitor.Watch(ctx, []kubeobj.Ref{s.apply(w.manifest(w.spec, good))}, health.Healthy)
 	s.await(reports, health.Met, "")
 
 	down.Store(true)
@@ -244,13 +245,13 @@ type spoke struct {
 	namespace string
 }
 
-func (s *spoke) apply(manifest string) health.Object {
+func (s *spoke) apply(manifest string) kubeobj.Ref {
 	s.Helper()
 	u := &unstructured.Unstructured{}
 	must(s.T, yaml.Unmarshal([]byte(manifest), u))
 	u.SetNamespace(s.namespace)
 	must(s.T, s.client.Apply(s.ctx, client.ApplyConfigurationFromUnstructured(u), client.FieldOwner("test")))
-	return health.Object{APIVersion: u.GetAPIVersion(), Kind: u.GetKind(), Namespace: s.namespace, Name: u.GetName()}
+	return kubeobj.Ref{APIVersion: u.GetAPIVersion(), Kind: u.GetKind(), Namespace: s.namespace, Name: u.GetName()}
 }
 
 func (s *spoke) deletePods() {
@@ -258,7 +259,7 @@ func (s *spoke) deletePods() {
 	must(s.T, s.client.DeleteAllOf(s.ctx, &corev1.Pod{}, client.InNamespace(s.namespace)))
 }
 
-func (s *spoke) watch(goal health.Goal, objects ...health.Object) <-chan health.Report {
+func (s *spoke) watch(goal health.Goal, objects ...kubeobj.Ref) <-chan health.Report {
 	return s.monitor.Watch(s.ctx, objects, goal)
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
@@ -18,7 +19,7 @@ type Baseline []Serving
 
 // Serving is one workload of a Baseline.
 type Serving struct {
-	Object Object `json:"object"`
+	Object kubeobj.Ref `json:"object"`
 	// Ready is how many of its pods were.
 	Ready int32 `json:"ready"`
 	// Pods has the start of each pod's UID, which keeps a large DaemonSet's record small.
@@ -48,8 +49,8 @@ func BaselineOf(r Report, earlier Baseline) Baseline {
 }
 
 // Objects returns the workloads to watch for an outage.
-func (b Baseline) Objects() []Object {
-	objects := make([]Object, len(b))
+func (b Baseline) Objects() []kubeobj.Ref {
+	objects := make([]kubeobj.Ref, len(b))
 	for i, serving := range b {
 		objects[i] = serving.Object
 	}

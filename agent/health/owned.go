@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 // maxOwnerDepth bounds the custom resources between one of the release's and its workload.
@@ -32,17 +34,13 @@ func (r resources) add(o metav1.Object) {
 	r[o.GetNamespace()].Insert(o.GetUID())
 }
 
-func isCustom(apiVersion string) bool {
-	return !builtInGroups.Has(schema.FromAPIVersionAndKind(apiVersion, "").Group)
-}
-
 // customOwners returns the references of an object that name custom resources.
 func customOwners(o metav1.Object) []metav1.OwnerReference {
-	return slices.DeleteFunc(slices.Clone(o.GetOwnerReferences()), func(ref metav1.OwnerReference) bool { return !isCustom(ref.APIVersion) })
+	return slices.DeleteFunc(slices.Clone(o.GetOwnerReferences()), func(ref metav1.OwnerReference) bool { return !(kubeobj.Ref{APIVersion: ref.APIVersion}).IsCustom() })
 }
 
 // owned returns the workloads that operators have made for the given resources.
-func (g *gatherer) owned(ctx context.Context, roots resources) (found []Object, err error) {
+func (g *gatherer) owned(ctx context.Context, roots resources) (found []kubeobj.Ref, err error) {
 	for namespace, uids := range roots {
 		kinds := ownedNearby
 		if namespace == "" {
@@ -55,7 +53,7 @@ func (g *gatherer) owned(ctx context.Context, roots resources) (found []Object, 
 			for _, candidate := range candidates {
 				descends, chainErr := g.descends(ctx, candidate, uids, maxOwnerDepth)
 				if err = errors.Join(err, chainErr); descends {
-					found = append(found, Object{
+					found = append(found, kubeobj.Ref{
 						APIVersion: gvk.GroupVersion().String(), Kind: kind.Kind, Namespace: candidate.Namespace, Name: candidate.Name,
 					})
 				}

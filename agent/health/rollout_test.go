@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
+
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 func TestEveryWorkloadKind(t *testing.T) {
@@ -75,7 +77,7 @@ func TestEveryWorkloadKind(t *testing.T) {
 				}
 				s := build(tt.replicas, c, tt.pods)
 				s.object.SetGeneration(max(2, tt.generation))
-				expect(t, judge(Object{}, s, RolledOut), tt.want)
+				expect(t, judge(kubeobj.Ref{}, s, RolledOut), tt.want)
 			})
 		}
 	}
@@ -172,7 +174,7 @@ func TestStrategies(t *testing.T) {
 		},
 	}
 	for name, tt := range tests {
-		t.Run(name, func(t *testing.T) { expect(t, judge(Object{}, tt.snapshot, RolledOut), tt.want) })
+		t.Run(name, func(t *testing.T) { expect(t, judge(kubeobj.Ref{}, tt.snapshot, RolledOut), tt.want) })
 	}
 }
 
@@ -212,7 +214,7 @@ func TestStuckPods(t *testing.T) {
 			if tt.stuck {
 				want = []StuckPod{{Namespace: "hello", Name: "hello-1", UID: "hello-1"}}
 			}
-			if diff := cmp.Diff(want, judge(Object{}, workload("StatefulSet", tt.edit, tt.pod), RolledOut).stuck); diff != "" {
+			if diff := cmp.Diff(want, judge(kubeobj.Ref{}, workload("StatefulSet", tt.edit, tt.pod), RolledOut).stuck); diff != "" {
 				t.Error(diff)
 			}
 		})
@@ -290,7 +292,7 @@ func TestRolloutProperties(t *testing.T) {
 		}
 		actual, done := count(pods), counts{want, want, want}
 		claimed := rapid.SampledFrom([]counts{actual, done, {}}).Draw(t, "counts")
-		got := judge(Object{}, build(want, claimed, pods), RolledOut)
+		got := judge(kubeobj.Ref{}, build(want, claimed, pods), RolledOut)
 
 		if got.level == Met && (actual.updated < actual.total || actual.available < actual.total || actual.total < want) {
 			t.Fatalf("Met with pods %+v, of %d wanted", actual, want)
@@ -304,7 +306,7 @@ func TestRolloutProperties(t *testing.T) {
 			t.Fatalf("Doomed by an old pod: %s", got.message)
 		}
 		slices.Reverse(pods)
-		if again := judge(Object{}, build(want, claimed, pods), RolledOut); !cmp.Equal(got, again, cmp.AllowUnexported(verdict{})) {
+		if again := judge(kubeobj.Ref{}, build(want, claimed, pods), RolledOut); !cmp.Equal(got, again, cmp.AllowUnexported(verdict{})) {
 			t.Fatalf("the order of pods matters: %+v, then %+v", got, again)
 		}
 	})

@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/restmapper"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/pinion-fleet/pinion/agent/served"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 // requestTimeout bounds a read, so that a silent API server shows in a report.
@@ -72,7 +72,7 @@ func (s *source) list(ctx context.Context, options metav1.ListOptions) (runtime.
 		return list, err
 	}
 	// An object outlives the version of its API that it was written in.
-	mapping, findErr := served.Mapping(restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(s.monitor.discovery)), s.query.kind)
+	mapping, findErr := kubeobj.ServedMapping(restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(s.monitor.discovery)), s.query.kind)
 	if mapping == nil {
 		return nil, cmp.Or(failed(findErr), err)
 	}

@@ -5,13 +5,15 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 // Disturbance says what has unsettled an add-on since a report that was Met, or
 // returns "" if nothing has. A workload may be scaled, and a DaemonSet may gain
 // and lose pods with its nodes: on a large cluster that never stops.
 func Disturbance(since, now Report) string {
-	noWorkload := func(o Object) bool {
+	noWorkload := func(o kubeobj.Ref) bool {
 		return !slices.ContainsFunc(now.Workloads, func(w Workload) bool { return w.Object == o })
 	}
 	if now.Level > Progressing || now.Unknown || slices.ContainsFunc(now.Unmet, noWorkload) {
@@ -49,10 +51,8 @@ func disturbanceOf(was, is Workload) string {
 			stayed++
 		}
 	}
-	if scaledAway := int(max(was.Replicas-is.Replicas, 0)); stayed+scaledAway < len(was.Pods) && (stayed == 0 || !isDaemonSet(is.Object)) {
+	if scaledAway := int(max(was.Replicas-is.Replicas, 0)); stayed+scaledAway < len(was.Pods) && (stayed == 0 || !is.Object.IsDaemonSet()) {
 		return "a pod has been replaced"
 	}
 	return ""
 }
-
-func isDaemonSet(o Object) bool { return o.gvk().GroupKind() == daemonSetKind }

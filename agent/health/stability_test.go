@@ -5,18 +5,20 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 func running(kind string, replicas int32, pods ...Pod) Report {
-	return Report{Workloads: []Workload{{Object: Object{APIVersion: "apps/v1", Kind: kind, Namespace: "a", Name: "a"}, Replicas: replicas, Pods: pods}}}
+	return Report{Workloads: []Workload{{Object: kubeobj.Ref{APIVersion: "apps/v1", Kind: kind, Namespace: "a", Name: "a"}, Replicas: replicas, Pods: pods}}}
 }
 
 func up(uid types.UID) Pod { return Pod{UID: uid, Ready: true} }
 
 func TestDisturbance(t *testing.T) {
 	two, daemons := running("Deployment", 2, up("a"), up("b")), running("DaemonSet", 0, up("a"), up("b"))
-	unmet := func(r Report, o Object) Report {
-		r.Level, r.Unmet, r.Message = Progressing, []Object{o}, "not yet"
+	unmet := func(r Report, o kubeobj.Ref) Report {
+		r.Level, r.Unmet, r.Message = Progressing, []kubeobj.Ref{o}, "not yet"
 		return r
 	}
 	retemplated := running("Deployment", 2, up("a"), up("b"))
@@ -36,7 +38,7 @@ func TestDisturbance(t *testing.T) {
 		"every daemon is replaced":       {daemons, running("DaemonSet", 0, up("c"), up("d")), "replaced"},
 		"an operator's edit":             {two, retemplated, "template"},
 		"an operator's workload":         {Report{}, two, "has appeared"},
-		"a resource is not ready":        {two, unmet(two, Object{Kind: "Widget"}), "not yet"},
+		"a resource is not ready":        {two, unmet(two, kubeobj.Ref{Kind: "Widget"}), "not yet"},
 		"health cannot be read":          {two, Report{Level: Progressing, Unknown: true, Message: "no answer"}, "no answer"},
 	} {
 		if got := Disturbance(tc.since, tc.now); (got == "") != (tc.want == "") || !strings.Contains(got, tc.want) {

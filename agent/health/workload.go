@@ -11,11 +11,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
+
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 // Workload is the pods of one object that keeps pods running.
 type Workload struct {
-	Object Object
+	Object kubeobj.Ref
 	// Template is a hash of its pod template, and Replicas what it is scaled to, where it has them.
 	Template uint64
 	Replicas int32
@@ -43,7 +45,7 @@ func (w Workload) Ready() (n int32) {
 }
 
 // workloadOf returns the pods of an object, and whether it is a workload. A Job is not: its pods end.
-func workloadOf(o Object, s snapshot) (Workload, bool) {
+func workloadOf(o kubeobj.Ref, s snapshot) (Workload, bool) {
 	if s.gone {
 		return Workload{}, false
 	}
@@ -103,10 +105,10 @@ func keepsRunning(pod *corev1.Pod) bool {
 }
 
 // Idle returns the workloads that have no pod at all.
-func (r Report) Idle() (idle []Object) {
+func (r Report) Idle() (idle []kubeobj.Ref) {
 	for _, w := range r.Workloads {
 		// A Deployment's kin keep empty ReplicaSets as their history.
-		if len(w.Pods) == 0 && w.Object.gvk().GroupKind() != replicaSetKind {
+		if len(w.Pods) == 0 && w.Object.GVK().GroupKind() != replicaSetKind {
 			idle = append(idle, w.Object)
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -128,7 +128,7 @@ func (s *session) lookalikes(chart string, objects []*unstructured.Unstructured)
 		var list metav1.PartialObjectMetadataList
 		list.SetGroupVersionKind(o.GroupVersionKind())
 		if err := s.delivery.client.List(s.ctx, &list, client.MatchingFields{metav1.ObjectNameField: o.GetName()}); err != nil {
-			return nil, fmt.Errorf("look for %s in other namespaces: %w", delivery.NameOf(o), err)
+			return nil, fmt.Errorf("look for %s in other namespaces: %w", kubeobj.RefOf(o), err)
 		}
 		for _, item := range list.Items {
 			if ownerOf(&item).ReleaseName == "" {

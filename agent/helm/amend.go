@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 // amender stands between Helm and its storage. Helm stores a new revision before
@@ -71,7 +71,7 @@ func rewrite(manifest string, edit func(*unstructured.Unstructured) bool) (strin
 	for i, document := range documents {
 		var objects []*unstructured.Unstructured
 		changed := false
-		for o, err := range delivery.ObjectsIn(document) {
+		for o, err := range kubeobj.ObjectsIn(document) {
 			if err != nil {
 				return "", err
 			}
@@ -92,7 +92,7 @@ func rewrite(manifest string, edit func(*unstructured.Unstructured) bool) (strin
 		for j, o := range objects {
 			text, err := yaml.Marshal(o.Object)
 			if err != nil {
-				return "", fmt.Errorf("encode %s: %w", delivery.NameOf(o), err)
+				return "", fmt.Errorf("encode %s: %w", kubeobj.RefOf(o), err)
 			}
 			parts[j] = string(text)
 		}

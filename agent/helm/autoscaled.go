@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/drift"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 const autoscalerKind = "HorizontalPodAutoscaler"
@@ -20,9 +20,9 @@ const autoscalerKind = "HorizontalPodAutoscaler"
 func (s *session) keepAutoscaled(leaving, objects []*unstructured.Unstructured) error {
 	targets := map[string][]drift.Scaled{}
 	for _, o := range objects {
-		name := delivery.NameOf(o)
+		name := kubeobj.RefOf(o)
 		charted, stated := replicasOf(o)
-		if name.Namespace == "" || (stated && charted == 0) || (!stated && name.APIVersion != "apps/v1" && !name.Custom()) {
+		if name.Namespace == "" || (stated && charted == 0) || (!stated && name.APIVersion != "apps/v1" && !name.IsCustom()) {
 			continue
 		}
 		if _, listed := targets[name.Namespace]; !listed {
@@ -32,7 +32,7 @@ func (s *session) keepAutoscaled(leaving, objects []*unstructured.Unstructured) 
 			}
 		}
 		scaled := slices.ContainsFunc(targets[name.Namespace], func(target drift.Scaled) bool { return target.Is(name) })
-		if !scaled && !stated && name.Custom() {
+		if !scaled && !stated && name.IsCustom() {
 			continue
 		}
 		live, err := s.whole(name)
@@ -61,10 +61,10 @@ func (s *session) autoscaledIn(namespace string, leaving, objects []*unstructure
 	}
 	after := objectSet{}
 	for i := range list.Items {
-		after[delivery.IdentityOf(&list.Items[i])] = &list.Items[i]
+		after[kubeobj.IdentityOf(&list.Items[i])] = &list.Items[i]
 	}
 	for _, o := range leaving {
-		delete(after, delivery.IdentityOf(o))
+		delete(after, kubeobj.IdentityOf(o))
 	}
 	maps.Copy(after, byIdentity(objects))
 	for id, o := range after {

@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/storage"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
@@ -31,11 +31,11 @@ const (
 )
 
 // sizePath returns where an object has its size, or nil if it has none.
-func sizePath(o health.Object) []string {
+func sizePath(o kubeobj.Ref) []string {
 	switch {
-	case delivery.IsCore(o, delivery.ClaimKind):
+	case o.IsCore(kubeobj.ClaimKind):
 		return []string{"spec", "resources", "requests", "storage"}
-	case delivery.IsCore(o, delivery.VolumeKind):
+	case o.IsCore(kubeobj.VolumeKind):
 		return []string{"spec", "capacity", "storage"}
 	default:
 		return nil
@@ -44,7 +44,7 @@ func sizePath(o health.Object) []string {
 
 // keepSize gives a claim or a volume its live size, if the chart's is smaller.
 func keepSize(target, live *unstructured.Unstructured) error {
-	path := sizePath(delivery.NameOf(target))
+	path := sizePath(kubeobj.RefOf(target))
 	if path == nil || live == nil {
 		return nil
 	}
@@ -60,10 +60,10 @@ func keepSize(target, live *unstructured.Unstructured) error {
 
 func (s *session) keepSizes(objects []*unstructured.Unstructured) error {
 	for _, o := range objects {
-		if sizePath(delivery.NameOf(o)) == nil {
+		if sizePath(kubeobj.RefOf(o)) == nil {
 			continue
 		}
-		live, err := s.whole(delivery.NameOf(o))
+		live, err := s.whole(kubeobj.RefOf(o))
 		if err != nil {
 			return err
 		}
@@ -76,7 +76,7 @@ func (s *session) keepSizes(objects []*unstructured.Unstructured) error {
 
 // retainClaims makes a StatefulSet that is about to go leave its claims behind,
 // and reports whether it would not have.
-func (s *session) retainClaims(o health.Object) (wasDeleting bool, err error) {
+func (s *session) retainClaims(o kubeobj.Ref) (wasDeleting bool, err error) {
 	var set appsv1.StatefulSet
 	key := client.ObjectKey{Namespace: o.Namespace, Name: o.Name}
 	if err := s.delivery.client.Get(s.ctx, key, &set); err != nil || len(set.Spec.VolumeClaimTemplates) == 0 || set.DeletionTimestamp != nil {
@@ -95,7 +95,7 @@ func (s *session) retainClaims(o health.Object) (wasDeleting bool, err error) {
 }
 
 // awaitController waits until a StatefulSet is gone, or its controller has seen its spec and done holds.
-func (s *session) awaitController(o health.Object, what string, done func(*appsv1.StatefulSet) (bool, error)) error {
+func (s *session) awaitController(o kubeobj.Ref, what string, done func(*appsv1.StatefulSet) (bool, error)) error {
 	said := false
 	err := wait.PollUntilContextCancel(s.ctx, controllerPoll, true, func(ctx context.Context) (bool, error) {
 		var set appsv1.StatefulSet
@@ -136,15 +136,15 @@ func ordinalsOf(set *unstructured.Unstructured) (r ordinals, stated bool) {
 
 // scaledAway returns the claims that Kubernetes might delete if target were
 // applied, because whenScaled says so and their pods are not among target's.
-func (in *inventory) scaledAway(target *unstructured.Unstructured) ([]health.Object, error) {
-	name := delivery.NameOf(target)
-	if policy, _, _ := unstructured.NestedString(target.Object, "spec", retentionPolicy, "whenScaled"); !delivery.IsStatefulSet(name) || policy != "Delete" {
+func (in *inventory) scaledAway(target *unstructured.Unstructured) ([]kubeobj.Ref, error) {
+	name := kubeobj.RefOf(target)
+	if policy, _, _ := unstructured.NestedString(target.Object, "spec", retentionPolicy, "whenScaled"); !name.IsStatefulSet() || policy != "Delete" {
 		return nil, nil
 	}
 	claims, err := in.Claims(name.Namespace)
 	staying, _ := ordinalsOf(target)
 	c := storage.ConsumerOf(target)
-	return slices.DeleteFunc(claims, func(claim health.Object) bool {
+	return slices.DeleteFunc(claims, func(claim kubeobj.Ref) bool {
 		ordinal, its := c.OrdinalOf(claim)
 		return !its || staying.has(ordinal)
 	}), err
@@ -168,16 +168,16 @@ func (s *session) holdStatefulSets(objects []*unstructured.Unstructured) error {
 				return err
 			}
 		}
-		s.held[delivery.NameOf(o)] = o.DeepCopy()
+		s.held[kubeobj.RefOf(o)] = o.DeepCopy()
 		if err := unstructured.SetNestedField(o.Object, "Retain", "spec", retentionPolicy, "whenScaled"); err != nil {
-			return fmt.Errorf("have %s retain its claims: %w", delivery.NameOf(o), err)
+			return fmt.Errorf("have %s retain its claims: %w", kubeobj.RefOf(o), err)
 		}
 	}
 	return nil
 }
 
 // awaitScaledDown waits until a StatefulSet has no pod beyond its replicas.
-func (s *session) awaitScaledDown(o health.Object) error {
+func (s *session) awaitScaledDown(o kubeobj.Ref) error {
 	return s.awaitController(o, "end the pods that it no longer needs", func(set *appsv1.StatefulSet) (bool, error) {
 		var staying ordinals
 		if set.Spec.Ordinals != nil {
@@ -199,9 +199,9 @@ func (s *session) awaitScaledDown(o health.Object) error {
 // reclaim takes off the list of kept objects those that are in use again, or
 // are another release's by now. The agent sees to those that the manifest names.
 func (s *session) reclaim() error {
-	var reclaimed []health.Object
+	var reclaimed []kubeobj.Ref
 	for _, o := range s.step.Protected {
-		if delivery.IsCRD(o) {
+		if o.IsCRD() {
 			continue // a chart may bundle a CRD that another release has in its templates
 		}
 		live, err := s.live(o)
@@ -209,14 +209,14 @@ func (s *session) reclaim() error {
 			return err
 		}
 		inUse := slices.ContainsFunc(s.next, func(next *unstructured.Unstructured) bool {
-			if !delivery.IsStatefulSet(delivery.NameOf(next)) {
-				return isHook(next) && delivery.NameOf(next) == o
+			if !kubeobj.RefOf(next).IsStatefulSet() {
+				return isHook(next) && kubeobj.RefOf(next) == o
 			}
 			ordinal, its := storage.ConsumerOf(next).OrdinalOf(o)
 			running, stated := ordinalsOf(next)
 			return its && (running.has(ordinal) || !stated)
 		})
-		ownedAgain := live != nil && delivery.IsSecret(o) && len(live.OwnerReferences) > 0 && ownerOf(live) != s.step.At
+		ownedAgain := live != nil && o.IsSecret() && len(live.OwnerReferences) > 0 && ownerOf(live) != s.step.At
 		if inUse || ownedAgain || (live != nil && s.anothers(live)) {
 			reclaimed = append(reclaimed, o)
 		}

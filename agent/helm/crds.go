@@ -18,6 +18,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -74,7 +75,7 @@ func (s *session) discovered(crd *unstructured.Unstructured) bool {
 // several charts may bring the same one.
 func (s *session) withoutNewerCRDs(objects []*unstructured.Unstructured, bundled bool) (rest []*unstructured.Unstructured, err error) {
 	for _, o := range objects {
-		if name := delivery.NameOf(o); delivery.IsCRD(name) {
+		if name := kubeobj.RefOf(o); name.IsCRD() {
 			live, err := s.live(name)
 			if err != nil {
 				return nil, err
@@ -131,9 +132,9 @@ func (s *session) cameWithRelease(live metav1.Object) (bool, error) {
 		}
 		installed = slices.Concat(stored, installed)
 	}
-	whole, err := s.whole(health.Object{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition", Name: live.GetName()})
+	whole, err := s.whole(kubeobj.Ref{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition", Name: live.GetName()})
 	return slices.ContainsFunc(installed, func(crd *unstructured.Unstructured) bool {
-		return crd.GetName() == live.GetName() && delivery.SameSchemas(crd, whole)
+		return crd.GetName() == live.GetName() && kubeobj.SameSchemas(crd, whole)
 	}), err
 }
 

@@ -9,8 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -18,16 +17,16 @@ import (
 const keptAnnotation = v1alpha1.GroupName + "/kept"
 
 // protectable reports whether Pinion might keep an object of this kind.
-func protectable(o health.Object) bool {
-	return delivery.Protected(o) || delivery.IsSecret(o) || o.Custom()
+func protectable(o kubeobj.Ref) bool {
+	return o.Protected() || o.IsSecret() || o.IsCustom()
 }
 
 // abandoned reports whether an object that is marked as another release's was
 // only kept, and is no longer part of that release.
-func (s *session) abandoned(name health.Object, live metav1.Object) (bool, error) {
+func (s *session) abandoned(name kubeobj.Ref, live metav1.Object) (bool, error) {
 	owner := ownerOf(live)
 	kept := live.GetAnnotations()[keptAnnotation] == owner.String()
-	if !s.anothers(live) || !protectable(name) || (!kept && !delivery.Protected(name)) {
+	if !s.anothers(live) || !protectable(name) || (!kept && !name.Protected()) {
 		return false, nil
 	}
 	revisions, err := s.delivery.history(s.ctx, owner)
@@ -48,7 +47,7 @@ func (s *session) abandoned(name health.Object, live metav1.Object) (bool, error
 		if err != nil {
 			return false, err
 		}
-		if slices.ContainsFunc(objects, func(o health.Object) bool {
+		if slices.ContainsFunc(objects, func(o kubeobj.Ref) bool {
 			return o.Kind == name.Kind && o.Namespace == name.Namespace && o.Name == name.Name
 		}) {
 			return false, nil
@@ -64,19 +63,19 @@ func (s *session) abandoned(name health.Object, live metav1.Object) (bool, error
 // the place of Helm's rule, which knows only the marks of a template's object.
 // earlierForms must have been called.
 func (s *session) mayTake(o *unstructured.Unstructured, live metav1.Object) (bool, error) {
-	name := delivery.NameOf(o)
+	name := kubeobj.RefOf(o)
 	switch {
 	case s.anothers(live):
 		return s.abandoned(name, live)
 	case ownerOf(live) == s.step.At, s.step.Order.Waive.Has(v1alpha1.CheckOwnedByAnother):
 		return true, nil
-	case s.upgrade && len(s.earlier[delivery.IdentityOf(o)]) > 0, !s.upgrade && s.step.Order.AdoptFrom != "":
+	case s.upgrade && len(s.earlier[kubeobj.IdentityOf(o)]) > 0, !s.upgrade && s.step.Order.AdoptFrom != "":
 		return true, nil
 	// In the rest it is the release's own under another role, in which Helm does not mark it.
-	case delivery.IsCRD(name):
+	case name.IsCRD():
 		addOn, _, err := s.appliedBy(live, true)
 		return addOn == s.step.AddOn, err
-	case delivery.IsCore(name, "Namespace"):
+	case name.IsCore("Namespace"):
 		return name.Name == s.step.At.Namespace, nil
 	default:
 		return isHook(live) && name.Namespace == s.step.At.Namespace, nil
@@ -90,8 +89,8 @@ func (s *session) takeOver() error {
 		return err
 	}
 	for _, o := range s.next {
-		name := delivery.NameOf(o)
-		if isHook(o) || (s.upgrade && len(earlier[delivery.IdentityOf(o)]) > 0 && !protectable(name)) {
+		name := kubeobj.RefOf(o)
+		if isHook(o) || (s.upgrade && len(earlier[kubeobj.IdentityOf(o)]) > 0 && !protectable(name)) {
 			continue
 		}
 		live, err := s.live(name)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -210,7 +211,7 @@ func (d *Delivery) forget(ctx context.Context, at v1alpha1.Location, revisions h
 // Follow watches the Secrets in which Helm stores a release.
 func (*Delivery) Follow(ctx context.Context, monitor *health.Monitor, at v1alpha1.Location, changed func()) delivery.Marks {
 	return health.Follow(ctx, monitor, health.Selection{
-		Object: health.Object{APIVersion: "v1", Kind: "Secret", Namespace: at.Namespace},
+		Object: kubeobj.Ref{APIVersion: "v1", Kind: "Secret", Namespace: at.Namespace},
 		Labels: "owner=helm,name=" + at.ReleaseName, MetadataOnly: true,
 	}, metav1.Object.GetResourceVersion, changed).Read
 }

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -29,8 +29,8 @@ const heldAnnotation = v1alpha1.GroupName + "/held"
 // themselves. After a failure the hold stays, or the failed version would spread.
 func (s *session) holdDaemonSets(objects []*unstructured.Unstructured) error {
 	for i, o := range objects {
-		if s.step.ByNode() && delivery.IsDaemonSet(delivery.NameOf(o)) && !isHook(o) {
-			s.held[delivery.NameOf(o)], objects[i] = o, heldForm(o)
+		if s.step.ByNode() && kubeobj.RefOf(o).IsDaemonSet() && !isHook(o) {
+			s.held[kubeobj.RefOf(o)], objects[i] = o, heldForm(o)
 		}
 	}
 	return nil
@@ -48,7 +48,7 @@ func heldForm(set *unstructured.Unstructured) *unstructured.Unstructured {
 // by now, so none is replaced.
 func (s *session) liftHolds() error {
 	for name := range s.held {
-		if delivery.IsStatefulSet(name) {
+		if name.IsStatefulSet() {
 			if err := s.awaitScaledDown(name); err != nil {
 				return err
 			}
@@ -64,7 +64,7 @@ const ttlField = "ttlSecondsAfterFinished"
 func (s *session) holdJobs(objects []*unstructured.Unstructured) error {
 	for _, o := range objects {
 		ttl, limited, _ := unstructured.NestedInt64(o.Object, "spec", ttlField)
-		if limited && ttl < int64(s.step.Order.TimeoutSeconds) && runsToCompletion(delivery.NameOf(o)) {
+		if limited && ttl < int64(s.step.Order.TimeoutSeconds) && kubeobj.RefOf(o).RunsToCompletion() {
 			unstructured.RemoveNestedField(o.Object, "spec", ttlField)
 			s.heldJobs[o] = ttl
 		}
@@ -73,9 +73,9 @@ func (s *session) holdJobs(objects []*unstructured.Unstructured) error {
 }
 
 // releaseJobs gives the Jobs among some objects their time to live back, however they have fared.
-func (s *session) releaseJobs(among func(health.Object) bool) {
+func (s *session) releaseJobs(among func(kubeobj.Ref) bool) {
 	for job, ttl := range s.heldJobs {
-		if name := delivery.NameOf(job); name.Name != "" && among(name) {
+		if name := kubeobj.RefOf(job); name.Name != "" && among(name) {
 			patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {%q: %d}}`, ttlField, ttl))
 			if err := s.delivery.client.Patch(context.WithoutCancel(s.ctx), job, patch, client.FieldOwner(delivery.HelmManager)); client.IgnoreNotFound(err) != nil {
 				log.FromContext(s.ctx).Error(err, "A finished Job stays until the next step", "job", name.String())

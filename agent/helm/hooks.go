@@ -8,8 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 var installAndUpgradeEvents = []releasev1.HookEvent{
@@ -17,8 +17,8 @@ var installAndUpgradeEvents = []releasev1.HookEvent{
 }
 
 // lastingHooks names the objects that a revision's install and upgrade hooks leave in place.
-func (d *Delivery) lastingHooks(release *releasev1.Release) ([]health.Object, error) {
-	var lasting []health.Object
+func (d *Delivery) lastingHooks(release *releasev1.Release) ([]kubeobj.Ref, error) {
+	var lasting []kubeobj.Ref
 	for _, hook := range release.Hooks {
 		if slices.Contains(hook.DeletePolicies, releasev1.HookSucceeded) ||
 			!slices.ContainsFunc(hook.Events, func(e releasev1.HookEvent) bool { return slices.Contains(installAndUpgradeEvents, e) }) {
@@ -29,17 +29,12 @@ func (d *Delivery) lastingHooks(release *releasev1.Release) ([]health.Object, er
 			return nil, err
 		}
 		for _, o := range objects {
-			if !runsToCompletion(o) && !slices.Contains(lasting, o) {
+			if !o.RunsToCompletion() && !slices.Contains(lasting, o) {
 				lasting = append(lasting, o)
 			}
 		}
 	}
 	return lasting, nil
-}
-
-// runsToCompletion reports whether Helm waits for a hook's object to end.
-func runsToCompletion(o health.Object) bool {
-	return (o.APIVersion == "batch/v1" && o.Kind == "Job") || (o.APIVersion == "v1" && o.Kind == "Pod")
 }
 
 func isHook[T metav1.Object](o T) bool {
@@ -66,15 +61,15 @@ func (s *session) countPostHooks(revision *releasev1.Release) (count int) {
 }
 
 // isEarlierRun reports whether a live object is the Job or Pod of a hook that has run before.
-func isEarlierRun(name health.Object, live metav1.Object) bool {
-	return runsToCompletion(name) && isHook(live)
+func isEarlierRun(name kubeobj.Ref, live metav1.Object) bool {
+	return name.RunsToCompletion() && isHook(live)
 }
 
 // clearHooks deals with what is in the place of a hook, and with a hook's Job that is in the place of anything.
 func (s *session) clearHooks(objects []*unstructured.Unstructured) error {
 	for _, o := range objects {
-		name := delivery.NameOf(o)
-		if !isHook(o) && !runsToCompletion(name) {
+		name := kubeobj.RefOf(o)
+		if !isHook(o) && !name.RunsToCompletion() {
 			continue
 		}
 		live, err := s.live(name)
@@ -82,7 +77,7 @@ func (s *session) clearHooks(objects []*unstructured.Unstructured) error {
 		case err != nil:
 			return err
 		case live == nil:
-		case s.anothers(live) && !delivery.Protected(name):
+		case s.anothers(live) && !name.Protected():
 			return fmt.Errorf("%s belongs to the Helm release %s, and the hook would replace it. Rename one of the two", name, ownerOf(live))
 		case isEarlierRun(name, live):
 			// Applied over an earlier run, it would not run, and would inherit that one's outcome.
@@ -103,11 +98,11 @@ func (s *session) clearHooks(objects []*unstructured.Unstructured) error {
 func (s *session) withNewRoles(leaving, target []*unstructured.Unstructured) (_, _ []*unstructured.Unstructured) {
 	next := byIdentity(s.next)
 	leaving = slices.DeleteFunc(slices.Clone(leaving), func(o *unstructured.Unstructured) bool {
-		hook := next[delivery.IdentityOf(o)]
+		hook := next[kubeobj.IdentityOf(o)]
 		if hook == nil || !isHook(hook) {
 			return false
 		}
-		if s.restoring && !runsToCompletion(delivery.NameOf(hook)) {
+		if s.restoring && !kubeobj.RefOf(hook).RunsToCompletion() {
 			target = append([]*unstructured.Unstructured{hook}, target...)
 		}
 		return true

@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/storage"
 )
 
@@ -25,7 +25,7 @@ func (s *session) inventory() *inventory {
 // consumersOf leaves out the Jobs and Pods of hooks: what those are given is for one run, and opens nothing afterwards.
 func consumersOf(objects []*unstructured.Unstructured) []storage.Consumer {
 	return storage.ConsumersOf(slices.DeleteFunc(slices.Clone(objects), func(o *unstructured.Unstructured) bool {
-		return isHook(o) && runsToCompletion(delivery.NameOf(o))
+		return isHook(o) && kubeobj.RefOf(o).RunsToCompletion()
 	}))
 }
 

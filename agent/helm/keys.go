@@ -2,6 +2,7 @@ package helm
 
 import (
 	"cmp"
+	"encoding/base64"
 	"maps"
 	"slices"
 	"strings"
@@ -10,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/storage"
 )
 
@@ -24,16 +25,16 @@ type keptKeys struct {
 	// namespace is that of an object which names none.
 	namespace string
 	// fields holds values by Secret and field.
-	fields map[health.Object]map[string]string
+	fields map[kubeobj.Ref]map[string]string
 	// elsewhere is for the other places in which the chart has put the same keys.
 	elsewhere []substitution
 	// replaced are the fields that may get a new key although their volume knows an old one.
 	replaced []delivery.ReplacedKey
 }
 
-func (k *keptKeys) set(secret health.Object, field, value string) {
+func (k *keptKeys) set(secret kubeobj.Ref, field, value string) {
 	if k.fields == nil {
-		k.fields = map[health.Object]map[string]string{}
+		k.fields = map[kubeobj.Ref]map[string]string{}
 	}
 	if k.fields[secret] == nil {
 		k.fields[secret] = map[string]string{}
@@ -46,19 +47,19 @@ func (k *keptKeys) putBack(o *unstructured.Unstructured) (changed bool) {
 	if len(k.fields) == 0 {
 		return false
 	}
-	name := delivery.NameOf(o)
-	if !delivery.IsSecret(name) {
+	name := kubeobj.RefOf(o)
+	if !name.IsSecret() {
 		_, changed = k.replaceIn(o.Object)
 		return changed
 	}
 	name.Namespace = cmp.Or(name.Namespace, k.namespace)
-	for field, value := range delivery.SecretData(o) {
+	for field, value := range kubeobj.SecretData(o) {
 		want, fixed := k.fields[name][field]
 		if !fixed {
 			want = value
 		}
 		if want = k.replace(want); want != value {
-			setSecretData(o, field, want)
+			kubeobj.SetSecretData(o, field, want)
 			changed = true
 		}
 	}
@@ -100,15 +101,15 @@ func (k *keptKeys) replaceIn(value any) (replaced any, changed bool) {
 func (s *session) keepKeys(rendered, again []*unstructured.Unstructured) (keptKeys, error) {
 	keys, others, in := keptKeys{namespace: s.step.At.Namespace}, byIdentity(again), s.inventory()
 	for _, o := range rendered {
-		name := delivery.NameOf(o)
-		if !delivery.IsSecret(name) || name.Name == "" {
+		name := kubeobj.RefOf(o)
+		if !name.IsSecret() || name.Name == "" {
 			continue
 		}
 		live, err := in.liveKey(name)
 		if err != nil {
 			return keys, err
 		}
-		fields, second, present := delivery.SecretData(o), delivery.SecretData(others[delivery.IdentityOf(o)]), delivery.SecretData(live)
+		fields, second, present := kubeobj.SecretData(o), kubeobj.SecretData(others[kubeobj.IdentityOf(o)]), kubeobj.SecretData(live)
 		// Certificates expire, and other objects of the same rendering vouch for them.
 		certified := slices.ContainsFunc(slices.Collect(maps.Values(fields)), func(v string) bool { return strings.Contains(v, "-----BEGIN CERTIFICATE-----") })
 		for _, field := range slices.Sorted(maps.Keys(fields)) {
@@ -144,12 +145,12 @@ func (s *session) keepKeys(rendered, again []*unstructured.Unstructured) (keptKe
 }
 
 // willOpen reports whether the step gives a Secret to a workload that has storage.
-func (s *session) willOpen(secret health.Object) bool {
+func (s *session) willOpen(secret kubeobj.Ref) bool {
 	return slices.ContainsFunc(consumersOf(s.next), func(c storage.Consumer) bool { return slices.Contains(c.Secrets, secret) })
 }
 
 // liveKey returns a Secret if it exists, and opens a volume or will after the step.
-func (in *inventory) liveKey(name health.Object) (*unstructured.Unstructured, error) {
+func (in *inventory) liveKey(name kubeobj.Ref) (*unstructured.Unstructured, error) {
 	live, err := in.whole(name)
 	if err != nil || live == nil || in.anothers(live) {
 		return nil, err
@@ -169,15 +170,15 @@ func (in *inventory) liveKey(name health.Object) (*unstructured.Unstructured, er
 func (s *session) carryKeys(target []*unstructured.Unstructured) error {
 	in, staying := s.inventory(), consumersOf(s.next)
 	for _, o := range target {
-		name := delivery.NameOf(o)
-		if !delivery.IsSecret(name) || name.Name == "" || isHook(o) {
+		name := kubeobj.RefOf(o)
+		if !name.IsSecret() || name.Name == "" || isHook(o) {
 			continue
 		}
 		live, err := s.whole(name)
 		if err != nil {
 			return err
 		}
-		charted, dropped := delivery.SecretData(o), delivery.SecretData(live)
+		charted, dropped := kubeobj.SecretData(o), kubeobj.SecretData(live)
 		maps.DeleteFunc(dropped, func(field, _ string) bool { _, stays := charted[field]; return stays })
 		if len(dropped) == 0 {
 			continue
@@ -193,21 +194,23 @@ func (s *session) carryKeys(target []*unstructured.Unstructured) error {
 			return err
 		}
 		for field, value := range dropped {
-			setSecretData(o, field, value)
+			kubeobj.SetSecretData(o, field, value)
 		}
 	}
 	return nil
 }
 
 // stranded returns the volumes that a Secret opens, and that the release has had and will not use.
-func (in *inventory) stranded(secret metav1.Object, staying []storage.Consumer) ([]health.Object, error) {
+func (in *inventory) stranded(secret metav1.Object, staying []storage.Consumer) ([]kubeobj.Ref, error) {
 	opens, err := in.Opens(secret)
 	if err != nil {
 		return nil, err
 	}
 	past, err := in.pastConsumers()
-	return slices.DeleteFunc(opens, func(volume health.Object) bool {
+	return slices.DeleteFunc(opens, func(volume kubeobj.Ref) bool {
 		mounts := func(c storage.Consumer) bool { return c.Mounts(volume) }
 		return slices.ContainsFunc(staying, mounts) || (!slices.ContainsFunc(past, mounts) && !storage.NotedToOpen(secret, volume))
 	}), err
 }
+
+func encode(value string) string { return base64.StdEncoding.EncodeToString([]byte(value)) }

@@ -8,38 +8,34 @@ import (
 	"helm.sh/helm/v4/pkg/kube"
 	releasev1 "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
-	"github.com/pinion-fleet/pinion/agent/lookup"
-	"github.com/pinion-fleet/pinion/agent/served"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 // named returns the objects in a manifest, with their namespaces as written.
-func named(manifest string) ([]health.Object, error) {
-	var objects []health.Object
-	for o, err := range delivery.ObjectsIn(manifest) {
+func named(manifest string) ([]kubeobj.Ref, error) {
+	var objects []kubeobj.Ref
+	for o, err := range kubeobj.ObjectsIn(manifest) {
 		if err != nil {
 			return nil, err
 		}
 		if o.GetName() != "" {
-			objects = append(objects, delivery.NameOf(o))
+			objects = append(objects, kubeobj.RefOf(o))
 		}
 	}
 	return objects, nil
 }
 
 // objects names the objects in a manifest as they are on the cluster.
-func (d *Delivery) objects(manifest, namespace string) ([]health.Object, error) {
+func (d *Delivery) objects(manifest, namespace string) ([]kubeobj.Ref, error) {
 	objects, err := named(manifest)
 	if err != nil {
 		return nil, err
 	}
 	for i := range objects {
 		o := &objects[i]
-		gvk := schema.FromAPIVersionAndKind(o.APIVersion, o.Kind)
-		if o.Namespace, err = lookup.Namespace(d.client.RESTMapper(), cmp.Or(o.Namespace, namespace), gvk.GroupKind(), gvk.Version); err != nil {
+		gvk := o.GVK()
+		if o.Namespace, err = kubeobj.NamespaceFor(d.client.RESTMapper(), cmp.Or(o.Namespace, namespace), gvk.GroupKind(), gvk.Version); err != nil {
 			return nil, err
 		}
 	}
@@ -59,7 +55,7 @@ func (s *session) decodeStored(manifest string, hooks ...*releasev1.Hook) ([]*un
 func (s *session) decodeEach(manifest string, hooks []*releasev1.Hook, keep func(*unstructured.Unstructured) (bool, error)) ([]*unstructured.Unstructured, error) {
 	var objects []*unstructured.Unstructured
 	for _, part := range append([]*releasev1.Hook{{Path: "the templates", Manifest: manifest}}, hooks...) {
-		for o, err := range delivery.ObjectsIn(part.Manifest) {
+		for o, err := range kubeobj.ObjectsIn(part.Manifest) {
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", part.Path, err)
 			}
@@ -79,20 +75,20 @@ func (s *session) decodeEach(manifest string, hooks []*releasev1.Hook, keep func
 
 // place gives an object the namespace that it would have on the cluster.
 func (s *session) place(o *unstructured.Unstructured) error {
-	namespace, err := lookup.Namespace(s.cluster.mapper, cmp.Or(o.GetNamespace(), s.step.At.Namespace), o.GroupVersionKind().GroupKind())
+	namespace, err := kubeobj.NamespaceFor(s.cluster.mapper, cmp.Or(o.GetNamespace(), s.step.At.Namespace), o.GroupVersionKind().GroupKind())
 	o.SetNamespace(namespace)
 	return err
 }
 
 // moveToServed gives a stored object the version of its API that is served now, and reports whether there is one.
 func (s *session) moveToServed(o *unstructured.Unstructured) (bool, error) {
-	mapping, err := served.Mapping(s.cluster.mapper, o.GroupVersionKind())
+	mapping, err := kubeobj.ServedMapping(s.cluster.mapper, o.GroupVersionKind())
 	if mapping == nil || mapping.GroupVersionKind == o.GroupVersionKind() {
 		return mapping != nil, err
 	}
 	o.SetGroupVersionKind(mapping.GroupVersionKind)
 	err = s.place(o)
-	s.converted.Insert(delivery.IdentityOf(o))
+	s.converted.Insert(kubeobj.IdentityOf(o))
 	return true, err
 }
 
@@ -108,7 +104,7 @@ func (s *session) asServed(manifest string) (string, error) {
 	return text.String(), err
 }
 
-func objectsOf(resources kube.ResourceList) []health.Object { return namesOf(contentsOf(resources)) }
+func objectsOf(resources kube.ResourceList) []kubeobj.Ref { return namesOf(contentsOf(resources)) }
 
 // contentsOf returns the objects themselves. Helm builds all of them as unstructured.
 func contentsOf(resources kube.ResourceList) []*unstructured.Unstructured {
@@ -119,20 +115,20 @@ func contentsOf(resources kube.ResourceList) []*unstructured.Unstructured {
 	return objects
 }
 
-func namesOf(objects []*unstructured.Unstructured) []health.Object {
-	names := make([]health.Object, len(objects))
+func namesOf(objects []*unstructured.Unstructured) []kubeobj.Ref {
+	names := make([]kubeobj.Ref, len(objects))
 	for i, o := range objects {
-		names[i] = delivery.NameOf(o)
+		names[i] = kubeobj.RefOf(o)
 	}
 	return names
 }
 
-type objectSet map[health.Object]*unstructured.Unstructured
+type objectSet map[kubeobj.Ref]*unstructured.Unstructured
 
 func byIdentity(objects []*unstructured.Unstructured) objectSet {
 	set := objectSet{}
 	for _, o := range objects {
-		set[delivery.IdentityOf(o)] = o
+		set[kubeobj.IdentityOf(o)] = o
 	}
 	return set
 }

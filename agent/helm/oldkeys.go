@@ -9,8 +9,7 @@ import (
 	"helm.sh/helm/v4/pkg/release/common"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -22,8 +21,8 @@ func (in *inventory) dropsNoKey(secret, live *unstructured.Unstructured, next []
 	if err != nil || len(volumes) == 0 {
 		return true, err
 	}
-	charted := delivery.SecretData(secret)
-	for field := range delivery.SecretData(live) {
+	charted := kubeobj.SecretData(secret)
+	for field := range kubeobj.SecretData(live) {
 		if _, stays := charted[field]; !stays {
 			return false, nil
 		}
@@ -37,11 +36,11 @@ func (in *inventory) dropsNoKey(secret, live *unstructured.Unstructured, next []
 	}
 	staying := byIdentity(next)
 	for _, o := range installed {
-		if !delivery.IsSecret(delivery.NameOf(o)) || staying[delivery.IdentityOf(o)] != nil {
+		if !kubeobj.RefOf(o).IsSecret() || staying[kubeobj.IdentityOf(o)] != nil {
 			continue
 		}
 		opened, err := in.Opens(o)
-		if err != nil || slices.ContainsFunc(opened, func(volume health.Object) bool { return slices.Contains(volumes, volume) }) {
+		if err != nil || slices.ContainsFunc(opened, func(volume kubeobj.Ref) bool { return slices.Contains(volumes, volume) }) {
 			return false, err
 		}
 	}
@@ -52,7 +51,7 @@ func (in *inventory) dropsNoKey(secret, live *unstructured.Unstructured, next []
 // which it came from: what it held when the release last had the step's version and
 // values. A chart that looks its key up would go on with the mistaken one. In any
 // other step it returns the live value.
-func (s *session) keyBefore(secret health.Object, field, live string) (string, error) {
+func (s *session) keyBefore(secret kubeobj.Ref, field, live string) (string, error) {
 	if s.last == nil {
 		return live, nil
 	}
@@ -77,9 +76,9 @@ func (s *session) keyBefore(secret health.Object, field, live string) (string, e
 		if err != nil {
 			return "", err
 		}
-		at := slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return delivery.NameOf(o) == secret })
+		at := slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return kubeobj.RefOf(o) == secret })
 		if at >= 0 {
-			return cmp.Or(delivery.SecretData(objects[at])[field], live), nil
+			return cmp.Or(kubeobj.SecretData(objects[at])[field], live), nil
 		}
 	}
 	return live, nil

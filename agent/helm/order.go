@@ -19,7 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 // orderlyTries is how often an object may wait for a webhook before those after it go first.
@@ -76,8 +76,8 @@ func (s *session) writeAll(pending []*unstructured.Unstructured) error {
 func (s *session) restartReaders(early, overtaken []*unstructured.Unstructured) error {
 	changed := sets.New[string]()
 	for _, o := range overtaken {
-		forms := s.earlier[delivery.IdentityOf(o)]
-		if kind := o.GetKind(); (kind == "ConfigMap" || kind == delivery.SecretKind) && slices.ContainsFunc(forms, func(form *unstructured.Unstructured) bool {
+		forms := s.earlier[kubeobj.IdentityOf(o)]
+		if kind := o.GetKind(); (kind == "ConfigMap" || kind == kubeobj.SecretKind) && slices.ContainsFunc(forms, func(form *unstructured.Unstructured) bool {
 			return !reflect.DeepEqual(form.Object["data"], o.Object["data"]) || !reflect.DeepEqual(form.Object["stringData"], o.Object["stringData"])
 		}) {
 			changed.Insert(strconv.Quote(o.GetName()))
@@ -92,7 +92,7 @@ func (s *session) restartReaders(early, overtaken []*unstructured.Unstructured) 
 			continue
 		}
 		if err := s.retry(func() error { return s.delivery.client.Patch(s.ctx, o.DeepCopy(), patch) }); err != nil {
-			return fmt.Errorf("restart %s with its new configuration: %w", delivery.NameOf(o), err)
+			return fmt.Errorf("restart %s with its new configuration: %w", kubeobj.RefOf(o), err)
 		}
 	}
 	return nil
@@ -107,7 +107,7 @@ func firstKind(objects []*unstructured.Unstructured) []*unstructured.Unstructure
 }
 
 func (s *session) writeBatch(batch []*unstructured.Unstructured) []error {
-	s.wroteCRDs = s.wroteCRDs || delivery.IsCRD(delivery.NameOf(batch[0]))
+	s.wroteCRDs = s.wroteCRDs || kubeobj.RefOf(batch[0]).IsCRD()
 	errs := make([]error, len(batch))
 	var group errgroup.Group
 	group.SetLimit(concurrentWrites)

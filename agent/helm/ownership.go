@@ -8,8 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/pinion-fleet/pinion/agent/health"
-	"github.com/pinion-fleet/pinion/agent/lookup"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -35,16 +34,16 @@ func (s *session) anothers(live metav1.Object) bool {
 	return ownerOf(live).ReleaseName != "" && ownerOf(live) != s.step.At
 }
 
-func (s *session) live(o health.Object) (*metav1.PartialObjectMetadata, error) {
-	return lookup.Metadata(s.ctx, s.delivery.client, o)
+func (s *session) live(o kubeobj.Ref) (*metav1.PartialObjectMetadata, error) {
+	return kubeobj.GetMetadata(s.ctx, s.delivery.client, o)
 }
 
-func (s *session) whole(o health.Object) (*unstructured.Unstructured, error) {
-	return lookup.Whole(s.ctx, s.delivery.client, o)
+func (s *session) whole(o kubeobj.Ref) (*unstructured.Unstructured, error) {
+	return kubeobj.Get(s.ctx, s.delivery.client, o)
 }
 
 // annotate adds annotations to an object, if it exists.
-func (s *session) annotate(o health.Object, annotations map[string]string) error {
+func (s *session) annotate(o kubeobj.Ref, annotations map[string]string) error {
 	object := &metav1.PartialObjectMetadata{
 		TypeMeta: metav1.TypeMeta{APIVersion: o.APIVersion, Kind: o.Kind}, ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name},
 	}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 // Plan renders the chart as Apply would, and tries each write as a dry run.
@@ -104,7 +105,7 @@ func (s *session) describeData(plan *delivery.Plan, chart *rendered, archive []b
 	}
 	staying := byIdentity(slices.Concat(plan.Objects(), hooks))
 	r, err := s.planRemoval(slices.DeleteFunc(slices.Clone(plan.Installed), func(o *unstructured.Unstructured) bool {
-		return staying[delivery.IdentityOf(o)] != nil
+		return staying[kubeobj.IdentityOf(o)] != nil
 	}))
 	if err != nil {
 		return err
@@ -117,18 +118,18 @@ func (s *session) describeData(plan *delivery.Plan, chart *rendered, archive []b
 		}
 		if _, stated := ordinalsOf(o); stated {
 			for _, claim := range claims {
-				r.protect(protection{Object: claim, why: fmt.Sprintf("it holds the data of a pod that %s will not have", delivery.NameOf(o))})
+				r.protect(protection{Ref: claim, why: fmt.Sprintf("it holds the data of a pod that %s will not have", kubeobj.RefOf(o))})
 			}
 		}
 	}
 	plan.Spared = slices.Concat(r.spared, namesOf(hooks))
 	for name, live := range byName(r.doomed) {
-		if name.Custom() && len(live.Finalizers) > 0 {
+		if name.IsCustom() && len(live.Finalizers) > 0 {
 			plan.Finalized = append(plan.Finalized, name)
 		}
 	}
 	for _, p := range r.protected {
-		plan.Kept = append(plan.Kept, delivery.Kept{Object: p.Object, Why: p.why})
+		plan.Kept = append(plan.Kept, delivery.Kept{Ref: p.Ref, Why: p.why})
 	}
 	return nil
 }
@@ -139,8 +140,8 @@ func (s *session) previewKeys(plan *delivery.Plan, archive []byte) error {
 	in := s.inventory()
 	atStake := false
 	for _, o := range s.next {
-		name := delivery.NameOf(o)
-		if !delivery.IsSecret(name) || name.Name == "" {
+		name := kubeobj.RefOf(o)
+		if !name.IsSecret() || name.Name == "" {
 			continue
 		}
 		live, err := in.liveKey(name)
@@ -148,7 +149,7 @@ func (s *session) previewKeys(plan *delivery.Plan, archive []byte) error {
 			return err
 		}
 		if live != nil || (s.willOpen(name) && plan.Upgrade) {
-			atStake = atStake || !maps.Equal(delivery.SecretData(o), delivery.SecretData(live))
+			atStake = atStake || !maps.Equal(kubeobj.SecretData(o), kubeobj.SecretData(live))
 		}
 	}
 	if !atStake {
@@ -165,7 +166,7 @@ func (s *session) previewKeys(plan *delivery.Plan, archive []byte) error {
 	keys, err := s.keepKeys(s.next, again)
 	plan.ReplacedKeys = keys.replaced
 	for _, o := range plan.Objects() {
-		if delivery.IsSecret(delivery.NameOf(o)) {
+		if kubeobj.RefOf(o).IsSecret() {
 			keys.putBack(o)
 		}
 	}

@@ -11,9 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
-	"github.com/pinion-fleet/pinion/agent/lookup"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/storage"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
@@ -28,7 +26,7 @@ type removal struct {
 	doomed      storage.LiveSet
 	dependences []storage.Dependence
 	// spared exist and stay.
-	spared []health.Object
+	spared []kubeobj.Ref
 	// protected are those of them that stay because Pinion protects them, and the
 	// data that the doomed leave behind.
 	protected []protection
@@ -36,15 +34,15 @@ type removal struct {
 
 // protection is why an object stays.
 type protection struct {
-	health.Object
+	kubeobj.Ref
 	// why completes "it stays, because". It is empty if the kind says it all.
 	why string
 	// opens are the volumes of a Secret.
-	opens []health.Object
+	opens []kubeobj.Ref
 }
 
 func (r *removal) protect(p protection) {
-	if !slices.ContainsFunc(r.protected, func(other protection) bool { return other.Object == p.Object }) {
+	if !slices.ContainsFunc(r.protected, func(other protection) bool { return other.Ref == p.Ref }) {
 		r.protected = append(r.protected, p)
 	}
 }
@@ -52,16 +50,16 @@ func (r *removal) protect(p protection) {
 func (r *removal) spare(live *metav1.PartialObjectMetadata) {
 	if r.doomed[live.UID] != nil {
 		delete(r.doomed, live.UID)
-		r.spared = append(r.spared, lookup.NameOf(live))
+		r.spared = append(r.spared, kubeobj.RefOf(live))
 	}
 }
 
 // planRemoval decides about objects as their manifest has them, and changes nothing.
 func (s *session) planRemoval(leaving []*unstructured.Unstructured) (*removal, error) {
 	in, r := s.inventory(), &removal{doomed: storage.LiveSet{}}
-	charted := map[health.Object]*unstructured.Unstructured{}
+	charted := map[kubeobj.Ref]*unstructured.Unstructured{}
 	for _, o := range leaving {
-		name := delivery.NameOf(o)
+		name := kubeobj.RefOf(o)
 		if name.Name == "" {
 			continue
 		}
@@ -81,9 +79,9 @@ func (s *session) planRemoval(leaving []*unstructured.Unstructured) (*removal, e
 		switch {
 		case s.anothers(live):
 			r.spare(live)
-		case delivery.Protected(name):
+		case name.Protected():
 			r.spare(live)
-			r.protect(protection{Object: name})
+			r.protect(protection{Ref: name})
 		case !isHook(o) && s.keptByPolicy(o, live):
 			r.spare(live)
 		}
@@ -117,18 +115,18 @@ func (s *session) keptByPolicy(charted, live metav1.Object) bool {
 // spareOwners finds the dependences, and spares whatever owns storage through a
 // custom resource: its operator would own a detached claim again, or delete it
 // itself. It returns the Secrets that those resources name, with their storage.
-func (in *inventory) spareOwners(r *removal, charted map[health.Object]*unstructured.Unstructured) (keys map[health.Object][]health.Object, err error) {
+func (in *inventory) spareOwners(r *removal, charted map[kubeobj.Ref]*unstructured.Unstructured) (keys map[kubeobj.Ref][]kubeobj.Ref, err error) {
 	if r.dependences, err = in.Dependences(r.doomed); err != nil {
 		return nil, err
 	}
-	keys = map[health.Object][]health.Object{}
+	keys = map[kubeobj.Ref][]kubeobj.Ref{}
 	for _, d := range r.dependences {
 		if !d.ThroughOperator() {
 			continue
 		}
-		var stored []health.Object
-		switch data := lookup.NameOf(d.Data); data.Kind {
-		case delivery.ClaimKind, delivery.VolumeKind:
+		var stored []kubeobj.Ref
+		switch data := kubeobj.RefOf(d.Data); data.Kind {
+		case kubeobj.ClaimKind, kubeobj.VolumeKind:
 			stored = append(stored, data)
 		case "Namespace":
 			if stored, err = in.Claims(data.Name); err != nil {
@@ -138,9 +136,9 @@ func (in *inventory) spareOwners(r *removal, charted map[health.Object]*unstruct
 		if len(stored) == 0 {
 			continue
 		}
-		root := lookup.NameOf(d.Root())
+		root := kubeobj.RefOf(d.Root())
 		r.spare(d.Root())
-		r.protect(protection{Object: root, why: "deleting it would delete " + stored[0].String()})
+		r.protect(protection{Ref: root, why: "deleting it would delete " + stored[0].String()})
 		for _, secret := range storage.ConsumerOf(charted[root]).Secrets {
 			keys[secret] = append(keys[secret], stored...)
 		}
@@ -149,10 +147,10 @@ func (in *inventory) spareOwners(r *removal, charted map[health.Object]*unstruct
 }
 
 // spareKeys spares the Secrets that open a volume.
-func (in *inventory) spareKeys(r *removal, known map[health.Object][]health.Object) error {
+func (in *inventory) spareKeys(r *removal, known map[kubeobj.Ref][]kubeobj.Ref) error {
 	for _, live := range slices.Collect(maps.Values(r.doomed)) {
-		name := lookup.NameOf(live)
-		if !delivery.IsSecret(name) {
+		name := kubeobj.RefOf(live)
+		if !name.IsSecret() {
 			continue
 		}
 		opens, err := in.Opens(live)
@@ -170,20 +168,16 @@ func (in *inventory) spareKeys(r *removal, known map[health.Object][]health.Obje
 	return nil
 }
 
-func keyTo(secret health.Object, opens []health.Object) protection {
-	names := make([]string, len(opens))
-	for i, volume := range opens {
-		names[i] = volume.String()
-	}
-	return protection{Object: secret, why: "it may hold the key to " + message.List(names, namedVolumes), opens: opens}
+func keyTo(secret kubeobj.Ref, opens []kubeobj.Ref) protection {
+	return protection{Ref: secret, why: "it may hold the key to " + message.List(kubeobj.Strings(opens), namedVolumes), opens: opens}
 }
 
 // noteLeftBehind adds the data of the doomed objects to what is protected.
-func (in *inventory) noteLeftBehind(r *removal, charted map[health.Object]*unstructured.Unstructured) error {
+func (in *inventory) noteLeftBehind(r *removal, charted map[kubeobj.Ref]*unstructured.Unstructured) error {
 	for _, d := range r.dependences {
-		data := lookup.NameOf(d.Data)
-		if data.Kind != delivery.SecretKind {
-			r.protect(protection{Object: data, why: fmt.Sprintf("it is detached from %s, which the step deletes", lookup.NameOf(d.Root()))})
+		data := kubeobj.RefOf(d.Data)
+		if data.Kind != kubeobj.SecretKind {
+			r.protect(protection{Ref: data, why: fmt.Sprintf("it is detached from %s, which the step deletes", kubeobj.RefOf(d.Root()))})
 			continue
 		}
 		opens, err := in.Opens(d.Data)
@@ -193,7 +187,7 @@ func (in *inventory) noteLeftBehind(r *removal, charted map[health.Object]*unstr
 		r.protect(keyTo(data, opens))
 	}
 	for _, live := range r.doomed {
-		name := lookup.NameOf(live)
+		name := kubeobj.RefOf(live)
 		c := storage.ConsumerOf(charted[name])
 		if len(c.Templates) == 0 {
 			continue
@@ -204,7 +198,7 @@ func (in *inventory) noteLeftBehind(r *removal, charted map[health.Object]*unstr
 		}
 		for _, claim := range claims {
 			if _, its := c.OrdinalOf(claim); its {
-				r.protect(protection{Object: claim, why: fmt.Sprintf("it holds the data of %s, which the step deletes", name)})
+				r.protect(protection{Ref: claim, why: fmt.Sprintf("it holds the data of %s, which the step deletes", name)})
 			}
 		}
 	}
@@ -227,7 +221,7 @@ func (s *session) prepareRemoval(leaving []*unstructured.Unstructured) (storage.
 	}
 	changed := false
 	for _, live := range sets {
-		if name := lookup.NameOf(live); delivery.IsStatefulSet(name) {
+		if name := kubeobj.RefOf(live); name.IsStatefulSet() {
 			wasDeleting, err := s.retainClaims(name)
 			if err != nil {
 				return nil, err
@@ -258,7 +252,7 @@ func (s *session) prepareRemoval(leaving []*unstructured.Unstructured) (storage.
 		}
 	}
 	for _, o := range leaving {
-		name := delivery.NameOf(o)
+		name := kubeobj.RefOf(o)
 		s.spared[name] = slices.Contains(r.spared, name)
 	}
 	return r.doomed, nil
@@ -270,14 +264,14 @@ func (s *session) recordProtected(protected []protection) error {
 	if len(protected) == 0 {
 		return nil
 	}
-	names := make([]health.Object, len(protected))
+	names := make([]kubeobj.Ref, len(protected))
 	for i, p := range protected {
-		names[i] = p.Object
+		names[i] = p.Ref
 		marks := map[string]string{keptAnnotation: s.step.At.String()}
 		if len(p.opens) > 0 {
 			marks[storage.OpensAnnotation] = storage.NamesOf(p.opens)
 		}
-		if err := s.annotate(p.Object, marks); err != nil {
+		if err := s.annotate(p.Ref, marks); err != nil {
 			return err
 		}
 	}
@@ -285,7 +279,7 @@ func (s *session) recordProtected(protected []protection) error {
 }
 
 // remove deletes those of the objects that may be deleted, and returns them.
-func (s *session) remove(leaving []*unstructured.Unstructured) (deleted []health.Object, err error) {
+func (s *session) remove(leaving []*unstructured.Unstructured) (deleted []kubeobj.Ref, err error) {
 	if len(leaving) == 0 {
 		return nil, nil
 	}
@@ -303,7 +297,7 @@ func (s *session) remove(leaving []*unstructured.Unstructured) (deleted []health
 	}
 	named := byName(doomed)
 	for _, o := range aggregatedFirst(leaving) {
-		name := delivery.NameOf(o)
+		name := kubeobj.RefOf(o)
 		if live := named[name]; live != nil {
 			err := s.delivery.client.Delete(s.ctx, live, client.Preconditions{UID: &live.UID}, client.PropagationPolicy(metav1.DeletePropagationBackground))
 			if client.IgnoreNotFound(err) != nil {
@@ -333,9 +327,9 @@ func aggregatedFirst(objects []*unstructured.Unstructured) []*unstructured.Unstr
 // deleteAll deletes the release's objects that the given revisions name, except
 // those of the spared one, and returns them. Helm compares two revisions only,
 // and so forgets what a failed or superseded one created.
-func (s *session) deleteAll(revisions history, spared int) ([]health.Object, error) {
+func (s *session) deleteAll(revisions history, spared int) ([]kubeobj.Ref, error) {
 	var leaving []*unstructured.Unstructured
-	seen := map[health.Object]bool{}
+	seen := map[kubeobj.Ref]bool{}
 	for _, e := range slices.Backward(revisions) {
 		release, err := s.delivery.revision(e)
 		if err != nil {
@@ -350,8 +344,8 @@ func (s *session) deleteAll(revisions history, spared int) ([]health.Object, err
 		}
 		// Manifests are in the order of installation.
 		for _, o := range slices.Backward(objects) {
-			if id := delivery.IdentityOf(o); !seen[id] && e.number != spared && o.GetName() != "" {
-				live, err := s.live(delivery.NameOf(o))
+			if id := kubeobj.IdentityOf(o); !seen[id] && e.number != spared && o.GetName() != "" {
+				live, err := s.live(kubeobj.RefOf(o))
 				if err != nil {
 					return nil, err
 				}
@@ -359,30 +353,30 @@ func (s *session) deleteAll(revisions history, spared int) ([]health.Object, err
 					leaving = append(leaving, o)
 				}
 			}
-			seen[delivery.IdentityOf(o)] = true
+			seen[kubeobj.IdentityOf(o)] = true
 		}
 	}
 	return s.remove(leaving)
 }
 
-func byName(set storage.LiveSet) map[health.Object]*metav1.PartialObjectMetadata {
-	named := make(map[health.Object]*metav1.PartialObjectMetadata, len(set))
+func byName(set storage.LiveSet) map[kubeobj.Ref]*metav1.PartialObjectMetadata {
+	named := make(map[kubeobj.Ref]*metav1.PartialObjectMetadata, len(set))
 	for _, live := range set {
-		named[lookup.NameOf(live)] = live
+		named[kubeobj.RefOf(live)] = live
 	}
 	return named
 }
 
 // detach takes the data out of its owner's reach.
 func (s *session) detach(d storage.Dependence) error {
-	live, err := s.live(lookup.NameOf(d.Data))
+	live, err := s.live(kubeobj.RefOf(d.Data))
 	if err != nil || live == nil {
 		return err
 	}
 	patch := client.MergeFromWithOptions(live.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	live.OwnerReferences = slices.DeleteFunc(live.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == d.Owners[0].UID })
 	if err := s.delivery.client.Patch(s.ctx, live, patch); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("detach %s from its owner: %w", lookup.NameOf(d.Data), err)
+		return fmt.Errorf("detach %s from its owner: %w", kubeobj.RefOf(d.Data), err)
 	}
 	return nil
 }

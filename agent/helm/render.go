@@ -19,7 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
@@ -33,7 +33,7 @@ const notesFile = "NOTES.txt"
 type rendered struct {
 	// manifest holds the templates' objects, without hooks.
 	manifest string
-	objects  []health.Object
+	objects  []kubeobj.Ref
 	hooks    []*releasev1.Hook
 	// bundled is the content of the crds folders.
 	bundled []*unstructured.Unstructured
@@ -158,7 +158,7 @@ func (s *session) lookingUp(see func(secret *unstructured.Unstructured)) func(ap
 				found["items"] = items
 			}
 		}
-		if err != nil || kind != delivery.SecretKind || see == nil {
+		if err != nil || kind != kubeobj.SecretKind || see == nil {
 			return found, err
 		}
 		if !isList {
@@ -213,11 +213,11 @@ func (s *session) refuseEmpty(plan *rendered) error {
 	if len(plan.objects) > 0 {
 		return nil
 	}
-	var installed []health.Object
+	var installed []kubeobj.Ref
 	if s.last != nil {
 		installed, _ = named(s.last.Manifest) // Helm has read this manifest before
 	}
-	if len(plan.bundled) > 0 && !slices.ContainsFunc(installed, func(o health.Object) bool { return !delivery.Protected(o) }) {
+	if len(plan.bundled) > 0 && !slices.ContainsFunc(installed, func(o kubeobj.Ref) bool { return !o.Protected() }) {
 		return nil
 	}
 	return delivery.Fail(v1alpha1.ReasonRenderFailed,

@@ -24,7 +24,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/storage"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
@@ -55,21 +55,21 @@ type session struct {
 	numbers numbers
 	// past is nil until pastConsumers has read it, and earlier until earlierForms has.
 	past    []storage.Consumer
-	earlier map[health.Object][]*unstructured.Unstructured
+	earlier map[kubeobj.Ref][]*unstructured.Unstructured
 	// converted are the objects that a stored manifest has at a version which is not served.
-	converted sets.Set[health.Object]
+	converted sets.Set[kubeobj.Ref]
 	// keys and undone are where the action departs from the chart's manifests.
 	keys   keptKeys
 	undone objectSet
 	// spared holds the objects that Helm asked to delete and that stay.
-	spared map[health.Object]bool
+	spared map[kubeobj.Ref]bool
 
 	// held has the chart's form of each held workload, and heldJobs each Job's time to live.
 	held     objectSet
 	heldJobs map[*unstructured.Unstructured]int64
 	// postHooks counts those that have yet to run, and unawaited are the objects that wait for them.
 	postHooks int
-	unawaited []health.Object
+	unawaited []kubeobj.Ref
 
 	cluster cluster
 	// wroteCRDs is true if the cluster's kinds may have changed since they were looked up.
@@ -93,7 +93,7 @@ func (d *Delivery) open(ctx context.Context, step delivery.Step, version v1alpha
 	cached := memory.NewMemCacheClient(d.clientset.Discovery())
 	s := &session{
 		ctx: ctx, delivery: d, step: step, version: version, history: h, last: last,
-		spared: map[health.Object]bool{}, converted: sets.New[health.Object](), held: objectSet{}, heldJobs: map[*unstructured.Unstructured]int64{},
+		spared: map[kubeobj.Ref]bool{}, converted: sets.New[kubeobj.Ref](), held: objectSet{}, heldJobs: map[*unstructured.Unstructured]int64{},
 		cluster: cluster{config: d.config, discovery: cached, mapper: restmapper.NewDeferredDiscoveryRESTMapper(cached)},
 	}
 	s.plain = kube.New(s.cluster)
@@ -124,7 +124,7 @@ func (s *session) options() v1alpha1.HelmOptions {
 // either way: after a failed rollback hook, or a lost final write.
 func (s *session) end(err error) error {
 	ctx := context.WithoutCancel(s.ctx)
-	s.releaseJobs(func(health.Object) bool { return true })
+	s.releaseJobs(func(kubeobj.Ref) bool { return true })
 	if err != nil {
 		_, _, _ = s.delivery.settle(ctx, s.step.At) // the next action settles it otherwise
 		return s.classify(err)

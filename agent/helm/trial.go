@@ -14,6 +14,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/apply"
 	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 // try completes a plan's write with a dry run. It fails only if the cluster gave no answer.
@@ -26,7 +27,7 @@ func (s *session) try(ctx context.Context, w *delivery.Write) error {
 		err = s.ask(ctx, write, w)
 	}
 	if err != nil && !answered(err) {
-		return fmt.Errorf("try %s: %w", delivery.NameOf(w.Object), err)
+		return fmt.Errorf("try %s: %w", kubeobj.RefOf(w.Object), err)
 	}
 	w.Refusal = err
 	return nil
@@ -41,7 +42,7 @@ func answered(err error) bool {
 }
 
 func (s *session) ask(ctx context.Context, write apply.Write, w *delivery.Write) (err error) {
-	name := delivery.NameOf(w.Object)
+	name := kubeobj.RefOf(w.Object)
 	if name.Name != "" {
 		if w.Live, err = write.API.Get(ctx, name.Name, metav1.GetOptions{}); client.IgnoreNotFound(err) != nil {
 			return err
@@ -57,7 +58,7 @@ func (s *session) ask(ctx context.Context, write apply.Write, w *delivery.Write)
 				return err
 			}
 		}
-		if delivery.IsCRD(name) {
+		if name.IsCRD() {
 			var addOn string
 			w.Left, addOn, err = s.leavesCRD(w.Live, w.Bundled)
 			if w.Unclaimed = w.Left && addOn == ""; w.Left || err != nil {

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/redact"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
@@ -70,7 +71,7 @@ func (s *session) twin(chart *chartv2.Chart, disguised values.Values, release co
 
 // disguiseSecret gives a Secret other content.
 func disguiseSecret(secret *unstructured.Unstructured) {
-	for field, text := range delivery.SecretData(secret) {
-		setSecretData(secret, field, redact.Disguise(text))
+	for field, text := range kubeobj.SecretData(secret) {
+		kubeobj.SetSecretData(secret, field, redact.Disguise(text))
 	}
 }

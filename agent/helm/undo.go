@@ -18,8 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/drift"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -55,7 +55,7 @@ func (s *session) takeSnapshot() error {
 			continue
 		}
 		var now *unstructured.Unstructured
-		if delivery.IsSecret(delivery.NameOf(o)) {
+		if kubeobj.RefOf(o).IsSecret() {
 			now = secretAsChanged(o, live)
 		} else if now, err = drift.AsChanged(o, live); err != nil {
 			return err
@@ -69,13 +69,13 @@ func (s *session) takeSnapshot() error {
 
 // secretAsChanged returns a Secret with its live values, or nil if those are the chart's.
 func secretAsChanged(charted, live *unstructured.Unstructured) (changed *unstructured.Unstructured) {
-	present := delivery.SecretData(live)
-	for field, value := range delivery.SecretData(charted) {
+	present := kubeobj.SecretData(live)
+	for field, value := range kubeobj.SecretData(charted) {
 		if now, there := present[field]; there && now != value {
 			if changed == nil {
 				changed = charted.DeepCopy()
 			}
-			setSecretData(changed, field, now)
+			kubeobj.SetSecretData(changed, field, now)
 		}
 	}
 	return changed
@@ -83,8 +83,8 @@ func secretAsChanged(charted, live *unstructured.Unstructured) (changed *unstruc
 
 // readable returns the live form of a chart's object, or nil if there is none to compare.
 func (s *session) readable(o *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	name := delivery.NameOf(o)
-	if name.Name == "" || delivery.IsCRD(name) {
+	name := kubeobj.RefOf(o)
+	if name.Name == "" || name.IsCRD() {
 		return nil, nil
 	}
 	live, err := s.whole(name)
@@ -99,11 +99,11 @@ func (s *session) saveSnapshot(objects []map[string]any) error {
 	if len(objects) == 0 {
 		return client.IgnoreNotFound(s.delivery.client.Delete(s.ctx, secret))
 	}
-	owner, err := s.live(delivery.CoreObject(delivery.SecretKind, secret.Namespace, s.history[len(s.history)-1].secret))
+	owner, err := s.live(kubeobj.CoreRef(kubeobj.SecretKind, secret.Namespace, s.history[len(s.history)-1].secret))
 	if err != nil || owner == nil {
 		return err
 	}
-	secret.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: delivery.SecretKind, Name: owner.Name, UID: owner.UID}}
+	secret.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: kubeobj.SecretKind, Name: owner.Name, UID: owner.UID}}
 	var packed bytes.Buffer
 	writer := gzip.NewWriter(&packed)
 	if err := errors.Join(json.NewEncoder(writer).Encode(objects), writer.Close()); err != nil {
@@ -138,7 +138,7 @@ func (s *session) loadSnapshot(revision int) (objectSet, error) {
 	for _, item := range objects {
 		content, _ := item.(map[string]any)
 		o := &unstructured.Unstructured{Object: content}
-		set[delivery.IdentityOf(o)] = o
+		set[kubeobj.IdentityOf(o)] = o
 	}
 	return set, nil
 }
@@ -178,7 +178,7 @@ func (s *session) attemptsSince(good int) (attempts, error) {
 // of returns each attempt's form of an object.
 func (a attempts) of(o *unstructured.Unstructured) (forms []*unstructured.Unstructured) {
 	for _, manifest := range a.manifests {
-		if form := manifest[delivery.IdentityOf(o)]; form != nil {
+		if form := manifest[kubeobj.IdentityOf(o)]; form != nil {
 			forms = append(forms, form)
 		}
 	}
@@ -199,21 +199,21 @@ func (s *session) planUndo(good *releasev1.Release) error {
 	}
 	s.keys, s.undone = keptKeys{namespace: s.step.At.Namespace}, objectSet{}
 	for _, charted := range slices.DeleteFunc(slices.Clone(s.next), isHook) {
-		name, id := delivery.NameOf(charted), delivery.IdentityOf(charted)
+		name, id := kubeobj.RefOf(charted), kubeobj.IdentityOf(charted)
 		live, err := s.readable(charted)
 		if err != nil {
 			return err
 		}
 		want := before[id]
 		switch {
-		case delivery.IsSecret(name):
+		case name.IsSecret():
 			// These go into the revision, or a later repair would put a retired key back.
 			for field, value := range undoSecret(charted, want, live, tried.of(charted)) {
 				s.keys.set(name, field, value)
 			}
 			continue
 		case live == nil:
-		case tried.ranCode && !delivery.IsCore(name, "ConfigMap"):
+		case tried.ranCode && !name.IsCore("ConfigMap"):
 			// A hook's writes look like anyone's, and a workload that one has scaled down must return.
 		default:
 			base := charted
@@ -238,12 +238,12 @@ func (s *session) planUndo(good *releasev1.Release) error {
 // undoSecret returns the fields of a Secret that must not return to the chart's
 // values. before is nil if it had those before the attempts, and live if it is gone.
 func undoSecret(charted, before, live *unstructured.Unstructured, tried []*unstructured.Unstructured) map[string]string {
-	own, present := delivery.SecretData(charted), delivery.SecretData(live)
+	own, present := kubeobj.SecretData(charted), kubeobj.SecretData(live)
 	fields := maps.Clone(own)
-	maps.Copy(fields, delivery.SecretData(before))
+	maps.Copy(fields, kubeobj.SecretData(before))
 	for field := range fields {
 		now, there := present[field]
-		if there && !slices.ContainsFunc(tried, func(o *unstructured.Unstructured) bool { return delivery.SecretData(o)[field] == now }) {
+		if there && !slices.ContainsFunc(tried, func(o *unstructured.Unstructured) bool { return kubeobj.SecretData(o)[field] == now }) {
 			fields[field] = now
 		}
 	}
@@ -255,14 +255,14 @@ func undoSecret(charted, before, live *unstructured.Unstructured, tried []*unstr
 // Helm's rollback, unlike its upgrade, would take an object from another release.
 func (s *session) forRestore(target []*unstructured.Unstructured) (objects []*unstructured.Unstructured, err error) {
 	for _, o := range target {
-		live, err := s.live(delivery.NameOf(o))
+		live, err := s.live(kubeobj.RefOf(o))
 		if err != nil && !answered(err) {
 			return nil, err
 		}
 		if live != nil && s.anothers(live) {
 			continue
 		}
-		if want := s.undone[delivery.IdentityOf(o)]; want != nil && want.GetAPIVersion() == o.GetAPIVersion() {
+		if want := s.undone[kubeobj.IdentityOf(o)]; want != nil && want.GetAPIVersion() == o.GetAPIVersion() {
 			o = want.DeepCopy()
 			markOwner(o, s.step.At)
 		}

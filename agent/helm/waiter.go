@@ -9,6 +9,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -46,10 +47,10 @@ func (w waiter) WatchUntilReady(resources kube.ResourceList, _ time.Duration) er
 
 func (w waiter) WaitForDelete(resources kube.ResourceList, _ time.Duration) error {
 	s := w.session
-	return s.await(slices.DeleteFunc(objectsOf(resources), func(o health.Object) bool { return s.spared[o] }), health.Deleted)
+	return s.await(slices.DeleteFunc(objectsOf(resources), func(o kubeobj.Ref) bool { return s.spared[o] }), health.Deleted)
 }
 
-func (s *session) awaitRollout(objects []health.Object) error {
+func (s *session) awaitRollout(objects []kubeobj.Ref) error {
 	err := s.await(objects, health.RolledOut)
 	if err == nil {
 		s.stopped = s.classify(s.liftHolds())
@@ -61,9 +62,9 @@ func (s *session) awaitRollout(objects []health.Object) error {
 	return err
 }
 
-func (s *session) await(objects []health.Object, goal health.Goal) error {
+func (s *session) await(objects []kubeobj.Ref, goal health.Goal) error {
 	err := s.step.Await(s.ctx, objects, goal)
-	s.releaseJobs(func(job health.Object) bool { return slices.Contains(objects, job) })
+	s.releaseJobs(func(job kubeobj.Ref) bool { return slices.Contains(objects, job) })
 	if s.stopped == nil {
 		s.stopped = err
 	}

@@ -10,8 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/pinion-fleet/pinion/agent/apply"
-	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -84,18 +83,18 @@ func (s *session) write(o *unstructured.Unstructured) error {
 	case err == nil:
 		o.SetName(name)
 		return nil
-	case s.restoring && s.converted.Has(delivery.IdentityOf(o)) && !passing(err):
+	case s.restoring && s.converted.Has(kubeobj.IdentityOf(o)) && !passing(err):
 		// Its fields are those of an API that has gone. What is on the cluster is the nearest thing.
-		log.FromContext(s.ctx).Info("Left as it is, since its stored form does not fit the API that is served now", "object", delivery.NameOf(o).String())
+		log.FromContext(s.ctx).Info("Left as it is, since its stored form does not fit the API that is served now", "object", kubeobj.RefOf(o).String())
 		return nil
 	default:
-		return fmt.Errorf("write %s: %w", delivery.NameOf(o), err)
+		return fmt.Errorf("write %s: %w", kubeobj.RefOf(o), err)
 	}
 }
 
 // writeOf returns the write of an object, for a step or for its plan. earlierForms must have been called.
 func (s *session) writeOf(o *unstructured.Unstructured) (apply.Write, error) {
-	name, id, gvk := delivery.NameOf(o), delivery.IdentityOf(o), o.GroupVersionKind()
+	name, id, gvk := kubeobj.RefOf(o), kubeobj.IdentityOf(o), o.GroupVersionKind()
 	mapping, err := s.cluster.mapper.RESTMapping(gvk.GroupKind(), gvk.Version)
 	if err != nil {
 		return apply.Write{}, err
@@ -116,7 +115,7 @@ func (s *session) writeOf(o *unstructured.Unstructured) (apply.Write, error) {
 	default:
 		w.TakeOverUntil = time.Now().Add(maxClockSkew)
 	}
-	if delivery.IsDaemonSet(name) {
+	if name.IsDaemonSet() {
 		live, err := s.live(name)
 		if err != nil {
 			return w, err
@@ -129,11 +128,11 @@ func (s *session) writeOf(o *unstructured.Unstructured) (apply.Write, error) {
 }
 
 // earlierForms returns each object as the last deployed revision has it, and as those since then do.
-func (s *session) earlierForms() (map[health.Object][]*unstructured.Unstructured, error) {
+func (s *session) earlierForms() (map[kubeobj.Ref][]*unstructured.Unstructured, error) {
 	if s.earlier != nil {
 		return s.earlier, nil
 	}
-	forms := map[health.Object][]*unstructured.Unstructured{}
+	forms := map[kubeobj.Ref][]*unstructured.Unstructured{}
 	for _, e := range s.history.sinceDeployed() {
 		revision, err := s.delivery.revision(e)
 		if err != nil {
@@ -144,7 +143,7 @@ func (s *session) earlierForms() (map[health.Object][]*unstructured.Unstructured
 			return nil, err
 		}
 		for _, o := range objects {
-			forms[delivery.IdentityOf(o)] = append(forms[delivery.IdentityOf(o)], o)
+			forms[kubeobj.IdentityOf(o)] = append(forms[kubeobj.IdentityOf(o)], o)
 		}
 	}
 	s.earlier = forms

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/safety"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
@@ -30,7 +31,7 @@ type daemonSet struct {
 
 func (s daemonSet) String() string { return "DaemonSet " + s.Namespace + "/" + s.Name }
 
-func (c *Cluster) survey(ctx context.Context, objects []health.Object) (layout, error) {
+func (c *Cluster) survey(ctx context.Context, objects []kubeobj.Ref) (layout, error) {
 	l := make(layout, len(objects))
 	for i, o := range objects {
 		set := &appsv1.DaemonSet{}

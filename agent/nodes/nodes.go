@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -33,7 +33,7 @@ type Cluster struct {
 type Walk struct {
 	AddOn string
 	// DaemonSets have been applied, with the update strategy OnDelete.
-	DaemonSets []health.Object
+	DaemonSets []kubeobj.Ref
 	// Back undoes an unsuccessful walk: in the opposite order, and held up
 	// neither by findings nor by ill health on other nodes.
 	Back bool

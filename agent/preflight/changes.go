@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
@@ -37,19 +37,19 @@ func Changes(plan *delivery.Plan, twins delivery.Twins, redact func(string) stri
 		if len(lines) > maxObjectLines {
 			lines = append(lines[:maxObjectLines:maxObjectLines], fmt.Sprintf("... and %d more", len(lines)-maxObjectLines))
 		}
-		heading := sign + " " + redact(delivery.NameOf(o).String()) + note
+		heading := sign + " " + redact(kubeobj.RefOf(o).String()) + note
 		entries = append(entries, strings.Join(append([]string{heading}, lines...), "\n    ")+"\n")
 	}
 
 	for _, w := range plan.Writes {
-		id := delivery.IdentityOf(w.Object)
+		id := kubeobj.IdentityOf(w.Object)
 		before := installed[id]
 		delete(installed, id)
 		switch {
 		case w.Left:
 		case w.Bundled && w.Live != nil:
 			// No revision holds its manifest, and the live one is full of defaults.
-			if !delivery.SameSchemas(w.Live, w.Object) {
+			if !kubeobj.SameSchemas(w.Live, w.Object) {
 				// It is no template, and so its own twin.
 				was, is := versionsOf(w.Live), versionsOf(w.Object)
 				add("~", w.Object, "", describe(differences("spec.versions", side{was, was}, side{is, is}), false, redact)...)
@@ -58,14 +58,14 @@ func Changes(plan *delivery.Plan, twins delivery.Twins, redact func(string) stri
 			add("+", w.Object, "")
 		default:
 			if found := differences("", side{before, installedTwins[id]}, side{w.Object.Object, nextTwins[id]}); len(found) > 0 {
-				add("~", w.Object, "", describe(found, delivery.IsSecret(delivery.NameOf(w.Object)), redact)...)
+				add("~", w.Object, "", describe(found, kubeobj.RefOf(w.Object).IsSecret(), redact)...)
 			}
 		}
 	}
 	for _, o := range plan.Installed {
 		switch {
-		case installed[delivery.IdentityOf(o)] == nil:
-		case plan.Stays(delivery.NameOf(o)):
+		case installed[kubeobj.IdentityOf(o)] == nil:
+		case plan.Stays(kubeobj.RefOf(o)):
 			add("-", o, " (stays on the cluster)")
 		default:
 			add("-", o, "")
@@ -74,10 +74,10 @@ func Changes(plan *delivery.Plan, twins delivery.Twins, redact func(string) stri
 	return fit(entries)
 }
 
-func byIdentity(objects []*unstructured.Unstructured) map[health.Object]map[string]any {
-	set := map[health.Object]map[string]any{}
+func byIdentity(objects []*unstructured.Unstructured) map[kubeobj.Ref]map[string]any {
+	set := map[kubeobj.Ref]map[string]any{}
 	for _, o := range objects {
-		set[delivery.IdentityOf(o)] = o.Object
+		set[kubeobj.IdentityOf(o)] = o.Object
 	}
 	return set
 }

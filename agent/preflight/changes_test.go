@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 func TestChangesShowFieldsAndNoSecrets(t *testing.T) {
@@ -29,7 +29,7 @@ func TestChangesShowFieldsAndNoSecrets(t *testing.T) {
 	plan.Installed = append(plan.Installed,
 		object(config, "old", "a\nb\nc"), object(secret, "one: b2xk"), object(pod, "{name: main, image: v1}"), object(same),
 		object(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}}`))
-	plan.Spared = []health.Object{delivery.NameOf(plan.Installed[len(plan.Installed)-1])}
+	plan.Spared = []kubeobj.Ref{kubeobj.RefOf(plan.Installed[len(plan.Installed)-1])}
 	twins := delivery.Twins{
 		Next: []*unstructured.Unstructured{
 			object(config, "other", "a\nkey=ivoufs3\nc"), plan.Writes[1].Object, plan.Writes[2].Object,

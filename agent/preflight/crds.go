@@ -4,6 +4,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -20,8 +21,8 @@ func definitionsOf(plan *delivery.Plan) (definitions []definition) {
 		if w.Left || w.Foreign {
 			continue
 		}
-		if next := delivery.AsCRD(w.Object); next != nil {
-			definitions = append(definitions, definition{live: delivery.AsCRD(w.Live), next: next, bundled: w.Bundled})
+		if next := kubeobj.AsCRD(w.Object); next != nil {
+			definitions = append(definitions, definition{live: kubeobj.AsCRD(w.Live), next: next, bundled: w.Bundled})
 		}
 	}
 	return definitions

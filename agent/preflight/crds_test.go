@@ -5,11 +5,11 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 func TestVersionsAndScope(t *testing.T) {
-	live, next := delivery.AsCRD(widgets(`{type: object}`)), delivery.AsCRD(widgets(`{type: object}`))
+	live, next := kubeobj.AsCRD(widgets(`{type: object}`)), kubeobj.AsCRD(widgets(`{type: object}`))
 	live.Spec.Versions = append(live.Spec.Versions, apiextensionsv1.CustomResourceDefinitionVersion{Name: "v1beta1", Served: true})
 	expect(t, checkVersionsAndScope(definition{live: live, next: next}))
 

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
@@ -18,14 +18,14 @@ import (
 // checkDaemonSets finds the DaemonSets that a step would leave without pods.
 // Such a rollout is complete at once, so no later check would catch it.
 func checkDaemonSets(ctx context.Context, c client.Reader, plan *delivery.Plan) ([]v1alpha1.Finding, error) {
-	next := slices.DeleteFunc(workloadsOf(&delivery.Plan{Writes: plan.Writes}), func(w workload) bool { return !delivery.IsDaemonSet(w.Object) })
+	next := slices.DeleteFunc(workloadsOf(&delivery.Plan{Writes: plan.Writes}), func(w workload) bool { return !w.Ref.IsDaemonSet() })
 	if len(next) == 0 {
 		return nil, nil
 	}
-	pods := map[health.Object]int{}
+	pods := map[kubeobj.Ref]int{}
 	for _, o := range slices.Concat(plan.Installed, plan.Objects()) {
-		name := delivery.NameOf(o)
-		if _, read := pods[name]; read || !delivery.IsDaemonSet(name) {
+		name := kubeobj.RefOf(o)
+		if _, read := pods[name]; read || !name.IsDaemonSet() {
 			continue
 		}
 		var live appsv1.DaemonSet
@@ -49,17 +49,17 @@ func checkDaemonSets(ctx context.Context, c client.Reader, plan *delivery.Plan) 
 // judgeDaemonSets compares the step's DaemonSets with the existing ones, whose
 // numbers of pods are given. New DaemonSets stand in for those that the step
 // deletes, so that a change of name hides nothing.
-func judgeDaemonSets(nodes []corev1.Node, next []workload, pods map[health.Object]int) []v1alpha1.Finding {
+func judgeDaemonSets(nodes []corev1.Node, next []workload, pods map[kubeobj.Ref]int) []v1alpha1.Finding {
 	const remedy = "Check its nodeSelector, affinity and tolerations against the nodes. If it is meant to run nowhere, waive NoPodsLeft"
 	deletedPods := 0
 	for name, count := range pods {
-		if !slices.ContainsFunc(next, func(w workload) bool { return w.Object == name }) {
+		if !slices.ContainsFunc(next, func(w workload) bool { return w.Ref == name }) {
 			deletedPods += count
 		}
 	}
 	var found, replacements []v1alpha1.Finding
 	for _, w := range next {
-		count, exists := pods[w.Object]
+		count, exists := pods[w.Ref]
 		switch fits := slices.ContainsFunc(nodes, func(n corev1.Node) bool { return w.fits(&n) }); {
 		case fits && !exists:
 			deletedPods = 0

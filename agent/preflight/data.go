@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -19,7 +20,7 @@ func checkData(plan *delivery.Plan) []v1alpha1.Finding {
 	}
 	for _, kept := range plan.Kept {
 		if kept.Why != "" || kept.Kind == "PersistentVolumeClaim" || kept.Kind == "PersistentVolume" {
-			warn(v1alpha1.CheckDataLeftBehind, kept.Object,
+			warn(v1alpha1.CheckDataLeftBehind, kept.Ref,
 				"If the new version needs this data, keep the old names or migrate it first",
 				"it stays on the cluster, outside the add-on: "+cmp.Or(kept.Why, "the new manifests lack it"))
 		}
@@ -36,7 +37,7 @@ func checkData(plan *delivery.Plan) []v1alpha1.Finding {
 	}
 	for _, w := range plan.Writes {
 		if w.Owner.ReleaseName != "" && !w.Foreign {
-			warn(v1alpha1.CheckDataTakenOver, delivery.NameOf(w.Object), "To start afresh instead, give the new one another name",
+			warn(v1alpha1.CheckDataTakenOver, kubeobj.RefOf(w.Object), "To start afresh instead, give the new one another name",
 				fmt.Sprintf("it was kept from the Helm release %s, and the step takes it over as it is", w.Owner))
 		}
 	}

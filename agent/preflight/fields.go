@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
@@ -28,10 +28,10 @@ const (
 // Most releases of a large CRD drop or tighten some field that nobody uses.
 func checkFields(ctx context.Context, c client.Reader, plan *delivery.Plan, definitions []definition) (found []v1alpha1.Finding) {
 	// The step writes or deletes the release's own objects, so their present form does not matter.
-	own := sets.New[health.Object]()
+	own := sets.New[kubeobj.Ref]()
 	for _, o := range slices.Concat(plan.Objects(), plan.Installed) {
-		if !plan.Stays(delivery.NameOf(o)) {
-			own.Insert(delivery.IdentityOf(o))
+		if !plan.Stays(kubeobj.RefOf(o)) {
+			own.Insert(kubeobj.IdentityOf(o))
 		}
 	}
 	for _, d := range definitions {
@@ -66,7 +66,7 @@ func checkFields(ctx context.Context, c client.Reader, plan *delivery.Plan, defi
 }
 
 // harmedObjects names, for each change, the objects of a kind that it harms.
-func harmedObjects(ctx context.Context, c client.Reader, kind schema.GroupVersionKind, changes []fieldChange, own sets.Set[health.Object]) ([][]string, error) {
+func harmedObjects(ctx context.Context, c client.Reader, kind schema.GroupVersionKind, changes []fieldChange, own sets.Set[kubeobj.Ref]) ([][]string, error) {
 	harmed := make([][]string, len(changes))
 	for token := ""; ; {
 		var page unstructured.UnstructuredList
@@ -76,8 +76,8 @@ func harmedObjects(ctx context.Context, c client.Reader, kind schema.GroupVersio
 		}
 		for _, o := range page.Items {
 			for i, change := range changes {
-				if (!own.Has(delivery.IdentityOf(&o)) || othersWroteSpec(&o)) && change.harms(o.Object) {
-					harmed[i] = append(harmed[i], delivery.NameOf(&o).String())
+				if (!own.Has(kubeobj.IdentityOf(&o)) || othersWroteSpec(&o)) && change.harms(o.Object) {
+					harmed[i] = append(harmed[i], kubeobj.RefOf(&o).String())
 				}
 			}
 		}

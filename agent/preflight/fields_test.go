@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -105,7 +105,7 @@ func TestWhichObjectsCountForASchemaChange(t *testing.T) {
 	})
 	t.Run("one that the step keeps without writing it", func(t *testing.T) {
 		plan := planOf(crd)
-		plan.Installed, plan.Spared = []*unstructured.Unstructured{widget}, []health.Object{delivery.NameOf(widget)}
+		plan.Installed, plan.Spared = []*unstructured.Unstructured{widget}, []kubeobj.Ref{kubeobj.RefOf(widget)}
 		expect(t, checkFields(t.Context(), oneWidget{widget: widget}, plan, definitionsOf(plan)), sizeRemoved)
 	})
 	t.Run("one that the step writes and a person has edited", func(t *testing.T) {

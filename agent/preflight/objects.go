@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
@@ -29,9 +30,9 @@ func checkObjects(plan *delivery.Plan, definitions []definition) []v1alpha1.Find
 	var found []v1alpha1.Finding
 	r := review{Plan: plan, defines: map[schema.GroupKind]definition{}}
 	for _, w := range plan.Writes {
-		if w.Unclaimed && !delivery.SameSchemas(w.Object, w.Live) {
+		if w.Unclaimed && !kubeobj.SameSchemas(w.Object, w.Live) {
 			found = append(found, v1alpha1.Finding{
-				Name: v1alpha1.CheckCRDLeftAlone, Severity: v1alpha1.SeverityWarning, Object: delivery.NameOf(w.Object).String(),
+				Name: v1alpha1.CheckCRDLeftAlone, Severity: v1alpha1.SeverityWarning, Object: kubeobj.RefOf(w.Object).String(),
 				Message: "it differs from the chart's, and stays as it is because this add-on did not put it there",
 				Remedy:  "If the add-on is to upgrade it, annotate it with " + delivery.AppliedByAnnotation + "=ADDON@0.0.0",
 			})
@@ -78,12 +79,12 @@ func (r review) unserved(w delivery.Write) []v1alpha1.Finding {
 			remedy = "Helm needs the API before it applies any template: move the CRD to the chart's crds folder"
 		}
 	}
-	return []v1alpha1.Finding{blocking(v1alpha1.CheckAPINotServed, delivery.NameOf(w.Object).String(), remedy,
+	return []v1alpha1.Finding{blocking(v1alpha1.CheckAPINotServed, kubeobj.RefOf(w.Object).String(), remedy,
 		"the cluster does not serve %s in %s", gvk.Kind, gvk.GroupVersion())}
 }
 
 func (r review) foreign(w delivery.Write) v1alpha1.Finding {
-	name := delivery.NameOf(w.Object).String()
+	name := kubeobj.RefOf(w.Object).String()
 	switch {
 	case w.Owner.ReleaseName != "" && w.Owner != r.At:
 		return blocking(v1alpha1.CheckOwnedByAnother, name,
@@ -163,7 +164,7 @@ func (r review) bringsMissing(w delivery.Write, text string) bool {
 // refused words a refusal, with a finding for each field that it names.
 func refused(w delivery.Write) []v1alpha1.Finding {
 	const mend = "Change the chart or the values, or whatever on the cluster refuses it"
-	name := delivery.NameOf(w.Object)
+	name := kubeobj.RefOf(w.Object)
 	var causes []metav1.StatusCause
 	if status, ok := errors.AsType[*apierrors.StatusError](w.Refusal); ok && status.Status().Details != nil {
 		causes = status.Status().Details.Causes
@@ -175,12 +176,12 @@ func refused(w delivery.Write) []v1alpha1.Finding {
 	var found []v1alpha1.Finding
 	for _, cause := range causes {
 		switch {
-		case delivery.IsCRD(name) && w.Live != nil && (cause.Field == "spec.scope" || strings.HasPrefix(cause.Field, "status.storedVersions")):
+		case name.IsCRD() && w.Live != nil && (cause.Field == "spec.scope" || strings.HasPrefix(cause.Field, "status.storedVersions")):
 			// These have checks of their own.
 		case strings.Contains(cause.Message, "immutable") && w.Live != nil:
 			// The server's words hold the whole value, and do not say what in it has changed.
 			remedy := "Keep the field as it is, give the object a new name, or delete the object so that the step creates it anew"
-			if delivery.Protected(name) {
+			if name.Protected() {
 				remedy = "Keep the field as it is, or give the object a new name and migrate its data"
 			}
 			found = append(found, blocking(v1alpha1.CheckDryRunRefused, name.String(), remedy,

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 // Twinned yields each text of some objects with the one in the same place in their twins.
@@ -81,6 +81,6 @@ func eachPair(objects, others []*unstructured.Unstructured, replace func(value, 
 	}
 	counterparts := byIdentity(others)
 	for _, o := range objects {
-		walk(o.Object, counterparts[delivery.IdentityOf(o)])
+		walk(o.Object, counterparts[kubeobj.IdentityOf(o)])
 	}
 }

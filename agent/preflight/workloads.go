@@ -13,12 +13,12 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 // workload is an object of a plan that runs pods as soon as it is applied.
 type workload struct {
-	health.Object
+	kubeobj.Ref
 	pod corev1.PodSpec
 	// selector is nil for a Pod, and for most Jobs.
 	selector *metav1.LabelSelector
@@ -47,7 +47,7 @@ func workloadsOf(plan *delivery.Plan) []workload {
 		if kind == podKind {
 			path = path[:1]
 		}
-		w := workload{Object: delivery.NameOf(o)}
+		w := workload{Ref: kubeobj.RefOf(o)}
 		if !decodeField(o, &w.pod, path...) {
 			continue
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -42,9 +43,9 @@ type Record struct {
 	SecretPaths map[string][]string `json:"secretPaths,omitempty"`
 
 	// Protected are the objects of any version so far that must never be deleted.
-	Protected []health.Object `json:"protected,omitempty"`
+	Protected []kubeobj.Ref `json:"protected,omitempty"`
 	// Kept are those of them that exist and that the installed version lacks.
-	Kept []health.Object `json:"kept,omitempty"`
+	Kept []kubeobj.Ref `json:"kept,omitempty"`
 }
 
 // Request identifies one attempt of one pin.
@@ -64,7 +65,7 @@ type Good struct {
 	// ExactHash is there too if those have a number that Helm's storage rounds.
 	ExactHash string `json:"exactHash,omitempty"`
 	// Bundled are its CRDs that are not among the revision's own objects.
-	Bundled []health.Object `json:"bundled,omitempty"`
+	Bundled []kubeobj.Ref `json:"bundled,omitempty"`
 }
 
 // Step is work that has started.
@@ -85,7 +86,7 @@ type Step struct {
 	// Baseline is what served before the step, if that applies something new.
 	Baseline health.Baseline `json:"baseline,omitempty"`
 	// Bundled are the CRDs that the step applies beside the revision's own objects.
-	Bundled []health.Object `json:"bundled,omitempty"`
+	Bundled []kubeobj.Ref `json:"bundled,omitempty"`
 }
 
 // Clone returns a copy that shares nothing that is ever changed in place.
@@ -115,12 +116,12 @@ func (r Record) CurrentVersion() v1alpha1.Version {
 }
 
 // Protect remembers those of the objects whose kind is never deleted.
-func (r *Record) Protect(objects []health.Object) {
-	r.Keep(slices.DeleteFunc(slices.Clone(objects), func(o health.Object) bool { return !delivery.Protected(o) }))
+func (r *Record) Protect(objects []kubeobj.Ref) {
+	r.Keep(slices.DeleteFunc(slices.Clone(objects), func(o kubeobj.Ref) bool { return !o.Protected() }))
 }
 
 // Keep remembers that the objects must never be deleted, whatever their kind.
-func (r *Record) Keep(objects []health.Object) {
+func (r *Record) Keep(objects []kubeobj.Ref) {
 	for _, o := range objects {
 		if !slices.Contains(r.Protected, o) {
 			r.Protected = append(r.Protected, o)

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -62,7 +63,7 @@ func Check(ctx context.Context, c client.Client, in Input) ([]v1alpha1.Finding, 
 func nodesToDrain(ctx context.Context, c client.Client, objects []*unstructured.Unstructured) (sets.Set[string], error) {
 	nodes := sets.New[string]()
 	for _, o := range objects {
-		if !delivery.IsDaemonSet(delivery.NameOf(o)) {
+		if !kubeobj.RefOf(o).IsDaemonSet() {
 			continue
 		}
 		var set appsv1.DaemonSet

@@ -7,28 +7,27 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 // Consumer is the Secrets and the storage that one object uses together.
 type Consumer struct {
-	Secrets []health.Object
+	Secrets []kubeobj.Ref
 	// volumes are the claims that it names. A PersistentVolume has itself.
-	volumes []health.Object
+	volumes []kubeobj.Ref
 	// Templates are a StatefulSet's claims, each named up to its ordinal.
-	Templates []health.Object
+	Templates []kubeobj.Ref
 }
 
 // ConsumerOf reads the references in an object's spec. They are spelled alike in
 // pods, in every kind that has a pod template, and in most custom resources.
 func ConsumerOf(o *unstructured.Unstructured) Consumer {
 	var c Consumer
-	name := delivery.NameOf(o)
-	if delivery.IsCRD(name) {
+	name := kubeobj.RefOf(o)
+	if name.IsCRD() {
 		return c
 	}
-	if delivery.IsCore(name, delivery.VolumeKind) {
+	if name.IsCore(kubeobj.VolumeKind) {
 		c.volumes = append(c.volumes, name)
 	}
 	spec, _ := o.Object["spec"].(map[string]any)
@@ -37,7 +36,7 @@ func ConsumerOf(o *unstructured.Unstructured) Consumer {
 	for _, item := range templates {
 		template, _ := item.(map[string]any)
 		prefix, _, _ := unstructured.NestedString(template, "metadata", "name")
-		c.Templates = append(c.Templates, delivery.CoreObject(delivery.ClaimKind, name.Namespace, prefix+"-"+name.Name+"-"))
+		c.Templates = append(c.Templates, kubeobj.CoreRef(kubeobj.ClaimKind, name.Namespace, prefix+"-"+name.Name+"-"))
 	}
 	return c
 }
@@ -55,11 +54,11 @@ func (c *Consumer) read(value any, namespace string) {
 			refName, _ := ref["name"].(string)
 			switch lower := strings.ToLower(key); {
 			case key == "claimName" && text != "":
-				c.volumes = append(c.volumes, delivery.CoreObject(delivery.ClaimKind, namespace, text))
+				c.volumes = append(c.volumes, kubeobj.CoreRef(kubeobj.ClaimKind, namespace, text))
 			case key == "secretName" && text != "":
-				c.Secrets = append(c.Secrets, delivery.CoreObject(delivery.SecretKind, namespace, text))
+				c.Secrets = append(c.Secrets, kubeobj.CoreRef(kubeobj.SecretKind, namespace, text))
 			case refName != "" && (key == "secret" || key == "secretKeyRef" || strings.HasSuffix(lower, "secretref")):
-				secret := delivery.CoreObject(delivery.SecretKind, namespace, refName)
+				secret := kubeobj.CoreRef(kubeobj.SecretKind, namespace, refName)
 				if elsewhere, _ := ref["namespace"].(string); elsewhere != "" {
 					secret.Namespace = elsewhere
 				}
@@ -75,16 +74,16 @@ func (c *Consumer) read(value any, namespace string) {
 func (c Consumer) stores() bool { return len(c.volumes)+len(c.Templates) > 0 }
 
 // Mounts reports whether the object uses a volume.
-func (c Consumer) Mounts(volume health.Object) bool {
+func (c Consumer) Mounts(volume kubeobj.Ref) bool {
 	_, templated := c.OrdinalOf(volume)
 	return templated || slices.Contains(c.volumes, volume)
 }
 
 // OrdinalOf returns the number of the StatefulSet's pod that a claim is for.
-func (c Consumer) OrdinalOf(claim health.Object) (ordinal int64, found bool) {
+func (c Consumer) OrdinalOf(claim kubeobj.Ref) (ordinal int64, found bool) {
 	for _, template := range c.Templates {
 		suffix, ok := strings.CutPrefix(claim.Name, template.Name)
-		if ordinal, err := strconv.ParseUint(suffix, 10, 32); ok && err == nil && claim.Kind == delivery.ClaimKind && claim.Namespace == template.Namespace {
+		if ordinal, err := strconv.ParseUint(suffix, 10, 32); ok && err == nil && claim.Kind == kubeobj.ClaimKind && claim.Namespace == template.Namespace {
 			return int64(ordinal), true
 		}
 	}

@@ -9,9 +9,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
-	"github.com/pinion-fleet/pinion/agent/lookup"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 // klusterletOwner is the kind by which OCM's klusterlet marks the objects that it may delete.
@@ -22,9 +20,9 @@ const klusterletOwner = "AppliedManifestWork"
 //
 // The hub asks the klusterlet for the same. That does it only as part of applying an
 // object, and so never for one whose manifest the cluster refuses.
-func Disown(ctx context.Context, c client.Client, objects, holders []health.Object) error {
+func Disown(ctx context.Context, c client.Client, objects, holders []kubeobj.Ref) error {
 	for _, name := range objects {
-		if !delivery.Protected(name) && !slices.Contains(holders, name) {
+		if !name.Protected() && !slices.Contains(holders, name) {
 			continue
 		}
 		err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return disown(ctx, c, name) })
@@ -36,8 +34,8 @@ func Disown(ctx context.Context, c client.Client, objects, holders []health.Obje
 	return nil
 }
 
-func disown(ctx context.Context, c client.Client, name health.Object) error {
-	o, err := lookup.Metadata(ctx, c, name)
+func disown(ctx context.Context, c client.Client, name kubeobj.Ref) error {
+	o, err := kubeobj.GetMetadata(ctx, c, name)
 	if o == nil {
 		return err
 	}

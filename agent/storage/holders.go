@@ -10,9 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
-	"github.com/pinion-fleet/pinion/agent/lookup"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 // Holders returns those of an add-on's objects that must stay for its data to stay
@@ -21,18 +19,18 @@ import (
 //
 // The hub has each StatefulSet retain its claims, but one still owns those of pods that
 // it no longer has, and OCM may be told never to update it.
-func Holders(ctx context.Context, c client.Client, objects []health.Object) ([]health.Object, error) {
+func Holders(ctx context.Context, c client.Client, objects []kubeobj.Ref) ([]kubeobj.Ref, error) {
 	var (
-		holders = sets.New[health.Object]()
+		holders = sets.New[kubeobj.Ref]()
 		all     = LiveSet{}
-		names   = map[types.UID]health.Object{}
+		names   = map[types.UID]kubeobj.Ref{}
 		whole   []*unstructured.Unstructured
 	)
 	for _, name := range objects {
-		if delivery.Protected(name) && !delivery.IsCore(name, delivery.VolumeKind) {
+		if name.Protected() && !name.IsCore(kubeobj.VolumeKind) {
 			continue
 		}
-		o, err := lookup.Whole(ctx, c, name)
+		o, err := kubeobj.Get(ctx, c, name)
 		switch {
 		case Unconvertible(name, err):
 			holders.Insert(name)
@@ -40,7 +38,7 @@ func Holders(ctx context.Context, c client.Client, objects []health.Object) ([]h
 			return nil, err
 		case o != nil:
 			whole = append(whole, o)
-			if !delivery.Protected(name) {
+			if !name.Protected() {
 				metadata := meta.AsPartialObjectMetadata(o)
 				metadata.APIVersion, metadata.Kind = name.APIVersion, name.Kind
 				all[o.GetUID()], names[o.GetUID()] = metadata, name
@@ -54,7 +52,7 @@ func Holders(ctx context.Context, c client.Client, objects []health.Object) ([]h
 	if err != nil {
 		return nil, err
 	}
-	named := sets.New[health.Object]()
+	named := sets.New[kubeobj.Ref]()
 	for _, d := range dependences {
 		root := d.Root().UID
 		holders.Insert(names[root])
@@ -63,7 +61,7 @@ func Holders(ctx context.Context, c client.Client, objects []health.Object) ([]h
 		named.Insert(ConsumerOf(whole[at]).Secrets...)
 	}
 	for uid, name := range names {
-		if !delivery.IsSecret(name) {
+		if !name.IsSecret() {
 			continue
 		}
 		opens, err := in.Opens(all[uid])
@@ -74,5 +72,5 @@ func Holders(ctx context.Context, c client.Client, objects []health.Object) ([]h
 			holders.Insert(name)
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(objects), func(o health.Object) bool { return !holders.Has(o) }), nil
+	return slices.DeleteFunc(slices.Clone(objects), func(o kubeobj.Ref) bool { return !holders.Has(o) }), nil
 }

@@ -15,9 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
-	"github.com/pinion-fleet/pinion/agent/lookup"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -36,7 +34,7 @@ type Inventory struct {
 	// charted returns the consumers that the add-on's manifests have, or have had.
 	charted func() ([]Consumer, error)
 
-	lists map[health.Object][]metav1.PartialObjectMetadata
+	lists map[kubeobj.Ref][]metav1.PartialObjectMetadata
 	pods  map[string]podUse
 }
 
@@ -48,11 +46,11 @@ type podUse struct {
 
 // NewInventory returns an Inventory that reads under ctx.
 func NewInventory(ctx context.Context, c client.Client, charted func() ([]Consumer, error)) *Inventory {
-	return &Inventory{ctx: ctx, client: c, charted: charted, lists: map[health.Object][]metav1.PartialObjectMetadata{}, pods: map[string]podUse{}}
+	return &Inventory{ctx: ctx, client: c, charted: charted, lists: map[kubeobj.Ref][]metav1.PartialObjectMetadata{}, pods: map[string]podUse{}}
 }
 
 // list returns the objects of a kind, in its namespace if it has one, that are not being deleted.
-func (in *Inventory) list(kind health.Object) ([]metav1.PartialObjectMetadata, error) {
+func (in *Inventory) list(kind kubeobj.Ref) ([]metav1.PartialObjectMetadata, error) {
 	if items, read := in.lists[kind]; read {
 		return items, nil
 	}
@@ -70,11 +68,11 @@ func (in *Inventory) list(kind health.Object) ([]metav1.PartialObjectMetadata, e
 }
 
 // Claims names the claims in a namespace.
-func (in *Inventory) Claims(namespace string) ([]health.Object, error) {
-	items, err := in.list(delivery.CoreObject(delivery.ClaimKind, namespace, ""))
-	names := make([]health.Object, len(items))
+func (in *Inventory) Claims(namespace string) ([]kubeobj.Ref, error) {
+	items, err := in.list(kubeobj.CoreRef(kubeobj.ClaimKind, namespace, ""))
+	names := make([]kubeobj.Ref, len(items))
 	for i := range items {
-		names[i] = lookup.NameOf(&items[i])
+		names[i] = kubeobj.RefOf(&items[i])
 	}
 	return names, err
 }
@@ -110,8 +108,8 @@ func (in *Inventory) podsIn(namespace string) (podUse, error) {
 
 // Opens returns the existing volumes for which a live Secret may hold a key:
 // those that a pod mounts while it is given the Secret, now or in any revision.
-func (in *Inventory) Opens(secret metav1.Object) ([]health.Object, error) {
-	name := delivery.CoreObject(delivery.SecretKind, secret.GetNamespace(), secret.GetName())
+func (in *Inventory) Opens(secret metav1.Object) ([]kubeobj.Ref, error) {
+	name := kubeobj.CoreRef(kubeobj.SecretKind, secret.GetNamespace(), secret.GetName())
 	claims, err := in.Claims(name.Namespace)
 	if err != nil {
 		return nil, err
@@ -125,15 +123,15 @@ func (in *Inventory) Opens(secret metav1.Object) ([]health.Object, error) {
 		return nil, err
 	}
 	users := slices.DeleteFunc(slices.Concat(charted, pods.consumers), func(c Consumer) bool { return !slices.Contains(c.Secrets, name) })
-	opened := slices.DeleteFunc(claims, func(claim health.Object) bool {
+	opened := slices.DeleteFunc(claims, func(claim kubeobj.Ref) bool {
 		return !NotedToOpen(secret, claim) && !slices.ContainsFunc(users, func(c Consumer) bool { return c.Mounts(claim) })
 	})
 	for _, c := range users {
 		for _, volume := range c.volumes {
-			if volume.Kind != delivery.VolumeKind || slices.Contains(opened, volume) {
+			if volume.Kind != kubeobj.VolumeKind || slices.Contains(opened, volume) {
 				continue
 			}
-			live, err := lookup.Metadata(in.ctx, in.client, volume)
+			live, err := kubeobj.GetMetadata(in.ctx, in.client, volume)
 			if err != nil {
 				return nil, err
 			}
@@ -142,17 +140,17 @@ func (in *Inventory) Opens(secret metav1.Object) ([]health.Object, error) {
 			}
 		}
 	}
-	slices.SortFunc(opened, func(a, b health.Object) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(opened, func(a, b kubeobj.Ref) int { return cmp.Compare(a.Name, b.Name) })
 	return opened, nil
 }
 
 // NotedToOpen reports whether the Secret's OpensAnnotation names a claim.
-func NotedToOpen(secret metav1.Object, claim health.Object) bool {
+func NotedToOpen(secret metav1.Object, claim kubeobj.Ref) bool {
 	return slices.Contains(strings.Split(secret.GetAnnotations()[OpensAnnotation], ","), claim.Name)
 }
 
 // NamesOf returns the value of OpensAnnotation for these volumes.
-func NamesOf(volumes []health.Object) string {
+func NamesOf(volumes []kubeobj.Ref) string {
 	names := make([]string, len(volumes))
 	for i, volume := range volumes {
 		names[i] = volume.Name

@@ -10,9 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/health"
-	"github.com/pinion-fleet/pinion/agent/lookup"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 // LiveSet holds objects of the cluster by their UIDs.
@@ -30,7 +28,7 @@ func (d Dependence) Root() *metav1.PartialObjectMetadata { return d.Owners[len(d
 
 // ThroughOperator reports whether a custom resource is among the owners.
 func (d Dependence) ThroughOperator() bool {
-	return slices.ContainsFunc(d.Owners, func(o *metav1.PartialObjectMetadata) bool { return lookup.NameOf(o).Custom() })
+	return slices.ContainsFunc(d.Owners, func(o *metav1.PartialObjectMetadata) bool { return kubeobj.RefOf(o).IsCustom() })
 }
 
 // Dependences finds the protected data that would go with the doomed objects.
@@ -81,17 +79,17 @@ func (in *Inventory) ownable(doomed LiveSet) ([]*metav1.PartialObjectMetadata, e
 	namespaces, operated := map[string]bool{}, map[string]bool{}
 	for _, o := range doomed {
 		namespaces[o.Namespace] = true
-		if lookup.NameOf(o).Custom() && o.Namespace != "" {
+		if kubeobj.RefOf(o).IsCustom() && o.Namespace != "" {
 			operated[o.Namespace] = true
 		}
 	}
-	var kinds []health.Object
+	var kinds []kubeobj.Ref
 	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
-		kinds = append(kinds, delivery.CoreObject(delivery.ClaimKind, namespace, ""))
+		kinds = append(kinds, kubeobj.CoreRef(kubeobj.ClaimKind, namespace, ""))
 	}
 	if namespaces[""] {
-		kinds = []health.Object{
-			delivery.CoreObject(delivery.ClaimKind, "", ""), delivery.CoreObject(delivery.VolumeKind, "", ""), delivery.CoreObject("Namespace", "", ""),
+		kinds = []kubeobj.Ref{
+			kubeobj.CoreRef(kubeobj.ClaimKind, "", ""), kubeobj.CoreRef(kubeobj.VolumeKind, "", ""), kubeobj.CoreRef("Namespace", "", ""),
 			{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"},
 		}
 	}
@@ -107,7 +105,7 @@ func (in *Inventory) ownable(doomed LiveSet) ([]*metav1.PartialObjectMetadata, e
 	}
 
 	// Operators generate keys too, and make their custom resources the owners.
-	secrets := map[health.Object]bool{}
+	secrets := map[kubeobj.Ref]bool{}
 	for namespace := range operated {
 		pods, err := in.podsIn(namespace)
 		if err != nil {
@@ -120,7 +118,7 @@ func (in *Inventory) ownable(doomed LiveSet) ([]*metav1.PartialObjectMetadata, e
 		}
 	}
 	for secret := range secrets {
-		live, err := lookup.Metadata(in.ctx, in.client, secret)
+		live, err := kubeobj.GetMetadata(in.ctx, in.client, secret)
 		if err != nil {
 			return nil, err
 		}
@@ -133,8 +131,8 @@ func (in *Inventory) ownable(doomed LiveSet) ([]*metav1.PartialObjectMetadata, e
 
 // Unconvertible reports whether a custom resource could not be read because its
 // conversion webhook is down, which the step may be about to mend.
-func Unconvertible(o health.Object, err error) bool {
-	return err != nil && o.Custom() && strings.Contains(err.Error(), "conversion webhook for")
+func Unconvertible(o kubeobj.Ref, err error) bool {
+	return err != nil && o.IsCustom() && strings.Contains(err.Error(), "conversion webhook for")
 }
 
 // unreadableOwner is the error of such a resource, of this API group, in a chain of owners.
@@ -155,15 +153,15 @@ func (in *Inventory) ownersUpTo(doomed LiveSet, ref metav1.OwnerReference, names
 		return owners, nil
 	}
 	known[ref.UID] = nil // this also ends a cycle of owners
-	name := health.Object{APIVersion: ref.APIVersion, Kind: ref.Kind, Name: ref.Name}
-	scoped, err := lookup.Namespace(in.client.RESTMapper(), "any", schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind())
+	name := kubeobj.Ref{APIVersion: ref.APIVersion, Kind: ref.Kind, Name: ref.Name}
+	scoped, err := kubeobj.NamespaceFor(in.client.RESTMapper(), "any", schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind())
 	if err != nil || (scoped != "" && namespace == "") {
 		return nil, err // garbage collection cannot resolve such a reference either
 	}
 	if scoped != "" {
 		name.Namespace = namespace
 	}
-	owner, err := lookup.Metadata(in.ctx, in.client, name)
+	owner, err := kubeobj.GetMetadata(in.ctx, in.client, name)
 	if Unconvertible(name, err) {
 		return nil, unreadableOwner{err, schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group}
 	}

@@ -10,6 +10,8 @@ const (
 	DeliveryHelm    Delivery = "helm"
 	DeliveryConfigs Delivery = "configs"
 	DeliveryAgent   Delivery = "agent"
+	// DeliveryNone is that of the zero Site, such as the site of an order to uninstall that names no release.
+	DeliveryNone Delivery = ""
 )
 
 // Location is where a Helm release lives on a cluster.

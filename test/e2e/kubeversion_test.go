@@ -14,6 +14,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/agent/helm"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/pullsecret"
 )
@@ -34,7 +35,7 @@ func (p posingAs) RoundTrip(request *http.Request) (*http.Response, error) {
 // impatient waits for nothing.
 type impatient struct{ delivery.Supervisor }
 
-func (impatient) Await(context.Context, []health.Object, health.Goal) error { return nil }
+func (impatient) Await(context.Context, []kubeobj.Ref, health.Goal) error { return nil }
 
 // No agent of the sandbox can be shown another version, so this drives the delivery itself.
 func TestChartsKubeVersionDisregardsVendorSuffixes(t *testing.T) {

@@ -1,15 +1,11 @@
-package delivery
+package kubeobj
 
 import (
 	"encoding/base64"
+	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/pinion-fleet/pinion/agent/health"
 )
-
-// IsSecret reports whether an object is a Secret.
-func IsSecret(o health.Object) bool { return o.APIVersion == "v1" && o.Kind == "Secret" }
 
 // SecretData returns a Secret's fields as the API server will store them, decoded.
 func SecretData(secret *unstructured.Unstructured) map[string]string {
@@ -31,4 +27,20 @@ func SecretData(secret *unstructured.Unstructured) map[string]string {
 		}
 	}
 	return fields
+}
+
+// SetSecretData sets one of a Secret's fields. It uses stringData if the field is there already and the value is text.
+func SetSecretData(secret *unstructured.Unstructured, name, value string) {
+	plain, _ := secret.Object["stringData"].(map[string]any)
+	if _, there := plain[name]; there && utf8.ValidString(value) {
+		plain[name] = value
+		return
+	}
+	delete(plain, name)
+	data, ok := secret.Object["data"].(map[string]any)
+	if !ok {
+		data = map[string]any{}
+		secret.Object["data"] = data
+	}
+	data[name] = base64.StdEncoding.EncodeToString([]byte(value))
 }
