@@ -11,6 +11,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/preflight"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/attempt"
 	"github.com/pinion-fleet/pinion/internal/finding"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/registry"
@@ -86,7 +87,7 @@ func (w *worker) runRound(ctx context.Context, r *round, s situation) ([]v1alpha
 		return found, err
 	}
 
-	missing, err := w.pullImages(ctx, preflight.Pull{AddOn: w.state.addOn, Plan: plan, Timeout: timeoutOf(s.order), Progress: func(text string) {
+	missing, err := w.pullImages(ctx, preflight.Pull{AddOn: w.state.addOn, Plan: plan, Timeout: attempt.Timeout(s.order), Progress: func(text string) {
 		if r.doing.Load().Message != text {
 			r.doing.Store(policy.Refuse(v1alpha1.ReasonPullingImages, "%s", text))
 			w.wake()

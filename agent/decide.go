@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/attempt"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/values"
@@ -186,7 +186,7 @@ func releaseBusy(s situation, now time.Time) *policy.Refusal {
 	if !s.foreign() || s.installed.Condition != delivery.Busy {
 		return nil
 	}
-	until := s.installed.Since.Add(timeoutOf(s.order))
+	until := s.installed.Since.Add(attempt.Timeout(s.order))
 	if now.After(until) {
 		return nil
 	}
@@ -206,7 +206,8 @@ func versionUnknown(s situation, _ time.Time) *policy.Refusal {
 // confirms it with another request.
 func diverged(s situation, _ time.Time) *policy.Refusal {
 	pin, held := s.order.Pin, s.record.Diverged
-	if s.newEdit() || (s.order.Confirms && held != nil && held.Pin == pin.UID && held.Attempt.Request() != s.order.Attempt.Request()) {
+	confirmed := s.order.Confirms && held != nil && held.Pin == pin.UID && held.Attempt.Request() != s.order.Attempt.Request()
+	if s.newEdit() || confirmed || s.move(false) == verify {
 		return nil
 	}
 	running := s.fromVersion()
@@ -214,25 +215,8 @@ func diverged(s situation, _ time.Time) *policy.Refusal {
 		running = latest
 	}
 
-	var cause string
-	switch next := s.move(false); {
-	case next == verify:
-		return nil
-	case pin.Restored:
-		cause = "was restored from a backup"
-	case pin.UID == s.record.Pin.UID:
-		// Only a restore takes a generation back, and one from etcd leaves no mark.
-		cause = "is older than one that the cluster has seen"
-	case next != uninstall && version.Lower(s.order.Version, running):
-		cause = "is new to the cluster"
-	default:
-		return nil
-	}
-	if running == "" {
-		return policy.Refuse(v1alpha1.ReasonDiverged, "this pin %s, and the add-on is not installed. Nothing was changed: retry to go ahead", cause)
-	}
-	return policy.Refuse(v1alpha1.ReasonDiverged,
-		"the cluster runs %s, which differs from this pin, and the pin %s. Nothing was changed: edit the pin to match, or retry to apply it as it is", running, cause)
+	known := pin.UID == s.record.Pin.UID
+	return attempt.Diverged(s.order, running, attempt.Doubts{Restored: pin.Restored, Older: known, New: !known})
 }
 
 // plannedFromElsewhere holds back a step whose path the hub worked out from
@@ -242,7 +226,7 @@ func plannedFromElsewhere(s situation, _ time.Time) *policy.Refusal {
 	if s.order.Action != v1alpha1.ActionApply || s.order.Repair || s.mending() || from == s.order.From || from == s.order.Version {
 		return nil
 	}
-	return policy.Refuse(v1alpha1.ReasonReplanning, "the cluster has %s; the hub is planning the way from there", cmp.Or(from, "nothing installed"))
+	return attempt.Replanning(from)
 }
 
 // dropsValues guards values that this pin never had: those of a release made by
@@ -270,10 +254,6 @@ func digestOf(order *v1alpha1.AddOnOrderSpec) v1alpha1.Digest {
 		return ""
 	}
 	return order.Helm.Digest
-}
-
-func timeoutOf(order *v1alpha1.AddOnOrderSpec) time.Duration {
-	return time.Duration(order.TimeoutSeconds) * time.Second
 }
 
 func stableFor(order *v1alpha1.AddOnOrderSpec) time.Duration {

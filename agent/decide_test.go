@@ -8,6 +8,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/attempt"
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
@@ -115,7 +116,7 @@ func TestMoves(t *testing.T) {
 
 func started(s situation) record.Record {
 	r := s.record.Clone()
-	begin(&r, s, conditions.Time(noon), noon)
+	begin(&r, s, noon, noon)
 	return r
 }
 
@@ -151,20 +152,22 @@ func TestGoingBackSaysWhatWasKept(t *testing.T) {
 	}
 }
 
-func TestRestartsExtendTheDeadlineOnlySoOften(t *testing.T) {
-	r, now := started(given("1.2.0")), noon
-	for restart := range maxExtensions + 1 {
-		now = now.Add(time.Hour)
-		resume(&r, now)
-		if hasTime := r.Step.Deadline.After(now); hasTime != (restart < maxExtensions) || !r.Attempts[0].StartedAt.Time.Equal(noon) {
-			t.Errorf("restart %d: deadline %s, started %s", restart, r.Step.Deadline, r.Attempts[0].StartedAt)
-		}
+func TestALostRecordIsRebuiltWithOneUnfinishedAttempt(t *testing.T) {
+	s := given("1.2.0")
+	s.record = started(s)
+	s.order.Attempt = "later"
+	r := s.record.Clone()
+	claim(&r, s, noon)
+
+	got := recalled(&v1alpha1.AddOnOrder{Spec: *s.order, Status: v1alpha1.AddOnOrderStatus{Attempts: r.Attempts, Memo: &v1alpha1.Memo{}}}, noon)
+	if got.Step == nil || got.Attempts.State() != attempt.Running || got.Attempts[1:].State() != attempt.Superseded {
+		t.Errorf("got %+v", got)
 	}
 }
 
 func TestClockThatIsSetBackDoesNotPutOffTheDeadline(t *testing.T) {
 	r, now := started(given("1.2.0")), noon.Add(-72*time.Hour)
-	resume(&r, now)
+	r.Step.Resume(budgetOf(&r), now)
 	if left := r.Step.Deadline.Sub(now); left != 10*time.Minute {
 		t.Errorf("a step of 10m has %s left", left)
 	}

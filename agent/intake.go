@@ -10,8 +10,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/conditions"
-	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/attempt"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
@@ -47,7 +46,7 @@ type intake struct {
 }
 
 func (in *intake) wait(refusal *policy.Refusal, delay time.Duration) {
-	in.waiting = &v1alpha1.Waiting{Attempt: in.attempt, Reason: refusal.Reason, Message: message.Cap(refusal.Message)}
+	in.waiting = attempt.Waiting(in.attempt, refusal)
 	in.next = time.Now().Add(delay)
 }
 
@@ -123,9 +122,9 @@ func claimOf(order *v1alpha1.AddOnOrder) *v1alpha1.Attempt {
 // start claims the order on the hub and then begins it. The claim is written
 // under the order's optimistic lock, so it fails if the order is stale.
 func (w *worker) start(ctx context.Context, order *v1alpha1.AddOnOrder, s situation) error {
-	startedAt := conditions.Time(time.Now())
-	if claim := claimOf(order); claim != nil {
-		startedAt = claim.StartedAt
+	startedAt := time.Now()
+	if earlier := claimOf(order); earlier != nil {
+		startedAt = earlier.StartedAt.Time
 	}
 	if s.installed != nil && len(s.installed.Objects) > 0 && s.move(s.repair()) == apply {
 		var earlier health.Baseline
@@ -142,9 +141,11 @@ func (w *worker) start(ctx context.Context, order *v1alpha1.AddOnOrder, s situat
 		w.intake.wait(policy.Refuse(v1alpha1.ReasonWaitingForOCM, "%v. This starts once it can be", err), recheck)
 		return nil
 	}
-	claim := w.state.view()
-	claim.drift, claim.record = new(""), claimed(claim.record, s, startedAt, time.Now())
-	if err := w.write(ctx, order, reportOn(order, claim, nil, w.hidden, time.Now())); err != nil {
+	claimed := w.state.view()
+	claimed.drift, claimed.record = new(""), claimed.record.Clone()
+	claimed.record.Step = nil // what the previous step waits for is not about this attempt
+	claim(&claimed.record, s, startedAt)
+	if err := w.write(ctx, order, reportOn(order, claimed, nil, w.hidden, time.Now())); err != nil {
 		return fmt.Errorf("claim the order: %w", err)
 	}
 	log.FromContext(ctx).Info("Step starts", "attempt", s.order.Attempt, "action", s.order.Action, "version", s.order.Version)

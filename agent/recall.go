@@ -11,6 +11,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/agent/redact"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/attempt"
 )
 
 // memoOf returns what a report needs for recalled to rebuild a record from it.
@@ -45,17 +46,17 @@ func recalled(order *v1alpha1.AddOnOrder, now time.Time) record.Record {
 	if status.Memo.LastGood != "" {
 		r.LastGood = &record.Good{Revision: delivery.Revision(status.Memo.LastGood), Version: status.CurrentVersion}
 	}
-	if len(r.Attempts) == 0 {
-		return r
-	}
-	last := &r.Attempts[0]
-	switch last.Troubled = false; {
-	case last.State != v1alpha1.StateInProgress && !last.Recovery.Running():
-	case last.ID == order.Spec.Attempt && (r.LastGood != nil || !last.Recovery.Running()):
-		r.Step = &record.Step{Order: *order.Spec.DeepCopy(), Base: r.Revision}
-		restartClock(&r, now)
-	default:
-		supersede(last, now)
+	// Only the ordered attempt can go on. The report may also show the one before it as unfinished, if it was a claim.
+	for i := range r.Attempts {
+		history := r.Attempts[i:]
+		history[0].Troubled = false
+		canResume := history.State() == attempt.Running || (history.State() == attempt.Recovering && r.LastGood != nil)
+		if i == 0 && canResume && history.IsLatest(order.Spec.Attempt) {
+			r.Step = &record.Step{Order: *order.Spec.DeepCopy(), Base: r.Revision}
+			r.Step.Restart(budgetOf(&r), now)
+		} else {
+			history.Apply(attempt.Supersede(), now)
+		}
 	}
 	return r
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/redact"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/attempt"
 	"github.com/pinion-fleet/pinion/internal/conditions"
-	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
@@ -41,23 +41,9 @@ func reportOn(order *v1alpha1.AddOnOrder, v view, waiting *v1alpha1.Waiting, hid
 		status.Attempts[0].Troubled = true
 	}
 	if v.record.Step != nil && v.progress.reason != "" {
-		if running := &status.Attempts[0]; running.Recovery.Running() {
-			running.Recovery.Message = v.progress.message
-		} else {
-			running.Reason, running.Message = v.progress.reason, v.progress.message
-		}
+		attempt.History(status.Attempts).Apply(attempt.Progress(v.progress.reason, v.progress.message), now)
 	}
-
-	write := conditions.For(&status.Observed, order.Generation, now)
-	switch {
-	case waiting != nil:
-		write.SummarizeBriefly(conditions.Waiting(waiting.Reason), waiting.Reason)
-	case v.record.Started(order.Spec.Attempt):
-		attempt := status.Attempts[0]
-		write.SummarizeBriefly(conditions.Of(attempt.State, attempt.Reason, attempt.Recovery), attempt.Reason)
-	default:
-		write.SummarizeBriefly(conditions.Reconciling, v1alpha1.ReasonWaitingForAgent)
-	}
+	attempt.Summarize(&status, order, now)
 	status = *status.DeepCopy()
 	redactStatus(&status, hidden)
 	return status
@@ -66,8 +52,8 @@ func reportOn(order *v1alpha1.AddOnOrder, v view, waiting *v1alpha1.Waiting, hid
 // reportOnUnreadable returns the order's status while the record cannot be read. What was reported before stands.
 func reportOnUnreadable(order *v1alpha1.AddOnOrder, err error, now time.Time) v1alpha1.AddOnOrderStatus {
 	status := *order.Status.DeepCopy()
-	status.Waiting = &v1alpha1.Waiting{Attempt: order.Spec.Attempt, Reason: v1alpha1.ReasonRecordUnreadable, Message: message.Cap(err.Error())}
-	conditions.For(&status.Observed, order.Generation, now).SummarizeBriefly(conditions.Waiting(status.Waiting.Reason), status.Waiting.Reason)
+	status.Waiting = attempt.Waiting(order.Spec.Attempt, policy.Refuse(v1alpha1.ReasonRecordUnreadable, "%v", err))
+	attempt.Summarize(&status, order, now)
 	return status
 }
 
@@ -78,7 +64,7 @@ func reportOnCheck(order *v1alpha1.AddOnOrder, checked *v1alpha1.Checked, obstac
 	switch {
 	case obstacle != nil:
 		status.Waiting = &v1alpha1.Waiting{Attempt: order.Spec.Attempt, Reason: obstacle.Reason, Message: obstacle.Message}
-		write.SummarizeBriefly(conditions.Waiting(obstacle.Reason), obstacle.Reason)
+		attempt.Summarize(&status, order, now)
 	case checked.Blocking > 0:
 		write.SummarizeBriefly(conditions.Stalled, v1alpha1.ReasonChecksFailed)
 	default:
@@ -101,10 +87,10 @@ func milestones(status *v1alpha1.AddOnOrderStatus) *v1alpha1.AddOnOrderStatus {
 		status.Health.Message = ""
 	}
 	for i := range status.Attempts {
-		attempt := &status.Attempts[i]
-		attempt.Reason, attempt.Message = "", ""
-		if attempt.Recovery != nil {
-			attempt.Recovery.Message = ""
+		a := &status.Attempts[i]
+		a.Reason, a.Message = "", ""
+		if a.Recovery != nil {
+			a.Recovery.Message = ""
 		}
 	}
 	return status

@@ -13,6 +13,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/attempt"
 	"github.com/pinion-fleet/pinion/internal/registry"
 )
 
@@ -45,9 +46,9 @@ func (s *step) run(ctx, interrupt context.Context) {
 		if r.Step == nil {
 			return
 		}
-		work, end := s.attempt, finish
-		if r.Attempts[0].Recovery.Running() {
-			work, end = s.recover, finishRecovery
+		work := s.runAttempt
+		if r.Attempts.State() == attempt.Recovering {
+			work = s.runRecovery
 		}
 		if interrupt.Err() != nil {
 			_ = s.uncordon(ctx) // a crash may have left one
@@ -57,7 +58,7 @@ func (s *step) run(ctx, interrupt context.Context) {
 		if s.uncordon(ctx) != nil || (failure != nil && interrupt.Err() != nil) {
 			return
 		}
-		if s.conclude(ctx, failure, end) != nil {
+		if s.conclude(ctx, failure) != nil {
 			return
 		}
 	}
@@ -99,7 +100,7 @@ func (s *step) untilDeadline(ctx context.Context, work func(context.Context) err
 	}
 }
 
-func (s *step) attempt(ctx context.Context) error {
+func (s *step) runAttempt(ctx context.Context) error {
 	r := s.state.view().record
 	now := situation{order: &r.Step.Order, record: r}
 	var err error
@@ -131,7 +132,7 @@ func (s *step) attempt(ctx context.Context) error {
 	}
 }
 
-func (s *step) recover(ctx context.Context) error {
+func (s *step) runRecovery(ctx context.Context) error {
 	r := s.state.view().record
 	installed, err := s.installedAt(ctx, r)
 	if err != nil {
@@ -154,13 +155,13 @@ func (s *step) achieved(installed *delivery.Installed) bool {
 func (s *step) task(r record.Record) delivery.Step {
 	return delivery.Step{
 		AddOn: s.state.addOn, At: r.Site.Location, Order: &r.Step.Order, Supervisor: s,
-		From: r.Attempts[0].FromVersion, Recovery: r.Attempts[0].Recovery.Running(),
+		From: r.Attempts[0].FromVersion, Recovery: r.Attempts.State() == attempt.Recovering,
 		Undoing: s.undoing, Protected: r.Protected, LookedUp: s.learnLookedUp,
 	}
 }
 
 // conclude takes stock and records the end of the attempt or of its recovery.
-func (s *step) conclude(ctx context.Context, failure *delivery.Failure, end func(*record.Record, outcome, time.Time)) error {
+func (s *step) conclude(ctx context.Context, failure *delivery.Failure) error {
 	r := s.state.view().record
 	o := outcome{failure: failure, idle: s.idle, exactHash: s.aim.ExactHash}
 	var holders []kubeobj.Ref
@@ -178,7 +179,7 @@ func (s *step) conclude(ctx context.Context, failure *delivery.Failure, end func
 		o.overtaken = true
 	}
 
-	if o.failure != nil && r.Attempts[0].Recovery == nil {
+	if o.failure != nil && r.Attempts.State() == attempt.Running {
 		o.exposure = s.disown(ctx, r, o.installed, holders)
 	}
 
@@ -199,16 +200,18 @@ func (s *step) conclude(ctx context.Context, failure *delivery.Failure, end func
 	err := s.state.commitWithHealth(ctx, seen, func(r *record.Record) {
 		amend(r, s.standing())
 		r.Keep(holders)
-		end(r, o, time.Now())
+		finish(r, o, time.Now())
 	})
-	if attempt := s.state.view().record.Attempts[0]; err == nil {
-		fields := []any{"attempt", attempt.ID, "state", attempt.State, "reason", attempt.Reason, "message", attempt.Message}
-		if attempt.Recovery != nil {
-			fields = append(fields, "recovery", attempt.Recovery.State)
-		}
-		log.FromContext(ctx).Info("Step ended", fields...)
+	if err != nil {
+		return err
 	}
-	return err
+	latest := s.state.view().record.Attempts[0]
+	fields := []any{"attempt", latest.ID, "state", latest.State, "reason", latest.Reason, "message", latest.Message}
+	if latest.Recovery != nil {
+		fields = append(fields, "recovery", latest.Recovery.State)
+	}
+	log.FromContext(ctx).Info("Step ended", fields...)
+	return nil
 }
 
 // tidy clears up after the step. It is no reason to fail one, but the next step

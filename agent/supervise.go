@@ -17,6 +17,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/attempt"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
@@ -84,7 +85,7 @@ func (s *step) reach(ctx context.Context, w awaited) (health.Report, error) {
 			}
 		})
 		// While the new pods are in trouble, an old one would only come back as another of them.
-		if report.Level == health.Progressing || s.state.view().record.Attempts[0].Recovery.Running() {
+		if report.Level == health.Progressing || s.state.view().record.Attempts.State() == attempt.Recovering {
 			s.unstick(ctx, report.StuckPods)
 		}
 	}
@@ -114,7 +115,7 @@ func unlessInterrupted(ctx context.Context, timedOut *delivery.Failure) error {
 func (s *step) unlessOutage(ctx context.Context, await func(context.Context) error) error {
 	r := s.state.view().record
 	baseline := r.Step.Baseline
-	if len(baseline) == 0 || r.Attempts[0].Recovery.Running() {
+	if len(baseline) == 0 || r.Attempts.State() == attempt.Recovering {
 		return await(ctx)
 	}
 	ctx, cancel := context.WithCancel(ctx)

@@ -6,29 +6,22 @@ import (
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/attempt"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
 
-// This file holds the state machine: each function is one durable change to a
-// record, and is pure.
+// Each function in this file is one durable change to a record, and is pure.
+// The rules that the hub shares for the agent's own pin are in internal/attempt.
 
-const (
-	// minRecovery keeps a short timeout from failing the way back as well.
-	minRecovery = 30 * time.Second
-	// resumeGrace is the least time that a step gets after a restart, so that
-	// the agent's own absence does not roll back a healthy add-on.
-	resumeGrace = 30 * time.Second
-	// maxExtensions bounds that, in case the step is what kills the agent.
-	maxExtensions = 3
-)
+var timing = attempt.Timing{MinRecovery: 30 * time.Second, Grace: 30 * time.Second}
+
+// budgetOf returns the time that the record's unfinished attempt or recovery is given.
+func budgetOf(r *record.Record) attempt.Budget { return timing.Budget(r.Attempts, &r.Step.Order) }
 
 // adopt brings the last good revision in line with what is installed.
 func adopt(r *record.Record, s situation) {
@@ -48,42 +41,31 @@ func adopt(r *record.Record, s situation) {
 }
 
 // begin starts an attempt, and supersedes whatever was unfinished.
-func begin(r *record.Record, s situation, startedAt metav1.Time, now time.Time) {
-	if r.Step != nil {
-		supersede(&r.Attempts[0], now)
-	}
-	step := &record.Step{
-		Order: *s.order, Adopting: s.foreign(), Repair: s.repair(), Baseline: s.baseline,
-		Deadline: metav1.NewMicroTime(now.Add(timeoutOf(s.order))),
-	}
-	if s.installed != nil {
-		step.Base = s.installed.Revision
-		r.Protect(s.installed.Objects)
-		r.Keep(s.holders)
-	}
-	r.Step, r.Pin, r.Diverged, r.Revision = step, s.order.Pin, nil, step.Base
-	r.Attempts = withClaim(r.Attempts, s, startedAt)
+func begin(r *record.Record, s situation, startedAt, now time.Time) {
+	r.Attempts.Apply(attempt.Supersede(), now)
+	claim(r, s, startedAt)
+	r.Step = &record.Step{Order: *s.order, Base: r.Revision, Adopting: s.foreign(), Repair: s.repair(), Baseline: s.baseline}
+	r.Step.Restart(budgetOf(r), now)
 	noteSecretPaths(r, s)
 }
 
-// claimed returns the record that a claim reports: the one that begin will make, short
-// of the step itself, since the one that runs has yet to be stopped.
-func claimed(r record.Record, s situation, startedAt metav1.Time, now time.Time) record.Record {
-	r = r.Clone()
-	r.Step = nil
-	begin(&r, s, startedAt, now)
-	r.Step = nil
-	return r
-}
-
-func supersede(last *v1alpha1.Attempt, now time.Time) {
-	ended := new(conditions.Time(now))
-	if last.Recovery.Running() {
-		last.Recovery.State, last.Recovery.CompletedAt, last.Recovery.Message = v1alpha1.StateSuperseded, ended, ""
-		return
+// claim is the part of begin that the hub is told of first, while the previous step may still run.
+func claim(r *record.Record, s situation, startedAt time.Time) {
+	r.Pin, r.Diverged, r.Revision = s.order.Pin, nil, ""
+	if s.installed != nil {
+		r.Revision = s.installed.Revision
+		r.Protect(s.installed.Objects)
+		r.Keep(s.holders)
 	}
-	last.State, last.Reason, last.CompletedAt = v1alpha1.StateSuperseded, v1alpha1.ReasonSuperseded, ended
-	last.Message = "a later request replaced this one"
+	text := fmt.Sprintf("applying %s", s.order.Version)
+	switch s.move(s.repair()) {
+	case uninstall:
+		text = "uninstalling"
+	case verify:
+		text = fmt.Sprintf("checking %s, which is installed already", s.order.Version)
+	case restore, apply:
+	}
+	r.Attempts = r.Attempts.Claim(s.order.Attempt, s.fromVersion(), text, startedAt)
 }
 
 // noteSecretPaths records which of a step's values are secret, and forgets those of values that cannot come back.
@@ -102,56 +84,12 @@ func noteSecretPaths(r *record.Record, s situation) {
 
 // amend takes over those edits of the running step's order that make no new attempt.
 func amend(r *record.Record, order *v1alpha1.AddOnOrder) {
-	if order == nil || r.Step == nil || r.Step.Order.Attempt != order.Spec.Attempt {
+	if order == nil || r.Step == nil {
 		return
 	}
-	before, own, edited := allowance(r), &r.Step.Order, &order.Spec
-	own.TimeoutSeconds, own.StableForSeconds, own.OnFailure = edited.TimeoutSeconds, edited.StableForSeconds, edited.OnFailure
-	own.Care = *edited.Care.DeepCopy()
-	r.Step.Deadline = metav1.NewMicroTime(r.Step.Deadline.Add(allowance(r) - before))
-}
-
-// withClaim returns the reports with that of a starting attempt in front.
-func withClaim(attempts []v1alpha1.Attempt, s situation, startedAt metav1.Time) []v1alpha1.Attempt {
-	text := fmt.Sprintf("applying %s", s.order.Version)
-	switch s.move(s.repair()) {
-	case uninstall:
-		text = "uninstalling"
-	case verify:
-		text = fmt.Sprintf("checking %s, which is installed already", s.order.Version)
-	case restore, apply:
-	}
-	claim := v1alpha1.Attempt{
-		ID: s.order.Attempt, FromVersion: s.fromVersion(), StartedAt: startedAt,
-		State: v1alpha1.StateInProgress, Reason: v1alpha1.ReasonApplying, Message: text,
-	}
-	return append([]v1alpha1.Attempt{claim}, attempts[:min(len(attempts), 1)]...)
-}
-
-// resume prepares an unfinished step after a restart.
-func resume(r *record.Record, now time.Time) {
-	// More than a whole timeout is left only if the clock has been set back.
-	if r.Step.Suspended || r.Step.Deadline.After(now.Add(allowance(r))) {
-		restartClock(r, now)
-	}
-	grace := now.Add(min(resumeGrace, timeoutOf(&r.Step.Order)))
-	if r.Step.Deadline.Time.Before(grace) && r.Step.Extensions < maxExtensions {
-		r.Step.Deadline = metav1.NewMicroTime(grace)
-		r.Step.Extensions++
-	}
-}
-
-// restartClock gives the attempt, or its recovery, its whole timeout from now.
-func restartClock(r *record.Record, now time.Time) {
-	r.Step.Deadline, r.Step.Suspended, r.Step.Extensions = metav1.NewMicroTime(now.Add(allowance(r))), false, 0
-}
-
-// allowance returns the whole timeout of the attempt, or of its recovery.
-func allowance(r *record.Record) time.Duration {
-	if r.Attempts[0].Recovery.Running() {
-		return max(timeoutOf(&r.Step.Order), minRecovery)
-	}
-	return timeoutOf(&r.Step.Order)
+	before := budgetOf(r)
+	attempt.CopyLimits(&r.Step.Order, &order.Spec)
+	r.Step.Adjust(before, budgetOf(r))
 }
 
 // walked notes how far a node-by-node step has come, and whether its time runs.
@@ -159,10 +97,7 @@ func walked(r *record.Record, nodes v1alpha1.NodeProgress, suspended bool, now t
 	if nodes.Total > 0 {
 		r.Attempts[0].Nodes = nodes.DeepCopy()
 	}
-	if r.Step.Suspended && !suspended {
-		restartClock(r, now)
-	}
-	r.Step.Suspended = suspended
+	r.Step.SetSuspended(suspended, budgetOf(r), now)
 }
 
 // outcome is how an attempt or a recovery ended, and what it left.
@@ -189,75 +124,75 @@ func (o outcome) foreign(step *record.Step) bool {
 	return o.failure != nil && (o.overtaken || (step.Adopting && o.installed.Revision == step.Base))
 }
 
-// needsRecovery reports whether a failed step may have left the last good
-// revision. With configs it always may: the hub can have handed them to OCM
-// without the agent having heard of it yet.
-func (o outcome) needsRecovery(r record.Record) bool {
-	if r.Site.Delivery == v1alpha1.DeliveryConfigs {
-		return r.Step.Order.Version != r.LastGood.Version
+// recoveryVersion returns the version that a failed attempt can be rolled back to.
+// It is empty if there is none, if there is nothing to undo, or if going back is not safe.
+func (o outcome) recoveryVersion(r *record.Record) v1alpha1.Version {
+	if r.Step.Order.Action != v1alpha1.ActionApply || r.LastGood == nil || o.installed == nil || o.exposure != nil {
+		return ""
 	}
-	return o.installed.Revision != r.LastGood.Revision && !o.foreign(r.Step)
+	changed := o.installed.Revision != r.LastGood.Revision && !o.foreign(r.Step)
+	if r.Site.Delivery == v1alpha1.DeliveryConfigs {
+		// The hub may have handed the configs to OCM before the agent sees any change.
+		changed = r.Step.Order.Version != r.LastGood.Version
+	}
+	if !changed {
+		return ""
+	}
+	return r.LastGood.Version
 }
 
-// finish ends the attempt. A failure that changed something begins its recovery
-// in the same write, so that no crash can come between the two.
-func finish(r *record.Record, o outcome, now time.Time) {
-	attempt, step := &r.Attempts[0], r.Step
-	attempt.CompletedAt = new(conditions.Time(now))
+// event words the outcome for the record's unfinished step.
+func (o outcome) event(r *record.Record) attempt.Event {
 	if o.failure != nil {
-		attempt.State, attempt.Reason, attempt.Message = v1alpha1.StateFailed, o.failure.Reason, message.Cap(o.failure.Message)
+		text := o.failure.Message
 		if o.exposure != nil {
-			attempt.Message = message.Cap(fmt.Sprintf("%s It stays in place: %v", message.Sentence(attempt.Message), o.exposure))
-		} else if step.Order.Action == v1alpha1.ActionApply && step.Order.OnFailure == v1alpha1.FailureRollback &&
-			r.LastGood != nil && o.installed != nil && o.needsRecovery(*r) {
-			attempt.Recovery = &v1alpha1.Recovery{ToVersion: r.LastGood.Version, State: v1alpha1.StateInProgress, StartedAt: attempt.CompletedAt}
-			restartClock(r, now)
-			r.Protect(o.installed.Objects)
-			return
+			text = fmt.Sprintf("%s It stays in place: %v", message.Sentence(message.Cap(text)), o.exposure)
+		}
+		return attempt.Fail(o.failure.Reason, text, r.Step.Order.OnFailure, o.recoveryVersion(r))
+	}
+	var idle string
+	if len(o.idle) > 0 {
+		idle = ". No pod runs for " + message.List(sortedNames(o.idle), 3)
+	}
+	switch v := string(r.Step.Order.Version); {
+	case o.installed == nil:
+		return attempt.Succeed(v1alpha1.ReasonUninstalled, "uninstalled")
+	case o.installed.Revision != r.Step.Base:
+		return attempt.Succeed(v1alpha1.ReasonRolledOut, v+" is rolled out and ready"+idle)
+	case r.Step.Adopting:
+		return attempt.Succeed(v1alpha1.ReasonAdopted, v+" was installed already and is ready; nothing was changed"+idle)
+	default:
+		return attempt.Succeed(v1alpha1.ReasonUpToDate, v+" is in place and ready; nothing was changed"+idle)
+	}
+}
+
+// finish ends the attempt, or its recovery if that is what ran. The step goes on only if a recovery begins.
+func finish(r *record.Record, o outcome, now time.Time) {
+	switch r.Attempts.Apply(o.event(r), now) {
+	case attempt.Recovering:
+		r.Step.Restart(budgetOf(r), now)
+		r.Protect(o.installed.Objects)
+	case attempt.Succeeded:
+		r.Found = ""
+		if o.installed != nil {
+			r.LastGood = &record.Good{
+				Revision: o.installed.Revision, Version: r.Step.Order.Version, Digest: digestOf(&r.Step.Order),
+				ValuesHash: hashOf(o.installed.Values), ExactHash: o.exactHash, Bundled: bundledAfter(*r),
+			}
 		}
 		endStep(r, o)
-		return
-	}
-
-	attempt.State, r.Found = v1alpha1.StateSucceeded, ""
-	switch v := step.Order.Version; {
-	case o.installed == nil:
-		attempt.Reason, attempt.Message = v1alpha1.ReasonUninstalled, "uninstalled"
-	case o.installed.Revision != step.Base:
-		attempt.Reason, attempt.Message = v1alpha1.ReasonRolledOut, fmt.Sprintf("%s is rolled out and ready", v)
-	case step.Adopting:
-		attempt.Reason, attempt.Message = v1alpha1.ReasonAdopted, fmt.Sprintf("%s was installed already and is ready; nothing was changed", v)
-	default:
-		attempt.Reason, attempt.Message = v1alpha1.ReasonUpToDate, fmt.Sprintf("%s is in place and ready; nothing was changed", v)
-	}
-	if len(o.idle) > 0 {
-		attempt.Message = message.Cap(attempt.Message + ". No pod runs for " + message.List(sortedNames(o.idle), 3))
-	}
-	if o.installed != nil {
-		r.LastGood = &record.Good{
-			Revision: o.installed.Revision, Version: step.Order.Version, Digest: digestOf(&step.Order),
-			ValuesHash: hashOf(o.installed.Values), ExactHash: o.exactHash, Bundled: bundledAfter(*r),
+		if len(r.Kept) > 0 {
+			r.Attempts[0].Message = message.Cap(r.Attempts[0].Message + ". Kept, not deleted: " + message.List(sortedNames(r.Kept), 3))
 		}
-	}
-	endStep(r, o)
-	if len(r.Kept) > 0 {
-		attempt.Message = message.Cap(attempt.Message + ". Kept, not deleted: " + message.List(sortedNames(r.Kept), 3))
-	}
-}
-
-// finishRecovery ends the automatic rollback.
-func finishRecovery(r *record.Record, o outcome, now time.Time) {
-	recovery := r.Attempts[0].Recovery
-	recovery.CompletedAt = new(conditions.Time(now))
-	if o.failure != nil {
-		recovery.State, recovery.Message = v1alpha1.StateFailed, message.Cap(o.failure.Message)
-	} else {
-		recovery.State = v1alpha1.StateSucceeded
+	case attempt.Recovered:
+		// Helm gives a rollback a new revision.
 		good := *r.LastGood
 		good.Revision = o.installed.Revision
 		r.LastGood = &good
+		endStep(r, o)
+	default:
+		endStep(r, o)
 	}
-	endStep(r, o)
 }
 
 // endStep ends the step, and takes stock of what it kept.

@@ -59,8 +59,8 @@ func (s *step) Open() bool {
 
 // Parked reports whether the walk has stood still with nodes left out.
 func (s *step) Parked() bool {
-	attempt := s.state.view().record.Attempts[0]
-	return attempt.Nodes != nil && attempt.Nodes.LeftOut > 0 && attempt.Nodes.Updated+attempt.Nodes.LeftOut >= attempt.Nodes.Total
+	progress := s.state.view().record.Attempts[0].Nodes
+	return progress != nil && progress.LeftOut > 0 && progress.Updated+progress.LeftOut >= progress.Total
 }
 
 // Show reports how the walk stands, and stops or restarts the clock to match.
@@ -84,5 +84,5 @@ func (s *step) Show(ctx context.Context, status nodes.Status) error {
 
 // Renew gives the step its whole timeout afresh.
 func (s *step) Renew(ctx context.Context) error {
-	return s.state.commit(ctx, func(r *record.Record) { restartClock(r, time.Now()) })
+	return s.state.commit(ctx, func(r *record.Record) { r.Step.Restart(budgetOf(r), time.Now()) })
 }

@@ -98,7 +98,7 @@ func (w *worker) load(ctx context.Context) error {
 	}); err != nil || w.state.view().record.Step == nil {
 		return err
 	}
-	if err := w.state.commit(ctx, func(r *record.Record) { resume(r, time.Now()) }); err != nil {
+	if err := w.state.commit(ctx, func(r *record.Record) { r.Step.Resume(budgetOf(r), time.Now()) }); err != nil {
 		return err
 	}
 	log.FromContext(ctx).Info("Step resumes", "attempt", w.state.view().record.Step.Order.Attempt)
@@ -118,7 +118,7 @@ func (w *worker) reconcile(ctx context.Context) (time.Time, error) {
 		w.step = nil
 	}
 	order := w.orders.get(w.state.addOn)
-	wanted := order != nil && !order.Spec.Withdrawn && order.DeletionTimestamp == nil && !w.state.view().record.Started(order.Spec.Attempt)
+	wanted := order != nil && !order.Spec.Withdrawn && order.DeletionTimestamp == nil && !w.state.view().record.Attempts.IsLatest(order.Spec.Attempt)
 	if w.intake != nil && (!wanted || w.intake.attempt != order.Spec.Attempt) {
 		w.intake.stop()
 		w.intake = nil

@@ -8,13 +8,13 @@ package record
 import (
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/attempt"
 )
 
 // Record is what the agent knows about one add-on. The zero value knows nothing.
@@ -37,7 +37,7 @@ type Record struct {
 	// Step is the unfinished attempt or recovery, if any. Its report is Attempts[0].
 	Step *Step `json:"step,omitempty"`
 	// Attempts are the last two that started, newest first.
-	Attempts []v1alpha1.Attempt `json:"attempts,omitempty"`
+	Attempts attempt.History `json:"attempts,omitempty"`
 
 	// SecretPaths says, by the hash of a revision's values, which of them the hub did not send.
 	SecretPaths map[string][]string `json:"secretPaths,omitempty"`
@@ -77,12 +77,7 @@ type Step struct {
 	Adopting bool `json:"adopting,omitempty"`
 	// Repair applies the order even if it is installed already.
 	Repair bool `json:"repair,omitempty"`
-	// Deadline ends the attempt, or its recovery once that has begun.
-	Deadline metav1.MicroTime `json:"deadline"`
-	// Suspended is true while the deadline does not apply, as when nodes are left out.
-	Suspended bool `json:"suspended,omitempty"`
-	// Extensions counts the restarts that moved the deadline.
-	Extensions int `json:"extensions,omitempty"`
+	attempt.Clock
 	// Baseline is what served before the step, if that applies something new.
 	Baseline health.Baseline `json:"baseline,omitempty"`
 	// Bundled are the CRDs that the step applies beside the revision's own objects.
@@ -100,11 +95,6 @@ func (r Record) Clone() Record {
 	}
 	r.Protected = slices.Clone(r.Protected)
 	return r
-}
-
-// Started reports whether the given attempt is the last that started.
-func (r Record) Started(id v1alpha1.AttemptID) bool {
-	return len(r.Attempts) > 0 && r.Attempts[0].ID == id
 }
 
 // CurrentVersion returns the last good version, if there is one.

@@ -1,25 +1,19 @@
 package agentaddon
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/conditions"
-	"github.com/pinion-fleet/pinion/internal/instant"
+	"github.com/pinion-fleet/pinion/internal/attempt"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
-const (
-	// minRecovery keeps a short timeout from failing the way back as well: a
-	// klusterlet may report only every two minutes.
-	minRecovery = 5 * time.Minute
-	// leaderGrace lets a new leader hear from an agent before it reverts it.
-	leaderGrace = 2 * time.Minute
-)
+// timing is generous because a klusterlet may report only every two minutes, and a new leader has yet to hear from any agent.
+var timing = attempt.Timing{MinRecovery: 5 * time.Minute, Grace: 2 * time.Minute}
 
 // snapshot is everything that a decision about one cluster's agent depends on.
 type snapshot struct {
@@ -65,25 +59,14 @@ func decide(s snapshot, now time.Time) plan {
 	outdated := spec.Selection.AgentConfigs.Wanted != spec.Selection.AgentConfigs.Ordered
 	if status.Attempt(spec.Attempt) == nil && !spec.Withdrawn && !outdated {
 		if refusal := s.refusal(); refusal != nil {
-			status.Waiting = &v1alpha1.Waiting{Attempt: spec.Attempt, Reason: refusal.Reason, Message: message.Cap(refusal.Message)}
+			status.Waiting = attempt.Waiting(spec.Attempt, refusal)
 		} else {
 			claim(status, s, now)
 		}
 	}
-	if len(status.Attempts) > 0 {
-		p.deadline = follow(status, s, now)
-	}
+	p.deadline = advance(status, s, now)
 	status.Health = s.health()
-
-	write := conditions.For(&status.Observed, s.order.Generation, now)
-	switch attempt := status.Attempt(spec.Attempt); {
-	case attempt != nil:
-		write.Summarize(conditions.Of(attempt.State, attempt.Reason, attempt.Recovery), attempt.Reason, "")
-	case status.Waiting != nil:
-		write.Summarize(conditions.Waiting(status.Waiting.Reason), status.Waiting.Reason, "")
-	default:
-		write.Summarize(conditions.Reconciling, v1alpha1.ReasonWaitingForAgent, "")
-	}
+	attempt.Summarize(status, s.order, now)
 	return p
 }
 
@@ -94,97 +77,91 @@ func (s snapshot) foundRunning() bool {
 
 // claim starts the order's attempt, and supersedes whatever was unfinished.
 func claim(status *v1alpha1.AddOnOrderStatus, s snapshot, now time.Time) {
-	at := conditions.Time(now)
-	kept := status.Attempts[:min(len(status.Attempts), 1)]
-	for i := range kept {
-		if last := &kept[i]; last.Recovery.Running() {
-			last.Recovery.State, last.Recovery.CompletedAt, last.Recovery.Message = v1alpha1.StateSuperseded, &at, ""
-		} else if last.State == v1alpha1.StateInProgress {
-			last.State, last.Reason, last.CompletedAt = v1alpha1.StateSuperseded, v1alpha1.ReasonSuperseded, &at
-			last.Message = "a later request replaced this one"
-		}
-	}
+	history := attempt.History(status.Attempts)
+	history.Apply(attempt.Supersede(), now)
+	status.Attempts = history.Claim(s.order.Spec.Attempt, status.CurrentVersion, "", now)
 	status.Waiting = nil
-	status.Attempts = append([]v1alpha1.Attempt{{
-		ID: s.order.Spec.Attempt, FromVersion: status.CurrentVersion, StartedAt: at, State: v1alpha1.StateInProgress,
-	}}, kept...)
 }
 
-// follow moves the latest attempt or its recovery on, and returns its deadline.
-func follow(status *v1alpha1.AddOnOrderStatus, s snapshot, now time.Time) time.Time {
-	attempt, spec := &status.Attempts[0], &s.order.Spec
-	timeout := time.Duration(spec.TimeoutSeconds) * time.Second
-	if attempt.State == v1alpha1.StateInProgress {
-		// The order may be about the next request already.
-		configs := spec.Selection.AgentConfigs
-		to, config := spec.Version, configs.Ordered
-		if spec.Selection.Attempt == attempt.ID {
-			to, config = spec.Selection.Version, configs.Selected
-		}
-		reconfigures := config != configs.Fallback
-		reason, blocker := s.blocker(attempt, to)
-		switch deadline := s.deadline(attempt.StartedAt.Time, timeout); {
-		case blocker == "":
-			attempt.State, attempt.Reason, attempt.Message = v1alpha1.StateSucceeded, v1alpha1.ReasonRolledOut, fmt.Sprintf("%s is running and reports to the hub", to)
-			if reconfigures {
-				attempt.Message = fmt.Sprintf("%s is running with its new configuration and reports to the hub", to)
-			} else if len(status.Attempts) == 1 && attempt.FromVersion == to {
-				attempt.Reason, attempt.Message = v1alpha1.ReasonAdopted, fmt.Sprintf("%s was running already and reports to the hub; nothing was changed", to)
+// advance applies what the snapshot shows to the latest attempt. It returns the deadline
+// of the attempt or of its recovery, or zero if both have ended.
+//
+// The hub keeps no copy of the order that it claimed. While a later request waits, the limits are therefore that request's.
+func advance(status *v1alpha1.AddOnOrderStatus, s snapshot, now time.Time) time.Time {
+	history, spec := attempt.History(status.Attempts), &s.order.Spec
+	// A failure may begin a recovery, which is then looked at in turn.
+	for history.State().Unfinished() {
+		latest := &history[0]
+		to, reconfigures := s.goalOf(latest)
+		blocker, deadline := s.blocker(latest, to), timing.Deadline(history, spec, s.leadingSince)
+		switch {
+		case blocker == nil:
+			if history.Apply(success(history, to, reconfigures), now) == attempt.Succeeded {
+				status.CurrentVersion = to
 			}
-			status.CurrentVersion = to
 		case now.Before(deadline):
-			attempt.Reason, attempt.Message = reason, message.Cap(blocker)
+			history.Apply(attempt.Progress(blocker.Reason, blocker.Message), now)
 			return deadline
 		default:
-			attempt.State, attempt.Reason = v1alpha1.StateFailed, v1alpha1.ReasonTimedOut
-			attempt.Message = message.Cap(fmt.Sprintf("not back after %s: %s", timeout, blocker))
-			if good := status.CurrentVersion; spec.OnFailure == v1alpha1.FailureRollback && good != "" && (good != to || reconfigures) && good == spec.Selection.Fallback {
-				attempt.Recovery = &v1alpha1.Recovery{ToVersion: good, State: v1alpha1.StateInProgress, StartedAt: new(conditions.Time(now))}
+			// The cluster can write currentVersion, so it counts only if the hub's own selection agrees.
+			var lastGood v1alpha1.Version
+			if status.CurrentVersion == spec.Selection.Fallback && (status.CurrentVersion != to || reconfigures) {
+				lastGood = status.CurrentVersion
 			}
+			text := blocker.Message
+			if history.State() == attempt.Running {
+				text = fmt.Sprintf("not back after %s: %s", attempt.Timeout(spec), text)
+			}
+			history.Apply(attempt.Fail(v1alpha1.ReasonTimedOut, text, spec.OnFailure, lastGood), now)
 		}
-		attempt.CompletedAt = new(conditions.Time(now))
 	}
-
-	recovery := attempt.Recovery
-	if !recovery.Running() {
-		return time.Time{}
-	}
-	_, blocker := s.blocker(attempt, recovery.ToVersion)
-	recovery.Message = message.Cap(blocker)
-	switch deadline := s.deadline(cmp.Or(recovery.StartedAt, &attempt.StartedAt).Time, max(timeout, minRecovery)); {
-	case blocker == "":
-		recovery.State = v1alpha1.StateSucceeded
-	case now.Before(deadline):
-		return deadline
-	default:
-		recovery.State = v1alpha1.StateFailed
-	}
-	recovery.CompletedAt = new(conditions.Time(now))
 	return time.Time{}
 }
 
-func (s snapshot) deadline(start time.Time, timeout time.Duration) time.Time {
-	return instant.Later(start.Add(timeout), s.leadingSince.Add(min(timeout, leaderGrace)))
+// goalOf returns the version that an attempt or its recovery must reach, and whether the configuration changes too.
+func (s snapshot) goalOf(latest *v1alpha1.Attempt) (to v1alpha1.Version, reconfigures bool) {
+	selection := s.order.Spec.Selection
+	switch configs := selection.AgentConfigs; {
+	case latest.Recovery != nil:
+		return latest.Recovery.ToVersion, false
+	case selection.Attempt == latest.ID:
+		// The rest of the order may be about the next request already.
+		return selection.Version, configs.Selected != configs.Fallback
+	default:
+		return s.order.Spec.Version, configs.Ordered != configs.Fallback
+	}
 }
 
-// blocker says what keeps an attempt from having reached a version, if anything.
-func (s snapshot) blocker(attempt *v1alpha1.Attempt, to v1alpha1.Version) (v1alpha1.Reason, string) {
+func success(history attempt.History, to v1alpha1.Version, reconfigures bool) attempt.Event {
+	switch {
+	case reconfigures:
+		return attempt.Succeed(v1alpha1.ReasonRolledOut, fmt.Sprintf("%s is running with its new configuration and reports to the hub", to))
+	case len(history) == 1 && history[0].FromVersion == to:
+		return attempt.Succeed(v1alpha1.ReasonAdopted, fmt.Sprintf("%s was running already and reports to the hub; nothing was changed", to))
+	default:
+		return attempt.Succeed(v1alpha1.ReasonRolledOut, fmt.Sprintf("%s is running and reports to the hub", to))
+	}
+}
+
+// blocker says what keeps an attempt from having reached a version. It returns nil if nothing does.
+func (s snapshot) blocker(latest *v1alpha1.Attempt, to v1alpha1.Version) *policy.Refusal {
 	rendered := s.deployed.version == to && s.configDeployed
 	switch selection := s.order.Spec.Selection; {
 	case !s.enabled:
-		return v1alpha1.ReasonWaitingForOCM, notEnabled
+		return policy.Refuse(v1alpha1.ReasonWaitingForOCM, notEnabled)
 	case !rendered && s.renderError != "":
-		return v1alpha1.ReasonWaitingForOCM, s.renderError
-	case !rendered || selection.Attempt != attempt.ID || selection.Version != to || selection.Recovery != (attempt.Recovery != nil):
-		return v1alpha1.ReasonApplying, fmt.Sprintf("handing %s to OCM", to)
+		return policy.Refuse(v1alpha1.ReasonWaitingForOCM, "%s", s.renderError)
+	case !rendered || selection.Attempt != latest.ID || selection.Version != to || selection.Recovery != (latest.Recovery != nil):
+		return policy.Refuse(v1alpha1.ReasonApplying, "handing %s to OCM", to)
 	case !s.deployed.applied:
-		return v1alpha1.ReasonWaitingForOCM, s.deployed.problem
+		return policy.Refuse(v1alpha1.ReasonWaitingForOCM, "%s", s.deployed.problem)
 	case !s.deployed.ready():
-		return v1alpha1.ReasonWaitingForWorkloads, s.deployed.problem
+		return policy.Refuse(v1alpha1.ReasonWaitingForWorkloads, "%s", s.deployed.problem)
 	case s.heard.version != to || !s.heard.steady:
-		return v1alpha1.ReasonWaitingForAgent, fmt.Sprintf("the pod of %s is ready, and the hub has yet to hear from it twice. If this lasts, check its log and its link to the hub", to)
+		return policy.Refuse(v1alpha1.ReasonWaitingForAgent,
+			"the pod of %s is ready, and the hub has yet to hear from it twice. If this lasts, check its log and its link to the hub", to)
 	default:
-		return "", ""
+		return nil
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -170,6 +171,13 @@ func TestDecide(t *testing.T) {
 				t.Errorf("deciding again changes the status:\n%s", diff)
 			}
 		})
+	}
+}
+
+func TestAWithdrawnOrderDoesNotShowAnEarlierRequestsWait(t *testing.T) {
+	s := asked(waiting("earlier", v1alpha1.ReasonDiverged), func(s *snapshot) { s.order.Spec.Withdrawn = true })
+	if got := decide(s, now).status.Conditions; meta.IsStatusConditionTrue(got, v1alpha1.ConditionStalled) {
+		t.Errorf("got %+v", got)
 	}
 }
 

@@ -1,9 +1,11 @@
 package agentaddon
 
 import (
+	"cmp"
+
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/attempt"
 	"github.com/pinion-fleet/pinion/internal/policy"
-	"github.com/pinion-fleet/pinion/internal/version"
 )
 
 const notEnabled = "the cluster has no ManagedClusterAddOn " + v1alpha1.AgentName + ": create it, or select the cluster with a Placement"
@@ -74,45 +76,24 @@ func plannedAsInstall(s snapshot) *policy.Refusal {
 	if spec.From != "" || !s.foundRunning() || (spec.Version == s.deployed.version && !s.reconfigures()) {
 		return nil
 	}
-	return policy.Refuse(v1alpha1.ReasonReplanning, "the cluster has %s; the hub is planning the way from there", s.deployed.version)
+	return attempt.Replanning(s.deployed.version)
 }
 
-// diverged holds back a pin that nobody has confirmed since it appeared, and that
-// would lower the agent or has come from a backup. The Lease counts here, as it
-// can only hold a change back.
+// diverged holds back a pin that nobody has confirmed since it appeared. The version
+// in the Lease comes from the cluster, and counts here because it can only hold a change back.
 func diverged(s snapshot) *policy.Refusal {
-	spec, waiting := &s.order.Spec, s.order.Status.Waiting
-	running := s.deployed.version
-	if running == "" {
-		running = s.heard.version
-	}
-	unconfirmed := !spec.Confirms && (spec.Pin.Generation == 1 || len(s.order.Status.Attempts) == 0)
-
-	var cause string
-	switch {
-	case running == spec.Version && !s.reconfigures():
-		return nil
-	case running == spec.Version && len(s.order.Status.Attempts) > 0:
-		// The pin has been seen to match, so this is a later edit of the configuration.
-		return nil
-	case unconfirmed && spec.Pin.Restored:
-		cause = "was restored from a backup"
-	case unconfirmed && running != "" && version.Lower(spec.Version, running):
-		cause = "is new to the cluster"
-	case s.failedBefore || (waiting != nil && waiting.Attempt == spec.Attempt && waiting.Reason == v1alpha1.ReasonDiverged):
-		cause = "has lost the record of its last attempt"
-	default:
+	spec, status := &s.order.Spec, &s.order.Status
+	running, started := cmp.Or(s.deployed.version, s.heard.version), len(status.Attempts) > 0
+	// Once an attempt has started, a change of the configuration alone is a later edit of it.
+	if running == spec.Version && (started || !s.reconfigures()) {
 		return nil
 	}
-	if running == spec.Version {
-		return policy.Refuse(v1alpha1.ReasonDiverged,
-			"the agent's configuration differs from its AddOnDeploymentConfig, and the pin %s. Nothing was changed: edit that config to match, or retry to apply it as it is", cause)
-	}
-	if running == "" {
-		return policy.Refuse(v1alpha1.ReasonDiverged, "this pin %s, and the hub knows of no agent on the cluster. Nothing was changed: retry to go ahead", cause)
-	}
-	return policy.Refuse(v1alpha1.ReasonDiverged,
-		"the cluster runs %s, which differs from this pin, and the pin %s. Nothing was changed: edit the pin to match, or retry to apply it as it is", running, cause)
+	unconfirmed := !spec.Confirms && (spec.Pin.Generation == 1 || !started)
+	// An attempt that has been held back stays so, even if the sign of it goes. Only another request confirms the pin.
+	held := status.Waiting != nil && status.Waiting.Attempt == spec.Attempt && status.Waiting.Reason == v1alpha1.ReasonDiverged
+	return attempt.Diverged(spec, running, attempt.Doubts{
+		Restored: unconfirmed && spec.Pin.Restored, New: unconfirmed, LostAttempt: s.failedBefore || held,
+	})
 }
 
 // clusterAway keeps a step from spending its timeout on a cluster that cannot

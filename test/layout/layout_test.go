@@ -13,6 +13,7 @@ var pinion = rules{
 	agent: []string{"agent", "cmd/pinion-agent"},
 
 	pure: []string{
+		"internal/attempt",
 		"internal/buildinfo",
 		"internal/calendar",
 		"internal/conditions",
