@@ -10,7 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/pinion-fleet/pinion/hub/dashboard"
+	"github.com/pinion-fleet/pinion/internal/dashboard"
 )
 
 func (a *app) dashboardCommand() *cobra.Command {

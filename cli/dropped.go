@@ -5,6 +5,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
@@ -13,7 +14,7 @@ import (
 // droppedValues says which values a cluster has from its release, and would lose by going to
 // another version. It is "" if there are none. A key that the pin sets is not lost, nor is one
 // that a migration renames or drops on purpose.
-func droppedValues(offer policy.Offer, pin *v1alpha1.AddOnPin, to v1alpha1.Version) string {
+func droppedValues(offer policy.ReleaseSet, pin *v1alpha1.AddOnPin, to v1alpha1.Version) string {
 	from, target := offer.Release(pin.Status.CurrentVersion), offer.Release(to)
 	if from == nil || target == nil || from.Spec.Helm == nil || target.Spec.Helm == nil {
 		return ""
@@ -29,7 +30,7 @@ func droppedValues(offer policy.Offer, pin *v1alpha1.AddOnPin, to v1alpha1.Versi
 	}
 	spec := pin.Spec
 	spec.DesiredVersion = to
-	dropped := values.Dropped(had, offer.ValuesAt(&spec, target))
+	dropped := values.Dropped(had, plan.ValuesAt(offer, &spec, target))
 	if len(dropped) == 0 {
 		return ""
 	}

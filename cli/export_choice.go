@@ -12,6 +12,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -140,15 +141,22 @@ func (v inventory) caveats() (lines []string) {
 	note(needed, "another hub needs these first, and they are not exported: %s")
 	note(nulls, "the values of %s hold null, which a client-side apply removes: apply with --server-side")
 	note(upgrading, "the automatic upgrades of %s edit pins on the hub: set autoUpgrade.rollout.git once Git holds the pins")
-	refused := v.refusedWhenNew()
-	for _, why := range slices.Sorted(maps.Keys(refused)) {
-		lines = append(lines, fmt.Sprintf("another hub would refuse %s: %s", message.List(refused[why], maxNamed), why))
+	for _, refused := range v.refusedWhenNew() {
+		lines = append(lines, fmt.Sprintf("another hub would refuse %s: %s", message.List(refused.pins, maxNamed), refused.Message))
 	}
 	return lines
 }
 
-// refusedWhenNew names, by cause, the pins that stand only because they already exist.
-func (v inventory) refusedWhenNew() map[string][]string {
+// refusedPins are the pins of one version that a hub refuses for one reason. The refusal is that of the first.
+type refusedPins struct {
+	*policy.Refusal
+	addOn   string
+	version v1alpha1.Version
+	pins    []string
+}
+
+// refusedWhenNew returns the pins that stand only because they already exist.
+func (v inventory) refusedWhenNew() (refused []refusedPins) {
 	var releases []v1alpha1.AddOnRelease
 	for _, release := range v.releases {
 		releases = append(releases, *release.object)
@@ -157,21 +165,24 @@ func (v inventory) refusedWhenNew() map[string][]string {
 	for _, catalog := range v.catalogs {
 		catalogs[catalog.object.Name] = catalog.object.Spec
 	}
-	offers, refused := map[string]policy.Offer{}, map[string][]string{}
+	byAddOn := map[string]policy.ReleaseSet{}
 	for _, pin := range v.pins {
 		p := pin.object
-		offer, known := offers[p.Name]
-		if !known {
-			offer = policy.NewOffer(p.Name, releases)
-			offers[p.Name] = offer
+		if _, known := byAddOn[p.Name]; !known {
+			byAddOn[p.Name] = policy.NewReleaseSet(p.Name, releases)
 		}
-		target, refusal := offer.Choose(policy.Move{To: p.Spec.DesiredVersion})
+		refusal := plan.Admit(policy.Creation(p), plan.ClusterAndCatalog{Releases: byAddOn[p.Name], Catalog: catalogs[p.Name]}).FirstRefusal()
 		if refusal == nil {
-			_, refusal = offer.Route(policy.Journey{Spec: &p.Spec, Status: &v1alpha1.AddOnPinStatus{}, Catalog: catalogs[p.Name]}, target)
+			continue
 		}
-		if refusal != nil && refusal.Reason != v1alpha1.ReasonUnsupportedKubernetes {
-			refused[refusal.Message] = append(refused[refusal.Message], pin.name())
+		desired := version.Canonical(p.Spec.DesiredVersion)
+		i := slices.IndexFunc(refused, func(r refusedPins) bool {
+			return r.addOn == p.Name && r.version == desired && r.Reason == refusal.Reason
+		})
+		if i < 0 {
+			i, refused = len(refused), append(refused, refusedPins{Refusal: refusal, addOn: p.Name, version: desired})
 		}
+		refused[i].pins = append(refused[i].pins, pin.name())
 	}
 	return refused
 }

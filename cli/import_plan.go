@@ -20,7 +20,7 @@ import (
 
 // importFleet is what a fleet has of one add-on.
 type importFleet struct {
-	offer policy.Offer
+	offer policy.ReleaseSet
 	pins  []v1alpha1.AddOnPin
 	// clusters holds the works of each cluster that has any.
 	clusters map[string]ocmconfig.State

@@ -24,7 +24,7 @@ func (h *hub) survey(ctx context.Context, addOn string) (importFleet, error) {
 	if err != nil {
 		return fleet, err
 	}
-	fleet.offer = policy.NewOffer(addOn, releases)
+	fleet.offer = policy.NewReleaseSet(addOn, releases)
 	if fleet.pins, err = h.listPins(ctx, scope{addOn: addOn}); err != nil {
 		return fleet, err
 	}

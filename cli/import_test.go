@@ -42,7 +42,7 @@ func TestImportPlan(t *testing.T) {
 	template := func(name string) v1alpha1.ConfigReference {
 		return ocmconfig.Reference(v1alpha1.ConfigTemplate, "", name)
 	}
-	offer := policy.NewOffer("hello", []v1alpha1.AddOnRelease{{
+	offer := policy.NewReleaseSet("hello", []v1alpha1.AddOnRelease{{
 		ObjectMeta: metav1.ObjectMeta{Name: "first"},
 		Spec:       v1alpha1.AddOnReleaseSpec{AddOn: "hello", Version: "0.1.0", Configs: []v1alpha1.ConfigReference{template("old")}},
 	}})

@@ -10,6 +10,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -76,10 +77,10 @@ func newClusterInfo(cluster string, pins []v1alpha1.AddOnPin) clusterInfo {
 	info := clusterInfo{Cluster: cluster, AtTargets: len(pins) > 0, AddOns: []addOnInfo{}}
 	for i := range pins {
 		p := &pins[i]
-		status := describe.Latest(p)
-		info.AtTargets = info.AtTargets && describe.AtTarget(p)
+		status := pinstate.Latest(p)
+		info.AtTargets = info.AtTargets && pinstate.AtTarget(p)
 		info.AddOns = append(info.AddOns, addOnInfo{
-			Name: p.Name, AtTarget: describe.AtTarget(p),
+			Name: p.Name, AtTarget: pinstate.AtTarget(p),
 			DesiredVersion: version.Canonical(p.Spec.DesiredVersion), CurrentVersion: status.CurrentVersion,
 			Operation: status.Operation, State: status.State, Reason: status.Reason,
 			Message: describe.Account(p), Kept: status.Kept, Findings: status.Findings,
@@ -98,11 +99,11 @@ func infoText(cluster string, pins []v1alpha1.AddOnPin, output format, now time.
 	var behind, notes []string
 	for i := range pins {
 		p := &pins[i]
-		if !describe.AtTarget(p) {
+		if !pinstate.AtTarget(p) {
 			behind = append(behind, p.Name)
 			notes = append(notes, p.Name+": "+describe.Report(p))
 		}
-		if findings := describe.Latest(p).Findings; findings != nil {
+		if findings := pinstate.Latest(p).Findings; findings != nil {
 			notes = append(notes, findingLines(p.Name, findings)...)
 		}
 		if p.Status.Kept != nil {

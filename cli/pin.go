@@ -14,7 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/request"
 	"github.com/pinion-fleet/pinion/internal/version"
@@ -194,12 +194,12 @@ func (e pinEdit) summary(before v1alpha1.AddOnPinSpec, pin *v1alpha1.AddOnPin) s
 		return fmt.Sprintf("pinned %s to %s", pin.Name, e.version)
 	case before.DesiredVersion != pin.Spec.DesiredVersion:
 		return fmt.Sprintf("pinned %s to %s (was %s)", pin.Name, e.version, before.DesiredVersion)
-	case !sameValues(before.Values, pin.Spec.Values), !slices.Equal(before.ValuesFrom, pin.Spec.ValuesFrom):
+	case !policy.SameValues(before.Values, pin.Spec.Values), !slices.Equal(before.ValuesFrom, pin.Spec.ValuesFrom):
 		return summary + ", with new values"
 	case !equality.Semantic.DeepEqual(before, pin.Spec):
 		summary += ", with new settings"
 	}
-	if describe.Latest(pin).State == v1alpha1.StateFailed {
+	if pinstate.Latest(pin).State == v1alpha1.StateFailed {
 		summary += fmt.Sprintf("; that failed, and rests until pinion retry %s --cluster %s", pin.Name, pin.Namespace)
 	}
 	return summary
@@ -208,7 +208,7 @@ func (e pinEdit) summary(before v1alpha1.AddOnPinSpec, pin *v1alpha1.AddOnPin) s
 // reviewPin warns of values that the pin's new version lacks.
 func reviewPin(ctx context.Context, h *hub, pin *v1alpha1.AddOnPin) (warnings []string, err error) {
 	releases, err := h.readableReleases(ctx)
-	if dropped := droppedValues(policy.NewOffer(pin.Name, releases), pin, pin.Spec.DesiredVersion); dropped != "" {
+	if dropped := droppedValues(policy.NewReleaseSet(pin.Name, releases), pin, pin.Spec.DesiredVersion); dropped != "" {
 		warnings = append(warnings, dropped)
 	}
 	return warnings, err

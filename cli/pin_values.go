@@ -11,6 +11,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
 
@@ -61,7 +62,7 @@ func (e valuesEdit) apply(pin *v1alpha1.AddOnPin) (remarks []string, err error) 
 	if err := refuseSecrets(rest.NewSecrets(had, pin.Annotations), "pin", "Give --secrets-to with the cluster's kubeconfig context, to keep them in a Secret there"); err != nil {
 		return nil, err
 	}
-	if raw := rest.Raw(); !sameValues(raw, pin.Spec.Values) {
+	if raw := rest.Raw(); !policy.SameValues(raw, pin.Spec.Values) {
 		pin.Spec.Values = raw
 	}
 	return remarks, values.Check(pin.Spec.Values)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/chart"
+	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/registry"
 	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
@@ -116,7 +117,7 @@ func differentSettings(addOn string, a, b *v1alpha1.HelmDelivery) []string {
 	compare("--to", strings.TrimRight(a.Chart, "/") == b.Chart && a.Repository == b.Repository)
 	compare("--namespace", a.Location(addOn).Namespace == b.Location(addOn).Namespace)
 	compare("--release-name", a.Location(addOn).ReleaseName == b.Location(addOn).ReleaseName)
-	compare("--values", sameValues(a.Values, b.Values))
+	compare("--values", policy.SameValues(a.Values, b.Values))
 	compare("--secret", equality.Semantic.DeepEqual(a.SecretRef, b.SecretRef))
 	compare("--plain-http", a.PlainHTTP == b.PlainHTTP)
 	return flags

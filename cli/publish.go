@@ -130,7 +130,7 @@ func (a *app) publish(ctx context.Context, path string, f publishFlags) error {
 	if err != nil {
 		return err
 	}
-	offer := policy.NewOffer(p.release.Spec.AddOn, releases)
+	offer := policy.NewReleaseSet(p.release.Spec.AddOn, releases)
 	notes, err := p.inherit(offer, f)
 	if err != nil {
 		return err
@@ -149,7 +149,7 @@ func (a *app) publish(ctx context.Context, path string, f publishFlags) error {
 
 // inherit completes the release from the previous one, and says how. A version that is
 // published again is completed from its own release, so that only what was given is compared.
-func (p *publication) inherit(offer policy.Offer, f publishFlags) (notes []string, err error) {
+func (p *publication) inherit(offer policy.ReleaseSet, f publishFlags) (notes []string, err error) {
 	existing, previous := offer.Release(p.release.Spec.Version), previousRelease(offer, p.release.Spec.Version)
 	switch {
 	case f.fresh:

@@ -16,7 +16,7 @@ import (
 )
 
 // previousRelease returns the release that comes before a version, if that is a Helm release.
-func previousRelease(offer policy.Offer, v v1alpha1.Version) *v1alpha1.AddOnRelease {
+func previousRelease(offer policy.ReleaseSet, v v1alpha1.Version) *v1alpha1.AddOnRelease {
 	for _, release := range slices.Backward(offer.All()) {
 		if version.Compare(release.Spec.Version, v) < 0 && release.Spec.Helm != nil {
 			return release

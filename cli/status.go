@@ -9,7 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
 )
 
 // statusView is what pinion status shows, and how.
@@ -118,7 +118,7 @@ func (v statusView) text(all []v1alpha1.AddOnPin, now time.Time) string {
 	}
 	var notes []string
 	for i := range pins {
-		if p := &pins[i]; !describe.AtTarget(p) {
+		if p := &pins[i]; !pinstate.AtTarget(p) {
 			notes = append(notes, pinLine(p))
 		}
 	}

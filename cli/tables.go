@@ -12,6 +12,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -31,19 +32,19 @@ func pinTable(pins []v1alpha1.AddOnPin, output format, now time.Time, keys ...pi
 	columns := slices.Concat(keys, []pinColumn{
 		{"DESIRED", func(p pin) string { return string(version.Canonical(p.Spec.DesiredVersion)) }},
 		{"CURRENT", func(p pin) string { return string(p.Status.CurrentVersion) }},
-		{"OPERATION", func(p pin) string { return string(describe.Latest(&p).Operation) }},
-		{"STATE", func(p pin) string { return string(describe.Latest(&p).State) }},
+		{"OPERATION", func(p pin) string { return string(pinstate.Latest(&p).Operation) }},
+		{"STATE", func(p pin) string { return string(pinstate.Latest(&p).State) }},
 		conditionColumn(v1alpha1.ConditionAvailable),
 		conditionColumn(v1alpha1.ConditionReachable),
 		{"SINCE", func(p pin) string {
-			status := describe.Latest(&p)
+			status := pinstate.Latest(&p)
 			return describe.Ago(cmp.Or(status.CompletedAt, status.StartedAt), now)
 		}},
 	})
 	if output == formatWide {
 		columns = append(columns,
 			pinColumn{"PREVIOUS", func(p pin) string { return string(p.Status.PreviousVersion) }},
-			pinColumn{"REASON", func(p pin) string { return string(describe.Latest(&p).Reason) }},
+			pinColumn{"REASON", func(p pin) string { return string(pinstate.Latest(&p).Reason) }},
 			pinColumn{"MESSAGE", func(p pin) string { return cmp.Or(describe.Account(&p), p.Status.Message) }})
 	}
 	return table(pins, columns)
@@ -67,19 +68,14 @@ func fleetTable(pins []v1alpha1.AddOnPin, running []unpinned) string {
 
 // tally counts pins as an AddOnCatalog does: an unreachable one counts as nothing else.
 func tally(pins []v1alpha1.AddOnPin) string {
-	const unreachable = v1alpha1.State("Unreachable")
-	counts := map[v1alpha1.State]int{}
+	counts := map[pinstate.State]int{}
 	for i := range pins {
-		if p := &pins[i]; p.Unreachable() {
-			counts[unreachable]++
-		} else {
-			counts[describe.Latest(p).State]++
-		}
+		counts[pinstate.Of(&pins[i]).Counted]++
 	}
 	var parts []string
-	for _, state := range []v1alpha1.State{v1alpha1.StateSucceeded, v1alpha1.StateInProgress, v1alpha1.StatePending, v1alpha1.StateFailed, unreachable} {
+	for _, state := range pinstate.CountedStates {
 		if counts[state] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[state], describe.State(state)))
+			parts = append(parts, fmt.Sprintf("%d %s", counts[state], describe.State(v1alpha1.State(state))))
 		}
 	}
 	return fmt.Sprintf("%s: %s.", message.Count(len(pins), "pin"), strings.Join(parts, ", "))

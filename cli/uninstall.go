@@ -10,7 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
+	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/request"
 )
@@ -49,7 +50,7 @@ type uninstall struct {
 }
 
 func markForUninstall(pin *v1alpha1.AddOnPin) (string, error) {
-	if pin.DeletionTimestamp != nil && !describe.Uninstalling(pin) {
+	if pin.DeletionTimestamp != nil && !pinstate.Uninstalling(pin) {
 		return "", request.ErrDeleting
 	}
 	pin.Spec.DeletionPolicy = v1alpha1.DeletionUninstall
@@ -88,8 +89,8 @@ func (u uninstall) checkUnused(ctx context.Context, h *hub, pin *v1alpha1.AddOnP
 	if err != nil {
 		return nil, fmt.Errorf("cannot tell whether another add-on requires %s: %w", pin.Name, err)
 	}
-	required := func(by policy.Neighbours) *policy.Refusal { return by.Broken(pin.Name, "", policy.Waived(pin)) }
-	staying := slices.DeleteFunc(slices.Clone(neighbours), func(n policy.Neighbour) bool { return describe.Uninstalling(n.Pin) })
+	required := func(by plan.Neighbours) *policy.Refusal { return by.Broken(pin.Name, "", policy.Waived(pin)) }
+	staying := slices.DeleteFunc(slices.Clone(neighbours), func(n plan.Neighbour) bool { return pinstate.Uninstalling(n.Pin) })
 	if refusal := required(staying); refusal != nil && !u.whenUnused && pin.DeletionTimestamp == nil {
 		return nil, fmt.Errorf("%s. Uninstall that first, or give --when-unused to have this wait until nothing requires it", refusal.Finding.Message)
 	}
@@ -100,18 +101,15 @@ func (u uninstall) checkUnused(ctx context.Context, h *hub, pin *v1alpha1.AddOnP
 }
 
 // neighbours returns the other add-ons on a pin's cluster.
-func (h *hub) neighbours(ctx context.Context, pin *v1alpha1.AddOnPin) (policy.Neighbours, error) {
+func (h *hub) neighbours(ctx context.Context, pin *v1alpha1.AddOnPin) (plan.Neighbours, error) {
 	pins, err := h.listPins(ctx, scope{cluster: pin.Namespace})
 	if err != nil {
 		return nil, err
 	}
 	releases, err := h.readableReleases(ctx)
-	var neighbours policy.Neighbours
+	others := make([]*v1alpha1.AddOnPin, len(pins))
 	for i := range pins {
-		if other := &pins[i]; other.Name != pin.Name {
-			offer := policy.NewOffer(other.Name, releases)
-			neighbours = append(neighbours, policy.Neighbour{Pin: other, Current: offer.Release(other.Status.CurrentVersion), Desired: offer.Release(other.Spec.DesiredVersion)})
-		}
+		others[i] = &pins[i]
 	}
-	return neighbours, err
+	return plan.NeighboursOf(pin.Name, others, func(addOn string) policy.ReleaseSet { return policy.NewReleaseSet(addOn, releases) }), err
 }

@@ -35,7 +35,7 @@ func (a *app) warnOfRollout(ctx context.Context, h *hub, spec *v1alpha1.AddOnRol
 		if err != nil {
 			return unlessForbidden(err)
 		}
-		offer := policy.NewOffer(target.AddOn, releases)
+		offer := policy.NewReleaseSet(target.AddOn, releases)
 		for _, cluster := range clusters {
 			i, pinned := slices.BinarySearchFunc(pins, cluster.Name, func(p v1alpha1.AddOnPin, name string) int { return strings.Compare(p.Namespace, name) })
 			if pinned || spec.Install {

@@ -1,19 +1,18 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/message"
-	"github.com/pinion-fleet/pinion/internal/values"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
+	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -50,11 +49,11 @@ func judge(written, seen *v1alpha1.AddOnPin, gone bool) verdict {
 		seen = seen.DeepCopy()
 		seen.Generation = seen.Status.ObservedGeneration
 	}
-	status := describe.Latest(seen)
+	status := pinstate.Latest(seen)
 	switch {
 	case !seen.Current(), status.Recovery.Running():
 		return verdict{outcomeOpen, describe.Report(seen)}
-	case status.State == v1alpha1.StateSucceeded && describe.Uninstalling(written):
+	case status.State == v1alpha1.StateSucceeded && pinstate.Uninstalling(written):
 		return verdict{outcomeOpen, "Waiting for the pin to go."}
 	case status.State == v1alpha1.StateSucceeded:
 		return verdict{outcomeSucceeded, strings.TrimSpace(describe.Report(seen) + " " + describe.Kept(status.Kept))}
@@ -71,23 +70,17 @@ func judge(written, seen *v1alpha1.AddOnPin, gone bool) verdict {
 func interference(written, seen *v1alpha1.AddOnPin, gone bool) string {
 	who := cmp.Or(seen.Annotations[v1alpha1.RequestedByAnnotation], "someone else")
 	switch {
-	case describe.Uninstalling(written) && !describe.Uninstalling(seen):
+	case pinstate.Uninstalling(written) && !pinstate.Uninstalling(seen):
 		return "The uninstall was called off: someone set deletionPolicy to Keep."
-	case describe.Uninstalling(written):
+	case pinstate.Uninstalling(written):
 		return ""
 	case gone, seen.DeletionTimestamp != nil:
 		return "Someone else deleted the pin."
 	case seen.Spec.DesiredVersion != written.Spec.DesiredVersion && !version.Same(seen.Spec.DesiredVersion, written.Spec.DesiredVersion):
 		return fmt.Sprintf("Superseded: %s pinned %s.", who, seen.Spec.DesiredVersion)
-	case !sameValues(seen.Spec.Values, written.Spec.Values), !equality.Semantic.DeepEqual(seen.Spec.ValuesFrom, written.Spec.ValuesFrom):
+	case !policy.SameValues(seen.Spec.Values, written.Spec.Values), !equality.Semantic.DeepEqual(seen.Spec.ValuesFrom, written.Spec.ValuesFrom):
 		return fmt.Sprintf("Superseded: %s changed the values.", who)
 	default:
 		return ""
 	}
-}
-
-func sameValues(a, b *runtime.RawExtension) bool {
-	left, errLeft := values.FromRaw(a)
-	right, errRight := values.FromRaw(b)
-	return errLeft == nil && errRight == nil && bytes.Equal(left.JSON(), right.JSON())
 }

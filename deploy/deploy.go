@@ -23,8 +23,6 @@ import (
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
-
-	"github.com/pinion-fleet/pinion/internal/buildinfo"
 )
 
 // ReleaseName is the name under which the manual installs the chart.
@@ -33,9 +31,9 @@ const ReleaseName = "pinion"
 //go:embed all:chart
 var files embed.FS
 
-// Chart returns a copy of the chart that the caller may change. It has this
-// program's version, and so names the images that are built with it.
-func Chart() (*chartv2.Chart, error) {
+// Chart returns a copy of the chart that the caller may change. It has the given
+// version of Pinion, and so names the images of that version.
+func Chart(version string) (*chartv2.Chart, error) {
 	var loaded []*archive.BufferedFile
 	err := fs.WalkDir(files, "chart", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
@@ -52,14 +50,14 @@ func Chart() (*chartv2.Chart, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read Pinion's chart: %w", err)
 	}
-	chart.Metadata.Version, chart.Metadata.AppVersion = buildinfo.Version, buildinfo.Version
+	chart.Metadata.Version, chart.Metadata.AppVersion = version, version
 	return chart, nil
 }
 
 // Render returns, without asking any cluster, what `helm install
 // --create-namespace` would create, in that order. Hooks are left out.
-func Render(ctx context.Context, namespace string, values map[string]any) ([]*unstructured.Unstructured, error) {
-	chart, err := Chart()
+func Render(ctx context.Context, version, namespace string, values map[string]any) ([]*unstructured.Unstructured, error) {
+	chart, err := Chart(version)
 	if err != nil {
 		return nil, err
 	}

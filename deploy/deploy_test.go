@@ -58,7 +58,7 @@ func TestRender(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			objects, err := Render(t.Context(), "fleet", values)
+			objects, err := Render(t.Context(), buildinfo.Version, "fleet", values)
 			if (err != nil) != (test.wantErr != "") || err != nil && !strings.Contains(err.Error(), test.wantErr) {
 				t.Fatalf("got the error %v, want %q", err, test.wantErr)
 			}

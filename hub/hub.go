@@ -37,16 +37,13 @@ import (
 	webhookserver "sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/access"
 	"github.com/pinion-fleet/pinion/hub/agentaddon"
 	"github.com/pinion-fleet/pinion/hub/autoupgrade"
 	"github.com/pinion-fleet/pinion/hub/catalog"
 	"github.com/pinion-fleet/pinion/hub/certs"
-	"github.com/pinion-fleet/pinion/hub/dashboard"
 	"github.com/pinion-fleet/pinion/hub/discovery"
 	"github.com/pinion-fleet/pinion/hub/gitops/gitsync"
 	"github.com/pinion-fleet/pinion/hub/gitops/owner"
-	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/hub/metrics"
 	"github.com/pinion-fleet/pinion/hub/notify"
 	"github.com/pinion-fleet/pinion/hub/ocmaddon"
@@ -55,6 +52,9 @@ import (
 	"github.com/pinion-fleet/pinion/hub/release"
 	"github.com/pinion-fleet/pinion/hub/rollout"
 	"github.com/pinion-fleet/pinion/hub/schedule"
+	"github.com/pinion-fleet/pinion/internal/access"
+	"github.com/pinion-fleet/pinion/internal/dashboard"
+	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/registry"
 	"github.com/pinion-fleet/pinion/webhook"
 )
@@ -136,7 +136,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		owner.Setup(mgr),
 		ocmaddon.Setup(mgr),
 		metrics.Setup(mgr),
-		dashboard.Setup(ctx, mgr, schedules, delegate, certificate, options.Namespace, options.Dashboard),
+		dashboard.Setup(ctx, mgr, schedules, delegate, certificate, certs.ServiceName+"."+options.Namespace, options.Dashboard),
 		agentaddon.Setup(mgr, options.Namespace, options.Agent),
 		webhook.Setup(mgr),
 		mgr.AddHealthzCheck("ping", healthz.Ping),

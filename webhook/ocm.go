@@ -22,7 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/index"
+	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/ocmconfig"
 )
@@ -30,7 +30,6 @@ import (
 // ocmAdmission looks at OCM's own objects. A fault of Pinion's must never block
 // OCM, so on any error it admits; the hub's controllers catch up afterwards.
 type ocmAdmission struct {
-	cached      cachedOffer
 	cache, live client.Reader
 }
 
@@ -55,7 +54,7 @@ func (a *ocmAdmission) pinAddOn(ctx context.Context, req admission.Request) admi
 	if err := a.cache.Get(ctx, client.ObjectKey{Namespace: req.Namespace, Name: req.Name}, &order); err != nil || len(order.Spec.Configs) == 0 {
 		return admitDespite(ctx, err)
 	}
-	offer, err := a.cached(ctx, req.Name)
+	offer, err := index.ReleaseSet(ctx, a.cache, req.Name)
 	// OCM is about to install something whatever the gates say; the pinned version is better than its default.
 	release := offer.Release(cmp.Or(order.Spec.Selection.Version, order.Spec.Version))
 	if err != nil || release == nil {
@@ -74,7 +73,7 @@ func (a *ocmAdmission) protectWork(ctx context.Context, req admission.Request) a
 	if err := a.cache.Get(ctx, client.ObjectKey{Namespace: req.Namespace, Name: ocmconfig.AddOnOf(&work)}, &pin); err != nil {
 		return admitDespite(ctx, err)
 	}
-	offer, err := a.cached(ctx, pin.Name)
+	offer, err := index.ReleaseSet(ctx, a.cache, pin.Name)
 	if err != nil || !ocmconfig.Delivers(&pin, offer) {
 		return admitDespite(ctx, err)
 	}

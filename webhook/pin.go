@@ -8,21 +8,19 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/index"
+	"github.com/pinion-fleet/pinion/internal/admit"
 	"github.com/pinion-fleet/pinion/internal/gitops"
-	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
 type pinValidator struct {
-	cached      cachedOffer
 	cache, live client.Reader
 	authorizer  authorizer.Authorizer
 }
@@ -79,55 +77,16 @@ func (v *pinValidator) validate(ctx context.Context, edit policy.Edit) (admissio
 	if err := v.authorize(ctx, pin, privileged); err != nil {
 		return nil, err
 	}
-	var (
-		warnings admission.Warnings
-		errs     field.ErrorList
-	)
-	if edit.NewVersion() {
-		path, refusal, err := v.route(ctx, edit)
-		switch {
-		case err != nil:
-			return nil, err
-		case refusal == nil && len(path) > 1:
-			warnings = append(warnings, fmt.Sprintf("the upgrade from %s takes %d hops: %s", edit.Old.Status.CurrentVersion, len(path), message.List(path, 10)))
-		case refusal == nil:
-		case refusal.Reason != v1alpha1.ReasonInvalidVersion && edit.Restores():
-			warnings = append(warnings, "the restored pin waits: "+refusal.Message)
-		case gitops.IsRevert(edit):
-			// A refusal would fail the tool's whole sync. The hub applies the same rules to this pin alone.
-			warnings = append(warnings, "the reverted pin waits: "+refusal.Message)
-		default:
-			errs = append(errs, policy.Invalid(field.NewPath("spec", "desiredVersion"), refusal.Message))
+	key := client.ObjectKeyFromObject(pin)
+	known, err := index.ClusterAndCatalog(ctx, v.cache, key)
+	verdict, refusal := admit.Pin(edit, known)
+	if edit.NewVersion() && (err != nil || refusal != nil) {
+		if known, err = index.LiveClusterAndCatalog(ctx, v.live, key); err != nil {
+			return nil, apierrors.NewInternalError(err)
 		}
+		verdict, _ = admit.Pin(edit, known)
 	}
-	offer, _ := v.cached(ctx, pin.Name) // without it, the hub reports what the release has no use for
-	if release := offer.Release(pin.Spec.DesiredVersion); edit.NewVersion() && release != nil && release.DeletionTimestamp != nil {
-		warnings = append(warnings, fmt.Sprintf("the AddOnRelease %s has been deleted, and stays only while it is in use", release.Name))
-	}
-	return warnings, invalid("AddOnPin", pin.Name, append(errs, offer.FaultsOf(edit)...))
-}
-
-// route returns the versions through which a pin would go, or why it cannot.
-func (v *pinValidator) route(ctx context.Context, edit policy.Edit) ([]v1alpha1.Version, *policy.Refusal, error) {
-	if offer, err := v.cached(ctx, edit.New.Name); err == nil {
-		if path, refusal, err := routeIn(ctx, v.cache, offer, edit); refusal == nil && err == nil {
-			return path, nil, nil
-		}
-	}
-	offer, err := liveOffer(ctx, v.live, edit.New.Name)
-	if err != nil {
-		return nil, nil, err
-	}
-	return routeIn(ctx, v.live, offer, edit)
-}
-
-func routeIn(ctx context.Context, reader client.Reader, offer policy.Offer, edit policy.Edit) ([]v1alpha1.Version, *policy.Refusal, error) {
-	kubernetes, catalog, err := index.Surroundings(ctx, reader, client.ObjectKeyFromObject(edit.New))
-	if err != nil {
-		return nil, nil, apierrors.NewInternalError(err)
-	}
-	path, refusal := offer.RouteOf(edit, kubernetes, catalog)
-	return path, refusal, nil
+	return respond("AddOnPin", pin.Name, verdict)
 }
 
 func (v *pinValidator) clusterMissing(ctx context.Context, name string) bool {

@@ -2,22 +2,19 @@ package webhook
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/index"
-	"github.com/pinion-fleet/pinion/internal/healthcheck"
+	"github.com/pinion-fleet/pinion/internal/admit"
+	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/message"
-	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
 // namedClusters bounds the clusters that a refusal names.
@@ -27,58 +24,26 @@ type releaseValidator struct {
 	live client.Reader
 }
 
-func (v *releaseValidator) ValidateCreate(ctx context.Context, release *v1alpha1.AddOnRelease) (admission.Warnings, error) {
-	errs, err := v.checkRules(ctx, release)
-	if err != nil {
-		return nil, err
-	}
-	offer, err := liveOffer(ctx, v.live, release.Spec.AddOn)
-	if err != nil {
-		return nil, err
-	}
-	if refusal := offer.Duplicate(release); refusal != nil {
-		errs = append(errs, policy.Invalid(field.NewPath("spec", "version"), refusal.Message))
-	}
-	var warnings admission.Warnings
-	switch _, refusal, err := index.ConfigsDigest(ctx, v.live, release); {
-	case err != nil:
+func (v releaseValidator) ValidateCreate(ctx context.Context, release *v1alpha1.AddOnRelease) (admission.Warnings, error) {
+	own, errOwn := index.LiveReleases(ctx, v.live, release.Spec.AddOn)
+	required, errRequired := requiredReleases(ctx, v.live, release)
+	_, configs, errConfigs := index.ConfigsDigest(ctx, v.live, release)
+	if err := errors.Join(errOwn, errRequired, errConfigs); err != nil {
 		return nil, apierrors.NewInternalError(err)
-	case refusal != nil && v1alpha1.Restored(release):
-		warnings = append(warnings, "the restored release waits: "+refusal.Message)
-	case refusal != nil:
-		errs = append(errs, policy.Invalid(field.NewPath("spec", "configs"), refusal.Message))
 	}
-	return warnings, invalid("AddOnRelease", release.Name, errs)
+	return respond("AddOnRelease", release.Name, admit.NewRelease(release, append(own, required...), configs))
 }
 
-// ValidateUpdate guards the delivery. The CRD's own rules guard the add-on, the
-// version and the digest, but cannot see into values.
-func (v *releaseValidator) ValidateUpdate(ctx context.Context, old, release *v1alpha1.AddOnRelease) (admission.Warnings, error) {
-	was, is := old.Spec.Helm.DeepCopy(), release.Spec.Helm
-	if was != nil && is != nil {
-		was.Digest, was.HelmOptions = is.Digest, is.HelmOptions
+func (v releaseValidator) ValidateUpdate(ctx context.Context, old, release *v1alpha1.AddOnRelease) (admission.Warnings, error) {
+	required, err := requiredReleases(ctx, v.live, release)
+	if err != nil {
+		return nil, apierrors.NewInternalError(err)
 	}
-	var errs field.ErrorList
-	// A release that got past admission can still be deprecated.
-	if len(policy.CheckRelease(old)) == 0 {
-		var err error
-		if errs, err = v.checkRules(ctx, release); err != nil {
-			return nil, err
-		}
-	}
-	immutable := func(delivery v1alpha1.Delivery, same bool) {
-		if !same {
-			errs = append(errs, field.Forbidden(field.NewPath("spec", string(delivery)), "is immutable: publish the change as another version"))
-		}
-	}
-	immutable(v1alpha1.DeliveryHelm, equality.Semantic.DeepEqual(was, is))
-	immutable(v1alpha1.DeliveryConfigs, slices.Equal(old.Spec.Configs, release.Spec.Configs))
-	immutable(v1alpha1.DeliveryAgent, equality.Semantic.DeepEqual(old.Spec.Agent, release.Spec.Agent))
-	return nil, invalid("AddOnRelease", release.Name, errs)
+	return respond("AddOnRelease", release.Name, admit.EditedRelease(old, release, required))
 }
 
 // ValidateDelete refuses to delete a release that is in use, unless a finalizer keeps it for as long as it is.
-func (v *releaseValidator) ValidateDelete(ctx context.Context, release *v1alpha1.AddOnRelease) (admission.Warnings, error) {
+func (v releaseValidator) ValidateDelete(ctx context.Context, release *v1alpha1.AddOnRelease) (admission.Warnings, error) {
 	users, err := index.LiveUsers(ctx, v.live, release)
 	if err != nil {
 		return nil, apierrors.NewInternalError(err)
@@ -92,23 +57,6 @@ func (v *releaseValidator) ValidateDelete(ctx context.Context, release *v1alpha1
 	}
 	return nil, apierrors.NewForbidden(v1alpha1.GroupVersion.WithResource("addonreleases").GroupResource(), release.Name,
 		fmt.Errorf("%s. Move those to another version first, or set deprecated to stop new pins", use))
-}
-
-func (v *releaseValidator) checkRules(ctx context.Context, release *v1alpha1.AddOnRelease) (field.ErrorList, error) {
-	errs := policy.CheckRelease(release)
-	errs = append(errs, healthcheck.Validate(release.Spec.HealthChecks, field.NewPath("spec", "healthChecks"))...)
-	if len(release.Spec.Requires) == 0 {
-		return errs, nil
-	}
-	required, err := requiredReleases(ctx, v.live, release)
-	if err != nil {
-		return nil, apierrors.NewInternalError(err)
-	}
-	if chain := policy.Cycle(release, required); chain != nil {
-		errs = append(errs, policy.Invalid(field.NewPath("spec", "requires"),
-			"is a cycle, in which none could go first: "+strings.Join(chain, " requires ")+". Remove one of those requirements"))
-	}
-	return errs, nil
 }
 
 // requiredReleases returns at least the releases of every add-on that a release requires, directly or not.

@@ -10,13 +10,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/admit"
 )
 
 // lister answers lists of releases as an API server does, and notes what it has sent.
 type lister struct {
-	standIn
-	selects bool
-	sent    []string
+	client.Reader
+	releases []v1alpha1.AddOnRelease
+	selects  bool
+	sent     []string
 }
 
 func (l *lister) List(_ context.Context, into client.ObjectList, options ...client.ListOption) error {
@@ -59,8 +61,9 @@ func TestTheSearchForACycleReadsOnlyWhatIsRequired(t *testing.T) {
 		"a server that cannot select sends all, once":  {requiring("a", "b"), false, "b c d unrelated", true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			live := &lister{standIn: standIn{releases: published}, selects: c.selects}
-			errs, err := (&releaseValidator{live: live}).checkRules(t.Context(), &c.release)
+			live := &lister{releases: published, selects: c.selects}
+			required, err := requiredReleases(t.Context(), live, &c.release)
+			errs := admit.NewRelease(&c.release, required, nil).Faults
 			if err != nil || (len(errs) > 0) != c.refused || (c.refused && !strings.Contains(errs[0].Detail, cycle)) {
 				t.Errorf("got %v, %v", errs, err)
 			}

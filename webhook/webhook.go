@@ -1,29 +1,27 @@
-// Package webhook is Pinion's admission control. It wraps the rules in
-// internal/policy, which the hub applies again, and adds what only admission
-// can know: who is asking.
+// Package webhook is Pinion's admission control. It reads what the rules in
+// internal/admit need, and adds what only admission can know: who is asking.
 //
 // It answers from the cache where it can, but refuses only on what the API
 // server itself says, so an object applied a moment ago is never missed.
-// [Offline] runs the same code with a set of files in place of the hub.
 package webhook
 
 import (
 	"context"
+	"encoding/json"
+	"net/http"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/index"
-	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/admit"
+	"github.com/pinion-fleet/pinion/internal/calendar"
 )
-
-// cachedOffer returns an add-on's versions as a cache has them.
-type cachedOffer func(ctx context.Context, addOn string) (policy.Offer, error)
 
 // Setup registers the webhooks with the manager's server. Its cache must have the indexes of [index.Register].
 func Setup(mgr manager.Manager) error {
@@ -31,42 +29,80 @@ func Setup(mgr manager.Manager) error {
 	if err != nil {
 		return err
 	}
-	cached := func(ctx context.Context, addOn string) (policy.Offer, error) {
-		return index.Offer(ctx, mgr.GetCache(), addOn)
-	}
-	pins := &pinValidator{cached: cached, cache: mgr.GetClient(), live: mgr.GetAPIReader(), authorizer: authorizer}
-	releases := &releaseValidator{live: mgr.GetAPIReader()}
-
-	ocm := &ocmAdmission{cached: cached, cache: mgr.GetClient(), live: mgr.GetAPIReader()}
+	cache, live := mgr.GetClient(), mgr.GetAPIReader()
+	pins := &pinValidator{cache: cache, live: live, authorizer: authorizer}
+	ocm := &ocmAdmission{cache: cache, live: live}
 
 	server := mgr.GetWebhookServer()
 	server.Register("/mutate-managedclusteraddon", &admission.Webhook{Handler: admission.HandlerFunc(ocm.pinAddOn)})
 	server.Register("/mutate-manifestwork", &admission.Webhook{Handler: admission.HandlerFunc(ocm.protectWork)})
 	server.Register("/validate-config", &admission.Webhook{Handler: admission.HandlerFunc(ocm.guardConfig)})
-	server.Register("/mutate-addonpin", mutator(mutatePin))
-	server.Register("/mutate-addonrelease", mutator(mutateRelease))
-	server.Register("/mutate-addonrollout", mutator(mutateRollout))
-	server.Register("/validate-addonrollout", admission.WithValidator[*v1alpha1.AddOnRollout](mgr.GetScheme(), &rolloutValidator{live: mgr.GetAPIReader()}))
+	for _, kind := range []string{"addonpin", "addonrelease", "addonrollout"} {
+		server.Register("/mutate-"+kind, &admission.Webhook{Handler: admission.HandlerFunc(mutate)})
+	}
+	server.Register("/validate-addonrollout", admission.WithValidator[*v1alpha1.AddOnRollout](mgr.GetScheme(), rolloutValidator{live}))
 	server.Register("/validate-addonpin", warnOfSecrets(admission.WithValidator[*v1alpha1.AddOnPin](mgr.GetScheme(), pins)))
-	server.Register("/validate-addonrelease", warnOfSecrets(admission.WithValidator[*v1alpha1.AddOnRelease](mgr.GetScheme(), releases)))
-	server.Register("/validate-addoncatalog", warnOfSecrets(admission.WithValidator(mgr.GetScheme(), catalogValidator())))
-	server.Register("/validate-maintenanceschedule", admission.WithValidator(mgr.GetScheme(), scheduleValidator(time.Now, true)))
+	server.Register("/validate-addonrelease", warnOfSecrets(admission.WithValidator[*v1alpha1.AddOnRelease](mgr.GetScheme(), releaseValidator{live})))
+	server.Register("/validate-addoncatalog", warnOfSecrets(admission.WithValidator(mgr.GetScheme(), standalone[*v1alpha1.AddOnCatalog]{"AddOnCatalog", admit.Catalog})))
+	server.Register("/validate-maintenanceschedule", admission.WithValidator(mgr.GetScheme(), standalone[*v1alpha1.MaintenanceSchedule]{"MaintenanceSchedule", admitSchedule}))
 	return nil
 }
 
-// liveOffer returns an add-on's versions as of now.
-func liveOffer(ctx context.Context, live client.Reader, addOn string) (policy.Offer, error) {
-	releases, err := index.LiveReleases(ctx, live, addOn)
-	if err != nil {
-		return policy.Offer{}, apierrors.NewInternalError(err)
+func mutate(_ context.Context, req admission.Request) admission.Response {
+	var object, old unstructured.Unstructured
+	err := object.UnmarshalJSON(req.Object.Raw)
+	if err == nil && len(req.OldObject.Raw) > 0 {
+		err = old.UnmarshalJSON(req.OldObject.Raw)
 	}
-	return policy.NewOffer(addOn, releases), nil
+	if err != nil {
+		return admission.Errored(http.StatusBadRequest, err)
+	}
+	if errs := admit.Mutate(&object, &old, req.UserInfo.Username); len(errs) > 0 {
+		response := admission.Denied("")
+		response.Result = new(apierrors.NewInvalid(object.GroupVersionKind().GroupKind(), object.GetName(), errs).Status())
+		return response
+	}
+	mutated, err := json.Marshal(object.Object)
+	if err != nil {
+		return admission.Errored(http.StatusInternalServerError, err)
+	}
+	return admission.PatchResponseFromRaw(req.Object.Raw, mutated)
 }
 
-// invalid returns the refusal that kubectl prints field by field, or nil.
-func invalid(kind, name string, errs field.ErrorList) error {
-	if len(errs) == 0 {
-		return nil
+// respond turns a verdict into the refusal that kubectl prints field by field, if it is one.
+func respond(kind, name string, verdict admit.Verdict) (admission.Warnings, error) {
+	if len(verdict.Faults) == 0 {
+		return verdict.Warnings, nil
 	}
-	return apierrors.NewInvalid(v1alpha1.GroupVersion.WithKind(kind).GroupKind(), name, errs)
+	var errs field.ErrorList
+	for _, fault := range verdict.Faults {
+		errs = append(errs, fault.Error)
+	}
+	return verdict.Warnings, apierrors.NewInvalid(v1alpha1.GroupVersion.WithKind(kind).GroupKind(), name, errs)
 }
+
+// admitSchedule also says when a valid schedule next opens.
+func admitSchedule(schedule *v1alpha1.MaintenanceSchedule) admit.Verdict {
+	now := time.Now()
+	verdict := admit.Schedule(schedule, now)
+	if len(verdict.Faults) == 0 {
+		verdict.Warnings = append(verdict.Warnings, calendar.Compile(schedule, now).Upcoming(now)...)
+	}
+	return verdict
+}
+
+// standalone validates a kind whose rules need nothing but the object.
+type standalone[T client.Object] struct {
+	kind  string
+	admit func(T) admit.Verdict
+}
+
+func (v standalone[T]) ValidateCreate(_ context.Context, object T) (admission.Warnings, error) {
+	return respond(v.kind, object.GetName(), v.admit(object))
+}
+
+func (v standalone[T]) ValidateUpdate(ctx context.Context, _, object T) (admission.Warnings, error) {
+	return v.ValidateCreate(ctx, object)
+}
+
+func (standalone[T]) ValidateDelete(context.Context, T) (admission.Warnings, error) { return nil, nil }

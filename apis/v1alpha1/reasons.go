@@ -156,22 +156,3 @@ const (
 	ReasonSinkUnavailable Reason = "SinkUnavailable"
 	ReasonSinkRefused     Reason = "SinkRefused"
 )
-
-// NeedsPerson reports whether a wait for this reason lasts until someone acts.
-// Such a wait is Stalled; any other is Reconciling.
-func (r Reason) NeedsPerson() bool {
-	switch r {
-	case ReasonInvalidVersion, ReasonUnknownVersion, ReasonDeprecatedVersion, ReasonInvalidValues,
-		ReasonLocationChanged, ReasonAgentTooOld, ReasonDiverged, ReasonValuesWouldBeLost,
-		ReasonValuesUnavailable, ReasonInstalledVersionNeeded, ReasonRegistryDenied, ReasonRecordUnreadable,
-		ReasonAddOnNotEnabled, ReasonAddOnNotOwned, ReasonInvalidConfig, ReasonConfigChanged,
-		ReasonNoUpgradePath, ReasonRollbackTooFar, ReasonRollbackForbidden, ReasonUnsupportedKubernetes, ReasonVersionSkew,
-		ReasonStaleValues, ReasonRequirementNotMet, ReasonRequiredByAnother, ReasonChecksFailed, ReasonInvalidSchedule, ReasonUninstallOnly,
-		ReasonWaitingForApproval, ReasonEmptyWave, ReasonInvalidRollout, ReasonInvalidSink, ReasonSinkRefused,
-		ReasonWaitingForMerge, ReasonGitDenied, ReasonGitPushRefused, ReasonInvalidRepository,
-		ReasonChartNotFound, ReasonInvalidChart, ReasonInvalidRelease, ReasonDuplicateVersion:
-		return true
-	default:
-		return false
-	}
-}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/deploy"
+	"github.com/pinion-fleet/pinion/internal/buildinfo"
 	"github.com/pinion-fleet/pinion/internal/conditions"
 )
 
@@ -83,7 +84,7 @@ func observed(phase conditions.Phase, reason v1alpha1.Reason) (status v1alpha1.O
 }
 
 func TestEveryKindWaitsForAStatusOfItsGeneration(t *testing.T) {
-	objects, err := deploy.Render(t.Context(), v1alpha1.DefaultNamespace, nil)
+	objects, err := deploy.Render(t.Context(), buildinfo.Version, v1alpha1.DefaultNamespace, nil)
 	must(t, err)
 	ready := observed(conditions.Ready, v1alpha1.ReasonInForce)
 	kinds := 0

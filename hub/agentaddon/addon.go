@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/index"
+	"github.com/pinion-fleet/pinion/internal/index"
 )
 
 // configKind is the one kind of config that the agent takes.
@@ -90,7 +90,7 @@ func (a *addOn) Manifests(ctx context.Context, cluster *clusterv1.ManagedCluster
 	if workOf(a.works, cluster.Name) == nil && !configured(addOn) {
 		return nil, nil
 	}
-	offer, err := index.Offer(ctx, a.client, v1alpha1.AgentName)
+	offer, err := index.ReleaseSet(ctx, a.client, v1alpha1.AgentName)
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ type configSpec = addonv1beta1.AddOnDeploymentConfigSpec
 // knownConfigs are the configurations that a decision about one cluster may need.
 type knownConfigs struct {
 	cluster string
-	offer   policy.Offer
+	offer   policy.ReleaseSet
 	specs   map[v1alpha1.AgentConfigID]configSpec
 }
 

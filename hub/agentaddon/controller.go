@@ -27,8 +27,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/hub/requeue"
+	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/instant"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
@@ -144,7 +144,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 // trackConfigs brings the configurations in the snapshot's order up to date, and
 // stores a copy of each before the order can name it.
 func (r *reconciler) trackConfigs(ctx context.Context, s *snapshot) error {
-	offer, err := index.Offer(ctx, r.client, v1alpha1.AgentName)
+	offer, err := index.ReleaseSet(ctx, r.client, v1alpha1.AgentName)
 	if err != nil {
 		return err
 	}
@@ -222,7 +222,7 @@ func (r *reconciler) gather(ctx context.Context, name string) (s snapshot, pin *
 }
 
 func (r *reconciler) createPin(ctx context.Context, cluster string, s snapshot) (reconcile.Result, error) {
-	offer, err := index.Offer(ctx, r.client, v1alpha1.AgentName)
+	offer, err := index.ReleaseSet(ctx, r.client, v1alpha1.AgentName)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -237,7 +237,7 @@ func (r *reconciler) createPin(ctx context.Context, cluster string, s snapshot) 
 }
 
 // firstPin pins a cluster's agent where it is, or else at the hub's own version.
-func firstPin(cluster string, s snapshot, offer policy.Offer, own v1alpha1.Version) *v1alpha1.AddOnPin {
+func firstPin(cluster string, s snapshot, offer policy.ReleaseSet, own v1alpha1.Version) *v1alpha1.AddOnPin {
 	pin := &v1alpha1.AddOnPin{ObjectMeta: createdMeta(cluster, v1alpha1.AgentName), Spec: v1alpha1.AddOnPinSpec{DesiredVersion: own}}
 	switch valid := offer.Valid(); {
 	case s.deployed.version != "":

@@ -193,7 +193,7 @@ func TestRestoredSelectionIsNotRenderedAndGivesWayToWhatIsDeployed(t *testing.T)
 }
 
 func TestFirstPin(t *testing.T) {
-	offer := policy.NewOffer(v1alpha1.AgentName, []v1alpha1.AddOnRelease{
+	offer := policy.NewReleaseSet(v1alpha1.AgentName, []v1alpha1.AddOnRelease{
 		{Spec: v1alpha1.AddOnReleaseSpec{AddOn: v1alpha1.AgentName, Version: "0.9.0", Deprecated: true}},
 		{Spec: v1alpha1.AddOnReleaseSpec{AddOn: v1alpha1.AgentName, Version: "1.0.0"}},
 	})

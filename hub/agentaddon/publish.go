@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/hub/requeue"
+	"github.com/pinion-fleet/pinion/internal/index"
 )
 
 // publisher creates the agent's ClusterManagementAddOn, and the release of the
@@ -46,7 +46,7 @@ func (p *publisher) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 }
 
 func (p *publisher) keepRelease(ctx context.Context) error {
-	offer, err := index.Offer(ctx, p.client, v1alpha1.AgentName)
+	offer, err := index.ReleaseSet(ctx, p.client, v1alpha1.AgentName)
 	if err != nil || offer.Release(p.own) != nil {
 		return err
 	}

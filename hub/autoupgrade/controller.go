@@ -19,8 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/hub/requeue"
+	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/selector"
 )
@@ -125,7 +125,7 @@ func (r *reconciler) next(ctx context.Context, reader client.Reader, addOn strin
 	if err != nil || s.catalog == nil || s.catalog.Spec.AutoUpgrade == nil {
 		return nil, err
 	}
-	if s.offer, err = index.Offer(ctx, r.client, addOn); err != nil {
+	if s.offer, err = index.ReleaseSet(ctx, r.client, addOn); err != nil {
 		return nil, err
 	}
 	if s.pinned, err = r.pinned(ctx, addOn, &s.catalog.Spec.AutoUpgrade.Rollout.Clusters); err != nil {

@@ -28,7 +28,7 @@ import (
 // snapshot is what a decision is made from.
 type snapshot struct {
 	catalog *v1alpha1.AddOnCatalog
-	offer   policy.Offer
+	offer   policy.ReleaseSet
 	// pinned are the versions that the template's clusters are pinned to.
 	pinned []origin
 	// rollouts are those that target the add-on.

@@ -15,7 +15,7 @@ import (
 )
 
 // offerOf reads releases such as "1.0.0 1.0.1:deprecated 1.0.2:Stalled". A release is Ready unless it says otherwise.
-func offerOf(text string) policy.Offer {
+func offerOf(text string) policy.ReleaseSet {
 	var releases []v1alpha1.AddOnRelease
 	for word := range strings.FieldsSeq(text) {
 		v, note, _ := strings.Cut(word, ":")
@@ -26,7 +26,7 @@ func offerOf(text string) policy.Offer {
 		r.Status.Conditions = []metav1.Condition{{Type: note, Status: metav1.ConditionTrue}}
 		releases = append(releases, r)
 	}
-	return policy.NewOffer("hello", releases)
+	return policy.NewReleaseSet("hello", releases)
 }
 
 type rollouts = []v1alpha1.AddOnRollout

@@ -15,8 +15,8 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/hub/autoupgrade"
 	"github.com/pinion-fleet/pinion/hub/discovery"
-	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/hub/requeue"
+	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
@@ -69,7 +69,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, err
 	}
 	now := time.Now()
-	status := summarize(catalog, policy.NewOffer(req.Name, releases), pins, now)
+	status := summarize(catalog, policy.NewReleaseSet(req.Name, releases), pins, now)
 	status.SpentVersions = autoupgrade.Spent(catalog, rollouts)
 	reportAutomation(&status.Observed, catalog, r.discoveries.Of(catalog), r.refusals.Of(req.Name), now)
 	if equality.Semantic.DeepEqual(catalog.Status, status) {

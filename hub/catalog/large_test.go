@@ -20,7 +20,7 @@ func TestAFleetWithTheLongestNamesFailsWithLongErrors(t *testing.T) {
 		pins[i] = pin(fmt.Sprintf("%063d", i), v1alpha1.StateFailed, v1alpha1.Version(fmt.Sprintf("1.0.0+%0122d", i%versions)))
 		pins[i].Status.Message = strings.Repeat("é", 2048)
 	}
-	got := summarize(&v1alpha1.AddOnCatalog{}, policy.Offer{}, pins, time.Now())
+	got := summarize(&v1alpha1.AddOnCatalog{}, policy.ReleaseSet{}, pins, time.Now())
 
 	if got.Clusters != (v1alpha1.ClusterCounts{Total: clusters, Failed: clusters}) || len(got.Versions) != v1alpha1.MaxCatalogVersions || got.Versions[0].Clusters != clusters/versions {
 		t.Errorf("got %+v, with the versions %v", got.Clusters, got.Versions)

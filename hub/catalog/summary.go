@@ -9,11 +9,10 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -22,38 +21,27 @@ import (
 const namedClusters = 3
 
 // summarize returns the catalog's status for the given releases and pins.
-func summarize(catalog *v1alpha1.AddOnCatalog, offer policy.Offer, pins []v1alpha1.AddOnPin, now time.Time) v1alpha1.AddOnCatalogStatus {
+func summarize(catalog *v1alpha1.AddOnCatalog, offer policy.ReleaseSet, pins []v1alpha1.AddOnPin, now time.Time) v1alpha1.AddOnCatalogStatus {
 	counts := v1alpha1.ClusterCounts{Total: int32(len(pins))}
 	running := map[v1alpha1.Version]int32{}
-	var stuck, silent, unhealthy []string
+	counted := map[pinstate.State]*int32{
+		pinstate.Succeeded: &counts.Succeeded, pinstate.InProgress: &counts.InProgress, pinstate.Pending: &counts.Pending,
+		pinstate.Failed: &counts.Failed, pinstate.Unreachable: &counts.Unreachable,
+	}
+	clusters := map[pinstate.State][]string{}
 	for i := range pins {
 		pin := &pins[i]
 		if v := pin.Status.CurrentVersion; v != "" {
 			running[v]++
 		}
-		switch state := pin.Status.State; {
-		case pin.Unreachable():
-			counts.Unreachable++
-			silent = append(silent, pin.Namespace)
-		case !pin.Current():
-			counts.Pending++
-		case state == v1alpha1.StateSucceeded:
-			counts.Succeeded++
-			if meta.IsStatusConditionFalse(pin.Status.Conditions, v1alpha1.ConditionAvailable) {
-				unhealthy = append(unhealthy, pin.Namespace)
-			}
-		case state == v1alpha1.StateInProgress:
-			counts.InProgress++
-		case state == v1alpha1.StateFailed:
-			counts.Failed++
-			stuck = append(stuck, pin.Namespace)
-		default:
-			counts.Pending++
-			if pin.Status.Reason.NeedsPerson() {
-				stuck = append(stuck, pin.Namespace)
-			}
+		standing := pinstate.Of(pin)
+		*counted[standing.Counted]++
+		if standing.State.NeedsAttention() {
+			clusters[standing.State] = append(clusters[standing.State], pin.Namespace)
 		}
 	}
+	stuck := slices.Concat(clusters[pinstate.Failed], clusters[pinstate.Blocked])
+	unhealthy, silent, unknown := clusters[pinstate.Unhealthy], clusters[pinstate.Unreachable], clusters[pinstate.Unknown]
 
 	status := v1alpha1.AddOnCatalogStatus{
 		Observed:      *catalog.Status.Observed.DeepCopy(),
@@ -77,6 +65,8 @@ func summarize(catalog *v1alpha1.AddOnCatalog, offer policy.Offer, pins []v1alph
 		write.Summarize(conditions.Unhealthy, v1alpha1.ReasonUnhealthy, among(unhealthy, "unhealthy"))
 	case len(silent) > 0:
 		write.Summarize(conditions.Unknown, v1alpha1.ReasonClustersSilent, among(silent, "silent"))
+	case len(unknown) > 0:
+		write.Summarize(conditions.Unknown, v1alpha1.ReasonHealthUnknown, among(unknown, "of unknown health"))
 	default:
 		write.Summarize(conditions.Ready, v1alpha1.ReasonAllSucceeded, "every pinned cluster is at its version")
 	}

@@ -22,7 +22,7 @@ func TestEachPinCountsOnce(t *testing.T) {
 	silent, edited := pin("d", v1alpha1.StateSucceeded, "1.9.0"), pin("e", v1alpha1.StateSucceeded, "1.9.0")
 	silent.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReachable, Status: metav1.ConditionFalse}}
 	edited.Generation++
-	got := summarize(&v1alpha1.AddOnCatalog{}, policy.Offer{}, []v1alpha1.AddOnPin{
+	got := summarize(&v1alpha1.AddOnCatalog{}, policy.ReleaseSet{}, []v1alpha1.AddOnPin{
 		pin("a", v1alpha1.StateSucceeded, "1.10.0"), pin("b", v1alpha1.StateFailed, "1.9.0"), pin("c", v1alpha1.StateInProgress, ""), silent, edited,
 	}, time.Now())
 
@@ -42,7 +42,7 @@ func TestALargeFailedFleetStaysSmall(t *testing.T) {
 	for i := range 5000 {
 		pins = append(pins, pin(fmt.Sprint(strings.Repeat("x", 59), i), v1alpha1.StateFailed, v1alpha1.Version(fmt.Sprint("1.0.", i))))
 	}
-	got := summarize(&v1alpha1.AddOnCatalog{}, policy.Offer{}, pins, time.Now())
+	got := summarize(&v1alpha1.AddOnCatalog{}, policy.ReleaseSet{}, pins, time.Now())
 	if data, err := json.Marshal(got); err != nil || got.Clusters.Failed != 5000 || len(data) > 4<<10 {
 		t.Errorf("%d failed, in %d bytes: %v", got.Clusters.Failed, len(data), err)
 	}

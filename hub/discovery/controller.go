@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/index"
+	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/pullsecret"
 	"github.com/pinion-fleet/pinion/internal/registry"
@@ -104,7 +104,7 @@ func (r *reconciler) list(ctx context.Context, source v1alpha1.ChartSource) ([]v
 
 // create goes on past a release that is refused, and returns the first refusal.
 func (r *reconciler) create(ctx context.Context, catalog *v1alpha1.AddOnCatalog, listed []v1alpha1.Version) (Report, error) {
-	offer, err := index.Offer(ctx, r.client, catalog.Name)
+	offer, err := index.ReleaseSet(ctx, r.client, catalog.Name)
 	if err != nil {
 		return Report{}, err
 	}
@@ -116,7 +116,7 @@ func (r *reconciler) create(ctx context.Context, catalog *v1alpha1.AddOnCatalog,
 	if err != nil {
 		return Report{}, err
 	}
-	missing, report := decide(catalog.Spec.Discover, listed, policy.NewOffer(catalog.Name, releases))
+	missing, report := decide(catalog.Spec.Discover, listed, policy.NewReleaseSet(catalog.Name, releases))
 	var refused error
 	for _, release := range missing {
 		switch err := r.client.Create(ctx, release); {

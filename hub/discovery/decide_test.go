@@ -39,7 +39,7 @@ func TestDecide(t *testing.T) {
 				ChartSource: v1alpha1.ChartSource{Chart: "oci://registry.example/hello"}, Namespace: "greetings",
 				HelmOptions: v1alpha1.HelmOptions{PostHooks: v1alpha1.PostHooksAfterApply, SkipSchemaValidation: true},
 			}}
-			missing, report := decide(d, tc.listed, policy.NewOffer("hello", releases))
+			missing, report := decide(d, tc.listed, policy.NewReleaseSet("hello", releases))
 			var got versions
 			names := map[string]bool{}
 			for _, r := range missing {

@@ -23,7 +23,7 @@ var (
 	clustersGauge = newGauge("pinion_clusters",
 		"Clusters that pin an add-on, by the version that they run and their state.", "addon", "version", "state")
 	unhealthyGauge = newGauge("pinion_pins_unhealthy",
-		"Pins that succeeded and whose workloads are not available now.", "addon")
+		"Pins whose installed version is not available now, while no step runs.", "addon")
 	recoveryFailedGauge = newGauge("pinion_pins_recovery_failed",
 		"Pins whose latest request failed and could not be rolled back.", "addon")
 	waitingGauge = newGauge("pinion_pins_waiting",

@@ -1,7 +1,10 @@
 package metrics
 
 import (
+	"cmp"
+
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -47,31 +50,15 @@ func (o offered) version(addOn string, v v1alpha1.Version) string {
 	}
 }
 
-// blocker is what ends a wait.
-type blocker string
+// blockers are the values of the label that says what ends a wait.
+var blockers = map[pinstate.WaitsFor]string{pinstate.Person: "person", pinstate.Approval: "person", pinstate.Turn: "turn"}
 
-const (
-	// byPerson lasts until someone acts.
-	byPerson blocker = "person"
-	// byTurn is as planned, however long it lasts: a window, a freeze, or another add-on or cluster going first.
-	byTurn blocker = "turn"
-	// bySystem should pass soon and by itself.
-	bySystem blocker = "system"
-)
+func blockerLabel(waitsFor pinstate.WaitsFor) string { return cmp.Or(blockers[waitsFor], "system") }
 
-// classify returns the label of a reason to wait, and what ends such a wait.
-func classify(reason v1alpha1.Reason) (label string, until blocker) {
-	switch reason {
-	case v1alpha1.ReasonNotBefore, v1alpha1.ReasonOutsideWindow, v1alpha1.ReasonExcluded, v1alpha1.ReasonWaitingForTurn, v1alpha1.ReasonWaitingForRollout,
-		v1alpha1.ReasonWaitingForRequirement, v1alpha1.ReasonWaitingForDependant:
-		return string(reason), byTurn
-	case v1alpha1.ReasonWaitingForAgent, v1alpha1.ReasonWaitingForRelease, v1alpha1.ReasonClusterNotFound,
-		v1alpha1.ReasonHelmReleaseBusy, v1alpha1.ReasonAPIServerUnavailable, v1alpha1.ReasonPullingChart, v1alpha1.ReasonPullingImages,
-		v1alpha1.ReasonRegistryUnavailable, v1alpha1.ReasonReplanning, v1alpha1.ReasonWaitingForOCM, v1alpha1.ReasonWaitingForHooks:
-		return string(reason), bySystem
+// reasonLabel bounds the reasons that an agent could invent.
+func reasonLabel(reason v1alpha1.Reason) string {
+	if pinstate.Known(reason) {
+		return string(reason)
 	}
-	if reason.NeedsPerson() || reason == v1alpha1.ReasonNodesLeftOut {
-		return string(reason), byPerson
-	}
-	return other, bySystem
+	return other
 }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -254,8 +252,8 @@ func TestStepsAndWaitsAreTimedOnTheHubsClock(t *testing.T) {
 			if pin.running {
 				got = pin.deadline().Format("due 15:04")
 			}
-			if pin.waitsFor != "" {
-				got += string(pin.waitsFor) + pin.since.Format(" since 15:04")
+			if pin.blocker != "" {
+				got += string(pin.blocker) + pin.since.Format(" since 15:04")
 			}
 			if got != test.want {
 				t.Errorf("got %q, want %q", got, test.want)
@@ -419,23 +417,6 @@ func TestSeriesGrowNeitherWithTheFleetNorWithWhatItSays(t *testing.T) {
 	}
 	if small, large := series(200), series(5000); small != large {
 		t.Errorf("200 clusters have %d series, and 5000 have %d", small, large)
-	}
-}
-
-func TestEveryReasonToWaitHasItsOwnLabel(t *testing.T) {
-	source, err := os.ReadFile("../../apis/v1alpha1/reasons.go")
-	if err != nil {
-		t.Fatal(err)
-	}
-	groups := regexp.MustCompile(`(?s)// Reasons for which .*?\n\)`).FindAllString(string(source), -1)
-	reasons := regexp.MustCompile(`Reason = "(\w+)"`).FindAllStringSubmatch(strings.Join(groups, ""), -1)
-	if len(reasons) == 0 {
-		t.Fatal("found no reasons")
-	}
-	for _, reason := range reasons {
-		if label, _ := classify(v1alpha1.Reason(reason[1])); label != reason[1] {
-			t.Errorf("classify does not know %s", reason[1])
-		}
 	}
 }
 

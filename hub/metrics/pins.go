@@ -3,38 +3,18 @@ package metrics
 import (
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-
-	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
 )
-
-// unreachable takes the place of the state on a silent cluster.
-const unreachable v1alpha1.State = "Unreachable"
-
-var states = []v1alpha1.State{v1alpha1.StateSucceeded, v1alpha1.StateInProgress, v1alpha1.StatePending, v1alpha1.StateFailed, unreachable}
-
-// stateOf returns the part of a catalog's counts to which a pin belongs.
-func stateOf(pin *v1alpha1.AddOnPin) v1alpha1.State {
-	switch state := pin.Status.State; {
-	case pin.Unreachable():
-		return unreachable
-	case pin.Current() && (state == v1alpha1.StateSucceeded || state == v1alpha1.StateInProgress || state == v1alpha1.StateFailed):
-		return state
-	default:
-		return v1alpha1.StatePending
-	}
-}
 
 // addOnTally sums up the pins of one add-on.
 type addOnTally struct {
-	clusters                  map[string]map[v1alpha1.State]int64 // by version
+	clusters                  map[string]map[pinstate.State]int64 // by version
 	waits                     map[wait]waitTally
 	unhealthy, recoveryFailed int64
 }
 
 type wait struct {
-	reason string
-	until  blocker
+	reason, until string
 }
 
 type waitTally struct {
@@ -42,20 +22,19 @@ type waitTally struct {
 	oldest time.Time
 }
 
-func (t *addOnTally) add(pin *timedPin, version string, state v1alpha1.State) {
+func (t *addOnTally) add(pin *timedPin, version string, standing pinstate.Standing) {
 	if t.clusters[version] == nil {
-		t.clusters[version] = map[v1alpha1.State]int64{}
+		t.clusters[version] = map[pinstate.State]int64{}
 	}
-	t.clusters[version][state]++
-	if state == v1alpha1.StateSucceeded && meta.IsStatusConditionFalse(pin.Status.Conditions, v1alpha1.ConditionAvailable) {
+	t.clusters[version][standing.Counted]++
+	if standing.Unhealthy {
 		t.unhealthy++
 	}
-	if r := pin.Status.Recovery; r != nil && r.State == v1alpha1.StateFailed {
+	if standing.RecoveryFailed {
 		t.recoveryFailed++
 	}
-	if pin.waitsFor != "" {
-		var key wait
-		key.reason, key.until = classify(pin.Status.Reason)
+	if pin.blocker != "" {
+		key := wait{reason: reasonLabel(pin.Status.Reason), until: pin.blocker}
 		w := t.waits[key]
 		if w.pins++; w.pins == 1 || pin.since.Before(w.oldest) {
 			w.oldest = pin.since
@@ -72,13 +51,13 @@ func (s *samples) addPins(pins []*timedPin, known offered) {
 		silent  = map[string]struct{}{}
 	)
 	for _, pin := range pins {
-		addOn, state := known.addOn(pin.Name), stateOf(pin.AddOnPin)
+		addOn, standing := known.addOn(pin.Name), pinstate.Of(pin.AddOnPin)
 		if tallies[addOn] == nil {
-			tallies[addOn] = &addOnTally{clusters: map[string]map[v1alpha1.State]int64{}, waits: map[wait]waitTally{}}
+			tallies[addOn] = &addOnTally{clusters: map[string]map[pinstate.State]int64{}, waits: map[wait]waitTally{}}
 		}
-		tallies[addOn].add(pin, known.version(pin.Name, pin.Status.CurrentVersion), state)
+		tallies[addOn].add(pin, known.version(pin.Name, pin.Status.CurrentVersion), standing)
 		agents[pin.Namespace] = struct{}{}
-		if state == unreachable {
+		if standing.State == pinstate.Unreachable {
 			silent[pin.Namespace] = struct{}{}
 		}
 		if pin.running {
@@ -93,13 +72,13 @@ func (s *samples) addPins(pins []*timedPin, known offered) {
 		s.add(unhealthyGauge, t.unhealthy, addOn)
 		s.add(recoveryFailedGauge, t.recoveryFailed, addOn)
 		for version, counts := range t.clusters {
-			for _, state := range states {
+			for _, state := range pinstate.CountedStates {
 				s.add(clustersGauge, counts[state], addOn, version, string(state))
 			}
 		}
 		for key, w := range t.waits {
-			s.add(waitingGauge, w.pins, addOn, key.reason, string(key.until))
-			s.add(waitingSinceGauge, w.oldest.Unix(), addOn, key.reason, string(key.until))
+			s.add(waitingGauge, w.pins, addOn, key.reason, key.until)
+			s.add(waitingSinceGauge, w.oldest.Unix(), addOn, key.reason, key.until)
 		}
 	}
 }

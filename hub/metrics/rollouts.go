@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
 )
 
 const (
@@ -93,7 +94,7 @@ func (s *samples) addProgress(r *v1alpha1.AddOnRollout) {
 func isHalted(r *v1alpha1.AddOnRollout, all []v1alpha1.AddOnRollout, now time.Time) bool {
 	switch status := &r.Status; status.Outcome {
 	case "":
-		return status.Reason.NeedsPerson() && status.Reason != v1alpha1.ReasonWaitingForApproval && status.Reason != v1alpha1.ReasonWaitingForMerge
+		return pinstate.MeaningOf(status.Reason).WaitsFor == pinstate.Person
 	case v1alpha1.OutcomeFailure:
 		if finishedBefore(r, now.Add(-haltedFor)) {
 			return false

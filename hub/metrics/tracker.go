@@ -11,15 +11,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
 // activity is what a pin is busy with. Its clock starts again whenever this
 // changes. The zero value is a pin at rest, or one that cannot be seen.
 type activity struct {
-	// waitsFor is set for a wait, and running for a step.
-	waitsFor blocker
-	running  bool
+	// blocker is the label of a wait, and running is true for a step.
+	blocker string
+	running bool
 
 	// The rest tell one step or wait from the next.
 	attempt    v1alpha1.AttemptID
@@ -39,8 +40,9 @@ func activityOf(pin *v1alpha1.AddOnPin) activity {
 	earlier := slices.IndexFunc(status.History, func(e v1alpha1.HistoryEntry) bool {
 		return e.Attempt != a.attempt && e.State == v1alpha1.StateInProgress
 	})
-	// The agent stops a step's clock for this.
-	parked := status.State == v1alpha1.StateInProgress && status.Reason == v1alpha1.ReasonNodesLeftOut
+	// The agent stops the clock of a step that waits for a person, as with nodes left out.
+	waitsFor := pinstate.MeaningOf(status.Reason).WaitsFor
+	parked := status.State == v1alpha1.StateInProgress && waitsFor == pinstate.Person
 
 	switch {
 	case pin.Unreachable():
@@ -53,7 +55,7 @@ func activityOf(pin *v1alpha1.AddOnPin) activity {
 		a.running, a.attempt = true, status.History[earlier].Attempt
 	case status.State == v1alpha1.StatePending || parked:
 		// Not the reason itself, which changes as the agent tries again.
-		_, a.waitsFor = classify(status.Reason)
+		a.blocker = blockerLabel(waitsFor)
 		return a
 	default:
 		return activity{}
@@ -80,7 +82,7 @@ func advance(last *timedPin, pin *v1alpha1.AddOnPin, now time.Time) *timedPin {
 	switch stalled := meta.FindStatusCondition(pin.Status.Conditions, v1alpha1.ConditionStalled); {
 	case last != nil && last.UID == pin.UID && last.activity == next.activity:
 		next.since, next.timeout = last.since, last.timeout
-	case last == nil && next.waitsFor == byPerson && stalled != nil && stalled.Status == metav1.ConditionTrue && stalled.LastTransitionTime.Time.Before(now):
+	case last == nil && next.blocker == blockerLabel(pinstate.Person) && stalled != nil && stalled.Status == metav1.ConditionTrue && stalled.LastTransitionTime.Time.Before(now):
 		// A hub stamped this, so it outlasts a restart.
 		next.since = stalled.LastTransitionTime.Time
 	}

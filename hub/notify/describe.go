@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/index"
+	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
@@ -27,7 +27,7 @@ const (
 // releases. What has been deleted since is left out.
 func describe(ctx context.Context, cache client.Reader, e event) event {
 	release := func(addOn string, version v1alpha1.Version) *v1alpha1.AddOnRelease {
-		offer, _ := index.Offer(ctx, cache, addOn) // a cache fails only as the hub stops
+		offer, _ := index.ReleaseSet(ctx, cache, addOn) // a cache fails only as the hub stops
 		return offer.Release(version)
 	}
 	if e.Rollout != nil {

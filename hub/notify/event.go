@@ -1,9 +1,6 @@
 package notify
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
 	"slices"
 	"time"
 
@@ -12,6 +9,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/instant"
+	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -130,7 +128,7 @@ func pinEvents(pin *v1alpha1.AddOnPin, after time.Time) (events []event) {
 		data.Cluster.Name, data.AddOn = pin.Namespace, pin.Name
 		// The pin may be gone by the time that describe adds what the release says.
 		data.HelmRelease = pin.Spec.Location.ReleaseName
-		id := idOf(string(pin.UID), string(kind), string(data.Attempt), string(data.Outcome))
+		id := plan.Hash(string(pin.UID), string(kind), string(data.Attempt), string(data.Outcome))
 		events = append(events, event{ID: id, Type: kind, At: at.UTC(), Attempt: &data})
 	}
 	for _, entry := range slices.Backward(pin.Status.History) {
@@ -210,7 +208,7 @@ func rolloutEvents(rollout *v1alpha1.AddOnRollout, after time.Time) []event {
 			data.Targets = append(data.Targets, targetData{AddOn: target.AddOn, ToVersion: to})
 		}
 	}
-	return []event{{ID: idOf(string(rollout.UID)), Type: v1alpha1.EventRollout, At: at, Rollout: data}}
+	return []event{{ID: plan.Hash(string(rollout.UID)), Type: v1alpha1.EventRollout, At: at, Rollout: data}}
 }
 
 // destinations returns the versions that a target stands for, once each. An undo
@@ -228,15 +226,6 @@ func destinations(rollout *v1alpha1.AddOnRollout, target v1alpha1.RolloutTarget)
 		}
 	}
 	return versions
-}
-
-// idOf derives an event's id. Receivers drop duplicates by it, so it must not change between releases.
-func idOf(parts ...string) string {
-	h := sha256.New()
-	for _, part := range parts {
-		fmt.Fprintf(h, "%d:%s", len(part), part)
-	}
-	return hex.EncodeToString(h.Sum(nil)[:16])
 }
 
 // missing returns the events of a that b lacks.

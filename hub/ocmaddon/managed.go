@@ -20,8 +20,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/hub/requeue"
+	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/ocmconfig"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
@@ -72,7 +72,7 @@ func (r *managedReconciler) Reconcile(ctx context.Context, req reconcile.Request
 	if pin == nil {
 		return reconcile.Result{}, r.release(ctx, ocm)
 	}
-	offer, err := index.Offer(ctx, r.client, pin.Name)
+	offer, err := index.ReleaseSet(ctx, r.client, pin.Name)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -103,7 +103,7 @@ func (r *managedReconciler) protect(ctx context.Context, ocm ocmconfig.State) er
 	return nil
 }
 
-func (r *managedReconciler) keep(ctx context.Context, pin *v1alpha1.AddOnPin, offer policy.Offer, ocm ocmconfig.State) error {
+func (r *managedReconciler) keep(ctx context.Context, pin *v1alpha1.AddOnPin, offer policy.ReleaseSet, ocm ocmconfig.State) error {
 	cluster, err := index.Find[clusterv1.ManagedCluster](ctx, r.client, client.ObjectKey{Name: pin.Namespace})
 	if err != nil || cluster == nil || cluster.DeletionTimestamp != nil {
 		return err

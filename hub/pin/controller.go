@@ -24,14 +24,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/hub/notify"
 	"github.com/pinion-fleet/pinion/hub/presence"
 	"github.com/pinion-fleet/pinion/hub/requeue"
-	"github.com/pinion-fleet/pinion/hub/schedule"
 	"github.com/pinion-fleet/pinion/internal/calendar"
+	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/instant"
 	"github.com/pinion-fleet/pinion/internal/ocmconfig"
+	"github.com/pinion-fleet/pinion/internal/plan"
 )
 
 const workers = 16
@@ -40,7 +40,7 @@ type reconciler struct {
 	client     client.Client
 	live       client.Reader
 	agents     *presence.Tracker
-	schedules  *schedule.Book
+	schedules  *index.Schedules
 	events     events.EventRecorder
 	saveEvents notify.SaveEvents
 	stableFor  time.Duration
@@ -50,7 +50,7 @@ type reconciler struct {
 }
 
 // Setup adds the pin controller to the manager. stableFor is for the pins and releases that have none.
-func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *schedule.Book, saveEvents notify.SaveEvents, stableFor time.Duration) error {
+func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *index.Schedules, saveEvents notify.SaveEvents, stableFor time.Duration) error {
 	r := &reconciler{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, schedules: schedules,
 		events: mgr.GetEventRecorder("pinion-hub"), saveEvents: saveEvents, stableFor: stableFor,
@@ -97,49 +97,48 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	switch {
 	case err != nil:
 		return reconcile.Result{}, err
-	case s.pin == nil:
+	case s.Pin == nil:
 		r.drafts.drop(req.NamespacedName)
-		return reconcile.Result{}, r.dropOrder(ctx, s.order)
+		return reconcile.Result{}, r.dropOrder(ctx, s.Order)
 	}
-	stored := s.pin
-	s.pin = r.drafts.applied(stored)
+	stored := s.Pin
+	s.Pin = r.drafts.applied(stored)
 	for i := range s.neighbours {
 		s.neighbours[i].Pin = r.drafts.applied(s.neighbours[i].Pin)
 	}
-	p := decide(s, time.Now())
-	if err := r.apply(ctx, stored, s.order, &p); err != nil {
+	d := decide(s, time.Now())
+	if err := r.apply(ctx, stored, s.Order, &d); err != nil {
 		return reconcile.Result{}, err
 	}
-	return requeue.At(p.wake), nil
+	return requeue.At(d.wake), nil
 }
 
 // gather reads the snapshot. Its pin is nil if the pin is gone.
 func (r *reconciler) gather(ctx context.Context, key client.ObjectKey) (s snapshot, err error) {
-	if s.order, err = r.orders.Find(ctx, r.client, r.live, key); err != nil {
+	if s.Order, err = r.orders.Find(ctx, r.client, r.live, key); err != nil {
 		return s, err
 	}
-	if s.pin, err = r.pins.Find(ctx, r.client, r.live, key); err != nil || s.pin == nil {
+	if s.Pin, err = r.pins.Find(ctx, r.client, r.live, key); err != nil || s.Pin == nil {
 		return s, err
 	}
-	if s.offer, err = index.Offer(ctx, r.client, key.Name); err != nil {
+	if s.ClusterAndCatalog, err = index.ClusterAndCatalog(ctx, r.client, key); err != nil {
 		return s, err
 	}
-	if ocmconfig.Delivers(s.pin, s.offer) || (s.order != nil && len(s.order.Spec.Configs) > 0) {
+	if ocmconfig.Delivers(s.Pin, s.Releases) || (s.Order != nil && s.Order.Spec.Site().Delivery == v1alpha1.DeliveryConfigs) {
 		if s.ocm, err = index.OCM(ctx, r.client, key); err != nil {
 			return s, err
 		}
 	}
-	if s.kubernetes, s.catalog, err = index.Surroundings(ctx, r.client, key); err != nil {
+	pins, releasesOf, err := index.ClusterAddOns(ctx, r.client, key.Namespace)
+	if err != nil {
 		return s, err
 	}
-	if s.neighbours, err = index.Neighbours(ctx, r.client, key); err != nil {
-		return s, err
-	}
+	s.neighbours = plan.NeighboursOf(key.Name, pins, releasesOf)
 	if s.calendar, err = r.calendarOf(ctx, key); err != nil {
 		return s, err
 	}
-	s.agent, s.stableFor = r.agents.Of(key.Namespace), r.stableFor
-	s.clusterGone, err = r.clusterGone(ctx, s.pin)
+	s.agent, s.StableFor = r.agents.Of(key.Namespace), r.stableFor
+	s.clusterGone, err = r.clusterGone(ctx, s.Pin)
 	return s, err
 }
 
@@ -168,22 +167,22 @@ func (r *reconciler) clusterGone(ctx context.Context, pin *v1alpha1.AddOnPin) (b
 	return namespace == nil || namespace.DeletionTimestamp != nil, err
 }
 
-// apply carries out a plan, and brings its wake forward if that leaves the status for later.
-func (r *reconciler) apply(ctx context.Context, pin *v1alpha1.AddOnPin, order *v1alpha1.AddOnOrder, p *plan) error {
-	if p.order != nil {
-		if err := r.writeOrder(ctx, pin, order, *p.order); err != nil {
+// apply carries out a decision, and brings its wake forward if that leaves the status for later.
+func (r *reconciler) apply(ctx context.Context, pin *v1alpha1.AddOnPin, order *v1alpha1.AddOnOrder, d *decision) error {
+	if d.order != nil {
+		if err := r.writeOrder(ctx, pin, order, *d.order); err != nil {
 			return err
 		}
 	}
-	if due := r.drafts.hold(pin, p.status, time.Now()); due.IsZero() {
-		if err := r.writeStatus(ctx, pin, p.status); err != nil {
+	if due := r.drafts.hold(pin, d.status, time.Now()); due.IsZero() {
+		if err := r.writeStatus(ctx, pin, d.status); err != nil {
 			return err
 		}
 		r.drafts.drop(client.ObjectKeyFromObject(pin))
 	} else {
-		p.wake = instant.Sooner(p.wake, due)
+		d.wake = instant.Sooner(d.wake, due)
 	}
-	return r.setFinalizer(ctx, pin, p.finalizer)
+	return r.setFinalizer(ctx, pin, d.finalizer)
 }
 
 func (r *reconciler) writeStatus(ctx context.Context, pin *v1alpha1.AddOnPin, status v1alpha1.AddOnPinStatus) error {

@@ -5,7 +5,7 @@
 // and an unchanged snapshot yields an unchanged order and status, so a settled
 // fleet causes no writes.
 //
-// controller.go reads a snapshot, and writes the plan that decide makes of it:
+// controller.go reads a snapshot, and writes the decision that decide makes of it:
 // first the order (order.go, which asks gates.go), then the status (status.go).
 package pin
 
@@ -13,38 +13,38 @@ import (
 	"time"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/schedule"
+	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/instant"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
-// plan is what should be true of a pin and its order.
-type plan struct {
+// decision is what should be true of a pin and its order.
+type decision struct {
 	// finalizer says whether the pin should carry the uninstall finalizer.
 	finalizer bool
 	// order is nil if there is nothing to order. The order is written first:
 	// status describes the world after that write.
 	order  *v1alpha1.AddOnOrderSpec
 	status v1alpha1.AddOnPinStatus
-	// wake is when the plan changes with no event; zero if it does not.
+	// wake is when the decision changes with no event; zero if it does not.
 	wake time.Time
 }
 
-func decide(s snapshot, now time.Time) plan {
-	if s.pin.DeletionTimestamp != nil && !s.uninstalling() {
+func decide(s snapshot, now time.Time) decision {
+	if s.Pin.DeletionTimestamp != nil && !s.uninstalling() {
 		// Withdraw an uninstall that has not started, and let the pin go.
-		return plan{order: withdrawn(s.order), status: s.pin.Status}
+		return decision{order: withdrawn(s.Order), status: s.Pin.Status}
 	}
 	order, refusal := orderFor(s, now)
 	followLimits(s, order)
-	if order != nil && (len(order.Configs) > 0 || order.Agent != nil) {
-		follow(s, order)
+	if order != nil && deliveredByOCM(order) {
+		followSelection(s, order)
 	}
 	status := statusFor(s, order, refusal, now)
-	p := plan{finalizer: needsFinalizer(s, status), order: order, status: status}
+	d := decision{finalizer: needsFinalizer(s, status), order: order, status: status}
 	wakeAt := func(t time.Time) {
 		if t.After(now) {
-			p.wake = instant.Sooner(p.wake, t)
+			d.wake = instant.Sooner(d.wake, t)
 		}
 	}
 	wakeAt(repairDue(s))
@@ -52,7 +52,7 @@ func decide(s snapshot, now time.Time) plan {
 		wakeAt(refusal.Until)
 	}
 	if order != nil && parks(order, s.ownAttempt()) {
-		if _, closed := policy.StartBy(&s.pin.Spec, s.calendar, now); closed != nil {
+		if _, closed := policy.StartBy(&s.Pin.Spec, s.calendar, now); closed != nil {
 			wakeAt(closed.Until)
 		}
 	}
@@ -61,12 +61,12 @@ func decide(s snapshot, now time.Time) plan {
 	}
 	if status.State == v1alpha1.StatePending && len(s.calendar) > 0 {
 		// What lay beyond the horizon may come into sight.
-		wakeAt(now.Add(schedule.Refresh))
+		wakeAt(now.Add(index.ScheduleRefresh))
 	}
-	return p
+	return d
 }
 
 func needsFinalizer(s snapshot, status v1alpha1.AddOnPinStatus) bool {
 	uninstalled := status.Operation == v1alpha1.OperationUninstall && status.State == v1alpha1.StateSucceeded
-	return s.pin.Spec.DeletionPolicy == v1alpha1.DeletionUninstall && !uninstalled
+	return s.Pin.Spec.DeletionPolicy == v1alpha1.DeletionUninstall && !uninstalled
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/pinion-fleet/pinion/hub/presence"
 	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
@@ -32,11 +33,13 @@ func newWorld() *world {
 		}}})
 	}
 	w := &world{now: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC), snapshot: snapshot{
-		pin: &v1alpha1.AddOnPin{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "edge-1", Name: "hello", UID: "uid", Generation: 1},
-			Spec:       v1alpha1.AddOnPinSpec{DesiredVersion: "1.0.0"},
+		Input: plan.Input{
+			Pin: &v1alpha1.AddOnPin{
+				ObjectMeta: metav1.ObjectMeta{Namespace: "edge-1", Name: "hello", UID: "uid", Generation: 1},
+				Spec:       v1alpha1.AddOnPinSpec{DesiredVersion: "1.0.0"},
+			},
+			ClusterAndCatalog: plan.ClusterAndCatalog{Releases: policy.NewReleaseSet("hello", releases)},
 		},
-		offer: policy.NewOffer("hello", releases),
 		agent: presence.Presence{Verdict: presence.Heard},
 	}}
 	return w.reconcile().ends(v1alpha1.StateSucceeded)
@@ -46,18 +49,18 @@ func (w *world) reconcile() *world {
 	w.now = w.now.Add(time.Second)
 	p := decide(w.snapshot, w.now)
 	if p.order != nil {
-		if w.order == nil {
-			w.order = &v1alpha1.AddOnOrder{}
+		if w.Order == nil {
+			w.Order = &v1alpha1.AddOnOrder{}
 		}
-		w.order.Spec = *p.order
+		w.Order.Spec = *p.order
 	}
-	w.pin.Status = p.status
+	w.Pin.Status = p.status
 	return w
 }
 
 func (w *world) edit(change func(*v1alpha1.AddOnPinSpec)) *world {
-	change(&w.pin.Spec)
-	w.pin.Generation++
+	change(&w.Pin.Spec)
+	w.Pin.Generation++
 	return w.reconcile()
 }
 
@@ -71,7 +74,7 @@ func (w *world) retries(token string) *world {
 
 // ends makes the agent start the order, if it may, and bring it to a state.
 func (w *world) ends(state v1alpha1.State) *world {
-	order, report := w.order.Spec, &w.order.Status
+	order, report := w.Order.Spec, &w.Order.Status
 	if report.Attempt(order.Attempt) == nil && !order.Withdrawn {
 		if len(report.Attempts) > 0 && !report.Attempts[0].State.Final() {
 			report.Attempts[0].State = v1alpha1.StateSuperseded
@@ -92,7 +95,7 @@ func (w *world) ends(state v1alpha1.State) *world {
 
 // summary gives the pin's line, then its history.
 func (w *world) summary() string {
-	s := w.pin.Status
+	s := w.Pin.Status
 	lines := []string{strings.Join([]string{string(s.Operation), string(s.State), "current", string(s.CurrentVersion), "previous", string(s.PreviousVersion)}, " ")}
 	for _, entry := range s.History {
 		lines = append(lines, string(entry.Operation)+" "+string(entry.ToVersion)+" "+string(entry.State))
@@ -134,18 +137,18 @@ func TestRequests(t *testing.T) {
 
 func TestAnUnknownVersionWithdrawsTheStandingOrder(t *testing.T) {
 	w := newWorld().pins("1.1.0").pins("9.9.9")
-	if !w.order.Spec.Withdrawn || w.pin.Status.Reason != v1alpha1.ReasonUnknownVersion || !meta.IsStatusConditionTrue(w.pin.Status.Conditions, v1alpha1.ConditionStalled) {
-		t.Errorf("order %+v, status %+v", w.order.Spec, w.pin.Status)
+	if !w.Order.Spec.Withdrawn || w.Pin.Status.Reason != v1alpha1.ReasonUnknownVersion || !meta.IsStatusConditionTrue(w.Pin.Status.Conditions, v1alpha1.ConditionStalled) {
+		t.Errorf("order %+v, status %+v", w.Order.Spec, w.Pin.Status)
 	}
 }
 
 func TestALostOrderDoesNotRetryAFailure(t *testing.T) {
 	w := newWorld().pins("1.1.0").ends(v1alpha1.StateFailed)
 	w.edit(func(s *v1alpha1.AddOnPinSpec) { s.OnFailure = v1alpha1.FailureHold })
-	attempt, before := w.order.Spec.Attempt, w.summary()
-	w.order = nil
-	if w.reconcile(); w.order.Spec.Attempt != attempt || w.summary() != before {
-		t.Errorf("%s became %s: %s", attempt, w.order.Spec.Attempt, w.summary())
+	attempt, before := w.Order.Spec.Attempt, w.summary()
+	w.Order = nil
+	if w.reconcile(); w.Order.Spec.Attempt != attempt || w.summary() != before {
+		t.Errorf("%s became %s: %s", attempt, w.Order.Spec.Attempt, w.summary())
 	}
 }
 
@@ -153,19 +156,19 @@ func TestSilenceChangesOnlyConditions(t *testing.T) {
 	w := newWorld()
 	before := w.summary()
 	w.agent = presence.Presence{Verdict: presence.Silent, LastSeen: w.now}
-	silent := w.reconcile().pin.Status
-	if w.summary() != before || !w.pin.Unreachable() || silent.LastSeenAt == nil || meta.IsStatusConditionTrue(silent.Conditions, v1alpha1.ConditionReady) {
+	silent := w.reconcile().Pin.Status
+	if w.summary() != before || !w.Pin.Unreachable() || silent.LastSeenAt == nil || meta.IsStatusConditionTrue(silent.Conditions, v1alpha1.ConditionReady) {
 		t.Errorf("got %+v", silent)
 	}
 	w.agent = presence.Presence{}
-	if diff := cmp.Diff(silent, w.reconcile().pin.Status); diff != "" {
+	if diff := cmp.Diff(silent, w.reconcile().Pin.Status); diff != "" {
 		t.Errorf("a hub restart changed the status:\n%s", diff)
 	}
 }
 
 // The target is stored in orders, and a change to it would retry every failed pin.
 func TestTheTargetHashIsStable(t *testing.T) {
-	if got := newWorld().order.Spec.Target; got != "aa7c65d18b517204a44b2a898732c64a" {
+	if got := newWorld().Order.Spec.Target; got != "aa7c65d18b517204a44b2a898732c64a" {
 		t.Errorf("got %s", got)
 	}
 }
@@ -173,7 +176,7 @@ func TestTheTargetHashIsStable(t *testing.T) {
 func TestStatusIsTrueAndSettlesWhateverHappens(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld()
-		w.offer.Release("1.2.0").Spec.UpgradeFrom = ">=1.1.0"
+		w.Releases.Release("1.2.0").Spec.UpgradeFrom = ">=1.1.0"
 		t.Repeat(map[string]func(*rapid.T){
 			"pin": func(t *rapid.T) {
 				w.pins(rapid.SampledFrom([]v1alpha1.Version{"1.0.0", "v1.0.0", "1.1.0", "1.2.0", "9.9.9", "1.10"}).Draw(t, "version"))
@@ -187,8 +190,8 @@ func TestStatusIsTrueAndSettlesWhateverHappens(t *testing.T) {
 				w.reconcile()
 			},
 			"": func(t *rapid.T) {
-				status, order := w.pin.Status, w.order.Spec
-				if status.State == v1alpha1.StateSucceeded && (status.CurrentVersion != status.DesiredVersion || w.order.Status.Attempts[0].ID != order.Attempt) {
+				status, order := w.Pin.Status, w.Order.Spec
+				if status.State == v1alpha1.StateSucceeded && (status.CurrentVersion != status.DesiredVersion || w.Order.Status.Attempts[0].ID != order.Attempt) {
 					t.Fatalf("a false success: %s", w.summary())
 				}
 				if !order.Withdrawn && order.Version == "1.2.0" && order.From == "1.0.0" {
@@ -202,7 +205,7 @@ func TestStatusIsTrueAndSettlesWhateverHappens(t *testing.T) {
 					seen[entry.Attempt] = true
 				}
 				w.reconcile()
-				if diff := cmp.Diff(status, w.pin.Status) + cmp.Diff(order, w.order.Spec); diff != "" {
+				if diff := cmp.Diff(status, w.Pin.Status) + cmp.Diff(order, w.Order.Spec); diff != "" {
 					t.Fatalf("a second look would write:\n%s", diff)
 				}
 			},
@@ -212,72 +215,72 @@ func TestStatusIsTrueAndSettlesWhateverHappens(t *testing.T) {
 
 func hopping() *world {
 	w := newWorld()
-	w.offer.Release("1.2.0").Spec.UpgradeFrom = ">=1.1.0"
+	w.Releases.Release("1.2.0").Spec.UpgradeFrom = ">=1.1.0"
 	return w.pins("1.2.0")
 }
 
 func TestARequestSpansItsHops(t *testing.T) {
 	w := hopping().ends(v1alpha1.StateInProgress)
-	started := w.pin.Status.StartedAt
-	if diff := cmp.Diff(&v1alpha1.Step{FromVersion: "1.0.0", ToVersion: "1.1.0", Remaining: 1}, w.pin.Status.Step); diff != "" {
+	started := w.Pin.Status.StartedAt
+	if diff := cmp.Diff(&v1alpha1.Step{FromVersion: "1.0.0", ToVersion: "1.1.0", Remaining: 1}, w.Pin.Status.Step); diff != "" {
 		t.Errorf("the first hop:\n%s", diff)
 	}
 	w.ends(v1alpha1.StateSucceeded)
-	if got, want := w.summary(), "Upgrade InProgress current 1.1.0 previous ; Upgrade 1.2.0 InProgress; Install 1.0.0 Succeeded"; got != want || w.order.Spec.Version != "1.2.0" {
-		t.Errorf("between the hops: %s, ordering %s", got, w.order.Spec.Version)
+	if got, want := w.summary(), "Upgrade InProgress current 1.1.0 previous ; Upgrade 1.2.0 InProgress; Install 1.0.0 Succeeded"; got != want || w.Order.Spec.Version != "1.2.0" {
+		t.Errorf("between the hops: %s, ordering %s", got, w.Order.Spec.Version)
 	}
 	w.ends(v1alpha1.StateSucceeded)
 	if got, want := w.summary(), "Upgrade Succeeded current 1.2.0 previous 1.0.0; Upgrade 1.2.0 Succeeded; Install 1.0.0 Succeeded"; got != want ||
-		!w.pin.Status.StartedAt.Equal(started) || w.pin.Status.Step != nil {
-		t.Errorf("at the end: %s, %+v", got, w.pin.Status)
+		!w.Pin.Status.StartedAt.Equal(started) || w.Pin.Status.Step != nil {
+		t.Errorf("at the end: %s, %+v", got, w.Pin.Status)
 	}
 
 	// Both hops began within one second, and the next request pushes the first out of the report.
-	w.order.Status.Attempts[0].StartedAt = *started
-	if from := w.pins("1.0.0").ends(v1alpha1.StateSucceeded).pin.Status.History[1].FromVersion; from != "1.0.0" {
+	w.Order.Status.Attempts[0].StartedAt = *started
+	if from := w.pins("1.0.0").ends(v1alpha1.StateSucceeded).Pin.Status.History[1].FromVersion; from != "1.0.0" {
 		t.Errorf("the request is remembered as from %s", from)
 	}
 }
 
 func TestAFailedHopEndsTheRequest(t *testing.T) {
 	w := hopping().ends(v1alpha1.StateFailed).reconcile()
-	if w.pin.Status.State != v1alpha1.StateFailed || w.order.Spec.Version != "1.1.0" || w.pin.Status.Step.ToVersion != "1.1.0" {
-		t.Errorf("%s, ordering %s", w.summary(), w.order.Spec.Version)
+	if w.Pin.Status.State != v1alpha1.StateFailed || w.Order.Spec.Version != "1.1.0" || w.Pin.Status.Step.ToVersion != "1.1.0" {
+		t.Errorf("%s, ordering %s", w.summary(), w.Order.Spec.Version)
 	}
 }
 
 func TestAnUpgradeWithNoWayBackIsHeld(t *testing.T) {
 	w := newWorld()
-	w.offer.Release("1.2.0").Spec.RollbackTo = ">=1.1.0"
-	if w.pins("1.2.0"); w.order.Spec.OnFailure != v1alpha1.FailureHold {
-		t.Errorf("onFailure is %s", w.order.Spec.OnFailure)
+	w.Releases.Release("1.2.0").Spec.RollbackTo = ">=1.1.0"
+	if w.pins("1.2.0"); w.Order.Spec.OnFailure != v1alpha1.FailureHold {
+		t.Errorf("onFailure is %s", w.Order.Spec.OnFailure)
 	}
 }
 
 func TestGoingBackPassesEveryGate(t *testing.T) {
 	w := newWorld().pins("1.1.0").ends(v1alpha1.StateFailed)
-	w.catalog = v1alpha1.AddOnCatalogSpec{Rollback: v1alpha1.RollbackPrevious, HubVersion: "2.0.0", MaxMinorSkew: new(int32(0))}
-	w.offer.Release("1.0.0").Spec.Deprecated = true
+	w.Catalog = v1alpha1.AddOnCatalogSpec{Rollback: v1alpha1.RollbackPrevious, HubVersion: "2.0.0", MaxMinorSkew: new(int32(0))}
+	w.Releases.Release("1.0.0").Spec.Deprecated = true
 	first := &v1alpha1.AddOnPin{Status: v1alpha1.AddOnPinStatus{State: v1alpha1.StateInProgress}}
-	w.neighbours = policy.Neighbours{{Pin: first, Desired: &v1alpha1.AddOnRelease{Spec: v1alpha1.AddOnReleaseSpec{Priority: new(int32(1))}}}}
-	if w.pins("1.0.0"); w.order.Spec.Withdrawn || w.order.Spec.Version != "1.0.0" {
-		t.Errorf("%s: %s", w.summary(), w.pin.Status.Message)
+	w.neighbours = plan.Neighbours{{Pin: first, Desired: &v1alpha1.AddOnRelease{Spec: v1alpha1.AddOnReleaseSpec{Priority: new(int32(1))}}}}
+	if w.pins("1.0.0"); w.Order.Spec.Withdrawn || w.Order.Spec.Version != "1.0.0" {
+		t.Errorf("%s: %s", w.summary(), w.Pin.Status.Message)
 	}
 }
 
 func TestDriftIsCorrectedAtOnceAndThenSlowly(t *testing.T) {
 	w := newWorld()
-	w.order.Status.Drift = "an image"
-	if w.reconcile(); w.order.Spec.Repair || meta.IsStatusConditionTrue(w.pin.Status.Conditions, v1alpha1.ConditionReady) {
-		t.Fatalf("drift that is only to be reported: %+v", w.pin.Status)
+	w.Order.Status.Drift = "an image"
+	if w.reconcile(); w.Order.Spec.Repair || meta.IsStatusConditionTrue(w.Pin.Status.Conditions, v1alpha1.ConditionReady) {
+		t.Fatalf("drift that is only to be reported: %+v", w.Pin.Status)
 	}
 	w.edit(func(s *v1alpha1.AddOnPinSpec) { s.OnDrift = v1alpha1.DriftCorrect })
-	first := w.order.Spec.Attempt
-	if w.ends(v1alpha1.StateSucceeded).reconcile(); !w.order.Spec.Repair || w.order.Spec.Attempt != first || w.pin.Status.History[0].RequestedBy != driftRequester {
+	first := w.Order.Spec.Attempt
+	if w.ends(v1alpha1.StateSucceeded).reconcile(); !w.Order.Spec.Repair || w.Order.Spec.Attempt != first || w.Pin.Status.History[0].RequestedBy != driftRequester {
 		t.Fatalf("the first correction: %s", w.summary())
 	}
 	w.now = decide(w.snapshot, w.now).wake
-	if w.reconcile(); w.order.Spec.Attempt == first {
+	if w.reconcile(); w.Order.Spec.Attempt == first {
 		t.Errorf("no second correction at %s", w.now)
 	}
 }
@@ -290,8 +293,8 @@ func TestAnOrderLastsAsLongAsItsOpening(t *testing.T) {
 	}}, midnight)}
 	check := func(withdrawn bool, wake time.Duration) {
 		t.Helper()
-		if got := decide(w.snapshot, w.now).wake; w.order.Spec.Withdrawn != withdrawn || !got.Equal(midnight.Add(wake)) {
-			t.Fatalf("at %s: withdrawn %t, waking at %s: %s", w.now, w.order.Spec.Withdrawn, got, w.pin.Status.Message)
+		if got := decide(w.snapshot, w.now).wake; w.Order.Spec.Withdrawn != withdrawn || !got.Equal(midnight.Add(wake)) {
+			t.Fatalf("at %s: withdrawn %t, waking at %s: %s", w.now, w.Order.Spec.Withdrawn, got, w.Pin.Status.Message)
 		}
 		w.now = midnight.Add(wake)
 		w.reconcile()
@@ -299,13 +302,13 @@ func TestAnOrderLastsAsLongAsItsOpening(t *testing.T) {
 	w.edit(func(s *v1alpha1.AddOnPinSpec) {
 		s.DesiredVersion, s.NotBefore = "1.1.0", new(metav1.NewTime(midnight.Add(time.Hour)))
 	})
-	attempt := w.order.Spec.Attempt
+	attempt := w.Order.Spec.Attempt
 	// The agent is away all the while.
 	check(true, time.Hour)
 	check(false, 4*time.Hour)
 	check(true, 24*time.Hour)
 	check(false, 28*time.Hour)
-	if w.order.Spec.Attempt != attempt {
+	if w.Order.Spec.Attempt != attempt {
 		t.Errorf("waiting made a new request: %s", w.summary())
 	}
 }
@@ -318,12 +321,12 @@ func TestOnlyTheLastGoodValuesPassAFreeze(t *testing.T) {
 		return w
 	}
 	other := func(s *v1alpha1.AddOnPinSpec) { s.Values = &runtime.RawExtension{Raw: []byte(`{"a":1}`)} }
-	if w := freeze(newWorld()).edit(other).pins("1.1.0").pins("1.0.0"); !w.order.Spec.Withdrawn {
+	if w := freeze(newWorld()).edit(other).pins("1.1.0").pins("1.0.0"); !w.Order.Spec.Withdrawn {
 		t.Errorf("a detour released new values: %s", w.summary())
 	}
 	w := freeze(newWorld().edit(other).ends(v1alpha1.StateFailed))
-	if w.edit(func(s *v1alpha1.AddOnPinSpec) { s.Values = nil }); w.order.Spec.Withdrawn {
-		t.Errorf("the way back from failed values waits: %s", w.pin.Status.Message)
+	if w.edit(func(s *v1alpha1.AddOnPinSpec) { s.Values = nil }); w.Order.Spec.Withdrawn {
+		t.Errorf("the way back from failed values waits: %s", w.Pin.Status.Message)
 	}
 }
 
@@ -334,35 +337,35 @@ func TestARequestWhoseNumbersWereRoundedStandsUntilItIsEdited(t *testing.T) {
 		}
 	}
 	w := newWorld().edit(id("9007199254740992"))
-	even := w.order.Spec.Attempt
-	if w.edit(id("9007199254740993")); w.order.Spec.Attempt == even || w.order.Spec.Protocol != v1alpha1.CurrentProtocol {
-		t.Fatalf("an edit of the last digit gave the attempt %s again, or the protocol %d", even, w.order.Spec.Protocol)
+	even := w.Order.Spec.Attempt
+	if w.edit(id("9007199254740993")); w.Order.Spec.Attempt == even || w.Order.Spec.Protocol != v1alpha1.CurrentProtocol {
+		t.Fatalf("an edit of the last digit gave the attempt %s again, or the protocol %d", even, w.Order.Spec.Protocol)
 	}
 
-	w.order.Spec.Target = targetOf(&w.pin.Spec, w.offer.Release("1.0.0"), rounded)
-	stored := v1alpha1.AttemptID(hash("uid", string(w.order.Spec.Target), "")[:12] + "-3")
-	w.order.Spec.Attempt, w.order.Spec.Protocol = stored, v1alpha1.FirstProtocol
-	if w.ends(v1alpha1.StateSucceeded).reconcile(); w.order.Spec.Attempt != stored {
-		t.Errorf("the stored attempt %s became %s", stored, w.order.Spec.Attempt)
+	w.Order.Spec.Target = plan.TargetOf(&w.Pin.Spec, w.Releases.Release("1.0.0"), plan.RoundedNumbers)
+	stored := v1alpha1.AttemptID(plan.Hash("uid", string(w.Order.Spec.Target), "")[:12] + "-3")
+	w.Order.Spec.Attempt, w.Order.Spec.Protocol = stored, v1alpha1.FirstProtocol
+	if w.ends(v1alpha1.StateSucceeded).reconcile(); w.Order.Spec.Attempt != stored {
+		t.Errorf("the stored attempt %s became %s", stored, w.Order.Spec.Attempt)
 	}
-	if w.retries("1"); w.order.Spec.Target != targetOf(&w.pin.Spec, w.offer.Release("1.0.0"), exact) {
+	if w.retries("1"); w.Order.Spec.Target != plan.TargetOf(&w.Pin.Spec, w.Releases.Release("1.0.0"), plan.ExactNumbers) {
 		t.Error("a retry kept the rounded target")
 	}
 }
 
 func TestOnlyAnEditAfterAWaitAsDivergedConfirmsIt(t *testing.T) {
 	w := newWorld()
-	if w.pins("1.1.0"); w.order.Spec.Confirms {
+	if w.pins("1.1.0"); w.Order.Spec.Confirms {
 		t.Error("an edit that may be from before a backup confirms")
 	}
-	w.order.Status.Waiting = &v1alpha1.Waiting{Attempt: w.order.Spec.Attempt, Reason: v1alpha1.ReasonDiverged}
-	if w.reconcile().reconcile(); w.order.Spec.Confirms || w.pin.Status.Reason != v1alpha1.ReasonDiverged {
-		t.Errorf("the wait confirms itself, or has the reason %s", w.pin.Status.Reason)
+	w.Order.Status.Waiting = &v1alpha1.Waiting{Attempt: w.Order.Spec.Attempt, Reason: v1alpha1.ReasonDiverged}
+	if w.reconcile().reconcile(); w.Order.Spec.Confirms || w.Pin.Status.Reason != v1alpha1.ReasonDiverged {
+		t.Errorf("the wait confirms itself, or has the reason %s", w.Pin.Status.Reason)
 	}
-	if !w.retries("1").reconcile().order.Spec.Confirms || !w.pins("1.2.0").order.Spec.Confirms {
+	if !w.retries("1").reconcile().Order.Spec.Confirms || !w.pins("1.2.0").Order.Spec.Confirms {
 		t.Error("a retry does not confirm, or an edit before it has started")
 	}
-	if w.ends(v1alpha1.StateSucceeded).pins("1.1.0").order.Spec.Confirms {
+	if w.ends(v1alpha1.StateSucceeded).pins("1.1.0").Order.Spec.Confirms {
 		t.Error("a later edit confirms too")
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
 )
 
 // notice is a Kubernetes Event.
@@ -35,7 +36,7 @@ func noticesFor(before, after *v1alpha1.AddOnPinStatus) []notice {
 	case after.State == v1alpha1.StateSucceeded && len(after.History) > 0 && strings.HasPrefix(after.History[0].RequestedBy, v1alpha1.RolloutRequester):
 	case after.State.Final():
 		add(after.State == v1alpha1.StateSucceeded, string(after.Operation)+string(after.State), after.Message)
-	case after.State == v1alpha1.StatePending && after.Reason.NeedsPerson():
+	case after.State == v1alpha1.StatePending && pinstate.NeedsPerson(after.Reason):
 		add(false, string(after.Reason), after.Message)
 	}
 

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
@@ -24,9 +25,10 @@ type step struct {
 // the order is withdrawn and the pin gives that refusal as its reason to wait.
 var gates = []func(step) *policy.Refusal{timing, rolloutTurn, requirements, turn}
 
-func held(s step) *policy.Refusal {
-	s.order.Exempt = s.goesBack() || policy.Overridden(&s.pin.Spec, s.now)
-	// That is not policy: without it OCM would lose data, or do nothing.
+// firstClosedGate returns why a step may not start now, or nil.
+func firstClosedGate(s step) *policy.Refusal {
+	s.order.Exempt = s.goesBack() || policy.Overridden(&s.Pin.Spec, s.now)
+	// Even the way back waits for OCM, which would otherwise lose data, or do nothing.
 	if refusal := ocmNotReady(s.snapshot, s.order); refusal != nil || s.goesBack() {
 		return refusal
 	}
@@ -45,13 +47,13 @@ func (s step) goesBack() bool {
 		return false
 	}
 	earlier := s.requestsBefore(s.order.Attempt.Request())
-	if s.order.Action != v1alpha1.ActionApply || s.order.Version != s.currentVersion() || len(earlier) == 0 || earlier[0].State == v1alpha1.StateSucceeded {
+	if s.order.Action != v1alpha1.ActionApply || s.order.Version != s.CurrentVersion() || len(earlier) == 0 || earlier[0].State == v1alpha1.StateSucceeded {
 		return false
 	}
-	if policy.SameTarget(new(s.pin.Spec.Target()), policy.LastGood(&s.pin.Status)) {
+	if policy.SameTarget(new(s.Pin.Spec.Target()), policy.LastGood(&s.Pin.Status)) {
 		return true
 	}
-	if good := s.pin.Status.CurrentContent; good != "" {
+	if good := s.Pin.Status.CurrentContent; good != "" {
 		return contentOf(s.order) == good
 	}
 	// It was adopted and never applied, so its values are not known here.
@@ -67,7 +69,7 @@ func contentOf(order *v1alpha1.AddOnOrderSpec) string {
 	for _, from := range order.ValuesFrom {
 		parts = append(parts, from.Name, from.Key)
 	}
-	return hash(parts...)
+	return plan.Hash(parts...)
 }
 
 // parks reports whether a started order can stand still for days, with nodes
@@ -78,34 +80,34 @@ func parks(order *v1alpha1.AddOnOrderSpec, attempt *v1alpha1.Attempt) bool {
 
 // timing also writes into the order until when it may start.
 func timing(s step) *policy.Refusal {
-	if s.order.Agent != nil && s.order.From == "" {
+	if s.order.Site().Delivery == v1alpha1.DeliveryAgent && s.order.From == "" {
 		// A cluster with no agent yet could not even report.
 		s.order.Exempt = true
 		return nil
 	}
-	startBy, refusal := policy.StartBy(&s.pin.Spec, s.calendar, s.now)
+	startBy, refusal := policy.StartBy(&s.Pin.Spec, s.calendar, s.now)
 	if !startBy.IsZero() {
 		s.order.StartBy = new(metav1.NewTime(startBy))
 	}
 	return refusal
 }
 
-func rolloutTurn(s step) *policy.Refusal { return policy.Unreleased(s.pin, s.now) }
+func rolloutTurn(s step) *policy.Refusal { return policy.Unreleased(s.Pin, s.now) }
 
 func requirements(s step) *policy.Refusal {
 	if s.release == nil {
-		return s.neighbours.Broken(s.pin.Name, "", s.order.Waive)
+		return s.neighbours.Broken(s.Pin.Name, "", s.order.Waive)
 	}
 	if s.order.From == s.order.Version {
 		return nil
 	}
-	return cmp.Or(s.neighbours.Unmet(s.release, s.order.Waive), s.neighbours.Broken(s.pin.Name, s.order.Version, s.order.Waive))
+	return s.neighbours.Allow(s.release, s.order.Waive)
 }
 
 func turn(s step) *policy.Refusal {
-	history := s.pin.Status.History
+	history := s.Pin.Status.History
 	begun := len(history) > 0 && history[0].Attempt == s.order.Attempt.Request() && history[0].StartedAt != nil
-	if s.release == nil || s.release.Spec.Agent != nil || begun {
+	if s.release == nil || s.order.Site().Delivery == v1alpha1.DeliveryAgent || begun {
 		return nil
 	}
 	return s.neighbours.Ahead(s.release, s.order.From == "", s.order.Waive, s.now)
@@ -113,10 +115,10 @@ func turn(s step) *policy.Refusal {
 
 func ocmNotReady(s snapshot, order *v1alpha1.AddOnOrderSpec) *policy.Refusal {
 	switch addOn := s.ocm.AddOn; {
-	case len(order.Configs) == 0:
+	case order.Site().Delivery != v1alpha1.DeliveryConfigs:
 		return nil
 	case order.Action == v1alpha1.ActionApply:
-		return cmp.Or(s.ocm.Disabled(s.pin.Name), s.ocm.Exposed())
+		return cmp.Or(s.ocm.Disabled(s.Pin.Name), s.ocm.Exposed())
 	case addOn != nil && addOn.Labels[v1alpha1.CreatedLabel] != "true":
 		return cmp.Or(s.ocm.Exposed(), policy.Refuse(v1alpha1.ReasonAddOnNotOwned,
 			"Pinion did not create the ManagedClusterAddOn, and leaves it to you: delete it, or take the cluster out of its Placement. To keep the add-on, set deletionPolicy to Keep"))

@@ -11,6 +11,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -27,27 +28,27 @@ const (
 // entries up to date with the agent's report. Only the hub creates entries and
 // says who asked, so a cluster cannot write itself another past.
 func updateHistory(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.AddOnOrderSpec, now time.Time) {
-	if order != nil && order.Pin.UID == s.pin.UID && (len(status.History) == 0 || status.History[0].Attempt != order.Attempt.Request()) {
-		requester := s.pin.Annotations[v1alpha1.RequestedByAnnotation]
-		if claim := s.claim(); claim != nil {
+	if order != nil && order.Pin.UID == s.Pin.UID && (len(status.History) == 0 || status.History[0].Attempt != order.Attempt.Request()) {
+		requester := s.Pin.Annotations[v1alpha1.RequestedByAnnotation]
+		if claim := s.Claim(); claim != nil {
 			requester = v1alpha1.RolloutRequester + claim.Rollout
 		}
 		if order.Repair {
 			requester = driftRequester
 		}
-		if s.agentConfigEdited() && order.Pin == s.order.Spec.Pin {
+		if s.agentConfigEdited() && order.Pin == s.Order.Spec.Pin {
 			requester = v1alpha1.AgentConfigRequester
 		}
 		status.History = slices.Insert(status.History, 0, v1alpha1.HistoryEntry{
 			Attempt:     order.Attempt.Request(),
-			ToVersion:   destination(order),
+			ToVersion:   plan.Destination(order),
 			State:       v1alpha1.StatePending,
 			RequestedBy: message.Truncate(requester, maxRequesterBytes),
 		})
 		status.History = status.History[:min(len(status.History), v1alpha1.MaxHistory)]
 	}
 
-	report := s.report()
+	report := s.Report()
 	for i := len(status.History) - 1; i >= 0; i-- {
 		entry := &status.History[i]
 		was := *entry
@@ -57,9 +58,9 @@ func updateHistory(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.
 			entry.State, entry.Reason = v1alpha1.StateSuperseded, v1alpha1.ReasonSuperseded
 			entry.CompletedAt = cmp.Or(was.CompletedAt, new(conditions.Time(now)))
 		case entry.State == v1alpha1.StatePending:
-			entry.FromVersion = s.baseVersion()
+			entry.FromVersion = s.BaseVersion()
 		}
-		record(entry, was.State, latestHop(entry.Attempt, report), now)
+		stampEnd(entry, was.State, latestHop(entry.Attempt, report), now)
 		if was.State.Final() {
 			continue
 		}
@@ -76,8 +77,8 @@ func updateHistory(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.
 // ignoredStableFor says that the agent did not wait for the order's stableFor, or is empty. The
 // history keeps the text from the moment of success, as upgrading the agent later does not make up for it.
 func ignoredStableFor(s snapshot) string {
-	order := s.ownOrder()
-	if order == nil || order.StableForSeconds == 0 || order.Agent != nil || order.Action == v1alpha1.ActionUninstall ||
+	order := s.OwnOrder()
+	if order == nil || order.StableForSeconds == 0 || order.Site().Delivery == v1alpha1.DeliveryAgent || order.Action == v1alpha1.ActionUninstall ||
 		s.agent.Version == "" || !version.Lower(s.agent.Version, stableForSince) {
 		return ""
 	}
@@ -105,10 +106,10 @@ func foldHops(entry *v1alpha1.HistoryEntry, attempts []v1alpha1.Attempt) (report
 	return reported
 }
 
-// record stamps the end of a request, and of its recovery, with the hub's time,
+// stampEnd stamps the end of a request, and of its recovery, with the hub's time,
 // by which event sinks keep their place. It changes an entry only together with
 // its state or its recovery's, so it costs no write of its own. hop may be nil.
-func record(entry *v1alpha1.HistoryEntry, was v1alpha1.State, hop *v1alpha1.Attempt, now time.Time) {
+func stampEnd(entry *v1alpha1.HistoryEntry, was v1alpha1.State, hop *v1alpha1.Attempt, now time.Time) {
 	stamp := new(metav1.NewMicroTime(now.Truncate(time.Microsecond)))
 	if entry.State != was {
 		entry.RecordedAt, entry.Message, entry.Recovery = nil, "", nil

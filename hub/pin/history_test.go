@@ -14,12 +14,12 @@ import (
 
 func TestAnEndIsStampedOnceOnTheHubsClock(t *testing.T) {
 	w := newWorld().pins("1.1.0").ends(v1alpha1.StateInProgress)
-	latest := func() v1alpha1.HistoryEntry { return w.pin.Status.History[0] }
+	latest := func() v1alpha1.HistoryEntry { return w.Pin.Status.History[0] }
 	if latest().RecordedAt != nil {
 		t.Fatal("a running request has a stamp")
 	}
 
-	attempt := &w.order.Status.Attempts[0]
+	attempt := &w.Order.Status.Attempts[0]
 	attempt.CompletedAt = new(metav1.NewTime(w.now.AddDate(0, 0, -3)))
 	attempt.Recovery = &v1alpha1.Recovery{ToVersion: "1.0.0", State: v1alpha1.StateInProgress}
 	failedAt := w.ends(v1alpha1.StateFailed).now
@@ -37,7 +37,7 @@ func TestAnEndIsStampedOnceOnTheHubsClock(t *testing.T) {
 	attempt.Recovery.State = v1alpha1.StateSucceeded
 	recoveredAt := w.reconcile().now
 	w.now = w.now.Add(time.Hour)
-	kept := w.pins("1.2.0").ends(v1alpha1.StateSucceeded).pin.Status.History[1]
+	kept := w.pins("1.2.0").ends(v1alpha1.StateSucceeded).Pin.Status.History[1]
 	if !kept.RecordedAt.Time.Equal(failedAt) || !kept.Recovery.RecordedAt.Time.Equal(recoveredAt) {
 		t.Errorf("the stamps are %s and %s, want %s and %s", kept.RecordedAt, kept.Recovery.RecordedAt, failedAt, recoveredAt)
 	}
@@ -45,9 +45,9 @@ func TestAnEndIsStampedOnceOnTheHubsClock(t *testing.T) {
 
 func TestAnEntryWithoutAStampIsLeftAlone(t *testing.T) {
 	w := newWorld()
-	w.pin.Status.History[0].RecordedAt = nil
-	before := *w.pin.Status.DeepCopy()
-	if diff := cmp.Diff(before, w.reconcile().pin.Status); diff != "" {
+	w.Pin.Status.History[0].RecordedAt = nil
+	before := *w.Pin.Status.DeepCopy()
+	if diff := cmp.Diff(before, w.reconcile().Pin.Status); diff != "" {
 		t.Errorf("a settled pin changed:\n%s", diff)
 	}
 }
@@ -65,19 +65,19 @@ func TestASuccessSaysIfItsAgentIgnoredStableFor(t *testing.T) {
 		"an agent without a number": {"", time.Minute, false},
 	} {
 		w := newWorld()
-		w.agent.Version, w.stableFor = c.agent, c.stableFor
-		ordered := w.pins("1.1.0").ends(v1alpha1.StateSucceeded).order.Spec.Attempt
+		w.agent.Version, w.StableFor = c.agent, c.stableFor
+		ordered := w.pins("1.1.0").ends(v1alpha1.StateSucceeded).Order.Spec.Attempt
 		// What the step's own agent did stays true under another.
 		for _, w.agent.Version = range []v1alpha1.Version{c.agent, "0.2.0", "0.1.0"} {
-			status := w.reconcile().pin.Status
+			status := w.reconcile().Pin.Status
 			ready := conditions.Get(status.Conditions, v1alpha1.ConditionReady)
 			for _, text := range []string{status.Message, status.History[0].Message, ready.Message} {
 				if strings.Contains(text, "stayed so for 1m0s: the agent was at 0.1.0") != c.want {
 					t.Errorf("%s, and then %q: the status says %q", name, w.agent.Version, text)
 				}
 			}
-			if ready.Status != metav1.ConditionTrue || w.order.Spec.Attempt != ordered {
-				t.Errorf("%s: Ready is %s, and the attempt went from %s to %s", name, ready.Status, ordered, w.order.Spec.Attempt)
+			if ready.Status != metav1.ConditionTrue || w.Order.Spec.Attempt != ordered {
+				t.Errorf("%s: Ready is %s, and the attempt went from %s to %s", name, ready.Status, ordered, w.Order.Spec.Attempt)
 			}
 		}
 	}

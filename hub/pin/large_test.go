@@ -16,17 +16,17 @@ func TestAPinThatKeepsFailingWithLongErrorsStaysSmall(t *testing.T) {
 	// An order's schema holds a report to what the agent makes of the error.
 	reported := message.Cap(strings.Repeat("é", 2048) + cause)
 	w := newWorld()
-	w.pin.Namespace, w.pin.Annotations = strings.Repeat("c", 63), map[string]string{v1alpha1.RequestedByAnnotation: strings.Repeat("u", 4096)}
+	w.Pin.Namespace, w.Pin.Annotations = strings.Repeat("c", 63), map[string]string{v1alpha1.RequestedByAnnotation: strings.Repeat("u", 4096)}
 	w.pins("1.1.0")
 	for try := range 3 * v1alpha1.MaxHistory {
-		attempt := &w.retries(fmt.Sprint(try)).ends(v1alpha1.StateInProgress).order.Status.Attempts[0]
+		attempt := &w.retries(fmt.Sprint(try)).ends(v1alpha1.StateInProgress).Order.Status.Attempts[0]
 		attempt.State, attempt.Message = v1alpha1.StateFailed, reported
 		attempt.Recovery = &v1alpha1.Recovery{ToVersion: "1.0.0", State: v1alpha1.StateFailed, Message: reported}
-		w.order.Status.Health = &v1alpha1.Health{Reason: v1alpha1.ReasonUnhealthy, Message: reported}
+		w.Order.Status.Health = &v1alpha1.Health{Reason: v1alpha1.ReasonUnhealthy, Message: reported}
 		w.reconcile()
 	}
 
-	status := w.pin.Status
+	status := w.Pin.Status
 	if len(status.History) != v1alpha1.MaxHistory || !strings.HasSuffix(status.Message, cause) {
 		t.Errorf("it has %d entries, and says %q", len(status.History), status.Message)
 	}

@@ -2,14 +2,13 @@ package pin
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/values"
+	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -22,24 +21,41 @@ const repairInterval = 5 * time.Minute
 // no earlier request had.
 type request struct {
 	target v1alpha1.Target
+	requestID
+}
+
+// requestID is a request's AttemptID in its parts. Orders and histories store it as FINGERPRINT-GENERATION[-REPAIRS].
+type requestID struct {
 	// fingerprint stands for the pin, the target and the retry token.
 	fingerprint string
 	generation  int64
 	// repairs counts the requests since then that no edit of the pin made:
 	// corrections of drift or, for the agent, edits of its AddOnDeploymentConfig.
-	repairs int
+	repairs int64
 }
 
-func (r request) id() v1alpha1.AttemptID {
+func (r requestID) id() v1alpha1.AttemptID {
 	if r.repairs > 0 {
 		return v1alpha1.AttemptID(fmt.Sprintf("%s-%d-%d", r.fingerprint, r.generation, r.repairs))
 	}
 	return v1alpha1.AttemptID(fmt.Sprintf("%s-%d", r.fingerprint, r.generation))
 }
 
+// parseRequestID reads what id has written. Anything else gives the zero value, which is no pin's request.
+func parseRequestID(id v1alpha1.AttemptID) requestID {
+	fingerprint, numbers, _ := strings.Cut(string(id), "-")
+	generation, repairs, _ := strings.Cut(numbers, "-")
+	g, errGeneration := strconv.ParseInt(generation, 10, 64)
+	r, errRepairs := strconv.ParseInt(cmp.Or(repairs, "0"), 10, 64)
+	if errGeneration != nil || errRepairs != nil {
+		return requestID{}
+	}
+	return requestID{fingerprint: fingerprint, generation: g, repairs: r}
+}
+
 // stamp makes an order one hop of the request.
 func (r request) stamp(order *v1alpha1.AddOnOrderSpec, pin *v1alpha1.AddOnPin) {
-	order.Target, order.Attempt, order.Repair = r.target, r.id(), r.repairs > 0 && order.Agent == nil
+	order.Target, order.Attempt, order.Repair = r.target, r.id(), r.repairs > 0 && order.Site().Delivery != v1alpha1.DeliveryAgent
 	if len(order.Then) > 0 {
 		order.Attempt = hopAttempt(order.Attempt, order.Version)
 	}
@@ -48,34 +64,34 @@ func (r request) stamp(order *v1alpha1.AddOnOrderSpec, pin *v1alpha1.AddOnPin) {
 
 // hopAttempt identifies a request's hop to a version, unless that is its last.
 func hopAttempt(request v1alpha1.AttemptID, to v1alpha1.Version) v1alpha1.AttemptID {
-	return request + v1alpha1.AttemptID("."+hash(string(to))[:6])
+	return request + v1alpha1.AttemptID("."+plan.Hash(string(to))[:6])
 }
 
 // requestFor returns the pin's request for a release, which is nil for an uninstall.
 func requestFor(s snapshot, release *v1alpha1.AddOnRelease, now time.Time) request {
-	var last v1alpha1.AttemptID
-	if own := s.ownOrder(); own != nil {
-		last = own.Attempt.Request()
-	} else if history := s.pin.Status.History; len(history) > 0 {
-		last = history[0].Attempt
+	var last requestID
+	if own := s.OwnOrder(); own != nil {
+		last = parseRequestID(own.Attempt.Request())
+	} else if history := s.Pin.Status.History; len(history) > 0 {
+		last = parseRequestID(history[0].Attempt)
 	}
-	identify := func(numbers spelling) request {
-		r := request{target: targetOf(&s.pin.Spec, release, numbers), generation: s.pin.Generation}
-		r.fingerprint = hash(string(s.pin.UID), string(r.target), retryToken(s.pin))[:12]
+	identify := func(numbers plan.Numbers) request {
+		r := request{target: plan.TargetOf(&s.Pin.Spec, release, numbers)}
+		r.fingerprint, r.generation = plan.Hash(string(s.Pin.UID), string(r.target), retryToken(s.Pin))[:12], s.Pin.Generation
 		return r
 	}
-	r := identify(exact)
-	if !strings.HasPrefix(string(last), r.fingerprint) {
-		if before := identify(rounded); strings.HasPrefix(string(last), before.fingerprint) {
+	r := identify(plan.ExactNumbers)
+	if last.fingerprint != r.fingerprint {
+		if before := identify(plan.RoundedNumbers); last.fingerprint == before.fingerprint {
 			r = before
 		}
 	}
 	// A version that could not be ordered was a request too, so coming back from it is a new one.
-	seen := s.pin.Status.DesiredVersion
-	cameBack := release != nil && seen != "" && seen != version.Canonical(release.Spec.Version) && s.order != nil && s.order.Spec.Withdrawn
+	seen := s.Pin.Status.DesiredVersion
+	cameBack := release != nil && seen != "" && seen != version.Canonical(release.Spec.Version) && s.Order != nil && s.Order.Spec.Withdrawn
 
-	if numbers, same := strings.CutPrefix(string(last), r.fingerprint+"-"); same && !cameBack {
-		_, _ = fmt.Sscanf(numbers, "%d-%d", &r.generation, &r.repairs) // the second is mostly absent
+	if last.fingerprint == r.fingerprint && !cameBack {
+		r.requestID = last
 		if due := repairDue(s); (!due.IsZero() && !now.Before(due)) || s.agentConfigEdited() {
 			r.repairs++
 		}
@@ -86,69 +102,18 @@ func requestFor(s snapshot, release *v1alpha1.AddOnRelease, now time.Time) reque
 // repairDue returns when drift is to be corrected, or the zero time if it is not.
 func repairDue(s snapshot) time.Time {
 	attempt := s.ownAttempt()
-	if s.pin.Spec.OnDrift != v1alpha1.DriftCorrect || attempt == nil || s.order.Status.Drift == "" ||
+	if s.Pin.Spec.OnDrift != v1alpha1.DriftCorrect || attempt == nil || s.Order.Status.Drift == "" ||
 		attempt.State != v1alpha1.StateSucceeded || s.betweenHops() {
 		return time.Time{}
 	}
-	if s.order.Spec.Repair {
+	if s.Order.Spec.Repair {
 		return attempt.StartedAt.Add(repairInterval)
 	}
-	return s.pin.CreationTimestamp.Add(time.Nanosecond)
-}
-
-// spelling is how a target's hash has whole numbers of more than 53 bits.
-type spelling int
-
-const (
-	exact spelling = iota
-	// rounded is how requests of protocol 1 were stored. Such a request stands until its pin asks for something else.
-	rounded
-)
-
-// targetOf hashes what a pin asks for. Changing what goes into the hash would
-// make a new hub retry every failed pin, so it is a stored format. Migrations
-// stay out of it, so that publishing one moves nothing.
-func targetOf(pin *v1alpha1.AddOnPinSpec, release *v1alpha1.AddOnRelease, numbers spelling) v1alpha1.Target {
-	if release == nil {
-		return "uninstalled"
-	}
-	parts := []string{string(version.Canonical(release.Spec.Version))}
-	if helm := release.Spec.Helm; helm != nil {
-		// Both have been checked.
-		base, _ := values.FromRaw(helm.Values)
-		over, _ := values.FromRaw(pin.Values)
-		merged := values.Merge(base, over)
-		var text []byte
-		if raw := merged.Rounded().Raw(); raw != nil {
-			text = raw.Raw
-		}
-		parts = append(parts, string(helm.Digest), pin.Location.SiteOf(&release.Spec).Location.String(), string(text))
-		if numbers == exact && merged.MayRound() {
-			parts = append(parts, string(merged.JSON()))
-		}
-	}
-	if agent := release.Spec.Agent; agent != nil {
-		parts = append(parts, agent.Image, fmt.Sprint(agent.Layout))
-	}
-	for _, config := range release.Spec.Configs {
-		parts = append(parts, string(config.Resource), config.Namespace, config.Name)
-	}
-	for _, from := range pin.ValuesFrom {
-		parts = append(parts, from.Name, from.Key)
-	}
-	return v1alpha1.Target(hash(parts...))
+	return s.Pin.CreationTimestamp.Add(time.Nanosecond)
 }
 
 // retryToken returns the token in force. A tool that applies the pin again
 // without its token has not asked for a retry.
 func retryToken(pin *v1alpha1.AddOnPin) string {
 	return cmp.Or(pin.Spec.Retry, pin.Status.ObservedRetry)
-}
-
-func hash(parts ...string) string {
-	h := sha256.New()
-	for _, part := range parts {
-		fmt.Fprintf(h, "%d:%s", len(part), part)
-	}
-	return hex.EncodeToString(h.Sum(nil)[:16])
 }

@@ -2,32 +2,39 @@ package pin
 
 import "github.com/pinion-fleet/pinion/apis/v1alpha1"
 
-// follow completes an order that OCM delivers: it selects the version to
+// deliveredByOCM reports whether OCM's klusterlet installs an order, and not the agent.
+func deliveredByOCM(order *v1alpha1.AddOnOrderSpec) bool {
+	delivery := order.Site().Delivery
+	return delivery == v1alpha1.DeliveryConfigs || delivery == v1alpha1.DeliveryAgent
+}
+
+// followSelection completes an order that OCM delivers: it selects the version to
 // deliver, and tells the agent how far OCM has come with it.
-func follow(s snapshot, order *v1alpha1.AddOnOrderSpec) {
+func followSelection(s snapshot, order *v1alpha1.AddOnOrderSpec) {
 	// The order of an earlier pin may have come from a backup, and says nothing about now.
-	inherits := s.order != nil && s.order.Spec.Site() == order.Site() && (s.ownOrder() != nil || order.Agent != nil)
+	inherits := s.Order != nil && s.Order.Spec.Site() == order.Site() && (s.OwnOrder() != nil || order.Site().Delivery == v1alpha1.DeliveryAgent)
 	var selection v1alpha1.Selection
 	if inherits {
-		selection = s.order.Spec.Selection
+		selection = s.Order.Spec.Selection
 	}
 	if selection.Version == "" && selection.Attempt == "" {
-		// Naming what runs already restarts nothing, and ends the reign of OCM's default.
-		selection.Version = s.ocm.Found(s.offer)
+		// Selecting what runs already restarts nothing. It puts those configs on the ManagedClusterAddOn,
+		// so that a later change of the ClusterManagementAddOn's default no longer moves the cluster.
+		selection.Version = s.ocm.Found(s.Releases)
 	}
-	if report := s.report(); report != nil && inherits {
+	if report := s.Report(); report != nil && inherits {
 		before := selection.Version
-		if selection = advance(selection, &s.order.Spec, report, s.ocm.Exposed() == nil); selection.Version != before {
+		if selection = advance(selection, &s.Order.Spec, report, s.ocm.Exposed() == nil); selection.Version != before {
 			selection.Previous = before
 		}
 	}
-	if inherits && order.Attempt.Request() != s.order.Spec.Attempt.Request() {
+	if inherits && order.Attempt.Request() != s.Order.Spec.Attempt.Request() {
 		// A request applies the agent's configuration as it was when the request was made.
 		selection.AgentConfigs.Ordered = selection.AgentConfigs.Wanted
 	}
 	order.Selection = selection
-	if len(order.Configs) > 0 {
-		order.Delivered = s.ocm.Delivered(selection, s.offer)
+	if order.Site().Delivery == v1alpha1.DeliveryConfigs {
+		order.Delivered = s.ocm.Delivered(selection, s.Releases)
 	}
 }
 
@@ -68,10 +75,10 @@ func advance(selection v1alpha1.Selection, stored *v1alpha1.AddOnOrderSpec, repo
 
 // agentConfigs is empty for any pin but the agent's.
 func (s snapshot) agentConfigs() v1alpha1.AgentConfigs {
-	if s.order == nil {
+	if s.Order == nil {
 		return v1alpha1.AgentConfigs{}
 	}
-	return s.order.Spec.Selection.AgentConfigs
+	return s.Order.Spec.Selection.AgentConfigs
 }
 
 // agentConfigEdited reports whether the agent's AddOnDeploymentConfig has changed

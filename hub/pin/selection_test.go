@@ -63,17 +63,17 @@ func TestNoSequenceOfReportsSelectsAnUnorderedVersion(t *testing.T) {
 func TestARestoredOrderSelectsNothing(t *testing.T) {
 	configs := []v1alpha1.ConfigReference{{Resource: v1alpha1.ConfigTemplate, Name: "hello"}}
 	s := newWorld().snapshot
-	s.order.Spec = v1alpha1.AddOnOrderSpec{Pin: v1alpha1.PinIdentity{UID: "before the backup"}, Configs: configs, Selection: v1alpha1.Selection{Version: "0.9.0", Attempt: "old"}}
+	s.Order.Spec = v1alpha1.AddOnOrderSpec{Pin: v1alpha1.PinIdentity{UID: "before the backup"}, Configs: configs, Selection: v1alpha1.Selection{Version: "0.9.0", Attempt: "old"}}
 	order := &v1alpha1.AddOnOrderSpec{Configs: configs}
-	if follow(s, order); order.Selection != (v1alpha1.Selection{}) {
+	if followSelection(s, order); order.Selection != (v1alpha1.Selection{}) {
 		t.Errorf("selected %+v", order.Selection)
 	}
 }
 
 func TestAReportCannotDrawAPathFromBelowWhatRan(t *testing.T) {
 	w := newWorld()
-	w.order.Spec.Selection = v1alpha1.Selection{Version: "1.2.0", Fallback: "1.2.0"}
-	if got := w.baseVersion(); got != "1.2.0" {
+	w.Order.Spec.Selection = v1alpha1.Selection{Version: "1.2.0", Fallback: "1.2.0"}
+	if got := w.BaseVersion(); got != "1.2.0" {
 		t.Errorf("planning from %s", got)
 	}
 }

@@ -13,36 +13,38 @@ import (
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/finding"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
+	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
 // statusFor returns the pin's status once order is in place.
 func statusFor(s snapshot, order *v1alpha1.AddOnOrderSpec, refusal *policy.Refusal, now time.Time) v1alpha1.AddOnPinStatus {
-	status := s.pin.Status.DeepCopy()
-	status.CurrentVersion = s.currentVersion()
-	status.ObservedRetry = retryToken(s.pin)
-	status.RolledBack = policy.RolledBack(s.pin, now)
-	status.DesiredVersion = version.Canonical(s.pin.Spec.DesiredVersion)
-	if report := s.report(); report != nil {
+	status := s.Pin.Status.DeepCopy()
+	status.CurrentVersion = s.CurrentVersion()
+	status.ObservedRetry = retryToken(s.Pin)
+	status.RolledBack = policy.RolledBack(s.Pin, now)
+	status.DesiredVersion = version.Canonical(s.Pin.Spec.DesiredVersion)
+	if report := s.Report(); report != nil {
 		status.Kept = report.Kept.DeepCopy()
 	}
 	if attempt := s.ownAttempt(); attempt != nil && attempt.State == v1alpha1.StateSucceeded {
-		status.CurrentContent = contentOf(&s.order.Spec)
+		status.CurrentContent = contentOf(&s.Order.Spec)
 	}
-	if s.pin.Name == v1alpha1.AgentName && !s.agent.LastSeen.IsZero() {
+	if s.Pin.Name == v1alpha1.AgentName && !s.agent.LastSeen.IsZero() {
 		status.Unpinned = slices.Clone(s.agent.Unpinned)
 	}
 	updateHistory(status, s, order, now)
 	updateTargets(status, s, order, refusal)
 
-	write := conditions.For(&status.Observed, s.pin.Generation, now)
+	write := conditions.For(&status.Observed, s.Pin.Generation, now)
 	setReachable(status, write, s)
-	setAvailable(status, write, s.report())
-	setDrifted(status, write, s.report())
+	setAvailable(status, write, s.Report())
+	setDrifted(status, write, s.Report())
 	status.Step, status.Findings, status.Nodes, status.MayStartAt, status.Troubled = nil, nil, nil, nil, false
 	ordered := order != nil && len(status.History) > 0 && status.History[0].Attempt == order.Attempt.Request() &&
-		(refusal == nil || order.Action == v1alpha1.ActionUninstall || destination(order) == status.DesiredVersion)
+		(refusal == nil || order.Action == v1alpha1.ActionUninstall || plan.Destination(order) == status.DesiredVersion)
 
 	if refusal == nil {
 		setProgress(status, s, order.Attempt)
@@ -60,8 +62,8 @@ func statusFor(s snapshot, order *v1alpha1.AddOnOrderSpec, refusal *policy.Refus
 	} else {
 		status.Operation = operationOf(v1alpha1.HistoryEntry{FromVersion: status.CurrentVersion, ToVersion: status.DesiredVersion}, status.History)
 	}
-	explainLapsedWaivers(status, s.pin)
-	status.WaitingSince = waitingSince(&s.pin.Status, status, now)
+	explainLapsedWaivers(status, s.Pin)
+	status.WaitingSince = waitingSince(&s.Pin.Status, status, now)
 	summarize(status, write)
 	return *status
 }
@@ -85,7 +87,7 @@ func explainLapsedWaivers(status *v1alpha1.AddOnPinStatus, pin *v1alpha1.AddOnPi
 // waitingSince returns since when a request has waited for a person, for its present reason; or nil.
 func waitingSince(before, after *v1alpha1.AddOnPinStatus, now time.Time) *metav1.Time {
 	switch {
-	case after.State != v1alpha1.StatePending || !after.Reason.NeedsPerson():
+	case after.State != v1alpha1.StatePending || !pinstate.NeedsPerson(after.Reason):
 		return nil
 	case before.WaitingSince != nil && before.Reason == after.Reason && before.DesiredVersion == after.DesiredVersion && latestAttempt(before) == latestAttempt(after):
 		return after.WaitingSince
@@ -120,7 +122,7 @@ func setDrifted(status *v1alpha1.AddOnPinStatus, write conditions.Writer, report
 
 // setProgress shows how far the ordered attempt has come.
 func setProgress(status *v1alpha1.AddOnPinStatus, s snapshot, id v1alpha1.AttemptID) {
-	report := s.report()
+	report := s.Report()
 	if report == nil {
 		if status.History[0].State != v1alpha1.StatePending && status.State == status.History[0].State {
 			// The order was lost and made again. What is known stands until the agent speaks.
@@ -161,14 +163,14 @@ func setReachable(status *v1alpha1.AddOnPinStatus, write conditions.Writer, s sn
 		status.LastSeenAt, status.WasReadySince = nil, nil
 		write.Set(v1alpha1.ConditionReachable, metav1.ConditionTrue, v1alpha1.ReasonAgentReporting, "")
 	case s.agent.Verdict == presence.Silent && (known == nil || known.Status != metav1.ConditionFalse):
-		text := fmt.Sprintf("the agent on %s has never reported. Check that it is installed", s.pin.Namespace)
+		text := fmt.Sprintf("the agent on %s has never reported. Check that it is installed", s.Pin.Namespace)
 		if ready := conditions.Get(status.Conditions, v1alpha1.ConditionReady); ready.Status == metav1.ConditionTrue {
 			status.WasReadySince = &ready.LastTransitionTime
 		}
 		if !s.agent.LastSeen.IsZero() {
 			status.LastSeenAt = new(conditions.Time(s.agent.LastSeen))
 			text = fmt.Sprintf("the agent on %s was last seen at %s. Check the agent and its link to the hub",
-				s.pin.Namespace, status.LastSeenAt.UTC().Format(time.RFC3339))
+				s.Pin.Namespace, status.LastSeenAt.UTC().Format(time.RFC3339))
 		}
 		write.Set(v1alpha1.ConditionReachable, metav1.ConditionFalse, v1alpha1.ReasonAgentSilent, text)
 	case known != nil:

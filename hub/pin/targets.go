@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
@@ -12,12 +13,12 @@ import (
 // updateTargets keeps the targets that a rollback can restore. The history must be
 // up to date. They change only with the spec or the report, so they cost no write of their own.
 func updateTargets(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.AddOnOrderSpec, refusal *policy.Refusal) {
-	asked := new(s.pin.Spec.Target()).DeepCopy()
+	asked := new(s.Pin.Spec.Target()).DeepCopy()
 	asked.Version = version.Canonical(asked.Version)
 	// An order may be left over from before the last edit.
-	ordered := order != nil && order.Action == v1alpha1.ActionApply && order.Pin.UID == s.pin.UID &&
-		slices.ContainsFunc([]spelling{exact, rounded}, func(numbers spelling) bool {
-			return order.Target == targetOf(&s.pin.Spec, s.offer.Release(asked.Version), numbers)
+	ordered := order != nil && order.Action == v1alpha1.ActionApply && order.Pin.UID == s.Pin.UID &&
+		slices.ContainsFunc([]plan.Numbers{plan.ExactNumbers, plan.RoundedNumbers}, func(numbers plan.Numbers) bool {
+			return order.Target == plan.TargetOf(&s.Pin.Spec, s.Releases.Release(asked.Version), numbers)
 		})
 
 	var unfinished []v1alpha1.UnfinishedTarget
@@ -34,7 +35,7 @@ func updateTargets(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.
 		noteLatest(status, s, order, asked, refusal == nil)
 	}
 
-	if reappliedSecrets(&s.pin.Status, status) {
+	if reappliedSecrets(&s.Pin.Status, status) {
 		status.PreviousTarget = nil
 	}
 
@@ -72,7 +73,8 @@ func withoutMovedSecrets(previous, good *v1alpha1.PinTarget) *v1alpha1.PinTarget
 		return previous
 	}
 	previous = previous.DeepCopy()
-	if previous.Values, previous.ValuesFrom = rest.Raw(), slices.Clone(good.ValuesFrom); policy.SameTarget(previous, good) {
+	previous.Values, previous.ValuesFrom = rest.Raw(), slices.Clone(good.ValuesFrom)
+	if policy.SameTarget(previous, good) {
 		return nil
 	}
 	return previous
@@ -96,7 +98,7 @@ func followRequest(status *v1alpha1.AddOnPinStatus, s snapshot, request *v1alpha
 		if good := status.LastGoodTarget; good != nil && good.Version == entry.FromVersion {
 			request.From = good
 		}
-		status.LastGoodTarget = new(s.offer.TargetAt(request.Target, hop))
+		status.LastGoodTarget = new(plan.TargetAt(s.Releases, request.Target, hop))
 	}
 	return entry.State.Final()
 }
@@ -105,7 +107,7 @@ func followRequest(status *v1alpha1.AddOnPinStatus, s snapshot, request *v1alpha
 func noteLatest(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.AddOnOrderSpec, asked *v1alpha1.PinTarget, accepted bool) {
 	latest, good := status.History[0], status.LastGoodTarget
 	succeeded := accepted && latest.State == v1alpha1.StateSucceeded
-	before := s.pin.Status.History
+	before := s.Pin.Status.History
 	switch {
 	case succeeded && good != nil && good.Version == asked.Version && len(before) > 0 && before[0].Attempt == latest.Attempt && before[0].State == latest.State:
 		// An edit that was no request, such as one of valuesFor, is no change to go back from.
@@ -160,12 +162,12 @@ func previousIn(history []v1alpha1.HistoryEntry, target *v1alpha1.PinTarget) *v1
 // hopReached returns the release that the cluster runs, if a request has brought
 // it there on the way to a later one. Otherwise it returns nil.
 func (s snapshot) hopReached(request v1alpha1.AttemptID) *v1alpha1.AddOnRelease {
-	report := s.report()
+	report := s.Report()
 	if report == nil {
 		return nil
 	}
 	if hop := report.Attempt(hopAttempt(request, report.CurrentVersion)); hop == nil || hop.State != v1alpha1.StateSucceeded {
 		return nil
 	}
-	return s.offer.Release(report.CurrentVersion)
+	return s.Releases.Release(report.CurrentVersion)
 }

@@ -21,11 +21,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/hub/presence"
 	"github.com/pinion-fleet/pinion/hub/requeue"
-	"github.com/pinion-fleet/pinion/hub/schedule"
 	"github.com/pinion-fleet/pinion/internal/gitops"
+	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/instant"
 )
 
@@ -41,7 +40,7 @@ type reconciler struct {
 	client    client.Client
 	live      client.Reader
 	agents    *presence.Tracker
-	schedules *schedule.Book
+	schedules *index.Schedules
 	gitSync   GitSync
 	rollouts  index.Fresh[v1alpha1.AddOnRollout, *v1alpha1.AddOnRollout]
 
@@ -75,7 +74,7 @@ type verdicts struct {
 }
 
 // Setup adds the rollout controller to the manager.
-func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *schedule.Book, gitSync GitSync) error {
+func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *index.Schedules, gitSync GitSync) error {
 	r := &reconciler{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, schedules: schedules, gitSync: gitSync,
 		written: map[client.ObjectKey]string{}, asked: map[client.ObjectKey]time.Time{}, verdicts: map[string]verdicts{},

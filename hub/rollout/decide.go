@@ -16,14 +16,14 @@ import (
 // namedClusters bounds the clusters that a message names.
 const namedClusters = 3
 
-// plan is what to do about a rollout. The status is written first, so that a
+// decision is what to do about a rollout. The status is written first, so that a
 // pause or an abort that was not seen stops the edits.
-type plan struct {
+type decision struct {
 	status v1alpha1.AddOnRolloutStatus
 	edits  []edit
 	// request is for a rollout through Git. It follows only from claims that are already saved.
 	request gitops.Request
-	// wake is when the plan changes with no event; zero if it does not.
+	// wake is when the decision changes with no event; zero if it does not.
 	wake time.Time
 }
 
@@ -38,7 +38,7 @@ type edit struct {
 // run is one decision in the making.
 type run struct {
 	snapshot
-	plan
+	decision
 	now   time.Time
 	waves []v1alpha1.Wave
 	all   []member
@@ -48,7 +48,7 @@ type run struct {
 }
 
 func newRun(s snapshot, now time.Time) *run {
-	r := &run{snapshot: s, now: now, waves: s.rollout.Spec.AllWaves(), plan: plan{status: *s.rollout.Status.DeepCopy()}}
+	r := &run{snapshot: s, now: now, waves: s.rollout.Spec.AllWaves(), decision: decision{status: *s.rollout.Status.DeepCopy()}}
 	r.seen = decodeSeenPins(r.status.SeenPins, len(s.rollout.Spec.Targets))
 	return r
 }
@@ -64,7 +64,7 @@ func (r *run) findWave() {
 	}
 }
 
-func decide(s snapshot, now time.Time) plan {
+func decide(s snapshot, now time.Time) decision {
 	r := newRun(s, now)
 	if r.status.State != v1alpha1.RolloutFinished {
 		r.advance()
@@ -74,7 +74,7 @@ func decide(s snapshot, now time.Time) plan {
 		r.status.SeenPins = r.seen.encode(len(s.rollout.Spec.Targets))
 	}
 	r.summarize()
-	return r.plan
+	return r.decision
 }
 
 func (r *run) say(state v1alpha1.RolloutState, reason v1alpha1.Reason, format string, args ...any) {

@@ -6,7 +6,7 @@
 // budget is spent, nothing outside a window, and no wave before the one ahead
 // has passed. It never overwrites another writer's edit.
 //
-// controller.go runs a round: gather.go reads a snapshot, decide.go makes a plan,
+// controller.go runs a round: gather.go reads a snapshot, decide.go makes a decision,
 // and write.go edits the pins. Within the decision, members.go finds where each
 // cluster stands (undo.go does so for an undo), screen.go leaves out those that may
 // not start, wave.go starts what may, and ending.go winds down.

@@ -10,6 +10,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/instant"
+	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
@@ -19,7 +20,7 @@ type Survey struct {
 	Clusters  []Cluster
 	Decided   Decisions
 	Schedules []*calendar.Schedule
-	// AddOns has each of the rollout's targets.
+	// AddOns has every add-on that has a release.
 	AddOns map[string]AddOn
 }
 
@@ -33,21 +34,23 @@ type Cluster struct {
 
 // AddOn is an add-on's releases and settings.
 type AddOn struct {
-	Offer   policy.Offer
+	Offer   policy.ReleaseSet
 	Catalog v1alpha1.AddOnCatalogSpec
 }
 
 // Forecast returns the first of the changes that a rollout has yet to start. It
 // is not in a running rollout's status, which would then change with the clock.
 func Forecast(rollout *v1alpha1.AddOnRollout, survey Survey, now time.Time) []v1alpha1.Forecast {
-	s := snapshot{rollout: rollout, decided: survey.Decided, offers: map[string]policy.Offer{}, outlook: &surveyOutlook{
-		timetable: timetable{rollout, survey.Schedules}, addOns: survey.AddOns, known: map[string]verdict{},
+	pins := map[string][]*v1alpha1.AddOnPin{}
+	s := snapshot{rollout: rollout, decided: survey.Decided, offers: map[string]policy.ReleaseSet{}, outlook: &surveyOutlook{
+		timetable: timetable{rollout, survey.Schedules}, addOns: survey.AddOns, pins: pins, known: map[string]verdict{},
 	}}
 	for _, target := range rollout.Spec.Targets {
 		s.recommended = append(s.recommended, recommendations(target, survey.AddOns[target.AddOn].Catalog)...)
 		s.offers[target.AddOn] = survey.AddOns[target.AddOn].Offer
 	}
 	for _, c := range survey.Clusters {
+		pins[c.Name] = c.Pins
 		own := cluster{name: c.Name, kubernetes: c.Kubernetes, labels: c.Labels, lastHeard: now, pins: make([]claimedPin, len(rollout.Spec.Targets))}
 		for _, pin := range c.Pins {
 			if t := slices.IndexFunc(rollout.Spec.Targets, func(t v1alpha1.RolloutTarget) bool { return t.AddOn == pin.Name }); t >= 0 {
@@ -72,8 +75,11 @@ func Forecast(rollout *v1alpha1.AddOnRollout, survey Survey, now time.Time) []v1
 type surveyOutlook struct {
 	timetable
 	addOns map[string]AddOn
+	pins   map[string][]*v1alpha1.AddOnPin
 	known  map[string]verdict
 }
+
+func (o *surveyOutlook) releasesOf(addOn string) policy.ReleaseSet { return o.addOns[addOn].Offer }
 
 func (o *surveyOutlook) verdict(m *member) verdict {
 	v, ok := o.known[m.name]
@@ -83,15 +89,17 @@ func (o *surveyOutlook) verdict(m *member) verdict {
 	if i := slices.IndexFunc(o.rollout.Status.LeftOut, func(n v1alpha1.ClusterNote) bool { return n.Cluster == m.name }); i >= 0 {
 		v.refusal = &policy.Refusal{Reason: o.rollout.Status.LeftOut[i].Reason}
 	}
+	together := map[string]v1alpha1.Version{}
 	for _, one := range m.moves {
-		pin, addOn := one.edited(m.name, o.rollout), o.addOns[one.addOn]
-		entry := v1alpha1.Forecast{Cluster: m.name, AddOn: one.addOn, FromVersion: pin.Status.CurrentVersion}
-		target, refusal := addOn.Offer.Choose(policy.Move{To: one.to, Current: entry.FromVersion, Location: pin.Spec.Location})
-		if refusal == nil {
-			var path []*v1alpha1.AddOnRelease
-			path, refusal = addOn.Offer.Route(policy.Journey{Spec: &pin.Spec, Status: &pin.Status, From: entry.FromVersion, Kubernetes: m.kubernetes, Catalog: addOn.Catalog}, target)
-			entry.Hops = policy.Versions(path)
-		}
+		together[one.addOn] = one.to
+	}
+	for _, one := range m.moves {
+		pin := one.edited(m.name, o.rollout)
+		path, refusal := plan.Check(plan.Proposal{
+			Input:  plan.Input{Pin: pin, ClusterAndCatalog: plan.ClusterAndCatalog{Releases: o.releasesOf(one.addOn), Kubernetes: m.kubernetes, Catalog: o.addOns[one.addOn].Catalog}},
+			Stored: one.pin, Neighbours: plan.SettledNeighbours(one.addOn, o.pins[m.name], together, o.releasesOf),
+		})
+		entry := v1alpha1.Forecast{Cluster: m.name, AddOn: one.addOn, FromVersion: pin.Status.CurrentVersion, Hops: path.Versions()}
 		v.refusal, v.forecast = cmp.Or(v.refusal, refusal), append(v.forecast, entry)
 	}
 	o.known[m.name] = v

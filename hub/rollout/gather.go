@@ -14,14 +14,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/hub/presence"
+	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
 // gather reads the snapshot, all but its outlook.
 func (r *reconciler) gather(ctx context.Context, rollout *v1alpha1.AddOnRollout) (s snapshot, err error) {
-	s = snapshot{rollout: rollout, earlier: sets.New[types.UID](), later: sets.New[types.UID](), offers: map[string]policy.Offer{}}
+	s = snapshot{rollout: rollout, earlier: sets.New[types.UID](), later: sets.New[types.UID](), offers: map[string]policy.ReleaseSet{}}
 	if errs := policy.CheckRollout(&rollout.Spec); len(errs) > 0 {
 		s.problem = errs.ToAggregate().Error()
 	}
@@ -71,7 +71,7 @@ func (r *reconciler) gather(ctx context.Context, rollout *v1alpha1.AddOnRollout)
 			}
 		}
 		if s.automatic() {
-			if s.offers[target.AddOn], err = index.Offer(ctx, r.client, target.AddOn); err != nil {
+			if s.offers[target.AddOn], err = index.ReleaseSet(ctx, r.client, target.AddOn); err != nil {
 				return s, err
 			}
 		}

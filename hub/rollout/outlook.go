@@ -11,9 +11,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/index"
-	"github.com/pinion-fleet/pinion/hub/pin"
 	"github.com/pinion-fleet/pinion/internal/finding"
+	"github.com/pinion-fleet/pinion/internal/index"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
+	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
@@ -61,10 +62,11 @@ func (o *cachedOutlook) check(m *member, one move, v *verdict) error {
 	for _, other := range m.moves {
 		together[other.addOn] = other.to
 	}
-	spec, refusal, err := pin.Preview(o.ctx, o.cache, one.edited(m.name, o.rollout), together)
+	proposal, err := index.Proposal(o.ctx, o.cache, one.edited(m.name, o.rollout), together)
 	if err != nil {
 		return err
 	}
+	spec, refusal := plan.Preview(proposal)
 	entry := v1alpha1.Forecast{Cluster: m.name, AddOn: one.addOn}
 	if one.pin != nil {
 		entry.FromVersion = one.pin.Status.CurrentVersion
@@ -99,7 +101,7 @@ func (o *cachedOutlook) check(m *member, one move, v *verdict) error {
 		}})
 		v.pending = true
 	case order.Status.Checked == nil:
-		if waiting := order.Status.Waiting; waiting != nil && waiting.Reason.NeedsPerson() {
+		if waiting := order.Status.Waiting; waiting != nil && pinstate.NeedsPerson(waiting.Reason) {
 			v.refusal = cmp.Or(v.refusal, policy.Refuse(waiting.Reason, "%s: %s", one.addOn, waiting.Message))
 		} else {
 			v.pending = true

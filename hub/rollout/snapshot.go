@@ -26,7 +26,7 @@ type snapshot struct {
 	// undone is the rollout that an undo names, if that still exists.
 	undone *v1alpha1.AddOnRollout
 	// offers has the releases of each target, for an automatic rollout.
-	offers map[string]policy.Offer
+	offers map[string]policy.ReleaseSet
 	// git is empty unless the rollout goes through Git.
 	git gitops.Report
 	outlook

@@ -104,7 +104,7 @@ func (w *world) write(e edit) {
 	w.report(i, v1alpha1.StatePending)
 }
 
-// step decides once, and carries the plan out.
+// step decides once, and carries the decision out.
 // hear renews the Lease of each agent that is not silent.
 func (w *world) hear() {
 	for i := range w.clusters {

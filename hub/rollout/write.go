@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/index"
-	"github.com/pinion-fleet/pinion/hub/pin"
+	"github.com/pinion-fleet/pinion/internal/index"
+	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/request"
 )
@@ -82,16 +82,20 @@ func (r *reconciler) confirmAgent(ctx context.Context, s snapshot, name string) 
 
 func (r *reconciler) priority(ctx context.Context, e edit) int32 {
 	pin := cmp.Or(e.after, e.before)
-	offer, _ := index.Offer(ctx, r.client, pin.Name) // without it, the order of the targets stands
-	return policy.Priority(offer.Release(pin.Spec.DesiredVersion))
+	offer, _ := index.ReleaseSet(ctx, r.client, pin.Name) // without it, the order of the targets stands
+	return plan.Priority(offer.Release(pin.Spec.DesiredVersion))
 }
 
 // write makes an edit, unless the rules forbid it by now, though its checks had passed.
 // It does admission's part too, as the webhooks do not see the hub's edits.
 func (r *reconciler) write(ctx context.Context, rollout *v1alpha1.AddOnRollout, e edit) (*policy.Refusal, error) {
 	if e.asks != nil {
-		if refusal, err := pin.Refusal(ctx, r.client, e.asks); err != nil || refusal != nil {
-			return refusal, err
+		proposal, err := index.Proposal(ctx, r.client, e.asks, nil)
+		if err != nil {
+			return nil, err
+		}
+		if refusal := plan.AdmitOwn(proposal.Stored, e.asks, proposal.ClusterAndCatalog); refusal != nil {
+			return refusal, nil
 		}
 	}
 	err := r.save(ctx, rollout, e)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
 )
 
 // Phase is an object's overall state.
@@ -32,7 +33,7 @@ const (
 
 // Waiting returns the phase of a wait for the given reason.
 func Waiting(reason v1alpha1.Reason) Phase {
-	if reason.NeedsPerson() {
+	if pinstate.NeedsPerson(reason) {
 		return Stalled
 	}
 	return Reconciling

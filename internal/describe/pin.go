@@ -1,68 +1,38 @@
 // Package describe says in words how pins and rollouts stand, for the command
-// line and the dashboard alike. It is pure, never takes a status that describes
-// an earlier spec for the present one, and returns no control characters.
+// line and the dashboard alike. It is pure, and returns no control characters.
 package describe
 
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
-// Latest returns the status of a pin's latest request. Until the hub has seen
-// that request it is Pending, whatever became of the one before.
-func Latest(p *v1alpha1.AddOnPin) v1alpha1.AddOnPinStatus {
-	status := p.Status
-	if !p.Current() || status.State == "" {
-		status.State, status.Message = v1alpha1.StatePending, "waiting for the hub to see the request"
-		status.Operation, status.Reason, status.Recovery = "", "", nil
-		status.StartedAt, status.CompletedAt, status.Step, status.Findings = nil, nil, nil, nil
-	}
-	return status
-}
-
-// AtTarget reports whether a pin runs what it asks for, healthily, as far as is known now.
-func AtTarget(p *v1alpha1.AddOnPin) bool {
-	return p.DeletionTimestamp == nil && Latest(p).State == v1alpha1.StateSucceeded &&
-		meta.IsStatusConditionTrue(p.Status.Conditions, v1alpha1.ConditionReady)
-}
-
-// Uninstalling reports whether a pin is being deleted together with its add-on.
-func Uninstalling(p *v1alpha1.AddOnPin) bool {
-	return p.DeletionTimestamp != nil && p.Spec.DeletionPolicy == v1alpha1.DeletionUninstall
-}
-
-// Unhealthy reports whether the agent finds the add-on's workloads unhealthy now.
-func Unhealthy(p *v1alpha1.AddOnPin) bool {
-	return meta.IsStatusConditionFalse(p.Status.Conditions, v1alpha1.ConditionAvailable)
-}
-
-// Drifted reports whether the add-on differs from what Pinion applied.
-func Drifted(p *v1alpha1.AddOnPin) bool {
-	return meta.IsStatusConditionTrue(p.Status.Conditions, v1alpha1.ConditionDrifted)
-}
-
 // Account says in sentences how a pin's latest request stands, and what else is wrong.
 func Account(p *v1alpha1.AddOnPin) string {
-	status := Latest(p)
+	status, standing := pinstate.Latest(p), pinstate.Of(p)
 	var parts []string
 	if status.State != v1alpha1.StateSucceeded {
 		parts = append(parts, message.Sentence(cmp.Or(status.Message, string(status.Reason))), recoveryText(status.Operation, status.Recovery))
-	} else if Unhealthy(p) {
-		parts = append(parts, message.Sentence("Unhealthy now: "+conditions.Get(status.Conditions, v1alpha1.ConditionAvailable).Message))
+	}
+	switch health := conditions.Get(status.Conditions, v1alpha1.ConditionAvailable).Message; {
+	case standing.Unhealthy:
+		parts = append(parts, message.Sentence("Unhealthy now: "+health))
+	case standing.State == pinstate.Unknown:
+		parts = append(parts, message.Sentence("Its health is unknown: "+health))
 	}
 	if status.State == v1alpha1.StateSucceeded && len(status.History) > 0 && status.History[0].Message != "" {
 		parts = append(parts, message.Sentence(status.History[0].Message))
 	}
-	if Drifted(p) {
+	if pinstate.HasDrifted(p) {
 		parts = append(parts, message.Sentence("Drifted: "+conditions.Get(status.Conditions, v1alpha1.ConditionDrifted).Message))
 	}
 	if p.Unreachable() {
@@ -72,7 +42,7 @@ func Account(p *v1alpha1.AddOnPin) string {
 		}
 		parts = append(parts, message.Sentence(silence))
 	}
-	return message.Clean(strings.Join(parts, " "))
+	return message.Clean(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " "))
 }
 
 func recoveryText(failed v1alpha1.Operation, r *v1alpha1.Recovery) string {
@@ -124,9 +94,9 @@ func Kept(kept *v1alpha1.Kept) string {
 
 // Brief is a pin in a few words, such as "1.1.0 -> 1.2.0 (Failed)".
 func Brief(p *v1alpha1.AddOnPin) string {
-	status := Latest(p)
+	status := pinstate.Latest(p)
 	text := string(cmp.Or(status.CurrentVersion, "none"))
-	if desired := version.Canonical(p.Spec.DesiredVersion); Uninstalling(p) {
+	if desired := version.Canonical(p.Spec.DesiredVersion); pinstate.Uninstalling(p) {
 		text += " -> none"
 	} else if desired != status.CurrentVersion {
 		text += " -> " + string(desired)
@@ -134,10 +104,14 @@ func Brief(p *v1alpha1.AddOnPin) string {
 	var notes []string
 	if status.State != v1alpha1.StateSucceeded {
 		notes = append(notes, string(status.State))
-	} else if Unhealthy(p) {
-		notes = append(notes, "unhealthy")
 	}
-	if Drifted(p) {
+	switch standing := pinstate.Of(p); {
+	case standing.Unhealthy:
+		notes = append(notes, "unhealthy")
+	case standing.State == pinstate.Unknown:
+		notes = append(notes, "health unknown")
+	}
+	if pinstate.HasDrifted(p) {
 		notes = append(notes, "drifted")
 	}
 	if p.Unreachable() {
@@ -150,12 +124,15 @@ func Brief(p *v1alpha1.AddOnPin) string {
 }
 
 // Headline names a request and its state, such as "Upgrade to 1.2.0 failed".
-func Headline(p *v1alpha1.AddOnPin) string {
-	status := Latest(p)
+func Headline(p *v1alpha1.AddOnPin) string { return Request(p) + " " + State(pinstate.Latest(p).State) }
+
+// Request names a pin's latest request, such as "Upgrade to 1.2.0".
+func Request(p *v1alpha1.AddOnPin) string {
+	status := pinstate.Latest(p)
 	desired := version.Canonical(p.Spec.DesiredVersion)
 	var subject string
 	switch operation := status.Operation; {
-	case Uninstalling(p):
+	case pinstate.Uninstalling(p):
 		subject = "Uninstall"
 	case operation == v1alpha1.OperationInstall, operation == v1alpha1.OperationReconfigure:
 		subject = fmt.Sprintf("%s of %s", operation, desired)
@@ -165,7 +142,7 @@ func Headline(p *v1alpha1.AddOnPin) string {
 	if step := status.Step; step != nil {
 		subject += fmt.Sprintf(" (hop %s to %s)", step.FromVersion, step.ToVersion)
 	}
-	return message.Clean(subject + " " + State(status.State))
+	return message.Clean(subject)
 }
 
 // State gives a state as it reads in a sentence.
@@ -179,7 +156,7 @@ func State(state v1alpha1.State) string {
 // Report is everything worth saying about a pin, on one line.
 func Report(p *v1alpha1.AddOnPin) string {
 	text := Headline(p)
-	if status := Latest(p); status.State == v1alpha1.StateSucceeded {
+	if status := pinstate.Latest(p); status.State == v1alpha1.StateSucceeded {
 		text += "."
 		if status.Reason == v1alpha1.ReasonAdopted || status.Reason == v1alpha1.ReasonUpToDate {
 			text += " It was already running, so nothing was applied."

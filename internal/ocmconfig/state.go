@@ -32,7 +32,7 @@ type State struct {
 
 // Found returns the version whose configs the works were rendered from, or "".
 // Of several, it takes the one that names most.
-func (s State) Found(offer policy.Offer) v1alpha1.Version {
+func (s State) Found(offer policy.ReleaseSet) v1alpha1.Version {
 	var found v1alpha1.Version
 	most := 0
 	for _, release := range offer.All() {
@@ -95,7 +95,7 @@ func (s State) Exposed() *policy.Refusal {
 
 // Delivered sums the state up for the agent, given the selection, which
 // may be empty. It returns nil if nothing is installed or on its way.
-func (s State) Delivered(selection v1alpha1.Selection, offer policy.Offer) *v1alpha1.Delivered {
+func (s State) Delivered(selection v1alpha1.Selection, offer policy.ReleaseSet) *v1alpha1.Delivered {
 	selected := selection.Version
 	if len(s.Works) == 0 && (selected == "" || s.AddOn == nil) {
 		return nil
@@ -116,7 +116,7 @@ func (s State) Delivered(selection v1alpha1.Selection, offer policy.Offer) *v1al
 }
 
 // problem says why the works are not the selected version's, or not applied.
-func (s State) problem(selection v1alpha1.Selection, offer policy.Offer) string {
+func (s State) problem(selection v1alpha1.Selection, offer policy.ReleaseSet) string {
 	if selection.Version != "" {
 		release := offer.Release(selection.Version)
 		if release == nil || len(release.Spec.Configs) == 0 {

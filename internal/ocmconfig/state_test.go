@@ -25,7 +25,7 @@ var (
 	one      = Reference(v1alpha1.ConfigTemplate, "", "one")
 	two      = Reference(v1alpha1.ConfigTemplate, "", "two")
 	settings = Reference(v1alpha1.ConfigDeployment, "edge-1", "settings")
-	offer    = policy.NewOffer("hello", []v1alpha1.AddOnRelease{
+	offer    = policy.NewReleaseSet("hello", []v1alpha1.AddOnRelease{
 		{Spec: v1alpha1.AddOnReleaseSpec{AddOn: "hello", Version: "1.0.0", Configs: refs{one}}},
 		{Spec: v1alpha1.AddOnReleaseSpec{AddOn: "hello", Version: "2.0.0", Configs: refs{two}}},
 	})

@@ -1,6 +1,6 @@
-// Package policy decides what may be asked for. Admission and the hub call the
-// same functions, so what gets past one is reported by the other in the same
-// words. Everything here is a pure function of its arguments.
+// Package policy has the rules that concern one object at a time: whether it is well formed,
+// what its waivers cover, and when it may start. Admission and the hub call the same
+// functions, so what gets past one is reported by the other in the same words. It is pure.
 package policy
 
 import (
@@ -26,16 +26,6 @@ type Refusal struct {
 func Refuse(reason v1alpha1.Reason, format string, args ...any) *Refusal {
 	return &Refusal{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
-
-// found builds the Refusal of a check, which has the name of its reason.
-func found(reason v1alpha1.Reason, object, remedy, format string, args ...any) *Refusal {
-	text := fmt.Sprintf(format, args...)
-	return &Refusal{Reason: reason, Message: text + ". " + remedy, Finding: &v1alpha1.Finding{
-		Name: v1alpha1.Check(reason), Severity: v1alpha1.SeverityBlocking, Object: object, Message: text, Remedy: remedy,
-	}}
-}
-
-func releaseObject(release *v1alpha1.AddOnRelease) string { return "AddOnRelease " + release.Name }
 
 // Invalid reports a field without repeating its value.
 func Invalid(path *field.Path, detail string) *field.Error {

@@ -25,43 +25,6 @@ func release(v v1alpha1.Version, edits ...edit) v1alpha1.AddOnRelease {
 	return r
 }
 
-func deprecated(s *v1alpha1.AddOnReleaseSpec) { s.Deprecated = true }
-
-func TestChoose(t *testing.T) {
-	offer := policy.NewOffer("hello", []v1alpha1.AddOnRelease{
-		release("0.9.0", deprecated), release("v1.9.0"), release("1.10.0"), release("2.0.0-rc.1"),
-		release("1.5.0", func(s *v1alpha1.AddOnReleaseSpec) { s.Helm.Namespace = "elsewhere" }),
-		release("7.0.0", func(s *v1alpha1.AddOnReleaseSpec) { s.AddOn = "other" }),
-	})
-	for name, c := range map[string]struct {
-		move   policy.Move
-		reason v1alpha1.Reason
-		text   string
-	}{
-		"either spelling finds the release":    {move: policy.Move{To: "1.9.0"}},
-		"a short version is not completed":     {policy.Move{To: "1.10"}, v1alpha1.ReasonInvalidVersion, "Valid versions: 2.0.0-rc.1, 1.10.0, 1.9.0, 1.5.0"},
-		"another add-on's version is unknown":  {policy.Move{To: "7.0.0"}, v1alpha1.ReasonUnknownVersion, "hello has no release 7.0.0"},
-		"a deprecated version is closed":       {policy.Move{To: "0.9.0", Current: "1.9.0"}, v1alpha1.ReasonDeprecatedVersion, "deprecated"},
-		"but is the way back from a failure":   {move: policy.Move{To: "0.9.0", Current: "0.9.0"}},
-		"and stays valid for its pins":         {move: policy.Move{To: "0.9.0", Standing: true}},
-		"an installed add-on cannot move":      {policy.Move{To: "1.5.0", Current: "1.9.0"}, v1alpha1.ReasonLocationChanged, "elsewhere/hello"},
-		"a first install may go anywhere else": {move: policy.Move{To: "1.5.0"}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			chosen, refusal := offer.Choose(c.move)
-			if c.reason == "" && (refusal != nil || chosen == nil) {
-				t.Errorf("refused: %v", refusal)
-			}
-			if c.reason != "" && (refusal == nil || refusal.Reason != c.reason || !strings.Contains(refusal.Message, c.text)) {
-				t.Errorf("got %v, want %s with %q", refusal, c.reason, c.text)
-			}
-		})
-	}
-	if got := offer.Latest(); got != "1.10.0" {
-		t.Errorf("the latest version is %s", got)
-	}
-}
-
 func TestCheckReleaseSources(t *testing.T) {
 	for source, want := range map[v1alpha1.ChartSource]string{
 		{Chart: "oci://registry.example:5000/charts/hello"}:                     "",
@@ -83,6 +46,17 @@ func TestCheckReleaseSources(t *testing.T) {
 		}
 		if (want == "") != (got == "") || !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
 			t.Errorf("%+v: got %q, want %q", source, got, want)
+		}
+	}
+}
+
+func TestFaultsHaveAFieldAndAPosition(t *testing.T) {
+	r := release("1.0.0", func(s *v1alpha1.AddOnReleaseSpec) { s.UpgradeFrom = ">=1.0.0, <two" })
+	pin := v1alpha1.AddOnPinSpec{Care: v1alpha1.Care{IngressNodes: "a=b,c in x", Waive: v1alpha1.Waivers{"EmptyDirs"}}}
+	got := append(policy.CheckRelease(&r), policy.CheckPin(&pin)...).ToAggregate().Error()
+	for _, want := range []string{"spec.upgradeFrom", `"<two" at position 10`, "spec.ingressNodes", "from position 5", "spec.waive[0]", `"EmptyDir"`} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%s lacks %s", got, want)
 		}
 	}
 }

@@ -117,13 +117,13 @@ func repositoryProblem(source v1alpha1.ChartSource) string {
 }
 
 // Duplicate refuses a release whose version another release already offers.
-func (o Offer) Duplicate(release *v1alpha1.AddOnRelease) *Refusal {
-	first := o.Release(release.Spec.Version)
+func (s ReleaseSet) Duplicate(release *v1alpha1.AddOnRelease) *Refusal {
+	first := s.Release(release.Spec.Version)
 	if first == nil || first.Name == release.Name {
 		return nil
 	}
 	return Refuse(v1alpha1.ReasonDuplicateVersion,
-		"the AddOnRelease %s already offers %s %s: publish other content as another version", first.Name, o.AddOn, first.Spec.Version)
+		"the AddOnRelease %s already offers %s %s: publish other content as another version", first.Name, s.AddOn, first.Spec.Version)
 }
 
 // Users returns, sorted, the clusters that run a release, are pinned to it, or
@@ -142,4 +142,42 @@ func Users(release *v1alpha1.AddOnRelease, pins []v1alpha1.AddOnPin) []string {
 	}
 	slices.Sort(clusters)
 	return clusters
+}
+
+// Cycle returns a chain of requirements that leads from a release back to its
+// own add-on, or nil if there is none.
+func Cycle(release *v1alpha1.AddOnRelease, all []v1alpha1.AddOnRelease) []string {
+	seen := map[string]bool{}
+	var walk func(from *v1alpha1.AddOnRelease) []string
+	walk = func(from *v1alpha1.AddOnRelease) []string {
+		name := from.Spec.AddOn + " " + string(from.Spec.Version)
+		for _, need := range from.Spec.Requires {
+			if need.AddOn == release.Spec.AddOn && (from == release || version.In(release.Spec.Version, need.Version)) {
+				return []string{name, need.AddOn}
+			}
+			for i := range all {
+				next := &all[i]
+				if next.Spec.AddOn != need.AddOn || next.Name == release.Name || seen[next.Name] || !version.In(next.Spec.Version, need.Version) {
+					continue
+				}
+				seen[next.Name] = true
+				if chain := walk(next); chain != nil {
+					return append([]string{name}, chain...)
+				}
+			}
+		}
+		return nil
+	}
+	return walk(release)
+}
+
+// Relocated refuses a step that would leave an installed add-on behind and
+// start a second one in another way or place.
+func Relocated(installed, wanted v1alpha1.Site) *Refusal {
+	if installed == wanted {
+		return nil
+	}
+	return Refuse(v1alpha1.ReasonLocationChanged,
+		"this version installs as %s, but the cluster has %s. Uninstall the add-on first, or choose a version with the same delivery, namespace and release name",
+		wanted, installed)
 }

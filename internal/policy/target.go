@@ -17,10 +17,11 @@ import (
 func SameTarget(a, b *v1alpha1.PinTarget) bool {
 	return a != nil && b != nil && version.Canonical(a.Version) == version.Canonical(b.Version) &&
 		version.Canonical(a.ValuesFor) == version.Canonical(b.ValuesFor) &&
-		slices.Equal(a.ValuesFrom, b.ValuesFrom) && sameValues(a.Values, b.Values)
+		slices.Equal(a.ValuesFrom, b.ValuesFrom) && SameValues(a.Values, b.Values)
 }
 
-func sameValues(a, b *runtime.RawExtension) bool {
+// SameValues reports whether two sets of values are the same, however they are spelled.
+func SameValues(a, b *runtime.RawExtension) bool {
 	if a != nil && b != nil && bytes.Equal(a.Raw, b.Raw) {
 		return true
 	}
@@ -37,16 +38,4 @@ func LastGood(status *v1alpha1.AddOnPinStatus) *v1alpha1.PinTarget {
 		return nil
 	}
 	return good
-}
-
-// TargetAt returns what a cluster runs after one hop on its way to a target. That
-// is the target's settings at the hop's version, less the overridden images, as in ValuesAt.
-func (o Offer) TargetAt(target v1alpha1.PinTarget, hop *v1alpha1.AddOnRelease) v1alpha1.PinTarget {
-	var spec v1alpha1.AddOnPinSpec
-	spec.SetTarget(target)
-	at := v1alpha1.PinTarget{Version: version.Canonical(hop.Spec.Version), Values: target.Values, ValuesFrom: target.ValuesFrom}
-	if own := o.ownValuesAt(&spec, hop); !reflect.DeepEqual(own, o.migrated(&spec, hop)) {
-		at.Values = own.Raw()
-	}
-	return at
 }

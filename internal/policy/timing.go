@@ -3,8 +3,6 @@ package policy
 import (
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/validation/field"
-
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/version"
@@ -50,15 +48,6 @@ func StartBy(pin *v1alpha1.AddOnPinSpec, c calendar.Calendar, now time.Time) (ti
 	}
 	refusal.Until = opening.Start
 	return time.Time{}, refusal
-}
-
-// CheckSchedule returns what is wrong with a schedule, and warns of one that never opens.
-func CheckSchedule(schedule *v1alpha1.MaintenanceSchedule, now time.Time) (warnings []string, errs field.ErrorList) {
-	compiled := calendar.Compile(schedule, now)
-	if _, opens := (calendar.Calendar{compiled}).Next(now); !opens && len(compiled.Faults) == 0 {
-		warnings = append(warnings, "by itself this schedule does not open in the next five years, so its clusters will not change")
-	}
-	return warnings, compiled.Faults
 }
 
 // Timeout returns how long each of a pin's hops may take.

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -33,7 +33,7 @@ func RetryToken(now time.Time) string { return now.UTC().Format(time.RFC3339) + 
 // Retry asks for the pin's target again, and says so.
 func Retry(pin *v1alpha1.AddOnPin, token string) string {
 	pin.Spec.Retry = token
-	if describe.Uninstalling(pin) {
+	if pinstate.Uninstalling(pin) {
 		return fmt.Sprintf("retrying the uninstall of %s", pin.Name)
 	}
 	return fmt.Sprintf("retrying %s %s", pin.Name, version.Canonical(pin.Spec.DesiredVersion))

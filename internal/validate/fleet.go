@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -20,43 +21,35 @@ type pinSubject struct {
 }
 
 // checkFleet warns of pins that the hub would admit, and that would then wait for good.
-func checkFleet(subjects []*subject) {
-	clusters, releases := map[string][]pinSubject{}, map[string][]v1alpha1.AddOnRelease{}
+func checkFleet(subjects []*subject, h *hub) {
+	clusters := map[string][]pinSubject{}
 	for _, s := range subjects {
-		switch object := s.typed.(type) {
-		case *v1alpha1.AddOnPin:
-			clusters[s.Namespace] = append(clusters[s.Namespace], pinSubject{s, object})
-		case *v1alpha1.AddOnRelease:
-			releases[object.Spec.AddOn] = append(releases[object.Spec.AddOn], *object)
+		if pin, ok := s.typed.(*v1alpha1.AddOnPin); ok {
+			clusters[s.Namespace] = append(clusters[s.Namespace], pinSubject{s, pin})
 		}
 	}
-	offers := map[string]policy.Offer{}
-	for addOn, list := range releases {
-		offers[addOn] = policy.NewOffer(addOn, list)
-	}
 	for _, pins := range clusters {
-		checkRequirements(pins, offers)
+		checkRequirements(pins, h)
 	}
 	delete(clusters, "")
 	checkClusterNames(clusters)
 }
 
 // checkRequirements asks the hub's own rule about one cluster, as if each of its pins had succeeded.
-func checkRequirements(pins []pinSubject, offers map[string]policy.Offer) {
-	var neighbours policy.Neighbours
+func checkRequirements(pins []pinSubject, h *hub) {
 	// The hub pins the agent, so no file says which version that is.
 	unknown := []string{v1alpha1.AgentName}
+	versions := map[string]v1alpha1.Version{}
 	for _, p := range pins {
-		current, err := version.Parse(p.pin.Spec.DesiredVersion)
+		v, err := version.Parse(p.pin.Spec.DesiredVersion)
 		if err != nil {
 			unknown = append(unknown, p.Name)
 		}
-		settled := *p.pin
-		settled.Status = v1alpha1.AddOnPinStatus{State: v1alpha1.StateSucceeded, CurrentVersion: current, DesiredVersion: current}
-		neighbours = append(neighbours, policy.Neighbour{Pin: &settled})
+		versions[p.Name] = v
 	}
+	neighbours := plan.SettledNeighbours("", nil, versions, h.releasesOf)
 	for _, p := range pins {
-		release := offers[p.Name].Release(p.pin.Spec.DesiredVersion).DeepCopy()
+		release := h.releasesOf(p.Name).Release(p.pin.Spec.DesiredVersion).DeepCopy()
 		if release == nil {
 			continue
 		}

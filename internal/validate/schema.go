@@ -30,6 +30,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/deploy"
+	"github.com/pinion-fleet/pinion/internal/buildinfo"
 	"github.com/pinion-fleet/pinion/internal/gitops/manifest"
 )
 
@@ -47,7 +48,7 @@ type definition struct {
 
 // definitions returns the chart's CRDs by kind.
 var definitions = sync.OnceValues(func() (map[string]*definition, error) {
-	chart, err := deploy.Chart()
+	chart, err := deploy.Chart(buildinfo.Version)
 	if err != nil {
 		return nil, err
 	}

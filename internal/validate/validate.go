@@ -1,6 +1,6 @@
 // Package validate checks files of Pinion's objects with no cluster. It takes each
 // object through the steps of a create, with the CRDs that the chart installs, the
-// API server's own validators and the webhook's own code, so it has no copy of
+// API server's own validators and admission's own rules, so it has no copy of
 // their rules to drift. It adds one of its own: no secret belongs in such a file. What it
 // cannot check, and what is admitted but would never run, it reports as a warning.
 package validate
@@ -19,9 +19,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/admit"
 	"github.com/pinion-fleet/pinion/internal/gitops/manifest"
 	"github.com/pinion-fleet/pinion/internal/values"
-	"github.com/pinion-fleet/pinion/webhook"
 )
 
 // Severity says whether a problem fails the check.
@@ -84,23 +84,23 @@ func Check(ctx context.Context, files Files, now time.Time) (Report, error) {
 		c.add(note.Position, Problem{Severity: severity, Message: note.Text})
 	}
 	var subjects []*subject
-	var decoded []runtime.Object
 	for i := range objects {
 		s := &subject{Object: &objects[i], checker: c}
 		if err := cmp.Or(ctx.Err(), s.checkAlone(ctx)); err != nil {
 			return Report{}, err
 		}
 		if s.typed != nil {
-			subjects, decoded = append(subjects, s), append(decoded, s.typed)
+			subjects = append(subjects, s)
 		}
 	}
-	hub := webhook.NewOffline(decoded, now)
+	hub := hubOf(subjects)
 	for _, s := range subjects {
-		if err := cmp.Or(ctx.Err(), s.admit(ctx, hub)); err != nil {
-			return Report{}, fmt.Errorf("check the %s: %w", s.title(), err)
+		if err := ctx.Err(); err != nil {
+			return Report{}, err
 		}
+		hub.admit(s, now)
 	}
-	checkFleet(subjects)
+	checkFleet(subjects, hub)
 	return c.report(len(objects)), nil
 }
 
@@ -223,7 +223,7 @@ func (s *subject) checkAlone(ctx context.Context) error {
 		return err
 	}
 	s.fail(schema.decode(object, s.Object))
-	s.fail(explain(webhook.MutateOffline(object), s.Object))
+	s.fail(explain(admit.Mutate(object, &unstructured.Unstructured{}, ""), s.Object))
 	errs := schema.validate(ctx, object)
 	s.fail(explain(errs, s.Object))
 	s.incomplete = slices.ContainsFunc(errs, isRequired)
@@ -249,20 +249,4 @@ func (s *subject) checkSecrets(object *unstructured.Unstructured) {
 			"looks like a secret, which every reader of this file or of the hub would see. Move it to a Secret that the pin's valuesFrom names. If it is none, list %s in the annotation %s",
 			path, v1alpha1.NotSecretAnnotation))
 	}
-}
-
-func (s *subject) admit(ctx context.Context, hub *webhook.Offline) error {
-	if s.incomplete {
-		return nil
-	}
-	verdict, err := hub.Validate(ctx, s.typed)
-	var faults []fault
-	for _, cause := range verdict.Refusals {
-		faults = append(faults, fault{cause.Field, cause.Message})
-	}
-	s.fail(faults)
-	for _, cause := range verdict.Warnings {
-		s.complain(Warning, cause.Field, cause.Message)
-	}
-	return err
 }

@@ -17,7 +17,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/index"
+	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/test/sandbox"
 	"github.com/pinion-fleet/pinion/test/sandbox/sandboxtest"
 )

@@ -41,9 +41,9 @@ func TestTheRoles(t *testing.T) {
 
 func TestTheDashboardsRoutes(t *testing.T) {
 	now := names{}
-	now.addMatches(t, "", `"((?:GET|POST) /[^"]*)"`, "hub/dashboard")
-	now.addMatches(t, "action ", `(?m)^\t"(/[^"]+)":`, "hub/dashboard")
-	now.addMatches(t, "parameter ", `\b(?:[gG]et|FormValue)\("([a-z]+)"\)`, "hub/dashboard")
+	now.addMatches(t, "", `"((?:GET|POST) /[^"]*)"`, "internal/dashboard")
+	now.addMatches(t, "action ", `(?m)^\t"(/[^"]+)":`, "internal/dashboard")
+	now.addMatches(t, "parameter ", `\b(?:[gG]et|FormValue)\("([a-z]+)"\)`, "internal/dashboard")
 	pin(t, "routes.txt", now)
 }
 

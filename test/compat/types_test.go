@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/dashboard/view"
+	"github.com/pinion-fleet/pinion/internal/dashboard/view"
 )
 
 func TestTheDashboardsJSON(t *testing.T) {

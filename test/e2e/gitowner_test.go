@@ -234,7 +234,7 @@ func TestARevertThatPrunesATemplateIsApplied(t *testing.T) {
 	r, flux := newReplayed(t).offered(), fluxAs(t, "")
 	r.create(crdTemplate).succeeds(v1alpha1.OperationInstall)
 	template := r.recordings[r.templateName(crdTemplate)].Template
-	files := asJSON(t, template) + "\n"
+	files := strings.Replace(asJSON(t, template), `,"registration":null`, "", 1)
 	flux.applies(files)
 	kept := func() {
 		t.Helper()

@@ -21,14 +21,12 @@ var (
 
 // rules name packages by their folders.
 type rules struct {
-	// Nothing in or under hub may reach anything in or under agent, nor the other way.
-	hub, agent []string
-	// pure and impure are together the packages under internal/.
-	pure, impure []string
-	// shells names, for a package whose files are otherwise all pure, those that are not.
-	shells map[string][]string
-	// decisions are the pure files of other packages. So is any named decide.go.
-	decisions []string
+	// layers are the top-level folders, the lowest first. Each may import only itself and those of lower layers.
+	layers [][]string
+	// Nothing in or under one side of apart may reach anything in or under the other.
+	apart [2][]string
+	// impure are the packages under internal/ that may read, write or ask the time. Every other there is pure.
+	impure []string
 }
 
 // check returns each breach, with what to do about it.
@@ -38,15 +36,8 @@ func (r rules) check(t *tree) []string {
 
 // checkNames keeps a rename from switching a rule off.
 func (r rules) checkNames(t *tree) (breaches []string) {
-	names := slices.Concat(r.hub, r.agent, r.pure, r.impure, r.decisions)
-	for dir, files := range r.shells {
-		names = append(names, dir)
-		for _, name := range files {
-			names = append(names, path.Join(dir, name))
-		}
-	}
-	for _, name := range names {
-		if _, isPackage := t.commented[name]; !isPackage && !slices.ContainsFunc(t.files, func(f file) bool { return f.name == name }) {
+	for _, name := range slices.Concat(r.apart[0], r.apart[1], r.impure) {
+		if _, isPackage := t.commented[name]; !isPackage {
 			breaches = append(breaches, name+" does not exist: correct its name in layout_test.go")
 		}
 	}
@@ -62,14 +53,15 @@ func (r rules) checkPackages(t *tree) (breaches []string) {
 		}
 		const share = "the hub and the agent share only what is in internal/ and apis/"
 		switch {
-		case under(dir, r.hub):
-			keepFrom(r.agent, share)
-		case under(dir, r.agent):
-			keepFrom(r.hub, share)
-		case slices.Contains(r.pure, dir):
+		case under(dir, r.apart[0]):
+			keepFrom(r.apart[1], share)
+		case under(dir, r.apart[1]):
+			keepFrom(r.apart[0], share)
+		case r.isPure(dir):
 			keepFrom(clients, "a pure package takes values, so let its caller do the reading")
-		case under(dir, []string{"internal"}) && !slices.Contains(r.impure, dir):
-			breaches = append(breaches, dir+" is neither pure nor impure: say which in layout_test.go")
+		}
+		if r.layerOf(dir) < 0 {
+			breaches = append(breaches, dir+" is in no layer: add its folder in layout_test.go")
 		}
 		if !t.commented[dir] {
 			breaches = append(breaches, dir+" has no package comment: say what it is for, and what it guarantees")
@@ -78,15 +70,16 @@ func (r rules) checkPackages(t *tree) (breaches []string) {
 	return breaches
 }
 
-// checkFiles goes by each file's own imports: a decision may name a type of a package that has a client.
 func (r rules) checkFiles(t *tree) (breaches []string) {
 	for _, f := range t.files {
-		pure := r.isPure(f.name)
+		pure := r.isPure(path.Dir(f.name))
 		for _, imported := range f.imports {
 			first, _, _ := strings.Cut(imported, "/")
 			_, own := t.commented[imported]
 			standard := !own && !strings.Contains(first, ".")
 			switch {
+			case own && !under(f.name, []string{first}) && r.layerOf(imported) >= r.layerOf(f.name):
+				breaches = append(breaches, fmt.Sprintf("%s imports %s: that is no lower layer, so move what they share to internal/", f.name, imported))
 			case under(f.name, []string{"apis"}) && !standard && (!under(imported, apiLibraries) || under(imported, clients)):
 				breaches = append(breaches, fmt.Sprintf("%s imports %s: others import the API, so it needs apimachinery and OCM's types alone", f.name, imported))
 			case pure && (under(imported, outside) || slices.Contains(r.impure, imported)):
@@ -100,17 +93,23 @@ func (r rules) checkFiles(t *tree) (breaches []string) {
 	return breaches
 }
 
-func (r rules) isPure(name string) bool {
-	dir, base := path.Dir(name), path.Base(name)
-	shell, hasShell := r.shells[dir]
-	return slices.Contains(r.pure, dir) || slices.Contains(r.decisions, name) || base == "decide.go" || (hasShell && !slices.Contains(shell, base))
+func (r rules) layerOf(name string) int {
+	return slices.IndexFunc(r.layers, func(folders []string) bool { return under(name, folders) })
+}
+
+func (r rules) isPure(dir string) bool {
+	return under(dir, []string{"internal"}) && !slices.Contains(r.impure, dir)
+}
+
+func (r rules) purePackages(t *tree) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(t.imports)), func(dir string) bool { return !r.isPure(dir) })
 }
 
 func TestEachRuleCanBeBroken(t *testing.T) {
 	small := rules{
-		hub: []string{"hub"}, agent: []string{"agent"},
-		pure: []string{"internal/rule"}, impure: []string{"internal/io"},
-		shells: map[string][]string{"hub": {"controller.go"}}, decisions: []string{"agent/gates.go"},
+		layers: [][]string{{"apis"}, {"internal"}, {"agent", "cli"}, {"hub"}},
+		apart:  [2][]string{{"hub"}, {"agent"}},
+		impure: []string{"internal/io"},
 	}
 	importing := func(name string) string { return fmt.Sprintf("// Package p.\npackage p\nimport _ %q", name) }
 	sound := map[string]string{
@@ -118,26 +117,26 @@ func TestEachRuleCanBeBroken(t *testing.T) {
 		"agent/agent.go":        importing(module + "internal/io"),
 		"agent/gates.go":        importing(module + "internal/rule"),
 		"agent/agent_test.go":   importing(module + "hub"),
+		"cli/cli.go":            importing(module + "internal/io"),
 		"hub/controller.go":     importing("k8s.io/client-go/rest"),
 		"internal/io/io.go":     importing("net/http"),
 		"internal/rule/rule.go": importing(module + "apis"),
 	}
 	for name, c := range map[string]struct{ file, text, want string }{
-		"a sound tree":                 {"hub/status.go", importing("time"), ""},
-		"the hub imports the agent":    {"hub/controller.go", importing(module + "agent"), "hub imports agent:"},
-		"the agent reaches the hub":    {"internal/io/io.go", importing(module + "hub"), "agent imports internal/io imports hub:"},
-		"the API imports a library":    {"apis/types.go", importing("example.com/plain"), "apis/types.go imports example.com/plain:"},
-		"the API imports a rule":       {"apis/more.go", importing(module + "internal/io"), "apis/more.go imports internal/io:"},
-		"a rule has a client behind":   {"internal/rule/rule.go", importing("example.com/heavy"), "internal/rule imports example.com/heavy imports k8s.io/client-go/rest:"},
-		"a rule imports HTTP":          {"internal/rule/rule.go", importing("net/http"), "internal/rule/rule.go imports net/http:"},
-		"a rule imports impure code":   {"internal/rule/rule.go", importing(module + "internal/io"), "internal/rule/rule.go imports internal/io:"},
-		"a new file beside a shell":    {"hub/status.go", importing("sigs.k8s.io/controller-runtime/pkg/client"), "hub/status.go imports sigs.k8s.io"},
-		"a listed decision":            {"agent/gates.go", importing("context"), "agent/gates.go imports context:"},
-		"any decide.go":                {"agent/nodes/decide.go", importing("os"), "agent/nodes/decide.go imports os:"},
-		"a decision reads the clock":   {"agent/gates.go", "package p\nvar now = time.Now()", "agent/gates.go uses time.Now:"},
-		"a new package has not chosen": {"internal/new/new.go", importing("time"), "internal/new is neither pure nor impure"},
-		"a package has no comment":     {"cli/cli.go", "//go:build linux\n\npackage p", "cli has no package comment"},
-		"a listed file is gone":        {"agent/gates.go", "", "agent/gates.go does not exist"},
+		"a sound tree":                  {"hub/status.go", importing("time"), ""},
+		"the hub imports the agent":     {"hub/controller.go", importing(module + "agent"), "hub imports agent:"},
+		"the CLI imports the hub":       {"cli/cli.go", importing(module + "hub"), "cli/cli.go imports hub:"},
+		"the CLI imports its own layer": {"cli/cli.go", importing(module + "agent"), "cli/cli.go imports agent:"},
+		"a new top-level folder":        {"tools/tools.go", importing("time"), "tools is in no layer"},
+		"the API imports a library":     {"apis/types.go", importing("example.com/plain"), "apis/types.go imports example.com/plain:"},
+		"the API imports a rule":        {"apis/more.go", importing(module + "internal/io"), "apis/more.go imports internal/io:"},
+		"a rule has a client behind":    {"internal/rule/rule.go", importing("example.com/heavy"), "internal/rule imports example.com/heavy imports k8s.io/client-go/rest:"},
+		"a rule imports HTTP":           {"internal/rule/rule.go", importing("net/http"), "internal/rule/rule.go imports net/http:"},
+		"a rule imports impure code":    {"internal/rule/rule.go", importing(module + "internal/io"), "internal/rule/rule.go imports internal/io:"},
+		"a rule reads the clock":        {"internal/rule/now.go", "package p\nvar now = time.Now()", "internal/rule/now.go uses time.Now:"},
+		"a new package is pure":         {"internal/new/new.go", importing("os"), "internal/new/new.go imports os:"},
+		"a package has no comment":      {"cli/cli.go", "//go:build linux\n\npackage p", "cli has no package comment"},
+		"a listed package is gone":      {"internal/io/io.go", "", "internal/io does not exist"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			texts, fsys := maps.Clone(sound), fstest.MapFS{}

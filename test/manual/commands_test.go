@@ -20,6 +20,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/cli"
 	"github.com/pinion-fleet/pinion/deploy"
+	"github.com/pinion-fleet/pinion/internal/buildinfo"
 	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/test/sandbox/command"
 )
@@ -167,7 +168,7 @@ func checkHelm(ctx context.Context, args []string) error {
 	if len(set) == 0 {
 		return nil
 	}
-	_, err := deploy.Render(ctx, v1alpha1.DefaultNamespace, set)
+	_, err := deploy.Render(ctx, buildinfo.Version, v1alpha1.DefaultNamespace, set)
 	return err
 }
 

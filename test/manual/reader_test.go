@@ -17,6 +17,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/deploy"
+	"github.com/pinion-fleet/pinion/internal/buildinfo"
 	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/test/sandbox"
 )
@@ -98,7 +99,7 @@ func (r reader) rehearse(ctx context.Context, b block) error {
 		case b.treatment != partOf:
 			err = r.apply(ctx, object, client.DryRunAll)
 		case b.detail == chartValues:
-			_, err = deploy.Render(ctx, v1alpha1.DefaultNamespace, object.Object)
+			_, err = deploy.Render(ctx, buildinfo.Version, v1alpha1.DefaultNamespace, object.Object)
 		default:
 			if object.Object, err = complete(object.Object, b.detail); err == nil {
 				err = r.apply(ctx, object, client.DryRunAll)

@@ -1,34 +1,55 @@
 package manual
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"regexp"
 	"slices"
 	"testing"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
 )
 
 func TestTroubleshootingHasEveryReasonAndFinding(t *testing.T) {
-	if err := checkReasons(readPage(t, "docs/troubleshooting.md"), declaredReasons(t)); err != nil {
+	if err := checkReasons(readPage(t, "docs/troubleshooting.md"), declared(t, "Reason|Check")); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestEveryReasonHasAMeaningAndTheGuideGivesItsRemedy(t *testing.T) {
+	guide := readPage(t, "docs/troubleshooting.md")
+	for _, name := range declared(t, "Reason") {
+		reason := v1alpha1.Reason(name)
+		remedy := cmp.Or(pinstate.MeaningOf(reason).Remedy, "Nothing")
+		givesIt := func(r row) bool {
+			// The table of successes has no column for a remedy.
+			return slices.Contains(r.names, name) && slices.Concat(r.cells, []string{"Nothing"})[2] == remedy
+		}
+		if !pinstate.Known(reason) {
+			t.Errorf("internal/pinstate/reasons.go lacks %s", name)
+		} else if !slices.ContainsFunc(guide.rows, givesIt) {
+			t.Errorf("no row of %s gives the remedy of %s: %q", guide.path, name, remedy)
+		}
 	}
 }
 
 func TestAMissingOrStaleReasonIsFound(t *testing.T) {
 	p := sample("See ~SinkRefused~.\n\n| Reason | Meaning | What to do |\n|-|-|-|\n| ~LowDisk~ | Full | |\n| ~Renamed~ | Gone | Wait |")
-	err := checkReasons(p, declaredReasons(t))
+	err := checkReasons(p, declared(t, "Reason|Check"))
 	for _, want := range []string{"no row for SinkRefused", "no row for EmptyDir", "LowDisk has an empty cell", "the API has no Renamed"} {
 		finds(t, err, want)
 	}
 }
 
-// declaredReasons returns the values of the API's constants of the types Reason and Check.
-func declaredReasons(t *testing.T) (names []string) {
+// declared returns the values of the API's constants whose type matches a pattern.
+func declared(t *testing.T, types string) (names []string) {
 	t.Helper()
 	files, err := fs.Glob(checkout, "apis/v1alpha1/*.go")
 	must(t, err)
-	constant := regexp.MustCompile(`\w+ +(?:Reason|Check) += "(\w+)"`)
+	constant := regexp.MustCompile(`\w+ +(?:` + types + `) += "(\w+)"`)
 	for _, file := range files {
 		source, err := fs.ReadFile(checkout, file)
 		must(t, err)

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/pinion-fleet/pinion/hub/dashboard"
+	"github.com/pinion-fleet/pinion/internal/dashboard"
 )
 
 // serveDashboard serves what pinion dashboard would until the sandbox stops, and adds its address to DIR/env.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/deploy"
+	"github.com/pinion-fleet/pinion/internal/buildinfo"
 )
 
 // The versions of OCM's add-on kinds that Pinion uses.
@@ -116,7 +117,7 @@ func (w *webhookServer) adopt(configuration *unstructured.Unstructured) error {
 // renderChart returns the objects of a release's chart, or with nil of this source's, for the default values.
 func renderChart(ctx context.Context, release *Release) ([]*unstructured.Unstructured, error) {
 	if release == nil {
-		return deploy.Render(ctx, v1alpha1.DefaultNamespace, nil)
+		return deploy.Render(ctx, buildinfo.Version, v1alpha1.DefaultNamespace, nil)
 	}
 	return release.manifests()
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/deploy"
+	"github.com/pinion-fleet/pinion/internal/buildinfo"
 )
 
 // What must outlive Pinion goes to baseManifest, so deleting hubManifest loses nothing.
@@ -43,7 +44,7 @@ func (m Manifests) Write(ctx context.Context, dir string) (err error) {
 			return fmt.Errorf("read the values: %w", err)
 		}
 	}
-	objects, err := deploy.Render(ctx, m.Namespace, values)
+	objects, err := deploy.Render(ctx, buildinfo.Version, m.Namespace, values)
 	if err != nil {
 		return err
 	}

@@ -111,7 +111,7 @@ func (r Release) writeShared(ctx context.Context, scratch string) (contents, err
 	if err := r.Manifests.Write(ctx, manifests); err != nil {
 		return nil, err
 	}
-	chart, err := deploy.Chart()
+	chart, err := deploy.Chart(buildinfo.Version)
 	if err != nil {
 		return nil, err
 	}

@@ -20,9 +20,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/index"
 	"github.com/pinion-fleet/pinion/hub/requeue"
 	"github.com/pinion-fleet/pinion/internal/gitops"
+	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
@@ -86,7 +86,7 @@ func (r *reconciler) mustKeep(ctx context.Context, release *v1alpha1.AddOnReleas
 	if release.DeletionTimestamp == nil {
 		return gitops.Owner(release) != "", nil
 	}
-	offer, errOffer := index.Offer(ctx, r.client, release.Spec.AddOn)
+	offer, errOffer := index.ReleaseSet(ctx, r.client, release.Spec.AddOn)
 	pins, errPins := index.Pins(ctx, r.client, release.Spec.AddOn)
 	if err := errors.Join(errOffer, errPins); err != nil || (offer.Duplicate(release) == nil && len(policy.Users(release, pins)) > 0) {
 		return true, err

@@ -8,12 +8,13 @@ import (
 	"helm.sh/helm/v4/pkg/kube"
 
 	"github.com/pinion-fleet/pinion/deploy"
+	"github.com/pinion-fleet/pinion/internal/buildinfo"
 )
 
 // Chart returns Pinion's chart.
 func Chart(t *testing.T) *chartv2.Chart {
 	t.Helper()
-	chart, err := deploy.Chart()
+	chart, err := deploy.Chart(buildinfo.Version)
 	Must(t, err)
 	return chart
 }

@@ -1,0 +1,127 @@
+package admit
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/policy"
+)
+
+// Mutate completes an object as it is written. old is empty on a create.
+//
+// Mutation comes before the schema is checked, so objects stay unstructured
+// here. That also leaves the rest of the spec exactly as it was written, which
+// a GitOps tool would otherwise see as drift.
+func Mutate(object, old *unstructured.Unstructured, user string) field.ErrorList {
+	switch object.GetKind() {
+	case "AddOnPin":
+		return mutatePin(object, old, user)
+	case "AddOnRelease":
+		return mutateRelease(object, old)
+	case "AddOnRollout":
+		if old.Object != nil {
+			user = old.GetAnnotations()[v1alpha1.RequestedByAnnotation]
+		}
+		stampRequester(object, user)
+	}
+	return nil
+}
+
+// requestFields are the fields of a pin whose change is a request.
+var requestFields = []string{"desiredVersion", "values", "valuesFrom", "retry", "deletionPolicy"}
+
+// mutatePin stamps who asked, and adds the uninstall finalizer in the same
+// write as the policy, so that a deletion cannot come between the two. It keeps
+// the claim and the retry token when a file that lacks them is applied: losing
+// the token would be an edit, and so supersede the rollout that wrote it.
+func mutatePin(pin, old *unstructured.Unstructured, user string) field.ErrorList {
+	if errs := unquotedVersions(pin, "desiredVersion", "adoptFrom", "valuesFor", "waiveFor"); len(errs) > 0 {
+		return errs
+	}
+	keep(pin, old, "retry")
+	requester := old.GetAnnotations()[v1alpha1.RequestedByAnnotation]
+	if slices.ContainsFunc(requestFields, func(name string) bool { return !reflect.DeepEqual(specField(pin, name), specField(old, name)) }) {
+		requester = user
+	}
+	stampRequester(pin, requester)
+	if claim := old.GetAnnotations()[v1alpha1.ClaimAnnotation]; claim != "" {
+		pin.SetAnnotations(labels.Merge(labels.Set{v1alpha1.ClaimAnnotation: claim}, pin.GetAnnotations()))
+	}
+	if old.Object != nil {
+		noted := waiversOf(pin)
+		policy.NoteWaivers(waiversOf(old), noted)
+		pin.SetAnnotations(noted.Annotations)
+	}
+	if specField(pin, "deletionPolicy") == string(v1alpha1.DeletionUninstall) && pin.GetDeletionTimestamp() == nil {
+		controllerutil.AddFinalizer(pin, v1alpha1.UninstallFinalizer)
+	}
+	return nil
+}
+
+// waiversOf returns the parts of a pin that say what its waivers are for. It leaves
+// out whatever has the wrong type, which the schema refuses afterwards.
+func waiversOf(object *unstructured.Unstructured) *v1alpha1.AddOnPin {
+	desired, _ := specField(object, "desiredVersion").(string)
+	waiveFor, _ := specField(object, "waiveFor").(string)
+	pin := &v1alpha1.AddOnPin{Spec: v1alpha1.AddOnPinSpec{DesiredVersion: v1alpha1.Version(desired), WaiveFor: v1alpha1.Range(waiveFor)}}
+	pin.Annotations = object.GetAnnotations()
+	names, _, _ := unstructured.NestedStringSlice(object.Object, "spec", "waive")
+	for _, name := range names {
+		pin.Spec.Waive = append(pin.Spec.Waive, v1alpha1.Check(name))
+	}
+	return pin
+}
+
+func stampRequester(object *unstructured.Unstructured, requester string) {
+	if annotations := object.GetAnnotations(); annotations[v1alpha1.RequestedByAnnotation] != requester {
+		object.SetAnnotations(labels.Merge(annotations, labels.Set{v1alpha1.RequestedByAnnotation: requester}))
+	}
+}
+
+// mutateRelease keeps resolved digests, and the labels that say where a release
+// came from, when a file that lacks them is applied.
+func mutateRelease(release, old *unstructured.Unstructured) field.ErrorList {
+	keep(release, old, "helm", "digest")
+	keep(release, old, "configsDigest")
+	for _, key := range []string{v1alpha1.CreatedLabel, v1alpha1.DiscoveredLabel} {
+		if value, had := old.GetLabels()[key]; had {
+			release.SetLabels(labels.Merge(labels.Set{key: value}, release.GetLabels()))
+		}
+	}
+	return unquotedVersions(release, "version")
+}
+
+// keep gives a field of the spec its old value, if only that field is absent.
+func keep(object, old *unstructured.Unstructured, path ...string) {
+	last := len(path) - 1
+	parent, ok := specField(object, path[:last]...).(map[string]any)
+	if value := specField(old, path...); ok && value != nil && parent[path[last]] == nil {
+		parent[path[last]] = value
+	}
+}
+
+// unquotedVersions refuses versions that YAML has read as numbers. By now 1.10
+// has become 1.1, so there is no telling what was meant.
+func unquotedVersions(object *unstructured.Unstructured, names ...string) field.ErrorList {
+	var errs field.ErrorList
+	for _, name := range names {
+		switch specField(object, name).(type) {
+		case int64, float64:
+			errs = append(errs, policy.Invalid(field.NewPath("spec", name), fmt.Sprintf(
+				`is a number, and a number cannot tell 1.10 from 1.1. Write all three parts, in quotes: %s: "1.10.0"`, name)))
+		}
+	}
+	return errs
+}
+
+func specField(object *unstructured.Unstructured, path ...string) any {
+	value, _, _ := unstructured.NestedFieldNoCopy(object.Object, append([]string{"spec"}, path...)...)
+	return value
+}

@@ -1,0 +1,185 @@
+package dashboard
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/access"
+)
+
+const (
+	// deniedFor is how long a tenant is not asked about again for other people's
+	// clusters, as that takes a review for each. Signing in starts afresh.
+	deniedFor = 5 * time.Minute
+	// maxTenants bounds the tenants whose denials are remembered.
+	maxTenants = 256
+	// reviewers is how many reviews one request has under way.
+	reviewers = 8
+
+	sessionCookie = "__Host-pinion"
+)
+
+// delegatingDoor asks the API server who has a token, and what they may list.
+// It accepts tokens alone, because actions are sent on with them: the hub has no
+// right to impersonate.
+type delegatingDoor struct {
+	delegate  *access.Delegate
+	clientFor func(token string) (client.Client, error)
+	clusters  func() []string
+	// denials holds a *denials for the hash of each tenant's token.
+	denials *utilcache.LRUExpireCache
+}
+
+// denials are the clusters that a tenant was found not to have.
+type denials struct {
+	mu       sync.Mutex // guards clusters, and keeps two requests from asking the same
+	clusters sets.Set[string]
+}
+
+func newDelegatingDoor(mgr manager.Manager, delegate *access.Delegate, clusters func() []string) *delegatingDoor {
+	d := &delegatingDoor{delegate: delegate, clusters: clusters, denials: utilcache.NewLRUExpireCache(maxTenants)}
+	d.clientFor = func(token string) (client.Client, error) {
+		config := rest.AnonymousClientConfig(mgr.GetConfig())
+		config.BearerToken, config.UserAgent = token, fieldManager
+		return client.New(config, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	}
+	return d
+}
+
+func signInNeeded(text string) error {
+	return &refusal{status: http.StatusUnauthorized, text: text, signIn: true}
+}
+
+// identify returns whose token it is.
+func (d *delegatingDoor) identify(ctx context.Context, token string) (user.Info, error) {
+	if token == "" {
+		return nil, signInNeeded("")
+	}
+	who, err := d.delegate.Identify(ctx, token)
+	if who == nil && err == nil {
+		return nil, signInNeeded("The hub's API server did not accept the token. It may have expired: sign in with a new one.")
+	}
+	return who, err
+}
+
+func (d *delegatingDoor) admit(_ http.ResponseWriter, r *http.Request) (*viewer, error) {
+	ctx, token := r.Context(), tokenOf(r, sessionCookie)
+	who, err := d.identify(ctx, token)
+	if err != nil {
+		return nil, err
+	}
+	v := &viewer{name: who.GetName(), signedIn: r.Header.Get("Authorization") == "", client: func() (client.Client, error) { return d.clientFor(token) }}
+	everywhere, err := d.delegate.MayList(ctx, who, pinResource, metav1.NamespaceAll)
+	if err == nil && !everywhere {
+		if v.clusters, err = d.clustersOf(ctx, who, token); err == nil && len(v.clusters) == 0 {
+			err = refuse(http.StatusForbidden, "%s may not list addonpins on any cluster. Ask for the role pinion:viewer, or for pinion:tenant in a cluster's namespace, and sign in again.", v.name)
+		}
+	}
+	for _, k := range kindsOf(&v.kinds) {
+		if err == nil {
+			*k.seen, err = d.delegate.MayList(ctx, who, k.resource, metav1.NamespaceAll)
+		}
+	}
+	return v, err
+}
+
+var pinResource = v1alpha1.GroupVersion.WithResource("addonpins").GroupResource()
+
+// clustersOf returns the clusters whose pins a tenant may list.
+func (d *delegatingDoor) clustersOf(ctx context.Context, who user.Info, token string) (sets.Set[string], error) {
+	key := sha256.Sum256([]byte(token))
+	cached, _ := d.denials.Get(key)
+	denied, ok := cached.(*denials)
+	if !ok {
+		denied = &denials{clusters: sets.New[string]()}
+		d.denials.Add(key, denied, deniedFor)
+	}
+	denied.mu.Lock()
+	defer denied.mu.Unlock()
+	open := slices.DeleteFunc(d.clusters(), denied.clusters.Has)
+	granted, refused := make([]bool, len(open)), make([]bool, len(open))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(reviewers)
+	for i, cluster := range open {
+		if ctx.Err() != nil {
+			group.Go(ctx.Err)
+			break
+		}
+		group.Go(func() (err error) {
+			granted[i], err = d.delegate.MayList(ctx, who, pinResource, cluster)
+			refused[i] = !granted[i] && err == nil
+			return err
+		})
+	}
+	// What was learnt before an error is kept, or a request that a large fleet outlasts would always start again.
+	err := group.Wait()
+	allowed := sets.New[string]()
+	for i, cluster := range open {
+		if granted[i] {
+			allowed.Insert(cluster)
+		} else if refused[i] {
+			denied.clusters.Insert(cluster)
+		}
+	}
+	return allowed, err
+}
+
+func (d *delegatingDoor) route(mux *http.ServeMux) {
+	cookie := http.Cookie{Name: sessionCookie, Path: "/", Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode}
+	mux.HandleFunc("POST /sign-in", func(w http.ResponseWriter, r *http.Request) {
+		// A token that was copied from a terminal may be broken across lines, or have its scheme.
+		token := strings.Join(strings.Fields(strings.TrimPrefix(strings.TrimSpace(r.PostFormValue("token")), "Bearer ")), "")
+		err := signInNeeded(fmt.Sprintf("Give a token of at most %d KiB.", maxFormBytes>>10))
+		if token != "" {
+			_, err = d.identify(r.Context(), token)
+		}
+		if err == nil {
+			err = startSession(w, cookie, token)
+		}
+		if err != nil {
+			showError(w, r, nil, err)
+			return
+		}
+		d.denials.Remove(sha256.Sum256([]byte(token)))
+		// A redirect would hide the session's header from the script.
+		w.Header().Set("Location", returnPath(r))
+		w.WriteHeader(http.StatusNoContent)
+	})
+	mux.HandleFunc("POST /sign-out", func(w http.ResponseWriter, r *http.Request) {
+		expired := cookie
+		expired.MaxAge = -1
+		http.SetCookie(w, &expired)
+		http.Redirect(w, r, "/", http.StatusSeeOther)
+	})
+}
+
+// returnPath is where to go after signing in: the page that was asked for, and never another site.
+func returnPath(r *http.Request) string {
+	next := r.URL.RequestURI()
+	if r.Method == http.MethodPost {
+		next = r.PostFormValue("next")
+	}
+	u, err := url.Parse(next)
+	if err != nil {
+		return "/"
+	}
+	return (&url.URL{Path: path.Join("/", u.Path), RawQuery: u.RawQuery}).RequestURI()
+}

@@ -1,0 +1,157 @@
+package dashboard
+
+import (
+	"cmp"
+	"fmt"
+	"html/template"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/dashboard/view"
+	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
+)
+
+// functions are what the templates can call. None returns markup.
+var functions = template.FuncMap{
+	"clusterPath": clusterPath,
+	"pinPath":     pinPath,
+	"addOnPath":   func(addOn string) string { return "/addons/" + url.PathEscape(addOn) },
+	"rolloutPath": rolloutPath,
+	"matrixPath":  matrixPath,
+	"pagePath":    pagePath,
+
+	"clean":  message.Clean,
+	"count":  message.Count[int],
+	"number": number,
+	"stamp":  view.Stamp,
+	"when":   when,
+	"took":   took,
+	"length": func(d *metav1.Duration) string { return duration.HumanDuration(d.Duration) },
+	"add":    func(a, b int) int { return a + b },
+	"states": func() []pinstate.State { return pinstate.States },
+	"about":  func(page content, data any) content { page.Data = data; return page },
+
+	"badge":        badge,
+	"requestBadge": requestBadge,
+	"rolloutBadge": rolloutBadge,
+	"waveBadge":    waveBadge,
+	"stateBar":     stateBar,
+	"versionBar":   versionBar,
+	"progressBar":  progressBar,
+	"dayBar":       dayBar,
+	"drawGraph":    drawGraph,
+}
+
+func clusterPath(cluster string) string { return "/clusters/" + url.PathEscape(cluster) }
+
+func pinPath(cluster, addOn string) string {
+	return clusterPath(cluster) + "/addons/" + url.PathEscape(addOn)
+}
+
+func rolloutPath(name string) string { return "/rollouts/" + url.PathEscape(name) }
+
+// matrixPath leads to the clusters that match whichever are given.
+func matrixPath(addOn string, state pinstate.State, v v1alpha1.Version) string {
+	return "/?" + view.Query{AddOn: addOn, State: state, Version: v}.Values().Encode() + "#clusters"
+}
+
+// pagePath leads to another page or format of the same query.
+func pagePath(c content, page int, as format) string {
+	c.Query.Page = page
+	values := c.Query.Values()
+	if as != formatHTML {
+		values.Set("format", string(as))
+	}
+	return strings.TrimSuffix(c.Path+"?"+values.Encode(), "?")
+}
+
+// number groups the digits of a count.
+func number(n int) string {
+	if n < 1000 {
+		return strconv.Itoa(n)
+	}
+	return fmt.Sprintf("%s,%03d", number(n/1000), n%1000)
+}
+
+// moment is a time as a page shows it.
+type moment struct{ Machine, Stamp, Relative string }
+
+// when returns nil for an absent time.
+func when(t *metav1.Time, now time.Time) *moment {
+	if t.IsZero() {
+		return nil
+	}
+	m := &moment{Machine: t.UTC().Format(time.RFC3339), Stamp: view.Stamp(t.Time), Relative: describe.Ago(t, now)}
+	if t.Sub(now) > time.Minute {
+		m.Relative = "in " + describe.Span(now, t.Time)
+	}
+	return m
+}
+
+func took(start, end *metav1.Time) string {
+	if start.IsZero() || end.IsZero() {
+		return ""
+	}
+	return describe.Span(start.Time, end.Time)
+}
+
+// mark is a state as a page shows it: in words, and with the icon and colour of Look.
+type mark struct {
+	Look  pinstate.State
+	Words string
+}
+
+func badge(state pinstate.State) mark {
+	if state == pinstate.InProgress {
+		return mark{state, "In progress"}
+	}
+	return mark{state, string(state)}
+}
+
+func requestBadge(state v1alpha1.State) mark {
+	if state == v1alpha1.StateSuperseded {
+		return mark{pinstate.Unreachable, string(state)}
+	}
+	return badge(pinstate.State(state))
+}
+
+func rolloutBadge(r view.RolloutSummary) mark {
+	switch {
+	case r.Outcome != "":
+		return mark{map[v1alpha1.Outcome]pinstate.State{
+			v1alpha1.OutcomeSuccess: pinstate.Succeeded, v1alpha1.OutcomePartial: pinstate.Unhealthy,
+			v1alpha1.OutcomeFailure: pinstate.Failed, v1alpha1.OutcomeAborted: pinstate.Unreachable,
+		}[r.Outcome], string(r.Outcome)}
+	case r.Stalled:
+		return mark{pinstate.Blocked, "Needs a person"}
+	case r.State == v1alpha1.RolloutRunning || r.State == v1alpha1.RolloutChecking:
+		return mark{pinstate.InProgress, string(r.State)}
+	default:
+		return mark{pinstate.Pending, string(cmp.Or(r.State, "New"))}
+	}
+}
+
+func waveBadge(r view.RolloutPage, w view.Wave) mark {
+	switch {
+	case w.State == v1alpha1.RolloutFinished:
+		return mark{pinstate.Succeeded, "Passed"}
+	case r.Outcome != "" && w.State == v1alpha1.RolloutRunning:
+		return mark{pinstate.Failed, "Stopped"}
+	case r.Outcome != "":
+		return mark{pinstate.Unreachable, "Not run"}
+	case w.NeedsApproval:
+		return mark{pinstate.Blocked, "Needs approval"}
+	case w.State == v1alpha1.RolloutRunning:
+		return mark{pinstate.InProgress, "Running"}
+	default:
+		return mark{pinstate.Pending, "Waiting"}
+	}
+}

@@ -1,0 +1,142 @@
+package dashboard
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/index"
+)
+
+// Local is the dashboard of one person, on this machine, with their kubeconfig.
+type Local struct {
+	listener net.Listener
+	server   *server
+	door     *tokenDoor
+}
+
+// Listen reads the fleet, and opens a port on loopback; 0 takes a free one. With
+// no clusters it shows them all. The fleet is followed until ctx ends.
+func Listen(ctx context.Context, config *rest.Config, port int, clusters []string) (*Local, error) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(v1alpha1.AddToScheme(scheme), clusterv1.Install(scheme), clusterv1beta1.Install(scheme), authenticationv1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	own, err := client.New(config, client.Options{Scheme: scheme})
+	if err != nil {
+		return nil, err
+	}
+	v := viewer{client: func() (client.Client, error) { return own, nil }}
+	options := cache.Options{Scheme: scheme, Mapper: own.RESTMapper(), DefaultTransform: cache.TransformStripManagedFields()}
+	namespaces := []string{metav1.NamespaceAll}
+	if len(clusters) > 0 {
+		namespaces, v.clusters, options.DefaultNamespaces = clusters, sets.New(clusters...), map[string]cache.Config{}
+		for _, cluster := range clusters {
+			options.DefaultNamespaces[cluster] = cache.Config{}
+		}
+	}
+	for _, namespace := range namespaces {
+		if err := probePins(own, namespace)(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for _, k := range kindsOf(&v.kinds) {
+		err := own.List(ctx, k.list, client.Limit(1))
+		if *k.seen = err == nil; err != nil && !apierrors.IsForbidden(err) {
+			return nil, err
+		}
+	}
+	// The name is a courtesy, and not every user may ask for it.
+	if review := (&authenticationv1.SelfSubjectReview{}); own.Create(ctx, review) == nil {
+		v.name = review.Status.UserInfo.Username
+	}
+
+	cached, err := cache.New(config, options)
+	if err != nil {
+		return nil, err
+	}
+	fleet := newStore(cached, index.NewSchedules(cached), probePins(own, namespaces[0]))
+	if err := fleet.follow(ctx, cached, v.kinds); err != nil {
+		return nil, err
+	}
+	go func() { _ = cached.Start(ctx) }() // it fails only if it is started twice
+	if !toolscache.WaitForCacheSync(ctx.Done(), fleet.synced...) {
+		return nil, context.Cause(ctx)
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
+	if err != nil {
+		return nil, fmt.Errorf("%w: choose another port", err)
+	}
+	// Browsers share cookies among the ports of a host.
+	door := &tokenDoor{viewer: &v, token: rand.Text(), cookie: fmt.Sprint("pinion-", listener.Addr().(*net.TCPAddr).Port)}
+	return &Local{listener: listener, door: door, server: &server{store: fleet, door: door, now: time.Now}}, nil
+}
+
+func probePins(live client.Reader, namespace string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		return live.List(ctx, &v1alpha1.AddOnPinList{}, client.InNamespace(namespace), client.Limit(1))
+	}
+}
+
+// URL returns the address of the fleet page, with the token without which nothing is shown.
+func (l *Local) URL() string { return l.urlWith(l.door.token) }
+
+// LaunchURL is like URL, but works only once. It is for a browser's command
+// line, which the machine's other users can read.
+func (l *Local) LaunchURL() string {
+	once := rand.Text()
+	l.door.launch.Store(&once)
+	return l.urlWith(once)
+}
+
+func (l *Local) urlWith(token string) string {
+	return fmt.Sprintf("http://%s/?%s=%s", l.listener.Addr(), tokenParameter, token)
+}
+
+// Serve answers until ctx ends.
+func (l *Local) Serve(ctx context.Context) error {
+	return serve(ctx, l.listener, l.server.handler(loopbackHosts))
+}
+
+const tokenParameter = "token"
+
+// tokenDoor lets in whoever has one random token: in the URL, as a bearer token, or in the session that the URL starts.
+type tokenDoor struct {
+	viewer        *viewer
+	token, cookie string
+	launch        atomic.Pointer[string] // nil once it is used
+}
+
+func (d *tokenDoor) route(*http.ServeMux) {}
+
+func (d *tokenDoor) admit(w http.ResponseWriter, r *http.Request) (*viewer, error) {
+	same := func(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
+	given, once := r.URL.Query().Get(tokenParameter), d.launch.Load()
+	if same(given, d.token) || (once != nil && same(given, *once) && d.launch.CompareAndSwap(once, nil)) {
+		return d.viewer, startSession(w, http.Cookie{Name: d.cookie, Path: "/", HttpOnly: true, SameSite: http.SameSiteStrictMode}, d.token)
+	}
+	if same(tokenOf(r, d.cookie), d.token) {
+		return d.viewer, nil
+	}
+	return nil, refuse(http.StatusUnauthorized, "Open the address that pinion dashboard printed, with its token.")
+}

@@ -1,0 +1,132 @@
+package dashboard
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/pinion-fleet/pinion/hub/rollout"
+	"github.com/pinion-fleet/pinion/internal/dashboard/view"
+	"github.com/pinion-fleet/pinion/internal/describe"
+)
+
+// visit is a request for a page.
+type visit struct {
+	*http.Request
+	viewer *viewer
+	fleet  *view.Fleet
+	now    time.Time
+}
+
+// page serves a page that follows the fleet. An open one asks again each second,
+// with the revision that it shows, so every refresh is admitted anew.
+func (s *server) page(compose func(visit) (content, error)) http.Handler {
+	return s.admitted(func(w http.ResponseWriter, r *http.Request, v *viewer) error {
+		now := s.now()
+		revision := s.store.revision(now)
+		if r.Header.Get("If-None-Match") == revision {
+			w.WriteHeader(http.StatusNotModified)
+			return nil
+		}
+		fleet, err := s.store.fleet(r.Context(), v.sight, now)
+		if err != nil {
+			return err
+		}
+		c, err := compose(visit{r, v, fleet, now})
+		if err != nil {
+			return err
+		}
+		if lost := s.store.stale(r.Context(), now); lost != nil {
+			c.Stale = describe.Refusal(lost)
+			w.Header().Set("Warning", `110 - "The hub's API server does not answer"`)
+		}
+		c.Live, c.Now, c.Sees = true, now, fleet.Sees
+		w.Header().Set("ETag", revision)
+		return show(w, r, v, c)
+	})
+}
+
+func fleetPage(v visit) (content, error) {
+	query, err := view.ParseQuery(v.URL.Query())
+	if err == nil && query.Labels != "" && !v.fleet.Sees.ManagedClusters {
+		err = errors.New("labels are those of ManagedClusters, which you may not list: search by name")
+	}
+	c := content{
+		template: "fleet", Title: "Fleet", Query: query, Data: v.fleet.Overview(query, v.now),
+		csv: func(w io.Writer) error { return v.fleet.WriteCSV(w, query, v.now) },
+	}
+	if err != nil {
+		c.status, c.Problem = http.StatusBadRequest, err.Error()
+	}
+	return c, nil
+}
+
+// unseen does not say whether the thing exists, which the viewer may have no right to know.
+func unseen(what, name string) error {
+	return refuse(http.StatusNotFound, "There is no %s %q, or you may not read it.", what, name)
+}
+
+func clusterPage(v visit) (content, error) {
+	name := v.PathValue("cluster")
+	data, ok := v.fleet.ClusterPage(name, v.now)
+	if !ok {
+		return content{}, unseen("cluster", name)
+	}
+	return content{template: "cluster", Title: name, Data: data}, nil
+}
+
+func pinPage(v visit) (content, error) {
+	cluster, addOn := v.PathValue("cluster"), v.PathValue("addon")
+	data, ok := v.fleet.PinPage(cluster, addOn, v.now)
+	if !ok {
+		return content{}, unseen("pin", cluster+"/"+addOn)
+	}
+	return content{template: "pin", Title: addOn + " on " + cluster, Data: data}, nil
+}
+
+func addOnPage(v visit) (content, error) {
+	name := v.PathValue("addon")
+	data, ok := v.fleet.AddOnPage(name, v.now)
+	if !ok {
+		return content{}, unseen("add-on", name)
+	}
+	return content{template: "addon", Title: name, Data: data}, nil
+}
+
+var errNoRollouts = refuse(http.StatusForbidden, "Rollouts span the fleet: to see them you must be allowed to list addonrollouts, and addonpins in all namespaces. pinion dashboard shows them only without --cluster.")
+
+func rolloutsPage(v visit) (content, error) {
+	if !v.fleet.Sees.Rollouts {
+		return content{}, errNoRollouts
+	}
+	query, err := view.ParseQuery(v.URL.Query())
+	if err != nil {
+		return content{}, refuse(http.StatusBadRequest, "%v", err)
+	}
+	return content{template: "rollouts", Title: "Rollouts", Data: v.fleet.RolloutList(query.Page)}, nil
+}
+
+func rolloutPage(v visit) (content, error) {
+	if !v.fleet.Sees.Rollouts {
+		return content{}, errNoRollouts
+	}
+	name := v.PathValue("rollout")
+	r := v.fleet.Rollout(name)
+	if r == nil {
+		return content{}, unseen("rollout", name)
+	}
+	c := content{template: "rollout", Title: name}
+	var decided rollout.Decisions
+	if !describe.Finished(r) {
+		own, err := v.viewer.client()
+		if err != nil {
+			return content{}, err
+		}
+		if decided, _, err = rollout.ReadDecisions(v.Context(), own, &r.Spec); err != nil {
+			c.Notice = "There is no forecast: " + describe.Refusal(err)
+		}
+	}
+	c.Data = v.fleet.RolloutPage(r, decided, v.now)
+	return c, nil
+}

@@ -1,0 +1,192 @@
+package dashboard
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	toolscache "k8s.io/client-go/tools/cache"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/dashboard/view"
+	"github.com/pinion-fleet/pinion/internal/index"
+)
+
+const (
+	// probeEvery is how often the API server is asked whether it is there, while someone looks.
+	probeEvery   = 5 * time.Second
+	probeTimeout = 3 * time.Second
+)
+
+// store makes a viewer's fleet from a cache.
+type store struct {
+	cache     client.Reader
+	schedules *index.Schedules
+	// probe reads from the API server itself. A cache that has lost it does not say so.
+	probe  func(context.Context) error
+	synced []toolscache.InformerSynced
+
+	// instance and changes tell one state of the cache from any other.
+	instance string
+	changes  atomic.Uint64
+
+	mu sync.RWMutex // guards pins
+	// pins holds each cluster's, in a slice that is replaced and never changed.
+	// Listing them from the cache would copy them all.
+	pins map[string][]*v1alpha1.AddOnPin
+
+	probing  sync.Mutex // guards the rest
+	probedAt time.Time
+	lost     error
+}
+
+// kind is a cluster-scoped kind that pages show, to those who may list it.
+type kind struct {
+	resource schema.GroupResource
+	object   client.Object
+	list     client.ObjectList
+	seen     *bool
+}
+
+func kindsOf(k *view.Kinds) []kind {
+	own := func(resource string) schema.GroupResource {
+		return v1alpha1.GroupVersion.WithResource(resource).GroupResource()
+	}
+	return []kind{
+		{schema.GroupResource{Group: clusterv1.GroupName, Resource: "managedclusters"}, &clusterv1.ManagedCluster{}, &clusterv1.ManagedClusterList{}, &k.ManagedClusters},
+		{own("addonreleases"), &v1alpha1.AddOnRelease{}, &v1alpha1.AddOnReleaseList{}, &k.Releases},
+		{own("addoncatalogs"), &v1alpha1.AddOnCatalog{}, &v1alpha1.AddOnCatalogList{}, &k.Catalogs},
+		{own("addonrollouts"), &v1alpha1.AddOnRollout{}, &v1alpha1.AddOnRolloutList{}, &k.Rollouts},
+		{own("maintenanceschedules"), &v1alpha1.MaintenanceSchedule{}, &v1alpha1.MaintenanceScheduleList{}, &k.Schedules},
+	}
+}
+
+func newStore(cached client.Reader, schedules *index.Schedules, probe func(context.Context) error) *store {
+	return &store{cache: cached, schedules: schedules, probe: probe, instance: rand.Text()[:8], pins: map[string][]*v1alpha1.AddOnPin{}}
+}
+
+// follow has the store told of changes to pins, and to the given kinds.
+func (s *store) follow(ctx context.Context, informers cache.Informers, kinds view.Kinds) error {
+	objects := []client.Object{&v1alpha1.AddOnPin{}}
+	for _, k := range kindsOf(&kinds) {
+		if *k.seen {
+			objects = append(objects, k.object)
+		}
+	}
+	for _, object := range objects {
+		informer, err := informers.GetInformer(ctx, object, cache.BlockUntilSynced(false))
+		if err != nil {
+			return fmt.Errorf("watch the fleet for the dashboard: %w", err)
+		}
+		registration, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+			AddFunc:    func(o any) { s.note(o, true) },
+			UpdateFunc: func(_, o any) { s.note(o, true) },
+			DeleteFunc: func(o any) { s.note(o, false) },
+		})
+		if err != nil {
+			return fmt.Errorf("watch the fleet for the dashboard: %w", err)
+		}
+		s.synced = append(s.synced, registration.HasSynced)
+	}
+	return nil
+}
+
+func (s *store) note(object any, exists bool) {
+	defer s.changes.Add(1)
+	if missed, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
+		object = missed.Obj
+	}
+	pin, ok := object.(*v1alpha1.AddOnPin)
+	if !ok {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	pins := slices.DeleteFunc(slices.Clone(s.pins[pin.Namespace]), func(other *v1alpha1.AddOnPin) bool { return other.Name == pin.Name })
+	if exists {
+		pins = append(pins, pin)
+	}
+	if s.pins[pin.Namespace] = pins; len(pins) == 0 {
+		delete(s.pins, pin.Namespace)
+	}
+}
+
+// revision changes whenever a page might: with the cache, and every few seconds for times and rights.
+func (s *store) revision(now time.Time) string {
+	return fmt.Sprintf(`"%s-%d-%d"`, s.instance, s.changes.Load(), now.Truncate(probeEvery).Unix())
+}
+
+// pinned returns the clusters that have a pin.
+func (s *store) pinned() []string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.Collect(maps.Keys(s.pins))
+}
+
+// stale says why the cache may be out of date, or returns nil.
+func (s *store) stale(ctx context.Context, now time.Time) error {
+	s.probing.Lock()
+	defer s.probing.Unlock()
+	if now.Sub(s.probedAt) >= probeEvery {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), probeTimeout)
+		defer cancel()
+		s.probedAt, s.lost = now, s.probe(ctx)
+	}
+	return s.lost
+}
+
+// fleet returns what is in sight, and nothing else.
+func (s *store) fleet(ctx context.Context, seen sight, now time.Time) (*view.Fleet, error) {
+	f := &view.Fleet{Sees: seen.kinds}
+	// A rollout names clusters throughout.
+	f.Sees.Rollouts = f.Sees.Rollouts && seen.clusters == nil
+	var (
+		clusters clusterv1.ManagedClusterList
+		releases v1alpha1.AddOnReleaseList
+		catalogs v1alpha1.AddOnCatalogList
+		rollouts v1alpha1.AddOnRolloutList
+		err      error
+	)
+	for list, allowed := range map[client.ObjectList]bool{
+		&clusters: f.Sees.ManagedClusters, &releases: f.Sees.Releases, &catalogs: f.Sees.Catalogs, &rollouts: f.Sees.Rollouts,
+	} {
+		if allowed {
+			err = errors.Join(err, s.cache.List(ctx, list, client.UnsafeDisableDeepCopy))
+		}
+	}
+	if f.Sees.Schedules && err == nil {
+		f.Schedules, err = s.schedules.All(ctx, now)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the fleet: %w", err)
+	}
+	f.Releases, f.Catalogs, f.Rollouts = releases.Items, catalogs.Items, rollouts.Items
+
+	s.mu.RLock()
+	pins := maps.Clone(s.pins)
+	s.mu.RUnlock()
+	for i := range clusters.Items {
+		c := &clusters.Items[i]
+		f.Clusters = append(f.Clusters, view.Cluster{Name: c.Name, Kubernetes: c.Status.Version.Kubernetes, Labels: c.Labels, Pins: pins[c.Name]})
+		delete(pins, c.Name)
+	}
+	for name := range pins {
+		f.Clusters = append(f.Clusters, view.Cluster{Name: name, Pins: pins[name]})
+	}
+	if seen.clusters != nil {
+		f.Clusters = slices.DeleteFunc(f.Clusters, func(c view.Cluster) bool { return !seen.clusters.Has(c.Name) })
+	}
+	slices.SortFunc(f.Clusters, func(a, b view.Cluster) int { return strings.Compare(a.Name, b.Name) })
+	return f, nil
+}

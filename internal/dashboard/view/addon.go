@@ -1,0 +1,105 @@
+package view
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
+	"github.com/pinion-fleet/pinion/internal/plan"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+const (
+	// maxReleases bounds the releases that an add-on's page lists, and maxBehind the clusters that it names for each version.
+	maxReleases = 100
+	maxBehind   = 24
+)
+
+// AddOnPage is one add-on across the fleet.
+type AddOnPage struct {
+	AddOnSummary
+	// Releases are highest first.
+	Releases Sample[Release] `json:"releases"`
+	Paths    Graph           `json:"paths"`
+	// Behind groups the clusters that run less than the latest version, lowest first.
+	Behind Sample[Laggards] `json:"behind"`
+}
+
+// Release is one version on offer.
+type Release struct {
+	Name              string           `json:"name"`
+	Version           v1alpha1.Version `json:"version"`
+	CreatedAt         metav1.Time      `json:"createdAt"`
+	Deprecated        bool             `json:"deprecated,omitempty"`
+	KubernetesVersion v1alpha1.Range   `json:"kubernetesVersion,omitempty"`
+	UpgradeFrom       v1alpha1.Range   `json:"upgradeFrom,omitempty"`
+	RollbackTo        v1alpha1.Range   `json:"rollbackTo,omitempty"`
+	// Problem says why it cannot be used, if it cannot.
+	Problem string `json:"problem,omitempty"`
+	// Clusters is how many run it.
+	Clusters int `json:"clusters"`
+}
+
+// Laggards are the clusters that run one earlier version.
+type Laggards struct {
+	Version v1alpha1.Version `json:"version"`
+	// Path is the hops to the latest version, whatever a cluster's Kubernetes. It is empty if there is no way.
+	Path     []v1alpha1.Version `json:"path,omitempty"`
+	Clusters Sample[Laggard]    `json:"clusters"`
+}
+
+// Laggard is a cluster that is behind.
+type Laggard struct {
+	Cluster string `json:"cluster"`
+	Cell
+}
+
+// AddOnPage returns an add-on's page, or false if the viewer sees neither a pin nor a release of it.
+func (f *Fleet) AddOnPage(addOn string, now time.Time) (AddOnPage, bool) {
+	offer, t := f.offer(addOn), newTally()
+	byVersion := map[v1alpha1.Version]*Laggards{}
+	for i := range f.Clusters {
+		pin := f.Clusters[i].Pin(addOn)
+		if pin == nil {
+			continue
+		}
+		t.add(pin, pinstate.Of(pin).State)
+		v := pin.Status.CurrentVersion
+		if byVersion[v] == nil {
+			byVersion[v] = &Laggards{Version: v}
+		}
+		byVersion[v].Clusters.add(Laggard{pin.Namespace, cellOf(pin, now)}, maxBehind)
+	}
+	releases := offer.All()
+	page := AddOnPage{AddOnSummary: t.summary(offer), Paths: graphOf(releases, t.versions)}
+	for _, r := range slices.Backward(releases) {
+		page.Releases.add(releaseOf(r, t.versions), maxReleases)
+	}
+	for _, v := range slices.SortedFunc(maps.Keys(byVersion), version.Compare) {
+		if version.Lower(v, page.LatestVersion) {
+			page.Behind.add(*byVersion[v], maxBehind)
+		}
+	}
+	for i := range page.Behind.Items {
+		behind := &page.Behind.Items[i]
+		behind.Path = plan.PathBetween(offer, f.catalog(addOn), behind.Version, page.LatestVersion).Versions()
+	}
+	return page, t.clusters+len(releases) > 0
+}
+
+func releaseOf(r *v1alpha1.AddOnRelease, running map[v1alpha1.Version]int) Release {
+	v := version.Canonical(r.Spec.Version)
+	release := Release{
+		Name: r.Name, Version: v, CreatedAt: r.CreationTimestamp, Deprecated: r.Spec.Deprecated, Clusters: running[v],
+		KubernetesVersion: r.Spec.KubernetesVersion, UpgradeFrom: r.Spec.UpgradeFrom, RollbackTo: r.Spec.RollbackTo,
+	}
+	if ready := conditions.Get(r.Status.Conditions, v1alpha1.ConditionReady); ready.Status == metav1.ConditionFalse {
+		release.Problem = ready.Message
+	}
+	return release
+}

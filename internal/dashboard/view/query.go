@@ -1,0 +1,105 @@
+package view
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+// maxParameter bounds each part of a query.
+const maxParameter = 1024
+
+// Attention is the state in a query that stands for every troubled one.
+const Attention pinstate.State = "Attention"
+
+// Query chooses the matrix's rows. All of it is in the URL.
+type Query struct {
+	// Search is a part of a cluster's name.
+	Search string
+	// Labels is a label selector, as it was typed.
+	Labels string
+	// A cluster must have one pin that matches each of State, AddOn and Version that is given.
+	State   pinstate.State
+	AddOn   string
+	Version v1alpha1.Version
+	// Page counts from 1.
+	Page int
+
+	selector labels.Selector // nil for none
+}
+
+// ParseQuery reads a query. With an error it still returns what was typed, which then matches nothing.
+func ParseQuery(values url.Values) (Query, error) {
+	var errs []error
+	get := func(name string) string {
+		text := strings.TrimSpace(values.Get(name))
+		if len(text) > maxParameter {
+			errs = append(errs, fmt.Errorf("%s has %d characters: give at most %d", name, len(text), maxParameter))
+			return ""
+		}
+		return text
+	}
+	q := Query{Search: get("q"), Labels: get("labels"), AddOn: get("addon"), Version: version.Canonical(v1alpha1.Version(get("version"))), Page: 1}
+	if text := get("state"); text != "" {
+		choices := append([]pinstate.State{Attention}, pinstate.States...)
+		if i := slices.IndexFunc(choices, func(s pinstate.State) bool { return strings.EqualFold(string(s), text) }); i >= 0 {
+			q.State = choices[i]
+		} else {
+			errs = append(errs, fmt.Errorf("%q is not a state: use one of %s", text, message.List(choices, len(choices))))
+		}
+	}
+	if text := get("page"); text != "" {
+		if page, err := strconv.Atoi(text); err == nil && page > 0 {
+			q.Page = page
+		} else {
+			errs = append(errs, fmt.Errorf("%q is not a page: give a number from 1 up", text))
+		}
+	}
+	var err error
+	if q.selector, err = labels.Parse(q.Labels); err != nil {
+		errs = append(errs, fmt.Errorf("the labels cannot be read (%w): write a selector such as stage=prod,region!=eu", err))
+	}
+	if len(errs) > 0 {
+		q.selector = labels.Nothing()
+	}
+	return q, errors.Join(errs...)
+}
+
+// Values is the inverse of ParseQuery.
+func (q Query) Values() url.Values {
+	values := url.Values{}
+	for name, text := range map[string]string{"q": q.Search, "labels": q.Labels, "state": string(q.State), "addon": q.AddOn, "version": string(q.Version)} {
+		if text != "" {
+			values.Set(name, text)
+		}
+	}
+	if q.Page > 1 {
+		values.Set("page", strconv.Itoa(q.Page))
+	}
+	return values
+}
+
+func (q Query) matches(c *Cluster) bool {
+	if !strings.Contains(c.Name, strings.ToLower(q.Search)) || (q.selector != nil && !q.selector.Matches(labels.Set(c.Labels))) {
+		return false
+	}
+	return (q.State == "" && q.AddOn == "" && q.Version == "") || slices.ContainsFunc(c.Pins, q.matchesPin)
+}
+
+func (q Query) matchesPin(pin *v1alpha1.AddOnPin) bool {
+	if (q.AddOn != "" && pin.Name != q.AddOn) || (q.Version != "" && pin.Status.CurrentVersion != q.Version) {
+		return false
+	}
+	state := pinstate.Of(pin).State
+	return q.State == "" || q.State == state || (q.State == Attention && state.NeedsAttention())
+}

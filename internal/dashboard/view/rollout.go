@@ -1,0 +1,134 @@
+package view
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/rollout"
+	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/message"
+)
+
+// RolloutSummary is a rollout in brief.
+type RolloutSummary struct {
+	Name    string                `json:"name"`
+	Targets string                `json:"targets"`
+	DryRun  bool                  `json:"dryRun,omitempty"`
+	State   v1alpha1.RolloutState `json:"state,omitempty"`
+	Outcome v1alpha1.Outcome      `json:"outcome,omitempty"`
+	// Stalled is true while it waits for a person.
+	Stalled     bool                   `json:"stalled,omitempty"`
+	Reason      v1alpha1.Reason        `json:"reason,omitempty"`
+	Message     string                 `json:"message,omitempty"`
+	RequestedBy string                 `json:"requestedBy,omitempty"`
+	Clusters    v1alpha1.RolloutCounts `json:"clusters"`
+	TriggeredAt *metav1.Time           `json:"triggeredAt,omitempty"`
+	FinishedAt  *metav1.Time           `json:"finishedAt,omitempty"`
+}
+
+// RolloutList is one page of rollouts: those that run, then the rest, newest first.
+type RolloutList struct {
+	Rollouts []RolloutSummary `json:"rollouts"`
+	Paging
+}
+
+// RolloutPage is one rollout.
+type RolloutPage struct {
+	RolloutSummary
+	Paused bool `json:"paused,omitempty"`
+	// Steerable is true while it can be paused, approved and aborted.
+	Steerable    bool                   `json:"steerable"`
+	Waves        []Wave                 `json:"waves"`
+	FromVersions []v1alpha1.FromVersion `json:"fromVersions,omitempty"`
+	Failed       []v1alpha1.ClusterNote `json:"failed,omitempty"`
+	LeftOut      []v1alpha1.ClusterNote `json:"leftOut,omitempty"`
+	Git          v1alpha1.GitStatus     `json:"git,omitzero"`
+	// Forecast is the first of the changes that are still to start.
+	Forecast []v1alpha1.Forecast `json:"forecast,omitempty"`
+}
+
+// Wave is one wave's settings and progress.
+type Wave struct {
+	v1alpha1.WaveStatus
+	MaxConcurrency *intstr.IntOrString `json:"maxConcurrency,omitempty"`
+	SlowStart      bool                `json:"slowStart,omitempty"`
+	MaxFailures    *intstr.IntOrString `json:"maxFailures,omitempty"`
+	Soak           *metav1.Duration    `json:"soak,omitempty"`
+	NeedsApproval  bool                `json:"needsApproval,omitempty"`
+}
+
+func summaryOf(r *v1alpha1.AddOnRollout) RolloutSummary {
+	s := &r.Status
+	return RolloutSummary{
+		Name: r.Name, Targets: describe.Targets(&r.Spec), DryRun: r.Spec.DryRun, State: s.State, Outcome: s.Outcome, Stalled: describe.Stalled(r),
+		Reason: s.Reason, Message: message.Clean(s.Message), RequestedBy: s.RequestedBy, Clusters: s.Clusters, TriggeredAt: s.TriggeredAt, FinishedAt: s.FinishedAt,
+	}
+}
+
+func (f *Fleet) newestRollouts() []*v1alpha1.AddOnRollout {
+	var running, finished []*v1alpha1.AddOnRollout
+	for i := range f.Rollouts {
+		if r := &f.Rollouts[i]; describe.Finished(r) {
+			finished = append(finished, r)
+		} else {
+			running = append(running, r)
+		}
+	}
+	newest := func(a, b *v1alpha1.AddOnRollout) int {
+		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), strings.Compare(a.Name, b.Name))
+	}
+	slices.SortFunc(running, newest)
+	slices.SortFunc(finished, newest)
+	return append(running, finished...)
+}
+
+// RolloutList returns a page of the rollouts.
+func (f *Fleet) RolloutList(page int) RolloutList {
+	rollouts, paging := pageOf(f.newestRollouts(), page)
+	list := RolloutList{Rollouts: []RolloutSummary{}, Paging: paging}
+	for _, r := range rollouts {
+		list.Rollouts = append(list.Rollouts, summaryOf(r))
+	}
+	return list
+}
+
+// RolloutPage returns a rollout's page. decided is nil if the viewer may not read
+// the rollout's Placements, and there is then no forecast.
+func (f *Fleet) RolloutPage(r *v1alpha1.AddOnRollout, decided rollout.Decisions, now time.Time) RolloutPage {
+	page := RolloutPage{
+		RolloutSummary: summaryOf(r), Paused: r.Spec.Paused, Steerable: !describe.Finished(r) && r.Status.Outcome == "" && !r.Spec.Aborted,
+		Waves: []Wave{}, FromVersions: r.Status.FromVersions, Failed: r.Status.Failed, LeftOut: r.Status.LeftOut, Forecast: r.Status.Forecast, Git: r.Status.Git,
+	}
+	for i, spec := range r.Spec.AllWaves() {
+		wave := Wave{
+			WaveStatus:     v1alpha1.WaveStatus{Name: spec.Name, State: v1alpha1.RolloutScheduled},
+			MaxConcurrency: spec.MaxConcurrency, SlowStart: r.Spec.SlowStart(&spec),
+			MaxFailures: spec.MaxFailures, Soak: spec.Soak, NeedsApproval: describe.NeedsApproval(r, &spec),
+		}
+		if i < len(r.Status.Waves) {
+			wave.WaveStatus = r.Status.Waves[i]
+		}
+		page.Waves = append(page.Waves, wave)
+	}
+	if page.Steerable && decided != nil && f.Sees.ManagedClusters && f.Sees.Releases && f.Sees.Schedules {
+		page.Forecast = rollout.Forecast(r, f.survey(decided), now)
+	}
+	return page
+}
+
+func (f *Fleet) survey(decided rollout.Decisions) rollout.Survey {
+	survey := rollout.Survey{Decided: decided, Schedules: f.Schedules, AddOns: map[string]rollout.AddOn{}}
+	for addOn := range f.offered() {
+		survey.AddOns[addOn] = rollout.AddOn{Offer: f.offer(addOn), Catalog: f.catalog(addOn)}
+	}
+	for _, c := range f.Clusters {
+		survey.Clusters = append(survey.Clusters, rollout.Cluster(c))
+	}
+	return survey
+}

@@ -1,0 +1,94 @@
+package plan
+
+import (
+	"cmp"
+	"math"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+// NextStep returns the order for the first hop towards a release, and that hop's release; or why
+// there is no way. The order lacks the identity of its request, and whatever the gates add.
+func (in Input) NextStep(release *v1alpha1.AddOnRelease) (*v1alpha1.AddOnOrderSpec, *v1alpha1.AddOnRelease, *policy.Refusal) {
+	path, refusal := in.pathTo(release)
+	hop := path[0]
+	if refusal = cmp.Or(refusal, unusable(hop)); refusal != nil {
+		return nil, nil, refusal
+	}
+	spec, content := in.Pin.Spec.DeepCopy(), hop.Spec.DeepCopy()
+	order := &v1alpha1.AddOnOrderSpec{
+		Protocol: v1alpha1.FirstProtocol, Action: v1alpha1.ActionApply, Care: in.Care(),
+		From: in.BaseVersion(), Version: version.Canonical(content.Version), Then: path[1:].Versions(), AdoptFrom: version.Canonical(spec.AdoptFrom),
+		Configs: content.Configs, Agent: content.Agent, Disruption: content.Disruption, HealthChecks: content.HealthChecks,
+	}
+	if site := spec.Location.SiteOf(content); site.Delivery == v1alpha1.DeliveryHelm {
+		merged := ValuesAt(in.Releases, spec, hop)
+		order.ValuesFrom, order.IgnoreDrift = spec.ValuesFrom, content.IgnoreDrift
+		order.Helm = &v1alpha1.OrderedHelm{ChartSource: content.Helm.ChartSource, Location: site.Location, HelmOptions: content.Helm.HelmOptions, Values: merged.Raw()}
+		if options := order.Helm.HelmOptions; options.PostHooks == v1alpha1.PostHooksAfterApply || options.SkipSchemaValidation || len(order.IgnoreDrift) > 0 || merged.MayRound() {
+			order.Protocol = v1alpha1.CurrentProtocol
+		}
+	}
+	in.SetLimits(order, hop)
+	return order, hop, nil
+}
+
+// Uninstall is NextStep for the removal of the add-on.
+func (in Input) Uninstall() *v1alpha1.AddOnOrderSpec {
+	order := &v1alpha1.AddOnOrderSpec{Protocol: v1alpha1.FirstProtocol, Action: v1alpha1.ActionUninstall, Care: in.Care(), From: in.BaseVersion(), OnFailure: v1alpha1.FailureHold}
+	in.SetLimits(order, nil)
+	// The order says where to look, even if the one before it or the agent's record is lost.
+	if in.Order != nil {
+		last := in.Order.Spec.DeepCopy()
+		order.Helm, order.Configs = last.Helm, last.Configs
+	} else if release := cmp.Or(in.Releases.Release(in.CurrentVersion()), in.Releases.Release(in.Pin.Spec.DesiredVersion)); release != nil {
+		content := release.Spec.DeepCopy()
+		order.Configs = content.Configs
+		if site := in.Pin.Spec.Location.SiteOf(content); site.Delivery == v1alpha1.DeliveryHelm {
+			order.Helm = &v1alpha1.OrderedHelm{ChartSource: content.Helm.ChartSource, Location: site.Location}
+		}
+	}
+	return order
+}
+
+// SetLimits writes into an order how long its step may take, how long it must then be
+// stable, and what follows its failure. hop is its release, or nil if it has none.
+func (in Input) SetLimits(order *v1alpha1.AddOnOrderSpec, hop *v1alpha1.AddOnRelease) {
+	spec := &in.Pin.Spec
+	order.TimeoutSeconds = int32(policy.Timeout(spec) / time.Second)
+	if hop == nil {
+		return
+	}
+	order.StableForSeconds = int32(math.Ceil(cmp.Or(spec.StableFor, hop.Spec.StableFor, &metav1.Duration{Duration: in.StableFor}).Seconds()))
+	order.OnFailure = v1alpha1.FailureHold
+	if !version.Lower(order.From, order.Version) || version.In(order.From, hop.Spec.RollbackTo) || order.Waive.Has(v1alpha1.CheckRollbackTooFar) {
+		order.OnFailure = cmp.Or(spec.OnFailure, hop.Spec.OnFailure, v1alpha1.FailureRollback)
+	}
+}
+
+// Claim returns the claim of the rollout that made the pin's request, or nil.
+func (in Input) Claim() *v1alpha1.Claim {
+	switch claim := in.Pin.Claim(); {
+	case claim == nil || claim.Stage == v1alpha1.ClaimWithdrawn:
+		return nil
+	case claim.Stage == "" && claim.Generation == in.Pin.Generation, claim.Stage != "" && version.Same(in.Pin.Spec.DesiredVersion, claim.To):
+		return claim
+	default:
+		return nil
+	}
+}
+
+// Care returns how the pin's steps are carried out. A rollout can make them Offline.
+func (in Input) Care() v1alpha1.Care {
+	care := in.Pin.Spec.Care
+	care.Waive = policy.Waived(in.Pin)
+	if claim := in.Claim(); claim != nil && claim.Offline {
+		care.Mode = v1alpha1.ModeOffline
+	}
+	return care
+}
