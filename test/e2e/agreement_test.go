@@ -70,7 +70,7 @@ func TestEveryoneAgreesOnWhetherAPinMayMove(t *testing.T) {
 
 			// A rollout's checks
 			if planned := pinion(t, "plan", p.name+"@2.0.0", "--cluster", steady); refused {
-				planned.fails(c.words)
+				says(t, planned.fails().stdout, c.words)
 			} else {
 				planned.ok(strings.Fields(strings.Trim(hops, "[]"))...)
 			}
@@ -112,7 +112,7 @@ func TestEveryoneAgreesOnWhetherAPinMayMove(t *testing.T) {
 			exported := pinion(t, "export", dir, "--addon", p.name).ok()
 			equal(t, "whether export warns", strings.Contains(exported.stdout+exported.stderr, "another hub would refuse"), c.asNew)
 			if validated := pinion(t, "validate", dir); c.asNew {
-				validated.fails(c.words)
+				says(t, validated.fails().stdout, c.words)
 			} else {
 				validated.ok()
 			}
