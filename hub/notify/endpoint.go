@@ -8,15 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
 
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/loopback"
 )
 
 // The entries of a sink's Secret.
@@ -37,13 +38,16 @@ const (
 )
 
 // reservedHeaders are those that Pinion or HTTP itself sets.
-var reservedHeaders = []string{"Content-Type", "Content-Length", "Transfer-Encoding", "Connection", "Host", headerID, headerTimestamp, headerSignature}
+var reservedHeaders = []string{
+	"Content-Type", "Content-Length", "Transfer-Encoding", "Connection", "Host",
+	standardwebhooks.HeaderWebhookID, standardwebhooks.HeaderWebhookTimestamp, standardwebhooks.HeaderWebhookSignature,
+}
 
 // endpoint is a sink's settings, ready for use. All of it is secret.
 type endpoint struct {
 	format  v1alpha1.EventFormat
 	url     *url.URL
-	keys    [][]byte
+	keys    []*standardwebhooks.Webhook
 	headers http.Header
 	client  *http.Client
 }
@@ -99,23 +103,20 @@ func parseURL(text string) (*url.URL, error) {
 	if err != nil || u.Hostname() == "" || (u.Scheme != "https" && u.Scheme != "http") || strings.Contains(text, " ") {
 		return nil, errors.New("the URL cannot be read: give one such as https://HOST/PATH, without quotes or spaces")
 	}
-	if u.Scheme == "http" && !internal(u.Hostname()) {
+	if u.Scheme == "http" && !isLocal(u.Hostname()) {
 		return nil, errors.New("the URL is plain http: use https, or the name of a Service, as in http://NAME.NAMESPACE.svc")
 	}
 	return u, nil
 }
 
-// internal reports whether a host is loopback or a Service of the hub's cluster.
-func internal(host string) bool {
-	if address, err := netip.ParseAddr(host); err == nil {
-		return address.IsLoopback()
-	}
+// isLocal reports whether a host is loopback or a Service of the hub's cluster.
+func isLocal(host string) bool {
 	host = strings.TrimSuffix(strings.ToLower(host), ".")
-	return host == "localhost" || strings.HasSuffix(host, ".svc") || strings.HasSuffix(host, ".svc.cluster.local")
+	return loopback.Is(host) || strings.HasSuffix(host, ".svc") || strings.HasSuffix(host, ".svc.cluster.local")
 }
 
 // parseKeys reads a key from each line. There are several while one replaces another.
-func parseKeys(text string) (keys [][]byte, err error) {
+func parseKeys(text string) (keys []*standardwebhooks.Webhook, err error) {
 	for line := range strings.Lines(text) {
 		if line = strings.TrimSpace(line); line == "" {
 			continue
@@ -129,7 +130,9 @@ func parseKeys(text string) (keys [][]byte, err error) {
 		if len(key) < minKeyBytes {
 			return nil, fmt.Errorf("the entry signingKey has a key of under %d bytes: give each key on one line, such as whsec_ followed by the output of `openssl rand -base64 32`", minKeyBytes)
 		}
-		if keys = append(keys, key); len(keys) > maxKeys {
+		signer, _ := standardwebhooks.NewWebhookRaw(key) // it refuses only an empty key
+		keys = append(keys, signer)
+		if len(keys) > maxKeys {
 			return nil, fmt.Errorf("the entry signingKey has more than %d lines: give each key on one line, and remove old ones", maxKeys)
 		}
 	}
@@ -147,7 +150,7 @@ func parseHeaders(text string) (http.Header, error) {
 		if !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return nil, fmt.Errorf(`line %d of the entry headers cannot be read: give each header as "Name: value"`, i+1)
 		}
-		if slices.Contains(reservedHeaders, name) {
+		if slices.ContainsFunc(reservedHeaders, func(reserved string) bool { return strings.EqualFold(reserved, name) }) {
 			return nil, fmt.Errorf("the entry headers has %s, which Pinion sets itself: remove that line", name)
 		}
 		headers.Add(name, value)

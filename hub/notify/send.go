@@ -3,10 +3,7 @@ package notify
 import (
 	"bytes"
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
 	"crypto/tls"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -18,14 +15,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-)
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-// The headers of the Standard Webhooks scheme.
-const (
-	headerID        = "Webhook-Id"
-	headerTimestamp = "Webhook-Timestamp"
-	headerSignature = "Webhook-Signature"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
 const (
@@ -58,15 +50,20 @@ func (p *endpoint) send(ctx context.Context, e event, now time.Time) *failure {
 	if err != nil {
 		return failureOfError(err)
 	}
-	timestamp := strconv.FormatInt(now.Unix(), 10)
 	request.Header.Set("User-Agent", "pinion-hub")
 	maps.Copy(request.Header, p.headers)
 	request.Header.Set("Content-Type", mediaType)
-	request.Header.Set(headerID, e.ID)
-	request.Header.Set(headerTimestamp, timestamp)
-	if len(p.keys) > 0 {
-		request.Header.Set(headerSignature, sign(p.keys, e.ID, timestamp, body))
+	request.Header.Set(standardwebhooks.HeaderWebhookID, e.ID)
+	request.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+	var signatures []string
+	for _, key := range p.keys {
+		signature, _ := key.Sign(e.ID, now, body) // an HMAC cannot fail
+		signatures = append(signatures, signature)
 	}
+	if len(signatures) > 0 {
+		request.Header.Set(standardwebhooks.HeaderWebhookSignature, strings.Join(signatures, " "))
+	}
+
 	response, err := p.client.Do(request)
 	if err != nil {
 		return failureOfError(err)
@@ -79,16 +76,6 @@ func (p *endpoint) send(ctx context.Context, e event, now time.Time) *failure {
 		f.retryAfter = parseRetryAfter(response.Header.Get("Retry-After"), now)
 	}
 	return f
-}
-
-func sign(keys [][]byte, id, timestamp string, body []byte) string {
-	signatures := make([]string, len(keys))
-	for i, key := range keys {
-		mac := hmac.New(sha256.New, key)
-		fmt.Fprintf(mac, "%s.%s.%s", id, timestamp, body)
-		signatures[i] = "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
-	}
-	return strings.Join(signatures, " ")
 }
 
 func failureOfStatus(code int) *failure {

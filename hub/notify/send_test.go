@@ -199,11 +199,11 @@ func TestTheManualsCheckOfASignature(t *testing.T) {
 	headers, body := signed(t, testKey)
 	cmd := exec.CommandContext(t.Context(), "sh", "-c", string(script[1]))
 	cmd.Dir = t.TempDir()
-	cmd.Env = append(os.Environ(), "KEY="+testKey, "ID="+headers.Get(headerID), "TIMESTAMP="+headers.Get(headerTimestamp))
+	cmd.Env = append(os.Environ(), "KEY="+testKey, "ID="+headers.Get(standardwebhooks.HeaderWebhookID), "TIMESTAMP="+headers.Get(standardwebhooks.HeaderWebhookTimestamp))
 	if err := os.WriteFile(cmd.Dir+"/body.json", body, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if out, err := cmd.CombinedOutput(); err != nil || strings.TrimSpace(string(out)) != headers.Get(headerSignature) {
-		t.Errorf("the script printed %q (%v), and the header is %q", out, err, headers.Get(headerSignature))
+	if out, err := cmd.CombinedOutput(); err != nil || strings.TrimSpace(string(out)) != headers.Get(standardwebhooks.HeaderWebhookSignature) {
+		t.Errorf("the script printed %q (%v), and the header is %q", out, err, headers.Get(standardwebhooks.HeaderWebhookSignature))
 	}
 }
