@@ -14,7 +14,7 @@ import (
 // Refusals hands the API server's refusal of an automatic rollout to the writer
 // of the catalog's status. The zero value is ready, and safe for concurrent use.
 type Refusals struct {
-	bell requeue.Bell
+	trigger requeue.Trigger
 
 	mu      sync.Mutex // guards byAddOn
 	byAddOn map[string]policy.Refusal
@@ -31,7 +31,7 @@ func (r *Refusals) Of(addOn string) *policy.Refusal {
 }
 
 // Changes queues, for one controller, each catalog whose refusal comes, changes or goes.
-func (r *Refusals) Changes() source.Source { return r.bell.Source() }
+func (r *Refusals) Changes() source.Source { return r.trigger.Source() }
 
 // record replaces an add-on's refusal, and with nil forgets it.
 func (r *Refusals) record(addOn string, refusal *policy.Refusal) {
@@ -48,7 +48,7 @@ func (r *Refusals) record(addOn string, refusal *policy.Refusal) {
 	default:
 		r.byAddOn[addOn] = *refusal
 	}
-	r.bell.Ring(addOn)
+	r.trigger.Fire(addOn)
 }
 
 // refusalOf explains a failure to create a rollout. It returns nil for one that may pass by itself.

@@ -30,7 +30,7 @@ type listing struct {
 // Reports hands the outcome of each listing to the writer of the catalog's
 // status. It is safe for concurrent use.
 type Reports struct {
-	bell requeue.Bell
+	trigger requeue.Trigger
 
 	mu       sync.Mutex // guards listings
 	listings map[string]listing
@@ -45,7 +45,7 @@ func (r *Reports) Of(catalog *v1alpha1.AddOnCatalog) *Report {
 }
 
 // Changes queues, for one controller, each catalog that has a new report.
-func (r *Reports) Changes() source.Source { return r.bell.Source() }
+func (r *Reports) Changes() source.Source { return r.trigger.Source() }
 
 func (r *Reports) last(catalog *v1alpha1.AddOnCatalog) (listing, bool) {
 	r.mu.Lock()
@@ -61,7 +61,7 @@ func (r *Reports) record(name string, l listing) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.listings[name] = l
-	r.bell.Ring(name)
+	r.trigger.Fire(name)
 }
 
 func (r *Reports) forget(name string) {

@@ -108,11 +108,11 @@ func allows[T comparable](list []T, item T) bool {
 func eventsOf(object client.Object, after time.Time) []event {
 	// What is older than its object came from a backup. Without a mark that says
 	// so, allow for a hub whose clock is behind the API server's.
-	born := object.GetCreationTimestamp().Time
+	created := object.GetCreationTimestamp().Time
 	if !v1alpha1.Restored(object) {
-		born = born.Add(-lateness)
+		created = created.Add(-cursorLag)
 	}
-	after = instant.Later(after, justBefore(born))
+	after = instant.Later(after, justBefore(created))
 	switch object := object.(type) {
 	case *v1alpha1.AddOnPin:
 		return pinEvents(object, after)
@@ -133,7 +133,7 @@ func pinEvents(pin *v1alpha1.AddOnPin, after time.Time) (events []event) {
 	}
 	for _, entry := range slices.Backward(pin.Status.History) {
 		recovery := entry.Recovery
-		if entry.RecordedAt != nil && entry.RecordedAt.After(after) && isNews(pin, entry) {
+		if entry.RecordedAt != nil && entry.RecordedAt.After(after) && deservesEvent(pin, entry) {
 			data := attemptData{
 				Attempt: entry.Attempt, Operation: entry.Operation, FromVersion: entry.FromVersion, ToVersion: entry.ToVersion,
 				result: result{
@@ -159,9 +159,9 @@ func pinEvents(pin *v1alpha1.AddOnPin, after time.Time) (events []event) {
 	return events
 }
 
-// isNews is false for a request that never started, and for a pin that was
+// deservesEvent is false for a request that never started, and for a pin that was
 // restored or made again and found its add-on as it had left it.
-func isNews(pin *v1alpha1.AddOnPin, entry v1alpha1.HistoryEntry) bool {
+func deservesEvent(pin *v1alpha1.AddOnPin, entry v1alpha1.HistoryEntry) bool {
 	switch {
 	case entry.State == v1alpha1.StateSuperseded:
 		return entry.StartedAt != nil

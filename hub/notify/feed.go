@@ -15,8 +15,8 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
-// maxDeparted bounds the deleted objects whose events a feed remembers.
-const maxDeparted = 1024
+// maxDeletedObjects bounds the deleted objects whose events a feed remembers.
+const maxDeletedObjects = 1024
 
 // listener hears of events. It may hear of one twice, and must not block.
 type listener interface {
@@ -34,10 +34,10 @@ type feed struct {
 	informers []cache.Informer
 
 	mu sync.Mutex // guards the rest
-	// departed holds the events of the objects that were deleted last. A new hub
+	// deletedEvents holds the events of the objects that were deleted last. A new hub
 	// can finish an uninstall, and let its pin go, before anyone listens.
-	departed  [][]event
-	listeners map[listener]struct{}
+	deletedEvents [][]event
+	listeners     map[listener]struct{}
 }
 
 // newFeed must be called before the cache starts.
@@ -70,7 +70,7 @@ func (f *feed) deleted(ctx context.Context, object any) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.departed = append(f.departed[max(len(f.departed)-maxDeparted+1, 0):], events)
+	f.deletedEvents = append(f.deletedEvents[max(len(f.deletedEvents)-maxDeletedObjects+1, 0):], events)
 	for l := range f.listeners {
 		l.orphaned(ctx, events)
 	}
@@ -82,7 +82,7 @@ func (f *feed) deleted(ctx context.Context, object any) {
 func (f *feed) listen(ctx context.Context, l listener, after time.Time) (stop func(), err error) {
 	f.mu.Lock()
 	f.listeners[l] = struct{}{}
-	for _, events := range f.departed {
+	for _, events := range f.deletedEvents {
 		l.orphaned(ctx, events)
 	}
 	f.mu.Unlock()

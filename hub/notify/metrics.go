@@ -17,14 +17,14 @@ var (
 	}, []string{"sink"})
 )
 
-// meters are one sink's series.
-type meters struct {
+// sinkMetrics are one sink's series.
+type sinkMetrics struct {
 	delivered, failed, dropped prometheus.Counter
 	pending                    prometheus.Gauge
 }
 
-func metersOf(sink string) meters {
-	return meters{
+func metricsOf(sink string) sinkMetrics {
+	return sinkMetrics{
 		delivered: requestsTotal.WithLabelValues(sink, "delivered"),
 		failed:    requestsTotal.WithLabelValues(sink, "failed"),
 		dropped:   requestsTotal.WithLabelValues(sink, "dropped"),
@@ -32,7 +32,7 @@ func metersOf(sink string) meters {
 	}
 }
 
-func forgetMeters(sink string) {
+func forgetMetrics(sink string) {
 	requestsTotal.DeletePartialMatch(prometheus.Labels{"sink": sink})
 	pendingEvents.DeleteLabelValues(sink)
 }

@@ -32,7 +32,7 @@ var (
 	errStarting    = errors.New("delivery has not started yet")
 )
 
-// notifier keeps a courier running for each sink, on the elected hub.
+// notifier keeps a sender running for each sink, on the elected hub.
 type notifier struct {
 	client client.Client
 	live   client.Reader
@@ -41,15 +41,15 @@ type notifier struct {
 	feed      *feed
 	// edited is raised when a sink changes.
 	edited signal
-	// atWork holds the *courier for each sink's UID.
-	atWork sync.Map
+	// senders holds the *sender for each sink's UID.
+	senders sync.Map
 }
 
-// running is a courier at work.
+// running is a sender that has been started.
 type running struct {
-	*courier
+	*sender
 	name string
-	// stop returns once the courier has.
+	// stop returns once the sender has.
 	stop func(cause error)
 }
 
@@ -91,9 +91,9 @@ func (n *notifier) saveEvents(ctx context.Context, pin *v1alpha1.AddOnPin) error
 			continue
 		}
 		err := errStarting
-		if c, ok := n.atWork.Load(sink.UID); ok {
-			c.(*courier).orphaned(ctx, events)
-			_, err = c.(*courier).save(ctx)
+		if c, ok := n.senders.Load(sink.UID); ok {
+			c.(*sender).orphaned(ctx, events)
+			_, err = c.(*sender).save(ctx)
 		}
 		if err != nil {
 			return fmt.Errorf("save the events for the sink %s: %w", sink.Name, err)
@@ -104,39 +104,39 @@ func (n *notifier) saveEvents(ctx context.Context, pin *v1alpha1.AddOnPin) error
 
 func (n *notifier) run(ctx context.Context) error {
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithName("notify"))
-	couriers := map[types.UID]running{}
+	senders := map[types.UID]running{}
 	for {
 		select {
 		case <-ctx.Done():
-			for _, c := range couriers {
+			for _, c := range senders {
 				c.stop(nil)
 			}
 			return nil
 		case <-n.edited:
 		}
-		if err := n.assign(ctx, couriers); err != nil && ctx.Err() == nil {
+		if err := n.assign(ctx, senders); err != nil && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Cannot read the event sinks")
 			time.AfterFunc(reportInterval, n.edited.raise)
 		}
 	}
 }
 
-// assign makes the couriers match the sinks.
-func (n *notifier) assign(ctx context.Context, couriers map[types.UID]running) error {
+// assign makes the senders match the sinks.
+func (n *notifier) assign(ctx context.Context, senders map[types.UID]running) error {
 	var sinks v1alpha1.EventSinkList
 	if err := n.client.List(ctx, &sinks); err != nil {
 		return err
 	}
 	wanted := slices.DeleteFunc(sinks.Items, func(sink v1alpha1.EventSink) bool { return sink.DeletionTimestamp != nil })
-	for uid, c := range couriers {
+	for uid, c := range senders {
 		if !slices.ContainsFunc(wanted, func(sink v1alpha1.EventSink) bool { return sink.UID == uid }) {
 			c.stop(errSinkDeleted)
-			forgetMeters(c.name)
-			delete(couriers, uid)
+			forgetMetrics(c.name)
+			delete(senders, uid)
 		}
 	}
 	for _, sink := range wanted {
-		if c, ok := couriers[sink.UID]; ok {
+		if c, ok := senders[sink.UID]; ok {
 			c.update(&sink)
 			continue
 		}
@@ -146,7 +146,7 @@ func (n *notifier) assign(ctx context.Context, couriers map[types.UID]running) e
 			return err
 		}
 		if fresh != nil && fresh.UID == sink.UID {
-			couriers[sink.UID] = n.start(ctx, fresh)
+			senders[sink.UID] = n.start(ctx, fresh)
 		}
 	}
 	return nil
@@ -154,14 +154,14 @@ func (n *notifier) assign(ctx context.Context, couriers map[types.UID]running) e
 
 func (n *notifier) start(ctx context.Context, sink *v1alpha1.EventSink) running {
 	ctx, cancel := context.WithCancelCause(log.IntoContext(ctx, log.FromContext(ctx).WithValues("sink", sink.Name)))
-	c, stopped := newCourier(n, sink), make(chan struct{})
-	n.atWork.Store(sink.UID, c)
+	c, stopped := newSender(n, sink), make(chan struct{})
+	n.senders.Store(sink.UID, c)
 	go func() {
 		defer close(stopped)
-		defer n.atWork.Delete(sink.UID)
+		defer n.senders.Delete(sink.UID)
 		c.run(ctx)
 	}()
-	return running{courier: c, name: sink.Name, stop: func(cause error) {
+	return running{sender: c, name: sink.Name, stop: func(cause error) {
 		cancel(cause)
 		<-stopped
 	}}

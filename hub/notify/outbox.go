@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// lateness is how far the cursor stays behind. An event is stamped before its
+	// cursorLag is how far the cursor stays behind. An event is stamped before its
 	// write commits, which the API server allows a minute, and the next hub's
 	// clock may be behind this one's.
-	lateness = 2 * time.Minute
+	cursorLag = 2 * time.Minute
 
 	maxQueued    = 10_000
 	maxHeldBytes = 128 << 10
@@ -30,16 +30,16 @@ const (
 // window on them, and can be made again from them and its cursor.
 type outbox struct {
 	capacity int
-	// floor is the sink's creation. Nothing up to it is ever owed.
-	floor time.Time
+	// sinkCreated is the sink's creation. Nothing up to it is ever owed.
+	sinkCreated time.Time
 	// horizon is the time up to which every event is queued, spilled or finished.
 	horizon time.Time
 	// done holds the finished events that may be later than the cursor, with
 	// their times. A time is zero until a scan has come across its event.
 	done map[string]time.Time
 	// queue is oldest first, and queued indexes it by id.
-	queue  []*item
-	queued map[string]*item
+	queue  []*queuedEvent
+	queued map[string]*queuedEvent
 	// spilled holds, by id, the times of the recorded events that found no room.
 	spilled map[string]time.Time
 	// oldestSpilled is the earliest of those since the last scan; zero if none.
@@ -50,19 +50,19 @@ type outbox struct {
 	lost *lru.Cache
 }
 
-// item is an event that waits.
-type item struct {
+// queuedEvent is an event that waits.
+type queuedEvent struct {
 	event
 	// orphan is true once no object records the event.
 	orphan bool
-	record
+	deliveryRecord
 }
 
 // newOutbox takes up a cursor, which is nil for a new sink. One that is older
 // than its sink came from a backup.
 func newOutbox(created time.Time, cursor *v1alpha1.EventCursor, capacity int) *outbox {
 	o := &outbox{
-		capacity: capacity, floor: justBefore(created), horizon: justBefore(created), done: map[string]time.Time{}, queued: map[string]*item{},
+		capacity: capacity, sinkCreated: justBefore(created), horizon: justBefore(created), done: map[string]time.Time{}, queued: map[string]*queuedEvent{},
 		spilled: map[string]time.Time{}, lost: lru.New(maxQueued),
 	}
 	if cursor == nil {
@@ -99,7 +99,7 @@ func (o *outbox) add(e event, describe describer) {
 		o.done[e.ID] = e.At
 		return
 	}
-	if _, lost := o.lost.Get(e.ID); lost || o.queued[e.ID] != nil || !e.At.After(o.floor) {
+	if _, lost := o.lost.Get(e.ID); lost || o.queued[e.ID] != nil || !e.At.After(o.sinkCreated) {
 		return
 	}
 	if !o.oldestSpilled.IsZero() && !e.At.Before(o.oldestSpilled) {
@@ -118,10 +118,10 @@ func (o *outbox) insert(e event, describe describer) {
 		e = describe(e)
 	}
 	// An attempt goes before a recovery that was recorded with it.
-	at, _ := slices.BinarySearchFunc(o.queue, e, func(queued *item, e event) int {
+	at, _ := slices.BinarySearchFunc(o.queue, e, func(queued *queuedEvent, e event) int {
 		return cmp.Or(queued.At.Compare(e.At), cmp.Compare(queued.Type, e.Type), cmp.Compare(queued.ID, e.ID))
 	})
-	o.queued[e.ID] = &item{event: e}
+	o.queued[e.ID] = &queuedEvent{event: e}
 	o.queue = slices.Insert(o.queue, at, o.queued[e.ID])
 }
 
@@ -167,8 +167,8 @@ func (o *outbox) pending() []time.Time {
 	return times
 }
 
-// shortfall returns how many of the events that an earlier hub counted as pending the first scan did not find.
-func (o *outbox) shortfall(saved *v1alpha1.EventSinkStatus) int {
+// missingSince returns how many of the events that an earlier hub counted as pending the first scan did not find.
+func (o *outbox) missingSince(saved *v1alpha1.EventSinkStatus) int {
 	if saved.Cursor == nil || saved.Cursor.Through == nil {
 		return 0
 	}
@@ -176,16 +176,16 @@ func (o *outbox) shortfall(saved *v1alpha1.EventSinkStatus) int {
 	return max(int(saved.Pending)-len(found), 0)
 }
 
-func (o *outbox) remove(it *item) {
-	o.queue = slices.DeleteFunc(o.queue, func(other *item) bool { return other.ID == it.ID })
+func (o *outbox) remove(it *queuedEvent) {
+	o.queue = slices.DeleteFunc(o.queue, func(other *queuedEvent) bool { return other.ID == it.ID })
 	delete(o.queued, it.ID)
 }
 
 // finish notes that an event is no longer owed, and moves the cursor on.
-func (o *outbox) finish(it *item, now time.Time) {
+func (o *outbox) finish(it *queuedEvent, now time.Time) {
 	o.remove(it)
 	o.done[it.ID] = it.At
-	o.horizon = instant.Later(o.horizon, instant.Earlier(it.At, now).Add(-lateness))
+	o.horizon = instant.Later(o.horizon, instant.Earlier(it.At, now).Add(-cursorLag))
 	if len(o.done) > v1alpha1.MaxCursorDone {
 		// In a burst, stay only as far behind as the cursor has room for.
 		times := slices.SortedFunc(maps.Values(o.done), time.Time.Compare)
@@ -198,8 +198,8 @@ func (o *outbox) finish(it *item, now time.Time) {
 // refilter forgets what a new filter excludes, and does not go back for what
 // the old one excluded.
 func (o *outbox) refilter(filter v1alpha1.EventFilter, now time.Time) {
-	o.queue = slices.DeleteFunc(o.queue, func(it *item) bool { return !it.matches(filter) })
-	maps.DeleteFunc(o.queued, func(_ string, it *item) bool { return !it.matches(filter) })
+	o.queue = slices.DeleteFunc(o.queue, func(it *queuedEvent) bool { return !it.matches(filter) })
+	maps.DeleteFunc(o.queued, func(_ string, it *queuedEvent) bool { return !it.matches(filter) })
 	o.horizon, o.refiltered = instant.Later(o.horizon, now), len(o.spilled) > 0
 }
 

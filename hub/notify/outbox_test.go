@@ -100,8 +100,8 @@ func TestABurstKeepsTheCursorSmallAndExact(t *testing.T) {
 
 func TestBackingOff(t *testing.T) {
 	waits := func(f *failure, jitter float64) (waits []time.Duration) {
-		var p pace
-		queue := []*item{{}}
+		var p retryPolicy
+		queue := []*queuedEvent{{}}
 		for i := range 100 {
 			if p.failed(queue[0], f, epoch, jitter) {
 				t.Fatalf("dropped an event after %+v, though the sink accepted no other", f)
@@ -134,7 +134,7 @@ func TestEveryEventArrivesWhateverHappens(t *testing.T) {
 			recorded []event
 			o        = resumed(epoch, nil, capacity, nil)
 			saved    *v1alpha1.EventCursor
-			p        pace
+			p        retryPolicy
 			outage   int
 			// finished is true for the events that a save has covered, and false for those since.
 			finished = map[string]bool{}
@@ -147,7 +147,7 @@ func TestEveryEventArrivesWhateverHappens(t *testing.T) {
 		}
 		restart := func() {
 			random.Shuffle(len(recorded), func(i, j int) { recorded[i], recorded[j] = recorded[j], recorded[i] })
-			o, p = resumed(epoch, saved, capacity, recorded), pace{}
+			o, p = resumed(epoch, saved, capacity, recorded), retryPolicy{}
 			for id, covered := range finished {
 				if !covered {
 					delete(finished, id)
@@ -219,7 +219,7 @@ func TestEveryEventArrivesWhateverHappens(t *testing.T) {
 }
 
 func TestOnlyAnEventThatIsRefusedAmongAcceptedOnesIsDropped(t *testing.T) {
-	o, p := resumed(epoch, nil, maxQueued, []event{eventAt("bad", 0), eventAt("a", 1), eventAt("b", 2), eventAt("c", 3)}), pace{}
+	o, p := resumed(epoch, nil, maxQueued, []event{eventAt("bad", 0), eventAt("a", 1), eventAt("b", 2), eventAt("c", 3)}), retryPolicy{}
 	var requests []string
 	for len(o.queue) > 0 && len(requests) < 20 {
 		it, _ := p.next(o.queue)
@@ -284,8 +284,8 @@ func TestEveryEventArrivesOrIsCountedOnce(t *testing.T) {
 				saved := &v1alpha1.EventSinkStatus{Pending: int32(len(o.pending())), Cursor: o.cursor()}
 				forget()
 				o = resumed(epoch, saved.Cursor, capacity, recorded)
-				reported += o.shortfall(saved)
-				shortInAll += o.shortfall(saved)
+				reported += o.missingSince(saved)
+				shortInAll += o.missingSince(saved)
 			}
 		}
 		for more := true; more; {

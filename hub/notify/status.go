@@ -27,7 +27,7 @@ const (
 )
 
 // report writes the sink's status when it changes, and once more when ctx ends.
-func (c *courier) report(ctx context.Context) {
+func (c *sender) report(ctx context.Context) {
 	for last := false; !last; {
 		select {
 		case <-ctx.Done():
@@ -50,7 +50,7 @@ func (c *courier) report(ctx context.Context) {
 }
 
 // save writes the sink's status if it has changed, and says whether that took a request.
-func (c *courier) save(ctx context.Context) (wrote bool, err error) {
+func (c *sender) save(ctx context.Context) (wrote bool, err error) {
 	c.saving.Lock()
 	defer c.saving.Unlock()
 	sink, known := c.snapshot(time.Now())
@@ -68,20 +68,20 @@ func (c *courier) save(ctx context.Context) (wrote bool, err error) {
 }
 
 // snapshot returns the sink with the status that it should have, if that is known yet.
-func (c *courier) snapshot(now time.Time) (sink *v1alpha1.EventSink, known bool) {
+func (c *sender) snapshot(now time.Time) (sink *v1alpha1.EventSink, known bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.judged == 0 {
+	if c.checkedGeneration == 0 {
 		return nil, false
 	}
 	c.status.Pending, c.status.Cursor = int32(len(c.box.pending())), c.box.cursor()
-	c.meters.pending.Set(float64(c.status.Pending))
-	summarize(&c.status, c.judged, c.invalid, c.pace, now)
+	c.sinkMetrics.pending.Set(float64(c.status.Pending))
+	summarize(&c.status, c.checkedGeneration, c.invalid, c.retryPolicy, now)
 	return &v1alpha1.EventSink{ObjectMeta: metav1.ObjectMeta{Name: c.sink.Name, UID: c.sink.UID}, Status: *c.status.DeepCopy()}, true
 }
 
 // summarize sets the conditions of kstatus.
-func summarize(status *v1alpha1.EventSinkStatus, generation int64, invalid error, p pace, now time.Time) {
+func summarize(status *v1alpha1.EventSinkStatus, generation int64, invalid error, p retryPolicy, now time.Time) {
 	write := conditions.For(&status.Observed, generation, now)
 	wait := func(reason v1alpha1.Reason, text string) { write.Summarize(conditions.Waiting(reason), reason, text) }
 	was := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
@@ -101,9 +101,9 @@ func summarize(status *v1alpha1.EventSinkStatus, generation int64, invalid error
 	}
 }
 
-// writeStatus replaces the status, of which the courier is the only writer,
+// writeStatus replaces the status, of which the sender is the only writer,
 // unless another sink has taken the name. It outlasts ctx by a moment.
-func (c *courier) writeStatus(ctx context.Context, sink *v1alpha1.EventSink) error {
+func (c *sender) writeStatus(ctx context.Context, sink *v1alpha1.EventSink) error {
 	status, err := json.Marshal(sink.Status)
 	if err != nil {
 		return err

@@ -22,11 +22,11 @@ import (
 // secretRefresh is how often a sink's Secret is read. The hub may not watch Secrets.
 const secretRefresh = 10 * time.Second
 
-// courier delivers to one sink, a request at a time, and shares nothing with
-// other sinks' couriers but the feed.
-type courier struct {
+// sender delivers to one sink, a request at a time, and shares nothing with
+// other sinks' senders but the feed.
+type sender struct {
 	*notifier
-	meters meters
+	sinkMetrics sinkMetrics
 	// work wakes the sending, and changed the writing of the status.
 	work, changed signal
 
@@ -39,26 +39,26 @@ type courier struct {
 	saving  sync.Mutex
 	written v1alpha1.EventSinkStatus
 
-	mu   sync.Mutex // guards the rest, and is never held across a request
-	sink *v1alpha1.EventSink
-	box  *outbox
-	pace pace
+	mu          sync.Mutex // guards the rest, and is never held across a request
+	sink        *v1alpha1.EventSink
+	box         *outbox
+	retryPolicy retryPolicy
 	// status has the counts, and the conditions as last reported.
 	status v1alpha1.EventSinkStatus
-	// judged is the generation that invalid is about; zero before the first look.
-	judged  int64
-	invalid error
+	// checkedGeneration is the generation that invalid is about; zero before the first look.
+	checkedGeneration int64
+	invalid           error
 }
 
-func newCourier(n *notifier, sink *v1alpha1.EventSink) *courier {
-	return &courier{
-		notifier: n, meters: metersOf(sink.Name), work: newSignal(), changed: newSignal(), written: sink.Status,
+func newSender(n *notifier, sink *v1alpha1.EventSink) *sender {
+	return &sender{
+		notifier: n, sinkMetrics: metricsOf(sink.Name), work: newSignal(), changed: newSignal(), written: sink.Status,
 		sink: sink, box: newOutbox(sink.CreationTimestamp.Time, sink.Status.Cursor, maxQueued), status: *sink.Status.DeepCopy(),
 	}
 }
 
 // update takes note of an edit to the sink.
-func (c *courier) update(sink *v1alpha1.EventSink) {
+func (c *sender) update(sink *v1alpha1.EventSink) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if sink.Generation <= c.sink.Generation {
@@ -71,10 +71,10 @@ func (c *courier) update(sink *v1alpha1.EventSink) {
 	c.work.raise()
 }
 
-func (c *courier) found(ctx context.Context, events []event)    { c.add(ctx, events, (*outbox).offer) }
-func (c *courier) recorded(ctx context.Context, events []event) { c.add(ctx, events, (*outbox).add) }
+func (c *sender) found(ctx context.Context, events []event)    { c.add(ctx, events, (*outbox).offer) }
+func (c *sender) recorded(ctx context.Context, events []event) { c.add(ctx, events, (*outbox).add) }
 
-func (c *courier) add(ctx context.Context, events []event, put func(*outbox, event, describer)) {
+func (c *sender) add(ctx context.Context, events []event, put func(*outbox, event, describer)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, e := range events {
@@ -88,7 +88,7 @@ func (c *courier) add(ctx context.Context, events []event, put func(*outbox, eve
 	}
 }
 
-func (c *courier) orphaned(ctx context.Context, events []event) {
+func (c *sender) orphaned(ctx context.Context, events []event) {
 	c.add(ctx, events, func(box *outbox, e event, describe describer) {
 		if box.orphan(e, describe) {
 			c.drop(ctx, 1, fmt.Sprintf("event %s (%s): its record has gone, and %d such events wait already", e.ID, e.headline(), box.capacity))
@@ -97,15 +97,15 @@ func (c *courier) orphaned(ctx context.Context, events []event) {
 }
 
 // drop tells the sink's owner of events that it will never get. The caller holds mu.
-func (c *courier) drop(ctx context.Context, count int, what string) {
+func (c *sender) drop(ctx context.Context, count int, what string) {
 	c.status.Dropped += int64(count)
 	c.status.LastDropped = message.Cap(what)
-	c.meters.dropped.Add(float64(count))
+	c.sinkMetrics.dropped.Add(float64(count))
 	log.FromContext(ctx).Info("Dropped events", "count", count, "cause", what)
 }
 
 // run delivers and reports until ctx ends.
-func (c *courier) run(ctx context.Context) {
+func (c *sender) run(ctx context.Context) {
 	var reporting sync.WaitGroup
 	reporting.Go(func() { c.report(ctx) })
 	defer reporting.Wait()
@@ -115,7 +115,7 @@ func (c *courier) run(ctx context.Context) {
 	stop, err := c.feed.listen(ctx, c, c.beginScan())
 	defer stop()
 	if err == nil {
-		c.countShortfall(ctx)
+		c.countMissing(ctx)
 	}
 	for err == nil {
 		c.deliver(ctx)
@@ -129,29 +129,29 @@ func (c *courier) run(ctx context.Context) {
 	}
 }
 
-func (c *courier) beginScan() time.Time {
+func (c *sender) beginScan() time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.box.beginScan()
 }
 
-// countShortfall must follow the first scan, while the status is still the last hub's.
-func (c *courier) countShortfall(ctx context.Context) {
+// countMissing must follow the first scan, while the status is still the last hub's.
+func (c *sender) countMissing(ctx context.Context) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if count := c.box.shortfall(&c.status); count > 0 {
+	if count := c.box.missingSince(&c.status); count > 0 {
 		c.drop(ctx, count, fmt.Sprintf("%s that waited when the hub stopped: no pin, rollout or cursor has them now. They were recorded after %s",
 			message.Count(count, "event"), c.status.Cursor.After.UTC().Format(time.RFC3339)))
 	}
 }
 
 // deliver sends until ctx ends or the outbox wants another scan.
-func (c *courier) deliver(ctx context.Context) {
+func (c *sender) deliver(ctx context.Context) {
 	var refreshAt time.Time
 	for ctx.Err() == nil {
 		c.mu.Lock()
-		sink, edited, scan := c.sink, c.judged != c.sink.Generation, c.box.wantsScan()
-		next, due := c.pace.next(c.box.queue)
+		sink, edited, scan := c.sink, c.checkedGeneration != c.sink.Generation, c.box.wantsScan()
+		next, due := c.retryPolicy.next(c.box.queue)
 		c.mu.Unlock()
 
 		switch now := time.Now(); {
@@ -173,7 +173,7 @@ func (c *courier) deliver(ctx context.Context) {
 }
 
 // configure reads the Secret. New settings end any backing off.
-func (c *courier) configure(ctx context.Context, sink *v1alpha1.EventSink) {
+func (c *sender) configure(ctx context.Context, sink *v1alpha1.EventSink) {
 	key := client.ObjectKey{Namespace: c.namespace, Name: sink.Spec.SecretRef.Name}
 	read, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -189,7 +189,7 @@ func (c *courier) configure(ctx context.Context, sink *v1alpha1.EventSink) {
 		return
 	case apierrors.IsNotFound(err):
 		err = fmt.Errorf("the Secret %s does not exist: create it, or correct spec.secretRef", key)
-	case err != nil && c.judged == sink.Generation:
+	case err != nil && c.checkedGeneration == sink.Generation:
 		// What was read last stands while the API server is away.
 		return
 	case err != nil:
@@ -200,12 +200,12 @@ func (c *courier) configure(ctx context.Context, sink *v1alpha1.EventSink) {
 		}
 	}
 	c.use(usable)
-	c.settings, c.judged, c.invalid = settings, sink.Generation, err
-	c.pace.forgive()
+	c.settings, c.checkedGeneration, c.invalid = settings, sink.Generation, err
+	c.retryPolicy.endBackoff()
 	c.changed.raise()
 }
 
-func (c *courier) use(e *endpoint) {
+func (c *sender) use(e *endpoint) {
 	if c.endpoint != nil {
 		c.endpoint.client.CloseIdleConnections()
 	}
@@ -213,22 +213,22 @@ func (c *courier) use(e *endpoint) {
 }
 
 // sent takes note of a request's result.
-func (c *courier) sent(ctx context.Context, it *item, f *failure) {
+func (c *sender) sent(ctx context.Context, it *queuedEvent, f *failure) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer c.changed.raise()
 	switch now := time.Now(); {
 	case f == nil:
-		c.pace.succeeded()
+		c.retryPolicy.succeeded()
 		c.box.finish(it, now)
 		c.status.Delivered++
 		c.status.LastDeliveredAt = new(conditions.Time(now))
-		c.meters.delivered.Inc()
-	case c.pace.failed(it, f, now, rand.Float64()):
+		c.sinkMetrics.delivered.Inc()
+	case c.retryPolicy.failed(it, f, now, rand.Float64()):
 		c.box.finish(it, now)
 		c.drop(ctx, 1, fmt.Sprintf("event %s (%s): %s", it.ID, it.headline(), f.cause))
 	default:
-		c.meters.failed.Inc()
+		c.sinkMetrics.failed.Inc()
 	}
 }
 

@@ -11,13 +11,13 @@ const (
 	maxBackoff = 5 * time.Minute
 )
 
-// pace decides which event a sink gets next, and when. It does no I/O and reads
+// retryPolicy decides which event a sink gets next, and when. It does no I/O and reads
 // no clock.
 //
 // Events go oldest first. One that the sink refuses lets the others pass, and is
 // dropped only if it is refused again and again between accepted ones: a sink
 // that refuses everything is set up wrongly, and loses nothing.
-type pace struct {
+type retryPolicy struct {
 	// accepted counts the events that the sink has taken.
 	accepted int
 	// failures counts the failed requests since then; last is the latest, or nil.
@@ -27,16 +27,16 @@ type pace struct {
 	quietUntil, retryAt time.Time
 }
 
-// record is how one event has fared.
-type record struct {
+// deliveryRecord is how one event has fared.
+type deliveryRecord struct {
 	refusals, strikes int
-	// acceptedThen is pace.accepted at its last refusal.
+	// acceptedThen is retryPolicy.accepted at its last refusal.
 	acceptedThen int
 }
 
 // next returns the event to send and the earliest time for it, or nil.
-func (p *pace) next(queue []*item) (*item, time.Time) {
-	var leastRefused *item
+func (p *retryPolicy) next(queue []*queuedEvent) (*queuedEvent, time.Time) {
+	var leastRefused *queuedEvent
 	for _, it := range queue {
 		if it.refusals == 0 || it.acceptedThen < p.accepted {
 			return it, p.quietUntil
@@ -48,16 +48,16 @@ func (p *pace) next(queue []*item) (*item, time.Time) {
 	return leastRefused, instant.Later(p.quietUntil, p.retryAt)
 }
 
-func (p *pace) succeeded() {
+func (p *retryPolicy) succeeded() {
 	p.accepted++
-	p.forgive()
+	p.endBackoff()
 }
 
-// forgive ends the backing off.
-func (p *pace) forgive() { *p = pace{accepted: p.accepted} }
+// endBackoff ends the backing off.
+func (p *retryPolicy) endBackoff() { *p = retryPolicy{accepted: p.accepted} }
 
 // failed notes a failure, and reports whether to drop the event. jitter is in [0, 1).
-func (p *pace) failed(it *item, f *failure, now time.Time, jitter float64) (drop bool) {
+func (p *retryPolicy) failed(it *queuedEvent, f *failure, now time.Time, jitter float64) (drop bool) {
 	wait := func(backoff time.Duration) time.Time {
 		return now.Add(max(f.retryAfter, time.Duration(float64(backoff)*(1+jitter)/2)))
 	}

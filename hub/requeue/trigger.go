@@ -10,15 +10,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 )
 
-// Bell lets one controller make another look again at a cluster-scoped object.
+// Trigger lets one controller make another look again at a cluster-scoped object.
 // The zero value is ready, and safe for concurrent use.
-type Bell struct {
+type Trigger struct {
 	mu    sync.Mutex // guards queue
 	queue workqueue.TypedRateLimitingInterface[reconcile.Request]
 }
 
-// Source is for the one controller that hears the bell.
-func (b *Bell) Source() source.Source {
+// Source is for the one controller that the trigger wakes.
+func (b *Trigger) Source() source.Source {
 	return source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 		b.mu.Lock()
 		defer b.mu.Unlock()
@@ -27,9 +27,9 @@ func (b *Bell) Source() source.Source {
 	})
 }
 
-// Ring queues an object, and never blocks. A controller that has not started
+// Fire queues an object, and never blocks. A controller that has not started
 // misses it, and will look at every object anyway.
-func (b *Bell) Ring(name string) {
+func (b *Trigger) Fire(name string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.queue != nil {
