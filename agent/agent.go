@@ -110,7 +110,7 @@ func Serve(ctx context.Context, cluster Cluster, hub client.WithWatch, options O
 			return
 		}
 		if w == nil {
-			w = newWorker(spoke, orders, beat, addOn)
+			w = newWorker(newAddOn(spoke, orders, addOn), beat)
 			workers[addOn] = w
 			running.Go(func() { w.run(log.IntoContext(ctx, log.FromContext(ctx).WithValues("addOn", addOn))) })
 		}

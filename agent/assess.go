@@ -44,7 +44,7 @@ func (w *worker) assess(ctx context.Context, order *v1alpha1.AddOnOrder) (situat
 // locate points the record at the place that the order is about.
 func (w *worker) locate(ctx context.Context, order *v1alpha1.AddOnOrderSpec) (*policy.Refusal, error) {
 	r := w.state.view().record
-	site, known := order.Site(), r.Site != (v1alpha1.Site{})
+	site, known := order.Site(), r.Site.Delivery != v1alpha1.DeliveryNone
 	if site == r.Site || (known && order.Action == v1alpha1.ActionUninstall) {
 		return nil, nil
 	}
@@ -70,7 +70,7 @@ func (w *worker) survey(ctx context.Context, s *situation) (err error) {
 	var valuesErr error
 	s.values, valuesErr = w.resolveValues(ctx, s.order)
 	if s.record.Step == nil && (s.foreign() || s.move(false) == verify) {
-		report := w.judging(s.order.HealthChecks).lookAt(ctx, s.installed)
+		report := firstReport(ctx, w.monitorOf(s.installed, s.order.HealthChecks), s.installed.Objects, health.Healthy)
 		if report.Unknown {
 			return errors.New(report.Message)
 		}

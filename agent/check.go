@@ -29,23 +29,23 @@ const (
 )
 
 // plan says what a Helm order would do.
-func (s *spoke) plan(ctx context.Context, addOn string, now situation) (*delivery.Plan, error) {
+func (a *addOn) plan(ctx context.Context, now situation) (*delivery.Plan, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	step, secretPaths := s.preview(addOn, now), values.Differing(now.values, sentWith(now.order))
+	step, secretPaths := a.preview(now), values.Differing(now.values, sentWith(now.order))
 	hasSecrets := len(secretPaths) > 0
 	step.LookedUp = func(secret *unstructured.Unstructured) {
 		hasSecrets = true
-		s.learnLookedUp(secret)
+		a.learnLookedUp(secret)
 	}
-	plan, err := s.helm.Plan(ctx, step)
+	plan, err := a.helm.Plan(ctx, step)
 	if plan != nil {
-		s.learnRendered(slices.Concat(plan.Objects(), plan.Hooks))
+		a.learnRendered(slices.Concat(plan.Objects(), plan.Hooks))
 	}
 	failure, _ := errors.AsType[*delivery.Failure](err)
 	if hasSecrets && (err == nil || failure != nil) {
-		twins, twinErr := s.helm.Twins(ctx, step, delivery.Disguised{Next: disguise(now.values, secretPaths, redact.DisguiseValues)})
-		s.learnDerived(plan, failure, twins)
+		twins, twinErr := a.helm.Twins(ctx, step, delivery.Disguised{Next: disguise(now.values, secretPaths, redact.DisguiseValues)})
+		a.learnDerived(plan, failure, twins)
 		err = cmp.Or(err, twinErr)
 	}
 	return plan, err
@@ -57,20 +57,20 @@ func disguise(v values.Values, secretPaths []string, how func(values.Values) val
 }
 
 // changes describes a plan, without the fields that depend on a secret.
-func (s *spoke) changes(ctx context.Context, addOn string, now situation, plan *delivery.Plan) (string, error) {
+func (a *addOn) changes(ctx context.Context, now situation, plan *delivery.Plan) (string, error) {
 	if now.installed == nil {
-		return preflight.Changes(plan, delivery.Twins{}, s.hidden.Text), nil
+		return preflight.Changes(plan, delivery.Twins{}, a.hidden.Text), nil
 	}
 	var digest v1alpha1.Digest
 	if good := now.record.LastGood; good != nil && good.Version == now.installed.Version {
 		digest = good.Digest
 	}
-	if order := s.standing(); order != nil && order.Spec.Version == now.installed.Version {
+	if order := a.order(); order != nil && order.Spec.Version == now.installed.Version {
 		digest = digestOf(&order.Spec)
 	}
-	next, installed := values.Differing(now.values, sentWith(now.order)), s.secretPaths(now.record, now.installed)
+	next, installed := values.Differing(now.values, sentWith(now.order)), a.secretPaths(now.record, now.installed)
 	render := func(how func(values.Values) values.Values) (delivery.Twins, error) {
-		return s.helm.Twins(ctx, s.preview(addOn, now), delivery.Disguised{
+		return a.helm.Twins(ctx, a.preview(now), delivery.Disguised{
 			Next: disguise(now.values, next, how), Installed: disguise(now.installed.Values, installed, how), InstalledDigest: digest,
 		})
 	}
@@ -84,14 +84,14 @@ func (s *spoke) changes(ctx context.Context, addOn string, now situation, plan *
 	if err != nil {
 		return "", err
 	}
-	return preflight.Changes(plan, twins, s.hidden.Text), nil
+	return preflight.Changes(plan, twins, a.hidden.Text), nil
 }
 
 // preview returns the step that a Helm order would make.
-func (s *spoke) preview(addOn string, now situation) delivery.Step {
+func (a *addOn) preview(now situation) delivery.Step {
 	return delivery.Step{
-		AddOn: addOn, At: now.order.Helm.Location, Order: now.order, From: now.fromVersion(), Values: now.values,
-		MustAdopt: now.mustAdopt(), Protected: now.record.Protected, LookedUp: s.learnLookedUp,
+		AddOn: a.name, At: now.order.Helm.Location, Order: now.order, From: now.fromVersion(), Values: now.values,
+		NotInstalled: now.installed == nil, MustAdopt: now.mustAdopt(), Protected: now.record.Protected, LookedUp: a.learnLookedUp,
 	}
 }
 
@@ -133,11 +133,11 @@ func (s *spoke) pullImages(ctx context.Context, pull preflight.Pull) ([]v1alpha1
 }
 
 // sumUp redacts findings before they are shortened, which could cut a secret in two.
-func (s *spoke) sumUp(order *v1alpha1.AddOnOrderSpec, found []v1alpha1.Finding) *v1alpha1.Checked {
+func (a *addOn) sumUp(order *v1alpha1.AddOnOrderSpec, found []v1alpha1.Finding) *v1alpha1.Checked {
 	found = slices.Clone(found)
 	for i := range found {
 		f := &found[i]
-		f.Object, f.Message, f.Remedy = s.hidden.Text(f.Object), s.hidden.Text(f.Message), s.hidden.Text(f.Remedy)
+		f.Object, f.Message, f.Remedy = a.hidden.Text(f.Object), a.hidden.Text(f.Message), a.hidden.Text(f.Remedy)
 	}
 	return &v1alpha1.Checked{Attempt: order.Attempt, Findings: finding.Sum(found, order.Waive)}
 }

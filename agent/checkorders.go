@@ -60,13 +60,13 @@ func (c *checker) handle(ctx context.Context, name string) {
 		c.queue.Forget(name)
 		return
 	}
-	addOn, _, _ := strings.Cut(order.Name, ".")
-	own := c.spoke.about(addOn, c.orders)
-	ctx = own.logging(ctx)
+	addOnName, _, _ := strings.Cut(order.Name, ".") // the API names such an order ADDON.ANYTHING
+	own := newAddOn(c.spoke, c.orders, addOnName)
+	ctx = own.withRedactedLog(ctx)
 	checked := order.Status.Checked
 	var obstacle *policy.Refusal
 	if checked == nil || checked.Attempt != order.Spec.Attempt {
-		checked, obstacle = own.answer(ctx, addOn, order)
+		checked, obstacle = own.answer(ctx, order)
 	}
 	if obstacle != nil {
 		c.queue.AddRateLimited(name)

@@ -75,7 +75,7 @@ func (w *worker) runRound(ctx context.Context, r *round, s situation) ([]v1alpha
 	}
 	r.doing.Store(policy.Refuse(v1alpha1.ReasonWaitingForAgent, "the agent is running the checks"))
 	look := func() (*delivery.Plan, []v1alpha1.Finding, error) {
-		plan, err := w.plan(ctx, w.state.addOn, s)
+		plan, err := w.plan(ctx, s)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -87,7 +87,7 @@ func (w *worker) runRound(ctx context.Context, r *round, s situation) ([]v1alpha
 		return found, err
 	}
 
-	missing, err := w.pullImages(ctx, preflight.Pull{AddOn: w.state.addOn, Plan: plan, Timeout: attempt.Timeout(s.order), Progress: func(text string) {
+	missing, err := w.pullImages(ctx, preflight.Pull{AddOn: w.name, Plan: plan, Timeout: attempt.Timeout(s.order), Progress: func(text string) {
 		if r.doing.Load().Message != text {
 			r.doing.Store(policy.Refuse(v1alpha1.ReasonPullingImages, "%s", text))
 			w.wake()

@@ -7,10 +7,10 @@ import (
 	"github.com/pinion-fleet/pinion/agent/record"
 )
 
-// followOrder keeps the running step in line with edits of its order, until ctx ends.
-func (s *step) followOrder(ctx context.Context) {
+// followEdits keeps the running step in line with edits of its order, until ctx ends.
+func (s *step) followEdits(ctx context.Context) {
 	for {
-		order, changed := s.orders.follow(s.state.addOn)
+		order, changed := s.followOrder()
 		if s.state.commit(ctx, func(r *record.Record) { amend(r, order) }) != nil {
 			return
 		}

@@ -27,9 +27,7 @@ func (s *step) confirm(ctx context.Context) error {
 	if len(installed.Objects)+len(installed.Hooks) == 0 {
 		return nil
 	}
-	all := awaited{
-		monitor: s.monitor.With(r.Step.Order.HealthChecks).WithOptional(installed.Hooks), objects: installed.Objects, goal: health.Healthy,
-	}
+	all := awaited{monitor: s.monitorOf(installed, r.Step.Order.HealthChecks), objects: installed.Objects, goal: health.Healthy}
 	proved := r.LastGood != nil && r.LastGood.Revision == installed.Revision
 	return s.unlessOutage(ctx, func(ctx context.Context) error {
 		for {

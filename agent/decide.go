@@ -250,7 +250,7 @@ func dropsValues(s situation, _ time.Time) *policy.Refusal {
 
 // digestOf returns the digest of the order's chart, if it has one.
 func digestOf(order *v1alpha1.AddOnOrderSpec) v1alpha1.Digest {
-	if order.Helm == nil {
+	if order.Site().Delivery != v1alpha1.DeliveryHelm {
 		return ""
 	}
 	return order.Helm.Digest

@@ -49,7 +49,7 @@ func releaseDrift(r record.Record, installed *delivery.Installed) (text string, 
 
 // driftWatch looks at the release, and returns the work that keeps the add-on's
 // drift current from there on. That holds on to nothing of installed.
-func (s *spoke) driftWatch(ctx context.Context, st *state, basis watchBasis, installed *delivery.Installed) func() {
+func (a *addOn) driftWatch(ctx context.Context, st *state, basis watchBasis, installed *delivery.Installed) func() {
 	set := func(text string) {
 		if text != "" {
 			text = message.Cap(text + ". Retry to put back what the pin asks for")
@@ -69,5 +69,5 @@ func (s *spoke) driftWatch(ctx context.Context, st *state, basis watchBasis, ins
 	if err != nil {
 		return func() { log.FromContext(ctx).Error(err, "Cannot look for drift") }
 	}
-	return func() { drift.Watch(ctx, s.monitor, expected, set) }
+	return func() { drift.Watch(ctx, a.monitor, expected, set) }
 }

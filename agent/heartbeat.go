@@ -69,20 +69,25 @@ func (h *heartbeat) expect(addOns []string) {
 	h.undecided.Insert(addOns...)
 }
 
-// list says whether an add-on runs without a pin, and at which version.
-func (h *heartbeat) list(addOn string, version v1alpha1.Version, unpinned bool) {
+// addUnpinned lists an add-on as running without a pin.
+func (h *heartbeat) addUnpinned(addOn string, version v1alpha1.Version) {
+	h.editUnpinned(addOn, func() { h.unpinned[addOn] = version })
+}
+
+// removeUnpinned takes an add-on that is pinned, or not installed, off that list.
+func (h *heartbeat) removeUnpinned(addOn string) {
+	h.editUnpinned(addOn, func() { delete(h.unpinned, addOn) })
+}
+
+// editUnpinned has the Lease renewed at once if the edit changes the add-on's entry.
+func (h *heartbeat) editUnpinned(addOn string, edit func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.undecided.Delete(addOn)
-	if was, listed := h.unpinned[addOn]; listed == unpinned && was == version {
-		return
-	}
-	if delete(h.unpinned, addOn); unpinned {
-		h.unpinned[addOn] = version
-	}
-	select {
-	case h.hurry <- struct{}{}:
-	default:
+	before, wasListed := h.unpinned[addOn]
+	edit()
+	if after, listed := h.unpinned[addOn]; listed != wasListed || after != before {
+		nudge(h.hurry)
 	}
 }
 

@@ -100,7 +100,7 @@ func (w *worker) consider(ctx context.Context, order *v1alpha1.AddOnOrder) error
 	}
 	switch {
 	case claimOf(order) != nil:
-	case s.order.Helm == nil || s.move(s.repair()) != apply:
+	case s.order.Site().Delivery != v1alpha1.DeliveryHelm || s.move(s.repair()) != apply:
 		// Going back, or staying, passes every check.
 		w.dropFindings(order.Status.Checked)
 	case !passed || in.passed.premise != premiseOf(order, s):
@@ -131,13 +131,15 @@ func (w *worker) start(ctx context.Context, order *v1alpha1.AddOnOrder, s situat
 		if s.record.Step != nil {
 			earlier = s.record.Step.Baseline
 		}
-		s.baseline = health.BaselineOf(w.lookAt(ctx, s.installed), earlier)
+		// A release's own health checks would hide the pods, which are what a baseline counts.
+		s.baseline = health.BaselineOf(firstReport(ctx, w.monitorOf(s.installed, nil), s.installed.Objects, health.Healthy), earlier)
 	}
 	var err error
-	if s.holders, err = w.holders(ctx, s.record, s.installed); err != nil {
+	deletable := deletableByOCM(s.record.Site, s.installed)
+	if s.holders, err = w.holders(ctx, deletable); err != nil {
 		return err
 	}
-	if err := w.disown(ctx, s.record, s.installed, s.holders); err != nil {
+	if err := w.disown(ctx, deletable, s.holders); err != nil {
 		w.intake.wait(policy.Refuse(v1alpha1.ReasonWaitingForOCM, "%v. This starts once it can be", err), recheck)
 		return nil
 	}

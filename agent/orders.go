@@ -32,11 +32,10 @@ type orders struct {
 	// relisted is called whenever it is known which orders are absent.
 	relisted func()
 
-	mu     sync.Mutex // guards the rest
-	byName map[string]*v1alpha1.AddOnOrder
-	listed bool
-	// next is closed at the next change; nil while nobody waits for one.
-	next chan struct{}
+	mu      sync.Mutex // guards the rest
+	byName  map[string]*v1alpha1.AddOnOrder
+	listed  bool
+	changes broadcast
 }
 
 // run follows the orders until ctx ends.
@@ -62,18 +61,21 @@ func (o *orders) run(ctx context.Context) {
 func (o *orders) get(addOn string) *v1alpha1.AddOnOrder {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return only(o.byName[addOn], false)
+	return unlessCheck(o.byName[addOn])
 }
 
 // getCheck is get for an order that asks for the checks alone. No worker ever sees one.
 func (o *orders) getCheck(name string) *v1alpha1.AddOnOrder {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return only(o.byName[name], true)
+	if order := o.byName[name]; order != nil && order.Spec.Action == v1alpha1.ActionCheck {
+		return order
+	}
+	return nil
 }
 
-func only(order *v1alpha1.AddOnOrder, check bool) *v1alpha1.AddOnOrder {
-	if order == nil || (order.Spec.Action == v1alpha1.ActionCheck) != check {
+func unlessCheck(order *v1alpha1.AddOnOrder) *v1alpha1.AddOnOrder {
+	if order == nil || order.Spec.Action == v1alpha1.ActionCheck {
 		return nil
 	}
 	return order
@@ -83,18 +85,12 @@ func only(order *v1alpha1.AddOnOrder, check bool) *v1alpha1.AddOnOrder {
 func (o *orders) follow(addOn string) (*v1alpha1.AddOnOrder, <-chan struct{}) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.next == nil {
-		o.next = make(chan struct{})
-	}
-	return only(o.byName[addOn], false), o.next
+	return unlessCheck(o.byName[addOn]), o.changes.subscribe()
 }
 
 func (o *orders) announce(addOn string) {
 	o.mu.Lock()
-	if o.next != nil {
-		close(o.next)
-		o.next = nil
-	}
+	o.changes.notify()
 	o.mu.Unlock()
 	o.changed(addOn)
 }

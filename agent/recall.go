@@ -65,7 +65,7 @@ func recalled(order *v1alpha1.AddOnOrder, now time.Time) record.Record {
 // what the agent last told the hub. Without it a request that has failed would
 // count as new, and be tried again. Where nothing is installed, it is new.
 func (w *worker) recall(ctx context.Context) error {
-	order := w.orders.get(w.state.addOn)
+	order := w.order()
 	if order == nil || order.Status.Memo == nil {
 		return nil
 	}

@@ -15,17 +15,13 @@ func newBackoff() wait.Backoff {
 
 // persist repeats an action until it works. It fails only when ctx ends.
 func persist(ctx context.Context, action func() error) error {
-	backoff := newBackoff()
-	for {
+	return newBackoff().DelayFunc().Until(ctx, true, true, func(context.Context) (bool, error) {
 		err := action()
-		if err == nil || ctx.Err() != nil {
-			return err
+		if err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Trying again")
 		}
-		log.FromContext(ctx).Error(err, "Trying again")
-		if !pause(ctx, backoff.Step()) {
-			return err
-		}
-	}
+		return err == nil, nil
+	})
 }
 
 // pause waits, and reports whether ctx still runs.

@@ -26,7 +26,7 @@ const minSecretData = 8
 
 // sentWith returns the values that the hub sent with an order.
 func sentWith(order *v1alpha1.AddOnOrderSpec) values.Values {
-	if order.Helm == nil {
+	if order.Site().Delivery != v1alpha1.DeliveryHelm {
 		return nil
 	}
 	sent, _ := values.FromRaw(order.Helm.Values) // what cannot be read is not public
@@ -36,28 +36,28 @@ func sentWith(order *v1alpha1.AddOnOrderSpec) values.Values {
 // secretPaths returns where an installed revision has values that the hub did
 // not send. Of one that the record does not know, that is wherever it differs
 // from the order that stands.
-func (s *spoke) secretPaths(r record.Record, installed *delivery.Installed) []string {
+func (a *addOn) secretPaths(r record.Record, installed *delivery.Installed) []string {
 	if paths, known := r.SecretPaths[hashOf(installed.Values)]; known {
 		return paths
 	}
 	var sent values.Values
-	if order := s.standing(); order != nil {
+	if order := a.order(); order != nil {
 		sent = sentWith(&order.Spec)
 	}
 	return values.Differing(installed.Values, sent)
 }
 
-func (s *spoke) learnOrder(order *v1alpha1.AddOnOrderSpec, complete values.Values) {
+func (a *addOn) learnOrder(order *v1alpha1.AddOnOrderSpec, complete values.Values) {
 	at := order.Site().Location
-	s.hidden.AllowNames(at.Namespace, at.ReleaseName, string(order.Version), string(order.From))
-	s.hidden.Allow(sentWith(order).Scalars()...)
-	s.hidden.Hide(complete.Scalars()...)
+	a.hidden.AllowNames(at.Namespace, at.ReleaseName, string(order.Version), string(order.From))
+	a.hidden.Allow(sentWith(order).Scalars()...)
+	a.hidden.Hide(complete.Scalars()...)
 }
 
-func (s *spoke) learnInstalled(r record.Record, installed *delivery.Installed) {
-	s.hidden.AllowNames(r.Site.Location.Namespace, r.Site.Location.ReleaseName, string(installed.Version))
-	secret, _ := values.Split(installed.Values, s.secretPaths(r, installed))
-	s.hidden.Hide(secret.Scalars()...)
+func (a *addOn) learnInstalled(r record.Record, installed *delivery.Installed) {
+	a.hidden.AllowNames(r.Site.Location.Namespace, r.Site.Location.ReleaseName, string(installed.Version))
+	secret, _ := values.Split(installed.Values, a.secretPaths(r, installed))
+	a.hidden.Hide(secret.Scalars()...)
 	var objects []*unstructured.Unstructured
 	for document := range strings.SplitSeq(installed.Manifest, "\n---") {
 		if !strings.Contains(document, "Secret") {
@@ -69,43 +69,43 @@ func (s *spoke) learnInstalled(r record.Record, installed *delivery.Installed) {
 			}
 		}
 	}
-	s.learnSecrets(objects, sortedNames(installed.Objects))
+	a.learnSecrets(objects, sortedNames(installed.Objects))
 }
 
-func (s *spoke) learnRendered(objects []*unstructured.Unstructured) {
+func (a *addOn) learnRendered(objects []*unstructured.Unstructured) {
 	named := make([]string, len(objects))
 	for i, o := range objects {
 		named[i] = kubeobj.RefOf(o).String()
 	}
-	s.learnSecrets(objects, named)
+	a.learnSecrets(objects, named)
 }
 
 // learnDerived hides what templates have made of secrets, such as a hash. Either of plan and failure may be nil.
-func (s *spoke) learnDerived(plan *delivery.Plan, failure *delivery.Failure, twins delivery.Twins) {
+func (a *addOn) learnDerived(plan *delivery.Plan, failure *delivery.Failure, twins delivery.Twins) {
 	if failure != nil {
-		s.hidden.Hide(redact.Derived(failure.Message, twins.NextError)...)
+		a.hidden.Hide(redact.Derived(failure.Message, twins.NextError)...)
 	}
 	if plan != nil {
 		for text, twin := range preflight.Twinned(plan.Objects(), twins.Next) {
-			s.hidden.Hide(redact.Derived(text, twin)...)
+			a.hidden.Hide(redact.Derived(text, twin)...)
 		}
 	}
 }
 
-func (s *spoke) learnLookedUp(secret *unstructured.Unstructured) {
-	s.learnSecrets([]*unstructured.Unstructured{secret}, nil)
+func (a *addOn) learnLookedUp(secret *unstructured.Unstructured) {
+	a.learnSecrets([]*unstructured.Unstructured{secret}, nil)
 }
 
 // learnSecrets hides the content of the Secrets among some objects, except for
 // what is part of a name, as a host's is.
-func (s *spoke) learnSecrets(objects []*unstructured.Unstructured, names []string) {
+func (a *addOn) learnSecrets(objects []*unstructured.Unstructured, names []string) {
 	for _, o := range objects {
 		if !kubeobj.RefOf(o).IsSecret() {
 			continue
 		}
 		for _, text := range kubeobj.SecretData(o) {
 			if len(text) >= minSecretData && !slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, text) }) {
-				s.hidden.Hide(text)
+				a.hidden.Hide(text)
 			}
 		}
 	}

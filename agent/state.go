@@ -43,11 +43,10 @@ type state struct {
 	// changed is called after each change.
 	changed func()
 
-	saving sync.Mutex // orders changes to the record, and is held while one is saved
-	mu     sync.Mutex // guards the rest
-	now    view
-	// next is closed at the next change; nil while nobody waits for one.
-	next chan struct{}
+	saving  sync.Mutex // orders changes to the record, and is held while one is saved
+	mu      sync.Mutex // guards the rest
+	now     view
+	changes broadcast
 }
 
 func (s *state) view() view {
@@ -60,20 +59,14 @@ func (s *state) view() view {
 func (s *state) follow() (view, <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.next == nil {
-		s.next = make(chan struct{})
-	}
-	return s.now, s.next
+	return s.now, s.changes.subscribe()
 }
 
 // observe changes what need not survive a restart.
 func (s *state) observe(change func(*view)) {
 	s.mu.Lock()
 	change(&s.now)
-	if s.next != nil {
-		close(s.next)
-		s.next = nil
-	}
+	s.changes.notify()
 	s.mu.Unlock()
 	s.changed()
 }

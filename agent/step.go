@@ -24,9 +24,8 @@ const tidyTimeout = time.Minute
 // recovery if it needs one. It never waits for the hub, and goes on from
 // whatever it finds, so starting and resuming are the same thing.
 type step struct {
-	*spoke
-	orders *orders
-	state  *state
+	*addOn
+	state *state
 	// aim is what must be installed for the attempt or recovery to count as a success.
 	aim record.Good
 	// idle are the workloads that confirm last saw without a pod.
@@ -71,7 +70,7 @@ func (s *step) untilDeadline(ctx context.Context, work func(context.Context) err
 	defer beside.Wait()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	beside.Go(func() { s.followOrder(ctx) })
+	beside.Go(func() { s.followEdits(ctx) })
 	beside.Go(func() {
 		if s.awaitDeadline(ctx) {
 			cancel(context.DeadlineExceeded)
@@ -112,23 +111,23 @@ func (s *step) runAttempt(ctx context.Context) error {
 	}
 	s.aim = record.Good{Version: now.order.Version, ValuesHash: hashOf(now.values), ExactHash: exactHashOf(now.values)}
 	task := s.task(r)
-	task.Values = now.values
+	task.Values, task.NotInstalled = now.values, now.installed == nil
 
 	changed := now.installed != nil && now.installed.Revision != r.Step.Base
 	switch now.move(r.Step.Repair && !changed) {
 	case verify:
-		return s.via(r.Site).Verify(ctx, task, now.installed)
+		return s.deliveryFor(r.Site).Verify(ctx, task, now.installed)
 	case restore:
 		s.undoing = !r.Step.Adopting && !r.Step.Repair && !r.Step.Order.Repair
 		task.Undoing = s.undoing
-		return s.via(r.Site).Restore(ctx, task, r.LastGood.Revision, r.LastGood.Version)
+		return s.deliveryFor(r.Site).Restore(ctx, task, r.LastGood.Revision, r.LastGood.Version)
 	case uninstall:
-		if r.Site == (v1alpha1.Site{}) {
+		if r.Site.Delivery == v1alpha1.DeliveryNone {
 			return nil
 		}
-		return s.via(r.Site).Uninstall(ctx, task)
+		return s.deliveryFor(r.Site).Uninstall(ctx, task)
 	default:
-		return s.via(r.Site).Apply(ctx, task)
+		return s.deliveryFor(r.Site).Apply(ctx, task)
 	}
 }
 
@@ -141,9 +140,9 @@ func (s *step) runRecovery(ctx context.Context) error {
 	s.aim, s.undoing = *r.LastGood, true
 	if s.achieved(installed) && installed.Revision != r.Step.Base {
 		// The agent was stopped after the rollback and before it could record that.
-		return s.via(r.Site).Verify(ctx, s.task(r), installed)
+		return s.deliveryFor(r.Site).Verify(ctx, s.task(r), installed)
 	}
-	return s.via(r.Site).Restore(ctx, s.task(r), r.LastGood.Revision, r.LastGood.Version)
+	return s.deliveryFor(r.Site).Restore(ctx, s.task(r), r.LastGood.Revision, r.LastGood.Version)
 }
 
 // achieved reports whether what is installed is what the step aims at.
@@ -154,7 +153,7 @@ func (s *step) achieved(installed *delivery.Installed) bool {
 
 func (s *step) task(r record.Record) delivery.Step {
 	return delivery.Step{
-		AddOn: s.state.addOn, At: r.Site.Location, Order: &r.Step.Order, Supervisor: s,
+		AddOn: s.name, At: r.Site.Location, Order: &r.Step.Order, Supervisor: s,
 		From: r.Attempts[0].FromVersion, Recovery: r.Attempts.State() == attempt.Recovering,
 		Undoing: s.undoing, Protected: r.Protected, LookedUp: s.learnLookedUp,
 	}
@@ -167,7 +166,7 @@ func (s *step) conclude(ctx context.Context, failure *delivery.Failure) error {
 	var holders []kubeobj.Ref
 	if err := persist(ctx, func() (err error) {
 		if o.installed, err = s.installedAt(ctx, r); err == nil {
-			holders, err = s.holders(ctx, r, o.installed)
+			holders, err = s.holders(ctx, deletableByOCM(r.Site, o.installed))
 		}
 		return err
 	}); err != nil {
@@ -180,7 +179,7 @@ func (s *step) conclude(ctx context.Context, failure *delivery.Failure) error {
 	}
 
 	if o.failure != nil && r.Attempts.State() == attempt.Running {
-		o.exposure = s.disown(ctx, r, o.installed, holders)
+		o.exposure = s.disown(ctx, deletableByOCM(r.Site, o.installed), holders)
 	}
 
 	seen := notInstalled
@@ -189,7 +188,7 @@ func (s *step) conclude(ctx context.Context, failure *delivery.Failure) error {
 		seen, current = nil, o.installed.Objects
 		if o.failure == nil {
 			seen, current = healthy, slices.Concat(current, r.Step.Bundled)
-			if problem, _ := s.newerCRDs(ctx, s.state.addOn, s.state.view().record, o.installed); problem != "" {
+			if problem, _ := s.newerCRDs(ctx, s.state.view().record, o.installed); problem != "" {
 				seen = unhealthy(problem)
 			}
 		}
@@ -198,7 +197,7 @@ func (s *step) conclude(ctx context.Context, failure *delivery.Failure) error {
 	o.gone = s.absent(ctx, without(s.state.view().record.Protected, current))
 
 	err := s.state.commitWithHealth(ctx, seen, func(r *record.Record) {
-		amend(r, s.standing())
+		amend(r, s.order())
 		r.Keep(holders)
 		finish(r, o, time.Now())
 	})
@@ -223,5 +222,5 @@ func (s *step) tidy(ctx context.Context, r record.Record) {
 	if r.LastGood != nil {
 		lastGood = r.LastGood.Revision
 	}
-	_ = persist(ctx, func() error { return s.via(r.Site).Tidy(ctx, s.task(s.state.view().record), lastGood) }) // it logs each failure
+	_ = persist(ctx, func() error { return s.deliveryFor(r.Site).Tidy(ctx, s.task(s.state.view().record), lastGood) }) // it logs each failure
 }

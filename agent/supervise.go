@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -126,7 +125,10 @@ func (s *step) unlessOutage(ctx context.Context, await func(context.Context) err
 	watching.Go(func() {
 		for report := range s.monitor.WithOptional(baseline.Objects()).Watch(ctx, nil, health.RolledOut) {
 			if cause := baseline.Outage(report); cause != "" && outage == nil {
-				outage = delivery.Fail(v1alpha1.ReasonOutage, "%s", strings.TrimSuffix(cause+". "+report.Message, ". "))
+				if report.Message != "" {
+					cause += ". " + report.Message
+				}
+				outage = delivery.Fail(v1alpha1.ReasonOutage, "%s", cause)
 				cancel()
 			}
 		}

@@ -36,3 +36,29 @@ func (t *task) stop() {
 		<-t.done
 	}
 }
+
+// nudge wakes whoever receives from a channel of capacity one, and never blocks.
+func nudge(wakeup chan<- struct{}) {
+	select {
+	case wakeup <- struct{}{}:
+	default:
+	}
+}
+
+// broadcast wakes any number of goroutines at the next change of something. Its owner's mutex guards it.
+type broadcast struct{ next chan struct{} }
+
+// subscribe returns a channel that the next notify closes.
+func (b *broadcast) subscribe() <-chan struct{} {
+	if b.next == nil {
+		b.next = make(chan struct{})
+	}
+	return b.next
+}
+
+func (b *broadcast) notify() {
+	if b.next != nil {
+		close(b.next)
+		b.next = nil
+	}
+}

@@ -70,7 +70,7 @@ func claim(r *record.Record, s situation, startedAt time.Time) {
 
 // noteSecretPaths records which of a step's values are secret, and forgets those of values that cannot come back.
 func noteSecretPaths(r *record.Record, s situation) {
-	if s.order.Helm == nil || s.order.Action != v1alpha1.ActionApply {
+	if s.order.Site().Delivery != v1alpha1.DeliveryHelm || s.order.Action != v1alpha1.ActionApply {
 		return
 	}
 	paths := maps.Clone(r.SecretPaths)

@@ -18,8 +18,8 @@ import (
 var errValuesUnavailable = errors.New("valuesFrom")
 
 // resolveValues merges the Secrets that an order names over its values.
-func (s *spoke) resolveValues(ctx context.Context, order *v1alpha1.AddOnOrderSpec) (values.Values, error) {
-	if order.Action != v1alpha1.ActionApply || order.Helm == nil {
+func (a *addOn) resolveValues(ctx context.Context, order *v1alpha1.AddOnOrderSpec) (values.Values, error) {
+	if order.Action != v1alpha1.ActionApply || order.Site().Delivery != v1alpha1.DeliveryHelm {
 		return nil, nil
 	}
 	merged, err := values.FromRaw(order.Helm.Values)
@@ -28,8 +28,8 @@ func (s *spoke) resolveValues(ctx context.Context, order *v1alpha1.AddOnOrderSpe
 	}
 	for _, from := range order.ValuesFrom {
 		var secret corev1.Secret
-		key := client.ObjectKey{Namespace: s.namespace, Name: from.Name}
-		if err := s.client.Get(ctx, key, &secret); apierrors.IsNotFound(err) {
+		key := client.ObjectKey{Namespace: a.namespace, Name: from.Name}
+		if err := a.client.Get(ctx, key, &secret); apierrors.IsNotFound(err) {
 			return nil, fmt.Errorf("%w: the Secret %s does not exist on the cluster. Create it there", errValuesUnavailable, key)
 		} else if err != nil {
 			return nil, fmt.Errorf("read the Secret %s: %w", key, err)
@@ -46,6 +46,6 @@ func (s *spoke) resolveValues(ctx context.Context, order *v1alpha1.AddOnOrderSpe
 		}
 		merged = values.Merge(merged, over)
 	}
-	s.learnOrder(order, merged)
+	a.learnOrder(order, merged)
 	return merged, nil
 }

@@ -24,18 +24,18 @@ func (s *step) walk(ctx context.Context, objects []kubeobj.Ref) error {
 	if len(sets) == 0 || !s.task(s.state.view().record).ByNode() {
 		return nil
 	}
-	return s.nodes.Walk(ctx, nodes.Walk{AddOn: s.state.addOn, DaemonSets: sets, Back: s.undoing, Supervisor: s})
+	return s.nodes.Walk(ctx, nodes.Walk{AddOn: s.name, DaemonSets: sets, Back: s.undoing, Supervisor: s})
 }
 
 // uncordon lifts the add-on's cordons, however they were left. If the agent is
 // stopping and cannot, the step is still unfinished, and so the next agent does.
 func (s *step) uncordon(ctx context.Context) error {
-	if persist(ctx, func() error { return s.nodes.Uncordon(ctx, s.state.addOn) }) == nil {
+	if persist(ctx, func() error { return s.nodes.Uncordon(ctx, s.name) }) == nil {
 		return nil
 	}
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastUncordonTimeout)
 	defer cancel()
-	if err := s.nodes.Uncordon(last, s.state.addOn); err != nil {
+	if err := s.nodes.Uncordon(last, s.name); err != nil {
 		log.FromContext(ctx).Error(err, "A node may stay cordoned until the agent is back")
 	}
 	return ctx.Err()
@@ -43,7 +43,7 @@ func (s *step) uncordon(ctx context.Context) error {
 
 // Care takes the pin's latest wishes from the hub, and records them for when that is away.
 func (s *step) Care(ctx context.Context) (v1alpha1.Care, <-chan struct{}, error) {
-	order, changed := s.orders.follow(s.state.addOn)
+	order, changed := s.followOrder()
 	err := s.state.commit(ctx, func(r *record.Record) { amend(r, order) })
 	return s.state.view().record.Step.Order.Care, changed, err
 }
@@ -51,7 +51,7 @@ func (s *step) Care(ctx context.Context) (v1alpha1.Care, <-chan struct{}, error)
 // Open reports whether the hub's latest word lets the cluster change now.
 func (s *step) Open() bool {
 	order := &s.state.view().record.Step.Order
-	if latest := s.orders.get(s.state.addOn); latest != nil {
+	if latest := s.order(); latest != nil {
 		order = &latest.Spec
 	}
 	return !order.Withdrawn && (order.StartBy == nil || time.Now().Before(order.StartBy.Time))
@@ -72,7 +72,7 @@ func (s *step) Show(ctx context.Context, status nodes.Status) error {
 
 	// A later order's findings are the ones to show.
 	id := s.state.view().record.Step.Order.Attempt
-	if order := s.orders.get(s.state.addOn); order != nil && order.Spec.Attempt == id && (status.Findings != nil || s.heldUp) {
+	if order := s.order(); order != nil && order.Spec.Attempt == id && (status.Findings != nil || s.heldUp) {
 		checked := &v1alpha1.Checked{Attempt: id}
 		if s.heldUp = status.Findings != nil; s.heldUp {
 			checked.Findings = *status.Findings

@@ -59,13 +59,12 @@ func basisOf(order *v1alpha1.AddOnOrderSpec) watchBasis {
 
 // watchAtRest keeps the add-on's health and drift current between steps, until
 // ctx ends. It starts over whenever someone else changes the Helm release.
-func (s *spoke) watchAtRest(ctx context.Context, st *state, basis watchBasis) {
-	site, judge := st.view().record.Site, s.judging(basis.checks)
-	revisions := s.followRevisions(ctx, site)
+func (a *addOn) watchAtRest(ctx context.Context, st *state, basis watchBasis) {
+	revisions := a.followRevisions(ctx, st.view().record.Site)
 	for changed := revisions.next(ctx); changed; {
 		var installed *delivery.Installed
 		if persist(ctx, func() (err error) {
-			if installed, err = s.installedAt(ctx, st.view().record); err != nil && ctx.Err() == nil {
+			if installed, err = a.installedAt(ctx, st.view().record); err != nil && ctx.Err() == nil {
 				st.observe(func(v *view) { v.health = unknown(err.Error()) })
 			}
 			return err
@@ -74,11 +73,11 @@ func (s *spoke) watchAtRest(ctx context.Context, st *state, basis watchBasis) {
 		}
 		round, stop := context.WithCancel(ctx)
 		var running sync.WaitGroup
-		running.Go(s.driftWatch(round, st, basis, installed))
+		running.Go(a.driftWatch(round, st, basis, installed))
 		if installed != nil {
 			installed = &delivery.Installed{Version: installed.Version, Objects: installed.Objects, Hooks: installed.Hooks, Problem: installed.Problem}
 		}
-		running.Go(func() { judge.watchHealth(round, st, installed) })
+		running.Go(func() { a.watchHealth(round, st, basis.checks, installed) })
 		changed = revisions.next(ctx)
 		stop()
 		running.Wait()
@@ -89,16 +88,16 @@ func (s *spoke) watchAtRest(ctx context.Context, st *state, basis watchBasis) {
 func (w *worker) watchUnpinned(ctx context.Context) {
 	r := w.state.view().record
 	if r.Site.Delivery != v1alpha1.DeliveryHelm || len(r.Attempts) == 0 {
-		w.heartbeat.list(w.state.addOn, "", false)
+		w.heartbeat.removeUnpinned(w.name)
 		return
 	}
 	for revisions := w.followRevisions(ctx, r.Site); revisions.next(ctx); {
 		_ = persist(ctx, func() error { // it fails only when ctx ends
 			installed, err := w.installedAt(ctx, r)
 			if installed != nil {
-				w.heartbeat.list(w.state.addOn, installed.Version, true)
+				w.heartbeat.addUnpinned(w.name, installed.Version)
 			} else if err == nil {
-				w.heartbeat.list(w.state.addOn, "", false)
+				w.heartbeat.removeUnpinned(w.name)
 			}
 			return err
 		})
@@ -116,12 +115,7 @@ type revisions struct {
 func (s *spoke) followRevisions(ctx context.Context, site v1alpha1.Site) *revisions {
 	r := &revisions{events: make(chan struct{}, 1), read: func() (map[string]string, bool) { return map[string]string{}, true }}
 	if site.Delivery == v1alpha1.DeliveryHelm {
-		r.read = s.helm.Follow(ctx, s.monitor, site.Location, func() {
-			select {
-			case r.events <- struct{}{}:
-			default:
-			}
-		})
+		r.read = s.helm.Follow(ctx, s.monitor, site.Location, func() { nudge(r.events) })
 	}
 	return r
 }
@@ -143,7 +137,7 @@ func (r *revisions) next(ctx context.Context) bool {
 }
 
 // watchHealth keeps the health of one revision current, until ctx ends.
-func (s *spoke) watchHealth(ctx context.Context, st *state, installed *delivery.Installed) {
+func (a *addOn) watchHealth(ctx context.Context, st *state, checks []v1alpha1.HealthCheck, installed *delivery.Installed) {
 	set := func(h *v1alpha1.Health) { st.observe(func(v *view) { v.health = h }) }
 	if installed == nil {
 		set(notInstalled)
@@ -164,12 +158,12 @@ func (s *spoke) watchHealth(ctx context.Context, st *state, installed *delivery.
 	)
 	lookAtCRDs := func() {
 		var atRisk bool
-		if crdProblem, atRisk = s.newerCRDs(ctx, st.addOn, st.view().record, installed); atRisk {
+		if crdProblem, atRisk = a.newerCRDs(ctx, st.view().record, installed); atRisk {
 			crdsDue = time.After(crdInterval)
 		}
 	}
 	lookAtCRDs()
-	reports := s.monitor.WithOptional(installed.Hooks).Watch(ctx, installed.Objects, health.Healthy)
+	reports := a.monitorOf(installed, checks).Watch(ctx, installed.Objects, health.Healthy)
 	for ctx.Err() == nil {
 		if crdProblem != "" {
 			set(unhealthy(crdProblem))

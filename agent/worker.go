@@ -21,8 +21,7 @@ const progressInterval = time.Second
 // the pull and the health watch each run beside it, so that none of them waits
 // for the hub or for another.
 type worker struct {
-	*spoke
-	orders    *orders
+	*addOn
 	heartbeat *heartbeat
 	state     *state
 	wakeup    chan struct{}
@@ -36,22 +35,17 @@ type worker struct {
 	lastWrite time.Time
 }
 
-func newWorker(shared *spoke, orders *orders, heartbeat *heartbeat, addOn string) *worker {
-	w := &worker{spoke: shared.about(addOn, orders), orders: orders, heartbeat: heartbeat, wakeup: make(chan struct{}, 1)}
-	w.state = &state{addOn: addOn, store: w.records, hidden: w.hidden, changed: w.wake}
+func newWorker(a *addOn, heartbeat *heartbeat) *worker {
+	w := &worker{addOn: a, heartbeat: heartbeat, wakeup: make(chan struct{}, 1)}
+	w.state = &state{addOn: a.name, store: w.records, hidden: w.hidden, changed: w.wake}
 	return w
 }
 
-func (w *worker) wake() {
-	select {
-	case w.wakeup <- struct{}{}:
-	default:
-	}
-}
+func (w *worker) wake() { nudge(w.wakeup) }
 
 // run returns when ctx ends and the step has reached a safe point.
 func (w *worker) run(ctx context.Context) {
-	ctx = w.logging(ctx)
+	ctx = w.withRedactedLog(ctx)
 	defer func() {
 		if w.step.stop(); w.intake != nil {
 			w.intake.stop()
@@ -84,8 +78,8 @@ func (w *worker) run(ctx context.Context) {
 // load reads the record and resumes its step, whether or not the hub is there.
 func (w *worker) load(ctx context.Context) error {
 	if err := persist(ctx, func() error {
-		r, err := w.records.Load(ctx, w.state.addOn)
-		if order := w.orders.get(w.state.addOn); order != nil && errors.Is(err, record.ErrUnreadable) {
+		r, err := w.records.Load(ctx, w.name)
+		if order := w.order(); order != nil && errors.Is(err, record.ErrUnreadable) {
 			if status := reportOnUnreadable(order, err, time.Now()); !equality.Semantic.DeepEqual(order.Status, status) {
 				err = errors.Join(err, w.write(ctx, order, status))
 			}
@@ -107,7 +101,7 @@ func (w *worker) load(ctx context.Context) error {
 }
 
 func (w *worker) launch(ctx context.Context) {
-	s := &step{spoke: w.spoke, orders: w.orders, state: w.state}
+	s := &step{addOn: w.addOn, state: w.state}
 	w.step = w.spawn(ctx, func(interrupt context.Context) { s.run(ctx, interrupt) })
 }
 
@@ -117,7 +111,7 @@ func (w *worker) reconcile(ctx context.Context) (time.Time, error) {
 	if w.step != nil && w.step.ended() {
 		w.step = nil
 	}
-	order := w.orders.get(w.state.addOn)
+	order := w.order()
 	wanted := order != nil && !order.Spec.Withdrawn && order.DeletionTimestamp == nil && !w.state.view().record.Attempts.IsLatest(order.Spec.Attempt)
 	if w.intake != nil && (!wanted || w.intake.attempt != order.Spec.Attempt) {
 		w.intake.stop()
@@ -131,7 +125,7 @@ func (w *worker) reconcile(ctx context.Context) (time.Time, error) {
 		return time.Time{}, w.forgetUninstalled(ctx)
 	}
 
-	w.heartbeat.list(w.state.addOn, "", false)
+	w.heartbeat.removeUnpinned(w.name)
 	if wanted {
 		if w.intake == nil {
 			w.intake = &intake{attempt: order.Spec.Attempt}
@@ -206,7 +200,7 @@ func (w *worker) forgetUninstalled(ctx context.Context) error {
 	if !w.orders.synced() || r.Step != nil || len(r.Attempts) == 0 || r.Attempts[0].Reason != v1alpha1.ReasonUninstalled {
 		return nil
 	}
-	if err := w.records.Delete(ctx, w.state.addOn); err != nil {
+	if err := w.records.Delete(ctx, w.name); err != nil {
 		return err
 	}
 	w.state.observe(func(v *view) { *v = view{} })

@@ -43,9 +43,10 @@ type Write struct {
 
 	// ClientSide is true for a release that does not apply on the server's side.
 	ClientSide bool
-	// TakeOverUntil, unless it is zero, is when the release began. The fields of a tool
-	// that had applied the object by then become the release's own.
-	TakeOverUntil time.Time
+	// TakeOver makes the release the owner of the fields that a tool applied before ReleaseBegan.
+	TakeOver bool
+	// ReleaseBegan is when the release was first deployed. It is zero until then.
+	ReleaseBegan time.Time
 	// Lenient lets the API server drop the fields that it does not know.
 	Lenient bool
 	DryRun  bool
@@ -86,7 +87,7 @@ func (w Write) update(ctx context.Context, live *unstructured.Unstructured) erro
 	target := w.Target.DeepCopy()
 	ceded := drift.Cede(target, live, w.Earlier, w.Ignore)
 	earlier := w.Earlier
-	appliers := earlierAppliers(live, target, w.TakeOverUntil)
+	appliers := w.earlierAppliers(live, target)
 	if applied := lastApplied(live, appliers); applied != nil {
 		earlier = append(slices.Clone(earlier), applied)
 	}

@@ -93,8 +93,12 @@ func TestEarlierAppliers(t *testing.T) {
 		}
 		live := target.DeepCopy()
 		live.SetManagedFields(entries)
-		if got := len(earlierAppliers(live, target, began)) == 1; got != c.want || len(earlierAppliers(live, target, time.Time{})) > 0 {
+		takes := func(w Write) bool { return len(w.earlierAppliers(live, target)) == 1 }
+		if got := takes(Write{TakeOver: true, ReleaseBegan: began}); got != c.want || takes(Write{ReleaseBegan: began}) {
 			t.Errorf("%+v: taken over: %t", c, got)
+		}
+		if c.later && c.kind == "Widget" && !takes(Write{TakeOver: true}) {
+			t.Errorf("%+v: a first install leaves the fields to the tool", c)
 		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,7 +35,7 @@ var deliveryTools = sets.New("kustomize-controller", "argocd-controller", "argoc
 // earlierAppliers returns the entries of an object's managed fields that must become
 // part of Helm's apply: those of Helm's own plain writes, and those of a tool that
 // delivered the object before the release began. A person may use the same tool later, to add a field.
-func earlierAppliers(live, target *unstructured.Unstructured, until time.Time) []metav1.ManagedFieldsEntry {
+func (w Write) earlierAppliers(live, target *unstructured.Unstructured) []metav1.ManagedFieldsEntry {
 	entries := live.GetManagedFields()
 	first := !slices.ContainsFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == delivery.HelmManager })
 	name := kubeobj.RefOf(live)
@@ -46,13 +45,13 @@ func earlierAppliers(live, target *unstructured.Unstructured, until time.Time) [
 			return true
 		case e.Manager == delivery.HelmManager:
 			return e.Operation != metav1.ManagedFieldsOperationUpdate
-		case until.IsZero():
+		case !w.TakeOver:
 			return true
 		case e.Manager == fluxHelm:
 			return false
 		case name.Protected() || name.IsSecret():
 			return true // what a person applied here and the chart lacks may be a key, or bind a volume
-		case e.Time != nil && e.Time.After(until):
+		case !w.ReleaseBegan.IsZero() && e.Time != nil && e.Time.After(w.ReleaseBegan):
 			return true
 		default:
 			return !deliveryTools.Has(e.Manager) && (!first || !wroteMost(e, target))
@@ -67,12 +66,8 @@ func wroteMost(entry metav1.ManagedFieldsEntry, target *unstructured.Unstructure
 	for _, field := range []string{"apiVersion", "kind", "metadata", "status"} {
 		delete(content, field)
 	}
-	var owned fieldpath.Set
-	if entry.FieldsV1 == nil || owned.FromJSON(entry.FieldsV1.GetRawReader()) != nil {
-		return false
-	}
 	charted := fieldpath.SetFromValue(value.NewValueInterface(content))
-	missing := charted.RecursiveDifference(owned.Leaves()).Size()
+	missing := charted.RecursiveDifference(kubeobj.FieldsOf(entry).Leaves()).Size()
 	return charted.Size() > 0 && 2*missing <= charted.Size()
 }
 

@@ -84,6 +84,8 @@ type Step struct {
 	// Undoing is true if Restore is to take back unsuccessful attempts and nothing
 	// else. Otherwise it also puts right what others have changed.
 	Undoing bool
+	// NotInstalled is true if Inspect has just found nothing, so that the delivery need not search again.
+	NotInstalled bool
 	// MustAdopt is true if the pin says that the add-on is installed, and no Helm release is.
 	MustAdopt bool
 	// Protected are the objects that earlier steps have recorded as never to be deleted.
@@ -98,7 +100,7 @@ type Step struct {
 // ByNode reports whether the step's DaemonSets are replaced one node at a time.
 // A first install has nothing to protect, and drains nothing.
 func (s Step) ByNode() bool {
-	return s.Order != nil && s.Order.Disruption == v1alpha1.DisruptionNodes && s.Order.Helm != nil && s.From != ""
+	return s.Order != nil && s.Order.Disruption == v1alpha1.DisruptionNodes && s.Order.Site().Delivery == v1alpha1.DeliveryHelm && s.From != ""
 }
 
 // Supervisor is what the state machine does for a delivery.

@@ -15,7 +15,8 @@ func sameImage(want, got string) bool {
 	return wantName == gotName
 }
 
-// splitImage gives the last path element with its tag, and the digest.
+// splitImage gives the last path element with its tag, and the digest. It does not use
+// go-containerregistry's name.ParseReference, which drops the tag from name:tag@digest.
 func splitImage(reference string) (name, digest string) {
 	name, digest, _ = strings.Cut(reference, "@")
 	name = name[strings.LastIndex(name, "/")+1:]

@@ -47,8 +47,8 @@ func containerOnOldImage(pod *corev1.Pod, specWritten time.Time) (string, bool) 
 			continue
 		}
 		for _, c := range pod.Spec.Containers {
-			_, digest, pinned := strings.Cut(c.Image, "@")
-			if c.Name == status.Name && !sameImage(c.Image, status.Image) && (!pinned || !strings.HasSuffix(status.ImageID, digest)) {
+			_, digest := splitImage(c.Image)
+			if c.Name == status.Name && !sameImage(c.Image, status.Image) && (digest == "" || !strings.HasSuffix(status.ImageID, digest)) {
 				return c.Name, true
 			}
 		}

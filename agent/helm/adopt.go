@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
@@ -26,7 +27,7 @@ import (
 // storedElsewhere finds the history of a release that is not stored in its own namespace.
 // Flux keeps it beside the HelmRelease, which with a targetNamespace is another.
 func (d *Delivery) storedElsewhere(ctx context.Context, at v1alpha1.Location) (history, error) {
-	all, err := d.stored(ctx, client.MatchingLabels{"owner": "helm", "name": at.ReleaseName})
+	all, err := d.stored(ctx, releaseLabels(at.ReleaseName))
 	if err != nil {
 		return nil, err
 	}
@@ -54,8 +55,9 @@ const movingAnnotation = v1alpha1.GroupName + "/moving-from"
 // bringHome returns a release's history, once it is in the release's own namespace.
 // The helm command then finds it, and Flux finds nothing that it could uninstall.
 // A move that was cut short goes on.
-func (d *Delivery) bringHome(ctx context.Context, at v1alpha1.Location) (history, error) {
-	h, err := d.history(ctx, at)
+func (d *Delivery) bringHome(ctx context.Context, step delivery.Step) (history, error) {
+	at := step.At
+	h, err := d.historyFor(ctx, step)
 	if err != nil || len(h) == 0 {
 		return h, err
 	}
@@ -71,7 +73,7 @@ func (d *Delivery) bringHome(ctx context.Context, at v1alpha1.Location) (history
 }
 
 func (d *Delivery) move(ctx context.Context, at v1alpha1.Location, from, newest string) error {
-	left, err := d.stored(ctx, client.InNamespace(from), client.MatchingLabels{"owner": "helm", "name": at.ReleaseName})
+	left, err := d.stored(ctx, client.InNamespace(from), releaseLabels(at.ReleaseName))
 	if err != nil {
 		return err
 	}
@@ -112,9 +114,9 @@ func chartVersion(revision *releasev1.Release) v1alpha1.Version {
 // lookalikes describes what a person may have meant to adopt, when there is nothing
 // at the pin's location: the same chart's other releases, and workloads of the same names.
 func (s *session) lookalikes(chart string, objects []*unstructured.Unstructured) (found []string, err error) {
-	deployed, err := s.delivery.stored(s.ctx, client.MatchingLabels{"owner": "helm", "status": string(common.StatusDeployed)})
+	deployed, err := s.delivery.stored(s.ctx, client.MatchingLabels{ownerLabel: helmOwner, statusLabel: string(common.StatusDeployed)})
 	if err != nil {
-		return nil, fmt.Errorf("list the Helm releases: %w", err)
+		return nil, err
 	}
 	for _, e := range deployed {
 		if release, err := s.delivery.revision(e); err == nil && release.Chart.Name() == chart {

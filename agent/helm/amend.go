@@ -36,7 +36,7 @@ func (a amender) Create(key string, stored release.Releaser) error {
 
 func (s *session) amend(revision *releasev1.Release) (err error) {
 	s.postHooks = s.countPostHooks(revision)
-	if !s.restoring {
+	if s.operation != rollingBack {
 		revision.Manifest = s.numbers.plain(revision.Manifest)
 		for _, hook := range revision.Hooks {
 			hook.Manifest = s.numbers.plain(hook.Manifest)

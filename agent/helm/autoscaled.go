@@ -2,6 +2,7 @@ package helm
 
 import (
 	"fmt"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"maps"
 	"slices"
 
@@ -53,10 +54,8 @@ func (s *session) keepAutoscaled(leaving, objects []*unstructured.Unstructured) 
 
 // autoscaledIn returns what the autoscalers in a namespace will target after the step.
 func (s *session) autoscaledIn(namespace string, leaving, objects []*unstructured.Unstructured) (targets []drift.Scaled, err error) {
-	var list unstructured.UnstructuredList
-	list.SetAPIVersion("autoscaling/v2")
-	list.SetKind(autoscalerKind + "List")
-	if err := s.delivery.client.List(s.ctx, &list, client.InNamespace(namespace)); err != nil {
+	list := kubeobj.EmptyList(autoscalingv2.SchemeGroupVersion.WithKind(autoscalerKind))
+	if err := s.delivery.client.List(s.ctx, list, client.InNamespace(namespace)); err != nil {
 		return nil, fmt.Errorf("list the autoscalers in %s: %w", namespace, err)
 	}
 	after := objectSet{}

@@ -122,7 +122,7 @@ func (s *session) cameWithRelease(live metav1.Object) (bool, error) {
 		// Helm creates a bundled CRD once, so its schema may be that of any earlier version.
 		made, first := live.GetCreationTimestamp().Time, s.last.Info.FirstDeployed
 		if made.After(first.Add(-firstInstallLag)) && !made.After(first) && !slices.ContainsFunc(live.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
-			return e.Subresource == "" && !strings.HasPrefix(e.Manager, delivery.HelmManager) && e.FieldsV1 != nil && strings.Contains(e.FieldsV1.GetRawString(), `"f:versions"`)
+			return e.Subresource == "" && !strings.HasPrefix(e.Manager, delivery.HelmManager) && kubeobj.Manages(e, "spec", "versions")
 		}) {
 			return true, nil
 		}

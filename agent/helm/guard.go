@@ -29,7 +29,7 @@ func (g guard) Build(reader io.Reader, validate bool) (kube.ResourceList, error)
 	if s.wroteCRDs {
 		s.forgetKinds()
 	}
-	if !validate || s.restoring || s.uninstalling {
+	if !validate || s.operation == rollingBack || s.operation == uninstalling {
 		if manifest, err = s.asServed(manifest); err != nil {
 			return nil, err
 		}

@@ -69,7 +69,7 @@ func (s *session) mayTake(o *unstructured.Unstructured, live metav1.Object) (boo
 		return s.abandoned(name, live)
 	case ownerOf(live) == s.step.At, s.step.Order.Waive.Has(v1alpha1.CheckOwnedByAnother):
 		return true, nil
-	case s.upgrade && len(s.earlier[kubeobj.IdentityOf(o)]) > 0, !s.upgrade && s.step.Order.AdoptFrom != "":
+	case s.operation == upgrading && len(s.earlier[kubeobj.IdentityOf(o)]) > 0, s.operation != upgrading && s.step.Order.AdoptFrom != "":
 		return true, nil
 	// In the rest it is the release's own under another role, in which Helm does not mark it.
 	case name.IsCRD():
@@ -90,7 +90,7 @@ func (s *session) takeOver() error {
 	}
 	for _, o := range s.next {
 		name := kubeobj.RefOf(o)
-		if isHook(o) || (s.upgrade && len(earlier[kubeobj.IdentityOf(o)]) > 0 && !protectable(name)) {
+		if isHook(o) || (s.operation == upgrading && len(earlier[kubeobj.IdentityOf(o)]) > 0 && !protectable(name)) {
 			continue
 		}
 		live, err := s.live(name)

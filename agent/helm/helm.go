@@ -97,7 +97,7 @@ func (d *Delivery) Apply(ctx context.Context, step delivery.Step) error {
 	given := typed(chart, step.Values, s.numbers.typing)
 
 	// The session has checked the values against their schema, and who owns each object.
-	if s.upgrade {
+	if s.operation == upgrading {
 		run := action.NewUpgrade(s.config)
 		run.Namespace, run.ResetValues, run.SkipSchemaValidation, run.TakeOwnership = step.At.Namespace, true, true, true
 		_, err = run.Run(step.At.ReleaseName, chart, given)
@@ -112,8 +112,10 @@ func (d *Delivery) Apply(ctx context.Context, step delivery.Step) error {
 
 // startApply settles whether the session installs or upgrades.
 func (s *session) startApply() {
-	s.upgrade = s.history.everDeployed()
-	s.clientSide = s.upgrade && !appliedServerSide(s.last)
+	s.operation = installing
+	if s.history.everDeployed() {
+		s.operation, s.clientSide = upgrading, !appliedServerSide(s.last)
+	}
 }
 
 // Verify has nothing to wait for but the workloads, which the agent confirms after every step.
@@ -133,7 +135,7 @@ func (d *Delivery) Restore(ctx context.Context, step delivery.Step, to delivery.
 	if err != nil {
 		return err
 	}
-	s.clientSide, s.restoring = !appliedServerSide(target), true
+	s.operation, s.clientSide = rollingBack, !appliedServerSide(target)
 	if s.next, err = s.decodeStored(target.Manifest, target.Hooks...); err != nil {
 		return s.classify(err)
 	}
@@ -166,8 +168,7 @@ func (d *Delivery) ValuesOf(ctx context.Context, at v1alpha1.Location, revision 
 // Tidy deletes what earlier revisions left behind, if the latest one is
 // deployed, and then the revisions that are no longer needed.
 func (d *Delivery) Tidy(ctx context.Context, step delivery.Step, lastGood delivery.Revision) error {
-	at := step.At
-	all, err := d.bringHome(ctx, at)
+	all, err := d.bringHome(ctx, step)
 	if err != nil || len(all) == 0 {
 		return err
 	}
@@ -184,7 +185,7 @@ func (d *Delivery) Tidy(ctx context.Context, step delivery.Step, lastGood delive
 			return err
 		}
 	}
-	return d.prune(ctx, at, all, good)
+	return d.prune(ctx, step.At, all, good)
 }
 
 // appliedServerSide reports how Helm will apply after this revision: a release

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"k8s.io/apimachinery/pkg/labels"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,6 +27,14 @@ import (
 // keptRevisions is how many revisions stay, beside the last good one. Helm
 // decodes all of them several times in each step.
 const keptRevisions = 5
+
+// The labels of the Secrets in which Helm stores revisions. Its driver does not export them.
+const (
+	ownerLabel, helmOwner = "owner", "helm"
+	nameLabel             = "name"
+	versionLabel          = "version"
+	statusLabel           = "status"
+)
 
 var errNoRevision = driver.ErrReleaseNotFound
 
@@ -69,15 +78,26 @@ func (h history) sinceDeployed() history {
 	return h
 }
 
+// releaseLabels selects the Secrets in which Helm stores the releases of a name.
+func releaseLabels(name string) client.MatchingLabels {
+	return client.MatchingLabels{ownerLabel: helmOwner, nameLabel: name}
+}
+
+// history lists a release's revisions. If its own namespace has none, that takes a search of the whole cluster.
 func (d *Delivery) history(ctx context.Context, at v1alpha1.Location) (history, error) {
-	h, err := d.stored(ctx, client.InNamespace(at.Namespace), client.MatchingLabels{"owner": "helm", "name": at.ReleaseName})
+	h, err := d.stored(ctx, client.InNamespace(at.Namespace), releaseLabels(at.ReleaseName))
 	if err == nil && len(h) == 0 {
-		h, err = d.storedElsewhere(ctx, at)
+		return d.storedElsewhere(ctx, at)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("list the revisions of the Helm release %s: %w", at, err)
+	return h, err
+}
+
+// historyFor is history for a step. It does not repeat a search that Inspect has just made in vain.
+func (d *Delivery) historyFor(ctx context.Context, step delivery.Step) (history, error) {
+	if step.NotInstalled {
+		return d.stored(ctx, client.InNamespace(step.At.Namespace), releaseLabels(step.At.ReleaseName))
 	}
-	return h, nil
+	return d.history(ctx, step.At)
 }
 
 // stored returns the revisions in some of Helm's Secrets, by number.
@@ -85,14 +105,14 @@ func (d *Delivery) stored(ctx context.Context, which ...client.ListOption) (hist
 	var secrets metav1.PartialObjectMetadataList
 	secrets.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
 	if err := d.client.List(ctx, &secrets, which...); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("list Helm's revisions: %w", err)
 	}
 	var h history
 	for _, secret := range secrets.Items {
-		if number, err := strconv.Atoi(secret.Labels["version"]); err == nil {
+		if number, err := strconv.Atoi(secret.Labels[versionLabel]); err == nil {
 			h = append(h, entry{
-				namespace: secret.Namespace, secret: secret.Name, release: secret.Labels["name"],
-				movingFrom: secret.Annotations[movingAnnotation], number: number, status: common.Status(secret.Labels["status"]),
+				namespace: secret.Namespace, secret: secret.Name, release: secret.Labels[nameLabel],
+				movingFrom: secret.Annotations[movingAnnotation], number: number, status: common.Status(secret.Labels[statusLabel]),
 			})
 		}
 	}
@@ -123,19 +143,21 @@ func (d *Delivery) numbered(h history, number int) (*releasev1.Release, error) {
 	return nil, errNoRevision
 }
 
-// latest returns the history and its last revision, which is nil if there is none.
-func (d *Delivery) latest(ctx context.Context, at v1alpha1.Location) (history, *releasev1.Release, error) {
-	h, err := d.history(ctx, at)
-	if err != nil || len(h) == 0 {
-		return nil, nil, err
+// latest reads the last revision of a history, or returns nil if there is none.
+func (d *Delivery) latest(h history) (*releasev1.Release, error) {
+	if len(h) == 0 {
+		return nil, nil
 	}
-	last, err := d.revision(h[len(h)-1])
-	return h, last, err
+	return d.revision(h[len(h)-1])
 }
 
 // Inspect describes the release's latest revision.
 func (d *Delivery) Inspect(ctx context.Context, at v1alpha1.Location) (*delivery.Installed, error) {
-	_, last, err := d.latest(ctx, at)
+	h, err := d.history(ctx, at)
+	if err != nil {
+		return nil, err
+	}
+	last, err := d.latest(h)
 	if err != nil || last == nil || last.Info.Status == common.StatusUninstalled {
 		return nil, err
 	}
@@ -173,23 +195,18 @@ func numberOf(revision delivery.Revision) int {
 	return number
 }
 
-// settle marks an unfinished revision as failed. Helm refuses to follow one,
-// and the agent calls this only when nobody can still be working on it.
-func (d *Delivery) settle(ctx context.Context, at v1alpha1.Location) (history, *releasev1.Release, error) {
-	h, err := d.bringHome(ctx, at)
-	if err != nil || len(h) == 0 {
-		return nil, nil, err
+// failUnfinished marks the last revision as failed if it is unfinished, since Helm refuses to
+// follow such a one. The agent lets a step start only when nobody can still be working on it.
+func (s *session) failUnfinished() error {
+	if s.last == nil || !unfinished(s.last) {
+		return nil
 	}
-	last, err := d.revision(h[len(h)-1])
-	if err != nil || !unfinished(last) {
-		return h, last, err
+	s.last.SetStatus(common.StatusFailed, "Interrupted")
+	if err := s.delivery.storage(s.step.At.Namespace).Update(s.last); err != nil {
+		return fmt.Errorf("close the interrupted revision of the Helm release %s: %w", s.step.At, err)
 	}
-	last.SetStatus(common.StatusFailed, "Interrupted")
-	if err := d.storage(at.Namespace).Update(last); err != nil {
-		return nil, nil, fmt.Errorf("close the interrupted revision of the Helm release %s: %w", at, err)
-	}
-	h[len(h)-1].status = common.StatusFailed
-	return h, last, nil
+	s.history[len(s.history)-1].status = common.StatusFailed
+	return nil
 }
 
 func (d *Delivery) prune(ctx context.Context, at v1alpha1.Location, h history, lastGood int) error {
@@ -211,7 +228,7 @@ func (d *Delivery) forget(ctx context.Context, at v1alpha1.Location, revisions h
 // Follow watches the Secrets in which Helm stores a release.
 func (*Delivery) Follow(ctx context.Context, monitor *health.Monitor, at v1alpha1.Location, changed func()) delivery.Marks {
 	return health.Follow(ctx, monitor, health.Selection{
-		Object: kubeobj.Ref{APIVersion: "v1", Kind: "Secret", Namespace: at.Namespace},
-		Labels: "owner=helm,name=" + at.ReleaseName, MetadataOnly: true,
+		Object: kubeobj.CoreRef(kubeobj.SecretKind, at.Namespace, ""),
+		Labels: labels.FormatLabels(releaseLabels(at.ReleaseName)), MetadataOnly: true,
 	}, metav1.Object.GetResourceVersion, changed).Read
 }

@@ -44,10 +44,10 @@ func isHook[T metav1.Object](o T) bool {
 // countPostHooks returns how many hooks Helm will run after it has applied a revision's objects.
 func (s *session) countPostHooks(revision *releasev1.Release) (count int) {
 	event := releasev1.HookPostInstall
-	switch {
-	case s.restoring:
+	switch s.operation {
+	case rollingBack:
 		event = releasev1.HookPostRollback
-	case s.upgrade:
+	case upgrading:
 		event = releasev1.HookPostUpgrade
 	}
 	for _, hook := range revision.Hooks {
@@ -102,7 +102,7 @@ func (s *session) withNewRoles(leaving, target []*unstructured.Unstructured) (_,
 		if hook == nil || !isHook(hook) {
 			return false
 		}
-		if s.restoring && !kubeobj.RefOf(hook).RunsToCompletion() {
+		if s.operation == rollingBack && !kubeobj.RefOf(hook).RunsToCompletion() {
 			target = append([]*unstructured.Unstructured{hook}, target...)
 		}
 		return true

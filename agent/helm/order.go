@@ -1,96 +1,108 @@
 package helm
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
+	"github.com/pinion-fleet/pinion/agent/storage"
 )
 
-// orderlyTries is how often an object may wait for a webhook before those after it go first.
-const orderlyTries = 4
+// strictPasses is how often an object may wait for a webhook before those after it go first.
+const strictPasses = 4
 
-// writeAll writes objects in their order, and again those that the cluster could not take.
-func (s *session) writeAll(pending []*unstructured.Unstructured) error {
+// writeQueue writes objects in their order, in as many passes as the cluster needs to take them.
+type writeQueue struct {
+	session *session
+	pending []*unstructured.Unstructured
+	passes  int
+	// refusal is the first error that another pass would not cure.
+	refusal error
+	// stale are the workloads that were written before the new content of a ConfigMap or Secret that they read.
+	stale []*unstructured.Unstructured
+}
+
+func (s *session) writeAll(objects []*unstructured.Unstructured) error {
 	if _, err := s.earlierForms(); err != nil {
 		return err
 	}
-	var (
-		tries    int
-		refusals error
-		// overtaken are the objects that were passed over, and early those that were written before them.
-		overtaken, early []*unstructured.Unstructured
-	)
-	err := s.retry(func() error {
-		var (
-			again []*unstructured.Unstructured
-			cause error
-		)
-		defer func() { pending = append(again, pending...) }()
-		for tries++; len(pending) > 0; {
-			batch := firstKind(pending)
-			pending = pending[len(batch):]
-			for i, err := range s.writeBatch(batch) {
-				if err != nil && (passing(err) || s.ctx.Err() != nil) {
-					again, cause = append(again, batch[i]), cmp.Or(cause, err)
-					continue
-				}
-				if refusals = cmp.Or(refusals, err); len(again) > 0 && again[0].GetKind() != batch[i].GetKind() {
-					overtaken, early = append(overtaken, again...), append(early, batch[i])
-				}
-			}
-			switch {
-			case refusals != nil && !s.restoring: // the way back mends all that it can
-				return refusals
-			case cause != nil && (tries < orderlyTries || !strings.Contains(cause.Error(), failedWebhook)):
-				// A pod must not start before its configuration is there. In the end, though,
-				// it may be the pod that serves the webhook.
-				return cause
-			}
-		}
-		return cause
-	})
-	if err = cmp.Or(err, refusals); err != nil {
-		return err
+	q := &writeQueue{session: s, pending: objects}
+	if err := s.retry(q.pass); err != nil || q.refusal != nil {
+		return cmp.Or(err, q.refusal)
 	}
-	return s.restartReaders(early, overtaken)
+	return s.restart(q.stale)
 }
 
-// restartReaders restarts the workloads that were written before a ConfigMap or a
-// Secret of theirs had changed, as kubectl rollout restart does.
-func (s *session) restartReaders(early, overtaken []*unstructured.Unstructured) error {
-	changed := sets.New[string]()
-	for _, o := range overtaken {
-		forms := s.earlier[kubeobj.IdentityOf(o)]
-		if kind := o.GetKind(); (kind == "ConfigMap" || kind == kubeobj.SecretKind) && slices.ContainsFunc(forms, func(form *unstructured.Unstructured) bool {
-			return !reflect.DeepEqual(form.Object["data"], o.Object["data"]) || !reflect.DeepEqual(form.Object["stringData"], o.Object["stringData"])
-		}) {
-			changed.Insert(strconv.Quote(o.GetName()))
+// pass writes one kind after another, and leaves pending what met a transient error or was not reached.
+func (q *writeQueue) pass() (transient error) {
+	s := q.session
+	q.passes++
+	var postponed []*unstructured.Unstructured
+	for len(q.pending) > 0 && q.mayGoOn(transient) {
+		batch, overtaken := firstKind(q.pending), postponed
+		q.pending = q.pending[len(batch):]
+		for i, err := range s.writeBatch(batch) {
+			switch {
+			case err == nil && readsChanged(batch[i], overtaken, s.earlier):
+				q.stale = append(q.stale, batch[i])
+			case err == nil:
+			case passing(err) || s.ctx.Err() != nil:
+				postponed, transient = append(postponed, batch[i]), cmp.Or(transient, err)
+			default:
+				q.refusal = cmp.Or(q.refusal, err)
+			}
 		}
 	}
+	q.pending = slices.Concat(postponed, q.pending)
+	if q.givenUp() {
+		return q.refusal
+	}
+	return transient
+}
+
+// givenUp reports whether a refusal ends the writing. A rollback goes on, to restore all that it can.
+func (q *writeQueue) givenUp() bool { return q.refusal != nil && q.session.operation != rollingBack }
+
+// mayGoOn reports whether the next kind may be written. A pod must not start before its configuration is
+// there. If the configuration keeps waiting for a webhook, though, that pod may be the one that serves it.
+func (q *writeQueue) mayGoOn(transient error) bool {
+	return !q.givenUp() && (transient == nil || (q.passes >= strictPasses && kubeobj.IsWebhookDown(transient)))
+}
+
+// readsChanged reports whether a workload reads one of the given objects whose content differs from an earlier form.
+func readsChanged(workload *unstructured.Unstructured, objects []*unstructured.Unstructured, earlier map[kubeobj.Ref][]*unstructured.Unstructured) bool {
+	if workload.GetAPIVersion() != "apps/v1" {
+		return false
+	}
+	return slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool {
+		return storage.ConsumerOf(workload).Reads(kubeobj.RefOf(o)) && slices.ContainsFunc(earlier[kubeobj.IdentityOf(o)], func(form *unstructured.Unstructured) bool {
+			return !sameContent(form, o)
+		})
+	})
+}
+
+// sameContent compares two forms of a ConfigMap or a Secret.
+func sameContent(a, b *unstructured.Unstructured) bool {
+	return !slices.ContainsFunc([]string{"data", "binaryData", "stringData"}, func(field string) bool {
+		return !reflect.DeepEqual(a.Object[field], b.Object[field])
+	})
+}
+
+// restart replaces the pods of workloads, as kubectl rollout restart does.
+func (s *session) restart(workloads []*unstructured.Unstructured) error {
 	patch := client.RawPatch(types.MergePatchType,
 		fmt.Appendf(nil, `{"spec": {"template": {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": %q}}}}}`, time.Now().Format(time.RFC3339)))
-	for _, o := range early {
-		pod, _, _ := unstructured.NestedFieldNoCopy(o.Object, "spec", "template", "spec")
-		text, _ := json.Marshal(pod) // it was decoded from JSON
-		if o.GetAPIVersion() != "apps/v1" || !slices.ContainsFunc(changed.UnsortedList(), func(name string) bool { return bytes.Contains(text, []byte(name)) }) {
-			continue
-		}
+	for _, o := range workloads {
 		if err := s.retry(func() error { return s.delivery.client.Patch(s.ctx, o.DeepCopy(), patch) }); err != nil {
 			return fmt.Errorf("restart %s with its new configuration: %w", kubeobj.RefOf(o), err)
 		}
@@ -121,21 +133,20 @@ func (s *session) writeBatch(batch []*unstructured.Unstructured) []error {
 	return errs
 }
 
-// retry repeats a write while the cluster cannot take it, as when a chart's own
-// webhook is not up yet. Before each try is a safe point to stop.
-func (s *session) retry(write func() error) error {
-	pause := wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 10, Cap: 10 * time.Second}
-	for s.ctx.Err() == nil {
-		err := write()
-		if err == nil || !passing(err) || s.stopped != nil {
-			return err
-		}
-		s.step.Retrying(err)
-		select {
-		case <-s.ctx.Done():
-			return err
-		case <-time.After(pause.Step()):
-		}
+// retry repeats a write while the cluster cannot take it, as when a chart's own webhook
+// is not up yet. If the step ends meanwhile, it returns the error of the last try.
+func (s *session) retry(write func() error) (err error) {
+	if s.ctx.Err() != nil {
+		return context.Cause(s.ctx)
 	}
-	return context.Cause(s.ctx)
+	pauses := wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 10, Cap: 10 * time.Second}
+	_ = pauses.DelayFunc().Until(s.ctx, true, true, func(context.Context) (bool, error) {
+		err = write()
+		done := err == nil || !passing(err) || s.stopped != nil
+		if !done {
+			s.step.Retrying(err)
+		}
+		return done, nil
+	})
+	return err
 }

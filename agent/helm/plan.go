@@ -21,13 +21,11 @@ func (d *Delivery) Plan(ctx context.Context, step delivery.Step) (*delivery.Plan
 	if err != nil {
 		return nil, err
 	}
-	h, last, err := d.latest(ctx, step.At)
+	s, err := d.preview(ctx, step)
 	if err != nil {
 		return nil, err
 	}
-	s := d.open(ctx, step, step.Order.Version, h, last)
-	s.startApply()
-	plan := &delivery.Plan{At: step.At, Upgrade: s.upgrade}
+	plan := &delivery.Plan{At: step.At, Upgrade: s.operation == upgrading}
 	chart, err := s.render(archive)
 	if err != nil {
 		return nil, err

@@ -16,7 +16,7 @@ func (s *session) prepare(plan *rendered) (err error) {
 	if err := s.takeOver(); err != nil {
 		return s.classify(err)
 	}
-	if s.upgrade {
+	if s.operation == upgrading {
 		err = s.takeSnapshot()
 	} else {
 		err = s.createNamespace()

@@ -64,7 +64,7 @@ func (s *session) planRemoval(leaving []*unstructured.Unstructured) (*removal, e
 			continue
 		}
 		live, err := s.live(name)
-		if !s.uninstalling && storage.Unconvertible(name, err) {
+		if s.operation != uninstalling && storage.Unconvertible(name, err) {
 			// Helm passes such an object over too.
 			r.spared = append(r.spared, name)
 			continue
@@ -109,7 +109,7 @@ func (s *session) keptByPolicy(charted, live metav1.Object) bool {
 		return strings.EqualFold(strings.TrimSpace(o.GetAnnotations()[kube.ResourcePolicyAnno]), kube.KeepPolicy)
 	}
 	_, hasPolicy := charted.GetAnnotations()[kube.ResourcePolicyAnno]
-	return keeps(charted) || keeps(live) || (hasPolicy && s.uninstalling)
+	return keeps(charted) || keeps(live) || (hasPolicy && s.operation == uninstalling)
 }
 
 // spareOwners finds the dependences, and spares whatever owns storage through a

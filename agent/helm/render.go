@@ -17,6 +17,7 @@ import (
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
@@ -85,6 +86,7 @@ func (s *session) unpack(chart *chartv2.Chart, v values.Values) (bundled []*unst
 	if s.bundled, err = s.bundledIn(chart); err != nil {
 		return nil, renderFailed(err)
 	}
+	s.bundledRefs = sets.New(namesOf(s.bundled)...)
 	s.config.Capabilities, err = s.capabilities(s.bundled)
 	return s.bundled, err
 }
@@ -177,7 +179,7 @@ func (s *session) release(revision int, upgrade bool) common.ReleaseOptions {
 }
 
 func (s *session) nextRelease() common.ReleaseOptions {
-	if s.upgrade {
+	if s.operation == upgrading {
 		return s.release(s.last.Version+1, true)
 	}
 	return s.release(1, false)

@@ -29,6 +29,18 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
+// operation is the Helm action that a session runs, or plans.
+type operation int
+
+const (
+	// tidying runs none. It deletes what earlier revisions have left.
+	tidying operation = iota
+	installing
+	upgrading
+	rollingBack
+	uninstalling
+)
+
 // session is one Helm action on one release. It holds the step's context
 // because Helm's interfaces take none.
 type session struct {
@@ -44,13 +56,13 @@ type session struct {
 	// clientSide is true if Helm patches objects, as Helm 3 did, and does not apply them.
 	clientSide bool
 
-	// At most one of these is true, and none in an install.
-	upgrade, restoring, uninstalling bool
+	operation operation
 
 	// next are the objects that the action applies, with those of its hooks.
 	next []*unstructured.Unstructured
 	// bundled are the objects in the crds folders of the chart that was last unpacked.
-	bundled []*unstructured.Unstructured
+	bundled     []*unstructured.Unstructured
+	bundledRefs sets.Set[kubeobj.Ref]
 	// numbers is how the chart is given its numbers, once render has found that out.
 	numbers numbers
 	// past is nil until pastConsumers has read it, and earlier until earlierForms has.
@@ -80,16 +92,38 @@ type session struct {
 	stopped error
 }
 
+// begin opens a session that may change the release.
 func (d *Delivery) begin(ctx context.Context, step delivery.Step, version v1alpha1.Version) (*session, error) {
-	h, last, err := d.settle(ctx, step.At)
+	h, err := d.bringHome(ctx, step)
 	if err != nil {
 		return nil, err
 	}
-	return d.open(ctx, step, version, h, last), nil
+	s, err := d.open(ctx, step, version, h)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.failUnfinished()
 }
 
-// open is begin without the writes of settle.
-func (d *Delivery) open(ctx context.Context, step delivery.Step, version v1alpha1.Version, h history, last *releasev1.Release) *session {
+// preview opens a session that only renders the step's order, and changes nothing.
+func (d *Delivery) preview(ctx context.Context, step delivery.Step) (*session, error) {
+	h, err := d.historyFor(ctx, step)
+	if err != nil {
+		return nil, err
+	}
+	s, err := d.open(ctx, step, step.Order.Version, h)
+	if err != nil {
+		return nil, err
+	}
+	s.startApply()
+	return s, nil
+}
+
+func (d *Delivery) open(ctx context.Context, step delivery.Step, version v1alpha1.Version, h history) (*session, error) {
+	last, err := d.latest(h)
+	if err != nil {
+		return nil, err
+	}
 	cached := memory.NewMemCacheClient(d.clientset.Discovery())
 	s := &session{
 		ctx: ctx, delivery: d, step: step, version: version, history: h, last: last,
@@ -104,7 +138,7 @@ func (d *Delivery) open(ctx context.Context, step delivery.Step, version v1alpha
 	s.config.KubeClient = guard{Interface: s.plain, session: s}
 	s.config.CustomTemplateFuncs = numberFuncs
 	s.config.HookOutputFunc = func(_, _, _ string) io.Writer { return io.Discard }
-	return s
+	return s, nil
 }
 
 // forgetKinds has the cluster's kinds looked up again.
@@ -114,7 +148,7 @@ func (s *session) forgetKinds() {
 }
 
 func (s *session) options() v1alpha1.HelmOptions {
-	if s.step.Order.Helm == nil {
+	if s.step.Order.Site().Delivery != v1alpha1.DeliveryHelm {
 		return v1alpha1.HelmOptions{}
 	}
 	return s.step.Order.Helm.HelmOptions
@@ -126,7 +160,7 @@ func (s *session) end(err error) error {
 	ctx := context.WithoutCancel(s.ctx)
 	s.releaseJobs(func(kubeobj.Ref) bool { return true })
 	if err != nil {
-		_, _, _ = s.delivery.settle(ctx, s.step.At) // the next action settles it otherwise
+		_, _ = s.delivery.begin(ctx, s.step, s.version) // this closes a pending revision, and if it cannot, the next session does
 		return s.classify(err)
 	}
 	h, err := s.delivery.history(ctx, s.step.At)
@@ -155,17 +189,15 @@ func (s *session) classify(err error) error {
 	}
 }
 
-const failedWebhook = "failed calling webhook"
-
 // passing reports whether an error is the cluster's rather than the chart's.
 // Helm flattens some errors to text, so the text is searched too.
 func passing(err error) bool {
 	if _, ok := errors.AsType[net.Error](err); ok || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) ||
-		apierrors.IsServerTimeout(err) || apierrors.IsTimeout(err) {
+		apierrors.IsServerTimeout(err) || apierrors.IsTimeout(err) || kubeobj.IsWebhookDown(err) {
 		return true
 	}
 	return slices.ContainsFunc([]string{
-		failedWebhook, "connection refused", "connection reset", "i/o timeout", "TLS handshake timeout",
+		"connection refused", "connection reset", "i/o timeout", "TLS handshake timeout",
 		"http2: ", "etcdserver: request timed out", "etcdserver: leader changed", "the server is currently unable",
 		"the object has been modified", "because it is being terminated",
 	}, func(sign string) bool { return strings.Contains(err.Error(), sign) })

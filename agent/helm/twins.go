@@ -23,12 +23,11 @@ func (d *Delivery) Twins(ctx context.Context, step delivery.Step, disguised deli
 	if err != nil {
 		return delivery.Twins{}, err
 	}
-	h, last, err := d.latest(ctx, step.At)
+	s, err := d.preview(ctx, step)
 	if err != nil {
 		return delivery.Twins{}, err
 	}
-	s := d.open(ctx, step, step.Order.Version, h, last)
-	s.startApply()
+	last := s.last
 	var twins delivery.Twins
 	twins.Next, twins.NextError = s.twin(next, disguised.Next, s.nextRelease())
 	if last == nil || disguised.Installed == nil {

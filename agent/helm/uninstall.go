@@ -20,7 +20,7 @@ func (d *Delivery) Uninstall(ctx context.Context, step delivery.Step) error {
 	if err != nil || s.last == nil {
 		return err
 	}
-	s.uninstalling = true
+	s.operation = uninstalling
 	if err := s.reopenUninstall(); err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -14,12 +13,8 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
-const (
-	// concurrentWrites bounds the objects of one kind that are written, or tried, at a time.
-	concurrentWrites = 8
-	// maxClockSkew is how far the API server's clock may be ahead of the agent's.
-	maxClockSkew = 24 * time.Hour
-)
+// concurrentWrites bounds the objects of one kind that are written, or tried, at a time.
+const concurrentWrites = 8
 
 // change writes the target objects and then deletes the leaving ones. Only a generated name is changed in them.
 func (s *session) change(leaving, target []*unstructured.Unstructured) error {
@@ -49,7 +44,7 @@ func (s *session) adjust(leaving, target []*unstructured.Unstructured) (objects 
 		}
 		objects = append(objects, o)
 	}
-	if s.restoring {
+	if s.operation == rollingBack {
 		if objects, err = s.forRestore(objects); err != nil {
 			return nil, err
 		}
@@ -83,7 +78,7 @@ func (s *session) write(o *unstructured.Unstructured) error {
 	case err == nil:
 		o.SetName(name)
 		return nil
-	case s.restoring && s.converted.Has(kubeobj.IdentityOf(o)) && !passing(err):
+	case s.operation == rollingBack && s.converted.Has(kubeobj.IdentityOf(o)) && !passing(err):
 		// Its fields are those of an API that has gone. What is on the cluster is the nearest thing.
 		log.FromContext(s.ctx).Info("Left as it is, since its stored form does not fit the API that is served now", "object", kubeobj.RefOf(o).String())
 		return nil
@@ -101,19 +96,17 @@ func (s *session) writeOf(o *unstructured.Unstructured) (apply.Write, error) {
 	}
 	w := apply.Write{
 		API: s.delivery.dynamic.Resource(mapping.Resource).Namespace(name.Namespace), Target: o,
-		Earlier: s.earlier[id], Ignore: s.step.Order.IgnoreDrift, ClientSide: s.clientSide && !slices.Contains(namesOf(s.bundled), name),
+		Earlier: s.earlier[id], Ignore: s.step.Order.IgnoreDrift, ClientSide: s.clientSide && !s.bundledRefs.Has(name),
+		// A recovery changes only what the attempt changed.
+		TakeOver: !s.step.Undoing,
 		// Helm 3 never refused an unknown field.
-		Lenient: s.clientSide || s.uninstalling || s.step.Order.Waive.Has(v1alpha1.CheckDryRunRefused),
+		Lenient: s.clientSide || s.operation == uninstalling || s.step.Order.Waive.Has(v1alpha1.CheckDryRunRefused),
 	}
-	if s.restoring {
+	if s.operation == rollingBack {
 		w.Lenient = !s.converted.Has(id) // the cluster has taken it once, at the version that it names
 	}
-	switch {
-	case s.step.Undoing: // a recovery changes only what the attempt changed
-	case s.history.everDeployed():
-		w.TakeOverUntil = s.last.Info.FirstDeployed
-	default:
-		w.TakeOverUntil = time.Now().Add(maxClockSkew)
+	if s.history.everDeployed() {
+		w.ReleaseBegan = s.last.Info.FirstDeployed
 	}
 	if name.IsDaemonSet() {
 		live, err := s.live(name)

@@ -3,11 +3,15 @@ package kubeobj
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -44,4 +48,26 @@ func read(ctx context.Context, c client.Client, o Ref, into client.Object) (exis
 	default:
 		return false, fmt.Errorf("read %s: %w", o, err)
 	}
+}
+
+// pageSize bounds the objects of one request in ForEach, which holds two pages at a time.
+const pageSize = 250
+
+// ForEach visits the items of a list that may be too long to keep in memory. empty gives its kind.
+func ForEach[T client.Object](ctx context.Context, c client.Reader, empty client.ObjectList, visit func(T), options ...client.ListOption) error {
+	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, next metav1.ListOptions) (runtime.Object, error) {
+		page := empty.DeepCopyObject().(client.ObjectList)
+		return page, c.List(ctx, page, append(slices.Clip(options), client.Limit(next.Limit), client.Continue(next.Continue))...)
+	}}
+	return pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		visit(item.(T))
+		return nil
+	})
+}
+
+// EmptyList returns a list to read objects of any kind into.
+func EmptyList(kind schema.GroupVersionKind) *unstructured.UnstructuredList {
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	return list
 }

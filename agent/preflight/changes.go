@@ -32,13 +32,12 @@ const (
 // content. Names and paths pass through redact before they are shortened.
 func Changes(plan *delivery.Plan, twins delivery.Twins, redact func(string) string) string {
 	installed, installedTwins, nextTwins := byIdentity(plan.Installed), byIdentity(twins.Installed), byIdentity(twins.Next)
-	var entries []string
+	var entries []entry
 	add := func(sign string, o *unstructured.Unstructured, note string, lines ...string) {
 		if len(lines) > maxObjectLines {
 			lines = append(lines[:maxObjectLines:maxObjectLines], fmt.Sprintf("... and %d more", len(lines)-maxObjectLines))
 		}
-		heading := sign + " " + redact(kubeobj.RefOf(o).String()) + note
-		entries = append(entries, strings.Join(append([]string{heading}, lines...), "\n    ")+"\n")
+		entries = append(entries, entry{heading: sign + " " + redact(kubeobj.RefOf(o).String()) + note, lines: lines})
 	}
 
 	for _, w := range plan.Writes {
@@ -87,23 +86,36 @@ func versionsOf(crd *unstructured.Unstructured) any {
 	return versions
 }
 
+// entry describes the change of one object.
+type entry struct {
+	heading string
+	lines   []string
+}
+
+func (e entry) String() string {
+	return strings.Join(append([]string{e.heading}, e.lines...), "\n    ") + "\n"
+}
+
 // fit joins the entries. If they are too long it keeps the fields of the first
 // objects and the headings of as many as it can.
-func fit(entries []string) string {
+func fit(entries []entry) string {
 	const room = maxChangesBytes - 64
-	size := len(strings.Join(entries, ""))
-	for i := len(entries) - 1; i >= 0 && size > room; i-- {
-		if heading, fields, _ := strings.Cut(entries[i], "\n"); fields != "" {
-			short := heading + " ...\n"
-			size, entries[i] = size-len(entries[i])+len(short), short
+	size := 0
+	for _, e := range entries {
+		size += len(e.String())
+	}
+	for i, e := range slices.Backward(entries) {
+		if size > room && len(e.lines) > 0 {
+			entries[i] = entry{heading: e.heading + " ..."}
+			size += len(entries[i].String()) - len(e.String())
 		}
 	}
 	var text strings.Builder
-	for i, entry := range entries {
-		if text.Len()+len(entry) > room {
+	for i, e := range entries {
+		if text.Len()+len(e.String()) > room {
 			return text.String() + "... and " + message.Count(len(entries)-i, "more object") + "\n"
 		}
-		text.WriteString(entry)
+		text.WriteString(e.String())
 	}
 	return text.String()
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -18,11 +17,8 @@ import (
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
-const (
-	objectsPerPage = 200
-	// namedObjects bounds the objects that one remedy names.
-	namedObjects = 3
-)
+// namedObjects bounds the objects that one remedy names.
+const namedObjects = 3
 
 // checkFields finds the changes of CRDs' schemas that would harm an object on the cluster.
 // Most releases of a large CRD drop or tighten some field that nobody uses.
@@ -68,28 +64,22 @@ func checkFields(ctx context.Context, c client.Reader, plan *delivery.Plan, defi
 // harmedObjects names, for each change, the objects of a kind that it harms.
 func harmedObjects(ctx context.Context, c client.Reader, kind schema.GroupVersionKind, changes []fieldChange, own sets.Set[kubeobj.Ref]) ([][]string, error) {
 	harmed := make([][]string, len(changes))
-	for token := ""; ; {
-		var page unstructured.UnstructuredList
-		page.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-		if err := c.List(ctx, &page, client.Limit(objectsPerPage), client.Continue(token)); err != nil {
-			return harmed, err
+	err := kubeobj.ForEach(ctx, c, kubeobj.EmptyList(kind), func(o *unstructured.Unstructured) {
+		if own.Has(kubeobj.IdentityOf(o)) && !othersWroteSpec(o) {
+			return
 		}
-		for _, o := range page.Items {
-			for i, change := range changes {
-				if (!own.Has(kubeobj.IdentityOf(&o)) || othersWroteSpec(&o)) && change.harms(o.Object) {
-					harmed[i] = append(harmed[i], kubeobj.RefOf(&o).String())
-				}
+		for i, change := range changes {
+			if change.harms(o.Object) {
+				harmed[i] = append(harmed[i], kubeobj.RefOf(o).String())
 			}
 		}
-		if token = page.GetContinue(); token == "" {
-			return harmed, nil
-		}
-	}
+	})
+	return harmed, err
 }
 
 // othersWroteSpec reports whether an object may have fields that no step rewrites.
 func othersWroteSpec(o metav1.Object) bool {
 	return slices.ContainsFunc(o.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
-		return e.Manager != delivery.HelmManager && e.FieldsV1 != nil && strings.Contains(e.FieldsV1.GetRawString(), `"f:spec"`)
+		return e.Manager != delivery.HelmManager && kubeobj.Manages(e, "spec")
 	})
 }

@@ -113,6 +113,11 @@ func TestWhichObjectsCountForASchemaChange(t *testing.T) {
 		edited.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: "kubectl-edit", FieldsV1: metav1.NewFieldsV1(`{"f:spec":{"f:size":{}}}`)}})
 		expect(t, fieldFindings(t, edited, crd, delivery.Write{Object: widgetWith(`{}`)}), sizeRemoved)
 	})
+	t.Run("not one that the step writes, and whose status has a field named spec", func(t *testing.T) {
+		served := widget.DeepCopy()
+		served.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: "operator", FieldsV1: metav1.NewFieldsV1(`{"f:status":{"f:spec":{}}}`)}})
+		expect(t, fieldFindings(t, served, crd, delivery.Write{Object: widgetWith(`{}`)}))
+	})
 	t.Run("none if the CRD stays as it is", func(t *testing.T) {
 		expect(t, fieldFindings(t, widget, delivery.Write{Live: crd.Live, Object: crd.Object, Left: true}))
 	})

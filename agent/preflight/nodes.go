@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -29,7 +30,7 @@ func checkNodes(ctx context.Context, c client.Reader, workloads []workload) ([]v
 	if err != nil || !slices.ContainsFunc(nodes, func(n corev1.Node) bool { return !ready(&n) || lowOnDisk(&n) }) {
 		return nil, err
 	}
-	held := map[string][]string{}
+	held := map[kubeobj.Ref][]string{}
 	for _, w := range workloads {
 		selector, err := metav1.LabelSelectorAsSelector(w.selector)
 		if w.Kind != "StatefulSet" || w.selector == nil || err != nil {
@@ -40,7 +41,7 @@ func checkNodes(ctx context.Context, c client.Reader, workloads []workload) ([]v
 			return nil, fmt.Errorf("list the pods of %s: %w", w, err)
 		}
 		for _, pod := range pods.Items {
-			held[w.String()] = append(held[w.String()], pod.Spec.NodeName)
+			held[w.Ref] = append(held[w.Ref], pod.Spec.NodeName)
 		}
 	}
 	return judgeNodes(nodes, workloads, held), nil
@@ -51,7 +52,7 @@ func checkNodes(ctx context.Context, c client.Reader, workloads []workload) ([]v
 // its pods, which held gives by workload, as it replaces none that has not ended.
 // Otherwise one sound node is enough. A workload that fits no node at all is
 // left to the scheduler, since an autoscaler may add one.
-func judgeNodes(nodes []corev1.Node, workloads []workload, held map[string][]string) []v1alpha1.Finding {
+func judgeNodes(nodes []corev1.Node, workloads []workload, held map[kubeobj.Ref][]string) []v1alpha1.Finding {
 	// Nodes are not Ready until a network plugin is installed, and this may be it.
 	onHostNetwork := slices.ContainsFunc(workloads, func(w workload) bool { return w.pod.HostNetwork })
 	down := func(n *corev1.Node) bool {
@@ -65,7 +66,7 @@ func judgeNodes(nodes []corev1.Node, workloads []workload, held map[string][]str
 		hasRoom := false
 		for i := range nodes {
 			switch n := &nodes[i]; {
-			case !w.fits(n) && !slices.Contains(held[w.String()], n.Name):
+			case !w.fits(n) && !slices.Contains(held[w.Ref], n.Name):
 			case down(n) || lowOnDisk(n):
 				ailing = append(ailing, n)
 			default:
@@ -77,7 +78,7 @@ func judgeNodes(nodes []corev1.Node, workloads []workload, held map[string][]str
 			switch {
 			case named[n.Name]:
 				continue
-			case w.Kind == "DaemonSet" || slices.Contains(held[w.String()], n.Name):
+			case w.Kind == "DaemonSet" || slices.Contains(held[w.Ref], n.Name):
 				need = fmt.Sprintf("%s runs on it", w)
 			case !hasRoom:
 				need = fmt.Sprintf("%s has no sound node to run on", w)

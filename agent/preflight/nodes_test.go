@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
 func node(name string, conditions ...corev1.NodeCondition) corev1.Node {
@@ -58,7 +59,8 @@ func TestOnlyNeededNodesMustBeSound(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			expect(t, judgeNodes(tc.nodes, running(tc.kind, tc.pod), map[string][]string{"StatefulSet web": tc.holds}), tc.want...)
+			workloads := running(tc.kind, tc.pod)
+			expect(t, judgeNodes(tc.nodes, workloads, map[kubeobj.Ref][]string{{APIVersion: workloads[0].APIVersion, Kind: "StatefulSet", Name: "web"}: tc.holds}), tc.want...)
 		})
 	}
 }

@@ -112,7 +112,7 @@ func (r review) excused(w delivery.Write) bool {
 	switch {
 	case strings.Contains(text, "does not support dry run"):
 		return true
-	case strings.Contains(text, "failed calling webhook") || strings.Contains(text, "conversion webhook for"):
+	case kubeobj.IsWebhookDown(w.Refusal) || kubeobj.IsConversionDown(w.Refusal):
 		return r.ownsWebhook(text)
 	default:
 		return r.bringsMissing(w, text)

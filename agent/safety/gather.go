@@ -17,10 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
-
-// pageSize bounds what the API server and the agent hold of one list at a time.
-const pageSize = 500
 
 // Snapshot is what the checks look at.
 type Snapshot struct {
@@ -40,11 +38,7 @@ func Gather(ctx context.Context, c client.Reader) (*Snapshot, error) {
 	if s.nodes, err = NodeLabels(ctx, c); err != nil {
 		return nil, err
 	}
-	if err := pages(ctx, c, func(page *corev1.PodList) {
-		for i := range page.Items {
-			s.add(&page.Items[i])
-		}
-	}); err != nil {
+	if err := kubeobj.ForEach(ctx, c, &corev1.PodList{}, s.add); err != nil {
 		return nil, fmt.Errorf("list pods: %w", err)
 	}
 	if err := s.gatherBudgets(ctx, c, metav1.NamespaceAll); err != nil {
@@ -62,12 +56,10 @@ func gatherOwn(ctx context.Context, c client.Reader, objects []*unstructured.Uns
 		if selection == nil {
 			continue
 		}
-		if err := pages(ctx, c, func(page *corev1.PodList) {
-			for i := range page.Items {
-				if p := &page.Items[i]; workloadOf(p) == owner {
-					s.add(p)
-					namespaces.Insert(p.Namespace)
-				}
+		if err := kubeobj.ForEach(ctx, c, &corev1.PodList{}, func(p *corev1.Pod) {
+			if workloadOf(p) == owner {
+				s.add(p)
+				namespaces.Insert(p.Namespace)
 			}
 		}, client.InNamespace(o.GetNamespace()), selection); err != nil {
 			return nil, fmt.Errorf("list the pods of %s %s: %w", o.GetKind(), client.ObjectKeyFromObject(o), err)
@@ -106,8 +98,8 @@ func (s *Snapshot) add(p *corev1.Pod) {
 }
 
 func (s *Snapshot) gatherBudgets(ctx context.Context, c client.Reader, namespace string) error {
-	if err := pages(ctx, c, func(page *policyv1.PodDisruptionBudgetList) {
-		s.budgets = append(s.budgets, page.Items...)
+	if err := kubeobj.ForEach(ctx, c, &policyv1.PodDisruptionBudgetList{}, func(b *policyv1.PodDisruptionBudget) {
+		s.budgets = append(s.budgets, *b)
 	}, client.InNamespace(namespace)); err != nil {
 		return fmt.Errorf("list PodDisruptionBudgets: %w", err)
 	}
@@ -118,11 +110,7 @@ func (s *Snapshot) gatherVolumes(ctx context.Context, c client.Reader) error {
 	if !slices.ContainsFunc(s.pods, func(p pod) bool { return p.evicted && len(p.claims) > 0 }) {
 		return nil
 	}
-	if err := pages(ctx, c, func(page *corev1.PersistentVolumeList) {
-		for i := range page.Items {
-			s.addVolume(&page.Items[i])
-		}
-	}); err != nil {
+	if err := kubeobj.ForEach(ctx, c, &corev1.PersistentVolumeList{}, s.addVolume); err != nil {
 		return fmt.Errorf("list PersistentVolumes: %w", err)
 	}
 	return nil
@@ -141,11 +129,7 @@ func (s *Snapshot) addVolume(v *corev1.PersistentVolume) {
 // NodeLabels returns the labels of every node, by its name.
 func NodeLabels(ctx context.Context, c client.Reader) (map[string]labels.Set, error) {
 	nodes := map[string]labels.Set{}
-	if err := pages(ctx, c, func(page *corev1.NodeList) {
-		for i := range page.Items {
-			nodes[page.Items[i].Name] = page.Items[i].Labels
-		}
-	}); err != nil {
+	if err := kubeobj.ForEach(ctx, c, &corev1.NodeList{}, func(node *corev1.Node) { nodes[node.Name] = node.Labels }); err != nil {
 		return nil, fmt.Errorf("list nodes: %w", err)
 	}
 	return nodes, nil
@@ -177,11 +161,9 @@ func Daemons(ctx context.Context, c client.Reader, set *appsv1.DaemonSet) ([]Dae
 		return nil, err
 	}
 	var daemons []Daemon
-	if err := pages(ctx, c, func(page *corev1.PodList) {
-		for i := range page.Items {
-			if p := &page.Items[i]; metav1.IsControlledBy(p, set) && nodeOfDaemon(p) != "" {
-				daemons = append(daemons, Daemon{Pod: p, Node: nodeOfDaemon(p), UpToDate: upToDate(p)})
-			}
+	if err := kubeobj.ForEach(ctx, c, &corev1.PodList{}, func(p *corev1.Pod) {
+		if metav1.IsControlledBy(p, set) && nodeOfDaemon(p) != "" {
+			daemons = append(daemons, Daemon{Pod: p, Node: nodeOfDaemon(p), UpToDate: upToDate(p)})
 		}
 	}, own...); err != nil {
 		return nil, fmt.Errorf("list the pods of DaemonSet %s: %w", name, err)
@@ -203,21 +185,4 @@ func nodeOfDaemon(p *corev1.Pod) string {
 		}
 	}
 	return ""
-}
-
-// pages lists objects a page at a time.
-func pages[L any, P interface {
-	*L
-	client.ObjectList
-}](ctx context.Context, c client.Reader, take func(P), options ...client.ListOption) error {
-	for next := ""; ; {
-		page := P(new(L))
-		if err := c.List(ctx, page, slices.Concat(options, []client.ListOption{client.Limit(pageSize), client.Continue(next)})...); err != nil {
-			return err
-		}
-		take(page)
-		if next = page.GetContinue(); next == "" {
-			return nil
-		}
-	}
 }

@@ -40,7 +40,7 @@ func Check(ctx context.Context, c client.Client, in Input) ([]v1alpha1.Finding, 
 	switch {
 	case firstInstall:
 		return nil, nil
-	case order.Disruption != v1alpha1.DisruptionNodes || order.Helm == nil:
+	case order.Disruption != v1alpha1.DisruptionNodes || order.Site().Delivery != v1alpha1.DeliveryHelm:
 		s, err := gatherOwn(ctx, c, in.Objects)
 		if err != nil {
 			return nil, err

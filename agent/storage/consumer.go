@@ -10,9 +10,10 @@ import (
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
-// Consumer is the Secrets and the storage that one object uses together.
+// Consumer is the Secrets, the ConfigMaps and the storage that one object uses together.
 type Consumer struct {
-	Secrets []kubeobj.Ref
+	Secrets    []kubeobj.Ref
+	configMaps []kubeobj.Ref
 	// volumes are the claims that it names. A PersistentVolume has itself.
 	volumes []kubeobj.Ref
 	// Templates are a StatefulSet's claims, each named up to its ordinal.
@@ -57,6 +58,8 @@ func (c *Consumer) read(value any, namespace string) {
 				c.volumes = append(c.volumes, kubeobj.CoreRef(kubeobj.ClaimKind, namespace, text))
 			case key == "secretName" && text != "":
 				c.Secrets = append(c.Secrets, kubeobj.CoreRef(kubeobj.SecretKind, namespace, text))
+			case refName != "" && (key == "configMap" || key == "configMapRef" || key == "configMapKeyRef"):
+				c.configMaps = append(c.configMaps, kubeobj.CoreRef(kubeobj.ConfigMapKind, namespace, refName))
 			case refName != "" && (key == "secret" || key == "secretKeyRef" || strings.HasSuffix(lower, "secretref")):
 				secret := kubeobj.CoreRef(kubeobj.SecretKind, namespace, refName)
 				if elsewhere, _ := ref["namespace"].(string); elsewhere != "" {
@@ -72,6 +75,11 @@ func (c *Consumer) read(value any, namespace string) {
 
 // stores reports whether the object has storage that outlasts its pods.
 func (c Consumer) stores() bool { return len(c.volumes)+len(c.Templates) > 0 }
+
+// Reads reports whether the object is given a Secret or a ConfigMap.
+func (c Consumer) Reads(o kubeobj.Ref) bool {
+	return slices.Contains(c.Secrets, o) || slices.Contains(c.configMaps, o)
+}
 
 // Mounts reports whether the object uses a volume.
 func (c Consumer) Mounts(volume kubeobj.Ref) bool {

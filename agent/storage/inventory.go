@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -22,9 +23,6 @@ import (
 // OpensAnnotation lists, on a Secret that was kept, the claims that it opens.
 // It outlasts the workloads and the revisions from which that was known.
 const OpensAnnotation = v1alpha1.GroupName + "/opens"
-
-// podsPerPage bounds the pods that are in memory at a time.
-const podsPerPage = 200
 
 // Inventory answers questions about the cluster's storage for one decision. It
 // reads only what it is asked about, and each thing once.
@@ -86,21 +84,13 @@ func (in *Inventory) podsIn(namespace string) (podUse, error) {
 	if claims, err := in.Claims(namespace); err != nil || len(claims) == 0 {
 		return use, err
 	}
-	for page, more := "", true; more; more = page != "" {
-		var pods unstructured.UnstructuredList
-		pods.SetAPIVersion("v1")
-		pods.SetKind("PodList")
-		if err := in.client.List(in.ctx, &pods, client.InNamespace(namespace), client.Limit(podsPerPage), client.Continue(page)); err != nil {
-			return use, fmt.Errorf("list the pods in %s: %w", namespace, err)
+	if err := kubeobj.ForEach(in.ctx, in.client, kubeobj.EmptyList(corev1.SchemeGroupVersion.WithKind("Pod")), func(pod *unstructured.Unstructured) {
+		use.ephemeral = append(use.ephemeral, ephemeralClaims(pod)...)
+		if owner := metav1.GetControllerOf(pod); owner == nil || owner.Kind != "Job" {
+			use.consumers = append(use.consumers, ConsumersOf([]*unstructured.Unstructured{pod})...)
 		}
-		for i := range pods.Items {
-			pod := &pods.Items[i]
-			use.ephemeral = append(use.ephemeral, ephemeralClaims(pod)...)
-			if owner := metav1.GetControllerOf(pod); owner == nil || owner.Kind != "Job" {
-				use.consumers = append(use.consumers, ConsumersOf([]*unstructured.Unstructured{pod})...)
-			}
-		}
-		page = pods.GetContinue()
+	}, client.InNamespace(namespace)); err != nil {
+		return use, fmt.Errorf("list the pods in %s: %w", namespace, err)
 	}
 	in.pods[namespace] = use
 	return use, nil

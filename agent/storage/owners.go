@@ -4,7 +4,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -132,7 +131,7 @@ func (in *Inventory) ownable(doomed LiveSet) ([]*metav1.PartialObjectMetadata, e
 // Unconvertible reports whether a custom resource could not be read because its
 // conversion webhook is down, which the step may be about to mend.
 func Unconvertible(o kubeobj.Ref, err error) bool {
-	return err != nil && o.IsCustom() && strings.Contains(err.Error(), "conversion webhook for")
+	return o.IsCustom() && kubeobj.IsConversionDown(err)
 }
 
 // unreadableOwner is the error of such a resource, of this API group, in a chain of owners.

@@ -134,7 +134,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		}
 		r.orders.Wrote(s.order)
 	}
-	if s.configError != "" {
+	if s.configError != nil {
 		// Not every cause ends with an event here: a Placement's decisions are not watched.
 		p.deadline = instant.Sooner(p.deadline, time.Now().Add(configRetry))
 	}
@@ -190,7 +190,7 @@ func (r *reconciler) gather(ctx context.Context, name string) (s snapshot, pin *
 		// Until OCM has filled in the status, an add-on only seems to have no config.
 		if s.configured || len(addOn.Status.ConfigReferences) > 0 {
 			if spec, err := r.configs.wanted(ctx, addOn); err != nil {
-				s.configError = err.Error()
+				s.configError = err
 			} else {
 				s.wanted = &spec
 			}

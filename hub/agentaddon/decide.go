@@ -30,7 +30,7 @@ type snapshot struct {
 	// wanted is the cluster's AddOnDeploymentConfig. It is nil until OCM has chosen
 	// one or none, and while configError says why it cannot be read.
 	wanted      *configSpec
-	configError string
+	configError error
 	// configDeployed is true if the work has the selected configuration.
 	configDeployed bool
 	// work is nil if there is none, and deployed sums it up.
@@ -169,8 +169,8 @@ func (s snapshot) health() *v1alpha1.Health {
 	switch {
 	case s.deployed.version == "":
 		return &v1alpha1.Health{Reason: v1alpha1.ReasonNotInstalled}
-	case s.deployed.ready() && s.configError != "":
-		return &v1alpha1.Health{Reason: v1alpha1.ReasonHealthy, Message: message.Cap("the agent keeps its configuration, because the hub cannot " + s.configError)}
+	case s.deployed.ready() && s.configError != nil:
+		return &v1alpha1.Health{Reason: v1alpha1.ReasonHealthy, Message: message.Cap("the agent keeps its configuration, because the hub cannot " + s.configError.Error())}
 	case s.deployed.ready():
 		return &v1alpha1.Health{Reason: v1alpha1.ReasonHealthy}
 	default:

@@ -1,6 +1,7 @@
 package agentaddon
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -147,7 +148,7 @@ func TestDecide(t *testing.T) {
 		"an edit of the configuration is a step":     {asked(reconfigured), "second InProgress Applying at 1.0.0"},
 		"it may be the cure for a silent agent":      {asked(reconfigured, silent), "second InProgress Applying at 1.0.0"},
 		"a restored pin does not reconfigure":        {asked(newPin("1.0.0"), reconfigured, restored), "waits: Diverged"},
-		"a configuration that cannot be read":        {asked(func(s *snapshot) { s.configError = "read it" }), "waits: InvalidConfig"},
+		"a configuration that cannot be read":        {asked(func(s *snapshot) { s.configError = errors.New("read it") }), "waits: InvalidConfig"},
 		"a timeout begins the recovery":              {asked(started(time.Hour), crashes), "second Failed TimedOut at 1.0.0, recovery to 1.0.0 InProgress"},
 		"Hold leaves the failure in place": {
 			asked(started(time.Hour), crashes, func(s *snapshot) { s.order.Spec.OnFailure = v1alpha1.FailureHold }), "second Failed TimedOut at 1.0.0",

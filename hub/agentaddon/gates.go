@@ -30,7 +30,7 @@ func (s snapshot) unsettled() bool {
 
 func undeliverable(s snapshot) *policy.Refusal {
 	spec := &s.order.Spec
-	if spec.Action != v1alpha1.ActionApply || spec.Agent == nil {
+	if spec.Action != v1alpha1.ActionApply || spec.Site().Delivery != v1alpha1.DeliveryAgent {
 		return policy.Refuse(v1alpha1.ReasonAddOnNotOwned,
 			"the agent cannot be uninstalled through its pin: set deletionPolicy to Keep, and delete its ManagedClusterAddOn")
 	}
@@ -47,8 +47,8 @@ func undeliverable(s snapshot) *policy.Refusal {
 // configUnknown holds a step back until the hub can tell which configuration it should apply.
 func configUnknown(s snapshot) *policy.Refusal {
 	switch {
-	case s.configError != "" && !s.goesBack():
-		return policy.Refuse(v1alpha1.ReasonInvalidConfig, "the hub cannot %s. Nothing was changed: this starts when it can", s.configError)
+	case s.configError != nil && !s.goesBack():
+		return policy.Refuse(v1alpha1.ReasonInvalidConfig, "the hub cannot %v. Nothing was changed: this starts when it can", s.configError)
 	case s.order.Spec.Selection.AgentConfigs.Wanted == "" || (!s.configured && s.deployed.version == ""):
 		return policy.Refuse(v1alpha1.ReasonWaitingForOCM, "OCM has not configured the ManagedClusterAddOn yet. If this lasts, check OCM's add-on manager")
 	default:

@@ -117,6 +117,7 @@ func layout1Pod(t target, namespace string) corev1.PodSpec {
 }
 
 // layout1Image applies the last mirror that matches. A mirror without a source matches every image.
+// addon-framework's OverrideImage would let the source example/pin match example/pinion, and may change with its version.
 func layout1Image(image string, mirrors []addonv1beta1.ImageMirror) string {
 	for _, m := range slices.Backward(mirrors) {
 		source, mirror := strings.TrimSuffix(m.Source, "/"), strings.TrimSuffix(m.Mirror, "/")

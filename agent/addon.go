@@ -1,0 +1,61 @@
+package agent
+
+import (
+	"context"
+
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/pinion-fleet/pinion/agent/configs"
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/record"
+	"github.com/pinion-fleet/pinion/agent/redact"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+)
+
+// addOn is the spoke as the work on one add-on sees it.
+type addOn struct {
+	*spoke
+	name   string
+	orders *orders
+	// hidden holds the add-on's secrets, as far as this process has met them.
+	hidden *redact.Set
+}
+
+func newAddOn(s *spoke, orders *orders, name string) *addOn {
+	a := &addOn{spoke: s, name: name, orders: orders, hidden: &redact.Set{}}
+	a.hidden.AllowNames(name)
+	return a
+}
+
+// order returns the add-on's order as last seen, which the caller must not change, or nil.
+func (a *addOn) order() *v1alpha1.AddOnOrder { return a.orders.get(a.name) }
+
+// followOrder is order, with a channel that is closed when the order may have changed.
+func (a *addOn) followOrder() (*v1alpha1.AddOnOrder, <-chan struct{}) { return a.orders.follow(a.name) }
+
+// withRedactedLog returns a context whose log leaves out the add-on's secrets.
+func (a *addOn) withRedactedLog(ctx context.Context) context.Context {
+	return log.IntoContext(ctx, a.hidden.Logger(log.FromContext(ctx)))
+}
+
+// deliveryFor returns the delivery that serves a site.
+func (a *addOn) deliveryFor(site v1alpha1.Site) delivery.Delivery {
+	if site.Delivery == v1alpha1.DeliveryConfigs {
+		return configs.Delivery{Order: a.followOrder}
+	}
+	return a.helm
+}
+
+// installedAt looks at a record's site. It returns nil if nothing is installed, or the record has no site.
+func (a *addOn) installedAt(ctx context.Context, r record.Record) (*delivery.Installed, error) {
+	if r.Site.Delivery == v1alpha1.DeliveryNone {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	installed, err := a.deliveryFor(r.Site).Inspect(ctx, r.Site.Location)
+	if installed != nil {
+		a.learnInstalled(r, installed)
+	}
+	return installed, err
+}
