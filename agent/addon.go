@@ -17,13 +17,13 @@ type addOn struct {
 	*spoke
 	name   string
 	orders *orders
-	// hidden holds the add-on's secrets, as far as this process has met them.
-	hidden *redact.Set
+	// secrets holds the add-on's secrets, as far as this process has met them.
+	secrets *redact.Set
 }
 
 func newAddOn(s *spoke, orders *orders, name string) *addOn {
-	a := &addOn{spoke: s, name: name, orders: orders, hidden: &redact.Set{}}
-	a.hidden.AllowNames(name)
+	a := &addOn{spoke: s, name: name, orders: orders, secrets: &redact.Set{}}
+	a.secrets.AllowNames(name)
 	return a
 }
 
@@ -35,7 +35,7 @@ func (a *addOn) followOrder() (*v1alpha1.AddOnOrder, <-chan struct{}) { return a
 
 // withRedactedLog returns a context whose log leaves out the add-on's secrets.
 func (a *addOn) withRedactedLog(ctx context.Context) context.Context {
-	return log.IntoContext(ctx, a.hidden.Logger(log.FromContext(ctx)))
+	return log.IntoContext(ctx, a.secrets.Logger(log.FromContext(ctx)))
 }
 
 // deliveryFor returns the delivery that serves a site.
@@ -51,7 +51,7 @@ func (a *addOn) installedAt(ctx context.Context, r record.Record) (*delivery.Ins
 	if r.Site.Delivery == v1alpha1.DeliveryNone {
 		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	installed, err := a.deliveryFor(r.Site).Inspect(ctx, r.Site.Location)
 	if installed != nil {

@@ -6,8 +6,8 @@
 // process: it succeeds, or fails and is rolled back, across restarts and outages.
 //
 // An order arrives in orders.go and wakes its add-on's worker (worker.go).
-// intake.go takes it through the gates (assess.go looks, decide.go decides) and
-// the checks (checkround.go), and claims it. step.go carries it out, with each
+// pending.go takes it through the gates (assess.go looks, decide.go decides) and
+// the checks (checkround.go), and claims it. runner.go carries it out, with each
 // durable change in transitions.go, confirm.go sees that it lasts, and report.go
 // words its status, without what secrets.go knows to be secret. An order
 // that asks for the checks alone goes to checkorders.go instead.
@@ -118,7 +118,7 @@ func Serve(ctx context.Context, cluster Cluster, hub client.WithWatch, options O
 	}
 	orders.changed = func(name string) {
 		if order := orders.getCheck(name); order != nil {
-			checks.notice(order)
+			checks.enqueue(order)
 		}
 		wake(name, orders.get(name) != nil)
 	}
@@ -136,7 +136,7 @@ func Serve(ctx context.Context, cluster Cluster, hub client.WithWatch, options O
 	running.Go(func() { checks.run(ctx) })
 
 	// Unfinished steps resume first, and need no hub.
-	if persist(ctx, func() error {
+	if retryUntilDone(ctx, func() error {
 		recorded, err := spoke.records.AddOns(ctx)
 		beat.expect(recorded)
 		for _, addOn := range recorded {
@@ -164,7 +164,7 @@ func connect(config *rest.Config, options Options) (c Cluster, err error) {
 	config = rest.CopyConfig(config)
 	config.Wrap(c.Lock.Guard)
 	bounded := rest.CopyConfig(config)
-	bounded.Timeout = lookTimeout
+	bounded.Timeout = readTimeout
 	if c.Client, err = client.New(bounded, client.Options{}); err != nil {
 		return c, err
 	}

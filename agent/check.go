@@ -29,10 +29,10 @@ const (
 )
 
 // plan says what a Helm order would do.
-func (a *addOn) plan(ctx context.Context, now situation) (*delivery.Plan, error) {
+func (a *addOn) plan(ctx context.Context, snap snapshot) (*delivery.Plan, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	step, secretPaths := a.preview(now), values.Differing(now.values, sentWith(now.order))
+	step, secretPaths := a.plannedStep(snap), values.Differing(snap.values, hubValues(snap.order))
 	hasSecrets := len(secretPaths) > 0
 	step.LookedUp = func(secret *unstructured.Unstructured) {
 		hasSecrets = true
@@ -44,7 +44,7 @@ func (a *addOn) plan(ctx context.Context, now situation) (*delivery.Plan, error)
 	}
 	failure, _ := errors.AsType[*delivery.Failure](err)
 	if hasSecrets && (err == nil || failure != nil) {
-		twins, twinErr := a.helm.Twins(ctx, step, delivery.Disguised{Next: disguise(now.values, secretPaths, redact.DisguiseValues)})
+		twins, twinErr := a.helm.Twins(ctx, step, delivery.Disguised{Next: disguise(snap.values, secretPaths, redact.DisguiseValues)})
 		a.learnDerived(plan, failure, twins)
 		err = cmp.Or(err, twinErr)
 	}
@@ -57,21 +57,21 @@ func disguise(v values.Values, secretPaths []string, how func(values.Values) val
 }
 
 // changes describes a plan, without the fields that depend on a secret.
-func (a *addOn) changes(ctx context.Context, now situation, plan *delivery.Plan) (string, error) {
-	if now.installed == nil {
-		return preflight.Changes(plan, delivery.Twins{}, a.hidden.Text), nil
+func (a *addOn) changes(ctx context.Context, snap snapshot, plan *delivery.Plan) (string, error) {
+	if snap.installed == nil {
+		return preflight.Changes(plan, delivery.Twins{}, a.secrets.Text), nil
 	}
 	var digest v1alpha1.Digest
-	if good := now.record.LastGood; good != nil && good.Version == now.installed.Version {
+	if good := snap.record.LastGood; good != nil && good.Version == snap.installed.Version {
 		digest = good.Digest
 	}
-	if order := a.order(); order != nil && order.Spec.Version == now.installed.Version {
+	if order := a.order(); order != nil && order.Spec.Version == snap.installed.Version {
 		digest = digestOf(&order.Spec)
 	}
-	next, installed := values.Differing(now.values, sentWith(now.order)), a.secretPaths(now.record, now.installed)
+	next, installed := values.Differing(snap.values, hubValues(snap.order)), a.secretPaths(snap.record, snap.installed)
 	render := func(how func(values.Values) values.Values) (delivery.Twins, error) {
-		return a.helm.Twins(ctx, a.preview(now), delivery.Disguised{
-			Next: disguise(now.values, next, how), Installed: disguise(now.installed.Values, installed, how), InstalledDigest: digest,
+		return a.helm.Twins(ctx, a.plannedStep(snap), delivery.Disguised{
+			Next: disguise(snap.values, next, how), Installed: disguise(snap.installed.Values, installed, how), InstalledDigest: digest,
 		})
 	}
 	twins, err := render(redact.DisguiseValues)
@@ -84,14 +84,14 @@ func (a *addOn) changes(ctx context.Context, now situation, plan *delivery.Plan)
 	if err != nil {
 		return "", err
 	}
-	return preflight.Changes(plan, twins, a.hidden.Text), nil
+	return preflight.Changes(plan, twins, a.secrets.Text), nil
 }
 
-// preview returns the step that a Helm order would make.
-func (a *addOn) preview(now situation) delivery.Step {
+// plannedStep returns the step that a Helm order would make.
+func (a *addOn) plannedStep(snap snapshot) delivery.Step {
 	return delivery.Step{
-		AddOn: a.name, At: now.order.Helm.Location, Order: now.order, From: now.fromVersion(), Values: now.values,
-		NotInstalled: now.installed == nil, MustAdopt: now.mustAdopt(), Protected: now.record.Protected, LookedUp: a.learnLookedUp,
+		AddOn: a.name, At: snap.order.Helm.Location, Order: snap.order, From: snap.fromVersion(), Values: snap.values,
+		NotInstalled: snap.installed == nil, MustAdopt: snap.mustAdopt(), Protected: snap.record.Protected, LookedUp: a.learnLookedUp,
 	}
 }
 
@@ -111,7 +111,7 @@ func (s *spoke) check(ctx context.Context, order *v1alpha1.AddOnOrderSpec, plan 
 	})
 	err := group.Wait()
 	if order.Disruption == v1alpha1.DisruptionNodes && order.PartialOK && order.From != "" {
-		readiness = nodes.LeftOut(readiness)
+		readiness = nodes.NodeProblemsAsWarnings(readiness)
 	}
 	return slices.Concat(readiness, availability), err
 }
@@ -125,19 +125,19 @@ func (s *spoke) pullImages(ctx context.Context, pull preflight.Pull) ([]v1alpha1
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), clearTimeout)
 		defer cancel()
-		if err := persist(ctx, func() error { return s.puller().Clear(ctx, pull.AddOn) }); err != nil {
+		if err := retryUntilDone(ctx, func() error { return s.puller().Clear(ctx, pull.AddOn) }); err != nil {
 			log.FromContext(ctx).Error(err, "The next pull, or the agent's next start, will clear up")
 		}
 	}()
 	return s.puller().Pull(ctx, pull)
 }
 
-// sumUp redacts findings before they are shortened, which could cut a secret in two.
-func (a *addOn) sumUp(order *v1alpha1.AddOnOrderSpec, found []v1alpha1.Finding) *v1alpha1.Checked {
+// summarizeFindings redacts findings before they are shortened, which could cut a secret in two.
+func (a *addOn) summarizeFindings(order *v1alpha1.AddOnOrderSpec, found []v1alpha1.Finding) *v1alpha1.Checked {
 	found = slices.Clone(found)
 	for i := range found {
 		f := &found[i]
-		f.Object, f.Message, f.Remedy = a.hidden.Text(f.Object), a.hidden.Text(f.Message), a.hidden.Text(f.Remedy)
+		f.Object, f.Message, f.Remedy = a.secrets.Text(f.Object), a.secrets.Text(f.Message), a.secrets.Text(f.Remedy)
 	}
 	return &v1alpha1.Checked{Attempt: order.Attempt, Findings: finding.Sum(found, order.Waive)}
 }

@@ -28,12 +28,12 @@ type checker struct {
 }
 
 func newChecker(own *spoke, orders *orders) *checker {
-	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](recheck, maxRecheck)
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](recheckInterval, maxRecheckInterval)
 	return &checker{spoke: own, orders: orders, queue: workqueue.NewTypedRateLimitingQueue(backoff)}
 }
 
-// notice takes up an order, unless all that has changed is the checker's own report.
-func (c *checker) notice(order *v1alpha1.AddOnOrder) {
+// enqueue takes up an order, unless all that has changed is the checker's own report.
+func (c *checker) enqueue(order *v1alpha1.AddOnOrder) {
 	if order.Status.ObservedGeneration != order.Generation || c.queue.NumRequeues(order.Name) == 0 {
 		c.queue.Add(order.Name)
 	}
@@ -61,25 +61,25 @@ func (c *checker) handle(ctx context.Context, name string) {
 		return
 	}
 	addOnName, _, _ := strings.Cut(order.Name, ".") // the API names such an order ADDON.ANYTHING
-	own := newAddOn(c.spoke, c.orders, addOnName)
-	ctx = own.withRedactedLog(ctx)
+	a := newAddOn(c.spoke, c.orders, addOnName)
+	ctx = a.withRedactedLog(ctx)
 	checked := order.Status.Checked
-	var obstacle *policy.Refusal
+	var refusal *policy.Refusal
 	if checked == nil || checked.Attempt != order.Spec.Attempt {
-		checked, obstacle = own.answer(ctx, order)
+		checked, refusal = a.runCheckOrder(ctx, order)
 	}
-	if obstacle != nil {
+	if refusal != nil {
 		c.queue.AddRateLimited(name)
 	} else {
 		c.queue.Forget(name)
 	}
 
-	status := reportOnCheck(order, checked, obstacle, own.hidden, time.Now())
+	status := reportOnCheck(order, checked, refusal, a.secrets, time.Now())
 	if equality.Semantic.DeepEqual(order.Status, status) {
 		return
 	}
 	if err := c.orders.writeStatus(ctx, order, status); err != nil && ctx.Err() == nil {
-		c.queue.AddAfter(name, recheck)
+		c.queue.AddAfter(name, recheckInterval)
 		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 			log.FromContext(ctx).Info("Could not report the checks to the hub", "order", name, "error", err)
 		}

@@ -17,63 +17,63 @@ import (
 	"github.com/pinion-fleet/pinion/internal/registry"
 )
 
-// premise is what a round's result depends on, apart from the rest of the cluster.
-type premise struct {
+// roundInputs is what a round's result depends on, apart from the rest of the cluster.
+type roundInputs struct {
 	generation int64
 	revision   delivery.Revision
 	valuesHash string
 }
 
-func premiseOf(order *v1alpha1.AddOnOrder, s situation) premise {
-	p := premise{generation: order.Generation, valuesHash: hashOf(s.values)}
+func roundInputsOf(order *v1alpha1.AddOnOrder, s snapshot) roundInputs {
+	p := roundInputs{generation: order.Generation, valuesHash: hashOf(s.values)}
 	if s.installed != nil {
 		p.revision = s.installed.Revision
 	}
 	return p
 }
 
-// round is one go at all that comes between the gates and the claim: the
+// checkRound is one go at all that comes between the gates and the claim: the
 // chart's pull, the checks and the images' pull. It runs beside the worker.
-type round struct {
+type checkRound struct {
 	*task
-	premise premise
-	// doing is what it is busy with.
-	doing atomic.Pointer[policy.Refusal]
+	inputs roundInputs
+	// activity is what it is busy with.
+	activity atomic.Pointer[policy.Refusal]
 
 	// The rest is written before the task ends. One of checked and err is set.
 	checked *v1alpha1.Checked
 	err     error
-	// obstacle is err as a status gives it.
-	obstacle *policy.Refusal
-	endedAt  time.Time
+	// refusal is err as a status gives it.
+	refusal *policy.Refusal
+	endedAt time.Time
 }
 
-func (w *worker) startRound(ctx context.Context, order *v1alpha1.AddOnOrder, s situation) *round {
-	r := &round{premise: premiseOf(order, s)}
-	r.doing.Store(policy.Refuse(v1alpha1.ReasonPullingChart, "pulling %s", s.order.Helm.Chart))
+func (w *worker) startRound(ctx context.Context, order *v1alpha1.AddOnOrder, s snapshot) *checkRound {
+	r := &checkRound{inputs: roundInputsOf(order, s)}
+	r.activity.Store(policy.Refuse(v1alpha1.ReasonPullingChart, "pulling %s", s.order.Helm.Chart))
 	r.task = w.spawn(ctx, func(ctx context.Context) {
 		found, err := w.runRound(ctx, r, s)
 		if _, final := errors.AsType[*delivery.Failure](err); err == nil || final {
 			// A final failure is the attempt's to report.
-			r.checked = w.sumUp(s.order, found)
+			r.checked = w.summarizeFindings(s.order, found)
 		} else {
-			r.err, r.obstacle = err, obstacleOf(err)
+			r.err, r.refusal = err, refusalFor(err)
 		}
 		r.endedAt = time.Now()
 	})
 	return r
 }
 
-// obstacleOf words an error that kept the checks from running, and may pass.
-func obstacleOf(err error) *policy.Refusal {
+// refusalFor words an error that kept the checks from running, and may pass.
+func refusalFor(err error) *policy.Refusal {
 	return policy.Refuse(cmp.Or(registry.ReasonOf(err), v1alpha1.ReasonAPIServerUnavailable), "%v", err)
 }
 
-func (w *worker) runRound(ctx context.Context, r *round, s situation) ([]v1alpha1.Finding, error) {
+func (w *worker) runRound(ctx context.Context, r *checkRound, s snapshot) ([]v1alpha1.Finding, error) {
 	if err := w.helm.Fetch(ctx, s.order); err != nil {
 		return nil, err
 	}
-	r.doing.Store(policy.Refuse(v1alpha1.ReasonWaitingForAgent, "the agent is running the checks"))
+	r.activity.Store(policy.Refuse(v1alpha1.ReasonWaitingForAgent, "the agent is running the checks"))
 	look := func() (*delivery.Plan, []v1alpha1.Finding, error) {
 		plan, err := w.plan(ctx, s)
 		if err != nil {
@@ -83,13 +83,13 @@ func (w *worker) runRound(ctx context.Context, r *round, s situation) ([]v1alpha
 		return plan, found, err
 	}
 	plan, found, err := look()
-	if err != nil || !s.order.PrePull || w.sumUp(s.order, found).Blocking > 0 {
+	if err != nil || !s.order.PrePull || w.summarizeFindings(s.order, found).Blocking > 0 {
 		return found, err
 	}
 
 	missing, err := w.pullImages(ctx, preflight.Pull{AddOn: w.name, Plan: plan, Timeout: attempt.Timeout(s.order), Progress: func(text string) {
-		if r.doing.Load().Message != text {
-			r.doing.Store(policy.Refuse(v1alpha1.ReasonPullingImages, "%s", text))
+		if r.activity.Load().Message != text {
+			r.activity.Store(policy.Refuse(v1alpha1.ReasonPullingImages, "%s", text))
 			w.wake()
 		}
 	}})
@@ -101,56 +101,58 @@ func (w *worker) runRound(ctx context.Context, r *round, s situation) ([]v1alpha
 	return append(found, missing...), err
 }
 
-// followRound says what a round is doing, unless that would only interrupt the
+// reportRound says what a round is doing, unless that would only interrupt the
 // report of why the last one failed.
-func (w *worker) followRound() {
-	in := w.intake
-	switch doing := in.running.doing.Load(); {
-	case doing.Reason == v1alpha1.ReasonPullingImages && !in.pullFailed:
+func (w *worker) reportRound() {
+	pending := w.pending
+	switch activity := pending.running.activity.Load(); {
+	case activity.Reason == v1alpha1.ReasonPullingImages && !pending.pullFailed:
 		w.dropFindings(nil)
-		in.wait(doing, recheck)
-	case time.Now().Before(in.next):
-	case in.waiting == nil || in.waiting.Reason == v1alpha1.ReasonPullingChart:
-		in.wait(doing, recheck)
+		pending.wait(activity, recheckInterval)
+	case time.Now().Before(pending.next):
+	case pending.waiting == nil || pending.waiting.Reason == v1alpha1.ReasonPullingChart:
+		pending.wait(activity, recheckInterval)
 	default:
-		in.next = time.Now().Add(recheck)
+		pending.next = time.Now().Add(recheckInterval)
 	}
 }
 
-// concludeRound takes the result of a round that has ended.
-func (w *worker) concludeRound() {
-	in, r := w.intake, w.intake.running
-	in.running, in.passed, in.next = nil, nil, time.Time{}
+// finishRound takes the result of a round that has ended.
+func (w *worker) finishRound() {
+	pending, r := w.pending, w.pending.running
+	pending.running, pending.passed, pending.next = nil, nil, time.Time{}
 	if r.err != nil {
-		in.failures++
-		delay := backOff(in.failures)
+		pending.failures++
+		delay := recheckDelay(pending.failures)
 		if registry.ReasonOf(r.err) != "" {
-			delay = registry.Backoff(in.failures, r.err)
+			delay = registry.Backoff(pending.failures, r.err)
 		}
-		in.wait(r.obstacle, delay)
+		pending.wait(r.refusal, delay)
 		return
 	}
-	in.failures = 0
-	if r.premise.generation < in.generation {
+	pending.failures = 0
+	if r.inputs.generation < pending.generation {
 		return // it has not seen the latest waivers
 	}
-	w.state.observe(func(v *view) { v.checked = r.checked })
+	w.state.update(func(v *view) { v.checked = r.checked })
 	if r.checked.Blocking == 0 {
-		in.passed, in.blocked = r, 0
+		pending.passed, pending.blocked = r, 0
 		return
 	}
-	in.blocked++
-	in.pullFailed = slices.ContainsFunc(r.checked.Items, func(f v1alpha1.Finding) bool { return f.Name == v1alpha1.CheckImageNotPulled })
-	in.wait(policy.Refuse(v1alpha1.ReasonChecksFailed, "%s", finding.Explain(r.checked.Findings)), backOff(in.blocked))
+	pending.blocked++
+	pending.pullFailed = slices.ContainsFunc(r.checked.Items, func(f v1alpha1.Finding) bool { return f.Name == v1alpha1.CheckImageNotPulled })
+	pending.wait(policy.Refuse(v1alpha1.ReasonChecksFailed, "%s", finding.Explain(r.checked.Findings)), recheckDelay(pending.blocked))
 }
 
-// backOff returns the pause after so many rounds in vain.
-func backOff(rounds int) time.Duration { return min(recheck<<min(rounds-1, 8), maxRecheck) }
+// recheckDelay returns the pause after so many rounds in vain.
+func recheckDelay(rounds int) time.Duration {
+	return min(recheckInterval<<min(rounds-1, 8), maxRecheckInterval)
+}
 
 // dropFindings takes back findings that no longer hold the attempt back.
 // reported is what the hub has, which may be from before a restart.
 func (w *worker) dropFindings(reported *v1alpha1.Checked) {
-	if last := cmp.Or(w.state.view().checked, reported); last != nil && last.Attempt == w.intake.attempt && last.Blocking > 0 {
-		w.state.observe(func(v *view) { v.checked = &v1alpha1.Checked{Attempt: last.Attempt} })
+	if last := cmp.Or(w.state.view().checked, reported); last != nil && last.Attempt == w.pending.attempt && last.Blocking > 0 {
+		w.state.update(func(v *view) { v.checked = &v1alpha1.Checked{Attempt: last.Attempt} })
 	}
 }

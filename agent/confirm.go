@@ -13,25 +13,25 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
-// confirm follows a delivery. It waits for all that counts towards health and,
+// confirmStable follows a delivery. It waits for all that counts towards health and,
 // unless the revision has proved itself before, for that to stay ready.
-func (s *step) confirm(ctx context.Context) error {
+func (s *runner) confirmStable(ctx context.Context) error {
 	r := s.state.view().record
 	if r.Step.Order.Action != v1alpha1.ActionApply {
 		return nil
 	}
 	installed, err := s.installedAt(ctx, r)
-	if err != nil || !s.achieved(installed) { // conclude says what has become of it
+	if err != nil || !s.isExpected(installed) { // conclude says what has become of it
 		return err
 	}
 	if len(installed.Objects)+len(installed.Hooks) == 0 {
 		return nil
 	}
-	all := awaited{monitor: s.monitorOf(installed, r.Step.Order.HealthChecks), objects: installed.Objects, goal: health.Healthy}
+	all := healthWait{monitor: s.monitorOf(installed, r.Step.Order.HealthChecks), objects: installed.Objects, goal: health.Healthy}
 	proved := r.LastGood != nil && r.LastGood.Revision == installed.Revision
-	return s.unlessOutage(ctx, func(ctx context.Context) error {
+	return s.failOnOutage(ctx, func(ctx context.Context) error {
 		for {
-			report, err := s.reach(ctx, all)
+			report, err := s.waitForGoal(ctx, all)
 			if err != nil {
 				return err
 			}
@@ -39,7 +39,7 @@ func (s *step) confirm(ctx context.Context) error {
 			if s.idle = report.Idle(); proved || (len(report.Workloads) == 0 && !slices.ContainsFunc(installed.Objects, kubeobj.Ref.IsCustom)) {
 				return nil
 			}
-			disturbance, err := s.stay(ctx, all, report)
+			disturbance, err := s.waitUntilStable(ctx, all, report)
 			if disturbance == "" {
 				return err
 			}
@@ -49,9 +49,9 @@ func (s *step) confirm(ctx context.Context) error {
 	})
 }
 
-// stay waits while an add-on stays as a report found it. It returns what has
+// waitUntilStable waits while an add-on stays as a report found it. It returns what has
 // disturbed it, or nothing once stableFor has passed.
-func (s *step) stay(ctx context.Context, w awaited, since health.Report) (disturbance string, err error) {
+func (s *runner) waitUntilStable(ctx context.Context, w healthWait, since health.Report) (disturbance string, err error) {
 	if stableFor(&s.state.view().record.Step.Order) == 0 {
 		return "", nil
 	}
@@ -69,13 +69,13 @@ func (s *step) stay(ctx context.Context, w awaited, since health.Report) (distur
 		passed bool
 	)
 	for {
-		now, changed := s.state.follow()
-		length := stableFor(&now.record.Step.Order)
+		current, changed := s.state.follow()
+		length := stableFor(&current.record.Step.Order)
 		if length != shown {
 			shown = length
 			text := fmt.Sprintf("everything is ready, and must stay so for %s", length)
-			s.state.observe(func(v *view) {
-				v.stabilizing, v.progress = true, progress{reason: v1alpha1.ReasonStabilizing, message: withEarlier(text, w.trouble)}
+			s.state.update(func(v *view) {
+				v.stabilizing, v.progress = true, progress{reason: v1alpha1.ReasonStabilizing, message: withEarlierTrouble(text, w.trouble)}
 			})
 		}
 		var due <-chan time.Time
@@ -86,12 +86,12 @@ func (s *step) stay(ctx context.Context, w awaited, since health.Report) (distur
 		case <-due:
 			passed, reports = true, w.monitor.Watch(watch, w.objects, w.goal)
 		case <-lapsed:
-			return unanswered, nil
+			return apiServerSilent, nil
 		case <-changed:
 		case report, ok := <-reports:
 			if !ok {
 				text := fmt.Sprintf("did not stay ready for %s within the timeout", length)
-				return "", unlessInterrupted(ctx, delivery.Fail(v1alpha1.ReasonTimedOut, "%s", withEarlier(text, w.trouble)))
+				return "", failIfTimedOut(ctx, delivery.Fail(v1alpha1.ReasonTimedOut, "%s", withEarlierTrouble(text, w.trouble)))
 			}
 			if disturbance := health.Disturbance(since, report); disturbance != "" {
 				return disturbance, nil

@@ -22,7 +22,7 @@ import (
 // unusable without it, which problem then describes. atRisk is true if the answer
 // can change without another step.
 func (a *addOn) newerCRDs(ctx context.Context, r record.Record, installed *delivery.Installed) (problem string, atRisk bool) {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	current := installed.Objects
 	if r.LastGood != nil {

@@ -21,16 +21,16 @@ import (
 // namedKeys bounds the values that a message names.
 const namedKeys = 20
 
-// situation is everything that a decision about one order depends on.
-type situation struct {
+// snapshot is everything that a decision about one order depends on.
+type snapshot struct {
 	order  *v1alpha1.AddOnOrderSpec
 	record record.Record
 	// installed is nil if nothing is.
 	installed *delivery.Installed
 	// values are the order's, with those from Secrets merged in.
 	values values.Values
-	// ailing is true if what is installed was checked and found unhealthy.
-	ailing bool
+	// unhealthy is true if what is installed was checked and found unhealthy.
+	unhealthy bool
 	// baseline is what serves now. It is known only just before a step starts.
 	baseline health.Baseline
 	// holders are known then too: see spoke.holders.
@@ -39,8 +39,8 @@ type situation struct {
 	drifted bool
 }
 
-// foreign reports whether what is installed is someone else's work.
-func (s situation) foreign() bool {
+// installedByOthers reports whether what is installed is someone else's work.
+func (s snapshot) installedByOthers() bool {
 	if s.installed == nil {
 		return false
 	}
@@ -51,18 +51,18 @@ func (s situation) foreign() bool {
 }
 
 // mustAdopt reports whether the pin says that something is installed which the agent has yet to find.
-func (s situation) mustAdopt() bool {
+func (s snapshot) mustAdopt() bool {
 	return s.order.AdoptFrom != "" && s.installed == nil && s.order.Pin.UID != s.record.Pin.UID
 }
 
-// newEdit reports whether the order comes from the pin that the cluster knows,
+// fromKnownPin reports whether the order comes from the pin that the cluster knows,
 // and not from an earlier edit of it than the last one seen.
-func (s situation) newEdit() bool {
+func (s snapshot) fromKnownPin() bool {
 	return s.order.Pin.UID == s.record.Pin.UID && s.order.Pin.Generation >= s.record.Pin.Generation
 }
 
 // installedVersion returns the version of the latest revision, if there is one.
-func (s situation) installedVersion() v1alpha1.Version {
+func (s snapshot) installedVersion() v1alpha1.Version {
 	switch {
 	case s.installed == nil:
 		return ""
@@ -76,9 +76,9 @@ func (s situation) installedVersion() v1alpha1.Version {
 }
 
 // fromVersion returns the version from which a step begins, if any.
-func (s situation) fromVersion() v1alpha1.Version {
+func (s snapshot) fromVersion() v1alpha1.Version {
 	switch {
-	case s.foreign() && s.installed.Condition == delivery.Complete:
+	case s.installedByOthers() && s.installed.Condition == delivery.Complete:
 		return s.installedVersion()
 	case s.installed != nil && s.record.Found != "":
 		return s.record.Found
@@ -90,20 +90,20 @@ func (s situation) fromVersion() v1alpha1.Version {
 	}
 }
 
-// move is the way to carry out an order.
-type move int
+// strategy is the way to carry out an order.
+type strategy int
 
 const (
 	// verify applies nothing: the order is installed already.
-	verify move = iota
+	verify strategy = iota
 	// restore returns to the last good revision, which is what the order asks for.
 	restore
 	apply
 	uninstall
 )
 
-// move chooses the way. With repair, an installed order is applied again.
-func (s situation) move(repair bool) move {
+// strategy chooses the way. With repair, an installed order is applied again.
+func (s snapshot) strategy(reapply bool) strategy {
 	if s.order.Action == v1alpha1.ActionUninstall {
 		return uninstall
 	}
@@ -117,9 +117,9 @@ func (s situation) move(repair bool) move {
 		inPlace = isGood
 	}
 	switch {
-	case inPlace && !repair:
+	case inPlace && !reapply:
 		return verify
-	case repair && s.foreign():
+	case reapply && s.installedByOthers():
 		// Whoever changed the release may have pruned or uninstalled the last good revision.
 		return apply
 	case isGood:
@@ -129,34 +129,34 @@ func (s situation) move(repair bool) move {
 	}
 }
 
-func (s situation) asksForLastGood() bool {
+func (s snapshot) asksForLastGood() bool {
 	good := s.record.LastGood
 	return good != nil && good.Version == s.order.Version && good.ValuesHash == hashOf(s.values) && good.ExactHash == exactHashOf(s.values) &&
 		(good.Digest == "" || good.Digest == digestOf(s.order))
 }
 
-// repair reports whether to apply an order that is installed already: when its
+// reapply reports whether to apply an order that is installed already: when its
 // owner asks again while it is unhealthy or has drifted.
-func (s situation) repair() bool { return (s.ailing && s.newEdit()) || s.mending() }
+func (s snapshot) reapply() bool { return (s.unhealthy && s.fromKnownPin()) || s.correctsDrift() }
 
-// mending reports whether the order is to undo drift: it is a repair, or its
+// correctsDrift reports whether the order is to undo drift: it is a repair, or its
 // owner asks again for what ran before. What was done by hand is then neither
 // adopted nor protected. A pin that was edited to match it is no such order.
-func (s situation) mending() bool {
+func (s snapshot) correctsDrift() bool {
 	switch {
-	case s.order.Action != v1alpha1.ActionApply || !s.newEdit():
+	case s.order.Action != v1alpha1.ActionApply || !s.fromKnownPin():
 		return false
 	case s.order.Repair:
 		return true
 	default:
-		return s.drifted && s.asksForLastGood() && (!s.foreign() || s.record.LastGood.Revision != s.installed.Revision)
+		return s.drifted && s.asksForLastGood() && (!s.installedByOthers() || s.record.LastGood.Revision != s.installed.Revision)
 	}
 }
 
 // gates are asked in order before a step starts. The first refusal is the answer.
-var gates = []func(situation, time.Time) *policy.Refusal{tooLate, releaseBusy, versionUnknown, diverged, plannedFromElsewhere, dropsValues}
+var gates = []func(snapshot, time.Time) *policy.Refusal{openingEnded, releaseBusy, versionUnknown, diverged, plannedFromElsewhere, dropsValues}
 
-func (s situation) refusal(now time.Time) *policy.Refusal {
+func (s snapshot) refusal(now time.Time) *policy.Refusal {
 	for _, gate := range gates {
 		if refusal := gate(s, now); refusal != nil {
 			return refusal
@@ -165,25 +165,25 @@ func (s situation) refusal(now time.Time) *policy.Refusal {
 	return nil
 }
 
-// tooNew refuses an order that this agent might misread.
-func tooNew(order *v1alpha1.AddOnOrderSpec) *policy.Refusal {
+// protocolTooNew refuses an order that this agent might misread.
+func protocolTooNew(order *v1alpha1.AddOnOrderSpec) *policy.Refusal {
 	if order.Protocol <= v1alpha1.CurrentProtocol {
 		return nil
 	}
 	return policy.Refuse(v1alpha1.ReasonAgentTooOld, "this step needs a newer agent than the cluster has. Upgrade %s there first", v1alpha1.AgentName)
 }
 
-// tooLate holds back an order whose opening has ended. The hub withdraws it
+// openingEnded holds back an order whose opening has ended. The hub withdraws it
 // then too, but may have been away as long as the cluster.
-func tooLate(s situation, now time.Time) *policy.Refusal {
+func openingEnded(s snapshot, now time.Time) *policy.Refusal {
 	if s.order.StartBy == nil || now.Before(s.order.StartBy.Time) {
 		return nil
 	}
 	return policy.Refuse(v1alpha1.ReasonOutsideWindow, "by the cluster's clock, its opening ended at %s. It waits for the next", s.order.StartBy.UTC().Format(time.RFC3339))
 }
 
-func releaseBusy(s situation, now time.Time) *policy.Refusal {
-	if !s.foreign() || s.installed.Condition != delivery.Busy {
+func releaseBusy(s snapshot, now time.Time) *policy.Refusal {
+	if !s.installedByOthers() || s.installed.Condition != delivery.Busy {
 		return nil
 	}
 	until := s.installed.Since.Add(attempt.Timeout(s.order))
@@ -194,8 +194,8 @@ func releaseBusy(s situation, now time.Time) *policy.Refusal {
 		s.record.Site, until.UTC().Format(time.RFC3339))
 }
 
-func versionUnknown(s situation, _ time.Time) *policy.Refusal {
-	if s.order.Action != v1alpha1.ActionApply || !s.foreign() || s.installedVersion() != "" || s.mending() {
+func versionUnknown(s snapshot, _ time.Time) *policy.Refusal {
+	if s.order.Action != v1alpha1.ActionApply || !s.installedByOthers() || s.installedVersion() != "" || s.correctsDrift() {
 		return nil
 	}
 	return policy.Refuse(v1alpha1.ReasonInstalledVersionNeeded,
@@ -204,10 +204,10 @@ func versionUnknown(s situation, _ time.Time) *policy.Refusal {
 
 // diverged holds back a pin that may have come from a backup, until a person
 // confirms it with another request.
-func diverged(s situation, _ time.Time) *policy.Refusal {
+func diverged(s snapshot, _ time.Time) *policy.Refusal {
 	pin, held := s.order.Pin, s.record.Diverged
 	confirmed := s.order.Confirms && held != nil && held.Pin == pin.UID && held.Attempt.Request() != s.order.Attempt.Request()
-	if s.newEdit() || confirmed || s.move(false) == verify {
+	if s.fromKnownPin() || confirmed || s.strategy(false) == verify {
 		return nil
 	}
 	running := s.fromVersion()
@@ -221,9 +221,9 @@ func diverged(s situation, _ time.Time) *policy.Refusal {
 
 // plannedFromElsewhere holds back a step whose path the hub worked out from
 // another version than is here. The report says which, and the hub plans again.
-func plannedFromElsewhere(s situation, _ time.Time) *policy.Refusal {
+func plannedFromElsewhere(s snapshot, _ time.Time) *policy.Refusal {
 	from := s.fromVersion()
-	if s.order.Action != v1alpha1.ActionApply || s.order.Repair || s.mending() || from == s.order.From || from == s.order.Version {
+	if s.order.Action != v1alpha1.ActionApply || s.order.Repair || s.correctsDrift() || from == s.order.From || from == s.order.Version {
 		return nil
 	}
 	return attempt.Replanning(from)
@@ -231,8 +231,8 @@ func plannedFromElsewhere(s situation, _ time.Time) *policy.Refusal {
 
 // dropsValues guards values that this pin never had: those of a release made by
 // hand, and those of an earlier pin of the same name.
-func dropsValues(s situation, _ time.Time) *policy.Refusal {
-	if s.order.Action != v1alpha1.ActionApply || s.installed == nil || s.mending() || (!s.foreign() && s.order.Pin.UID == s.record.Pin.UID) {
+func dropsValues(s snapshot, _ time.Time) *policy.Refusal {
+	if s.order.Action != v1alpha1.ActionApply || s.installed == nil || s.correctsDrift() || (!s.installedByOthers() && s.order.Pin.UID == s.record.Pin.UID) {
 		return nil
 	}
 	dropped := values.Dropped(s.installed.Values, s.values)

@@ -15,12 +15,12 @@ import (
 
 var noon = time.Date(2027, 1, 1, 12, 0, 0, 0, time.UTC)
 
-type change = func(*situation)
+type change = func(*snapshot)
 
 // given starts from a cluster on which the agent installed 1.1.0, and a new
 // edit of the same pin that asks for a version.
-func given(v v1alpha1.Version, changes ...change) situation {
-	s := situation{
+func given(v v1alpha1.Version, changes ...change) snapshot {
+	s := snapshot{
 		order: &v1alpha1.AddOnOrderSpec{
 			Attempt: "new", Action: v1alpha1.ActionApply, Version: v, From: "1.1.0", Helm: &v1alpha1.OrderedHelm{},
 			Pin: v1alpha1.PinIdentity{UID: "pin", Generation: 6}, TimeoutSeconds: 600, OnFailure: v1alpha1.FailureRollback,
@@ -37,26 +37,26 @@ func given(v v1alpha1.Version, changes ...change) situation {
 	return s
 }
 
-func otherPin(s *situation) { s.order.Pin.UID = "other" }
-func olderPin(s *situation) { s.order.Pin.Generation = 2 }
-func restored(s *situation) { s.order.Pin.Restored = true }
-func byHand(s *situation) {
+func otherPin(s *snapshot) { s.order.Pin.UID = "other" }
+func olderPin(s *snapshot) { s.order.Pin.Generation = 2 }
+func restored(s *snapshot) { s.order.Pin.Restored = true }
+func byHand(s *snapshot) {
 	s.record, s.installed.Values = record.Record{}, values.Values{"replicas": 3.0}
 }
-func sameValues(s *situation) { s.values = s.installed.Values }
-func halfApplied(s *situation) {
+func sameValues(s *snapshot) { s.values = s.installed.Values }
+func halfApplied(s *snapshot) {
 	s.installed, s.record.Revision = &delivery.Installed{Revision: "2", Version: "1.2.0", Condition: delivery.Failed}, "2"
 }
 func heldAt(id v1alpha1.AttemptID) change {
-	return func(s *situation) { s.record.Diverged = &record.Request{Pin: s.order.Pin.UID, Attempt: id} }
+	return func(s *snapshot) { s.record.Diverged = &record.Request{Pin: s.order.Pin.UID, Attempt: id} }
 }
 func busySince(d time.Duration) change {
-	return func(s *situation) { s.installed.Condition, s.installed.Since = delivery.Busy, noon.Add(-d) }
+	return func(s *snapshot) { s.installed.Condition, s.installed.Since = delivery.Busy, noon.Add(-d) }
 }
 
 func TestGates(t *testing.T) {
 	for name, c := range map[string]struct {
-		given situation
+		given snapshot
 		want  v1alpha1.Reason
 	}{
 		"an edit may lower the version":                         {given("1.0.0"), ""},
@@ -65,24 +65,24 @@ func TestGates(t *testing.T) {
 		"a new pin may not lower it":                            {given("1.0.0", otherPin), v1alpha1.ReasonDiverged},
 		"nor may an older one":                                  {given("1.0.0", olderPin), v1alpha1.ReasonDiverged},
 		"an older pin may not raise it either":                  {given("1.2.0", olderPin), v1alpha1.ReasonDiverged},
-		"nor bring back its values":                             {given("1.1.0", olderPin, func(s *situation) { s.values = values.Values{"a": "b"} }), v1alpha1.ReasonDiverged},
+		"nor bring back its values":                             {given("1.1.0", olderPin, func(s *snapshot) { s.values = values.Values{"a": "b"} }), v1alpha1.ReasonDiverged},
 		"nor undo a step that has begun":                        {given("1.1.0", olderPin, halfApplied), v1alpha1.ReasonDiverged},
 		"an older pin that matches goes ahead":                  {given("1.1.0", olderPin), ""},
 		"a restored pin may not even raise it":                  {given("1.2.0", otherPin, restored), v1alpha1.ReasonDiverged},
 		"a restored pin that matches goes ahead":                {given("1.1.0", otherPin, restored), ""},
 		"a held request stays held":                             {given("1.0.0", otherPin, heldAt("new")), v1alpha1.ReasonDiverged},
-		"the next request confirms it":                          {given("1.0.0", otherPin, heldAt("earlier"), func(s *situation) { s.order.Confirms = true }), ""},
+		"the next request confirms it":                          {given("1.0.0", otherPin, heldAt("earlier"), func(s *snapshot) { s.order.Confirms = true }), ""},
 		"unless it is from before the wait was shown":           {given("1.0.0", olderPin, heldAt("earlier")), v1alpha1.ReasonDiverged},
 		"an adopted release keeps its values":                   {given("1.2.0", byHand), v1alpha1.ReasonValuesWouldBeLost},
-		"a new pin keeps those of the pin before it":            {given("1.1.0", otherPin, func(s *situation) { s.installed.Values = values.Values{"a": "b"} }), v1alpha1.ReasonValuesWouldBeLost},
-		"a step planned from another version waits":             {given("1.2.0", func(s *situation) { s.order.From = "1.0.0" }), v1alpha1.ReasonReplanning},
-		"an applied step that failed is no place to start from": {given("1.3.0", halfApplied, func(s *situation) { s.installed.Condition = delivery.Complete }), ""},
-		"an order may start until its opening ends":             {given("1.2.0", func(s *situation) { s.order.StartBy = new(conditions.Time(noon.Add(time.Second))) }), ""},
-		"and not once it has":                                   {given("1.2.0", func(s *situation) { s.order.StartBy = new(conditions.Time(noon)) }), v1alpha1.ReasonOutsideWindow},
+		"a new pin keeps those of the pin before it":            {given("1.1.0", otherPin, func(s *snapshot) { s.installed.Values = values.Values{"a": "b"} }), v1alpha1.ReasonValuesWouldBeLost},
+		"a step planned from another version waits":             {given("1.2.0", func(s *snapshot) { s.order.From = "1.0.0" }), v1alpha1.ReasonReplanning},
+		"an applied step that failed is no place to start from": {given("1.3.0", halfApplied, func(s *snapshot) { s.installed.Condition = delivery.Complete }), ""},
+		"an order may start until its opening ends":             {given("1.2.0", func(s *snapshot) { s.order.StartBy = new(conditions.Time(noon.Add(time.Second))) }), ""},
+		"and not once it has":                                   {given("1.2.0", func(s *snapshot) { s.order.StartBy = new(conditions.Time(noon)) }), v1alpha1.ReasonOutsideWindow},
 		"and goes on once the pin has them":                     {given("1.2.0", byHand, sameValues), ""},
 		"someone else's Helm call is waited for":                {given("1.2.0", byHand, sameValues, busySince(time.Minute)), v1alpha1.ReasonHelmReleaseBusy},
-		"unless it has been dead for the whole timeout":         {given("1.2.0", byHand, sameValues, busySince(time.Hour), func(s *situation) { s.order.From = "" }), ""},
-		"an inexact chart version needs adoptFrom":              {given("1.2.0", byHand, func(s *situation) { s.installed.Version = "" }), v1alpha1.ReasonInstalledVersionNeeded},
+		"unless it has been dead for the whole timeout":         {given("1.2.0", byHand, sameValues, busySince(time.Hour), func(s *snapshot) { s.order.From = "" }), ""},
+		"an inexact chart version needs adoptFrom":              {given("1.2.0", byHand, func(s *snapshot) { s.installed.Version = "" }), v1alpha1.ReasonInstalledVersionNeeded},
 	} {
 		var got v1alpha1.Reason
 		if refusal := c.given.refusal(noon); refusal != nil {
@@ -95,26 +95,26 @@ func TestGates(t *testing.T) {
 }
 
 func TestMoves(t *testing.T) {
-	ailing := func(s *situation) { s.ailing = true }
+	unhealthy := func(s *snapshot) { s.unhealthy = true }
 	for name, c := range map[string]struct {
-		given situation
-		want  move
+		given snapshot
+		want  strategy
 	}{
 		"what is in place is only checked":           {given("1.1.0"), verify},
-		"a matching adopted release is only checked": {given("1.1.0", byHand, sameValues, ailing), verify},
-		"asking again for an ailing add-on mends it": {given("1.1.0", ailing), restore},
+		"a matching adopted release is only checked": {given("1.1.0", byHand, sameValues, unhealthy), verify},
+		"asking again for an ailing add-on mends it": {given("1.1.0", unhealthy), restore},
 		"going back after a partial apply is a step": {given("1.1.0", halfApplied), restore},
 		"a failed target is applied again":           {given("1.2.0", halfApplied), apply},
-		"other values are applied":                   {given("1.1.0", func(s *situation) { s.values = values.Values{"a": "b"} }), apply},
-		"other content of one version is applied":    {given("1.1.0", func(s *situation) { s.record.LastGood.Digest, s.order.Helm.Digest = "a", "b" }), apply},
+		"other values are applied":                   {given("1.1.0", func(s *snapshot) { s.values = values.Values{"a": "b"} }), apply},
+		"other content of one version is applied":    {given("1.1.0", func(s *snapshot) { s.record.LastGood.Digest, s.order.Helm.Digest = "a", "b" }), apply},
 	} {
-		if got := c.given.move(c.given.repair()); got != c.want {
+		if got := c.given.strategy(c.given.reapply()); got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)
 		}
 	}
 }
 
-func started(s situation) record.Record {
+func started(s snapshot) record.Record {
 	r := s.record.Clone()
 	begin(&r, s, noon, noon)
 	return r
@@ -123,15 +123,15 @@ func started(s situation) record.Record {
 func TestRecoveryFollowsOnlyAFailureThatChangedSomething(t *testing.T) {
 	changed := &delivery.Installed{Revision: "2", Condition: delivery.Failed}
 	for name, c := range map[string]struct {
-		given situation
+		given snapshot
 		left  *delivery.Installed
 		want  bool
 	}{
 		"a partial apply":             {given("1.2.0"), changed, true},
 		"a render error":              {given("1.2.0"), given("").installed, false},
 		"a render error on a failure": {given("1.3.0", halfApplied), changed, true},
-		"a hold":                      {given("1.2.0", func(s *situation) { s.order.OnFailure = v1alpha1.FailureHold }), changed, false},
-		"a first install":             {given("1.2.0", func(s *situation) { s.record, s.installed = record.Record{}, nil }), changed, false},
+		"a hold":                      {given("1.2.0", func(s *snapshot) { s.order.OnFailure = v1alpha1.FailureHold }), changed, false},
+		"a first install":             {given("1.2.0", func(s *snapshot) { s.record, s.installed = record.Record{}, nil }), changed, false},
 	} {
 		r := started(c.given)
 		finish(&r, outcome{failure: delivery.Fail(v1alpha1.ReasonTimedOut, "late"), installed: c.left}, noon)
@@ -145,7 +145,7 @@ func TestGoingBackSaysWhatWasKept(t *testing.T) {
 	crd := kubeobj.Ref{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: "widgets.example.com"}
 	claim := kubeobj.Ref{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: "hello", Name: "data"}
 	settings := kubeobj.Ref{APIVersion: "v1", Kind: "ConfigMap", Namespace: "hello", Name: "settings"}
-	r := started(given("1.0.0", func(s *situation) { s.installed.Objects = []kubeobj.Ref{crd, claim, settings} }))
+	r := started(given("1.0.0", func(s *snapshot) { s.installed.Objects = []kubeobj.Ref{crd, claim, settings} }))
 	finish(&r, outcome{installed: &delivery.Installed{Revision: "2"}, gone: []kubeobj.Ref{claim}}, noon)
 	if want := "1.0.0 is rolled out and ready. Kept, not deleted: CustomResourceDefinition widgets.example.com"; r.Attempts[0].Message != want {
 		t.Errorf("got %q", r.Attempts[0].Message)
@@ -159,7 +159,7 @@ func TestALostRecordIsRebuiltWithOneUnfinishedAttempt(t *testing.T) {
 	r := s.record.Clone()
 	claim(&r, s, noon)
 
-	got := recalled(&v1alpha1.AddOnOrder{Spec: *s.order, Status: v1alpha1.AddOnOrderStatus{Attempts: r.Attempts, Memo: &v1alpha1.Memo{}}}, noon)
+	got := recordFromReport(&v1alpha1.AddOnOrder{Spec: *s.order, Status: v1alpha1.AddOnOrderStatus{Attempts: r.Attempts, Memo: &v1alpha1.Memo{}}}, noon)
 	if got.Step == nil || got.Attempts.State() != attempt.Running || got.Attempts[1:].State() != attempt.Superseded {
 		t.Errorf("got %+v", got)
 	}
@@ -179,29 +179,29 @@ func TestAnEditOfTheLimitsMovesTheDeadline(t *testing.T) {
 	deadline := r.Step.Deadline.Time
 	order.Spec.TimeoutSeconds, order.Spec.OnFailure = 3600, v1alpha1.FailureHold
 	for range 2 {
-		if amend(&r, order); r.Step.Deadline.Sub(deadline) != 50*time.Minute || r.Step.Order.OnFailure != v1alpha1.FailureHold {
+		if applyLimitEdits(&r, order); r.Step.Deadline.Sub(deadline) != 50*time.Minute || r.Step.Order.OnFailure != v1alpha1.FailureHold {
 			t.Fatalf("the step is %+v", r.Step)
 		}
 	}
 	order.Spec.Attempt, order.Spec.TimeoutSeconds = "later", 1
-	if amend(&r, order); r.Step.Order.TimeoutSeconds != 3600 {
+	if applyLimitEdits(&r, order); r.Step.Order.TimeoutSeconds != 3600 {
 		t.Error("a later request has changed the running step's timeout")
 	}
 }
 
 func TestSomeoneElsesWorkIsNeverRolledBack(t *testing.T) {
 	failure := delivery.Fail(v1alpha1.ReasonRenderFailed, "bad template")
-	s := given("2.1.0", func(s *situation) { s.installed = &delivery.Installed{Revision: "by hand", Version: "2.0.0"} })
+	s := given("2.1.0", func(s *snapshot) { s.installed = &delivery.Installed{Revision: "by hand", Version: "2.0.0"} })
 	for try := range 2 {
 		s.record = started(s)
 		finish(&s.record, outcome{failure: failure, installed: s.installed}, noon)
-		if s.record.Attempts[0].Recovery != nil || !s.foreign() {
+		if s.record.Attempts[0].Recovery != nil || !s.installedByOthers() {
 			t.Fatalf("try %d: %+v", try, s.record)
 		}
 	}
 
 	r := started(given("1.2.0"))
-	finish(&r, outcome{failure: failure, installed: s.installed, overtaken: true}, noon)
+	finish(&r, outcome{failure: failure, installed: s.installed, changedDuringStep: true}, noon)
 	if r.Step != nil || r.Revision == s.installed.Revision || r.CurrentVersion() != "1.1.0" {
 		t.Errorf("overtaken in mid-step: %+v", r)
 	}

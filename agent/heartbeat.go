@@ -32,8 +32,8 @@ type heartbeat struct {
 	lock    *lock.Lock
 	options Options
 	// holder is unique to the process, so that the hub can tell an upgraded agent from the one that it replaced.
-	holder string
-	hurry  chan struct{}
+	holder   string
+	renewNow chan struct{}
 
 	// leaseVersion is that of the last renewal; empty if the Lease must be read first.
 	leaseVersion string
@@ -47,14 +47,14 @@ type heartbeat struct {
 
 	mu       sync.Mutex // guards the rest
 	unpinned v1alpha1.Unpinned
-	// undecided are the add-ons that this process has yet to look at. What the Lease says of them stands.
-	undecided sets.Set[string]
+	// notInspected are the add-ons that this process has yet to look at. What the Lease says of them stands.
+	notInspected sets.Set[string]
 }
 
 func newHeartbeat(hub client.Client, held *lock.Lock, options Options) *heartbeat {
 	h := &heartbeat{
 		hub: hub, lock: held, options: options, holder: v1alpha1.AgentName + "_" + string(uuid.NewUUID()),
-		hurry: make(chan struct{}, 1), unpinned: v1alpha1.Unpinned{}, undecided: sets.New[string](),
+		renewNow: make(chan struct{}, 1), unpinned: v1alpha1.Unpinned{}, notInspected: sets.New[string](),
 	}
 	if held != nil {
 		h.renewals = held.Renewals()
@@ -66,7 +66,7 @@ func newHeartbeat(hub client.Client, held *lock.Lock, options Options) *heartbea
 func (h *heartbeat) expect(addOns []string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.undecided.Insert(addOns...)
+	h.notInspected.Insert(addOns...)
 }
 
 // addUnpinned lists an add-on as running without a pin.
@@ -83,11 +83,11 @@ func (h *heartbeat) removeUnpinned(addOn string) {
 func (h *heartbeat) editUnpinned(addOn string, edit func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.undecided.Delete(addOn)
+	h.notInspected.Delete(addOn)
 	before, wasListed := h.unpinned[addOn]
 	edit()
 	if after, listed := h.unpinned[addOn]; listed != wasListed || after != before {
-		nudge(h.hurry)
+		nudge(h.renewNow)
 	}
 }
 
@@ -105,7 +105,7 @@ func (h *heartbeat) run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-h.hurry:
+		case <-h.renewNow:
 		case <-time.After(wait.Jitter(h.options.Heartbeat, 0.1)):
 		}
 	}
@@ -146,7 +146,7 @@ func (h *heartbeat) read(ctx context.Context) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for addOn, version := range v1alpha1.ParseUnpinned(lease.Annotations[v1alpha1.UnpinnedAnnotation]) {
-		if h.undecided.Has(addOn) {
+		if h.notInspected.Has(addOn) {
 			h.unpinned[addOn] = version
 		}
 	}

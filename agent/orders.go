@@ -88,7 +88,7 @@ func (o *orders) follow(addOn string) (*v1alpha1.AddOnOrder, <-chan struct{}) {
 	return unlessCheck(o.byName[addOn]), o.changes.subscribe()
 }
 
-func (o *orders) announce(addOn string) {
+func (o *orders) notify(addOn string) {
 	o.mu.Lock()
 	o.changes.notify()
 	o.mu.Unlock()
@@ -157,7 +157,7 @@ func (o *orders) Replace(objects []any, _ string) error {
 	o.byName, o.listed = current, true
 	o.mu.Unlock()
 	for _, addOn := range touched {
-		o.announce(addOn)
+		o.notify(addOn)
 	}
 	o.relisted()
 	return nil
@@ -173,6 +173,6 @@ func (o *orders) apply(object any, change func(*v1alpha1.AddOnOrder)) error {
 	o.mu.Lock()
 	change(order)
 	o.mu.Unlock()
-	o.announce(order.Name)
+	o.notify(order.Name)
 	return nil
 }

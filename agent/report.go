@@ -19,14 +19,14 @@ import (
 const maxKeptName = 400
 
 // reportOn returns the order's status for a view. waiting may be nil.
-func reportOn(order *v1alpha1.AddOnOrder, v view, waiting *v1alpha1.Waiting, hidden *redact.Set, now time.Time) v1alpha1.AddOnOrderStatus {
+func reportOn(order *v1alpha1.AddOnOrder, v view, waiting *v1alpha1.Waiting, secrets *redact.Set, now time.Time) v1alpha1.AddOnOrderStatus {
 	status := v1alpha1.AddOnOrderStatus{
 		Observed:       *order.Status.Observed.DeepCopy(),
 		CurrentVersion: v.record.CurrentVersion(),
 		FoundVersion:   v.record.Found,
 		Waiting:        waiting,
 		Attempts:       v.record.Clone().Attempts,
-		Memo:           memoOf(v.record, hidden),
+		Memo:           memoOf(v.record, secrets),
 	}
 	if v.record.Site.Delivery == v1alpha1.DeliveryConfigs {
 		status.Holders = references(v.record.Protected, func(o kubeobj.Ref) bool { return !o.Protected() })
@@ -45,7 +45,7 @@ func reportOn(order *v1alpha1.AddOnOrder, v view, waiting *v1alpha1.Waiting, hid
 	}
 	attempt.Summarize(&status, order, now)
 	status = *status.DeepCopy()
-	redactStatus(&status, hidden)
+	redactStatus(&status, secrets)
 	return status
 }
 
@@ -58,29 +58,29 @@ func reportOnUnreadable(order *v1alpha1.AddOnOrder, err error, now time.Time) v1
 }
 
 // reportOnCheck returns a Check order's status, given its result or else why there is none yet.
-func reportOnCheck(order *v1alpha1.AddOnOrder, checked *v1alpha1.Checked, obstacle *policy.Refusal, hidden *redact.Set, now time.Time) v1alpha1.AddOnOrderStatus {
+func reportOnCheck(order *v1alpha1.AddOnOrder, checked *v1alpha1.Checked, refusal *policy.Refusal, secrets *redact.Set, now time.Time) v1alpha1.AddOnOrderStatus {
 	status := v1alpha1.AddOnOrderStatus{Observed: *order.Status.Observed.DeepCopy(), Checked: checked}
 	write := conditions.For(&status.Observed, order.Generation, now)
 	switch {
-	case obstacle != nil:
-		status.Waiting = &v1alpha1.Waiting{Attempt: order.Spec.Attempt, Reason: obstacle.Reason, Message: obstacle.Message}
+	case refusal != nil:
+		status.Waiting = &v1alpha1.Waiting{Attempt: order.Spec.Attempt, Reason: refusal.Reason, Message: refusal.Message}
 		attempt.Summarize(&status, order, now)
 	case checked.Blocking > 0:
 		write.SummarizeBriefly(conditions.Stalled, v1alpha1.ReasonChecksFailed)
 	default:
 		write.SummarizeBriefly(conditions.Ready, v1alpha1.ReasonChecksPassed)
 	}
-	redactStatus(&status, hidden)
+	redactStatus(&status, secrets)
 	return status
 }
 
-// urgent reports whether a change of status is more than progress, which can
+// isUrgent reports whether a change of status is more than progress, which can
 // wait: every write costs the hub, and then the pin, one too.
-func urgent(before, after *v1alpha1.AddOnOrderStatus) bool {
-	return !equality.Semantic.DeepEqual(milestones(before), milestones(after))
+func isUrgent(before, after *v1alpha1.AddOnOrderStatus) bool {
+	return !equality.Semantic.DeepEqual(withoutProgress(before), withoutProgress(after))
 }
 
-func milestones(status *v1alpha1.AddOnOrderStatus) *v1alpha1.AddOnOrderStatus {
+func withoutProgress(status *v1alpha1.AddOnOrderStatus) *v1alpha1.AddOnOrderStatus {
 	status = status.DeepCopy()
 	status.Observed = v1alpha1.Observed{}
 	if status.Health != nil {

@@ -13,8 +13,8 @@ func newBackoff() wait.Backoff {
 	return wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 20, Cap: 10 * time.Second}
 }
 
-// persist repeats an action until it works. It fails only when ctx ends.
-func persist(ctx context.Context, action func() error) error {
+// retryUntilDone repeats an action until it works. It fails only when ctx ends.
+func retryUntilDone(ctx context.Context, action func() error) error {
 	return newBackoff().DelayFunc().Until(ctx, true, true, func(context.Context) (bool, error) {
 		err := action()
 		if err != nil && ctx.Err() == nil {
@@ -24,8 +24,8 @@ func persist(ctx context.Context, action func() error) error {
 	})
 }
 
-// pause waits, and reports whether ctx still runs.
-func pause(ctx context.Context, d time.Duration) bool {
+// sleep waits, and reports whether ctx still runs.
+func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false

@@ -24,8 +24,8 @@ import (
 // messages. Charts also keep user names and ports there.
 const minSecretData = 8
 
-// sentWith returns the values that the hub sent with an order.
-func sentWith(order *v1alpha1.AddOnOrderSpec) values.Values {
+// hubValues returns the values that the hub sent with an order.
+func hubValues(order *v1alpha1.AddOnOrderSpec) values.Values {
 	if order.Site().Delivery != v1alpha1.DeliveryHelm {
 		return nil
 	}
@@ -42,22 +42,22 @@ func (a *addOn) secretPaths(r record.Record, installed *delivery.Installed) []st
 	}
 	var sent values.Values
 	if order := a.order(); order != nil {
-		sent = sentWith(&order.Spec)
+		sent = hubValues(&order.Spec)
 	}
 	return values.Differing(installed.Values, sent)
 }
 
 func (a *addOn) learnOrder(order *v1alpha1.AddOnOrderSpec, complete values.Values) {
 	at := order.Site().Location
-	a.hidden.AllowNames(at.Namespace, at.ReleaseName, string(order.Version), string(order.From))
-	a.hidden.Allow(sentWith(order).Scalars()...)
-	a.hidden.Hide(complete.Scalars()...)
+	a.secrets.AllowNames(at.Namespace, at.ReleaseName, string(order.Version), string(order.From))
+	a.secrets.Allow(hubValues(order).Scalars()...)
+	a.secrets.Hide(complete.Scalars()...)
 }
 
 func (a *addOn) learnInstalled(r record.Record, installed *delivery.Installed) {
-	a.hidden.AllowNames(r.Site.Location.Namespace, r.Site.Location.ReleaseName, string(installed.Version))
+	a.secrets.AllowNames(r.Site.Location.Namespace, r.Site.Location.ReleaseName, string(installed.Version))
 	secret, _ := values.Split(installed.Values, a.secretPaths(r, installed))
-	a.hidden.Hide(secret.Scalars()...)
+	a.secrets.Hide(secret.Scalars()...)
 	var objects []*unstructured.Unstructured
 	for document := range strings.SplitSeq(installed.Manifest, "\n---") {
 		if !strings.Contains(document, "Secret") {
@@ -83,11 +83,11 @@ func (a *addOn) learnRendered(objects []*unstructured.Unstructured) {
 // learnDerived hides what templates have made of secrets, such as a hash. Either of plan and failure may be nil.
 func (a *addOn) learnDerived(plan *delivery.Plan, failure *delivery.Failure, twins delivery.Twins) {
 	if failure != nil {
-		a.hidden.Hide(redact.Derived(failure.Message, twins.NextError)...)
+		a.secrets.Hide(redact.Derived(failure.Message, twins.NextError)...)
 	}
 	if plan != nil {
 		for text, twin := range preflight.Twinned(plan.Objects(), twins.Next) {
-			a.hidden.Hide(redact.Derived(text, twin)...)
+			a.secrets.Hide(redact.Derived(text, twin)...)
 		}
 	}
 }
@@ -105,7 +105,7 @@ func (a *addOn) learnSecrets(objects []*unstructured.Unstructured, names []strin
 		}
 		for _, text := range kubeobj.SecretData(o) {
 			if len(text) >= minSecretData && !slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, text) }) {
-				a.hidden.Hide(text)
+				a.secrets.Hide(text)
 			}
 		}
 	}
@@ -113,28 +113,28 @@ func (a *addOn) learnSecrets(objects []*unstructured.Unstructured, names []strin
 
 // redactStatus takes the secrets out of each text of a report. Findings and
 // changes have been through sumUp and preflight.Changes, which shorten them.
-func redactStatus(status *v1alpha1.AddOnOrderStatus, hidden *redact.Set) {
-	redactAttempts(status.Attempts, hidden)
-	redactMessage(&status.Drift, hidden)
+func redactStatus(status *v1alpha1.AddOnOrderStatus, secrets *redact.Set) {
+	redactAttempts(status.Attempts, secrets)
+	redactMessage(&status.Drift, secrets)
 	if status.Waiting != nil {
-		redactMessage(&status.Waiting.Message, hidden)
+		redactMessage(&status.Waiting.Message, secrets)
 	}
 	if status.Health != nil {
-		redactMessage(&status.Health.Message, hidden)
+		redactMessage(&status.Health.Message, secrets)
 	}
 	if status.Kept != nil {
 		for i, name := range status.Kept.Objects {
-			status.Kept.Objects[i] = message.Truncate(hidden.Text(name), maxKeptName)
+			status.Kept.Objects[i] = message.Truncate(secrets.Text(name), maxKeptName)
 		}
 	}
 }
 
-func redactAttempts(attempts []v1alpha1.Attempt, hidden *redact.Set) {
+func redactAttempts(attempts []v1alpha1.Attempt, secrets *redact.Set) {
 	for i := range attempts {
-		if redactMessage(&attempts[i].Message, hidden); attempts[i].Recovery != nil {
-			redactMessage(&attempts[i].Recovery.Message, hidden)
+		if redactMessage(&attempts[i].Message, secrets); attempts[i].Recovery != nil {
+			redactMessage(&attempts[i].Recovery.Message, secrets)
 		}
 	}
 }
 
-func redactMessage(text *string, hidden *redact.Set) { *text = message.Cap(hidden.Text(*text)) }
+func redactMessage(text *string, secrets *redact.Set) { *text = message.Cap(secrets.Text(*text)) }

@@ -16,10 +16,10 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
-// lookTimeout bounds a single look at the cluster.
-const lookTimeout = 30 * time.Second
+// readTimeout bounds a single look at the cluster.
+const readTimeout = 30 * time.Second
 
-const unanswered = "the cluster's API server does not answer"
+const apiServerSilent = "the cluster's API server does not answer"
 
 // spoke is the agent's own cluster.
 type spoke struct {
@@ -59,11 +59,11 @@ func (s *spoke) disown(ctx context.Context, objects, holders []kubeobj.Ref) erro
 
 // firstReport returns how far the objects are from a goal now.
 func firstReport(ctx context.Context, monitor *health.Monitor, objects []kubeobj.Ref, goal health.Goal) health.Report {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	report, ok := <-monitor.Watch(ctx, objects, goal)
 	if !ok {
-		return health.Report{Level: health.Progressing, Unknown: true, Message: unanswered}
+		return health.Report{Level: health.Progressing, Unknown: true, Message: apiServerSilent}
 	}
 	return report
 }

@@ -38,34 +38,34 @@ type progress struct {
 type state struct {
 	addOn string
 	store record.Store
-	// hidden is taken out of the record's messages, which outlive what this process has learnt.
-	hidden *redact.Set
+	// secrets is taken out of the record's messages, which outlive what this process has learnt.
+	secrets *redact.Set
 	// changed is called after each change.
 	changed func()
 
 	saving  sync.Mutex // orders changes to the record, and is held while one is saved
 	mu      sync.Mutex // guards the rest
-	now     view
+	current view
 	changes broadcast
 }
 
 func (s *state) view() view {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.now
+	return s.current
 }
 
 // follow is view, with a channel that is closed when that next changes.
 func (s *state) follow() (view, <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.now, s.changes.subscribe()
+	return s.current, s.changes.subscribe()
 }
 
-// observe changes what need not survive a restart.
-func (s *state) observe(change func(*view)) {
+// update changes what need not survive a restart.
+func (s *state) update(change func(*view)) {
 	s.mu.Lock()
-	change(&s.now)
+	change(&s.current)
 	s.changes.notify()
 	s.mu.Unlock()
 	s.changed()
@@ -87,11 +87,11 @@ func (s *state) commitWithHealth(ctx context.Context, health *v1alpha1.Health, c
 	if reflect.DeepEqual(before, after) {
 		return nil
 	}
-	redactAttempts(after.Attempts, s.hidden)
-	if err := persist(ctx, func() error { return s.store.Save(ctx, s.addOn, after) }); err != nil {
+	redactAttempts(after.Attempts, s.secrets)
+	if err := retryUntilDone(ctx, func() error { return s.store.Save(ctx, s.addOn, after) }); err != nil {
 		return err
 	}
-	s.observe(func(v *view) {
+	s.update(func(v *view) {
 		if !reflect.DeepEqual(before.Attempts, after.Attempts) {
 			v.progress = progress{}
 		}

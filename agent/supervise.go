@@ -20,10 +20,10 @@ import (
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
-var _ delivery.Supervisor = (*step)(nil)
+var _ delivery.Supervisor = (*runner)(nil)
 
-// awaited is objects on their way to a goal.
-type awaited struct {
+// healthWait is objects on their way to a goal.
+type healthWait struct {
 	monitor *health.Monitor
 	objects []kubeobj.Ref
 	goal    health.Goal
@@ -33,42 +33,42 @@ type awaited struct {
 
 // Await follows the objects, reporting progress, until they reach the goal,
 // cannot reach it any more, or ctx ends.
-func (s *step) Await(ctx context.Context, objects []kubeobj.Ref, goal health.Goal) error {
+func (s *runner) Await(ctx context.Context, objects []kubeobj.Ref, goal health.Goal) error {
 	if len(objects) == 0 {
 		return nil
 	}
 	r := s.state.view().record
 	reach := func(ctx context.Context) error {
 		if goal == health.RolledOut {
-			if err := s.walk(ctx, objects); err != nil {
+			if err := s.upgradeNodes(ctx, objects); err != nil {
 				return err
 			}
 		}
-		_, err := s.reach(ctx, awaited{monitor: s.monitor.With(r.Step.Order.HealthChecks), objects: objects, goal: goal})
+		_, err := s.waitForGoal(ctx, healthWait{monitor: s.monitor.With(r.Step.Order.HealthChecks), objects: objects, goal: goal})
 		return err
 	}
 	if goal != health.RolledOut && goal != health.Healthy {
 		return reach(ctx) // a hook may be a migration, which no outage cuts short
 	}
-	return s.unlessOutage(ctx, reach)
+	return s.failOnOutage(ctx, reach)
 }
 
-// reach returns the report that meets the goal.
-func (s *step) reach(ctx context.Context, w awaited) (health.Report, error) {
+// waitForGoal returns the report that meets the goal.
+func (s *runner) waitForGoal(ctx context.Context, w healthWait) (health.Report, error) {
 	waiting, failed := v1alpha1.ReasonWaitingForWorkloads, v1alpha1.ReasonWorkloadsFailed
 	if w.goal == health.Completed {
 		waiting, failed = v1alpha1.ReasonWaitingForHooks, v1alpha1.ReasonHookFailed
 	}
 	watch, stop := context.WithCancel(ctx)
 	defer stop()
-	defer s.state.observe(func(v *view) { v.progress.hookRuns = false })
+	defer s.state.update(func(v *view) { v.progress.hookRuns = false })
 
 	last := "there was no time left to check the workloads"
 	for report := range w.monitor.Watch(watch, w.objects, w.goal) {
 		switch report.Level {
 		case health.Met:
 			return report, nil
-		case health.Doomed:
+		case health.Failed:
 			return report, delivery.Fail(failed, "%s", report.Message)
 		case health.Troubled:
 			// A crashing pod is between crashes half of the time; its trouble is the better explanation.
@@ -77,7 +77,7 @@ func (s *step) reach(ctx context.Context, w awaited) (health.Report, error) {
 		case health.Progressing:
 		}
 		last = report.Message
-		s.state.observe(func(v *view) {
+		s.state.update(func(v *view) {
 			v.progress = progress{reason: waiting, message: report.Message, hookRuns: w.goal == health.Completed && report.Level == health.Progressing}
 			if report.Level == health.Troubled && waiting == v1alpha1.ReasonWaitingForWorkloads {
 				v.health = healthOf(report)
@@ -85,33 +85,33 @@ func (s *step) reach(ctx context.Context, w awaited) (health.Report, error) {
 		})
 		// While the new pods are in trouble, an old one would only come back as another of them.
 		if report.Level == health.Progressing || s.state.view().record.Attempts.State() == attempt.Recovering {
-			s.unstick(ctx, report.StuckPods)
+			s.deleteStuckPods(ctx, report.StuckPods)
 		}
 	}
-	failure := delivery.Fail(v1alpha1.ReasonTimedOut, "not ready within the timeout: %s", withEarlier(last, w.trouble))
+	failure := delivery.Fail(v1alpha1.ReasonTimedOut, "not ready within the timeout: %s", withEarlierTrouble(last, w.trouble))
 	if w.goal == health.Deleted {
 		failure = delivery.Fail(v1alpha1.ReasonTimedOut, "not deleted within the timeout: %s. See to what holds it, then retry", last)
 	}
-	return health.Report{}, unlessInterrupted(ctx, failure)
+	return health.Report{}, failIfTimedOut(ctx, failure)
 }
 
-func withEarlier(text, trouble string) string {
+func withEarlierTrouble(text, trouble string) string {
 	if trouble == "" || trouble == text {
 		return text
 	}
 	return text + ". Earlier: " + trouble
 }
 
-// unlessInterrupted returns the failure if it was the deadline that ended ctx.
-func unlessInterrupted(ctx context.Context, timedOut *delivery.Failure) error {
+// failIfTimedOut returns the failure if it was the deadline that ended ctx.
+func failIfTimedOut(ctx context.Context, timedOut *delivery.Failure) error {
 	if errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
 		return timedOut
 	}
 	return ctx.Err()
 }
 
-// unlessOutage waits, but not for an attempt that has taken down what served before it.
-func (s *step) unlessOutage(ctx context.Context, await func(context.Context) error) error {
+// failOnOutage waits, but not for an attempt that has taken down what served before it.
+func (s *runner) failOnOutage(ctx context.Context, await func(context.Context) error) error {
 	r := s.state.view().record
 	baseline := r.Step.Baseline
 	if len(baseline) == 0 || r.Attempts.State() == attempt.Recovering {
@@ -142,13 +142,13 @@ func (s *step) unlessOutage(ctx context.Context, await func(context.Context) err
 }
 
 // noteTrouble tells the hub that other add-ons need not wait for this step.
-func (s *step) noteTrouble() {
-	s.state.observe(func(v *view) { v.troubled = v.record.Step.Order.Attempt })
+func (s *runner) noteTrouble() {
+	s.state.update(func(v *view) { v.troubled = v.record.Step.Order.Attempt })
 }
 
-// unstick deletes the broken pods that a StatefulSet would otherwise wait for
+// deleteStuckPods deletes the broken pods that a StatefulSet would otherwise wait for
 // for ever, even after its template was put right.
-func (s *step) unstick(ctx context.Context, pods []health.StuckPod) {
+func (s *runner) deleteStuckPods(ctx context.Context, pods []health.StuckPod) {
 	for _, pod := range pods {
 		err := s.client.Delete(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}, client.Preconditions{UID: &pod.UID})
 		log.FromContext(ctx).Info("Replacing a pod that holds up its StatefulSet", "namespace", pod.Namespace, "pod", pod.Name, "error", err)
@@ -156,7 +156,7 @@ func (s *step) unstick(ctx context.Context, pods []health.StuckPod) {
 }
 
 // Bundle records the version's bundled CRDs.
-func (s *step) Bundle(ctx context.Context, crds []kubeobj.Ref) error {
+func (s *runner) Bundle(ctx context.Context, crds []kubeobj.Ref) error {
 	return s.state.commit(ctx, func(r *record.Record) {
 		r.Step.Bundled = crds
 		r.Protect(crds)
@@ -164,7 +164,7 @@ func (s *step) Bundle(ctx context.Context, crds []kubeobj.Ref) error {
 }
 
 // Keep records the objects that a delivery has spared.
-func (s *step) Keep(ctx context.Context, kept, reclaimed []kubeobj.Ref) error {
+func (s *runner) Keep(ctx context.Context, kept, reclaimed []kubeobj.Ref) error {
 	return s.state.commit(ctx, func(r *record.Record) {
 		r.Protected = without(r.Protected, reclaimed)
 		r.Keep(kept)
@@ -172,15 +172,15 @@ func (s *step) Keep(ctx context.Context, kept, reclaimed []kubeobj.Ref) error {
 }
 
 // Rendered learns a chart's secrets before a pod can quote one.
-func (s *step) Rendered(objects []*unstructured.Unstructured) { s.learnRendered(objects) }
+func (s *runner) Rendered(objects []*unstructured.Unstructured) { s.learnRendered(objects) }
 
 // Waiting shows what the step waits for.
-func (s *step) Waiting(reason v1alpha1.Reason, text string) {
-	s.state.observe(func(v *view) { v.progress = progress{reason: reason, message: message.Cap(text)} })
+func (s *runner) Waiting(reason v1alpha1.Reason, text string) {
+	s.state.update(func(v *view) { v.progress = progress{reason: reason, message: message.Cap(text)} })
 }
 
 // Retrying shows why the step makes no progress.
-func (s *step) Retrying(err error) {
+func (s *runner) Retrying(err error) {
 	s.noteTrouble()
 	s.Waiting(v1alpha1.ReasonApplying, "trying again after: "+err.Error())
 }

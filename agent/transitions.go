@@ -24,14 +24,14 @@ var timing = attempt.Timing{MinRecovery: 30 * time.Second, Grace: 30 * time.Seco
 func budgetOf(r *record.Record) attempt.Budget { return timing.Budget(r.Attempts, &r.Step.Order) }
 
 // adopt brings the last good revision in line with what is installed.
-func adopt(r *record.Record, s situation) {
-	if r.Step != nil || (s.installed != nil && s.mending()) {
+func adopt(r *record.Record, s snapshot) {
+	if r.Step != nil || (s.installed != nil && s.correctsDrift()) {
 		return
 	}
 	switch v := s.installedVersion(); {
 	case s.installed == nil:
 		r.LastGood, r.Revision = nil, ""
-	case s.foreign() && s.installed.Condition == delivery.Complete && !s.ailing && v != "":
+	case s.installedByOthers() && s.installed.Condition == delivery.Complete && !s.unhealthy && v != "":
 		r.LastGood = &record.Good{Revision: s.installed.Revision, Version: v, ValuesHash: hashOf(s.installed.Values)}
 	}
 	s.record = *r
@@ -41,16 +41,16 @@ func adopt(r *record.Record, s situation) {
 }
 
 // begin starts an attempt, and supersedes whatever was unfinished.
-func begin(r *record.Record, s situation, startedAt, now time.Time) {
+func begin(r *record.Record, s snapshot, startedAt, now time.Time) {
 	r.Attempts.Apply(attempt.Supersede(), now)
 	claim(r, s, startedAt)
-	r.Step = &record.Step{Order: *s.order, Base: r.Revision, Adopting: s.foreign(), Repair: s.repair(), Baseline: s.baseline}
+	r.Step = &record.Step{Order: *s.order, Base: r.Revision, Adopting: s.installedByOthers(), Repair: s.reapply(), Baseline: s.baseline}
 	r.Step.Restart(budgetOf(r), now)
 	noteSecretPaths(r, s)
 }
 
 // claim is the part of begin that the hub is told of first, while the previous step may still run.
-func claim(r *record.Record, s situation, startedAt time.Time) {
+func claim(r *record.Record, s snapshot, startedAt time.Time) {
 	r.Pin, r.Diverged, r.Revision = s.order.Pin, nil, ""
 	if s.installed != nil {
 		r.Revision = s.installed.Revision
@@ -58,7 +58,7 @@ func claim(r *record.Record, s situation, startedAt time.Time) {
 		r.Keep(s.holders)
 	}
 	text := fmt.Sprintf("applying %s", s.order.Version)
-	switch s.move(s.repair()) {
+	switch s.strategy(s.reapply()) {
 	case uninstall:
 		text = "uninstalling"
 	case verify:
@@ -69,7 +69,7 @@ func claim(r *record.Record, s situation, startedAt time.Time) {
 }
 
 // noteSecretPaths records which of a step's values are secret, and forgets those of values that cannot come back.
-func noteSecretPaths(r *record.Record, s situation) {
+func noteSecretPaths(r *record.Record, s snapshot) {
 	if s.order.Site().Delivery != v1alpha1.DeliveryHelm || s.order.Action != v1alpha1.ActionApply {
 		return
 	}
@@ -79,11 +79,11 @@ func noteSecretPaths(r *record.Record, s situation) {
 	})
 	r.SecretPaths = map[string][]string{}
 	maps.Copy(r.SecretPaths, paths)
-	r.SecretPaths[hashOf(s.values)] = values.Differing(s.values, sentWith(s.order))
+	r.SecretPaths[hashOf(s.values)] = values.Differing(s.values, hubValues(s.order))
 }
 
-// amend takes over those edits of the running step's order that make no new attempt.
-func amend(r *record.Record, order *v1alpha1.AddOnOrder) {
+// applyLimitEdits takes over those edits of the running step's order that make no new attempt.
+func applyLimitEdits(r *record.Record, order *v1alpha1.AddOnOrder) {
 	if order == nil || r.Step == nil {
 		return
 	}
@@ -92,8 +92,8 @@ func amend(r *record.Record, order *v1alpha1.AddOnOrder) {
 	r.Step.Adjust(before, budgetOf(r))
 }
 
-// walked notes how far a node-by-node step has come, and whether its time runs.
-func walked(r *record.Record, nodes v1alpha1.NodeProgress, suspended bool, now time.Time) {
+// noteNodeProgress notes how far a node-by-node step has come, and whether its time runs.
+func noteNodeProgress(r *record.Record, nodes v1alpha1.NodeProgress, suspended bool, now time.Time) {
 	if nodes.Total > 0 {
 		r.Attempts[0].Nodes = nodes.DeepCopy()
 	}
@@ -106,10 +106,10 @@ type outcome struct {
 	failure *delivery.Failure
 	// installed is nil if nothing is.
 	installed *delivery.Installed
-	// overtaken is true if that is someone else's work, done during the step.
-	overtaken bool
-	// exposure, if not nil, says why going back could make OCM delete data.
-	exposure error
+	// changedDuringStep is true if that is someone else's work, done during the step.
+	changedDuringStep bool
+	// dataAtRisk, if not nil, says why going back could make OCM delete data.
+	dataAtRisk error
 	// exactHash is that of the values which the attempt was to apply.
 	exactHash string
 	// idle are the workloads that a success left without a pod.
@@ -118,19 +118,19 @@ type outcome struct {
 	gone []kubeobj.Ref
 }
 
-// foreign reports whether a step that failed left someone else's work in place.
+// leftOthersWork reports whether a step that failed left someone else's work in place.
 // That is never rolled back, and the next step must treat it with the same care.
-func (o outcome) foreign(step *record.Step) bool {
-	return o.failure != nil && (o.overtaken || (step.Adopting && o.installed.Revision == step.Base))
+func (o outcome) leftOthersWork(step *record.Step) bool {
+	return o.failure != nil && (o.changedDuringStep || (step.Adopting && o.installed.Revision == step.Base))
 }
 
 // recoveryVersion returns the version that a failed attempt can be rolled back to.
 // It is empty if there is none, if there is nothing to undo, or if going back is not safe.
 func (o outcome) recoveryVersion(r *record.Record) v1alpha1.Version {
-	if r.Step.Order.Action != v1alpha1.ActionApply || r.LastGood == nil || o.installed == nil || o.exposure != nil {
+	if r.Step.Order.Action != v1alpha1.ActionApply || r.LastGood == nil || o.installed == nil || o.dataAtRisk != nil {
 		return ""
 	}
-	changed := o.installed.Revision != r.LastGood.Revision && !o.foreign(r.Step)
+	changed := o.installed.Revision != r.LastGood.Revision && !o.leftOthersWork(r.Step)
 	if r.Site.Delivery == v1alpha1.DeliveryConfigs {
 		// The hub may have handed the configs to OCM before the agent sees any change.
 		changed = r.Step.Order.Version != r.LastGood.Version
@@ -145,8 +145,8 @@ func (o outcome) recoveryVersion(r *record.Record) v1alpha1.Version {
 func (o outcome) event(r *record.Record) attempt.Event {
 	if o.failure != nil {
 		text := o.failure.Message
-		if o.exposure != nil {
-			text = fmt.Sprintf("%s It stays in place: %v", message.Sentence(message.Cap(text)), o.exposure)
+		if o.dataAtRisk != nil {
+			text = fmt.Sprintf("%s It stays in place: %v", message.Sentence(message.Cap(text)), o.dataAtRisk)
 		}
 		return attempt.Fail(o.failure.Reason, text, r.Step.Order.OnFailure, o.recoveryVersion(r))
 	}
@@ -205,7 +205,7 @@ func endStep(r *record.Record, o outcome) {
 		if r.LastGood != nil && r.LastGood.Revision == r.Revision {
 			current = slices.Concat(o.installed.Objects, r.LastGood.Bundled)
 		}
-		if o.foreign(r.Step) {
+		if o.leftOthersWork(r.Step) {
 			r.Revision = ""
 		}
 		r.Protect(o.installed.Objects)

@@ -16,12 +16,12 @@ import (
 // lastUncordonTimeout bounds the one try at uncordoning that a stopping agent makes.
 const lastUncordonTimeout = 5 * time.Second
 
-var _ nodes.Supervisor = (*step)(nil)
+var _ nodes.Supervisor = (*runner)(nil)
 
-// walk upgrades the DaemonSets among the objects node by node, if the step calls for that.
-func (s *step) walk(ctx context.Context, objects []kubeobj.Ref) error {
+// upgradeNodes upgrades the DaemonSets among the objects node by node, if the step calls for that.
+func (s *runner) upgradeNodes(ctx context.Context, objects []kubeobj.Ref) error {
 	sets := slices.DeleteFunc(slices.Clone(objects), func(o kubeobj.Ref) bool { return !o.IsDaemonSet() })
-	if len(sets) == 0 || !s.task(s.state.view().record).ByNode() {
+	if len(sets) == 0 || !s.deliveryStep(s.state.view().record).ByNode() {
 		return nil
 	}
 	return s.nodes.Walk(ctx, nodes.Walk{AddOn: s.name, DaemonSets: sets, Back: s.undoing, Supervisor: s})
@@ -29,8 +29,8 @@ func (s *step) walk(ctx context.Context, objects []kubeobj.Ref) error {
 
 // uncordon lifts the add-on's cordons, however they were left. If the agent is
 // stopping and cannot, the step is still unfinished, and so the next agent does.
-func (s *step) uncordon(ctx context.Context) error {
-	if persist(ctx, func() error { return s.nodes.Uncordon(ctx, s.name) }) == nil {
+func (s *runner) uncordon(ctx context.Context) error {
+	if retryUntilDone(ctx, func() error { return s.nodes.Uncordon(ctx, s.name) }) == nil {
 		return nil
 	}
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastUncordonTimeout)
@@ -42,14 +42,14 @@ func (s *step) uncordon(ctx context.Context) error {
 }
 
 // Care takes the pin's latest wishes from the hub, and records them for when that is away.
-func (s *step) Care(ctx context.Context) (v1alpha1.Care, <-chan struct{}, error) {
+func (s *runner) Care(ctx context.Context) (v1alpha1.Care, <-chan struct{}, error) {
 	order, changed := s.followOrder()
-	err := s.state.commit(ctx, func(r *record.Record) { amend(r, order) })
+	err := s.state.commit(ctx, func(r *record.Record) { applyLimitEdits(r, order) })
 	return s.state.view().record.Step.Order.Care, changed, err
 }
 
-// Open reports whether the hub's latest word lets the cluster change now.
-func (s *step) Open() bool {
+// WindowOpen reports whether the hub's latest word lets the cluster change now.
+func (s *runner) WindowOpen() bool {
 	order := &s.state.view().record.Step.Order
 	if latest := s.order(); latest != nil {
 		order = &latest.Spec
@@ -57,32 +57,32 @@ func (s *step) Open() bool {
 	return !order.Withdrawn && (order.StartBy == nil || time.Now().Before(order.StartBy.Time))
 }
 
-// Parked reports whether the walk has stood still with nodes left out.
-func (s *step) Parked() bool {
+// OnlyLeftOutRemain reports whether the walk has stood still with nodes left out.
+func (s *runner) OnlyLeftOutRemain() bool {
 	progress := s.state.view().record.Attempts[0].Nodes
 	return progress != nil && progress.LeftOut > 0 && progress.Updated+progress.LeftOut >= progress.Total
 }
 
-// Show reports how the walk stands, and stops or restarts the clock to match.
-func (s *step) Show(ctx context.Context, status nodes.Status) error {
-	if err := s.state.commit(ctx, func(r *record.Record) { walked(r, status.Nodes, status.Suspended, time.Now()) }); err != nil {
+// Report reports how the walk stands, and stops or restarts the clock to match.
+func (s *runner) Report(ctx context.Context, status nodes.Status) error {
+	if err := s.state.commit(ctx, func(r *record.Record) { noteNodeProgress(r, status.Nodes, status.Suspended, time.Now()) }); err != nil {
 		return err
 	}
 	s.Waiting(status.Reason, status.Message)
 
 	// A later order's findings are the ones to show.
 	id := s.state.view().record.Step.Order.Attempt
-	if order := s.order(); order != nil && order.Spec.Attempt == id && (status.Findings != nil || s.heldUp) {
+	if order := s.order(); order != nil && order.Spec.Attempt == id && (status.Findings != nil || s.showsFindings) {
 		checked := &v1alpha1.Checked{Attempt: id}
-		if s.heldUp = status.Findings != nil; s.heldUp {
+		if s.showsFindings = status.Findings != nil; s.showsFindings {
 			checked.Findings = *status.Findings
 		}
-		s.state.observe(func(v *view) { v.checked = checked })
+		s.state.update(func(v *view) { v.checked = checked })
 	}
 	return nil
 }
 
-// Renew gives the step its whole timeout afresh.
-func (s *step) Renew(ctx context.Context) error {
+// RestartTimeout gives the step its whole timeout afresh.
+func (s *runner) RestartTimeout(ctx context.Context) error {
 	return s.state.commit(ctx, func(r *record.Record) { r.Step.Restart(budgetOf(r), time.Now()) })
 }

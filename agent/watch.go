@@ -13,9 +13,9 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
-// settleTime is how long an add-on at rest may be short of ready pods, with
+// progressingGrace is how long an add-on at rest may be short of ready pods, with
 // nothing known to be wrong, before it is unhealthy. Scaling up is no illness.
-const settleTime = 5 * time.Second
+const progressingGrace = 5 * time.Second
 
 // crdInterval is the time between looks at CRDs that a later version left behind.
 const crdInterval = 30 * time.Second
@@ -44,28 +44,28 @@ func healthOf(report health.Report) *v1alpha1.Health {
 	}
 }
 
-// watchBasis is what the watch at rest takes from the order. The watch starts
+// watchConfig is what the watch at rest takes from the order. The watch starts
 // again when any of it changes.
-type watchBasis struct {
+type watchConfig struct {
 	pin       types.UID
 	delivered *v1alpha1.Delivered
 	checks    []v1alpha1.HealthCheck
 	ignored   []v1alpha1.IgnoredFields
 }
 
-func basisOf(order *v1alpha1.AddOnOrderSpec) watchBasis {
-	return watchBasis{pin: order.Pin.UID, delivered: order.Delivered, checks: order.HealthChecks, ignored: order.IgnoreDrift}
+func watchConfigOf(order *v1alpha1.AddOnOrderSpec) watchConfig {
+	return watchConfig{pin: order.Pin.UID, delivered: order.Delivered, checks: order.HealthChecks, ignored: order.IgnoreDrift}
 }
 
-// watchAtRest keeps the add-on's health and drift current between steps, until
+// watchBetweenSteps keeps the add-on's health and drift current between steps, until
 // ctx ends. It starts over whenever someone else changes the Helm release.
-func (a *addOn) watchAtRest(ctx context.Context, st *state, basis watchBasis) {
+func (a *addOn) watchBetweenSteps(ctx context.Context, st *state, config watchConfig) {
 	revisions := a.followRevisions(ctx, st.view().record.Site)
 	for changed := revisions.next(ctx); changed; {
 		var installed *delivery.Installed
-		if persist(ctx, func() (err error) {
+		if retryUntilDone(ctx, func() (err error) {
 			if installed, err = a.installedAt(ctx, st.view().record); err != nil && ctx.Err() == nil {
-				st.observe(func(v *view) { v.health = unknown(err.Error()) })
+				st.update(func(v *view) { v.health = unknown(err.Error()) })
 			}
 			return err
 		}) != nil {
@@ -73,11 +73,11 @@ func (a *addOn) watchAtRest(ctx context.Context, st *state, basis watchBasis) {
 		}
 		round, stop := context.WithCancel(ctx)
 		var running sync.WaitGroup
-		running.Go(a.driftWatch(round, st, basis, installed))
+		running.Go(a.driftWatch(round, st, config, installed))
 		if installed != nil {
 			installed = &delivery.Installed{Version: installed.Version, Objects: installed.Objects, Hooks: installed.Hooks, Problem: installed.Problem}
 		}
-		running.Go(func() { a.watchHealth(round, st, basis.checks, installed) })
+		running.Go(func() { a.watchHealth(round, st, config.checks, installed) })
 		changed = revisions.next(ctx)
 		stop()
 		running.Wait()
@@ -92,7 +92,7 @@ func (w *worker) watchUnpinned(ctx context.Context) {
 		return
 	}
 	for revisions := w.followRevisions(ctx, r.Site); revisions.next(ctx); {
-		_ = persist(ctx, func() error { // it fails only when ctx ends
+		_ = retryUntilDone(ctx, func() error { // it fails only when ctx ends
 			installed, err := w.installedAt(ctx, r)
 			if installed != nil {
 				w.heartbeat.addUnpinned(w.name, installed.Version)
@@ -138,13 +138,13 @@ func (r *revisions) next(ctx context.Context) bool {
 
 // watchHealth keeps the health of one revision current, until ctx ends.
 func (a *addOn) watchHealth(ctx context.Context, st *state, checks []v1alpha1.HealthCheck, installed *delivery.Installed) {
-	set := func(h *v1alpha1.Health) { st.observe(func(v *view) { v.health = h }) }
+	set := func(h *v1alpha1.Health) { st.update(func(v *view) { v.health = h }) }
 	if installed == nil {
 		set(notInstalled)
 		return
 	}
 	if installed.Problem != "" {
-		if pause(ctx, settleTime) {
+		if sleep(ctx, progressingGrace) {
 			set(unhealthy(installed.Problem))
 		}
 		return
@@ -181,7 +181,7 @@ func (a *addOn) watchHealth(ctx context.Context, st *state, checks []v1alpha1.He
 			case report.Level != health.Progressing:
 				settled, judged = nil, healthOf(report)
 			case settled == nil:
-				settled = time.After(settleTime)
+				settled = time.After(progressingGrace)
 			}
 		}
 	}

@@ -28,16 +28,16 @@ type worker struct {
 
 	// The rest belongs to the worker's goroutine. Each pointer is nil when
 	// there is no such thing.
-	step, watch *task
-	intake      *intake
-	// basis is that of the watch.
-	basis     watchBasis
+	runner, watch *task
+	pending       *pendingOrder
+	// config is that of the watch.
+	config    watchConfig
 	lastWrite time.Time
 }
 
 func newWorker(a *addOn, heartbeat *heartbeat) *worker {
 	w := &worker{addOn: a, heartbeat: heartbeat, wakeup: make(chan struct{}, 1)}
-	w.state = &state{addOn: a.name, store: w.records, hidden: w.hidden, changed: w.wake}
+	w.state = &state{addOn: a.name, store: w.records, secrets: w.secrets, changed: w.wake}
 	return w
 }
 
@@ -47,8 +47,8 @@ func (w *worker) wake() { nudge(w.wakeup) }
 func (w *worker) run(ctx context.Context) {
 	ctx = w.withRedactedLog(ctx)
 	defer func() {
-		if w.step.stop(); w.intake != nil {
-			w.intake.stop()
+		if w.runner.stop(); w.pending != nil {
+			w.pending.stop()
 		}
 	}()
 	if w.load(ctx) != nil {
@@ -77,16 +77,16 @@ func (w *worker) run(ctx context.Context) {
 
 // load reads the record and resumes its step, whether or not the hub is there.
 func (w *worker) load(ctx context.Context) error {
-	if err := persist(ctx, func() error {
+	if err := retryUntilDone(ctx, func() error {
 		r, err := w.records.Load(ctx, w.name)
 		if order := w.order(); order != nil && errors.Is(err, record.ErrUnreadable) {
 			if status := reportOnUnreadable(order, err, time.Now()); !equality.Semantic.DeepEqual(order.Status, status) {
 				err = errors.Join(err, w.write(ctx, order, status))
 			}
 		}
-		w.state.observe(func(v *view) { v.record = r })
+		w.state.update(func(v *view) { v.record = r })
 		if err == nil && reflect.DeepEqual(r, record.Record{}) {
-			return w.recall(ctx)
+			return w.rebuildLostRecord(ctx)
 		}
 		return err
 	}); err != nil || w.state.view().record.Step == nil {
@@ -96,58 +96,58 @@ func (w *worker) load(ctx context.Context) error {
 		return err
 	}
 	log.FromContext(ctx).Info("Step resumes", "attempt", w.state.view().record.Step.Order.Attempt)
-	w.launch(ctx)
+	w.startRunner(ctx)
 	return nil
 }
 
-func (w *worker) launch(ctx context.Context) {
-	s := &step{addOn: w.addOn, state: w.state}
-	w.step = w.spawn(ctx, func(interrupt context.Context) { s.run(ctx, interrupt) })
+func (w *worker) startRunner(ctx context.Context) {
+	s := &runner{addOn: w.addOn, state: w.state}
+	w.runner = w.spawn(ctx, func(interrupt context.Context) { s.carryOut(ctx, interrupt) })
 }
 
 // reconcile does whatever is due, and returns when to call it again at the
 // latest; the zero time means only on a change.
 func (w *worker) reconcile(ctx context.Context) (time.Time, error) {
-	if w.step != nil && w.step.ended() {
-		w.step = nil
+	if w.runner != nil && w.runner.ended() {
+		w.runner = nil
 	}
 	order := w.order()
 	wanted := order != nil && !order.Spec.Withdrawn && order.DeletionTimestamp == nil && !w.state.view().record.Attempts.IsLatest(order.Spec.Attempt)
-	if w.intake != nil && (!wanted || w.intake.attempt != order.Spec.Attempt) {
-		w.intake.stop()
-		w.intake = nil
+	if w.pending != nil && (!wanted || w.pending.attempt != order.Spec.Attempt) {
+		w.pending.stop()
+		w.pending = nil
 	}
 	if order == nil {
 		// An absent order deletes nothing, and a step that has started finishes.
 		if w.orders.synced() {
-			w.keepWatch(ctx, watchBasis{}, w.watchUnpinned)
+			w.ensureWatch(ctx, watchConfig{}, w.watchUnpinned)
 		}
 		return time.Time{}, w.forgetUninstalled(ctx)
 	}
 
 	w.heartbeat.removeUnpinned(w.name)
 	if wanted {
-		if w.intake == nil {
-			w.intake = &intake{attempt: order.Spec.Attempt}
+		if w.pending == nil {
+			w.pending = &pendingOrder{attempt: order.Spec.Attempt}
 		}
-		if err := w.consider(ctx, order); err != nil {
+		if err := w.advancePending(ctx, order); err != nil {
 			return time.Time{}, err
 		}
-		if w.intake == nil {
+		if w.pending == nil {
 			// The claim has changed the order; report on the next round.
 			w.wake()
 			return time.Time{}, nil
 		}
-		if w.intake.waiting == nil {
+		if w.pending.waiting == nil {
 			// The claim follows shortly, and says all that there is to say.
-			return w.intake.next, nil
+			return w.pending.next, nil
 		}
 	}
-	basis := basisOf(&order.Spec)
-	w.keepWatch(ctx, basis, func(ctx context.Context) { w.watchAtRest(ctx, w.state, basis) })
+	config := watchConfigOf(&order.Spec)
+	w.ensureWatch(ctx, config, func(ctx context.Context) { w.watchBetweenSteps(ctx, w.state, config) })
 	next, err := w.report(ctx, order)
-	if w.intake != nil && !w.intake.next.IsZero() && (next.IsZero() || w.intake.next.Before(next)) {
-		next = w.intake.next
+	if w.pending != nil && !w.pending.next.IsZero() && (next.IsZero() || w.pending.next.Before(next)) {
+		next = w.pending.next
 	}
 	return next, err
 }
@@ -155,19 +155,19 @@ func (w *worker) reconcile(ctx context.Context) (time.Time, error) {
 // report brings the order's status up to date, or returns when it will.
 func (w *worker) report(ctx context.Context, order *v1alpha1.AddOnOrder) (time.Time, error) {
 	var waiting *v1alpha1.Waiting
-	if w.intake != nil {
-		waiting = w.intake.waiting
+	if w.pending != nil {
+		waiting = w.pending.waiting
 	}
-	now := w.state.view()
+	current := w.state.view()
 	if w.lock != nil && !w.lock.Held() {
 		// A watch on an API server that hangs says nothing at all.
-		now.health = unknown(unanswered)
+		current.health = unknown(apiServerSilent)
 	}
-	status := reportOn(order, now, waiting, w.hidden, time.Now())
+	status := reportOn(order, current, waiting, w.secrets, time.Now())
 	if equality.Semantic.DeepEqual(order.Status, status) {
 		return time.Time{}, nil
 	}
-	if due := w.lastWrite.Add(progressInterval); time.Now().Before(due) && !urgent(&order.Status, &status) {
+	if due := w.lastWrite.Add(progressInterval); time.Now().Before(due) && !isUrgent(&order.Status, &status) {
 		return due, nil
 	}
 	return time.Time{}, w.write(ctx, order, status)
@@ -178,13 +178,13 @@ func (w *worker) write(ctx context.Context, order *v1alpha1.AddOnOrder, status v
 	return w.orders.writeStatus(ctx, order, status)
 }
 
-// keepWatch sees to it that between steps a watch runs, on the given basis.
-func (w *worker) keepWatch(ctx context.Context, basis watchBasis, watch func(context.Context)) {
-	if !reflect.DeepEqual(w.basis, basis) {
-		w.basis = basis
+// ensureWatch sees to it that between steps a watch runs, on the given basis.
+func (w *worker) ensureWatch(ctx context.Context, config watchConfig, watch func(context.Context)) {
+	if !reflect.DeepEqual(w.config, config) {
+		w.config = config
 		w.stopWatching()
 	}
-	if w.step == nil && w.watch == nil {
+	if w.runner == nil && w.watch == nil {
 		w.watch = w.spawn(ctx, watch)
 	}
 }
@@ -203,6 +203,6 @@ func (w *worker) forgetUninstalled(ctx context.Context) error {
 	if err := w.records.Delete(ctx, w.name); err != nil {
 		return err
 	}
-	w.state.observe(func(v *view) { *v = view{} })
+	w.state.update(func(v *view) { *v = view{} })
 	return nil
 }

@@ -10,10 +10,10 @@ import (
 // podSpecPaths are where workloads and CronJobs have their pods' spec.
 var podSpecPaths = [][]string{{"spec", "template", "spec"}, {"spec", "jobTemplate", "spec", "template", "spec"}}
 
-// releaseAccount lets a workload leave the ServiceAccount that an earlier form named.
+// clearDroppedAccount lets a workload leave the ServiceAccount that an earlier form named.
 // The API server copies serviceAccountName and its old spelling serviceAccount into each
 // other, so taking one out changes nothing, and the pods would need an account that is gone.
-func releaseAccount(target, live *unstructured.Unstructured, earlier []*unstructured.Unstructured) {
+func clearDroppedAccount(target, live *unstructured.Unstructured, earlier []*unstructured.Unstructured) {
 	if patchMetaOf(target) == nil {
 		return // a custom resource has no such copy
 	}

@@ -76,7 +76,7 @@ func (w Write) Do(ctx context.Context) (name string, err error) {
 
 func (w Write) create(ctx context.Context) (*unstructured.Unstructured, error) {
 	if !w.ClientSide && w.Target.GetName() != "" {
-		if created, err := w.apply(ctx, w.Target); !refusedForm(err) {
+		if created, err := w.apply(ctx, w.Target); !needsPlainWrite(err) {
 			return created, err
 		}
 	}
@@ -85,13 +85,13 @@ func (w Write) create(ctx context.Context) (*unstructured.Unstructured, error) {
 
 func (w Write) update(ctx context.Context, live *unstructured.Unstructured) error {
 	target := w.Target.DeepCopy()
-	ceded := drift.Cede(target, live, w.Earlier, w.Ignore)
+	keptLive := drift.CopyKeptFields(target, live, w.Earlier, w.Ignore)
 	earlier := w.Earlier
 	appliers := w.earlierAppliers(live, target)
 	if applied := lastApplied(live, appliers); applied != nil {
 		earlier = append(slices.Clone(earlier), applied)
 	}
-	releaseAccount(target, live, earlier)
+	clearDroppedAccount(target, live, earlier)
 	// Managed fields cannot describe a repeated key, and no dry run can hand them over first.
 	if w.ClientSide || repeatsKey(live) || (w.DryRun && len(appliers) > 0) {
 		return w.replace(ctx, earlier, target, live)
@@ -102,10 +102,10 @@ func (w Write) update(ctx context.Context, live *unstructured.Unstructured) erro
 		return err
 	}
 	applied := target.DeepCopy()
-	if ceded {
+	if keptLive {
 		applied.SetResourceVersion(live.GetResourceVersion()) // or it might put back a value that has just changed
 	}
-	if _, err := w.apply(ctx, applied); !refusedForm(err) {
+	if _, err := w.apply(ctx, applied); !needsPlainWrite(err) {
 		return err
 	}
 	return w.replace(ctx, earlier, target, live)
@@ -121,9 +121,9 @@ func (w Write) apply(ctx context.Context, o *unstructured.Unstructured) (*unstru
 	})
 }
 
-// refusedForm reports whether a server-side apply failed in a way in which a plain
+// needsPlainWrite reports whether a server-side apply failed in a way in which a plain
 // write may not. An object that does not fit its schema gets an error with no reason.
-func refusedForm(err error) bool {
+func needsPlainWrite(err error) bool {
 	status, answered := errors.AsType[*apierrors.StatusError](err)
 	return answered && (apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || status.Status().Reason == metav1.StatusReasonUnknown)
 }

@@ -54,14 +54,14 @@ func (w Write) earlierAppliers(live, target *unstructured.Unstructured) []metav1
 		case !w.ReleaseBegan.IsZero() && e.Time != nil && e.Time.After(w.ReleaseBegan):
 			return true
 		default:
-			return !deliveryTools.Has(e.Manager) && (!first || !wroteMost(e, target))
+			return !deliveryTools.Has(e.Manager) && (!first || !ownsMostFields(e, target))
 		}
 	})
 }
 
-// wroteMost reports whether a manager has at least half of the fields that a chart sets
+// ownsMostFields reports whether a manager has at least half of the fields that a chart sets
 // outside the metadata. That tells any other such tool from a controller.
-func wroteMost(entry metav1.ManagedFieldsEntry, target *unstructured.Unstructured) bool {
+func ownsMostFields(entry metav1.ManagedFieldsEntry, target *unstructured.Unstructured) bool {
 	content := maps.Clone(target.Object)
 	for _, field := range []string{"apiVersion", "kind", "metadata", "status"} {
 		delete(content, field)

@@ -66,7 +66,7 @@ func (d Delivery) Restore(ctx context.Context, step delivery.Step, _ delivery.Re
 
 // Uninstall waits for the add-on's ManifestWorks to go, which they do after their objects.
 func (d Delivery) Uninstall(ctx context.Context, step delivery.Step) error {
-	_, err := d.until(ctx, step, func(delivered *v1alpha1.Delivered) string {
+	_, err := d.waitForHub(ctx, step, func(delivered *v1alpha1.Delivered) string {
 		if delivered != nil {
 			return "OCM has yet to remove the add-on's ManifestWorks"
 		}
@@ -80,7 +80,7 @@ func (Delivery) Tidy(context.Context, delivery.Step, delivery.Revision) error { 
 
 func (d Delivery) await(ctx context.Context, step delivery.Step, goal health.Goal) error {
 	for {
-		delivered, err := d.until(ctx, step, func(delivered *v1alpha1.Delivered) string {
+		delivered, err := d.waitForHub(ctx, step, func(delivered *v1alpha1.Delivered) string {
 			if delivered == nil {
 				return "there is no ManagedClusterAddOn yet"
 			}
@@ -99,8 +99,8 @@ func (d Delivery) await(ctx context.Context, step delivery.Step, goal health.Goa
 	}
 }
 
-// until waits for the hub to act on the step, and then for problem to find none.
-func (d Delivery) until(ctx context.Context, step delivery.Step, problem func(*v1alpha1.Delivered) string) (*v1alpha1.Delivered, error) {
+// waitForHub waits for the hub to act on the step, and then for problem to find none.
+func (d Delivery) waitForHub(ctx context.Context, step delivery.Step, problem func(*v1alpha1.Delivered) string) (*v1alpha1.Delivered, error) {
 	for {
 		order, changed := d.Order()
 		waiting := "the hub has yet to hand OCM the configs"

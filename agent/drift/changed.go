@@ -23,10 +23,10 @@ func preservedIn(o metav1.Object) (paths []string) {
 	return paths
 }
 
-// AsChanged returns a chart's object with the live values wherever someone other
+// WithOthersChanges returns a chart's object with the live values wherever someone other
 // than Helm has changed it, or nil if nobody has. A place counts only if it also
 // differs from each of the later forms that Helm may have applied since.
-func AsChanged(charted, live *unstructured.Unstructured, later ...*unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func WithOthersChanges(charted, live *unstructured.Unstructured, later ...*unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	e, err := expect(kubeobj.RefOf(charted), charted.DeepCopy())
 	if err != nil {
 		return nil, err

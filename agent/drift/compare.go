@@ -60,15 +60,15 @@ func compare(path string, want, got any, m managers, replace func(any)) []change
 	wantList, isList := want.([]any)
 	whole := change{path: path, adopt: func() { replace(runtime.DeepCopyJSONValue(got)) }}
 	switch {
-	case empty(want), got == nil && m.helms():
+	case empty(want), got == nil && m.helmOwns():
 		return nil
-	case isMap && (!m.whole() || empty(got)):
+	case isMap && (!m.isAtomic() || empty(got)):
 		gotMap, _ := got.(map[string]any)
 		return compareMap(path+".", wantMap, gotMap, m)
-	case isList && !m.whole() && !empty(got):
+	case isList && !m.isAtomic() && !empty(got):
 		gotList, _ := got.([]any)
 		return compareList(whole, wantList, gotList, m)
-	case m.helms() && (!isList || !empty(got)):
+	case m.helmOwns() && (!isList || !empty(got)):
 		return nil
 	case contains(got, withoutBundles(want)) && !narrowed(path, wantMap, got):
 		return nil
@@ -80,7 +80,7 @@ func compare(path string, want, got any, m managers, replace func(any)) []change
 func compareMap(prefix string, want, got map[string]any, m managers) []change {
 	var changes []change
 	for key, value := range want {
-		changes = append(changes, compare(prefix+key, value, got[key], m.at("f:"+key), func(live any) { want[key] = live })...)
+		changes = append(changes, compare(prefix+key, value, got[key], m.child("f:"+key), func(live any) { want[key] = live })...)
 	}
 	return changes
 }
@@ -101,7 +101,7 @@ func compareList(whole change, want, got []any, m managers) []change {
 		same := func(other any) bool { return sameKey(item, other, keys) }
 		at, managed := itemPath(whole.path, i, item), m.item(item, keys)
 		switch found := slices.IndexFunc(got, same); {
-		case found < 0 && !managed.helms():
+		case found < 0 && !managed.helmOwns():
 			changes = append(changes, change{path: at, adopt: func() { want[i] = nil }})
 		case found >= 0 && !slices.ContainsFunc(want[:i], same) && !slices.ContainsFunc(want[i+1:], same):
 			changes = append(changes, compare(at, item, got[found], managed, func(live any) { want[i] = live })...)

@@ -50,26 +50,26 @@ func keptIn(o *unstructured.Unstructured, rules []v1alpha1.IgnoredFields) (kept 
 	return kept
 }
 
-// names reports whether a place is kept in its own right. Charts put a placeholder in a caBundle, for a controller to replace.
-func (k keptPaths) names(path string) bool {
+// includes reports whether a place is kept in its own right. Charts put a placeholder in a caBundle, for a controller to replace.
+func (k keptPaths) includes(path string) bool {
 	return strings.HasSuffix(path, "."+caBundleKey) || slices.Contains(k, path)
 }
 
 // covers is names for a place and all above it.
 func (k keptPaths) covers(path string) bool {
-	return k.names(path) || slices.ContainsFunc(k, func(kept string) bool {
+	return k.includes(path) || slices.ContainsFunc(k, func(kept string) bool {
 		rest, ok := strings.CutPrefix(path, kept)
 		return kept == wholeObject || (ok && (rest[0] == '.' || rest[0] == '['))
 	})
 }
 
-// Cede gives a chart's object the live value of each kept field that someone has
+// CopyKeptFields gives a chart's object the live value of each kept field that someone has
 // changed since the release applied one of the earlier forms. It reports whether
 // there was any. A field that nobody has changed follows the chart.
 //
 // It compares values and not field managers, since a list that is one value has one manager.
-func Cede(target, live *unstructured.Unstructured, earlier []*unstructured.Unstructured, rules []v1alpha1.IgnoredFields) bool {
-	c := ceding{kept: keptIn(target, rules)}
+func CopyKeptFields(target, live *unstructured.Unstructured, earlier []*unstructured.Unstructured, rules []v1alpha1.IgnoredFields) bool {
+	c := keptCopier{kept: keptIn(target, rules)}
 	isSecret := kubeobj.RefOf(target).IsSecret()
 	if isSecret && len(c.kept) > 0 {
 		foldStringData(target.Object)
@@ -85,15 +85,15 @@ func Cede(target, live *unstructured.Unstructured, earlier []*unstructured.Unstr
 		was[i] = fields
 	}
 	c.inMap("", target.Object, live.Object, was)
-	return c.ceded
+	return c.copied
 }
 
-type ceding struct {
-	kept  keptPaths
-	ceded bool
+type keptCopier struct {
+	kept   keptPaths
+	copied bool
 }
 
-func (c *ceding) inMap(prefix string, want, got map[string]any, was []any) {
+func (c *keptCopier) inMap(prefix string, want, got map[string]any, was []any) {
 	for key := range sets.KeySet(want).Union(sets.KeySet(got)) {
 		path, before := prefix+key, within(was, func(form any) any { fields, _ := form.(map[string]any); return fields[key] })
 		wantMap, isMap := want[key].(map[string]any)
@@ -101,7 +101,7 @@ func (c *ceding) inMap(prefix string, want, got map[string]any, was []any) {
 		wantList, _ := want[key].([]any)
 		gotList, _ := got[key].([]any)
 		_, charted := want[key]
-		kept := c.kept.names(path) || (charted && c.kept.covers(path))
+		kept := c.kept.includes(path) || (charted && c.kept.covers(path))
 		if _, isText := got[key].(string); key == caBundleKey && !isText {
 			kept = false // it has been removed, or is a property in a CRD's schema
 		}
@@ -118,12 +118,12 @@ func (c *ceding) inMap(prefix string, want, got map[string]any, was []any) {
 		case got[key] == nil:
 			delete(want, key)
 		default:
-			want[key], c.ceded = runtime.DeepCopyJSONValue(got[key]), true
+			want[key], c.copied = runtime.DeepCopyJSONValue(got[key]), true
 		}
 	}
 }
 
-func (c *ceding) inList(path string, want, got, was []any) {
+func (c *keptCopier) inList(path string, want, got, was []any) {
 	for i, item := range want {
 		counterpart := func(list any) any {
 			items, _ := list.([]any)

@@ -37,7 +37,7 @@ func TestCede(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			target := widget(c.target)
-			Cede(target, widget(c.live), []*unstructured.Unstructured{widget(c.earlier)}, rules)
+			CopyKeptFields(target, widget(c.live), []*unstructured.Unstructured{widget(c.earlier)}, rules)
 			if want := widget(c.want); !reflect.DeepEqual(target, want) {
 				t.Errorf("got %v, want %v", target, want)
 			}

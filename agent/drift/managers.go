@@ -32,27 +32,27 @@ func managersOf(live *unstructured.Unstructured) managers {
 	return m
 }
 
-// helms reports whether Helm manages this place, or anything in it.
-func (m managers) helms() bool { return len(m.helm) > 0 }
+// helmOwns reports whether Helm manages this place, or anything in it.
+func (m managers) helmOwns() bool { return len(m.helm) > 0 }
 
-// whole reports whether the place is managed as one value.
-func (m managers) whole() bool {
-	return len(m.helm)+len(m.others) > 0 && len(m.steps()) == 0
+// isAtomic reports whether the place is managed as one value.
+func (m managers) isAtomic() bool {
+	return len(m.helm)+len(m.others) > 0 && len(m.children()) == 0
 }
 
-// steps returns the names of what is managed directly within this place.
-func (m managers) steps() []string {
-	var steps []string
+// children returns the names of what is managed directly within this place.
+func (m managers) children() []string {
+	var children []string
 	for _, node := range slices.Concat(m.helm, m.others) {
-		steps = slices.AppendSeq(steps, maps.Keys(node))
+		children = slices.AppendSeq(children, maps.Keys(node))
 	}
-	return slices.DeleteFunc(steps, func(step string) bool { return step == "." })
+	return slices.DeleteFunc(children, func(child string) bool { return child == "." })
 }
 
-func (m managers) at(step string) managers {
+func (m managers) child(child string) managers {
 	descend := func(nodes []map[string]any) (found []map[string]any) {
 		for _, node := range nodes {
-			if child, ok := node[step].(map[string]any); ok {
+			if child, ok := node[child].(map[string]any); ok {
 				found = append(found, child)
 			}
 		}
@@ -63,8 +63,8 @@ func (m managers) at(step string) managers {
 
 // listKeys returns the fields that identify a list's items, if any do.
 func (m managers) listKeys() []string {
-	for _, step := range m.steps() {
-		if key := keyOf(step); key != nil {
+	for _, child := range m.children() {
+		if key := keyOf(child); key != nil {
 			return slices.Sorted(maps.Keys(key))
 		}
 	}
@@ -73,17 +73,17 @@ func (m managers) listKeys() []string {
 
 // item descends to an item of a list with keys.
 func (m managers) item(want any, keys []string) managers {
-	for _, step := range m.steps() {
-		if key := keyOf(step); key != nil && sameKey(want, key, keys) {
-			return m.at(step)
+	for _, child := range m.children() {
+		if key := keyOf(child); key != nil && sameKey(want, key, keys) {
+			return m.child(child)
 		}
 	}
 	return managers{}
 }
 
 // keyOf reads a step such as k:{"name":"app"}, and returns nil for any other.
-func keyOf(step string) (key map[string]any) {
-	if text, ok := strings.CutPrefix(step, "k:"); !ok || json.Unmarshal([]byte(text), &key) != nil {
+func keyOf(child string) (key map[string]any) {
+	if text, ok := strings.CutPrefix(child, "k:"); !ok || json.Unmarshal([]byte(text), &key) != nil {
 		return nil
 	}
 	return key

@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	// gatherTime lets the parts of one change, such as a delete and a create,
+	// debounce lets the parts of one change, such as a delete and a create,
 	// arrive before it is reported. It also bounds the rate of reports.
-	gatherTime = 500 * time.Millisecond
+	debounce = 500 * time.Millisecond
 
 	// A message names this many objects, and this many fields of each.
 	namedObjects, namedFields = 5, 3
@@ -27,8 +27,8 @@ const (
 	replicasPath = "spec.replicas"
 )
 
-// sighting is all that is kept of a live object.
-type sighting struct {
+// liveState is all that is kept of a live object.
+type liveState struct {
 	terminating bool
 	changed     []string
 }
@@ -53,10 +53,10 @@ func Watch(ctx context.Context, monitor *health.Monitor, expected []Expected, re
 		}
 		groups[e.group()][e.Name] = e
 	}
-	live := map[kubeobj.Ref]health.Digest[sighting]{}
+	live := map[kubeobj.Ref]health.Digest[liveState]{}
 	for group, byName := range groups {
 		what := health.Selection{Object: group, Names: sets.KeySet(byName), MetadataOnly: group.IsCRD()}
-		live[group] = health.Follow(ctx, monitor, what, func(o metav1.Object) sighting { return byName[o.GetName()].sight(o) }, w.notify)
+		live[group] = health.Follow(ctx, monitor, what, func(o metav1.Object) liveState { return byName[o.GetName()].stateOf(o) }, w.notify)
 	}
 	var last *string
 	for {
@@ -72,7 +72,7 @@ func Watch(ctx context.Context, monitor *health.Monitor, expected []Expected, re
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(gatherTime):
+		case <-time.After(debounce):
 		}
 	}
 }
@@ -88,24 +88,24 @@ func (e Expected) group() kubeobj.Ref {
 	return kubeobj.Ref{APIVersion: e.APIVersion, Kind: e.Kind, Namespace: e.Namespace}
 }
 
-func (e Expected) sight(object metav1.Object) sighting {
-	s := sighting{terminating: object.GetDeletionTimestamp() != nil}
+func (e Expected) stateOf(object metav1.Object) liveState {
+	s := liveState{terminating: object.GetDeletionTimestamp() != nil}
 	if live, ok := object.(*unstructured.Unstructured); ok {
 		s.changed = slices.DeleteFunc(e.changedFields(live), func(path string) bool { return path == replicasPath && ScaledByController(live) })
 	}
 	return s
 }
 
-func (w *watcher) describe(ctx context.Context, expected []Expected, live map[kubeobj.Ref]health.Digest[sighting]) (text string, known bool) {
-	sightings := map[kubeobj.Ref]map[string]sighting{}
+func (w *watcher) describe(ctx context.Context, expected []Expected, live map[kubeobj.Ref]health.Digest[liveState]) (text string, known bool) {
+	states := map[kubeobj.Ref]map[string]liveState{}
 	for group, digest := range live {
-		if sightings[group], known = digest.Read(); !known {
+		if states[group], known = digest.Read(); !known {
 			return "", false
 		}
 	}
 	var parts []string
 	for _, e := range expected {
-		found := sightings[e.group()]
+		found := states[e.group()]
 		if found == nil && !e.IsCustom() {
 			continue // Kubernetes has removed the kind
 		}

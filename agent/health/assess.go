@@ -18,10 +18,10 @@ type assessment struct {
 	goal     Goal
 
 	seen      sets.Set[kubeobj.Ref]
-	verdicts  []verdict
+	diagnoses []diagnosis
 	unmet     []kubeobj.Ref
 	workloads []Workload
-	resources resources
+	resources customResources
 	// loading is true if a feed that the round needs is on its first read.
 	loading bool
 }
@@ -29,7 +29,7 @@ type assessment struct {
 // assess judges every object. The report is incomplete while any is loading.
 func assess(ctx context.Context, g *gatherer, objects sets.Set[kubeobj.Ref], goal Goal) (report Report, complete bool) {
 	defer g.endRound()
-	a := assessment{gatherer: g, goal: goal, seen: sets.New[kubeobj.Ref](), resources: resources{}}
+	a := assessment{gatherer: g, goal: goal, seen: sets.New[kubeobj.Ref](), resources: customResources{}}
 	for o := range objects {
 		a.add(ctx, o, false)
 	}
@@ -41,7 +41,7 @@ func assess(ctx context.Context, g *gatherer, objects sets.Set[kubeobj.Ref], goa
 		a.addOwned(ctx)
 	}
 
-	report = summarize(a.verdicts)
+	report = summarize(a.diagnoses)
 	report.Unmet = slices.SortedFunc(slices.Values(a.unmet), compareObjects)
 	report.Workloads = slices.SortedFunc(slices.Values(a.workloads), func(x, y Workload) int { return compareObjects(x.Object, y.Object) })
 	return report, !a.loading
@@ -77,15 +77,15 @@ func (a *assessment) addOwned(ctx context.Context) {
 	if errors.Is(err, errLoading) {
 		a.loading = true
 	} else if err != nil {
-		a.verdicts = append(a.verdicts, unreadable(err).about("the workloads of its custom resources"))
+		a.diagnoses = append(a.diagnoses, unreadable(err).about("the workloads of its custom resources"))
 	}
 	for _, o := range owned {
 		a.add(ctx, o, true)
 	}
 }
 
-func (a *assessment) note(o kubeobj.Ref, v verdict) {
-	if a.verdicts = append(a.verdicts, v.about(o.String())); v.level != Met {
+func (a *assessment) note(o kubeobj.Ref, v diagnosis) {
+	if a.diagnoses = append(a.diagnoses, v.about(o.String())); v.level != Met {
 		a.unmet = append(a.unmet, o)
 	}
 }

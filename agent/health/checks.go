@@ -10,7 +10,7 @@ import (
 )
 
 // rule is a release's own way to judge a kind.
-type rule func(*unstructured.Unstructured) verdict
+type rule func(*unstructured.Unstructured) diagnosis
 
 // With returns a Monitor on the same connection that judges the checks' kinds
 // by them alone, under the goals RolledOut and Healthy.
@@ -34,20 +34,20 @@ func (m *Monitor) ruleFor(o kubeobj.Ref, goal Goal) rule {
 func ruleOf(check v1alpha1.HealthCheck) rule {
 	compiled, err := healthcheck.Compile(check)
 	if err != nil {
-		return func(*unstructured.Unstructured) verdict {
-			return doomed("this agent cannot compile the release's health check (%s): correct the check, or upgrade the agent", quote(err.Error()))
+		return func(*unstructured.Unstructured) diagnosis {
+			return failed("this agent cannot compile the release's health check (%s): correct the check, or upgrade the agent", quote(err.Error()))
 		}
 	}
-	return func(object *unstructured.Unstructured) verdict {
+	return func(object *unstructured.Unstructured) diagnosis {
 		switch result, err := compiled.Run(object); {
 		case err != nil:
 			return troubled("the release's health check cannot be evaluated (%s)", quote(err.Error()))
 		case result.State == healthcheck.Unobserved:
 			return unobserved()
 		case result.State == healthcheck.Succeeded:
-			return verdict{}
+			return diagnosis{}
 		case result.State == healthcheck.Failed:
-			return doomed("%s", withDetail("has failed", result.Message))
+			return failed("%s", withDetail("has failed", result.Message))
 		default:
 			return progressing("%s", withDetail("is in progress", result.Message))
 		}

@@ -11,7 +11,7 @@ import (
 // revision, which it still honours beside the hash.
 const templateGenerationLabel = "pod-template-generation"
 
-func judgeDaemonSet(set *appsv1.DaemonSet, revisions []*revision, pods []*corev1.Pod) verdict {
+func judgeDaemonSet(set *appsv1.DaemonSet, revisions []*revision, pods []*corev1.Pod) diagnosis {
 	if set.Status.ObservedGeneration < set.Generation {
 		return unobserved()
 	}
@@ -22,10 +22,10 @@ func judgeDaemonSet(set *appsv1.DaemonSet, revisions []*revision, pods []*corev1
 		available: set.Status.NumberAvailable,
 		// A node that is lost, or was tainted later, keeps its pod but is no
 		// longer one that should run it.
-		strays: set.Status.NumberMisscheduled,
+		misscheduled: set.Status.NumberMisscheduled,
 	}
 	if set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
-		r.hold = onDeleteHold
+		r.needsAction = onDeleteAction
 	}
 
 	r.add(set, pods, upToDate(set, revisions))
@@ -47,7 +47,7 @@ func UpToDate(set *appsv1.DaemonSet, histories []appsv1.ControllerRevision) (fun
 func upToDate(set *appsv1.DaemonSet, revisions []*revision) func(*corev1.Pod) bool {
 	hashes := sets.New[string]()
 	for _, rev := range revisions {
-		if metav1.IsControlledBy(rev, set) && rev.holds(&set.Spec.Template) {
+		if metav1.IsControlledBy(rev, set) && rev.hasTemplate(&set.Spec.Template) {
 			hashes.Insert(rev.Labels[appsv1.DefaultDaemonSetUniqueLabelKey])
 		}
 	}

@@ -15,12 +15,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// form is how much of an object is kept in memory.
-type form int
+// cacheForm is how much of an object is kept in memory.
+type cacheForm int
 
 const (
-	// whole drops only what no rule reads, such as managedFields.
-	whole form = iota
+	// full drops only what no rule reads, such as managedFields.
+	full cacheForm = iota
 	// withoutSpec also drops the annotations, and the spec except for a pod's node.
 	withoutSpec
 	// asRevision keeps a *revision.
@@ -35,7 +35,7 @@ const (
 )
 
 // metadata reports whether only metadata is fetched.
-func (f form) metadata() bool { return f == metadataOnly || f == ownersOnly }
+func (f cacheForm) metadata() bool { return f == metadataOnly || f == ownersOnly }
 
 // entry is a cached object. It is never changed once made.
 type entry struct {
@@ -44,7 +44,7 @@ type entry struct {
 }
 
 // decode turns what a client returned into what is cached. It may change item.
-func decode(item any, f form) (entry, error) {
+func decode(item any, f cacheForm) (entry, error) {
 	switch item := item.(type) {
 	case *metav1.PartialObjectMetadata:
 		item.ManagedFields, item.Annotations = nil, nil
@@ -66,7 +66,7 @@ func decode(item any, f form) (entry, error) {
 	}
 }
 
-func strip(u *unstructured.Unstructured, f form) *unstructured.Unstructured {
+func strip(u *unstructured.Unstructured, f cacheForm) *unstructured.Unstructured {
 	u.SetManagedFields(nil)
 	unstructured.RemoveNestedField(u.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 	if f == withoutSpec || u.GroupVersionKind().GroupKind() == crdKind {
@@ -75,13 +75,13 @@ func strip(u *unstructured.Unstructured, f form) *unstructured.Unstructured {
 			u.Object["spec"] = map[string]any{"nodeName": node}
 		}
 	}
-	if f != whole {
+	if f != full {
 		u.SetAnnotations(nil)
 	}
 	return u
 }
 
-func convert(u *unstructured.Unstructured, f form) (metav1.Object, error) {
+func convert(u *unstructured.Unstructured, f cacheForm) (metav1.Object, error) {
 	object := newTyped(u.GroupVersionKind().GroupKind())
 	if object == nil {
 		return u, nil

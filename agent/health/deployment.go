@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-func judgeDeployment(d *appsv1.Deployment, revisions []*revision, pods []*corev1.Pod) verdict {
+func judgeDeployment(d *appsv1.Deployment, revisions []*revision, pods []*corev1.Pod) diagnosis {
 	if d.Status.ObservedGeneration < d.Generation {
 		return unobserved()
 	}
@@ -23,7 +23,7 @@ func judgeDeployment(d *appsv1.Deployment, revisions []*revision, pods []*corev1
 		if !metav1.IsControlledBy(rev, d) {
 			continue
 		}
-		current := rev.holds(&d.Spec.Template)
+		current := rev.hasTemplate(&d.Spec.Template)
 		r.add(rev, pods, func(*corev1.Pod) bool { return current })
 		// The Deployment's own ReplicaFailure may be that of an old revision.
 		switch {

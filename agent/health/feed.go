@@ -15,13 +15,13 @@ import (
 	"k8s.io/utils/clock"
 )
 
-// retry paces a feed's attempts. Unlike an informer's, it starts low enough to
+// feedBackoff paces a feed's attempts. Unlike an informer's, it starts low enough to
 // catch a CRD that is about to be served, and stays low enough to notice within
 // seconds that the API server is back.
-var retry = wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 10, Cap: 2 * time.Second}
+var feedBackoff = wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 10, Cap: 2 * time.Second}
 
-// retryReset is how often the pace starts over.
-const retryReset = time.Minute
+// feedBackoffReset is how often the pace starts over.
+const feedBackoffReset = time.Minute
 
 // errLoading means that a feed's first read has not ended yet.
 var errLoading = errors.New("not read yet")
@@ -46,7 +46,7 @@ type feed struct {
 
 var _ cache.ReflectorStore = (*feed)(nil)
 
-func newFeed(f form, names sets.Set[string], changed func()) *feed {
+func newFeed(f cacheForm, names sets.Set[string], changed func()) *feed {
 	key := func(o metav1.Object) string {
 		if names != nil && !names.Has(o.GetName()) {
 			return ""
@@ -75,7 +75,7 @@ func (f *feed) run(ctx context.Context, s *source) {
 		Name: "health", TypeDescription: s.query.kind.String(),
 	})
 	// Reflector.Run would log each failure; here it belongs in the report.
-	_ = retry.DelayWithReset(clock.RealClock{}, retryReset).Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+	_ = feedBackoff.DelayWithReset(clock.RealClock{}, feedBackoffReset).Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		if err := reflector.ListAndWatchWithContext(ctx); err != nil {
 			f.update(func() { f.err = rootCause(err) })
 		}

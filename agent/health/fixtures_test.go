@@ -189,7 +189,7 @@ func workload[T metav1.Object](kind string, edit func(T), pods ...*corev1.Pod) s
 	return s
 }
 
-func expect(t *testing.T, got, want verdict) {
+func expect(t *testing.T, got, want diagnosis) {
 	t.Helper()
 	if got.level != want.level || got.unknown != want.unknown || got.message != want.message {
 		t.Errorf("\n got %v (unknown: %t): %s\nwant %v (unknown: %t): %s",

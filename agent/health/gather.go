@@ -78,21 +78,21 @@ func (g *gatherer) snapshot(ctx context.Context, o kubeobj.Ref, goal Goal) (snap
 	switch object := e.object.(type) {
 	case *appsv1.Deployment:
 		err = cmp.Or(
-			selected(ctx, g, &s.revisions, replicaSetKind, o.Namespace, object.Spec.Selector, asRevision),
-			selected(ctx, g, &s.pods, podKind, o.Namespace, object.Spec.Selector, withoutSpec))
+			readSelected(ctx, g, &s.revisions, replicaSetKind, o.Namespace, object.Spec.Selector, asRevision),
+			readSelected(ctx, g, &s.pods, podKind, o.Namespace, object.Spec.Selector, withoutSpec))
 	case *appsv1.DaemonSet:
 		err = cmp.Or(
-			selected(ctx, g, &s.revisions, controllerRevisionKind, o.Namespace, object.Spec.Selector, asRevision),
-			selected(ctx, g, &s.pods, podKind, o.Namespace, object.Spec.Selector, withoutSpec))
+			readSelected(ctx, g, &s.revisions, controllerRevisionKind, o.Namespace, object.Spec.Selector, asRevision),
+			readSelected(ctx, g, &s.pods, podKind, o.Namespace, object.Spec.Selector, withoutSpec))
 	case *appsv1.StatefulSet:
-		err = selected(ctx, g, &s.pods, podKind, o.Namespace, object.Spec.Selector, withoutSpec)
+		err = readSelected(ctx, g, &s.pods, podKind, o.Namespace, object.Spec.Selector, withoutSpec)
 	case *appsv1.ReplicaSet:
-		err = selected(ctx, g, &s.pods, podKind, o.Namespace, object.Spec.Selector, whole)
+		err = readSelected(ctx, g, &s.pods, podKind, o.Namespace, object.Spec.Selector, full)
 	case *corev1.ReplicationController:
-		err = selected(ctx, g, &s.pods, podKind, o.Namespace, &metav1.LabelSelector{MatchLabels: object.Spec.Selector}, whole)
+		err = readSelected(ctx, g, &s.pods, podKind, o.Namespace, &metav1.LabelSelector{MatchLabels: object.Spec.Selector}, full)
 	case *batchv1.Job:
 		if jobCondition(object, batchv1.JobComplete) == nil {
-			err = selected(ctx, g, &s.pods, podKind, o.Namespace, object.Spec.Selector, withoutSpec)
+			err = readSelected(ctx, g, &s.pods, podKind, o.Namespace, object.Spec.Selector, withoutSpec)
 		}
 	case *corev1.PersistentVolumeClaim:
 		if object.Status.Phase != corev1.ClaimBound && className(object) != "" {
@@ -102,9 +102,9 @@ func (g *gatherer) snapshot(ctx context.Context, o kubeobj.Ref, goal Goal) (snap
 	return s, err
 }
 
-// selected reads the objects that a workload selects into a part of its snapshot.
-func selected[T metav1.Object](ctx context.Context, g *gatherer, into *[]T,
-	kind schema.GroupKind, namespace string, labels *metav1.LabelSelector, f form,
+// readSelected reads the objects that a workload selects into a part of its snapshot.
+func readSelected[T metav1.Object](ctx context.Context, g *gatherer, into *[]T,
+	kind schema.GroupKind, namespace string, labels *metav1.LabelSelector, f cacheForm,
 ) error {
 	selector, err := metav1.LabelSelectorAsSelector(labels)
 	if err != nil {

@@ -37,8 +37,8 @@ const (
 	// Troubled means that a pod or object shows a problem that may heal, or
 	// that the rollout waits for someone to act.
 	Troubled
-	// Doomed means that waiting cannot help.
-	Doomed
+	// Failed means that waiting cannot help.
+	Failed
 )
 
 // String gives the level's name.
@@ -50,18 +50,18 @@ func (l Level) String() string {
 		return "Progressing"
 	case Troubled:
 		return "Troubled"
-	case Doomed:
-		return "Doomed"
+	case Failed:
+		return "Failed"
 	}
 	return fmt.Sprintf("Level(%d)", int(l))
 }
 
-// Report is the verdict on a set of objects.
+// Report is the diagnosis on a set of objects.
 type Report struct {
 	// Level is that of the worst object.
 	Level Level
 	// Unknown is set when an object could not be read and no other is known to
-	// be Troubled or Doomed. Level is then Progressing, and says nothing about
+	// be Troubled or Failed. Level is then Progressing, and says nothing about
 	// the add-on's health.
 	Unknown bool
 	// Message names the worst few objects, each with its pod and cause, and

@@ -7,21 +7,21 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-func judgeJob(job *batchv1.Job, pods []*corev1.Pod) verdict {
+func judgeJob(job *batchv1.Job, pods []*corev1.Pod) diagnosis {
 	if jobCondition(job, batchv1.JobComplete) != nil {
-		return verdict{}
+		return diagnosis{}
 	}
-	var running, failed []*corev1.Pod
+	var running, failedPods []*corev1.Pod
 	for _, pod := range pods {
 		switch {
 		case !metav1.IsControlledBy(pod, job):
 		case active(pod):
 			running = append(running, pod)
 		case pod.Status.Phase == corev1.PodFailed:
-			failed = append(failed, pod)
+			failedPods = append(failedPods, pod)
 		}
 	}
-	cause := worst(worstPod(oldest(failed), diagnose), worstPod(running, func(pod *corev1.Pod) verdict {
+	cause := worst(worstPod(oldest(failedPods), diagnose), worstPod(running, func(pod *corev1.Pod) diagnosis {
 		if ready(pod) {
 			return progressing("is still running")
 		}
@@ -29,7 +29,7 @@ func judgeJob(job *batchv1.Job, pods []*corev1.Pod) verdict {
 	}))
 
 	if c := jobCondition(job, batchv1.JobFailed); c != nil {
-		return doomed("%s", withDetail("failed", c.Reason)).because(cause)
+		return failed("%s", withDetail("failed", c.Reason)).because(cause)
 	}
 	if ptr.Deref(job.Spec.Suspend, false) {
 		return troubled("is suspended: set spec.suspend to false to run it")

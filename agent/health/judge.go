@@ -34,13 +34,13 @@ type snapshot struct {
 	rule rule
 }
 
-// judge gives the verdict on one object.
-func judge(o kubeobj.Ref, s snapshot, goal Goal) verdict {
+// judge gives the diagnosis on one object.
+func judge(o kubeobj.Ref, s snapshot, goal Goal) diagnosis {
 	switch {
 	case goal == Deleted:
 		return judgeDeletion(s)
 	case s.gone || s.object.GetDeletionTimestamp() != nil:
-		return judgeDeparture(o, s, goal)
+		return judgeMissing(o, s, goal)
 	}
 	switch object := s.object.(type) {
 	case *appsv1.Deployment:
@@ -71,10 +71,10 @@ func judge(o kubeobj.Ref, s snapshot, goal Goal) verdict {
 	}
 }
 
-func judgeDeletion(s snapshot) verdict {
+func judgeDeletion(s snapshot) diagnosis {
 	switch {
 	case s.gone:
-		return verdict{}
+		return diagnosis{}
 	case s.object.GetDeletionTimestamp() == nil:
 		return progressing("still exists")
 	case len(s.object.GetFinalizers()) > 0:
@@ -84,15 +84,15 @@ func judgeDeletion(s snapshot) verdict {
 	}
 }
 
-// judgeDeparture judges an object that should exist, but is missing or on its
+// judgeMissing judges an object that should exist, but is missing or on its
 // way out. That is in order only for work that has finished.
-func judgeDeparture(o kubeobj.Ref, s snapshot, goal Goal) verdict {
+func judgeMissing(o kubeobj.Ref, s snapshot, goal Goal) diagnosis {
 	if goal == Healthy && runsToCompletion(o.GVK().GroupKind()) {
-		return verdict{}
+		return diagnosis{}
 	}
 	if job, ok := s.object.(*batchv1.Job); ok {
 		v := judgeJob(job, s.pods)
-		if finished(job) && (v.level == Doomed || job.Spec.TTLSecondsAfterFinished != nil) {
+		if finished(job) && (v.level == Failed || job.Spec.TTLSecondsAfterFinished != nil) {
 			return v
 		}
 	}

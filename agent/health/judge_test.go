@@ -19,7 +19,7 @@ import (
 )
 
 // read decodes a manifest as a feed would.
-func read(t *testing.T, manifest string, f form) entry {
+func read(t *testing.T, manifest string, f cacheForm) entry {
 	t.Helper()
 	u := &unstructured.Unstructured{}
 	if err := yaml.Unmarshal([]byte(manifest), u); err != nil {
@@ -34,15 +34,15 @@ func read(t *testing.T, manifest string, f form) entry {
 
 func TestJudge(t *testing.T) {
 	const (
-		job      = "apiVersion: batch/v1\nkind: Job\n"
-		claim    = "apiVersion: v1\nkind: PersistentVolumeClaim\nspec: {storageClassName: disk}\n"
-		crd      = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\n"
-		widget   = "apiVersion: example.test/v1\nkind: Widget\n"
-		complete = "status: {conditions: [{type: Complete, status: 'True'}]}\n"
-		failed   = "status: {conditions: [{type: Failed, status: 'True', reason: BackoffLimitExceeded}]}\n"
-		ttl      = "spec: {ttlSecondsAfterFinished: 0}\n"
-		owner    = "metadata: {uid: hello}\n"
-		deleting = "metadata: {deletionTimestamp: '2027-03-10T07:00:00Z', finalizers: [example.test/cleanup]}\n"
+		job       = "apiVersion: batch/v1\nkind: Job\n"
+		claim     = "apiVersion: v1\nkind: PersistentVolumeClaim\nspec: {storageClassName: disk}\n"
+		crd       = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\n"
+		widget    = "apiVersion: example.test/v1\nkind: Widget\n"
+		complete  = "status: {conditions: [{type: Complete, status: 'True'}]}\n"
+		failedJob = "status: {conditions: [{type: Failed, status: 'True', reason: BackoffLimitExceeded}]}\n"
+		ttl       = "spec: {ttlSecondsAfterFinished: 0}\n"
+		owner     = "metadata: {uid: hello}\n"
+		deleting  = "metadata: {deletionTimestamp: '2027-03-10T07:00:00Z', finalizers: [example.test/cleanup]}\n"
 	)
 	class := func(mode storagev1.VolumeBindingMode) *storagev1.StorageClass {
 		return &storagev1.StorageClass{ObjectMeta: objectMeta("disk", ""), VolumeBindingMode: &mode}
@@ -55,7 +55,7 @@ func TestJudge(t *testing.T) {
 		pod      *corev1.Pod
 		class    *storagev1.StorageClass
 		goal     Goal
-		want     verdict
+		want     diagnosis
 	}{
 		"a complete Job": {manifest: job + complete},
 		"a running Job": {
@@ -66,15 +66,15 @@ func TestJudge(t *testing.T) {
 			want: troubled("has not completed: pod hello-0: container app failed (exit code 2)"),
 		},
 		"a failed Job": {
-			manifest: job + owner + failed, pod: pod(0, newRevision, failedPod),
-			want: doomed("failed (BackoffLimitExceeded): pod hello-0: container app failed (exit code 2)"),
+			manifest: job + owner + failedJob, pod: pod(0, newRevision, failedPod),
+			want: failed("failed (BackoffLimitExceeded): pod hello-0: container app failed (exit code 2)"),
 		},
 		"a suspended Job": {
 			manifest: job + "spec: {suspend: true}", want: troubled("is suspended: set spec.suspend to false to run it"),
 		},
 		"a Job that succeeded and expired":     {manifest: job + ttl + complete, gone: true, goal: Completed},
 		"a Job that succeeded and is expiring": {manifest: job + ttl + complete + deleting},
-		"a Job that failed and expired":        {manifest: job + ttl + failed, gone: true, want: doomed("failed (BackoffLimitExceeded)")},
+		"a Job that failed and expired":        {manifest: job + ttl + failedJob, gone: true, want: failed("failed (BackoffLimitExceeded)")},
 		"a Job deleted before it finished":     {manifest: job + ttl, gone: true, want: missing},
 		"a complete Job that someone deleted":  {manifest: job + complete, gone: true, want: missing},
 		"a Job that is gone at rest":           {manifest: job, gone: true, goal: Healthy},
@@ -107,7 +107,7 @@ func TestJudge(t *testing.T) {
 		},
 		"a ready resource whose generation is a string": {
 			manifest: widget + "metadata: {generation: 2}\nstatus: {observedGeneration: 7d9c5f, conditions: [{type: Ready, status: 'True'}]}",
-			want:     verdict{},
+			want:     diagnosis{},
 		},
 		"a generation that is a string leaves the conditions to decide": {
 			manifest: widget + "metadata: {generation: 2}\nstatus: {observedGeneration: '2', conditions: [{type: Ready, status: 'True', observedGeneration: 1}]}",
@@ -124,7 +124,7 @@ func TestJudge(t *testing.T) {
 	}
 	for name, tt := range tests {
 		t.Run(name, func(t *testing.T) {
-			s := snapshot{object: read(t, tt.manifest, whole).object, gone: tt.gone, class: tt.class}
+			s := snapshot{object: read(t, tt.manifest, full).object, gone: tt.gone, class: tt.class}
 			if tt.pod != nil {
 				s.pods = append(s.pods, tt.pod)
 			}
@@ -151,7 +151,7 @@ func TestMatters(t *testing.T) {
 	} {
 		var got []Goal
 		for goal := RolledOut; goal <= Deleted; goal++ {
-			if matters(schema.ParseGroupKind(kind), goal) {
+			if affectsGoal(schema.ParseGroupKind(kind), goal) {
 				got = append(got, goal)
 			}
 		}
@@ -163,32 +163,32 @@ func TestMatters(t *testing.T) {
 
 func TestSummarize(t *testing.T) {
 	unknown := unreadable(errors.New("refused")).about("u")
-	stuck := verdict{level: Progressing, message: "z", stuck: []StuckPod{{Name: "z-0"}}}
+	stuck := diagnosis{level: Progressing, message: "z", stuck: []StuckPod{{Name: "z-0"}}}
 	tests := map[string]struct {
-		verdicts []verdict
-		want     Report
+		diagnoses []diagnosis
+		want      Report
 	}{
-		"all met": {verdicts: []verdict{{}, {}}},
+		"all met": {diagnoses: []diagnosis{{}, {}}},
 		"worst first, and the rest counted": {
-			[]verdict{stuck, progressing("b"), {}, troubled("t"), progressing("a"), doomed("x")},
-			Report{Level: Doomed, Message: "x; t; a; and 2 more objects", StuckPods: stuck.stuck},
+			[]diagnosis{stuck, progressing("b"), {}, troubled("t"), progressing("a"), failed("x")},
+			Report{Level: Failed, Message: "x; t; a; and 2 more objects", StuckPods: stuck.stuck},
 		},
 		"an unreadable object": {
-			[]verdict{progressing("a"), unknown},
+			[]diagnosis{progressing("a"), unknown},
 			Report{Level: Progressing, Unknown: true, Message: "u: cannot be read: refused; a"},
 		},
 		"known trouble is not unknown": {
-			[]verdict{unknown, troubled("t")}, Report{Level: Troubled, Message: "t; u: cannot be read: refused"},
+			[]diagnosis{unknown, troubled("t")}, Report{Level: Troubled, Message: "t; u: cannot be read: refused"},
 		},
 	}
 	for name, tt := range tests {
 		t.Run(name, func(t *testing.T) {
-			if diff := cmp.Diff(tt.want, summarize(tt.verdicts)); diff != "" {
+			if diff := cmp.Diff(tt.want, summarize(tt.diagnoses)); diff != "" {
 				t.Error(diff)
 			}
 		})
 	}
-	if got := summarize([]verdict{troubled("%s", strings.Repeat("x", 5000))}); len(got.Message) > v1alpha1.MaxMessageBytes {
+	if got := summarize([]diagnosis{troubled("%s", strings.Repeat("x", 5000))}); len(got.Message) > v1alpha1.MaxMessageBytes {
 		t.Errorf("a message of %d bytes does not fit a status", len(got.Message))
 	}
 }
@@ -202,8 +202,8 @@ metadata:
   - {manager: scaler, time: "2027-03-10T09:00:00Z", fieldsV1: {"f:spec": {}}, subresource: scale}
   - {manager: labeller, time: "2027-03-10T09:00:00Z", fieldsV1: {"f:metadata": {}}}
 `
-	for manifest, f := range map[string]form{
-		"apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nspec: {versions: [{schema: {openAPIV3Schema: {description: bulk}}}]}": whole,
+	for manifest, f := range map[string]cacheForm{
+		"apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nspec: {versions: [{schema: {openAPIV3Schema: {description: bulk}}}]}": full,
 		"apiVersion: v1\nkind: Pod\nspec: {containers: [{name: bulk}]}":                                                                             withoutSpec,
 		"apiVersion: apps/v1\nkind: ReplicaSet\nspec: {replicas: 0, template: {spec: {containers: [{name: bulk}]}}}":                                asRevision,
 	} {

@@ -30,9 +30,9 @@ var builtInWithHealth = sets.New(
 	jobKind, podKind, claimKind, namespaceKind, crdKind,
 )
 
-// matters reports whether objects of a kind can stand in the way of a goal.
+// affectsGoal reports whether objects of a kind can stand in the way of a goal.
 // Those that cannot are not watched.
-func matters(kind schema.GroupKind, goal Goal) bool {
+func affectsGoal(kind schema.GroupKind, goal Goal) bool {
 	switch goal {
 	case Deleted:
 		return true

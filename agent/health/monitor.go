@@ -91,7 +91,7 @@ func (m *Monitor) Watch(ctx context.Context, objects []kubeobj.Ref, goal Goal) <
 func (m *Monitor) relevant(objects []kubeobj.Ref, goal Goal) sets.Set[kubeobj.Ref] {
 	watched := sets.New[kubeobj.Ref]()
 	for _, o := range objects {
-		if matters(o.GVK().GroupKind(), goal) || m.ruleFor(o, goal) != nil {
+		if affectsGoal(o.GVK().GroupKind(), goal) || m.ruleFor(o, goal) != nil {
 			watched.Insert(o)
 		}
 	}

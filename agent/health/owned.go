@@ -24,10 +24,10 @@ var (
 	ownedNearby = append([]schema.GroupKind{replicaSetKind, podKind}, ownedAnywhere...)
 )
 
-// resources are the UIDs of an add-on's custom resources, by namespace.
-type resources map[string]sets.Set[types.UID]
+// customResources are the UIDs of an add-on's custom resources, by namespace.
+type customResources map[string]sets.Set[types.UID]
 
-func (r resources) add(o metav1.Object) {
+func (r customResources) add(o metav1.Object) {
 	if r[o.GetNamespace()] == nil {
 		r[o.GetNamespace()] = sets.New[types.UID]()
 	}
@@ -40,7 +40,7 @@ func customOwners(o metav1.Object) []metav1.OwnerReference {
 }
 
 // owned returns the workloads that operators have made for the given resources.
-func (g *gatherer) owned(ctx context.Context, roots resources) (found []kubeobj.Ref, err error) {
+func (g *gatherer) owned(ctx context.Context, roots customResources) (found []kubeobj.Ref, err error) {
 	for namespace, uids := range roots {
 		kinds := ownedNearby
 		if namespace == "" {

@@ -10,12 +10,12 @@ import (
 )
 
 // judgeBarePod judges a Pod that is itself one of the add-on's objects.
-func judgeBarePod(pod *corev1.Pod, specWritten time.Time, goal Goal) verdict {
+func judgeBarePod(pod *corev1.Pod, specWritten time.Time, goal Goal) diagnosis {
 	switch pod.Status.Phase {
 	case corev1.PodSucceeded:
-		return verdict{}
+		return diagnosis{}
 	case corev1.PodFailed:
-		return doomed("%s", podFailure(pod))
+		return failed("%s", podFailure(pod))
 	}
 	// Kubelets before 1.34 leave observedGeneration at zero.
 	if seen := pod.Status.ObservedGeneration; seen != 0 && seen < pod.Generation {
@@ -30,7 +30,7 @@ func judgeBarePod(pod *corev1.Pod, specWritten time.Time, goal Goal) verdict {
 	case goal == Completed:
 		return progressing("is still running")
 	}
-	return verdict{}
+	return diagnosis{}
 }
 
 // containerOnOldImage finds a container whose image was changed in place, and
@@ -66,7 +66,7 @@ func OfReplica(pod *corev1.Pod) Report {
 }
 
 // diagnose says why a pod is not ready. It never returns Met.
-func diagnose(pod *corev1.Pod) verdict {
+func diagnose(pod *corev1.Pod) diagnosis {
 	if pod.Status.Phase == corev1.PodFailed {
 		return troubled("%s", podFailure(pod))
 	}
@@ -81,7 +81,7 @@ func diagnose(pod *corev1.Pod) verdict {
 	}
 
 	// Of equally bad containers the first is named, as the others wait for it.
-	var found verdict
+	var found diagnosis
 	note := func(role string, c corev1.ContainerStatus) {
 		if v := diagnoseContainer(c); v.level > found.level {
 			found = v
@@ -106,10 +106,10 @@ func diagnose(pod *corev1.Pod) verdict {
 	}
 }
 
-func diagnoseContainer(c corev1.ContainerStatus) verdict {
+func diagnoseContainer(c corev1.ContainerStatus) diagnosis {
 	switch state := c.State; {
 	case c.Ready:
-		return verdict{}
+		return diagnosis{}
 	case state.Terminated != nil && c.RestartCount > 0:
 		// A crash loop passes through this state on every round.
 		return crashLoop(state.Terminated)
@@ -122,7 +122,7 @@ func diagnoseContainer(c corev1.ContainerStatus) verdict {
 	}
 	switch waiting := c.State.Waiting; waiting.Reason {
 	case "InvalidImageName", "ErrImageNeverPull":
-		return doomed("cannot use image %q (%s)", c.Image, waiting.Reason)
+		return failed("cannot use image %q (%s)", c.Image, waiting.Reason)
 	case "ErrImagePull", "ImagePullBackOff":
 		// The kubelet alternates between the two.
 		return troubled("cannot pull image %q (ImagePullBackOff)", c.Image)
@@ -139,7 +139,7 @@ func diagnoseContainer(c corev1.ContainerStatus) verdict {
 	}
 }
 
-func crashLoop(last *corev1.ContainerStateTerminated) verdict {
+func crashLoop(last *corev1.ContainerStateTerminated) diagnosis {
 	return troubled("%s", withDetail("is in CrashLoopBackOff", exitCause(last)))
 }
 

@@ -13,7 +13,7 @@ func TestDiagnose(t *testing.T) {
 	crashes := troubled("container app is in CrashLoopBackOff (exit code 1)")
 	tests := map[string]struct {
 		state podOption
-		want  verdict
+		want  diagnosis
 	}{
 		"a failed pull":            {waiting("ErrImagePull"), cannotPull},
 		"the back-off after it":    {waiting("ImagePullBackOff"), cannotPull},
@@ -27,7 +27,7 @@ func TestDiagnose(t *testing.T) {
 			*p.Status.ContainerStatuses[0].LastTerminationState.Terminated = corev1.ContainerStateTerminated{Reason: "OOMKilled", ExitCode: 137}
 		}, troubled("container app is in CrashLoopBackOff (OOMKilled, exit code 137)")},
 		"an image that may not be pulled": {
-			waiting("ErrImageNeverPull"), doomed(`container app cannot use image "example.test/hello:v2" (ErrImageNeverPull)`),
+			waiting("ErrImageNeverPull"), failed(`container app cannot use image "example.test/hello:v2" (ErrImageNeverPull)`),
 		},
 		"a missing Secret is quoted": {
 			waiting("CreateContainerConfigError"), troubled("container app is in CreateContainerConfigError (detail)"),
@@ -66,16 +66,16 @@ func TestBarePod(t *testing.T) {
 	tests := map[string]struct {
 		pod  *corev1.Pod
 		goal Goal
-		want verdict
+		want diagnosis
 	}{
 		"ready":                     {pod: pod(0, newRevision)},
 		"a hook that is only ready": {pod(0, newRevision), Completed, progressing("is still running")},
 		"a hook that succeeded": {
 			pod: pod(0, newRevision, notReady, func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded }), goal: Completed,
 		},
-		"failed": {pod: pod(0, newRevision, failedPod), want: doomed("container app failed (exit code 2)")},
+		"failed": {pod: pod(0, newRevision, failedPod), want: failed("container app failed (exit code 2)")},
 		"evicted": {
-			pod: pod(0, newRevision, failedPod, func(p *corev1.Pod) { p.Status.Reason = "Evicted" }), want: doomed("failed (Evicted)"),
+			pod: pod(0, newRevision, failedPod, func(p *corev1.Pod) { p.Status.Reason = "Evicted" }), want: failed("failed (Evicted)"),
 		},
 		"a spec that its node has not seen": {
 			pod:  pod(0, newRevision, edited, func(p *corev1.Pod) { p.Status.ObservedGeneration = 1 }),

@@ -12,17 +12,17 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-func judgeReplicaSet(set *appsv1.ReplicaSet, specWritten time.Time, pods []*corev1.Pod) verdict {
+func judgeReplicaSet(set *appsv1.ReplicaSet, specWritten time.Time, pods []*corev1.Pod) diagnosis {
 	if set.Status.ObservedGeneration < set.Generation {
 		return unobserved()
 	}
 	r := rollout{
-		want:      replicas(set.Spec.Replicas),
-		total:     set.Status.Replicas,
-		updated:   set.Status.Replicas,
-		available: set.Status.AvailableReplicas,
-		hold:      "this kind does not replace pods when its template changes, so delete old pods to replace them",
-		problem:   replicaSetProblem(set),
+		want:        replicas(set.Spec.Replicas),
+		total:       set.Status.Replicas,
+		updated:     set.Status.Replicas,
+		available:   set.Status.AvailableReplicas,
+		needsAction: "this kind does not replace pods when its template changes, so delete old pods to replace them",
+		problem:     replicaSetProblem(set),
 	}
 	r.add(set, pods, func(pod *corev1.Pod) bool { return madeFromTemplate(set, specWritten, pod) })
 	return r.judge()
@@ -82,13 +82,13 @@ func covers(got, want any, field string) bool {
 	return reflect.DeepEqual(got, want)
 }
 
-func replicaSetProblem(set *appsv1.ReplicaSet) verdict {
+func replicaSetProblem(set *appsv1.ReplicaSet) diagnosis {
 	for _, c := range set.Status.Conditions {
 		if c.Type == appsv1.ReplicaSetReplicaFailure && c.Status == corev1.ConditionTrue {
 			return replicaFailure(c.Message)
 		}
 	}
-	return verdict{}
+	return diagnosis{}
 }
 
 // asReplicaSet converts the parts of a ReplicationController that are judged.

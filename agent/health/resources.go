@@ -15,10 +15,10 @@ import (
 // selectedNodeAnnotation is put on a claim by the scheduler once a pod needs it.
 const selectedNodeAnnotation = "volume.kubernetes.io/selected-node"
 
-func judgeClaim(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) verdict {
+func judgeClaim(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) diagnosis {
 	switch {
 	case claim.Status.Phase == corev1.ClaimBound:
-		return verdict{}
+		return diagnosis{}
 	case claim.Status.Phase == corev1.ClaimLost:
 		return troubled("has lost its volume %s", claim.Spec.VolumeName)
 	case claim.Spec.VolumeName != "":
@@ -29,8 +29,8 @@ func judgeClaim(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageCla
 		return troubled("is not bound, and StorageClass %s does not exist", className(claim))
 	case ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer &&
 		claim.Annotations[selectedNodeAnnotation] == "":
-		// If one of the add-on's pods needs it, that pod holds up the verdict.
-		return verdict{}
+		// If one of the add-on's pods needs it, that pod holds up the diagnosis.
+		return diagnosis{}
 	default:
 		return progressing("is not bound: waiting for a volume from StorageClass %s", class.Name)
 	}
@@ -40,21 +40,21 @@ func className(claim *corev1.PersistentVolumeClaim) string {
 	return cmp.Or(claim.Annotations[corev1.BetaStorageClassAnnotation], ptr.Deref(claim.Spec.StorageClassName, ""))
 }
 
-func judgeCRD(crd *apiextensionsv1.CustomResourceDefinition) verdict {
+func judgeCRD(crd *apiextensionsv1.CustomResourceDefinition) diagnosis {
 	v := progressing("is not established")
 	for _, c := range crd.Status.Conditions {
 		switch {
 		case c.Type == apiextensionsv1.NamesAccepted && c.Status == apiextensionsv1.ConditionFalse:
 			return troubled("%s", withDetail("its names are not accepted", c.Message))
 		case c.Type == apiextensionsv1.Established && c.Status == apiextensionsv1.ConditionTrue:
-			v = verdict{}
+			v = diagnosis{}
 		}
 	}
 	return v
 }
 
 // judgeByConvention judges a kind that has no rule of its own, with kstatus.
-func judgeByConvention(object *unstructured.Unstructured) verdict {
+func judgeByConvention(object *unstructured.Unstructured) diagnosis {
 	result, err := status.Compute(withNumericGeneration(object))
 	switch {
 	case err != nil:
@@ -62,7 +62,7 @@ func judgeByConvention(object *unstructured.Unstructured) verdict {
 	case readinessIsStale(object):
 		return unobserved()
 	case result.Status == status.CurrentStatus:
-		return verdict{}
+		return diagnosis{}
 	case result.Status == status.FailedStatus:
 		return troubled("%s", withDetail("is Stalled", result.Message))
 	default:

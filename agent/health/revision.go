@@ -17,13 +17,13 @@ type revision struct {
 	// template is nil for a revision that is only kept as history.
 	template *corev1.PodTemplateSpec
 	// problem is why its pods cannot be created.
-	problem verdict
+	problem diagnosis
 }
 
-// holds reports whether this is the revision of the given template. Comparing
+// hasTemplate reports whether this is the revision of the given template. Comparing
 // templates, as the controllers do, is right however far the watch on revisions
 // lags; revision numbers are not, because a rollback renumbers them.
-func (r *revision) holds(template *corev1.PodTemplateSpec) bool {
+func (r *revision) hasTemplate(template *corev1.PodTemplateSpec) bool {
 	return r.template != nil && equality.Semantic.DeepEqual(withoutHash(*r.template), withoutHash(*template))
 }
 

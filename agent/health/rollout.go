@@ -10,7 +10,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
-// rollout is a workload of any kind, reduced to what the verdict depends on.
+// rollout is a workload of any kind, reduced to what the diagnosis depends on.
 //
 // A controller's counts lag behind its pods, and pods do not show everything
 // (minReadySeconds, for one), so a rollout is over only when both say so.
@@ -20,13 +20,13 @@ type rollout struct {
 	total, updated, available int32
 	// current and old are the active pods, by revision.
 	current, old []*corev1.Pod
-	// strays is how many of those pods the controller does not answer for.
-	strays int32
-	// hold says why old pods will not be replaced unaided, and what to do. It
+	// misscheduled is how many of those pods the controller does not answer for.
+	misscheduled int32
+	// needsAction says why old pods will not be replaced unaided, and what to do. It
 	// is empty if they will.
-	hold string
+	needsAction string
 	// problem is what the workload itself reports as wrong.
-	problem verdict
+	problem diagnosis
 }
 
 // add files the owner's active pods under their revision.
@@ -42,12 +42,12 @@ func (r *rollout) add(owner metav1.Object, pods []*corev1.Pod, current func(*cor
 	}
 }
 
-func (r *rollout) judge() verdict {
+func (r *rollout) judge() diagnosis {
 	unready := slices.DeleteFunc(slices.Clone(r.current), ready)
 	good := int32(len(r.current) - len(unready))
 	counted := r.total == r.want && r.updated == r.want && r.available >= r.want
-	if counted && good >= r.want && int32(len(r.old)+len(unready)) <= r.strays {
-		return verdict{}
+	if counted && good >= r.want && int32(len(r.old)+len(unready)) <= r.misscheduled {
+		return diagnosis{}
 	}
 
 	v := progressing("%d of %d new replicas ready", min(good, r.want), r.want)
@@ -59,8 +59,8 @@ func (r *rollout) judge() verdict {
 		return v.because(r.problem).because(cause)
 	case cause.level != Met:
 		return v.because(cause)
-	case r.hold != "" && len(r.old) > 0:
-		return v.because(troubled("%s on an old revision: %s", podNames(r.old), r.hold))
+	case r.needsAction != "" && len(r.old) > 0:
+		return v.because(troubled("%s on an old revision: %s", podNames(r.old), r.needsAction))
 	case len(r.old) > 0:
 		return v.because(progressing("%s on an old revision", podNames(r.old)))
 	case good < r.want:
@@ -73,12 +73,12 @@ func (r *rollout) judge() verdict {
 }
 
 // worstPod names the pod that explain finds worst. It is Met if there are none.
-func worstPod(pods []*corev1.Pod, explain func(*corev1.Pod) verdict) verdict {
-	verdicts := make([]verdict, len(pods))
+func worstPod(pods []*corev1.Pod, explain func(*corev1.Pod) diagnosis) diagnosis {
+	diagnoses := make([]diagnosis, len(pods))
 	for i, pod := range pods {
-		verdicts[i] = explain(pod).about("pod " + pod.Name)
+		diagnoses[i] = explain(pod).about("pod " + pod.Name)
 	}
-	return worst(verdicts...)
+	return worst(diagnoses...)
 }
 
 // podNames gives "pod a is" or "pods a, b and 2 more are".
@@ -96,7 +96,7 @@ func podNames(pods []*corev1.Pod) string {
 
 // replicaFailure words the condition of that name, leaving out the random name
 // of the pod that was refused.
-func replicaFailure(text string) verdict {
+func replicaFailure(text string) diagnosis {
 	if _, cause, ok := strings.Cut(text, " is forbidden: "); ok {
 		text = cause
 	}

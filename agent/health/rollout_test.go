@@ -25,7 +25,7 @@ func TestEveryWorkloadKind(t *testing.T) {
 		// counts default to those of the pods.
 		counts     *counts
 		generation int64
-		want       verdict
+		want       diagnosis
 	}{
 		"all replicas new and ready": {replicas: 2, pods: pods{first, second}},
 		"no replicas wanted":         {},
@@ -49,7 +49,7 @@ func TestEveryWorkloadKind(t *testing.T) {
 		},
 		"the worst pod is named": {
 			replicas: 2, pods: pods{pod(0, newRevision, crashing), pod(1, newRevision, waiting("InvalidImageName"))},
-			want: doomed(`0 of 2 new replicas ready: pod hello-1: container app cannot use image "example.test/hello:v2" (InvalidImageName)`),
+			want: failed(`0 of 2 new replicas ready: pod hello-1: container app cannot use image "example.test/hello:v2" (InvalidImageName)`),
 		},
 		"a bad version's pod does not doom its rollback": {
 			replicas: 2, pods: pods{pod(0, newRevision, notReady), pod(1, oldRevision, waiting("InvalidImageName"))},
@@ -101,7 +101,7 @@ func TestStrategies(t *testing.T) {
 	}
 	tests := map[string]struct {
 		snapshot snapshot
-		want     verdict
+		want     diagnosis
 	}{
 		"a Deployment with an old pod left": {
 			workload("Deployment", func(*appsv1.Deployment) {}, new0, new1, pod(2, oldRevision, crashing)),
@@ -111,7 +111,7 @@ func TestStrategies(t *testing.T) {
 			workload("Deployment", paused, old0, old1),
 			troubled("0 of 2 new replicas ready: it is paused: resume it with kubectl rollout resume"),
 		},
-		"a Deployment paused after its rollout": {workload("Deployment", paused, new0, new1), verdict{}},
+		"a Deployment paused after its rollout": {workload("Deployment", paused, new0, new1), diagnosis{}},
 		"a Deployment past its deadline": {
 			workload("Deployment", timedOutOn(newRevision), new0, pod(1, newRevision, notReady)),
 			troubled("1 of 2 new replicas ready: ProgressDeadlineExceeded: pod hello-1: container app is running but not ready"),
@@ -128,9 +128,9 @@ func TestStrategies(t *testing.T) {
 		},
 		"a StatefulSet with OnDelete": {
 			workload("StatefulSet", onDelete, old0, old1),
-			troubled("0 of 2 new replicas ready: pods hello-0, hello-1 are on an old revision: " + onDeleteHold),
+			troubled("0 of 2 new replicas ready: pods hello-0, hello-1 are on an old revision: " + onDeleteAction),
 		},
-		"a StatefulSet with OnDelete whose pods were replaced": {workload("StatefulSet", onDelete, new0, new1), verdict{}},
+		"a StatefulSet with OnDelete whose pods were replaced": {workload("StatefulSet", onDelete, new0, new1), diagnosis{}},
 		"a StatefulSet on its way to its partition": {
 			workload("StatefulSet", partitionAt(1), old0, old1),
 			progressing("0 of 2 new replicas ready: pods hello-0, hello-1 are on an old revision"),
@@ -144,20 +144,20 @@ func TestStrategies(t *testing.T) {
 			workload("DaemonSet", func(d *appsv1.DaemonSet) {
 				d.Spec.UpdateStrategy.Type = appsv1.OnDeleteDaemonSetStrategyType
 			}, old0, new1),
-			troubled("1 of 2 new replicas ready: pod hello-0 is on an old revision: " + onDeleteHold),
+			troubled("1 of 2 new replicas ready: pod hello-0 is on an old revision: " + onDeleteAction),
 		},
 		"a DaemonSet's pod on a node that should not run it": {
 			workload("DaemonSet", func(d *appsv1.DaemonSet) {
 				d.Status.CurrentNumberScheduled, d.Status.NumberMisscheduled = 2, 1
 			}, new0, new1, pod(2, oldRevision, notReady)),
-			verdict{},
+			diagnosis{},
 		},
 		"a DaemonSet's pod of this template generation": {
 			workload("DaemonSet", func(d *appsv1.DaemonSet) {
 				d.Annotations = map[string]string{appsv1.DeprecatedTemplateGeneration: "4"}
 				d.Status.UpdatedNumberScheduled = 2
 			}, new0, pod(1, "other", func(p *corev1.Pod) { p.Labels[templateGenerationLabel] = "4" })),
-			verdict{},
+			diagnosis{},
 		},
 		"a ReplicaSet whose template changed": {
 			workload("ReplicaSet", func(*appsv1.ReplicaSet) {}, old0, new1),
@@ -270,7 +270,7 @@ func TestMadeFromTemplate(t *testing.T) {
 	}
 }
 
-// Whatever a controller claims, the verdict is true to the pods.
+// Whatever a controller claims, the diagnosis is true to the pods.
 func TestRolloutProperties(t *testing.T) {
 	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "2000"} {
 		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
@@ -300,13 +300,13 @@ func TestRolloutProperties(t *testing.T) {
 		if got.level != Met && actual == done && claimed == done {
 			t.Fatalf("a finished rollout is not Met: %s", got.message)
 		}
-		if got.level == Doomed && !slices.ContainsFunc(pods, func(p *corev1.Pod) bool {
-			return p.Labels[appsv1.ControllerRevisionHashLabelKey] == newRevision && diagnose(p).level == Doomed
+		if got.level == Failed && !slices.ContainsFunc(pods, func(p *corev1.Pod) bool {
+			return p.Labels[appsv1.ControllerRevisionHashLabelKey] == newRevision && diagnose(p).level == Failed
 		}) {
-			t.Fatalf("Doomed by an old pod: %s", got.message)
+			t.Fatalf("Failed by an old pod: %s", got.message)
 		}
 		slices.Reverse(pods)
-		if again := judge(kubeobj.Ref{}, build(want, claimed, pods), RolledOut); !cmp.Equal(got, again, cmp.AllowUnexported(verdict{})) {
+		if again := judge(kubeobj.Ref{}, build(want, claimed, pods), RolledOut); !cmp.Equal(got, again, cmp.AllowUnexported(diagnosis{})) {
 			t.Fatalf("the order of pods matters: %+v, then %+v", got, again)
 		}
 	})

@@ -34,7 +34,7 @@ type query struct {
 	name      string
 	// selector is for when name is empty. Without either, all are selected.
 	selector string
-	form     form
+	form     cacheForm
 	// listed is true if the feed keeps only the objects that its Watch was given.
 	listed bool
 }
@@ -74,51 +74,51 @@ func (s *source) list(ctx context.Context, options metav1.ListOptions) (runtime.
 	// An object outlives the version of its API that it was written in.
 	mapping, findErr := kubeobj.ServedMapping(restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(s.monitor.discovery)), s.query.kind)
 	if mapping == nil {
-		return nil, cmp.Or(failed(findErr), err)
+		return nil, cmp.Or(asReadError(findErr), err)
 	}
 	s.moved.Store(mapping)
 	return s.listOnce(ctx, options)
 }
 
 func (s *source) listOnce(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-	resource, namespace, err := s.locate()
+	resource, namespace, err := s.resource()
 	if err != nil {
-		return nil, failed(err)
+		return nil, asReadError(err)
 	}
 	// A reflector would settle for whatever the API server has cached.
 	options.ResourceVersion = ""
 	var list runtime.Object
 	if s.query.form.metadata() {
-		list, err = s.monitor.metadata.Resource(resource).Namespace(namespace).List(ctx, s.narrow(options))
+		list, err = s.monitor.metadata.Resource(resource).Namespace(namespace).List(ctx, s.withSelectors(options))
 	} else {
-		list, err = s.monitor.dynamic.Resource(resource).Namespace(namespace).List(ctx, s.narrow(options))
+		list, err = s.monitor.dynamic.Resource(resource).Namespace(namespace).List(ctx, s.withSelectors(options))
 	}
-	return list, failed(err)
+	return list, asReadError(err)
 }
 
 func (s *source) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	resource, namespace, err := s.locate()
+	resource, namespace, err := s.resource()
 	if err != nil {
-		return nil, failed(err)
+		return nil, asReadError(err)
 	}
 	var w watch.Interface
 	if s.query.form.metadata() {
-		w, err = s.monitor.metadata.Resource(resource).Namespace(namespace).Watch(ctx, s.narrow(options))
+		w, err = s.monitor.metadata.Resource(resource).Namespace(namespace).Watch(ctx, s.withSelectors(options))
 	} else {
-		w, err = s.monitor.dynamic.Resource(resource).Namespace(namespace).Watch(ctx, s.narrow(options))
+		w, err = s.monitor.dynamic.Resource(resource).Namespace(namespace).Watch(ctx, s.withSelectors(options))
 	}
-	return w, failed(err)
+	return w, asReadError(err)
 }
 
-func (s *source) narrow(options metav1.ListOptions) metav1.ListOptions {
+func (s *source) withSelectors(options metav1.ListOptions) metav1.ListOptions {
 	if options.LabelSelector = s.query.selector; s.query.name != "" {
 		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, s.query.name).String()
 	}
 	return options
 }
 
-// locate finds the query's resource, and the namespace to ask in.
-func (s *source) locate() (schema.GroupVersionResource, string, error) {
+// resource finds the query's resource, and the namespace to ask in.
+func (s *source) resource() (schema.GroupVersionResource, string, error) {
 	kind := s.query.kind
 	var err error
 	mapping := s.moved.Load()
@@ -137,7 +137,7 @@ func (s *source) locate() (schema.GroupVersionResource, string, error) {
 	return mapping.Resource, s.query.namespace, nil
 }
 
-func failed(err error) error {
+func asReadError(err error) error {
 	switch {
 	case err == nil:
 		return nil

@@ -11,9 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-const onDeleteHold = "the update strategy is OnDelete, so delete old pods to replace them"
+const onDeleteAction = "the update strategy is OnDelete, so delete old pods to replace them"
 
-func judgeStatefulSet(set *appsv1.StatefulSet, pods []*corev1.Pod) verdict {
+func judgeStatefulSet(set *appsv1.StatefulSet, pods []*corev1.Pod) diagnosis {
 	// Until then, updateRevision is that of the previous spec.
 	if set.Status.ObservedGeneration < set.Generation {
 		return unobserved()
@@ -28,13 +28,13 @@ func judgeStatefulSet(set *appsv1.StatefulSet, pods []*corev1.Pod) verdict {
 		return pod.Labels[appsv1.StatefulSetRevisionLabel] == set.Status.UpdateRevision
 	})
 	if set.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
-		r.hold = onDeleteHold
+		r.needsAction = onDeleteAction
 		return r.judge()
 	}
 
 	due := slices.DeleteFunc(slices.Clone(r.old), func(pod *corev1.Pod) bool { return !insidePartition(set, pod) })
 	if len(due) == 0 && partition(set) > 0 {
-		r.hold = fmt.Sprintf("the update stops at partition %d, so lower spec.updateStrategy.rollingUpdate.partition to 0", partition(set))
+		r.needsAction = fmt.Sprintf("the update stops at partition %d, so lower spec.updateStrategy.rollingUpdate.partition to 0", partition(set))
 	}
 	v := r.judge()
 	// The controller waits for every pod to be ready before it replaces one,

@@ -27,7 +27,7 @@ import (
 // storedElsewhere finds the history of a release that is not stored in its own namespace.
 // Flux keeps it beside the HelmRelease, which with a targetNamespace is another.
 func (d *Delivery) storedElsewhere(ctx context.Context, at v1alpha1.Location) (history, error) {
-	all, err := d.stored(ctx, releaseLabels(at.ReleaseName))
+	all, err := d.listRevisions(ctx, releaseLabels(at.ReleaseName))
 	if err != nil {
 		return nil, err
 	}
@@ -37,13 +37,13 @@ func (d *Delivery) storedElsewhere(ctx context.Context, at v1alpha1.Location) (h
 			continue
 		}
 		seen.Insert(e.namespace)
-		release, err := d.revision(e)
-		if err != nil && passing(err) {
+		release, err := d.readRevision(e)
+		if err != nil && isTransient(err) {
 			return nil, err
 		}
 		// One that cannot be decoded is someone else's trouble.
 		if err == nil && release.Namespace == at.Namespace {
-			return slices.DeleteFunc(all, func(other entry) bool { return other.namespace != e.namespace }), nil
+			return slices.DeleteFunc(all, func(other storedRevision) bool { return other.namespace != e.namespace }), nil
 		}
 	}
 	return nil, nil
@@ -52,10 +52,10 @@ func (d *Delivery) storedElsewhere(ctx context.Context, at v1alpha1.Location) (h
 // movingAnnotation names, on the first revision to be copied, the namespace that the others are yet to leave.
 const movingAnnotation = v1alpha1.GroupName + "/moving-from"
 
-// bringHome returns a release's history, once it is in the release's own namespace.
+// moveToOwnNamespace returns a release's history, once it is in the release's own namespace.
 // The helm command then finds it, and Flux finds nothing that it could uninstall.
 // A move that was cut short goes on.
-func (d *Delivery) bringHome(ctx context.Context, step delivery.Step) (history, error) {
+func (d *Delivery) moveToOwnNamespace(ctx context.Context, step delivery.Step) (history, error) {
 	at := step.At
 	h, err := d.historyFor(ctx, step)
 	if err != nil || len(h) == 0 {
@@ -66,14 +66,14 @@ func (d *Delivery) bringHome(ctx context.Context, step delivery.Step) (history, 
 	if from == at.Namespace {
 		return h, nil
 	}
-	if err := d.move(ctx, at, from, newest.secret); err != nil {
+	if err := d.moveRevisions(ctx, at, from, newest.secret); err != nil {
 		return nil, fmt.Errorf("move the history of the Helm release %s out of the namespace %s: %w", at, from, err)
 	}
 	return d.history(ctx, at)
 }
 
-func (d *Delivery) move(ctx context.Context, at v1alpha1.Location, from, newest string) error {
-	left, err := d.stored(ctx, client.InNamespace(from), releaseLabels(at.ReleaseName))
+func (d *Delivery) moveRevisions(ctx context.Context, at v1alpha1.Location, from, newest string) error {
+	left, err := d.listRevisions(ctx, client.InNamespace(from), releaseLabels(at.ReleaseName))
 	if err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (d *Delivery) move(ctx context.Context, at v1alpha1.Location, from, newest 
 			return err
 		}
 	}
-	if err := d.forget(ctx, at, left); err != nil {
+	if err := d.deleteRevisions(ctx, at, left); err != nil {
 		return err
 	}
 	return d.client.Patch(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: at.Namespace, Name: newest}},
@@ -111,15 +111,15 @@ func chartVersion(revision *releasev1.Release) v1alpha1.Version {
 	return v1alpha1.Version(v)
 }
 
-// lookalikes describes what a person may have meant to adopt, when there is nothing
+// similarInstallations describes what a person may have meant to adopt, when there is nothing
 // at the pin's location: the same chart's other releases, and workloads of the same names.
-func (s *session) lookalikes(chart string, objects []*unstructured.Unstructured) (found []string, err error) {
-	deployed, err := s.delivery.stored(s.ctx, client.MatchingLabels{ownerLabel: helmOwner, statusLabel: string(common.StatusDeployed)})
+func (s *session) similarInstallations(chart string, objects []*unstructured.Unstructured) (found []string, err error) {
+	deployed, err := s.delivery.listRevisions(s.ctx, client.MatchingLabels{ownerLabel: helmOwner, statusLabel: string(common.StatusDeployed)})
 	if err != nil {
 		return nil, err
 	}
 	for _, e := range deployed {
-		if release, err := s.delivery.revision(e); err == nil && release.Chart.Name() == chart {
+		if release, err := s.delivery.readRevision(e); err == nil && release.Chart.Name() == chart {
 			found = append(found, fmt.Sprintf("the Helm release %s/%s (%s %s)", release.Namespace, release.Name, chart, chartVersion(release)))
 		}
 	}

@@ -13,17 +13,17 @@ import (
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
-// amender stands between Helm and its storage. Helm stores a new revision before
+// amendingDriver stands between Helm and its storage. Helm stores a new revision before
 // it runs a hook or applies anything, and that is where the keys on the cluster
 // go into it: the revision then says what was applied, and a later rollback to
 // it brings back no key that opens nothing. A post-renderer would do for
 // installs and upgrades, but reformats every manifest and never sees a rollback.
-type amender struct {
+type amendingDriver struct {
 	driver.Driver
 	session *session
 }
 
-func (a amender) Create(key string, stored release.Releaser) error {
+func (a amendingDriver) Create(key string, stored release.Releaser) error {
 	revision, ok := stored.(*releasev1.Release)
 	if !ok {
 		return fmt.Errorf("helm gave a %T for a revision", stored)
@@ -37,16 +37,16 @@ func (a amender) Create(key string, stored release.Releaser) error {
 func (s *session) amend(revision *releasev1.Release) (err error) {
 	s.postHooks = s.countPostHooks(revision)
 	if s.operation != rollingBack {
-		revision.Manifest = s.numbers.plain(revision.Manifest)
+		revision.Manifest = s.numbers.spellOut(revision.Manifest)
 		for _, hook := range revision.Hooks {
-			hook.Manifest = s.numbers.plain(hook.Manifest)
+			hook.Manifest = s.numbers.spellOut(hook.Manifest)
 		}
 		// The session has rendered the chart once already, and Helm's is the second time.
 		rendered, err := s.decode(revision.Manifest, revision.Hooks...)
 		if err != nil {
 			return err
 		}
-		if s.keys, err = s.keepKeys(rendered, s.next); err != nil {
+		if s.keys, err = s.findKeysToKeep(rendered, s.next); err != nil {
 			return err
 		}
 		s.step.Rendered(rendered)
@@ -55,11 +55,11 @@ func (s *session) amend(revision *releasev1.Release) (err error) {
 		return nil
 	}
 	for _, hook := range revision.Hooks {
-		if hook.Manifest, err = rewrite(hook.Manifest, s.keys.putBack); err != nil {
+		if hook.Manifest, err = rewrite(hook.Manifest, s.keys.applyTo); err != nil {
 			return err
 		}
 	}
-	revision.Manifest, err = rewrite(revision.Manifest, s.keys.putBack)
+	revision.Manifest, err = rewrite(revision.Manifest, s.keys.applyTo)
 	return err
 }
 

@@ -36,7 +36,7 @@ func (s *session) keepAutoscaled(leaving, objects []*unstructured.Unstructured) 
 		if !scaled && !stated && name.IsCustom() {
 			continue
 		}
-		live, err := s.whole(name)
+		live, err := s.get(name)
 		if err != nil {
 			return err
 		}

@@ -27,15 +27,15 @@ const (
 	cacheSuffix   = ".chart"
 )
 
-// charts pulls archives, and keeps them on disk by digest so that an
+// chartCache pulls archives, and keeps them on disk by digest so that an
 // interrupted step can go on while its registry is away. Each file starts with
 // the checksum of the rest.
-type charts struct {
+type chartCache struct {
 	dir     string
 	secrets pullsecret.Source
 }
 
-func (c charts) get(ctx context.Context, order *v1alpha1.AddOnOrderSpec) ([]byte, error) {
+func (c chartCache) get(ctx context.Context, order *v1alpha1.AddOnOrderSpec) ([]byte, error) {
 	source := order.Helm.ChartSource
 	path := filepath.Join(c.dir, filepath.Base(strings.TrimPrefix(string(source.Digest), "sha256:"))+cacheSuffix)
 	if archive := readCached(path); archive != nil {
@@ -72,7 +72,7 @@ func readCached(path string) []byte {
 	return archive
 }
 
-func (c charts) store(path string, archive []byte) error {
+func (c chartCache) store(path string, archive []byte) error {
 	if err := os.MkdirAll(c.dir, 0o700); err != nil {
 		return err
 	}
@@ -101,8 +101,8 @@ func (c charts) store(path string, archive []byte) error {
 	return nil
 }
 
-// load unpacks an archive, and checks that it is the version that the status will claim.
-func load(archive []byte, want v1alpha1.Version) (*chartv2.Chart, error) {
+// loadChart unpacks an archive, and checks that it is the version that the status will claim.
+func loadChart(archive []byte, want v1alpha1.Version) (*chartv2.Chart, error) {
 	loaded, err := chart.Load(archive)
 	if err != nil {
 		return nil, delivery.Fail(v1alpha1.ReasonInvalidChart, "%v", err)
@@ -112,6 +112,6 @@ func load(archive []byte, want v1alpha1.Version) (*chartv2.Chart, error) {
 			"the release's digest names the chart %s %s, not version %s. Create the release again with the right digest, or with none",
 			loaded.Name(), loaded.Metadata.Version, want)
 	}
-	eachChart(loaded, readExactly)
+	eachChart(loaded, rereadDefaults)
 	return loaded, nil
 }

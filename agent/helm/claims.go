@@ -63,7 +63,7 @@ func (s *session) keepSizes(objects []*unstructured.Unstructured) error {
 		if sizePath(kubeobj.RefOf(o)) == nil {
 			continue
 		}
-		live, err := s.whole(kubeobj.RefOf(o))
+		live, err := s.get(kubeobj.RefOf(o))
 		if err != nil {
 			return err
 		}
@@ -196,16 +196,16 @@ func (s *session) awaitScaledDown(o kubeobj.Ref) error {
 	})
 }
 
-// reclaim takes off the list of kept objects those that are in use again, or
+// unkeepReused takes off the list of kept objects those that are in use again, or
 // are another release's by now. The agent sees to those that the manifest names.
-func (s *session) reclaim() error {
+func (s *session) unkeepReused() error {
 	var reclaimed []kubeobj.Ref
 	for _, o := range s.step.Protected {
 		if o.IsCRD() {
 			continue // a chart may bundle a CRD that another release has in its templates
 		}
-		live, err := s.live(o)
-		if err != nil && !answered(err) {
+		live, err := s.getMetadata(o)
+		if err != nil && !isAboutObject(err) {
 			return err
 		}
 		inUse := slices.ContainsFunc(s.next, func(next *unstructured.Unstructured) bool {
@@ -217,7 +217,7 @@ func (s *session) reclaim() error {
 			return its && (running.has(ordinal) || !stated)
 		})
 		ownedAgain := live != nil && o.IsSecret() && len(live.OwnerReferences) > 0 && ownerOf(live) != s.step.At
-		if inUse || ownedAgain || (live != nil && s.anothers(live)) {
+		if inUse || ownedAgain || (live != nil && s.ownedByOtherRelease(live)) {
 			reclaimed = append(reclaimed, o)
 		}
 	}

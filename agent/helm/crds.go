@@ -34,7 +34,7 @@ func (s *session) applyBundled(bundled []*unstructured.Unstructured) error {
 	if len(bundled) == 0 {
 		return nil
 	}
-	if err := s.step.Bundle(s.ctx, namesOf(bundled)); err != nil {
+	if err := s.step.Bundle(s.ctx, refsOf(bundled)); err != nil {
 		return err
 	}
 	crds, err := s.withoutNewerCRDs(bundled, true)
@@ -44,12 +44,12 @@ func (s *session) applyBundled(bundled []*unstructured.Unstructured) error {
 	if err := s.writeAll(crds); err != nil {
 		return err
 	}
-	if err := s.await(namesOf(crds), health.Completed); err != nil {
+	if err := s.await(refsOf(crds), health.Completed); err != nil {
 		return err
 	}
 	// If this runs out, Helm names the kind that it cannot find.
 	_ = wait.PollUntilContextTimeout(s.ctx, 50*time.Millisecond, discoveryLag, true, func(context.Context) (bool, error) {
-		s.forgetKinds()
+		s.resetDiscovery()
 		return !slices.ContainsFunc(crds, func(crd *unstructured.Unstructured) bool { return !s.discovered(crd) }), nil
 	})
 	return nil
@@ -76,12 +76,12 @@ func (s *session) discovered(crd *unstructured.Unstructured) bool {
 func (s *session) withoutNewerCRDs(objects []*unstructured.Unstructured, bundled bool) (rest []*unstructured.Unstructured, err error) {
 	for _, o := range objects {
 		if name := kubeobj.RefOf(o); name.IsCRD() {
-			live, err := s.live(name)
+			live, err := s.getMetadata(name)
 			if err != nil {
 				return nil, err
 			}
 			if live != nil {
-				if leave, err := s.leaveCRD(live, bundled); err != nil {
+				if leave, err := s.leaveAndMarkCRD(live, bundled); err != nil {
 					return nil, err
 				} else if leave {
 					continue
@@ -111,7 +111,7 @@ func (s *session) appliedBy(live metav1.Object, bundled bool) (addOn string, app
 // cameWithRelease reports whether a CRD that no step has marked is the adopted add-on's.
 // It may as well be a newer one, which the add-on was installed beside with --skip-crds.
 func (s *session) cameWithRelease(live metav1.Object) (bool, error) {
-	if s.step.From == "" || s.anothers(live) {
+	if s.step.From == "" || s.ownedByOtherRelease(live) {
 		return false, nil
 	}
 	if ownerOf(live) == s.step.At {
@@ -132,7 +132,7 @@ func (s *session) cameWithRelease(live metav1.Object) (bool, error) {
 		}
 		installed = slices.Concat(stored, installed)
 	}
-	whole, err := s.whole(kubeobj.Ref{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition", Name: live.GetName()})
+	whole, err := s.get(kubeobj.Ref{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition", Name: live.GetName()})
 	return slices.ContainsFunc(installed, func(crd *unstructured.Unstructured) bool {
 		return crd.GetName() == live.GetName() && kubeobj.SameSchemas(crd, whole)
 	}), err
@@ -147,8 +147,8 @@ func (s *session) leavesCRD(live metav1.Object, bundled bool) (leaves bool, addO
 	return applied != "" && version.Lower(s.version, applied), addOn, err
 }
 
-// leaveCRD is leavesCRD, with the answer written down so that later steps come to the same.
-func (s *session) leaveCRD(live *metav1.PartialObjectMetadata, bundled bool) (bool, error) {
+// leaveAndMarkCRD is leavesCRD, with the answer written down so that later steps come to the same.
+func (s *session) leaveAndMarkCRD(live *metav1.PartialObjectMetadata, bundled bool) (bool, error) {
 	leave, addOn, err := s.leavesCRD(live, bundled)
 	if _, _, marked := delivery.AppliedBy(live); err != nil || !leave || marked {
 		return leave, err

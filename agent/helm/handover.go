@@ -16,8 +16,8 @@ import (
 // keptAnnotation names the release that was done with an object when Pinion kept it.
 const keptAnnotation = v1alpha1.GroupName + "/kept"
 
-// protectable reports whether Pinion might keep an object of this kind.
-func protectable(o kubeobj.Ref) bool {
+// mayBeKept reports whether Pinion might keep an object of this kind.
+func mayBeKept(o kubeobj.Ref) bool {
 	return o.Protected() || o.IsSecret() || o.IsCustom()
 }
 
@@ -26,7 +26,7 @@ func protectable(o kubeobj.Ref) bool {
 func (s *session) abandoned(name kubeobj.Ref, live metav1.Object) (bool, error) {
 	owner := ownerOf(live)
 	kept := live.GetAnnotations()[keptAnnotation] == owner.String()
-	if !s.anothers(live) || !protectable(name) || (!kept && !name.Protected()) {
+	if !s.ownedByOtherRelease(live) || !mayBeKept(name) || (!kept && !name.Protected()) {
 		return false, nil
 	}
 	revisions, err := s.delivery.history(s.ctx, owner)
@@ -39,11 +39,11 @@ func (s *session) abandoned(name kubeobj.Ref, live metav1.Object) (bool, error) 
 		if e.status == common.StatusUninstalled {
 			break
 		}
-		release, err := s.delivery.revision(e)
+		release, err := s.delivery.readRevision(e)
 		if err != nil {
 			return false, err
 		}
-		objects, err := s.delivery.objects(release.Manifest, owner.Namespace)
+		objects, err := s.delivery.placedRefsIn(release.Manifest, owner.Namespace)
 		if err != nil {
 			return false, err
 		}
@@ -59,13 +59,13 @@ func (s *session) abandoned(name kubeobj.Ref, live metav1.Object) (bool, error) 
 	return true, nil
 }
 
-// mayTake reports whether the step may write over an object that exists. It takes
+// mayTakeOver reports whether the step may write over an object that exists. It takes
 // the place of Helm's rule, which knows only the marks of a template's object.
 // earlierForms must have been called.
-func (s *session) mayTake(o *unstructured.Unstructured, live metav1.Object) (bool, error) {
+func (s *session) mayTakeOver(o *unstructured.Unstructured, live metav1.Object) (bool, error) {
 	name := kubeobj.RefOf(o)
 	switch {
-	case s.anothers(live):
+	case s.ownedByOtherRelease(live):
 		return s.abandoned(name, live)
 	case ownerOf(live) == s.step.At, s.step.Order.Waive.Has(v1alpha1.CheckOwnedByAnother):
 		return true, nil
@@ -90,25 +90,25 @@ func (s *session) takeOver() error {
 	}
 	for _, o := range s.next {
 		name := kubeobj.RefOf(o)
-		if isHook(o) || (s.operation == upgrading && len(earlier[kubeobj.IdentityOf(o)]) > 0 && !protectable(name)) {
+		if isHook(o) || (s.operation == upgrading && len(earlier[kubeobj.IdentityOf(o)]) > 0 && !mayBeKept(name)) {
 			continue
 		}
-		live, err := s.live(name)
-		if err != nil && !answered(err) {
+		live, err := s.getMetadata(name)
+		if err != nil && !isAboutObject(err) {
 			return err
 		}
 		if live == nil {
 			continue
 		}
-		may, err := s.mayTake(o, live)
+		may, err := s.mayTakeOver(o, live)
 		switch {
 		case err != nil:
 			return err
-		case !may && s.anothers(live):
+		case !may && s.ownedByOtherRelease(live):
 			return fmt.Errorf("%s belongs to the Helm release %s. To adopt that release, give it as the pin's location", name, ownerOf(live))
 		case !may:
 			return fmt.Errorf("%s exists, and belongs to no Helm release. To take it over, waive %s", name, v1alpha1.CheckOwnedByAnother)
-		case s.anothers(live):
+		case s.ownedByOtherRelease(live):
 			patch := client.MergeFromWithOptions(live.DeepCopy(), client.MergeFromWithOptimisticLock{})
 			markOwner(live, s.step.At)
 			delete(live.Annotations, keptAnnotation)

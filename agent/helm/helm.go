@@ -43,7 +43,7 @@ type Delivery struct {
 	client    client.Client
 	clientset kubernetes.Interface
 	dynamic   dynamic.Interface
-	charts    charts
+	charts    chartCache
 }
 
 var _ delivery.Charts = (*Delivery)(nil)
@@ -61,7 +61,7 @@ func New(config *rest.Config, c client.Client, secrets pullsecret.Source, cacheD
 	if err != nil {
 		return nil, fmt.Errorf("set up Helm: %w", err)
 	}
-	return &Delivery{config: config, client: c, clientset: clientset, dynamic: untyped, charts: charts{dir: cacheDir, secrets: secrets}}, nil
+	return &Delivery{config: config, client: c, clientset: clientset, dynamic: untyped, charts: chartCache{dir: cacheDir, secrets: secrets}}, nil
 }
 
 // Fetch pulls the order's chart unless it is cached.
@@ -81,37 +81,37 @@ func (d *Delivery) Apply(ctx context.Context, step delivery.Step) error {
 	if err != nil {
 		return err
 	}
-	s.startApply()
-	plan, err := s.render(archive)
+	s.chooseInstallOrUpgrade()
+	output, err := s.render(archive)
 	if err != nil {
 		return err
 	}
-	if err := s.prepare(plan); err != nil {
+	if err := s.prepare(output); err != nil {
 		return err
 	}
 	// Rendering has changed the first copy of the chart.
-	chart, err := load(archive, step.Order.Version)
+	chart, err := loadChart(archive, step.Order.Version)
 	if err != nil {
 		return err
 	}
-	given := typed(chart, step.Values, s.numbers.typing)
+	given := withTyping(chart, step.Values, s.numbers.typing)
 
 	// The session has checked the values against their schema, and who owns each object.
 	if s.operation == upgrading {
 		run := action.NewUpgrade(s.config)
 		run.Namespace, run.ResetValues, run.SkipSchemaValidation, run.TakeOwnership = step.At.Namespace, true, true, true
 		_, err = run.Run(step.At.ReleaseName, chart, given)
-		return s.end(err)
+		return s.finish(err)
 	}
 	run := action.NewInstall(s.config)
 	run.Namespace, run.ReleaseName = step.At.Namespace, step.At.ReleaseName
 	run.Replace, run.SkipCRDs, run.SkipSchemaValidation, run.TakeOwnership = true, true, true, true
 	_, err = run.Run(chart, given)
-	return s.end(err)
+	return s.finish(err)
 }
 
-// startApply settles whether the session installs or upgrades.
-func (s *session) startApply() {
+// chooseInstallOrUpgrade settles whether the session installs or upgrades.
+func (s *session) chooseInstallOrUpgrade() {
 	s.operation = installing
 	if s.history.everDeployed() {
 		s.operation, s.clientSide = upgrading, !appliedServerSide(s.last)
@@ -127,7 +127,7 @@ func (d *Delivery) Restore(ctx context.Context, step delivery.Step, to delivery.
 	if err != nil {
 		return err
 	}
-	target, err := d.numbered(s.history, numberOf(to))
+	target, err := d.revisionNumbered(s.history, numberOf(to))
 	if errors.Is(err, errNoRevision) || (err == nil && revisionOf(target) != to) {
 		return delivery.Fail(v1alpha1.ReasonApplyFailed,
 			"revision %d of the Helm release %s has been deleted. Pin the version you want, and retry", numberOf(to), step.At)
@@ -146,7 +146,7 @@ func (d *Delivery) Restore(ctx context.Context, step delivery.Step, to delivery.
 	}
 	run := action.NewRollback(s.config)
 	run.Version = target.Version
-	return s.end(run.Run(step.At.ReleaseName))
+	return s.finish(run.Run(step.At.ReleaseName))
 }
 
 // ValuesOf returns a stored revision's values, or nil if it is gone.
@@ -155,7 +155,7 @@ func (d *Delivery) ValuesOf(ctx context.Context, at v1alpha1.Location, revision 
 	if err != nil {
 		return nil, err
 	}
-	release, err := d.numbered(h, numberOf(revision))
+	release, err := d.revisionNumbered(h, numberOf(revision))
 	if errors.Is(err, errNoRevision) {
 		return nil, nil
 	}
@@ -168,13 +168,13 @@ func (d *Delivery) ValuesOf(ctx context.Context, at v1alpha1.Location, revision 
 // Tidy deletes what earlier revisions left behind, if the latest one is
 // deployed, and then the revisions that are no longer needed.
 func (d *Delivery) Tidy(ctx context.Context, step delivery.Step, lastGood delivery.Revision) error {
-	all, err := d.bringHome(ctx, step)
+	all, err := d.moveToOwnNamespace(ctx, step)
 	if err != nil || len(all) == 0 {
 		return err
 	}
 	good := numberOf(lastGood)
 	// After a clean step from the last good revision, Helm has pruned everything itself.
-	since := slices.DeleteFunc(slices.Clone(all), func(e entry) bool { return e.number < good })
+	since := slices.DeleteFunc(slices.Clone(all), func(e storedRevision) bool { return e.number < good })
 	clean := len(since) == 1 || (len(since) == 2 && since[0].number == good)
 	if all[len(all)-1].status == common.StatusDeployed && !clean {
 		s, err := d.begin(ctx, step, "")

@@ -38,8 +38,8 @@ const (
 
 var errNoRevision = driver.ErrReleaseNotFound
 
-// entry is a stored revision, as its Secret's labels describe it.
-type entry struct {
+// storedRevision is a stored revision, as its Secret's labels describe it.
+type storedRevision struct {
 	// namespace is the release's own, unless Flux has stored it: see bringHome.
 	namespace, secret, release string
 	// movingFrom is that other namespace, on one revision of a move that has not ended.
@@ -49,7 +49,7 @@ type entry struct {
 }
 
 // history is a release's revisions, oldest first.
-type history []entry
+type history []storedRevision
 
 // everDeployed reports whether the release was ever whole since it was last
 // uninstalled. Until it was, every attempt is an install and runs those hooks.
@@ -85,7 +85,7 @@ func releaseLabels(name string) client.MatchingLabels {
 
 // history lists a release's revisions. If its own namespace has none, that takes a search of the whole cluster.
 func (d *Delivery) history(ctx context.Context, at v1alpha1.Location) (history, error) {
-	h, err := d.stored(ctx, client.InNamespace(at.Namespace), releaseLabels(at.ReleaseName))
+	h, err := d.listRevisions(ctx, client.InNamespace(at.Namespace), releaseLabels(at.ReleaseName))
 	if err == nil && len(h) == 0 {
 		return d.storedElsewhere(ctx, at)
 	}
@@ -95,13 +95,13 @@ func (d *Delivery) history(ctx context.Context, at v1alpha1.Location) (history, 
 // historyFor is history for a step. It does not repeat a search that Inspect has just made in vain.
 func (d *Delivery) historyFor(ctx context.Context, step delivery.Step) (history, error) {
 	if step.NotInstalled {
-		return d.stored(ctx, client.InNamespace(step.At.Namespace), releaseLabels(step.At.ReleaseName))
+		return d.listRevisions(ctx, client.InNamespace(step.At.Namespace), releaseLabels(step.At.ReleaseName))
 	}
 	return d.history(ctx, step.At)
 }
 
-// stored returns the revisions in some of Helm's Secrets, by number.
-func (d *Delivery) stored(ctx context.Context, which ...client.ListOption) (history, error) {
+// listRevisions returns the revisions in some of Helm's Secrets, by number.
+func (d *Delivery) listRevisions(ctx context.Context, which ...client.ListOption) (history, error) {
 	var secrets metav1.PartialObjectMetadataList
 	secrets.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
 	if err := d.client.List(ctx, &secrets, which...); err != nil {
@@ -110,13 +110,13 @@ func (d *Delivery) stored(ctx context.Context, which ...client.ListOption) (hist
 	var h history
 	for _, secret := range secrets.Items {
 		if number, err := strconv.Atoi(secret.Labels[versionLabel]); err == nil {
-			h = append(h, entry{
+			h = append(h, storedRevision{
 				namespace: secret.Namespace, secret: secret.Name, release: secret.Labels[nameLabel],
 				movingFrom: secret.Annotations[movingAnnotation], number: number, status: common.Status(secret.Labels[statusLabel]),
 			})
 		}
 	}
-	slices.SortFunc(h, func(a, b entry) int { return cmp.Compare(a.number, b.number) })
+	slices.SortFunc(h, func(a, b storedRevision) int { return cmp.Compare(a.number, b.number) })
 	return h, nil
 }
 
@@ -124,7 +124,7 @@ func (d *Delivery) storage(namespace string) *storage.Storage {
 	return storage.Init(driver.NewSecrets(d.clientset.CoreV1().Secrets(namespace)))
 }
 
-func (d *Delivery) revision(e entry) (*releasev1.Release, error) {
+func (d *Delivery) readRevision(e storedRevision) (*releasev1.Release, error) {
 	stored, err := d.storage(e.namespace).Get(e.release, e.number)
 	if err != nil {
 		return nil, fmt.Errorf("read revision %d of the Helm release %s/%s: %w", e.number, e.namespace, e.release, err)
@@ -136,9 +136,9 @@ func (d *Delivery) revision(e entry) (*releasev1.Release, error) {
 	return release, nil
 }
 
-func (d *Delivery) numbered(h history, number int) (*releasev1.Release, error) {
-	if at := slices.IndexFunc(h, func(e entry) bool { return e.number == number }); at >= 0 {
-		return d.revision(h[at])
+func (d *Delivery) revisionNumbered(h history, number int) (*releasev1.Release, error) {
+	if at := slices.IndexFunc(h, func(e storedRevision) bool { return e.number == number }); at >= 0 {
+		return d.readRevision(h[at])
 	}
 	return nil, errNoRevision
 }
@@ -148,7 +148,7 @@ func (d *Delivery) latest(h history) (*releasev1.Release, error) {
 	if len(h) == 0 {
 		return nil, nil
 	}
-	return d.revision(h[len(h)-1])
+	return d.readRevision(h[len(h)-1])
 }
 
 // Inspect describes the release's latest revision.
@@ -171,7 +171,7 @@ func (d *Delivery) Inspect(ctx context.Context, at v1alpha1.Location) (*delivery
 		installed.Condition = delivery.Busy
 	}
 	installed.Manifest = last.Manifest
-	if installed.Objects, err = d.objects(last.Manifest, at.Namespace); err != nil {
+	if installed.Objects, err = d.placedRefsIn(last.Manifest, at.Namespace); err != nil {
 		return nil, err
 	}
 	installed.Hooks, err = d.lastingHooks(last)
@@ -211,11 +211,11 @@ func (s *session) failUnfinished() error {
 
 func (d *Delivery) prune(ctx context.Context, at v1alpha1.Location, h history, lastGood int) error {
 	old := slices.Clone(h[:max(len(h)-keptRevisions, 0)])
-	return d.forget(ctx, at, slices.DeleteFunc(old, func(e entry) bool { return e.number == lastGood || e.status == common.StatusDeployed }))
+	return d.deleteRevisions(ctx, at, slices.DeleteFunc(old, func(e storedRevision) bool { return e.number == lastGood || e.status == common.StatusDeployed }))
 }
 
-// forget deletes stored revisions, the oldest first.
-func (d *Delivery) forget(ctx context.Context, at v1alpha1.Location, revisions history) error {
+// deleteRevisions deletes stored revisions, the oldest first.
+func (d *Delivery) deleteRevisions(ctx context.Context, at v1alpha1.Location, revisions history) error {
 	for _, e := range revisions {
 		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: e.namespace, Name: e.secret}}
 		if err := d.client.Delete(ctx, secret); client.IgnoreNotFound(err) != nil {

@@ -24,7 +24,7 @@ func (d *Delivery) lastingHooks(release *releasev1.Release) ([]kubeobj.Ref, erro
 			!slices.ContainsFunc(hook.Events, func(e releasev1.HookEvent) bool { return slices.Contains(installAndUpgradeEvents, e) }) {
 			continue
 		}
-		objects, err := d.objects(hook.Manifest, release.Namespace)
+		objects, err := d.placedRefsIn(hook.Manifest, release.Namespace)
 		if err != nil {
 			return nil, err
 		}
@@ -72,12 +72,12 @@ func (s *session) clearHooks(objects []*unstructured.Unstructured) error {
 		if !isHook(o) && !name.RunsToCompletion() {
 			continue
 		}
-		live, err := s.live(name)
+		live, err := s.getMetadata(name)
 		switch {
 		case err != nil:
 			return err
 		case live == nil:
-		case s.anothers(live) && !name.Protected():
+		case s.ownedByOtherRelease(live) && !name.Protected():
 			return fmt.Errorf("%s belongs to the Helm release %s, and the hook would replace it. Rename one of the two", name, ownerOf(live))
 		case isEarlierRun(name, live):
 			// Applied over an earlier run, it would not run, and would inherit that one's outcome.
@@ -93,9 +93,9 @@ func (s *session) clearHooks(objects []*unstructured.Unstructured) error {
 	return nil
 }
 
-// withNewRoles keeps an object that leaves the templates and is a hook from now on.
+// keepNewHooks keeps an object that leaves the templates and is a hook from now on.
 // On the way back it also returns to the form that the hook gave it.
-func (s *session) withNewRoles(leaving, target []*unstructured.Unstructured) (_, _ []*unstructured.Unstructured) {
+func (s *session) keepNewHooks(leaving, target []*unstructured.Unstructured) (_, _ []*unstructured.Unstructured) {
 	next := byIdentity(s.next)
 	leaving = slices.DeleteFunc(slices.Clone(leaving), func(o *unstructured.Unstructured) bool {
 		hook := next[kubeobj.IdentityOf(o)]

@@ -36,7 +36,7 @@ func (s *session) pastConsumers() ([]storage.Consumer, error) {
 	}
 	past := []storage.Consumer{}
 	for _, e := range s.history {
-		release, err := s.delivery.revision(e)
+		release, err := s.delivery.readRevision(e)
 		if err != nil {
 			return nil, err
 		}

@@ -42,8 +42,8 @@ func (k *keptKeys) set(secret kubeobj.Ref, field, value string) {
 	k.fields[secret][field] = value
 }
 
-// putBack changes an object, and reports whether it needed that.
-func (k *keptKeys) putBack(o *unstructured.Unstructured) (changed bool) {
+// applyTo changes an object, and reports whether it needed that.
+func (k *keptKeys) applyTo(o *unstructured.Unstructured) (changed bool) {
 	if len(k.fields) == 0 {
 		return false
 	}
@@ -94,11 +94,11 @@ func (k *keptKeys) replaceIn(value any) (replaced any, changed bool) {
 	return value, changed
 }
 
-// keepKeys compares a rendering of the chart with another. What differs between
+// findKeysToKeep compares a rendering of the chart with another. What differs between
 // the two in a Secret is generated, and if the Secret opens a volume then its
 // live value is the one that the volume knows. A value that a user gives is the
 // same in both, and so is applied.
-func (s *session) keepKeys(rendered, again []*unstructured.Unstructured) (keptKeys, error) {
+func (s *session) findKeysToKeep(rendered, again []*unstructured.Unstructured) (keptKeys, error) {
 	keys, others, in := keptKeys{namespace: s.step.At.Namespace}, byIdentity(again), s.inventory()
 	for _, o := range rendered {
 		name := kubeobj.RefOf(o)
@@ -120,12 +120,12 @@ func (s *session) keepKeys(rendered, again []*unstructured.Unstructured) (keptKe
 			old, exists := present[field]
 			kept, made, sure := keepGenerated(value, second[field], old)
 			if !exists && value != second[field] && !bcryptHash.MatchString(value) {
-				if sure, err = in.dropsNoKey(o, live, rendered); err != nil {
+				if sure, err = in.isNewKey(o, live, rendered); err != nil {
 					return keys, err
 				}
 			}
 			if exists && kept == old {
-				if kept, err = s.keyBefore(name, field, old); err != nil {
+				if kept, err = s.keyBeforeRevertedValue(name, field, old); err != nil {
 					return keys, err
 				}
 				if kept != old {
@@ -151,8 +151,8 @@ func (s *session) willOpen(secret kubeobj.Ref) bool {
 
 // liveKey returns a Secret if it exists, and opens a volume or will after the step.
 func (in *inventory) liveKey(name kubeobj.Ref) (*unstructured.Unstructured, error) {
-	live, err := in.whole(name)
-	if err != nil || live == nil || in.anothers(live) {
+	live, err := in.get(name)
+	if err != nil || live == nil || in.ownedByOtherRelease(live) {
 		return nil, err
 	}
 	if in.willOpen(name) {
@@ -165,16 +165,16 @@ func (in *inventory) liveKey(name kubeobj.Ref) (*unstructured.Unstructured, erro
 	return live, nil
 }
 
-// carryKeys keeps the fields that a step would take out of a Secret which stays,
+// keepStrandedKeys keeps the fields that a step would take out of a Secret which stays,
 // if it opens a volume that the step leaves behind.
-func (s *session) carryKeys(target []*unstructured.Unstructured) error {
+func (s *session) keepStrandedKeys(target []*unstructured.Unstructured) error {
 	in, staying := s.inventory(), consumersOf(s.next)
 	for _, o := range target {
 		name := kubeobj.RefOf(o)
 		if !name.IsSecret() || name.Name == "" || isHook(o) {
 			continue
 		}
-		live, err := s.whole(name)
+		live, err := s.get(name)
 		if err != nil {
 			return err
 		}
@@ -183,7 +183,7 @@ func (s *session) carryKeys(target []*unstructured.Unstructured) error {
 		if len(dropped) == 0 {
 			continue
 		}
-		stranded, err := in.stranded(live, staying)
+		stranded, err := in.strandedVolumes(live, staying)
 		if err != nil {
 			return err
 		}
@@ -200,8 +200,8 @@ func (s *session) carryKeys(target []*unstructured.Unstructured) error {
 	return nil
 }
 
-// stranded returns the volumes that a Secret opens, and that the release has had and will not use.
-func (in *inventory) stranded(secret metav1.Object, staying []storage.Consumer) ([]kubeobj.Ref, error) {
+// strandedVolumes returns the volumes that a Secret opens, and that the release has had and will not use.
+func (in *inventory) strandedVolumes(secret metav1.Object, staying []storage.Consumer) ([]kubeobj.Ref, error) {
 	opens, err := in.Opens(secret)
 	if err != nil {
 		return nil, err

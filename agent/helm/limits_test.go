@@ -32,7 +32,7 @@ func TestLimits(t *testing.T) {
 	})
 	limittest.Run(t, "the cache keeps the latest archives that fit", 128, func(t *testing.T) {
 		const fit = maxCacheBytes / registry.MaxArchiveBytes
-		c, archive := charts{dir: t.TempDir()}, make([]byte, registry.MaxArchiveBytes-1024)
+		c, archive := chartCache{dir: t.TempDir()}, make([]byte, registry.MaxArchiveBytes-1024)
 		path := func(i int) string { return filepath.Join(c.dir, fmt.Sprint(i, cacheSuffix)) }
 		for i := range 2 * fit {
 			if err := errors.Join(c.store(path(i), archive), os.Chtimes(path(i), time.Time{}, time.Unix(int64(i+1), 0))); err != nil {

@@ -12,8 +12,8 @@ import (
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
-// named returns the objects in a manifest, with their namespaces as written.
-func named(manifest string) ([]kubeobj.Ref, error) {
+// refsIn returns the objects in a manifest, with their namespaces as written.
+func refsIn(manifest string) ([]kubeobj.Ref, error) {
 	var objects []kubeobj.Ref
 	for o, err := range kubeobj.ObjectsIn(manifest) {
 		if err != nil {
@@ -26,9 +26,9 @@ func named(manifest string) ([]kubeobj.Ref, error) {
 	return objects, nil
 }
 
-// objects names the objects in a manifest as they are on the cluster.
-func (d *Delivery) objects(manifest, namespace string) ([]kubeobj.Ref, error) {
-	objects, err := named(manifest)
+// placedRefsIn names the objects in a manifest as they are on the cluster.
+func (d *Delivery) placedRefsIn(manifest, namespace string) ([]kubeobj.Ref, error) {
+	objects, err := refsIn(manifest)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (s *session) decodeEach(manifest string, hooks []*releasev1.Hook, keep func
 			} else if !kept {
 				continue
 			}
-			if err := s.place(o); err != nil {
+			if err := s.setNamespace(o); err != nil {
 				return nil, err
 			}
 			objects = append(objects, o)
@@ -73,8 +73,8 @@ func (s *session) decodeEach(manifest string, hooks []*releasev1.Hook, keep func
 	return objects, nil
 }
 
-// place gives an object the namespace that it would have on the cluster.
-func (s *session) place(o *unstructured.Unstructured) error {
+// setNamespace gives an object the namespace that it would have on the cluster.
+func (s *session) setNamespace(o *unstructured.Unstructured) error {
 	namespace, err := kubeobj.NamespaceFor(s.cluster.mapper, cmp.Or(o.GetNamespace(), s.step.At.Namespace), o.GroupVersionKind().GroupKind())
 	o.SetNamespace(namespace)
 	return err
@@ -87,7 +87,7 @@ func (s *session) moveToServed(o *unstructured.Unstructured) (bool, error) {
 		return mapping != nil, err
 	}
 	o.SetGroupVersionKind(mapping.GroupVersionKind)
-	err = s.place(o)
+	err = s.setNamespace(o)
 	s.converted.Insert(kubeobj.IdentityOf(o))
 	return true, err
 }
@@ -104,10 +104,10 @@ func (s *session) asServed(manifest string) (string, error) {
 	return text.String(), err
 }
 
-func objectsOf(resources kube.ResourceList) []kubeobj.Ref { return namesOf(contentsOf(resources)) }
+func refsOfResources(resources kube.ResourceList) []kubeobj.Ref { return refsOf(objectsOf(resources)) }
 
-// contentsOf returns the objects themselves. Helm builds all of them as unstructured.
-func contentsOf(resources kube.ResourceList) []*unstructured.Unstructured {
+// objectsOf returns the objects themselves. Helm builds all of them as unstructured.
+func objectsOf(resources kube.ResourceList) []*unstructured.Unstructured {
 	objects := make([]*unstructured.Unstructured, len(resources))
 	for i, info := range resources {
 		objects[i] = info.Object.(*unstructured.Unstructured)
@@ -115,7 +115,7 @@ func contentsOf(resources kube.ResourceList) []*unstructured.Unstructured {
 	return objects
 }
 
-func namesOf(objects []*unstructured.Unstructured) []kubeobj.Ref {
+func refsOf(objects []*unstructured.Unstructured) []kubeobj.Ref {
 	names := make([]kubeobj.Ref, len(objects))
 	for i, o := range objects {
 		names[i] = kubeobj.RefOf(o)

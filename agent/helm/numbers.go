@@ -34,19 +34,19 @@ type numbers struct {
 // If they can with none, the first outcome stands.
 func withSuitableNumbers(c *chartv2.Chart, v values.Values, render func(values.Values) (map[string]string, error)) (files map[string]string, chosen numbers, err error) {
 	for i, typing := range values.Typings {
-		given := typed(c, v, typing)
+		given := withTyping(c, v, typing)
 		tried, triedErr := render(given)
 		suits := triedErr == nil && !slices.ContainsFunc(slices.Collect(maps.Values(tried)), wrongVerb.MatchString)
 		if i == 0 || suits || (err != nil && triedErr == nil) {
 			files, err, chosen = tried, triedErr, numbers{typing, given.Exponents()}
 			eachChart(c, func(c *chartv2.Chart) { maps.Copy(chosen.exponents, values.Values(c.Values).Exponents()) })
 		}
-		if suits || (triedErr != nil && passing(triedErr)) {
+		if suits || (triedErr != nil && isTransient(triedErr)) {
 			break
 		}
 	}
 	for name, text := range files {
-		files[name] = chosen.plain(text)
+		files[name] = chosen.spellOut(text)
 	}
 	return files, chosen, err
 }
@@ -54,8 +54,8 @@ func withSuitableNumbers(c *chartv2.Chart, v values.Values, render func(values.V
 // wrongVerb is what printf makes of a float for %d, or of an integer for %f.
 var wrongVerb = regexp.MustCompile(`%![a-z]\((float|int)64=`)
 
-// typed gives the chart's own values a typing, and returns the others with it.
-func typed(c *chartv2.Chart, v values.Values, typing values.Typing) values.Values {
+// withTyping gives the chart's own values a typing, and returns the others with it.
+func withTyping(c *chartv2.Chart, v values.Values, typing values.Typing) values.Values {
 	eachChart(c, func(c *chartv2.Chart) { c.Values = values.Values(c.Values).Typed(typing) })
 	return v.Typed(typing)
 }
@@ -72,8 +72,8 @@ var (
 	inBase64 = regexp.MustCompile(`[A-Za-z0-9+/]{7,}={0,2}`)
 )
 
-// plain spells out the numbers that a template has printed with an exponent, also in a Secret's base64.
-func (n numbers) plain(text string) string {
+// spellOut spells out the numbers that a template has printed with an exponent, also in a Secret's base64.
+func (n numbers) spellOut(text string) string {
 	if len(n.exponents) == 0 {
 		return text
 	}
@@ -88,8 +88,8 @@ func (n numbers) plain(text string) string {
 	})
 }
 
-// readExactly reads a chart's defaults again where Helm may have rounded a number in them.
-func readExactly(c *chartv2.Chart) {
+// rereadDefaults reads a chart's defaults again where Helm may have rounded a number in them.
+func rereadDefaults(c *chartv2.Chart) {
 	at := slices.IndexFunc(c.Raw, func(file *common.File) bool { return file.Name == chartutil.ValuesfileName })
 	if at < 0 || !values.Values(c.Values).MayRound() {
 		return

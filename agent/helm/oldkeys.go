@@ -14,9 +14,9 @@ import (
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
-// dropsNoKey reports whether a Secret's newly generated field is new indeed, and
+// isNewKey reports whether a Secret's newly generated field is new indeed, and
 // cannot be an old key under another name. live is nil if the Secret is new too.
-func (in *inventory) dropsNoKey(secret, live *unstructured.Unstructured, next []*unstructured.Unstructured) (bool, error) {
+func (in *inventory) isNewKey(secret, live *unstructured.Unstructured, next []*unstructured.Unstructured) (bool, error) {
 	volumes, err := in.Opens(secret)
 	if err != nil || len(volumes) == 0 {
 		return true, err
@@ -47,11 +47,11 @@ func (in *inventory) dropsNoKey(secret, live *unstructured.Unstructured, next []
 	return true, nil
 }
 
-// keyBefore returns what a live field must hold in a step that takes back the value
+// keyBeforeRevertedValue returns what a live field must hold in a step that takes back the value
 // which it came from: what it held when the release last had the step's version and
 // values. A chart that looks its key up would go on with the mistaken one. In any
 // other step it returns the live value.
-func (s *session) keyBefore(secret kubeobj.Ref, field, live string) (string, error) {
+func (s *session) keyBeforeRevertedValue(secret kubeobj.Ref, field, live string) (string, error) {
 	if s.last == nil {
 		return live, nil
 	}
@@ -65,7 +65,7 @@ func (s *session) keyBefore(secret kubeobj.Ref, field, live string) (string, err
 		if e.status != common.StatusSuperseded && e.status != common.StatusDeployed {
 			continue
 		}
-		earlier, err := s.delivery.revision(e)
+		earlier, err := s.delivery.readRevision(e)
 		if err != nil {
 			return "", err
 		}

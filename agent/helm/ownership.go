@@ -29,16 +29,16 @@ func markOwner(o metav1.Object, at v1alpha1.Location) {
 	o.SetAnnotations(labels.Merge(o.GetAnnotations(), labels.Set{releaseNameAnnotation: at.ReleaseName, releaseNamespaceAnnotation: at.Namespace}))
 }
 
-// anothers reports whether a live object is marked as another release's.
-func (s *session) anothers(live metav1.Object) bool {
+// ownedByOtherRelease reports whether a live object is marked as another release's.
+func (s *session) ownedByOtherRelease(live metav1.Object) bool {
 	return ownerOf(live).ReleaseName != "" && ownerOf(live) != s.step.At
 }
 
-func (s *session) live(o kubeobj.Ref) (*metav1.PartialObjectMetadata, error) {
+func (s *session) getMetadata(o kubeobj.Ref) (*metav1.PartialObjectMetadata, error) {
 	return kubeobj.GetMetadata(s.ctx, s.delivery.client, o)
 }
 
-func (s *session) whole(o kubeobj.Ref) (*unstructured.Unstructured, error) {
+func (s *session) get(o kubeobj.Ref) (*unstructured.Unstructured, error) {
 	return kubeobj.Get(s.ctx, s.delivery.client, o)
 }
 

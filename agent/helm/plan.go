@@ -43,19 +43,19 @@ func (d *Delivery) Plan(ctx context.Context, step delivery.Step) (*delivery.Plan
 	group, trying := errgroup.WithContext(ctx)
 	group.SetLimit(concurrentWrites)
 	for i := range plan.Writes {
-		group.Go(func() error { return s.try(trying, &plan.Writes[i]) })
+		group.Go(func() error { return s.dryRun(trying, &plan.Writes[i]) })
 	}
 	if err := group.Wait(); err != nil {
 		return plan, err
 	}
 	// What has no namespace is there for any copy of the add-on, wherever that is.
-	telling := slices.DeleteFunc(slices.Clone(plan.Writes), func(w delivery.Write) bool { return w.Object.GetNamespace() == "" })
-	if len(telling) == 0 {
-		telling = plan.Writes
+	namespaced := slices.DeleteFunc(slices.Clone(plan.Writes), func(w delivery.Write) bool { return w.Object.GetNamespace() == "" })
+	if len(namespaced) == 0 {
+		namespaced = plan.Writes
 	}
-	if step.MustAdopt && !slices.ContainsFunc(telling, func(w delivery.Write) bool { return w.Live != nil }) {
+	if step.MustAdopt && !slices.ContainsFunc(namespaced, func(w delivery.Write) bool { return w.Live != nil }) {
 		plan.NothingToAdopt = true
-		plan.Lookalikes, err = s.lookalikes(chart.chart, plan.Objects())
+		plan.Lookalikes, err = s.similarInstallations(chart.chart, plan.Objects())
 	}
 	return plan, err
 }
@@ -120,8 +120,8 @@ func (s *session) describeData(plan *delivery.Plan, chart *rendered, archive []b
 			}
 		}
 	}
-	plan.Spared = slices.Concat(r.spared, namesOf(hooks))
-	for name, live := range byName(r.doomed) {
+	plan.Spared = slices.Concat(r.spared, refsOf(hooks))
+	for name, live := range byName(r.deletable) {
 		if name.IsCustom() && len(live.Finalizers) > 0 {
 			plan.Finalized = append(plan.Finalized, name)
 		}
@@ -136,7 +136,7 @@ func (s *session) describeData(plan *delivery.Plan, chart *rendered, archive []b
 // objects go without, since a plan may show their fields.
 func (s *session) previewKeys(plan *delivery.Plan, archive []byte) error {
 	in := s.inventory()
-	atStake := false
+	keyMayChange := false
 	for _, o := range s.next {
 		name := kubeobj.RefOf(o)
 		if !name.IsSecret() || name.Name == "" {
@@ -147,10 +147,10 @@ func (s *session) previewKeys(plan *delivery.Plan, archive []byte) error {
 			return err
 		}
 		if live != nil || (s.willOpen(name) && plan.Upgrade) {
-			atStake = atStake || !maps.Equal(kubeobj.SecretData(o), kubeobj.SecretData(live))
+			keyMayChange = keyMayChange || !maps.Equal(kubeobj.SecretData(o), kubeobj.SecretData(live))
 		}
 	}
-	if !atStake {
+	if !keyMayChange {
 		return nil
 	}
 	chart, err := s.render(archive)
@@ -161,11 +161,11 @@ func (s *session) previewKeys(plan *delivery.Plan, archive []byte) error {
 	if err != nil {
 		return renderFailed(err)
 	}
-	keys, err := s.keepKeys(s.next, again)
+	keys, err := s.findKeysToKeep(s.next, again)
 	plan.ReplacedKeys = keys.replaced
 	for _, o := range plan.Objects() {
 		if kubeobj.RefOf(o).IsSecret() {
-			keys.putBack(o)
+			keys.applyTo(o)
 		}
 	}
 	return err

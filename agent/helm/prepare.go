@@ -9,8 +9,8 @@ import (
 )
 
 // prepare makes the changes that must come before Helm's own.
-func (s *session) prepare(plan *rendered) (err error) {
-	if s.next, err = s.decode(plan.manifest, plan.hooks...); err != nil {
+func (s *session) prepare(output *rendered) (err error) {
+	if s.next, err = s.decode(output.manifest, output.hooks...); err != nil {
 		return renderFailed(err)
 	}
 	if err := s.takeOver(); err != nil {
@@ -24,7 +24,7 @@ func (s *session) prepare(plan *rendered) (err error) {
 	if err != nil {
 		return s.classify(err)
 	}
-	return s.classify(s.applyBundled(plan.bundled))
+	return s.classify(s.applyBundled(output.bundled))
 }
 
 // createNamespace makes the namespace in which Helm stores the release.

@@ -22,8 +22,8 @@ const namedVolumes = 3
 // removal is the fate of objects that a release is done with. Every deletion
 // in this package follows one, and a plan reports one.
 type removal struct {
-	// doomed may be deleted, once the dependences on them are cut.
-	doomed      storage.LiveSet
+	// deletable may be deleted, once the dependences on them are cut.
+	deletable   storage.LiveSet
 	dependences []storage.Dependence
 	// spared exist and stay.
 	spared []kubeobj.Ref
@@ -48,22 +48,22 @@ func (r *removal) protect(p protection) {
 }
 
 func (r *removal) spare(live *metav1.PartialObjectMetadata) {
-	if r.doomed[live.UID] != nil {
-		delete(r.doomed, live.UID)
+	if r.deletable[live.UID] != nil {
+		delete(r.deletable, live.UID)
 		r.spared = append(r.spared, kubeobj.RefOf(live))
 	}
 }
 
 // planRemoval decides about objects as their manifest has them, and changes nothing.
 func (s *session) planRemoval(leaving []*unstructured.Unstructured) (*removal, error) {
-	in, r := s.inventory(), &removal{doomed: storage.LiveSet{}}
+	in, r := s.inventory(), &removal{deletable: storage.LiveSet{}}
 	charted := map[kubeobj.Ref]*unstructured.Unstructured{}
 	for _, o := range leaving {
 		name := kubeobj.RefOf(o)
 		if name.Name == "" {
 			continue
 		}
-		live, err := s.live(name)
+		live, err := s.getMetadata(name)
 		if s.operation != uninstalling && storage.Unconvertible(name, err) {
 			// Helm passes such an object over too.
 			r.spared = append(r.spared, name)
@@ -75,9 +75,9 @@ func (s *session) planRemoval(leaving []*unstructured.Unstructured) (*removal, e
 		if live == nil {
 			continue
 		}
-		r.doomed[live.UID], charted[name] = live, o
+		r.deletable[live.UID], charted[name] = live, o
 		switch {
-		case s.anothers(live):
+		case s.ownedByOtherRelease(live):
 			r.spare(live)
 		case name.Protected():
 			r.spare(live)
@@ -94,7 +94,7 @@ func (s *session) planRemoval(leaving []*unstructured.Unstructured) (*removal, e
 	if err := in.spareKeys(r, keys); err != nil {
 		return nil, err
 	}
-	r.dependences = slices.DeleteFunc(r.dependences, func(d storage.Dependence) bool { return r.doomed[d.Root().UID] == nil })
+	r.dependences = slices.DeleteFunc(r.dependences, func(d storage.Dependence) bool { return r.deletable[d.Root().UID] == nil })
 	if err := in.noteLeftBehind(r, charted); err != nil {
 		return nil, err
 	}
@@ -116,7 +116,7 @@ func (s *session) keptByPolicy(charted, live metav1.Object) bool {
 // custom resource: its operator would own a detached claim again, or delete it
 // itself. It returns the Secrets that those resources name, with their storage.
 func (in *inventory) spareOwners(r *removal, charted map[kubeobj.Ref]*unstructured.Unstructured) (keys map[kubeobj.Ref][]kubeobj.Ref, err error) {
-	if r.dependences, err = in.Dependences(r.doomed); err != nil {
+	if r.dependences, err = in.Dependences(r.deletable); err != nil {
 		return nil, err
 	}
 	keys = map[kubeobj.Ref][]kubeobj.Ref{}
@@ -148,7 +148,7 @@ func (in *inventory) spareOwners(r *removal, charted map[kubeobj.Ref]*unstructur
 
 // spareKeys spares the Secrets that open a volume.
 func (in *inventory) spareKeys(r *removal, known map[kubeobj.Ref][]kubeobj.Ref) error {
-	for _, live := range slices.Collect(maps.Values(r.doomed)) {
+	for _, live := range slices.Collect(maps.Values(r.deletable)) {
 		name := kubeobj.RefOf(live)
 		if !name.IsSecret() {
 			continue
@@ -186,7 +186,7 @@ func (in *inventory) noteLeftBehind(r *removal, charted map[kubeobj.Ref]*unstruc
 		}
 		r.protect(keyTo(data, opens))
 	}
-	for _, live := range r.doomed {
+	for _, live := range r.deletable {
 		name := kubeobj.RefOf(live)
 		c := storage.ConsumerOf(charted[name])
 		if len(c.Templates) == 0 {
@@ -213,7 +213,7 @@ func (s *session) prepareRemoval(leaving []*unstructured.Unstructured) (storage.
 		return nil, err
 	}
 	// A StatefulSet's controller would undo the detaching, or own more claims meanwhile.
-	sets := maps.Clone(r.doomed)
+	sets := maps.Clone(r.deletable)
 	for _, d := range r.dependences {
 		for _, owner := range d.Owners {
 			sets[owner.UID] = owner
@@ -255,7 +255,7 @@ func (s *session) prepareRemoval(leaving []*unstructured.Unstructured) (storage.
 		name := kubeobj.RefOf(o)
 		s.spared[name] = slices.Contains(r.spared, name)
 	}
-	return r.doomed, nil
+	return r.deletable, nil
 }
 
 // recordProtected notes what stays: in the agent's record for the status, and
@@ -284,18 +284,18 @@ func (s *session) remove(leaving []*unstructured.Unstructured) (deleted []kubeob
 		return nil, nil
 	}
 	if s.wroteCRDs {
-		s.forgetKinds()
+		s.resetDiscovery()
 		for _, o := range leaving {
 			if _, err := s.moveToServed(o); err != nil {
 				return nil, err
 			}
 		}
 	}
-	doomed, err := s.prepareRemoval(leaving)
+	deletable, err := s.prepareRemoval(leaving)
 	if err != nil {
 		return nil, err
 	}
-	named := byName(doomed)
+	named := byName(deletable)
 	for _, o := range aggregatedFirst(leaving) {
 		name := kubeobj.RefOf(o)
 		if live := named[name]; live != nil {
@@ -331,7 +331,7 @@ func (s *session) deleteAll(revisions history, spared int) ([]kubeobj.Ref, error
 	var leaving []*unstructured.Unstructured
 	seen := map[kubeobj.Ref]bool{}
 	for _, e := range slices.Backward(revisions) {
-		release, err := s.delivery.revision(e)
+		release, err := s.delivery.readRevision(e)
 		if err != nil {
 			return nil, err
 		}
@@ -345,7 +345,7 @@ func (s *session) deleteAll(revisions history, spared int) ([]kubeobj.Ref, error
 		// Manifests are in the order of installation.
 		for _, o := range slices.Backward(objects) {
 			if id := kubeobj.IdentityOf(o); !seen[id] && e.number != spared && o.GetName() != "" {
-				live, err := s.live(kubeobj.RefOf(o))
+				live, err := s.getMetadata(kubeobj.RefOf(o))
 				if err != nil {
 					return nil, err
 				}
@@ -369,7 +369,7 @@ func byName(set storage.LiveSet) map[kubeobj.Ref]*metav1.PartialObjectMetadata {
 
 // detach takes the data out of its owner's reach.
 func (s *session) detach(d storage.Dependence) error {
-	live, err := s.live(kubeobj.RefOf(d.Data))
+	live, err := s.getMetadata(kubeobj.RefOf(d.Data))
 	if err != nil || live == nil {
 		return err
 	}

@@ -44,12 +44,12 @@ type rendered struct {
 
 // render does what Helm will do, but changes nothing.
 func (s *session) render(archive []byte) (*rendered, error) {
-	chart, err := load(archive, s.version)
+	chart, err := loadChart(archive, s.version)
 	if err != nil {
 		return nil, err
 	}
-	plan := &rendered{chart: chart.Name()}
-	if plan.bundled, err = s.unpack(chart, s.step.Values); err != nil {
+	output := &rendered{chart: chart.Name()}
+	if output.bundled, err = s.unpack(chart, s.step.Values); err != nil {
 		return nil, err
 	}
 	kubeVersion := s.config.Capabilities.KubeVersion.Version
@@ -64,17 +64,17 @@ func (s *session) render(archive []byte) (*rendered, error) {
 		return nil, renderFailed(err)
 	}
 	notes := files[path.Join(chart.Name(), "templates", notesFile)]
-	if plan.manifest, plan.hooks, err = manifestOf(files); err != nil {
+	if output.manifest, output.hooks, err = manifestOf(files); err != nil {
 		return nil, renderFailed(err)
 	}
-	if plan.objects, err = named(plan.manifest); err != nil {
+	if output.objects, err = refsIn(output.manifest); err != nil {
 		return nil, renderFailed(err)
 	}
-	if err := s.refuseEmpty(plan); err != nil {
+	if err := s.refuseEmpty(output); err != nil {
 		return nil, err
 	}
-	return plan, refuseOversized(&releasev1.Release{
-		Chart: chart, Config: s.step.Values, Manifest: plan.manifest, Hooks: plan.hooks, Info: &releasev1.Info{Notes: notes},
+	return output, refuseOversized(&releasev1.Release{
+		Chart: chart, Config: s.step.Values, Manifest: output.manifest, Hooks: output.hooks, Info: &releasev1.Info{Notes: notes},
 	})
 }
 
@@ -86,7 +86,7 @@ func (s *session) unpack(chart *chartv2.Chart, v values.Values) (bundled []*unst
 	if s.bundled, err = s.bundledIn(chart); err != nil {
 		return nil, renderFailed(err)
 	}
-	s.bundledRefs = sets.New(namesOf(s.bundled)...)
+	s.bundledRefs = sets.New(refsOf(s.bundled)...)
 	s.config.Capabilities, err = s.capabilities(s.bundled)
 	return s.bundled, err
 }
@@ -127,7 +127,7 @@ type rendering struct {
 // renderFiles runs the templates of an unpacked chart, with the first typing of numbers that suits them.
 func (s *session) renderFiles(chart *chartv2.Chart, v values.Values, how rendering) (map[string]string, numbers, error) {
 	funcs := maps.Clone(numberFuncs)
-	funcs["lookup"] = s.lookingUp(how.see)
+	funcs["lookup"] = s.lookupFunc(how.see)
 	return withSuitableNumbers(chart, v, func(given values.Values) (map[string]string, error) {
 		scope, err := util.ToRenderValuesWithSchemaValidation(chart, given, how.release, s.config.Capabilities, true)
 		if err != nil {
@@ -137,9 +137,9 @@ func (s *session) renderFiles(chart *chartv2.Chart, v values.Values, how renderi
 	})
 }
 
-// lookingUp returns the templates' lookup. Helm renders after it has applied the bundled
+// lookupFunc returns the templates' lookup. Helm renders after it has applied the bundled
 // CRDs, and this rendering comes before, so it answers for those that are not there yet.
-func (s *session) lookingUp(see func(secret *unstructured.Unstructured)) func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+func (s *session) lookupFunc(see func(secret *unstructured.Unstructured)) func(apiVersion, kind, namespace, name string) (map[string]any, error) {
 	find := engine.NewLookupFunction(s.cluster.config)
 	return func(apiVersion, kind, namespace, name string) (map[string]any, error) {
 		found, err := find(apiVersion, kind, namespace, name)
@@ -150,7 +150,7 @@ func (s *session) lookingUp(see func(secret *unstructured.Unstructured)) func(ap
 				return (&unstructured.Unstructured{Object: object}).GetName() == crd.GetName()
 			}
 			switch {
-			case err != nil && !passing(err) && slices.Contains(servedKinds(crd), schema.FromAPIVersionAndKind(apiVersion, kind)):
+			case err != nil && !isTransient(err) && slices.Contains(servedKinds(crd), schema.FromAPIVersionAndKind(apiVersion, kind)):
 				return map[string]any{}, nil
 			case err != nil || kind != crd.GetKind():
 			case len(found) == 0 && name == crd.GetName():
@@ -186,7 +186,7 @@ func (s *session) nextRelease() common.ReleaseOptions {
 }
 
 func renderFailed(err error) error {
-	if passing(err) {
+	if isTransient(err) {
 		return err
 	}
 	return delivery.Fail(v1alpha1.ReasonRenderFailed, "%v", err)
@@ -211,15 +211,15 @@ func manifestOf(files map[string]string) (string, []*releasev1.Hook, error) {
 
 // refuseEmpty keeps a chart that renders nothing from deleting everything. A
 // chart of bundled CRDs alone is fine, if the release never had more.
-func (s *session) refuseEmpty(plan *rendered) error {
-	if len(plan.objects) > 0 {
+func (s *session) refuseEmpty(output *rendered) error {
+	if len(output.objects) > 0 {
 		return nil
 	}
 	var installed []kubeobj.Ref
 	if s.last != nil {
-		installed, _ = named(s.last.Manifest) // Helm has read this manifest before
+		installed, _ = refsIn(s.last.Manifest) // Helm has read this manifest before
 	}
-	if len(plan.bundled) > 0 && !slices.ContainsFunc(installed, func(o kubeobj.Ref) bool { return !o.Protected() }) {
+	if len(output.bundled) > 0 && !slices.ContainsFunc(installed, func(o kubeobj.Ref) bool { return !o.Protected() }) {
 		return nil
 	}
 	return delivery.Fail(v1alpha1.ReasonRenderFailed,

@@ -71,8 +71,8 @@ type session struct {
 	// converted are the objects that a stored manifest has at a version which is not served.
 	converted sets.Set[kubeobj.Ref]
 	// keys and undone are where the action departs from the chart's manifests.
-	keys   keptKeys
-	undone objectSet
+	keys      keptKeys
+	undoForms objectSet
 	// spared holds the objects that Helm asked to delete and that stay.
 	spared map[kubeobj.Ref]bool
 
@@ -80,21 +80,21 @@ type session struct {
 	held     objectSet
 	heldJobs map[*unstructured.Unstructured]int64
 	// postHooks counts those that have yet to run, and unawaited are the objects that wait for them.
-	postHooks int
-	unawaited []kubeobj.Ref
+	postHooks       int
+	awaitAfterHooks []kubeobj.Ref
 
-	cluster cluster
+	cluster restClientGetter
 	// wroteCRDs is true if the cluster's kinds may have changed since they were looked up.
-	wroteCRDs bool
-	plain     *kube.Client
-	config    *action.Configuration
-	// stopped is why the waiter gave up. Helm does not always pass it on.
-	stopped error
+	wroteCRDs  bool
+	helmClient *kube.Client
+	config     *action.Configuration
+	// stopCause is why the waiter gave up. Helm does not always pass it on.
+	stopCause error
 }
 
 // begin opens a session that may change the release.
 func (d *Delivery) begin(ctx context.Context, step delivery.Step, version v1alpha1.Version) (*session, error) {
-	h, err := d.bringHome(ctx, step)
+	h, err := d.moveToOwnNamespace(ctx, step)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func (d *Delivery) preview(ctx context.Context, step delivery.Step) (*session, e
 	if err != nil {
 		return nil, err
 	}
-	s.startApply()
+	s.chooseInstallOrUpgrade()
 	return s, nil
 }
 
@@ -128,21 +128,21 @@ func (d *Delivery) open(ctx context.Context, step delivery.Step, version v1alpha
 	s := &session{
 		ctx: ctx, delivery: d, step: step, version: version, history: h, last: last,
 		spared: map[kubeobj.Ref]bool{}, converted: sets.New[kubeobj.Ref](), held: objectSet{}, heldJobs: map[*unstructured.Unstructured]int64{},
-		cluster: cluster{config: d.config, discovery: cached, mapper: restmapper.NewDeferredDiscoveryRESTMapper(cached)},
+		cluster: restClientGetter{config: d.config, discovery: cached, mapper: restmapper.NewDeferredDiscoveryRESTMapper(cached)},
 	}
-	s.plain = kube.New(s.cluster)
-	s.plain.Namespace = step.At.Namespace
+	s.helmClient = kube.New(s.cluster)
+	s.helmClient.Namespace = step.At.Namespace
 	s.config = action.NewConfiguration()
 	s.config.RESTClientGetter, s.config.Releases = s.cluster, d.storage(step.At.Namespace)
-	s.config.Releases.Driver = amender{Driver: s.config.Releases.Driver, session: s}
-	s.config.KubeClient = guard{Interface: s.plain, session: s}
+	s.config.Releases.Driver = amendingDriver{Driver: s.config.Releases.Driver, session: s}
+	s.config.KubeClient = kubeClient{Interface: s.helmClient, session: s}
 	s.config.CustomTemplateFuncs = numberFuncs
 	s.config.HookOutputFunc = func(_, _, _ string) io.Writer { return io.Discard }
 	return s, nil
 }
 
-// forgetKinds has the cluster's kinds looked up again.
-func (s *session) forgetKinds() {
+// resetDiscovery has the cluster's kinds looked up again.
+func (s *session) resetDiscovery() {
 	s.cluster.mapper.Reset()
 	s.wroteCRDs = false
 }
@@ -154,9 +154,9 @@ func (s *session) options() v1alpha1.HelmOptions {
 	return s.step.Order.Helm.HelmOptions
 }
 
-// end judges an install, upgrade or rollback. Helm can leave a revision pending
+// finish judges an install, upgrade or rollback. Helm can leave a revision pending
 // either way: after a failed rollback hook, or a lost final write.
-func (s *session) end(err error) error {
+func (s *session) finish(err error) error {
 	ctx := context.WithoutCancel(s.ctx)
 	s.releaseJobs(func(kubeobj.Ref) bool { return true })
 	if err != nil {
@@ -170,7 +170,7 @@ func (s *session) end(err error) error {
 	if err != nil {
 		return err
 	}
-	return s.reclaim()
+	return s.unkeepReused()
 }
 
 // classify turns one of Helm's errors into a Failure, unless it may pass.
@@ -178,9 +178,9 @@ func (s *session) classify(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case s.stopped != nil:
-		return s.stopped
-	case s.ctx.Err() != nil || passing(err):
+	case s.stopCause != nil:
+		return s.stopCause
+	case s.ctx.Err() != nil || isTransient(err):
 		return err
 	case strings.Contains(err.Error(), "strict decoding error"):
 		return delivery.Fail(v1alpha1.ReasonApplyFailed, "%v. Mend the chart or the values, or waive %s to have such fields dropped", err, v1alpha1.CheckDryRunRefused)
@@ -189,9 +189,9 @@ func (s *session) classify(err error) error {
 	}
 }
 
-// passing reports whether an error is the cluster's rather than the chart's.
+// isTransient reports whether an error is the cluster's rather than the chart's.
 // Helm flattens some errors to text, so the text is searched too.
-func passing(err error) bool {
+func isTransient(err error) bool {
 	if _, ok := errors.AsType[net.Error](err); ok || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) ||
 		apierrors.IsServerTimeout(err) || apierrors.IsTimeout(err) || kubeobj.IsWebhookDown(err) {
 		return true
@@ -203,21 +203,21 @@ func passing(err error) bool {
 	}, func(sign string) bool { return strings.Contains(err.Error(), sign) })
 }
 
-// cluster gives Helm the agent's connection, and one discovery for a whole action.
-type cluster struct {
+// restClientGetter gives Helm the agent's connection, and one discovery for a whole action.
+type restClientGetter struct {
 	config    *rest.Config
 	discovery discovery.CachedDiscoveryInterface
 	mapper    meta.ResettableRESTMapper
 }
 
-func (c cluster) ToRESTConfig() (*rest.Config, error) { return rest.CopyConfig(c.config), nil }
+func (c restClientGetter) ToRESTConfig() (*rest.Config, error) { return rest.CopyConfig(c.config), nil }
 
-func (c cluster) ToDiscoveryClient() (discovery.CachedDiscoveryInterface, error) {
+func (c restClientGetter) ToDiscoveryClient() (discovery.CachedDiscoveryInterface, error) {
 	return c.discovery, nil
 }
 
-func (c cluster) ToRESTMapper() (meta.RESTMapper, error) { return c.mapper, nil }
+func (c restClientGetter) ToRESTMapper() (meta.RESTMapper, error) { return c.mapper, nil }
 
-func (cluster) ToRawKubeConfigLoader() clientcmd.ClientConfig {
+func (restClientGetter) ToRawKubeConfigLoader() clientcmd.ClientConfig {
 	return clientcmd.NewDefaultClientConfig(*clientcmdapi.NewConfig(), nil)
 }

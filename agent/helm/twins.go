@@ -19,7 +19,7 @@ func (d *Delivery) Twins(ctx context.Context, step delivery.Step, disguised deli
 	if err != nil {
 		return delivery.Twins{}, err
 	}
-	next, err := load(archive, step.Order.Version)
+	next, err := loadChart(archive, step.Order.Version)
 	if err != nil {
 		return delivery.Twins{}, err
 	}
@@ -40,7 +40,7 @@ func (d *Delivery) Twins(ctx context.Context, step delivery.Step, disguised deli
 		order := step.Order.DeepCopy()
 		order.Version, order.Helm.Digest = chartVersion(last), disguised.InstalledDigest
 		if archive, err := d.charts.get(ctx, order); err == nil {
-			if whole, err := load(archive, order.Version); err == nil {
+			if whole, err := loadChart(archive, order.Version); err == nil {
 				installed = whole
 			}
 		}

@@ -47,7 +47,7 @@ func (s *session) takeSnapshot() error {
 	}
 	var changed []map[string]any
 	for _, o := range charted {
-		live, err := s.readable(o)
+		live, err := s.getIfReadable(o)
 		if err != nil {
 			return err
 		}
@@ -57,7 +57,7 @@ func (s *session) takeSnapshot() error {
 		var now *unstructured.Unstructured
 		if kubeobj.RefOf(o).IsSecret() {
 			now = secretAsChanged(o, live)
-		} else if now, err = drift.AsChanged(o, live); err != nil {
+		} else if now, err = drift.WithOthersChanges(o, live); err != nil {
 			return err
 		}
 		if now != nil {
@@ -81,14 +81,14 @@ func secretAsChanged(charted, live *unstructured.Unstructured) (changed *unstruc
 	return changed
 }
 
-// readable returns the live form of a chart's object, or nil if there is none to compare.
-func (s *session) readable(o *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+// getIfReadable returns the live form of a chart's object, or nil if there is none to compare.
+func (s *session) getIfReadable(o *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	name := kubeobj.RefOf(o)
 	if name.Name == "" || name.IsCRD() {
 		return nil, nil
 	}
-	live, err := s.whole(name)
-	if err != nil && !answered(err) {
+	live, err := s.get(name)
+	if err != nil && !isAboutObject(err) {
 		return nil, err
 	}
 	return live, nil // the step may be what mends the webhook that stands before it
@@ -99,7 +99,7 @@ func (s *session) saveSnapshot(objects []map[string]any) error {
 	if len(objects) == 0 {
 		return client.IgnoreNotFound(s.delivery.client.Delete(s.ctx, secret))
 	}
-	owner, err := s.live(kubeobj.CoreRef(kubeobj.SecretKind, secret.Namespace, s.history[len(s.history)-1].secret))
+	owner, err := s.getMetadata(kubeobj.CoreRef(kubeobj.SecretKind, secret.Namespace, s.history[len(s.history)-1].secret))
 	if err != nil || owner == nil {
 		return err
 	}
@@ -143,20 +143,20 @@ func (s *session) loadSnapshot(revision int) (objectSet, error) {
 	return set, nil
 }
 
-// attempts is what was tried since the revision to go back to.
-type attempts struct {
+// laterRevisions is what was tried since the revision to go back to.
+type laterRevisions struct {
 	manifests []objectSet
 	// ranCode is true if a hook's Job or Pod has run, which may have changed anything.
 	ranCode bool
 }
 
-func (s *session) attemptsSince(good int) (attempts, error) {
-	var tried attempts
+func (s *session) revisionsSince(good int) (laterRevisions, error) {
+	var tried laterRevisions
 	for _, e := range s.history {
 		if e.number <= good {
 			continue
 		}
-		revision, err := s.delivery.revision(e)
+		revision, err := s.delivery.readRevision(e)
 		if err != nil {
 			return tried, err
 		}
@@ -176,7 +176,7 @@ func (s *session) attemptsSince(good int) (attempts, error) {
 }
 
 // of returns each attempt's form of an object.
-func (a attempts) of(o *unstructured.Unstructured) (forms []*unstructured.Unstructured) {
+func (a laterRevisions) of(o *unstructured.Unstructured) (forms []*unstructured.Unstructured) {
 	for _, manifest := range a.manifests {
 		if form := manifest[kubeobj.IdentityOf(o)]; form != nil {
 			forms = append(forms, form)
@@ -193,14 +193,14 @@ func (s *session) planUndo(good *releasev1.Release) error {
 	if err != nil {
 		return err
 	}
-	tried, err := s.attemptsSince(good.Version)
+	tried, err := s.revisionsSince(good.Version)
 	if err != nil {
 		return err
 	}
-	s.keys, s.undone = keptKeys{namespace: s.step.At.Namespace}, objectSet{}
+	s.keys, s.undoForms = keptKeys{namespace: s.step.At.Namespace}, objectSet{}
 	for _, charted := range slices.DeleteFunc(slices.Clone(s.next), isHook) {
 		name, id := kubeobj.RefOf(charted), kubeobj.IdentityOf(charted)
-		live, err := s.readable(charted)
+		live, err := s.getIfReadable(charted)
 		if err != nil {
 			return err
 		}
@@ -220,7 +220,7 @@ func (s *session) planUndo(good *releasev1.Release) error {
 			if want != nil {
 				base = want
 			}
-			since, err := drift.AsChanged(base, live, tried.of(charted)...)
+			since, err := drift.WithOthersChanges(base, live, tried.of(charted)...)
 			if err != nil {
 				return err
 			}
@@ -229,7 +229,7 @@ func (s *session) planUndo(good *releasev1.Release) error {
 			}
 		}
 		if want != nil {
-			s.undone[id] = want
+			s.undoForms[id] = want
 		}
 	}
 	return nil
@@ -251,18 +251,18 @@ func undoSecret(charted, before, live *unstructured.Unstructured, tried []*unstr
 	return fields
 }
 
-// forRestore returns the objects to write in place of an earlier revision's.
+// forRollback returns the objects to write in place of an earlier revision's.
 // Helm's rollback, unlike its upgrade, would take an object from another release.
-func (s *session) forRestore(target []*unstructured.Unstructured) (objects []*unstructured.Unstructured, err error) {
+func (s *session) forRollback(target []*unstructured.Unstructured) (objects []*unstructured.Unstructured, err error) {
 	for _, o := range target {
-		live, err := s.live(kubeobj.RefOf(o))
-		if err != nil && !answered(err) {
+		live, err := s.getMetadata(kubeobj.RefOf(o))
+		if err != nil && !isAboutObject(err) {
 			return nil, err
 		}
-		if live != nil && s.anothers(live) {
+		if live != nil && s.ownedByOtherRelease(live) {
 			continue
 		}
-		if want := s.undone[kubeobj.IdentityOf(o)]; want != nil && want.GetAPIVersion() == o.GetAPIVersion() {
+		if want := s.undoForms[kubeobj.IdentityOf(o)]; want != nil && want.GetAPIVersion() == o.GetAPIVersion() {
 			o = want.DeepCopy()
 			markOwner(o, s.step.At)
 		}

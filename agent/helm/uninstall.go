@@ -36,7 +36,7 @@ func (d *Delivery) Uninstall(ctx context.Context, step delivery.Step) error {
 	if err := step.Await(ctx, left, health.Deleted); err != nil {
 		return err
 	}
-	return d.forget(ctx, step.At, s.history)
+	return d.deleteRevisions(ctx, step.At, s.history)
 }
 
 // reopenUninstall lets Helm run an interrupted uninstall again, without the

@@ -22,10 +22,10 @@ type waiter struct {
 func (w waiter) Wait(resources kube.ResourceList, _ time.Duration) error {
 	s := w.session
 	if s.postHooks > 0 && s.options().PostHooks == v1alpha1.PostHooksAfterApply {
-		s.unawaited = objectsOf(resources)
+		s.awaitAfterHooks = refsOfResources(resources)
 		return nil
 	}
-	return s.awaitRollout(objectsOf(resources))
+	return s.awaitRollout(refsOfResources(resources))
 }
 
 func (w waiter) WaitWithJobs(resources kube.ResourceList, timeout time.Duration) error {
@@ -35,26 +35,26 @@ func (w waiter) WaitWithJobs(resources kube.ResourceList, timeout time.Duration)
 // WatchUntilReady is called once for each hook.
 func (w waiter) WatchUntilReady(resources kube.ResourceList, _ time.Duration) error {
 	s := w.session
-	if err := s.await(objectsOf(resources), health.Completed); err != nil || s.unawaited == nil {
+	if err := s.await(refsOfResources(resources), health.Completed); err != nil || s.awaitAfterHooks == nil {
 		return err
 	}
 	// This is Helm's last call before it records the revision as deployed.
 	if s.postHooks--; s.postHooks == 0 {
-		return s.awaitRollout(s.unawaited)
+		return s.awaitRollout(s.awaitAfterHooks)
 	}
 	return nil
 }
 
 func (w waiter) WaitForDelete(resources kube.ResourceList, _ time.Duration) error {
 	s := w.session
-	return s.await(slices.DeleteFunc(objectsOf(resources), func(o kubeobj.Ref) bool { return s.spared[o] }), health.Deleted)
+	return s.await(slices.DeleteFunc(refsOfResources(resources), func(o kubeobj.Ref) bool { return s.spared[o] }), health.Deleted)
 }
 
 func (s *session) awaitRollout(objects []kubeobj.Ref) error {
 	err := s.await(objects, health.RolledOut)
 	if err == nil {
-		s.stopped = s.classify(s.liftHolds())
-		return s.stopped
+		s.stopCause = s.classify(s.liftHolds())
+		return s.stopCause
 	}
 	if failure, ok := errors.AsType[*delivery.Failure](err); ok && s.postHooks > 0 {
 		failure.Message += ". The chart's post hooks have not run. If its pods need them, set helm.postHooks to AfterApply in the AddOnRelease"
@@ -65,8 +65,8 @@ func (s *session) awaitRollout(objects []kubeobj.Ref) error {
 func (s *session) await(objects []kubeobj.Ref, goal health.Goal) error {
 	err := s.step.Await(s.ctx, objects, goal)
 	s.releaseJobs(func(job kubeobj.Ref) bool { return slices.Contains(objects, job) })
-	if s.stopped == nil {
-		s.stopped = err
+	if s.stopCause == nil {
+		s.stopCause = err
 	}
 	return err
 }

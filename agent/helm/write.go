@@ -16,9 +16,9 @@ import (
 // concurrentWrites bounds the objects of one kind that are written, or tried, at a time.
 const concurrentWrites = 8
 
-// change writes the target objects and then deletes the leaving ones. Only a generated name is changed in them.
-func (s *session) change(leaving, target []*unstructured.Unstructured) error {
-	leaving, target = s.withNewRoles(leaving, target)
+// applyChanges writes the target objects and then deletes the leaving ones. Only a generated name is changed in them.
+func (s *session) applyChanges(leaving, target []*unstructured.Unstructured) error {
+	leaving, target = s.keepNewHooks(leaving, target)
 	var objects []*unstructured.Unstructured
 	if err := s.retry(func() (err error) {
 		objects, err = s.adjust(leaving, target)
@@ -45,7 +45,7 @@ func (s *session) adjust(leaving, target []*unstructured.Unstructured) (objects 
 		objects = append(objects, o)
 	}
 	if s.operation == rollingBack {
-		if objects, err = s.forRestore(objects); err != nil {
+		if objects, err = s.forRollback(objects); err != nil {
 			return nil, err
 		}
 	}
@@ -53,10 +53,10 @@ func (s *session) adjust(leaving, target []*unstructured.Unstructured) (objects 
 		return nil, err
 	}
 	for _, o := range objects {
-		s.keys.putBack(o)
+		s.keys.applyTo(o)
 	}
 	for _, stage := range []func([]*unstructured.Unstructured) error{
-		s.clearHooks, s.keepSizes, s.carryKeys,
+		s.clearHooks, s.keepSizes, s.keepStrandedKeys,
 		func(objects []*unstructured.Unstructured) error { return s.keepAutoscaled(leaving, objects) },
 		s.holdStatefulSets, s.holdDaemonSets, s.holdJobs,
 	} {
@@ -78,7 +78,7 @@ func (s *session) write(o *unstructured.Unstructured) error {
 	case err == nil:
 		o.SetName(name)
 		return nil
-	case s.operation == rollingBack && s.converted.Has(kubeobj.IdentityOf(o)) && !passing(err):
+	case s.operation == rollingBack && s.converted.Has(kubeobj.IdentityOf(o)) && !isTransient(err):
 		// Its fields are those of an API that has gone. What is on the cluster is the nearest thing.
 		log.FromContext(s.ctx).Info("Left as it is, since its stored form does not fit the API that is served now", "object", kubeobj.RefOf(o).String())
 		return nil
@@ -109,7 +109,7 @@ func (s *session) writeOf(o *unstructured.Unstructured) (apply.Write, error) {
 		w.ReleaseBegan = s.last.Info.FirstDeployed
 	}
 	if name.IsDaemonSet() {
-		live, err := s.live(name)
+		live, err := s.getMetadata(name)
 		if err != nil {
 			return w, err
 		}
@@ -127,7 +127,7 @@ func (s *session) earlierForms() (map[kubeobj.Ref][]*unstructured.Unstructured, 
 	}
 	forms := map[kubeobj.Ref][]*unstructured.Unstructured{}
 	for _, e := range s.history.sinceDeployed() {
-		revision, err := s.delivery.revision(e)
+		revision, err := s.delivery.readRevision(e)
 		if err != nil {
 			return nil, err
 		}

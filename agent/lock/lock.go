@@ -70,7 +70,7 @@ func New(config *rest.Config, namespace, identity string, timing Timing) (*Lock,
 	}
 	l := &Lock{timing: timing, changed: make(chan struct{})}
 	l.lease = &resourcelock.LeaseLock{
-		LeaseMeta: metav1.ObjectMeta{Namespace: namespace, Name: Name}, Client: counting{leases.Leases(namespace), l},
+		LeaseMeta: metav1.ObjectMeta{Namespace: namespace, Name: Name}, Client: countingLeases{leases.Leases(namespace), l},
 		LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 	}
 	return l, nil
@@ -81,7 +81,7 @@ func New(config *rest.Config, namespace, identity string, timing Timing) (*Lock,
 // then reports as ErrLost.
 func (l *Lock) Hold(ctx context.Context, work func(context.Context)) error {
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: observed{l.lease, l}, LeaseDuration: l.timing.Lapse, RenewDeadline: l.timing.Valid, RetryPeriod: l.timing.Renew,
+		Lock: observedLock{l.lease, l}, LeaseDuration: l.timing.Lapse, RenewDeadline: l.timing.Valid, RetryPeriod: l.timing.Renew,
 		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) {}, OnStoppedLeading: func() {}},
 	})
 	if err != nil {
@@ -206,13 +206,13 @@ func (l *Lock) change(edit func()) {
 	l.changed = make(chan struct{})
 }
 
-// observed tells a Lock what its elector reads and writes.
-type observed struct {
+// observedLock tells a Lock what its elector reads and writes.
+type observedLock struct {
 	resourcelock.Interface
 	lock *Lock
 }
 
-func (o observed) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+func (o observedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := o.Interface.Get(ctx)
 	if until, _, _ := o.lock.state(); err == nil && !until.IsZero() && record.HolderIdentity != o.Identity() {
 		o.lock.change(func() { o.lock.lost = true })
@@ -221,16 +221,16 @@ func (o observed) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, 
 	return record, raw, err
 }
 
-func (o observed) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+func (o observedLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
 	return o.renew(ctx, record, o.Interface.Create)
 }
 
-func (o observed) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+func (o observedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
 	return o.renew(ctx, record, o.Interface.Update)
 }
 
 // renew counts the hold from before the write, as others may have seen it from then on.
-func (o observed) renew(ctx context.Context, record resourcelock.LeaderElectionRecord, write func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+func (o observedLock) renew(ctx context.Context, record resourcelock.LeaderElectionRecord, write func(context.Context, resourcelock.LeaderElectionRecord) error) error {
 	began := time.Now()
 	err := write(ctx, record)
 	if err == nil {

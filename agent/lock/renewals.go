@@ -27,24 +27,24 @@ func (l *Lock) NoteRenewals(count uint64) {
 	l.renewals = max(l.renewals, count)
 }
 
-// counting puts a Lock's count into each write of its Lease.
-type counting struct {
+// countingLeases puts a Lock's count into each write of its Lease.
+type countingLeases struct {
 	coordinationclient.LeaseInterface
 	lock *Lock
 }
 
-func (c counting) Leases(string) coordinationclient.LeaseInterface { return c }
+func (c countingLeases) Leases(string) coordinationclient.LeaseInterface { return c }
 
-func (c counting) Create(ctx context.Context, lease *coordinationv1.Lease, options metav1.CreateOptions) (*coordinationv1.Lease, error) {
+func (c countingLeases) Create(ctx context.Context, lease *coordinationv1.Lease, options metav1.CreateOptions) (*coordinationv1.Lease, error) {
 	return c.LeaseInterface.Create(ctx, c.counted(lease), options)
 }
 
-func (c counting) Update(ctx context.Context, lease *coordinationv1.Lease, options metav1.UpdateOptions) (*coordinationv1.Lease, error) {
+func (c countingLeases) Update(ctx context.Context, lease *coordinationv1.Lease, options metav1.UpdateOptions) (*coordinationv1.Lease, error) {
 	return c.LeaseInterface.Update(ctx, c.counted(lease), options)
 }
 
 // counted first takes over the count of the Lease's last holder.
-func (c counting) counted(lease *coordinationv1.Lease) *coordinationv1.Lease {
+func (c countingLeases) counted(lease *coordinationv1.Lease) *coordinationv1.Lease {
 	c.lock.NoteRenewals(v1alpha1.Renewals(lease.Annotations))
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, v1alpha1.RenewalsAnnotation, strconv.FormatUint(c.lock.Renewals(), 10))
 	return lease

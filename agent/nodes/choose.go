@@ -19,14 +19,14 @@ import (
 // maxLeftOutNames is the API's bound.
 const maxLeftOutNames = 20
 
-// choose picks the next node and takes the turn, or picks none at the end of the walk.
-func (w *walker) choose(ctx context.Context) (done bool, err error) {
-	l, err := w.cluster.survey(ctx, w.DaemonSets)
+// chooseNode picks the next node and takes the turn, or picks none at the end of the walk.
+func (w *walker) chooseNode(ctx context.Context) (done bool, err error) {
+	l, err := w.cluster.listDaemonPods(ctx, w.DaemonSets)
 	if err != nil {
 		return false, err
 	}
 	if why := l.unobserved(); why != "" {
-		w.say(why)
+		w.setMessage(why)
 		return false, nil
 	}
 	nodes, err := safety.NodeLabels(ctx, w.cluster.Client)
@@ -43,19 +43,19 @@ func (w *walker) choose(ctx context.Context) (done bool, err error) {
 		}
 	}
 	if len(order) == 0 {
-		w.say("no node is left to upgrade")
+		w.setMessage("no node is left to upgrade")
 		return true, nil
 	}
 
-	if !w.resumed && !w.Back && w.Parked() && !w.Open() {
+	if !w.resumed && !w.Back && w.OnlyLeftOutRemain() && !w.WindowOpen() {
 		w.leaveOut(order)
-		w.say(message.Count(len(order), "node") + " left out until the cluster's next opening; see 'pinion windows'")
+		w.setMessage(message.Count(len(order), "node") + " left out until the cluster's next opening; see 'pinion windows'")
 		w.status.Reason, w.status.Suspended = v1alpha1.ReasonNodesLeftOut, true
 		return false, nil
 	}
 	// After a crash, only its cordon says that another add-on has the turn.
 	if (taken && !w.resumed) || !w.cluster.turn.TryLock() {
-		w.say("another add-on is upgrading a node, and this one goes on after it")
+		w.setMessage("another add-on is upgrading a node, and this one goes on after it")
 		w.status.Suspended = true
 		return false, nil
 	}
@@ -65,22 +65,22 @@ func (w *walker) choose(ctx context.Context) (done bool, err error) {
 		}
 	}()
 	if !w.resumed && !w.Back {
-		if order, err = w.cleared(ctx, order); err != nil || len(order) == 0 {
+		if order, err = w.nodesPassingChecks(ctx, order); err != nil || len(order) == 0 {
 			return false, err
 		}
 		// A restart may have cut short the wait for the last node, or it has fallen ill since.
 		if report := l.health("", time.Now()); report.Level != health.Met {
-			return false, w.judge(report)
+			return false, w.reportUnhealthy(report)
 		}
 	}
 	w.node = order[0]
-	w.say("starting")
+	w.setMessage("starting")
 	return true, nil
 }
 
-// cleared returns those of the nodes that the checks let the walk go on with.
+// nodesPassingChecks returns those of the nodes that the checks let the walk go on with.
 // If there are none, it says why.
-func (w *walker) cleared(ctx context.Context, order []string) ([]string, error) {
+func (w *walker) nodesPassingChecks(ctx context.Context, order []string) ([]string, error) {
 	if !w.care.PartialOK {
 		order = order[:1]
 	}
@@ -104,11 +104,11 @@ func (w *walker) cleared(ctx context.Context, order []string) ([]string, error) 
 
 	sum := finding.Sum(found, w.care.Waive)
 	if w.care.PartialOK {
-		w.say(fmt.Sprintf("%s left out (%s) until the findings go or are waived. %s",
+		w.setMessage(fmt.Sprintf("%s left out (%s) until the findings go or are waived. %s",
 			message.Count(len(names), "node"), message.List(names, 3), finding.Explain(sum)))
 		w.status.Reason, w.status.Suspended = v1alpha1.ReasonNodesLeftOut, true
 	} else {
-		w.say(fmt.Sprintf("node %s cannot be upgraded. %s", names[0], finding.Explain(sum)))
+		w.setMessage(fmt.Sprintf("node %s cannot be upgraded. %s", names[0], finding.Explain(sum)))
 	}
 	w.status.Findings = &sum
 	return nil, nil
@@ -120,9 +120,9 @@ func (w *walker) leaveOut(nodes []string) {
 
 // findings checks nodes again. Readiness counts in both modes, safety only Online.
 func (w *walker) findings(ctx context.Context, nodes []string) ([]v1alpha1.Finding, error) {
-	found, err := preflight.Ailing(ctx, w.cluster.Client, nodes)
+	found, err := preflight.NodeProblems(ctx, w.cluster.Client, nodes)
 	if w.care.PartialOK {
-		found = LeftOut(found)
+		found = NodeProblemsAsWarnings(found)
 	}
 	if err != nil || w.care.Mode == v1alpha1.ModeOffline {
 		return found, err
@@ -135,8 +135,8 @@ func (w *walker) findings(ctx context.Context, nodes []string) ([]v1alpha1.Findi
 	return append(unsafe, found...), err
 }
 
-// LeftOut turns the findings on ailing nodes into warnings, for a walk that passes those nodes by.
-func LeftOut(found []v1alpha1.Finding) []v1alpha1.Finding {
+// NodeProblemsAsWarnings turns the findings on ailing nodes into warnings, for a walk that passes those nodes by.
+func NodeProblemsAsWarnings(found []v1alpha1.Finding) []v1alpha1.Finding {
 	found = slices.Clone(found)
 	for i := range found {
 		if found[i].Name == v1alpha1.CheckNodeNotReady || found[i].Name == v1alpha1.CheckLowDisk {

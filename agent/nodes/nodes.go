@@ -45,14 +45,14 @@ type Supervisor interface {
 	// Care returns the pin's latest wishes, and a channel that is closed when
 	// they may have changed.
 	Care(ctx context.Context) (v1alpha1.Care, <-chan struct{}, error)
-	// Parked reports whether, when last shown, only nodes that are left out remained.
-	Parked() bool
-	// Open reports whether the cluster may change now.
-	Open() bool
-	// Show reports how the walk stands.
-	Show(ctx context.Context, status Status) error
-	// Renew gives the step its whole timeout afresh.
-	Renew(ctx context.Context) error
+	// OnlyLeftOutRemain reports whether, when last shown, only nodes that are left out remained.
+	OnlyLeftOutRemain() bool
+	// WindowOpen reports whether the cluster may change now.
+	WindowOpen() bool
+	// Report reports how the walk stands.
+	Report(ctx context.Context, status Status) error
+	// RestartTimeout gives the step its whole timeout afresh.
+	RestartTimeout(ctx context.Context) error
 }
 
 // Status is how a walk stands.

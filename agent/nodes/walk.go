@@ -28,15 +28,15 @@ const (
 // error the caller must repeat Uncordon until it succeeds.
 func (c *Cluster) Walk(ctx context.Context, walk Walk) error {
 	w := &walker{Walk: walk, cluster: c}
-	w.say("there was no time left to look at the nodes")
+	w.setMessage("there was no time left to look at the nodes")
 	for {
-		if err := w.until(ctx, w.choose); err != nil || w.node == "" {
+		if err := w.repeatStage(ctx, w.chooseNode); err != nil || w.node == "" {
 			return err
 		}
-		if err := w.visit(ctx); err != nil {
+		if err := w.upgradeNode(ctx); err != nil {
 			return err
 		}
-		if err := w.Renew(ctx); err != nil {
+		if err := w.RestartTimeout(ctx); err != nil {
 			return err
 		}
 	}
@@ -53,16 +53,16 @@ type walker struct {
 	resumed bool
 }
 
-// judge shows ill health, and fails the walk if waiting cannot help.
-func (w *walker) judge(report health.Report) error {
-	if w.say(report.Message); report.Level == health.Doomed {
+// reportUnhealthy shows ill health, and fails the walk if waiting cannot help.
+func (w *walker) reportUnhealthy(report health.Report) error {
+	if w.setMessage(report.Message); report.Level == health.Failed {
 		return delivery.Fail(v1alpha1.ReasonWorkloadsFailed, "%s", w.status.Message)
 	}
 	return nil
 }
 
-// say words an ordinary wait.
-func (w *walker) say(text string) {
+// setMessage words an ordinary wait.
+func (w *walker) setMessage(text string) {
 	if w.node != "" {
 		text = "node " + w.node + ": " + text
 	}
@@ -72,9 +72,9 @@ func (w *walker) say(text string) {
 	w.status = Status{Reason: v1alpha1.ReasonUpgradingNodes, Message: text, Nodes: w.status.Nodes}
 }
 
-// until repeats a stage, showing the status after each try, until it is done or
+// repeatStage repeats a stage, showing the status after each try, until it is done or
 // returns a Failure. Any other error is worth another try.
-func (w *walker) until(ctx context.Context, stage func(context.Context) (bool, error)) error {
+func (w *walker) repeatStage(ctx context.Context, stage func(context.Context) (bool, error)) error {
 	for pause := firstPause; ctx.Err() == nil; {
 		var (
 			done bool
@@ -88,11 +88,11 @@ func (w *walker) until(ctx context.Context, stage func(context.Context) (bool, e
 		}
 		if err != nil && ctx.Err() == nil {
 			suspended := w.status.Suspended
-			w.say("trying again after: " + err.Error())
+			w.setMessage("trying again after: " + err.Error())
 			w.status.Suspended = suspended
 		}
 		if ctx.Err() == nil {
-			_ = w.Show(ctx, w.status) // if it fails, ctx has ended
+			_ = w.Report(ctx, w.status) // if it fails, ctx has ended
 		}
 		if done {
 			return nil
@@ -102,7 +102,7 @@ func (w *walker) until(ctx context.Context, stage func(context.Context) (bool, e
 			limit = lastCheckPause
 		}
 		pause = min(pause, limit)
-		w.rest(ctx, wait.Jitter(pause, 0.1))
+		w.sleep(ctx, wait.Jitter(pause, 0.1))
 		pause += pause / 2
 	}
 	if errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
@@ -111,8 +111,8 @@ func (w *walker) until(ctx context.Context, stage func(context.Context) (bool, e
 	return ctx.Err()
 }
 
-// rest returns after a pause, or as soon as the pin's wishes change.
-func (w *walker) rest(ctx context.Context, pause time.Duration) {
+// sleep returns after a pause, or as soon as the pin's wishes change.
+func (w *walker) sleep(ctx context.Context, pause time.Duration) {
 	for over := time.After(pause); ; {
 		care, changed, err := w.Care(ctx)
 		if err != nil || !equality.Semantic.DeepEqual(care, w.care) {

@@ -51,12 +51,12 @@ func Changes(plan *delivery.Plan, twins delivery.Twins, redact func(string) stri
 			if !kubeobj.SameSchemas(w.Live, w.Object) {
 				// It is no template, and so its own twin.
 				was, is := versionsOf(w.Live), versionsOf(w.Object)
-				add("~", w.Object, "", describe(differences("spec.versions", side{was, was}, side{is, is}), false, redact)...)
+				add("~", w.Object, "", describe(differences("spec.versions", twinnedValue{was, was}, twinnedValue{is, is}), false, redact)...)
 			}
 		case before == nil:
 			add("+", w.Object, "")
 		default:
-			if found := differences("", side{before, installedTwins[id]}, side{w.Object.Object, nextTwins[id]}); len(found) > 0 {
+			if found := differences("", twinnedValue{before, installedTwins[id]}, twinnedValue{w.Object.Object, nextTwins[id]}); len(found) > 0 {
 				add("~", w.Object, "", describe(found, kubeobj.RefOf(w.Object).IsSecret(), redact)...)
 			}
 		}
@@ -139,7 +139,7 @@ func describe(found []difference, secret bool, redact func(string) string) []str
 }
 
 // linesNotIn returns the lines of a side's text that another lacks.
-func (s side) linesNotIn(other, sign string) (lines []string) {
+func (s twinnedValue) linesNotIn(other, sign string) (lines []string) {
 	text, _ := s.value.(string)
 	twin, _ := s.twin.(string)
 	public, shared := sets.New(strings.Split(twin, "\n")...), map[string]int{}
@@ -158,7 +158,7 @@ func (s side) linesNotIn(other, sign string) (lines []string) {
 	return lines
 }
 
-func (s side) String() string {
+func (s twinnedValue) String() string {
 	text, isText := s.value.(string)
 	switch {
 	case s.value == nil:

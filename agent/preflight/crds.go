@@ -8,27 +8,27 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
-// definition is a CRD that a step writes.
-type definition struct {
+// crdChange is a CRD that a step writes.
+type crdChange struct {
 	// live is nil if the step creates it.
 	live, next *apiextensionsv1.CustomResourceDefinition
 	bundled    bool
 }
 
-// definitionsOf returns the CRDs that a step writes.
-func definitionsOf(plan *delivery.Plan) (definitions []definition) {
+// crdChangesOf returns the CRDs that a step writes.
+func crdChangesOf(plan *delivery.Plan) (crds []crdChange) {
 	for _, w := range plan.Writes {
 		if w.Left || w.Foreign {
 			continue
 		}
 		if next := kubeobj.AsCRD(w.Object); next != nil {
-			definitions = append(definitions, definition{live: kubeobj.AsCRD(w.Live), next: next, bundled: w.Bundled})
+			crds = append(crds, crdChange{live: kubeobj.AsCRD(w.Live), next: next, bundled: w.Bundled})
 		}
 	}
-	return definitions
+	return crds
 }
 
-func (d definition) String() string { return "CustomResourceDefinition " + d.next.Name }
+func (d crdChange) String() string { return "CustomResourceDefinition " + d.next.Name }
 
 func versionOf(crd *apiextensionsv1.CustomResourceDefinition, name string) *apiextensionsv1.CustomResourceDefinitionVersion {
 	for i := range crd.Spec.Versions {
@@ -40,7 +40,7 @@ func versionOf(crd *apiextensionsv1.CustomResourceDefinition, name string) *apie
 }
 
 // checkVersionsAndScope finds the changes of a CRD that would strand its objects.
-func checkVersionsAndScope(d definition) (found []v1alpha1.Finding) {
+func checkVersionsAndScope(d crdChange) (found []v1alpha1.Finding) {
 	if d.live == nil {
 		return nil
 	}

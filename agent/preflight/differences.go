@@ -8,18 +8,18 @@ import (
 	"strings"
 )
 
-// side is a part of an object, and the same part of its twin. Each is nil where it is absent.
-type side struct {
+// twinnedValue is a part of an object, and the same part of its twin. Each is nil where it is absent.
+type twinnedValue struct {
 	value, twin any
 }
 
 // difference is a field at which two objects differ. Each value is a scalar, an empty collection or nil.
 type difference struct {
 	path         string
-	before, next side
+	before, next twinnedValue
 }
 
-func differences(path string, before, next side) []difference {
+func differences(path string, before, next twinnedValue) []difference {
 	if reflect.DeepEqual(before.value, next.value) {
 		return nil
 	}
@@ -29,16 +29,16 @@ func differences(path string, before, next side) []difference {
 	}
 	var found []difference
 	if scalar(before.value) {
-		found = append(found, difference{path, before, side{}})
+		found = append(found, difference{path, before, twinnedValue{}})
 	}
 	if scalar(next.value) {
-		found = append(found, difference{path, side{}, next})
+		found = append(found, difference{path, twinnedValue{}, next})
 	}
 	leftTwins, rightTwins := children(path, before.twin), children(path, next.twin)
 	either := maps.Clone(left)
 	maps.Copy(either, right)
 	for _, child := range slices.Sorted(maps.Keys(either)) {
-		found = append(found, differences(child, side{left[child], leftTwins[child]}, side{right[child], rightTwins[child]})...)
+		found = append(found, differences(child, twinnedValue{left[child], leftTwins[child]}, twinnedValue{right[child], rightTwins[child]})...)
 	}
 	return found
 }

@@ -22,7 +22,7 @@ const namedObjects = 3
 
 // checkFields finds the changes of CRDs' schemas that would harm an object on the cluster.
 // Most releases of a large CRD drop or tighten some field that nobody uses.
-func checkFields(ctx context.Context, c client.Reader, plan *delivery.Plan, definitions []definition) (found []v1alpha1.Finding) {
+func checkFields(ctx context.Context, c client.Reader, plan *delivery.Plan, crds []crdChange) (found []v1alpha1.Finding) {
 	// The step writes or deletes the release's own objects, so their present form does not matter.
 	own := sets.New[kubeobj.Ref]()
 	for _, o := range slices.Concat(plan.Objects(), plan.Installed) {
@@ -30,7 +30,7 @@ func checkFields(ctx context.Context, c client.Reader, plan *delivery.Plan, defi
 			own.Insert(kubeobj.IdentityOf(o))
 		}
 	}
-	for _, d := range definitions {
+	for _, d := range crds {
 		if d.live == nil {
 			continue
 		}

@@ -40,7 +40,7 @@ func widgetWith(spec string) *unstructured.Unstructured {
 
 func fieldFindings(t *testing.T, widget *unstructured.Unstructured, writes ...delivery.Write) []v1alpha1.Finding {
 	plan := planOf(writes...)
-	return checkFields(t.Context(), oneWidget{widget: widget}, plan, definitionsOf(plan))
+	return checkFields(t.Context(), oneWidget{widget: widget}, plan, crdChangesOf(plan))
 }
 
 func TestASchemaChangeBlocksOnlyIfItHarmsAnObject(t *testing.T) {
@@ -106,7 +106,7 @@ func TestWhichObjectsCountForASchemaChange(t *testing.T) {
 	t.Run("one that the step keeps without writing it", func(t *testing.T) {
 		plan := planOf(crd)
 		plan.Installed, plan.Spared = []*unstructured.Unstructured{widget}, []kubeobj.Ref{kubeobj.RefOf(widget)}
-		expect(t, checkFields(t.Context(), oneWidget{widget: widget}, plan, definitionsOf(plan)), sizeRemoved)
+		expect(t, checkFields(t.Context(), oneWidget{widget: widget}, plan, crdChangesOf(plan)), sizeRemoved)
 	})
 	t.Run("one that the step writes and a person has edited", func(t *testing.T) {
 		edited := widget.DeepCopy()

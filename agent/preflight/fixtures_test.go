@@ -38,7 +38,7 @@ func planOf(writes ...delivery.Write) *delivery.Plan {
 	return &delivery.Plan{At: v1alpha1.Location{Namespace: "apps", ReleaseName: "hello"}, Writes: writes}
 }
 
-func reviewed(plan *delivery.Plan) []v1alpha1.Finding { return checkObjects(plan, definitionsOf(plan)) }
+func reviewed(plan *delivery.Plan) []v1alpha1.Finding { return checkObjects(plan, crdChangesOf(plan)) }
 
 // expect compares findings, each as "Name: message".
 func expect(t *testing.T, found []v1alpha1.Finding, want ...string) {

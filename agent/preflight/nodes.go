@@ -62,18 +62,18 @@ func judgeNodes(nodes []corev1.Node, workloads []workload, held map[kubeobj.Ref]
 	var found []v1alpha1.Finding
 	named := map[string]bool{}
 	for _, w := range workloads {
-		var ailing []*corev1.Node
+		var unhealthy []*corev1.Node
 		hasRoom := false
 		for i := range nodes {
 			switch n := &nodes[i]; {
 			case !w.fits(n) && !slices.Contains(held[w.Ref], n.Name):
 			case down(n) || lowOnDisk(n):
-				ailing = append(ailing, n)
+				unhealthy = append(unhealthy, n)
 			default:
 				hasRoom = true
 			}
 		}
-		for _, n := range ailing {
+		for _, n := range unhealthy {
 			var need string
 			switch {
 			case named[n.Name]:
@@ -86,26 +86,26 @@ func judgeNodes(nodes []corev1.Node, workloads []workload, held map[kubeobj.Ref]
 				continue
 			}
 			named[n.Name] = true
-			found = append(found, ailments(n, down(n), need)...)
+			found = append(found, nodeFindings(n, down(n), need)...)
 		}
 	}
 	return found
 }
 
-// Ailing returns the findings on those of the named nodes that are in no state
+// NodeProblems returns the findings on those of the named nodes that are in no state
 // to be upgraded. One that only lacks its network may be waiting for just that.
-func Ailing(ctx context.Context, c client.Reader, names []string) ([]v1alpha1.Finding, error) {
+func NodeProblems(ctx context.Context, c client.Reader, names []string) ([]v1alpha1.Finding, error) {
 	nodes, err := listNodes(ctx, c)
 	var found []v1alpha1.Finding
 	for i := range nodes {
 		if n := &nodes[i]; slices.Contains(names, n.Name) {
-			found = append(found, ailments(n, !ready(n) && !lacksNetwork(n), "the add-on runs on it")...)
+			found = append(found, nodeFindings(n, !ready(n) && !lacksNetwork(n), "the add-on runs on it")...)
 		}
 	}
 	return found, err
 }
 
-func ailments(n *corev1.Node, down bool, need string) []v1alpha1.Finding {
+func nodeFindings(n *corev1.Node, down bool, need string) []v1alpha1.Finding {
 	var found []v1alpha1.Finding
 	if down {
 		found = append(found, onNode(n.Name, v1alpha1.CheckNodeNotReady, "Mend the node, or remove it from the cluster", "it is not Ready, and %s", need))

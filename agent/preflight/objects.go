@@ -20,15 +20,15 @@ import (
 // namedFields bounds the fields that one message names.
 const namedFields = 5
 
-// review judges the writes of one plan.
-type review struct {
+// writeChecker judges the writes of one plan.
+type writeChecker struct {
 	*delivery.Plan
-	defines map[schema.GroupKind]definition
+	defines map[schema.GroupKind]crdChange
 }
 
-func checkObjects(plan *delivery.Plan, definitions []definition) []v1alpha1.Finding {
+func checkObjects(plan *delivery.Plan, crds []crdChange) []v1alpha1.Finding {
 	var found []v1alpha1.Finding
-	r := review{Plan: plan, defines: map[schema.GroupKind]definition{}}
+	r := writeChecker{Plan: plan, defines: map[schema.GroupKind]crdChange{}}
 	for _, w := range plan.Writes {
 		if w.Unclaimed && !kubeobj.SameSchemas(w.Object, w.Live) {
 			found = append(found, v1alpha1.Finding{
@@ -38,7 +38,7 @@ func checkObjects(plan *delivery.Plan, definitions []definition) []v1alpha1.Find
 			})
 		}
 	}
-	for _, d := range definitions {
+	for _, d := range crds {
 		found = append(found, checkVersionsAndScope(d)...)
 		r.defines[schema.GroupKind{Group: d.next.Spec.Group, Kind: d.next.Spec.Names.Kind}] = d
 	}
@@ -51,7 +51,7 @@ func checkObjects(plan *delivery.Plan, definitions []definition) []v1alpha1.Find
 			found = append(found, r.unserved(w)...)
 		case w.Foreign:
 			found = append(found, r.foreign(w))
-		case w.Refusal != nil && !r.excused(w):
+		case w.Refusal != nil && !r.causedByDryRun(w):
 			found = append(found, refused(w)...)
 		}
 	}
@@ -68,7 +68,7 @@ func nothingToAdopt(plan *delivery.Plan) v1alpha1.Finding {
 		"the pin has adoptFrom, but neither that release nor any of its objects exists. The cluster has %s", elsewhere)
 }
 
-func (r review) unserved(w delivery.Write) []v1alpha1.Finding {
+func (r writeChecker) unserved(w delivery.Write) []v1alpha1.Finding {
 	gvk := w.Object.GroupVersionKind()
 	remedy := "Install what provides that API, or use a version or values that do not need it"
 	if d, ok := r.defines[gvk.GroupKind()]; ok {
@@ -83,7 +83,7 @@ func (r review) unserved(w delivery.Write) []v1alpha1.Finding {
 		"the cluster does not serve %s in %s", gvk.Kind, gvk.GroupVersion())}
 }
 
-func (r review) foreign(w delivery.Write) v1alpha1.Finding {
+func (r writeChecker) foreign(w delivery.Write) v1alpha1.Finding {
 	name := kubeobj.RefOf(w.Object).String()
 	switch {
 	case w.Owner.ReleaseName != "" && w.Owner != r.At:
@@ -101,9 +101,9 @@ func (r review) foreign(w delivery.Write) v1alpha1.Finding {
 	}
 }
 
-// excused reports whether a refusal says nothing about the real write, because
+// causedByDryRun reports whether a refusal says nothing about the real write, because
 // its cause is the dry run itself or something that the step brings.
-func (r review) excused(w delivery.Write) bool {
+func (r writeChecker) causedByDryRun(w delivery.Write) bool {
 	text := w.Refusal.Error()
 	if d, ok := r.defines[w.Object.GroupVersionKind().GroupKind()]; ok &&
 		(d.live == nil || !equality.Semantic.DeepEqual(d.live.Spec.Versions, d.next.Spec.Versions)) {
@@ -121,7 +121,7 @@ func (r review) excused(w delivery.Write) bool {
 
 // ownsWebhook reports whether the webhook that an error names is the add-on's,
 // which the step may be about to start or mend.
-func (r review) ownsWebhook(text string) bool {
+func (r writeChecker) ownsWebhook(text string) bool {
 	for _, o := range slices.Concat(r.Objects(), r.Hooks, r.Installed) {
 		// Some add-ons register their webhooks themselves, as they start.
 		if o.GetKind() == "Service" && strings.Contains(text, "//"+o.GetName()+"."+o.GetNamespace()+".svc") {
@@ -143,7 +143,7 @@ func (r review) ownsWebhook(text string) bool {
 
 // bringsMissing reports whether an error is about the absence of something that
 // the step creates: a namespace, a ServiceAccount, a PriorityClass and the like.
-func (r review) bringsMissing(w delivery.Write, text string) bool {
+func (r writeChecker) bringsMissing(w delivery.Write, text string) bool {
 	text = strings.ToLower(text)
 	if !slices.ContainsFunc([]string{"not found", "was found", "does not exist"}, func(sign string) bool { return strings.Contains(text, sign) }) {
 		return false
@@ -196,7 +196,7 @@ func refused(w delivery.Write) []v1alpha1.Finding {
 // changedUnder names what a write sets differently below a field.
 func changedUnder(field string, w delivery.Write) string {
 	var paths []string
-	for _, d := range differences("", side{value: w.Live.Object}, side{value: w.Object.Object}) {
+	for _, d := range differences("", twinnedValue{value: w.Live.Object}, twinnedValue{value: w.Object.Object}) {
 		if d.next.value != nil && strings.HasPrefix(d.path, field+".") {
 			paths = append(paths, d.path)
 		}

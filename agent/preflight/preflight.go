@@ -29,8 +29,8 @@ func Check(ctx context.Context, c client.Reader, plan *delivery.Plan) ([]v1alpha
 	if err != nil {
 		return nil, err
 	}
-	definitions := definitionsOf(plan)
-	return slices.Concat(checkObjects(plan, definitions), checkFields(ctx, c, plan, definitions), checkData(plan), onNodes, emptied), nil
+	crds := crdChangesOf(plan)
+	return slices.Concat(checkObjects(plan, crds), checkFields(ctx, c, plan, crds), checkData(plan), onNodes, emptied), nil
 }
 
 func blocking(name v1alpha1.Check, object, remedy, format string, args ...any) v1alpha1.Finding {

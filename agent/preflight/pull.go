@@ -71,7 +71,7 @@ func (p Puller) Pull(ctx context.Context, pull Pull) ([]v1alpha1.Finding, error)
 			if late {
 				found = append(found, notPulled(queue[0], message.List(images[queue[0]], namedFields), tooLate))
 			} else if err := p.Client.Create(ctx, pod); apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
-				found = append(found, notPulled(queue[0], message.List(images[queue[0]], namedFields), anonymous(err.Error(), meta.GenerateName)))
+				found = append(found, notPulled(queue[0], message.List(images[queue[0]], namedFields), withoutGeneratedNames(err.Error(), meta.GenerateName)))
 			} else if err != nil {
 				return nil, fmt.Errorf("create a pod to pull images: %w", err)
 			} else {
@@ -146,7 +146,7 @@ func (p Puller) copySecrets(ctx context.Context, meta metav1.ObjectMeta, plan *d
 	copied := map[client.ObjectKey]bool{}
 	for _, w := range workloads {
 		var account corev1.ServiceAccount
-		if err := p.future(ctx, plan, "ServiceAccount", client.ObjectKey{Namespace: w.Namespace, Name: accountOf(w.pod)}, &account); err != nil {
+		if err := p.readAfterStep(ctx, plan, "ServiceAccount", client.ObjectKey{Namespace: w.Namespace, Name: accountOf(w.pod)}, &account); err != nil {
 			return nil, err
 		}
 		for _, ref := range slices.Concat(w.pod.ImagePullSecrets, account.ImagePullSecrets) {
@@ -156,7 +156,7 @@ func (p Puller) copySecrets(ctx context.Context, meta metav1.ObjectMeta, plan *d
 			}
 			copied[key] = true
 			var secret corev1.Secret
-			if err := p.future(ctx, plan, "Secret", key, &secret); err != nil {
+			if err := p.readAfterStep(ctx, plan, "Secret", key, &secret); err != nil {
 				return nil, err
 			}
 			if secret.Type != corev1.SecretTypeDockerConfigJson && secret.Type != corev1.SecretTypeDockercfg {
@@ -172,8 +172,8 @@ func (p Puller) copySecrets(ctx context.Context, meta metav1.ObjectMeta, plan *d
 	return copies, nil
 }
 
-// future reads an object as it will be after the step, and leaves into empty if there will be none.
-func (p Puller) future(ctx context.Context, plan *delivery.Plan, kind string, key client.ObjectKey, into client.Object) error {
+// readAfterStep reads an object as it will be after the step, and leaves into empty if there will be none.
+func (p Puller) readAfterStep(ctx context.Context, plan *delivery.Plan, kind string, key client.ObjectKey, into client.Object) error {
 	for _, o := range slices.Concat(plan.Objects(), plan.Hooks) {
 		if o.GetKind() == kind && client.ObjectKeyFromObject(o) == key && decodeField(o, into) {
 			return nil

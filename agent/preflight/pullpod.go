@@ -108,8 +108,8 @@ func judgePull(pod *corev1.Pod, late bool) (found []v1alpha1.Finding, done bool)
 // backOffPrefix is what a kubelet puts before the same cause between its tries.
 var backOffPrefix = regexp.MustCompile(`^Back-off pulling image "[^"]*": (ErrImagePull: )?`)
 
-// anonymous takes the random part out of generated names, so that a message stays the same.
-func anonymous(text, prefix string) string {
+// withoutGeneratedNames takes the random part out of generated names, so that a message stays the same.
+func withoutGeneratedNames(text, prefix string) string {
 	return regexp.MustCompile(regexp.QuoteMeta(prefix)+`\w+`).ReplaceAllLiteralString(text, prefix)
 }
 

@@ -77,11 +77,11 @@ func compareSchemas(path fieldPath, before, after *props) (changes []fieldChange
 	if before == nil || after == nil {
 		return nil
 	}
-	if from, to := typeOf(before), typeOf(after); !holds(to, from) {
+	if from, to := typeOf(before), typeOf(after); !includesType(to, from) {
 		return []fieldChange{{
 			check: v1alpha1.CheckFieldRetyped, what: fmt.Sprintf("%s changes from %s to %s", path.text, from, to),
 			remedy: "Keep the type, or take the field out of",
-			harms:  path.has(func(value any) bool { return !holds(to, typeOfValue(value)) }),
+			harms:  path.has(func(value any) bool { return !includesType(to, typeOfValue(value)) }),
 		}}
 	}
 	for _, name := range after.Required {
@@ -177,8 +177,8 @@ func typeOf(p *props) string {
 	return cmp.Or(p.Type, anyType)
 }
 
-// holds reports whether every value of one type is also of another.
-func holds(wide, narrow string) bool {
+// includesType reports whether every value of one type is also of another.
+func includesType(wide, narrow string) bool {
 	return wide == narrow || wide == anyType || (wide == "number" && narrow == "integer") ||
 		(wide == intOrString && (narrow == "integer" || narrow == "string"))
 }

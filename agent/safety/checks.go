@@ -58,7 +58,7 @@ func (s *Snapshot) Drain(nodes sets.Set[string], care v1alpha1.Care) ([]v1alpha1
 			found[i].Severity = v1alpha1.SeverityWarning
 		}
 	}
-	return settle(found), nil
+	return sortAndCompact(found), nil
 }
 
 // Replace returns warnings about replacing all the pods of the snapshot.
@@ -67,11 +67,11 @@ func (s *Snapshot) Replace() []v1alpha1.Finding {
 	for i := range found {
 		found[i].Severity, found[i].Node = v1alpha1.SeverityWarning, ""
 	}
-	return settle(found)
+	return sortAndCompact(found)
 }
 
-// settle sorts findings, and drops those that several pods have raised alike.
-func settle(found []v1alpha1.Finding) []v1alpha1.Finding {
+// sortAndCompact sorts findings, and drops those that several pods have raised alike.
+func sortAndCompact(found []v1alpha1.Finding) []v1alpha1.Finding {
 	slices.SortFunc(found, func(a, b v1alpha1.Finding) int {
 		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Message, b.Message))
 	})

@@ -50,7 +50,7 @@ func (p *pod) String() string { return "Pod " + p.namespace + "/" + p.name }
 func summarize(p *corev1.Pod) pod {
 	summary := pod{
 		namespace: p.Namespace, name: p.Name, node: p.Spec.NodeName, labels: p.Labels,
-		owner: workloadOf(p), evicted: !leftAlone(p), pending: p.Status.Phase == corev1.PodPending,
+		owner: workloadOf(p), evicted: !neverEvicted(p), pending: p.Status.Phase == corev1.PodPending,
 		ready: slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
 			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 		}),
@@ -84,9 +84,9 @@ var hostname = sync.OnceValue(func() string {
 	return name
 })
 
-// leftAlone includes the agent: evicted, it might find no other node, and then
+// neverEvicted includes the agent: evicted, it might find no other node, and then
 // nobody would uncordon this one.
-func leftAlone(p *corev1.Pod) bool {
+func neverEvicted(p *corev1.Pod) bool {
 	owner := workloadOf(p)
 	_, mirror := p.Annotations[corev1.MirrorPodAnnotationKey]
 	agent := p.Name == hostname() || (owner.kind == "Deployment" && owner.name == v1alpha1.AgentName)

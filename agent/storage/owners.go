@@ -31,8 +31,8 @@ func (d Dependence) ThroughOperator() bool {
 }
 
 // Dependences finds the protected data that would go with the doomed objects.
-func (in *Inventory) Dependences(doomed LiveSet) ([]Dependence, error) {
-	candidates, err := in.ownable(doomed)
+func (in *Inventory) Dependences(deleting LiveSet) ([]Dependence, error) {
+	candidates, err := in.candidatesFor(deleting)
 	if err != nil {
 		return nil, err
 	}
@@ -40,10 +40,10 @@ func (in *Inventory) Dependences(doomed LiveSet) ([]Dependence, error) {
 	known := map[types.UID][]*metav1.PartialObjectMetadata{}
 	for _, data := range candidates {
 		for _, ref := range data.OwnerReferences {
-			owners, err := in.ownersUpTo(doomed, ref, data.Namespace, known)
+			owners, err := in.ownersUpTo(deleting, ref, data.Namespace, known)
 			if unreadable, ok := errors.AsType[unreadableOwner](err); ok {
 				// Any resource of that operator's may be above it.
-				for _, root := range doomed {
+				for _, root := range deleting {
 					if root.GroupVersionKind().Group == unreadable.group {
 						found = append(found, Dependence{Data: data, Owners: []*metav1.PartialObjectMetadata{root}})
 					}
@@ -72,11 +72,11 @@ func (in *Inventory) Dependences(doomed LiveSet) ([]Dependence, error) {
 	return found, nil
 }
 
-// ownable returns the protected objects that the doomed ones could own. An owner
+// candidatesFor returns the protected objects that the doomed ones could own. An owner
 // with a namespace can own only what is in that namespace.
-func (in *Inventory) ownable(doomed LiveSet) ([]*metav1.PartialObjectMetadata, error) {
+func (in *Inventory) candidatesFor(deleting LiveSet) ([]*metav1.PartialObjectMetadata, error) {
 	namespaces, operated := map[string]bool{}, map[string]bool{}
-	for _, o := range doomed {
+	for _, o := range deleting {
 		namespaces[o.Namespace] = true
 		if kubeobj.RefOf(o).IsCustom() && o.Namespace != "" {
 			operated[o.Namespace] = true
@@ -142,10 +142,10 @@ type unreadableOwner struct {
 
 // ownersUpTo follows a reference upwards, and returns the owners as far as a
 // doomed one, or nil if it meets none. known remembers the answers by owner.
-func (in *Inventory) ownersUpTo(doomed LiveSet, ref metav1.OwnerReference, namespace string,
+func (in *Inventory) ownersUpTo(deleting LiveSet, ref metav1.OwnerReference, namespace string,
 	known map[types.UID][]*metav1.PartialObjectMetadata,
 ) ([]*metav1.PartialObjectMetadata, error) {
-	if root := doomed[ref.UID]; root != nil {
+	if root := deleting[ref.UID]; root != nil {
 		return []*metav1.PartialObjectMetadata{root}, nil
 	}
 	if owners, seen := known[ref.UID]; seen {
@@ -168,7 +168,7 @@ func (in *Inventory) ownersUpTo(doomed LiveSet, ref metav1.OwnerReference, names
 		return nil, err
 	}
 	for _, next := range owner.OwnerReferences {
-		above, err := in.ownersUpTo(doomed, next, owner.Namespace, known)
+		above, err := in.ownersUpTo(deleting, next, owner.Namespace, known)
 		if err != nil {
 			return nil, err
 		}

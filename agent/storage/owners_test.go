@@ -34,14 +34,14 @@ func (unreadable) List(_ context.Context, list client.ObjectList, _ ...client.Li
 }
 
 func TestAnOwnerThatCannotBeReadMayBelongToAnyResourceOfItsOperator(t *testing.T) {
-	doomed := LiveSet{}
+	deleting := LiveSet{}
 	for _, group := range []string{"db.example", "other.example"} {
 		o := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: group, UID: types.UID(group)}}
 		o.SetGroupVersionKind(schema.GroupVersionKind{Group: group, Version: "v1", Kind: "Cluster"})
-		doomed[o.UID] = o
+		deleting[o.UID] = o
 	}
 	dependences := func(cause string) ([]Dependence, error) {
-		return NewInventory(t.Context(), unreadable{err: errors.New(cause)}, nil).Dependences(doomed)
+		return NewInventory(t.Context(), unreadable{err: errors.New(cause)}, nil).Dependences(deleting)
 	}
 	found, err := dependences("conversion webhook for db.example/v1, Kind=Instance failed")
 	if err != nil || len(found) != 1 || found[0].Root().Name != "db.example" {

@@ -102,7 +102,7 @@ func (a *addOn) Manifests(ctx context.Context, cluster *clusterv1.ManagedCluster
 	if err != nil {
 		return nil, err
 	}
-	return render(target{cluster: cluster.Name, version: selected(order), release: *release.Spec.Agent, config: config})
+	return render(renderInput{cluster: cluster.Name, version: selected(order), release: *release.Spec.Agent, config: config})
 }
 
 // selected returns the version to deploy, or "" to change nothing. A selection

@@ -38,18 +38,18 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 // Setup adds the agent's add-on manager and controllers to the hub's manager.
 // Only the leader runs them. namespace is the hub's own.
 func Setup(mgr manager.Manager, namespace string, options Options) error {
-	own, err := version.Parse(buildinfo.Version)
+	hubVersion, err := version.Parse(buildinfo.Version)
 	if err != nil {
 		return fmt.Errorf("this hub was built with a bad version: %w", err)
 	}
 	if options.Image == "" {
-		return errors.New("--agent-image is empty: give the agent's image, such as registry.example/pinion-agent:" + version.Tag(own))
+		return errors.New("--agent-image is empty: give the agent's image, such as registry.example/pinion-agent:" + version.Tag(hubVersion))
 	}
 	f, err := newFramework(mgr, namespace)
 	if err != nil {
 		return fmt.Errorf("set up the agent's add-on manager: %w", err)
 	}
-	return errors.Join(mgr.Add(f), setupPublisher(mgr, own, options.Image), setupController(mgr, own, f))
+	return errors.Join(mgr.Add(f), setupPublisher(mgr, hubVersion, options.Image), setupController(mgr, hubVersion, f))
 }
 
 // isAgent passes the objects that are named after the agent.

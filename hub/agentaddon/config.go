@@ -71,7 +71,7 @@ func (k knownConfigs) track(s snapshot) v1alpha1.AgentConfigs {
 
 // isDeployed reports whether a cluster's work has a configuration. Without the
 // work's release nothing can be rendered, so no difference can be applied either.
-func (k knownConfigs) isDeployed(id v1alpha1.AgentConfigID, d deployed) bool {
+func (k knownConfigs) isDeployed(id v1alpha1.AgentConfigID, d workSummary) bool {
 	return k.release(d.version) == nil || k.pod(d.version, id) == d.pod
 }
 
@@ -90,7 +90,7 @@ func (k knownConfigs) pod(v v1alpha1.Version, id v1alpha1.AgentConfigID) string 
 	if !known || release == nil {
 		return ""
 	}
-	objects, _ := render(target{cluster: k.cluster, version: v, release: *release, config: config}) // an unknown layout gives no objects
+	objects, _ := render(renderInput{cluster: k.cluster, version: v, release: *release, config: config}) // an unknown layout gives no objects
 	for _, object := range objects {
 		if deployment, ok := object.(*appsv1.Deployment); ok {
 			return podDigest(deployment)

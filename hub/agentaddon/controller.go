@@ -47,15 +47,15 @@ type reconciler struct {
 	live    client.Reader
 	works   workv1informers.ManifestWorkInformer
 	configs *configStore
-	// own is the hub's version.
-	own          v1alpha1.Version
+	// hubVersion is the hub's version.
+	hubVersion   v1alpha1.Version
 	orders       index.Fresh[v1alpha1.AddOnOrder, *v1alpha1.AddOnOrder]
-	hearing      hearing
+	leases       leaseTracker
 	leadingSince func() time.Time
 }
 
-func setupController(mgr manager.Manager, own v1alpha1.Version, f *framework) error {
-	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), works: f.works, configs: f.store, own: own, leadingSince: sync.OnceValue(time.Now)}
+func setupController(mgr manager.Manager, hubVersion v1alpha1.Version, f *framework) error {
+	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), works: f.works, configs: f.store, hubVersion: hubVersion, leadingSince: sync.OnceValue(time.Now)}
 	ofCluster := func(name func(client.Object) string) handler.EventHandler {
 		return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
 			return []reconcile.Request{{NamespacedName: keyOf(name(o))}}
@@ -77,7 +77,7 @@ func setupController(mgr manager.Manager, own v1alpha1.Version, f *framework) er
 // leaseHandler queues a cluster only when its Lease brings news.
 func (r *reconciler) leaseHandler() handler.EventHandler {
 	renewed := func(o client.Object, pod func() string, q queue) {
-		if lease, ok := o.(*coordinationv1.Lease); ok && r.hearing.renewed(lease, pod) {
+		if lease, ok := o.(*coordinationv1.Lease); ok && r.leases.observe(lease, pod) {
 			q.Add(reconcile.Request{NamespacedName: keyOf(lease.Namespace)})
 		}
 	}
@@ -92,7 +92,7 @@ func (r *reconciler) leaseHandler() handler.EventHandler {
 			}
 		},
 		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) {
-			r.hearing.forget(e.Object.GetNamespace())
+			r.leases.forget(e.Object.GetNamespace())
 			q.Add(reconcile.Request{NamespacedName: keyOf(e.Object.GetNamespace())})
 		},
 	}
@@ -114,7 +114,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 
 	before := s.order.Spec.Selection
-	if selection := seed(s); selection != nil {
+	if selection := initialSelection(s); selection != nil {
 		s.order.Spec.Selection = *selection
 	}
 	if err := r.trackConfigs(ctx, &s); err != nil {
@@ -163,7 +163,7 @@ func (r *reconciler) trackConfigs(ctx context.Context, s *snapshot) error {
 	}
 	for _, id := range configIDs(selection.AgentConfigs) {
 		if spec, ok := known.specs[id]; ok {
-			if err := r.configs.keep(ctx, id, spec); err != nil {
+			if err := r.configs.ensureCopy(ctx, id, spec); err != nil {
 				return err
 			}
 		}
@@ -207,7 +207,7 @@ func (r *reconciler) gather(ctx context.Context, name string) (s snapshot, pin *
 	if s.deployed = readWork(work); !s.deployed.applied {
 		work = nil
 	}
-	s.heard = r.hearing.of(name, work, s.deployed.pod)
+	s.lease = r.leases.statusOf(name, work, s.deployed.pod)
 
 	if s.order, err = r.orders.Find(ctx, r.client, r.live, keyOf(name)); err != nil {
 		return s, nil, err
@@ -226,19 +226,19 @@ func (r *reconciler) createPin(ctx context.Context, cluster string, s snapshot) 
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if offer.Release(r.own) == nil && s.deployed.version == "" {
+	if offer.Release(r.hubVersion) == nil && s.deployed.version == "" {
 		// The publisher is about to create it.
 		return reconcile.Result{RequeueAfter: time.Second}, nil
 	}
-	if err := r.client.Create(ctx, firstPin(cluster, s, offer, r.own)); err != nil {
+	if err := r.client.Create(ctx, firstPin(cluster, s, offer, r.hubVersion)); err != nil {
 		return reconcile.Result{}, fmt.Errorf("pin the agent: %w", err)
 	}
 	return reconcile.Result{}, nil
 }
 
 // firstPin pins a cluster's agent where it is, or else at the hub's own version.
-func firstPin(cluster string, s snapshot, offer policy.ReleaseSet, own v1alpha1.Version) *v1alpha1.AddOnPin {
-	pin := &v1alpha1.AddOnPin{ObjectMeta: createdMeta(cluster, v1alpha1.AgentName), Spec: v1alpha1.AddOnPinSpec{DesiredVersion: own}}
+func firstPin(cluster string, s snapshot, offer policy.ReleaseSet, hubVersion v1alpha1.Version) *v1alpha1.AddOnPin {
+	pin := &v1alpha1.AddOnPin{ObjectMeta: createdMeta(cluster, v1alpha1.AgentName), Spec: v1alpha1.AddOnPinSpec{DesiredVersion: hubVersion}}
 	switch valid := offer.Valid(); {
 	case s.deployed.version != "":
 		pin.Spec.DesiredVersion = s.deployed.version
@@ -246,8 +246,8 @@ func firstPin(cluster string, s snapshot, offer policy.ReleaseSet, own v1alpha1.
 			// Admission takes a deprecated or unknown version on no other terms.
 			pin.Annotations = map[string]string{v1alpha1.RestoredAnnotation: "from the agent's ManifestWork"}
 		}
-	case slices.Contains(valid, s.heard.version):
-		pin.Spec.DesiredVersion = s.heard.version
+	case slices.Contains(valid, s.lease.version):
+		pin.Spec.DesiredVersion = s.lease.version
 	}
 	return pin
 }

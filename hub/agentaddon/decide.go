@@ -35,8 +35,8 @@ type snapshot struct {
 	configDeployed bool
 	// work is nil if there is none, and deployed sums it up.
 	work     *workv1.ManifestWork
-	deployed deployed
-	heard    heard
+	deployed workSummary
+	lease    leaseStatus
 	// leadingSince is when this hub began to listen.
 	leadingSince time.Time
 }
@@ -52,7 +52,7 @@ type plan struct {
 func decide(s snapshot, now time.Time) plan {
 	p := plan{status: *s.order.Status.DeepCopy()}
 	status, spec := &p.status, &s.order.Spec
-	if s.foundRunning() {
+	if s.findsAgentRunning() {
 		status.CurrentVersion = s.deployed.version
 	}
 	// After an edit of the configuration, the pin is about to replace this order.
@@ -70,9 +70,9 @@ func decide(s snapshot, now time.Time) plan {
 	return p
 }
 
-// foundRunning reports whether an order that has started nothing finds an agent at work.
-func (s snapshot) foundRunning() bool {
-	return len(s.order.Status.Attempts) == 0 && s.deployed.ready() && s.heard.version == s.deployed.version
+// findsAgentRunning reports whether an order that has started nothing finds an agent at work.
+func (s snapshot) findsAgentRunning() bool {
+	return len(s.order.Status.Attempts) == 0 && s.deployed.ready() && s.lease.version == s.deployed.version
 }
 
 // claim starts the order's attempt, and supersedes whatever was unfinished.
@@ -157,7 +157,7 @@ func (s snapshot) blocker(latest *v1alpha1.Attempt, to v1alpha1.Version) *policy
 		return policy.Refuse(v1alpha1.ReasonWaitingForOCM, "%s", s.deployed.problem)
 	case !s.deployed.ready():
 		return policy.Refuse(v1alpha1.ReasonWaitingForWorkloads, "%s", s.deployed.problem)
-	case s.heard.version != to || !s.heard.steady:
+	case s.lease.version != to || !s.lease.steady:
 		return policy.Refuse(v1alpha1.ReasonWaitingForAgent,
 			"the pod of %s is ready, and the hub has yet to hear from it twice. If this lasts, check its log and its link to the hub", to)
 	default:
@@ -178,11 +178,11 @@ func (s snapshot) health() *v1alpha1.Health {
 	}
 }
 
-// seed returns the selection for an order that has started nothing on a cluster
+// initialSelection returns the selection for an order that has started nothing on a cluster
 // that has an agent, as after its pin was deleted or restored. Naming what is
 // deployed changes nothing, and gives a first step its way back. It returns nil
 // if the order's selection stands.
-func seed(s snapshot) *v1alpha1.Selection {
+func initialSelection(s snapshot) *v1alpha1.Selection {
 	selection, running := s.order.Spec.Selection, s.deployed.version
 	if len(s.order.Status.Attempts) > 0 || (selection.Version == running && selection.Attempt == "") {
 		return nil

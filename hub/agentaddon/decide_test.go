@@ -43,12 +43,12 @@ func asked(changes ...change) snapshot {
 
 func runs(v v1alpha1.Version) change {
 	return func(s *snapshot) {
-		s.deployed, s.heard = deployed{version: v, applied: true}, heard{version: v, steady: true}
+		s.deployed, s.lease = workSummary{version: v, applied: true}, leaseStatus{version: v, steady: true}
 	}
 }
 
 func crashes(s *snapshot) {
-	s.deployed = deployed{version: "1.1.0", applied: true, problem: "no ready pod"}
+	s.deployed = workSummary{version: "1.1.0", applied: true, problem: "no ready pod"}
 }
 
 func started(ago time.Duration) change {
@@ -87,7 +87,7 @@ func reconfigured(s *snapshot) {
 func restored(s *snapshot) { s.order.Spec.Pin.Restored = true }
 func silent(s *snapshot)   { s.silent = true }
 func away(s *snapshot)     { s.available = false }
-func absent(s *snapshot)   { s.deployed, s.heard = deployed{}, heard{} }
+func absent(s *snapshot)   { s.deployed, s.lease = workSummary{}, leaseStatus{} }
 
 func summary(status v1alpha1.AddOnOrderStatus) string {
 	if status.Waiting != nil {
@@ -126,7 +126,7 @@ func TestDecide(t *testing.T) {
 
 		"a new pin may raise the agent":         {asked(newPin("1.1.0")), claimed},
 		"a new pin does not lower it":           {asked(newPin("0.9.0")), "waits: Diverged"},
-		"nor one that only the Lease shows":     {asked(newPin("0.9.0"), func(s *snapshot) { s.deployed = deployed{} }), "waits: Diverged"},
+		"nor one that only the Lease shows":     {asked(newPin("0.9.0"), func(s *snapshot) { s.deployed = workSummary{} }), "waits: Diverged"},
 		"a restored pin changes nothing":        {asked(newPin("1.1.0"), restored), "waits: Diverged"},
 		"a restored pin that matches goes on":   {asked(newPin("1.0.0"), restored), claimed},
 		"a lost order does not retry a failure": {asked(newPin("1.1.0"), func(s *snapshot) { s.failedBefore = true }), "waits: Diverged"},
@@ -139,10 +139,10 @@ func TestDecide(t *testing.T) {
 
 		"success takes a ready pod and a steady process": {asked(started(time.Minute), runs("1.1.0")), "second Succeeded RolledOut at 1.1.0"},
 		"the old process does not count": {
-			asked(started(time.Minute), runs("1.1.0"), func(s *snapshot) { s.heard.version = "1.0.0" }), "second InProgress WaitingForAgent at 1.0.0",
+			asked(started(time.Minute), runs("1.1.0"), func(s *snapshot) { s.lease.version = "1.0.0" }), "second InProgress WaitingForAgent at 1.0.0",
 		},
 		"one heartbeat does not count": {
-			asked(started(time.Minute), runs("1.1.0"), func(s *snapshot) { s.heard.steady = false }), "second InProgress WaitingForAgent at 1.0.0",
+			asked(started(time.Minute), runs("1.1.0"), func(s *snapshot) { s.lease.steady = false }), "second InProgress WaitingForAgent at 1.0.0",
 		},
 		"a Lease without a ready pod does not count": {asked(started(time.Minute), runs("1.1.0"), crashes), "second InProgress WaitingForWorkloads at 1.0.0"},
 		"an edit of the configuration is a step":     {asked(reconfigured), "second InProgress Applying at 1.0.0"},
@@ -184,11 +184,11 @@ func TestAWithdrawnOrderDoesNotShowAnEarlierRequestsWait(t *testing.T) {
 
 func TestRestoredSelectionIsNotRenderedAndGivesWayToWhatIsDeployed(t *testing.T) {
 	s := asked(runs("1.2.0"))
-	if got := seed(s); got != nil || selected(s.order) != "1.0.0" {
+	if got := initialSelection(s); got != nil || selected(s.order) != "1.0.0" {
 		t.Errorf("a live order: seeded %+v, selected %q", got, selected(s.order))
 	}
 	s.order.Status = v1alpha1.AddOnOrderStatus{}
-	if got := seed(s); got == nil || *got != (v1alpha1.Selection{Version: "1.2.0"}) || selected(s.order) != "" {
+	if got := initialSelection(s); got == nil || *got != (v1alpha1.Selection{Version: "1.2.0"}) || selected(s.order) != "" {
 		t.Errorf("an order from a backup: seeded %+v, selected %q", got, selected(s.order))
 	}
 }
@@ -204,10 +204,10 @@ func TestFirstPin(t *testing.T) {
 		restored bool
 	}{
 		"a new cluster gets the hub's version":   {snapshot{}, "2.0.0", false},
-		"a deployed agent stays":                 {snapshot{deployed: deployed{version: "1.0.0"}}, "1.0.0", false},
-		"even at a deprecated version":           {snapshot{deployed: deployed{version: "0.9.0"}}, "0.9.0", true},
-		"an agent whose work was lost stays":     {snapshot{heard: heard{version: "1.0.0"}}, "1.0.0", false},
-		"a Lease cannot choose a deprecated one": {snapshot{heard: heard{version: "0.9.0"}}, "2.0.0", false},
+		"a deployed agent stays":                 {snapshot{deployed: workSummary{version: "1.0.0"}}, "1.0.0", false},
+		"even at a deprecated version":           {snapshot{deployed: workSummary{version: "0.9.0"}}, "0.9.0", true},
+		"an agent whose work was lost stays":     {snapshot{lease: leaseStatus{version: "1.0.0"}}, "1.0.0", false},
+		"a Lease cannot choose a deprecated one": {snapshot{lease: leaseStatus{version: "0.9.0"}}, "2.0.0", false},
 	} {
 		if pin := firstPin("edge-1", test.s, offer, "2.0.0"); pin.Spec.DesiredVersion != test.want || v1alpha1.Restored(pin) != test.restored {
 			t.Errorf("%s: got %s, restored %t", name, pin.Spec.DesiredVersion, v1alpha1.Restored(pin))

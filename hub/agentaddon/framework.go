@@ -123,7 +123,7 @@ func (f *framework) Start(ctx context.Context) error {
 		return fmt.Errorf("watch the agent's orders: %w", err)
 	}
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if err := f.store.sweep(ctx, time.Now()); err != nil && ctx.Err() == nil {
+		if err := f.store.deleteUnused(ctx, time.Now()); err != nil && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Cannot delete unused copies of the agent's configuration")
 		}
 	}, resync)

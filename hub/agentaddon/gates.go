@@ -11,7 +11,7 @@ import (
 const notEnabled = "the cluster has no ManagedClusterAddOn " + v1alpha1.AgentName + ": create it, or select the cluster with a Placement"
 
 // gates are asked in order before a step starts. The first refusal is the answer.
-var gates = []func(snapshot) *policy.Refusal{undeliverable, configUnknown, diverged, plannedAsInstall, clusterAway, agentAway}
+var gates = []func(snapshot) *policy.Refusal{undeliverable, configUnknown, diverged, plannedAsInstall, clusterUnavailable, agentSilent}
 
 func (s snapshot) refusal() *policy.Refusal {
 	for _, gate := range gates {
@@ -22,8 +22,8 @@ func (s snapshot) refusal() *policy.Refusal {
 	return nil
 }
 
-// unsettled reports whether the last attempt is running, or failed.
-func (s snapshot) unsettled() bool {
+// lastAttemptUnsuccessful reports whether the last attempt is running, or failed.
+func (s snapshot) lastAttemptUnsuccessful() bool {
 	attempts := s.order.Status.Attempts
 	return len(attempts) > 0 && attempts[0].State != v1alpha1.StateSucceeded
 }
@@ -59,7 +59,7 @@ func configUnknown(s snapshot) *policy.Refusal {
 // goesBack reports whether the order returns to what last ran, from an attempt that did not succeed.
 func (s snapshot) goesBack() bool {
 	configs := s.order.Spec.Selection.AgentConfigs
-	return s.unsettled() && s.order.Spec.Version == s.order.Status.CurrentVersion && configs.Ordered == configs.Fallback
+	return s.lastAttemptUnsuccessful() && s.order.Spec.Version == s.order.Status.CurrentVersion && configs.Ordered == configs.Fallback
 }
 
 // reconfigures reports whether the order would change the agent's configuration.
@@ -73,7 +73,7 @@ func (s snapshot) reconfigures() bool {
 // waits for no window.
 func plannedAsInstall(s snapshot) *policy.Refusal {
 	spec := &s.order.Spec
-	if spec.From != "" || !s.foundRunning() || (spec.Version == s.deployed.version && !s.reconfigures()) {
+	if spec.From != "" || !s.findsAgentRunning() || (spec.Version == s.deployed.version && !s.reconfigures()) {
 		return nil
 	}
 	return attempt.Replanning(s.deployed.version)
@@ -83,7 +83,7 @@ func plannedAsInstall(s snapshot) *policy.Refusal {
 // in the Lease comes from the cluster, and counts here because it can only hold a change back.
 func diverged(s snapshot) *policy.Refusal {
 	spec, status := &s.order.Spec, &s.order.Status
-	running, started := cmp.Or(s.deployed.version, s.heard.version), len(status.Attempts) > 0
+	running, started := cmp.Or(s.deployed.version, s.lease.version), len(status.Attempts) > 0
 	// Once an attempt has started, a change of the configuration alone is a later edit of it.
 	if running == spec.Version && (started || !s.reconfigures()) {
 		return nil
@@ -96,22 +96,22 @@ func diverged(s snapshot) *policy.Refusal {
 	})
 }
 
-// clusterAway keeps a step from spending its timeout on a cluster that cannot
+// clusterUnavailable keeps a step from spending its timeout on a cluster that cannot
 // take it. The way back from an unsuccessful attempt is always open.
-func clusterAway(s snapshot) *policy.Refusal {
+func clusterUnavailable(s snapshot) *policy.Refusal {
 	if s.available || s.goesBack() {
 		return nil
 	}
 	return policy.Refuse(v1alpha1.ReasonWaitingForOCM, "OCM does not have the ManagedCluster as available; this starts when it is back. Check its klusterlet")
 }
 
-// agentAway does the same for an agent that is silent though its pod is ready,
+// agentSilent does the same for an agent that is silent though its pod is ready,
 // which points to its link. A pod that is not ready is no obstacle: another
 // version may be the cure. So may another configuration, which names the proxy.
-func agentAway(s snapshot) *policy.Refusal {
+func agentSilent(s snapshot) *policy.Refusal {
 	waiting := s.order.Status.Waiting
-	insisted := waiting != nil && waiting.Reason == v1alpha1.ReasonWaitingForAgent && waiting.Attempt != s.order.Spec.Attempt
-	if !s.silent || !s.deployed.ready() || s.unsettled() || s.reconfigures() || insisted {
+	retried := waiting != nil && waiting.Reason == v1alpha1.ReasonWaitingForAgent && waiting.Attempt != s.order.Spec.Attempt
+	if !s.silent || !s.deployed.ready() || s.lastAttemptUnsuccessful() || s.reconfigures() || retried {
 		return nil
 	}
 	return policy.Refuse(v1alpha1.ReasonWaitingForAgent,

@@ -16,21 +16,21 @@ const currentLayout = 2
 // released is frozen, as any change to it would restart agents across a fleet
 // when its hub is upgraded: add another instead. Each has a Deployment named
 // after the agent, with v1alpha1.AgentVersionAnnotation.
-var layouts = map[int32]func(target) []runtime.Object{1: layout1, 2: layout2}
+var layouts = map[int32]func(renderInput) []runtime.Object{1: layout1, 2: layout2}
 
 // ocmNamespace is what the API server fills into an AddOnDeploymentConfig that
 // sets no agentInstallNamespace.
 const ocmNamespace = "open-cluster-management-agent-addon"
 
-// target is all that a cluster's manifests depend on.
-type target struct {
+// renderInput is all that a cluster's manifests depend on.
+type renderInput struct {
 	cluster string
 	version v1alpha1.Version
 	release v1alpha1.AgentDelivery
 	config  addonv1beta1.AddOnDeploymentConfigSpec
 }
 
-func render(t target) ([]runtime.Object, error) {
+func render(t renderInput) ([]runtime.Object, error) {
 	if err := checkLayout(t.version, t.release); err != nil {
 		return nil, err
 	}

@@ -28,7 +28,7 @@ const (
 	layout1User      = int64(65532)
 )
 
-func layout1(t target) []runtime.Object {
+func layout1(t renderInput) []runtime.Object {
 	const name = v1alpha1.AgentName
 	namespace := installNamespace(t.config)
 	labels := map[string]string{"app.kubernetes.io/name": name}
@@ -76,7 +76,7 @@ func layout1(t target) []runtime.Object {
 	return objects
 }
 
-func layout1Pod(t target, namespace string) corev1.PodSpec {
+func layout1Pod(t renderInput, namespace string) corev1.PodSpec {
 	pod := corev1.PodSpec{
 		ServiceAccountName: v1alpha1.AgentName,
 		SecurityContext: &corev1.PodSecurityContext{

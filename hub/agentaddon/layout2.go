@@ -15,7 +15,7 @@ const (
 )
 
 // layout2 is layout1 with the klusterlet's credentials for a private registry.
-func layout2(t target) []runtime.Object {
+func layout2(t renderInput) []runtime.Object {
 	objects := layout1(t)
 	for _, object := range objects {
 		switch object := object.(type) {

@@ -37,7 +37,7 @@ func TestLayoutsAreFrozen(t *testing.T) {
 		},
 	} {
 		for layout := range layouts {
-			objects, err := render(target{
+			objects, err := render(renderInput{
 				cluster: "edge-1", version: "1.2.3", config: config,
 				release: v1alpha1.AgentDelivery{Image: "registry.example/pinion-agent:1.2.3", Layout: layout},
 			})
@@ -60,7 +60,7 @@ func TestLayoutsAreFrozen(t *testing.T) {
 }
 
 func TestUnknownLayoutRendersNothing(t *testing.T) {
-	if objects, err := render(target{release: v1alpha1.AgentDelivery{Layout: currentLayout + 1}}); err == nil || objects != nil {
+	if objects, err := render(renderInput{release: v1alpha1.AgentDelivery{Layout: currentLayout + 1}}); err == nil || objects != nil {
 		t.Errorf("got %v, %v", objects, err)
 	}
 }

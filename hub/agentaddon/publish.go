@@ -23,12 +23,12 @@ import (
 // publisher creates the agent's ClusterManagementAddOn, and the release of the
 // hub's own version, when they are missing. It never edits either.
 type publisher struct {
-	client client.Client
-	own    v1alpha1.Version
-	image  string
+	client     client.Client
+	hubVersion v1alpha1.Version
+	image      string
 }
 
-func setupPublisher(mgr manager.Manager, own v1alpha1.Version, image string) error {
+func setupPublisher(mgr manager.Manager, hubVersion v1alpha1.Version, image string) error {
 	ofAgent := predicate.NewPredicateFuncs(func(o client.Object) bool { return index.AddOnOf(o) == v1alpha1.AgentName })
 	return builder.ControllerManagedBy(mgr).
 		Named("agent-publisher").
@@ -38,22 +38,22 @@ func setupPublisher(mgr manager.Manager, own v1alpha1.Version, image string) err
 			q.Add(reconcile.Request{NamespacedName: client.ObjectKey{Name: v1alpha1.AgentName}})
 			return nil
 		})).
-		Complete(requeue.OnRace(&publisher{client: mgr.GetClient(), own: own, image: image}))
+		Complete(requeue.OnRace(&publisher{client: mgr.GetClient(), hubVersion: hubVersion, image: image}))
 }
 
 func (p *publisher) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
-	return reconcile.Result{}, errors.Join(p.keepRelease(ctx), p.keepManagement(ctx))
+	return reconcile.Result{}, errors.Join(p.ensureRelease(ctx), p.ensureManagementAddOn(ctx))
 }
 
-func (p *publisher) keepRelease(ctx context.Context) error {
+func (p *publisher) ensureRelease(ctx context.Context) error {
 	offer, err := index.ReleaseSet(ctx, p.client, v1alpha1.AgentName)
-	if err != nil || offer.Release(p.own) != nil {
+	if err != nil || offer.Release(p.hubVersion) != nil {
 		return err
 	}
 	if err := p.client.Create(ctx, &v1alpha1.AddOnRelease{
-		ObjectMeta: createdMeta("", v1alpha1.AgentName+"-"+strings.ToLower(strings.ReplaceAll(string(p.own), "+", "-"))),
+		ObjectMeta: createdMeta("", v1alpha1.AgentName+"-"+strings.ToLower(strings.ReplaceAll(string(p.hubVersion), "+", "-"))),
 		Spec: v1alpha1.AddOnReleaseSpec{
-			AddOn: v1alpha1.AgentName, Version: p.own,
+			AddOn: v1alpha1.AgentName, Version: p.hubVersion,
 			Agent: &v1alpha1.AgentDelivery{Image: p.image, Layout: currentLayout},
 		},
 	}); err != nil {
@@ -62,7 +62,7 @@ func (p *publisher) keepRelease(ctx context.Context) error {
 	return nil
 }
 
-func (p *publisher) keepManagement(ctx context.Context) error {
+func (p *publisher) ensureManagementAddOn(ctx context.Context) error {
 	existing, err := index.Find[addonv1beta1.ClusterManagementAddOn](ctx, p.client, client.ObjectKey{Name: v1alpha1.AgentName})
 	if err != nil || existing != nil {
 		return err

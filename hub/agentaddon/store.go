@@ -56,8 +56,8 @@ func (c *configStore) read(ctx context.Context, id v1alpha1.AgentConfigID) (conf
 	return config.Spec, nil
 }
 
-// keep creates the copy of a configuration, unless it exists.
-func (c *configStore) keep(ctx context.Context, id v1alpha1.AgentConfigID, spec configSpec) error {
+// ensureCopy creates the copy of a configuration, unless it exists.
+func (c *configStore) ensureCopy(ctx context.Context, id v1alpha1.AgentConfigID, spec configSpec) error {
 	if _, err := c.informer.Lister().ByNamespace(c.namespace).Get(string(id)); err == nil || id == v1alpha1.NoAgentConfig {
 		return nil
 	}
@@ -68,9 +68,9 @@ func (c *configStore) keep(ctx context.Context, id v1alpha1.AgentConfigID, spec 
 	return nil
 }
 
-// sweep deletes the copies that no order names. It spares a recent one, whose
+// deleteUnused deletes the copies that no order names. It spares a recent one, whose
 // order may be about to be written.
-func (c *configStore) sweep(ctx context.Context, now time.Time) error {
+func (c *configStore) deleteUnused(ctx context.Context, now time.Time) error {
 	// A lister's List cannot fail.
 	created, _ := c.informer.Lister().ByNamespace(c.namespace).List(labels.SelectorFromSet(labels.Set{v1alpha1.CreatedLabel: "true"}))
 	unused := sets.New[v1alpha1.AgentConfigID]()

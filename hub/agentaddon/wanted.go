@@ -25,7 +25,7 @@ func (c *configStore) wanted(ctx context.Context, addOn *addonv1beta1.ManagedClu
 		return spec, err
 	}
 	if management != nil {
-		if management.Spec.InstallStrategy.Placements, err = c.selecting(ctx, management.Spec.InstallStrategy.Placements, addOn.Namespace); err != nil {
+		if management.Spec.InstallStrategy.Placements, err = c.placementsSelecting(ctx, management.Spec.InstallStrategy.Placements, addOn.Namespace); err != nil {
 			return spec, err
 		}
 	}
@@ -39,8 +39,8 @@ func (c *configStore) wanted(ctx context.Context, addOn *addonv1beta1.ManagedClu
 	return spec, nil
 }
 
-// selecting returns those of the Placements that have configs and select a cluster.
-func (c *configStore) selecting(ctx context.Context, placements []addonv1beta1.PlacementStrategy, cluster string) ([]addonv1beta1.PlacementStrategy, error) {
+// placementsSelecting returns those of the Placements that have configs and select a cluster.
+func (c *configStore) placementsSelecting(ctx context.Context, placements []addonv1beta1.PlacementStrategy, cluster string) ([]addonv1beta1.PlacementStrategy, error) {
 	var selecting []addonv1beta1.PlacementStrategy
 	for _, placement := range placements {
 		if len(placement.Configs) == 0 {

@@ -66,8 +66,8 @@ func workOf(works worklisters.ManifestWorkLister, cluster string) *workv1.Manife
 	return work
 }
 
-// deployed is what a cluster's ManifestWork says. The zero value is no work.
-type deployed struct {
+// workSummary is what a cluster's ManifestWork says. The zero value is no work.
+type workSummary struct {
 	// version is from the work's spec, which only the hub writes.
 	version v1alpha1.Version
 	// namespace is where the work puts the agent, and pod is the podDigest of its Deployment.
@@ -78,10 +78,10 @@ type deployed struct {
 	problem string
 }
 
-func (d deployed) ready() bool { return d.version != "" && d.problem == "" }
+func (d workSummary) ready() bool { return d.version != "" && d.problem == "" }
 
 // readWork sums up a work, which may be nil.
-func readWork(work *workv1.ManifestWork) (d deployed) {
+func readWork(work *workv1.ManifestWork) (d workSummary) {
 	if work == nil {
 		return d
 	}

@@ -20,8 +20,8 @@ import (
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
-// layout is where an add-on's daemons run, at one moment.
-type layout []daemonSet
+// daemonPods is where an add-on's daemons run, at one moment.
+type daemonPods []daemonSet
 
 type daemonSet struct {
 	*appsv1.DaemonSet
@@ -31,8 +31,8 @@ type daemonSet struct {
 
 func (s daemonSet) String() string { return "DaemonSet " + s.Namespace + "/" + s.Name }
 
-func (c *Cluster) survey(ctx context.Context, objects []kubeobj.Ref) (layout, error) {
-	l := make(layout, len(objects))
+func (c *Cluster) listDaemonPods(ctx context.Context, objects []kubeobj.Ref) (daemonPods, error) {
+	l := make(daemonPods, len(objects))
 	for i, o := range objects {
 		set := &appsv1.DaemonSet{}
 		if err := c.Client.Get(ctx, client.ObjectKey{Namespace: o.Namespace, Name: o.Name}, set); err != nil {
@@ -49,7 +49,7 @@ func (c *Cluster) survey(ctx context.Context, objects []kubeobj.Ref) (layout, er
 
 // unobserved says which controller has yet to act on its spec, if any. Until it
 // has, a deleted pod could come back as it was.
-func (l layout) unobserved() string {
+func (l daemonPods) unobserved() string {
 	for _, set := range l {
 		if set.Status.ObservedGeneration < set.Generation {
 			return set.String() + ": its controller has not seen the latest spec"
@@ -59,7 +59,7 @@ func (l layout) unobserved() string {
 }
 
 // outdated returns the pods to replace on a node.
-func (l layout) outdated(node string) []*corev1.Pod {
+func (l daemonPods) outdated(node string) []*corev1.Pod {
 	var pods []*corev1.Pod
 	for _, set := range l {
 		for _, d := range set.daemons {
@@ -73,7 +73,7 @@ func (l layout) outdated(node string) []*corev1.Pod {
 
 // plan returns the nodes that are still to visit, in order, and counts all that
 // run the add-on. It passes over the pods of nodes that have been deleted.
-func (l layout) plan(nodes map[string]labels.Set, back bool) ([]string, v1alpha1.NodeProgress) {
+func (l daemonPods) plan(nodes map[string]labels.Set, back bool) ([]string, v1alpha1.NodeProgress) {
 	all, left := sets.New[string](), sets.New[string]()
 	for _, set := range l {
 		for _, d := range set.daemons {
@@ -98,7 +98,7 @@ func (l layout) plan(nodes map[string]labels.Set, back bool) ([]string, v1alpha1
 
 // health judges the replaced pods on a node, or on every node if that is empty.
 // It is never Met while a pod is missing anywhere, as nothing tells from where.
-func (l layout) health(node string, now time.Time) health.Report {
+func (l daemonPods) health(node string, now time.Time) health.Report {
 	var worst health.Report
 	note := func(set daemonSet, level health.Level, text string) {
 		if level > worst.Level {

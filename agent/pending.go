@@ -15,19 +15,19 @@ import (
 )
 
 const (
-	// recheck is how often a refused order is looked at again. That costs only
+	// recheckInterval is how often a refused order is looked at again. That costs only
 	// reads on the agent's own cluster.
-	recheck = 5 * time.Second
-	// maxRecheck is what that rises to for the checks, which cost more.
-	maxRecheck = time.Minute
-	// quietRound is how long a round may take before the hub is told of it.
-	quietRound = 2 * time.Second
+	recheckInterval = 5 * time.Second
+	// maxRecheckInterval is what that rises to for the checks, which cost more.
+	maxRecheckInterval = time.Minute
+	// roundReportDelay is how long a round may take before the hub is told of it.
+	roundReportDelay = 2 * time.Second
 	// passValidity is how long after its checks have passed a step may be claimed.
 	passValidity = 30 * time.Second
 )
 
-// intake is the worker's progress with an order that has not started.
-type intake struct {
+// pendingOrder is the worker's progress with an order that has not started.
+type pendingOrder struct {
 	attempt    v1alpha1.AttemptID
 	generation int64
 	// waiting is why it has not, once that is known.
@@ -37,7 +37,7 @@ type intake struct {
 
 	// running is the round under way, and passed the latest if nothing in it
 	// blocked. Each may be nil.
-	running, passed *round
+	running, passed *checkRound
 	// failures counts the rounds in a row that could not pull the chart or read
 	// the cluster, and blocked those in which a finding held the step back.
 	failures, blocked int
@@ -45,66 +45,66 @@ type intake struct {
 	pullFailed bool
 }
 
-func (in *intake) wait(refusal *policy.Refusal, delay time.Duration) {
-	in.waiting = attempt.Waiting(in.attempt, refusal)
-	in.next = time.Now().Add(delay)
+func (pending *pendingOrder) wait(refusal *policy.Refusal, delay time.Duration) {
+	pending.waiting = attempt.Waiting(pending.attempt, refusal)
+	pending.next = time.Now().Add(delay)
 }
 
 // stop ends the round under way, if any, which clears up after itself.
-func (in *intake) stop() {
-	if in.running != nil {
-		in.running.stop()
-		in.running = nil
+func (pending *pendingOrder) stop() {
+	if pending.running != nil {
+		pending.running.stop()
+		pending.running = nil
 	}
 }
 
-// consider takes a new order as far as it can go: through the gates, a round of
+// advancePending takes a new order as far as it can go: through the gates, a round of
 // pulls and checks, and the claim. A running step is left alone until its
 // successor is sure to start, so an order that waits never strands a
 // half-applied add-on.
-func (w *worker) consider(ctx context.Context, order *v1alpha1.AddOnOrder) error {
-	in := w.intake
-	if in.running != nil && in.running.ended() {
-		w.concludeRound()
+func (w *worker) advancePending(ctx context.Context, order *v1alpha1.AddOnOrder) error {
+	pending := w.pending
+	if pending.running != nil && pending.running.ended() {
+		w.finishRound()
 	}
 	// No edit hurries a registry that has asked for a pause.
-	if in.generation != order.Generation && in.failures == 0 {
-		if in.blocked > 0 {
-			in.waiting = nil
+	if pending.generation != order.Generation && pending.failures == 0 {
+		if pending.blocked > 0 {
+			pending.waiting = nil
 		}
-		in.generation, in.next, in.blocked, in.pullFailed = order.Generation, time.Time{}, 0, false
-		if in.running != nil && in.running.doing.Load().Reason != v1alpha1.ReasonPullingChart {
-			in.stop()
+		pending.generation, pending.next, pending.blocked, pending.pullFailed = order.Generation, time.Time{}, 0, false
+		if pending.running != nil && pending.running.activity.Load().Reason != v1alpha1.ReasonPullingChart {
+			pending.stop()
 		}
 	}
-	if in.running != nil {
-		w.followRound()
+	if pending.running != nil {
+		w.reportRound()
 		return nil
 	}
-	if time.Now().Before(in.next) {
+	if time.Now().Before(pending.next) {
 		return nil
 	}
 
 	if running := w.state.view().progress; running.hookRuns {
 		// It may be a migration. The step wakes the worker when it ends or is in trouble.
-		in.wait(policy.Refuse(v1alpha1.ReasonWaitingForHooks, "a hook of the previous request is finishing first: %s", running.message), 0)
-		in.next = time.Time{}
+		pending.wait(policy.Refuse(v1alpha1.ReasonWaitingForHooks, "a hook of the previous request is finishing first: %s", running.message), 0)
+		pending.next = time.Time{}
 		return nil
 	}
 
-	passed := in.passed != nil && time.Since(in.passed.endedAt) < passValidity
-	s, refusal := w.assess(ctx, order)
+	passed := pending.passed != nil && time.Since(pending.passed.endedAt) < passValidity
+	s, refusal := w.askGates(ctx, order)
 	if refusal != nil {
-		in.wait(refusal, recheck)
+		pending.wait(refusal, recheckInterval)
 		return nil
 	}
 	switch {
 	case claimOf(order) != nil:
-	case s.order.Site().Delivery != v1alpha1.DeliveryHelm || s.move(s.repair()) != apply:
+	case s.order.Site().Delivery != v1alpha1.DeliveryHelm || s.strategy(s.reapply()) != apply:
 		// Going back, or staying, passes every check.
 		w.dropFindings(order.Status.Checked)
-	case !passed || in.passed.premise != premiseOf(order, s):
-		in.running, in.next = w.startRound(ctx, order, s), time.Now().Add(quietRound)
+	case !passed || pending.passed.inputs != roundInputsOf(order, s):
+		pending.running, pending.next = w.startRound(ctx, order, s), time.Now().Add(roundReportDelay)
 		return nil
 	}
 	return w.start(ctx, order, s)
@@ -121,12 +121,12 @@ func claimOf(order *v1alpha1.AddOnOrder) *v1alpha1.Attempt {
 
 // start claims the order on the hub and then begins it. The claim is written
 // under the order's optimistic lock, so it fails if the order is stale.
-func (w *worker) start(ctx context.Context, order *v1alpha1.AddOnOrder, s situation) error {
+func (w *worker) start(ctx context.Context, order *v1alpha1.AddOnOrder, s snapshot) error {
 	startedAt := time.Now()
 	if earlier := claimOf(order); earlier != nil {
 		startedAt = earlier.StartedAt.Time
 	}
-	if s.installed != nil && len(s.installed.Objects) > 0 && s.move(s.repair()) == apply {
+	if s.installed != nil && len(s.installed.Objects) > 0 && s.strategy(s.reapply()) == apply {
 		var earlier health.Baseline
 		if s.record.Step != nil {
 			earlier = s.record.Step.Baseline
@@ -140,23 +140,23 @@ func (w *worker) start(ctx context.Context, order *v1alpha1.AddOnOrder, s situat
 		return err
 	}
 	if err := w.disown(ctx, deletable, s.holders); err != nil {
-		w.intake.wait(policy.Refuse(v1alpha1.ReasonWaitingForOCM, "%v. This starts once it can be", err), recheck)
+		w.pending.wait(policy.Refuse(v1alpha1.ReasonWaitingForOCM, "%v. This starts once it can be", err), recheckInterval)
 		return nil
 	}
 	claimed := w.state.view()
 	claimed.drift, claimed.record = new(""), claimed.record.Clone()
 	claimed.record.Step = nil // what the previous step waits for is not about this attempt
 	claim(&claimed.record, s, startedAt)
-	if err := w.write(ctx, order, reportOn(order, claimed, nil, w.hidden, time.Now())); err != nil {
+	if err := w.write(ctx, order, reportOn(order, claimed, nil, w.secrets, time.Now())); err != nil {
 		return fmt.Errorf("claim the order: %w", err)
 	}
 	log.FromContext(ctx).Info("Step starts", "attempt", s.order.Attempt, "action", s.order.Action, "version", s.order.Version)
 
 	w.stopWatching()
-	if w.step != nil {
-		w.step.stop()
+	if w.runner != nil {
+		w.runner.stop()
 		s.record = w.state.view().record
-		if err := persist(ctx, func() (err error) {
+		if err := retryUntilDone(ctx, func() (err error) {
 			s.installed, err = w.installedAt(ctx, s.record)
 			return err
 		}); err != nil {
@@ -166,7 +166,7 @@ func (w *worker) start(ctx context.Context, order *v1alpha1.AddOnOrder, s situat
 	if err := w.state.commit(ctx, func(r *record.Record) { begin(r, s, startedAt, time.Now()) }); err != nil {
 		return err
 	}
-	w.intake = nil
-	w.launch(ctx)
+	w.pending = nil
+	w.startRunner(ctx)
 	return nil
 }

@@ -39,7 +39,7 @@ func TestPlan(t *testing.T) {
 		"c": {"node-role.kubernetes.io/control-plane": ""},
 		"d": {"node-role.kubernetes.io/control-plane": "", "node-role.kubernetes.io/etcd": ""},
 	}
-	l := layout{setOf(6, 0, old("b"), fresh("a"), old("c"), old("d"), fresh("done"), old("deleted")), setOf(1, 0, old("a"))}
+	l := daemonPods{setOf(6, 0, old("b"), fresh("a"), old("c"), old("d"), fresh("done"), old("deleted")), setOf(1, 0, old("a"))}
 	if order, progress := l.plan(nodes, false); !slices.Equal(order, []string{"d", "c", "a", "b"}) || progress.Total != 5 || progress.Updated != 1 {
 		t.Errorf("forwards: %v, %+v", order, progress)
 	}
@@ -62,7 +62,7 @@ func TestHealth(t *testing.T) {
 		"any node is ill":          {set: setOf(2, 0, fresh("a"), ailing("b"))},
 		"a pod to replace is down": {set: setOf(2, 0, fresh("a"), daemon("b", false, corev1.ConditionFalse)), met: true},
 	} {
-		if report := (layout{test.set}).health(test.node, now); (report.Level == health.Met) != test.met {
+		if report := (daemonPods{test.set}).health(test.node, now); (report.Level == health.Met) != test.met {
 			t.Errorf("%s: %+v", name, report)
 		}
 	}

@@ -8,10 +8,10 @@ import (
 )
 
 // followEdits keeps the running step in line with edits of its order, until ctx ends.
-func (s *step) followEdits(ctx context.Context) {
+func (s *runner) followEdits(ctx context.Context) {
 	for {
 		order, changed := s.followOrder()
-		if s.state.commit(ctx, func(r *record.Record) { amend(r, order) }) != nil {
+		if s.state.commit(ctx, func(r *record.Record) { applyLimitEdits(r, order) }) != nil {
 			return
 		}
 		select {
@@ -24,13 +24,13 @@ func (s *step) followEdits(ctx context.Context) {
 
 // awaitDeadline waits for the step's deadline, wherever that is moved to. It
 // reports whether that came before ctx ended.
-func (s *step) awaitDeadline(ctx context.Context) bool {
+func (s *runner) awaitDeadline(ctx context.Context) bool {
 	for {
-		now, changed := s.state.follow()
+		current, changed := s.state.follow()
 		var due <-chan time.Time
-		if step := now.record.Step; !step.Suspended {
+		if step := current.record.Step; !step.Suspended {
 			deadline := step.Deadline.Time
-			if now.stabilizing {
+			if current.stabilizing {
 				deadline = deadline.Add(stableFor(&step.Order))
 			}
 			due = time.After(time.Until(deadline))

@@ -15,12 +15,12 @@ import (
 )
 
 // memoOf returns what a report needs for recalled to rebuild a record from it.
-func memoOf(r record.Record, hidden *redact.Set) *v1alpha1.Memo {
+func memoOf(r record.Record, secrets *redact.Set) *v1alpha1.Memo {
 	if r.Pin.UID == "" {
 		return nil
 	}
 	memo := &v1alpha1.Memo{Pin: r.Pin, Revision: string(r.Revision), Kept: references(r.Kept, func(o kubeobj.Ref) bool {
-		return hidden.Text(o.String()) == o.String()
+		return secrets.Text(o.String()) == o.String()
 	})}
 	if r.LastGood != nil {
 		memo.LastGood = string(r.LastGood.Revision)
@@ -28,9 +28,9 @@ func memoOf(r record.Record, hidden *redact.Set) *v1alpha1.Memo {
 	return memo
 }
 
-// recalled returns the record that an order's report stands for, short of the
+// recordFromReport returns the record that an order's report stands for, short of the
 // hash of the last good values. The report must have a memo.
-func recalled(order *v1alpha1.AddOnOrder, now time.Time) record.Record {
+func recordFromReport(order *v1alpha1.AddOnOrder, now time.Time) record.Record {
 	status := order.Status.DeepCopy()
 	r := record.Record{
 		Pin: status.Memo.Pin, Site: order.Spec.Site(), Revision: delivery.Revision(status.Memo.Revision),
@@ -61,15 +61,15 @@ func recalled(order *v1alpha1.AddOnOrder, now time.Time) record.Record {
 	return r
 }
 
-// recall rebuilds a record that was lost, as with the agent's namespace, from
+// rebuildLostRecord rebuilds a record that was lost, as with the agent's namespace, from
 // what the agent last told the hub. Without it a request that has failed would
 // count as new, and be tried again. Where nothing is installed, it is new.
-func (w *worker) recall(ctx context.Context) error {
+func (w *worker) rebuildLostRecord(ctx context.Context) error {
 	order := w.order()
 	if order == nil || order.Status.Memo == nil {
 		return nil
 	}
-	r := recalled(order, time.Now())
+	r := recordFromReport(order, time.Now())
 	installed, err := w.installedAt(ctx, r)
 	if err != nil || installed == nil {
 		return err

@@ -20,26 +20,26 @@ import (
 // tidyTimeout bounds the clearing up after a step.
 const tidyTimeout = time.Minute
 
-// step carries out the record's unfinished step: the attempt, and then its
+// runner carries out the record's unfinished step: the attempt, and then its
 // recovery if it needs one. It never waits for the hub, and goes on from
 // whatever it finds, so starting and resuming are the same thing.
-type step struct {
+type runner struct {
 	*addOn
 	state *state
-	// aim is what must be installed for the attempt or recovery to count as a success.
-	aim record.Good
+	// expected is what must be installed for the attempt or recovery to count as a success.
+	expected record.Good
 	// idle are the workloads that confirm last saw without a pod.
 	idle []kubeobj.Ref
 	// undoing is true on the way back to the last good revision from an unsuccessful one.
 	undoing bool
-	// heldUp is true while the status shows findings that hold up a node.
-	heldUp bool
+	// showsFindings is true while the status shows findings that hold up a node.
+	showsFindings bool
 }
 
-// run returns when the step has ended, when ctx ends, or at the first safe
+// carryOut returns when the step has ended, when ctx ends, or at the first safe
 // point after interrupt ends. In the last two cases it stays unfinished. In
 // no case does it leave a node cordoned.
-func (s *step) run(ctx, interrupt context.Context) {
+func (s *runner) carryOut(ctx, interrupt context.Context) {
 	for {
 		r := s.state.view().record
 		if r.Step == nil {
@@ -53,25 +53,25 @@ func (s *step) run(ctx, interrupt context.Context) {
 			_ = s.uncordon(ctx) // a crash may have left one
 			return
 		}
-		failure := s.untilDeadline(interrupt, work)
+		failure := s.runUntilDeadline(interrupt, work)
 		if s.uncordon(ctx) != nil || (failure != nil && interrupt.Err() != nil) {
 			return
 		}
-		if s.conclude(ctx, failure) != nil {
+		if s.recordOutcome(ctx, failure) != nil {
 			return
 		}
 	}
 }
 
-// untilDeadline does the work and confirms it, again while errors may pass. It returns nil for a success.
-func (s *step) untilDeadline(ctx context.Context, work func(context.Context) error) *delivery.Failure {
-	s.state.observe(func(v *view) { v.stabilizing = false })
-	var beside sync.WaitGroup
-	defer beside.Wait()
+// runUntilDeadline does the work and confirms it, again while errors may pass. It returns nil for a success.
+func (s *runner) runUntilDeadline(ctx context.Context, work func(context.Context) error) *delivery.Failure {
+	s.state.update(func(v *view) { v.stabilizing = false })
+	var background sync.WaitGroup
+	defer background.Wait()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	beside.Go(func() { s.followEdits(ctx) })
-	beside.Go(func() {
+	background.Go(func() { s.followEdits(ctx) })
+	background.Go(func() {
 		if s.awaitDeadline(ctx) {
 			cancel(context.DeadlineExceeded)
 		}
@@ -81,7 +81,7 @@ func (s *step) untilDeadline(ctx context.Context, work func(context.Context) err
 	for failures := 1; ; failures++ {
 		err := work(ctx)
 		if err == nil {
-			err = s.confirm(ctx)
+			err = s.confirmStable(ctx)
 		}
 		if failure, final := errors.AsType[*delivery.Failure](err); err == nil || final {
 			return failure
@@ -93,65 +93,65 @@ func (s *step) untilDeadline(ctx context.Context, work func(context.Context) err
 		if ctx.Err() == nil {
 			s.Retrying(err)
 		}
-		if !pause(ctx, delay) {
+		if !sleep(ctx, delay) {
 			return delivery.Fail(v1alpha1.ReasonTimedOut, "not done within the timeout: %v", err)
 		}
 	}
 }
 
-func (s *step) runAttempt(ctx context.Context) error {
+func (s *runner) runAttempt(ctx context.Context) error {
 	r := s.state.view().record
-	now := situation{order: &r.Step.Order, record: r}
+	snap := snapshot{order: &r.Step.Order, record: r}
 	var err error
-	if now.installed, err = s.installedAt(ctx, r); err != nil {
+	if snap.installed, err = s.installedAt(ctx, r); err != nil {
 		return err
 	}
-	if now.values, err = s.resolveValues(ctx, now.order); err != nil {
+	if snap.values, err = s.resolveValues(ctx, snap.order); err != nil {
 		return err
 	}
-	s.aim = record.Good{Version: now.order.Version, ValuesHash: hashOf(now.values), ExactHash: exactHashOf(now.values)}
-	task := s.task(r)
-	task.Values, task.NotInstalled = now.values, now.installed == nil
+	s.expected = record.Good{Version: snap.order.Version, ValuesHash: hashOf(snap.values), ExactHash: exactHashOf(snap.values)}
+	step := s.deliveryStep(r)
+	step.Values, step.NotInstalled = snap.values, snap.installed == nil
 
-	changed := now.installed != nil && now.installed.Revision != r.Step.Base
-	switch now.move(r.Step.Repair && !changed) {
+	changed := snap.installed != nil && snap.installed.Revision != r.Step.Base
+	switch snap.strategy(r.Step.Repair && !changed) {
 	case verify:
-		return s.deliveryFor(r.Site).Verify(ctx, task, now.installed)
+		return s.deliveryFor(r.Site).Verify(ctx, step, snap.installed)
 	case restore:
 		s.undoing = !r.Step.Adopting && !r.Step.Repair && !r.Step.Order.Repair
-		task.Undoing = s.undoing
-		return s.deliveryFor(r.Site).Restore(ctx, task, r.LastGood.Revision, r.LastGood.Version)
+		step.Undoing = s.undoing
+		return s.deliveryFor(r.Site).Restore(ctx, step, r.LastGood.Revision, r.LastGood.Version)
 	case uninstall:
 		if r.Site.Delivery == v1alpha1.DeliveryNone {
 			return nil
 		}
-		return s.deliveryFor(r.Site).Uninstall(ctx, task)
+		return s.deliveryFor(r.Site).Uninstall(ctx, step)
 	default:
-		return s.deliveryFor(r.Site).Apply(ctx, task)
+		return s.deliveryFor(r.Site).Apply(ctx, step)
 	}
 }
 
-func (s *step) runRecovery(ctx context.Context) error {
+func (s *runner) runRecovery(ctx context.Context) error {
 	r := s.state.view().record
 	installed, err := s.installedAt(ctx, r)
 	if err != nil {
 		return err
 	}
-	s.aim, s.undoing = *r.LastGood, true
-	if s.achieved(installed) && installed.Revision != r.Step.Base {
+	s.expected, s.undoing = *r.LastGood, true
+	if s.isExpected(installed) && installed.Revision != r.Step.Base {
 		// The agent was stopped after the rollback and before it could record that.
-		return s.deliveryFor(r.Site).Verify(ctx, s.task(r), installed)
+		return s.deliveryFor(r.Site).Verify(ctx, s.deliveryStep(r), installed)
 	}
-	return s.deliveryFor(r.Site).Restore(ctx, s.task(r), r.LastGood.Revision, r.LastGood.Version)
+	return s.deliveryFor(r.Site).Restore(ctx, s.deliveryStep(r), r.LastGood.Revision, r.LastGood.Version)
 }
 
-// achieved reports whether what is installed is what the step aims at.
-func (s *step) achieved(installed *delivery.Installed) bool {
+// isExpected reports whether what is installed is what the step aims at.
+func (s *runner) isExpected(installed *delivery.Installed) bool {
 	return installed != nil && installed.Condition == delivery.Complete &&
-		(installed.Version == s.aim.Version || installed.Version == "") && hashOf(installed.Values) == s.aim.ValuesHash
+		(installed.Version == s.expected.Version || installed.Version == "") && hashOf(installed.Values) == s.expected.ValuesHash
 }
 
-func (s *step) task(r record.Record) delivery.Step {
+func (s *runner) deliveryStep(r record.Record) delivery.Step {
 	return delivery.Step{
 		AddOn: s.name, At: r.Site.Location, Order: &r.Step.Order, Supervisor: s,
 		From: r.Attempts[0].FromVersion, Recovery: r.Attempts.State() == attempt.Recovering,
@@ -159,12 +159,12 @@ func (s *step) task(r record.Record) delivery.Step {
 	}
 }
 
-// conclude takes stock and records the end of the attempt or of its recovery.
-func (s *step) conclude(ctx context.Context, failure *delivery.Failure) error {
+// recordOutcome takes stock and records the end of the attempt or of its recovery.
+func (s *runner) recordOutcome(ctx context.Context, failure *delivery.Failure) error {
 	r := s.state.view().record
-	o := outcome{failure: failure, idle: s.idle, exactHash: s.aim.ExactHash}
+	o := outcome{failure: failure, idle: s.idle, exactHash: s.expected.ExactHash}
 	var holders []kubeobj.Ref
-	if err := persist(ctx, func() (err error) {
+	if err := retryUntilDone(ctx, func() (err error) {
 		if o.installed, err = s.installedAt(ctx, r); err == nil {
 			holders, err = s.holders(ctx, deletableByOCM(r.Site, o.installed))
 		}
@@ -173,13 +173,13 @@ func (s *step) conclude(ctx context.Context, failure *delivery.Failure) error {
 		return err
 	}
 
-	if failure == nil && r.Step.Order.Action == v1alpha1.ActionApply && !s.achieved(o.installed) {
+	if failure == nil && r.Step.Order.Action == v1alpha1.ActionApply && !s.isExpected(o.installed) {
 		o.failure = delivery.Fail(v1alpha1.ReasonApplyFailed, "someone else changed %s in the meantime, and it was left as they made it. Retry to apply this pin again", r.Site)
-		o.overtaken = true
+		o.changedDuringStep = true
 	}
 
 	if o.failure != nil && r.Attempts.State() == attempt.Running {
-		o.exposure = s.disown(ctx, deletableByOCM(r.Site, o.installed), holders)
+		o.dataAtRisk = s.disown(ctx, deletableByOCM(r.Site, o.installed), holders)
 	}
 
 	seen := notInstalled
@@ -197,7 +197,7 @@ func (s *step) conclude(ctx context.Context, failure *delivery.Failure) error {
 	o.gone = s.absent(ctx, without(s.state.view().record.Protected, current))
 
 	err := s.state.commitWithHealth(ctx, seen, func(r *record.Record) {
-		amend(r, s.order())
+		applyLimitEdits(r, s.order())
 		r.Keep(holders)
 		finish(r, o, time.Now())
 	})
@@ -215,12 +215,12 @@ func (s *step) conclude(ctx context.Context, failure *delivery.Failure) error {
 
 // tidy clears up after the step. It is no reason to fail one, but the next step
 // will not look this far back, so it is worth several tries.
-func (s *step) tidy(ctx context.Context, r record.Record) {
+func (s *runner) tidy(ctx context.Context, r record.Record) {
 	ctx, cancel := context.WithTimeout(ctx, tidyTimeout)
 	defer cancel()
 	var lastGood delivery.Revision
 	if r.LastGood != nil {
 		lastGood = r.LastGood.Revision
 	}
-	_ = persist(ctx, func() error { return s.deliveryFor(r.Site).Tidy(ctx, s.task(s.state.view().record), lastGood) }) // it logs each failure
+	_ = retryUntilDone(ctx, func() error { return s.deliveryFor(r.Site).Tidy(ctx, s.deliveryStep(s.state.view().record), lastGood) }) // it logs each failure
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
-// heard is what a cluster's Lease says.
-type heard struct {
+// leaseStatus is what a cluster's Lease says.
+type leaseStatus struct {
 	// version is that of the last process to hold the Lease; empty if none has.
 	version v1alpha1.Version
 	// steady is true if that one process has renewed it twice, and at least once
@@ -22,15 +22,15 @@ type heard struct {
 	steady bool
 }
 
-// hearing follows each agent's Lease in memory, by the order of events and
+// leaseTracker follows each agent's Lease in memory, by the order of events and
 // without a clock. The zero value is ready, and safe for concurrent use.
-type hearing struct {
+type leaseTracker struct {
 	mu       sync.Mutex // guards clusters and what they point to
-	clusters map[string]*ear
+	clusters map[string]*leaseState
 }
 
-type ear struct {
-	heard
+type leaseState struct {
+	leaseStatus
 	holder string
 	// pod is the podDigest that the holder runs under; empty until that is known.
 	pod string
@@ -43,31 +43,31 @@ type workRevision struct {
 	generation int64
 }
 
-func (h *hearing) ear(cluster string) *ear {
-	if h.clusters == nil {
-		h.clusters = map[string]*ear{}
+func (tracker *leaseTracker) stateOf(cluster string) *leaseState {
+	if tracker.clusters == nil {
+		tracker.clusters = map[string]*leaseState{}
 	}
-	if h.clusters[cluster] == nil {
-		h.clusters[cluster] = &ear{}
+	if tracker.clusters[cluster] == nil {
+		tracker.clusters[cluster] = &leaseState{}
 	}
-	return h.clusters[cluster]
+	return tracker.clusters[cluster]
 }
 
-// renewed takes note of a write to a Lease, and reports whether it is news. All
+// observe takes note of a write to a Lease, and reports whether it is news. All
 // but the first two heartbeats of a process are not, and cost a map look-up.
 // pod is asked about a new process, and returns the podDigest that it was started
 // with, or "" if that is not known.
-func (h *hearing) renewed(lease *coordinationv1.Lease, pod func() string) bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	e := h.ear(lease.Namespace)
-	before := e.heard
-	if holder := *cmp.Or(lease.Spec.HolderIdentity, new("")); holder != e.holder {
-		e.holder, e.pod, e.heard = holder, pod(), heard{version: versionOf(lease)}
+func (tracker *leaseTracker) observe(lease *coordinationv1.Lease, pod func() string) bool {
+	tracker.mu.Lock()
+	defer tracker.mu.Unlock()
+	state := tracker.stateOf(lease.Namespace)
+	before := state.leaseStatus
+	if holder := *cmp.Or(lease.Spec.HolderIdentity, new("")); holder != state.holder {
+		state.holder, state.pod, state.leaseStatus = holder, pod(), leaseStatus{version: versionOf(lease)}
 	} else {
-		e.steady = e.applied != workRevision{}
+		state.steady = state.applied != workRevision{}
 	}
-	return e.heard != before
+	return state.leaseStatus != before
 }
 
 // versionOf returns the version in a Lease, or "" if the cluster wrote something else.
@@ -79,29 +79,29 @@ func versionOf(lease *coordinationv1.Lease) v1alpha1.Version {
 	return v
 }
 
-// of returns what has been heard from a cluster, given its work if that is
+// statusOf returns what has been heard from a cluster, given its work if that is
 // applied, and the podDigest in that work.
-func (h *hearing) of(cluster string, applied *workv1.ManifestWork, pod string) heard {
+func (tracker *leaseTracker) statusOf(cluster string, applied *workv1.ManifestWork, pod string) leaseStatus {
 	var revision workRevision
 	if applied != nil {
 		revision = workRevision{applied.UID, applied.Generation}
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	e := h.ear(cluster)
-	if e.applied != revision {
-		e.applied, e.steady = revision, false
+	tracker.mu.Lock()
+	defer tracker.mu.Unlock()
+	state := tracker.stateOf(cluster)
+	if state.applied != revision {
+		state.applied, state.steady = revision, false
 	}
-	if applied != nil && e.pod == "" {
-		e.pod = pod
+	if applied != nil && state.pod == "" {
+		state.pod = pod
 	}
 	// After a change of configuration alone, the outgoing process has the right
 	// version, and may go on renewing the Lease for its whole grace period.
-	return heard{version: e.version, steady: e.steady && e.pod == pod}
+	return leaseStatus{version: state.version, steady: state.steady && state.pod == pod}
 }
 
-func (h *hearing) forget(cluster string) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	delete(h.clusters, cluster)
+func (tracker *leaseTracker) forget(cluster string) {
+	tracker.mu.Lock()
+	defer tracker.mu.Unlock()
+	delete(tracker.clusters, cluster)
 }

@@ -22,8 +22,8 @@ const (
 	uncordonTimeout = 10 * time.Second
 )
 
-// visit upgrades the chosen node, and gives up the turn.
-func (w *walker) visit(ctx context.Context) (err error) {
+// upgradeNode upgrades the chosen node, and gives up the turn.
+func (w *walker) upgradeNode(ctx context.Context) (err error) {
 	defer func() {
 		if err != nil {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), uncordonTimeout)
@@ -35,20 +35,20 @@ func (w *walker) visit(ctx context.Context) (err error) {
 	}()
 	// An agent that this node's upgrade keeps killing must run out of time.
 	if !w.resumed {
-		if err := w.Renew(ctx); err != nil {
+		if err := w.RestartTimeout(ctx); err != nil {
 			return err
 		}
 	}
-	for _, stage := range []func(context.Context) (bool, error){w.vacate, w.replace, w.reopen} {
-		if err := w.until(ctx, stage); err != nil {
+	for _, stage := range []func(context.Context) (bool, error){w.cordonAndDrain, w.replace, w.uncordon} {
+		if err := w.repeatStage(ctx, stage); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// vacate cordons and drains the node.
-func (w *walker) vacate(ctx context.Context) (bool, error) {
+// cordonAndDrain cordons and drains the node.
+func (w *walker) cordonAndDrain(ctx context.Context) (bool, error) {
 	if w.care.Mode == v1alpha1.ModeOffline {
 		return true, nil
 	}
@@ -60,33 +60,33 @@ func (w *walker) vacate(ctx context.Context) (bool, error) {
 	evicting := false
 	err := w.cluster.drain(round, w.node, w.care.Waive, func(pods []string) error {
 		evicting = true
-		w.say(fmt.Sprintf("evicting %s; a PodDisruptionBudget or a finalizer can hold that up", message.List(pods, 3)))
-		return w.Show(ctx, w.status)
+		w.setMessage(fmt.Sprintf("evicting %s; a PodDisruptionBudget or a finalizer can hold that up", message.List(pods, 3)))
+		return w.Report(ctx, w.status)
 	})
 	if evicting && round.Err() != nil {
-		return w.drainIsHopeless(ctx)
+		return w.shouldSkipDrain(ctx)
 	}
 	return err == nil, err
 }
 
-// drainIsHopeless reports whether a walk back should replace a daemon without
+// shouldSkipDrain reports whether a walk back should replace a daemon without
 // waiting for the drain: a broken runtime or network may be what holds that up.
-func (w *walker) drainIsHopeless(ctx context.Context) (bool, error) {
+func (w *walker) shouldSkipDrain(ctx context.Context) (bool, error) {
 	if !w.Back {
 		return false, nil
 	}
-	l, err := w.cluster.survey(ctx, w.DaemonSets)
+	l, err := w.cluster.listDaemonPods(ctx, w.DaemonSets)
 	return slices.ContainsFunc(l.outdated(w.node), func(pod *corev1.Pod) bool { return health.OfReplica(pod).Level != health.Met }), err
 }
 
 // replace deletes the node's outdated pods, and is done when their successors are healthy.
 func (w *walker) replace(ctx context.Context) (bool, error) {
-	l, err := w.cluster.survey(ctx, w.DaemonSets)
+	l, err := w.cluster.listDaemonPods(ctx, w.DaemonSets)
 	if err != nil {
 		return false, err
 	}
 	if why := l.unobserved(); why != "" {
-		w.say(why)
+		w.setMessage(why)
 		return false, nil
 	}
 	outdated := l.outdated(w.node)
@@ -96,16 +96,16 @@ func (w *walker) replace(ctx context.Context) (bool, error) {
 		}
 	}
 	if len(outdated) > 0 {
-		w.say("replacing " + message.Count(len(outdated), "pod"))
+		w.setMessage("replacing " + message.Count(len(outdated), "pod"))
 		return false, nil
 	}
 	if report := l.health(w.node, time.Now()); report.Level != health.Met {
-		return false, w.judge(report)
+		return false, w.reportUnhealthy(report)
 	}
 	return true, nil
 }
 
-func (w *walker) reopen(ctx context.Context) (bool, error) {
+func (w *walker) uncordon(ctx context.Context) (bool, error) {
 	err := w.cluster.Uncordon(ctx, w.AddOn)
 	return err == nil, err
 }

@@ -49,23 +49,23 @@ func releaseDrift(r record.Record, installed *delivery.Installed) (text string, 
 
 // driftWatch looks at the release, and returns the work that keeps the add-on's
 // drift current from there on. That holds on to nothing of installed.
-func (a *addOn) driftWatch(ctx context.Context, st *state, basis watchBasis, installed *delivery.Installed) func() {
+func (a *addOn) driftWatch(ctx context.Context, st *state, config watchConfig, installed *delivery.Installed) func() {
 	set := func(text string) {
 		if text != "" {
 			text = message.Cap(text + ". Retry to put back what the pin asks for")
 		}
-		st.observe(func(v *view) { v.drift = &text })
+		st.update(func(v *view) { v.drift = &text })
 	}
 	r := st.view().record
 	text, intact := releaseDrift(r, installed)
-	if r.Pin.UID != basis.pin {
+	if r.Pin.UID != config.pin {
 		// This pin has had no step yet, so there is nothing to drift from.
 		text, intact = "", false
 	}
 	if !intact {
 		return func() { set(text) }
 	}
-	expected, err := drift.Parse(installed.Manifest, r.Site.Location.Namespace, installed.Objects, basis.ignored...)
+	expected, err := drift.Parse(installed.Manifest, r.Site.Location.Namespace, installed.Objects, config.ignored...)
 	if err != nil {
 		return func() { log.FromContext(ctx).Error(err, "Cannot look for drift") }
 	}

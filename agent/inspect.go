@@ -11,18 +11,18 @@ import (
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
-// assess looks at the cluster, records what it finds there, and asks the gates.
-func (w *worker) assess(ctx context.Context, order *v1alpha1.AddOnOrder) (situation, *policy.Refusal) {
-	s := situation{order: order.Spec.DeepCopy(), drifted: order.Status.Drift != ""}
-	if refusal := tooNew(s.order); refusal != nil {
+// askGates looks at the cluster, records what it finds there, and asks the gates.
+func (w *worker) askGates(ctx context.Context, order *v1alpha1.AddOnOrder) (snapshot, *policy.Refusal) {
+	s := snapshot{order: order.Spec.DeepCopy(), drifted: order.Status.Drift != ""}
+	if refusal := protocolTooNew(s.order); refusal != nil {
 		return s, refusal
 	}
 	// Orders are backed up and restored too.
 	s.order.Pin.Restored = s.order.Pin.Restored || v1alpha1.Restored(order)
 
-	refusal, err := w.locate(ctx, s.order)
+	refusal, err := w.updateSite(ctx, s.order)
 	if refusal == nil && err == nil {
-		err = w.survey(ctx, &s)
+		err = w.inspect(ctx, &s)
 	}
 	switch {
 	case refusal != nil:
@@ -41,8 +41,8 @@ func (w *worker) assess(ctx context.Context, order *v1alpha1.AddOnOrder) (situat
 	return s, refusal
 }
 
-// locate points the record at the place that the order is about.
-func (w *worker) locate(ctx context.Context, order *v1alpha1.AddOnOrderSpec) (*policy.Refusal, error) {
+// updateSite points the record at the place that the order is about.
+func (w *worker) updateSite(ctx context.Context, order *v1alpha1.AddOnOrderSpec) (*policy.Refusal, error) {
 	r := w.state.view().record
 	site, known := order.Site(), r.Site.Delivery != v1alpha1.DeliveryNone
 	if site == r.Site || (known && order.Action == v1alpha1.ActionUninstall) {
@@ -61,20 +61,20 @@ func (w *worker) locate(ctx context.Context, order *v1alpha1.AddOnOrderSpec) (*p
 	})
 }
 
-// survey completes a situation, and adopts a healthy installation as last good.
-func (w *worker) survey(ctx context.Context, s *situation) (err error) {
+// inspect completes a situation, and adopts a healthy installation as last good.
+func (w *worker) inspect(ctx context.Context, s *snapshot) (err error) {
 	s.record = w.state.view().record
 	if s.installed, err = w.installedAt(ctx, s.record); err != nil {
 		return err
 	}
 	var valuesErr error
 	s.values, valuesErr = w.resolveValues(ctx, s.order)
-	if s.record.Step == nil && (s.foreign() || s.move(false) == verify) {
+	if s.record.Step == nil && (s.installedByOthers() || s.strategy(false) == verify) {
 		report := firstReport(ctx, w.monitorOf(s.installed, s.order.HealthChecks), s.installed.Objects, health.Healthy)
 		if report.Unknown {
 			return errors.New(report.Message)
 		}
-		s.ailing = report.Level != health.Met
+		s.unhealthy = report.Level != health.Met
 	}
 	if s.record.Step == nil {
 		if err := w.state.commit(ctx, func(r *record.Record) { adopt(r, *s) }); err != nil {

@@ -17,31 +17,31 @@ import (
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
-// try completes a plan's write with a dry run. It fails only if the cluster gave no answer.
-func (s *session) try(ctx context.Context, w *delivery.Write) error {
+// dryRun completes a plan's write with a dry run. It fails only if the cluster gave no answer.
+func (s *session) dryRun(ctx context.Context, w *delivery.Write) error {
 	write, err := s.writeOf(w.Object.DeepCopy())
 	if w.Unserved = meta.IsNoMatchError(err); w.Unserved {
 		return nil
 	}
 	if err == nil {
-		err = s.ask(ctx, write, w)
+		err = s.dryRunWrite(ctx, write, w)
 	}
-	if err != nil && !answered(err) {
+	if err != nil && !isAboutObject(err) {
 		return fmt.Errorf("try %s: %w", kubeobj.RefOf(w.Object), err)
 	}
 	w.Refusal = err
 	return nil
 }
 
-// answered reports whether an error is about the object, or a webhook that stands before it.
-func answered(err error) bool {
+// isAboutObject reports whether an error is about the object, or a webhook that stands before it.
+func isAboutObject(err error) bool {
 	if _, fromServer := errors.AsType[*apierrors.StatusError](err); fromServer && strings.Contains(err.Error(), "webhook") {
 		return true
 	}
-	return !passing(err) && !apierrors.IsUnauthorized(err) && !errors.Is(err, context.Canceled)
+	return !isTransient(err) && !apierrors.IsUnauthorized(err) && !errors.Is(err, context.Canceled)
 }
 
-func (s *session) ask(ctx context.Context, write apply.Write, w *delivery.Write) (err error) {
+func (s *session) dryRunWrite(ctx context.Context, write apply.Write, w *delivery.Write) (err error) {
 	name := kubeobj.RefOf(w.Object)
 	if name.Name != "" {
 		if w.Live, err = write.API.Get(ctx, name.Name, metav1.GetOptions{}); client.IgnoreNotFound(err) != nil {
@@ -50,8 +50,8 @@ func (s *session) ask(ctx context.Context, write apply.Write, w *delivery.Write)
 	}
 	if w.Live != nil {
 		if !w.Bundled {
-			may, err := s.mayTake(w.Object, w.Live)
-			if s.anothers(w.Live) {
+			may, err := s.mayTakeOver(w.Object, w.Live)
+			if s.ownedByOtherRelease(w.Live) {
 				w.Owner = ownerOf(w.Live)
 			}
 			if w.Foreign = err == nil && !may; !may {

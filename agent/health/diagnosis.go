@@ -17,35 +17,35 @@ const (
 	maxQuoteBytes = 300
 )
 
-// verdict is the judgement of one object or pod. The zero value is Met.
-type verdict struct {
+// diagnosis is the judgement of one object or pod. The zero value is Met.
+type diagnosis struct {
 	level   Level
 	unknown bool
 	message string
 	stuck   []StuckPod
 }
 
-func progressing(format string, args ...any) verdict {
-	return verdict{level: Progressing, message: fmt.Sprintf(format, args...)}
+func progressing(format string, args ...any) diagnosis {
+	return diagnosis{level: Progressing, message: fmt.Sprintf(format, args...)}
 }
 
-func troubled(format string, args ...any) verdict {
-	return verdict{level: Troubled, message: fmt.Sprintf(format, args...)}
+func troubled(format string, args ...any) diagnosis {
+	return diagnosis{level: Troubled, message: fmt.Sprintf(format, args...)}
 }
 
-func doomed(format string, args ...any) verdict {
-	return verdict{level: Doomed, message: fmt.Sprintf(format, args...)}
+func failed(format string, args ...any) diagnosis {
+	return diagnosis{level: Failed, message: fmt.Sprintf(format, args...)}
 }
 
-func unreadable(err error) verdict {
-	return verdict{level: Progressing, unknown: true, message: "cannot be read: " + quote(err.Error())}
+func unreadable(err error) diagnosis {
+	return diagnosis{level: Progressing, unknown: true, message: "cannot be read: " + quote(err.Error())}
 }
 
-func unobserved() verdict { return progressing("its controller has not seen the latest spec") }
+func unobserved() diagnosis { return progressing("its controller has not seen the latest spec") }
 
 // because adds a cause to v, and raises v to its level. A cause that is Met
 // changes nothing.
-func (v verdict) because(cause verdict) verdict {
+func (v diagnosis) because(cause diagnosis) diagnosis {
 	if cause.level != Met {
 		v.level = max(v.level, cause.level)
 		v.message += ": " + cause.message
@@ -54,7 +54,7 @@ func (v verdict) because(cause verdict) verdict {
 }
 
 // about names the subject of v.
-func (v verdict) about(subject string) verdict {
+func (v diagnosis) about(subject string) diagnosis {
 	if v.level != Met {
 		v.message = subject + ": " + v.message
 	}
@@ -63,7 +63,7 @@ func (v verdict) about(subject string) verdict {
 
 // worstFirst orders by level and then by text, so that the order never depends
 // on that of a list from the API server.
-func worstFirst(a, b verdict) int {
+func worstFirst(a, b diagnosis) int {
 	if a.level == b.level && a.unknown != b.unknown {
 		if a.unknown {
 			return -1
@@ -73,17 +73,17 @@ func worstFirst(a, b verdict) int {
 	return cmp.Or(cmp.Compare(b.level, a.level), cmp.Compare(a.message, b.message))
 }
 
-// worst returns the worst of the verdicts, or Met if there are none.
-func worst(verdicts ...verdict) verdict {
-	if len(verdicts) == 0 {
-		return verdict{}
+// worst returns the worst of the diagnoses, or Met if there are none.
+func worst(diagnoses ...diagnosis) diagnosis {
+	if len(diagnoses) == 0 {
+		return diagnosis{}
 	}
-	return slices.MinFunc(verdicts, worstFirst)
+	return slices.MinFunc(diagnoses, worstFirst)
 }
 
-// summarize rolls the verdicts on all objects up into a report.
-func summarize(verdicts []verdict) Report {
-	unmet := slices.DeleteFunc(slices.Clone(verdicts), func(v verdict) bool { return v.level == Met })
+// summarize rolls the diagnoses on all objects up into a report.
+func summarize(diagnoses []diagnosis) Report {
+	unmet := slices.DeleteFunc(slices.Clone(diagnoses), func(v diagnosis) bool { return v.level == Met })
 	if len(unmet) == 0 {
 		return Report{}
 	}
