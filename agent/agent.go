@@ -5,12 +5,17 @@
 // recorded it on the cluster. From then on it needs neither the hub nor the same
 // process: it succeeds, or fails and is rolled back, across restarts and outages.
 //
-// An order arrives in orders.go and wakes its add-on's worker (worker.go).
-// pending.go takes it through the gates (assess.go looks, decide.go decides) and
-// the checks (checkround.go), and claims it. runner.go carries it out, with each
-// durable change in transitions.go, confirm.go sees that it lasts, and report.go
-// words its status, without what secrets.go knows to be secret. An order
-// that asks for the checks alone goes to checkorders.go instead.
+// Each add-on has a worker (worker.go), which orders.go wakes when its order changes.
+// The worker takes a new order through these files:
+//
+//   - inspect.go looks at the cluster, and asks the gates of decide.go.
+//   - checkround.go pulls the chart and runs the checks.
+//   - pending.go claims the order on the hub, and records the step on the cluster.
+//   - runner.go carries the step out, and confirm.go waits for it to stay ready.
+//     Each change to the record is a function in transitions.go.
+//   - report.go words the order's status, without the secrets that secrets.go knows of.
+//
+// An order that asks for the checks alone goes to checkorders.go instead.
 package agent
 
 import (
@@ -142,7 +147,7 @@ func Serve(ctx context.Context, cluster Cluster, hub client.WithWatch, options O
 		for _, addOn := range recorded {
 			wake(addOn, true)
 		}
-		// No pull of images outlives the process that began it.
+		// An earlier process may have left pods that were pulling images.
 		return errors.Join(err, spoke.puller().Clear(ctx, ""))
 	}) == nil {
 		log.FromContext(ctx).Info("Agent started", "cluster", options.Cluster)
@@ -152,7 +157,8 @@ func Serve(ctx context.Context, cluster Cluster, hub client.WithWatch, options O
 }
 
 func connect(config *rest.Config, options Options) (c Cluster, err error) {
-	// A pod has its host name and its cache to itself, and keeps both when its container restarts.
+	// The lock's identity must differ between pods, and stay the same when a container restarts. The host name and the cache
+	// folder do.
 	host, err := os.Hostname()
 	if err != nil {
 		return c, err
@@ -179,7 +185,7 @@ func connect(config *rest.Config, options Options) (c Cluster, err error) {
 	return c, err
 }
 
-// NewHubClient returns a client that knows its two kinds by heart, and so never asks the hub for discovery.
+// NewHubClient returns a client that has its two kinds built in, so that it needs no discovery on the hub.
 func NewHubClient(config *rest.Config) (client.WithWatch, error) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(v1alpha1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme)); err != nil {

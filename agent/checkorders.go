@@ -32,7 +32,7 @@ func newChecker(own *spoke, orders *orders) *checker {
 	return &checker{spoke: own, orders: orders, queue: workqueue.NewTypedRateLimitingQueue(backoff)}
 }
 
-// enqueue takes up an order, unless all that has changed is the checker's own report.
+// enqueue queues an order, unless it is waiting for a retry and only the checker's own report has changed.
 func (c *checker) enqueue(order *v1alpha1.AddOnOrder) {
 	if order.Status.ObservedGeneration != order.Generation || c.queue.NumRequeues(order.Name) == 0 {
 		c.queue.Add(order.Name)

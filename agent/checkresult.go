@@ -30,7 +30,7 @@ func (a *addOn) runCheckOrder(ctx context.Context, order *v1alpha1.AddOnOrder) (
 		snap.order.From = snap.fromVersion()
 		plan, err = a.plan(ctx, snap)
 	}
-	// Going back, or staying, passes every check.
+	// Restoring the last good revision, or changing nothing, is not checked.
 	if err == nil && snap.strategy(false) == apply {
 		var more []v1alpha1.Finding
 		more, err = a.check(ctx, snap.order, plan)
@@ -58,8 +58,8 @@ func (a *addOn) runCheckOrder(ctx context.Context, order *v1alpha1.AddOnOrder) (
 	return checked, nil
 }
 
-// completeSnapshot completes a situation without recording anything, and returns the
-// refusals of the gates that do not depend on which edit of the pin asks.
+// completeSnapshot fills in a snapshot without recording anything. It returns, as findings, the refusals of those gates
+// that any edit of the pin would meet.
 func (a *addOn) completeSnapshot(ctx context.Context, snap *snapshot) (found []v1alpha1.Finding, err error) {
 	if snap.record, err = a.records.Load(ctx, a.name); err != nil {
 		return nil, err
@@ -78,7 +78,7 @@ func (a *addOn) completeSnapshot(ctx context.Context, snap *snapshot) (found []v
 	}
 	asked := []func(snapshot, time.Time) *policy.Refusal{releaseBusy, versionUnknown, dropsValues}
 	if snap.order.Pin.UID != snap.record.Pin.UID {
-		asked = append(asked, diverged) // no edit makes a pin any less new to the cluster
+		asked = append(asked, diverged) // a pin that is new to the cluster stays so after any edit
 	}
 	for _, gate := range asked {
 		if refusal := gate(*snap, time.Now()); refusal != nil {

@@ -32,7 +32,7 @@ func roundInputsOf(order *v1alpha1.AddOnOrder, s snapshot) roundInputs {
 	return p
 }
 
-// checkRound is one go at all that comes between the gates and the claim: the
+// checkRound is one run of all that comes between the gates and the claim: the
 // chart's pull, the checks and the images' pull. It runs beside the worker.
 type checkRound struct {
 	*task
@@ -54,7 +54,7 @@ func (w *worker) startRound(ctx context.Context, order *v1alpha1.AddOnOrder, s s
 	r.task = w.spawn(ctx, func(ctx context.Context) {
 		found, err := w.runRound(ctx, r, s)
 		if _, final := errors.AsType[*delivery.Failure](err); err == nil || final {
-			// A final failure is the attempt's to report.
+			// A chart that cannot work is no reason to wait: the attempt starts, and fails with that reason.
 			r.checked = w.summarizeFindings(s.order, found)
 		} else {
 			r.err, r.refusal = err, refusalFor(err)
@@ -64,7 +64,7 @@ func (w *worker) startRound(ctx context.Context, order *v1alpha1.AddOnOrder, s s
 	return r
 }
 
-// refusalFor words an error that kept the checks from running, and may pass.
+// refusalFor words a transient error that kept the checks from running.
 func refusalFor(err error) *policy.Refusal {
 	return policy.Refuse(cmp.Or(registry.ReasonOf(err), v1alpha1.ReasonAPIServerUnavailable), "%v", err)
 }
@@ -101,8 +101,8 @@ func (w *worker) runRound(ctx context.Context, r *checkRound, s snapshot) ([]v1a
 	return append(found, missing...), err
 }
 
-// reportRound says what a round is doing, unless that would only interrupt the
-// report of why the last one failed.
+// reportRound shows a running round's activity as the reason for the wait. If the status says why the previous round
+// failed, that stays, so that the message does not flap.
 func (w *worker) reportRound() {
 	pending := w.pending
 	switch activity := pending.running.activity.Load(); {
@@ -132,7 +132,7 @@ func (w *worker) finishRound() {
 	}
 	pending.failures = 0
 	if r.inputs.generation < pending.generation {
-		return // it has not seen the latest waivers
+		return // the order was edited during the round, and may have new waivers
 	}
 	w.state.update(func(v *view) { v.checked = r.checked })
 	if r.checked.Blocking == 0 {
@@ -144,7 +144,7 @@ func (w *worker) finishRound() {
 	pending.wait(policy.Refuse(v1alpha1.ReasonChecksFailed, "%s", finding.Explain(r.checked.Findings)), recheckDelay(pending.blocked))
 }
 
-// recheckDelay returns the pause after so many rounds in vain.
+// recheckDelay returns the pause after so many rounds in a row that did not let the step start.
 func recheckDelay(rounds int) time.Duration {
 	return min(recheckInterval<<min(rounds-1, 8), maxRecheckInterval)
 }

@@ -13,15 +13,15 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
-// confirmStable follows a delivery. It waits for all that counts towards health and,
-// unless the revision has proved itself before, for that to stay ready.
+// confirmStable runs after the delivery. It waits until everything is healthy and, unless this is the last good
+// revision, until it has stayed so for stableFor.
 func (s *runner) confirmStable(ctx context.Context) error {
 	r := s.state.view().record
 	if r.Step.Order.Action != v1alpha1.ActionApply {
 		return nil
 	}
 	installed, err := s.installedAt(ctx, r)
-	if err != nil || !s.isExpected(installed) { // conclude says what has become of it
+	if err != nil || !s.isExpected(installed) { // recordOutcome reports that someone else has changed it
 		return err
 	}
 	if len(installed.Objects)+len(installed.Hooks) == 0 {
@@ -36,7 +36,8 @@ func (s *runner) confirmStable(ctx context.Context) error {
 				return err
 			}
 			// An operator may have yet to make the workloads of a custom resource.
-			if s.idle = report.Idle(); proved || (len(report.Workloads) == 0 && !slices.ContainsFunc(installed.Objects, kubeobj.Ref.IsCustom)) {
+			s.idle = report.Idle()
+			if proved || (len(report.Workloads) == 0 && !slices.ContainsFunc(installed.Objects, kubeobj.Ref.IsCustom)) {
 				return nil
 			}
 			disturbance, err := s.waitUntilStable(ctx, all, report)
@@ -64,8 +65,8 @@ func (s *runner) waitUntilStable(ctx context.Context, w healthWait, since health
 	start, reports := time.Now(), w.monitor.Watch(watch, w.objects, w.goal)
 	var (
 		shown time.Duration
-		// passed is true once the time is up. A watch that has hung is as quiet as
-		// one on a steady add-on, so the last word is that of a new one.
+		// passed is true once the time is up. A watch that hangs looks like a steady add-on, so a new watch must then confirm
+		// the result.
 		passed bool
 	)
 	for {
@@ -96,7 +97,8 @@ func (s *runner) waitUntilStable(ctx context.Context, w healthWait, since health
 			if disturbance := health.Disturbance(since, report); disturbance != "" {
 				return disturbance, nil
 			}
-			if s.idle = report.Idle(); passed {
+			s.idle = report.Idle()
+			if passed {
 				return "", nil
 			}
 		}

@@ -33,7 +33,7 @@ type snapshot struct {
 	unhealthy bool
 	// baseline is what serves now. It is known only just before a step starts.
 	baseline health.Baseline
-	// holders are known then too: see spoke.holders.
+	// holders are the objects that data depends on, if OCM delivers the add-on. They too are known only then.
 	holders []kubeobj.Ref
 	// drifted is true if the order's status reports drift.
 	drifted bool
@@ -83,7 +83,7 @@ func (s snapshot) fromVersion() v1alpha1.Version {
 	case s.installed != nil && s.record.Found != "":
 		return s.record.Found
 	case s.record.LastGood != nil:
-		// What the agent applied and never saw healthy is no place to start from.
+		// A revision that the agent applied and never saw healthy does not count.
 		return s.record.LastGood.Version
 	default:
 		return s.order.AdoptFrom
@@ -102,7 +102,7 @@ const (
 	uninstall
 )
 
-// strategy chooses the way. With repair, an installed order is applied again.
+// strategy chooses one. With reapply, an order that is installed already is applied again.
 func (s snapshot) strategy(reapply bool) strategy {
 	if s.order.Action == v1alpha1.ActionUninstall {
 		return uninstall
@@ -141,7 +141,7 @@ func (s snapshot) reapply() bool { return (s.unhealthy && s.fromKnownPin()) || s
 
 // correctsDrift reports whether the order is to undo drift: it is a repair, or its
 // owner asks again for what ran before. What was done by hand is then neither
-// adopted nor protected. A pin that was edited to match it is no such order.
+// adopted nor protected. The order of a pin that was edited to match the drift corrects nothing.
 func (s snapshot) correctsDrift() bool {
 	switch {
 	case s.order.Action != v1alpha1.ActionApply || !s.fromKnownPin():
@@ -173,8 +173,8 @@ func protocolTooNew(order *v1alpha1.AddOnOrderSpec) *policy.Refusal {
 	return policy.Refuse(v1alpha1.ReasonAgentTooOld, "this step needs a newer agent than the cluster has. Upgrade %s there first", v1alpha1.AgentName)
 }
 
-// openingEnded holds back an order whose opening has ended. The hub withdraws it
-// then too, but may have been away as long as the cluster.
+// openingEnded holds back an order whose opening has ended. The hub withdraws it then too, but the agent does not see
+// that while the hub is out of reach.
 func openingEnded(s snapshot, now time.Time) *policy.Refusal {
 	if s.order.StartBy == nil || now.Before(s.order.StartBy.Time) {
 		return nil
@@ -260,10 +260,10 @@ func stableFor(order *v1alpha1.AddOnOrderSpec) time.Duration {
 	return time.Duration(order.StableForSeconds) * time.Second
 }
 
-// hashOf is the same for values and for what Helm's storage makes of them.
+// hashOf gives values the same hash before and after Helm has stored them, which rounds large numbers.
 func hashOf(v values.Values) string { return sumOf(v.Rounded()) }
 
-// exactHashOf tells apart the values that hashOf may not. It is empty for most.
+// exactHashOf tells apart values that differ only in such a number. It is empty if they have none.
 func exactHashOf(v values.Values) string {
 	if !v.MayRound() {
 		return ""

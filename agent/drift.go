@@ -26,7 +26,8 @@ func releaseDrift(r record.Record, installed *delivery.Installed) (text string, 
 		good = r.LastGood.Revision
 	}
 	own, last := cmp.Or(r.Revision, good), r.Attempts[0]
-	// A repair that waits has forgotten the revisions of a release that is gone.
+	// While a repair of an uninstalled release waits, the record has no revision. The last attempt then tells that there
+	// should be one.
 	expected := own != "" || (last.State == v1alpha1.StateSucceeded && last.Reason != v1alpha1.ReasonUninstalled)
 	switch {
 	case !expected:
@@ -48,7 +49,7 @@ func releaseDrift(r record.Record, installed *delivery.Installed) (text string, 
 }
 
 // driftWatch looks at the release, and returns the work that keeps the add-on's
-// drift current from there on. That holds on to nothing of installed.
+// drift current from there on. The returned function keeps no reference to installed, whose manifest may be large.
 func (a *addOn) driftWatch(ctx context.Context, st *state, config watchConfig, installed *delivery.Installed) func() {
 	set := func(text string) {
 		if text != "" {

@@ -24,7 +24,7 @@ import (
 )
 
 // heartbeat renews the cluster's Lease on the hub, which is all that a settled
-// agent writes. The Lease also carries what no order can: the add-ons that run
+// agent writes. The Lease also carries two things that belong to no order: the add-ons that run
 // without a pin, and that the hub has been set back.
 type heartbeat struct {
 	hub client.Client
@@ -47,7 +47,7 @@ type heartbeat struct {
 
 	mu       sync.Mutex // guards the rest
 	unpinned v1alpha1.Unpinned
-	// notInspected are the add-ons that this process has yet to look at. What the Lease says of them stands.
+	// notInspected are the add-ons that this process has yet to look at. Their entries in the Lease are kept until it has.
 	notInspected sets.Set[string]
 }
 

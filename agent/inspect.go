@@ -17,7 +17,7 @@ func (w *worker) askGates(ctx context.Context, order *v1alpha1.AddOnOrder) (snap
 	if refusal := protocolTooNew(s.order); refusal != nil {
 		return s, refusal
 	}
-	// Orders are backed up and restored too.
+	// An order from a backup is as doubtful as a pin from one.
 	s.order.Pin.Restored = s.order.Pin.Restored || v1alpha1.Restored(order)
 
 	refusal, err := w.updateSite(ctx, s.order)
@@ -61,7 +61,7 @@ func (w *worker) updateSite(ctx context.Context, order *v1alpha1.AddOnOrderSpec)
 	})
 }
 
-// inspect completes a situation, and adopts a healthy installation as last good.
+// inspect fills in a snapshot, and adopts a healthy installation as last good.
 func (w *worker) inspect(ctx context.Context, s *snapshot) (err error) {
 	s.record = w.state.view().record
 	if s.installed, err = w.installedAt(ctx, s.record); err != nil {

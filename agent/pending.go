@@ -30,7 +30,7 @@ const (
 type pendingOrder struct {
 	attempt    v1alpha1.AttemptID
 	generation int64
-	// waiting is why it has not, once that is known.
+	// waiting says why the order has not started. It is nil until that is known.
 	waiting *v1alpha1.Waiting
 	// next is when to look at it again, unless its spec changes.
 	next time.Time
@@ -67,7 +67,8 @@ func (w *worker) advancePending(ctx context.Context, order *v1alpha1.AddOnOrder)
 	if pending.running != nil && pending.running.ended() {
 		w.finishRound()
 	}
-	// No edit hurries a registry that has asked for a pause.
+	// An edit of the order, such as a waiver, ends the wait. After a failed round it does not, because a registry may have
+	// asked for that pause.
 	if pending.generation != order.Generation && pending.failures == 0 {
 		if pending.blocked > 0 {
 			pending.waiting = nil
@@ -86,7 +87,7 @@ func (w *worker) advancePending(ctx context.Context, order *v1alpha1.AddOnOrder)
 	}
 
 	if running := w.state.view().progress; running.hookRuns {
-		// It may be a migration. The step wakes the worker when it ends or is in trouble.
+		// The hook may be a migration, so it is not interrupted. The runner wakes the worker when it ends or is in trouble.
 		pending.wait(policy.Refuse(v1alpha1.ReasonWaitingForHooks, "a hook of the previous request is finishing first: %s", running.message), 0)
 		pending.next = time.Time{}
 		return nil
@@ -100,8 +101,9 @@ func (w *worker) advancePending(ctx context.Context, order *v1alpha1.AddOnOrder)
 	}
 	switch {
 	case claimOf(order) != nil:
+		// The checks passed before that claim.
 	case s.order.Site().Delivery != v1alpha1.DeliveryHelm || s.strategy(s.reapply()) != apply:
-		// Going back, or staying, passes every check.
+		// Only a chart that is to be applied is checked. Restoring the last good revision, or changing nothing, is not.
 		w.dropFindings(order.Status.Checked)
 	case !passed || pending.passed.inputs != roundInputsOf(order, s):
 		pending.running, pending.next = w.startRound(ctx, order, s), time.Now().Add(roundReportDelay)

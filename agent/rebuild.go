@@ -14,7 +14,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/attempt"
 )
 
-// memoOf returns what a report needs for recalled to rebuild a record from it.
+// memoOf returns what a report needs for recordFromReport to rebuild a record from it.
 func memoOf(r record.Record, secrets *redact.Set) *v1alpha1.Memo {
 	if r.Pin.UID == "" {
 		return nil
@@ -63,7 +63,7 @@ func recordFromReport(order *v1alpha1.AddOnOrder, now time.Time) record.Record {
 
 // rebuildLostRecord rebuilds a record that was lost, as with the agent's namespace, from
 // what the agent last told the hub. Without it a request that has failed would
-// count as new, and be tried again. Where nothing is installed, it is new.
+// count as new, and be tried again. If nothing is installed, the record stays empty and the request does count as new.
 func (w *worker) rebuildLostRecord(ctx context.Context) error {
 	order := w.order()
 	if order == nil || order.Status.Memo == nil {

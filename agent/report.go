@@ -31,7 +31,7 @@ func reportOn(order *v1alpha1.AddOnOrder, v view, waiting *v1alpha1.Waiting, sec
 	if v.record.Site.Delivery == v1alpha1.DeliveryConfigs {
 		status.Holders = references(v.record.Protected, func(o kubeobj.Ref) bool { return !o.Protected() })
 	}
-	// A restart is no news: what has not been looked at again stands.
+	// After a restart, the last reported health, findings and drift stay until the agent has looked again.
 	status.Health, status.Checked = cmp.Or(v.health, order.Status.Health), cmp.Or(v.checked, order.Status.Checked)
 	status.Drift = ptr.Deref(v.drift, order.Status.Drift)
 	if kept := sortedNames(v.record.Kept); len(kept) > 0 {
@@ -74,8 +74,8 @@ func reportOnCheck(order *v1alpha1.AddOnOrder, checked *v1alpha1.Checked, refusa
 	return status
 }
 
-// isUrgent reports whether a change of status is more than progress, which can
-// wait: every write costs the hub, and then the pin, one too.
+// isUrgent reports whether a change of status is more than progress, which can wait. Each write of an order's status
+// makes the hub write the pin's too.
 func isUrgent(before, after *v1alpha1.AddOnOrderStatus) bool {
 	return !equality.Semantic.DeepEqual(withoutProgress(before), withoutProgress(after))
 }

@@ -28,7 +28,7 @@ type runner struct {
 	state *state
 	// expected is what must be installed for the attempt or recovery to count as a success.
 	expected record.Good
-	// idle are the workloads that confirm last saw without a pod.
+	// idle are the workloads that confirmStable last saw without a pod.
 	idle []kubeobj.Ref
 	// undoing is true on the way back to the last good revision from an unsuccessful one.
 	undoing bool
@@ -50,7 +50,7 @@ func (s *runner) carryOut(ctx, interrupt context.Context) {
 			work = s.runRecovery
 		}
 		if interrupt.Err() != nil {
-			_ = s.uncordon(ctx) // a crash may have left one
+			_ = s.uncordon(ctx) // a crash may have left a node cordoned
 			return
 		}
 		failure := s.runUntilDeadline(interrupt, work)
@@ -63,7 +63,8 @@ func (s *runner) carryOut(ctx, interrupt context.Context) {
 	}
 }
 
-// runUntilDeadline does the work and confirms it, again while errors may pass. It returns nil for a success.
+// runUntilDeadline does the work and confirms it, and repeats both after a transient error. It returns nil for a
+// success.
 func (s *runner) runUntilDeadline(ctx context.Context, work func(context.Context) error) *delivery.Failure {
 	s.state.update(func(v *view) { v.stabilizing = false })
 	var background sync.WaitGroup
@@ -159,7 +160,7 @@ func (s *runner) deliveryStep(r record.Record) delivery.Step {
 	}
 }
 
-// recordOutcome takes stock and records the end of the attempt or of its recovery.
+// recordOutcome looks at what is installed now, and records the end of the attempt or of its recovery.
 func (s *runner) recordOutcome(ctx context.Context, failure *delivery.Failure) error {
 	r := s.state.view().record
 	o := outcome{failure: failure, idle: s.idle, exactHash: s.expected.ExactHash}
@@ -213,8 +214,8 @@ func (s *runner) recordOutcome(ctx context.Context, failure *delivery.Failure) e
 	return nil
 }
 
-// tidy clears up after the step. It is no reason to fail one, but the next step
-// will not look this far back, so it is worth several tries.
+// tidy clears up after the step. An error here does not fail the step. It is tried several times, because later steps do
+// not look for this one's leftovers.
 func (s *runner) tidy(ctx context.Context, r record.Record) {
 	ctx, cancel := context.WithTimeout(ctx, tidyTimeout)
 	defer cancel()

@@ -17,7 +17,7 @@ import (
 )
 
 // This file decides what is secret: every value that the hub did not send, and
-// the content of the Secrets that the release has or looks up. The spoke learns them
+// the content of the Secrets that the release has or looks up. The agent learns them
 // wherever it reads them, and they are taken out of each report, the record and the log.
 
 // minSecretData is the length from which a field of a Secret is looked for in
@@ -29,13 +29,13 @@ func hubValues(order *v1alpha1.AddOnOrderSpec) values.Values {
 	if order.Site().Delivery != v1alpha1.DeliveryHelm {
 		return nil
 	}
-	sent, _ := values.FromRaw(order.Helm.Values) // what cannot be read is not public
+	sent, _ := values.FromRaw(order.Helm.Values) // values that cannot be read then count as secret
 	return sent
 }
 
 // secretPaths returns where an installed revision has values that the hub did
-// not send. Of one that the record does not know, that is wherever it differs
-// from the order that stands.
+// not send. For a revision that the record does not know, that is wherever its values differ from those of the present
+// order.
 func (a *addOn) secretPaths(r record.Record, installed *delivery.Installed) []string {
 	if paths, known := r.SecretPaths[hashOf(installed.Values)]; known {
 		return paths
@@ -112,7 +112,7 @@ func (a *addOn) learnSecrets(objects []*unstructured.Unstructured, names []strin
 }
 
 // redactStatus takes the secrets out of each text of a report. Findings and
-// changes have been through sumUp and preflight.Changes, which shorten them.
+// changes have been through summarizeFindings and preflight.Changes, which shorten them.
 func redactStatus(status *v1alpha1.AddOnOrderStatus, secrets *redact.Set) {
 	redactAttempts(status.Attempts, secrets)
 	redactMessage(&status.Drift, secrets)
@@ -131,7 +131,8 @@ func redactStatus(status *v1alpha1.AddOnOrderStatus, secrets *redact.Set) {
 
 func redactAttempts(attempts []v1alpha1.Attempt, secrets *redact.Set) {
 	for i := range attempts {
-		if redactMessage(&attempts[i].Message, secrets); attempts[i].Recovery != nil {
+		redactMessage(&attempts[i].Message, secrets)
+		if attempts[i].Recovery != nil {
 			redactMessage(&attempts[i].Recovery.Message, secrets)
 		}
 	}

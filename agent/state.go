@@ -34,11 +34,11 @@ type progress struct {
 	hookRuns bool
 }
 
-// state is one add-on's view, shared by its worker, its step and its health watch.
+// state is one add-on's view, shared by its worker, its runner and its health watch.
 type state struct {
 	addOn string
 	store record.Store
-	// secrets is taken out of the record's messages, which outlive what this process has learnt.
+	// secrets are taken out of the record's messages, since a later process may not know them.
 	secrets *redact.Set
 	// changed is called after each change.
 	changed func()
@@ -96,10 +96,11 @@ func (s *state) commitWithHealth(ctx context.Context, health *v1alpha1.Health, c
 			v.progress = progress{}
 		}
 		if before.Step != nil || after.Step != nil {
-			// Drift is since the last step, so none outlives the one that mends it.
+			// Drift counts from the last step, so each step clears it.
 			v.drift = new("")
 		}
-		if v.record = after; health != nil {
+		v.record = after
+		if health != nil {
 			v.health = health
 		}
 	})

@@ -27,7 +27,7 @@ type healthWait struct {
 	monitor *health.Monitor
 	objects []kubeobj.Ref
 	goal    health.Goal
-	// trouble is the last that they were seen in, if any.
+	// trouble is the last problem that they showed, if any.
 	trouble string
 }
 
@@ -71,7 +71,7 @@ func (s *runner) waitForGoal(ctx context.Context, w healthWait) (health.Report, 
 		case health.Failed:
 			return report, delivery.Fail(failed, "%s", report.Message)
 		case health.Troubled:
-			// A crashing pod is between crashes half of the time; its trouble is the better explanation.
+			// A crashing pod may be between two crashes when the time runs out, so the crash is remembered for the message.
 			w.trouble = report.Message
 			s.noteTrouble()
 		case health.Progressing:
@@ -83,7 +83,8 @@ func (s *runner) waitForGoal(ctx context.Context, w healthWait) (health.Report, 
 				v.health = healthOf(report)
 			}
 		})
-		// While the new pods are in trouble, an old one would only come back as another of them.
+		// While the new pods are in trouble, deleting an old one would only add another broken pod. A recovery deletes it
+		// regardless.
 		if report.Level == health.Progressing || s.state.view().record.Attempts.State() == attempt.Recovering {
 			s.deleteStuckPods(ctx, report.StuckPods)
 		}
@@ -110,7 +111,7 @@ func failIfTimedOut(ctx context.Context, timedOut *delivery.Failure) error {
 	return ctx.Err()
 }
 
-// failOnOutage waits, but not for an attempt that has taken down what served before it.
+// failOnOutage runs await, and ends it with a failure if the attempt takes down a workload that served before.
 func (s *runner) failOnOutage(ctx context.Context, await func(context.Context) error) error {
 	r := s.state.view().record
 	baseline := r.Step.Baseline
@@ -135,7 +136,8 @@ func (s *runner) failOnOutage(ctx context.Context, await func(context.Context) e
 	})
 	err := await(ctx)
 	cancel()
-	if watching.Wait(); err != nil && outage != nil {
+	watching.Wait()
+	if err != nil && outage != nil {
 		return outage
 	}
 	return err

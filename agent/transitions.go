@@ -35,7 +35,8 @@ func adopt(r *record.Record, s snapshot) {
 		r.LastGood = &record.Good{Revision: s.installed.Revision, Version: v, ValuesHash: hashOf(s.installed.Values)}
 	}
 	s.record = *r
-	if r.Found = s.fromVersion(); r.Found == r.CurrentVersion() {
+	r.Found = s.fromVersion()
+	if r.Found == r.CurrentVersion() {
 		r.Found = ""
 	}
 }
@@ -68,7 +69,8 @@ func claim(r *record.Record, s snapshot, startedAt time.Time) {
 	r.Attempts = r.Attempts.Claim(s.order.Attempt, s.fromVersion(), text, startedAt)
 }
 
-// noteSecretPaths records which of a step's values are secret, and forgets those of values that cannot come back.
+// noteSecretPaths records which of a step's values are secret, and forgets that for values which are neither installed
+// nor the last good ones.
 func noteSecretPaths(r *record.Record, s snapshot) {
 	if s.order.Site().Delivery != v1alpha1.DeliveryHelm || s.order.Action != v1alpha1.ActionApply {
 		return
@@ -195,7 +197,7 @@ func finish(r *record.Record, o outcome, now time.Time) {
 	}
 }
 
-// endStep ends the step, and takes stock of what it kept.
+// endStep ends the step, and works out which protected objects the installed version no longer has.
 func endStep(r *record.Record, o outcome) {
 	var current []kubeobj.Ref
 	if o.installed == nil {

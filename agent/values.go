@@ -14,7 +14,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/values"
 )
 
-// errValuesUnavailable marks values that a person has yet to provide or mend.
+// errValuesUnavailable marks values that a person has yet to provide or correct.
 var errValuesUnavailable = errors.New("valuesFrom")
 
 // resolveValues merges the Secrets that an order names over its values.

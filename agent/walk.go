@@ -41,14 +41,14 @@ func (s *runner) uncordon(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// Care takes the pin's latest wishes from the hub, and records them for when that is away.
+// Care returns the order's latest waivers and mode, and records them for when the hub is out of reach.
 func (s *runner) Care(ctx context.Context) (v1alpha1.Care, <-chan struct{}, error) {
 	order, changed := s.followOrder()
 	err := s.state.commit(ctx, func(r *record.Record) { applyLimitEdits(r, order) })
 	return s.state.view().record.Step.Order.Care, changed, err
 }
 
-// WindowOpen reports whether the hub's latest word lets the cluster change now.
+// WindowOpen reports whether the order, as last seen, lets the cluster change now.
 func (s *runner) WindowOpen() bool {
 	order := &s.state.view().record.Step.Order
 	if latest := s.order(); latest != nil {
@@ -57,7 +57,7 @@ func (s *runner) WindowOpen() bool {
 	return !order.Withdrawn && (order.StartBy == nil || time.Now().Before(order.StartBy.Time))
 }
 
-// OnlyLeftOutRemain reports whether the walk has stood still with nodes left out.
+// OnlyLeftOutRemain reports whether every node is upgraded or left out, and some are left out.
 func (s *runner) OnlyLeftOutRemain() bool {
 	progress := s.state.view().record.Attempts[0].Nodes
 	return progress != nil && progress.LeftOut > 0 && progress.Updated+progress.LeftOut >= progress.Total
@@ -70,11 +70,12 @@ func (s *runner) Report(ctx context.Context, status nodes.Status) error {
 	}
 	s.Waiting(status.Reason, status.Message)
 
-	// A later order's findings are the ones to show.
+	// If a later order is waiting, the status shows its findings and not these.
 	id := s.state.view().record.Step.Order.Attempt
 	if order := s.order(); order != nil && order.Spec.Attempt == id && (status.Findings != nil || s.showsFindings) {
 		checked := &v1alpha1.Checked{Attempt: id}
-		if s.showsFindings = status.Findings != nil; s.showsFindings {
+		s.showsFindings = status.Findings != nil
+		if s.showsFindings {
 			checked.Findings = *status.Findings
 		}
 		s.state.update(func(v *view) { v.checked = checked })

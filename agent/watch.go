@@ -14,7 +14,8 @@ import (
 )
 
 // progressingGrace is how long an add-on at rest may be short of ready pods, with
-// nothing known to be wrong, before it is unhealthy. Scaling up is no illness.
+// nothing known to be wrong, before it is unhealthy. That keeps an add-on that is scaling up from being reported as
+// unhealthy.
 const progressingGrace = 5 * time.Second
 
 // crdInterval is the time between looks at CRDs that a later version left behind.
@@ -44,7 +45,7 @@ func healthOf(report health.Report) *v1alpha1.Health {
 	}
 }
 
-// watchConfig is what the watch at rest takes from the order. The watch starts
+// watchConfig is what the watch between steps takes from the order. The watch starts
 // again when any of it changes.
 type watchConfig struct {
 	pin       types.UID
@@ -104,7 +105,7 @@ func (w *worker) watchUnpinned(ctx context.Context) {
 	}
 }
 
-// revisions follows those of a Helm release.
+// revisions follows the revisions of a Helm release.
 type revisions struct {
 	read   delivery.Marks
 	events chan struct{}
@@ -158,7 +159,8 @@ func (a *addOn) watchHealth(ctx context.Context, st *state, checks []v1alpha1.He
 	)
 	lookAtCRDs := func() {
 		var atRisk bool
-		if crdProblem, atRisk = a.newerCRDs(ctx, st.view().record, installed); atRisk {
+		crdProblem, atRisk = a.newerCRDs(ctx, st.view().record, installed)
+		if atRisk {
 			crdsDue = time.After(crdInterval)
 		}
 	}
@@ -176,7 +178,8 @@ func (a *addOn) watchHealth(ctx context.Context, st *state, checks []v1alpha1.He
 		case <-settled:
 			settled, judged = nil, healthOf(latest)
 		case report, ok := <-reports:
-			switch latest = report; {
+			latest = report
+			switch {
 			case !ok:
 			case report.Level != health.Progressing:
 				settled, judged = nil, healthOf(report)

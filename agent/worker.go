@@ -12,6 +12,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/instant"
 )
 
 // progressInterval is the least time between reports of mere progress.
@@ -47,7 +48,8 @@ func (w *worker) wake() { nudge(w.wakeup) }
 func (w *worker) run(ctx context.Context) {
 	ctx = w.withRedactedLog(ctx)
 	defer func() {
-		if w.runner.stop(); w.pending != nil {
+		w.runner.stop()
+		if w.pending != nil {
 			w.pending.stop()
 		}
 	}()
@@ -59,8 +61,11 @@ func (w *worker) run(ctx context.Context) {
 		next, err := w.reconcile(ctx)
 		if err == nil {
 			backoff = newBackoff()
-		} else if next = time.Now().Add(backoff.Step()); !apierrors.IsConflict(err) && ctx.Err() == nil {
-			log.FromContext(ctx).Info("Could not reach the hub; the step, if any, goes on", "error", err)
+		} else {
+			next = time.Now().Add(backoff.Step())
+			if !apierrors.IsConflict(err) && ctx.Err() == nil {
+				log.FromContext(ctx).Info("Could not reach the hub; the step, if any, goes on", "error", err)
+			}
 		}
 		var timer <-chan time.Time
 		if !next.IsZero() {
@@ -134,20 +139,20 @@ func (w *worker) reconcile(ctx context.Context) (time.Time, error) {
 			return time.Time{}, err
 		}
 		if w.pending == nil {
-			// The claim has changed the order; report on the next round.
+			// The claim has changed the order; report in the next call.
 			w.wake()
 			return time.Time{}, nil
 		}
 		if w.pending.waiting == nil {
-			// The claim follows shortly, and says all that there is to say.
+			// The checks have only just begun. A report now would cost a write, and the claim follows shortly.
 			return w.pending.next, nil
 		}
 	}
 	config := watchConfigOf(&order.Spec)
 	w.ensureWatch(ctx, config, func(ctx context.Context) { w.watchBetweenSteps(ctx, w.state, config) })
 	next, err := w.report(ctx, order)
-	if w.pending != nil && !w.pending.next.IsZero() && (next.IsZero() || w.pending.next.Before(next)) {
-		next = w.pending.next
+	if w.pending != nil {
+		next = instant.Sooner(next, w.pending.next)
 	}
 	return next, err
 }
@@ -160,7 +165,7 @@ func (w *worker) report(ctx context.Context, order *v1alpha1.AddOnOrder) (time.T
 	}
 	current := w.state.view()
 	if w.lock != nil && !w.lock.Held() {
-		// A watch on an API server that hangs says nothing at all.
+		// The lock has lapsed, so the API server is away. A watch that hangs would not show that.
 		current.health = unknown(apiServerSilent)
 	}
 	status := reportOn(order, current, waiting, w.secrets, time.Now())
@@ -178,7 +183,7 @@ func (w *worker) write(ctx context.Context, order *v1alpha1.AddOnOrder, status v
 	return w.orders.writeStatus(ctx, order, status)
 }
 
-// ensureWatch sees to it that between steps a watch runs, on the given basis.
+// ensureWatch starts the watch unless a step is running, and restarts it if its configuration has changed.
 func (w *worker) ensureWatch(ctx context.Context, config watchConfig, watch func(context.Context)) {
 	if !reflect.DeepEqual(w.config, config) {
 		w.config = config

@@ -58,7 +58,8 @@ func (w Write) Do(ctx context.Context) (name string, err error) {
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	err = retry.OnError(retry.DefaultBackoff, raced, func() error {
 		var live, written *unstructured.Unstructured
-		if name = w.Target.GetName(); name != "" {
+		name = w.Target.GetName()
+		if name != "" {
 			if live, err = w.API.Get(ctx, name, metav1.GetOptions{}); client.IgnoreNotFound(err) != nil {
 				return err
 			}

@@ -76,7 +76,8 @@ func restoreKeys(o *unstructured.Unstructured, fields strategicpatch.LookupPatch
 			unique, _ := item[key].(string)
 			var original any
 			_ = utiljson.Unmarshal([]byte(unique[strings.LastIndex(unique, keyMark)+1:]), &original) // identityOf wrote it
-			if item[key] = original; original == nil {
+			item[key] = original
+			if original == nil {
 				delete(item, key)
 			}
 		}

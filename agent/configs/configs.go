@@ -105,7 +105,8 @@ func (d Delivery) waitForHub(ctx context.Context, step delivery.Step, problem fu
 		order, changed := d.Order()
 		waiting := "the hub has yet to hand OCM the configs"
 		if order != nil && order.Spec.Selection.Attempt == step.Order.Attempt && order.Spec.Selection.Recovery == step.Recovery {
-			if waiting = problem(order.Spec.Delivered); waiting == "" {
+			waiting = problem(order.Spec.Delivered)
+			if waiting == "" {
 				return order.Spec.Delivered, nil
 			}
 		}

@@ -66,7 +66,8 @@ func withoutRemoved(value any) any {
 	switch value := value.(type) {
 	case map[string]any:
 		for key, field := range value {
-			if value[key] = withoutRemoved(field); field == nil {
+			value[key] = withoutRemoved(field)
+			if field == nil {
 				delete(value, key)
 			}
 		}

@@ -54,7 +54,7 @@ func (e Expected) ignores(path string) bool {
 	return e.kept.covers(path) || (e.Kind == kubeobj.ClaimKind && path == "spec.resources.requests.storage")
 }
 
-// compare takes the function that replaces want in whatever holds it.
+// compare returns the changes at and below a path. replace puts another value in the place of want.
 func compare(path string, want, got any, m managers, replace func(any)) []change {
 	wantMap, isMap := want.(map[string]any)
 	wantList, isList := want.([]any)
@@ -85,7 +85,7 @@ func compareMap(prefix string, want, got map[string]any, m managers) []change {
 	return changes
 }
 
-// compareList takes the change that stands for the whole list.
+// compareList compares lists by their keys. whole is the change to report for a list that has none.
 func compareList(whole change, want, got []any, m managers) []change {
 	keys := m.listKeys()
 	if keys == nil {

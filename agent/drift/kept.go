@@ -33,7 +33,8 @@ type keptPaths []string
 func keptIn(o *unstructured.Unstructured, rules []v1alpha1.IgnoredFields) (kept keptPaths) {
 	list, _, _ := unstructured.NestedString(o.Object, "metadata", "annotations", IgnoreAnnotation)
 	for path := range strings.SplitSeq(list, ",") {
-		if path = strings.TrimSpace(path); path != "" {
+		path = strings.TrimSpace(path)
+		if path != "" {
 			kept = append(kept, path)
 		}
 	}
@@ -55,7 +56,7 @@ func (k keptPaths) includes(path string) bool {
 	return strings.HasSuffix(path, "."+caBundleKey) || slices.Contains(k, path)
 }
 
-// covers is names for a place and all above it.
+// covers reports whether a place, or any above it, is kept.
 func (k keptPaths) covers(path string) bool {
 	return k.includes(path) || slices.ContainsFunc(k, func(kept string) bool {
 		rest, ok := strings.CutPrefix(path, kept)
@@ -78,7 +79,8 @@ func CopyKeptFields(target, live *unstructured.Unstructured, earlier []*unstruct
 	for i, form := range earlier {
 		fields := form.Object
 		if len(c.kept) > 0 {
-			if fields = normalized(form.DeepCopy()); isSecret {
+			fields = normalized(form.DeepCopy())
+			if isSecret {
 				foldStringData(fields)
 			}
 		}

@@ -38,7 +38,8 @@ func Parse(manifest, namespace string, installed []kubeobj.Ref, rules ...v1alpha
 		if o.Name == "" {
 			continue
 		}
-		if o.Namespace = cmp.Or(o.Namespace, namespace); !slices.Contains(installed, o) {
+		o.Namespace = cmp.Or(o.Namespace, namespace)
+		if !slices.Contains(installed, o) {
 			o.Namespace = ""
 		}
 		e, err := expect(o, u, rules...)

@@ -85,13 +85,14 @@ func (a *assessment) addOwned(ctx context.Context) {
 }
 
 func (a *assessment) note(o kubeobj.Ref, v diagnosis) {
-	if a.diagnoses = append(a.diagnoses, v.about(o.String())); v.level != Met {
+	a.diagnoses = append(a.diagnoses, v.about(o.String()))
+	if v.level != Met {
 		a.unmet = append(a.unmet, o)
 	}
 }
 
-// inService reports whether an optional object is there to be judged. A pod that
-// only does a piece of work is its owner's business.
+// inService reports whether an optional object is there to be judged. A pod that runs to completion is not: its owner
+// reports on it.
 func inService(s snapshot) bool {
 	if s.gone || s.object.GetDeletionTimestamp() != nil {
 		return false

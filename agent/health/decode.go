@@ -71,7 +71,8 @@ func strip(u *unstructured.Unstructured, f cacheForm) *unstructured.Unstructured
 	unstructured.RemoveNestedField(u.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 	if f == withoutSpec || u.GroupVersionKind().GroupKind() == crdKind {
 		node, scheduled, _ := unstructured.NestedString(u.Object, "spec", "nodeName")
-		if delete(u.Object, "spec"); scheduled {
+		delete(u.Object, "spec")
+		if scheduled {
 			u.Object["spec"] = map[string]any{"nodeName": node}
 		}
 	}

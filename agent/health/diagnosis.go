@@ -111,7 +111,8 @@ func quote(text string) string {
 
 // withDetail gives "summary (detail)", or the summary alone.
 func withDetail(summary, detail string) string {
-	if detail = quote(detail); detail == "" {
+	detail = quote(detail)
+	if detail == "" {
 		return summary
 	}
 	return summary + " (" + detail + ")"

@@ -14,7 +14,7 @@
 //   - A release's own health check replaces these rules for its kind, and is
 //     never asked about a status that lags the spec.
 //   - At rest, the workloads that the add-on's custom resources own are the add-on's.
-//   - What cannot be read is reported as unknown, never as healthy or as ill.
+//   - What cannot be read is reported as unknown, never as healthy or as unhealthy.
 //   - Unchanged facts give an unchanged message, which never quotes a
 //     container's termination message or logs.
 package health

@@ -107,7 +107,7 @@ func (m *Monitor) run(ctx context.Context, objects sets.Set[kubeobj.Ref], goal G
 	for {
 		report, complete := assess(ctx, g, objects, goal)
 		if ctx.Err() != nil {
-			// The feeds' errors are now our own doing.
+			// The feeds now fail only because ctx has ended, which must not be reported.
 			return
 		}
 		// Sending to a nil channel blocks, which leaves the other two cases.

@@ -70,7 +70,7 @@ func judgeByConvention(object *unstructured.Unstructured) diagnosis {
 	}
 }
 
-// withNumericGeneration mends an observedGeneration that is a string, as on an Argo
+// withNumericGeneration converts an observedGeneration that is a string, as on an Argo
 // Rollout, which kstatus cannot read. One that is no number says nothing.
 func withNumericGeneration(object *unstructured.Unstructured) *unstructured.Unstructured {
 	text, isText, _ := unstructured.NestedString(object.Object, "status", "observedGeneration")

@@ -20,7 +20,7 @@ type rollout struct {
 	total, updated, available int32
 	// current and old are the active pods, by revision.
 	current, old []*corev1.Pod
-	// misscheduled is how many of those pods the controller does not answer for.
+	// misscheduled is how many of those pods run on nodes where the controller no longer wants them.
 	misscheduled int32
 	// needsAction says why old pods will not be replaced unaided, and what to do. It
 	// is empty if they will.

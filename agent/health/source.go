@@ -111,7 +111,8 @@ func (s *source) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 }
 
 func (s *source) withSelectors(options metav1.ListOptions) metav1.ListOptions {
-	if options.LabelSelector = s.query.selector; s.query.name != "" {
+	options.LabelSelector = s.query.selector
+	if s.query.name != "" {
 		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, s.query.name).String()
 	}
 	return options

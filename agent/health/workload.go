@@ -107,7 +107,7 @@ func keepsRunning(pod *corev1.Pod) bool {
 // Idle returns the workloads that have no pod at all.
 func (r Report) Idle() (idle []kubeobj.Ref) {
 	for _, w := range r.Workloads {
-		// A Deployment's kin keep empty ReplicaSets as their history.
+		// Controllers such as Argo Rollouts keep empty ReplicaSets as their history.
 		if len(w.Pods) == 0 && w.Object.GVK().GroupKind() != replicaSetKind {
 			idle = append(idle, w.Object)
 		}

@@ -41,7 +41,7 @@ func (d *Delivery) storedElsewhere(ctx context.Context, at v1alpha1.Location) (h
 		if err != nil && isTransient(err) {
 			return nil, err
 		}
-		// One that cannot be decoded is someone else's trouble.
+		// A revision that cannot be decoded is taken to be of another release.
 		if err == nil && release.Namespace == at.Namespace {
 			return slices.DeleteFunc(all, func(other storedRevision) bool { return other.namespace != e.namespace }), nil
 		}
@@ -82,7 +82,8 @@ func (d *Delivery) moveRevisions(ctx context.Context, at v1alpha1.Location, from
 		if err := d.client.Get(ctx, client.ObjectKey{Namespace: from, Name: e.secret}, &secret); err != nil {
 			return err
 		}
-		if secret.ObjectMeta = (metav1.ObjectMeta{Namespace: at.Namespace, Name: e.secret, Labels: secret.Labels}); e.secret == newest {
+		secret.ObjectMeta = metav1.ObjectMeta{Namespace: at.Namespace, Name: e.secret, Labels: secret.Labels}
+		if e.secret == newest {
 			secret.Annotations = map[string]string{movingAnnotation: from}
 		}
 		if err := d.client.Create(ctx, &secret); client.IgnoreAlreadyExists(err) != nil {

@@ -13,10 +13,10 @@ import (
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 )
 
-// amendingDriver stands between Helm and its storage. Helm stores a new revision before
+// amendingDriver wraps Helm's storage. Helm stores a new revision before
 // it runs a hook or applies anything, and that is where the keys on the cluster
 // go into it: the revision then says what was applied, and a later rollback to
-// it brings back no key that opens nothing. A post-renderer would do for
+// it does not bring back a key that its volume never had. A post-renderer would do for
 // installs and upgrades, but reformats every manifest and never sees a rollback.
 type amendingDriver struct {
 	driver.Driver

@@ -94,7 +94,8 @@ func (c chartCache) store(path string, archive []byte) error {
 	slices.SortFunc(files, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	var size int64
 	for _, file := range files {
-		if size += file.Size(); size > maxCacheBytes {
+		size += file.Size()
+		if size > maxCacheBytes {
 			_ = os.Remove(filepath.Join(c.dir, file.Name())) // another step may have been faster
 		}
 	}

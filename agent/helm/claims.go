@@ -55,7 +55,7 @@ func keepSize(target, live *unstructured.Unstructured) error {
 	if wantErr == nil && haveErr == nil && want.Cmp(have) < 0 {
 		return unstructured.SetNestedField(target.Object, present, path...)
 	}
-	return nil // the API server speaks for a size that is none
+	return nil // a size that cannot be parsed is left for the API server to refuse
 }
 
 func (s *session) keepSizes(objects []*unstructured.Unstructured) error {
@@ -197,7 +197,7 @@ func (s *session) awaitScaledDown(o kubeobj.Ref) error {
 }
 
 // unkeepReused takes off the list of kept objects those that are in use again, or
-// are another release's by now. The agent sees to those that the manifest names.
+// are another release's by now. Those that the manifest names are taken off when the step ends.
 func (s *session) unkeepReused() error {
 	var reclaimed []kubeobj.Ref
 	for _, o := range s.step.Protected {

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// kubeClient stands between Helm and the cluster. Helm says what to create, update and
+// kubeClient replaces Helm's own Kubernetes client. Helm says what to create, update and
 // delete, for hooks too, and the session does it: see write.go and removal.go.
 type kubeClient struct {
 	kube.Interface

@@ -20,7 +20,8 @@ import (
 // dryRun completes a plan's write with a dry run. It fails only if the cluster gave no answer.
 func (s *session) dryRun(ctx context.Context, w *delivery.Write) error {
 	write, err := s.writeOf(w.Object.DeepCopy())
-	if w.Unserved = meta.IsNoMatchError(err); w.Unserved {
+	w.Unserved = meta.IsNoMatchError(err)
+	if w.Unserved {
 		return nil
 	}
 	if err == nil {
@@ -33,7 +34,8 @@ func (s *session) dryRun(ctx context.Context, w *delivery.Write) error {
 	return nil
 }
 
-// isAboutObject reports whether an error is about the object, or a webhook that stands before it.
+// isAboutObject reports whether an error is the API server's answer about the object, or comes from a webhook for it.
+// Other errors mean that the cluster could not be asked.
 func isAboutObject(err error) bool {
 	if _, fromServer := errors.AsType[*apierrors.StatusError](err); fromServer && strings.Contains(err.Error(), "webhook") {
 		return true
@@ -54,14 +56,16 @@ func (s *session) dryRunWrite(ctx context.Context, write apply.Write, w *deliver
 			if s.ownedByOtherRelease(w.Live) {
 				w.Owner = ownerOf(w.Live)
 			}
-			if w.Foreign = err == nil && !may; !may {
+			w.Foreign = err == nil && !may
+			if !may {
 				return err
 			}
 		}
 		if name.IsCRD() {
 			var addOn string
 			w.Left, addOn, err = s.leavesCRD(w.Live, w.Bundled)
-			if w.Unclaimed = w.Left && addOn == ""; w.Left || err != nil {
+			w.Unclaimed = w.Left && addOn == ""
+			if w.Left || err != nil {
 				return err
 			}
 		}

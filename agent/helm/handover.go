@@ -71,7 +71,8 @@ func (s *session) mayTakeOver(o *unstructured.Unstructured, live metav1.Object) 
 		return true, nil
 	case s.operation == upgrading && len(s.earlier[kubeobj.IdentityOf(o)]) > 0, s.operation != upgrading && s.step.Order.AdoptFrom != "":
 		return true, nil
-	// In the rest it is the release's own under another role, in which Helm does not mark it.
+	// In the remaining cases the release made the object as a bundled CRD, as its namespace or as a hook. Helm marks none of
+	// those.
 	case name.IsCRD():
 		addOn, _, err := s.appliedBy(live, true)
 		return addOn == s.step.AddOn, err

@@ -40,7 +40,7 @@ var errNoRevision = driver.ErrReleaseNotFound
 
 // storedRevision is a stored revision, as its Secret's labels describe it.
 type storedRevision struct {
-	// namespace is the release's own, unless Flux has stored it: see bringHome.
+	// namespace is the release's own, unless Flux has stored it: see moveToOwnNamespace.
 	namespace, secret, release string
 	// movingFrom is that other namespace, on one revision of a move that has not ended.
 	movingFrom string

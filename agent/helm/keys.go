@@ -58,7 +58,8 @@ func (k *keptKeys) applyTo(o *unstructured.Unstructured) (changed bool) {
 		if !fixed {
 			want = value
 		}
-		if want = k.replace(want); want != value {
+		want = k.replace(want)
+		if want != value {
 			kubeobj.SetSecretData(o, field, want)
 			changed = true
 		}
@@ -110,7 +111,7 @@ func (s *session) findKeysToKeep(rendered, again []*unstructured.Unstructured) (
 			return keys, err
 		}
 		fields, second, present := kubeobj.SecretData(o), kubeobj.SecretData(others[kubeobj.IdentityOf(o)]), kubeobj.SecretData(live)
-		// Certificates expire, and other objects of the same rendering vouch for them.
+		// A certificate and its key are not kept: they expire, and other objects of this rendering trust the new ones.
 		certified := slices.ContainsFunc(slices.Collect(maps.Values(fields)), func(v string) bool { return strings.Contains(v, "-----BEGIN CERTIFICATE-----") })
 		for _, field := range slices.Sorted(maps.Keys(fields)) {
 			value := fields[field]

@@ -94,7 +94,7 @@ func rereadDefaults(c *chartv2.Chart) {
 	if at < 0 || !values.Values(c.Values).MayRound() {
 		return
 	}
-	if exact, err := chart.ParseValues(c.Raw[at].Data); err == nil { // what Pinion would refuse, Helm's reading stands for
+	if exact, err := chart.ParseValues(c.Raw[at].Data); err == nil { // if Pinion's stricter parser refuses the file, Helm's reading stays
 		c.Values = exact.Typed(values.FewestAsIntegers)
 	}
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
-// isNewKey reports whether a Secret's newly generated field is new indeed, and
-// cannot be an old key under another name. live is nil if the Secret is new too.
+// isNewKey reports whether a Secret's newly generated field cannot be an old key under another name. live is nil if the
+// Secret is new too.
 func (in *inventory) isNewKey(secret, live *unstructured.Unstructured, next []*unstructured.Unstructured) (bool, error) {
 	volumes, err := in.Opens(secret)
 	if err != nil || len(volumes) == 0 {

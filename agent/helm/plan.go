@@ -48,7 +48,7 @@ func (d *Delivery) Plan(ctx context.Context, step delivery.Step) (*delivery.Plan
 	if err := group.Wait(); err != nil {
 		return plan, err
 	}
-	// What has no namespace is there for any copy of the add-on, wherever that is.
+	// A cluster-scoped object exists wherever the add-on is installed, so only namespaced ones show that it is here.
 	namespaced := slices.DeleteFunc(slices.Clone(plan.Writes), func(w delivery.Write) bool { return w.Object.GetNamespace() == "" })
 	if len(namespaced) == 0 {
 		namespaced = plan.Writes

@@ -19,7 +19,7 @@ import (
 // namedVolumes bounds the volumes that one reason names.
 const namedVolumes = 3
 
-// removal is the fate of objects that a release is done with. Every deletion
+// removal says which of the objects that leave a release are deleted, and which stay. Every deletion
 // in this package follows one, and a plan reports one.
 type removal struct {
 	// deletable may be deleted, once the dependences on them are cut.
@@ -28,7 +28,7 @@ type removal struct {
 	// spared exist and stay.
 	spared []kubeobj.Ref
 	// protected are those of them that stay because Pinion protects them, and the
-	// data that the doomed leave behind.
+	// data that the deletable objects leave behind.
 	protected []protection
 }
 
@@ -102,7 +102,7 @@ func (s *session) planRemoval(leaving []*unstructured.Unstructured) (*removal, e
 	return r, nil
 }
 
-// keptByPolicy joins Helm's rules. Its upgrade reads the live object. Its
+// keptByPolicy reports whether Helm would keep an object for its resource policy. Its upgrade reads the live object. Its
 // uninstall reads the manifest, and leaves an object that has any policy at all.
 func (s *session) keptByPolicy(charted, live metav1.Object) bool {
 	keeps := func(o metav1.Object) bool {
@@ -172,7 +172,7 @@ func keyTo(secret kubeobj.Ref, opens []kubeobj.Ref) protection {
 	return protection{Ref: secret, why: "it may hold the key to " + message.List(kubeobj.Strings(opens), namedVolumes), opens: opens}
 }
 
-// noteLeftBehind adds the data of the doomed objects to what is protected.
+// noteLeftBehind adds the data of the deletable objects to what is protected.
 func (in *inventory) noteLeftBehind(r *removal, charted map[kubeobj.Ref]*unstructured.Unstructured) error {
 	for _, d := range r.dependences {
 		data := kubeobj.RefOf(d.Data)

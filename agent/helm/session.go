@@ -70,7 +70,7 @@ type session struct {
 	earlier map[kubeobj.Ref][]*unstructured.Unstructured
 	// converted are the objects that a stored manifest has at a version which is not served.
 	converted sets.Set[kubeobj.Ref]
-	// keys and undone are where the action departs from the chart's manifests.
+	// keys and undoForms are where the action departs from the chart's manifests.
 	keys      keptKeys
 	undoForms objectSet
 	// spared holds the objects that Helm asked to delete and that stay.
@@ -79,7 +79,7 @@ type session struct {
 	// held has the chart's form of each held workload, and heldJobs each Job's time to live.
 	held     objectSet
 	heldJobs map[*unstructured.Unstructured]int64
-	// postHooks counts those that have yet to run, and unawaited are the objects that wait for them.
+	// postHooks counts those that have yet to run, and awaitAfterHooks are the objects that wait for them.
 	postHooks       int
 	awaitAfterHooks []kubeobj.Ref
 
@@ -88,7 +88,7 @@ type session struct {
 	wroteCRDs  bool
 	helmClient *kube.Client
 	config     *action.Configuration
-	// stopCause is why the waiter gave up. Helm does not always pass it on.
+	// stopCause is why the waiter ended the action. Helm does not always pass it on.
 	stopCause error
 }
 
@@ -154,7 +154,7 @@ func (s *session) options() v1alpha1.HelmOptions {
 	return s.step.Order.Helm.HelmOptions
 }
 
-// finish judges an install, upgrade or rollback. Helm can leave a revision pending
+// finish takes the result of an install, upgrade or rollback. Helm can leave a revision pending
 // either way: after a failed rollback hook, or a lost final write.
 func (s *session) finish(err error) error {
 	ctx := context.WithoutCancel(s.ctx)
@@ -173,7 +173,7 @@ func (s *session) finish(err error) error {
 	return s.unkeepReused()
 }
 
-// classify turns one of Helm's errors into a Failure, unless it may pass.
+// classify turns one of Helm's errors into a Failure, unless it is transient.
 func (s *session) classify(err error) error {
 	switch {
 	case err == nil:
@@ -189,7 +189,8 @@ func (s *session) classify(err error) error {
 	}
 }
 
-// isTransient reports whether an error is the cluster's rather than the chart's.
+// isTransient reports whether an error comes from the cluster's present state and not from the chart, so that another
+// try may work.
 // Helm flattens some errors to text, so the text is searched too.
 func isTransient(err error) bool {
 	if _, ok := errors.AsType[net.Error](err); ok || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) ||

@@ -49,8 +49,8 @@ func (d *Delivery) Twins(ctx context.Context, step delivery.Step, disguised deli
 	return twins, nil
 }
 
-// twin returns no objects for a chart that cannot do with disguised values. No field then
-// counts as free of them. A template's own checks of its values only give a complaint.
+// twin renders a chart with disguised values. If that fails it returns no objects, so every field counts as secret. If a
+// template's own check refuses the values, it returns that complaint and renders past it.
 func (s *session) twin(chart *chartv2.Chart, disguised values.Values, release common.ReleaseOptions) (objects []*unstructured.Unstructured, complaint string) {
 	if _, err := s.unpack(chart, disguised); err != nil {
 		return nil, ""

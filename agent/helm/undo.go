@@ -91,7 +91,7 @@ func (s *session) getIfReadable(o *unstructured.Unstructured) (*unstructured.Uns
 	if err != nil && !isAboutObject(err) {
 		return nil, err
 	}
-	return live, nil // the step may be what mends the webhook that stands before it
+	return live, nil // a broken webhook must not stop the step, which may be what repairs it
 }
 
 func (s *session) saveSnapshot(objects []map[string]any) error {

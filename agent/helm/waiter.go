@@ -39,7 +39,8 @@ func (w waiter) WatchUntilReady(resources kube.ResourceList, _ time.Duration) er
 		return err
 	}
 	// This is Helm's last call before it records the revision as deployed.
-	if s.postHooks--; s.postHooks == 0 {
+	s.postHooks--
+	if s.postHooks == 0 {
 		return s.awaitRollout(s.awaitAfterHooks)
 	}
 	return nil

@@ -71,7 +71,7 @@ func (s *session) write(o *unstructured.Unstructured) error {
 	w, err := s.writeOf(o)
 	name := o.GetName()
 	if err == nil {
-		// A write that has been sent is seen through.
+		// A write that has begun is finished, even if the step is interrupted.
 		name, err = w.Do(context.WithoutCancel(s.ctx))
 	}
 	switch {
@@ -79,7 +79,7 @@ func (s *session) write(o *unstructured.Unstructured) error {
 		o.SetName(name)
 		return nil
 	case s.operation == rollingBack && s.converted.Has(kubeobj.IdentityOf(o)) && !isTransient(err):
-		// Its fields are those of an API that has gone. What is on the cluster is the nearest thing.
+		// Its fields are those of an API that has gone. The live object is the closest that the rollback can get.
 		log.FromContext(s.ctx).Info("Left as it is, since its stored form does not fit the API that is served now", "object", kubeobj.RefOf(o).String())
 		return nil
 	default:

@@ -68,7 +68,7 @@ func (w *walker) chooseNode(ctx context.Context) (done bool, err error) {
 		if order, err = w.nodesPassingChecks(ctx, order); err != nil || len(order) == 0 {
 			return false, err
 		}
-		// A restart may have cut short the wait for the last node, or it has fallen ill since.
+		// A restart may have cut short the wait for the last node, or its pod has become unhealthy since.
 		if report := l.health("", time.Now()); report.Level != health.Met {
 			return false, w.reportUnhealthy(report)
 		}
@@ -98,7 +98,8 @@ func (w *walker) nodesPassingChecks(ctx context.Context, order []string) ([]stri
 	if w.care.PartialOK && len(names) > 0 {
 		w.leaveOut(names)
 	}
-	if order = slices.DeleteFunc(order, held.Has); len(order) > 0 {
+	order = slices.DeleteFunc(order, held.Has)
+	if len(order) > 0 {
 		return order, nil
 	}
 
@@ -135,7 +136,7 @@ func (w *walker) findings(ctx context.Context, nodes []string) ([]v1alpha1.Findi
 	return append(unsafe, found...), err
 }
 
-// NodeProblemsAsWarnings turns the findings on ailing nodes into warnings, for a walk that passes those nodes by.
+// NodeProblemsAsWarnings turns the findings on unhealthy nodes into warnings, for a walk that leaves those nodes out.
 func NodeProblemsAsWarnings(found []v1alpha1.Finding) []v1alpha1.Finding {
 	found = slices.Clone(found)
 	for i := range found {

@@ -71,14 +71,15 @@ func (l daemonPods) outdated(node string) []*corev1.Pod {
 	return pods
 }
 
-// plan returns the nodes that are still to visit, in order, and counts all that
+// plan returns the nodes that are still to upgrade, in order, and counts all that
 // run the add-on. It passes over the pods of nodes that have been deleted.
 func (l daemonPods) plan(nodes map[string]labels.Set, back bool) ([]string, v1alpha1.NodeProgress) {
 	all, left := sets.New[string](), sets.New[string]()
 	for _, set := range l {
 		for _, d := range set.daemons {
 			if _, exists := nodes[d.Node]; exists {
-				if all.Insert(d.Node); !d.UpToDate {
+				all.Insert(d.Node)
+				if !d.UpToDate {
 					left.Insert(d.Node)
 				}
 			}

@@ -35,17 +35,17 @@ type Walk struct {
 	// DaemonSets have been applied, with the update strategy OnDelete.
 	DaemonSets []kubeobj.Ref
 	// Back undoes an unsuccessful walk: in the opposite order, and held up
-	// neither by findings nor by ill health on other nodes.
+	// neither by findings nor by unhealthy pods on other nodes.
 	Back bool
 	Supervisor
 }
 
 // Supervisor is what the step does for a walk. Its methods fail only when ctx ends.
 type Supervisor interface {
-	// Care returns the pin's latest wishes, and a channel that is closed when
+	// Care returns the pin's latest waivers and mode, and a channel that is closed when
 	// they may have changed.
 	Care(ctx context.Context) (v1alpha1.Care, <-chan struct{}, error)
-	// OnlyLeftOutRemain reports whether, when last shown, only nodes that are left out remained.
+	// OnlyLeftOutRemain reports whether, when last reported, only nodes that are left out remained.
 	OnlyLeftOutRemain() bool
 	// WindowOpen reports whether the cluster may change now.
 	WindowOpen() bool

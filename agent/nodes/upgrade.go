@@ -18,7 +18,7 @@ const (
 	// drainRound is how long a drain runs before it reads the waivers and the
 	// node's pods again, and says which are left.
 	drainRound = 10 * time.Second
-	// uncordonTimeout bounds the uncordoning after a visit that was cut short.
+	// uncordonTimeout bounds the uncordoning after a node's upgrade was cut short.
 	uncordonTimeout = 10 * time.Second
 )
 
@@ -33,7 +33,7 @@ func (w *walker) upgradeNode(ctx context.Context) (err error) {
 		w.node = ""
 		w.cluster.turn.Unlock()
 	}()
-	// An agent that this node's upgrade keeps killing must run out of time.
+	// A resumed node gets no new timeout. Otherwise an upgrade that keeps crashing the agent would never time out.
 	if !w.resumed {
 		if err := w.RestartTimeout(ctx); err != nil {
 			return err

@@ -47,21 +47,22 @@ type walker struct {
 	cluster *Cluster
 	care    v1alpha1.Care
 	status  Status
-	// node is the one being visited, if any. The walker then holds the turn.
+	// node is the one being upgraded, if any. The walker then holds the turn.
 	node string
-	// resumed is true if that visit began before a crash.
+	// resumed is true if that node's upgrade began before a crash.
 	resumed bool
 }
 
-// reportUnhealthy shows ill health, and fails the walk if waiting cannot help.
+// reportUnhealthy shows why a pod is unhealthy, and fails the walk if waiting cannot help.
 func (w *walker) reportUnhealthy(report health.Report) error {
-	if w.setMessage(report.Message); report.Level == health.Failed {
+	w.setMessage(report.Message)
+	if report.Level == health.Failed {
 		return delivery.Fail(v1alpha1.ReasonWorkloadsFailed, "%s", w.status.Message)
 	}
 	return nil
 }
 
-// setMessage words an ordinary wait.
+// setMessage sets the status to an ordinary wait, with this text.
 func (w *walker) setMessage(text string) {
 	if w.node != "" {
 		text = "node " + w.node + ": " + text
@@ -111,7 +112,7 @@ func (w *walker) repeatStage(ctx context.Context, stage func(context.Context) (b
 	return ctx.Err()
 }
 
-// sleep returns after a pause, or as soon as the pin's wishes change.
+// sleep returns after a pause, or as soon as the pin's waivers or mode change.
 func (w *walker) sleep(ctx context.Context, pause time.Duration) {
 	for over := time.After(pause); ; {
 		care, changed, err := w.Care(ctx)

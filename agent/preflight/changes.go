@@ -147,7 +147,8 @@ func (s twinnedValue) linesNotIn(other, sign string) (lines []string) {
 		shared[line]++
 	}
 	for line := range strings.SplitSeq(text, "\n") {
-		switch shared[line]--; {
+		shared[line]--
+		switch {
 		case shared[line] >= 0:
 		case public.Has(line):
 			lines = append(lines, sign+message.Truncate(line, maxValueBytes))

@@ -47,10 +47,10 @@ func checkNodes(ctx context.Context, c client.Reader, workloads []workload) ([]v
 	return judgeNodes(nodes, workloads, held), nil
 }
 
-// judgeNodes finds the ailing nodes that a rollout cannot do without. A
+// judgeNodes finds the unhealthy nodes that a rollout cannot do without. A
 // DaemonSet needs every node that it fits. A StatefulSet needs those that hold
 // its pods, which held gives by workload, as it replaces none that has not ended.
-// Otherwise one sound node is enough. A workload that fits no node at all is
+// Otherwise one healthy node is enough. A workload that fits no node at all is
 // left to the scheduler, since an autoscaler may add one.
 func judgeNodes(nodes []corev1.Node, workloads []workload, held map[kubeobj.Ref][]string) []v1alpha1.Finding {
 	// Nodes are not Ready until a network plugin is installed, and this may be it.

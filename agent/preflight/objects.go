@@ -120,7 +120,7 @@ func (r writeChecker) causedByDryRun(w delivery.Write) bool {
 }
 
 // ownsWebhook reports whether the webhook that an error names is the add-on's,
-// which the step may be about to start or mend.
+// which the step may be about to start or repair.
 func (r writeChecker) ownsWebhook(text string) bool {
 	for _, o := range slices.Concat(r.Objects(), r.Hooks, r.Installed) {
 		// Some add-ons register their webhooks themselves, as they start.

@@ -1,8 +1,8 @@
 // Package preflight finds what would go wrong in a step before it starts.
 //
 // Check and Changes write nothing. The same facts give the same words, and
-// what cannot be known before the step is no finding: a check that cries wolf
-// gets waived for good. Findings may quote values, so callers redact them.
+// what cannot be known before the step is no finding, because people permanently waive a check that raises false alarms.
+// Findings may quote values, so callers redact them.
 //
 // Puller is the one part that writes: pods, and their pull secrets, in the
 // agent's own namespace. It never runs anything that an image holds.

@@ -41,7 +41,7 @@ type Pull struct {
 	Progress func(text string)
 }
 
-// Pull has each workload's images pulled onto the sound nodes that it fits, and
+// Pull has each workload's images pulled onto the healthy nodes that it fits, and
 // returns a finding for each that was not. It leaves its pods for Clear.
 func (p Puller) Pull(ctx context.Context, pull Pull) ([]v1alpha1.Finding, error) {
 	nodes, err := listNodes(ctx, p.Client)

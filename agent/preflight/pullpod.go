@@ -28,7 +28,7 @@ var (
 	pullPassed = []string{"CreateContainerError", "CreateContainerConfigError", "RunContainerError", "CrashLoopBackOff"}
 )
 
-// imagesByNode leaves out ailing nodes, which have checks of their own, and
+// imagesByNode leaves out unhealthy nodes, which have checks of their own, and
 // cordoned ones for all but DaemonSets.
 func imagesByNode(nodes []corev1.Node, workloads []workload) map[string][]string {
 	images := map[string][]string{}

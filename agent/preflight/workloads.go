@@ -32,7 +32,7 @@ var workloadKinds = []schema.GroupKind{
 	{Group: "apps", Kind: "Deployment"}, {Group: "apps", Kind: "ReplicaSet"}, {Group: "apps", Kind: "StatefulSet"}, {Group: "apps", Kind: "DaemonSet"},
 }
 
-// workloadsOf includes hooks. The dry run speaks for an object that is malformed.
+// workloadsOf returns a plan's workloads, hooks included. It skips a malformed one, which the dry run reports.
 func workloadsOf(plan *delivery.Plan) []workload {
 	var workloads []workload
 	for _, o := range slices.Concat(plan.Objects(), plan.Hooks) {

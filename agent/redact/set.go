@@ -116,7 +116,8 @@ func (s *Set) compiled() ([]string, *strings.Replacer) {
 			forms = append(forms, formsOf(part)...)
 		}
 		for _, form := range forms {
-			if form = strings.TrimSpace(form); len(form) >= minLength && !s.public.Has(form) {
+			form = strings.TrimSpace(form)
+			if len(form) >= minLength && !s.public.Has(form) {
 				with[form] = Mark
 			}
 		}

@@ -54,7 +54,8 @@ func (s *Snapshot) Drain(nodes sets.Set[string], care v1alpha1.Care) ([]v1alpha1
 	}
 	found = append(found, s.ofPods(func(p *pod) bool { return nodes.Has(p.node) })...)
 	for i := range found {
-		if found[i].Severity = v1alpha1.SeverityBlocking; care.PartialOK {
+		found[i].Severity = v1alpha1.SeverityBlocking
+		if care.PartialOK {
 			found[i].Severity = v1alpha1.SeverityWarning
 		}
 	}
@@ -172,7 +173,8 @@ func (s *Snapshot) ofPods(affected func(*pod) bool) []v1alpha1.Finding {
 			if p.pending || !b.selector.Matches(p.labels) {
 				continue
 			}
-			if covering = append(covering, b.Name); !b.allows(p) {
+			covering = append(covering, b.Name)
+			if !b.allows(p) {
 				note(v1alpha1.CheckDisruptionBudget, "PodDisruptionBudget "+b.Namespace+"/"+b.Name, "it allows no eviction of "+subject,
 					"Add healthy replicas or loosen the budget")
 			}

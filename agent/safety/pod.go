@@ -84,7 +84,7 @@ var hostname = sync.OnceValue(func() string {
 	return name
 })
 
-// neverEvicted includes the agent: evicted, it might find no other node, and then
+// neverEvicted reports whether every drain leaves a pod alone. That includes the agent: if it found no other node,
 // nobody would uncordon this one.
 func neverEvicted(p *corev1.Pod) bool {
 	owner := workloadOf(p)

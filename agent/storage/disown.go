@@ -26,7 +26,7 @@ func Disown(ctx context.Context, c client.Client, objects, holders []kubeobj.Ref
 			continue
 		}
 		err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return disown(ctx, c, name) })
-		// The klusterlet cannot read or delete such a resource either, and the step may be what mends it.
+		// The klusterlet cannot read or delete such a resource either, and the step may be what repairs its webhook.
 		if err != nil && !Unconvertible(name, err) {
 			return fmt.Errorf("OCM could delete %s, on which data depends, and its owner reference to an %s cannot be removed: %w", name, klusterletOwner, err)
 		}

@@ -75,7 +75,7 @@ func (in *Inventory) Claims(namespace string) ([]kubeobj.Ref, error) {
 	return names, err
 }
 
-// podsIn tells what no manifest can: the storage of the pods that operators make.
+// podsIn returns the storage that running pods use. No manifest shows that for the pods that operators make.
 func (in *Inventory) podsIn(namespace string) (podUse, error) {
 	use, read := in.pods[namespace]
 	if read {

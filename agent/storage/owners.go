@@ -30,7 +30,7 @@ func (d Dependence) ThroughOperator() bool {
 	return slices.ContainsFunc(d.Owners, func(o *metav1.PartialObjectMetadata) bool { return kubeobj.RefOf(o).IsCustom() })
 }
 
-// Dependences finds the protected data that would go with the doomed objects.
+// Dependences finds the protected data that would go with the objects that are to be deleted.
 func (in *Inventory) Dependences(deleting LiveSet) ([]Dependence, error) {
 	candidates, err := in.candidatesFor(deleting)
 	if err != nil {
@@ -72,7 +72,7 @@ func (in *Inventory) Dependences(deleting LiveSet) ([]Dependence, error) {
 	return found, nil
 }
 
-// candidatesFor returns the protected objects that the doomed ones could own. An owner
+// candidatesFor returns the protected objects that those to be deleted could own. An owner
 // with a namespace can own only what is in that namespace.
 func (in *Inventory) candidatesFor(deleting LiveSet) ([]*metav1.PartialObjectMetadata, error) {
 	namespaces, operated := map[string]bool{}, map[string]bool{}
@@ -129,7 +129,7 @@ func (in *Inventory) candidatesFor(deleting LiveSet) ([]*metav1.PartialObjectMet
 }
 
 // Unconvertible reports whether a custom resource could not be read because its
-// conversion webhook is down, which the step may be about to mend.
+// conversion webhook is down, which the step may be about to repair.
 func Unconvertible(o kubeobj.Ref, err error) bool {
 	return o.IsCustom() && kubeobj.IsConversionDown(err)
 }
@@ -140,8 +140,8 @@ type unreadableOwner struct {
 	group string
 }
 
-// ownersUpTo follows a reference upwards, and returns the owners as far as a
-// doomed one, or nil if it meets none. known remembers the answers by owner.
+// ownersUpTo follows a reference upwards, and returns the owners as far as one that is to be deleted, or nil if it meets
+// none. known remembers the answers by owner.
 func (in *Inventory) ownersUpTo(deleting LiveSet, ref metav1.OwnerReference, namespace string,
 	known map[types.UID][]*metav1.PartialObjectMetadata,
 ) ([]*metav1.PartialObjectMetadata, error) {

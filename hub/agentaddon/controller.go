@@ -74,7 +74,7 @@ func setupController(mgr manager.Manager, hubVersion v1alpha1.Version, f *framew
 		Complete(requeue.OnRace(r))
 }
 
-// leaseHandler queues a cluster only when its Lease brings news.
+// leaseHandler queues a cluster only when a renewal changes its Lease's status.
 func (r *reconciler) leaseHandler() handler.EventHandler {
 	renewed := func(o client.Object, pod func() string, q queue) {
 		if lease, ok := o.(*coordinationv1.Lease); ok && r.leases.observe(lease, pod) {
@@ -185,7 +185,8 @@ func (r *reconciler) gather(ctx context.Context, name string) (s snapshot, pin *
 	if err != nil {
 		return s, nil, err
 	}
-	if s.enabled = addOn != nil && addOn.DeletionTimestamp == nil; s.enabled {
+	s.enabled = addOn != nil && addOn.DeletionTimestamp == nil
+	if s.enabled {
 		s.configured = configured(addOn)
 		// Until OCM has filled in the status, an add-on only seems to have no config.
 		if s.configured || len(addOn.Status.ConfigReferences) > 0 {
@@ -204,7 +205,8 @@ func (r *reconciler) gather(ctx context.Context, name string) (s snapshot, pin *
 
 	work := workOf(r.works.Lister(), name)
 	s.work = work
-	if s.deployed = readWork(work); !s.deployed.applied {
+	s.deployed = readWork(work)
+	if !s.deployed.applied {
 		work = nil
 	}
 	s.lease = r.leases.statusOf(name, work, s.deployed.pod)

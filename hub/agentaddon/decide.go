@@ -23,7 +23,7 @@ type snapshot struct {
 	enabled, configured bool
 	// renderError is addon-framework's reason for not writing the work, if it has one.
 	renderError string
-	// available is OCM's verdict on the klusterlet, and silent Pinion's on the agent.
+	// available is true if OCM hears from the klusterlet, and silent if Pinion does not hear from the agent.
 	available, silent bool
 	// failedBefore is true if the pin's history has the order's attempt as failed.
 	failedBefore bool
@@ -48,7 +48,7 @@ type plan struct {
 	deadline time.Time
 }
 
-// decide plays the agent's part for an order.
+// decide works out the status of an order for the agent itself, as an agent does for any other order.
 func decide(s snapshot, now time.Time) plan {
 	p := plan{status: *s.order.Status.DeepCopy()}
 	status, spec := &p.status, &s.order.Spec

@@ -22,7 +22,7 @@ func (s snapshot) refusal() *policy.Refusal {
 	return nil
 }
 
-// lastAttemptUnsuccessful reports whether the last attempt is running, or failed.
+// lastAttemptUnsuccessful reports whether there is a last attempt, and it has not succeeded.
 func (s snapshot) lastAttemptUnsuccessful() bool {
 	attempts := s.order.Status.Attempts
 	return len(attempts) > 0 && attempts[0].State != v1alpha1.StateSucceeded
@@ -105,9 +105,9 @@ func clusterUnavailable(s snapshot) *policy.Refusal {
 	return policy.Refuse(v1alpha1.ReasonWaitingForOCM, "OCM does not have the ManagedCluster as available; this starts when it is back. Check its klusterlet")
 }
 
-// agentSilent does the same for an agent that is silent though its pod is ready,
-// which points to its link. A pod that is not ready is no obstacle: another
-// version may be the cure. So may another configuration, which names the proxy.
+// agentSilent holds a step back while the agent is silent although its pod is ready, because its link to the hub is then
+// the likely cause. The step does start if the pod is not ready or the configuration changes, since either may be what
+// the step repairs, and after a retry.
 func agentSilent(s snapshot) *policy.Refusal {
 	waiting := s.order.Status.Waiting
 	retried := waiting != nil && waiting.Reason == v1alpha1.ReasonWaitingForAgent && waiting.Attempt != s.order.Spec.Attempt

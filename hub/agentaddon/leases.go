@@ -53,8 +53,8 @@ func (tracker *leaseTracker) stateOf(cluster string) *leaseState {
 	return tracker.clusters[cluster]
 }
 
-// observe takes note of a write to a Lease, and reports whether it is news. All
-// but the first two heartbeats of a process are not, and cost a map look-up.
+// observe notes a write to a Lease, and reports whether that changed its status. Only a process's first two renewals do,
+// so the rest cause no reconcile.
 // pod is asked about a new process, and returns the podDigest that it was started
 // with, or "" if that is not known.
 func (tracker *leaseTracker) observe(lease *coordinationv1.Lease, pod func() string) bool {
@@ -79,7 +79,7 @@ func versionOf(lease *coordinationv1.Lease) v1alpha1.Version {
 	return v
 }
 
-// statusOf returns what has been heard from a cluster, given its work if that is
+// statusOf returns the status of a cluster's Lease, given its work if that is
 // applied, and the podDigest in that work.
 func (tracker *leaseTracker) statusOf(cluster string, applied *workv1.ManifestWork, pod string) leaseStatus {
 	var revision workRevision
