@@ -52,8 +52,8 @@ func (m managers) children() []string {
 func (m managers) child(child string) managers {
 	descend := func(nodes []map[string]any) (found []map[string]any) {
 		for _, node := range nodes {
-			if child, ok := node[child].(map[string]any); ok {
-				found = append(found, child)
+			if below, ok := node[child].(map[string]any); ok {
+				found = append(found, below)
 			}
 		}
 		return found
@@ -81,7 +81,7 @@ func (m managers) item(want any, keys []string) managers {
 	return managers{}
 }
 
-// keyOf reads a step such as k:{"name":"app"}, and returns nil for any other.
+// keyOf reads the name of a child such as k:{"name":"app"}, and returns nil for any other.
 func keyOf(child string) (key map[string]any) {
 	if text, ok := strings.CutPrefix(child, "k:"); !ok || json.Unmarshal([]byte(text), &key) != nil {
 		return nil

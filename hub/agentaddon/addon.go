@@ -90,11 +90,11 @@ func (a *addOn) Manifests(ctx context.Context, cluster *clusterv1.ManagedCluster
 	if workOf(a.works, cluster.Name) == nil && !configured(addOn) {
 		return nil, nil
 	}
-	offer, err := index.ReleaseSet(ctx, a.client, v1alpha1.AgentName)
+	releases, err := index.ReleaseSet(ctx, a.client, v1alpha1.AgentName)
 	if err != nil {
 		return nil, err
 	}
-	release := offer.Release(selected(order))
+	release := releases.Release(selected(order))
 	if release == nil {
 		return nil, fmt.Errorf("%s %s has no AddOnRelease: create it, or pin another version", v1alpha1.AgentName, selected(order))
 	}

@@ -21,9 +21,9 @@ type configSpec = addonv1beta1.AddOnDeploymentConfigSpec
 
 // knownConfigs are the configurations that a decision about one cluster may need.
 type knownConfigs struct {
-	cluster string
-	offer   policy.ReleaseSet
-	specs   map[v1alpha1.AgentConfigID]configSpec
+	cluster  string
+	releases policy.ReleaseSet
+	specs    map[v1alpha1.AgentConfigID]configSpec
 }
 
 // add makes a configuration known, without the parts that the agent ignores.
@@ -77,7 +77,7 @@ func (k knownConfigs) isDeployed(id v1alpha1.AgentConfigID, d workSummary) bool 
 
 // release returns a version's delivery, or nil.
 func (k knownConfigs) release(v v1alpha1.Version) *v1alpha1.AgentDelivery {
-	if release := k.offer.Release(v); release != nil {
+	if release := k.releases.Release(v); release != nil {
 		return release.Spec.Agent
 	}
 	return nil

@@ -144,11 +144,11 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 // trackConfigs brings the configurations in the snapshot's order up to date, and
 // stores a copy of each before the order can name it.
 func (r *reconciler) trackConfigs(ctx context.Context, s *snapshot) error {
-	offer, err := index.ReleaseSet(ctx, r.client, v1alpha1.AgentName)
+	releases, err := index.ReleaseSet(ctx, r.client, v1alpha1.AgentName)
 	if err != nil {
 		return err
 	}
-	known := knownConfigs{cluster: s.order.Namespace, offer: offer, specs: map[v1alpha1.AgentConfigID]configSpec{}}
+	known := knownConfigs{cluster: s.order.Namespace, releases: releases, specs: map[v1alpha1.AgentConfigID]configSpec{}}
 	selection := &s.order.Spec.Selection
 	for _, id := range configIDs(selection.AgentConfigs) {
 		switch spec, err := r.configs.read(ctx, id); {
@@ -224,24 +224,24 @@ func (r *reconciler) gather(ctx context.Context, name string) (s snapshot, pin *
 }
 
 func (r *reconciler) createPin(ctx context.Context, cluster string, s snapshot) (reconcile.Result, error) {
-	offer, err := index.ReleaseSet(ctx, r.client, v1alpha1.AgentName)
+	releases, err := index.ReleaseSet(ctx, r.client, v1alpha1.AgentName)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if offer.Release(r.hubVersion) == nil && s.deployed.version == "" {
+	if releases.Release(r.hubVersion) == nil && s.deployed.version == "" {
 		// The publisher is about to create it.
 		return reconcile.Result{RequeueAfter: time.Second}, nil
 	}
-	if err := r.client.Create(ctx, firstPin(cluster, s, offer, r.hubVersion)); err != nil {
+	if err := r.client.Create(ctx, firstPin(cluster, s, releases, r.hubVersion)); err != nil {
 		return reconcile.Result{}, fmt.Errorf("pin the agent: %w", err)
 	}
 	return reconcile.Result{}, nil
 }
 
 // firstPin pins a cluster's agent where it is, or else at the hub's own version.
-func firstPin(cluster string, s snapshot, offer policy.ReleaseSet, hubVersion v1alpha1.Version) *v1alpha1.AddOnPin {
+func firstPin(cluster string, s snapshot, releases policy.ReleaseSet, hubVersion v1alpha1.Version) *v1alpha1.AddOnPin {
 	pin := &v1alpha1.AddOnPin{ObjectMeta: createdMeta(cluster, v1alpha1.AgentName), Spec: v1alpha1.AddOnPinSpec{DesiredVersion: hubVersion}}
-	switch valid := offer.Valid(); {
+	switch valid := releases.Valid(); {
 	case s.deployed.version != "":
 		pin.Spec.DesiredVersion = s.deployed.version
 		if !slices.Contains(valid, s.deployed.version) {

@@ -194,7 +194,7 @@ func TestRestoredSelectionIsNotRenderedAndGivesWayToWhatIsDeployed(t *testing.T)
 }
 
 func TestFirstPin(t *testing.T) {
-	offer := policy.NewReleaseSet(v1alpha1.AgentName, []v1alpha1.AddOnRelease{
+	releases := policy.NewReleaseSet(v1alpha1.AgentName, []v1alpha1.AddOnRelease{
 		{Spec: v1alpha1.AddOnReleaseSpec{AddOn: v1alpha1.AgentName, Version: "0.9.0", Deprecated: true}},
 		{Spec: v1alpha1.AddOnReleaseSpec{AddOn: v1alpha1.AgentName, Version: "1.0.0"}},
 	})
@@ -209,7 +209,7 @@ func TestFirstPin(t *testing.T) {
 		"an agent whose work was lost stays":     {snapshot{lease: leaseStatus{version: "1.0.0"}}, "1.0.0", false},
 		"a Lease cannot choose a deprecated one": {snapshot{lease: leaseStatus{version: "0.9.0"}}, "2.0.0", false},
 	} {
-		if pin := firstPin("edge-1", test.s, offer, "2.0.0"); pin.Spec.DesiredVersion != test.want || v1alpha1.Restored(pin) != test.restored {
+		if pin := firstPin("edge-1", test.s, releases, "2.0.0"); pin.Spec.DesiredVersion != test.want || v1alpha1.Restored(pin) != test.restored {
 			t.Errorf("%s: got %s, restored %t", name, pin.Spec.DesiredVersion, v1alpha1.Restored(pin))
 		}
 	}

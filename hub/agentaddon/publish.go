@@ -46,8 +46,8 @@ func (p *publisher) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 }
 
 func (p *publisher) ensureRelease(ctx context.Context) error {
-	offer, err := index.ReleaseSet(ctx, p.client, v1alpha1.AgentName)
-	if err != nil || offer.Release(p.hubVersion) != nil {
+	releases, err := index.ReleaseSet(ctx, p.client, v1alpha1.AgentName)
+	if err != nil || releases.Release(p.hubVersion) != nil {
 		return err
 	}
 	if err := p.client.Create(ctx, &v1alpha1.AddOnRelease{
