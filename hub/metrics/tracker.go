@@ -36,10 +36,7 @@ func activityOf(pin *v1alpha1.AddOnPin) activity {
 	if len(status.History) > 0 {
 		a.attempt = status.History[0].Attempt
 	}
-	// A new request that must wait leaves the step of an earlier one running.
-	earlier := slices.IndexFunc(status.History, func(e v1alpha1.HistoryEntry) bool {
-		return e.Attempt != a.attempt && e.State == v1alpha1.StateInProgress
-	})
+	earlier := pinstate.EarlierStep(pin)
 	// The agent stops the clock of a step that waits for a person, as with nodes left out.
 	waitsFor := pinstate.MeaningOf(status.Reason).WaitsFor
 	parked := status.State == v1alpha1.StateInProgress && waitsFor == pinstate.Person
@@ -51,8 +48,8 @@ func activityOf(pin *v1alpha1.AddOnPin) activity {
 		a.running, a.recovering = true, true
 	case status.State == v1alpha1.StateInProgress && !parked:
 		a.running = true
-	case earlier >= 0 && !parked:
-		a.running, a.attempt = true, status.History[earlier].Attempt
+	case earlier != nil && !parked:
+		a.running, a.attempt = true, earlier.Attempt
 	case status.State == v1alpha1.StatePending || parked:
 		// Not the reason itself, which changes as the agent tries again.
 		a.blocker = blockerLabel(waitsFor)

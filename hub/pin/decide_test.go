@@ -362,7 +362,13 @@ func TestOnlyAnEditAfterAWaitAsDivergedConfirmsIt(t *testing.T) {
 	if w.reconcile().reconcile(); w.Order.Spec.Confirms || w.Pin.Status.Reason != v1alpha1.ReasonDiverged {
 		t.Errorf("the wait confirms itself, or has the reason %s", w.Pin.Status.Reason)
 	}
-	if !w.retries("1").reconcile().Order.Spec.Confirms || !w.pins("1.2.0").Order.Spec.Confirms {
+	before := w.Order.Spec.Attempt
+	w.Order.Spec.Selection.AgentConfigs.Wanted = "edited"
+	if w.reconcile(); w.Order.Spec.Confirms || w.Order.Spec.Attempt == before {
+		t.Error("an edit of the agent's configuration confirms, or makes no request")
+	}
+	w.Order.Status.Waiting.Attempt = w.Order.Spec.Attempt
+	if !w.reconcile().retries("1").reconcile().Order.Spec.Confirms || !w.pins("1.2.0").Order.Spec.Confirms {
 		t.Error("a retry does not confirm, or an edit before it has started")
 	}
 	if w.ends(v1alpha1.StateSucceeded).pins("1.1.0").Order.Spec.Confirms {

@@ -118,11 +118,11 @@ func ocmNotReady(s snapshot, order *v1alpha1.AddOnOrderSpec) *policy.Refusal {
 	case order.Site().Delivery != v1alpha1.DeliveryConfigs:
 		return nil
 	case order.Action == v1alpha1.ActionApply:
-		return cmp.Or(s.ocm.Disabled(s.Pin.Name), s.ocm.Exposed())
+		return cmp.Or(s.ocm.Disabled(s.Pin.Name), s.ocm.Exposed(order.Action))
 	case addOn != nil && addOn.Labels[v1alpha1.CreatedLabel] != "true":
-		return cmp.Or(s.ocm.Exposed(), policy.Refuse(v1alpha1.ReasonAddOnNotOwned,
+		return cmp.Or(s.ocm.Exposed(order.Action), policy.Refuse(v1alpha1.ReasonAddOnNotOwned,
 			"Pinion did not create the ManagedClusterAddOn, and leaves it to you: delete it, or take the cluster out of its Placement. To keep the add-on, set deletionPolicy to Keep"))
 	default:
-		return s.ocm.Exposed()
+		return s.ocm.Exposed(order.Action)
 	}
 }

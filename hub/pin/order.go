@@ -59,7 +59,9 @@ func confirms(s snapshot, req request) bool {
 	if own.Attempt.Request() == req.id() {
 		return own.Confirms
 	}
-	return s.Pin.Status.Reason == v1alpha1.ReasonDiverged || (own.Confirms && s.ownAttempt() == nil)
+	// An edit of the agent's AddOnDeploymentConfig makes a request too, and nobody has looked at this pin then.
+	edited := req.generation != own.Pin.Generation
+	return (edited && s.Pin.Status.Reason == v1alpha1.ReasonDiverged) || (own.Confirms && s.ownAttempt() == nil)
 }
 
 // withdrawn returns the spec that keeps an order, if there is one, from starting.

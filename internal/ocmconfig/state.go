@@ -81,10 +81,16 @@ func (s State) Disabled(addOn string) *policy.Refusal {
 }
 
 // Exposed says why a change of configs now could make OCM delete data.
-func (s State) Exposed() *policy.Refusal {
+func (s State) Exposed(action v1alpha1.Action) *policy.Refusal {
 	for _, work := range s.Works {
 		atStake := append(staying(&work, s.Holders), slices.DeleteFunc(objectsOf(&work), func(o v1alpha1.ObjectReference) bool { return o.Kind != "StatefulSet" })...)
-		if len(atStake) > 0 && (Protect(work.DeepCopy(), s.Holders) || Applied(&work) == nil) {
+		exposed := len(atStake) > 0 && (Protect(work.DeepCopy(), s.Holders) || Applied(&work) == nil)
+		// The klusterlet does not orphan an object that it cannot apply. The agent does that before a step,
+		// but an uninstall may be left to a person, and then no step starts.
+		if at := slices.IndexFunc(atStake, func(o v1alpha1.ObjectReference) bool { return refused(&work, o) }); at >= 0 && action == v1alpha1.ActionUninstall {
+			exposed, atStake = true, atStake[at:]
+		}
+		if exposed {
 			return policy.Refuse(v1alpha1.ReasonWaitingForOCM,
 				"the klusterlet has yet to give up its right to delete the data of the %s %s, which another version may lack. If this lasts, check the ManifestWork %s",
 				atStake[0].Kind, atStake[0].Name, work.Name)

@@ -115,7 +115,7 @@ func TestDeliveredNamesWhatIsMissing(t *testing.T) {
 func TestDataIsExposedUntilTheKlusterletHasOrphanedIt(t *testing.T) {
 	s := State{Works: []workv1.ManifestWork{workOf(refs{one}, deployment, crd, claim)}}
 	work := &s.Works[0]
-	if s.Exposed() == nil || !Protect(work, nil) || Protect(work, nil) {
+	if s.Exposed(v1alpha1.ActionApply) == nil || !Protect(work, nil) || Protect(work, nil) {
 		t.Fatal("want an exposed work, which one change protects")
 	}
 	if diff := cmp.Diff([]workv1.OrphaningRule{
@@ -124,11 +124,18 @@ func TestDataIsExposedUntilTheKlusterletHasOrphanedIt(t *testing.T) {
 	}, work.Spec.DeleteOption.SelectivelyOrphan.OrphaningRules); diff != "" {
 		t.Error(diff)
 	}
-	if work.Generation++; s.Exposed() == nil {
+	if work.Generation++; s.Exposed(v1alpha1.ActionApply) == nil {
 		t.Error("the rules count before the klusterlet has seen them")
 	}
-	if work.Status.Conditions[0].ObservedGeneration++; s.Exposed() != nil {
-		t.Errorf("still exposed: %v", s.Exposed())
+	if work.Status.Conditions[0].ObservedGeneration++; s.Exposed(v1alpha1.ActionApply) != nil {
+		t.Errorf("still exposed: %v", s.Exposed(v1alpha1.ActionApply))
+	}
+	work.Status.ResourceStatus.Manifests = []workv1.ManifestCondition{{
+		ResourceMeta: workv1.ManifestResourceMeta{Kind: "PersistentVolumeClaim", Namespace: "hello", Name: "data"},
+		Conditions:   []metav1.Condition{{Type: workv1.ManifestApplied, Status: metav1.ConditionFalse}},
+	}}
+	if s.Exposed(v1alpha1.ActionUninstall) == nil || s.Exposed(v1alpha1.ActionApply) != nil {
+		t.Error("a claim that could not be written must hold back an uninstall, and no change of version")
 	}
 }
 

@@ -83,6 +83,13 @@ func Applied(work *workv1.ManifestWork) *metav1.Condition {
 	return condition
 }
 
+// refused reports whether the work agent has failed to apply one of a work's objects.
+func refused(work *workv1.ManifestWork, o v1alpha1.ObjectReference) bool {
+	return slices.ContainsFunc(work.Status.ResourceStatus.Manifests, func(m workv1.ManifestCondition) bool {
+		return m.ResourceMeta.Kind == o.Kind && m.ResourceMeta.Name == o.Name && meta.IsStatusConditionFalse(m.Conditions, workv1.ManifestApplied)
+	})
+}
+
 // WhyNotApplied returns the first manifest's error, as a work's own verdict names no cause.
 func WhyNotApplied(work *workv1.ManifestWork, verdict *metav1.Condition) string {
 	for _, manifest := range work.Status.ResourceStatus.Manifests {

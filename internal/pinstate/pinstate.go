@@ -73,7 +73,8 @@ func Of(pin *v1alpha1.AddOnPin) Standing {
 		standing.RecoveryFailed = status.Recovery != nil && status.Recovery.State == v1alpha1.StateFailed
 	}
 	standing.State, standing.Counted = State(request), State(request)
-	standing.Unhealthy = status.CurrentVersion != "" && !Running(pin) && meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionAvailable)
+	standing.Unhealthy = status.CurrentVersion != "" && !Running(pin) && EarlierStep(pin) == nil &&
+		meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionAvailable)
 
 	switch {
 	case pin.Unreachable():
@@ -118,6 +119,17 @@ func Latest(pin *v1alpha1.AddOnPin) v1alpha1.AddOnPinStatus {
 // Running reports whether, by the last report, a step or its recovery is changing the add-on.
 func Running(pin *v1alpha1.AddOnPin) bool {
 	return pin.Status.State == v1alpha1.StateInProgress || pin.Status.Recovery.Running()
+}
+
+// EarlierStep returns the request whose step runs on while a later request waits, or nil.
+func EarlierStep(pin *v1alpha1.AddOnPin) *v1alpha1.HistoryEntry {
+	history := pin.Status.History
+	for i := 1; i < len(history); i++ {
+		if history[i].State == v1alpha1.StateInProgress {
+			return &history[i]
+		}
+	}
+	return nil
 }
 
 // AtTarget reports whether a pin runs what it asks for, healthily, as far as is known now.

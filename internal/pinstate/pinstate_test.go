@@ -50,12 +50,15 @@ func TestOf(t *testing.T) {
 		"a failure whose rollback has failed": {[]option{failed, recovery(v1alpha1.StateFailed), ill}, Standing{State: Failed, Counted: Failed, Unhealthy: true, RecoveryFailed: true}},
 		"a wait for a window":                 {[]option{window}, Standing{State: Pending, Counted: Pending, Meaning: Meaning{WaitsFor: Turn}}},
 		"illness during that wait":            {[]option{window, ill}, Standing{State: Unhealthy, Counted: Pending, Meaning: Meaning{WaitsFor: Turn}, Unhealthy: true}},
-		"an install that waits is not ill":    {[]option{window, ill, absent}, Standing{State: Pending, Counted: Pending, Meaning: Meaning{WaitsFor: Turn}}},
-		"a wait for a person":                 {[]option{in(v1alpha1.StatePending, v1alpha1.ReasonChecksFailed)}, Standing{State: Blocked, Counted: Pending, Meaning: Meaning{WaitsFor: Person}}},
-		"a wait for a newer agent's reason":   {[]option{in(v1alpha1.StatePending, "Invented")}, Standing{State: Pending, Counted: Pending, Meaning: Meaning{WaitsFor: System}}},
-		"pods that are not ready in a step":   {[]option{in(v1alpha1.StateInProgress, v1alpha1.ReasonApplying), ill}, Standing{State: InProgress, Counted: InProgress, Meaning: Meaning{WaitsFor: System}}},
-		"a step that has left nodes out":      {[]option{in(v1alpha1.StateInProgress, v1alpha1.ReasonNodesLeftOut)}, Standing{State: InProgress, Counted: InProgress, Meaning: Meaning{WaitsFor: Person}}},
-		"a state that no latest request has":  {[]option{in(v1alpha1.StateSuperseded, v1alpha1.ReasonSuperseded)}, Standing{State: Pending, Counted: Pending, Meaning: Meaning{WaitsFor: Start}}},
+		"an earlier step's pods are not ill": {[]option{window, ill, func(p *v1alpha1.AddOnPin) {
+			p.Status.History = []v1alpha1.HistoryEntry{{State: v1alpha1.StatePending}, {State: v1alpha1.StateInProgress}}
+		}}, Standing{State: Pending, Counted: Pending, Meaning: Meaning{WaitsFor: Turn}}},
+		"an install that waits is not ill":   {[]option{window, ill, absent}, Standing{State: Pending, Counted: Pending, Meaning: Meaning{WaitsFor: Turn}}},
+		"a wait for a person":                {[]option{in(v1alpha1.StatePending, v1alpha1.ReasonChecksFailed)}, Standing{State: Blocked, Counted: Pending, Meaning: Meaning{WaitsFor: Person}}},
+		"a wait for a newer agent's reason":  {[]option{in(v1alpha1.StatePending, "Invented")}, Standing{State: Pending, Counted: Pending, Meaning: Meaning{WaitsFor: System}}},
+		"pods that are not ready in a step":  {[]option{in(v1alpha1.StateInProgress, v1alpha1.ReasonApplying), ill}, Standing{State: InProgress, Counted: InProgress, Meaning: Meaning{WaitsFor: System}}},
+		"a step that has left nodes out":     {[]option{in(v1alpha1.StateInProgress, v1alpha1.ReasonNodesLeftOut)}, Standing{State: InProgress, Counted: InProgress, Meaning: Meaning{WaitsFor: Person}}},
+		"a state that no latest request has": {[]option{in(v1alpha1.StateSuperseded, v1alpha1.ReasonSuperseded)}, Standing{State: Pending, Counted: Pending, Meaning: Meaning{WaitsFor: Start}}},
 	} {
 		pin := &v1alpha1.AddOnPin{Status: v1alpha1.AddOnPinStatus{State: v1alpha1.StateSucceeded, Reason: v1alpha1.ReasonRolledOut, CurrentVersion: "1.0.0"}}
 		for _, change := range c.options {

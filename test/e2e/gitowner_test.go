@@ -12,13 +12,16 @@ import (
 	"time"
 
 	"github.com/fluxcd/pkg/ssa"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	addonv1alpha1 "open-cluster-management.io/api/addon/v1alpha1"
+	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/gitops"
+	"github.com/pinion-fleet/pinion/internal/ocmconfig"
 )
 
 func (f fluxApplier) prunes(manifests string) {
@@ -249,4 +252,19 @@ func TestARevertThatPrunesATemplateIsApplied(t *testing.T) {
 	kept()
 	must(t, hub().Delete(t.Context(), r.release(crdTemplate)))
 	awaitGone[addonv1alpha1.AddOnTemplate](t, hub(), "", template.Name)
+}
+
+func TestAConfigThatGitOwnsHoldsUpNoNamespace(t *testing.T) {
+	t.Parallel()
+	a := newAddOn(t)
+	must(t, hub().Create(t.Context(), &corev1.Namespace{ObjectMeta: named("", a.name)}))
+	argoApplies(t, fmt.Sprintf(`{apiVersion: addon.open-cluster-management.io/v1beta1, kind: AddOnDeploymentConfig, metadata: {namespace: %s, name: settings}, spec: {agentInstallNamespace: a}}`, a.name))
+	release := a.release("1.0.0")
+	release.Spec.Helm, release.Spec.Configs = nil, []v1alpha1.ConfigReference{ocmconfig.Reference(v1alpha1.ConfigDeployment, a.name, "settings")}
+	must(t, hub().Create(t.Context(), release))
+	awaitObject(t, hub(), a.name, "settings", func(config *addonv1beta1.AddOnDeploymentConfig) error {
+		return differs("finalizers", config.Finalizers, []string{v1alpha1.InUseFinalizer})
+	})
+	must(t, hub().Delete(t.Context(), &corev1.Namespace{ObjectMeta: named("", a.name)}))
+	awaitGone[addonv1beta1.AddOnDeploymentConfig](t, hub(), a.name, "settings")
 }

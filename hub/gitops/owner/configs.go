@@ -2,7 +2,9 @@ package owner
 
 import (
 	"context"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -54,5 +56,15 @@ func (r configReconciler) Reconcile(ctx context.Context, req reconcile.Request) 
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	config.SetGroupVersionKind(ocmconfig.Metadata(r.resource).GroupVersionKind())
-	return reconcile.Result{}, r.keep(ctx, config, len(releases) > 0 && (config.DeletionTimestamp != nil || gitops.IsPrunable(config)))
+	keep := len(releases) > 0 && (config.DeletionTimestamp != nil || gitops.IsPrunable(config))
+	var result reconcile.Result
+	if keep && config.DeletionTimestamp != nil && config.Namespace != "" {
+		// A config never holds up the deletion of its namespace, which the hub does not watch.
+		namespace, err := index.Find[corev1.Namespace](ctx, r.live, client.ObjectKey{Name: config.Namespace})
+		if err != nil {
+			return result, err
+		}
+		keep, result.RequeueAfter = namespace != nil && namespace.DeletionTimestamp == nil, time.Minute
+	}
+	return result, r.keep(ctx, config, keep)
 }
