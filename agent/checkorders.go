@@ -2,6 +2,9 @@ package agent
 
 import (
 	"context"
+	"errors"
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/record"
 	"strings"
 	"sync"
 	"time"
@@ -83,5 +86,89 @@ func (c *checker) handle(ctx context.Context, name string) {
 		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 			log.FromContext(ctx).Info("Could not report the checks to the hub", "order", name, "error", err)
 		}
+	}
+}
+
+// runCheckOrder runs the checks, or says what keeps them from running.
+func (a *addOn) runCheckOrder(ctx context.Context, order *v1alpha1.AddOnOrder) (*v1alpha1.Checked, *policy.Refusal) {
+	snap := snapshot{order: order.Spec.DeepCopy()}
+	if refusal := protocolTooNew(snap.order); refusal != nil {
+		return nil, refusal
+	}
+	if snap.order.Site().Delivery != v1alpha1.DeliveryHelm {
+		return a.summarizeFindings(snap.order, nil), nil // OCM renders such an add-on, and only once it is delivered
+	}
+	snap.order.Action = v1alpha1.ActionApply
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+
+	found, err := a.completeSnapshot(ctx, &snap)
+	var plan *delivery.Plan
+	if err == nil {
+		snap.order.From = snap.fromVersion()
+		plan, err = a.plan(ctx, snap)
+	}
+	// Restoring the last good revision, or changing nothing, is not checked.
+	if err == nil && snap.strategy(false) == apply {
+		var more []v1alpha1.Finding
+		more, err = a.check(ctx, snap.order, plan)
+		found = append(found, more...)
+	}
+
+	failure, unusable := errors.AsType[*delivery.Failure](err)
+	switch {
+	case unusable:
+		return a.summarizeFindings(snap.order, append(found, v1alpha1.Finding{
+			Name: v1alpha1.CheckChartUnusable, Severity: v1alpha1.SeverityBlocking, Object: "Chart " + snap.order.Helm.Chart,
+			Message: failure.Message, Remedy: "Mend the chart or the values: the step would fail as " + string(failure.Reason),
+		})), nil
+	case errors.Is(err, errValuesUnavailable):
+		return a.summarizeFindings(snap.order, append(found, gateFinding(snap, policy.Refuse(v1alpha1.ReasonValuesUnavailable, "%v", err)))), nil
+	case errors.Is(err, record.ErrUnreadable):
+		return a.summarizeFindings(snap.order, append(found, gateFinding(snap, policy.Refuse(v1alpha1.ReasonRecordUnreadable, "%v", err)))), nil
+	case err != nil:
+		return nil, refusalFor(err)
+	}
+	checked := a.summarizeFindings(snap.order, found)
+	if checked.Changes, err = a.changes(ctx, snap, plan); err != nil {
+		return nil, refusalFor(err)
+	}
+	return checked, nil
+}
+
+// completeSnapshot fills in a snapshot without recording anything. It returns, as findings, the refusals of those gates
+// that any edit of the pin would meet.
+func (a *addOn) completeSnapshot(ctx context.Context, snap *snapshot) (found []v1alpha1.Finding, err error) {
+	if snap.record, err = a.records.Load(ctx, a.name); err != nil {
+		return nil, err
+	}
+	if site := snap.order.Site(); site != snap.record.Site {
+		if snap.record.LastGood != nil && snap.record.Pin.UID == snap.order.Pin.UID {
+			found = append(found, gateFinding(*snap, policy.Relocated(snap.record.Site, site)))
+		}
+		snap.record = record.Record{Site: site, Pin: snap.record.Pin}
+	}
+	if snap.installed, err = a.installedAt(ctx, snap.record); err != nil {
+		return nil, err
+	}
+	if snap.values, err = a.resolveValues(ctx, snap.order); err != nil {
+		return found, err
+	}
+	asked := []func(snapshot, time.Time) *policy.Refusal{releaseBusy, versionUnknown, dropsValues}
+	if snap.order.Pin.UID != snap.record.Pin.UID {
+		asked = append(asked, diverged) // a pin that is new to the cluster stays so after any edit
+	}
+	for _, gate := range asked {
+		if refusal := gate(*snap, time.Now()); refusal != nil {
+			found = append(found, gateFinding(*snap, refusal))
+		}
+	}
+	return found, nil
+}
+
+func gateFinding(s snapshot, refusal *policy.Refusal) v1alpha1.Finding {
+	return v1alpha1.Finding{
+		Name: v1alpha1.Check(refusal.Reason), Severity: v1alpha1.SeverityBlocking,
+		Object: "HelmRelease " + s.order.Site().Location.String(), Message: refusal.Message,
 	}
 }

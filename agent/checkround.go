@@ -43,8 +43,6 @@ type checkRound struct {
 	// The rest is written before the task ends. One of checked and err is set.
 	checked *v1alpha1.Checked
 	err     error
-	// refusal is err as a status gives it.
-	refusal *policy.Refusal
 	endedAt time.Time
 }
 
@@ -57,7 +55,7 @@ func (w *worker) startRound(ctx context.Context, order *v1alpha1.AddOnOrder, s s
 			// A chart that cannot work is no reason to wait: the attempt starts, and fails with that reason.
 			r.checked = w.summarizeFindings(s.order, found)
 		} else {
-			r.err, r.refusal = err, refusalFor(err)
+			r.err = err
 		}
 		r.endedAt = time.Now()
 	})
@@ -127,7 +125,7 @@ func (w *worker) finishRound() {
 		if registry.ReasonOf(r.err) != "" {
 			delay = registry.Backoff(pending.failures, r.err)
 		}
-		pending.wait(r.refusal, delay)
+		pending.wait(refusalFor(r.err), delay)
 		return
 	}
 	pending.failures = 0

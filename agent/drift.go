@@ -21,10 +21,7 @@ func releaseDrift(r record.Record, installed *delivery.Installed) (text string, 
 	if r.Site.Delivery != v1alpha1.DeliveryHelm || len(r.Attempts) == 0 {
 		return "", false
 	}
-	var good delivery.Revision
-	if r.LastGood != nil {
-		good = r.LastGood.Revision
-	}
+	good := r.LastGoodRevision()
 	own, last := cmp.Or(r.Revision, good), r.Attempts[0]
 	// While a repair of an uninstalled release waits, the record has no revision. The last attempt then tells that there
 	// should be one.

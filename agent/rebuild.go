@@ -19,13 +19,8 @@ func memoOf(r record.Record, secrets *redact.Set) *v1alpha1.Memo {
 	if r.Pin.UID == "" {
 		return nil
 	}
-	memo := &v1alpha1.Memo{Pin: r.Pin, Revision: string(r.Revision), Kept: references(r.Kept, func(o kubeobj.Ref) bool {
-		return secrets.Text(o.String()) == o.String()
-	})}
-	if r.LastGood != nil {
-		memo.LastGood = string(r.LastGood.Revision)
-	}
-	return memo
+	kept := references(r.Kept, func(o kubeobj.Ref) bool { return secrets.Text(o.String()) == o.String() })
+	return &v1alpha1.Memo{Pin: r.Pin, Revision: string(r.Revision), LastGood: string(r.LastGoodRevision()), Kept: kept}
 }
 
 // recordFromReport returns the record that an order's report stands for, short of the

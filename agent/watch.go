@@ -116,7 +116,7 @@ type revisions struct {
 func (s *spoke) followRevisions(ctx context.Context, site v1alpha1.Site) *revisions {
 	r := &revisions{events: make(chan struct{}, 1), read: func() (map[string]string, bool) { return map[string]string{}, true }}
 	if site.Delivery == v1alpha1.DeliveryHelm {
-		r.read = s.helm.Follow(ctx, s.monitor, site.Location, func() { nudge(r.events) })
+		r.read = s.helm.Follow(ctx, s.monitor, site.Location, r.events)
 	}
 	return r
 }

@@ -45,9 +45,6 @@ func (d Delivery) Inspect(context.Context, v1alpha1.Location) (*delivery.Install
 	return installed, nil
 }
 
-// Fetch has nothing to fetch.
-func (Delivery) Fetch(context.Context, *v1alpha1.AddOnOrderSpec) error { return nil }
-
 // Apply waits for the step's version to be delivered and rolled out.
 func (d Delivery) Apply(ctx context.Context, step delivery.Step) error {
 	return d.await(ctx, step, health.RolledOut)

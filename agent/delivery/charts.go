@@ -14,6 +14,8 @@ import (
 // do, and when someone else has made one.
 type Charts interface {
 	Delivery
+	// Fetch pulls the chart that Apply needs, and changes nothing.
+	Fetch(ctx context.Context, order *v1alpha1.AddOnOrderSpec) error
 	// Plan changes nothing, and needs no Supervisor. A *Failure is the one with
 	// which Apply would end before it changed anything.
 	Plan(ctx context.Context, step Step) (*Plan, error)
@@ -21,8 +23,8 @@ type Charts interface {
 	Twins(ctx context.Context, step Step, disguised Disguised) (Twins, error)
 	// ValuesOf returns a stored revision's values, or nil if it is gone.
 	ValuesOf(ctx context.Context, at v1alpha1.Location, revision Revision) (values.Values, error)
-	// Follow calls changed whenever a release's revisions may have, until ctx ends.
-	Follow(ctx context.Context, monitor *health.Monitor, at v1alpha1.Location, changed func()) Marks
+	// Follow puts a token into changed whenever a release's revisions may have changed, until ctx ends.
+	Follow(ctx context.Context, monitor *health.Monitor, at v1alpha1.Location, changed chan<- struct{}) Marks
 }
 
 // Marks returns a mark for each revision of a release, which changes when it does.

@@ -24,8 +24,6 @@ import (
 type Delivery interface {
 	// Inspect returns what is installed, or nil if nothing is.
 	Inspect(ctx context.Context, at v1alpha1.Location) (*Installed, error)
-	// Fetch gets what Apply needs from outside the cluster, and changes nothing.
-	Fetch(ctx context.Context, order *v1alpha1.AddOnOrderSpec) error
 	// Apply installs the step's order, and returns once it is rolled out.
 	Apply(ctx context.Context, step Step) error
 	// Verify is Apply for an order that is installed already: it changes no workload.

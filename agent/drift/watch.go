@@ -56,7 +56,7 @@ func Watch(ctx context.Context, monitor *health.Monitor, expected []Expected, re
 	live := map[kubeobj.Ref]health.Digest[liveState]{}
 	for group, byName := range groups {
 		what := health.Selection{Object: group, Names: sets.KeySet(byName), MetadataOnly: group.IsCRD()}
-		live[group] = health.Follow(ctx, monitor, what, func(o metav1.Object) liveState { return byName[o.GetName()].stateOf(o) }, w.notify)
+		live[group] = health.Follow(ctx, monitor, what, func(o metav1.Object) liveState { return byName[o.GetName()].stateOf(o) }, w.events)
 	}
 	var last *string
 	for {
@@ -74,13 +74,6 @@ func Watch(ctx context.Context, monitor *health.Monitor, expected []Expected, re
 			return
 		case <-time.After(debounce):
 		}
-	}
-}
-
-func (w *watcher) notify() {
-	select {
-	case w.events <- struct{}{}:
-	default:
 	}
 }
 
@@ -159,7 +152,7 @@ func (w *watcher) autoscaled(ctx context.Context, o kubeobj.Ref) (scaled, known 
 	autoscalers, ok := w.autoscalers[o.Namespace]
 	if !ok {
 		all := health.Selection{Object: kubeobj.Ref{APIVersion: "autoscaling/v2", Kind: "HorizontalPodAutoscaler", Namespace: o.Namespace}}
-		autoscalers = health.Follow(ctx, w.monitor, all, func(hpa metav1.Object) Scaled { return ScaledBy(hpa.(*unstructured.Unstructured)) }, w.notify)
+		autoscalers = health.Follow(ctx, w.monitor, all, func(hpa metav1.Object) Scaled { return ScaledBy(hpa.(*unstructured.Unstructured)) }, w.events)
 		w.autoscalers[o.Namespace] = autoscalers
 	}
 	targets, known := autoscalers.Read()

@@ -5,14 +5,13 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // cacheForm is how much of an object is kept in memory.
@@ -103,31 +102,14 @@ func convert(u *unstructured.Unstructured, f cacheForm) (metav1.Object, error) {
 
 // newTyped returns an empty object of a kind that the rules know, or nil.
 func newTyped(kind schema.GroupKind) metav1.Object {
-	switch kind {
-	case deploymentKind:
-		return &appsv1.Deployment{}
-	case statefulSetKind:
-		return &appsv1.StatefulSet{}
-	case daemonSetKind:
-		return &appsv1.DaemonSet{}
-	case replicaSetKind:
-		return &appsv1.ReplicaSet{}
-	case controllerRevisionKind:
-		return &appsv1.ControllerRevision{}
-	case jobKind:
-		return &batchv1.Job{}
-	case podKind:
-		return &corev1.Pod{}
-	case replicationControllerKind:
-		return &corev1.ReplicationController{}
-	case claimKind:
-		return &corev1.PersistentVolumeClaim{}
-	case storageClassKind:
-		return &storagev1.StorageClass{}
-	case crdKind:
+	if kind == crdKind {
 		return &apiextensionsv1.CustomResourceDefinition{}
 	}
-	return nil
+	if !typedKinds.Has(kind) {
+		return nil
+	}
+	object, _ := scheme.Scheme.New(kind.WithVersion("v1")) // client-go has every one of them
+	return object.(metav1.Object)
 }
 
 // lastSpecWrite reads from managedFields when an owner of part of the spec last

@@ -28,8 +28,9 @@ var errLoading = errors.New("not read yet")
 
 // feed holds the live answer to one query. It is the store of a reflector.
 type feed struct {
-	decode  func(item any) (entry, error)
-	changed func()
+	decode func(item any) (entry, error)
+	// changed gets a token after each change, unless it holds one.
+	changed chan<- struct{}
 	// names are those of the objects to keep; nil for all.
 	names sets.Set[string]
 	// key gives an object's place in entries, or "" if it is not to be kept.
@@ -46,7 +47,7 @@ type feed struct {
 
 var _ cache.ReflectorStore = (*feed)(nil)
 
-func newFeed(f cacheForm, names sets.Set[string], changed func()) *feed {
+func newFeed(f cacheForm, names sets.Set[string], changed chan<- struct{}) *feed {
 	key := func(o metav1.Object) string {
 		if names != nil && !names.Has(o.GetName()) {
 			return ""
@@ -109,7 +110,10 @@ func (f *feed) update(change func()) {
 	f.mu.Lock()
 	change()
 	f.mu.Unlock()
-	f.changed()
+	select {
+	case f.changed <- struct{}{}:
+	default:
+	}
 }
 
 // apply hands one event's object to change. An event that is lost leaves the

@@ -196,3 +196,6 @@ func expect(t *testing.T, got, want diagnosis) {
 			got.level, got.unknown, got.message, want.level, want.unknown, want.message)
 	}
 }
+
+// String names a level in the output of a failed test.
+func (l Level) String() string { return [...]string{"Met", "Progressing", "Troubled", "Failed"}[l] }

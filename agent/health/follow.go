@@ -32,8 +32,8 @@ type digested[T any] struct {
 }
 
 // Follow watches a selection until ctx ends. From another goroutine it calls
-// digest with each state of each object, and changed after each event.
-func Follow[T any](ctx context.Context, m *Monitor, what Selection, digest func(metav1.Object) T, changed func()) Digest[T] {
+// digest with each state of each object. After each event it puts a token into changed, if there is room.
+func Follow[T any](ctx context.Context, m *Monitor, what Selection, digest func(metav1.Object) T, changed chan<- struct{}) Digest[T] {
 	q := query{kind: what.Object.GVK(), namespace: what.Object.Namespace, name: onlyName(what.Names), selector: what.Labels}
 	if what.MetadataOnly {
 		q.form = metadataOnly

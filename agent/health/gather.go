@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"k8s.io/component-helpers/storage/volume"
 	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -95,8 +96,8 @@ func (g *gatherer) snapshot(ctx context.Context, o kubeobj.Ref, goal Goal) (snap
 			err = readSelected(ctx, g, &s.pods, podKind, o.Namespace, object.Spec.Selector, withoutSpec)
 		}
 	case *corev1.PersistentVolumeClaim:
-		if object.Status.Phase != corev1.ClaimBound && className(object) != "" {
-			s.class, err = g.storageClass(ctx, className(object))
+		if class := volume.GetPersistentVolumeClaimClass(object); class != "" && object.Status.Phase != corev1.ClaimBound {
+			s.class, err = g.storageClass(ctx, class)
 		}
 	}
 	return s, err
@@ -131,19 +132,12 @@ func (g *gatherer) feedOf(ctx context.Context, q query, names sets.Set[string]) 
 	sub, ok := g.feeds[q]
 	if !ok {
 		ctx, stop := context.WithCancel(ctx)
-		sub = &subscription{feed: newFeed(q.form, names, g.notify), stop: stop}
+		sub = &subscription{feed: newFeed(q.form, names, g.changed), stop: stop}
 		g.feeds[q] = sub
 		g.running.Go(func() { sub.feed.run(ctx, &source{monitor: g.monitor, query: q}) })
 	}
 	sub.used = true
 	return sub.feed
-}
-
-func (g *gatherer) notify() {
-	select {
-	case g.changed <- struct{}{}:
-	default:
-	}
 }
 
 // endRound stops the feeds that were not asked for since it was last called.

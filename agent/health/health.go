@@ -1,8 +1,6 @@
 package health
 
 import (
-	"fmt"
-
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
@@ -40,21 +38,6 @@ const (
 	// Failed means that waiting cannot help.
 	Failed
 )
-
-// String gives the level's name.
-func (l Level) String() string {
-	switch l {
-	case Met:
-		return "Met"
-	case Progressing:
-		return "Progressing"
-	case Troubled:
-		return "Troubled"
-	case Failed:
-		return "Failed"
-	}
-	return fmt.Sprintf("Level(%d)", int(l))
-}
 
 // Report is the diagnosis on a set of objects.
 type Report struct {

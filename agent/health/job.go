@@ -4,6 +4,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/kubectl/pkg/util/podutils"
 	"k8s.io/utils/ptr"
 )
 
@@ -22,7 +23,7 @@ func judgeJob(job *batchv1.Job, pods []*corev1.Pod) diagnosis {
 		}
 	}
 	cause := worst(worstPod(oldest(failedPods), diagnose), worstPod(running, func(pod *corev1.Pod) diagnosis {
-		if ready(pod) {
+		if podutils.IsPodReady(pod) {
 			return progressing("is still running")
 		}
 		return diagnose(pod)

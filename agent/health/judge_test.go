@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/component-helpers/storage/volume"
 
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -81,7 +82,7 @@ func TestJudge(t *testing.T) {
 
 		"a bound claim":                 {manifest: claim + "status: {phase: Bound}"},
 		"a claim that waits for a pod":  {manifest: claim, class: late},
-		"a claim that a pod waits for":  {manifest: claim + "metadata: {annotations: {" + selectedNodeAnnotation + ": a}}", class: late, want: unbound},
+		"a claim that a pod waits for":  {manifest: claim + "metadata: {annotations: {" + volume.AnnSelectedNode + ": a}}", class: late, want: unbound},
 		"a claim that should bind soon": {manifest: claim, class: class(storagev1.VolumeBindingImmediate), want: unbound},
 		"a claim of a missing class":    {manifest: claim, want: troubled("is not bound, and StorageClass disk does not exist")},
 

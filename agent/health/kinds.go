@@ -22,6 +22,12 @@ var (
 	crdKind                   = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 )
 
+// typedKinds are those of client-go's kinds that a rule reads as a Go type.
+var typedKinds = sets.New(
+	deploymentKind, statefulSetKind, daemonSetKind, replicaSetKind, replicationControllerKind,
+	jobKind, podKind, claimKind, controllerRevisionKind, storageClassKind,
+)
+
 // builtInWithHealth are the built-in kinds whose status says whether an add-on
 // works. The rest have no status, or one that depends on the cluster's
 // surroundings, such as a load balancer's address.

@@ -2,6 +2,7 @@ package health
 
 import (
 	"fmt"
+	"k8s.io/kubectl/pkg/util/podutils"
 	"slices"
 	"strings"
 	"time"
@@ -25,7 +26,7 @@ func judgeBarePod(pod *corev1.Pod, specWritten time.Time, goal Goal) diagnosis {
 		return progressing("container %s has not restarted with its new image", name)
 	}
 	switch {
-	case !ready(pod):
+	case !podutils.IsPodReady(pod):
 		return diagnose(pod)
 	case goal == Completed:
 		return progressing("is still running")
@@ -58,7 +59,7 @@ func containerOnOldImage(pod *corev1.Pod, specWritten time.Time) (string, bool) 
 
 // OfReplica judges one pod of a workload: it is Met if the pod is ready.
 func OfReplica(pod *corev1.Pod) Report {
-	if ready(pod) {
+	if podutils.IsPodReady(pod) {
 		return Report{}
 	}
 	v := diagnose(pod).about("pod " + pod.Name)
@@ -70,7 +71,10 @@ func diagnose(pod *corev1.Pod) diagnosis {
 	if pod.Status.Phase == corev1.PodFailed {
 		return troubled("%s", podFailure(pod))
 	}
-	if c := podCondition(pod, corev1.PodScheduled); c.Status == corev1.ConditionFalse {
+	for _, c := range pod.Status.Conditions {
+		if c.Type != corev1.PodScheduled || c.Status != corev1.ConditionFalse {
+			continue
+		}
 		if c.Reason != corev1.PodReasonUnschedulable {
 			return progressing("%s", withDetail("is not scheduled", c.Reason))
 		}
@@ -164,19 +168,6 @@ func podFailure(pod *corev1.Pod) string {
 		}
 	}
 	return withDetail("failed", pod.Status.Reason)
-}
-
-func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == kind {
-			return c
-		}
-	}
-	return corev1.PodCondition{}
-}
-
-func ready(pod *corev1.Pod) bool {
-	return podCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue
 }
 
 // active reports whether a pod counts as a replica. As for Kubernetes' own

@@ -1,34 +1,32 @@
 package health
 
 import (
-	"cmp"
 	"strconv"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
 )
 
-// selectedNodeAnnotation is put on a claim by the scheduler once a pod needs it.
-const selectedNodeAnnotation = "volume.kubernetes.io/selected-node"
-
 func judgeClaim(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) diagnosis {
-	switch {
+	switch name := volume.GetPersistentVolumeClaimClass(claim); {
 	case claim.Status.Phase == corev1.ClaimBound:
 		return diagnosis{}
 	case claim.Status.Phase == corev1.ClaimLost:
 		return troubled("has lost its volume %s", claim.Spec.VolumeName)
 	case claim.Spec.VolumeName != "":
 		return progressing("is not bound to volume %s", claim.Spec.VolumeName)
-	case className(claim) == "":
+	case name == "":
 		return progressing("is not bound, and has no StorageClass")
 	case class == nil:
-		return troubled("is not bound, and StorageClass %s does not exist", className(claim))
+		return troubled("is not bound, and StorageClass %s does not exist", name)
 	case ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer &&
-		claim.Annotations[selectedNodeAnnotation] == "":
+		claim.Annotations[volume.AnnSelectedNode] == "":
 		// If one of the add-on's pods needs it, that pod holds up the diagnosis.
 		return diagnosis{}
 	default:
@@ -36,21 +34,14 @@ func judgeClaim(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageCla
 	}
 }
 
-func className(claim *corev1.PersistentVolumeClaim) string {
-	return cmp.Or(claim.Annotations[corev1.BetaStorageClassAnnotation], ptr.Deref(claim.Spec.StorageClassName, ""))
-}
-
 func judgeCRD(crd *apiextensionsv1.CustomResourceDefinition) diagnosis {
-	v := progressing("is not established")
-	for _, c := range crd.Status.Conditions {
-		switch {
-		case c.Type == apiextensionsv1.NamesAccepted && c.Status == apiextensionsv1.ConditionFalse:
-			return troubled("%s", withDetail("its names are not accepted", c.Message))
-		case c.Type == apiextensionsv1.Established && c.Status == apiextensionsv1.ConditionTrue:
-			v = diagnosis{}
-		}
+	if names := apihelpers.FindCRDCondition(crd, apiextensionsv1.NamesAccepted); names != nil && names.Status == apiextensionsv1.ConditionFalse {
+		return troubled("%s", withDetail("its names are not accepted", names.Message))
 	}
-	return v
+	if !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
+		return progressing("is not established")
+	}
+	return diagnosis{}
 }
 
 // judgeByConvention judges a kind that has no rule of its own, with kstatus.

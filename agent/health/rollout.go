@@ -1,6 +1,7 @@
 package health
 
 import (
+	"k8s.io/kubectl/pkg/util/podutils"
 	"slices"
 	"strings"
 
@@ -43,7 +44,7 @@ func (r *rollout) add(owner metav1.Object, pods []*corev1.Pod, current func(*cor
 }
 
 func (r *rollout) judge() diagnosis {
-	unready := slices.DeleteFunc(slices.Clone(r.current), ready)
+	unready := slices.DeleteFunc(slices.Clone(r.current), podutils.IsPodReady)
 	good := int32(len(r.current) - len(unready))
 	counted := r.total == r.want && r.updated == r.want && r.available >= r.want
 	if counted && good >= r.want && int32(len(r.old)+len(unready)) <= r.misscheduled {

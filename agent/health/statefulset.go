@@ -3,6 +3,7 @@ package health
 import (
 	"cmp"
 	"fmt"
+	"k8s.io/kubectl/pkg/util/podutils"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,7 +42,7 @@ func judgeStatefulSet(set *appsv1.StatefulSet, pods []*corev1.Pod) diagnosis {
 	// even if the one that is not ready is the one to replace. (With Parallel
 	// pod management it may get there first, which does no harm.)
 	for _, pod := range due {
-		if !ready(pod) {
+		if !podutils.IsPodReady(pod) {
 			v.stuck = append(v.stuck, StuckPod{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID})
 		}
 	}

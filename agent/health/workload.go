@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"hash/fnv"
+	"k8s.io/kubectl/pkg/util/podutils"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -92,7 +93,7 @@ func (w *Workload) describe(template *corev1.PodTemplateSpec, replicas *int32) {
 }
 
 func podOf(pod *corev1.Pod) Pod {
-	p := Pod{UID: pod.UID, Node: pod.Spec.NodeName, Ready: ready(pod)}
+	p := Pod{UID: pod.UID, Node: pod.Spec.NodeName, Ready: podutils.IsPodReady(pod)}
 	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		p.Restarts, p.MostRestarts = p.Restarts+c.RestartCount, max(p.MostRestarts, c.RestartCount)
 	}

@@ -226,7 +226,7 @@ func (d *Delivery) deleteRevisions(ctx context.Context, at v1alpha1.Location, re
 }
 
 // Follow watches the Secrets in which Helm stores a release.
-func (*Delivery) Follow(ctx context.Context, monitor *health.Monitor, at v1alpha1.Location, changed func()) delivery.Marks {
+func (*Delivery) Follow(ctx context.Context, monitor *health.Monitor, at v1alpha1.Location, changed chan<- struct{}) delivery.Marks {
 	return health.Follow(ctx, monitor, health.Selection{
 		Object: kubeobj.CoreRef(kubeobj.SecretKind, at.Namespace, ""),
 		Labels: labels.FormatLabels(releaseLabels(at.ReleaseName)), MetadataOnly: true,

@@ -124,6 +124,8 @@ func (l daemonPods) health(node string, now time.Time) health.Report {
 	return worst
 }
 
+// readyFor is not podutils.IsPodAvailable, which does not count a pod that has been ready
+// for exactly that long, or whose Ready condition has no time.
 func readyFor(pod *corev1.Pod, seconds int32, now time.Time) bool {
 	return seconds == 0 || slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && now.Sub(c.LastTransitionTime.Time) >= time.Duration(seconds)*time.Second

@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"errors"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	"slices"
 	"strings"
 
@@ -72,7 +73,7 @@ func (r writeChecker) unserved(w delivery.Write) []v1alpha1.Finding {
 	gvk := w.Object.GroupVersionKind()
 	remedy := "Install what provides that API, or use a version or values that do not need it"
 	if d, ok := r.defines[gvk.GroupKind()]; ok {
-		if v := versionOf(d.next, gvk.Version); v != nil && v.Served {
+		if apihelpers.HasServedCRDVersion(d.next, gvk.Version) {
 			if d.bundled {
 				return nil
 			}

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"slices"
 	"strings"
 
@@ -72,8 +73,8 @@ func (w workload) fits(node *corev1.Node) bool {
 	if matches, _ := w.affinity.Match(node); !matches || (w.pod.NodeName != "" && w.pod.NodeName != node.Name) {
 		return false
 	}
-	return !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !strings.HasPrefix(taint.Key, "node.kubernetes.io/") &&
-			!slices.ContainsFunc(w.pod.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(logr.Discard(), &taint, true) })
-	})
+	_, repelled := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, w.pod.Tolerations, func(taint *corev1.Taint) bool {
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !strings.HasPrefix(taint.Key, "node.kubernetes.io/")
+	}, true)
+	return !repelled
 }

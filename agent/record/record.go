@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
@@ -97,13 +98,11 @@ func (r Record) Clone() Record {
 	return r
 }
 
+// LastGoodRevision returns the last revision seen fully running, if there is one.
+func (r Record) LastGoodRevision() delivery.Revision { return ptr.Deref(r.LastGood, Good{}).Revision }
+
 // CurrentVersion returns the last good version, if there is one.
-func (r Record) CurrentVersion() v1alpha1.Version {
-	if r.LastGood == nil {
-		return ""
-	}
-	return r.LastGood.Version
-}
+func (r Record) CurrentVersion() v1alpha1.Version { return ptr.Deref(r.LastGood, Good{}).Version }
 
 // Protect remembers those of the objects whose kind is never deleted.
 func (r *Record) Protect(objects []kubeobj.Ref) {

@@ -2,7 +2,6 @@ package safety
 
 import (
 	"os"
-	"slices"
 	"strings"
 	"sync"
 
@@ -10,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/kubectl/pkg/util/podutils"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
@@ -51,9 +51,7 @@ func summarize(p *corev1.Pod) pod {
 	summary := pod{
 		namespace: p.Namespace, name: p.Name, node: p.Spec.NodeName, labels: p.Labels,
 		owner: workloadOf(p), evicted: !neverEvicted(p), pending: p.Status.Phase == corev1.PodPending,
-		ready: slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		}),
+		ready: podutils.IsPodReady(p),
 	}
 	for _, v := range p.Spec.Volumes {
 		switch {

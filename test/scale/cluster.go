@@ -103,7 +103,7 @@ func (*instantCharts) ValuesOf(context.Context, v1alpha1.Location, delivery.Revi
 	return nil, nil
 }
 
-func (*instantCharts) Follow(context.Context, *health.Monitor, v1alpha1.Location, func()) delivery.Marks {
+func (*instantCharts) Follow(context.Context, *health.Monitor, v1alpha1.Location, chan<- struct{}) delivery.Marks {
 	return func() (map[string]string, bool) { return map[string]string{}, true }
 }
 
