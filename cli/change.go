@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
@@ -20,7 +21,7 @@ type changeFlags struct {
 	clusters    []string
 	wait        bool
 	waitTimeout time.Duration
-	dryRun      dryRun
+	dryRun      hubclient.DryRun
 	output      format
 	// force is for the commands that change what Git may own.
 	force bool
@@ -31,7 +32,7 @@ func (a *app) addChangeFlags(cmd *cobra.Command, f *changeFlags) {
 	flags.StringSliceVar(&f.clusters, "cluster", nil, "managed cluster to change (required; repeatable, or a comma-separated list)")
 	flags.BoolVar(&f.wait, "wait", false, "show progress until the change has ended, and fail unless it succeeds")
 	flags.DurationVar(&f.waitTimeout, "wait-timeout", 0, "stop waiting after this long, leaving the change to go on (implies --wait; default: no limit)")
-	f.dryRun.addFlag(cmd, dryRunServer)
+	addDryRunFlag(cmd, &f.dryRun, hubclient.DryRunServer)
 	f.output.addFlag(cmd)
 	completeFlag(cmd, "cluster", a.complete(suggestClusters))
 }
@@ -44,16 +45,14 @@ func (f *changeFlags) addForceFlag(cmd *cobra.Command) {
 type change struct {
 	addOn string
 	// missing returns the pin to create on a cluster that has none. If it is nil, that is an error.
-	missing func(ctx context.Context, h *hub, cluster string) (*v1alpha1.AddOnPin, error)
+	missing func(ctx context.Context, h *hubclient.Client, cluster string) (*v1alpha1.AddOnPin, error)
 	// deletes deletes the pin after the edit.
 	deletes bool
-	// forced changes a pin that a GitOps tool owns.
-	forced bool
 	// edit changes the spec and finalizers, and says what that asks for. It is
 	// called again after a conflict, so it must have no other effect.
 	edit func(pin *v1alpha1.AddOnPin) (string, error)
 	// review, if set, may refuse the edited pin, and returns warnings about it. It only reads.
-	review func(ctx context.Context, h *hub, pin *v1alpha1.AddOnPin) ([]string, error)
+	review func(ctx context.Context, h *hubclient.Client, pin *v1alpha1.AddOnPin) ([]string, error)
 	// beforeSave, if set, writes what the pin will depend on, once the hub has accepted the
 	// change in a dry run. It is called again after a conflict.
 	beforeSave func(ctx context.Context) error
@@ -70,28 +69,25 @@ func (a *app) apply(cmd *cobra.Command, f changeFlags, c change) error {
 	if err != nil {
 		return err
 	}
-	c.forced = f.force
-	if err := h.rehearse(ctx, clusters, c, f.dryRun); err != nil {
+	writer := pinWriter{hub: h, change: c, force: f.force, clock: a.clock}
+	if err := writer.checkAll(ctx, clusters, f.dryRun); err != nil {
 		return err
 	}
 	log := a.logFor(f.output)
 	var pins []v1alpha1.AddOnPin
 	for _, cluster := range clusters {
-		done, err := h.write(ctx, cluster, c, f.dryRun)
+		done, err := writer.write(ctx, cluster, f.dryRun)
 		if err != nil {
 			return err
 		}
-		if f.dryRun.enabled() {
-			done.summary += " (dry run)"
-		}
-		fmt.Fprintf(log, "%s: %s\n", cluster, message.Clean(done.summary))
+		fmt.Fprintf(log, "%s: %s\n", cluster, message.Clean(markDryRun(f.dryRun, done.summary)))
 		for _, warning := range done.warnings {
 			a.warn("%s: %s", cluster, warning)
 		}
 		pins = append(pins, *done.pin)
 	}
-	if (f.wait || f.waitTimeout > 0) && !f.dryRun.enabled() {
-		pins, err = a.wait(ctx, h, pins, log, f.waitTimeout)
+	if (f.wait || f.waitTimeout > 0) && !f.dryRun.Enabled() {
+		pins, err = a.awaitPins(ctx, h, pins, log, f.waitTimeout)
 	}
 	switch {
 	case !f.output.structured():
@@ -115,23 +111,4 @@ func (f changeFlags) targets() ([]string, error) {
 		return nil, errors.New("missing --cluster: name the clusters to change")
 	}
 	return clusters, nil
-}
-
-// rehearse finds what would be refused, so that a mistake about the last
-// cluster does not leave the first ones changed.
-func (h *hub) rehearse(ctx context.Context, clusters []string, c change, mode dryRun) error {
-	for _, cluster := range clusters {
-		if err := h.checkCluster(ctx, cluster); err != nil {
-			return err
-		}
-	}
-	if (len(clusters) == 1 && c.beforeSave == nil) || mode.enabled() {
-		return nil
-	}
-	for _, cluster := range clusters {
-		if _, err := h.write(ctx, cluster, c, dryRunServer); err != nil {
-			return fmt.Errorf("%w\nNo cluster was changed", err)
-		}
-	}
-	return nil
 }

@@ -93,6 +93,12 @@ func (a *app) warn(format string, args ...any) {
 	fmt.Fprintln(a.ErrOut, "Warning:", message.Clean(fmt.Sprintf(format, args...)))
 }
 
+func (a *app) warnOfEach(warnings []string) {
+	for _, warning := range warnings {
+		a.warn("%s", warning)
+	}
+}
+
 func usageError(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
 }

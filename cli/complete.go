@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -18,7 +19,7 @@ import (
 const completionTimeout = 3 * time.Second
 
 // suggester lists the words that can follow the arguments typed so far.
-type suggester func(ctx context.Context, h *hub, args []string) ([]string, error)
+type suggester func(ctx context.Context, h *hubclient.Client, args []string) ([]string, error)
 
 func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc) {
 	if err := cmd.RegisterFlagCompletionFunc(name, complete); err != nil {
@@ -65,17 +66,17 @@ func completions(words []string, typed string) []string {
 	return matches
 }
 
-func suggestClusters(ctx context.Context, h *hub, _ []string) ([]string, error) {
-	return h.clusterNames(ctx)
+func suggestClusters(ctx context.Context, h *hubclient.Client, _ []string) ([]string, error) {
+	return h.ClusterNames(ctx)
 }
 
-func suggestAddOns(ctx context.Context, h *hub, _ []string) ([]string, error) {
-	releases, err := h.listReleases(ctx)
-	return distinct(releases, offeredAddOn), err
+func suggestAddOns(ctx context.Context, h *hubclient.Client, _ []string) ([]string, error) {
+	releases, err := h.Releases(ctx)
+	return distinct(releases, func(r v1alpha1.AddOnRelease) string { return r.Spec.AddOn }), err
 }
 
-func suggestVersions(ctx context.Context, h *hub, args []string) ([]string, error) {
-	releases, err := h.releasesOf(ctx, args[0])
+func suggestVersions(ctx context.Context, h *hubclient.Client, args []string) ([]string, error) {
+	releases, err := h.ReleasesOf(ctx, args[0])
 	releases = slices.DeleteFunc(releases, func(r v1alpha1.AddOnRelease) bool { return r.Spec.Deprecated })
 	slices.SortFunc(releases, newestFirst)
 	var versions []string
@@ -85,24 +86,19 @@ func suggestVersions(ctx context.Context, h *hub, args []string) ([]string, erro
 	return versions, err
 }
 
-func (f *rolloutFlags) suggestTargets(ctx context.Context, h *hub, args []string) ([]string, error) {
+func (f *rolloutFlags) suggestTargets(ctx context.Context, h *hubclient.Client, args []string) ([]string, error) {
 	if f.recommended {
 		return suggestAddOns(ctx, h, args)
 	}
-	releases, err := h.listReleases(ctx)
+	releases, err := h.Releases(ctx)
 	releases = slices.DeleteFunc(releases, func(r v1alpha1.AddOnRelease) bool { return r.Spec.Deprecated })
 	return distinct(releases, func(r v1alpha1.AddOnRelease) string {
 		return r.Spec.AddOn + "@" + string(version.Canonical(r.Spec.Version))
 	}), err
 }
 
-func suggestRollouts(ctx context.Context, h *hub, _ []string) ([]string, error) {
-	rollouts, err := h.listRollouts(ctx)
-	var names []string
-	for _, r := range rollouts {
-		names = append(names, r.Name)
-	}
-	return names, err
+func suggestRollouts(ctx context.Context, h *hubclient.Client, _ []string) ([]string, error) {
+	return h.RolloutNames(ctx)
 }
 
 func (c *connection) completeContexts(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,18 +8,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
-	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/buildinfo"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
 )
-
-// fieldManager names the CLI in managedFields and as the user agent.
-const fieldManager = "pinion"
 
 // connection holds the kubectl flags that choose the hub. kubectl's --cluster
 // and --namespace are left out, because they mean something else here.
@@ -47,34 +40,23 @@ func (c *connection) loader() clientcmd.ClientConfig {
 }
 
 // connect prepares a client, without making a request.
-func (a *app) connect() (*hub, error) {
+func (a *app) connect() (*hubclient.Client, error) {
 	config, err := a.connection.loader().ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no hub is configured: set KUBECONFIG, or give --kubeconfig and --context")
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
-	scheme := runtime.NewScheme()
-	if err := v1alpha1.AddToScheme(scheme); err != nil {
-		return nil, err
-	}
-	config.UserAgent = fieldManager + "/" + buildinfo.Version
+	config.UserAgent = hubclient.FieldManager + "/" + buildinfo.Version
 	config.WarningHandlerWithContext = &warnings{app: a}
 	// The server's priority and fairness does the limiting.
 	config.QPS = -1
 
-	h := &hub{address: config.Host, config: rest.CopyConfig(config), clock: a.clock, parameters: runtime.NewParameterCodec(scheme)}
-	config.APIPath, config.GroupVersion = "/apis", &v1alpha1.GroupVersion
-	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	var errs [3]error
-	h.watches, errs[0] = rest.RESTClientFor(config)
-	config.Timeout = a.connection.timeout
-	h.requests, errs[1] = rest.RESTClientFor(config)
-	h.metadata, errs[2] = metadata.NewForConfig(config)
-	if err := cmp.Or(errs[:]...); err != nil {
+	hub, err := hubclient.New(config, a.connection.timeout)
+	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
-	return h, nil
+	return hub, nil
 }
 
 // warnings prints each of the server's warnings once.
@@ -87,4 +69,12 @@ func (w *warnings) HandleWarningHeaderWithContext(_ context.Context, _ int, _, t
 	if _, repeated := w.seen.LoadOrStore(text, true); !repeated {
 		w.app.warn("%s", text)
 	}
+}
+
+// connectionText says that a watch has lost the hub, or has it back.
+func connectionText[T client.Object](e hubclient.Event[T]) string {
+	if e.Kind == hubclient.Lost {
+		return "Lost the hub, and trying again: " + e.Err.Error()
+	}
+	return "Reached the hub again."
 }

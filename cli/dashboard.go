@@ -5,12 +5,11 @@ import (
 	"os/exec"
 	"runtime"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/pinion-fleet/pinion/internal/dashboard"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
 )
 
 func (a *app) dashboardCommand() *cobra.Command {
@@ -33,21 +32,19 @@ It prints an address with a random token. Whoever has that, and can reach this m
 			if err != nil {
 				return err
 			}
-			for _, cluster := range clusters {
-				if err := h.checkCluster(ctx, cluster); err != nil {
-					return err
-				}
+			if err := h.CheckClusters(ctx, clusters...); err != nil {
+				return err
 			}
-			// What its caches would log, the pages say.
-			log.SetLogger(logr.Discard())
-			local, err := dashboard.Listen(ctx, h.config, int(port), clusters)
+			local, err := dashboard.Listen(ctx, h, int(port), clusters)
 			switch {
+			case err != nil && ctx.Err() != nil:
+				return hubclient.ErrInterrupted
 			case apierrors.IsForbidden(err) && len(clusters) == 0:
-				return fmt.Errorf("%w: name your clusters with --cluster", h.explain(err))
+				return fmt.Errorf("%w: name your clusters with --cluster", err)
 			case err != nil:
-				return h.explain(err)
+				return err
 			}
-			fmt.Fprintf(a.ErrOut, "Serving the fleet of %s until interrupted, at:\n", h.address)
+			fmt.Fprintf(a.ErrOut, "Serving the fleet of %s until interrupted, at:\n", h.Config.Host)
 			fmt.Fprintln(a.Out, local.URL())
 			if !noBrowser {
 				if err := openBrowser(local.LaunchURL()); err != nil {

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
+
+	"github.com/pinion-fleet/pinion/internal/hubclient"
 )
 
 // choice is a flag that takes one of a few words, in any case.
@@ -39,29 +41,26 @@ func addChoice[T ~string](cmd *cobra.Command, value *T, name, shorthand, usage s
 	completeFlag(cmd, name, cobra.FixedCompletions(c.allowed, cobra.ShellCompDirectiveNoFileComp))
 }
 
-// dryRun is how far a command goes. The zero value goes all the way.
-type dryRun string
-
-const (
-	dryRunNone   dryRun = "none"
-	dryRunClient dryRun = "client"
-	dryRunServer dryRun = "server"
-)
-
-// addFlag adds --dry-run, which means bare when it has no value.
-func (d *dryRun) addFlag(cmd *cobra.Command, bare dryRun) {
-	addChoice(cmd, d, "dry-run", "", "change nothing: client only prints, server also has the hub check the change", dryRunNone, dryRunClient, dryRunServer)
+// addDryRunFlag adds --dry-run, which means bare when it has no value.
+func addDryRunFlag(cmd *cobra.Command, dryRun *hubclient.DryRun, bare hubclient.DryRun) {
+	addChoice(cmd, dryRun, "dry-run", "", "change nothing: client only prints, server also has the hub check the change", hubclient.DryRunNone, hubclient.DryRunClient, hubclient.DryRunServer)
 	cmd.Flags().Lookup("dry-run").NoOptDefVal = string(bare)
 }
 
-func (d dryRun) enabled() bool { return d == dryRunClient || d == dryRunServer }
-
-// option is the DryRun field of a request.
-func (d dryRun) option() []string {
-	if d.enabled() {
-		return []string{metav1.DryRunAll}
+// markDryRun adds to the report of a change that it was not made, if it was not.
+func markDryRun(dryRun hubclient.DryRun, report string) string {
+	if dryRun.Enabled() {
+		return report + " (dry run)"
 	}
-	return nil
+	return report
+}
+
+// ifGiven returns the value of a flag that is on the command line, and nil for any other.
+func ifGiven[T any](cmd *cobra.Command, flag string, value T) *T {
+	if !cmd.Flags().Changed(flag) {
+		return nil
+	}
+	return &value
 }
 
 // checkWaitTimeout checks --wait-timeout, for which zero means no limit.
@@ -70,4 +69,12 @@ func checkWaitTimeout(timeout time.Duration) error {
 		return errors.New("--wait-timeout is negative: give a duration such as 10m")
 	}
 	return nil
+}
+
+// afterWaitTimeout fires when --wait-timeout has passed, and so never if that is zero.
+func afterWaitTimeout(clk clock.Clock, timeout time.Duration) <-chan time.Time {
+	if timeout == 0 {
+		return nil
+	}
+	return clk.After(timeout)
 }

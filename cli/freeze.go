@@ -7,10 +7,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
 	"github.com/pinion-fleet/pinion/internal/request"
 )
 
@@ -18,7 +20,7 @@ func (a *app) freezeCommand() *cobra.Command {
 	var (
 		until   string
 		timeout time.Duration
-		dry     dryRun
+		dryRun  hubclient.DryRun
 	)
 	cmd := &cobra.Command{
 		Use:   "freeze CLUSTER [--until TIME]",
@@ -45,17 +47,17 @@ It returns once the freeze holds, and lists the steps that had already started: 
 			if err != nil {
 				return err
 			}
-			if err := h.checkCluster(ctx, cluster); err != nil {
+			if err := h.CheckClusters(ctx, cluster); err != nil {
 				return err
 			}
-			if err := h.freeze(ctx, freeze, dry); err != nil {
-				return h.explain(err)
+			if err := saveFreeze(ctx, h.Writer(dryRun), freeze); err != nil {
+				return err
 			}
-			if dry.enabled() {
+			if dryRun.Enabled() {
 				fmt.Fprintf(a.Out, "%s would be frozen %s (dry run).\n", cluster, lasts)
 				return nil
 			}
-			notes, err := h.awaitFreeze(ctx, cluster, timeout)
+			notes, err := awaitFreeze(ctx, h, cluster, timeout)
 			if err != nil {
 				return fmt.Errorf("the freeze is saved, but may not hold yet: %w", err)
 			}
@@ -65,24 +67,19 @@ It returns once the freeze holds, and lists the steps that had already started: 
 	}
 	cmd.Flags().StringVar(&until, "until", "", "when the freeze ends, such as '2027-03-10 07:00' or 48h (default: at pinion unfreeze)")
 	cmd.Flags().DurationVar(&timeout, "wait-timeout", time.Minute, "how long to wait for the freeze to hold (0: no limit)")
-	dry.addFlag(cmd, dryRunServer)
+	addDryRunFlag(cmd, &dryRun, hubclient.DryRunServer)
 	return cmd
 }
 
-func (h *hub) freeze(ctx context.Context, freeze *v1alpha1.MaintenanceSchedule, dry dryRun) error {
-	if dry == dryRunClient {
-		return nil
-	}
-	// The hub writes the status of a freeze that is being extended.
-	return whileRaced(func() error {
-		schedule, err := h.schedules().Get(ctx, freeze.Name, metav1.GetOptions{})
-		switch {
-		case absent(err):
-			_, err = h.schedules().Create(ctx, freeze, metav1.CreateOptions{DryRun: dry.option()})
-		case err == nil:
+// saveFreeze creates a cluster's freeze, or replaces the one that it has.
+func saveFreeze(ctx context.Context, writer client.Client, freeze *v1alpha1.MaintenanceSchedule) error {
+	// A conflict comes from the hub, which writes the status of a freeze that exists.
+	return hubclient.RetryOnConflict(func() error {
+		schedule := &v1alpha1.MaintenanceSchedule{ObjectMeta: freeze.ObjectMeta}
+		_, err := controllerutil.CreateOrUpdate(ctx, writer, schedule, func() error {
 			schedule.Spec = freeze.Spec
-			_, err = h.schedules().Update(ctx, schedule, metav1.UpdateOptions{DryRun: dry.option()})
-		}
+			return nil
+		})
 		return err
 	})
 }
@@ -90,40 +87,30 @@ func (h *hub) freeze(ctx context.Context, freeze *v1alpha1.MaintenanceSchedule, 
 // awaitFreeze waits until the hub knows of the freeze and has withdrawn every
 // order that it covers, and returns a note on each step that goes on. A timeout
 // of zero means none.
-func (h *hub) awaitFreeze(ctx context.Context, cluster string, timeout time.Duration) (notes []string, err error) {
-	waiting := errors.New("the hub has not seen it. Check that pinion-hub is running")
+func awaitFreeze(ctx context.Context, h client.Reader, cluster string, timeout time.Duration) (notes []string, err error) {
+	notYet := errors.New("the hub has not seen it")
 	if timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
 	err = wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		schedule, err := h.schedules().Get(ctx, v1alpha1.FreezePrefix+cluster, metav1.GetOptions{})
-		if err != nil || schedule.Status.ObservedGeneration != schedule.Generation {
+		var schedule v1alpha1.MaintenanceSchedule
+		if err := h.Get(ctx, client.ObjectKey{Name: v1alpha1.FreezePrefix + cluster}, &schedule); err != nil || schedule.Status.ObservedGeneration != schedule.Generation {
 			return false, err
 		}
-		orders, err := h.orders(cluster).List(ctx, metav1.ListOptions{})
-		if err != nil {
+		var orders v1alpha1.AddOnOrderList
+		if err := h.List(ctx, &orders, client.InNamespace(cluster)); err != nil {
 			return false, err
 		}
-		notes = nil
-		for _, order := range orders.Items {
-			if latest := order.Status.Attempts; len(latest) > 0 && (!latest[0].State.Final() || latest[0].Recovery.Running()) {
-				notes = append(notes, order.Name+": a step had already started, and will finish.")
-			}
-			switch {
-			case order.Spec.Action == v1alpha1.ActionCheck || order.Spec.Withdrawn || order.Status.Attempt(order.Spec.Attempt) != nil:
-			case order.Spec.Exempt:
-				notes = append(notes, order.Name+": may still start, as an override or as the way back from a failure.")
-			default:
-				waiting = fmt.Errorf("the order for %s has not been withdrawn. Check that pinion-hub is running", order.Name)
-				return false, nil
-			}
-		}
-		return true, nil
+		notes, notYet = request.FreezeHolds(orders.Items)
+		return notYet == nil, nil
 	})
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return nil, waiting
+	switch {
+	case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return nil, fmt.Errorf("%w. Check that pinion-hub is running", notYet)
+	case errors.Is(err, context.Canceled):
+		return nil, hubclient.ErrInterrupted
 	}
-	return notes, h.explain(err)
+	return notes, err
 }

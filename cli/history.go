@@ -31,15 +31,15 @@ func (a *app) historyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := h.checkCluster(ctx, cluster); err != nil {
+			if err := h.CheckClusters(ctx, cluster); err != nil {
 				return err
 			}
-			pin, err := h.getPin(ctx, cluster, addOn)
+			pin, err := h.FindPin(ctx, cluster, addOn)
 			switch {
 			case err != nil:
 				return err
 			case pin == nil:
-				return h.noPin(ctx, cluster, addOn)
+				return h.NoPinError(ctx, cluster, addOn)
 			case output.structured():
 				return output.print(a.Out, append([]v1alpha1.HistoryEntry{}, pin.Status.History...))
 			case len(pin.Status.History) == 0:

@@ -23,9 +23,12 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
 	"github.com/pinion-fleet/pinion/internal/registry"
+	"github.com/pinion-fleet/pinion/test/pintest"
 	"github.com/pinion-fleet/pinion/test/sandbox"
 	"github.com/pinion-fleet/pinion/test/sandbox/sandboxtest"
 )
@@ -36,7 +39,7 @@ const exampleChart = "../examples/hello"
 // test writes each status itself.
 type testHub struct {
 	*sandbox.Sandbox
-	client *hub
+	client *hubclient.Client
 }
 
 // The steps build on one another.
@@ -50,7 +53,7 @@ func TestAgainstAnAPIServer(t *testing.T) {
 	must(t, err)
 	_ = t.Run("publish", h.testPublish) && t.Run("pin", h.testPin) && t.Run("tenant", h.testTenant) &&
 		t.Run("completion", h.testCompletion) && t.Run("wait", h.testWait) && t.Run("uninstall", h.testUninstall) &&
-		t.Run("freeze", h.testFreeze)
+		t.Run("freeze", h.testFreeze) && t.Run("rollout", h.testRolloutWait)
 }
 
 var digests = regexp.MustCompile(`sha256:[0-9a-f]{64}`)
@@ -85,7 +88,7 @@ func start(t *testing.T, line string) (next func() string) {
 
 func (h testHub) pin(t *testing.T) *v1alpha1.AddOnPin {
 	t.Helper()
-	pin, err := h.client.getPin(t.Context(), "edge-1", "hello")
+	pin, err := h.client.FindPin(t.Context(), "edge-1", "hello")
 	must(t, err)
 	return pin
 }
@@ -94,9 +97,8 @@ func (h testHub) report(t *testing.T, state v1alpha1.State, text string) {
 	t.Helper()
 	pin := h.pin(t)
 	pin.Status.Operation = v1alpha1.OperationUpgrade
-	reported(state, text)(pin)
-	_, err := h.client.pins("edge-1").UpdateStatus(t.Context(), pin, metav1.UpdateOptions{})
-	must(t, err)
+	pintest.Reported(state, text)(pin)
+	must(t, h.client.Status().Update(t.Context(), pin))
 }
 
 func (h testHub) testPublish(t *testing.T) {
@@ -124,8 +126,8 @@ spec:
 	must(t, os.WriteFile(filepath.Join(copied, "values.yaml"), []byte("replicas: 1\n"), 0o644))
 	h.expect(t, "publish "+copied+" --to REGISTRY", fmt.Sprintf(refusal, "content (values.yaml)"))
 
-	release, err := h.client.releases().Get(t.Context(), "hello-1.0.0", metav1.GetOptions{})
-	must(t, err)
+	var release v1alpha1.AddOnRelease
+	must(t, h.client.Get(t.Context(), client.ObjectKey{Name: "hello-1.0.0"}, &release))
 	if digest, err := registry.Resolve(t.Context(), release.Spec.Helm.ChartSource, "1.0.0", registry.Credentials{}); digest != release.Spec.Helm.Digest {
 		t.Errorf("the tag moved to %s (%v)", digest, err)
 	}
@@ -227,8 +229,7 @@ func (h testHub) testUninstall(t *testing.T) {
 	wantText(t, next(), "edge-1: uninstalling hello")
 	h.report(t, v1alpha1.StateInProgress, "Deleting")
 	wantText(t, next(), "edge-1: Uninstall in progress: Deleting.")
-	_, err := h.client.pins("edge-1").Patch(t.Context(), "hello", types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
-	must(t, err)
+	must(t, h.client.Patch(t.Context(), h.pin(t), client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))))
 	wantText(t, next(), "edge-1: Uninstalled.")
 	wantText(t, next(), "exit 0")
 }
@@ -241,7 +242,7 @@ func (h testHub) testFreeze(t *testing.T) {
 	// With no limit only an interrupt ends the wait, and that is no fault of the hub's.
 	ctx, interrupt := context.WithCancel(t.Context())
 	interrupt()
-	if _, err := h.client.awaitFreeze(ctx, "edge-1", 0); err == nil || err.Error() != "interrupted" {
+	if _, err := awaitFreeze(ctx, h.client, "edge-1", 0); err == nil || err.Error() != "interrupted" {
 		t.Errorf("an interrupted wait gives: %v", err)
 	}
 
@@ -266,4 +267,19 @@ func (h testHub) testFreeze(t *testing.T) {
 	h.expect(t, "unfreeze edge-1 --dry-run", "edge-1 would be unfrozen (dry run).")
 	h.expect(t, "unfreeze edge-1", "edge-1 is unfrozen.")
 	h.expect(t, "unfreeze edge-1", "edge-1 was not frozen.")
+}
+
+func (h testHub) testRolloutWait(t *testing.T) {
+	kubeconfig, disconnect := h.relay(t)
+	next := start(t, "upgrade hello@1.1.0 --all --name spring --wait --kubeconfig "+kubeconfig)
+	wantText(t, next(), "Created rollout spring: hello@1.1.0.")
+	rollout, err := h.client.Rollout(t.Context(), "spring")
+	must(t, err)
+	rollout.Status.State = v1alpha1.RolloutRunning
+	must(t, h.client.Status().Update(t.Context(), rollout))
+	wantText(t, next(), "Running.")
+	disconnect()
+	must(t, h.client.Delete(t.Context(), rollout))
+	wantText(t, next(), "error: the rollout was deleted: see where its clusters stand with pinion status")
+	wantText(t, next(), "exit 1")
 }

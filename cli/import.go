@@ -7,11 +7,10 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
+	"github.com/pinion-fleet/pinion/internal/importer"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -19,7 +18,7 @@ import (
 func (a *app) importCommand() *cobra.Command {
 	var (
 		mappings []string
-		mode     dryRun
+		dryRun   hubclient.DryRun
 		output   format
 	)
 	cmd := &cobra.Command{
@@ -39,34 +38,22 @@ that leaves no doubt. Nothing restarts, and a pin that exists is never changed.`
 			if len(validation.IsDNS1123Label(args[0])) > 0 {
 				return fmt.Errorf("%q cannot name an add-on: give the name of a ClusterManagementAddOn, of at most 63 lower-case letters, digits and hyphens", args[0])
 			}
-			stated, err := parseMappings(mappings)
+			stated, err := parseStatedVersions(mappings)
 			if err != nil {
 				return err
 			}
-			h, err := a.connect()
-			if err != nil {
-				return err
-			}
-			fleet, err := h.survey(cmd.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			plan, err := fleet.plan(stated)
-			if err != nil {
-				return err
-			}
-			return a.carryOut(cmd.Context(), h, plan, mode, output)
+			return a.importAddOn(cmd.Context(), args[0], stated, dryRun, output)
 		},
 	}
 	cmd.Flags().StringArrayVar(&mappings, "version", nil, "version of a config, as NAME=VERSION or NAMESPACE/NAME=VERSION (repeatable)")
-	mode.addFlag(cmd, dryRunClient)
+	addDryRunFlag(cmd, &dryRun, hubclient.DryRunClient)
 	output.addFlag(cmd)
 	return cmd
 }
 
-// parseMappings returns the versions that --version states, by config.
-func parseMappings(mappings []string) (map[string]v1alpha1.Version, error) {
-	stated := map[string]v1alpha1.Version{}
+// parseStatedVersions returns the versions that --version states, by config.
+func parseStatedVersions(mappings []string) (importer.StatedVersions, error) {
+	stated := importer.StatedVersions{}
 	for _, mapping := range mappings {
 		config, text, ok := strings.Cut(mapping, "=")
 		if !ok || config == "" {
@@ -84,59 +71,28 @@ func parseMappings(mappings []string) (map[string]v1alpha1.Version, error) {
 	return stated, nil
 }
 
-// carryOut creates what a plan holds. A cluster that is refused stops no other.
-func (a *app) carryOut(ctx context.Context, h *hub, plan importPlan, mode dryRun, output format) error {
-	options := metav1.CreateOptions{DryRun: mode.option(), FieldManager: fieldManager}
-	say := func(format string, args ...any) {
-		line := fmt.Sprintf(format, args...)
-		if mode.enabled() {
-			line += " (dry run)"
-		}
+func (a *app) importAddOn(ctx context.Context, addOn string, stated importer.StatedVersions, dryRun hubclient.DryRun, output format) error {
+	h, err := a.connect()
+	if err != nil {
+		return err
+	}
+	fleet, err := importer.Read(ctx, h, addOn)
+	if err != nil {
+		return err
+	}
+	plan, err := fleet.Plan(stated)
+	if err != nil {
+		return err
+	}
+	created, refused, err := plan.Apply(ctx, h, dryRun, func(line string) {
 		if !output.structured() {
-			fmt.Fprintln(a.Out, message.Clean(line))
+			fmt.Fprintln(a.Out, message.Clean(markDryRun(dryRun, line)))
 		}
-	}
-
-	unborn := map[v1alpha1.Version]bool{}
-	for _, release := range plan.releases {
-		if mode != dryRunClient {
-			if _, err := h.releases().Create(ctx, &release, options); err != nil {
-				return fmt.Errorf("creating the release %s: %w", release.Name, h.explain(err))
-			}
-		}
-		unborn[release.Spec.Version] = mode.enabled()
-		say("created the release %s from the %s", release.Name, describeConfigs(release.Spec.Configs))
-	}
-
-	var (
-		created []v1alpha1.AddOnPin
-		errs    []error
-	)
-	for _, pin := range plan.pins {
-		var err error
-		// The hub cannot check a pin whose release was only tried.
-		if mode != dryRunClient && !unborn[pin.Spec.DesiredVersion] {
-			_, err = h.pins(pin.Namespace).Create(ctx, &pin, options)
-		}
-		switch {
-		case ctx.Err() != nil:
-			return h.explain(ctx.Err())
-		case apierrors.IsAlreadyExists(err):
-			say("%s: has a pin already", pin.Namespace)
-		case err != nil:
-			errs = append(errs, fmt.Errorf("%s: %w", pin.Namespace, h.explain(err)))
-		default:
-			created = append(created, pin)
-			say("%s: pinned %s to %s", pin.Namespace, pin.Name, pin.Spec.DesiredVersion)
-		}
-	}
-	for _, pin := range plan.kept {
-		say("%s: has a pin already, to %s", pin.Namespace, pin.Spec.DesiredVersion)
-	}
-	if output.structured() {
-		all := listOf(plan.releases)
+	})
+	if err == nil && output.structured() {
+		all := listOf(plan.Releases)
 		all.Items = append(all.Items, listOf(created).Items...)
-		errs = append(errs, output.print(a.Out, all))
+		err = output.print(a.Out, all)
 	}
-	return errors.Join(errs...)
+	return errors.Join(append(refused, err)...)
 }

@@ -2,13 +2,13 @@ package cli
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/version"
@@ -55,10 +55,10 @@ request, is healthy now, and is reachable. Scripts can read atTargets from -o js
 			if err != nil {
 				return err
 			}
-			if err := h.checkCluster(ctx, cluster); err != nil {
+			if err := h.CheckClusters(ctx, cluster); err != nil {
 				return err
 			}
-			pins, err := h.listPins(ctx, scope{cluster: cluster})
+			pins, err := h.Pins(ctx, hubclient.Scope{Cluster: cluster})
 			if err != nil {
 				return err
 			}
@@ -86,7 +86,7 @@ func newClusterInfo(cluster string, pins []v1alpha1.AddOnPin) clusterInfo {
 			Message: describe.Account(p), Kept: status.Kept, Findings: status.Findings,
 		})
 	}
-	for _, u := range unpinnedAmong(pins, "") {
+	for _, u := range pinstate.UnpinnedAmong(pins, "") {
 		info.Unpinned = append(info.Unpinned, u.UnpinnedAddOn)
 	}
 	return info
@@ -114,13 +114,13 @@ func infoText(cluster string, pins []v1alpha1.AddOnPin, output format, now time.
 	if len(behind) > 0 {
 		conclusion = fmt.Sprintf("%s is not at its targets: see %s.", cluster, message.List(behind, maxNamed))
 	}
-	return conclusion + "\n\n" + pinTable(pins, output, now, addOnColumn) + paragraph(notes) + paragraph(unpinnedLines(unpinnedAmong(pins, "")))
+	return conclusion + "\n\n" + pinTable(pins, output, now, addOnColumn) + paragraph(notes) + paragraph(unpinnedLines(pinstate.UnpinnedAmong(pins, "")))
 }
 
 func findingLines(subject string, findings *v1alpha1.Findings) []string {
 	var lines []string
 	for _, f := range findings.Items {
-		lines = append(lines, message.Clean(fmt.Sprintf("%s: %s %s: %s: %s %s", subject, f.Severity, f.Name, f.Object, strings.TrimSuffix(f.Message, ".")+".", message.Sentence(f.Remedy))))
+		lines = append(lines, message.Clean(fmt.Sprintf("%s: %s %s: %s: %s %s", subject, f.Severity, f.Name, f.Object, message.Sentence(f.Message), message.Sentence(f.Remedy))))
 	}
 	if unnamed := int(findings.Total) - len(findings.Items); unnamed > 0 {
 		lines = append(lines, fmt.Sprintf("%s: and %s", subject, message.Count(unnamed, "more finding")))

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/limittest"
+	"github.com/pinion-fleet/pinion/test/pintest"
 )
 
 func TestAFileNamedByAFlagIsBounded(t *testing.T) {
@@ -25,8 +25,8 @@ func TestAFileNamedByAFlagIsBounded(t *testing.T) {
 }
 
 func TestWindowsListsUpToAThousandOpenings(t *testing.T) {
-	run := stubHub(t, &inventory{schedules: storedAs[v1alpha1.MaintenanceSchedule](t, `metadata: {name: nightly}, spec: {maintenanceWindows: [
-		{name: night, startTime: "2021-03-10T01:00:00Z", endTime: "2021-03-10T02:00:00Z", recurrence: FREQ=DAILY}]}`)})
+	run := (&stubHub{schedules: pintest.Objects(t, "MaintenanceSchedule", `metadata: {name: nightly}, spec: {maintenanceWindows: [
+		{name: night, startTime: "2021-03-10T01:00:00Z", endTime: "2021-03-10T02:00:00Z", recurrence: FREQ=DAILY}]}`)}).start(t)
 	if output, code := run("windows", "edge-1", "--count", "1000", "-o", "json"); code != 0 || strings.Count(output, `"start"`) != 1000 {
 		t.Errorf("at the limit: exit %d, %d openings: %.300s", code, strings.Count(output, `"start"`), output)
 	}

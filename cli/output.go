@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -55,6 +56,14 @@ func (f format) print(w io.Writer, value any) error {
 	encoder.SetIndent("", "    ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
+}
+
+// printNext prints one value of a stream, as --watch gives it.
+func (f format) printNext(w io.Writer, value any) error {
+	if f == formatYAML {
+		fmt.Fprintln(w, "---")
+	}
+	return f.print(w, value)
 }
 
 // object is a pointer to one of Pinion's kinds.
@@ -125,9 +134,31 @@ func paragraph(lines []string) string {
 	if len(lines) == 0 {
 		return ""
 	}
+	return "\n" + joinLines(lines)
+}
+
+// joinLines cleans each line, and ends it with a line break.
+func joinLines(lines []string) string {
 	var text strings.Builder
 	for _, line := range lines {
-		text.WriteString("\n" + message.Clean(line))
+		text.WriteString(message.Clean(line) + "\n")
 	}
-	return text.String() + "\n"
+	return text.String()
+}
+
+// maxNamed bounds the names that a message lists.
+const maxNamed = 10
+
+func addOnOf(p v1alpha1.AddOnPin) string { return p.Name }
+
+func clusterOf(p v1alpha1.AddOnPin) string { return p.Namespace }
+
+// distinct returns the items' keys, sorted, once each.
+func distinct[T any](items []T, key func(T) string) []string {
+	keys := make([]string, len(items))
+	for i, item := range items {
+		keys[i] = key(item)
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }

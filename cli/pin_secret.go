@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	appsv1 "k8s.io/api/apps/v1"
@@ -14,36 +12,28 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/kubernetes"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/chart"
-	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/export"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
+	"github.com/pinion-fleet/pinion/internal/request"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
 
-const (
-	// valuesSecretInfix marks, in its name, a Secret that --secrets-to made.
-	valuesSecretInfix = ".secret-values."
-	valuesSecretKey   = "values.yaml"
-)
-
-// valuesSecret keeps the secret part of one pin's values on its cluster.
-//
-// Other content gets another Secret. The pin's valuesFrom then changes, which makes a request,
-// and a rollback finds the old content. The name is random, as a hash would let a reader of
-// the pin test guesses at a password.
-type valuesSecret struct {
-	// namespace is the agent's, and newName is for the Secret that this command may make.
-	namespace, newName string
-	get                func(name string) ([]byte, error)
-	put                func(ctx context.Context, content []byte) error
-
-	// current is the content of the pin's Secret, and planned that of the new one, if one is needed.
-	current, planned values.Values
+// secretStore is the Secrets in the agent's namespace on one cluster, to which --secrets-to writes.
+type secretStore struct {
+	secrets   corev1client.SecretInterface
+	namespace string
+	// newName is random, as a hash of the content would let a reader of the pin test guesses at a password.
+	newName string
+	// unsaved is the content of the new Secret that the last edit named, or nil if it named none.
+	unsaved values.Values
 }
 
-// openValuesSecret connects to the cluster of a kubeconfig context, and makes sure that it is the pin's.
-func (a *app) openValuesSecret(cmd *cobra.Command, kubeContext, addOn string, f changeFlags) (*valuesSecret, error) {
+// openSecretStore connects to the cluster of a kubeconfig context, and makes sure that it is the pin's.
+func (a *app) openSecretStore(cmd *cobra.Command, kubeContext, addOn string, f changeFlags) (*secretStore, error) {
 	clusters, err := f.targets()
 	switch {
 	case err != nil:
@@ -70,22 +60,7 @@ func (a *app) openValuesSecret(cmd *cobra.Command, kubeContext, addOn string, f 
 		return nil, fmt.Errorf("--secrets-to %s: %w", kubeContext, err)
 	}
 
-	secrets, name := client.CoreV1().Secrets(namespace), addOn+valuesSecretInfix+rand.String(8)
-	return &valuesSecret{
-		namespace: namespace, newName: name,
-		get: func(name string) ([]byte, error) {
-			secret, err := secrets.Get(cmd.Context(), name, metav1.GetOptions{})
-			if err != nil {
-				return nil, err
-			}
-			return secret.Data[valuesSecretKey], nil
-		},
-		put: func(ctx context.Context, content []byte) error {
-			secret := applycorev1.Secret(name, namespace).WithData(map[string][]byte{valuesSecretKey: content})
-			_, err := secrets.Apply(ctx, secret, metav1.ApplyOptions{FieldManager: fieldManager})
-			return err
-		},
-	}, nil
+	return &secretStore{secrets: client.CoreV1().Secrets(namespace), namespace: namespace, newName: addOn + request.ValuesSecretInfix + rand.String(8)}, nil
 }
 
 // agentNamespace finds the agent of a cluster, so that no secret goes to another cluster by mistake.
@@ -103,62 +78,43 @@ func agentNamespace(ctx context.Context, client kubernetes.Interface, cluster st
 	return agents.Items[i].Namespace, nil
 }
 
-// valuesSecretIndex returns the place in valuesFrom of the Secret that --secrets-to made, or -1.
-func valuesSecretIndex(pin *v1alpha1.AddOnPin) int {
-	return slices.IndexFunc(pin.Spec.ValuesFrom, func(from v1alpha1.ValuesReference) bool {
-		return strings.HasPrefix(from.Name, pin.Name+valuesSecretInfix)
-	})
+// edit applies an edit to the values in a pin and in its Secret together. It writes nothing.
+func (s *secretStore) edit(ctx context.Context, e request.PinEdit, pin *v1alpha1.AddOnPin) (summary string, err error) {
+	current, err := s.read(ctx, request.ValuesSecretName(pin))
+	if err != nil && !e.Values.Reset {
+		return "", fmt.Errorf("%w: to start afresh, give --reset-values and all the values", err)
+	}
+	e.Values.Secret = &request.ValuesSecret{Namespace: s.namespace, Current: current, NewName: s.newName}
+	summary, s.unsaved, err = e.Apply(pin)
+	return summary, err
 }
 
-// read returns the values that an earlier --secrets-to took out of a pin.
-func (s *valuesSecret) read(pin *v1alpha1.AddOnPin) (values.Values, error) {
-	s.current = nil
-	i := valuesSecretIndex(pin)
-	if i < 0 {
+// read returns the values in a Secret, and none for an empty name.
+func (s *secretStore) read(ctx context.Context, name string) (values.Values, error) {
+	if name == "" {
 		return nil, nil
 	}
-	const remedy = "to start afresh, give --reset-values and all the values"
-	name := pin.Spec.ValuesFrom[i].Name
-	data, err := s.get(name)
+	secret, err := s.secrets.Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
-		return nil, fmt.Errorf("reading the Secret %s/%s: %w: %s", s.namespace, name, err, remedy)
+		return nil, fmt.Errorf("reading the Secret %s/%s: %w", s.namespace, name, err)
 	}
-	if s.current, err = chart.ParseValues(data); err != nil {
+	current, err := chart.ParseValues(secret.Data[request.ValuesSecretKey])
+	if err != nil {
 		// The parser's own words could quote the Secret.
-		return nil, fmt.Errorf("the Secret %s/%s holds no valid values: %s", s.namespace, name, remedy)
+		return nil, fmt.Errorf("the Secret %s/%s holds no valid values", s.namespace, name)
 	}
-	return s.current, nil
+	return current, nil
 }
 
-// plan makes a pin's valuesFrom name a Secret that holds the values at paths, and says so. It follows read.
-func (s *valuesSecret) plan(pin *v1alpha1.AddOnPin, secrets values.Values, paths []string) string {
-	from, i := pin.Spec.ValuesFrom, valuesSecretIndex(pin)
-	s.planned = nil
-	switch {
-	case len(secrets) == 0:
-		if i >= 0 {
-			pin.Spec.ValuesFrom = slices.Delete(from, i, i+1)
-		}
-		return "no value looks secret"
-	case i < 0:
-		// It stands in for the pin's own values, over which every other Secret wins.
-		from, i = slices.Insert(from, 0, v1alpha1.ValuesReference{Key: valuesSecretKey}), 0
-	}
-	if !bytes.Equal(secrets.JSON(), s.current.JSON()) {
-		s.planned, from[i].Name = secrets, s.newName
-	}
-	pin.Spec.ValuesFrom = from
-	return fmt.Sprintf("the Secret %s/%s on the cluster keeps %s", s.namespace, from[i].Name, message.List(paths, maxNamed))
-}
-
-// save makes the Secret that plan named, if that is a new one.
-func (s *valuesSecret) save(ctx context.Context) error {
-	if s.planned == nil {
+// save makes the Secret that the last edit named, if that is a new one.
+func (s *secretStore) save(ctx context.Context) error {
+	if s.unsaved == nil {
 		return nil
 	}
-	content, err := renderYAML(s.planned)
+	content, err := export.RenderYAML(s.unsaved)
 	if err == nil {
-		err = s.put(ctx, content)
+		secret := applycorev1.Secret(s.newName, s.namespace).WithData(map[string][]byte{request.ValuesSecretKey: content})
+		_, err = s.secrets.Apply(ctx, secret, metav1.ApplyOptions{FieldManager: hubclient.FieldManager})
 	}
 	if err != nil {
 		return fmt.Errorf("writing the Secret %s/%s: %w", s.namespace, s.newName, err)

@@ -10,9 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
+	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/request"
 )
@@ -83,18 +86,18 @@ approvals take.`,
 }
 
 // forecast has the hub rehearse a rollout, which it deletes afterwards.
-func (a *app) forecast(ctx context.Context, h *hub, spec v1alpha1.AddOnRolloutSpec, timeout time.Duration) (*forecast, error) {
+func (a *app) forecast(ctx context.Context, h *hubclient.Client, spec v1alpha1.AddOnRolloutSpec, timeout time.Duration) (*forecast, error) {
 	spec.DryRun = true
 	// An interrupt must cut short neither the deletion nor the answer that names what to delete.
 	lasting := context.WithoutCancel(ctx)
 	r := &v1alpha1.AddOnRollout{ObjectMeta: metav1.ObjectMeta{GenerateName: "plan-"}, Spec: spec}
-	r, err := h.rollouts().Create(lasting, r, metav1.CreateOptions{FieldManager: fieldManager})
+	err := h.Create(lasting, r)
 	if err != nil {
-		return nil, h.explain(err)
+		return nil, err
 	}
 	defer func() {
-		if err := h.rollouts().Delete(lasting, r.Name, metav1.DeleteOptions{}); err != nil && !absent(err) {
-			a.warn("the dry run is left on the hub (%v): remove it with kubectl delete addonrollout %s", h.explain(err), r.Name)
+		if err := h.Delete(lasting, r); client.IgnoreNotFound(err) != nil {
+			a.warn("the dry run is left on the hub (%v): remove it with kubectl delete addonrollout %s", err, r.Name)
 		}
 	}()
 	p := &rolloutProgress{out: a.ErrOut, screen: newScreen(a.ErrOut)}
@@ -120,10 +123,10 @@ func (a *app) forecast(ctx context.Context, h *hub, spec v1alpha1.AddOnRolloutSp
 		// The order goes with the rollout.
 		planned.CheckOrder = ""
 		if entry.CheckOrder != "" {
-			switch order, err := h.orders(entry.Cluster).Get(ctx, entry.CheckOrder, metav1.GetOptions{}); {
-			case err != nil && !absent(err):
-				return nil, fmt.Errorf("reading the checks of %s on %s: %w", entry.AddOn, entry.Cluster, h.explain(err))
-			case err == nil && order.Status.Checked != nil:
+			switch order, err := index.Find[v1alpha1.AddOnOrder](ctx, h, client.ObjectKey{Namespace: entry.Cluster, Name: entry.CheckOrder}); {
+			case err != nil:
+				return nil, fmt.Errorf("reading the checks of %s on %s: %w", entry.AddOn, entry.Cluster, err)
+			case order != nil && order.Status.Checked != nil:
 				planned.Findings, planned.Changes = &order.Status.Checked.Findings, order.Status.Checked.Changes
 			}
 		}
@@ -164,9 +167,10 @@ func (f *forecast) changesText() string {
 	clusters := map[key][]string{}
 	for _, c := range f.Forecast {
 		if k := (key{c.AddOn, strings.TrimRight(c.Changes, "\n")}); k.changes != "" {
-			if clusters[k] = append(clusters[k], c.Cluster); len(clusters[k]) == 1 {
+			if clusters[k] == nil {
 				keys = append(keys, k)
 			}
+			clusters[k] = append(clusters[k], c.Cluster)
 		}
 	}
 	var text strings.Builder

@@ -8,15 +8,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
+	"github.com/pinion-fleet/pinion/test/pintest"
 )
 
 func mixedFleet() []v1alpha1.AddOnPin {
 	return []v1alpha1.AddOnPin{
-		*newPin(kept),
-		*newPin(at("edge-1", "logs"), withCondition(v1alpha1.ConditionAvailable, metav1.ConditionFalse, "Deployment logs/logs: 0 of 1 ready")),
-		*newPin(at("edge-2", "hello"), edited("1.2.0"), reported(v1alpha1.StateFailed, "Pod hello/a\x1b[2J:\n\u202eCrashLoopBackOff"), recovery(v1alpha1.StateSucceeded, "")),
-		*newPin(at("edge-3", "hello"), silent),
-		*newPin(at("edge-3", "logs"), edited("v2.0.0")),
+		*pintest.New(pintest.Kept),
+		*pintest.New(pintest.At("edge-1", "logs"), pintest.WithCondition(v1alpha1.ConditionAvailable, metav1.ConditionFalse, "Deployment logs/logs: 0 of 1 ready")),
+		*pintest.New(pintest.At("edge-2", "hello"), pintest.Edited("1.2.0"), pintest.Reported(v1alpha1.StateFailed, "Pod hello/a\x1b[2J:\n\u202eCrashLoopBackOff"), pintest.Recovery(v1alpha1.StateSucceeded, "")),
+		*pintest.New(pintest.At("edge-3", "hello"), pintest.Silent),
+		*pintest.New(pintest.At("edge-3", "logs"), pintest.Edited("v2.0.0")),
 	}
 }
 
@@ -37,7 +39,7 @@ edge-3/logs: Change to 2.0.0 pending: waiting for the hub to see the request.
 
 func TestStatusOfOneAddOn(t *testing.T) {
 	pins := mixedFleet()[:1]
-	wantText(t, statusView{scope: scope{addOn: "hello"}}.text(pins, now), `
+	wantText(t, statusView{scope: hubclient.Scope{AddOn: "hello"}}.text(pins, now), `
 CLUSTER   DESIRED   CURRENT   OPERATION   STATE       AVAILABLE   REACHABLE   SINCE
 edge-1    1.1.0     1.1.0     Upgrade     Succeeded   True        True        5m ago
 
@@ -63,14 +65,14 @@ logs: Upgrade to 1.1.0 succeeded. Unhealthy now: Deployment logs/logs: 0 of 1 re
 }
 
 func TestAtTargetsOnlyWhenEveryPinIs(t *testing.T) {
-	good := *newPin()
+	good := *pintest.New()
 	if !newClusterInfo("edge-1", []v1alpha1.AddOnPin{good, good}).AtTargets {
 		t.Error("healthy pins are not at their targets")
 	}
 	if newClusterInfo("edge-1", nil).AtTargets {
 		t.Error("a cluster without pins is at its targets")
 	}
-	for _, other := range append(mixedFleet()[1:], *newPin(deleted(v1alpha1.DeletionUninstall))) {
+	for _, other := range append(mixedFleet()[1:], *pintest.New(pintest.Deleted(v1alpha1.DeletionUninstall))) {
 		if newClusterInfo("edge-1", []v1alpha1.AddOnPin{other, good}).AtTargets {
 			t.Errorf("at its targets despite %s", pinLine(&other))
 		}
@@ -80,7 +82,7 @@ func TestAtTargetsOnlyWhenEveryPinIs(t *testing.T) {
 func TestHistory(t *testing.T) {
 	wantText(t, historyTable([]v1alpha1.HistoryEntry{
 		{Operation: "Upgrade", FromVersion: "1.0.0", ToVersion: "1.1.0", State: "Pending", RequestedBy: "ada\x07"},
-		{Operation: "Install", ToVersion: "1.0.0", State: "Succeeded", Reason: "RolledOut", StartedAt: before(time.Hour), CompletedAt: before(time.Hour - 42*time.Second)},
+		{Operation: "Install", ToVersion: "1.0.0", State: "Succeeded", Reason: "RolledOut", StartedAt: pintest.Before(time.Hour), CompletedAt: pintest.Before(time.Hour - 42*time.Second)},
 	}, "", now), `
 OPERATION   FROM    TO      STATE       REASON      STARTED   TOOK   BY
 Upgrade     1.0.0   1.1.0   Pending     -           -         -      ada
@@ -91,7 +93,7 @@ Install     -       1.0.0   Succeeded   RolledOut   60m ago   42s    -
 func TestVersions(t *testing.T) {
 	release := func(v v1alpha1.Version, deprecated bool, conditions ...metav1.Condition) v1alpha1.AddOnRelease {
 		r := v1alpha1.AddOnRelease{Spec: v1alpha1.AddOnReleaseSpec{Version: v, Deprecated: deprecated}}
-		r.CreationTimestamp, r.Status.Conditions = *before(time.Minute), conditions
+		r.CreationTimestamp, r.Status.Conditions = *pintest.Before(time.Minute), conditions
 		return r
 	}
 	releases := []v1alpha1.AddOnRelease{

@@ -1,13 +1,13 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/pinion-fleet/pinion/internal/hubclient"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/request"
 )
@@ -34,7 +34,7 @@ func (a *app) rolloutCommand() *cobra.Command {
 }
 
 func (a *app) steerCommand(use, short string, edit request.Steering) *cobra.Command {
-	var dry dryRun
+	var dryRun hubclient.DryRun
 	cmd := &cobra.Command{
 		Use:               use,
 		Short:             short,
@@ -45,37 +45,27 @@ func (a *app) steerCommand(use, short string, edit request.Steering) *cobra.Comm
 			if err != nil {
 				return err
 			}
-			var summary string
-			if err := whileRaced(func() (err error) {
-				summary, err = h.steer(cmd.Context(), args, edit, dry)
-				return err
+			var wave, summary string
+			if len(args) > 1 {
+				wave = args[1]
+			}
+			if err := hubclient.RetryOnConflict(func() error {
+				rollout, err := h.Rollout(cmd.Context(), args[0])
+				if err != nil {
+					return err
+				}
+				var patch []byte
+				if patch, summary, err = request.Steer(rollout, edit, wave); err != nil {
+					return err
+				}
+				return h.Writer(dryRun).Patch(cmd.Context(), rollout, client.RawPatch(types.MergePatchType, patch))
 			}); err != nil {
 				return err
 			}
-			if dry.enabled() {
-				summary += " (dry run)"
-			}
-			fmt.Fprintf(a.Out, "%s: %s\n", args[0], message.Clean(summary))
+			fmt.Fprintf(a.Out, "%s: %s\n", args[0], message.Clean(markDryRun(dryRun, summary)))
 			return nil
 		},
 	}
-	dry.addFlag(cmd, dryRunServer)
+	addDryRunFlag(cmd, &dryRun, hubclient.DryRunServer)
 	return cmd
-}
-
-func (h *hub) steer(ctx context.Context, args []string, edit request.Steering, dry dryRun) (string, error) {
-	r, err := h.getRollout(ctx, args[0])
-	if err != nil {
-		return "", err
-	}
-	var wave string
-	if len(args) > 1 {
-		wave = args[1]
-	}
-	patch, summary, err := request.Steer(r, edit, wave)
-	if err != nil || dry == dryRunClient {
-		return summary, err
-	}
-	_, err = h.rollouts().Patch(ctx, r.Name, types.MergePatchType, patch, metav1.PatchOptions{DryRun: dry.option(), FieldManager: fieldManager})
-	return summary, h.explain(err)
 }

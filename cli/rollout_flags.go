@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
@@ -57,10 +58,19 @@ func (a *app) addRolloutFlags(cmd *cobra.Command, f *rolloutFlags) {
 	// An unset shell variable must not widen the selection, drop the canaries or start at once.
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		for _, name := range []string{"selector", "cluster", "placement", "canary", "max-concurrency", "at", "git-url", "git-branch", "git-path"} {
-			if flag := flags.Lookup(name); flag.Changed && strings.Trim(flag.Value.String(), `[]", `) == "" {
+			if flag := flags.Lookup(name); flag.Changed && isBlank(flag.Value) {
 				return usageError(cmd, fmt.Errorf("--%s is empty: give it a value, or leave it out", name))
 			}
 		}
 		return nil
 	}
+}
+
+// isBlank reports whether a flag's value, or each item of its list, has only spaces and commas.
+func isBlank(value pflag.Value) bool {
+	text := value.String()
+	if list, ok := value.(pflag.SliceValue); ok {
+		text = strings.Join(list.GetSlice(), "")
+	}
+	return strings.Trim(text, ", ") == ""
 }

@@ -5,10 +5,9 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	clusterv1 "open-cluster-management.io/api/cluster/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/advice"
 )
 
 func specFor(line string) (v1alpha1.AddOnRolloutSpec, error) {
@@ -120,34 +119,10 @@ func TestRolloutFlagsNameTheMistake(t *testing.T) {
 	}
 }
 
-func TestRecommendedListsOnlyWhatHasSomethingToDo(t *testing.T) {
-	catalog := func(name string, recommended ...v1alpha1.Recommendation) v1alpha1.AddOnCatalog {
-		return v1alpha1.AddOnCatalog{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.AddOnCatalogSpec{Recommended: recommended}}
-	}
-	cluster := func(name, kubernetes string) (c clusterv1.ManagedCluster) {
-		c.Name, c.Status.Version.Kubernetes = name, kubernetes
-		return c
-	}
-	all := []v1alpha1.AddOnCatalog{
-		catalog("hello", v1alpha1.Recommendation{KubernetesVersion: "1.31.x", Version: "1.2.0"}, v1alpha1.Recommendation{Version: "1.0.0"}),
-		catalog("logs", v1alpha1.Recommendation{KubernetesVersion: "1.31.x", Version: "v1.1.0"}),
-		catalog("plain"),
-	}
-	_, err := recommending(all, []v1alpha1.RolloutTarget{{AddOn: "plain"}})
-	wantRefusal(t, "plain", err, "plain has no recommended versions")
-	catalogs, err := recommending(all, nil)
-	must(t, err)
-	clusters := []clusterv1.ManagedCluster{cluster("a", "v1.31.2-eks"), cluster("b", "v1.31.0"), cluster("c", "v1.30.0")}
-	pins := []v1alpha1.AddOnPin{*newPin(at("a", "hello")), *newPin(at("b", "hello")), *newPin(at("c", "hello")), *newPin(at("a", "logs"))}
-
-	wantText(t, shortfallTable(shortfalls(&v1alpha1.AddOnRolloutSpec{}, catalogs, clusters, pins)), `
+func TestTableOfClustersBehind(t *testing.T) {
+	wantText(t, behindTable([]advice.Behind{{AddOn: "hello", From: "1.1.0", To: "1.2.0", Clusters: []string{"a", "b"}}, {AddOn: "logs", To: "1.1.0", Clusters: []string{"b"}}}), `
 ADD-ON   CURRENT   RECOMMENDED   CLUSTERS
 hello    1.1.0     1.2.0         a, b
-`)
-	wantText(t, shortfallTable(shortfalls(&v1alpha1.AddOnRolloutSpec{Install: true, AllowRollback: true}, catalogs, clusters, pins)), `
-ADD-ON   CURRENT   RECOMMENDED   CLUSTERS
-hello    1.1.0     1.2.0         a, b
-hello    1.1.0     1.0.0         c
 logs     none      1.1.0         b
 `)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
 )
 
 // launchFlags are the flags of the commands that start a rollout.
@@ -20,7 +21,7 @@ type launchFlags struct {
 	name        string
 	wait        bool
 	waitTimeout time.Duration
-	dryRun      dryRun
+	dryRun      hubclient.DryRun
 	output      format
 }
 
@@ -29,20 +30,20 @@ func (f *launchFlags) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&f.name, "name", "", "name of the new rollout (default: a generated one)")
 	flags.BoolVar(&f.wait, "wait", false, "show progress until the rollout has ended; fail if it fails, is aborted or needs a person")
 	flags.DurationVar(&f.waitTimeout, "wait-timeout", 0, "stop waiting after this long, leaving the rollout to go on (implies --wait; default: no limit)")
-	f.dryRun.addFlag(cmd, dryRunServer)
+	addDryRunFlag(cmd, &f.dryRun, hubclient.DryRunServer)
 	f.output.addFlag(cmd)
 }
 
 // printed is the format in which the rollout is printed, if it is.
 func (f *launchFlags) printed() format {
-	if f.dryRun.enabled() {
+	if f.dryRun.Enabled() {
 		return cmp.Or(f.output, formatYAML)
 	}
 	return f.output
 }
 
 // launch creates a rollout, whose name starts with prefix unless the flags give one.
-func (a *app) launch(ctx context.Context, h *hub, f launchFlags, prefix string, spec v1alpha1.AddOnRolloutSpec) error {
+func (a *app) launch(ctx context.Context, h *hubclient.Client, f launchFlags, prefix string, spec v1alpha1.AddOnRolloutSpec) error {
 	if err := checkWaitTimeout(f.waitTimeout); err != nil {
 		return err
 	}
@@ -50,17 +51,14 @@ func (a *app) launch(ctx context.Context, h *hub, f launchFlags, prefix string, 
 	if f.name == "" {
 		rollout.GenerateName = prefix
 	}
-	var err error
-	if f.dryRun != dryRunClient {
-		rollout, err = h.rollouts().Create(ctx, rollout, metav1.CreateOptions{DryRun: f.dryRun.option(), FieldManager: fieldManager})
-		if apierrors.IsAlreadyExists(err) && f.name != "" {
-			return fmt.Errorf("there is a rollout named %s already, and each runs once: give another --name", f.name)
-		} else if err != nil {
-			return h.explain(err)
-		}
+	err := h.Writer(f.dryRun).Create(ctx, rollout)
+	if apierrors.IsAlreadyExists(err) && f.name != "" {
+		return fmt.Errorf("there is a rollout named %s already, and each runs once: give another --name", f.name)
+	} else if err != nil {
+		return err
 	}
 	switch log := a.logFor(f.printed()); {
-	case f.dryRun.enabled():
+	case f.dryRun.Enabled():
 		fmt.Fprintln(log, "No rollout was created (dry run).")
 	case f.wait || f.waitTimeout > 0:
 		fmt.Fprintf(log, "Created rollout %s: %s.\n", rollout.Name, describe.Targets(&spec))

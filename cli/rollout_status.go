@@ -10,6 +10,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
 )
 
 func (a *app) rolloutStatusCommand() *cobra.Command {
@@ -35,7 +36,7 @@ func (a *app) rolloutStatusCommand() *cobra.Command {
 			if len(args) == 0 {
 				return a.printRollouts(ctx, h, output)
 			}
-			switch r, err := h.getRollout(ctx, args[0]); {
+			switch r, err := h.Rollout(ctx, args[0]); {
 			case err != nil:
 				return err
 			case watch:
@@ -53,8 +54,8 @@ func (a *app) rolloutStatusCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printRollouts(ctx context.Context, h *hub, output format) error {
-	switch rollouts, err := h.listRollouts(ctx); {
+func (a *app) printRollouts(ctx context.Context, h *hubclient.Client, output format) error {
+	switch rollouts, err := h.Rollouts(ctx); {
 	case err != nil:
 		return err
 	case output.structured():
@@ -69,7 +70,7 @@ func (a *app) printRollouts(ctx context.Context, h *hub, output format) error {
 
 // watchRollout shows a rollout until it has finished or ctx ends. As JSON or
 // YAML it prints the rollout each time that it changes.
-func (a *app) watchRollout(ctx context.Context, h *hub, r *v1alpha1.AddOnRollout, output format) error {
+func (a *app) watchRollout(ctx context.Context, h *hubclient.Client, r *v1alpha1.AddOnRollout, output format) error {
 	var (
 		p        = &rolloutProgress{out: a.logFor(output)}
 		printed  string
@@ -83,17 +84,15 @@ func (a *app) watchRollout(ctx context.Context, h *hub, r *v1alpha1.AddOnRollout
 		if !output.structured() {
 			p.show(r)
 		} else if r.ResourceVersion != printed {
-			if output == formatYAML {
-				fmt.Fprintln(a.Out, "---")
-			}
-			printed, printErr = r.ResourceVersion, output.print(a.Out, printable(*r))
+			printed = r.ResourceVersion
+			printErr = output.printNext(a.Out, printable(*r))
 		}
 		return describe.Finished(r) || printErr != nil
 	})
 	if !output.structured() {
 		p.end(r)
 	}
-	if errors.Is(err, context.Canceled) {
+	if errors.Is(err, hubclient.ErrInterrupted) {
 		return nil
 	}
 	return cmp.Or(err, printErr)

@@ -11,11 +11,12 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/request"
+	"github.com/pinion-fleet/pinion/test/pintest"
 )
 
 // awaitingApproval returns a rollout whose canary has passed.
 func awaitingApproval() *v1alpha1.AddOnRollout {
-	r := &v1alpha1.AddOnRollout{ObjectMeta: metav1.ObjectMeta{Name: "spring", CreationTimestamp: *before(time.Hour)}}
+	r := &v1alpha1.AddOnRollout{ObjectMeta: metav1.ObjectMeta{Name: "spring", CreationTimestamp: *pintest.Before(time.Hour)}}
 	r.Spec.Targets = []v1alpha1.RolloutTarget{{AddOn: "hello", Version: "1.1.0", From: "1.0.x"}}
 	r.Spec.Clusters.Matchers = byName([]string{"edge-1"})
 	r.Spec.Waves = []v1alpha1.Wave{
@@ -25,7 +26,7 @@ func awaitingApproval() *v1alpha1.AddOnRollout {
 	r.Status = v1alpha1.AddOnRolloutStatus{
 		Observed: v1alpha1.Observed{Conditions: []metav1.Condition{{Type: v1alpha1.ConditionStalled, Status: metav1.ConditionTrue}}},
 		State:    v1alpha1.RolloutRunning, Reason: "Approval", Message: "wave rest waits for approval",
-		RequestedBy: "ada", TriggeredAt: before(5 * time.Minute),
+		RequestedBy: "ada", TriggeredAt: pintest.Before(5 * time.Minute),
 		Clusters: v1alpha1.RolloutCounts{Total: 5, Succeeded: 1, Waiting: 3, LeftOut: 1},
 		Waves: []v1alpha1.WaveStatus{
 			{Name: "canary", State: v1alpha1.RolloutFinished, Clusters: v1alpha1.RolloutCounts{Total: 1, Succeeded: 1}},
@@ -156,8 +157,8 @@ func TestPlanText(t *testing.T) {
 	}}
 	f := forecast{
 		Forecast: []plannedChange{
-			planned("edge-1", before(time.Second), &v1alpha1.Findings{}, changes),
-			planned("edge-2", before(-time.Hour), nil, ""),
+			planned("edge-1", pintest.Before(time.Second), &v1alpha1.Findings{}, changes),
+			planned("edge-2", pintest.Before(-time.Hour), nil, ""),
 			planned("edge-3", nil, blocked, changes),
 		},
 		Failed:  []v1alpha1.ClusterNote{{Cluster: "edge-3", Reason: "LowDisk", Message: "its disk is full"}},

@@ -27,7 +27,7 @@ names the cluster, if it leaves one behind. It is safe to run again.`,
 			if err != nil {
 				return err
 			}
-			r, err := h.getRollout(cmd.Context(), args[0])
+			r, err := h.Rollout(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}

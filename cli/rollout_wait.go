@@ -8,53 +8,45 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
 )
 
-// followRollout reads a rollout again and again, until visit returns true or
-// ctx ends, and returns it as it was last seen. It outlasts an outage of the
-// hub, of which it tells say. A timeout of zero means none.
-func (a *app) followRollout(ctx context.Context, h *hub, r *v1alpha1.AddOnRollout, timeout time.Duration, say func(string), visit func(*v1alpha1.AddOnRollout) bool) (*v1alpha1.AddOnRollout, error) {
-	var deadline <-chan time.Time
-	if timeout > 0 {
-		timer := a.clock.NewTimer(timeout)
-		defer timer.Stop()
-		deadline = timer.C()
+// followRollout calls visit with a rollout and then after each change, until visit returns true or
+// ctx ends. It returns the rollout as it was last seen. It outlasts an outage of the hub, which it
+// reports through say. A timeout of zero means none.
+func (a *app) followRollout(ctx context.Context, h *hubclient.Client, r *v1alpha1.AddOnRollout, timeout time.Duration, say func(string), visit func(*v1alpha1.AddOnRollout) bool) (*v1alpha1.AddOnRollout, error) {
+	if visit(r) {
+		return r, nil
 	}
-	ticker := a.clock.NewTicker(redrawInterval)
-	defer ticker.Stop()
-	for lost := false; !visit(r); {
+	deadline := afterWaitTimeout(a.clock, timeout)
+	events, stop := h.WatchRollout(ctx, r.Name)
+	defer stop()
+	found := false
+	for {
 		select {
-		case <-ticker.C():
 		case <-deadline:
 			return r, fmt.Errorf("stopped waiting after %s", timeout)
 		case <-ctx.Done():
-			return r, h.explain(ctx.Err())
-		}
-		switch next, err := h.rollouts().Get(ctx, r.Name, metav1.GetOptions{}); {
-		case ctx.Err() != nil:
-			return r, h.explain(ctx.Err())
-		case absent(err), err == nil && next.UID != r.UID:
-			return r, errRolloutDeleted
-		case err == nil:
-			if lost {
-				say(connectionText(event{kind: hubRegained}))
+			return r, hubclient.ErrInterrupted
+		case e := <-events:
+			switch {
+			case e.Kind == hubclient.Refused:
+				return r, e.Err
+			case e.Kind == hubclient.Lost, e.Kind == hubclient.Regained:
+				say(connectionText(e))
+			case e.Kind == hubclient.Listed && found:
+			case e.Kind == hubclient.Changed && e.Object.UID == r.UID:
+				r, found = e.Object, true
+				if visit(r) {
+					return r, nil
+				}
+			default: // It was deleted, is missing from the first list, or another has its name.
+				return r, errRolloutDeleted
 			}
-			r, lost = next, false
-		// An API server that is starting refuses everyone for a moment.
-		case lost:
-		case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
-			return r, h.explain(err)
-		default:
-			lost = true
-			say(connectionText(event{kind: hubLost, err: h.explain(err)}))
 		}
 	}
-	return r, nil
 }
 
 var errRolloutDeleted = errors.New("the rollout was deleted: see where its clusters stand with pinion status")
@@ -101,7 +93,7 @@ func (p *rolloutProgress) end(r *v1alpha1.AddOnRollout) {
 }
 
 // awaitRollout shows a rollout until it has finished or needs a person.
-func (a *app) awaitRollout(ctx context.Context, h *hub, r *v1alpha1.AddOnRollout, out io.Writer, timeout time.Duration) (*v1alpha1.AddOnRollout, error) {
+func (a *app) awaitRollout(ctx context.Context, h *hubclient.Client, r *v1alpha1.AddOnRollout, out io.Writer, timeout time.Duration) (*v1alpha1.AddOnRollout, error) {
 	p := &rolloutProgress{out: out, screen: newScreen(out)}
 	r, err := a.followRollout(ctx, h, r, timeout, p.say, func(r *v1alpha1.AddOnRollout) bool {
 		p.show(r)

@@ -1,20 +1,24 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
+	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/pinstate"
 )
 
 // statusView is what pinion status shows, and how.
 type statusView struct {
-	scope  scope
+	scope  hubclient.Scope
 	output format
 }
 
@@ -36,23 +40,23 @@ after their pin was deleted. It warns of clusters that lack a maintenance window
 		ValidArgsFunction: a.completeArguments(suggestAddOns),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				view.scope.addOn = args[0]
+				view.scope.AddOn = args[0]
 			}
 			h, err := a.connect()
 			if err != nil {
 				return err
 			}
-			all, err := h.pinsToShow(cmd.Context(), view.scope)
+			all, err := pinsToShow(cmd.Context(), h, view.scope)
 			if err != nil {
 				return err
 			}
-			pins, running := view.scope.split(all)
-			if err := a.warnOfWindowless(cmd.Context(), h, scopesOf(pins)); err != nil {
+			pins, running := view.scope.Split(all)
+			if err := a.warnOfMissingWindows(cmd.Context(), h, keysOf(pins)); err != nil {
 				return err
 			}
 			switch {
 			case watch:
-				events, stop := h.watchPins(cmd.Context(), view.scope.withAgents()...)
+				events, stop := h.WatchPins(cmd.Context(), view.scope.WithAgents()...)
 				defer stop()
 				return a.followStatus(cmd.Context(), view, events, newScreen(a.Out))
 			case view.output.structured():
@@ -67,41 +71,44 @@ after their pin was deleted. It warns of clusters that lack a maintenance window
 		},
 	}
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep showing changes until interrupted")
-	cmd.Flags().StringVar(&view.scope.cluster, "cluster", "", "show only this managed cluster")
+	cmd.Flags().StringVar(&view.scope.Cluster, "cluster", "", "show only this managed cluster")
 	completeFlag(cmd, "cluster", a.complete(suggestClusters))
 	view.output.addFlag(cmd, formatWide)
 	return cmd
 }
 
 // pinsToShow lists a scope with its agents' pins, and refuses one that is empty because it is misspelt.
-func (h *hub) pinsToShow(ctx context.Context, s scope) ([]v1alpha1.AddOnPin, error) {
-	all, err := h.listWithAgents(ctx, s)
-	if apierrors.IsForbidden(err) && s.cluster == "" {
+func pinsToShow(ctx context.Context, h *hubclient.Client, s hubclient.Scope) ([]v1alpha1.AddOnPin, error) {
+	all, err := h.Pins(ctx, s.WithAgents()...)
+	if apierrors.IsForbidden(err) && s.Cluster == "" {
 		return nil, fmt.Errorf("%w: name one of your clusters with --cluster", err)
 	}
-	if pins, running := s.split(all); err != nil || len(pins)+len(running) > 0 {
+	if pins, running := s.Split(all); err != nil || len(pins)+len(running) > 0 {
 		return all, err
 	}
-	if s.cluster != "" {
-		err = h.checkCluster(ctx, s.cluster)
+	if s.Cluster != "" {
+		err = h.CheckClusters(ctx, s.Cluster)
 	}
-	if err == nil && s.addOn != "" {
-		err = h.checkAddOn(ctx, s.addOn)
+	if err == nil && s.AddOn != "" {
+		err = h.CheckAddOn(ctx, s.AddOn)
 	}
 	return all, err
 }
 
-func scopesOf(pins []v1alpha1.AddOnPin) []scope {
-	scopes := make([]scope, len(pins))
+func keysOf(pins []v1alpha1.AddOnPin) (keys []client.ObjectKey) {
 	for i := range pins {
-		scopes[i] = scope{pins[i].Namespace, pins[i].Name}
+		keys = append(keys, client.ObjectKeyFromObject(&pins[i]))
 	}
-	return scopes
+	return keys
 }
 
-// text shows the sorted pins of the view's scope and of its agents.
+func scopeOf(pin *v1alpha1.AddOnPin) hubclient.Scope {
+	return hubclient.Scope{Cluster: pin.Namespace, AddOn: pin.Name}
+}
+
+// text shows the sorted pins of the view's hubclient.Scope and of its agents.
 func (v statusView) text(all []v1alpha1.AddOnPin, now time.Time) string {
-	pins, running := v.scope.split(all)
+	pins, running := v.scope.Split(all)
 	unpinnedText := paragraph(unpinnedLines(running))
 	var text string
 	switch {
@@ -111,7 +118,7 @@ func (v statusView) text(all []v1alpha1.AddOnPin, now time.Time) string {
 		return "No pins.\n" + unpinnedText
 	case v.output == formatWide:
 		return pinTable(pins, v.output, now, clusterColumn, addOnColumn) + unpinnedText
-	case v.scope.addOn != "":
+	case v.scope.AddOn != "":
 		text = pinTable(pins, v.output, now, clusterColumn)
 	default:
 		text = fleetTable(pins, running)
@@ -127,3 +134,23 @@ func (v statusView) text(all []v1alpha1.AddOnPin, now time.Time) string {
 	}
 	return text + paragraph(append([]string{tally(pins)}, notes...)) + unpinnedText
 }
+
+// unpinnedLines has a line for each version of an add-on that runs unpinned, and then what to do.
+func unpinnedLines(all []pinstate.Unpinned) (lines []string) {
+	subject := func(u pinstate.Unpinned) string {
+		return u.AddOn + " " + string(cmp.Or(u.Version, "of an unknown version"))
+	}
+	clusters := map[string][]string{}
+	for _, u := range all {
+		clusters[subject(u)] = append(clusters[subject(u)], u.Cluster)
+	}
+	for _, name := range distinct(all, subject) {
+		lines = append(lines, fmt.Sprintf("%s runs unpinned on %s.", name, message.List(clusters[name], maxNamed)))
+	}
+	if len(lines) > 0 {
+		lines = append(lines, "Nothing watches or upgrades an unpinned add-on: pin it again with pinion pin, or remove it with pinion uninstall.")
+	}
+	return lines
+}
+
+func unpinnedVersion(u pinstate.Unpinned) string { return string(cmp.Or(u.Version, "unknown")) }

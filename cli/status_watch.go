@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
 )
 
 // redrawInterval bounds the work that a busy fleet makes for a terminal.
@@ -19,7 +21,7 @@ type statusWatch struct {
 	*app
 	view   statusView
 	screen *screen
-	pins   map[scope]v1alpha1.AddOnPin
+	pins   map[hubclient.Scope]v1alpha1.AddOnPin
 	// unlisted counts the watched scopes whose first list is still to come.
 	unlisted int
 	// trouble says why the table may be out of date.
@@ -29,8 +31,8 @@ type statusWatch struct {
 // followStatus shows events until ctx ends. On a screen it redraws the table;
 // without one it prints the table once and then a line for each change. As JSON
 // or YAML it prints a pin each time that it changes.
-func (a *app) followStatus(ctx context.Context, view statusView, events <-chan event, s *screen) error {
-	w := &statusWatch{app: a, view: view, pins: map[scope]v1alpha1.AddOnPin{}, unlisted: len(view.scope.withAgents())}
+func (a *app) followStatus(ctx context.Context, view statusView, events <-chan hubclient.PinEvent, s *screen) error {
+	w := &statusWatch{app: a, view: view, pins: map[hubclient.Scope]v1alpha1.AddOnPin{}, unlisted: len(view.scope.WithAgents())}
 	var redraw <-chan time.Time
 	if s != nil && !view.output.structured() {
 		ticker := a.clock.NewTicker(redrawInterval)
@@ -51,31 +53,31 @@ func (a *app) followStatus(ctx context.Context, view statusView, events <-chan e
 	}
 }
 
-func (w *statusWatch) handle(e event) error {
-	switch e.kind {
-	case watchRefused:
-		return e.err
-	case hubLost, hubRegained:
+func (w *statusWatch) handle(e hubclient.PinEvent) error {
+	switch e.Kind {
+	case hubclient.Refused:
+		return e.Err
+	case hubclient.Lost, hubclient.Regained:
 		w.trouble = ""
-		if e.kind == hubLost {
+		if e.Kind == hubclient.Lost {
 			w.trouble = connectionText(e)
 		}
 		if w.screen == nil {
 			fmt.Fprintln(w.ErrOut, connectionText(e))
 		}
-	case scopeListed:
+	case hubclient.Listed:
 		w.unlisted--
 		if w.unlisted == 0 && w.screen == nil && !w.view.output.structured() {
 			fmt.Fprintln(w.Out, w.text())
 		}
 	default:
-		return w.record(e.pin, e.kind == pinDeleted)
+		return w.record(e.Object, e.Kind == hubclient.Deleted)
 	}
 	return nil
 }
 
 func (w *statusWatch) record(pin *v1alpha1.AddOnPin, deleted bool) error {
-	key := scope{pin.Namespace, pin.Name}
+	key := scopeOf(pin)
 	before, known := w.pins[key]
 	w.pins[key] = *pin
 	if deleted {
@@ -86,12 +88,9 @@ func (w *statusWatch) record(pin *v1alpha1.AddOnPin, deleted bool) error {
 		w.printNewlyUnpinned(&before, pin)
 	}
 	switch {
-	case !w.view.scope.covers(pin):
+	case !w.view.scope.Covers(pin):
 	case w.view.output.structured():
-		if w.view.output == formatYAML {
-			fmt.Fprintln(w.Out, "---")
-		}
-		return w.view.output.print(w.Out, printable(*pin))
+		return w.view.output.printNext(w.Out, printable(*pin))
 	case !printsLines:
 	case deleted:
 		fmt.Fprintf(w.Out, "%s/%s: The pin is gone.\n", pin.Namespace, pin.Name)
@@ -102,15 +101,15 @@ func (w *statusWatch) record(pin *v1alpha1.AddOnPin, deleted bool) error {
 }
 
 func (w *statusWatch) printNewlyUnpinned(before, after *v1alpha1.AddOnPin) {
-	for _, u := range unpinnedAmong([]v1alpha1.AddOnPin{*after}, w.view.scope.addOn) {
+	for _, u := range pinstate.UnpinnedAmong([]v1alpha1.AddOnPin{*after}, w.view.scope.AddOn) {
 		if !slices.Contains(before.Status.Unpinned, u.UnpinnedAddOn) {
-			fmt.Fprintf(w.Out, "%s/%s: Version %s runs on, unpinned.\n", u.cluster, u.AddOn, u.version())
+			fmt.Fprintf(w.Out, "%s/%s: Version %s runs on, unpinned.\n", u.Cluster, u.AddOn, unpinnedVersion(u))
 		}
 	}
 }
 
 func (w *statusWatch) text() string {
-	return w.view.text(slices.SortedFunc(maps.Values(w.pins), comparePins), w.clock.Now())
+	return w.view.text(slices.SortedFunc(maps.Values(w.pins), hubclient.ComparePins), w.clock.Now())
 }
 
 func (w *statusWatch) draw() {

@@ -6,20 +6,26 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/utils/clock"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
-// stubHub serves an inventory to read, and any cluster that is asked for. It
-// returns a way to run commands against that, which gives both streams.
-func stubHub(t *testing.T, all *inventory) (run func(args ...string) (output string, code int)) {
+// stubHub serves some objects to read, and any cluster that is asked for.
+type stubHub struct {
+	pins, releases, catalogs, schedules []*unstructured.Unstructured
+	requests                            atomic.Int32
+}
+
+// start returns a way to run commands against the stub, which gives both streams.
+func (s *stubHub) start(t *testing.T) (run func(args ...string) (output string, code int)) {
 	t.Helper()
 	mux := http.NewServeMux()
 	serve := func(pattern string, answer func(*http.Request) any) {
@@ -29,22 +35,25 @@ func stubHub(t *testing.T, all *inventory) (run func(args ...string) (output str
 		})
 	}
 	api := "/apis/" + v1alpha1.GroupVersion.String()
-	serve(api+"/addonpins", func(*http.Request) any { return stubList("AddOnPin", all.pins) })
-	serve(api+"/addonreleases", func(*http.Request) any { return stubList("AddOnRelease", all.releases) })
-	serve(api+"/addoncatalogs", func(*http.Request) any { return stubList("AddOnCatalog", all.catalogs) })
-	serve(api+"/maintenanceschedules", func(*http.Request) any { return stubList("MaintenanceSchedule", all.schedules) })
+	serve(api+"/addonpins", func(*http.Request) any { return stubList("AddOnPin", s.pins) })
+	serve(api+"/addonreleases", func(*http.Request) any { return stubList("AddOnRelease", s.releases) })
+	serve(api+"/addoncatalogs", func(*http.Request) any { return stubList("AddOnCatalog", s.catalogs) })
+	serve(api+"/maintenanceschedules", func(*http.Request) any { return stubList("MaintenanceSchedule", s.schedules) })
 	serve(api+"/namespaces/{cluster}/addonpins/{name}", func(r *http.Request) any {
-		for _, pin := range all.pins {
-			if pin.name() == r.PathValue("cluster")+"/"+r.PathValue("name") {
-				return pin.raw
+		for _, pin := range s.pins {
+			if pin.GetNamespace() == r.PathValue("cluster") && pin.GetName() == r.PathValue("name") {
+				return pin
 			}
 		}
 		return nil
 	})
-	serve(path.Join("/apis", managedClusters.Group, managedClusters.Version, managedClusters.Resource, "{name}"), func(r *http.Request) any {
+	serve("/apis/cluster.open-cluster-management.io/v1/managedclusters/{name}", func(r *http.Request) any {
 		return map[string]any{"apiVersion": "meta.k8s.io/v1", "kind": "PartialObjectMetadata", "metadata": map[string]any{"name": r.PathValue("name")}}
 	})
-	server := httptest.NewServer(mux)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.requests.Add(1)
+		mux.ServeHTTP(w, r)
+	}))
 	t.Cleanup(server.Close)
 
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
@@ -60,10 +69,6 @@ clusters: [{name: hub, cluster: {server: %q}}]`, server.URL), 0o600))
 	}
 }
 
-func stubList[T any](kind string, objects []stored[T]) any {
-	items := []any{}
-	for _, o := range objects {
-		items = append(items, o.raw)
-	}
-	return map[string]any{"apiVersion": v1alpha1.GroupVersion.String(), "kind": kind + "List", "items": items}
+func stubList(kind string, objects []*unstructured.Unstructured) any {
+	return map[string]any{"apiVersion": v1alpha1.GroupVersion.String(), "kind": kind + "List", "items": append([]*unstructured.Unstructured{}, objects...)}
 }

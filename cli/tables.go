@@ -11,6 +11,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/version"
@@ -51,17 +52,17 @@ func pinTable(pins []v1alpha1.AddOnPin, output format, now time.Time, keys ...pi
 }
 
 // fleetTable has a row for each cluster and a column for each add-on.
-func fleetTable(pins []v1alpha1.AddOnPin, running []unpinned) string {
-	cells := make(map[scope]string, len(pins))
-	for i, p := range pins {
-		cells[scope{p.Namespace, p.Name}] = describe.Brief(&pins[i])
+func fleetTable(pins []v1alpha1.AddOnPin, running []pinstate.Unpinned) string {
+	cells := make(map[hubclient.Scope]string, len(pins))
+	for i := range pins {
+		cells[scopeOf(&pins[i])] = describe.Brief(&pins[i])
 	}
 	for _, u := range running {
-		cells[scope{u.cluster, u.AddOn}] = u.version() + " (unpinned)"
+		cells[hubclient.Scope{Cluster: u.Cluster, AddOn: u.AddOn}] = unpinnedVersion(u) + " (unpinned)"
 	}
 	columns := []column[string]{{"CLUSTER", func(cluster string) string { return cluster }}}
-	for _, addOn := range distinct(slices.Collect(maps.Keys(cells)), func(s scope) string { return s.addOn }) {
-		columns = append(columns, column[string]{strings.ToUpper(addOn), func(cluster string) string { return cells[scope{cluster, addOn}] }})
+	for _, addOn := range distinct(slices.Collect(maps.Keys(cells)), func(s hubclient.Scope) string { return s.AddOn }) {
+		columns = append(columns, column[string]{strings.ToUpper(addOn), func(cluster string) string { return cells[hubclient.Scope{Cluster: cluster, AddOn: addOn}] }})
 	}
 	return table(distinct(pins, clusterOf), columns)
 }

@@ -4,13 +4,15 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
 )
 
 func (a *app) unfreezeCommand() *cobra.Command {
-	var dry dryRun
+	var dryRun hubclient.DryRun
 	cmd := &cobra.Command{
 		Use:               "unfreeze CLUSTER",
 		Short:             "End a cluster's freeze",
@@ -24,19 +26,20 @@ func (a *app) unfreezeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			_, err = h.schedules().Get(ctx, v1alpha1.FreezePrefix+cluster, metav1.GetOptions{})
-			if err == nil && dry != dryRunClient {
-				err = h.schedules().Delete(ctx, v1alpha1.FreezePrefix+cluster, metav1.DeleteOptions{DryRun: dry.option()})
+			var freeze v1alpha1.MaintenanceSchedule
+			err = h.Get(ctx, client.ObjectKey{Name: v1alpha1.FreezePrefix + cluster}, &freeze)
+			if err == nil {
+				err = h.Writer(dryRun).Delete(ctx, &freeze)
 			}
 			switch {
-			case absent(err):
-				if err := h.checkCluster(ctx, cluster); err != nil {
+			case apierrors.IsNotFound(err):
+				if err := h.CheckClusters(ctx, cluster); err != nil {
 					return err
 				}
 				fmt.Fprintf(a.Out, "%s was not frozen.\n", cluster)
 			case err != nil:
-				return h.explain(err)
-			case dry.enabled():
+				return err
+			case dryRun.Enabled():
 				fmt.Fprintf(a.Out, "%s would be unfrozen (dry run).\n", cluster)
 			default:
 				fmt.Fprintf(a.Out, "%s is unfrozen.\n", cluster)
@@ -44,6 +47,6 @@ func (a *app) unfreezeCommand() *cobra.Command {
 			return nil
 		},
 	}
-	dry.addFlag(cmd, dryRunServer)
+	addDryRunFlag(cmd, &dryRun, hubclient.DryRunServer)
 	return cmd
 }

@@ -1,13 +1,19 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/advice"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
+	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/request"
 )
 
@@ -46,7 +52,7 @@ would happen.`,
 
 // draftRollout returns the spec that a command line asks for. If there is
 // nothing to do it says so, and the spec has no targets.
-func (a *app) draftRollout(cmd *cobra.Command, f *rolloutFlags, args []string, log io.Writer) (*hub, v1alpha1.AddOnRolloutSpec, error) {
+func (a *app) draftRollout(cmd *cobra.Command, f *rolloutFlags, args []string, log io.Writer) (*hubclient.Client, v1alpha1.AddOnRolloutSpec, error) {
 	ctx := cmd.Context()
 	spec, err := f.spec(args, a.clock.Now())
 	if err != nil {
@@ -57,32 +63,76 @@ func (a *app) draftRollout(cmd *cobra.Command, f *rolloutFlags, args []string, l
 		return nil, spec, err
 	}
 	for _, cluster := range byName(slices.Concat(f.clusters, f.canaries)) {
-		if err := h.checkCluster(ctx, cluster.Value); err != nil {
+		if err := h.CheckClusters(ctx, cluster.Value); err != nil {
 			return nil, spec, err
 		}
 	}
 	for _, target := range spec.Targets {
-		if err := h.checkAddOn(ctx, target.AddOn); err != nil {
+		if err := h.CheckAddOn(ctx, target.AddOn); err != nil {
 			return nil, spec, err
 		}
 	}
+	fleet, err := readFleet(ctx, h, &spec)
+	// Without --recommended the fleet is only for warnings, which a user who may not read it goes without.
+	if err != nil && (f.recommended || !apierrors.IsForbidden(err)) {
+		return nil, spec, err
+	}
 	if f.recommended {
-		todo, err := h.findShortfalls(ctx, &spec)
+		behind, err := fleet.BehindRecommended(&spec)
 		if err != nil {
 			return nil, spec, err
 		}
 		spec.Targets = nil
-		if len(todo) == 0 {
+		if len(behind) == 0 {
 			fmt.Fprintln(log, "Nothing to do: no selected cluster is behind a version that is recommended for it.")
 			return h, spec, nil
 		}
-		for _, addOn := range distinct(todo, func(s shortfall) string { return s.addOn }) {
+		for _, addOn := range distinct(behind, func(b advice.Behind) string { return b.AddOn }) {
 			spec.Targets = append(spec.Targets, v1alpha1.RolloutTarget{AddOn: addOn, Version: v1alpha1.Recommended})
 		}
-		fmt.Fprintln(log, shortfallTable(todo))
+		fmt.Fprintln(log, behindTable(behind))
 	}
 	if spec.StartTime != nil {
 		fmt.Fprintf(log, "The start time is %s.\n", spec.StartTime.Format(request.TimeLayout))
 	}
-	return h, spec, a.warnOfRollout(ctx, h, &spec)
+	a.warnOfEach(fleet.DroppedValues(&spec))
+	return h, spec, a.warnOfMissingWindows(ctx, h, fleet.SelectedPins(&spec))
+}
+
+// readFleet reads what the advice on a rollout depends on. A spec with no targets stands for every add-on's recommended version.
+func readFleet(ctx context.Context, h *hubclient.Client, spec *v1alpha1.AddOnRolloutSpec) (advice.Fleet, error) {
+	var scopes []hubclient.Scope
+	needsCatalogs := false
+	for _, target := range spec.Targets {
+		scopes = append(scopes, hubclient.Scope{AddOn: target.AddOn})
+		needsCatalogs = needsCatalogs || target.Version == v1alpha1.Recommended
+	}
+	if len(spec.Targets) == 0 {
+		scopes, needsCatalogs = []hubclient.Scope{{}}, true
+	}
+	var catalogs v1alpha1.AddOnCatalogList
+	if needsCatalogs {
+		if err := h.List(ctx, &catalogs); err != nil {
+			return advice.Fleet{}, err
+		}
+	}
+	clusters, err := h.SelectClusters(ctx, &spec.Clusters)
+	if err != nil {
+		return advice.Fleet{}, err
+	}
+	pins, err := h.Pins(ctx, scopes...)
+	if err != nil {
+		return advice.Fleet{}, err
+	}
+	releases, err := h.ReadableReleases(ctx)
+	return advice.Fleet{Clusters: clusters, Pins: pins, Releases: releases, Catalogs: catalogs.Items}, err
+}
+
+func behindTable(rows []advice.Behind) string {
+	return table(rows, []column[advice.Behind]{
+		{"ADD-ON", func(b advice.Behind) string { return b.AddOn }},
+		{"CURRENT", func(b advice.Behind) string { return string(cmp.Or(b.From, "none")) }},
+		{"RECOMMENDED", func(b advice.Behind) string { return string(b.To) }},
+		{"CLUSTERS", func(b advice.Behind) string { return message.List(b.Clusters, maxNamed) }},
+	})
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -33,14 +35,14 @@ func (a *app) versionsCommand() *cobra.Command {
 				return err
 			}
 			// A tenant cannot count other clusters' pins.
-			s := scope{addOn: args[0]}
-			all, err := h.listWithAgents(cmd.Context(), s)
+			s := hubclient.Scope{AddOn: args[0]}
+			all, err := h.Pins(cmd.Context(), s.WithAgents()...)
 			if err != nil && !apierrors.IsForbidden(err) {
 				return err
 			}
 			complete := err == nil
-			pins, running := s.split(all)
-			releases, err := h.releasesOf(cmd.Context(), s.addOn)
+			pins, running := s.Split(all)
+			releases, err := h.ReleasesOf(cmd.Context(), s.AddOn)
 			if err != nil {
 				// An add-on can run on after its last release was deleted.
 				fmt.Fprint(a.ErrOut, paragraph(unpinnedLines(running)))
@@ -63,7 +65,7 @@ func newestFirst(a, b v1alpha1.AddOnRelease) int {
 }
 
 // versionsText leaves the counts out unless pins is known to be complete.
-func versionsText(releases []v1alpha1.AddOnRelease, pins []v1alpha1.AddOnPin, withoutPin []unpinned, complete bool, output format, now time.Time) string {
+func versionsText(releases []v1alpha1.AddOnRelease, pins []v1alpha1.AddOnPin, withoutPin []pinstate.Unpinned, complete bool, output format, now time.Time) string {
 	type release = v1alpha1.AddOnRelease
 	columns := []column[release]{
 		{"VERSION", func(r release) string { return string(version.Canonical(r.Spec.Version)) }},

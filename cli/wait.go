@@ -12,20 +12,22 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/request"
 )
 
 // awaited is one cluster's part of a command that waits.
 type awaited struct {
 	written *v1alpha1.AddOnPin
 	// seen is nil until the watch has delivered the pin.
-	seen    *v1alpha1.AddOnPin
-	verdict verdict
+	seen     *v1alpha1.AddOnPin
+	progress request.Progress
 }
 
-// progress shows requests as they move: on a terminal, a live entry for each
+// pinProgress shows requests as they move: on a terminal, a live entry for each
 // that is open; elsewhere, one plain line for each change.
-type progress struct {
+type pinProgress struct {
 	out      io.Writer
 	screen   *screen
 	requests []*awaited
@@ -34,16 +36,16 @@ type progress struct {
 	lost bool
 }
 
-// wait follows the written pins until each has an outcome, and returns them as
+// awaitPins follows the written pins until each has an outcome, and returns them as
 // they were last seen. A timeout of zero means none.
-func (a *app) wait(ctx context.Context, h *hub, written []v1alpha1.AddOnPin, out io.Writer, timeout time.Duration) ([]v1alpha1.AddOnPin, error) {
-	p := &progress{out: out, screen: newScreen(out), started: a.clock.Now()}
-	var scopes []scope
+func (a *app) awaitPins(ctx context.Context, h *hubclient.Client, written []v1alpha1.AddOnPin, out io.Writer, timeout time.Duration) ([]v1alpha1.AddOnPin, error) {
+	p := &pinProgress{out: out, screen: newScreen(out), started: a.clock.Now()}
+	var scopes []hubclient.Scope
 	for i, pin := range written {
 		p.requests = append(p.requests, &awaited{written: &written[i]})
-		scopes = append(scopes, scope{pin.Namespace, pin.Name})
+		scopes = append(scopes, scopeOf(&pin))
 	}
-	events, stop := h.watchPins(ctx, scopes...)
+	events, stop := h.WatchPins(ctx, scopes...)
 	defer stop()
 	err := p.follow(ctx, events, a.clock, timeout)
 	last := make([]v1alpha1.AddOnPin, len(written))
@@ -53,21 +55,16 @@ func (a *app) wait(ctx context.Context, h *hub, written []v1alpha1.AddOnPin, out
 	return last, err
 }
 
-func (p *progress) follow(ctx context.Context, events <-chan event, clk clock.WithTicker, timeout time.Duration) error {
-	var deadline <-chan time.Time
-	if timeout > 0 {
-		timer := clk.NewTimer(timeout)
-		defer timer.Stop()
-		deadline = timer.C()
-	}
+func (p *pinProgress) follow(ctx context.Context, events <-chan hubclient.PinEvent, clk clock.WithTicker, timeout time.Duration) error {
+	deadline := afterWaitTimeout(clk, timeout)
 	seconds := clk.NewTicker(time.Second)
 	defer seconds.Stop()
-	for len(p.clusters(outcomeOpen)) > 0 {
+	for len(p.clusters(request.Open)) > 0 {
 		p.draw(clk.Now())
 		select {
 		case e := <-events:
-			if e.kind == watchRefused {
-				return p.abandon("cannot wait: " + e.err.Error())
+			if e.Kind == hubclient.Refused {
+				return p.abandon("cannot wait: " + e.Err.Error())
 			}
 			p.handle(e)
 		case <-seconds.C():
@@ -77,64 +74,57 @@ func (p *progress) follow(ctx context.Context, events <-chan event, clk clock.Wi
 			return p.abandon("interrupted")
 		}
 	}
-	if failed := p.clusters(outcomeFailed); len(failed) > 0 {
+	if failed := p.clusters(request.Failed); len(failed) > 0 {
 		return fmt.Errorf("%s did not succeed on %s", p.requests[0].written.Name, message.List(failed, maxNamed))
 	}
 	return nil
 }
 
-func (p *progress) handle(e event) {
-	if e.kind == hubLost || e.kind == hubRegained {
-		if lost := e.kind == hubLost; lost != p.lost {
+func (p *pinProgress) handle(e hubclient.PinEvent) {
+	if e.Kind == hubclient.Lost || e.Kind == hubclient.Regained {
+		if lost := e.Kind == hubclient.Lost; lost != p.lost {
 			p.lost = lost
 			p.println(connectionText(e))
 		}
 		return
 	}
-	r := p.requests[slices.IndexFunc(p.requests, func(r *awaited) bool { return r.written.Namespace == e.scope.cluster })]
-	var next verdict
+	r := p.requests[slices.IndexFunc(p.requests, func(r *awaited) bool { return r.written.Namespace == e.Cluster })]
+	var next request.Progress
 	switch {
-	case r.verdict.outcome != outcomeOpen, e.kind == scopeListed && r.seen != nil:
+	case r.progress.State != request.Open, e.Kind == hubclient.Listed && r.seen != nil:
 		return
-	case e.kind == scopeListed:
-		next = judge(r.written, r.written, true)
+	case e.Kind == hubclient.Listed:
+		next = request.ProgressOf(r.written, r.written, true)
 	default:
-		r.seen = e.pin
-		next = judge(r.written, e.pin, e.kind == pinDeleted)
+		r.seen = e.Object
+		next = request.ProgressOf(r.written, e.Object, e.Kind == hubclient.Deleted)
 	}
 	// The moment before the hub answers is worth a live line, but not a lasting one.
 	answered := r.seen != nil && r.seen.Status.ObservedGeneration >= r.written.Generation
-	changed := next != r.verdict
-	r.verdict = next
-	if next.outcome != outcomeOpen || (p.screen == nil && changed && answered) {
+	changed := next != r.progress
+	r.progress = next
+	if next.State != request.Open || (p.screen == nil && changed && answered) {
 		p.println(r.line())
 	}
 }
 
-func connectionText(e event) string {
-	if e.kind == hubLost {
-		return "Lost the hub, and trying again: " + e.err.Error()
-	}
-	return "Reached the hub again."
-}
-
 func (r *awaited) line() string {
-	return r.written.Namespace + ": " + cmp.Or(r.verdict.text, "Waiting for the hub.")
+	return r.written.Namespace + ": " + cmp.Or(r.progress.Text, "Waiting for the hub.")
 }
 
 // println writes a line that stays, above the live ones.
-func (p *progress) println(line string) {
+func (p *pinProgress) println(line string) {
 	p.screen.erase()
 	fmt.Fprintln(p.out, line)
 }
 
-func (p *progress) draw(now time.Time) {
+func (p *pinProgress) draw(now time.Time) {
 	if p.screen == nil {
 		return
 	}
 	var lines []string
 	for _, r := range p.requests {
-		if r.verdict.outcome == outcomeOpen {
+		if r.progress.State == request.Open {
 			lines = append(lines, p.screen.wrap(fmt.Sprintf("[%s] %s", describe.Span(p.started, now), r.line()))...)
 		}
 	}
@@ -142,20 +132,20 @@ func (p *progress) draw(now time.Time) {
 }
 
 // abandon ends a wait early, saying where each open request stands.
-func (p *progress) abandon(why string) error {
+func (p *pinProgress) abandon(why string) error {
 	for _, r := range p.requests {
-		if r.verdict.outcome == outcomeOpen {
+		if r.progress.State == request.Open {
 			p.println(r.line())
 		}
 	}
 	return fmt.Errorf("%s; the request stands on %s: follow it with pinion status %s --watch",
-		why, message.List(p.clusters(outcomeOpen), maxNamed), p.requests[0].written.Name)
+		why, message.List(p.clusters(request.Open), maxNamed), p.requests[0].written.Name)
 }
 
-func (p *progress) clusters(o outcome) []string {
+func (p *pinProgress) clusters(state request.State) []string {
 	var names []string
 	for _, r := range p.requests {
-		if r.verdict.outcome == o {
+		if r.progress.State == state {
 			names = append(names, r.written.Namespace)
 		}
 	}

@@ -6,9 +6,11 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/pinion-fleet/pinion/internal/advice"
 	"github.com/pinion-fleet/pinion/internal/calendar"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/request"
 )
@@ -44,7 +46,7 @@ With -o json the times are in UTC, and end is left out if none comes within five
 			if err != nil {
 				return err
 			}
-			c, err := h.calendar(cmd.Context(), args[0], addOn, start)
+			c, err := readCalendar(cmd.Context(), h, args[0], addOn, start)
 			if err != nil {
 				return err
 			}
@@ -63,15 +65,12 @@ With -o json the times are in UTC, and end is left out if none comes within five
 	return cmd
 }
 
-func (h *hub) calendar(ctx context.Context, cluster, addOn string, from time.Time) (calendar.Calendar, error) {
-	if err := h.checkCluster(ctx, cluster); err != nil {
+func readCalendar(ctx context.Context, h *hubclient.Client, cluster, addOn string, from time.Time) (calendar.Calendar, error) {
+	managed, err := h.Cluster(ctx, cluster)
+	if err != nil {
 		return nil, err
 	}
-	managed, err := h.metadata.Resource(managedClusters).Get(ctx, cluster, metav1.GetOptions{})
-	if err != nil {
-		return nil, h.explain(err)
-	}
-	schedules, err := h.compiledSchedules(ctx, from)
+	schedules, err := h.Schedules(ctx, from)
 	if err != nil {
 		return nil, err
 	}
@@ -80,18 +79,6 @@ func (h *hub) calendar(ctx context.Context, cluster, addOn string, from time.Tim
 		return nil, fmt.Errorf("%s cannot change until MaintenanceSchedule %s is corrected: %w", cluster, broken.Name, broken.Faults[0])
 	}
 	return c, nil
-}
-
-func (h *hub) compiledSchedules(ctx context.Context, from time.Time) ([]*calendar.Schedule, error) {
-	list, err := h.schedules().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, h.explain(err)
-	}
-	schedules := make([]*calendar.Schedule, len(list.Items))
-	for i := range list.Items {
-		schedules[i] = calendar.Compile(&list.Items[i], from)
-	}
-	return schedules, nil
 }
 
 // openingsText shows times in the zone of from.
@@ -110,4 +97,22 @@ func openingsText(cluster string, c calendar.Calendar, openings []calendar.Inter
 		{"START", func(o calendar.Interval) string { return show(o.Start) }},
 		{"END", func(o calendar.Interval) string { return show(o.End) }},
 	})
+}
+
+// warnOfMissingWindows names the clusters of some pins that have no maintenance window while
+// others have one. It says nothing to a user who may not read schedules and clusters.
+func (a *app) warnOfMissingWindows(ctx context.Context, h *hubclient.Client, pins []client.ObjectKey) error {
+	if len(distinct(pins, func(pin client.ObjectKey) string { return pin.Namespace })) < 2 {
+		return nil
+	}
+	schedules, err := h.Schedules(ctx, a.clock.Now())
+	if err != nil || !calendar.Calendar(schedules).HasWindows() {
+		return hubclient.IgnoreForbidden(err)
+	}
+	labels, err := h.ClusterLabels(ctx)
+	if err != nil {
+		return hubclient.IgnoreForbidden(err)
+	}
+	a.warnOfEach(advice.MissingWindows(pins, schedules, labels))
+	return nil
 }

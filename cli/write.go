@@ -6,11 +6,26 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/gitops"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
 	"github.com/pinion-fleet/pinion/internal/request"
 )
+
+// pinManager is the field manager of a command's edits of pins. Flux takes over the fields
+// of any manager whose name starts with kubectl, and so removes those that its file lacks.
+const pinManager client.FieldOwner = "kubectl-" + hubclient.FieldManager
+
+// pinWriter makes one change, on one cluster at a time.
+type pinWriter struct {
+	change
+	hub *hubclient.Client
+	// force changes a pin that a GitOps tool owns.
+	force bool
+	clock clock.PassiveClock
+}
 
 // writeResult is the result of a change on one cluster.
 type writeResult struct {
@@ -19,23 +34,39 @@ type writeResult struct {
 	warnings []string
 }
 
-// write makes a change on one cluster.
-func (h *hub) write(ctx context.Context, cluster string, c change, mode dryRun) (done writeResult, err error) {
-	err = whileRaced(func() error {
-		before, err := h.getPin(ctx, cluster, c.addOn)
+// checkAll finds what would be refused, so that a mistake about the last
+// cluster does not leave the first ones changed.
+func (w pinWriter) checkAll(ctx context.Context, clusters []string, dryRun hubclient.DryRun) error {
+	if err := w.hub.CheckClusters(ctx, clusters...); err != nil {
+		return err
+	}
+	if (len(clusters) == 1 && w.beforeSave == nil) || dryRun.Enabled() {
+		return nil
+	}
+	for _, cluster := range clusters {
+		if _, err := w.write(ctx, cluster, hubclient.DryRunServer); err != nil {
+			return fmt.Errorf("%w\nNo cluster was changed", err)
+		}
+	}
+	return nil
+}
+
+func (w pinWriter) write(ctx context.Context, cluster string, dryRun hubclient.DryRun) (done writeResult, err error) {
+	err = hubclient.RetryOnConflict(func() error {
+		stored, err := w.hub.FindPin(ctx, cluster, w.addOn)
 		if err != nil {
 			return err
 		}
-		done = writeResult{pin: before.DeepCopy()}
-		if before == nil {
-			if c.missing == nil {
-				return h.noPin(ctx, cluster, c.addOn)
+		pin := stored.DeepCopy()
+		if stored == nil {
+			if w.missing == nil {
+				return w.hub.NoPinError(ctx, cluster, w.addOn)
 			}
-			if done.pin, err = c.missing(ctx, h, cluster); err != nil {
+			if pin, err = w.missing(ctx, w.hub, cluster); err != nil {
 				return err
 			}
 		}
-		if err := h.editAndSave(ctx, before, &done, c, mode); err != nil {
+		if done, err = w.editAndSave(ctx, stored, pin, dryRun); err != nil {
 			return fmt.Errorf("%s: %w", cluster, err)
 		}
 		return nil
@@ -43,81 +74,60 @@ func (h *hub) write(ctx context.Context, cluster string, c change, mode dryRun) 
 	return done, err
 }
 
-// editAndSave changes done.pin, which is a copy of before or, if that is nil, a new pin.
-func (h *hub) editAndSave(ctx context.Context, before *v1alpha1.AddOnPin, done *writeResult, c change, mode dryRun) (err error) {
-	if done.summary, err = c.edit(done.pin); err != nil {
-		return err
+// editAndSave changes pin, which is a copy of stored or, if that is nil, a new pin.
+func (w pinWriter) editAndSave(ctx context.Context, stored, pin *v1alpha1.AddOnPin, dryRun hubclient.DryRun) (done writeResult, err error) {
+	done.pin = pin
+	if done.summary, err = w.edit(pin); err != nil {
+		return done, err
 	}
-	if before != nil && !c.forced {
-		if err := checkOwner(before, done.pin, c.deletes); err != nil {
-			return err
+	if stored != nil && !w.force {
+		if err := request.CheckOwner(stored, pin, w.deletes); err != nil {
+			return done, err
 		}
 	}
-	if c.review != nil {
-		if done.warnings, err = c.review(ctx, h, done.pin); err != nil {
-			return err
+	if w.review != nil {
+		if done.warnings, err = w.review(ctx, w.hub, pin); err != nil {
+			return done, err
 		}
 	}
-	if mode == dryRunClient {
-		return nil
+	if dryRun == hubclient.DryRunClient {
+		return done, nil
 	}
-	if c.beforeSave != nil && !mode.enabled() {
-		if err := c.beforeSave(ctx); err != nil {
-			return err
+	if w.beforeSave != nil && !dryRun.Enabled() {
+		if err := w.beforeSave(ctx); err != nil {
+			return done, err
 		}
 	}
-	done.pin, err = h.save(ctx, before, done.pin, mode)
+	writer := w.hub.Writer(dryRun)
+	if err := savePin(ctx, writer, stored, pin); err != nil {
+		return done, err
+	}
 	// A pin that a dry run created is not there to delete.
-	if err == nil && c.deletes && (before != nil || !mode.enabled()) {
-		err = h.deletePin(ctx, done.pin, mode)
+	if exists := stored != nil || !dryRun.Enabled(); w.deletes && exists && pin.DeletionTimestamp == nil {
+		return done, w.deletePin(ctx, writer, pin)
 	}
-	return h.explain(err)
+	return done, nil
 }
 
-// checkOwner refuses to change or delete a pin that a GitOps tool would put back.
-func checkOwner(before, after *v1alpha1.AddOnPin, deletes bool) error {
-	if owner := gitops.Owner(before); deletes && owner != "" && before.DeletionTimestamp == nil {
-		return fmt.Errorf("%s owns the pin of %s, and would install it again: commit deletionPolicy: Uninstall, and once that is applied, delete the pin in Git. "+
-			"To uninstall it here all the same, give --force", owner, before.Name)
+// savePin creates or patches a pin, and updates it with the hub's answer.
+func savePin(ctx context.Context, writer client.Writer, stored, pin *v1alpha1.AddOnPin) error {
+	if stored == nil {
+		return writer.Create(ctx, pin, pinManager)
 	}
-	err := gitops.CheckEdit(before, after.Spec)
-	if err == nil {
-		return nil
-	}
-	remedy := "change it in Git"
-	if before.Spec.DesiredVersion != after.Spec.DesiredVersion {
-		remedy += ", or have pinion upgrade --git-url do so"
-	}
-	return fmt.Errorf("%w: %s. To edit it here all the same, give --force", err, remedy)
-}
-
-// pinManager is the field manager of a command's edits of pins. Flux takes over the fields
-// of any manager whose name starts with kubectl, and so removes those that its file lacks.
-const pinManager = "kubectl-" + fieldManager
-
-func (h *hub) save(ctx context.Context, before, after *v1alpha1.AddOnPin, mode dryRun) (*v1alpha1.AddOnPin, error) {
-	pins := h.pins(after.Namespace)
-	if before == nil {
-		return pins.Create(ctx, after, metav1.CreateOptions{DryRun: mode.option(), FieldManager: pinManager})
-	}
-	patch, err := request.PinPatch(before, after)
+	patch, err := request.PinPatch(stored, pin)
 	if patch == nil || err != nil {
-		return before, err
-	}
-	return pins.Patch(ctx, after.Name, types.JSONPatchType, patch, metav1.PatchOptions{DryRun: mode.option(), FieldManager: pinManager})
-}
-
-// deletePin also records in pin what the server does to an object with a finalizer.
-func (h *hub) deletePin(ctx context.Context, pin *v1alpha1.AddOnPin, mode dryRun) error {
-	if pin.DeletionTimestamp != nil {
-		return nil
-	}
-	// The lock keeps a deletion from following someone else's change of policy.
-	lock := &metav1.Preconditions{UID: &pin.UID, ResourceVersion: &pin.ResourceVersion}
-	if err := h.pins(pin.Namespace).Delete(ctx, pin.Name, metav1.DeleteOptions{DryRun: mode.option(), Preconditions: lock}); err != nil {
 		return err
 	}
-	pin.DeletionTimestamp = new(metav1.NewTime(h.clock.Now()))
+	return writer.Patch(ctx, pin, client.RawPatch(types.JSONPatchType, patch), pinManager)
+}
+
+// deletePin also records in pin what the API server does to an object with a finalizer, as a deletion returns nothing.
+func (w pinWriter) deletePin(ctx context.Context, writer client.Writer, pin *v1alpha1.AddOnPin) error {
+	// The lock keeps the deletion from following someone else's change of deletionPolicy.
+	if err := writer.Delete(ctx, pin, client.Preconditions{UID: &pin.UID, ResourceVersion: &pin.ResourceVersion}); err != nil {
+		return err
+	}
+	pin.DeletionTimestamp = new(metav1.NewTime(w.clock.Now()))
 	pin.Generation++
 	return nil
 }

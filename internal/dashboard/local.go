@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -15,16 +14,13 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
-	clusterv1 "open-cluster-management.io/api/cluster/v1"
-	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
 	"github.com/pinion-fleet/pinion/internal/index"
 )
 
@@ -37,17 +33,11 @@ type Local struct {
 
 // Listen reads the fleet, and opens a port on loopback; 0 takes a free one. With
 // no clusters it shows them all. The fleet is followed until ctx ends.
-func Listen(ctx context.Context, config *rest.Config, port int, clusters []string) (*Local, error) {
-	scheme := runtime.NewScheme()
-	if err := errors.Join(v1alpha1.AddToScheme(scheme), clusterv1.Install(scheme), clusterv1beta1.Install(scheme), authenticationv1.AddToScheme(scheme)); err != nil {
-		return nil, err
-	}
-	own, err := client.New(config, client.Options{Scheme: scheme})
-	if err != nil {
-		return nil, err
-	}
+func Listen(ctx context.Context, hub *hubclient.Client, port int, clusters []string) (*Local, error) {
+	// The pages put errors into their own words.
+	own := hub.Plain
 	v := viewer{client: func() (client.Client, error) { return own, nil }}
-	options := cache.Options{Scheme: scheme, Mapper: own.RESTMapper(), DefaultTransform: cache.TransformStripManagedFields()}
+	options := cache.Options{Scheme: own.Scheme(), Mapper: own.RESTMapper(), DefaultTransform: cache.TransformStripManagedFields()}
 	namespaces := []string{metav1.NamespaceAll}
 	if len(clusters) > 0 {
 		namespaces, v.clusters, options.DefaultNamespaces = clusters, sets.New(clusters...), map[string]cache.Config{}
@@ -56,12 +46,12 @@ func Listen(ctx context.Context, config *rest.Config, port int, clusters []strin
 		}
 	}
 	for _, namespace := range namespaces {
-		if err := probePins(own, namespace)(ctx); err != nil {
+		if err := probePins(hub, namespace)(ctx); err != nil {
 			return nil, err
 		}
 	}
 	for _, k := range kindsOf(&v.kinds) {
-		err := own.List(ctx, k.list, client.Limit(1))
+		err := hub.List(ctx, k.list, client.Limit(1))
 		if *k.seen = err == nil; err != nil && !apierrors.IsForbidden(err) {
 			return nil, err
 		}
@@ -71,7 +61,7 @@ func Listen(ctx context.Context, config *rest.Config, port int, clusters []strin
 		v.name = review.Status.UserInfo.Username
 	}
 
-	cached, err := cache.New(config, options)
+	cached, err := cache.New(hub.Config, options)
 	if err != nil {
 		return nil, err
 	}

@@ -33,3 +33,22 @@ func Freeze(cluster, until string, now time.Time) (schedule *v1alpha1.Maintenanc
 		MaintenanceExclusions: []v1alpha1.Period{exclusion},
 	}}, lasts, nil
 }
+
+// FreezeHolds returns an error while one of a frozen cluster's orders has yet to be withdrawn.
+// Otherwise it returns a note on each step that goes on in spite of the freeze.
+func FreezeHolds(orders []v1alpha1.AddOnOrder) (notes []string, err error) {
+	for _, order := range orders {
+		if attempts := order.Status.Attempts; len(attempts) > 0 && (!attempts[0].State.Final() || attempts[0].Recovery.Running()) {
+			notes = append(notes, order.Name+": a step had already started, and will finish.")
+		}
+		claimed := order.Status.Attempt(order.Spec.Attempt) != nil
+		switch {
+		case claimed, order.Spec.Withdrawn, order.Spec.Action == v1alpha1.ActionCheck:
+		case order.Spec.Exempt:
+			notes = append(notes, order.Name+": may still start, as an override or as the way back from a failure.")
+		default:
+			return nil, fmt.Errorf("the order for %s has not been withdrawn", order.Name)
+		}
+	}
+	return notes, nil
+}

@@ -2,12 +2,16 @@ package values
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/message"
 )
 
 // NotSecret returns the paths that an object's annotations declare to hold no secret.
@@ -19,6 +23,28 @@ func NotSecret(annotations map[string]string) []string {
 		}
 	}
 	return paths
+}
+
+// DeclareNotSecret adds paths to those that an object declares to hold no secret.
+func DeclareNotSecret(object *metav1.ObjectMeta, paths []string) {
+	if len(paths) == 0 {
+		return
+	}
+	all := sets.New(NotSecret(object.Annotations)...)
+	for _, path := range paths {
+		all.Insert(strings.TrimSpace(path))
+	}
+	metav1.SetMetaDataAnnotation(object, v1alpha1.NotSecretAnnotation, strings.Join(sets.List(all), ","))
+}
+
+// RefuseSecrets refuses to put the values at paths into an object of some kind on the hub. With no paths it returns nil.
+func RefuseSecrets(paths []string, kind, remedy string) error {
+	const maxNamed = 10
+	if len(paths) == 0 {
+		return nil
+	}
+	return fmt.Errorf("these values look like secrets, and every reader of the %s would see them: %s. %s, or name those that are none with --not-secret",
+		kind, message.List(paths, maxNamed), remedy)
 }
 
 // Secrets returns the secret-looking paths of an object's values, less those that its annotations clear.

@@ -16,11 +16,15 @@ var pinion = rules{
 		"internal/admit",       // compiles health checks
 		"internal/chart",       // reads and writes files
 		"internal/dashboard",   // serves pages
+		"internal/export",      // reads the hub and writes files
 		"internal/healthcheck", // its CEL library comes with the API server's code
+		"internal/hubclient",   // is the command line's client
 		"internal/image",       // writes archives
+		"internal/importer",    // reads and writes the hub
 		"internal/index",       // reads caches
 		"internal/limittest",   // starts processes
 		"internal/process",     // finds a kubeconfig
+		"internal/publish",     // pushes charts and creates releases
 		"internal/pullsecret",  // reads Secrets
 		"internal/registry",    // pulls and pushes
 		"internal/validate",    // runs the API server's validators

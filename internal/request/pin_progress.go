@@ -1,4 +1,4 @@
-package cli
+package request
 
 import (
 	"cmp"
@@ -16,33 +16,38 @@ import (
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
-type outcome int
+// State says whether a request has ended, for someone who waits for it.
+type State int
 
 const (
-	outcomeOpen outcome = iota
-	outcomeSucceeded
-	outcomeFailed
+	// Open is a request that may still end without anyone's help.
+	Open State = iota
+	// Succeeded is a request that did what it asked for.
+	Succeeded
+	// Failed is a request that failed, that someone else replaced, or that waits for a person.
+	Failed
 )
 
-// verdict is how a request stands, for someone who waits for it.
-type verdict struct {
-	outcome outcome
-	text    string
+// Progress is how far a request has come.
+type Progress struct {
+	State State
+	// Text says so in sentences.
+	Text string
 }
 
-// judge compares a pin as the command left it with the pin as it was last
-// seen. gone says that it has been deleted since.
-func judge(written, seen *v1alpha1.AddOnPin, gone bool) verdict {
+// ProgressOf compares a pin as a command wrote it with the pin as it
+// was last seen. gone says that it has been deleted since.
+func ProgressOf(written, seen *v1alpha1.AddOnPin, gone bool) Progress {
 	if seen.UID != written.UID {
 		seen, gone = written, true
 	} else if seen.Generation < written.Generation {
 		seen = written
 	}
-	if interference := interference(written, seen, gone); interference != "" {
-		return verdict{outcomeFailed, message.Clean(interference)}
+	if how := howReplaced(written, seen, gone); how != "" {
+		return Progress{Failed, message.Clean(how)}
 	}
 	if gone {
-		return verdict{outcomeSucceeded, strings.TrimSpace("Uninstalled. " + describe.Kept(seen.Status.Kept))}
+		return Progress{Succeeded, strings.TrimSpace("Uninstalled. " + describe.Kept(seen.Status.Kept))}
 	}
 	// A later edit that leaves the target alone does not make this status stale.
 	if seen.Status.ObservedGeneration >= written.Generation {
@@ -52,22 +57,22 @@ func judge(written, seen *v1alpha1.AddOnPin, gone bool) verdict {
 	status := pinstate.Latest(seen)
 	switch {
 	case !seen.Current(), status.Recovery.Running():
-		return verdict{outcomeOpen, describe.Report(seen)}
+		return Progress{Open, describe.Report(seen)}
 	case status.State == v1alpha1.StateSucceeded && pinstate.Uninstalling(written):
-		return verdict{outcomeOpen, "Waiting for the pin to go."}
+		return Progress{Open, "Waiting for the pin to go."}
 	case status.State == v1alpha1.StateSucceeded:
-		return verdict{outcomeSucceeded, strings.TrimSpace(describe.Report(seen) + " " + describe.Kept(status.Kept))}
+		return Progress{Succeeded, strings.TrimSpace(describe.Report(seen) + " " + describe.Kept(status.Kept))}
 	case status.State == v1alpha1.StateFailed:
-		return verdict{outcomeFailed, strings.TrimSpace(describe.Report(seen) + " " + describe.Kept(status.Kept))}
+		return Progress{Failed, strings.TrimSpace(describe.Report(seen) + " " + describe.Kept(status.Kept))}
 	case meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled):
-		return verdict{outcomeFailed, describe.Report(seen) + " Nothing more happens until someone acts."}
+		return Progress{Failed, describe.Report(seen) + " Nothing more happens until someone acts."}
 	default:
-		return verdict{outcomeOpen, describe.Report(seen)}
+		return Progress{Open, describe.Report(seen)}
 	}
 }
 
-// interference says how someone else took the request away, if they did.
-func interference(written, seen *v1alpha1.AddOnPin, gone bool) string {
+// howReplaced says how someone else replaced or withdrew the request. It is "" if nobody did.
+func howReplaced(written, seen *v1alpha1.AddOnPin, gone bool) string {
 	who := cmp.Or(seen.Annotations[v1alpha1.RequestedByAnnotation], "someone else")
 	switch {
 	case pinstate.Uninstalling(written) && !pinstate.Uninstalling(seen):

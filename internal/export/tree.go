@@ -1,18 +1,14 @@
-package cli
+package export
 
 import (
-	"bytes"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -38,13 +34,13 @@ const (
 type fileTree map[string][]byte
 
 // tree lays the objects out. The same objects always give the same bytes.
-func (v inventory) tree() (fileTree, error) {
+func (v Inventory) tree() (fileTree, error) {
 	files := fileTree{}
 	var errs []error
 	// add writes an object, and returns its path within the kustomization at base.
 	add := func(base, folder string, o *unstructured.Unstructured) string {
 		name := path.Join(folder, fileNameFor(o.GetName()))
-		text, err := renderYAML(declared(o))
+		text, err := RenderYAML(declared(o))
 		if err != nil {
 			errs = append(errs, fmt.Errorf("writing %s %s: %w", o.GetKind(), o.GetName(), err))
 		}
@@ -152,51 +148,4 @@ func nested(o *unstructured.Unstructured, path ...string) map[string]any {
 	value, _, _ := unstructured.NestedFieldNoCopy(o.Object, path...)
 	fields, _ := value.(map[string]any)
 	return fields
-}
-
-var (
-	wordLike = regexp.MustCompile(`^[A-Za-z]([\w ./:@-]*[\w./])?$`)
-	// needsQuotes matches versions, and what YAML 1.1 or 1.2 reads as other than text.
-	needsQuotes = regexp.MustCompile(`^v\d+\.|: |^(?i:y|n|yes|no|on|off|true|false|null)$`)
-	blockLike   = regexp.MustCompile(`^[!-~][ -~]*\n[ -~\n]*$`)
-)
-
-func plainText(text string) bool { return wordLike.MatchString(text) && !needsQuotes.MatchString(text) }
-
-// renderYAML writes decoded JSON with sorted keys. It quotes all text but plain
-// words, so that kubectl, kustomize and Helm read the same types back.
-func renderYAML(object map[string]any) ([]byte, error) {
-	var text bytes.Buffer
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	encoder.CompactSeqIndent()
-	err := errors.Join(encoder.Encode(yamlNode(object)), encoder.Close())
-	return text.Bytes(), err
-}
-
-func yamlNode(value any) *yaml.Node {
-	node := &yaml.Node{Kind: yaml.ScalarNode}
-	switch value := value.(type) {
-	case map[string]any:
-		node.Kind = yaml.MappingNode
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			node.Content = append(node.Content, yamlNode(key), yamlNode(value[key]))
-		}
-	case []any:
-		node.Kind = yaml.SequenceNode
-		for _, item := range value {
-			node.Content = append(node.Content, yamlNode(item))
-		}
-	case string:
-		node.Value = value
-		if blockLike.MatchString(value) && !strings.HasSuffix(value, "\n\n") {
-			node.Style = yaml.LiteralStyle
-		} else if !plainText(value) {
-			node.Style = yaml.DoubleQuotedStyle
-		}
-	default:
-		literal, _ := json.Marshal(value) // a number, a boolean or null, which came from JSON
-		node.Value = string(literal)
-	}
-	return node
 }

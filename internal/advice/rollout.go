@@ -1,0 +1,163 @@
+package advice
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+// Fleet is what the hub has of the clusters and add-ons of a rollout that is yet to be created.
+// The zero value gives no warning.
+type Fleet struct {
+	// Clusters are those that the rollout selects.
+	Clusters []clusterv1.ManagedCluster
+	Pins     []v1alpha1.AddOnPin
+	Releases []v1alpha1.AddOnRelease
+	Catalogs []v1alpha1.AddOnCatalog
+}
+
+// move is one target of a rollout on one cluster.
+type move struct {
+	key types.NamespacedName
+	// pin is nil if the rollout would create it.
+	pin *v1alpha1.AddOnPin
+	// to is empty if the rollout would leave the version alone: none is
+	// recommended for the cluster, or the pin is ahead and may not be lowered.
+	to v1alpha1.Version
+}
+
+// moves returns a move for each cluster that has a pin of a target, or would get one.
+func (f Fleet) moves(spec *v1alpha1.AddOnRolloutSpec, target v1alpha1.RolloutTarget) (moves []move) {
+	pins := map[string]*v1alpha1.AddOnPin{}
+	for i := range f.Pins {
+		if pin := &f.Pins[i]; pin.Name == target.AddOn {
+			pins[pin.Namespace] = pin
+		}
+	}
+	recommended := f.recommendations(target.AddOn)
+	for _, cluster := range f.Clusters {
+		m := move{key: types.NamespacedName{Namespace: cluster.Name, Name: target.AddOn}, pin: pins[cluster.Name], to: version.Canonical(target.Version)}
+		if target.Version == v1alpha1.Recommended {
+			m.to = policy.Recommend(recommended, target.AddOn, cluster.Status.Version.Kubernetes)
+		}
+		if m.pin != nil && version.Lower(m.to, m.pin.Spec.DesiredVersion) && !spec.AllowRollback {
+			m.to = ""
+		}
+		if m.pin != nil || spec.Install {
+			moves = append(moves, m)
+		}
+	}
+	return moves
+}
+
+func (f Fleet) recommendations(addOn string) (lines []v1alpha1.AddOnRecommendation) {
+	if i := slices.IndexFunc(f.Catalogs, func(c v1alpha1.AddOnCatalog) bool { return c.Name == addOn }); i >= 0 {
+		for _, line := range f.Catalogs[i].Spec.Recommended {
+			lines = append(lines, v1alpha1.AddOnRecommendation{AddOn: addOn, Recommendation: line})
+		}
+	}
+	return lines
+}
+
+// SelectedPins returns the keys of the pins that a rollout selects, with those that it would create.
+func (f Fleet) SelectedPins(spec *v1alpha1.AddOnRolloutSpec) (keys []types.NamespacedName) {
+	for _, target := range spec.Targets {
+		for _, m := range f.moves(spec, target) {
+			keys = append(keys, m.key)
+		}
+	}
+	return keys
+}
+
+// DroppedValues warns of the values that a rollout would drop. Clusters that would lose the same ones share a warning.
+func (f Fleet) DroppedValues(spec *v1alpha1.AddOnRolloutSpec) (warnings []string) {
+	type loss struct {
+		dropped  *DroppedValues
+		clusters []string
+	}
+	var losses []loss
+	for _, target := range spec.Targets {
+		releases := policy.NewReleaseSet(target.AddOn, f.Releases)
+		for _, m := range f.moves(spec, target) {
+			if m.pin == nil {
+				continue
+			}
+			dropped := ValuesDroppedBy(releases, m.pin, m.to)
+			if i := slices.IndexFunc(losses, func(l loss) bool { return reflect.DeepEqual(l.dropped, dropped) }); i >= 0 {
+				losses[i].clusters = append(losses[i].clusters, m.key.Namespace)
+			} else if dropped != nil {
+				losses = append(losses, loss{dropped, []string{m.key.Namespace}})
+			}
+		}
+	}
+	slices.SortStableFunc(losses, func(a, b loss) int { return strings.Compare(a.dropped.Warning(), b.dropped.Warning()) })
+	for _, l := range losses {
+		warnings = append(warnings, message.List(l.clusters, maxNamed)+": "+l.dropped.Warning())
+	}
+	return warnings
+}
+
+// Behind is the clusters on which an add-on has yet to go from one version to the recommended one.
+type Behind struct {
+	AddOn string
+	// From is empty where the add-on is not installed.
+	From, To v1alpha1.Version
+	Clusters []string
+}
+
+// BehindRecommended compares the clusters with the recommendations for a rollout's
+// targets or, if it has none yet, for every add-on that has recommendations.
+func (f Fleet) BehindRecommended(spec *v1alpha1.AddOnRolloutSpec) (behind []Behind, err error) {
+	addOns, err := f.recommendedAddOns(spec.Targets)
+	if err != nil {
+		return nil, err
+	}
+	if len(f.Clusters) == 0 {
+		return nil, errors.New("the selection matches no cluster: see kubectl get managedclusters --show-labels")
+	}
+	for _, addOn := range addOns {
+		for _, m := range f.moves(spec, v1alpha1.RolloutTarget{AddOn: addOn, Version: v1alpha1.Recommended}) {
+			pin := cmp.Or(m.pin, &v1alpha1.AddOnPin{})
+			from := pin.Status.CurrentVersion
+			if m.to == "" || (version.Same(pin.Spec.DesiredVersion, m.to) && version.Same(from, m.to)) {
+				continue
+			}
+			if i := slices.IndexFunc(behind, func(b Behind) bool { return b.AddOn == addOn && b.From == from && b.To == m.to }); i >= 0 {
+				behind[i].Clusters = append(behind[i].Clusters, m.key.Namespace)
+			} else {
+				behind = append(behind, Behind{AddOn: addOn, From: from, To: m.to, Clusters: []string{m.key.Namespace}})
+			}
+		}
+	}
+	return behind, nil
+}
+
+// recommendedAddOns returns the add-ons of the targets or, with none, all that have recommendations.
+func (f Fleet) recommendedAddOns(targets []v1alpha1.RolloutTarget) (addOns []string, err error) {
+	for _, target := range targets {
+		if len(f.recommendations(target.AddOn)) == 0 {
+			return nil, fmt.Errorf("%s has no recommended versions: set spec.recommended in its AddOnCatalog", target.AddOn)
+		}
+		addOns = append(addOns, target.AddOn)
+	}
+	for _, catalog := range f.Catalogs {
+		if len(targets) == 0 && len(catalog.Spec.Recommended) > 0 {
+			addOns = append(addOns, catalog.Name)
+		}
+	}
+	if len(addOns) == 0 {
+		return nil, errors.New("no add-on has recommended versions: set spec.recommended in an AddOnCatalog")
+	}
+	return addOns, nil
+}

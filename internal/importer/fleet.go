@@ -1,0 +1,80 @@
+// Package importer creates the releases and pins for an add-on that OCM delivers, from what each
+// cluster runs now. [Read] looks at the fleet, [Fleet.Plan] decides the whole import with no I/O, and
+// [Plan.Apply] creates the objects. A pin or a release that exists is never changed.
+package importer
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
+	workv1 "open-cluster-management.io/api/work/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
+	"github.com/pinion-fleet/pinion/internal/ocmconfig"
+	"github.com/pinion-fleet/pinion/internal/policy"
+)
+
+// worksPerPage keeps a page small, since a ManifestWork may have 500 KiB.
+const worksPerPage = 100
+
+// Fleet is what a fleet has of one add-on.
+type Fleet struct {
+	releases policy.ReleaseSet
+	pins     []v1alpha1.AddOnPin
+	// clusters holds the ManifestWorks of each cluster that has any.
+	clusters map[string]ocmconfig.State
+	// configs holds those that the ManifestWorks came from, with nil for one that is gone.
+	configs map[v1alpha1.ConfigReference]*unstructured.Unstructured
+}
+
+// Read finds what a fleet runs of an add-on.
+func Read(ctx context.Context, hub *hubclient.Client, addOn string) (Fleet, error) {
+	fleet := Fleet{configs: map[v1alpha1.ConfigReference]*unstructured.Unstructured{}}
+	releases, err := hub.Releases(ctx)
+	if err != nil {
+		return fleet, err
+	}
+	fleet.releases = policy.NewReleaseSet(addOn, releases)
+	if fleet.pins, err = hub.Pins(ctx, hubclient.Scope{AddOn: addOn}); err != nil {
+		return fleet, err
+	}
+	if fleet.clusters, err = listWorks(ctx, hub, addOn); err != nil {
+		return fleet, fmt.Errorf("listing ManifestWorks: %w", err)
+	}
+	for _, state := range fleet.clusters {
+		for _, ref := range state.Source() {
+			if _, read := fleet.configs[ref]; read {
+				continue
+			}
+			if fleet.configs[ref], err = findConfig(ctx, hub, ref); err != nil {
+				return fleet, fmt.Errorf("reading the %s: %w", ocmconfig.Describe(ref), err)
+			}
+		}
+	}
+	return fleet, nil
+}
+
+// listWorks returns the metadata of an add-on's ManifestWorks by cluster, without those that are being deleted.
+func listWorks(ctx context.Context, hub client.Reader, addOn string) (map[string]ocmconfig.State, error) {
+	clusters := map[string]ocmconfig.State{}
+	err := hubclient.Each(ctx, hub, &workv1.ManifestWorkList{}, worksPerPage, func(work *workv1.ManifestWork) error {
+		if ocmconfig.AddOnOf(work) == addOn && work.DeletionTimestamp == nil {
+			clusters[work.Namespace] = ocmconfig.State{Works: append(clusters[work.Namespace].Works, workv1.ManifestWork{ObjectMeta: work.ObjectMeta})}
+		}
+		return nil
+	}, client.MatchingLabels{addonv1beta1.AddonLabelKey: addOn})
+	return clusters, err
+}
+
+// findConfig returns nil if there is no such config.
+func findConfig(ctx context.Context, hub client.Reader, ref v1alpha1.ConfigReference) (*unstructured.Unstructured, error) {
+	config := ocmconfig.Blank(ref.Resource)
+	if err := hub.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, config); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return config, nil
+}
