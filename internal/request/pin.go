@@ -39,14 +39,17 @@ func Retry(pin *v1alpha1.AddOnPin, token string) string {
 	return fmt.Sprintf("retrying %s %s", pin.Name, version.Canonical(pin.Spec.DesiredVersion))
 }
 
-// PinPatch returns a locked JSON patch of the fields that differ, or nil if none
-// does. An update would drop fields that are newer than this program, and a
-// merge patch the nulls that remove a chart's defaults.
+// PinPatch returns a locked JSON patch of the fields that differ, or nil if none does.
+//
+// No library call serves. An update drops fields that are newer than this program, and a merge patch
+// drops the nulls that remove a chart's defaults. A computed JSON patch has paths into the values, and
+// fails if someone else has removed one. The API server applies a patch before it checks the lock,
+// so it then answers Invalid, and not Conflict, which callers retry. This patch applies to any pin.
 func PinPatch(before, after *v1alpha1.AddOnPin) ([]byte, error) {
 	type operation struct {
 		Op    string `json:"op"`
 		Path  string `json:"path"`
-		Value any    `json:"value,omitempty"`
+		Value any    `json:"value"`
 	}
 	old, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&before.Spec)
 	if err != nil {
@@ -59,7 +62,8 @@ func PinPatch(before, after *v1alpha1.AddOnPin) ([]byte, error) {
 	var patch []operation
 	for _, field := range slices.Sorted(maps.Keys(old)) {
 		if _, kept := next[field]; !kept {
-			patch = append(patch, operation{Op: "remove", Path: "/spec/" + field})
+			// Adding the field first lets the removal apply to a pin that has lost it meanwhile.
+			patch = append(patch, operation{Op: "add", Path: "/spec/" + field}, operation{Op: "remove", Path: "/spec/" + field})
 		}
 	}
 	for _, field := range slices.Sorted(maps.Keys(next)) {

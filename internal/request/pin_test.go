@@ -1,9 +1,12 @@
 package request
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	jsondiff "gomodules.xyz/jsonpatch/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -53,6 +56,7 @@ func TestRollbackTarget(t *testing.T) {
 }
 
 func TestPinPatchesOnlyWhatWasGiven(t *testing.T) {
+	const removeValues = `[{"op":"add","path":"/spec/values","value":null},{"op":"remove","path":"/spec/values","value":null},`
 	const lock = `{"op":"replace","path":"/metadata/resourceVersion","value":""}]`
 	for name, tc := range map[string]struct {
 		edit PinEdit
@@ -68,8 +72,8 @@ func TestPinPatchesOnlyWhatWasGiven(t *testing.T) {
 			PinEdit{Version: "1.1.0", Waive: []string{"LowDisk", " EmptyDir", " LowDisk", ""}},
 			`[{"op":"add","path":"/spec/waive","value":["EmptyDir","LowDisk"]},{"op":"add","path":"/spec/waiveFor","value":"1.1.0"},` + lock,
 		},
-		"no values":      {PinEdit{Version: "1.1.0", Values: ValuesEdit{Reset: true}}, `[{"op":"remove","path":"/spec/values"},` + lock},
-		"one value less": {PinEdit{Version: "1.1.0", Values: ValuesEdit{Unset: []string{"a.b"}}}, `[{"op":"remove","path":"/spec/values"},` + lock},
+		"no values":      {PinEdit{Version: "1.1.0", Values: ValuesEdit{Reset: true}}, removeValues + lock},
+		"one value less": {PinEdit{Version: "1.1.0", Values: ValuesEdit{Unset: []string{"a.b"}}}, removeValues + lock},
 	} {
 		t.Run(name, func(t *testing.T) {
 			old := pintest.New(pintest.Edited("v1.1.0"), pintest.WithValues(`{"a": {"b": 1}}`))
@@ -82,6 +86,33 @@ func TestPinPatchesOnlyWhatWasGiven(t *testing.T) {
 				t.Errorf("got  %s\nwant %s", patch, tc.want)
 			}
 		})
+	}
+}
+
+func TestAPatchReachesItsLockWhateverElseHasChanged(t *testing.T) {
+	encode := func(value any) []byte {
+		data, err := json.Marshal(value)
+		must(t, err)
+		return data
+	}
+	applyToAPinWithoutValues := func(patch []byte) error {
+		decoded, err := jsonpatch.DecodePatch(patch)
+		must(t, err)
+		_, err = decoded.Apply(encode(pintest.New(func(pin *v1alpha1.AddOnPin) { pin.ResourceVersion = "2" })))
+		return err
+	}
+	before := pintest.New(pintest.WithValues(`{"a": {"b": 1}}`))
+	for name, after := range map[string]*v1alpha1.AddOnPin{"other values": pintest.New(pintest.WithValues(`{"a": {"b": 2}}`)), "no values": pintest.New()} {
+		patch, err := PinPatch(before, after)
+		must(t, err)
+		if err := applyToAPinWithoutValues(patch); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+		computed, err := jsondiff.CreatePatch(encode(before), encode(after))
+		must(t, err)
+		if applyToAPinWithoutValues(encode(computed)) == nil {
+			t.Errorf("%s: the library's patch applies too, so PinPatch may no longer be needed", name)
+		}
 	}
 }
 
