@@ -1,18 +1,34 @@
 package describe
 
 import (
+	"errors"
 	"regexp"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
-// admissionNoise is what the API server puts before a refusal's own words.
-var admissionNoise = regexp.MustCompile(`^(admission webhook "[^"]*" denied the request: )?(\S+ "[^"]*" is (invalid|forbidden): )?`)
+// refusalPrefix is what the API server puts before a refusal's own words. A Status has no field for those alone.
+var refusalPrefix = regexp.MustCompile(`^(admission webhook "[^"]*" denied the request: )?(\S+ "[^"]*" is (invalid|forbidden): )?`)
 
-// fieldNoise stands between a field and what is wrong with it. CEL rules give the value's type there.
-var fieldNoise = regexp.MustCompile(`: Invalid value: ("(string|object)": )?`)
+// invalidPrefix starts the message of a cause of the type FieldValueInvalid. CEL rules give the value's type there.
+var invalidPrefix = regexp.MustCompile(`^Invalid value: ("(string|object)": )?`)
 
 // Refusal returns the API server's answer without what it puts around a refusal's own words.
 func Refusal(err error) string {
-	return message.Clean(fieldNoise.ReplaceAllString(admissionNoise.ReplaceAllString(err.Error(), ""), ": "))
+	answer, _ := errors.AsType[*apierrors.StatusError](err)
+	if answer == nil || !apierrors.IsInvalid(answer) || answer.ErrStatus.Details == nil || len(answer.ErrStatus.Details.Causes) == 0 {
+		return message.Clean(refusalPrefix.ReplaceAllString(err.Error(), ""))
+	}
+	var faults []error
+	for _, cause := range answer.ErrStatus.Details.Causes {
+		text := invalidPrefix.ReplaceAllString(cause.Message, "")
+		if cause.Field != "" {
+			text = cause.Field + ": " + text
+		}
+		faults = append(faults, errors.New(text))
+	}
+	return message.Clean(utilerrors.NewAggregate(faults).Error())
 }

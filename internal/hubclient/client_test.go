@@ -65,10 +65,11 @@ func TestErrorsNameTheirCauseAndTheFix(t *testing.T) {
 			refuseWith(apierrors.NewInternalError(errors.New(`failed calling webhook "pins.example"`))),
 			`the hub cannot check the change: check that pinion-hub is running (Internal error occurred: failed calling webhook "pins.example")`,
 		},
-		"a webhook's refusal":     {byWebhook(apierrors.NewBadRequest(noVersion.Error())), "spec.x: no such version"},
-		"an invalid field":        {byWebhook(invalid(noVersion)), "spec.x: no such version"},
-		"a forbidden edit":        {byWebhook(apierrors.NewForbidden(pinResource, "hello", noVersion)), "spec.x: no such version"},
-		"a CEL rule, and another": {refuseWith(invalid(field.Invalid(field.NewPath("spec"), "object", "is fixed"), field.Required(field.NewPath("y"), ""))), "[spec: is fixed, y: Required value]"},
+		"a webhook's refusal":                        {byWebhook(apierrors.NewBadRequest("spec.x: no such\x1b version")), "spec.x: no such version"},
+		"an invalid field":                           {byWebhook(invalid(noVersion)), "spec.x: no such version"},
+		"a forbidden edit":                           {byWebhook(apierrors.NewForbidden(pinResource, "hello", errors.New("spec.x: no such\x1b version"))), "spec.x: no such version"},
+		"a value that looks like the server's words": {byWebhook(invalid(field.Invalid(field.NewPath("x"), "a: Invalid value: b", "no"))), `x: "a: Invalid value: b": no`},
+		"a CEL rule, and another":                    {refuseWith(invalid(field.Invalid(field.NewPath("spec"), "object", "is fixed"), field.Required(field.NewPath("y"), ""))), "[spec: is fixed, y: Required value]"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := serve(t, time.Second, tc.handler)
