@@ -1,4 +1,6 @@
-// Package cli holds the commands of pinion.
+// Package cli holds the commands of pinion. A command parses its arguments, calls a package
+// in internal/, and prints. It is in the file of its name, and its larger parts are in files that
+// start with that name. The change files have what pin, rollback, retry and uninstall share.
 //
 // A command writes its result to standard output, and warnings and errors to
 // standard error. It changes only the fields that it was asked to change, under

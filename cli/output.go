@@ -149,10 +149,6 @@ func joinLines(lines []string) string {
 // maxNamed bounds the names that a message lists.
 const maxNamed = 10
 
-func addOnOf(p v1alpha1.AddOnPin) string { return p.Name }
-
-func clusterOf(p v1alpha1.AddOnPin) string { return p.Namespace }
-
 // distinct returns the items' keys, sorted, once each.
 func distinct[T any](items []T, key func(T) string) []string {
 	keys := make([]string, len(items))

@@ -6,9 +6,12 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/values"
+	"github.com/pinion-fleet/pinion/internal/version"
 	"github.com/pinion-fleet/pinion/test/pintest"
 )
 
@@ -70,5 +73,19 @@ func TestOnlyHelmOptionsThatDifferAreSet(t *testing.T) {
 	changes := setHelmOptions(&options, v1alpha1.HelmOptions{PostHooks: v1alpha1.PostHooksAfterReady})
 	if options != (v1alpha1.HelmOptions{}) || !slices.Equal(changes, []string{"set helm.skipSchemaValidation to false"}) {
 		t.Errorf("got %+v and %q", options, changes)
+	}
+}
+
+func TestReleaseNamesAreValidAndDistinct(t *testing.T) {
+	if name := version.ObjectName("hello", "1.2.3-rc.1"); name != "hello-1.2.3-rc.1" {
+		t.Errorf("got %s", name)
+	}
+	seen := map[string]bool{}
+	for _, v := range []v1alpha1.Version{"1.0.0-a", "1.0.0+a", "1.0.0+A", "1.0.0-A", "1.0.0-a-", "1.0.0--.-+-"} {
+		name := version.ObjectName("hello", v)
+		if problems := validation.IsDNS1123Subdomain(name); seen[name] || len(problems) > 0 {
+			t.Errorf("%s gives %s: repeated or invalid: %v", v, name, problems)
+		}
+		seen[name] = true
 	}
 }

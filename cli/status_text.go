@@ -17,6 +17,41 @@ import (
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
+// statusView is what pinion status shows, and how.
+type statusView struct {
+	scope  hubclient.Scope
+	output format
+}
+
+// text shows the sorted pins of the view's hubclient.Scope and of its agents.
+func (v statusView) text(all []v1alpha1.AddOnPin, now time.Time) string {
+	pins, running := v.scope.Split(all)
+	unpinnedText := paragraph(unpinnedLines(running))
+	var text string
+	switch {
+	case len(pins)+len(running) == 0:
+		return "No pins yet. Create one with pinion pin ADDON VERSION --cluster NAME.\n"
+	case len(pins) == 0:
+		return "No pins.\n" + unpinnedText
+	case v.output == formatWide:
+		return pinTable(pins, v.output, now, clusterColumn, addOnColumn) + unpinnedText
+	case v.scope.AddOn != "":
+		text = pinTable(pins, v.output, now, clusterColumn)
+	default:
+		text = fleetTable(pins, running)
+	}
+	var notes []string
+	for i := range pins {
+		if p := &pins[i]; !pinstate.AtTarget(p) {
+			notes = append(notes, pinLine(p))
+		}
+	}
+	if more := len(notes) - maxNamed; more > 0 {
+		notes = append(notes[:maxNamed], fmt.Sprintf("... and %d more: see them with -o wide.", more))
+	}
+	return text + paragraph(append([]string{tally(pins)}, notes...)) + unpinnedText
+}
+
 type pinColumn = column[v1alpha1.AddOnPin]
 
 var (
@@ -86,3 +121,27 @@ func tally(pins []v1alpha1.AddOnPin) string {
 func pinLine(p *v1alpha1.AddOnPin) string {
 	return fmt.Sprintf("%s/%s: %s", p.Namespace, p.Name, describe.Report(p))
 }
+
+// unpinnedLines has a line for each version of an add-on that runs unpinned, and then what to do.
+func unpinnedLines(all []pinstate.Unpinned) (lines []string) {
+	subject := func(u pinstate.Unpinned) string {
+		return u.AddOn + " " + string(cmp.Or(u.Version, "of an unknown version"))
+	}
+	clusters := map[string][]string{}
+	for _, u := range all {
+		clusters[subject(u)] = append(clusters[subject(u)], u.Cluster)
+	}
+	for _, name := range distinct(all, subject) {
+		lines = append(lines, fmt.Sprintf("%s runs unpinned on %s.", name, message.List(clusters[name], maxNamed)))
+	}
+	if len(lines) > 0 {
+		lines = append(lines, "Nothing watches or upgrades an unpinned add-on: pin it again with pinion pin, or remove it with pinion uninstall.")
+	}
+	return lines
+}
+
+func unpinnedVersion(u pinstate.Unpinned) string { return string(cmp.Or(u.Version, "unknown")) }
+
+func addOnOf(p v1alpha1.AddOnPin) string { return p.Name }
+
+func clusterOf(p v1alpha1.AddOnPin) string { return p.Namespace }

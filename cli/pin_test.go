@@ -5,10 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/util/validation"
-
-	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/version"
 	"github.com/pinion-fleet/pinion/test/pintest"
 )
 
@@ -48,17 +44,5 @@ func TestPinChangesOnlyTheGivenPartOfALocation(t *testing.T) {
 		if got := regexp.MustCompile(`  location:.*\n(    .*\n)*`).FindString(output); code != 0 || got != want {
 			t.Errorf("%s: exit %d, want %q: %s", flags, code, want, output)
 		}
-	}
-}
-
-func TestReleaseNamesAreValidAndDistinct(t *testing.T) {
-	wantText(t, version.ObjectName("hello", "1.2.3-rc.1"), "hello-1.2.3-rc.1")
-	seen := map[string]bool{}
-	for _, v := range []v1alpha1.Version{"1.0.0-a", "1.0.0+a", "1.0.0+A", "1.0.0-A", "1.0.0-a-", "1.0.0--.-+-"} {
-		name := version.ObjectName("hello", v)
-		if problems := validation.IsDNS1123Subdomain(name); seen[name] || len(problems) > 0 {
-			t.Errorf("%s gives %s: repeated or invalid: %v", v, name, problems)
-		}
-		seen[name] = true
 	}
 }
