@@ -44,15 +44,15 @@ func (f *changeFlags) addForceFlag(cmd *cobra.Command) {
 // change is what a command does to one add-on's pin on each cluster.
 type change struct {
 	addOn string
-	// missing returns the pin to create on a cluster that has none. If it is nil, that is an error.
-	missing func(ctx context.Context, h *hubclient.Client, cluster string) (*v1alpha1.AddOnPin, error)
+	// newPin returns the pin to create on a cluster that has none. If newPin is nil, a missing pin is an error.
+	newPin func(ctx context.Context, hub *hubclient.Client, cluster string) (*v1alpha1.AddOnPin, error)
 	// deletes deletes the pin after the edit.
 	deletes bool
 	// edit changes the spec and finalizers, and says what that asks for. It is
 	// called again after a conflict, so it must have no other effect.
 	edit func(pin *v1alpha1.AddOnPin) (string, error)
 	// review, if set, may refuse the edited pin, and returns warnings about it. It only reads.
-	review func(ctx context.Context, h *hubclient.Client, pin *v1alpha1.AddOnPin) ([]string, error)
+	review func(ctx context.Context, hub *hubclient.Client, pin *v1alpha1.AddOnPin) ([]string, error)
 	// beforeSave, if set, writes what the pin will depend on, once the hub has accepted the
 	// change in a dry run. It is called again after a conflict.
 	beforeSave func(ctx context.Context) error
@@ -65,11 +65,11 @@ func (a *app) apply(cmd *cobra.Command, f changeFlags, c change) error {
 	if err := cmp.Or(err, checkWaitTimeout(f.waitTimeout)); err != nil {
 		return usageError(cmd, err)
 	}
-	h, err := a.connect()
+	hub, err := a.connect()
 	if err != nil {
 		return err
 	}
-	writer := pinWriter{hub: h, change: c, force: f.force, clock: a.clock}
+	writer := pinWriter{hub: hub, change: c, force: f.force, clock: a.clock}
 	if err := writer.checkAll(ctx, clusters, f.dryRun); err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (a *app) apply(cmd *cobra.Command, f changeFlags, c change) error {
 		pins = append(pins, *done.pin)
 	}
 	if (f.wait || f.waitTimeout > 0) && !f.dryRun.Enabled() {
-		pins, err = a.awaitPins(ctx, h, pins, log, f.waitTimeout)
+		pins, err = a.awaitPins(ctx, hub, pins, log, f.waitTimeout)
 	}
 	switch {
 	case !f.output.structured():

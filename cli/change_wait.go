@@ -17,8 +17,8 @@ import (
 	"github.com/pinion-fleet/pinion/internal/request"
 )
 
-// awaited is one cluster's part of a command that waits.
-type awaited struct {
+// awaitedPin is one cluster's part of a command that waits.
+type awaitedPin struct {
 	written *v1alpha1.AddOnPin
 	// seen is nil until the watch has delivered the pin.
 	seen     *v1alpha1.AddOnPin
@@ -30,7 +30,7 @@ type awaited struct {
 type pinProgress struct {
 	out      io.Writer
 	screen   *screen
-	requests []*awaited
+	requests []*awaitedPin
 	started  time.Time
 	// lost is set while the hub cannot be reached.
 	lost bool
@@ -38,14 +38,14 @@ type pinProgress struct {
 
 // awaitPins follows the written pins until each has an outcome, and returns them as
 // they were last seen. A timeout of zero means none.
-func (a *app) awaitPins(ctx context.Context, h *hubclient.Client, written []v1alpha1.AddOnPin, out io.Writer, timeout time.Duration) ([]v1alpha1.AddOnPin, error) {
+func (a *app) awaitPins(ctx context.Context, hub *hubclient.Client, written []v1alpha1.AddOnPin, out io.Writer, timeout time.Duration) ([]v1alpha1.AddOnPin, error) {
 	p := &pinProgress{out: out, screen: newScreen(out), started: a.clock.Now()}
 	var scopes []hubclient.Scope
 	for i, pin := range written {
-		p.requests = append(p.requests, &awaited{written: &written[i]})
+		p.requests = append(p.requests, &awaitedPin{written: &written[i]})
 		scopes = append(scopes, scopeOf(&pin))
 	}
-	events, stop := h.WatchPins(ctx, scopes...)
+	events, stop := hub.WatchPins(ctx, scopes...)
 	defer stop()
 	err := p.follow(ctx, events, a.clock, timeout)
 	last := make([]v1alpha1.AddOnPin, len(written))
@@ -82,24 +82,26 @@ func (p *pinProgress) follow(ctx context.Context, events <-chan hubclient.PinEve
 
 func (p *pinProgress) handle(e hubclient.PinEvent) {
 	if e.Kind == hubclient.Lost || e.Kind == hubclient.Regained {
+		// Each cluster has a watch of its own, and all of them report the same outage.
 		if lost := e.Kind == hubclient.Lost; lost != p.lost {
 			p.lost = lost
 			p.println(connectionText(e))
 		}
 		return
 	}
-	r := p.requests[slices.IndexFunc(p.requests, func(r *awaited) bool { return r.written.Namespace == e.Cluster })]
+	r := p.requests[slices.IndexFunc(p.requests, func(r *awaitedPin) bool { return r.written.Namespace == e.Cluster })]
 	var next request.Progress
 	switch {
 	case r.progress.State != request.Open, e.Kind == hubclient.Listed && r.seen != nil:
 		return
 	case e.Kind == hubclient.Listed:
+		// The first list lacks the pin, so it was deleted before the watch began.
 		next = request.ProgressOf(r.written, r.written, true)
 	default:
 		r.seen = e.Object
 		next = request.ProgressOf(r.written, e.Object, e.Kind == hubclient.Deleted)
 	}
-	// The moment before the hub answers is worth a live line, but not a lasting one.
+	// Until the hub has answered there is nothing to report, so piped output gets no line yet.
 	answered := r.seen != nil && r.seen.Status.ObservedGeneration >= r.written.Generation
 	changed := next != r.progress
 	r.progress = next
@@ -108,7 +110,7 @@ func (p *pinProgress) handle(e hubclient.PinEvent) {
 	}
 }
 
-func (r *awaited) line() string {
+func (r *awaitedPin) line() string {
 	return r.written.Namespace + ": " + cmp.Or(r.progress.Text, "Waiting for the hub.")
 }
 

@@ -34,7 +34,7 @@ func feed(done func(), events ...hubclient.PinEvent) <-chan hubclient.PinEvent {
 func TestProgressWhenPiped(t *testing.T) {
 	upgrade, second := pintest.Edited("1.2.0"), pintest.At("edge-2", "hello")
 	var out strings.Builder
-	p := &pinProgress{out: &out, requests: []*awaited{{written: pintest.New(upgrade)}, {written: pintest.New(upgrade, second)}}}
+	p := &pinProgress{out: &out, requests: []*awaitedPin{{written: pintest.New(upgrade)}, {written: pintest.New(upgrade, second)}}}
 	err := p.follow(t.Context(), feed(func() {},
 		changed(pintest.New(upgrade)),
 		changed(pintest.New(upgrade, pintest.Reported(v1alpha1.StateInProgress, "1 of 2 ready"))),
@@ -57,7 +57,7 @@ hello did not succeed on edge-2`)
 func TestProgressOnATerminalUntilTheTimeout(t *testing.T) {
 	upgrade, clock := pintest.Edited("1.2.0"), clocktesting.NewFakeClock(now)
 	var out strings.Builder
-	p := &pinProgress{out: &out, started: now, requests: []*awaited{{written: pintest.New(upgrade)}}}
+	p := &pinProgress{out: &out, started: now, requests: []*awaitedPin{{written: pintest.New(upgrade)}}}
 	p.screen = &screen{out: &out, size: func() (int, int) { return 80, 24 }}
 	err := p.follow(t.Context(), feed(func() { clock.Step(time.Millisecond) },
 		changed(pintest.New(upgrade, pintest.Reported(v1alpha1.StateInProgress, "1 of 2 ready"))),

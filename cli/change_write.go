@@ -59,10 +59,10 @@ func (w pinWriter) write(ctx context.Context, cluster string, dryRun hubclient.D
 		}
 		pin := stored.DeepCopy()
 		if stored == nil {
-			if w.missing == nil {
+			if w.newPin == nil {
 				return w.hub.NoPinError(ctx, cluster, w.addOn)
 			}
-			if pin, err = w.missing(ctx, w.hub, cluster); err != nil {
+			if pin, err = w.newPin(ctx, w.hub, cluster); err != nil {
 				return err
 			}
 		}

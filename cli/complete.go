@@ -19,7 +19,7 @@ import (
 const completionTimeout = 3 * time.Second
 
 // suggester lists the words that can follow the arguments typed so far.
-type suggester func(ctx context.Context, h *hubclient.Client, args []string) ([]string, error)
+type suggester func(ctx context.Context, hub *hubclient.Client, args []string) ([]string, error)
 
 func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc) {
 	if err := cmd.RegisterFlagCompletionFunc(name, complete); err != nil {
@@ -41,13 +41,13 @@ func (a *app) completeArguments(suggesters ...suggester) cobra.CompletionFunc {
 func (a *app) complete(suggest suggester) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		const directive = cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
-		h, err := a.connect()
+		hub, err := a.connect()
 		if err != nil {
 			return nil, directive
 		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 		defer cancel()
-		words, err := suggest(ctx, h, args)
+		words, err := suggest(ctx, hub, args)
 		if err != nil {
 			return nil, directive
 		}
@@ -66,17 +66,17 @@ func completions(words []string, typed string) []string {
 	return matches
 }
 
-func suggestClusters(ctx context.Context, h *hubclient.Client, _ []string) ([]string, error) {
-	return h.ClusterNames(ctx)
+func suggestClusters(ctx context.Context, hub *hubclient.Client, _ []string) ([]string, error) {
+	return hub.ClusterNames(ctx)
 }
 
-func suggestAddOns(ctx context.Context, h *hubclient.Client, _ []string) ([]string, error) {
-	releases, err := h.Releases(ctx)
+func suggestAddOns(ctx context.Context, hub *hubclient.Client, _ []string) ([]string, error) {
+	releases, err := hub.Releases(ctx)
 	return distinct(releases, func(r v1alpha1.AddOnRelease) string { return r.Spec.AddOn }), err
 }
 
-func suggestVersions(ctx context.Context, h *hubclient.Client, args []string) ([]string, error) {
-	releases, err := h.ReleasesOf(ctx, args[0])
+func suggestVersions(ctx context.Context, hub *hubclient.Client, args []string) ([]string, error) {
+	releases, err := hub.ReleasesOf(ctx, args[0])
 	releases = slices.DeleteFunc(releases, func(r v1alpha1.AddOnRelease) bool { return r.Spec.Deprecated })
 	slices.SortFunc(releases, newestFirst)
 	var versions []string
@@ -86,19 +86,19 @@ func suggestVersions(ctx context.Context, h *hubclient.Client, args []string) ([
 	return versions, err
 }
 
-func (f *rolloutFlags) suggestTargets(ctx context.Context, h *hubclient.Client, args []string) ([]string, error) {
+func (f *rolloutFlags) suggestTargets(ctx context.Context, hub *hubclient.Client, args []string) ([]string, error) {
 	if f.recommended {
-		return suggestAddOns(ctx, h, args)
+		return suggestAddOns(ctx, hub, args)
 	}
-	releases, err := h.Releases(ctx)
+	releases, err := hub.Releases(ctx)
 	releases = slices.DeleteFunc(releases, func(r v1alpha1.AddOnRelease) bool { return r.Spec.Deprecated })
 	return distinct(releases, func(r v1alpha1.AddOnRelease) string {
 		return r.Spec.AddOn + "@" + string(version.Canonical(r.Spec.Version))
 	}), err
 }
 
-func suggestRollouts(ctx context.Context, h *hubclient.Client, _ []string) ([]string, error) {
-	return h.RolloutNames(ctx)
+func suggestRollouts(ctx context.Context, hub *hubclient.Client, _ []string) ([]string, error) {
+	return hub.RolloutNames(ctx)
 }
 
 func (c *connection) completeContexts(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {

@@ -28,14 +28,14 @@ It prints an address with a random token. Whoever has that, and can reach this m
 		Args:    arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
-			h, err := a.connect()
+			hub, err := a.connect()
 			if err != nil {
 				return err
 			}
-			if err := h.CheckClusters(ctx, clusters...); err != nil {
+			if err := hub.CheckClusters(ctx, clusters...); err != nil {
 				return err
 			}
-			local, err := dashboard.Listen(ctx, h, int(port), clusters)
+			local, err := dashboard.Listen(ctx, hub, int(port), clusters)
 			switch {
 			case err != nil && ctx.Err() != nil:
 				return hubclient.ErrInterrupted
@@ -44,7 +44,7 @@ It prints an address with a random token. Whoever has that, and can reach this m
 			case err != nil:
 				return err
 			}
-			fmt.Fprintf(a.ErrOut, "Serving the fleet of %s until interrupted, at:\n", h.Config.Host)
+			fmt.Fprintf(a.ErrOut, "Serving the fleet of %s until interrupted, at:\n", hub.Config.Host)
 			fmt.Fprintln(a.Out, local.URL())
 			if !noBrowser {
 				if err := openBrowser(local.LaunchURL()); err != nil {

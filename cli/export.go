@@ -39,16 +39,16 @@ With --addon it refuses a folder whose kustomizations list more than it exports,
 			case cmd.Flags().Changed("addon") && len(addOns) == 0:
 				return errors.New("--addon is empty: give an add-on, or leave it out for all")
 			}
-			h, err := a.connect()
+			hub, err := a.connect()
 			if err != nil {
 				return err
 			}
 			for _, addOn := range addOns {
-				if err := h.CheckAddOn(ctx, addOn); err != nil {
+				if err := hub.CheckAddOn(ctx, addOn); err != nil {
 					return err
 				}
 			}
-			all, err := export.Read(ctx, h)
+			all, err := export.Read(ctx, hub)
 			if err != nil {
 				return err
 			}

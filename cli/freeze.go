@@ -43,21 +43,21 @@ It returns once the freeze holds, and lists the steps that had already started: 
 			if err != nil {
 				return fmt.Errorf("--until: %w", err)
 			}
-			h, err := a.connect()
+			hub, err := a.connect()
 			if err != nil {
 				return err
 			}
-			if err := h.CheckClusters(ctx, cluster); err != nil {
+			if err := hub.CheckClusters(ctx, cluster); err != nil {
 				return err
 			}
-			if err := saveFreeze(ctx, h.Writer(dryRun), freeze); err != nil {
+			if err := saveFreeze(ctx, hub.Writer(dryRun), freeze); err != nil {
 				return err
 			}
 			if dryRun.Enabled() {
 				fmt.Fprintf(a.Out, "%s would be frozen %s (dry run).\n", cluster, lasts)
 				return nil
 			}
-			notes, err := awaitFreeze(ctx, h, cluster, timeout)
+			notes, err := awaitFreeze(ctx, hub, cluster, timeout)
 			if err != nil {
 				return fmt.Errorf("the freeze is saved, but may not hold yet: %w", err)
 			}
@@ -87,7 +87,7 @@ func saveFreeze(ctx context.Context, writer client.Client, freeze *v1alpha1.Main
 // awaitFreeze waits until the hub knows of the freeze and has withdrawn every
 // order that it covers, and returns a note on each step that goes on. A timeout
 // of zero means none.
-func awaitFreeze(ctx context.Context, h client.Reader, cluster string, timeout time.Duration) (notes []string, err error) {
+func awaitFreeze(ctx context.Context, hub client.Reader, cluster string, timeout time.Duration) (notes []string, err error) {
 	notYet := errors.New("the hub has not seen it")
 	if timeout > 0 {
 		var cancel context.CancelFunc
@@ -96,11 +96,11 @@ func awaitFreeze(ctx context.Context, h client.Reader, cluster string, timeout t
 	}
 	err = wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		var schedule v1alpha1.MaintenanceSchedule
-		if err := h.Get(ctx, client.ObjectKey{Name: v1alpha1.FreezePrefix + cluster}, &schedule); err != nil || schedule.Status.ObservedGeneration != schedule.Generation {
+		if err := hub.Get(ctx, client.ObjectKey{Name: v1alpha1.FreezePrefix + cluster}, &schedule); err != nil || schedule.Status.ObservedGeneration != schedule.Generation {
 			return false, err
 		}
 		var orders v1alpha1.AddOnOrderList
-		if err := h.List(ctx, &orders, client.InNamespace(cluster)); err != nil {
+		if err := hub.List(ctx, &orders, client.InNamespace(cluster)); err != nil {
 			return false, err
 		}
 		notes, notYet = request.FreezeHolds(orders.Items)

@@ -27,19 +27,19 @@ func (a *app) historyCommand() *cobra.Command {
 				return usageError(cmd, errors.New("missing --cluster: name the cluster"))
 			}
 			ctx, addOn := cmd.Context(), args[0]
-			h, err := a.connect()
+			hub, err := a.connect()
 			if err != nil {
 				return err
 			}
-			if err := h.CheckClusters(ctx, cluster); err != nil {
+			if err := hub.CheckClusters(ctx, cluster); err != nil {
 				return err
 			}
-			pin, err := h.FindPin(ctx, cluster, addOn)
+			pin, err := hub.FindPin(ctx, cluster, addOn)
 			switch {
 			case err != nil:
 				return err
 			case pin == nil:
-				return h.NoPinError(ctx, cluster, addOn)
+				return hub.NoPinError(ctx, cluster, addOn)
 			case output.structured():
 				return output.print(a.Out, append([]v1alpha1.HistoryEntry{}, pin.Status.History...))
 			case len(pin.Status.History) == 0:

@@ -72,11 +72,11 @@ func parseStatedVersions(mappings []string) (importer.StatedVersions, error) {
 }
 
 func (a *app) importAddOn(ctx context.Context, addOn string, stated importer.StatedVersions, dryRun hubclient.DryRun, output format) error {
-	h, err := a.connect()
+	hub, err := a.connect()
 	if err != nil {
 		return err
 	}
-	fleet, err := importer.Read(ctx, h, addOn)
+	fleet, err := importer.Read(ctx, hub, addOn)
 	if err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (a *app) importAddOn(ctx context.Context, addOn string, stated importer.Sta
 	if err != nil {
 		return err
 	}
-	created, refused, err := plan.Apply(ctx, h, dryRun, func(line string) {
+	created, refused, err := plan.Apply(ctx, hub, dryRun, func(line string) {
 		if !output.structured() {
 			fmt.Fprintln(a.Out, message.Clean(markDryRun(dryRun, line)))
 		}

@@ -51,14 +51,14 @@ request, is healthy now, and is reachable. Scripts can read atTargets from -o js
 		ValidArgsFunction: a.completeArguments(suggestClusters),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, cluster := cmd.Context(), args[0]
-			h, err := a.connect()
+			hub, err := a.connect()
 			if err != nil {
 				return err
 			}
-			if err := h.CheckClusters(ctx, cluster); err != nil {
+			if err := hub.CheckClusters(ctx, cluster); err != nil {
 				return err
 			}
-			pins, err := h.Pins(ctx, hubclient.Scope{Cluster: cluster})
+			pins, err := hub.Pins(ctx, hubclient.Scope{Cluster: cluster})
 			if err != nil {
 				return err
 			}

@@ -35,7 +35,7 @@ func (f *format) addFlag(cmd *cobra.Command, more ...format) {
 
 func (f format) structured() bool { return f == formatJSON || f == formatYAML }
 
-// logFor returns where messages go: structured output has standard output to itself.
+// logFor returns where messages go. With JSON or YAML that is standard error, so that standard output can be parsed.
 func (a *app) logFor(output format) io.Writer {
 	if output.structured() {
 		return a.ErrOut

@@ -68,7 +68,7 @@ Every reader of a pin sees its values, so passwords, tokens and keys are refused
 			if e.Values.Files, err = a.readValues(files); err != nil {
 				return err
 			}
-			c := change{addOn: args[0], missing: blankPin(args[0]), review: warnOfDroppedValues}
+			c := change{addOn: args[0], newPin: blankPin(args[0]), review: warnOfDroppedValues}
 			c.edit = func(pin *v1alpha1.AddOnPin) (string, error) {
 				summary, _, err := e.Apply(pin)
 				return summary, err
@@ -111,9 +111,9 @@ Every reader of a pin sees its values, so passwords, tokens and keys are refused
 // blankPin returns what a cluster without a pin starts from.
 func blankPin(addOn string) func(context.Context, *hubclient.Client, string) (*v1alpha1.AddOnPin, error) {
 	checked := false
-	return func(ctx context.Context, h *hubclient.Client, cluster string) (*v1alpha1.AddOnPin, error) {
+	return func(ctx context.Context, hub *hubclient.Client, cluster string) (*v1alpha1.AddOnPin, error) {
 		if !checked {
-			if err := h.CheckAddOn(ctx, addOn); err != nil {
+			if err := hub.CheckAddOn(ctx, addOn); err != nil {
 				return nil, err
 			}
 			checked = true
@@ -123,8 +123,8 @@ func blankPin(addOn string) func(context.Context, *hubclient.Client, string) (*v
 }
 
 // warnOfDroppedValues warns of values that the pin's new version lacks.
-func warnOfDroppedValues(ctx context.Context, h *hubclient.Client, pin *v1alpha1.AddOnPin) (warnings []string, err error) {
-	releases, err := h.ReadableReleases(ctx)
+func warnOfDroppedValues(ctx context.Context, hub *hubclient.Client, pin *v1alpha1.AddOnPin) (warnings []string, err error) {
+	releases, err := hub.ReadableReleases(ctx)
 	if dropped := advice.ValuesDroppedBy(policy.NewReleaseSet(pin.Name, releases), pin, pin.Spec.DesiredVersion); dropped != nil {
 		warnings = append(warnings, dropped.Warning())
 	}

@@ -43,7 +43,7 @@ func (a *app) openSecretStore(cmd *cobra.Command, kubeContext, addOn string, f c
 	case len(clusters) > 1:
 		return nil, usageError(cmd, errors.New("--secrets-to reaches one cluster: run the command once for each"))
 	}
-	// Impersonation is for the hub, so the other overrides stay behind.
+	// --as and --as-group are meant for the hub, so they do not apply to the cluster.
 	spoke := connection{kubeconfig: a.connection.kubeconfig}
 	spoke.overrides.CurrentContext = kubeContext
 	config, err := spoke.loader().ClientConfig()

@@ -58,13 +58,13 @@ approvals take.`,
 				return usageError(cmd, err)
 			}
 			flags.all = flags.all || !flags.selects()
-			h, spec, err := a.draftRollout(cmd, &flags, args, a.logFor(output))
+			hub, spec, err := a.draftRollout(cmd, &flags, args, a.logFor(output))
 			if err != nil {
 				return err
 			}
 			f := &forecast{Outcome: v1alpha1.OutcomeSuccess, Forecast: []plannedChange{}}
 			if len(spec.Targets) > 0 {
-				if f, err = a.forecast(cmd.Context(), h, spec, timeout); err != nil {
+				if f, err = a.forecast(cmd.Context(), hub, spec, timeout); err != nil {
 					return err
 				}
 			}
@@ -86,22 +86,22 @@ approvals take.`,
 }
 
 // forecast has the hub rehearse a rollout, which it deletes afterwards.
-func (a *app) forecast(ctx context.Context, h *hubclient.Client, spec v1alpha1.AddOnRolloutSpec, timeout time.Duration) (*forecast, error) {
+func (a *app) forecast(ctx context.Context, hub *hubclient.Client, spec v1alpha1.AddOnRolloutSpec, timeout time.Duration) (*forecast, error) {
 	spec.DryRun = true
 	// An interrupt must cut short neither the deletion nor the answer that names what to delete.
 	lasting := context.WithoutCancel(ctx)
 	r := &v1alpha1.AddOnRollout{ObjectMeta: metav1.ObjectMeta{GenerateName: "plan-"}, Spec: spec}
-	err := h.Create(lasting, r)
+	err := hub.Create(lasting, r)
 	if err != nil {
 		return nil, err
 	}
 	defer func() {
-		if err := h.Delete(lasting, r); client.IgnoreNotFound(err) != nil {
+		if err := hub.Delete(lasting, r); client.IgnoreNotFound(err) != nil {
 			a.warn("the dry run is left on the hub (%v): remove it with kubectl delete addonrollout %s", err, r.Name)
 		}
 	}()
 	p := &rolloutProgress{out: a.ErrOut, screen: newScreen(a.ErrOut)}
-	r, err = a.followRollout(ctx, h, r, timeout, p.say, func(r *v1alpha1.AddOnRollout) bool {
+	r, err = a.followRollout(ctx, hub, r, timeout, p.println, func(r *v1alpha1.AddOnRollout) bool {
 		if p.screen != nil {
 			p.screen.draw(p.screen.wrap(describe.Standing(r)))
 		}
@@ -123,7 +123,7 @@ func (a *app) forecast(ctx context.Context, h *hubclient.Client, spec v1alpha1.A
 		// The order goes with the rollout.
 		planned.CheckOrder = ""
 		if entry.CheckOrder != "" {
-			switch order, err := index.Find[v1alpha1.AddOnOrder](ctx, h, client.ObjectKey{Namespace: entry.Cluster, Name: entry.CheckOrder}); {
+			switch order, err := index.Find[v1alpha1.AddOnOrder](ctx, hub, client.ObjectKey{Namespace: entry.Cluster, Name: entry.CheckOrder}); {
 			case err != nil:
 				return nil, fmt.Errorf("reading the checks of %s on %s: %w", entry.AddOn, entry.Cluster, err)
 			case order != nil && order.Status.Checked != nil:

@@ -121,11 +121,11 @@ func (a *app) publish(ctx context.Context, path string, f publishFlags) error {
 	if err != nil {
 		return err
 	}
-	h, err := a.connect()
+	hub, err := a.connect()
 	if err != nil {
 		return err
 	}
-	result, err := p.Publish(ctx, h, creds)
+	result, err := p.Publish(ctx, hub, creds)
 	if err != nil {
 		return err
 	}

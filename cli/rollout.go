@@ -41,7 +41,7 @@ func (a *app) steerCommand(use, short string, edit request.Steering) *cobra.Comm
 		Args:              arguments("NAME"),
 		ValidArgsFunction: a.completeArguments(suggestRollouts),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			h, err := a.connect()
+			hub, err := a.connect()
 			if err != nil {
 				return err
 			}
@@ -50,7 +50,7 @@ func (a *app) steerCommand(use, short string, edit request.Steering) *cobra.Comm
 				wave = args[1]
 			}
 			if err := hubclient.RetryOnConflict(func() error {
-				rollout, err := h.Rollout(cmd.Context(), args[0])
+				rollout, err := hub.Rollout(cmd.Context(), args[0])
 				if err != nil {
 					return err
 				}
@@ -58,7 +58,7 @@ func (a *app) steerCommand(use, short string, edit request.Steering) *cobra.Comm
 				if patch, summary, err = request.Steer(rollout, edit, wave); err != nil {
 					return err
 				}
-				return h.Writer(dryRun).Patch(cmd.Context(), rollout, client.RawPatch(types.MergePatchType, patch))
+				return hub.Writer(dryRun).Patch(cmd.Context(), rollout, client.RawPatch(types.MergePatchType, patch))
 			}); err != nil {
 				return err
 			}

@@ -43,7 +43,7 @@ func (f *launchFlags) printed() format {
 }
 
 // launch creates a rollout, whose name starts with prefix unless the flags give one.
-func (a *app) launch(ctx context.Context, h *hubclient.Client, f launchFlags, prefix string, spec v1alpha1.AddOnRolloutSpec) error {
+func (a *app) launch(ctx context.Context, hub *hubclient.Client, f launchFlags, prefix string, spec v1alpha1.AddOnRolloutSpec) error {
 	if err := checkWaitTimeout(f.waitTimeout); err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func (a *app) launch(ctx context.Context, h *hubclient.Client, f launchFlags, pr
 	if f.name == "" {
 		rollout.GenerateName = prefix
 	}
-	err := h.Writer(f.dryRun).Create(ctx, rollout)
+	err := hub.Writer(f.dryRun).Create(ctx, rollout)
 	if apierrors.IsAlreadyExists(err) && f.name != "" {
 		return fmt.Errorf("there is a rollout named %s already, and each runs once: give another --name", f.name)
 	} else if err != nil {
@@ -62,7 +62,7 @@ func (a *app) launch(ctx context.Context, h *hubclient.Client, f launchFlags, pr
 		fmt.Fprintln(log, "No rollout was created (dry run).")
 	case f.wait || f.waitTimeout > 0:
 		fmt.Fprintf(log, "Created rollout %s: %s.\n", rollout.Name, describe.Targets(&spec))
-		rollout, err = a.awaitRollout(ctx, h, rollout, log, f.waitTimeout)
+		rollout, err = a.awaitRollout(ctx, hub, rollout, log, f.waitTimeout)
 	default:
 		fmt.Fprintf(log, "Created rollout %s: %s.\nFollow it with: pinion rollout status %[1]s --watch\n", rollout.Name, describe.Targets(&spec))
 	}

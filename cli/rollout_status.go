@@ -29,18 +29,18 @@ func (a *app) rolloutStatusCommand() *cobra.Command {
 			if watch && len(args) == 0 {
 				return usageError(cmd, errors.New("missing NAME: --watch follows one rollout"))
 			}
-			h, err := a.connect()
+			hub, err := a.connect()
 			if err != nil {
 				return err
 			}
 			if len(args) == 0 {
-				return a.printRollouts(ctx, h, output)
+				return a.printRollouts(ctx, hub, output)
 			}
-			switch r, err := h.Rollout(ctx, args[0]); {
+			switch r, err := hub.Rollout(ctx, args[0]); {
 			case err != nil:
 				return err
 			case watch:
-				return a.watchRollout(ctx, h, r, output)
+				return a.watchRollout(ctx, hub, r, output)
 			case output.structured():
 				return output.print(a.Out, printable(*r))
 			default:
@@ -54,8 +54,8 @@ func (a *app) rolloutStatusCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printRollouts(ctx context.Context, h *hubclient.Client, output format) error {
-	switch rollouts, err := h.Rollouts(ctx); {
+func (a *app) printRollouts(ctx context.Context, hub *hubclient.Client, output format) error {
+	switch rollouts, err := hub.Rollouts(ctx); {
 	case err != nil:
 		return err
 	case output.structured():
@@ -70,7 +70,7 @@ func (a *app) printRollouts(ctx context.Context, h *hubclient.Client, output for
 
 // watchRollout shows a rollout until it has finished or ctx ends. As JSON or
 // YAML it prints the rollout each time that it changes.
-func (a *app) watchRollout(ctx context.Context, h *hubclient.Client, r *v1alpha1.AddOnRollout, output format) error {
+func (a *app) watchRollout(ctx context.Context, hub *hubclient.Client, r *v1alpha1.AddOnRollout, output format) error {
 	var (
 		p        = &rolloutProgress{out: a.logFor(output)}
 		printed  string
@@ -78,9 +78,9 @@ func (a *app) watchRollout(ctx context.Context, h *hubclient.Client, r *v1alpha1
 	)
 	if !output.structured() {
 		p.screen = newScreen(a.Out)
-		p.say(rolloutHeading(r, a.clock.Now()) + "\n")
+		p.println(rolloutHeading(r, a.clock.Now()) + "\n")
 	}
-	r, err := a.followRollout(ctx, h, r, 0, p.say, func(r *v1alpha1.AddOnRollout) bool {
+	r, err := a.followRollout(ctx, hub, r, 0, p.println, func(r *v1alpha1.AddOnRollout) bool {
 		if !output.structured() {
 			p.show(r)
 		} else if r.ResourceVersion != printed {

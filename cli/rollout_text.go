@@ -21,7 +21,8 @@ func bar(c v1alpha1.RolloutCounts) string {
 	)
 	for i, n := range []int32{c.Succeeded, c.Failed, c.LeftOut, c.InProgress} {
 		sum += int(n)
-		marks += strings.Repeat("#x->"[i:i+1], max(min(sum*barWidth/max(int(c.Total), 1), barWidth)-len(marks), 0))
+		end := min(sum*barWidth/max(int(c.Total), 1), barWidth)
+		marks += strings.Repeat("#x->"[i:i+1], max(end-len(marks), 0))
 	}
 	return "[" + marks + strings.Repeat(".", barWidth-len(marks)) + "]"
 }

@@ -23,11 +23,11 @@ names the cluster, if it leaves one behind. It is safe to run again.`,
 		Args:              arguments("NAME"),
 		ValidArgsFunction: a.completeArguments(suggestRollouts),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			h, err := a.connect()
+			hub, err := a.connect()
 			if err != nil {
 				return err
 			}
-			r, err := h.Rollout(cmd.Context(), args[0])
+			r, err := hub.Rollout(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}
@@ -35,7 +35,7 @@ names the cluster, if it leaves one behind. It is safe to run again.`,
 			if err != nil {
 				return err
 			}
-			return a.launch(cmd.Context(), h, launch, "undo-", spec)
+			return a.launch(cmd.Context(), hub, launch, "undo-", spec)
 		},
 	}
 	launch.addFlags(cmd)

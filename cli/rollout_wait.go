@@ -15,13 +15,13 @@ import (
 
 // followRollout calls visit with a rollout and then after each change, until visit returns true or
 // ctx ends. It returns the rollout as it was last seen. It outlasts an outage of the hub, which it
-// reports through say. A timeout of zero means none.
-func (a *app) followRollout(ctx context.Context, h *hubclient.Client, r *v1alpha1.AddOnRollout, timeout time.Duration, say func(string), visit func(*v1alpha1.AddOnRollout) bool) (*v1alpha1.AddOnRollout, error) {
+// reports through printLine. A timeout of zero means none.
+func (a *app) followRollout(ctx context.Context, hub *hubclient.Client, r *v1alpha1.AddOnRollout, timeout time.Duration, printLine func(string), visit func(*v1alpha1.AddOnRollout) bool) (*v1alpha1.AddOnRollout, error) {
 	if visit(r) {
 		return r, nil
 	}
 	deadline := afterWaitTimeout(a.clock, timeout)
-	events, stop := h.WatchRollout(ctx, r.Name)
+	events, stop := hub.WatchRollout(ctx, r.Name)
 	defer stop()
 	found := false
 	for {
@@ -35,7 +35,7 @@ func (a *app) followRollout(ctx context.Context, h *hubclient.Client, r *v1alpha
 			case e.Kind == hubclient.Refused:
 				return r, e.Err
 			case e.Kind == hubclient.Lost, e.Kind == hubclient.Regained:
-				say(connectionText(e))
+				printLine(connectionText(e))
 			case e.Kind == hubclient.Listed && found:
 			case e.Kind == hubclient.Changed && e.Object.UID == r.UID:
 				r, found = e.Object, true
@@ -66,7 +66,7 @@ func (p *rolloutProgress) show(r *v1alpha1.AddOnRollout) {
 		p.screen.draw(append(lines[:last], p.screen.wrap(lines[last])...))
 		return
 	}
-	// The moment before the hub answers is worth a live line, but not a lasting one.
+	// Until the hub has answered there is nothing to report, so piped output gets no line yet.
 	if r.Status.State == "" {
 		return
 	}
@@ -78,8 +78,8 @@ func (p *rolloutProgress) show(r *v1alpha1.AddOnRollout) {
 	p.shown = lines
 }
 
-// say writes a line that stays, above the live ones.
-func (p *rolloutProgress) say(line string) {
+// println writes a line that stays, above the live ones.
+func (p *rolloutProgress) println(line string) {
 	p.screen.erase()
 	fmt.Fprintln(p.out, line)
 }
@@ -93,9 +93,9 @@ func (p *rolloutProgress) end(r *v1alpha1.AddOnRollout) {
 }
 
 // awaitRollout shows a rollout until it has finished or needs a person.
-func (a *app) awaitRollout(ctx context.Context, h *hubclient.Client, r *v1alpha1.AddOnRollout, out io.Writer, timeout time.Duration) (*v1alpha1.AddOnRollout, error) {
+func (a *app) awaitRollout(ctx context.Context, hub *hubclient.Client, r *v1alpha1.AddOnRollout, out io.Writer, timeout time.Duration) (*v1alpha1.AddOnRollout, error) {
 	p := &rolloutProgress{out: out, screen: newScreen(out)}
-	r, err := a.followRollout(ctx, h, r, timeout, p.say, func(r *v1alpha1.AddOnRollout) bool {
+	r, err := a.followRollout(ctx, hub, r, timeout, p.println, func(r *v1alpha1.AddOnRollout) bool {
 		p.show(r)
 		return describe.Finished(r) || describe.Stalled(r)
 	})

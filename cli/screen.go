@@ -58,14 +58,14 @@ func (s *screen) draw(lines []string) {
 	fmt.Fprint(s.out, erase+s.showing)
 }
 
-// erase takes the block away, so that lasting lines can be written. s may be nil.
+// erase takes the block away, so that lines that stay can be written. s may be nil.
 func (s *screen) erase() {
 	if s != nil {
 		s.draw(nil)
 	}
 }
 
-// wrap breaks a line at spaces so that draw need not cut it: a message ends with its cause.
+// wrap breaks a line at spaces so that draw need not cut off its end, where a message has its cause.
 func (s *screen) wrap(line string) []string {
 	width, _ := s.size()
 	var lines []string

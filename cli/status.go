@@ -32,27 +32,27 @@ after their pin was deleted. It warns of clusters that lack a maintenance window
 			if len(args) > 0 {
 				view.scope.AddOn = args[0]
 			}
-			h, err := a.connect()
+			hub, err := a.connect()
 			if err != nil {
 				return err
 			}
-			all, err := pinsToShow(cmd.Context(), h, view.scope)
+			all, err := pinsToShow(cmd.Context(), hub, view.scope)
 			if err != nil {
 				return err
 			}
-			pins, running := view.scope.Split(all)
-			if err := a.warnOfMissingWindows(cmd.Context(), h, keysOf(pins)); err != nil {
+			pins, unpinned := view.scope.Split(all)
+			if err := a.warnOfMissingWindows(cmd.Context(), hub, keysOf(pins)); err != nil {
 				return err
 			}
 			switch {
 			case watch:
-				events, stop := h.WatchPins(cmd.Context(), view.scope.WithAgents()...)
+				events, stop := hub.WatchPins(cmd.Context(), view.scope.WithAgents()...)
 				defer stop()
 				return a.followStatus(cmd.Context(), view, events, newScreen(a.Out))
 			case view.output.structured():
-				fmt.Fprint(a.ErrOut, paragraph(unpinnedLines(running)))
+				fmt.Fprint(a.ErrOut, paragraph(unpinnedLines(unpinned)))
 				return view.output.print(a.Out, listOf(pins))
-			case len(pins)+len(running) == 0:
+			case len(pins)+len(unpinned) == 0:
 				fmt.Fprint(a.ErrOut, view.text(nil, a.clock.Now()))
 			default:
 				fmt.Fprint(a.Out, view.text(all, a.clock.Now()))
@@ -68,19 +68,19 @@ after their pin was deleted. It warns of clusters that lack a maintenance window
 }
 
 // pinsToShow lists a scope with its agents' pins, and refuses one that is empty because it is misspelt.
-func pinsToShow(ctx context.Context, h *hubclient.Client, s hubclient.Scope) ([]v1alpha1.AddOnPin, error) {
-	all, err := h.Pins(ctx, s.WithAgents()...)
+func pinsToShow(ctx context.Context, hub *hubclient.Client, s hubclient.Scope) ([]v1alpha1.AddOnPin, error) {
+	all, err := hub.Pins(ctx, s.WithAgents()...)
 	if apierrors.IsForbidden(err) && s.Cluster == "" {
 		return nil, fmt.Errorf("%w: name one of your clusters with --cluster", err)
 	}
-	if pins, running := s.Split(all); err != nil || len(pins)+len(running) > 0 {
+	if pins, unpinned := s.Split(all); err != nil || len(pins)+len(unpinned) > 0 {
 		return all, err
 	}
 	if s.Cluster != "" {
-		err = h.CheckClusters(ctx, s.Cluster)
+		err = hub.CheckClusters(ctx, s.Cluster)
 	}
 	if err == nil && s.AddOn != "" {
-		err = h.CheckAddOn(ctx, s.AddOn)
+		err = hub.CheckAddOn(ctx, s.AddOn)
 	}
 	return all, err
 }

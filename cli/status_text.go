@@ -25,11 +25,11 @@ type statusView struct {
 
 // text shows the sorted pins of the view's hubclient.Scope and of its agents.
 func (v statusView) text(all []v1alpha1.AddOnPin, now time.Time) string {
-	pins, running := v.scope.Split(all)
-	unpinnedText := paragraph(unpinnedLines(running))
+	pins, unpinned := v.scope.Split(all)
+	unpinnedText := paragraph(unpinnedLines(unpinned))
 	var text string
 	switch {
-	case len(pins)+len(running) == 0:
+	case len(pins)+len(unpinned) == 0:
 		return "No pins yet. Create one with pinion pin ADDON VERSION --cluster NAME.\n"
 	case len(pins) == 0:
 		return "No pins.\n" + unpinnedText
@@ -38,7 +38,7 @@ func (v statusView) text(all []v1alpha1.AddOnPin, now time.Time) string {
 	case v.scope.AddOn != "":
 		text = pinTable(pins, v.output, now, clusterColumn)
 	default:
-		text = fleetTable(pins, running)
+		text = fleetTable(pins, unpinned)
 	}
 	var notes []string
 	for i := range pins {
@@ -49,7 +49,7 @@ func (v statusView) text(all []v1alpha1.AddOnPin, now time.Time) string {
 	if more := len(notes) - maxNamed; more > 0 {
 		notes = append(notes[:maxNamed], fmt.Sprintf("... and %d more: see them with -o wide.", more))
 	}
-	return text + paragraph(append([]string{tally(pins)}, notes...)) + unpinnedText
+	return text + paragraph(append([]string{countsLine(pins)}, notes...)) + unpinnedText
 }
 
 type pinColumn = column[v1alpha1.AddOnPin]
@@ -87,12 +87,12 @@ func pinTable(pins []v1alpha1.AddOnPin, output format, now time.Time, keys ...pi
 }
 
 // fleetTable has a row for each cluster and a column for each add-on.
-func fleetTable(pins []v1alpha1.AddOnPin, running []pinstate.Unpinned) string {
+func fleetTable(pins []v1alpha1.AddOnPin, unpinned []pinstate.Unpinned) string {
 	cells := make(map[hubclient.Scope]string, len(pins))
 	for i := range pins {
 		cells[scopeOf(&pins[i])] = describe.Brief(&pins[i])
 	}
-	for _, u := range running {
+	for _, u := range unpinned {
 		cells[hubclient.Scope{Cluster: u.Cluster, AddOn: u.AddOn}] = unpinnedVersion(u) + " (unpinned)"
 	}
 	columns := []column[string]{{"CLUSTER", func(cluster string) string { return cluster }}}
@@ -102,8 +102,8 @@ func fleetTable(pins []v1alpha1.AddOnPin, running []pinstate.Unpinned) string {
 	return table(distinct(pins, clusterOf), columns)
 }
 
-// tally counts pins as an AddOnCatalog does: an unreachable one counts as nothing else.
-func tally(pins []v1alpha1.AddOnPin) string {
+// countsLine counts pins as an AddOnCatalog does: an unreachable one counts as nothing else.
+func countsLine(pins []v1alpha1.AddOnPin) string {
 	counts := map[pinstate.State]int{}
 	for i := range pins {
 		counts[pinstate.Of(&pins[i]).Counted]++

@@ -24,8 +24,8 @@ type statusWatch struct {
 	pins   map[hubclient.Scope]v1alpha1.AddOnPin
 	// unlisted counts the watched scopes whose first list is still to come.
 	unlisted int
-	// trouble says why the table may be out of date.
-	trouble string
+	// outage says why the table may be out of date.
+	outage string
 }
 
 // followStatus shows events until ctx ends. On a screen it redraws the table;
@@ -58,9 +58,9 @@ func (w *statusWatch) handle(e hubclient.PinEvent) error {
 	case hubclient.Refused:
 		return e.Err
 	case hubclient.Lost, hubclient.Regained:
-		w.trouble = ""
+		w.outage = ""
 		if e.Kind == hubclient.Lost {
-			w.trouble = connectionText(e)
+			w.outage = connectionText(e)
 		}
 		if w.screen == nil {
 			fmt.Fprintln(w.ErrOut, connectionText(e))
@@ -114,8 +114,8 @@ func (w *statusWatch) text() string {
 
 func (w *statusWatch) draw() {
 	var lines []string
-	if w.trouble != "" {
-		lines = append(lines, w.trouble)
+	if w.outage != "" {
+		lines = append(lines, w.outage)
 	}
 	if w.unlisted == 0 {
 		lines = append(lines, strings.Split(strings.TrimSuffix(w.text(), "\n"), "\n")...)

@@ -22,18 +22,18 @@ func (a *app) unfreezeCommand() *cobra.Command {
 		ValidArgsFunction: a.completeArguments(suggestClusters),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, cluster := cmd.Context(), args[0]
-			h, err := a.connect()
+			hub, err := a.connect()
 			if err != nil {
 				return err
 			}
 			var freeze v1alpha1.MaintenanceSchedule
-			err = h.Get(ctx, client.ObjectKey{Name: v1alpha1.FreezePrefix + cluster}, &freeze)
+			err = hub.Get(ctx, client.ObjectKey{Name: v1alpha1.FreezePrefix + cluster}, &freeze)
 			if err == nil {
-				err = h.Writer(dryRun).Delete(ctx, &freeze)
+				err = hub.Writer(dryRun).Delete(ctx, &freeze)
 			}
 			switch {
 			case apierrors.IsNotFound(err):
-				if err := h.CheckClusters(ctx, cluster); err != nil {
+				if err := hub.CheckClusters(ctx, cluster); err != nil {
 					return err
 				}
 				fmt.Fprintf(a.Out, "%s was not frozen.\n", cluster)

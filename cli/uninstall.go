@@ -26,14 +26,14 @@ func (a *app) uninstallCommand() *cobra.Command {
 		Long: `Remove an add-on from clusters, and then its pin. It also removes one that runs unpinned.
 
 It is refused while another add-on requires this one. CRDs, volumes, volume claims and
-namespaces stay. To stop managing an add-on and leave it running, delete its pin with
+namespaces stay. To stop managing an add-on and leave it unpinned, delete its pin with
 kubectl instead.`,
 		Example:           "  pinion uninstall hello --cluster edge-1 --wait",
 		Args:              arguments("ADDON"),
 		ValidArgsFunction: a.completeArguments(suggestAddOns),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			u := uninstall{addOn: args[0], whenUnused: whenUnused}
-			return a.apply(cmd, f, change{addOn: u.addOn, deletes: true, missing: u.pinForUnpinned, edit: request.Uninstall, review: u.checkUnused})
+			return a.apply(cmd, f, change{addOn: u.addOn, deletes: true, newPin: u.pinForUnpinned, edit: request.Uninstall, review: u.checkUnused})
 		},
 	}
 	a.addChangeFlags(cmd, &f)
@@ -49,21 +49,21 @@ type uninstall struct {
 }
 
 // pinForUnpinned returns a pin to delete, if the add-on runs unpinned on the cluster.
-func (u uninstall) pinForUnpinned(ctx context.Context, h *hubclient.Client, cluster string) (*v1alpha1.AddOnPin, error) {
-	pins, err := h.Pins(ctx, hubclient.Scope{Cluster: cluster})
+func (u uninstall) pinForUnpinned(ctx context.Context, hub *hubclient.Client, cluster string) (*v1alpha1.AddOnPin, error) {
+	pins, err := hub.Pins(ctx, hubclient.Scope{Cluster: cluster})
 	if err != nil {
 		return nil, err
 	}
-	running := pinstate.UnpinnedAmong(pins, u.addOn)
-	if len(running) == 0 {
-		return nil, h.NoPinError(ctx, cluster, u.addOn)
+	unpinned := pinstate.UnpinnedAmong(pins, u.addOn)
+	if len(unpinned) == 0 {
+		return nil, hub.NoPinError(ctx, cluster, u.addOn)
 	}
-	return request.UninstallOnlyPin(running[0]), nil
+	return request.UninstallOnlyPin(unpinned[0]), nil
 }
 
-func (u uninstall) checkUnused(ctx context.Context, h *hubclient.Client, pin *v1alpha1.AddOnPin) (warnings []string, err error) {
-	pins, pinsErr := h.Pins(ctx, hubclient.Scope{Cluster: pin.Namespace})
-	releases, releasesErr := h.ReadableReleases(ctx)
+func (u uninstall) checkUnused(ctx context.Context, hub *hubclient.Client, pin *v1alpha1.AddOnPin) (warnings []string, err error) {
+	pins, pinsErr := hub.Pins(ctx, hubclient.Scope{Cluster: pin.Namespace})
+	releases, releasesErr := hub.ReadableReleases(ctx)
 	if err := cmp.Or(pinsErr, releasesErr); err != nil {
 		return nil, fmt.Errorf("cannot tell whether another add-on requires %s: %w", pin.Name, err)
 	}

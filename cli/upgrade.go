@@ -34,7 +34,7 @@ would happen.`,
   pinion upgrade hello@1.1.0 --all --canary edge-1 --soak 1h --max-concurrency 10%
   pinion upgrade --recommended --all --at '2027-03-10 07:00 Europe/Berlin'`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			h, spec, err := a.draftRollout(cmd, &flags, args, a.logFor(launch.printed()))
+			hub, spec, err := a.draftRollout(cmd, &flags, args, a.logFor(launch.printed()))
 			if err != nil || len(spec.Targets) == 0 {
 				return err
 			}
@@ -42,7 +42,7 @@ would happen.`,
 			if len(spec.Targets) == 1 {
 				prefix = spec.Targets[0].AddOn + "-"
 			}
-			return a.launch(cmd.Context(), h, launch, prefix, spec)
+			return a.launch(cmd.Context(), hub, launch, prefix, spec)
 		},
 	}
 	a.addRolloutFlags(cmd, &flags)
@@ -58,21 +58,21 @@ func (a *app) draftRollout(cmd *cobra.Command, f *rolloutFlags, args []string, l
 	if err != nil {
 		return nil, spec, usageError(cmd, err)
 	}
-	h, err := a.connect()
+	hub, err := a.connect()
 	if err != nil {
 		return nil, spec, err
 	}
 	for _, cluster := range byName(slices.Concat(f.clusters, f.canaries)) {
-		if err := h.CheckClusters(ctx, cluster.Value); err != nil {
+		if err := hub.CheckClusters(ctx, cluster.Value); err != nil {
 			return nil, spec, err
 		}
 	}
 	for _, target := range spec.Targets {
-		if err := h.CheckAddOn(ctx, target.AddOn); err != nil {
+		if err := hub.CheckAddOn(ctx, target.AddOn); err != nil {
 			return nil, spec, err
 		}
 	}
-	fleet, err := readFleet(ctx, h, &spec)
+	fleet, err := readFleet(ctx, hub, &spec)
 	// Without --recommended the fleet is only for warnings, which a user who may not read it goes without.
 	if err != nil && (f.recommended || !apierrors.IsForbidden(err)) {
 		return nil, spec, err
@@ -85,7 +85,7 @@ func (a *app) draftRollout(cmd *cobra.Command, f *rolloutFlags, args []string, l
 		spec.Targets = nil
 		if len(behind) == 0 {
 			fmt.Fprintln(log, "Nothing to do: no selected cluster is behind a version that is recommended for it.")
-			return h, spec, nil
+			return hub, spec, nil
 		}
 		for _, addOn := range distinct(behind, func(b advice.Behind) string { return b.AddOn }) {
 			spec.Targets = append(spec.Targets, v1alpha1.RolloutTarget{AddOn: addOn, Version: v1alpha1.Recommended})
@@ -96,11 +96,11 @@ func (a *app) draftRollout(cmd *cobra.Command, f *rolloutFlags, args []string, l
 		fmt.Fprintf(log, "The start time is %s.\n", spec.StartTime.Format(request.TimeLayout))
 	}
 	a.warnOfEach(fleet.DroppedValues(&spec))
-	return h, spec, a.warnOfMissingWindows(ctx, h, fleet.SelectedPins(&spec))
+	return hub, spec, a.warnOfMissingWindows(ctx, hub, fleet.SelectedPins(&spec))
 }
 
 // readFleet reads what the advice on a rollout depends on. A spec with no targets stands for every add-on's recommended version.
-func readFleet(ctx context.Context, h *hubclient.Client, spec *v1alpha1.AddOnRolloutSpec) (advice.Fleet, error) {
+func readFleet(ctx context.Context, hub *hubclient.Client, spec *v1alpha1.AddOnRolloutSpec) (advice.Fleet, error) {
 	var scopes []hubclient.Scope
 	needsCatalogs := false
 	for _, target := range spec.Targets {
@@ -112,19 +112,19 @@ func readFleet(ctx context.Context, h *hubclient.Client, spec *v1alpha1.AddOnRol
 	}
 	var catalogs v1alpha1.AddOnCatalogList
 	if needsCatalogs {
-		if err := h.List(ctx, &catalogs); err != nil {
+		if err := hub.List(ctx, &catalogs); err != nil {
 			return advice.Fleet{}, err
 		}
 	}
-	clusters, err := h.SelectClusters(ctx, &spec.Clusters)
+	clusters, err := hub.SelectClusters(ctx, &spec.Clusters)
 	if err != nil {
 		return advice.Fleet{}, err
 	}
-	pins, err := h.Pins(ctx, scopes...)
+	pins, err := hub.Pins(ctx, scopes...)
 	if err != nil {
 		return advice.Fleet{}, err
 	}
-	releases, err := h.ReadableReleases(ctx)
+	releases, err := hub.ReadableReleases(ctx)
 	return advice.Fleet{Clusters: clusters, Pins: pins, Releases: releases, Catalogs: catalogs.Items}, err
 }
 

@@ -30,29 +30,29 @@ func (a *app) versionsCommand() *cobra.Command {
 		Args:              arguments("ADDON"),
 		ValidArgsFunction: a.completeArguments(suggestAddOns),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			h, err := a.connect()
+			hub, err := a.connect()
 			if err != nil {
 				return err
 			}
 			// A tenant cannot count other clusters' pins.
 			s := hubclient.Scope{AddOn: args[0]}
-			all, err := h.Pins(cmd.Context(), s.WithAgents()...)
+			all, err := hub.Pins(cmd.Context(), s.WithAgents()...)
 			if err != nil && !apierrors.IsForbidden(err) {
 				return err
 			}
-			complete := err == nil
-			pins, running := s.Split(all)
-			releases, err := h.ReleasesOf(cmd.Context(), s.AddOn)
+			allPins := err == nil
+			pins, unpinned := s.Split(all)
+			releases, err := hub.ReleasesOf(cmd.Context(), s.AddOn)
 			if err != nil {
 				// An add-on can run on after its last release was deleted.
-				fmt.Fprint(a.ErrOut, paragraph(unpinnedLines(running)))
+				fmt.Fprint(a.ErrOut, paragraph(unpinnedLines(unpinned)))
 				return err
 			}
 			slices.SortFunc(releases, newestFirst)
 			if output.structured() {
 				return output.print(a.Out, listOf(releases))
 			}
-			fmt.Fprint(a.Out, versionsText(releases, pins, running, complete, output, a.clock.Now()))
+			fmt.Fprint(a.Out, versionsText(releases, pins, unpinned, allPins, output, a.clock.Now()))
 			return nil
 		},
 	}
@@ -64,20 +64,20 @@ func newestFirst(a, b v1alpha1.AddOnRelease) int {
 	return cmp.Or(version.Compare(b.Spec.Version, a.Spec.Version), strings.Compare(a.Name, b.Name))
 }
 
-// versionsText leaves the counts out unless pins is known to be complete.
-func versionsText(releases []v1alpha1.AddOnRelease, pins []v1alpha1.AddOnPin, withoutPin []pinstate.Unpinned, complete bool, output format, now time.Time) string {
+// versionsText leaves the counts out unless allPins says that pins has every pin of the add-on.
+func versionsText(releases []v1alpha1.AddOnRelease, pins []v1alpha1.AddOnPin, unpinned []pinstate.Unpinned, allPins bool, output format, now time.Time) string {
 	type release = v1alpha1.AddOnRelease
 	columns := []column[release]{
 		{"VERSION", func(r release) string { return string(version.Canonical(r.Spec.Version)) }},
 		{"STATUS", releaseStatus},
 	}
-	if complete {
+	if allPins {
 		running, pinned := map[v1alpha1.Version]int{}, map[v1alpha1.Version]int{}
 		for _, p := range pins {
 			running[p.Status.CurrentVersion]++
 			pinned[version.Canonical(p.Spec.DesiredVersion)]++
 		}
-		for _, u := range withoutPin {
+		for _, u := range unpinned {
 			running[u.Version]++
 		}
 		columns = append(columns,
@@ -98,7 +98,7 @@ func versionsText(releases []v1alpha1.AddOnRelease, pins []v1alpha1.AddOnPin, wi
 			notes = append(notes, fmt.Sprintf("%s: %s", version.Canonical(r.Spec.Version), ready.Message))
 		}
 	}
-	return table(releases, columns) + paragraph(notes) + paragraph(unpinnedLines(withoutPin))
+	return table(releases, columns) + paragraph(notes) + paragraph(unpinnedLines(unpinned))
 }
 
 func releaseStatus(r v1alpha1.AddOnRelease) string {

@@ -42,11 +42,11 @@ With -o json the times are in UTC, and end is left out if none comes within five
 			if count < 1 || count > maxOpenings {
 				return fmt.Errorf("--count is %d: give 1 to %d", count, maxOpenings)
 			}
-			h, err := a.connect()
+			hub, err := a.connect()
 			if err != nil {
 				return err
 			}
-			c, err := readCalendar(cmd.Context(), h, args[0], addOn, start)
+			c, err := readCalendar(cmd.Context(), hub, args[0], addOn, start)
 			if err != nil {
 				return err
 			}
@@ -65,12 +65,12 @@ With -o json the times are in UTC, and end is left out if none comes within five
 	return cmd
 }
 
-func readCalendar(ctx context.Context, h *hubclient.Client, cluster, addOn string, from time.Time) (calendar.Calendar, error) {
-	managed, err := h.Cluster(ctx, cluster)
+func readCalendar(ctx context.Context, hub *hubclient.Client, cluster, addOn string, from time.Time) (calendar.Calendar, error) {
+	managed, err := hub.Cluster(ctx, cluster)
 	if err != nil {
 		return nil, err
 	}
-	schedules, err := h.Schedules(ctx, from)
+	schedules, err := hub.Schedules(ctx, from)
 	if err != nil {
 		return nil, err
 	}
@@ -101,15 +101,15 @@ func openingsText(cluster string, c calendar.Calendar, openings []calendar.Inter
 
 // warnOfMissingWindows names the clusters of some pins that have no maintenance window while
 // others have one. It says nothing to a user who may not read schedules and clusters.
-func (a *app) warnOfMissingWindows(ctx context.Context, h *hubclient.Client, pins []client.ObjectKey) error {
+func (a *app) warnOfMissingWindows(ctx context.Context, hub *hubclient.Client, pins []client.ObjectKey) error {
 	if len(distinct(pins, func(pin client.ObjectKey) string { return pin.Namespace })) < 2 {
 		return nil
 	}
-	schedules, err := h.Schedules(ctx, a.clock.Now())
+	schedules, err := hub.Schedules(ctx, a.clock.Now())
 	if err != nil || !calendar.Calendar(schedules).HasWindows() {
 		return hubclient.IgnoreForbidden(err)
 	}
-	labels, err := h.ClusterLabels(ctx)
+	labels, err := hub.ClusterLabels(ctx)
 	if err != nil {
 		return hubclient.IgnoreForbidden(err)
 	}

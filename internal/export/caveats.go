@@ -92,7 +92,7 @@ type refusedPins struct {
 	pins    []string
 }
 
-// refusedWhenNew returns the pins that stand only because they already exist.
+// refusedWhenNew returns the pins that a hub would refuse to create, such as those of a version that has since been deprecated.
 func (v Inventory) refusedWhenNew() (refused []refusedPins) {
 	var releases []v1alpha1.AddOnRelease
 	for _, release := range v.releases {

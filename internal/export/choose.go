@@ -39,47 +39,47 @@ var omittedObjects = map[omission]string{
 // forGit returns what belongs in Git, and a line on each group of the rest.
 func (v Inventory) forGit() (chosen Inventory, leftOut []string) {
 	omitted := map[omission][]string{}
-	chosen.pins = sift(v.pins, omitted, func(p *v1alpha1.AddOnPin) omission {
+	chosen.pins = withoutOmitted(v.pins, omitted, func(p *v1alpha1.AddOnPin) omission {
 		if p.Name == v1alpha1.AgentName {
 			return omitAgent
 		}
 		if p.UninstallOnly() {
 			return omitDeleted
 		}
-		return foreign(p)
+		return omissionByMetadata(p)
 	})
-	configured := where(v.catalogs, func(c *v1alpha1.AddOnCatalog) bool { return !reflect.ValueOf(c.Spec).IsZero() })
-	chosen.catalogs = sift(configured, omitted, func(c *v1alpha1.AddOnCatalog) omission { return foreign(c) })
-	chosen.schedules = sift(v.schedules, omitted, func(s *v1alpha1.MaintenanceSchedule) omission {
+	configured := filter(v.catalogs, func(c *v1alpha1.AddOnCatalog) bool { return !reflect.ValueOf(c.Spec).IsZero() })
+	chosen.catalogs = withoutOmitted(configured, omitted, func(c *v1alpha1.AddOnCatalog) omission { return omissionByMetadata(c) })
+	chosen.schedules = withoutOmitted(v.schedules, omitted, func(s *v1alpha1.MaintenanceSchedule) omission {
 		cluster, prefixed := strings.CutPrefix(s.Name, v1alpha1.FreezePrefix)
 		if prefixed && reflect.DeepEqual(s.Spec.Clusters, &v1alpha1.ClusterSelector{Matchers: []v1alpha1.Matcher{{Value: cluster}}}) {
 			return omitFreeze
 		}
-		return foreign(s)
+		return omissionByMetadata(s)
 	})
 
-	type offered struct {
+	type addOnVersion struct {
 		addOn   string
 		version v1alpha1.Version
 	}
-	used, discovering := sets.New[offered](), map[string]*v1alpha1.Discovery{}
+	used, discoveries := sets.New[addOnVersion](), map[string]*v1alpha1.Discovery{}
 	for _, pin := range chosen.pins {
 		p := pin.object
-		used.Insert(offered{p.Name, version.Canonical(p.Spec.DesiredVersion)}, offered{p.Name, p.Status.CurrentVersion})
+		used.Insert(addOnVersion{p.Name, version.Canonical(p.Spec.DesiredVersion)}, addOnVersion{p.Name, p.Status.CurrentVersion})
 	}
 	for _, catalog := range chosen.catalogs {
-		discovering[catalog.object.Name] = catalog.object.Spec.Discover
+		discoveries[catalog.object.Name] = catalog.object.Spec.Discover
 	}
-	chosen.releases = sift(v.releases, omitted, func(r *v1alpha1.AddOnRelease) omission {
+	chosen.releases = withoutOmitted(v.releases, omitted, func(r *v1alpha1.AddOnRelease) omission {
 		switch {
-		case used.Has(offered{r.Spec.AddOn, version.Canonical(r.Spec.Version)}):
+		case used.Has(addOnVersion{r.Spec.AddOn, version.Canonical(r.Spec.Version)}):
 			return notOmitted
 		case r.Spec.AddOn == v1alpha1.AgentName && r.Labels[v1alpha1.CreatedLabel] == "true":
 			return omitAgent
-		case r.Labels[v1alpha1.DiscoveredLabel] == "true" && madeAgainBy(discovering[r.Spec.AddOn], &r.Spec):
+		case r.Labels[v1alpha1.DiscoveredLabel] == "true" && rediscovers(discoveries[r.Spec.AddOn], &r.Spec):
 			return omitDiscovered
 		}
-		return foreign(r)
+		return omissionByMetadata(r)
 	})
 
 	for _, why := range slices.Sorted(maps.Keys(omitted)) {
@@ -88,7 +88,8 @@ func (v Inventory) forGit() (chosen Inventory, leftOut []string) {
 	return chosen, leftOut
 }
 
-func foreign(o metav1.Object) omission {
+// omissionByMetadata has the reasons that hold for objects of every kind.
+func omissionByMetadata(o metav1.Object) omission {
 	switch {
 	case o.GetDeletionTimestamp() != nil:
 		return omitDeleted
@@ -98,10 +99,10 @@ func foreign(o metav1.Object) omission {
 	return notOmitted
 }
 
-// sift returns the items that are not omitted, and notes the names of the others.
-func sift[T any](items []stored[T], omitted map[omission][]string, judge func(*T) omission) (kept []stored[T]) {
+// withoutOmitted returns the items that are not omitted, and notes the names of the others.
+func withoutOmitted[T any](items []stored[T], omitted map[omission][]string, omissionOf func(*T) omission) (kept []stored[T]) {
 	for _, item := range items {
-		if why := judge(item.object); why != notOmitted {
+		if why := omissionOf(item.object); why != notOmitted {
 			omitted[why] = append(omitted[why], item.name())
 		} else {
 			kept = append(kept, item)
@@ -110,8 +111,8 @@ func sift[T any](items []stored[T], omitted map[omission][]string, judge func(*T
 	return kept
 }
 
-// madeAgainBy reports whether discovery, which may be nil, would make a release again with all that can be edited in it.
-func madeAgainBy(d *v1alpha1.Discovery, release *v1alpha1.AddOnReleaseSpec) bool {
+// rediscovers reports whether discovery, which may be nil, would make a release again with all that can be edited in it.
+func rediscovers(d *v1alpha1.Discovery, release *v1alpha1.AddOnReleaseSpec) bool {
 	if d == nil || release.Helm == nil {
 		return false
 	}

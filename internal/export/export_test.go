@@ -132,7 +132,7 @@ metadata: {
     argocd.argoproj.io/tracking-id: i, meta.helm.sh/release-name: h, kustomize.toolkit.fluxcd.io/prune: disabled, note: "one\ntwo\n"}},
 spec: {desiredVersion: v1.10.0, retry: "1", timeout: 10m, deletionPolicy: Keep, values: {retry: null, list: [1, "1"], none: {}}},
 status: {state: Succeeded}`)
-	text, err := RenderYAML(declared(pin[0].raw))
+	text, err := RenderYAML(withoutMachineFields(pin[0].raw))
 	must(t, err)
 	wantEqual(t, "the file", string(text), `apiVersion: lifecycle.open-cluster-management.io/v1alpha1
 kind: AddOnPin

@@ -67,7 +67,7 @@ func (s stored[T]) name() string {
 	return s.raw.GetName()
 }
 
-func where[T any](items []stored[T], wanted func(*T) bool) []stored[T] {
+func filter[T any](items []stored[T], wanted func(*T) bool) []stored[T] {
 	return slices.DeleteFunc(slices.Clone(items), func(s stored[T]) bool { return !wanted(s.object) })
 }
 
@@ -78,10 +78,10 @@ func (v Inventory) only(addOns []string) Inventory {
 	}
 	named := func(addOn string) bool { return slices.Contains(addOns, addOn) }
 	return Inventory{
-		pins:     where(v.pins, func(p *v1alpha1.AddOnPin) bool { return named(p.Name) }),
-		releases: where(v.releases, func(r *v1alpha1.AddOnRelease) bool { return named(r.Spec.AddOn) }),
-		catalogs: where(v.catalogs, func(c *v1alpha1.AddOnCatalog) bool { return named(c.Name) }),
-		schedules: where(v.schedules, func(s *v1alpha1.MaintenanceSchedule) bool {
+		pins:     filter(v.pins, func(p *v1alpha1.AddOnPin) bool { return named(p.Name) }),
+		releases: filter(v.releases, func(r *v1alpha1.AddOnRelease) bool { return named(r.Spec.AddOn) }),
+		catalogs: filter(v.catalogs, func(c *v1alpha1.AddOnCatalog) bool { return named(c.Name) }),
+		schedules: filter(v.schedules, func(s *v1alpha1.MaintenanceSchedule) bool {
 			return len(s.Spec.AddOns) == 0 || slices.ContainsFunc(s.Spec.AddOns, named)
 		}),
 	}

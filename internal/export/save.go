@@ -48,7 +48,7 @@ func (t fileTree) save(ctx context.Context, dir string, overwrite bool) (unliste
 		return nil, err
 	}
 	for _, folder := range []string{clustersFolder, hubFolder} {
-		// What cannot be read is not the export's, and only goes unmentioned.
+		// The export is in place by now, so a folder that cannot be read is skipped and is no error.
 		_ = fs.WalkDir(root.FS(), folder, func(name string, _ fs.DirEntry, _ error) error {
 			if ext := path.Ext(name); (ext == ".yaml" || ext == ".yml") && t[name] == nil {
 				unlisted = append(unlisted, name)
@@ -60,7 +60,7 @@ func (t fileTree) save(ctx context.Context, dir string, overwrite bool) (unliste
 }
 
 // checkDropsNothing refuses a dir whose kustomizations list something that those
-// of the tree do not. A tree of some add-ons cannot speak for the rest.
+// of the tree do not. An export of some add-ons would otherwise remove the others from them.
 func (t fileTree) checkDropsNothing(dir string) error {
 	var dropped []string
 	for _, name := range slices.Sorted(maps.Keys(t)) {
@@ -172,7 +172,7 @@ func (t fileTree) install(ctx context.Context, root *os.Root, names []string) er
 	return root.RemoveAll(scratch)
 }
 
-// undoLog holds the way back from each step so far.
+// undoLog holds a function that undoes each change to the folder so far.
 type undoLog []func() error
 
 func (l undoLog) undo() error {

@@ -26,8 +26,8 @@ const (
 const (
 	kustomizationFile   = "kustomization.yaml"
 	kustomizationHeader = "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n"
-	// inOrder is needed because kustomize would sort AddOnPin before AddOnRelease.
-	inOrder = "# Pins come last: they need their releases, and must find their schedules in force.\nsortOptions:\n  order: fifo\n"
+	// keepOrder is needed because kustomize would sort AddOnPin before AddOnRelease.
+	keepOrder = "# Pins come last: they need their releases, and must find their schedules in force.\nsortOptions:\n  order: fifo\n"
 )
 
 // fileTree is the content of files, by their slash-separated paths.
@@ -40,7 +40,7 @@ func (v Inventory) tree() (fileTree, error) {
 	// add writes an object, and returns its path within the kustomization at base.
 	add := func(base, folder string, o *unstructured.Unstructured) string {
 		name := path.Join(folder, fileNameFor(o.GetName()))
-		text, err := RenderYAML(declared(o))
+		text, err := RenderYAML(withoutMachineFields(o))
 		if err != nil {
 			errs = append(errs, fmt.Errorf("writing %s %s: %w", o.GetKind(), o.GetName(), err))
 		}
@@ -68,7 +68,7 @@ func (v Inventory) tree() (fileTree, error) {
 	files.kustomize(clustersFolder, "", slices.Collect(maps.Keys(pins)))
 	// A catalog that came first would discover the releases, without their digests and settings.
 	files.kustomize(hubFolder, "", schedules, releases, catalogs)
-	files.kustomize("", inOrder, []string{hubFolder}, []string{clustersFolder})
+	files.kustomize("", keepOrder, []string{hubFolder}, []string{clustersFolder})
 	return files, errors.Join(errs...)
 }
 
@@ -99,9 +99,9 @@ func fileNameFor(name string) string {
 	return name + ".yaml"
 }
 
-// marks are the labels and annotations with which programs keep track of an
+// trackingKeys are the labels and annotations with which programs keep track of an
 // object. One that ends in a slash stands for all with that prefix.
-var marks = []string{
+var trackingKeys = []string{
 	v1alpha1.GroupName + "/", corev1.LastAppliedConfigAnnotation,
 	v1alpha1.VeleroRestoreLabel, "velero.io/backup-name",
 	"kustomize.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/namespace", "kustomize.toolkit.fluxcd.io/checksum",
@@ -110,16 +110,16 @@ var marks = []string{
 	"applyset.kubernetes.io/part-of", "config.k8s.io/owning-inventory", "objectset.rio.cattle.io/",
 }
 
-// declared returns the part of an object that a person would write.
-func declared(o *unstructured.Unstructured) map[string]any {
+// withoutMachineFields returns the part of an object that a person would write.
+func withoutMachineFields(o *unstructured.Unstructured) map[string]any {
 	byArgo := slices.ContainsFunc(o.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return strings.HasPrefix(e.Manager, "argocd-") })
-	unmarked := func(pairs map[string]string) map[string]string {
+	withoutTracking := func(pairs map[string]string) map[string]string {
 		maps.DeleteFunc(pairs, func(key, value string) bool {
 			if key == v1alpha1.NotSecretAnnotation {
 				return false // It has Pinion's prefix, but a person wrote it.
 			}
 			prefix, _, _ := strings.Cut(key, "/")
-			return slices.Contains(marks, key) || slices.Contains(marks, prefix+"/") ||
+			return slices.Contains(trackingKeys, key) || slices.Contains(trackingKeys, prefix+"/") ||
 				(key == "app.kubernetes.io/managed-by" && value == "Helm") || (key == "app.kubernetes.io/instance" && byArgo)
 		})
 		if len(pairs) == 0 {
@@ -138,8 +138,8 @@ func declared(o *unstructured.Unstructured) map[string]any {
 	clean := unstructured.Unstructured{Object: map[string]any{"apiVersion": o.GetAPIVersion(), "kind": o.GetKind(), "spec": spec}}
 	clean.SetNamespace(o.GetNamespace())
 	clean.SetName(o.GetName())
-	clean.SetLabels(unmarked(o.GetLabels()))
-	clean.SetAnnotations(unmarked(o.GetAnnotations()))
+	clean.SetLabels(withoutTracking(o.GetLabels()))
+	clean.SetAnnotations(withoutTracking(o.GetAnnotations()))
 	return clean.Object
 }
 

@@ -21,7 +21,8 @@ import (
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
-// Backoff outlasts the bursts in which the hub writes a status, and so spoils a lock.
+// Backoff is for repeating a locked write after a conflict. The hub often writes an object's
+// status several times in a row, and these retries last longer than that.
 var Backoff = wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Factor: 1.5, Jitter: 1}
 
 // ErrDeleting refuses a new version for a pin that is on its way out.
@@ -71,7 +72,7 @@ func PinPatch(before, after *v1alpha1.AddOnPin) ([]byte, error) {
 			patch = append(patch, operation{"add", "/spec/" + field, next[field]})
 		}
 	}
-	// The lock makes it safe to write them whole.
+	// Annotations and finalizers are written whole. The lock ensures that nobody else's are lost.
 	if !maps.Equal(before.Annotations, after.Annotations) {
 		patch = append(patch, operation{"add", "/metadata/annotations", after.Annotations})
 	}

@@ -40,7 +40,7 @@ func RollbackOf(pin *v1alpha1.AddOnPin) (Rollback, error) {
 	case good == nil && status.Operation == v1alpha1.OperationRollback:
 		return Rollback{}, nil
 	case good == nil:
-		return back, nothingKnown(pin)
+		return back, noEarlierTargetError(pin)
 	case policy.SameTarget(asked, status.PreviousTarget):
 		return Rollback{}, nil
 	case !policy.SameTarget(asked, good):
@@ -48,13 +48,13 @@ func RollbackOf(pin *v1alpha1.AddOnPin) (Rollback, error) {
 	case pin.Generation > status.ObservedGeneration+1:
 		// Those edits may be a change and its rollback, which this one would take further.
 		return back, errors.New("the hub has not seen the pin's latest edits: try again in a moment")
-	case reconfiguredAgent(status):
+	case agentConfigChangedLast(status):
 		return back, errors.New("the agent's last change was an edit of its AddOnDeploymentConfig: edit that back, or pin an earlier version")
 	case status.State != v1alpha1.StateSucceeded || (pin.Spec.Retry != "" && pin.Spec.Retry != status.ObservedRetry),
 		status.PreviousTarget == nil && status.Operation == v1alpha1.OperationReconfigure && len(asked.ValuesFrom) > 0:
-		return back, onlyRetried(pin)
+		return back, onlyRetriedError(pin)
 	case status.PreviousTarget == nil:
-		return back, nothingKnown(pin)
+		return back, noEarlierTargetError(pin)
 	default:
 		back.To = status.PreviousTarget
 	}
@@ -65,12 +65,12 @@ func RollbackOf(pin *v1alpha1.AddOnPin) (Rollback, error) {
 	return back, nil
 }
 
-func nothingKnown(pin *v1alpha1.AddOnPin) error {
+func noEarlierTargetError(pin *v1alpha1.AddOnPin) error {
 	return fmt.Errorf("the hub knows of no other version or values to which %s could go back: choose them with pinion pin %[1]s VERSION --cluster %s", pin.Name, pin.Namespace)
 }
 
-// onlyRetried refuses to take back an earlier change in place of the latest request, which changed nothing in the pin.
-func onlyRetried(pin *v1alpha1.AddOnPin) error {
+// onlyRetriedError refuses to take back an earlier change in place of the latest request, which changed nothing in the pin.
+func onlyRetriedError(pin *v1alpha1.AddOnPin) error {
 	text := fmt.Sprintf("the latest request of %s changed neither its version nor the pin's values, so a rollback has nothing to restore", pin.Name)
 	if len(pin.Spec.ValuesFrom) > 0 {
 		text += fmt.Sprintf(". If it applied an edit of the Secret %s, edit that back and run pinion retry", pin.Spec.ValuesFrom[len(pin.Spec.ValuesFrom)-1].Name)
@@ -78,7 +78,7 @@ func onlyRetried(pin *v1alpha1.AddOnPin) error {
 	return fmt.Errorf("%s. For another version, run pinion pin %s VERSION --cluster %s", text, pin.Name, pin.Namespace)
 }
 
-func reconfiguredAgent(status *v1alpha1.AddOnPinStatus) bool {
+func agentConfigChangedLast(status *v1alpha1.AddOnPinStatus) bool {
 	if len(status.History) == 0 {
 		return false
 	}
