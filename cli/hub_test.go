@@ -145,6 +145,10 @@ func (h testHub) testPin(t *testing.T) {
 	if spec := h.pin(t).Spec; spec.Timeout.Duration != 90*time.Second || spec.OnFailure != v1alpha1.FailureHold || string(spec.Values.Raw) != `{"a":1,"b":null}` {
 		t.Errorf("the spec is %+v, with the values %s", spec, spec.Values.Raw)
 	}
+	h.expect(t, "pin hello 1.0.0 --cluster edge-1 --reset-values", "edge-1: hello stays pinned to 1.0.0, with new values")
+	if values := h.pin(t).Spec.Values; values != nil {
+		t.Errorf("the values are still %s", values.Raw)
+	}
 	for range 2 {
 		token := h.pin(t).Spec.Retry
 		if h.expect(t, "retry hello --cluster edge-1", "edge-1: retrying hello 1.0.0"); h.pin(t).Spec.Retry == token {
