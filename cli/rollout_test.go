@@ -11,6 +11,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/request"
+	"github.com/pinion-fleet/pinion/internal/waves"
 	"github.com/pinion-fleet/pinion/test/pintest"
 )
 
@@ -129,9 +130,9 @@ func TestRolloutApproval(t *testing.T) {
 }
 
 func TestRolloutUndo(t *testing.T) {
-	_, err := undoSpec(awaitingApproval())
+	_, err := waves.UndoSpec(awaitingApproval())
 	wantRefusal(t, "a running rollout", err, "has not finished")
-	spec, err := undoSpec(endedInFailure())
+	spec, err := waves.UndoSpec(endedInFailure())
 	must(t, err)
 	wantYAML(t, spec, `
 clusters:

@@ -9,6 +9,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/waves"
 )
 
 const barWidth = 20
@@ -60,12 +61,12 @@ func noteLines(status *v1alpha1.AddOnRolloutStatus) []string {
 
 // remedy says what a person can do about a stalled rollout.
 func remedy(r *v1alpha1.AddOnRollout) string {
-	switch wave := describe.CurrentWave(r); {
+	switch wave := waves.CurrentWave(r); {
 	case r.Spec.Paused:
 		return "go on with pinion rollout resume " + r.Name
 	case r.Status.Reason == v1alpha1.ReasonWaitingForMerge:
 		return fmt.Sprintf("merge the pull request, and follow the rollout with pinion rollout status %s --watch", r.Name)
-	case describe.NeedsApproval(r, wave):
+	case waves.NeedsApproval(r, wave):
 		return fmt.Sprintf("go on with pinion rollout approve %s %s", r.Name, wave.Name)
 	default:
 		return fmt.Sprintf("remove the cause and follow it with pinion rollout status %s --watch, or end it with pinion rollout abort %[1]s", r.Name)

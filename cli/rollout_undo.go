@@ -1,12 +1,9 @@
 package cli
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
-	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/waves"
 )
 
 func (a *app) undoCommand() *cobra.Command {
@@ -31,7 +28,7 @@ names the cluster, if it leaves one behind. It is safe to run again.`,
 			if err != nil {
 				return err
 			}
-			spec, err := undoSpec(r)
+			spec, err := waves.UndoSpec(r)
 			if err != nil {
 				return err
 			}
@@ -40,27 +37,4 @@ names the cluster, if it leaves one behind. It is safe to run again.`,
 	}
 	launch.addFlags(cmd)
 	return cmd
-}
-
-func undoSpec(r *v1alpha1.AddOnRollout) (v1alpha1.AddOnRolloutSpec, error) {
-	spec := v1alpha1.AddOnRolloutSpec{RolloutTemplate: r.Spec.RolloutTemplate, Undo: r.Name}
-	switch {
-	case !describe.Finished(r):
-		return spec, fmt.Errorf("rollout %s has not finished: wait for it, or end it with pinion rollout abort %[1]s", r.Name)
-	case r.Spec.DryRun:
-		return spec, fmt.Errorf("rollout %s was a dry run: there is nothing to undo", r.Name)
-	}
-	// The claims on the pins choose the clusters, whatever has become of their labels.
-	spec.Clusters = v1alpha1.ClusterSelector{All: true}
-	// A pin that was moved may have left the range that its target is limited to.
-	for _, target := range r.Spec.Targets {
-		target.From = ""
-		spec.Targets = append(spec.Targets, target)
-	}
-	// Without selectors the first wave would take every cluster, at a canary's pace, and leave the others empty.
-	if n := len(spec.Waves); n > 0 {
-		last := spec.Waves[n-1]
-		spec.Waves = []v1alpha1.Wave{{Name: "all", MaxConcurrency: last.MaxConcurrency, MaxFailures: last.MaxFailures}}
-	}
-	return spec, nil
 }

@@ -1,7 +1,11 @@
 package v1alpha1
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -14,7 +18,7 @@ const ClaimAnnotation = GroupName + "/rollout"
 const RolloutRequester = "AddOnRollout "
 
 // Claim is what a rollout notes on a pin, in the same write that edits it. It
-// is all the state that a rollout has about that cluster, and a stored format.
+// is a stored format.
 // +kubebuilder:object:generate=false
 type Claim struct {
 	Rollout string    `json:"rollout"`
@@ -31,9 +35,9 @@ type Claim struct {
 	Offline bool `json:"offline,omitempty"`
 	// CatchUp is true if the cluster was silent, and was pinned for its return.
 	CatchUp bool `json:"catchUp,omitempty"`
-	// Stage is set while a change through Git has not been let start.
-	Stage ClaimStage `json:"stage,omitempty"`
-	// Retry is the pin's token at that time. A new one lets it start regardless.
+	// State is left out of the annotation if it is ClaimGranted.
+	State ClaimState `json:"stage,omitempty"`
+	// Retry is the pin's token when the claim began to hold it back. A new one lets it start regardless.
 	Retry string `json:"retry,omitempty"`
 	// Before is the target that an undo restores: the one that ran before the edit. Its
 	// version is empty if nothing ran. The first release's claims lack it.
@@ -59,29 +63,58 @@ type TargetDigest struct {
 	Settings string `json:"settings,omitempty"`
 }
 
-// ClaimStage is how far a change has come on its way through Git.
-type ClaimStage string
+// ClaimState is how far a rollout has come with a pin. In every state but
+// ClaimGranted, a claim keeps its version from starting.
+// +kubebuilder:object:generate=false
+type ClaimState int
 
-// The stages.
+// The states of a claim.
 const (
-	// ClaimProposed has not been seen on the branch yet.
-	ClaimProposed  ClaimStage = "Proposed"
-	ClaimCommitted ClaimStage = "Committed"
-	// ClaimWithdrawn will not be made, or has been taken back.
-	ClaimWithdrawn ClaimStage = "Withdrawn"
+	// ClaimGranted has had its turn. A rollout without Git writes no other.
+	ClaimGranted ClaimState = iota
+	// ClaimProposed is for a version that has not been seen on the branch yet.
+	ClaimProposed
+	// ClaimCommitted is for a version that is on the branch, and waits for its turn.
+	ClaimCommitted
+	// ClaimWithdrawn is for a version that will not be committed, or has been taken back.
+	ClaimWithdrawn
+	// ClaimAbsent stands for a pin that a rollout has not claimed. It is never stored.
+	ClaimAbsent
 )
 
-// Claim returns the pin's claim, or nil if it has none that can be read.
-func (p *AddOnPin) Claim() *Claim {
-	text, ok := p.Annotations[ClaimAnnotation]
-	if !ok {
-		return nil
+var claimStateNames = []string{
+	ClaimGranted: "Granted", ClaimProposed: "Proposed", ClaimCommitted: "Committed", ClaimWithdrawn: "Withdrawn", ClaimAbsent: "Absent",
+}
+
+func (s ClaimState) String() string { return claimStateNames[s] }
+
+// MarshalText returns the state's name.
+func (s ClaimState) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText reads the name of a state that can be stored.
+func (s *ClaimState) UnmarshalText(name []byte) error {
+	state := slices.Index(claimStateNames[:ClaimAbsent], cmp.Or(string(name), ClaimGranted.String()))
+	if state < 0 {
+		return fmt.Errorf("unknown stage %.32q", name)
+	}
+	*s = ClaimState(state)
+	return nil
+}
+
+// Claim returns the pin's claim, or nil if it has none. It fails if the annotation is malformed.
+func (p *AddOnPin) Claim() (*Claim, error) {
+	text := p.Annotations[ClaimAnnotation]
+	if text == "" {
+		return nil, nil
 	}
 	var claim Claim
-	if json.Unmarshal([]byte(text), &claim) != nil {
-		return nil
+	if err := json.Unmarshal([]byte(text), &claim); err != nil {
+		return nil, err
 	}
-	return &claim
+	if claim.To == "" {
+		return nil, errors.New("it names no version")
+	}
+	return &claim, nil
 }
 
 // SetClaim sets the pin's claim. A nil one empties the annotation: admission puts

@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -23,6 +22,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/selector"
+	"github.com/pinion-fleet/pinion/internal/waves"
 )
 
 const (
@@ -85,7 +85,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 	rollout, err := r.next(ctx, r.client, req.Name)
 	if rollout != nil {
-		// The cache may lack the last rollout, or the edit that switched this off.
+		// The cache may lack others' writes: a rollout that has just begun, the catalog's
+		// note of one that was deleted, or the edit that switched this off.
 		rollout, err = r.next(ctx, r.live, req.Name)
 	}
 	if err == nil {
@@ -143,33 +144,32 @@ func (r *reconciler) pinned(ctx context.Context, addOn string, clusters *v1alpha
 	pins, err := index.Pins(ctx, r.client, addOn)
 	found, now := map[origin]bool{}, time.Now()
 	for i := range pins {
-		if pin := &pins[i]; selected[pin.Namespace] && pin.DeletionTimestamp == nil {
+		if pin := &pins[i]; selected.Has(pin.Namespace) && pin.DeletionTimestamp == nil {
 			found[origin{pin.Spec.DesiredVersion, policy.RolledBack(pin, now)}] = true
 		}
 	}
 	return slices.Collect(maps.Keys(found)), err
 }
 
-func (r *reconciler) selected(ctx context.Context, spec *v1alpha1.ClusterSelector) (map[string]bool, error) {
-	selected := map[string]bool{}
-	matcher, faults := selector.Compile(spec, field.NewPath("clusters"))
-	if len(faults) > 0 {
+// selected returns the clusters that a rollout with a selector would take.
+func (r *reconciler) selected(ctx context.Context, spec *v1alpha1.ClusterSelector) (sets.Set[string], error) {
+	selected, placements := sets.New[string](), waves.Placements{}
+	if _, faults := selector.Compile(spec, field.NewPath("clusters")); len(faults) > 0 {
 		return selected, nil // the catalog's status reports them
 	}
-	var placed sets.Set[string]
 	if ref := spec.PlacementRef; ref != nil {
-		var err error
-		if placed, err = index.Placed(ctx, r.client, *ref); err != nil {
+		placed, err := index.Placed(ctx, r.client, *ref)
+		if err != nil {
 			return nil, err
 		}
+		placements[*ref] = placed
 	}
-	var clusters clusterv1.ManagedClusterList
-	if err := r.client.List(ctx, &clusters, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("list clusters: %w", err)
+	clusters, err := index.Clusters(ctx, r.client)
+	selects := placements.Selector(spec)
+	for _, c := range clusters {
+		if selects(c.Name, c.Labels) {
+			selected.Insert(c.Name)
+		}
 	}
-	for i := range clusters.Items {
-		c := &clusters.Items[i]
-		selected[c.Name] = matcher.Matches(c.Name, c.Labels) && (spec.PlacementRef == nil || placed.Has(c.Name))
-	}
-	return selected, nil
+	return selected, err
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/version"
+	"github.com/pinion-fleet/pinion/internal/waves"
 )
 
 // snapshot is what a decision is made from.
@@ -54,7 +55,7 @@ func decide(s snapshot) *v1alpha1.AddOnRollout {
 	candidates := s.candidates()
 	var to v1alpha1.Version
 	for _, pinned := range s.pinned {
-		at := slices.IndexFunc(candidates, func(v v1alpha1.Version) bool { return version.In(pinned.version, origins(auto.Level, v)) })
+		at := slices.IndexFunc(candidates, func(v v1alpha1.Version) bool { return waves.Covers(s.target(v), pinned.version) })
 		if at < 0 || policy.ReversesRollback(pinned.rolledBack, s.offer.Release(candidates[at])) {
 			continue
 		}
@@ -69,10 +70,15 @@ func decide(s snapshot) *v1alpha1.AddOnRollout {
 	return &v1alpha1.AddOnRollout{
 		ObjectMeta: metav1.ObjectMeta{Name: rolloutName(s.catalog.Name, to), Labels: map[string]string{v1alpha1.AutomaticLabel: "true"}},
 		Spec: v1alpha1.AddOnRolloutSpec{
-			Targets:         []v1alpha1.RolloutTarget{{AddOn: s.catalog.Name, Version: to, From: origins(auto.Level, to)}},
+			Targets:         []v1alpha1.RolloutTarget{s.target(to)},
 			RolloutTemplate: *auto.Rollout.DeepCopy(),
 		},
 	}
+}
+
+// target returns the move to a version of all the pins from which the catalog's level allows it.
+func (s snapshot) target(to v1alpha1.Version) v1alpha1.RolloutTarget {
+	return v1alpha1.RolloutTarget{AddOn: s.catalog.Name, Version: to, From: origins(s.catalog.Spec.AutoUpgrade.Level, to)}
 }
 
 // candidates returns the versions that may be a goal, highest first.

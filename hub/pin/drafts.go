@@ -66,6 +66,6 @@ func fleeting(stored *v1alpha1.AddOnPin, status *v1alpha1.AddOnPinStatus) bool {
 	if stored.Current() || (status.State != v1alpha1.StateInProgress && status.Reason != v1alpha1.ReasonWaitingForAgent) {
 		return false
 	}
-	claim := stored.Claim()
+	claim, _ := stored.Claim() // a gate holds a pin whose claim cannot be read
 	return claim != nil && claim.Generation == stored.Generation && meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReachable)
 }

@@ -14,7 +14,7 @@ func TestOnlyNewsOfARolloutsStepWaits(t *testing.T) {
 	edited := func(claimed bool) *v1alpha1.AddOnPin {
 		pin := &v1alpha1.AddOnPin{ObjectMeta: metav1.ObjectMeta{UID: "uid", Generation: 2}}
 		if claimed {
-			pin.SetClaim(&v1alpha1.Claim{Generation: 2})
+			pin.SetClaim(&v1alpha1.Claim{To: "1.1.0", Generation: 2})
 		}
 		return pin
 	}

@@ -92,7 +92,7 @@ func timing(s step) *policy.Refusal {
 	return refusal
 }
 
-func rolloutTurn(s step) *policy.Refusal { return policy.Unreleased(s.Pin, s.now) }
+func rolloutTurn(s step) *policy.Refusal { return policy.AwaitsTurn(s.Pin, s.now) }
 
 func requirements(s step) *policy.Refusal {
 	if s.release == nil {

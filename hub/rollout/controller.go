@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,6 +23,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/gitops"
 	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/instant"
+	"github.com/pinion-fleet/pinion/internal/waves"
 )
 
 const (
@@ -42,15 +40,12 @@ type reconciler struct {
 	agents    *presence.Tracker
 	schedules *index.Schedules
 	gitSync   GitSync
-	rollouts  index.Fresh[v1alpha1.AddOnRollout, *v1alpha1.AddOnRollout]
 
-	// written holds the pins that may be newer than the cache's, with the resource
-	// version to wait for. That is empty after a write whose outcome is unknown.
-	written map[client.ObjectKey]string
-	// asked holds when the latest check orders were created.
-	asked map[client.ObjectKey]time.Time
-	// verdicts holds each running rollout's final verdicts. They can be worked out again.
-	verdicts map[string]verdicts
+	rollouts index.Fresh[v1alpha1.AddOnRollout, *v1alpha1.AddOnRollout]
+	// pins must show each claim at once, since one that went unseen would free a slot.
+	pins index.Fresh[v1alpha1.AddOnPin, *v1alpha1.AddOnPin]
+	// checks has an entry for each running rollout, by name.
+	checks map[string]*checkCache
 
 	pace    requeue.Pace
 	running sync.Map // the names of the rollouts that have not finished
@@ -68,16 +63,11 @@ type GitSync interface {
 	Finished() <-chan event.GenericEvent
 }
 
-type verdicts struct {
-	uid       types.UID
-	byCluster map[string]verdict
-}
-
 // Setup adds the rollout controller to the manager.
 func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *index.Schedules, gitSync GitSync) error {
 	r := &reconciler{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, schedules: schedules, gitSync: gitSync,
-		written: map[client.ObjectKey]string{}, asked: map[client.ObjectKey]time.Time{}, verdicts: map[string]verdicts{},
+		checks: map[string]*checkCache{},
 	}
 	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 	wake := func(q queue) {
@@ -105,58 +95,67 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 	if rollout == nil || rollout.DeletionTimestamp != nil || rollout.Status.State == v1alpha1.RolloutFinished {
 		r.running.Delete(req.Name)
-		delete(r.verdicts, req.Name)
+		delete(r.checks, req.Name)
 		r.gitSync.Forget(req.Name)
-		return reconcile.Result{}, r.rest(ctx, rollout)
+		return reconcile.Result{}, r.cleanUp(ctx, rollout)
 	}
 	r.running.Store(req.Name, nil)
-	if r.verdicts[req.Name].uid != rollout.UID {
-		r.verdicts[req.Name] = verdicts{uid: rollout.UID, byCluster: map[string]verdict{}}
+	checks := r.checks[req.Name]
+	if checks == nil || checks.rollout != rollout.UID {
+		checks = newCheckCache(rollout.UID)
+		r.checks[req.Name] = checks
 	}
 
 	now := time.Now()
-	s, err := r.gather(ctx, rollout)
+	snapshot, err := r.gather(ctx, rollout, now)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	outlook := &cachedOutlook{ctx: ctx, cache: r.client, timetable: timetable{rollout: rollout}, final: r.verdicts[req.Name].byCluster, pending: map[string]verdict{}}
-	if outlook.schedules, err = r.schedules.All(ctx, now); err != nil {
+	selection := waves.Select(snapshot, now)
+	results, missingOrders, err := r.check(ctx, rollout, selection.Candidates(), checks, now)
+	if err != nil {
 		return reconcile.Result{}, err
 	}
-	s.outlook = outlook
-	p := decide(s, now)
-	r.pace.Worked(len(s.clusters) * len(rollout.Spec.Targets))
-	if outlook.err != nil {
-		return reconcile.Result{}, outlook.err
-	}
-	if err := r.writeStatus(ctx, rollout, p.status); err != nil {
+	decision, err := waves.Decide(selection, results)
+	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if p.status.State == v1alpha1.RolloutFinished {
-		return reconcile.Result{RequeueAfter: time.Millisecond}, nil // to clear up
-	}
-	if rollout.Spec.Git != nil && p.status.TriggeredAt != nil {
-		p.wake = instant.Sooner(p.wake, r.gitSync.Submit(ctx, rollout, p.request))
-	}
-	if err := errors.Join(r.ask(ctx, outlook.missing), r.edit(ctx, s, p.edits)); err != nil {
+	r.pace.Worked(len(snapshot.Clusters) * len(rollout.Spec.Targets))
+
+	if err := r.writeStatus(ctx, rollout, decision.Status); err != nil {
 		return reconcile.Result{}, err
 	}
-	return requeue.At(instant.Sooner(p.wake, now.Add(recheck))), nil
+	if decision.Status.State == v1alpha1.RolloutFinished {
+		return reconcile.Result{RequeueAfter: time.Millisecond}, nil // to clean up
+	}
+	wake := instant.Sooner(decision.Wake, now.Add(recheck))
+	if decision.GitRequest != nil {
+		wake = instant.Sooner(wake, r.gitSync.Submit(ctx, rollout, *decision.GitRequest))
+	}
+	ordersErr := each(missingOrders, func(order *v1alpha1.AddOnOrder) error { return client.IgnoreAlreadyExists(r.client.Create(ctx, order)) })
+	if err := errors.Join(ordersErr, r.editPins(ctx, snapshot, decision.Edits, checks)); err != nil {
+		return reconcile.Result{}, err
+	}
+	return requeue.At(wake), nil
 }
 
-// rest looks after a finished rollout: its check orders go, unless they are a dry run's result.
-func (r *reconciler) rest(ctx context.Context, rollout *v1alpha1.AddOnRollout) error {
+// cleanUp keeps a finished rollout's conditions at its generation, and deletes its check orders, unless they are a dry run's result.
+func (r *reconciler) cleanUp(ctx context.Context, rollout *v1alpha1.AddOnRollout) error {
 	if rollout == nil || rollout.DeletionTimestamp != nil {
 		return nil
 	}
-	if err := r.writeStatus(ctx, rollout, decide(snapshot{rollout: rollout}, time.Now()).status); err != nil || rollout.Spec.DryRun {
+	decision, err := waves.Decide(waves.Select(waves.Snapshot{Rollout: rollout}, time.Now()), nil)
+	if err != nil {
 		return err
 	}
-	var checks v1alpha1.AddOnOrderList
-	if err := r.client.List(ctx, &checks, client.MatchingLabels{rolloutLabel: string(rollout.UID)}); err != nil {
+	if err := r.writeStatus(ctx, rollout, decision.Status); err != nil || rollout.Spec.DryRun {
+		return err
+	}
+	var orders v1alpha1.AddOnOrderList
+	if err := r.client.List(ctx, &orders, client.MatchingLabels{waves.CheckOrderLabel: string(rollout.UID)}); err != nil {
 		return fmt.Errorf("list the rollout's check orders: %w", err)
 	}
-	return each(checks.Items, func(order v1alpha1.AddOnOrder) error { return client.IgnoreNotFound(r.client.Delete(ctx, &order)) })
+	return each(orders.Items, func(order v1alpha1.AddOnOrder) error { return client.IgnoreNotFound(r.client.Delete(ctx, &order)) })
 }
 
 func (r *reconciler) writeStatus(ctx context.Context, rollout *v1alpha1.AddOnRollout, status v1alpha1.AddOnRolloutStatus) error {
@@ -169,17 +168,4 @@ func (r *reconciler) writeStatus(ctx context.Context, rollout *v1alpha1.AddOnRol
 	}
 	r.rollouts.Wrote(rollout)
 	return nil
-}
-
-// ask creates the check orders that it has not created a moment ago, and that the cache has yet to show.
-func (r *reconciler) ask(ctx context.Context, orders []*v1alpha1.AddOnOrder) error {
-	maps.DeleteFunc(r.asked, func(_ client.ObjectKey, at time.Time) bool { return time.Since(at) > recheck })
-	orders = slices.DeleteFunc(orders, func(order *v1alpha1.AddOnOrder) bool { return !r.asked[client.ObjectKeyFromObject(order)].IsZero() })
-	err := each(orders, func(order *v1alpha1.AddOnOrder) error { return client.IgnoreAlreadyExists(r.client.Create(ctx, order)) })
-	for _, order := range orders {
-		if order.UID != "" {
-			r.asked[client.ObjectKeyFromObject(order)] = time.Now()
-		}
-	}
-	return err
 }

@@ -6,9 +6,10 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/pinion-fleet/pinion/hub/rollout"
 	"github.com/pinion-fleet/pinion/internal/dashboard/view"
 	"github.com/pinion-fleet/pinion/internal/describe"
+	"github.com/pinion-fleet/pinion/internal/index"
+	"github.com/pinion-fleet/pinion/internal/waves"
 )
 
 // visit is a request for a page.
@@ -117,16 +118,16 @@ func rolloutPage(v visit) (content, error) {
 		return content{}, unseen("rollout", name)
 	}
 	c := content{template: "rollout", Title: name}
-	var decided rollout.Decisions
+	var placements waves.Placements
 	if !describe.Finished(r) {
 		own, err := v.viewer.client()
 		if err != nil {
 			return content{}, err
 		}
-		if decided, _, err = rollout.ReadDecisions(v.Context(), own, &r.Spec); err != nil {
+		if placements, _, err = index.Placements(v.Context(), own, &r.Spec); err != nil {
 			c.Notice = "There is no forecast: " + describe.Refusal(err)
 		}
 	}
-	c.Data = v.fleet.RolloutPage(r, decided, v.now)
+	c.Data = v.fleet.RolloutPage(r, placements, v.now)
 	return c, nil
 }

@@ -3,7 +3,6 @@ package describe
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -68,19 +67,4 @@ func Standing(r *v1alpha1.AddOnRollout) string {
 		text += ": " + detail
 	}
 	return message.Sentence(message.Clean(text))
-}
-
-// CurrentWave returns the first wave that has not passed, or nil.
-func CurrentWave(r *v1alpha1.AddOnRollout) *v1alpha1.Wave {
-	for i := range r.Spec.Waves {
-		if i >= len(r.Status.Waves) || r.Status.Waves[i].State != v1alpha1.RolloutFinished {
-			return &r.Spec.Waves[i]
-		}
-	}
-	return nil
-}
-
-// NeedsApproval reports whether a wave, which may be nil, cannot start without a person.
-func NeedsApproval(r *v1alpha1.AddOnRollout, w *v1alpha1.Wave) bool {
-	return w != nil && !r.Spec.ByPullRequest() && w.Approval == v1alpha1.ApprovalManual && !slices.Contains(r.Spec.ApprovedWaves, w.Name)
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
@@ -14,6 +16,22 @@ import (
 	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
+
+// Clusters returns the managed clusters that are not being deleted, in order of name.
+func Clusters(ctx context.Context, cache client.Reader) ([]*clusterv1.ManagedCluster, error) {
+	var list clusterv1.ManagedClusterList
+	if err := cache.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("list clusters: %w", err)
+	}
+	clusters := make([]*clusterv1.ManagedCluster, 0, len(list.Items))
+	for i := range list.Items {
+		if c := &list.Items[i]; c.DeletionTimestamp == nil {
+			clusters = append(clusters, c)
+		}
+	}
+	slices.SortFunc(clusters, func(a, b *clusterv1.ManagedCluster) int { return strings.Compare(a.Name, b.Name) })
+	return clusters, nil
+}
 
 // ClusterAndCatalog returns, for a pin's key, its add-on's releases and settings and its
 // cluster's Kubernetes version. Each is empty if its object is missing.

@@ -116,6 +116,23 @@ func Latest(pin *v1alpha1.AddOnPin) v1alpha1.AddOnPinStatus {
 	return status
 }
 
+// RequestState returns the state of a pin's latest request, as [Latest] has it.
+func RequestState(pin *v1alpha1.AddOnPin) v1alpha1.State {
+	if !observed(pin) {
+		return v1alpha1.StatePending
+	}
+	return pin.Status.State
+}
+
+// Started reports whether a step of the pin's latest request is known to have begun.
+func Started(pin *v1alpha1.AddOnPin) bool { return observed(pin) && pin.Status.StartedAt != nil }
+
+// Unstarted reports whether the pin's latest request is known to wait for its
+// first step. Until the hub has seen a request, it is neither that nor [Started].
+func Unstarted(pin *v1alpha1.AddOnPin) bool {
+	return observed(pin) && pin.Status.State == v1alpha1.StatePending && pin.Status.StartedAt == nil
+}
+
 // Running reports whether, by the last report, a step or its recovery is changing the add-on.
 func Running(pin *v1alpha1.AddOnPin) bool {
 	return pin.Status.State == v1alpha1.StateInProgress || pin.Status.Recovery.Running()

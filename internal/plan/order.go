@@ -73,10 +73,14 @@ func (in Input) SetLimits(order *v1alpha1.AddOnOrderSpec, hop *v1alpha1.AddOnRel
 
 // Claim returns the claim of the rollout that made the pin's request, or nil.
 func (in Input) Claim() *v1alpha1.Claim {
-	switch claim := in.Pin.Claim(); {
-	case claim == nil || claim.Stage == v1alpha1.ClaimWithdrawn:
+	claim, _ := in.Pin.Claim() // a gate holds a pin whose claim cannot be read
+	switch {
+	case claim == nil || claim.State == v1alpha1.ClaimWithdrawn:
 		return nil
-	case claim.Stage == "" && claim.Generation == in.Pin.Generation, claim.Stage != "" && version.Same(in.Pin.Spec.DesiredVersion, claim.To):
+	case claim.State == v1alpha1.ClaimGranted && claim.Generation == in.Pin.Generation:
+		return claim
+	case claim.State != v1alpha1.ClaimGranted && version.Same(in.Pin.Spec.DesiredVersion, claim.To):
+		// The GitOps tool made the edit, so the claim cannot know its generation.
 		return claim
 	default:
 		return nil

@@ -7,6 +7,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/waves"
 )
 
 // maxNamed bounds the waves that an error lists.
@@ -61,12 +62,12 @@ func Approve(r *v1alpha1.AddOnRollout, name string) (string, error) {
 		return "", fmt.Errorf("a wave of %s is approved by merging its pull request: see pinion rollout status %[1]s", r.Name)
 	}
 	var open []string
-	wave := describe.CurrentWave(r)
+	wave := waves.CurrentWave(r)
 	if name != "" {
 		wave = nil
 	}
 	for i, w := range r.Spec.Waves {
-		if describe.NeedsApproval(r, &w) {
+		if waves.NeedsApproval(r, &w) {
 			open = append(open, w.Name)
 		}
 		if w.Name == name {
@@ -74,7 +75,7 @@ func Approve(r *v1alpha1.AddOnRollout, name string) (string, error) {
 		}
 	}
 	switch {
-	case describe.NeedsApproval(r, wave):
+	case waves.NeedsApproval(r, wave):
 		r.Spec.ApprovedWaves = append(r.Spec.ApprovedWaves, wave.Name)
 		return fmt.Sprintf("Approved wave %s.", wave.Name), nil
 	case wave != nil && wave.Approval == v1alpha1.ApprovalManual:

@@ -43,7 +43,9 @@ func TestTheGoTypesLoseNothing(t *testing.T) {
 			requireWhole(t, object.GetName(), jsonOf(t, object), jsonOf(t, decoded.DeepCopyObject()))
 
 			if stored := object.GetAnnotations()[v1alpha1.ClaimAnnotation]; stored != "" {
-				requireWhole(t, "claim", []byte(stored), jsonOf(t, decoded.(*v1alpha1.AddOnPin).Claim()))
+				claim, err := decoded.(*v1alpha1.AddOnPin).Claim()
+				must(t, err)
+				requireWhole(t, "claim", []byte(stored), jsonOf(t, claim))
 			}
 		}
 	})

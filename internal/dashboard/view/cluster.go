@@ -127,7 +127,7 @@ func (f *Fleet) PinPage(cluster, addOn string, now time.Time) (PinPage, bool) {
 		return page, len(page.Versions) > 0
 	}
 	page.Pin, page.Status, page.History = new(summarize(pin, now)), pinstate.Latest(pin), historyOf(pin)
-	if claim := pin.Claim(); claim != nil && f.Rollout(claim.Rollout) != nil {
+	if claim, _ := pin.Claim(); claim != nil && f.Rollout(claim.Rollout) != nil {
 		page.Rollout = claim.Rollout
 	}
 	if back, _ := request.RollbackOf(pin); back.To != nil {

@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/rollout"
 	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/waves"
 )
 
 // RolloutSummary is a rollout in brief.
@@ -98,9 +98,9 @@ func (f *Fleet) RolloutList(page int) RolloutList {
 	return list
 }
 
-// RolloutPage returns a rollout's page. decided is nil if the viewer may not read
+// RolloutPage returns a rollout's page. placements is nil if the viewer may not read
 // the rollout's Placements, and there is then no forecast.
-func (f *Fleet) RolloutPage(r *v1alpha1.AddOnRollout, decided rollout.Decisions, now time.Time) RolloutPage {
+func (f *Fleet) RolloutPage(r *v1alpha1.AddOnRollout, placements waves.Placements, now time.Time) RolloutPage {
 	page := RolloutPage{
 		RolloutSummary: summaryOf(r), Paused: r.Spec.Paused, Steerable: !describe.Finished(r) && r.Status.Outcome == "" && !r.Spec.Aborted,
 		Waves: []Wave{}, FromVersions: r.Status.FromVersions, Failed: r.Status.Failed, LeftOut: r.Status.LeftOut, Forecast: r.Status.Forecast, Git: r.Status.Git,
@@ -109,26 +109,28 @@ func (f *Fleet) RolloutPage(r *v1alpha1.AddOnRollout, decided rollout.Decisions,
 		wave := Wave{
 			WaveStatus:     v1alpha1.WaveStatus{Name: spec.Name, State: v1alpha1.RolloutScheduled},
 			MaxConcurrency: spec.MaxConcurrency, SlowStart: r.Spec.SlowStart(&spec),
-			MaxFailures: spec.MaxFailures, Soak: spec.Soak, NeedsApproval: describe.NeedsApproval(r, &spec),
+			MaxFailures: spec.MaxFailures, Soak: spec.Soak, NeedsApproval: waves.NeedsApproval(r, &spec),
 		}
 		if i < len(r.Status.Waves) {
 			wave.WaveStatus = r.Status.Waves[i]
 		}
 		page.Waves = append(page.Waves, wave)
 	}
-	if page.Steerable && decided != nil && f.Sees.ManagedClusters && f.Sees.Releases && f.Sees.Schedules {
-		page.Forecast = rollout.Forecast(r, f.survey(decided), now)
+	if page.Steerable && placements != nil && f.Sees.ManagedClusters && f.Sees.Releases && f.Sees.Schedules {
+		page.Forecast = waves.Forecast(f.snapshot(r, placements), now)
 	}
 	return page
 }
 
-func (f *Fleet) survey(decided rollout.Decisions) rollout.Survey {
-	survey := rollout.Survey{Decided: decided, Schedules: f.Schedules, AddOns: map[string]rollout.AddOn{}}
+func (f *Fleet) snapshot(r *v1alpha1.AddOnRollout, placements waves.Placements) waves.Snapshot {
+	s := waves.Snapshot{Rollout: r, Rollouts: f.Rollouts, Placements: placements, Schedules: f.Schedules, AddOns: map[string]waves.AddOn{}}
 	for addOn := range f.offered() {
-		survey.AddOns[addOn] = rollout.AddOn{Offer: f.offer(addOn), Catalog: f.catalog(addOn)}
+		s.AddOns[addOn] = waves.AddOn{Releases: f.offer(addOn), Catalog: f.catalog(addOn)}
 	}
 	for _, c := range f.Clusters {
-		survey.Clusters = append(survey.Clusters, rollout.Cluster(c))
+		cluster := waves.Cluster{Name: c.Name, Kubernetes: c.Kubernetes, Labels: c.Labels}
+		cluster.SetPins(r.Spec.Targets, c.Pins)
+		s.Clusters = append(s.Clusters, cluster)
 	}
-	return survey
+	return s
 }

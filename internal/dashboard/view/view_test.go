@@ -16,8 +16,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/rollout"
 	"github.com/pinion-fleet/pinion/internal/calendar"
+	"github.com/pinion-fleet/pinion/internal/waves"
 )
 
 var now = time.Date(2027, 3, 10, 12, 0, 0, 0, time.UTC) // a Wednesday
@@ -240,7 +240,7 @@ func TestARunningRolloutsForecastAllowsForSoaksAndWindows(t *testing.T) {
 	r.Spec.Targets = []v1alpha1.RolloutTarget{{AddOn: "hello", Version: "2.0.0"}}
 	r.Spec.Waves = []v1alpha1.Wave{{Name: "all", MaxConcurrency: new(intstr.FromInt(1)), Soak: &metav1.Duration{Duration: 7 * time.Hour}}}
 	forecast := func() (lines []string) {
-		for _, entry := range f.RolloutPage(r, rollout.Decisions{}, now).Forecast {
+		for _, entry := range f.RolloutPage(r, waves.Placements{}, now).Forecast {
 			lines = append(lines, fmt.Sprintf("%s %v %s", entry.Cluster, entry.Hops, entry.ExpectedStart.UTC().Format("Mon 15:04")))
 		}
 		return lines

@@ -46,7 +46,7 @@ func (o *Observer) seeRequest(s *site, before, pin *v1alpha1.AddOnPin) {
 			o.violate(NothingMovesUnasked, s.String(), "its pin was changed to %s by no person, and for no unfinished rollout", r.content)
 		}
 		// A rollout cannot hear from a silent cluster, which it pins to catch up.
-		if claim := pin.Claim(); claim != nil && claim.Generation == pin.Generation && !claim.CatchUp && o.restores.barred[rolloutOn{claim.UID, s.cluster}] {
+		if claim, _ := pin.Claim(); claim != nil && claim.Generation == pin.Generation && !claim.CatchUp && o.restores.barred[rolloutOn{claim.UID, s.cluster}] {
 			o.violate(NothingMovesUnasked, s.String(), "its pin was changed to %s by %s, which came from a snapshot", r.content, claim.Rollout)
 		}
 	}

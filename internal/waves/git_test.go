@@ -1,6 +1,7 @@
-package rollout
+package waves
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -29,10 +30,10 @@ type gitWorld struct {
 
 func newGitWorld(clusters int, byPullRequest bool, waves ...v1alpha1.Wave) *gitWorld {
 	g := &gitWorld{world: newWorld(clusters, waves...), proposed: map[string][]manifest.Change{}}
-	if g.rollout.Spec.Git = (&v1alpha1.GitRepository{}); byPullRequest {
-		g.rollout.Spec.Git.PullRequest = &v1alpha1.PullRequestSettings{}
+	if g.Rollout.Spec.Git = (&v1alpha1.GitRepository{}); byPullRequest {
+		g.Rollout.Spec.Git.PullRequest = &v1alpha1.PullRequestSettings{}
 	}
-	g.git = gitops.Report{Pins: map[manifest.Key]manifest.Pin{}, PullRequests: map[string]*v1alpha1.PullRequest{}}
+	g.Git = gitops.Report{Pins: map[manifest.Key]manifest.Pin{}, PullRequests: map[string]*v1alpha1.PullRequest{}}
 	for i := range clusters {
 		g.push(i, "1.0.0")
 	}
@@ -40,55 +41,64 @@ func newGitWorld(clusters int, byPullRequest bool, waves ...v1alpha1.Wave) *gitW
 }
 
 func (g *gitWorld) key(i int) manifest.Key {
-	return manifest.Key{Cluster: g.clusters[i].name, AddOn: "hello"}
+	return manifest.Key{Cluster: g.Clusters[i].Name, AddOn: "hello"}
 }
 
-func (g *gitWorld) push(i int, v v1alpha1.Version) { g.git.Pins[g.key(i)] = manifest.Pin{Version: v} }
+func (g *gitWorld) push(i int, v v1alpha1.Version) { g.Git.Pins[g.key(i)] = manifest.Pin{Version: v} }
 
 func (g *gitWorld) commit(changes []manifest.Change) {
 	for _, c := range changes {
-		if g.git.Pins[c.Key].Version == c.From {
-			g.git.Pins[c.Key] = manifest.Pin{Version: c.To}
+		if g.Git.Pins[c.Key].Version == c.From {
+			g.Git.Pins[c.Key] = manifest.Pin{Version: c.To}
 		}
 	}
 }
 
 // decideOnce saves a decision, in which a rollout through Git must never set a version on the hub.
 func (g *gitWorld) decideOnce() {
-	p := decide(g.snapshot, g.now)
-	g.rollout.Status, g.request = p.status, p.request
-	for _, e := range p.edits {
-		if e.after.Spec.DesiredVersion != e.before.Spec.DesiredVersion {
-			panic("the rollout edited the version of " + e.after.Namespace)
+	p := g.decide()
+	p.GitRequest = cmp.Or(p.GitRequest, &gitops.Request{})
+	g.Rollout.Status, g.request = p.Status, *p.GitRequest
+	for _, e := range p.Edits {
+		if e.After.Spec.DesiredVersion != e.Before.Spec.DesiredVersion {
+			panic("the rollout edited the version of " + e.After.Namespace)
 		}
-		i := slices.IndexFunc(g.clusters, func(c cluster) bool { return c.name == e.after.Namespace })
-		g.clusters[i].pins[0] = claimedPin{pin: e.after, claim: e.after.Claim()}
+		i := slices.IndexFunc(g.Clusters, func(c Cluster) bool { return c.Name == e.After.Namespace })
+		g.setPin(i, e.After)
 	}
 }
 
+// restart loses the request that has not been sent, and all that the hub has read of the repository, for one decision.
+func (g *gitWorld) restart() {
+	repository := g.Git
+	g.Git = gitops.Report{}
+	g.decideOnce()
+	g.Git = repository
+}
+
 func (g *gitWorld) runRequest() {
-	e, pr := g.request, g.git.PullRequests[g.request.PullRequestBranch]
+	e, pr := g.request, g.Git.PullRequests[g.request.PullRequestBranch]
 	switch {
-	case g.git.Problem != nil:
+	case g.Git.Problem != nil:
 	case e.PullRequestBranch == "" && len(e.Changes) > 0:
 		g.commit(e.Changes)
 		g.commits = append(g.commits, e.Title)
 	case pr == nil && len(e.Changes) > 0:
 		g.proposed[e.PullRequestBranch], g.commits = e.Changes, append(g.commits, e.Title)
-		g.git.PullRequests[e.PullRequestBranch] = &v1alpha1.PullRequest{State: v1alpha1.PullRequestOpen}
+		g.Git.PullRequests[e.PullRequestBranch] = &v1alpha1.PullRequest{State: v1alpha1.PullRequestOpen}
 	case pr != nil && pr.State == v1alpha1.PullRequestOpen && e.ClosePullRequest:
 		g.resolve(v1alpha1.PullRequestClosed)
 	case e.PullRequestBranch != "":
-		g.git.PullRequests[e.PullRequestBranch] = pr
+		g.Git.PullRequests[e.PullRequestBranch] = pr
 	}
 	g.request = gitops.Request{}
 }
 
 // resolve merges or closes whichever pull requests are open.
 func (g *gitWorld) resolve(state v1alpha1.PullRequestState) {
-	for head, pr := range g.git.PullRequests {
+	for head, pr := range g.Git.PullRequests {
 		if pr != nil && pr.State == v1alpha1.PullRequestOpen {
-			if g.git.PullRequests[head] = (&v1alpha1.PullRequest{State: state}); state == v1alpha1.PullRequestMerged {
+			if g.Git.PullRequests[head] = (&v1alpha1.PullRequest{State: state}); state == v1alpha1.PullRequestMerged {
 				g.commit(g.proposed[head])
 			}
 		}
@@ -97,14 +107,14 @@ func (g *gitWorld) resolve(state v1alpha1.PullRequestState) {
 
 // applyOne is the GitOps tool.
 func (g *gitWorld) applyOne(i int) {
-	if pin, kept := g.pin(i), g.git.Pins[g.key(i)]; kept.Version != "" && kept.Version != pin.Spec.DesiredVersion {
+	if pin, kept := g.pin(i), g.Git.Pins[g.key(i)]; kept.Version != "" && kept.Version != pin.Spec.DesiredVersion {
 		pin.Spec.DesiredVersion, pin.Generation, pin.Status.StartedAt = kept.Version, pin.Generation+1, nil
 		g.report(i, v1alpha1.StatePending)
 	}
 }
 
 func (g *gitWorld) apply() {
-	for i := range g.clusters {
+	for i := range g.Clusters {
 		g.applyOne(i)
 	}
 }
@@ -112,7 +122,7 @@ func (g *gitWorld) apply() {
 // free reports whether a cluster's agent has been told to start.
 func (g *gitWorld) free(i int) bool {
 	pin := g.pin(i)
-	return pin.Status.State == v1alpha1.StatePending && pin.Spec.DesiredVersion == "1.1.0" && policy.Unreleased(pin, g.now) == nil
+	return pin.Status.State == v1alpha1.StatePending && pin.Spec.DesiredVersion == "1.1.0" && policy.AwaitsTurn(pin, g.now) == nil
 }
 
 func (g *gitWorld) run(i int, state v1alpha1.State) {
@@ -131,14 +141,14 @@ func (g *gitWorld) then(t *testing.T, want string, events ...func()) {
 			g.runRequest()
 		}
 	}
-	status := g.rollout.Status
+	status := g.Rollout.Status
 	inGit, free := "", ""
-	for i, c := range g.clusters {
-		if g.git.Pins[g.key(i)].Version == "1.1.0" {
-			inGit += " " + c.name
+	for i, c := range g.Clusters {
+		if g.Git.Pins[g.key(i)].Version == "1.1.0" {
+			inGit += " " + c.Name
 		}
 		if g.free(i) {
-			free += " " + c.name
+			free += " " + c.Name
 		}
 	}
 	got := fmt.Sprintf("%s %s%s; git%s; free%s", status.State, status.Reason, strings.TrimRight(" "+string(status.Outcome), " "), inGit, free)
@@ -160,11 +170,11 @@ func (g *gitWorld) ends(state v1alpha1.State, clusters ...int) func() {
 
 func (g *gitWorld) merge() { g.resolve(v1alpha1.PullRequestMerged) }
 func (g *gitWorld) close() { g.resolve(v1alpha1.PullRequestClosed) }
-func (g *gitWorld) abort() { g.rollout.Spec.Aborted = true }
+func (g *gitWorld) abort() { g.Rollout.Spec.Aborted = true }
 
 func TestEachBatchIsOneCommit(t *testing.T) {
 	g := newGitWorld(4, false, named("canary", "c0"), named("rest"))
-	delete(g.git.Pins, g.key(3))
+	delete(g.Git.Pins, g.key(3))
 	g.then(t, "Running WaitingForGit; git c0; free; c3 NotInGit")
 	g.then(t, "Running RollingOut; git c0; free c0; c3 NotInGit", g.apply)
 	g.then(t, "Running RollingOut; git c0 c1 c2; free c1 c2; c3 NotInGit", g.ends(v1alpha1.StateSucceeded, 0), g.apply)
@@ -189,7 +199,7 @@ func TestAnAbortTakesBackWhatHasNotStarted(t *testing.T) {
 	g.then(t, "Running Aborted Aborted; git c0; free", g.ends(v1alpha1.StateInProgress, 0), g.abort)
 	g.then(t, "Finished Aborted Aborted; git c0; free", g.apply, g.ends(v1alpha1.StateSucceeded, 0))
 	// The tool gets round to the first commit only now.
-	if g.pin(2).Spec.DesiredVersion = "1.1.0"; policy.Unreleased(g.pin(2), g.now) == nil || policy.Unreleased(g.pin(2), g.now.Add(2*time.Hour)) != nil {
+	if g.pin(2).Spec.DesiredVersion = "1.1.0"; policy.AwaitsTurn(g.pin(2), g.now) == nil || policy.AwaitsTurn(g.pin(2), g.now.Add(2*time.Hour)) != nil {
 		t.Error("a withdrawn version must wait, and not for ever")
 	}
 }
@@ -197,7 +207,7 @@ func TestAnAbortTakesBackWhatHasNotStarted(t *testing.T) {
 func TestARefusedPushWaitsAndCanBeAborted(t *testing.T) {
 	g := newGitWorld(1, false)
 	g.decideOnce()
-	g.git.Problem = policy.Refuse(v1alpha1.ReasonGitPushRefused, "protected")
+	g.Git.Problem = policy.Refuse(v1alpha1.ReasonGitPushRefused, "protected")
 	g.then(t, "Running GitPushRefused; git; free")
 	g.then(t, "Finished Aborted Aborted; git; free", g.abort)
 }
@@ -232,11 +242,9 @@ func TestAPullRequestAndItsRolloutEndTogether(t *testing.T) {
 // replace deletes the rollout, and creates another.
 func (g *gitWorld) replace(change func(*v1alpha1.AddOnRolloutSpec)) func() {
 	return func() {
-		if g.undone == nil {
-			g.undone = g.rollout.DeepCopy()
-		}
-		g.rollout.Name, g.rollout.UID, g.rollout.Status = "after-"+g.rollout.Name, "after-"+g.rollout.UID, v1alpha1.AddOnRolloutStatus{}
-		change(&g.rollout.Spec)
+		g.finish()
+		g.Rollout.Name, g.Rollout.UID, g.Rollout.Status = "after-"+g.Rollout.Name, "after-"+g.Rollout.UID, v1alpha1.AddOnRolloutStatus{}
+		change(&g.Rollout.Spec)
 	}
 }
 
@@ -250,7 +258,7 @@ func TestWhatADeletedRolloutLeftWaitingDoesNotStartAtOnce(t *testing.T) {
 	g := merged()
 	g.then(t, "Running RollingOut; git c0 c1 c2; free c1", g.replace(func(*v1alpha1.AddOnRolloutSpec) {}))
 	g.then(t, "Running RollingOut; git c0 c1 c2; free c2", g.ends(v1alpha1.StateSucceeded, 1))
-	if from := g.pin(1).Claim().From; from != "1.0.0" {
+	if from := g.claim(1).From; from != "1.0.0" {
 		t.Errorf("an undo would go back to %s", from)
 	}
 
@@ -265,7 +273,7 @@ func TestWhatAReviewerTookOutIsNotProposedAgain(t *testing.T) {
 	g.then(t, "Running WaitingForMerge; git c0; free; c1 NotInGit", func() {}, dropOne, g.merge, g.apply, g.ends(v1alpha1.StateSucceeded, 0))
 	g.then(t, "Running RollingOut; git c0 c2; free c2; c1 NotInGit", g.merge, g.apply)
 	g.then(t, "Finished Completed Partial; git c0 c2; free; c1 Superseded", g.ends(v1alpha1.StateSucceeded, 2))
-	if got := g.rollout.Status.LeftOut[0].Message; !strings.HasSuffix(got, "Git has 1.0.0") {
+	if got := g.Rollout.Status.LeftOut[0].Message; !strings.HasSuffix(got, "Git has 1.0.0") {
 		t.Errorf("nobody has edited its pin, but it says: %s", got)
 	}
 }
@@ -283,7 +291,7 @@ func TestAnUndoOfAFailureLeavesThePinFree(t *testing.T) {
 	// Going back from a failure passes every gate, so it starts without its turn.
 	goBack := func() { g.merge(); g.apply(); g.run(0, v1alpha1.StateSucceeded) }
 	g.then(t, "Finished Completed Success; git; free", g.replace(func(spec *v1alpha1.AddOnRolloutSpec) { spec.Undo = "run" }), goBack)
-	if wait := policy.Unreleased(g.pin(0), g.now); wait != nil {
+	if wait := policy.AwaitsTurn(g.pin(0), g.now); wait != nil {
 		t.Errorf("the pin's next edit would wait: %s", wait.Message)
 	}
 	g.then(t, "Running RollingOut; git c0; free c0", g.replace(func(spec *v1alpha1.AddOnRolloutSpec) { spec.Undo = "" }), g.merge, g.apply)
@@ -314,7 +322,7 @@ func TestAClosedPullRequestCostsNoUndo(t *testing.T) {
 func TestARolloutOnTheHubStopsAtAnOwnedPinUnlessForced(t *testing.T) {
 	for force, want := range map[bool]string{false: "Finished OwnedByGitOps Failure;; c1 OwnedByGitOps", true: "Running RollingOut ; c0 c1"} {
 		w := newWorld(2, allAtOnce())
-		w.rollout.Spec.Force, w.pin(1).Labels = force, map[string]string{"kustomize.toolkit.fluxcd.io/name": "fleet"}
+		w.Rollout.Spec.Force, w.pin(1).Labels = force, map[string]string{"kustomize.toolkit.fluxcd.io/name": "fleet"}
 		if got := w.step().summary(); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
@@ -331,14 +339,16 @@ func TestPromisesHoldThroughGit(t *testing.T) {
 			waves[i].MaxConcurrency = new(intstr.FromInt(concurrency))
 		}
 		g := newGitWorld(size, rapid.Bool().Draw(t, "pull requests"), waves...)
-		for steps := 0; g.rollout.Status.State != v1alpha1.RolloutFinished; steps++ {
+		for steps := 0; g.Rollout.Status.State != v1alpha1.RolloutFinished; steps++ {
 			switch i, luck := random.IntN(size), random.IntN(1000); {
 			case steps > 20_000:
-				t.Fatalf("it does not end: %s", g.rollout.Status.Message)
+				t.Fatalf("it does not end: %s", g.Rollout.Status.Message)
 			case luck < 1:
 				g.abort()
 			case luck < 30:
 				g.merge()
+			case luck < 40:
+				g.restart()
 			case luck < 200:
 				g.decideOnce()
 				if random.IntN(2) == 0 {
@@ -364,9 +374,22 @@ func TestPromisesHoldThroughGit(t *testing.T) {
 			}
 		}
 		for i := range size {
-			if started, moved := g.pin(i).Status.StartedAt != nil, g.git.Pins[g.key(i)].Version == "1.1.0"; started != moved || g.free(i) {
+			if started, moved := g.pin(i).Status.StartedAt != nil, g.Git.Pins[g.key(i)].Version == "1.1.0"; started != moved || g.free(i) {
 				t.Fatalf("at the end c%d has started: %t, and is moved in Git: %t", i, started, moved)
 			}
 		}
 	})
+}
+
+func TestARolloutThatHasStoppedSaysOnceWhatItWaitsFor(t *testing.T) {
+	g := newGitWorld(2, false, allAtOnce())
+	g.then(t, "Running Aborted Aborted; git; free", func() {}, g.apply, g.abort)
+	if got, want := g.Rollout.Status.Message, "aborted. Before it ends, the GitOps tool must bring the earlier version back to c0, c1"; got != want {
+		t.Errorf("it says %q", got)
+	}
+	g.restart()
+	g.then(t, "Finished Aborted Aborted; git; free", g.apply)
+	if got := g.Rollout.Status.Message; got != "aborted" {
+		t.Errorf("in the end it says %q", got)
+	}
 }

@@ -1,10 +1,12 @@
-package rollout
+package waves
 
 import (
 	"bytes"
 	"crypto/sha256"
 	"maps"
 	"slices"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
 // seenPins records which pins have existed during a rollout with install. A claim
@@ -30,9 +32,9 @@ func (s seenPins) add(cluster string, target int) { s[hashCluster(cluster)] |= 1
 
 func (s seenPins) remove(cluster string, target int) { s[hashCluster(cluster)] &^= 1 << target }
 
-func decodeSeenPins(data []byte, targets int) seenPins {
+func decodeSeenPins(rollout *v1alpha1.AddOnRollout) seenPins {
 	const hashSize = len(clusterHash{})
-	seen := seenPins{}
+	seen, data, targets := seenPins{}, rollout.Status.SeenPins, len(rollout.Spec.Targets)
 	for size := hashSize + (targets+7)/8; len(data) >= size; data = data[size:] {
 		for i, bits := range data[hashSize:size] {
 			seen[clusterHash(data)] |= uint32(bits) << (8 * i)
@@ -51,17 +53,35 @@ func (s seenPins) encode(targets int) (data []byte) {
 	return data
 }
 
-// notePins adds the pins that the rollout's clusters have now to those that it has seen.
-func (r *run) notePins() {
-	if !r.rollout.Spec.Install {
-		return
+// notePins returns status.seenPins with the pins that the members have now, and without those that the rollout itself deletes.
+func notePins(f *facts, members []member, edits []Edit) []byte {
+	if !f.spec.Install {
+		return nil
 	}
-	for i := range r.all {
-		for target, p := range r.all[i].pins {
-			// One that was on its way out when the rollout began is to be installed again.
-			if p.pin != nil && p.pin.DeletionTimestamp == nil {
-				r.seen.add(r.all[i].name, target)
+	seen := maps.Clone(f.seen)
+	for i := range members {
+		for target, p := range members[i].pins {
+			// A pin that is being deleted is to be installed again, unless the rollout has claimed it and goes on.
+			claimed := p.claim != nil && p.claim.UID == f.Rollout.UID && f.status.Outcome == ""
+			if p.pin != nil && (p.pin.DeletionTimestamp == nil || claimed) {
+				seen.add(members[i].Name, target)
 			}
 		}
 	}
+	for _, e := range edits {
+		if e.After == nil {
+			seen.remove(e.Before.Namespace, targetIndex(f.spec.Targets, e.Before.Name))
+		}
+	}
+	return seen.encode(len(f.spec.Targets))
+}
+
+// NoteCreated returns a rollout's status.seenPins with some pins that it has just created.
+// Store that at once: such a pin may be deleted again before any decision sees it.
+func NoteCreated(rollout *v1alpha1.AddOnRollout, created []*v1alpha1.AddOnPin) []byte {
+	seen := decodeSeenPins(rollout)
+	for _, pin := range created {
+		seen.add(pin.Namespace, targetIndex(rollout.Spec.Targets, pin.Name))
+	}
+	return seen.encode(len(rollout.Spec.Targets))
 }

@@ -1,4 +1,4 @@
-package rollout
+package waves
 
 import (
 	"encoding/json"
@@ -7,9 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
@@ -20,7 +19,7 @@ func TestRollouts(t *testing.T) {
 	canary := func() *world { return newWorld(3, singly(named("canary", "c0"), soak), named("rest")) }
 	queue := func() *world { return newWorld(3, singly(named("all"), 0)) }
 	silent := func(policy v1alpha1.UnreachablePolicy) *world {
-		return queue().with(func(w *world) { w.silence(0, true).rollout.Spec.Unreachable = policy }).succeed(1).succeed(2).step()
+		return queue().with(func(w *world) { w.silence(0, true).Rollout.Spec.Unreachable = policy }).succeed(1).succeed(2).step()
 	}
 	tolerant := func() *world {
 		wave := named("canary", "c0", "c1")
@@ -31,8 +30,8 @@ func TestRollouts(t *testing.T) {
 	undo := func(w *world) {
 		w.pin(1).Spec.DesiredVersion = "1.2.0"
 		w.pin(1).Generation++
-		w.undone = w.rollout.DeepCopy()
-		w.rollout.Name, w.rollout.UID, w.rollout.Spec.Undo, w.rollout.Status = "undo", "undo", "run", v1alpha1.AddOnRolloutStatus{}
+		w.finish()
+		w.Rollout.Name, w.Rollout.UID, w.Rollout.Spec.Undo, w.Rollout.Status = "undo", "undo", "run", v1alpha1.AddOnRolloutStatus{}
 	}
 	for name, c := range map[string]struct {
 		got  *world
@@ -42,7 +41,7 @@ func TestRollouts(t *testing.T) {
 		"and the next wave at its end":            {canary().step().succeed(0).with(func(w *world) { w.now = w.wake }), "Running RollingOut ; c0 c1 c2"},
 		"illness in the soak stops it":            {canary().step().succeed(0).show(0, conditions.Unhealthy).step(), "Finished TooManyFailures Failure; c0; c0 Reported"},
 		"a failure within the budget does not": {
-			queue().with(func(w *world) { w.rollout.Spec.Waves[0].MaxFailures = new(intstr.FromString("34%")) }).report(0, v1alpha1.StateFailed).step().succeed(1).succeed(2),
+			queue().with(func(w *world) { w.Rollout.Spec.Waves[0].MaxFailures = new(intstr.FromString("34%")) }).report(0, v1alpha1.StateFailed).step().succeed(1).succeed(2),
 			"Finished Completed Partial; c0 c1 c2; c0 Reported",
 		},
 		"a wave in which all fail stops it, whatever the budget": {
@@ -55,10 +54,10 @@ func TestRollouts(t *testing.T) {
 		},
 		"one finding stops it before any change": {queue().with(func(w *world) { w.refused["c2"] = true }), "Finished ChecksFailed Failure;; c2 ChecksFailed"},
 		"unless partialOK": {
-			queue().with(func(w *world) { w.refused["c0"], w.rollout.Spec.PartialOK = true, true }), "Running RollingOut ; c1; c0 ChecksFailed",
+			queue().with(func(w *world) { w.refused["c0"], w.Rollout.Spec.PartialOK = true, true }), "Running RollingOut ; c1; c0 ChecksFailed",
 		},
 		"a hold or a closed window takes no slot": {
-			queue().with(func(w *world) { w.pin(0).Spec.Hold, w.opens["c1"] = &v1alpha1.Hold{}, w.now.Add(time.Hour) }), "Running RollingOut ; c2; c0 Held",
+			queue().with(func(w *world) { w.pin(0).Spec.Hold, w.pin(1).Spec.NotBefore = &v1alpha1.Hold{}, w.in(time.Hour) }), "Running RollingOut ; c2; c0 Held",
 		},
 		"a silent cluster is waited for": {silent(v1alpha1.UnreachableWait), "Running WaitingForClusters ; c1 c2"},
 		"or skipped":                     {silent(v1alpha1.UnreachableSkip), "Finished Completed Partial; c1 c2; c0 AgentSilent"},
@@ -70,22 +69,38 @@ func TestRollouts(t *testing.T) {
 			queue().step().report(0, v1alpha1.StateInProgress).silence(0, true).after(v1alpha1.DefaultTimeout), "Finished TooManyFailures Failure; c0; c0 AgentSilent",
 		},
 		"another writer's edit stands": {queue().step().with(func(w *world) { w.pin(0).Spec.DesiredVersion = "1.0.0" }), "Running RollingOut ; c1; c0 Superseded"},
+		"so does a pin that replaces a claimed one": {
+			queue().step().after(time.Minute).with(func(w *world) { w.replacePin(0) }), "Running RollingOut ; c1; c0 Superseded",
+		},
+		"and one whose claim was emptied, and whose version was put back": {
+			queue().step().with(func(w *world) {
+				pin := w.pin(0)
+				pin.SetClaim(nil)
+				pin.Spec.DesiredVersion, pin.Status.History = "1.0.0", []v1alpha1.HistoryEntry{{RequestedBy: v1alpha1.RolloutRequester + "run", RecordedAt: new(metav1.NewMicroTime(w.now))}}
+				w.setPin(0, pin)
+			}),
+			"Running RollingOut ; c1; c0 Superseded",
+		},
+		"but the pin of a cluster that has just joined is moved": {
+			newWorld(1, allAtOnce()).step().after(time.Minute).with((*world).join), "Running RollingOut ; c0 c1",
+		},
+		"a result that is missing is waited for": {queue().with(func(w *world) { w.unchecked["c2"] = true }), "Checking CheckingClusters ;"},
 		"a claimed cluster stays, and a new one joins": {
 			queue().step().with(func(w *world) {
-				w.rollout.Spec.Clusters = *named("", "c3").Clusters
+				w.Rollout.Spec.Clusters = *named("", "c3").Clusters
 				w.join()
 			}).succeed(0).succeed(3),
 			"Finished Completed Success; c0 c3",
 		},
 		"a later rollout waits for an earlier one": {
 			newWorld(1).step().with(func(w *world) {
-				w.earlier, w.rollout.UID, w.rollout.Status = sets.New[types.UID]("run"), "later", v1alpha1.AddOnRolloutStatus{}
+				w.rival(time.Hour)
 			}),
 			"Running WaitingForClusters ; c0",
 		},
 		"but an earlier one takes over a later one's finished pin": {
 			newWorld(1).step().report(0, v1alpha1.StateFailed).with(func(w *world) {
-				w.later, w.rollout.UID, w.rollout.Status = sets.New[types.UID]("run"), "earlier", v1alpha1.AddOnRolloutStatus{}
+				w.rival(-time.Hour)
 			}),
 			"Running RollingOut ; c0",
 		},
@@ -103,22 +118,22 @@ func TestRollouts(t *testing.T) {
 		"an abort spares a finished pin whose later edit waits": {
 			queue().step().succeed(0).with(func(w *world) {
 				w.pin(0).Generation++
-				w.report(0, v1alpha1.StatePending).rollout.Spec.Aborted = true
+				w.report(0, v1alpha1.StatePending).Rollout.Spec.Aborted = true
 			}).step(),
 			"Finished Aborted Aborted; c0",
 		},
 		"a dry run foresees an empty canary": {
-			newWorld(2, named("canary", "typo"), named("rest")).with(func(w *world) { w.rollout.Spec.DryRun = true }), "Finished EmptyWave Failure;",
+			newWorld(2, named("canary", "typo"), named("rest")).with(func(w *world) { w.Rollout.Spec.DryRun = true }), "Finished EmptyWave Failure;",
 		},
 		"an undo with nothing to undo ends": {newWorld(2).with(undo), "Finished Completed Success;"},
 		"approval":                          {newWorld(1, v1alpha1.Wave{Name: "all", Approval: v1alpha1.ApprovalManual}).step(), "Running WaitingForApproval ;"},
-		"a pause":                           {queue().step().with(func(w *world) { w.rollout.Spec.Paused = true }).succeed(0), "Paused Paused ; c0"},
+		"a pause":                           {queue().step().with(func(w *world) { w.Rollout.Spec.Paused = true }).succeed(0), "Paused Paused ; c0"},
 		"an abort withdraws what has not started": {
-			newWorld(2).step().report(0, v1alpha1.StateInProgress).with(func(w *world) { w.rollout.Spec.Aborted = true }).succeed(0), "Finished Aborted Aborted; c0",
+			newWorld(2).step().report(0, v1alpha1.StateInProgress).with(func(w *world) { w.Rollout.Spec.Aborted = true }).succeed(0), "Finished Aborted Aborted; c0",
 		},
 		"an undo spares later edits, and says that it failed": {newWorld(2, allAtOnce()).step().succeed(0, 1).with(undo).succeed(0), "Finished LeftBehind Failure;; c1 Superseded"},
 		"an undo of a name that moved nothing fails": {
-			newWorld(2).with(func(w *world) { w.rollout.Spec.Undo = "never" }).step(), "Finished InvalidRollout Failure;",
+			newWorld(2).with(func(w *world) { w.Rollout.Spec.Undo = "never" }).step(), "Finished InvalidRollout Failure;",
 		},
 		"another build of the version is not replaced": {
 			newWorld(2).with(func(w *world) { w.pin(0).Spec.DesiredVersion = "1.1.0+shop.1" }).step().succeed(1), "Finished Completed Success; c1; c0 Ahead",
@@ -133,15 +148,15 @@ func TestRollouts(t *testing.T) {
 		"and doubles again":                 {newWorld(8).step().succeed(0).succeed(1, 2), "Running RollingOut ; c0 c1 c2 c3 c4 c5 c6"},
 		"so a failure reaches no other":     {newWorld(7).step().report(0, v1alpha1.StateFailed).step(), "Finished TooManyFailures Failure; c0; c0 Reported"},
 		"a soak needs a word from after it": {
-			canary().step().succeed(0).after(soak - time.Second).with(func(w *world) { w.clusters[0].silent, w.now = true, w.now.Add(time.Minute) }).step(), "Running RollingOut ; c0",
+			canary().step().succeed(0).after(soak - time.Second).with(func(w *world) { w.Clusters[0].Silent, w.now = true, w.now.Add(time.Minute) }).step(), "Running RollingOut ; c0",
 		},
 		"a restored one never runs": {
-			newWorld(1).with(func(w *world) { w.rollout.Labels = map[string]string{v1alpha1.VeleroRestoreLabel: "x"} }), "Finished Restored Aborted;",
+			newWorld(1).with(func(w *world) { w.Rollout.Labels = map[string]string{v1alpha1.VeleroRestoreLabel: "x"} }), "Finished Restored Aborted;",
 		},
 		"each cluster gets its own recommendation": {
 			newWorld(2).with(func(w *world) {
-				w.rollout.Spec.Targets[0].Version, w.clusters[1].kubernetes = v1alpha1.Recommended, "v1.31.2-eks-1"
-				w.recommended = []v1alpha1.AddOnRecommendation{{AddOn: "hello", Recommendation: v1alpha1.Recommendation{KubernetesVersion: "1.31.x", Version: "1.1.0"}}}
+				w.Rollout.Spec.Targets[0].Version, w.Clusters[1].Kubernetes = v1alpha1.Recommended, "v1.31.2-eks-1"
+				w.AddOns = map[string]AddOn{"hello": {Catalog: v1alpha1.AddOnCatalogSpec{Recommended: []v1alpha1.Recommendation{{KubernetesVersion: "1.31.x", Version: "1.1.0"}}}}}
 			}),
 			"Running RollingOut ; c1",
 		},
@@ -154,9 +169,9 @@ func TestRollouts(t *testing.T) {
 
 func TestTheForecastCountsWindowsAndSoaks(t *testing.T) {
 	w := newWorld(3, singly(named("canary", "c0", "c1"), time.Hour), named("rest"))
-	w.with(func(w *world) { w.rollout.Spec.DryRun, w.opens["c0"] = true, w.now.Add(5*time.Hour) })
+	w.with(func(w *world) { w.Rollout.Spec.DryRun, w.pin(0).Spec.NotBefore = true, w.in(5*time.Hour) })
 	var got []string
-	for _, entry := range w.rollout.Status.Forecast {
+	for _, entry := range w.Rollout.Status.Forecast {
 		got = append(got, fmt.Sprint(entry.Cluster, " ", entry.Wave, " ", entry.ExpectedStart.Sub(w.now)))
 	}
 	if want := "c1 canary 0s, c0 canary 5h0m0s, c2 rest 6h0m0s"; strings.Join(got, ", ") != want || w.summary() != "Finished Completed Success;" {
@@ -167,12 +182,12 @@ func TestTheForecastCountsWindowsAndSoaks(t *testing.T) {
 // halfway returns a large fleet of which half has failed and half is running.
 func halfway(clusters int) *world {
 	w := newWorld(clusters, v1alpha1.Wave{Name: "all", MaxConcurrency: new(intstr.FromString("100%")), MaxFailures: new(intstr.FromString("100%"))})
-	p := decide(w.snapshot, w.now)
-	w.rollout.Status = p.status
-	for i, e := range p.edits {
-		w.clusters[i].pins[0] = claimedPin{pin: e.after, claim: e.after.Claim()}
+	p := w.decide()
+	w.Rollout.Status = p.Status
+	for i, e := range p.Edits {
+		w.setPin(i, e.After)
 		w.report(i, []v1alpha1.State{v1alpha1.StateFailed, v1alpha1.StateInProgress}[i%2])
-		e.after.Status.Message = strings.Repeat("x", v1alpha1.MaxMessageBytes)
+		e.After.Status.Message = strings.Repeat("x", v1alpha1.MaxMessageBytes)
 	}
 	return w
 }
@@ -180,22 +195,22 @@ func halfway(clusters int) *world {
 // The decision has no memory, so this holds across a restart of the hub.
 func TestAPinThatIsDeletedDuringAnInstallStaysDeleted(t *testing.T) {
 	w := newWorld(2, singly(named("all"), time.Hour))
-	w.rollout.Spec.Install = true
+	w.Rollout.Spec.Install = true
 	w.step().succeed(0)
-	w.clusters[0].pins[0] = claimedPin{}
-	p := decide(w.snapshot, w.now)
-	for _, e := range p.edits {
-		if e.before == nil {
-			t.Errorf("the pin on %s is created again", e.after.Namespace)
+	w.Clusters[0].pins[0] = claimedPin{}
+	p := w.decide()
+	for _, e := range p.Edits {
+		if e.Before == nil {
+			t.Errorf("the pin on %s is created again", e.After.Namespace)
 		}
 	}
-	if len(p.status.LeftOut) != 1 || p.status.LeftOut[0].Cluster != "c0" {
-		t.Errorf("left out: %+v", p.status.LeftOut)
+	if len(p.Status.LeftOut) != 1 || p.Status.LeftOut[0].Cluster != "c0" {
+		t.Errorf("left out: %+v", p.Status.LeftOut)
 	}
 }
 
 func TestALargeFailureStaysSmall(t *testing.T) {
-	status := halfway(5000).step().rollout.Status
+	status := halfway(5000).step().Rollout.Status
 	if data, err := json.Marshal(status); err != nil || status.Clusters.Failed != 2500 || len(data) > 32<<10 {
 		t.Errorf("%+v in %d bytes: %v", status.Clusters, len(data), err)
 	}
@@ -204,7 +219,7 @@ func TestALargeFailureStaysSmall(t *testing.T) {
 func BenchmarkDecide10000(b *testing.B) {
 	w := halfway(10_000)
 	for b.Loop() {
-		decide(w.snapshot, w.now)
+		w.decide()
 	}
 }
 
@@ -212,7 +227,7 @@ func TestOnlyARolloutAskedForSinceConfirmsADivergedPin(t *testing.T) {
 	for age, want := range map[time.Duration]string{time.Hour: "Finished ChecksFailed Failure;; c0 Diverged", -time.Hour: "Running RollingOut ; c0"} {
 		w := newWorld(1).show(0, conditions.Stalled)
 		w.pin(0).Status.State, w.pin(0).Status.Reason = v1alpha1.StatePending, v1alpha1.ReasonDiverged
-		w.rollout.CreationTimestamp.Time = w.now.Add(-age)
+		w.Rollout.CreationTimestamp.Time = w.now.Add(-age)
 		if got := w.step().summary(); got != want {
 			t.Errorf("asked for %s before: got %s, want %s", age, got, want)
 		}
@@ -221,13 +236,13 @@ func TestOnlyARolloutAskedForSinceConfirmsADivergedPin(t *testing.T) {
 
 func TestAnAbortGivesNothingBackBeforeTheAgentIsHeard(t *testing.T) {
 	for setBack, want := range map[bool]string{false: "Finished Aborted Aborted;", true: "Finished Aborted Aborted; c0"} {
-		w := newWorld(1).step().with(func(w *world) { w.rollout.Spec.Aborted, w.clusters[0].unconfirmed = true, true })
+		w := newWorld(1).step().with(func(w *world) { w.Rollout.Spec.Aborted, w.Clusters[0].Unconfirmed = true, true })
 		if got := w.summary(); got != "Running Aborted Aborted; c0" {
 			t.Errorf("before it is heard: %s", got)
 		}
-		w.clusters[0].unconfirmed = false
+		w.Clusters[0].Unconfirmed = false
 		if setBack {
-			w.clusters[0].setBackAt = w.now
+			w.Clusters[0].SetBackAt = w.now
 		}
 		if got := w.step().step().summary(); got != want {
 			t.Errorf("set back %t: got %s, want %s", setBack, got, want)

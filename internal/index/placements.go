@@ -1,4 +1,4 @@
-package rollout
+package index
 
 import (
 	"context"
@@ -10,32 +10,29 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/index"
+	"github.com/pinion-fleet/pinion/internal/waves"
 )
 
-// Decisions holds the clusters of each Placement that a rollout names.
-type Decisions map[v1alpha1.PlacementReference]sets.Set[string]
-
-// ReadDecisions reads a rollout's Placements, and says why one cannot be used, if so. Their
+// Placements reads a rollout's Placements, and says why one cannot be used, if so. Their
 // decisions are written in several objects, one after another, so they count only when the sum is right.
-func ReadDecisions(ctx context.Context, live client.Reader, spec *v1alpha1.AddOnRolloutSpec) (decided Decisions, problem string, err error) {
+func Placements(ctx context.Context, live client.Reader, spec *v1alpha1.AddOnRolloutSpec) (decided waves.Placements, problem string, err error) {
 	selectors := []*v1alpha1.ClusterSelector{&spec.Clusters}
 	for _, wave := range spec.Waves {
 		selectors = append(selectors, wave.Clusters)
 	}
-	decided = Decisions{}
+	decided = waves.Placements{}
 	for _, selector := range selectors {
 		if selector == nil || selector.PlacementRef == nil {
 			continue
 		}
 		ref := *selector.PlacementRef
 		decided[ref] = sets.New[string]()
-		placement, err := index.Find[clusterv1beta1.Placement](ctx, live, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name})
+		placement, err := Find[clusterv1beta1.Placement](ctx, live, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name})
 		if err != nil && !meta.IsNoMatchError(err) {
 			return nil, "", fmt.Errorf("read the Placement %s/%s: %w", ref.Namespace, ref.Name, err)
 		}
 		if placement != nil {
-			if decided[ref], err = index.Placed(ctx, live, ref); err != nil {
+			if decided[ref], err = Placed(ctx, live, ref); err != nil {
 				return nil, "", err
 			}
 		}

@@ -1,4 +1,4 @@
-package rollout
+package waves
 
 import (
 	"crypto/sha256"
@@ -65,8 +65,4 @@ func (m move) targetBefore() v1alpha1.PinTarget {
 		asked.Version = status.CurrentVersion
 		return asked
 	}
-}
-
-func hasSucceeded(pin *v1alpha1.AddOnPin) bool {
-	return pin.Current() && pin.Status.State == v1alpha1.StateSucceeded
 }

@@ -1,0 +1,94 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/index"
+	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/waves"
+)
+
+// refusalsKeptFor is how long a failed check stands before it is made again.
+const refusalsKeptFor = time.Minute
+
+// checkCache spares one rollout the work of checking every waiting cluster for every decision. Losing it changes
+// no result, since each entry is made again anyway: a pass when its cluster gets its turn, and a refusal after a while.
+type checkCache struct {
+	rollout types.UID
+
+	mu sync.Mutex // guards the rest
+	// results are by cluster. None is pending.
+	results        map[string]waves.CheckResult
+	refusalsExpire time.Time
+	// invalid holds the API server's refusals of edits. They do not expire, as only another write could tell if they still hold.
+	invalid map[string]*policy.Refusal
+}
+
+func newCheckCache(rollout types.UID) *checkCache {
+	return &checkCache{rollout: rollout, results: map[string]waves.CheckResult{}, invalid: map[string]*policy.Refusal{}}
+}
+
+// get returns a cluster's result, if one is known.
+func (c *checkCache) get(cluster string, now time.Time) (waves.CheckResult, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !now.Before(c.refusalsExpire) {
+		maps.DeleteFunc(c.results, func(_ string, result waves.CheckResult) bool { return result.Refusal != nil })
+		c.refusalsExpire = now.Add(refusalsKeptFor)
+	}
+	if refusal := c.invalid[cluster]; refusal != nil {
+		return waves.CheckResult{Refusal: refusal}, true
+	}
+	result, known := c.results[cluster]
+	return result, known
+}
+
+func (c *checkCache) put(cluster string, result waves.CheckResult) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !result.Pending {
+		c.results[cluster] = result
+	}
+}
+
+func (c *checkCache) putInvalid(cluster string, refusal *policy.Refusal) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.invalid[cluster] = refusal
+}
+
+// check returns the candidates' results by cluster, and the check orders to create.
+func (r *reconciler) check(
+	ctx context.Context, rollout *v1alpha1.AddOnRollout, candidates []waves.Candidate, cache *checkCache, now time.Time,
+) (results map[string]waves.CheckResult, missing []*v1alpha1.AddOnOrder, err error) {
+	results = make(map[string]waves.CheckResult, len(candidates))
+	for _, c := range candidates {
+		if result, known := cache.get(c.Cluster, now); known {
+			results[c.Cluster] = result
+			continue
+		}
+		var inputs []waves.CheckInput
+		for _, pin := range c.Pins() {
+			proposal, errProposal := index.Proposal(ctx, r.client, pin, c.Together())
+			order, errOrder := index.Find[v1alpha1.AddOnOrder](ctx, r.client, client.ObjectKey{Namespace: c.Cluster, Name: waves.CheckOrderName(rollout, pin.Name)})
+			if err := errors.Join(errProposal, errOrder); err != nil {
+				return nil, nil, fmt.Errorf("check %s on %s: %w", pin.Name, c.Cluster, err)
+			}
+			inputs = append(inputs, waves.CheckInput{Proposal: proposal, Order: order})
+		}
+		result, orders := c.Check(inputs)
+		cache.put(c.Cluster, result)
+		results[c.Cluster] = result
+		missing = append(missing, orders...)
+	}
+	return results, missing, nil
+}

@@ -1,0 +1,181 @@
+package waves
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/instant"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
+	"github.com/pinion-fleet/pinion/internal/policy"
+)
+
+// leasePoll is how soon to look again for an agent's renewal of its Lease.
+const leasePoll = time.Second
+
+// standing is where a cluster, or one of its pins, is in a rollout. A cluster
+// that has started has the last in this list that any of its pins has.
+type standing int
+
+const (
+	waiting standing = iota
+	succeeded
+	leftOut
+	inProgress
+	failed
+)
+
+// assessment is a standing with its cause.
+type assessment struct {
+	standing standing
+	// why explains a failure, or being left out.
+	why *policy.Refusal
+	// busy is true while the cluster takes one of its wave's slots.
+	busy bool
+	// wake is when the standing changes with no event; zero if it does not.
+	wake time.Time
+}
+
+// uninvolved reports whether the rollout never had anything to do on the cluster.
+func (a *assessment) uninvolved() bool {
+	return a.standing == leftOut && (a.why.Reason == v1alpha1.ReasonNotPinned || a.why.Reason == v1alpha1.ReasonAhead)
+}
+
+// missed reports whether the cluster was to reach the targets, and will not.
+func (a *assessment) missed() bool {
+	return a.standing == failed || (a.standing == leftOut && !a.uninvolved())
+}
+
+// harmlessReasons are those for leaving a cluster out that are no failed check.
+var harmlessReasons = []v1alpha1.Reason{
+	v1alpha1.ReasonHeld, v1alpha1.ReasonRolledBack, v1alpha1.ReasonAgentSilent, v1alpha1.ReasonNotInGit, v1alpha1.ReasonWaitingForRollout,
+}
+
+// classify returns a selection's members, each with its standing.
+func classify(selection Selection, checks map[string]CheckResult) []member {
+	f := selection.facts
+	refusalFails := !f.firstWaveBegun() && !f.spec.PartialOK && !f.spec.Aborted && f.status.Outcome == "" && selection.problem == nil
+	members := slices.Clone(selection.members)
+	for i := range members {
+		m := &members[i]
+		if m.needsCheck() {
+			result, known := checks[m.Name]
+			m.check = result
+			m.check.Pending = result.Pending || !known
+		}
+		switch refusal := cmp.Or(m.barred, m.check.Refusal); {
+		case m.idle():
+			m.standing, m.why = leftOut, cmp.Or(m.skipped, m.irrelevant)
+		case m.wave == noWave:
+			m.standing, m.why = leftOut, policy.Refuse(v1alpha1.ReasonInNoWave, "no wave selects it")
+		case len(m.claimed) > 0 && refusal != nil:
+			// Some of its pins have had their turn, and the rest now cannot.
+			m.moves = nil
+			m.assessment = assessCluster(f, m)
+			m.standing, m.why = failed, refusal
+		case len(m.claimed) > 0 || len(m.moves) == 0:
+			m.assessment = assessCluster(f, m)
+		case refusal != nil && refusalFails && !slices.Contains(harmlessReasons, refusal.Reason):
+			m.standing, m.why = failed, refusal
+		case refusal != nil:
+			m.standing, m.why, m.wake = leftOut, refusal, refusal.Until
+		default:
+			// A cluster that comes too late for its wave joins the current one.
+			m.wave, m.why = f.writer.joinWave(m, max(m.wave, min(f.current, len(f.waves)-1)))
+			if m.why != nil {
+				m.standing = leftOut
+			}
+		}
+	}
+	return members
+}
+
+// assessCluster finds the standing of a cluster that has started, or had no need to.
+func assessCluster(f *facts, m *member) assessment {
+	whole := assessment{standing: succeeded}
+	if len(m.moves) > 0 {
+		// A write was lost between two of its claims.
+		whole.standing = inProgress
+	}
+	atTarget := m.alreadyAtTarget
+	if f.spec.Undo != "" {
+		// An undo proves nothing, so a pin that is back already need not be healthy for the others to follow.
+		atTarget = nil
+	}
+	for _, moves := range [][]move{m.claimed, atTarget} {
+		for _, one := range moves {
+			part := assessPin(f, m, one)
+			whole.wake = instant.Sooner(whole.wake, part.wake)
+			whole.busy = whole.busy || (len(m.claimed) > 0 && (part.standing == inProgress || one.pin.Status.Recovery.Running()))
+			if part.standing > whole.standing {
+				whole.standing, whole.why = part.standing, part.why
+			}
+		}
+	}
+	whole.busy = whole.busy || (len(m.moves) > 0 && whole.standing == inProgress)
+	if whole.standing == succeeded && m.skipped != nil {
+		whole.standing, whole.why = leftOut, m.skipped
+	}
+	return whole
+}
+
+// assessPin finds the standing of one of that cluster's pins.
+func assessPin(f *facts, m *member, one move) assessment {
+	pin, status := one.pin, &one.pin.Status
+	changes, soak, timeout := len(m.claimed), soakOf(f.waves[m.wave]), policy.Timeout(&pin.Spec)
+	var claimedAt time.Time
+	if one.claim != nil && changes > 0 {
+		claimedAt = one.claim.At.Time
+	}
+	because := func(s standing, reason v1alpha1.Reason, text string) assessment {
+		return assessment{standing: s, why: &policy.Refusal{Reason: reason, Message: one.addOn + ": " + text}}
+	}
+	failAfter := func(since time.Time, patience time.Duration, reason v1alpha1.Reason, text string) assessment {
+		if deadline := instant.Later(claimedAt, since).Add(patience); f.now.Before(deadline) {
+			return assessment{standing: inProgress, wake: deadline}
+		}
+		return because(failed, reason, text)
+	}
+	// A soak is on the hub's clock, and starts again after any illness, silence or unknown health.
+	soakEnd := func(readySince metav1.Time) time.Time { return instant.Later(claimedAt, readySince.Time).Add(soak) }
+	state, ready := pinstate.RequestState(pin), meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
+	lastSeen := cmp.Or(status.LastSeenAt, &metav1.Time{}).Time
+
+	switch {
+	case pin.DeletionTimestamp != nil || !one.pinnedToTarget():
+		return because(leftOut, v1alpha1.ReasonSuperseded, "someone else has edited or deleted the pin")
+	case changes > 0 && one.claim != nil && one.claim.CatchUp && !state.Final():
+		return because(leftOut, v1alpha1.ReasonAgentSilent, fmt.Sprintf("pinned to %s for the cluster's return", one.to))
+	case !pin.Current() || ready == nil:
+		return assessment{standing: inProgress}
+	case state == v1alpha1.StateFailed:
+		return because(failed, status.Reason, status.Message)
+	case pin.Unreachable() && changes == 0:
+		return because(leftOut, v1alpha1.ReasonAgentSilent, "it had the version already, but is silent, and so vouches for nothing")
+	case pin.Unreachable() && state == v1alpha1.StateSucceeded && status.WasReadySince != nil && (soak == 0 || !lastSeen.Before(soakEnd(*status.WasReadySince))):
+		return assessment{standing: succeeded}
+	case pin.Unreachable():
+		return failAfter(lastSeen, timeout, v1alpha1.ReasonAgentSilent, "the cluster fell silent after it started; the upgrade may have cut it off")
+	case status.WaitingSince != nil:
+		// It may wait for each of the cluster's other changes.
+		return failAfter(status.WaitingSince.Time, time.Duration(changes)*timeout, status.Reason, status.Message)
+	case state != v1alpha1.StateSucceeded:
+		return assessment{standing: inProgress}
+	case ready.Reason == string(v1alpha1.ReasonHealthUnknown) && changes == 0:
+		return because(leftOut, v1alpha1.ReasonHealthUnknown, "it had the version already, but its health is unknown, and so it vouches for nothing")
+	case ready.Status == metav1.ConditionUnknown:
+		return failAfter(ready.LastTransitionTime.Time, timeout, v1alpha1.ReasonHealthUnknown, "its health has stayed unknown: "+ready.Message)
+	case ready.Status == metav1.ConditionFalse:
+		return because(failed, v1alpha1.Reason(ready.Reason), ready.Message)
+	}
+	// The hub takes minutes to call an agent silent, so only a renewal from after the soak shows that it was not.
+	if end := soakEnd(ready.LastTransitionTime); soak > 0 && (f.now.Before(end) || m.LastHeard.Before(end)) {
+		return assessment{standing: inProgress, wake: instant.Later(end, f.now.Add(leasePoll))}
+	}
+	return assessment{standing: succeeded}
+}

@@ -1,0 +1,92 @@
+package waves
+
+import (
+	"slices"
+	"time"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/gitops"
+	"github.com/pinion-fleet/pinion/internal/instant"
+)
+
+// Decision is what to do about a rollout. Write the status first, under the rollout's
+// lock, so that a pause or an abort that the snapshot lacked stops the rest.
+type Decision struct {
+	Status v1alpha1.AddOnRolloutStatus
+	// Edits are in the order in which each cluster's must be made.
+	Edits []Edit
+	// GitRequest is nil if there is no repository to ask. It follows only from claims that are already saved.
+	GitRequest *gitops.Request
+	// Wake is when the decision changes with no event; zero if it does not.
+	Wake time.Time
+}
+
+// Decide makes the decision for a selection, given the results of its candidates' checks
+// by cluster. It fails only if it would change a claim in a way that no transition allows.
+func Decide(selection Selection, checks map[string]CheckResult) (Decision, error) {
+	f := selection.facts
+	if f.Rollout.Status.State == v1alpha1.RolloutFinished {
+		return Decision{Status: withProgress(f, f.Rollout.Status, storedProgress(f))}, nil
+	}
+	if p := cannotBegin(f); p != nil {
+		status := f.Rollout.Status
+		status.RequestedBy, status.UndoneUID = f.status.RequestedBy, f.status.UndoneUID
+		return Decision{Status: withProgress(f, status, *p), Wake: p.until}, nil
+	}
+	if p := f.writer.preparing(); p != nil {
+		return Decision{Status: withProgress(f, f.status, *p), GitRequest: f.writer.write(nil, schedule{phase: holding}).request}, nil
+	}
+
+	members := classify(selection, checks)
+	next := scheduleTurns(f, members, selection.problem)
+	written := f.writer.write(members, next)
+	edits, err := editsFor(f, slices.Concat(next.adoptions, written.changes))
+	if err != nil {
+		return Decision{}, err
+	}
+
+	status := f.status
+	status.Waves, status.Forecast, status.SeenPins = next.waves, next.forecast, notePins(f, members, edits)
+	decision := Decision{Status: withProgress(f, withCounts(status, members), progressAfter(next, written)), Edits: edits, GitRequest: written.request}
+	if decision.Status.State != v1alpha1.RolloutFinished {
+		decision.Wake = next.wake
+		for i := range members {
+			decision.Wake = instant.Sooner(decision.Wake, members[i].wake)
+		}
+	}
+	return decision, nil
+}
+
+// cannotBegin says why a rollout may not look at its clusters yet, or ever. It returns nil if it may.
+func cannotBegin(f *facts) *progress {
+	switch spec := f.spec; {
+	case v1alpha1.Restored(f.Rollout):
+		return new(finished(v1alpha1.OutcomeAborted, v1alpha1.ReasonRestored, "it came from a backup, and does not run again: create a new one"))
+	case f.Rollout.Status.TriggeredAt != nil:
+		return nil
+	case spec.Aborted:
+		return new(finished(v1alpha1.OutcomeAborted, v1alpha1.ReasonAborted, "aborted before it began"))
+	case spec.Undo != "" && f.status.UndoneUID == "":
+		return new(finished(v1alpha1.OutcomeFailure, v1alpha1.ReasonInvalidRollout, "no pin was moved by a rollout named %s: check the name", spec.Undo))
+	case !spec.DryRun && spec.StartTime != nil && spec.StartTime.After(f.now):
+		p := inState(v1alpha1.RolloutScheduled, v1alpha1.ReasonScheduled, "it starts at %s", spec.StartTime.UTC().Format(time.RFC3339))
+		p.until = spec.StartTime.Time
+		return &p
+	default:
+		return nil
+	}
+}
+
+// progressAfter returns a schedule's progress, amended by what the writer has yet to do.
+func progressAfter(next schedule, written writes) progress {
+	p := next.progress
+	switch {
+	case next.phase == stopping && written.waitsFor != nil:
+		p.beforeEnd = written.waitsFor.Message
+	case next.phase == stopping && !next.stepsRunning && len(next.adoptions)+len(written.changes) == 0:
+		p.state = v1alpha1.RolloutFinished
+	case written.waitsFor != nil:
+		p = running(written.waitsFor.Reason, "%s", written.waitsFor.Message)
+	}
+	return p
+}

@@ -1,0 +1,85 @@
+package waves
+
+import (
+	"fmt"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
+)
+
+// windDown returns the schedule of a rollout whose outcome is settled.
+func windDown(f *facts, members []member, cause progress) schedule {
+	next := schedule{phase: stopping, progress: cause}
+	for i := range members {
+		m := &members[i]
+		for _, one := range m.claimed {
+			pin := one.pin
+			goesBack := one.unstarted() && one.claim.From != ""
+			switch {
+			case !one.pinnedToTarget() || pin.DeletionTimestamp != nil:
+				// Someone else's edit stands.
+			case one.staged():
+				next.adoptions = append(next.adoptions, claimChange{event: adopt, move: one})
+			case goesBack && (foundSetBack(f, m.Cluster) || wouldConfirm(f, pin)):
+				// The hub has been set back, so the earlier version may be far from what runs.
+			case goesBack && m.awaitsRenewal():
+				next.stepsRunning, next.wake = true, f.now.Add(leasePoll)
+			case one.unstarted():
+				next.unstarted = append(next.unstarted, one)
+			case m.busy && (!pin.Current() || pinstate.Running(pin)) && !pin.Unreachable():
+				next.stepsRunning = true
+			}
+		}
+	}
+	return next
+}
+
+// unstarted reports whether a claimed pin is as the rollout left it, and has not begun to change.
+func (m move) unstarted() bool {
+	return m.pin.Generation == m.claim.Generation && m.claim.From != m.to && pinstate.Unstarted(m.pin) && m.pin.Status.CurrentVersion != m.to
+}
+
+// finalResult returns how a rollout ends once its last wave has passed.
+func finalResult(f *facts, members []member) progress {
+	var ran, involved int
+	for i := range members {
+		if members[i].standing == succeeded {
+			ran++
+		}
+		if !members[i].uninvolved() {
+			involved++
+		}
+	}
+	return completed(f, members, fmt.Sprintf("%d of %s at the targets", ran, message.Count(involved, "cluster")))
+}
+
+// dryRunResult returns how a dry run ends in which no check has failed.
+func dryRunResult(f *facts, members []member) progress {
+	for _, t := range tallyWaves(f, members) {
+		if t.mustRun && t.leftOut == t.size {
+			return finished(v1alpha1.OutcomeFailure, v1alpha1.ReasonEmptyWave,
+				"wave %s has no cluster to run the new version, and would hold the rollout. Check its selector and the clusters left out", t.Name)
+		}
+	}
+	return completed(f, members, "a dry run: nothing was changed")
+}
+
+// completed returns the end of a rollout that nothing has stopped. An undo fails unless it has brought every cluster back.
+func completed(f *facts, members []member, summary string) progress {
+	var missed []string
+	for i := range members {
+		if members[i].missed() {
+			missed = append(missed, members[i].Name)
+		}
+	}
+	switch {
+	case len(missed) == 0:
+		return finished(v1alpha1.OutcomeSuccess, v1alpha1.ReasonCompleted, "%s", summary)
+	case f.spec.Undo == "":
+		return finished(v1alpha1.OutcomePartial, v1alpha1.ReasonCompleted, "%s", summary)
+	default:
+		return finished(v1alpha1.OutcomeFailure, v1alpha1.ReasonLeftBehind, "the undo leaves %s behind: %s. Remove the cause, and undo %s again",
+			message.Count(len(missed), "cluster"), nameSome(missed), f.spec.Undo)
+	}
+}

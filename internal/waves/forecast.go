@@ -1,0 +1,143 @@
+package waves
+
+import (
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/instant"
+	"github.com/pinion-fleet/pinion/internal/plan"
+	"github.com/pinion-fleet/pinion/internal/policy"
+)
+
+// Forecast returns the first of the changes that a rollout has yet to start, for a reader who sees no orders and no Leases.
+// It is not in a running rollout's status, which would then change with the clock.
+func Forecast(s Snapshot, now time.Time) []v1alpha1.Forecast {
+	s.Clusters = slices.Clone(s.Clusters)
+	for i := range s.Clusters {
+		// No soak waits for an agent's renewal. The rollout's status says which pins may have lost a claim.
+		s.Clusters[i].LastHeard, s.Clusters[i].JoinedAt = now, now
+	}
+	selection := Select(s, now)
+	releasesOf := func(addOn string) policy.ReleaseSet { return s.AddOns[addOn].Releases }
+	checks := map[string]CheckResult{}
+	for _, c := range selection.candidates() {
+		var inputs []CheckInput
+		for i, pin := range c.Pins() {
+			known := plan.ClusterAndCatalog{Releases: releasesOf(pin.Name), Kubernetes: c.member.Kubernetes, Catalog: s.AddOns[pin.Name].Catalog}
+			inputs = append(inputs, CheckInput{Proposal: plan.Proposal{
+				Input:  plan.Input{Pin: pin, ClusterAndCatalog: known},
+				Stored: c.member.moves[i].pin, Neighbours: plan.SettledNeighbours(pin.Name, c.member.allPins, c.Together(), releasesOf),
+			}})
+		}
+		checks[c.Cluster], _ = c.Check(inputs)
+	}
+	// The rollout's status stands in for the clusters' own answers.
+	for _, note := range s.Rollout.Status.LeftOut {
+		result := checks[note.Cluster]
+		result.Refusal = &policy.Refusal{Reason: note.Reason}
+		checks[note.Cluster] = result
+	}
+	entries := forecast(selection.facts, classify(selection, checks))
+	for i := range entries {
+		entries[i].CheckOrder = "" // it may not exist
+	}
+	return entries
+}
+
+// expectedTurn is a cluster's place in a forecast.
+type expectedTurn struct {
+	*member
+	// starts is zero for a cluster that would not.
+	starts time.Time
+	// after is how many clusters must pass first.
+	after int
+}
+
+// slot is a place in a wave, which is free from a time on, once so many more clusters have passed.
+type slot struct {
+	free  time.Time
+	after int
+}
+
+// forecast plays the waves through, as if steps and approvals took no time and no cluster failed.
+func forecast(f *facts, members []member) (entries []v1alpha1.Forecast) {
+	begins := f.now
+	if start := f.spec.StartTime; start != nil {
+		begins = instant.Later(begins, start.Time)
+	}
+	tallies := tallyWaves(f, members)
+	passed, played := totalPassed(tallies), 0
+	for w := range tallies {
+		wave := &tallies[w]
+		busy, turns, never := expectedQueue(f, members, w, begins)
+		idle := min(wave.slots(f.spec, passed+played)-len(busy), len(turns))
+		slots := slices.Repeat([]slot{{after: played}}, max(idle, 0))
+		// pass frees a cluster's slot, and in a slow start adds another. slots stays in order of time.
+		pass := func(at time.Time) {
+			played++
+			begins = instant.Later(begins, at)
+			freed := []slot{{at, played}}
+			if f.spec.SlowStart(&wave.Wave) {
+				freed = append(freed, freed[0])
+			}
+			slots = slices.Insert(slots, sort.Search(len(slots), func(i int) bool { return slots[i].free.After(at) }), freed...)
+		}
+		for _, at := range busy {
+			pass(at)
+		}
+		// A wave that has more clusters under way than slots starts none until it has fewer.
+		slots = slots[max(min(-idle, len(slots)-1), 0):]
+		for i := range turns {
+			t, next := &turns[i], slots[0]
+			slots = slots[1:]
+			t.starts, t.after = opening(f, t.member, instant.Later(t.starts, next.free)), next.after
+			pass(t.starts.Add(soakOf(wave.Wave)))
+		}
+		for _, t := range slices.Concat(turns, never) {
+			entries = appendEntries(entries, wave.Name, t)
+		}
+	}
+	return entries
+}
+
+// expectedQueue sorts a wave's clusters for a forecast: when those under way give up their
+// slots, those that would start, in the order of their openings, and those that would not.
+func expectedQueue(f *facts, members []member, w int, begins time.Time) (busy []time.Time, turns, never []expectedTurn) {
+	soakEnd := f.now.Add(soakOf(f.waves[w]))
+	for i := range members {
+		switch m := &members[i]; {
+		case m.wave != w:
+		case m.busy:
+			busy = append(busy, instant.Sooner(m.wake, soakEnd))
+		case m.standing == waiting && !m.Silent:
+			if opens := opening(f, m, begins); opens.IsZero() {
+				never = append(never, expectedTurn{member: m})
+			} else {
+				turns = append(turns, expectedTurn{member: m, starts: opens})
+			}
+		case m.standing == waiting || (len(m.moves) > 0 && m.check.Refusal != nil):
+			never = append(never, expectedTurn{member: m})
+		}
+	}
+	slices.SortFunc(busy, time.Time.Compare)
+	slices.SortStableFunc(turns, func(a, b expectedTurn) int { return a.starts.Compare(b.starts) })
+	return busy, turns, never
+}
+
+// appendEntries adds a cluster's changes to a forecast, as far as that has room.
+func appendEntries(entries []v1alpha1.Forecast, wave string, t expectedTurn) []v1alpha1.Forecast {
+	for _, entry := range t.check.Forecast {
+		if len(entries) == v1alpha1.MaxForecast {
+			break
+		}
+		entry.Wave = wave
+		if !t.starts.IsZero() {
+			entry.ExpectedStart, entry.AfterClusters = new(conditions.Time(t.starts)), int32(t.after)
+		}
+		entries = append(entries, entry)
+	}
+	return entries
+}

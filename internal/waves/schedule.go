@@ -1,0 +1,212 @@
+package waves
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/policy"
+)
+
+// phase is the kind of writing that a schedule calls for.
+type phase int
+
+const (
+	// holding allows no change of any claim: the rollout has a problem, or has not passed its first checks.
+	holding phase = iota
+	// advancing is for the current wave, which has not passed.
+	advancing
+	// stopping follows an abort or a failure. What has started finishes, and the rest is taken back.
+	stopping
+	// completing follows the last wave.
+	completing
+)
+
+// schedule says which clusters move next, and how the rollout stands if the writer has nothing to add.
+type schedule struct {
+	phase    phase
+	progress progress
+	waves    []v1alpha1.WaveStatus
+	// wake is when it changes with no event; zero if it does not.
+	wake time.Time
+	// adoptions give the pins that have started out of turn an ordinary claim, so that they can be undone and are not held halfway.
+	adoptions []claimChange
+	// forecast is the result of a dry run.
+	forecast []v1alpha1.Forecast
+
+	// While advancing, current is the wave, and turns are the clusters that may start now. queue has
+	// all that wait in that wave. Both are empty while the rollout is paused, or the wave needs approval.
+	current int
+	turns   []turn
+	queue   []*member
+
+	// While stopping, unstarted are the pins that had their turn and have not
+	// used it, and stepsRunning is true until the others have ended.
+	unstarted    []move
+	stepsRunning bool
+}
+
+// turn is a cluster's leave to start.
+type turn struct {
+	*member
+	// catchUp is true if the cluster is silent, and is pinned for its return.
+	catchUp bool
+}
+
+// scheduleTurns makes the schedule. problem says why no cluster may start, if so.
+func scheduleTurns(f *facts, members []member, problem *policy.Refusal) schedule {
+	var next schedule
+	switch {
+	case f.status.Outcome != "":
+		next = windDown(f, members, storedProgress(f))
+	case f.spec.Aborted:
+		next = windDown(f, members, stopped(v1alpha1.OutcomeAborted, v1alpha1.ReasonAborted, "aborted"))
+	case problem != nil && f.spec.DryRun:
+		next = schedule{phase: holding, progress: finished(v1alpha1.OutcomeFailure, problem.Reason, "%s", problem.Message)}
+	case problem != nil:
+		next = schedule{phase: holding, progress: inState(v1alpha1.RolloutPaused, problem.Reason, "%s", problem.Message)}
+	default:
+		held := checkFirst(f, members)
+		if held == nil {
+			return runWaves(f, members)
+		}
+		next = *held
+	}
+	next.waves = f.status.Waves
+	return next
+}
+
+// checkFirst returns the schedule of a rollout whose first wave may not begin, or nil. A silent cluster is checked when it is back.
+func checkFirst(f *facts, members []member) *schedule {
+	if f.firstWaveBegun() {
+		return nil
+	}
+	var (
+		unanswered, refused []string
+		firstRefusal        *policy.Refusal
+	)
+	for i := range members {
+		switch m := &members[i]; {
+		case m.standing == waiting && !m.Silent && m.check.Pending:
+			unanswered = append(unanswered, m.Name)
+		case m.standing == failed && len(m.moves) > 0:
+			refused, firstRefusal = append(refused, m.Name), cmp.Or(firstRefusal, m.why)
+		}
+	}
+	held := &schedule{phase: holding}
+	switch {
+	case len(unanswered) > 0:
+		held.progress = inState(v1alpha1.RolloutChecking, v1alpha1.ReasonCheckingClusters, "waiting for the checks on %s", nameSome(unanswered))
+		return held
+	case len(refused) > 0 && firstRefusal.Reason == v1alpha1.ReasonOwnedByGitOps:
+		held.progress = finished(v1alpha1.OutcomeFailure, firstRefusal.Reason, "nothing was changed, because on %s %s", refused[0], firstRefusal.Message)
+	case len(refused) > 0:
+		held.progress = finished(v1alpha1.OutcomeFailure, v1alpha1.ReasonChecksFailed,
+			"nothing was changed, because the checks failed on %s. Put that right, or run with partialOK", nameSome(refused))
+	case f.spec.DryRun:
+		held.progress = dryRunResult(f, members)
+	default:
+		return nil
+	}
+	if f.spec.DryRun {
+		held.forecast = forecast(f, members)
+	}
+	return held
+}
+
+// runWaves passes each wave that can pass, and schedules the first that cannot.
+func runWaves(f *facts, members []member) schedule {
+	tallies, statuses := tallyWaves(f, members), slices.Clone(f.status.Waves)
+	for w := f.current; w < len(f.waves); w++ {
+		next := gateWave(f, members, tallies, statuses, w)
+		if next == nil && statuses[w].StartedAt == nil {
+			statuses[w].State, statuses[w].StartedAt = v1alpha1.RolloutRunning, new(conditions.Time(f.now))
+			// The wave's own failures count from now on.
+			next = gateWave(f, members, tallies, statuses, w)
+		}
+		if next == nil {
+			next = runWave(f, members, &tallies[w], totalPassed(tallies))
+		}
+		if next != nil {
+			next.waves, next.current = statuses, w
+			return *next
+		}
+		statuses[w].State, statuses[w].FinishedAt = v1alpha1.RolloutFinished, new(conditions.Time(f.now))
+	}
+	return schedule{phase: completing, progress: finalResult(f, members), waves: statuses}
+}
+
+// gateWave returns the schedule of a wave in which no cluster may start, or nil.
+func gateWave(f *facts, members []member, tallies []tally, statuses []v1alpha1.WaveStatus, current int) *schedule {
+	// A canary that falls ill after its wave has passed still stops the rest.
+	for w := range current + 1 {
+		if t := &tallies[w]; statuses[w].StartedAt != nil && len(t.failed) > t.budget() {
+			return new(windDown(f, members, stopped(v1alpha1.OutcomeFailure, v1alpha1.ReasonTooManyFailures,
+				"wave %s may have %s, and these failed: %s", t.Name, message.Count(t.budget(), "failure"), nameSome(t.failed))))
+		}
+	}
+	switch wave, rejection := &f.waves[current], f.writer.rejection(current); {
+	case rejection != nil:
+		return new(windDown(f, members, *rejection))
+	case f.spec.Paused:
+		return &schedule{phase: advancing, progress: inState(v1alpha1.RolloutPaused, v1alpha1.ReasonPaused,
+			"paused; started clusters finish. Run 'pinion rollout resume %s'", f.Rollout.Name)}
+	case NeedsApproval(f.Rollout, wave):
+		return &schedule{phase: advancing, progress: running(v1alpha1.ReasonWaitingForApproval, "wave %s waits for 'pinion rollout approve %s'", wave.Name, f.Rollout.Name)}
+	default:
+		return nil
+	}
+}
+
+// runWave gives turns in a wave that has begun. It returns nil if the wave has passed.
+func runWave(f *facts, members []member, t *tally, passed int) *schedule {
+	next := &schedule{phase: advancing, progress: running(v1alpha1.ReasonRollingOut, "wave %s is running", t.Name)}
+	for i := range members {
+		switch m := &members[i]; {
+		case len(m.moves) == 0:
+			for _, one := range m.claimed {
+				if one.staged() {
+					next.adoptions = append(next.adoptions, claimChange{event: adopt, move: one})
+				}
+			}
+		case m.standing == inProgress && !heldByAnother(f, m):
+			// It has its slot already, and a write was lost between two of its claims.
+			next.turns = append(next.turns, turn{member: m})
+		}
+	}
+
+	var present, absent []*member
+	for _, m := range t.waiting {
+		if m.Silent && f.spec.Unreachable == v1alpha1.UnreachableCatchUp && !heldByAnother(f, m) {
+			absent = append(absent, m)
+		} else {
+			present = append(present, m)
+		}
+	}
+	turns, blocked, wake := fillSlots(f, f.writer.order(present), t.slots(f.spec, passed)-t.busy)
+	next.turns, next.queue, next.wake = append(next.turns, turns...), slices.Concat(present, absent), wake
+
+	noneRan := t.succeeded == 0 && t.mustRun
+	switch {
+	case t.inProgress+t.busy+len(next.turns)+len(next.adoptions) > 0:
+	case len(present) > 0:
+		next.progress = running(v1alpha1.ReasonWaitingForClusters, "wave %s waits for %s", t.Name, nameSome(blocked))
+	case noneRan && len(t.failed) > 0:
+		// No budget lets a version go on that has only ever failed.
+		return new(windDown(f, members, stopped(v1alpha1.OutcomeFailure, v1alpha1.ReasonTooManyFailures,
+			"no cluster of wave %s succeeded, and these failed: %s", t.Name, nameSome(t.failed))))
+	case noneRan:
+		next.progress = running(v1alpha1.ReasonEmptyWave,
+			"no cluster of wave %s has run the new version, so it does not pass. Check its selector and status.leftOut, or abort", t.Name)
+	case len(absent) > 0:
+		for _, m := range absent {
+			next.turns = append(next.turns, turn{member: m, catchUp: true})
+		}
+	default:
+		return nil
+	}
+	return next
+}

@@ -1,0 +1,89 @@
+package waves
+
+import (
+	"slices"
+	"time"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/policy"
+)
+
+// screen returns the first reason, apart from its checks, why a cluster's moves may not start; or nil.
+func screen(f *facts, m *member) *policy.Refusal {
+	if foundSetBack(f, m.Cluster) {
+		return policy.Refuse(v1alpha1.ReasonDiverged,
+			"its agent found at %s that the hub had been set back, and this rollout may have ended since the snapshot. Abort it, and create a new one",
+			m.SetBackAt.UTC().Format(time.RFC3339))
+	}
+	for _, one := range m.moves {
+		if refusal := screenPin(f, m, one); refusal != nil {
+			return refusal
+		}
+	}
+	if m.Silent && f.spec.Unreachable == v1alpha1.UnreachableSkip {
+		return policy.Refuse(v1alpha1.ReasonAgentSilent, "its agent is silent")
+	}
+	for _, one := range m.moves {
+		if refusal := f.writer.refuseMove(one); refusal != nil {
+			return refusal
+		}
+	}
+	return nil
+}
+
+func screenPin(f *facts, m *member, one move) *policy.Refusal {
+	pin := one.pin
+	switch {
+	case pin == nil:
+		return nil
+	case wouldConfirm(f, pin):
+		return policy.Refuse(v1alpha1.ReasonDiverged, "%s: %s", one.addOn, pin.Status.Message)
+	case policy.Held(&pin.Spec, f.now):
+		refusal := policy.Refuse(v1alpha1.ReasonHeld, "%s is held: %s", one.addOn, pin.Spec.Hold.Reason)
+		if until := pin.Spec.Hold.Until; until != nil {
+			refusal.Until = until.Time
+		}
+		return refusal
+	case mayHaveLostClaim(f, m, one):
+		return policy.Refuse(v1alpha1.ReasonSuperseded, "someone else has created or taken over the pin of %s since its wave began, and that edit stands", one.addOn)
+	case !f.automatic():
+		return nil
+	}
+	if back := policy.RolledBack(pin, f.now); policy.ReversesRollback(back, f.AddOns[one.addOn].Releases.Release(one.to)) {
+		return policy.Refuse(v1alpha1.ReasonRolledBack, "%s was rolled back from %s, which an automatic upgrade does not reverse", one.addOn, back.FromVersion)
+	}
+	return nil
+}
+
+// mayHaveLostClaim reports whether a pin at another version, with no claim of this rollout's, may have had its
+// turn already. Either its history shows that turn, or it is so new that it may have replaced a claimed pin.
+// A new pin on a cluster that is as new is taken to be that cluster's first.
+func mayHaveLostClaim(f *facts, m *member, one move) bool {
+	began := f.status.Waves[m.wave].StartedAt
+	if began == nil || one.staged() || one.pinnedToTarget() {
+		return false
+	}
+	// The wave's time is on the hub's clock, and the other two are on the API server's.
+	created := one.pin.CreationTimestamp
+	if one.claim == nil && created.After(began.Time) && created.After(f.Rollout.CreationTimestamp.Time) && m.JoinedAt.Before(began.Time) {
+		return true
+	}
+	// A rollout that is stopping removes its own claims from the pins that it gives back.
+	return f.status.Outcome == "" && !one.hasClaimNamed(f.Rollout.Name) && slices.ContainsFunc(one.pin.Status.History, func(e v1alpha1.HistoryEntry) bool {
+		return e.RecordedAt != nil && !e.RecordedAt.Time.Before(began.Time) && e.RequestedBy == v1alpha1.RolloutRequester+f.Rollout.Name
+	})
+}
+
+// foundSetBack reports whether a cluster's agent has found the hub set back since the
+// rollout was created. The rollout then came from a snapshot, and is out of date.
+func foundSetBack(f *facts, c *Cluster) bool {
+	return c.SetBackAt.After(f.Rollout.CreationTimestamp.Time)
+}
+
+// wouldConfirm reports whether the rollout's edit of a diverged pin would wrongly pass for
+// a person's confirmation. It is one only if a person asked for the rollout afterwards.
+func wouldConfirm(f *facts, pin *v1alpha1.AddOnPin) bool {
+	return pin.Status.Reason == v1alpha1.ReasonDiverged &&
+		(f.automatic() || conditions.Get(pin.Status.Conditions, v1alpha1.ConditionStalled).LastTransitionTime.After(f.Rollout.CreationTimestamp.Time))
+}

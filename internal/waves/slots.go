@@ -1,0 +1,115 @@
+package waves
+
+import (
+	"slices"
+	"time"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/calendar"
+	"github.com/pinion-fleet/pinion/internal/instant"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
+	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+// fillSlots gives turns to the first clusters of a queue that are ready. It says
+// what those that it passed over wait for, and when the first such wait ends.
+func fillSlots(f *facts, queue []*member, slots int) (turns []turn, blocked []string, wake time.Time) {
+	for _, m := range queue {
+		if len(turns) >= slots {
+			break
+		}
+		if wait := waitOf(f, m); wait != nil {
+			blocked, wake = append(blocked, wait.describe(m)), instant.Sooner(wake, wait.until)
+		} else {
+			turns = append(turns, turn{member: m})
+		}
+	}
+	return turns, blocked, wake
+}
+
+// clusterWait is why a cluster cannot take a free slot.
+type clusterWait struct {
+	cause string
+	// until is when to look again; zero if an event will come.
+	until time.Time
+}
+
+func (w *clusterWait) describe(m *member) string { return m.Name + " (" + w.cause + ")" }
+
+// waitOf returns nil if a cluster may start now.
+func waitOf(f *facts, m *member) *clusterWait {
+	if m.Silent {
+		return &clusterWait{cause: "silent"}
+	}
+	if m.awaitsRenewal() {
+		return &clusterWait{cause: "yet to be heard from", until: f.now.Add(leasePoll)}
+	}
+	if wait := waitToClaim(f, m); wait != nil {
+		return wait
+	}
+	switch opens := opening(f, m, f.now); {
+	case opens.IsZero():
+		return &clusterWait{cause: "with no opening in sight"}
+	case opens.After(f.now):
+		return &clusterWait{cause: "opening at " + opens.UTC().Format(time.RFC3339), until: opens}
+	default:
+		return nil
+	}
+}
+
+// waitToClaim returns nil if a cluster's pins may be claimed, even if they may not start yet.
+func waitToClaim(f *facts, m *member) *clusterWait {
+	switch {
+	case heldByAnother(f, m):
+		return &clusterWait{cause: "in an earlier rollout"}
+	case !m.Silent && m.check.Pending:
+		return &clusterWait{cause: "being checked"}
+	default:
+		return f.writer.waitToClaim(m)
+	}
+}
+
+// heldByAnother reports whether another rollout holds one of the pins to move. An earlier
+// one does until it finishes, and a later one only until that pin's step has ended,
+// so that two never wait for each other.
+func heldByAnother(f *facts, m *member) bool {
+	return slices.ContainsFunc(m.moves, func(one move) bool {
+		if one.claim == nil {
+			return false
+		}
+		ended := one.claim.State == v1alpha1.ClaimGranted && pinstate.RequestState(one.pin).Final()
+		return f.earlier.Has(one.claim.UID) || (f.later.Has(one.claim.UID) && !ended)
+	})
+}
+
+// maxPostponements bounds the search for a time that suits all of a cluster's moves.
+const maxPostponements = 100
+
+// opening returns the first time from t on at which all of a cluster's moves may start, or the zero time if none is in sight.
+func opening(f *facts, m *member, t time.Time) time.Time {
+	// Each move can put the time off, and the others must then be asked again.
+	for range maxPostponements {
+		agreed := t
+		for _, one := range m.moves {
+			pin := one.pin
+			if pin == nil {
+				pin = &v1alpha1.AddOnPin{}
+			}
+			if pin.Status.State == v1alpha1.StateFailed && version.Same(pin.Status.CurrentVersion, one.to) {
+				continue // the way back from a failure needs no window
+			}
+			if _, closed := policy.StartBy(&pin.Spec, calendar.For(f.Schedules, m.Name, m.Labels, one.addOn), agreed); closed != nil {
+				agreed = closed.Until
+			}
+			if agreed.IsZero() {
+				return agreed
+			}
+		}
+		if agreed.Equal(t) {
+			return t
+		}
+		t = agreed
+	}
+	return time.Time{}
+}

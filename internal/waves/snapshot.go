@@ -1,0 +1,171 @@
+package waves
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/calendar"
+	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/gitops"
+	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/selector"
+)
+
+// Snapshot is everything that a decision about one rollout depends on, but for the results of checks.
+type Snapshot struct {
+	Rollout *v1alpha1.AddOnRollout
+	// Rollouts are all that the hub has. Rollout may be among them.
+	Rollouts []v1alpha1.AddOnRollout
+	// Clusters are the whole fleet, in order of name.
+	Clusters   []Cluster
+	Placements Placements
+	// AddOns has at least the rollout's targets.
+	AddOns    map[string]AddOn
+	Schedules []*calendar.Schedule
+	// Problem says why the rollout's spec or one of its Placements cannot be used, if so.
+	Problem string
+	// Git is what is known of the rollout's repository, if it has one.
+	Git gitops.Report
+}
+
+// Placements holds the clusters of each Placement that a rollout names.
+type Placements map[v1alpha1.PlacementReference]sets.Set[string]
+
+// Selector returns the test of whether a selector takes a cluster.
+func (p Placements) Selector(spec *v1alpha1.ClusterSelector) func(name string, labels map[string]string) bool {
+	compiled, _ := selector.Compile(spec, field.NewPath("clusters")) // the status of the selector's owner reports a fault
+	return func(name string, labels map[string]string) bool {
+		return compiled.Matches(name, labels) && (spec == nil || spec.PlacementRef == nil || p[*spec.PlacementRef].Has(name))
+	}
+}
+
+// AddOn is an add-on's releases and settings.
+type AddOn struct {
+	Releases policy.ReleaseSet
+	Catalog  v1alpha1.AddOnCatalogSpec
+}
+
+// Cluster is a managed cluster. It is incomplete until [Cluster.SetPins] has been called.
+type Cluster struct {
+	Name, Kubernetes string
+	Labels           map[string]string
+	JoinedAt         time.Time
+	Silent           bool
+	// Unconfirmed is true from the hub's start or restore until it hears from the agent, or finds it silent.
+	Unconfirmed bool
+	// LastHeard is when the agent last renewed its Lease.
+	LastHeard time.Time
+	// SetBackAt is when the agent last found that the hub had been set back; zero if it never did.
+	SetBackAt time.Time
+
+	// pins has an entry for each of the rollout's targets.
+	pins    []claimedPin
+	allPins []*v1alpha1.AddOnPin
+}
+
+// claimedPin is a pin and its claim. Either may be nil.
+type claimedPin struct {
+	pin   *v1alpha1.AddOnPin
+	claim *v1alpha1.Claim
+	// claimErr says why the claim cannot be read, if so.
+	claimErr error
+}
+
+// SetPins gives a cluster its pins. [Forecast] needs them all, and [Select] only those of the targets.
+func (c *Cluster) SetPins(targets []v1alpha1.RolloutTarget, pins []*v1alpha1.AddOnPin) {
+	c.pins, c.allPins = make([]claimedPin, len(targets)), pins
+	for _, pin := range pins {
+		if t := targetIndex(targets, pin.Name); t >= 0 {
+			claim, err := pin.Claim()
+			c.pins[t] = claimedPin{pin: pin, claim: claim, claimErr: err}
+			// A hub that has just started knows of silence only from the pins.
+			c.Silent = c.Silent || pin.Unreachable()
+		}
+	}
+}
+
+func targetIndex(targets []v1alpha1.RolloutTarget, addOn string) int {
+	return slices.IndexFunc(targets, func(t v1alpha1.RolloutTarget) bool { return t.AddOn == addOn })
+}
+
+// awaitsRenewal reports whether a cluster's pins must be left alone until its agent's
+// next renewal, which says whether the hub has been set back.
+func (c *Cluster) awaitsRenewal() bool { return c.Unconfirmed && !c.Silent }
+
+// facts is a snapshot, the time, and what follows directly from them. Every pass reads it, and none changes it.
+type facts struct {
+	Snapshot
+	now   time.Time
+	spec  *v1alpha1.AddOnRolloutSpec
+	waves []v1alpha1.Wave
+	// status is the stored one, completed with what a rollout notes as it begins, and with the writer's news.
+	status v1alpha1.AddOnRolloutStatus
+	// current is the first wave that had not passed when the snapshot was taken.
+	current int
+	seen    seenPins
+	// earlier and later are the other rollouts that have not finished, by when they were created.
+	earlier, later sets.Set[types.UID]
+	// undone is the rollout that an undo names, if that still exists.
+	undone *v1alpha1.AddOnRollout
+	writer writer
+}
+
+func newFacts(s Snapshot, now time.Time) *facts {
+	rollout := s.Rollout
+	f := &facts{
+		Snapshot: s, now: now, spec: &rollout.Spec, waves: rollout.Spec.AllWaves(), current: currentWave(rollout),
+		seen: decodeSeenPins(rollout), earlier: sets.New[types.UID](), later: sets.New[types.UID](),
+	}
+	for i := range s.Rollouts {
+		other := &s.Rollouts[i]
+		if other.UID != rollout.UID && rollout.Undoes(other) {
+			f.undone = other
+		}
+		switch {
+		case other.UID == rollout.UID || other.Status.State == v1alpha1.RolloutFinished:
+		case cmp.Or(other.CreationTimestamp.Compare(rollout.CreationTimestamp.Time), cmp.Compare(other.UID, rollout.UID)) < 0:
+			f.earlier.Insert(other.UID)
+		default:
+			f.later.Insert(other.UID)
+		}
+	}
+
+	status := *rollout.Status.DeepCopy()
+	status.RequestedBy = message.Truncate(rollout.Annotations[v1alpha1.RequestedByAnnotation], maxRequester)
+	status.UndoneUID = string(undoneUID(s, f.undone))
+	if status.TriggeredAt == nil {
+		status.TriggeredAt, status.Recommended = new(conditions.Time(now)), recommendations(s)
+	}
+	for _, wave := range f.waves[min(len(status.Waves), len(f.waves)):] {
+		status.Waves = append(status.Waves, v1alpha1.WaveStatus{Name: wave.Name, State: v1alpha1.RolloutScheduled})
+	}
+	f.writer = newWriter(f)
+	f.status = f.writer.record(status)
+	return f
+}
+
+// recommendations returns the lines of the catalogs that the targets ask for.
+func recommendations(s Snapshot) (lines []v1alpha1.AddOnRecommendation) {
+	for _, target := range s.Rollout.Spec.Targets {
+		if target.Version != v1alpha1.Recommended {
+			continue
+		}
+		for _, line := range s.AddOns[target.AddOn].Catalog.Recommended {
+			lines = append(lines, v1alpha1.AddOnRecommendation{AddOn: target.AddOn, Recommendation: line})
+		}
+	}
+	return lines
+}
+
+// automatic reports whether no person asked for the rollout.
+func (f *facts) automatic() bool { return f.Rollout.Labels[v1alpha1.AutomaticLabel] == "true" }
+
+// firstWaveBegun is false for as long as one failed check can stop the rollout.
+func (f *facts) firstWaveBegun() bool { return f.status.Waves[0].State != v1alpha1.RolloutScheduled }

@@ -1,0 +1,169 @@
+package waves
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+// UndoSpec returns the spec of a rollout that takes back another, or says why that one cannot be undone.
+func UndoSpec(r *v1alpha1.AddOnRollout) (v1alpha1.AddOnRolloutSpec, error) {
+	spec := v1alpha1.AddOnRolloutSpec{RolloutTemplate: r.Spec.RolloutTemplate, Undo: r.Name}
+	switch {
+	case r.Status.State != v1alpha1.RolloutFinished:
+		return spec, fmt.Errorf("rollout %s has not finished: wait for it, or end it with pinion rollout abort %[1]s", r.Name)
+	case r.Spec.DryRun:
+		return spec, fmt.Errorf("rollout %s was a dry run: there is nothing to undo", r.Name)
+	}
+	// The claims on the pins choose the clusters, whatever has become of their labels.
+	spec.Clusters = v1alpha1.ClusterSelector{All: true}
+	// A pin that was moved may have left the range that its target is limited to.
+	for _, target := range r.Spec.Targets {
+		target.From = ""
+		spec.Targets = append(spec.Targets, target)
+	}
+	// Without selectors the first wave would take every cluster, at a canary's pace, and leave the others empty.
+	if n := len(spec.Waves); n > 0 {
+		last := spec.Waves[n-1]
+		spec.Waves = []v1alpha1.Wave{{Name: "all", MaxConcurrency: last.MaxConcurrency, MaxFailures: last.MaxFailures}}
+	}
+	return spec, nil
+}
+
+// undoneUID identifies the rollout that an undo takes back, or returns "" if there
+// is none. A rollout that was deleted, or restored under a new UID, is known only
+// by its claims: it is the last one of that name to have claimed a pin.
+func undoneUID(s Snapshot, undone *v1alpha1.AddOnRollout) types.UID {
+	undo := s.Rollout
+	switch {
+	case undo.Spec.Undo == "" || undo.Status.UndoneUID != "":
+		return types.UID(undo.Status.UndoneUID)
+	case undone != nil && !v1alpha1.Restored(undone):
+		return undone.UID
+	}
+	var last v1alpha1.Claim
+	for i := range s.Clusters {
+		for _, pin := range s.Clusters[i].pins {
+			for claim := pin.claim; claim != nil; claim = claim.Earlier {
+				if claim.Rollout == undo.Spec.Undo && claim.At.After(last.At.Time) && !claim.At.After(undo.CreationTimestamp.Time) {
+					last = *claim
+				}
+			}
+		}
+	}
+	return last.UID
+}
+
+// undoMove is moveFor for an undo, and a pin that it has not claimed.
+func undoMove(f *facts, one move) (move, pinRole, *policy.Refusal) {
+	claim, overtaken := one.claimOf(types.UID(f.status.UndoneUID))
+	if claim == nil && movedWithoutClaim(one.claimedPin, f.undone) {
+		return one, roleSkipped, editedSince(one)
+	}
+	if claim == nil {
+		return one, roleNone, nil
+	}
+	one.to = claim.From
+	if claim.Before != nil {
+		one.to = claim.Before.Version
+	}
+	pin := one.pin
+	switch {
+	case one.to == claim.To || pin.DeletionTimestamp != nil:
+		return one, roleNone, nil
+	case one.to == "":
+		return one, roleIrrelevant, policy.Refuse(v1alpha1.ReasonNotPinned,
+			"%s did not run here before, so there is nothing to go back to. To remove it, use pinion uninstall", one.addOn)
+	case one.pinnedToTarget() && hasSucceeded(pin):
+		return one, roleAtTarget, nil
+	case one.pinnedToTarget():
+		return one, roleToMove, nil
+	case overtaken || !version.Same(pin.Spec.DesiredVersion, claim.To):
+		return one, roleSkipped, editedSince(one)
+	}
+
+	target := targetToRestore(pin, claim)
+	if target == nil {
+		return one, roleSkipped, policy.Refuse(v1alpha1.ReasonSuperseded,
+			"the settings that %s had at %s are no longer on record: pin that version with the values that it needs", one.addOn, one.to)
+	}
+	if !sameSettings(*target, pin.Spec.Target()) {
+		if refusal := f.writer.refuseSettings(one); refusal != nil {
+			return one, roleSkipped, refusal
+		}
+		one.restore = target
+	}
+	return one, roleToMove, nil
+}
+
+func editedSince(m move) *policy.Refusal {
+	return policy.Refuse(v1alpha1.ReasonSuperseded, "%s has been pinned to %s since, and that edit stands", m.addOn, m.pin.Spec.DesiredVersion)
+}
+
+// targetToRestore returns the target that ran before a claim's edit, or nil if its settings are not known.
+func targetToRestore(pin *v1alpha1.AddOnPin, claim *v1alpha1.Claim) *v1alpha1.PinTarget {
+	if claim.Before != nil {
+		return findTarget(pin, claim.Before)
+	}
+	// The first release noted only the version.
+	if pin.Generation == claim.Generation {
+		target := pin.Spec.Target()
+		target.Version = claim.From
+		return &target
+	}
+	for _, known := range []*v1alpha1.PinTarget{pin.Status.LastGoodTarget, pin.Status.PreviousTarget} {
+		if known != nil && known.Version == claim.From {
+			return known
+		}
+	}
+	return nil
+}
+
+// claimOf returns the claim of a rollout that has edited the pin, or nil. Its edit was
+// overtaken if a later rollout has moved the pin or undone that edit, unless that
+// rollout has been undone in its turn.
+func (p claimedPin) claimOf(rollout types.UID) (_ *v1alpha1.Claim, overtaken bool) {
+	var undone []types.UID
+	for claim := p.claim; claim != nil; claim = claim.Earlier {
+		switch {
+		case claim.State != v1alpha1.ClaimGranted && (claim.UID == rollout || claim.State == v1alpha1.ClaimWithdrawn || !version.Same(p.pin.Spec.DesiredVersion, claim.To)):
+			// Its change never had its turn.
+		case claim.UID == rollout:
+			return claim, overtaken || slices.Contains(undone, rollout)
+		case slices.Contains(undone, claim.UID):
+		case claim.Undoes != "":
+			undone = append(undone, claim.Undoes)
+		case claim.From != claim.To:
+			overtaken = true
+		}
+	}
+	return nil, false
+}
+
+// hasClaimNamed reports whether any of a pin's claims is by a rollout of a name. A
+// pin's history knows rollouts only by name, and so may speak of that one.
+func (p claimedPin) hasClaimNamed(rollout string) bool {
+	for claim := p.claim; claim != nil; claim = claim.Earlier {
+		if claim.Rollout == rollout {
+			return true
+		}
+	}
+	return false
+}
+
+// movedWithoutClaim reports whether a rollout, which may be nil, moved a pin that has since lost
+// that claim to later ones, and that is not back. The pin's history still shows it.
+func movedWithoutClaim(p claimedPin, rollout *v1alpha1.AddOnRollout) bool {
+	if p.pin == nil || rollout == nil || p.hasClaimNamed(rollout.Name) {
+		return false
+	}
+	return slices.ContainsFunc(p.pin.Status.History, func(e v1alpha1.HistoryEntry) bool {
+		return e.RequestedBy == v1alpha1.RolloutRequester+rollout.Name && e.RecordedAt != nil && e.RecordedAt.After(rollout.CreationTimestamp.Time) &&
+			e.StartedAt != nil && e.FromVersion != "" && !version.Same(e.FromVersion, p.pin.Spec.DesiredVersion)
+	})
+}
