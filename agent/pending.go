@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/pinion-fleet/pinion/agent/health"
@@ -142,7 +143,12 @@ func (w *worker) start(ctx context.Context, order *v1alpha1.AddOnOrder, s snapsh
 		return err
 	}
 	if err := w.disown(ctx, deletable, s.holders); err != nil {
-		w.pending.wait(policy.Refuse(v1alpha1.ReasonWaitingForOCM, "%v. This starts once it can be", err), recheckInterval)
+		refusal := policy.Refuse(v1alpha1.ReasonAPIServerUnavailable, "%v", err)
+		// A policy refuses as Forbidden or Invalid, and a webhook that is down gives an internal error.
+		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsInternalError(err) {
+			refusal = policy.Refuse(v1alpha1.ReasonDataAtRisk, "%v. This starts once the policy or webhook allows that", err)
+		}
+		w.pending.wait(refusal, recheckInterval)
 		return nil
 	}
 	claimed := w.state.view()

@@ -179,8 +179,17 @@ func (s *runner) recordOutcome(ctx context.Context, failure *delivery.Failure) e
 		o.changedDuringStep = true
 	}
 
-	if o.failure != nil && r.Attempts.State() == attempt.Running {
-		o.dataAtRisk = s.disown(ctx, deletableByOCM(r.Site, o.installed), holders)
+	if o.failure != nil && r.Attempts.State() == attempt.Running && r.Step.Order.OnFailure == v1alpha1.FailureRollback && o.recoveryVersion(&r) != "" {
+		// An error that passes must not cost the recovery.
+		trying, cancel := context.WithTimeout(ctx, readTimeout)
+		defer cancel()
+		_ = retryUntilDone(trying, func() error { // the last error is kept
+			o.dataAtRisk = s.disown(ctx, deletableByOCM(r.Site, o.installed), holders)
+			return o.dataAtRisk
+		})
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 	}
 
 	seen := notInstalled

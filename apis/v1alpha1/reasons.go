@@ -26,6 +26,7 @@ const (
 	ReasonRecordUnreadable       Reason = "RecordUnreadable"
 	ReasonAddOnNotEnabled        Reason = "AddOnNotEnabled"
 	ReasonAddOnNotOwned          Reason = "AddOnNotOwned"
+	ReasonDataAtRisk             Reason = "DataAtRisk"
 	ReasonInvalidConfig          Reason = "InvalidConfig"
 	ReasonConfigChanged          Reason = "ConfigChanged"
 	ReasonPullingChart           Reason = "PullingChart"

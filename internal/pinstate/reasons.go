@@ -68,6 +68,7 @@ var meanings = map[v1alpha1.Reason]Meaning{
 	v1alpha1.ReasonRecordUnreadable:       {Person, "Upgrade the agent, or delete the Secret named"},
 	v1alpha1.ReasonAddOnNotEnabled:        {Person, "Create the add-on's ClusterManagementAddOn, or select the cluster. For Pinion's agent, enable it."},
 	v1alpha1.ReasonAddOnNotOwned:          {Person, "Delete the ManagedClusterAddOn yourself, or set deletionPolicy: Keep"},
+	v1alpha1.ReasonDataAtRisk:             {Person, "Mend or remove the admission policy or webhook that the message quotes"},
 	v1alpha1.ReasonInvalidConfig:          {Person, "Create the config, or delete the release"},
 	v1alpha1.ReasonConfigChanged:          {Person, "Undo the edit, or accept it with the digest that the release's status gives"},
 	v1alpha1.ReasonPullingChart:           {Start, "Wait"},

@@ -16,7 +16,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
-func valuesFile(t *testing.T, content string) string {
+func valuesFile(t testing.TB, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "values.yaml")
 	must(t, os.WriteFile(path, []byte(content), 0o600))

@@ -181,12 +181,15 @@ func unguard(t *testing.T, config string) {
 	}))
 }
 
-func TestOCMIsLeftNoRightToDeleteAClaimThatItCannotApply(t *testing.T) {
-	t.Parallel()
-	r := newReplayed(t).offered()
-	r.add(crdTemplate, fmt.Sprintf(
+func (r *replayed) addClaim(version string) {
+	r.add(version, fmt.Sprintf(
 		`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: %s, name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`, r.name))
-	r.create(crdTemplate).succeeds(v1alpha1.OperationInstall)
+}
+
+// leaveClaimOwned gives the claim an owner that nobody may remove.
+func (r *replayed) leaveClaimOwned() {
+	t := r.t
+	t.Helper()
 	// The sandbox's klusterlet sets no owners. OCM's leaves this one on an object that it cannot apply.
 	r.onSpoke("patch", "pvc", "data", "--type", "merge", "-p",
 		`{"metadata": {"ownerReferences": [{"apiVersion": "work.open-cluster-management.io/v1", "kind": "AppliedManifestWork", "name": "work", "uid": "1"}]}}`)
@@ -212,12 +215,32 @@ spec: {policyName: %[1]s, validationActions: [Deny]}
 		err := spoke(r.cluster).Patch(t.Context(), claim, merge(`{"metadata": {"ownerReferences": null}}`), client.DryRunAll)
 		return differs("refused", err != nil, true)
 	})
+}
 
-	r.edit(desired(plainTemplate)).waits(v1alpha1.ReasonWaitingForOCM, "OCM could delete PersistentVolumeClaim", "claims keep their owners")
+func TestOCMIsLeftNoRightToDeleteAClaimThatItCannotApply(t *testing.T) {
+	t.Parallel()
+	r := newReplayed(t).offered()
+	r.addClaim(crdTemplate)
+	r.create(crdTemplate).succeeds(v1alpha1.OperationInstall)
+	r.leaveClaimOwned()
+
+	r.edit(desired(plainTemplate)).waits(v1alpha1.ReasonDataAtRisk, "OCM could delete PersistentVolumeClaim", "claims keep their owners")
 	r.names(crdTemplate)
 	r.onSpoke("delete", "validatingadmissionpolicybinding", r.name)
 	r.succeeds(v1alpha1.OperationRollback)
 	equal(t, "the claim's owners", len(get[corev1.PersistentVolumeClaim](t, spoke(r.cluster), r.name, "data").OwnerReferences), 0)
+}
+
+func TestNoRecoveryGoesWhereOCMWouldDeleteAClaim(t *testing.T) {
+	t.Parallel()
+	r := newReplayed(t).offered()
+	r.addClaim(crashingTemplate)
+	r.create(plainTemplate).succeeds(v1alpha1.OperationInstall)
+	r.edit(desired(crashingTemplate)).works(v1alpha1.ReasonWaitingForWorkloads)
+	r.leaveClaimOwned()
+	s := r.edit(timeout(shortTimeout)).fails(v1alpha1.ReasonTimedOut, "It stays in place", "claims keep their owners")
+	equal(t, "the recovery", s.Recovery, nil)
+	r.names(crashingTemplate)
 }
 
 func TestAStatefulSetThatStillOwnsAClaimOutlastsAnUninstall(t *testing.T) {
