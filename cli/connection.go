@@ -59,6 +59,17 @@ func (a *app) connect() (*hubclient.Client, error) {
 	return hub, nil
 }
 
+// withHub returns the RunE of a command that has nothing to check before it connects.
+func (a *app) withHub(run func(ctx context.Context, hub *hubclient.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		hub, err := a.connect()
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), hub, args)
+	}
+}
+
 // warnings prints each of the server's warnings once.
 type warnings struct {
 	app  *app

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"os/exec"
 	"runtime"
@@ -26,12 +27,7 @@ func (a *app) dashboardCommand() *cobra.Command {
 It prints an address with a random token. Whoever has that, and can reach this machine's loopback, acts as you.`,
 		Example: "  pinion dashboard\n  pinion dashboard --no-browser --port 8080 --cluster edge-1,edge-2",
 		Args:    arguments(),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx := cmd.Context()
-			hub, err := a.connect()
-			if err != nil {
-				return err
-			}
+		RunE: a.withHub(func(ctx context.Context, hub *hubclient.Client, _ []string) error {
 			if err := hub.CheckClusters(ctx, clusters...); err != nil {
 				return err
 			}
@@ -52,7 +48,7 @@ It prints an address with a random token. Whoever has that, and can reach this m
 				}
 			}
 			return local.Serve(ctx)
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&noBrowser, "no-browser", false, "only print the address")
 	cmd.Flags().Uint16Var(&port, "port", 0, "port on 127.0.0.1 (default: a free one)")

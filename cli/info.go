@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -49,12 +50,8 @@ request, is healthy now, and is reachable. Scripts can read atTargets from -o js
 		Example:           "  pinion info edge-1",
 		Args:              arguments("CLUSTER"),
 		ValidArgsFunction: a.completeArguments(suggestClusters),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, cluster := cmd.Context(), args[0]
-			hub, err := a.connect()
-			if err != nil {
-				return err
-			}
+		RunE: a.withHub(func(ctx context.Context, hub *hubclient.Client, args []string) error {
+			cluster := args[0]
 			if err := hub.CheckClusters(ctx, cluster); err != nil {
 				return err
 			}
@@ -67,7 +64,7 @@ request, is healthy now, and is reachable. Scripts can read atTargets from -o js
 			}
 			fmt.Fprint(a.Out, infoText(cluster, pins, output, a.clock.Now()))
 			return nil
-		},
+		}),
 	}
 	output.addFlag(cmd, formatWide)
 	return cmd

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -40,17 +41,13 @@ func (a *app) steerCommand(use, short string, edit request.Steering) *cobra.Comm
 		Short:             short,
 		Args:              arguments("NAME"),
 		ValidArgsFunction: a.completeArguments(suggestRollouts),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			hub, err := a.connect()
-			if err != nil {
-				return err
-			}
+		RunE: a.withHub(func(ctx context.Context, hub *hubclient.Client, args []string) error {
 			var wave, summary string
 			if len(args) > 1 {
 				wave = args[1]
 			}
 			if err := hubclient.RetryOnConflict(func() error {
-				rollout, err := hub.Rollout(cmd.Context(), args[0])
+				rollout, err := hub.Rollout(ctx, args[0])
 				if err != nil {
 					return err
 				}
@@ -58,13 +55,13 @@ func (a *app) steerCommand(use, short string, edit request.Steering) *cobra.Comm
 				if patch, summary, err = request.Steer(rollout, edit, wave); err != nil {
 					return err
 				}
-				return hub.Writer(dryRun).Patch(cmd.Context(), rollout, client.RawPatch(types.MergePatchType, patch))
+				return hub.Writer(dryRun).Patch(ctx, rollout, client.RawPatch(types.MergePatchType, patch))
 			}); err != nil {
 				return err
 			}
 			fmt.Fprintf(a.Out, "%s: %s\n", args[0], message.Clean(markDryRun(dryRun, summary)))
 			return nil
-		},
+		}),
 	}
 	addDryRunFlag(cmd, &dryRun, hubclient.DryRunServer)
 	return cmd

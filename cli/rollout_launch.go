@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -70,4 +72,116 @@ func (a *app) launch(ctx context.Context, hub *hubclient.Client, f launchFlags, 
 		return errors.Join(err, f.printed().print(a.Out, printable(*rollout)))
 	}
 	return err
+}
+
+// followRollout calls visit with a rollout and then after each change, until visit returns true or
+// ctx ends. It returns the rollout as it was last seen. It outlasts an outage of the hub, which it
+// reports through printLine. A timeout of zero means none.
+func (a *app) followRollout(ctx context.Context, hub *hubclient.Client, r *v1alpha1.AddOnRollout, timeout time.Duration, printLine func(string), visit func(*v1alpha1.AddOnRollout) bool) (*v1alpha1.AddOnRollout, error) {
+	if visit(r) {
+		return r, nil
+	}
+	deadline := afterWaitTimeout(a.clock, timeout)
+	events, stop := hub.WatchRollout(ctx, r.Name)
+	defer stop()
+	found := false
+	for {
+		select {
+		case <-deadline:
+			return r, fmt.Errorf("stopped waiting after %s", timeout)
+		case <-ctx.Done():
+			return r, hubclient.ErrInterrupted
+		case e := <-events:
+			switch {
+			case e.Kind == hubclient.Refused:
+				return r, e.Err
+			case e.Kind == hubclient.Lost, e.Kind == hubclient.Regained:
+				printLine(connectionText(e))
+			case e.Kind == hubclient.Listed && found:
+			case e.Kind == hubclient.Changed && e.Object.UID == r.UID:
+				r, found = e.Object, true
+				if visit(r) {
+					return r, nil
+				}
+			default: // It was deleted, is missing from the first list, or another has its name.
+				return r, errRolloutDeleted
+			}
+		}
+	}
+}
+
+var errRolloutDeleted = errors.New("the rollout was deleted: see where its clusters stand with pinion status")
+
+// rolloutProgress shows a rollout as it moves: on a terminal, as live bars;
+// elsewhere, as each line that has changed.
+type rolloutProgress struct {
+	out    io.Writer
+	screen *screen
+	shown  []string
+}
+
+func (p *rolloutProgress) show(r *v1alpha1.AddOnRollout) {
+	lines := progressLines(r)
+	if p.screen != nil {
+		last := len(lines) - 1
+		p.screen.draw(append(lines[:last], p.screen.wrap(lines[last])...))
+		return
+	}
+	// Until the hub has answered there is nothing to report, so piped output gets no line yet.
+	if r.Status.State == "" {
+		return
+	}
+	for _, line := range lines {
+		if !slices.Contains(p.shown, line) {
+			fmt.Fprintln(p.out, line)
+		}
+	}
+	p.shown = lines
+}
+
+// println writes a line that stays, above the live ones.
+func (p *rolloutProgress) println(line string) {
+	p.screen.erase()
+	fmt.Fprintln(p.out, line)
+}
+
+// end leaves the last state in full, whatever the terminal's size, with the clusters that did not succeed.
+func (p *rolloutProgress) end(r *v1alpha1.AddOnRollout) {
+	p.screen.erase()
+	p.screen = nil
+	p.show(r)
+	fmt.Fprint(p.out, paragraph(noteLines(&r.Status)))
+}
+
+// awaitRollout shows a rollout until it has finished or needs a person.
+func (a *app) awaitRollout(ctx context.Context, hub *hubclient.Client, r *v1alpha1.AddOnRollout, out io.Writer, timeout time.Duration) (*v1alpha1.AddOnRollout, error) {
+	p := &rolloutProgress{out: out, screen: newScreen(out)}
+	r, err := a.followRollout(ctx, hub, r, timeout, p.println, func(r *v1alpha1.AddOnRollout) bool {
+		p.show(r)
+		return describe.Finished(r) || describe.Stalled(r)
+	})
+	p.end(r)
+	switch {
+	case errors.Is(err, errRolloutDeleted):
+		return r, err
+	case err != nil:
+		return r, fmt.Errorf("%w; the rollout goes on: follow it with pinion rollout status %s --watch", err, r.Name)
+	}
+	return r, rolloutError(r)
+}
+
+// rolloutError is nil only for a rollout that has finished well enough.
+func rolloutError(r *v1alpha1.AddOnRollout) error {
+	switch outcome := r.Status.Outcome; {
+	case !describe.Finished(r):
+		return fmt.Errorf("rollout %s needs a person: %s", r.Name, remedy(r))
+	case outcome == v1alpha1.OutcomeSuccess, outcome == v1alpha1.OutcomePartial:
+		return nil
+	case r.Spec.Undo != "":
+		return fmt.Errorf("undo %s ended with the outcome %s: %s", r.Name, outcome, r.Status.Message)
+	case len(r.Status.FromVersions) == 0:
+		return fmt.Errorf("rollout %s ended with the outcome %s, and moved no pin", r.Name, outcome)
+	default:
+		return fmt.Errorf("rollout %s ended with the outcome %s: to put back the pins that it moved, run pinion rollout undo %[1]s", r.Name, outcome)
+	}
 }

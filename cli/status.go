@@ -28,27 +28,23 @@ after their pin was deleted. It warns of clusters that lack a maintenance window
   pinion status hello --watch`,
 		Args:              arguments("[ADDON]"),
 		ValidArgsFunction: a.completeArguments(suggestAddOns),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: a.withHub(func(ctx context.Context, hub *hubclient.Client, args []string) error {
 			if len(args) > 0 {
 				view.scope.AddOn = args[0]
 			}
-			hub, err := a.connect()
-			if err != nil {
-				return err
-			}
-			all, err := pinsToShow(cmd.Context(), hub, view.scope)
+			all, err := pinsToShow(ctx, hub, view.scope)
 			if err != nil {
 				return err
 			}
 			pins, unpinned := view.scope.Split(all)
-			if err := a.warnOfMissingWindows(cmd.Context(), hub, keysOf(pins)); err != nil {
+			if err := a.warnOfMissingWindows(ctx, hub, keysOf(pins)); err != nil {
 				return err
 			}
 			switch {
 			case watch:
-				events, stop := hub.WatchPins(cmd.Context(), view.scope.WithAgents()...)
+				events, stop := hub.WatchPins(ctx, view.scope.WithAgents()...)
 				defer stop()
-				return a.followStatus(cmd.Context(), view, events, newScreen(a.Out))
+				return a.followStatus(ctx, view, events, newScreen(a.Out))
 			case view.output.structured():
 				fmt.Fprint(a.ErrOut, paragraph(unpinnedLines(unpinned)))
 				return view.output.print(a.Out, listOf(pins))
@@ -58,7 +54,7 @@ after their pin was deleted. It warns of clusters that lack a maintenance window
 				fmt.Fprint(a.Out, view.text(all, a.clock.Now()))
 			}
 			return nil
-		},
+		}),
 	}
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep showing changes until interrupted")
 	cmd.Flags().StringVar(&view.scope.Cluster, "cluster", "", "show only this managed cluster")

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -29,20 +30,16 @@ func (a *app) versionsCommand() *cobra.Command {
 		Example:           "  pinion versions hello",
 		Args:              arguments("ADDON"),
 		ValidArgsFunction: a.completeArguments(suggestAddOns),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			hub, err := a.connect()
-			if err != nil {
-				return err
-			}
+		RunE: a.withHub(func(ctx context.Context, hub *hubclient.Client, args []string) error {
 			// A tenant cannot count other clusters' pins.
 			s := hubclient.Scope{AddOn: args[0]}
-			all, err := hub.Pins(cmd.Context(), s.WithAgents()...)
+			all, err := hub.Pins(ctx, s.WithAgents()...)
 			if err != nil && !apierrors.IsForbidden(err) {
 				return err
 			}
 			allPins := err == nil
 			pins, unpinned := s.Split(all)
-			releases, err := hub.ReleasesOf(cmd.Context(), s.AddOn)
+			releases, err := hub.ReleasesOf(ctx, s.AddOn)
 			if err != nil {
 				// An add-on can run on after its last release was deleted.
 				fmt.Fprint(a.ErrOut, paragraph(unpinnedLines(unpinned)))
@@ -54,7 +51,7 @@ func (a *app) versionsCommand() *cobra.Command {
 			}
 			fmt.Fprint(a.Out, versionsText(releases, pins, unpinned, allPins, output, a.clock.Now()))
 			return nil
-		},
+		}),
 	}
 	output.addFlag(cmd, formatWide)
 	return cmd

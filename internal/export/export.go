@@ -6,6 +6,15 @@ package export
 import (
 	"context"
 	"fmt"
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/hubclient"
 )
 
 // maxNamed bounds the objects or files that a message lists.
@@ -51,4 +60,77 @@ func (e *Export) Save(ctx context.Context, dir string, overwrite bool) (unlisted
 		}
 	}
 	return e.files.save(ctx, dir, overwrite)
+}
+
+// stored is an object in two forms. Files are made from raw, since a trip
+// through Go's types would respell durations and times.
+type stored[T any] struct {
+	object *T
+	raw    *unstructured.Unstructured
+}
+
+// Inventory is the objects of the kinds that an export holds.
+type Inventory struct {
+	pins      []stored[v1alpha1.AddOnPin]
+	releases  []stored[v1alpha1.AddOnRelease]
+	catalogs  []stored[v1alpha1.AddOnCatalog]
+	schedules []stored[v1alpha1.MaintenanceSchedule]
+}
+
+// Read lists a hub's objects. It reads pins before releases: a pinned release cannot be deleted, so none is missed.
+func Read(ctx context.Context, hub client.Reader) (all Inventory, err error) {
+	if all.pins, err = list[v1alpha1.AddOnPin](ctx, hub); err != nil {
+		return all, err
+	}
+	if all.releases, err = list[v1alpha1.AddOnRelease](ctx, hub); err != nil {
+		return all, err
+	}
+	if all.catalogs, err = list[v1alpha1.AddOnCatalog](ctx, hub); err != nil {
+		return all, err
+	}
+	all.schedules, err = list[v1alpha1.MaintenanceSchedule](ctx, hub)
+	return all, err
+}
+
+func list[T any](ctx context.Context, hub client.Reader) (items []stored[T], err error) {
+	const pageSize = 500
+	empty := &unstructured.UnstructuredList{}
+	empty.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(reflect.TypeFor[T]().Name() + "List"))
+	err = hubclient.Each(ctx, hub, empty, pageSize, func(raw *unstructured.Unstructured) error {
+		item := stored[T]{object: new(T), raw: raw}
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(raw.Object, item.object); err != nil {
+			return fmt.Errorf("reading %s: %w", item.name(), err)
+		}
+		items = append(items, item)
+		return nil
+	})
+	return items, err
+}
+
+// name is NAME, or CLUSTER/NAME for a pin.
+func (s stored[T]) name() string {
+	if cluster := s.raw.GetNamespace(); cluster != "" {
+		return cluster + "/" + s.raw.GetName()
+	}
+	return s.raw.GetName()
+}
+
+func filter[T any](items []stored[T], wanted func(*T) bool) []stored[T] {
+	return slices.DeleteFunc(slices.Clone(items), func(s stored[T]) bool { return !wanted(s.object) })
+}
+
+// only returns what concerns the add-ons. None means all.
+func (v Inventory) only(addOns []string) Inventory {
+	if len(addOns) == 0 {
+		return v
+	}
+	named := func(addOn string) bool { return slices.Contains(addOns, addOn) }
+	return Inventory{
+		pins:     filter(v.pins, func(p *v1alpha1.AddOnPin) bool { return named(p.Name) }),
+		releases: filter(v.releases, func(r *v1alpha1.AddOnRelease) bool { return named(r.Spec.AddOn) }),
+		catalogs: filter(v.catalogs, func(c *v1alpha1.AddOnCatalog) bool { return named(c.Name) }),
+		schedules: filter(v.schedules, func(s *v1alpha1.MaintenanceSchedule) bool {
+			return len(s.Spec.AddOns) == 0 || slices.ContainsFunc(s.Spec.AddOns, named)
+		}),
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
+	"k8s.io/client-go/util/retry"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -24,6 +26,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/ocmconfig"
+	"github.com/pinion-fleet/pinion/internal/request"
 )
 
 // FieldManager names the command line in managedFields and as the user agent.
@@ -126,4 +129,52 @@ func Each[T runtime.Object](ctx context.Context, reader client.Reader, empty cli
 		return page, reader.List(ctx, page, append(options, client.Limit(next.Limit), client.Continue(next.Continue))...)
 	}}
 	return pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(item runtime.Object) error { return visit(item.(T)) })
+}
+
+// DryRun says how far a write goes. The zero value is like DryRunNone.
+type DryRun string
+
+const (
+	// DryRunNone makes the write.
+	DryRunNone DryRun = "none"
+	// DryRunClient sends nothing to the hub.
+	DryRunClient DryRun = "client"
+	// DryRunServer has the hub check the write, and store nothing.
+	DryRunServer DryRun = "server"
+)
+
+// Enabled reports whether nothing is to be stored.
+func (d DryRun) Enabled() bool { return d == DryRunClient || d == DryRunServer }
+
+// Writer returns a client whose writes go only as far as a dry run allows.
+func (c *Client) Writer(dryRun DryRun) client.Client {
+	switch dryRun {
+	case DryRunServer:
+		return client.NewDryRunClient(c)
+	case DryRunClient:
+		return interceptor.NewClient(c, discardWrites)
+	default:
+		return c
+	}
+}
+
+// discardWrites lets every write succeed without sending it.
+var discardWrites = interceptor.Funcs{
+	Create: func(context.Context, client.WithWatch, client.Object, ...client.CreateOption) error { return nil },
+	Update: func(context.Context, client.WithWatch, client.Object, ...client.UpdateOption) error { return nil },
+	Patch: func(context.Context, client.WithWatch, client.Object, client.Patch, ...client.PatchOption) error {
+		return nil
+	},
+	Delete: func(context.Context, client.WithWatch, client.Object, ...client.DeleteOption) error { return nil },
+}
+
+// RetryOnConflict repeats a read and a locked write while someone else's write comes between the two.
+func RetryOnConflict(readAndWrite func() error) (err error) {
+	conflicts := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	// retry.OnError returns the previous conflict, or nil, in place of the error of an interrupt.
+	_ = retry.OnError(request.Backoff, conflicts, func() error {
+		err = readAndWrite()
+		return err
+	})
+	return err
 }
