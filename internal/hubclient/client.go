@@ -18,6 +18,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
 	"k8s.io/client-go/util/retry"
+	addonv1alpha1 "open-cluster-management.io/api/addon/v1alpha1"
+	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -25,7 +27,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/ocmconfig"
 	"github.com/pinion-fleet/pinion/internal/request"
 )
 
@@ -98,27 +99,21 @@ func New(config *rest.Config, timeout time.Duration) (*Client, error) {
 // to every command, and to every press of the Tab key.
 func newMapper() meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
-	for _, kind := range []schema.GroupVersionKind{
-		v1alpha1.GroupVersion.WithKind("AddOnPin"),
-		v1alpha1.GroupVersion.WithKind("AddOnOrder"),
-		clusterv1beta1.SchemeGroupVersion.WithKind("Placement"),
-		clusterv1beta1.SchemeGroupVersion.WithKind("PlacementDecision"),
-		workv1.SchemeGroupVersion.WithKind("ManifestWork"),
-		ocmconfig.Blank(v1alpha1.ConfigDeployment).GroupVersionKind(),
-	} {
-		mapper.Add(kind, meta.RESTScopeNamespace)
+	add := func(scope meta.RESTScope, version schema.GroupVersion, kinds ...string) {
+		for _, kind := range kinds {
+			mapper.Add(version.WithKind(kind), scope)
+			// A cache of only some namespaces, as a tenant's dashboard has, asks for the scope of the list's kind.
+			mapper.Add(version.WithKind(kind+"List"), scope)
+		}
 	}
-	for _, kind := range []schema.GroupVersionKind{
-		v1alpha1.GroupVersion.WithKind("AddOnRelease"),
-		v1alpha1.GroupVersion.WithKind("AddOnCatalog"),
-		v1alpha1.GroupVersion.WithKind("AddOnRollout"),
-		v1alpha1.GroupVersion.WithKind("MaintenanceSchedule"),
-		clusterKind,
-		ocmconfig.Blank(v1alpha1.ConfigTemplate).GroupVersionKind(),
-		authenticationv1.SchemeGroupVersion.WithKind("SelfSubjectReview"),
-	} {
-		mapper.Add(kind, meta.RESTScopeRoot)
-	}
+	add(meta.RESTScopeNamespace, v1alpha1.GroupVersion, "AddOnPin", "AddOnOrder")
+	add(meta.RESTScopeRoot, v1alpha1.GroupVersion, "AddOnRelease", "AddOnCatalog", "AddOnRollout", "MaintenanceSchedule")
+	add(meta.RESTScopeRoot, clusterv1.SchemeGroupVersion, "ManagedCluster")
+	add(meta.RESTScopeNamespace, clusterv1beta1.SchemeGroupVersion, "Placement", "PlacementDecision")
+	add(meta.RESTScopeNamespace, workv1.SchemeGroupVersion, "ManifestWork")
+	add(meta.RESTScopeRoot, addonv1alpha1.SchemeGroupVersion, "AddOnTemplate")
+	add(meta.RESTScopeNamespace, addonv1beta1.SchemeGroupVersion, "AddOnDeploymentConfig")
+	add(meta.RESTScopeRoot, authenticationv1.SchemeGroupVersion, "SelfSubjectReview")
 	return mapper
 }
 

@@ -12,12 +12,14 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	webhookerrors "k8s.io/apiserver/pkg/admission/plugin/webhook/errors"
 	"k8s.io/client-go/rest"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/ocmconfig"
 	"github.com/pinion-fleet/pinion/test/pintest"
 )
 
@@ -152,6 +154,20 @@ func TestAWatchTellsAnOutageFromARefusal(t *testing.T) {
 		}
 		if !slices.Equal(got, tc.want) {
 			t.Errorf("%s: got %v, want %v", name, got, tc.want)
+		}
+	}
+}
+
+func TestTheMapperKnowsListsAndTheConfigsOfReleases(t *testing.T) {
+	c := serve(t, 0, http.NotFound)
+	for object, want := range map[runtime.Object]bool{
+		&v1alpha1.AddOnPinList{}:                   true,
+		&v1alpha1.AddOnReleaseList{}:               false,
+		ocmconfig.Blank(v1alpha1.ConfigDeployment): true,
+		ocmconfig.Blank(v1alpha1.ConfigTemplate):   false,
+	} {
+		if namespaced, err := c.IsObjectNamespaced(object); err != nil || namespaced != want {
+			t.Errorf("%T: got %t, %v", object, namespaced, err)
 		}
 	}
 }
