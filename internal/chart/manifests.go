@@ -16,6 +16,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/pinion-fleet/pinion/internal/yamlfile"
 )
 
 // manifestsTemplate prints the manifests, which lie outside templates/ so that
@@ -82,6 +84,7 @@ func (o object) encode() ([]byte, error) {
 	return bytes.ReplaceAll(text.Bytes(), []byte("<no value>"), []byte(`\x3cno value>`)), nil
 }
 
+// quoted returns a decoded value as a node in which every string but a plain word is in double quotes.
 func quoted(value any) *yaml.Node {
 	n := &yaml.Node{Kind: yaml.ScalarNode}
 	switch value := value.(type) {
@@ -155,8 +158,7 @@ func parseManifest(name string, data []byte) ([]object, error) {
 	documents, err := readDocuments(data)
 	if !slices.ContainsFunc(documents, meantAsObject) {
 		switch {
-		// Dropping NULs makes UTF-16 searchable.
-		case !bytes.Contains(bytes.ReplaceAll(data, []byte{0}, nil), []byte("apiVersion")):
+		case !bytes.Contains(yamlfile.Searchable(data), []byte("apiVersion")):
 			return nil, nil
 		case err != nil:
 			return nil, fmt.Errorf("%s: %w", name, err)
@@ -177,6 +179,7 @@ func parseManifest(name string, data []byte) ([]object, error) {
 	return objects, nil
 }
 
+// meantAsObject reports whether a document looks like a Kubernetes object, even one with a key missing or misspelt.
 func meantAsObject(d document) bool {
 	value := d.value
 	if list, ok := value.([]any); ok && len(list) > 0 {
@@ -186,15 +189,16 @@ func meantAsObject(d document) bool {
 	if api, _ := fields["apiVersion"].(string); strings.HasPrefix(api, "kustomize.config.k8s.io/") {
 		return false
 	}
-	marks := 0
+	objectKeys := 0
 	for key := range fields {
 		if slices.Contains([]string{"apiversion", "kind", "metadata"}, strings.ToLower(key)) {
-			marks++
+			objectKeys++
 		}
 	}
-	return marks >= 2
+	return objectKeys >= 2
 }
 
+// objectsIn returns a document's one object, or the items of a List or of a bare sequence.
 func objectsIn(value any, origin string) ([]object, error) {
 	fields, _ := value.(map[string]any)
 	o := object{unstructured.Unstructured{Object: fields}, origin}

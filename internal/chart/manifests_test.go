@@ -89,7 +89,7 @@ func TestCRDsComeBeforeTheRest(t *testing.T) {
 func TestManifestRefusals(t *testing.T) {
 	for want, content := range map[string]map[string]string{
 		"no Kubernetes object":                       {"README.md": ""},
-		"a.yaml: yaml: line":                         {"a.yaml": "apiVersion: [\n"},
+		"a.yaml: line 1 cannot be read as YAML":      {"a.yaml": "apiVersion: [\n"},
 		"a.json is not valid JSON":                   {"a.json": "// Ours.\n" + `{"apiVersion":"v1","kind":"A"}`},
 		`mapping key "apiVersion" already defined`:   {"a.yaml": configMap("a") + configMap("b")},
 		"a.yaml line 6 is not a Kubernetes object":   {"a.yaml": configMap("a") + "---\nfoo: bar\n"},

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/pinion-fleet/pinion/internal/values"
+	"github.com/pinion-fleet/pinion/internal/yamlfile"
 )
 
 // ParseValues reads a values file as Helm does, merging its documents in order.
@@ -35,33 +37,36 @@ func ParseValues(data []byte) (values.Values, error) {
 var versionKey = regexp.MustCompile(`(^tag|Tag|^version|Version)$`)
 
 // checkVersionsQuoted refuses "tag: 1.10", which would silently run 1.1.
-func checkVersionsQuoted(root *yaml.Node) (err error) {
-	walk(root, func(n *yaml.Node) {
-		for i := 0; err == nil && n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
-			key, value := n.Content[i], n.Content[i+1]
+func checkVersionsQuoted(root *yaml.Node) error {
+	for n := range yamlfile.All(root) {
+		if n.Kind != yaml.MappingNode {
+			continue
+		}
+		for pair := range slices.Chunk(n.Content, 2) {
+			key, value := pair[0], pair[1]
 			if value.Tag != "!!float" || !versionKey.MatchString(key.Value) {
 				continue
 			}
-			number, parseErr := strconv.ParseFloat(value.Value, 64)
-			if read := fmt.Sprint(number); parseErr == nil && read != value.Value {
-				err = fmt.Errorf("line %d: %s: %s would be read as the number %s: write %q", value.Line, key.Value, value.Value, read, value.Value)
+			number, err := strconv.ParseFloat(value.Value, 64)
+			if read := fmt.Sprint(number); err == nil && read != value.Value {
+				return fmt.Errorf("line %d: %s: %s would be read as the number %s: write %q", value.Line, key.Value, value.Value, read, value.Value)
 			}
 		}
-	})
-	return err
+	}
+	return nil
 }
 
 var wholeNumber = regexp.MustCompile(`^[-+]?[1-9][0-9]*$`)
 
 // checkNumbersFit refuses a whole number of more than 64 bits, which would be rounded.
-func checkNumbersFit(root *yaml.Node) (err error) {
-	walk(root, func(n *yaml.Node) {
-		if err != nil || (n.Tag != "!!int" && n.Tag != "!!float") || !wholeNumber.MatchString(n.Value) {
-			return
+func checkNumbersFit(root *yaml.Node) error {
+	for n := range yamlfile.All(root) {
+		if (n.Tag != "!!int" && n.Tag != "!!float") || !wholeNumber.MatchString(n.Value) {
+			continue
 		}
-		if _, parseErr := strconv.ParseInt(n.Value, 10, 64); errors.Is(parseErr, strconv.ErrRange) {
-			err = fmt.Errorf("line %d has a number that is too large to keep exactly: put it in quotes", n.Line)
+		if _, err := strconv.ParseInt(n.Value, 10, 64); errors.Is(err, strconv.ErrRange) {
+			return fmt.Errorf("line %d has a number that is too large to keep exactly: put it in quotes", n.Line)
 		}
-	})
-	return err
+	}
+	return nil
 }
