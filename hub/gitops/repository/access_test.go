@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-git/go-git/v5/plumbing/format/pktline"
 	"golang.org/x/crypto/ssh"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -202,5 +203,25 @@ func TestASilentServerDoesNotHoldACall(t *testing.T) {
 		_, err := open(t, scheme+"://"+listener.Addr().String()+"/r", "").Fetch(ctx, c)
 		cancel()
 		_ = wantError(t, err, v1alpha1.ReasonGitUnavailable, "did not answer in time")
+	}
+}
+
+// go-git wraps the errors of this second request so that their types are lost.
+func TestARateLimitOnTheDownloadIsKnownForOne(t *testing.T) {
+	t.Parallel()
+	const path = "/My Team/100%/r"
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case path + "/info/refs":
+			w.Header().Set("Content-Type", "application/x-git-upload-pack-advertisement")
+			_ = pktline.NewEncoder(w).EncodeString(strings.Repeat("1", 40)+" refs/heads/main\x00ofs-delta\n", pktline.FlushString)
+		case path + "/git-upload-pack":
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+	}))
+	defer server.Close()
+	_, err := open(t, server.URL+"/My%20Team/100%25/r", trunk).Fetch(t.Context(), repository.Credentials{})
+	if got := wantError(t, err, v1alpha1.ReasonGitUnavailable, "rate limit").RetryAfter; got != time.Minute {
+		t.Errorf("retry after %s", got)
 	}
 }

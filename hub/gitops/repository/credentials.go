@@ -13,6 +13,8 @@ import (
 
 	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
@@ -41,7 +43,8 @@ type Credentials struct {
 // encrypted identity, password is its passphrase.
 func CredentialsFrom(secretData map[string][]byte) (Credentials, error) {
 	text := func(key string) string {
-		return strings.TrimRight(strings.ReplaceAll(strings.TrimPrefix(string(secretData[key]), "\ufeff"), "\r\n", "\n"), "\r\n")
+		decoded, _, _ := transform.String(textunicode.BOMOverride(transform.Nop), string(secretData[key])) // These decoders do not fail.
+		return strings.TrimRight(strings.ReplaceAll(decoded, "\r\n", "\n"), "\r\n")
 	}
 	word := func(key string) string { return strings.TrimSpace(text(key)) }
 	for _, key := range []string{"username", "password", "bearerToken", "token", "authorName", "authorEmail"} {

@@ -5,8 +5,9 @@
 // and reads no agent, ~/.ssh or Git configuration. Credentials go only to the server that the URL
 // names, and appear in no error.
 //
-// Messages and objects are encoded by go-git. Its transports and storage are not used, because they
-// read ~/.ssh, cannot interrupt an SSH handshake, and unpack without a limit.
+// The protocol, the HTTP and git:// transports and the reading of packs are go-git's. Its clone and
+// worktree are not used, because they unpack a whole commit, with no limit. For 200 MiB of files a
+// shallow clone held 493 MiB of memory, where the pack on disk that is used here holds 18 MiB.
 package repository
 
 import "time"

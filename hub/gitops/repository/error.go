@@ -34,6 +34,18 @@ func tooLarge(format string, args ...any) *Error {
 	return Errorf(v1alpha1.ReasonInvalidRepository, "The repository is too large: "+format+". Keep the pins in a smaller repository, or on a branch of their own.", args...)
 }
 
+func errDownloadTooLarge() error {
+	return tooLarge("its download is over %d MiB", MaxDownloadBytes>>20)
+}
+
+func errRefsTooLarge() error {
+	return tooLarge("its list of branches and tags is over %d MiB", MaxRefsBytes>>20)
+}
+
+func errTooManyEntries() error { return tooLarge("it has over %d files and folders", MaxEntries) }
+
+func errUnpackedTooLarge() error { return tooLarge("its files hold over %d MiB", MaxUnpackedBytes>>20) }
+
 // Explain turns the failure of a request to host into an Error, whose text stays the same while the
 // cause does.
 func (c Credentials) Explain(host string, err error) *Error {
@@ -70,7 +82,7 @@ func (c Credentials) Explain(host string, err error) *Error {
 func (c Credentials) explainStatus(host string, status *StatusError) *Error {
 	answer := c.Answer(status)
 	switch {
-	case status.limited:
+	case status.rateLimited:
 		return &Error{
 			Reason:     v1alpha1.ReasonGitUnavailable,
 			Message:    fmt.Sprintf("The rate limit of %s is used up. Wait for it to reset, or give Pinion a token of its own.", host),

@@ -4,10 +4,12 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -28,9 +30,10 @@ const (
 type StatusError struct {
 	Code int
 
-	text       string // may echo a secret
-	limited    bool
-	retryAfter time.Duration
+	// text is the server's explanation, which may echo a secret.
+	text        string
+	rateLimited bool
+	retryAfter  time.Duration
 }
 
 func (e *StatusError) Error() string { return fmt.Sprintf("HTTP %d", e.Code) }
@@ -49,7 +52,7 @@ func (c Credentials) Answer(status *StatusError) string {
 // bytes. It adds no credentials to a request.
 func (c Credentials) HTTPClient(limit int64, tooMuch error) *http.Client {
 	return &http.Client{
-		Transport: roundTripper{limit: limit, tooMuch: tooMuch, next: &http.Transport{
+		Transport: roundTripper{credentials: c, limit: limit, tooMuch: tooMuch, next: &http.Transport{
 			Proxy:                  http.ProxyFromEnvironment,
 			DialContext:            dial,
 			TLSClientConfig:        &tls.Config{RootCAs: c.roots, MinVersion: tls.VersionTLS12},
@@ -58,21 +61,25 @@ func (c Credentials) HTTPClient(limit int64, tooMuch error) *http.Client {
 			MaxResponseHeaderBytes: 1 << 20,
 		}},
 		CheckRedirect: func(next *http.Request, via []*http.Request) error {
-			first := via[0]
-			if next.URL.Scheme == first.URL.Scheme && strings.EqualFold(next.URL.Host, first.URL.Host) &&
-				next.Method == first.Method && len(via) <= maxRedirects {
-				return nil
+			if next.Method != via[0].Method || len(via) > maxRedirects {
+				return c.errRedirect(via[0].URL, next.URL)
 			}
-			return Errorf(v1alpha1.ReasonInvalidRepository, "The server %s redirects to %s, where Pinion does not take credentials. If the repository has moved, give its new URL.",
-				first.URL.Host, c.Quote(next.URL.Scheme+"://"+next.URL.Host+strings.TrimSuffix(next.URL.Path, refsPath)))
+			return nil
 		},
 	}
 }
 
+func (c Credentials) errRedirect(from, to *url.URL) error {
+	return Errorf(v1alpha1.ReasonInvalidRepository, "The server %s redirects to %s, where Pinion does not take credentials. If the repository has moved, give its new URL.",
+		from.Host, c.Quote(to.Scheme+"://"+to.Host+strings.TrimSuffix(to.Path, "/info/refs")))
+}
+
+// roundTripper turns every answer that is not to be used into an error.
 type roundTripper struct {
-	next    http.RoundTripper
-	limit   int64
-	tooMuch error
+	next        http.RoundTripper
+	credentials Credentials
+	limit       int64
+	tooMuch     error
 }
 
 func (t roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -80,8 +87,14 @@ func (t roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	// This is not left to CheckRedirect, because go-git puts a check of its own before that.
+	if to, err := response.Location(); err == nil && response.StatusCode/100 == 3 &&
+		(to.Scheme != request.URL.Scheme || !strings.EqualFold(to.Host, request.URL.Host)) {
+		_ = response.Body.Close()
+		return nil, t.credentials.errRedirect(request.URL, to)
+	}
 	if response.StatusCode < http.StatusBadRequest {
-		response.Body = readCloser{&limitReader{response.Body, t.limit, t.tooMuch}, response.Body}
+		response.Body = limitBody(response.Body, t.limit, t.tooMuch)
 		return response, nil
 	}
 	defer func() { _ = response.Body.Close() }()
@@ -97,24 +110,24 @@ func statusError(code int, header http.Header, body []byte, now time.Time) *Stat
 	case !strings.Contains(kind, "html"):
 		e.text = string(body)
 	}
-	spent := header.Get("X-RateLimit-Remaining") == "0" || header.Get("RateLimit-Remaining") == "0"
+	noneRemaining := header.Get("X-RateLimit-Remaining") == "0" || header.Get("RateLimit-Remaining") == "0"
 	after := header.Get("Retry-After")
 	// GitHub reports its limits as 403 too.
-	e.limited = code == http.StatusTooManyRequests ||
-		(code == http.StatusForbidden && (spent || after != "" || strings.Contains(strings.ToLower(e.text), "rate limit")))
+	e.rateLimited = code == http.StatusTooManyRequests ||
+		(code == http.StatusForbidden && (noneRemaining || after != "" || strings.Contains(strings.ToLower(e.text), "rate limit")))
 
 	if seconds, err := strconv.ParseInt(after, 10, 32); err == nil {
 		e.retryAfter = time.Duration(seconds) * time.Second
 	} else if at, err := http.ParseTime(after); err == nil {
 		e.retryAfter = at.Sub(now)
-	} else if spent && e.limited {
+	} else if noneRemaining && e.rateLimited {
 		for _, name := range []string{"X-RateLimit-Reset", "RateLimit-Reset"} {
 			if at, err := strconv.ParseInt(header.Get(name), 10, 64); err == nil {
 				e.retryAfter = time.Unix(at, 0).Sub(now)
 			}
 		}
 	}
-	if e.limited && e.retryAfter <= 0 {
+	if e.rateLimited && e.retryAfter <= 0 {
 		e.retryAfter = defaultRetryAfter
 	}
 	e.retryAfter = min(max(e.retryAfter, 0), maxRetryAfter)
@@ -140,22 +153,25 @@ func jsonMessage(body []byte) string {
 	return strings.Join(parts, " ")
 }
 
-type readCloser struct {
-	io.Reader
-	io.Closer
+// limitedBody is an answer that fails with tooMuch once it passes a size.
+type limitedBody struct {
+	io.ReadCloser
+	tooMuch error
+	// err is why reading has failed, or nil.
+	err error
 }
 
-// limitReader fails with err once more than left bytes have come.
-type limitReader struct {
-	reader io.Reader
-	left   int64
-	err    error
+func limitBody(body io.ReadCloser, limit int64, tooMuch error) *limitedBody {
+	return &limitedBody{ReadCloser: http.MaxBytesReader(nil, body, limit), tooMuch: tooMuch}
 }
 
-func (r *limitReader) Read(p []byte) (int, error) {
-	n, err := r.reader.Read(p)
-	if r.left -= int64(n); r.left < 0 {
-		return 0, r.err
+func (b *limitedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if _, exceeded := errors.AsType[*http.MaxBytesError](err); exceeded {
+		err = b.tooMuch
+	}
+	if !errors.Is(err, io.EOF) {
+		b.err = err
 	}
 	return n, err
 }

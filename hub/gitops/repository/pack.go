@@ -2,6 +2,7 @@ package repository
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -14,33 +15,31 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
+	"github.com/go-git/go-git/v5/plumbing/format/idxfile"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
-const (
-	// cacheBytes is for objects that others are stored as differences from.
-	cacheBytes = 2 << 20
-	// maxDeltaDepth is the longest chain of differences that git writes.
-	maxDeltaDepth = 4095
-)
+// cacheBytes is for the objects that others are stored as differences from.
+const cacheBytes = 2 * cache.MiByte
 
 // diskUsed is the size of all open packs. A pod that overfills its temporary volume is evicted.
 var diskUsed atomic.Int64
 
+// indexing is held while a pack is indexed. go-git's parser keeps up to 96 MiB of objects for each pack.
+var indexing sync.Mutex
+
 // pack is a download, which stays compressed on disk. Only its index is in memory.
 type pack struct {
-	file    *os.File
-	size    int64
-	objects map[plumbing.Hash]location
+	file *os.File
+	size int64
+	// sizes holds the unpacked size of each object.
+	sizes map[plumbing.Hash]int64
 
-	mu      sync.Mutex // guards scanner and bases
-	scanner *packfile.Scanner
-	bases   *cache.BufferLRU
+	mu      sync.Mutex // guards objects
+	objects *packfile.Packfile
 }
-
-type location struct{ offset, size int64 }
 
 func newPack() (*pack, error) {
 	file, err := os.CreateTemp("", "pinion-git-")
@@ -52,7 +51,7 @@ func newPack() (*pack, error) {
 		_ = file.Close()
 		return nil, diskError(err)
 	}
-	return &pack{file: file, objects: map[plumbing.Hash]location{}, bases: cache.NewBufferLRU(cacheBytes)}, nil
+	return &pack{file: file, sizes: map[plumbing.Hash]int64{}}, nil
 }
 
 func diskError(err error) *Error {
@@ -80,155 +79,109 @@ func (p *pack) close() {
 	p.size = 0
 }
 
-// index finds every object. It checks each size before it inflates anything of that size.
+// index makes the objects of a finished download readable.
 func (p *pack) index(ctx context.Context) error {
-	p.scanner = packfile.NewScanner(io.NewSectionReader(p.file, 0, p.size))
-	_, count, err := p.scanner.Header()
+	if err := checkSizes(ctx, p.newScanner()); err != nil {
+		return err
+	}
+	indexing.Lock()
+	defer indexing.Unlock()
+	writer := &indexWriter{ctx: ctx, sizes: p.sizes}
+	parser, err := packfile.NewParser(p.newScanner(), writer)
+	if err != nil {
+		return err
+	}
+	if _, err := parser.Parse(); err != nil {
+		return err
+	}
+	index, err := writer.Index()
+	if err != nil {
+		return err
+	}
+	p.objects = packfile.NewPackfileWithCache(index, nil, unlockedFile{p.file}, cache.NewObjectLRU(cacheBytes), 0)
+	return nil
+}
+
+func (p *pack) newScanner() *packfile.Scanner {
+	return packfile.NewScanner(io.NewSectionReader(p.file, 0, p.size))
+}
+
+// checkSizes holds a pack to the limits before go-git's parser sees it. The parser reserves as much
+// memory as an object claims to need, up to 1 GiB, and tells an observer the size only afterwards.
+func checkSizes(ctx context.Context, scanner *packfile.Scanner) error {
+	_, count, err := scanner.Header()
 	if err != nil {
 		return err
 	}
 	if count > MaxEntries+2 { // The commit and its root are not entries.
-		return errEntries()
+		return errTooManyEntries()
 	}
-	var total int64
-	admit := func(size uint64) error {
-		if size > MaxObjectBytes {
-			return tooLarge("it has a file of over %d MiB", MaxObjectBytes>>20)
-		}
-		if total += int64(size); total > MaxUnpackedBytes {
-			return errUnpacked()
-		}
-		return ctx.Err()
-	}
-	var deltas []int64
-	var delta bytes.Buffer
+	var total uint64
 	for range count {
-		header, err := p.scanner.NextObjectHeader()
-		if err != nil {
-			return err
+		size, err := nextObjectSize(scanner)
+		total += size
+		switch {
+		case err != nil || ctx.Err() != nil:
+			return cmp.Or(err, ctx.Err())
+		case size > MaxObjectBytes:
+			return tooLarge("it has a file of over %d MiB", MaxObjectBytes>>20)
+		case total > MaxUnpackedBytes:
+			return errUnpackedTooLarge()
 		}
-		if err := admit(uint64(header.Length)); err != nil {
-			return err
-		}
-		if !header.Type.IsDelta() {
-			hasher := plumbing.NewHasher(header.Type, header.Length)
-			if _, _, err := p.scanner.NextObject(hasher); err != nil {
-				return err
-			}
-			p.objects[hasher.Sum()] = location{header.Offset, header.Length}
-			continue
-		}
-		delta.Reset()
-		if _, _, err := p.scanner.NextObject(&delta); err != nil {
-			return err
-		}
-		// A delta starts with the sizes of its base and its result.
-		_, baseErr := binary.ReadUvarint(&delta)
-		size, sizeErr := binary.ReadUvarint(&delta)
-		if err := errors.Join(baseErr, sizeErr); err != nil {
-			return err
-		}
-		total -= header.Length
-		if err := admit(max(size, uint64(header.Length))); err != nil {
-			return err
-		}
-		deltas = append(deltas, header.Offset)
-	}
-	return p.indexDeltas(ctx, deltas)
-}
-
-// indexDeltas takes several rounds only if a delta comes before its base.
-func (p *pack) indexDeltas(ctx context.Context, offsets []int64) error {
-	for len(offsets) > 0 {
-		var later []int64
-		for _, offset := range offsets {
-			kind, content, err := p.readAt(ctx, offset, 0)
-			switch {
-			case errors.Is(err, plumbing.ErrObjectNotFound):
-				later = append(later, offset)
-			case err != nil:
-				return err
-			default:
-				p.objects[plumbing.ComputeHash(kind, content)] = location{offset, int64(len(content))}
-			}
-		}
-		if len(later) == len(offsets) {
-			return packfile.ErrReferenceDeltaNotFound
-		}
-		offsets = later
 	}
 	return nil
 }
 
-// read returns an object's content, which the caller must not change.
-func (p *pack) read(hash plumbing.Hash, want plumbing.ObjectType) ([]byte, error) {
+// nextObjectSize returns the size that the next object unpacks to.
+func nextObjectSize(scanner *packfile.Scanner) (uint64, error) {
+	header, err := scanner.NextObjectHeader()
+	if err != nil {
+		return 0, err
+	}
+	if !header.Type.IsDelta() || header.Length > MaxObjectBytes {
+		return uint64(header.Length), nil
+	}
+	var delta bytes.Buffer
+	if _, _, err := scanner.NextObject(&delta); err != nil {
+		return 0, err
+	}
+	// A delta starts with the sizes of its base and of its result.
+	_, baseErr := binary.ReadUvarint(&delta)
+	size, sizeErr := binary.ReadUvarint(&delta)
+	return max(size, uint64(header.Length)), errors.Join(baseErr, sizeErr)
+}
+
+// indexWriter is go-git's, but it also keeps each object's size, and stops when ctx ends.
+type indexWriter struct {
+	idxfile.Writer
+	ctx      context.Context
+	sizes    map[plumbing.Hash]int64
+	lastSize int64
+}
+
+func (w *indexWriter) OnInflatedObjectHeader(_ plumbing.ObjectType, size, _ int64) error {
+	w.lastSize = size
+	return w.ctx.Err()
+}
+
+func (w *indexWriter) OnInflatedObjectContent(hash plumbing.Hash, offset int64, crc uint32, content []byte) error {
+	w.sizes[hash] = w.lastSize
+	return w.Writer.OnInflatedObjectContent(hash, offset, crc, content)
+}
+
+// unlockedFile is a file as go-git takes one. No other process can open it, so it needs no lock.
+type unlockedFile struct{ *os.File }
+
+func (unlockedFile) Lock() error   { return nil }
+func (unlockedFile) Unlock() error { return nil }
+
+// get returns an object, whose content is in memory.
+func (p *pack) get(hash plumbing.Hash) (plumbing.EncodedObject, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	at, ok := p.objects[hash]
-	if !ok {
-		return nil, fmt.Errorf("reading %s %s: %w", want, hash, plumbing.ErrObjectNotFound)
-	}
-	kind, content, err := p.readAt(context.Background(), at.offset, 0)
-	if err == nil && kind != want {
-		err = plumbing.ErrInvalidType
-	}
+	o, err := p.objects.Get(hash)
 	if err != nil {
-		return nil, fmt.Errorf("reading %s %s: %w", want, hash, err)
+		return nil, fmt.Errorf("reading object %s: %w", hash, err)
 	}
-	return content, nil
+	return o, nil
 }
-
-func (p *pack) readAt(ctx context.Context, offset int64, depth int) (plumbing.ObjectType, []byte, error) {
-	// The cache holds an object's content, and then its type as one byte.
-	if cached, ok := p.bases.Get(offset); ok {
-		return plumbing.ObjectType(cached[len(cached)-1]), cached[:len(cached)-1], ctx.Err()
-	}
-	header, err := p.scanner.SeekObjectHeader(offset)
-	if err != nil {
-		return 0, nil, err
-	}
-	if depth > maxDeltaDepth || header.Length > MaxObjectBytes {
-		return 0, nil, packfile.ErrMalformedPackFile
-	}
-	kind := header.Type
-	var base []byte
-	if kind.IsDelta() {
-		from := header.OffsetReference
-		if kind == plumbing.REFDeltaObject {
-			at, ok := p.objects[header.Reference]
-			if !ok {
-				return 0, nil, plumbing.ErrObjectNotFound
-			}
-			from = at.offset
-		}
-		if kind, base, err = p.readAt(ctx, from, depth+1); err != nil {
-			return 0, nil, err
-		}
-		if _, err := p.scanner.SeekObjectHeader(offset); err != nil {
-			return 0, nil, err
-		}
-	}
-	buffer := bytes.NewBuffer(make([]byte, 0, header.Length+1))
-	if _, _, err := p.scanner.NextObject(buffer); err != nil {
-		return 0, nil, err
-	}
-	content := buffer.Bytes()
-	if header.Type.IsDelta() {
-		// An offset may point into the middle of an object, at a delta that index has not seen.
-		_, _ = binary.ReadUvarint(buffer)
-		if size, err := binary.ReadUvarint(buffer); err != nil || size > MaxObjectBytes {
-			return 0, nil, packfile.ErrMalformedPackFile
-		}
-		if content, err = packfile.PatchDelta(base, content); err != nil {
-			return 0, nil, err
-		}
-	}
-	if depth > 0 && len(content) < cacheBytes {
-		p.bases.Put(offset, append(content, byte(kind)))
-	}
-	return kind, content, ctx.Err()
-}
-
-func errEntries() error { return tooLarge("it has over %d files and folders", MaxEntries) }
-
-func errUnpacked() error { return tooLarge("its files hold over %d MiB", MaxUnpackedBytes>>20) }

@@ -59,11 +59,11 @@ func (r *Repository) Fetch(ctx context.Context, c Credentials) (Snapshot, error)
 }
 
 func (r *Repository) fetch(ctx context.Context, c Credentials) (branch string, err error) {
-	server, err := list(ctx, r.url, c, uploadPack)
+	server, err := connect(ctx, r.url, c, uploadPack)
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = server.Close() }()
+	defer server.close()
 	branch = cmp.Or(r.branch, server.defaultBranch())
 	head := server.head(branch)
 	switch {
@@ -86,7 +86,7 @@ func (r *Repository) fetch(ctx context.Context, c Credentials) (branch string, e
 			p.close()
 		}
 	}()
-	if err := server.download(head, p); err != nil {
+	if err := server.download(ctx, head, p); err != nil {
 		return "", err
 	}
 	if err := p.index(ctx); err != nil {
@@ -112,13 +112,13 @@ func (r *Repository) Commit(ctx context.Context, c Credentials, edit Edit) (comm
 		if err != nil {
 			return "", r.explain(ctx, c, err)
 		}
-		next, err := prepare(r.latest, c, edit, time.Now())
+		next, err := makeCommit(r.latest, c, edit, time.Now())
 		if next == nil {
 			return "", err
 		}
 		switch err := r.push(ctx, c, branch, r.latest.commit, next); {
 		case err == nil:
-			return next.commit.String(), nil
+			return next.hash.String(), nil
 		case !errors.Is(err, errMoved):
 			return "", r.explain(ctx, c, err)
 		}
@@ -144,7 +144,7 @@ func (r *Repository) Propose(ctx context.Context, c Credentials, newBranch strin
 	if _, err := r.fetch(ctx, c); err != nil {
 		return false, r.explain(ctx, c, err)
 	}
-	next, err := prepare(r.latest, c, edit, time.Now())
+	next, err := makeCommit(r.latest, c, edit, time.Now())
 	if next == nil {
 		return false, err
 	}
@@ -156,23 +156,23 @@ func (r *Repository) Propose(ctx context.Context, c Credentials, newBranch strin
 
 // head asks the server where a branch is. The zero hash means that there is no such branch.
 func (r *Repository) head(ctx context.Context, c Credentials, branch string) (plumbing.Hash, error) {
-	server, err := list(ctx, r.url, c, uploadPack)
+	server, err := connect(ctx, r.url, c, uploadPack)
 	if err != nil {
 		return plumbing.ZeroHash, err
 	}
-	defer func() { _ = server.Close() }()
+	defer server.close()
 	return server.head(branch), nil
 }
 
 var errMoved = errors.New("the branch has moved")
 
 // push fails with errMoved if the branch is no longer at from.
-func (r *Repository) push(ctx context.Context, c Credentials, branch string, from plumbing.Hash, next *change) error {
-	server, err := list(ctx, r.url, c, receivePack)
+func (r *Repository) push(ctx context.Context, c Credentials, branch string, from plumbing.Hash, next *newCommit) error {
+	server, err := connect(ctx, r.url, c, receivePack)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = server.Close() }()
+	defer server.close()
 	if server.head(branch) != from {
 		return errMoved
 	}
@@ -181,8 +181,8 @@ func (r *Repository) push(ctx context.Context, c Credentials, branch string, fro
 			return Errorf(v1alpha1.ReasonGitPushRefused, "Git cannot have a branch %q beside the branch %q. Rename or delete that one.", branch, c.Quote(other))
 		}
 	}
-	err = server.push(branch, from, next.commit, next.pack)
-	rejected, ok := errors.AsType[*rejection](err)
+	err = server.push(ctx, branch, from, next)
+	rejected, ok := errors.AsType[*pushRejection](err)
 	if !ok {
 		return err
 	}

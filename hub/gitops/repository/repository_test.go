@@ -311,3 +311,19 @@ func BenchmarkCommit(b *testing.B) {
 		}
 	}
 }
+
+// A forge sends its webhooks from this hook, which dies if it writes to a client that has hung up.
+func TestAPushWaitsForThePostReceiveHook(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	for i, address := range []string{s.HTTPURL, s.SSHURL} {
+		done := filepath.Join(t.TempDir(), "done")
+		s.Hook("post-receive", "seq 200000 && touch '"+done+"'")
+		if _, err := open(t, address, "").Commit(t.Context(), credentials(t, s.Secret()), write("file", fmt.Sprint(i))); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := os.Stat(done); err != nil {
+			t.Errorf("%s: the hook did not finish: %v", address, err)
+		}
+	}
+}

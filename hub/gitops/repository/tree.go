@@ -1,7 +1,6 @@
 package repository
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -33,22 +32,20 @@ type node struct {
 	children []*node // sorted by name
 }
 
-func encoded(kind plumbing.ObjectType, content []byte) plumbing.EncodedObject {
-	o := &plumbing.MemoryObject{}
-	o.SetType(kind)
-	_, _ = o.Write(content) // Memory does not fail.
-	return o
+// decode reads an object of the pack into a commit or a tree.
+func decode(p *pack, hash plumbing.Hash, into object.Object) error {
+	encoded, err := p.get(hash)
+	if err != nil {
+		return err
+	}
+	return into.Decode(encoded)
 }
 
 // readTree lists a commit's files. It counts them as a checkout would, because a small pack can use
 // one folder or file any number of times.
 func readTree(ctx context.Context, p *pack, hash plumbing.Hash) (*tree, error) {
-	content, err := p.read(hash, plumbing.CommitObject)
-	if err != nil {
-		return nil, err
-	}
 	var commit object.Commit
-	if err := commit.Decode(encoded(plumbing.CommitObject, content)); err != nil {
+	if err := decode(p, hash, &commit); err != nil {
 		return nil, err
 	}
 	var entries int
@@ -58,16 +55,13 @@ func readTree(ctx context.Context, p *pack, hash plumbing.Hash) (*tree, error) {
 		if depth > MaxDepth {
 			return tooLarge("its folders nest over %d deep", MaxDepth)
 		}
-		content, err := p.read(folder.entry.Hash, plumbing.TreeObject)
-		if err != nil {
-			return err
-		}
 		var listing object.Tree
-		if err := listing.Decode(encoded(plumbing.TreeObject, content)); err != nil {
+		if err := decode(p, folder.entry.Hash, &listing); err != nil {
 			return err
 		}
-		if entries += len(listing.Entries); entries > MaxEntries {
-			return errEntries()
+		entries += len(listing.Entries)
+		if entries > MaxEntries {
+			return errTooManyEntries()
 		}
 		for _, entry := range listing.Entries {
 			if entry.Name == "." || entry.Name == ".." || strings.Contains(entry.Name, "/") || len(entry.Name) > maxNameBytes {
@@ -81,9 +75,10 @@ func readTree(ctx context.Context, p *pack, hash plumbing.Hash) (*tree, error) {
 				}
 				continue
 			}
-			child.size = p.objects[entry.Hash].size
-			if total += child.size; total > MaxUnpackedBytes {
-				return errUnpacked()
+			child.size = p.sizes[entry.Hash]
+			total += child.size
+			if total > MaxUnpackedBytes {
+				return errUnpackedTooLarge()
 			}
 		}
 		slices.SortFunc(folder.children, func(a, b *node) int { return strings.Compare(a.Name(), b.Name()) })
@@ -149,7 +144,7 @@ type file struct {
 	node     *node
 	path     string
 	pack     *pack
-	content  *bytes.Reader // nil until the first Read
+	content  io.Reader // nil until the first Read
 	unlisted []*node
 }
 
@@ -162,13 +157,15 @@ func (f *file) Read(p []byte) (int, error) {
 			return 0, &fs.PathError{Op: "read", Path: f.path, Err: errors.New("is a folder or a link")}
 		}
 		if f.node.size > MaxFileBytes {
-			return 0, errFile(f.path)
+			return 0, errFileTooLarge(f.path)
 		}
-		content, err := f.pack.read(f.node.entry.Hash, plumbing.BlobObject)
+		blob, err := f.pack.get(f.node.entry.Hash)
+		if err == nil {
+			f.content, err = blob.Reader()
+		}
 		if err != nil {
 			return 0, fmt.Errorf("reading %q: %w", f.path, err)
 		}
-		f.content = bytes.NewReader(content)
 	}
 	return f.content.Read(p)
 }
@@ -190,6 +187,6 @@ func (f *file) ReadDir(count int) ([]fs.DirEntry, error) {
 	return entries, nil
 }
 
-func errFile(path string) error {
+func errFileTooLarge(path string) error {
 	return Errorf(v1alpha1.ReasonInvalidRepository, "The file %q is over %d MiB. Split it, or move it out of the rollout's path.", path, MaxFileBytes>>20)
 }

@@ -16,6 +16,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/go-git/go-git/v5/plumbing"
+
 	"github.com/pinion-fleet/pinion/internal/loopback"
 )
 
@@ -64,6 +66,10 @@ var (
 )
 
 // Parse reads https://, ssh:// and user@host:path addresses, and http:// and git:// on loopback.
+//
+// go-git's NewEndpoint cannot check what a person types. It takes git.example/org/repo for a local
+// path, https:/git.example/r for a host named https, and git@[2001:db8::1]:repo for a host named
+// [2001, and its errors quote a password.
 func Parse(text string) (URL, error) {
 	u, err := parse(text)
 	switch {
@@ -201,12 +207,7 @@ func CheckBranch(name string) error {
 	case strings.HasPrefix(name, "refs/") || name == "HEAD" || name == "@":
 		return fmt.Errorf("%q is not a branch's short name: give one such as main", name)
 	}
-	bad := !printable(name) || strings.ContainsAny(name, ` ~^:?*[\`) || name[0] == '-' ||
-		strings.HasSuffix(name, ".") || strings.Contains(name, "..") || strings.Contains(name, "@{")
-	for part := range strings.SplitSeq(name, "/") {
-		bad = bad || part == "" || part[0] == '.' || strings.HasSuffix(part, ".lock")
-	}
-	if bad {
+	if !printable(name) || plumbing.NewBranchReferenceName(name).Validate() != nil {
 		return fmt.Errorf("%q cannot be a Git branch: give the name as git branch prints it, such as main or release/1.2", name)
 	}
 	return nil

@@ -20,14 +20,15 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
-// change is a commit that is ready to push, with the objects that its parent lacks.
-type change struct {
-	commit plumbing.Hash
-	pack   []byte
+// newCommit is a commit that is ready to push.
+type newCommit struct {
+	hash plumbing.Hash
+	// pack holds the commit, and the objects that its parent lacks.
+	pack []byte
 }
 
-// prepare makes the commit that edit asks for on top of t. It returns nil if no file would differ.
-func prepare(t *tree, c Credentials, edit Edit, now time.Time) (*change, error) {
+// makeCommit makes the commit that edit asks for on top of t. It returns nil if no file would differ.
+func makeCommit(t *tree, c Credentials, edit Edit, now time.Time) (*newCommit, error) {
 	files, text, err := edit(t)
 	if err != nil || len(files) == 0 {
 		return nil, err
@@ -37,7 +38,7 @@ func prepare(t *tree, c Credentials, edit Edit, now time.Time) (*change, error) 
 			return nil, fmt.Errorf("writing %q: %w", path, fs.ErrInvalid)
 		}
 		if len(content) > MaxFileBytes {
-			return nil, errFile(path)
+			return nil, errFileTooLarge(path)
 		}
 	}
 	store := memory.NewStorage()
@@ -50,7 +51,7 @@ func prepare(t *tree, c Credentials, edit Edit, now time.Time) (*change, error) 
 		Author: author, Committer: author, TreeHash: root, ParentHashes: []plumbing.Hash{t.commit},
 		Message: strings.TrimSpace(strings.ReplaceAll(text, "\x00", "")) + "\n",
 	}
-	hash, err := put(store, commit.Encode)
+	hash, err := storeObject(store, commit.Encode)
 	if err != nil {
 		return nil, err
 	}
@@ -58,11 +59,11 @@ func prepare(t *tree, c Credentials, edit Edit, now time.Time) (*change, error) 
 	if _, err := packfile.NewEncoder(&pack, store, false).Encode(slices.Collect(maps.Keys(store.Objects)), 0); err != nil {
 		return nil, fmt.Errorf("packing a commit: %w", err)
 	}
-	return &change{hash, pack.Bytes()}, nil
+	return &newCommit{hash, pack.Bytes()}, nil
 }
 
 // writeFolder stores what differs when files, named from folder, are written into it, and returns
-// the folder's hash. A nil folder is a new one.
+// the folder's hash. A nil folder is a new one. go-git can make a tree only from a whole worktree.
 func writeFolder(store *memory.Storage, folder *node, prefix string, files map[string][]byte) (plumbing.Hash, error) {
 	changed := map[string]object.TreeEntry{}
 	below := map[string]map[string][]byte{}
@@ -74,13 +75,16 @@ func writeFolder(store *memory.Storage, folder *node, prefix string, files map[s
 			below[name][rest] = content
 			continue
 		}
-		blob := encoded(plumbing.BlobObject, content)
+		blob := &plumbing.MemoryObject{}
+		blob.SetType(plumbing.BlobObject)
+		_, _ = blob.Write(content) // Memory does not fail.
 		entry := object.TreeEntry{Name: path, Mode: filemode.Regular, Hash: blob.Hash()}
 		if old := folder.child(path); old != nil {
 			if !old.Mode().IsRegular() {
-				return plumbing.ZeroHash, errInTheWay(prefix + path)
+				return plumbing.ZeroHash, errNotAPlainFile(prefix + path)
 			}
-			if entry.Mode = old.entry.Mode; entry == old.entry {
+			entry.Mode = old.entry.Mode
+			if entry == old.entry {
 				continue
 			}
 		}
@@ -92,7 +96,7 @@ func writeFolder(store *memory.Storage, folder *node, prefix string, files map[s
 	for name, inner := range below {
 		old := folder.child(name)
 		if _, both := files[name]; both || (old != nil && old.entry.Mode != filemode.Dir) {
-			return plumbing.ZeroHash, errInTheWay(prefix + name)
+			return plumbing.ZeroHash, errNotAPlainFile(prefix + name)
 		}
 		hash, err := writeFolder(store, old, prefix+name+"/", inner)
 		if err != nil {
@@ -114,10 +118,10 @@ func writeFolder(store *memory.Storage, folder *node, prefix string, files map[s
 		}
 	}
 	sort.Sort(object.TreeEntrySorter(listing.Entries))
-	return put(store, listing.Encode)
+	return storeObject(store, listing.Encode)
 }
 
-func put(store *memory.Storage, encode func(plumbing.EncodedObject) error) (plumbing.Hash, error) {
+func storeObject(store *memory.Storage, encode func(plumbing.EncodedObject) error) (plumbing.Hash, error) {
 	o := store.NewEncodedObject()
 	if err := encode(o); err != nil {
 		return plumbing.ZeroHash, fmt.Errorf("encoding a commit: %w", err)
@@ -125,6 +129,6 @@ func put(store *memory.Storage, encode func(plumbing.EncodedObject) error) (plum
 	return store.SetEncodedObject(o)
 }
 
-func errInTheWay(path string) error {
+func errNotAPlainFile(path string) error {
 	return Errorf(v1alpha1.ReasonInvalidRepository, "Pinion cannot write at %q, where a link, a submodule or an entry of another kind is. Keep the pins in plain files of this repository.", path)
 }
