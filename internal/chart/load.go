@@ -69,6 +69,7 @@ func checkArchive(archive []byte) error {
 	}
 }
 
+// scan reads a gzipped archive and its packed subcharts, and takes their unpacked size from remaining.
 func scan(packed io.Reader, remaining *int64, depth int) error {
 	if depth > maxNesting {
 		return errTooDeep

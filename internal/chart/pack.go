@@ -71,7 +71,7 @@ func Pack(path string, options Options) (*Package, error) {
 		content, name, err = readChart(path, info)
 	}
 	if err == nil {
-		p.Version, err = content.settleVersion(options.Version)
+		p.Version, err = content.applyVersion(options.Version)
 	}
 	if err == nil {
 		p.Archive, err = content.archive(name)
@@ -139,9 +139,9 @@ func readFile(path string, limit int64) ([]byte, error) {
 	return io.ReadAll(budgetReader{f, &limit})
 }
 
-// settleVersion writes override, if there is one, into Chart.yaml, and returns
+// applyVersion writes override, if there is one, into Chart.yaml, and returns
 // the chart's version. It reads the text itself, since Helm takes 1.10 for 1.1.
-func (f files) settleVersion(override v1alpha1.Version) (v1alpha1.Version, error) {
+func (f files) applyVersion(override v1alpha1.Version) (v1alpha1.Version, error) {
 	var root yaml.Node
 	var fields struct {
 		Version yaml.Node `yaml:"version"`

@@ -25,7 +25,8 @@ func ExclusiveFields(o metav1.Object) []metav1.ManagedFieldsEntry {
 	if owner < 0 || !slices.ContainsFunc(all, mayShare) {
 		return nil
 	}
-	// The parents count too: a manager that kept hold without its reason would leave an invalid one behind.
+	// A field's parents count too. If another manager kept spec.hold while the tool had spec.hold.reason,
+	// deleting the hold in Git would leave an empty one, which is invalid.
 	applied := fieldpath.NewSet()
 	for path := range fieldsOf(all[owner]).All() {
 		for n := range path {

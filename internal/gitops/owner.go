@@ -18,21 +18,21 @@ import (
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
-// marks are what the known tools put on the objects that they apply.
-var marks = []struct{ key, tool string }{
+// ownerKeys are the labels and annotations that the known tools put on the objects that they apply.
+var ownerKeys = []struct{ key, tool string }{
 	{"kustomize.toolkit.fluxcd.io/name", "the Flux Kustomization"},
 	{"helm.toolkit.fluxcd.io/name", "the Flux HelmRelease"},
 	{"argocd.argoproj.io/tracking-id", "the Argo CD application"},
 	{"argocd.argoproj.io/instance", "the Argo CD application"},
 }
 
-// managers are the known tools' field managers. Some write by update.
-var managers = map[string]string{
+// toolManagers are the known tools' field managers. They count even when they write by update instead of apply.
+var toolManagers = map[string]string{
 	"kustomize-controller": "Flux", "helm-controller": "Flux",
 	"argocd-controller": "Argo CD", "argocd-application-controller": "Argo CD",
 }
 
-// Owner names the tool that keeps a pin or a release as its source has it, or
+// Owner names the GitOps tool that would undo a change to a pin or a release on the hub, or
 // returns "". Besides Flux and Argo CD, that is anything but kubectl that applies
 // the version on the server.
 func Owner(o metav1.Object) string {
@@ -42,14 +42,14 @@ func Owner(o metav1.Object) string {
 		strings.EqualFold(annotations["kustomize.toolkit.fluxcd.io/ssa"], "Ignore") {
 		return ""
 	}
-	for _, mark := range marks {
+	for _, mark := range ownerKeys {
 		if name, _, _ := strings.Cut(cmp.Or(labels[mark.key], annotations[mark.key]), ":"); name != "" {
 			return mark.tool + " " + message.Truncate(name, 253)
 		}
 	}
 	if i := slices.IndexFunc(o.GetManagedFields(), ownsVersion); i >= 0 {
 		manager := o.GetManagedFields()[i].Manager
-		return cmp.Or(managers[manager], fmt.Sprintf("the field manager %q", manager))
+		return cmp.Or(toolManagers[manager], fmt.Sprintf("the field manager %q", manager))
 	}
 	return ""
 }
@@ -59,10 +59,10 @@ func IsPrunable(o metav1.Object) bool {
 	return Owner(o) != "" || slices.ContainsFunc(o.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Subresource == "" && isTool(entry) })
 }
 
-// isTool tells a program that writes the same fields again and again from a person's command.
+// isTool reports whether a field manager is a program that keeps writing the same fields, and not a person's command.
 func isTool(entry metav1.ManagedFieldsEntry) bool {
 	applies := entry.Operation == metav1.ManagedFieldsOperationApply && !strings.HasPrefix(entry.Manager, "kubectl")
-	return applies || managers[entry.Manager] != ""
+	return applies || toolManagers[entry.Manager] != ""
 }
 
 func ownsVersion(entry metav1.ManagedFieldsEntry) bool {
@@ -78,7 +78,7 @@ func ownsVersion(entry metav1.ManagedFieldsEntry) bool {
 	return json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil && cmp.Or(fields.Spec.OfPin, fields.Spec.OfRelease) != nil
 }
 
-var versionAlone = metav1.NewFieldsV1(`{"f:spec":{"f:desiredVersion":{}}}`)
+var desiredVersionOnly = metav1.NewFieldsV1(`{"f:spec":{"f:desiredVersion":{}}}`)
 
 // TrimManagedFields drops all of an object's managed fields but what Owner and ExclusiveFields need, for a cache.
 func TrimManagedFields(o metav1.Object) {
@@ -87,7 +87,7 @@ func TrimManagedFields(o metav1.Object) {
 	case i < 0:
 		o.SetManagedFields(nil)
 	case ExclusiveFields(o) == nil:
-		o.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: all[i].Manager, Operation: all[i].Operation, FieldsV1: versionAlone}})
+		o.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: all[i].Manager, Operation: all[i].Operation, FieldsV1: desiredVersionOnly}})
 	}
 }
 
@@ -109,7 +109,7 @@ func CheckEdit(pin *v1alpha1.AddOnPin, spec v1alpha1.AddOnPinSpec) error {
 	return fmt.Errorf("%s owns the %s of %s, so a change on the hub would not last", owner, strings.Join(changed, " and "), pin.Name)
 }
 
-// IsRevert reports whether an edit is a tool's, and asks for a version that the pin has had.
+// IsRevert reports whether a GitOps tool asks for a version that the pin has had, as it does after a git revert.
 func IsRevert(edit policy.Edit) bool {
 	status := &edit.Old.Status
 	had := []v1alpha1.Version{status.CurrentVersion, status.PreviousVersion}

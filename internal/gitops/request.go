@@ -33,9 +33,9 @@ type Report struct {
 	Pins map[manifest.Key]manifest.Pin
 	// Unread names the files that may hold more pins.
 	Unread []string
-	// PullRequests has an entry for each head that was looked up, which is nil if there is none.
+	// PullRequests has an entry for each branch that was looked up, which is nil if the branch has none.
 	PullRequests map[string]*v1alpha1.PullRequest
-	// LastCommit is the latest that a request pushed to the branch.
+	// LastCommit is the hash of the latest commit that a request pushed to the branch.
 	LastCommit string
 	// Problem is why the last request failed, if it did.
 	Problem *policy.Refusal

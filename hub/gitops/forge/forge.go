@@ -41,16 +41,12 @@ const (
 type Proposal struct{ Head, Base, Title, Body string }
 
 // Client is the pull requests of one repository. Its errors are of type *repository.Error.
-type Client interface {
-	// Find returns the newest request from a branch, in any state and also after the branch is
-	// deleted, or nil if there is none.
-	Find(ctx context.Context, head string) (*v1alpha1.PullRequest, error)
-	// Open opens a request. If the branch has one already, in any state, it returns that.
-	Open(ctx context.Context, proposal Proposal) (*v1alpha1.PullRequest, error)
-	// Get returns a request by its number.
-	Get(ctx context.Context, number int64) (*v1alpha1.PullRequest, error)
-	// Close closes a request. One that is already merged or closed stays as it is.
-	Close(ctx context.Context, number int64) error
+// It is for one goroutine at a time.
+type Client struct {
+	api         api
+	kind        v1alpha1.Forge
+	at          location
+	credentials repository.Credentials
 }
 
 // api is what differs between forges.
@@ -64,7 +60,7 @@ type api interface {
 }
 
 // New returns a client, without using the network. An empty apiURL is derived from the repository's.
-func New(kind v1alpha1.Forge, remote giturl.URL, apiURL string, c repository.Credentials) (Client, error) {
+func New(kind v1alpha1.Forge, remote giturl.URL, apiURL string, c repository.Credentials) (*Client, error) {
 	at, err := locate(kind, remote, apiURL)
 	if err != nil {
 		return nil, err
@@ -83,30 +79,25 @@ func New(kind v1alpha1.Forge, remote giturl.URL, apiURL string, c repository.Cre
 	case v1alpha1.ForgeGitLab:
 		backend, err = newGitLab(at, token, httpClient)
 	default:
-		backend = &giteaAPI{at, token, httpClient}
+		backend, err = newGitea(at, token, httpClient)
 	}
 	if err != nil {
 		return nil, c.Explain(host, err)
 	}
-	return &client{api: backend, kind: kind, at: at, credentials: c}, nil
+	return &Client{api: backend, kind: kind, at: at, credentials: c}, nil
 }
 
-type client struct {
-	api         api
-	kind        v1alpha1.Forge
-	at          location
-	credentials repository.Credentials
-}
-
-func (c *client) Find(ctx context.Context, head string) (*v1alpha1.PullRequest, error) {
+// Find returns the newest request from a branch, in any state and also after the branch is
+// deleted, or nil if there is none.
+func (c *Client) Find(ctx context.Context, head string) (*v1alpha1.PullRequest, error) {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
-	return c.result(c.find(ctx, head))
+	return c.checked(c.find(ctx, head))
 }
 
 // find goes on to the open requests when there are too many to read all, which matters on Gitea,
 // whose list has no filter by branch.
-func (c *client) find(ctx context.Context, head string) (*v1alpha1.PullRequest, error) {
+func (c *Client) find(ctx context.Context, head string) (*v1alpha1.PullRequest, error) {
 	for _, onlyOpen := range []bool{false, true} {
 		page := 1
 		for range MaxSearched / pageSize {
@@ -120,12 +111,13 @@ func (c *client) find(ctx context.Context, head string) (*v1alpha1.PullRequest, 
 	return nil, nil
 }
 
-func (c *client) Open(ctx context.Context, proposal Proposal) (*v1alpha1.PullRequest, error) {
+// Open opens a request. If the branch has one already, in any state, it returns that.
+func (c *Client) Open(ctx context.Context, proposal Proposal) (*v1alpha1.PullRequest, error) {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	// Forges refuse a second request only while the first is open.
 	if found, err := c.find(ctx, proposal.Head); found != nil || err != nil {
-		return c.result(found, err)
+		return c.checked(found, err)
 	}
 	proposal.Title = message.Truncate(message.Clean(proposal.Title), MaxTitleBytes)
 	if len(proposal.Body) > MaxBodyBytes {
@@ -135,16 +127,17 @@ func (c *client) Open(ctx context.Context, proposal Proposal) (*v1alpha1.PullReq
 	created, err := c.api.create(ctx, proposal)
 	status := statusOf(err, http.StatusBadRequest, http.StatusNotFound, http.StatusConflict, http.StatusUnprocessableEntity, http.StatusLocked)
 	if status == nil {
-		return c.result(created, err)
+		return c.checked(created, err)
 	}
 	if found, err := c.find(ctx, proposal.Head); found != nil || err != nil {
-		return c.result(found, err)
+		return c.checked(found, err)
 	}
 	return nil, repository.Errorf(v1alpha1.ReasonGitPushRefused, "%s refused a pull request from %q into %q (%s). Check that both branches exist, and that the token may open pull requests.",
 		c.kind, proposal.Head, proposal.Base, c.credentials.Answer(status))
 }
 
-func (c *client) Get(ctx context.Context, number int64) (*v1alpha1.PullRequest, error) {
+// Get returns a request by its number.
+func (c *Client) Get(ctx context.Context, number int64) (*v1alpha1.PullRequest, error) {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	request, err := c.api.get(ctx, number)
@@ -152,16 +145,17 @@ func (c *client) Get(ctx context.Context, number int64) (*v1alpha1.PullRequest, 
 		return nil, repository.Errorf(v1alpha1.ReasonInvalidRepository, "%s has no pull request %d in %s, or hides it from the token. Check the token; if the request was deleted, start a new rollout.",
 			c.kind, number, c.at.project)
 	}
-	return c.result(request, err)
+	return c.checked(request, err)
 }
 
-func (c *client) Close(ctx context.Context, number int64) error {
+// Close closes a request. One that is already merged or closed stays as it is.
+func (c *Client) Close(ctx context.Context, number int64) error {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	if request, err := c.Get(ctx, number); err != nil || request.State != v1alpha1.PullRequestOpen {
 		return err
 	}
-	_, failure := c.result(nil, c.api.close(ctx, number))
+	_, failure := c.checked(nil, c.api.close(ctx, number))
 	if known, ok := errors.AsType[*repository.Error](failure); ok && known.RetryAfter == 0 {
 		// Someone may have merged or closed it in between.
 		if request, err := c.Get(ctx, number); err == nil && request.State != v1alpha1.PullRequestOpen {
@@ -171,8 +165,8 @@ func (c *client) Close(ctx context.Context, number int64) error {
 	return failure
 }
 
-// result checks what a forge said before it reaches a status.
-func (c *client) result(request *v1alpha1.PullRequest, err error) (*v1alpha1.PullRequest, error) {
+// checked explains a failed call, and refuses an answer that is not fit for a rollout's status.
+func (c *Client) checked(request *v1alpha1.PullRequest, err error) (*v1alpha1.PullRequest, error) {
 	if status := statusOf(err, http.StatusNotFound); status != nil {
 		return nil, repository.Errorf(v1alpha1.ReasonInvalidRepository, "The %s API at %s has no repository %s, or hides it from the token. Check the kind of forge, its address and the token's access.",
 			c.kind, c.at.api, c.at.project)
@@ -196,7 +190,7 @@ func (c *client) result(request *v1alpha1.PullRequest, err error) (*v1alpha1.Pul
 	return request, nil
 }
 
-func (c *client) errNotTheAPI() error {
+func (c *Client) errNotTheAPI() error {
 	return repository.Errorf(v1alpha1.ReasonInvalidRepository, "%s does not answer as the API of %s does. Check the kind of forge and its address.", c.at.api, c.kind)
 }
 

@@ -27,7 +27,7 @@ type fixture struct {
 	kind   v1alpha1.Forge
 	server *gittest.Server
 	forge  *gittest.Forge
-	client Client
+	client *Client
 }
 
 func eachForge(t *testing.T, test func(fixture)) {
@@ -44,7 +44,7 @@ func eachForge(t *testing.T, test func(fixture)) {
 	}
 }
 
-func (f fixture) connect(address, apiURL string, secret map[string][]byte) Client {
+func (f fixture) connect(address, apiURL string, secret map[string][]byte) *Client {
 	f.Helper()
 	u, urlErr := giturl.Parse(address)
 	credentials, secretErr := repository.CredentialsFrom(secret)

@@ -12,27 +12,28 @@ import (
 
 type giteaAPI struct {
 	location
-	token string
-	http  *http.Client
+	client *gitea.Client
 }
 
-// client returns a new client, because the library keeps the context in it. The empty version stops
-// it from asking the server for one.
-func (g *giteaAPI) client(ctx context.Context) (*gitea.Client, error) {
-	return gitea.NewClient(strings.TrimSuffix(g.api.String(), apiPaths[v1alpha1.ForgeGitea]), gitea.SetContext(ctx),
-		gitea.SetHTTPClient(g.http), gitea.SetToken(g.token), gitea.SetUserAgent(userAgent), gitea.SetGiteaVersion(""))
+func newGitea(at location, token string, httpClient *http.Client) (api, error) {
+	// The empty version stops the library from asking the server for one.
+	c, err := gitea.NewClient(strings.TrimSuffix(at.api.String(), apiPaths[v1alpha1.ForgeGitea]),
+		gitea.SetHTTPClient(httpClient), gitea.SetToken(token), gitea.SetUserAgent(userAgent), gitea.SetGiteaVersion(""))
+	return &giteaAPI{at, c}, err
+}
+
+// with returns the client for one call. The library keeps the context in the client.
+func (g *giteaAPI) with(ctx context.Context) *gitea.Client {
+	g.client.SetContext(ctx)
+	return g.client
 }
 
 func (g *giteaAPI) search(ctx context.Context, head string, onlyOpen bool, page int) (*v1alpha1.PullRequest, int, error) {
-	c, err := g.client(ctx)
-	if err != nil {
-		return nil, 0, err
-	}
 	options := gitea.ListPullRequestsOptions{State: gitea.StateAll, ListOptions: gitea.ListOptions{Page: page, PageSize: pageSize}}
 	if onlyOpen {
 		options.State = gitea.StateOpen
 	}
-	pulls, response, err := c.ListRepoPullRequests(g.owner(), g.name(), options)
+	pulls, response, err := g.with(ctx).ListRepoPullRequests(g.owner(), g.name(), options)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -46,38 +47,24 @@ func (g *giteaAPI) search(ctx context.Context, head string, onlyOpen bool, page 
 }
 
 func (g *giteaAPI) create(ctx context.Context, p Proposal) (*v1alpha1.PullRequest, error) {
-	c, err := g.client(ctx)
-	if err != nil {
-		return nil, err
-	}
-	pull, _, err := c.CreatePullRequest(g.owner(), g.name(), gitea.CreatePullRequestOption{Head: p.Head, Base: p.Base, Title: p.Title, Body: p.Body})
-	if err != nil {
-		return nil, err
-	}
-	return fromGitea(pull), nil
+	pull, _, err := g.with(ctx).CreatePullRequest(g.owner(), g.name(), gitea.CreatePullRequestOption{Head: p.Head, Base: p.Base, Title: p.Title, Body: p.Body})
+	return fromGitea(pull), err
 }
 
 func (g *giteaAPI) get(ctx context.Context, number int64) (*v1alpha1.PullRequest, error) {
-	c, err := g.client(ctx)
-	if err != nil {
-		return nil, err
-	}
-	pull, _, err := c.GetPullRequest(g.owner(), g.name(), number)
-	if err != nil {
-		return nil, err
-	}
-	return fromGitea(pull), nil
+	pull, _, err := g.with(ctx).GetPullRequest(g.owner(), g.name(), number)
+	return fromGitea(pull), err
 }
 
 func (g *giteaAPI) close(ctx context.Context, number int64) error {
-	c, err := g.client(ctx)
-	if err != nil {
-		return err
-	}
-	_, _, err = c.EditPullRequest(g.owner(), g.name(), number, gitea.EditPullRequestOption{State: new(gitea.StateClosed)})
+	_, _, err := g.with(ctx).EditPullRequest(g.owner(), g.name(), number, gitea.EditPullRequestOption{State: new(gitea.StateClosed)})
 	return err
 }
 
+// fromGitea takes nil, which the library gives with some errors.
 func fromGitea(pull *gitea.PullRequest) *v1alpha1.PullRequest {
+	if pull == nil {
+		return &v1alpha1.PullRequest{}
+	}
 	return pullRequest(pull.Index, pull.HTMLURL, pull.HasMerged, pull.State == gitea.StateClosed)
 }

@@ -17,16 +17,16 @@ import (
 // times its text, so requests that parsed at once could exhaust the hub's memory.
 var parsing sync.Mutex
 
-// withTree lends use the parsed pins of a commit. It must not keep the tree.
+// withTree calls use with the parsed pins of a commit. use must not keep the tree.
 func (s *session) withTree(files fs.FS, use func(*manifest.Tree) error) error {
 	parsing.Lock()
 	defer parsing.Unlock()
 	tree, err := manifest.Read(files, policy.GitPath(s.spec))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return invalid("the path %q is not in the repository: commit it, or abort and correct git.path", s.spec.Path)
+		return errInvalidRepository("the path %q is not in the repository: commit it, or abort and correct git.path", s.spec.Path)
 	case err != nil:
-		return invalid("%v", err)
+		return errInvalidRepository("%v", err)
 	default:
 		return use(tree)
 	}
@@ -35,11 +35,11 @@ func (s *session) withTree(files fs.FS, use func(*manifest.Tree) error) error {
 // readPins puts the pins at the branch's head in the report, unless it has them.
 func (s *session) readPins(ctx context.Context, credentials repository.Credentials, report *gitops.Report) error {
 	snapshot, err := s.repository.Fetch(ctx, credentials)
-	if err != nil || snapshot.Commit == s.read {
+	if err != nil || snapshot.Commit == s.reportedCommit {
 		return err
 	}
 	return s.withTree(snapshot.FS, func(tree *manifest.Tree) error {
-		report.Pins, report.Unread, s.read = tree.Pins(), tree.Unread(), snapshot.Commit
+		report.Pins, report.Unread, s.reportedCommit = tree.Pins(), tree.Unread(), snapshot.Commit
 		return nil
 	})
 }
@@ -50,7 +50,7 @@ func (s *session) edit(request gitops.Request) repository.Edit {
 		err = s.withTree(files, func(tree *manifest.Tree) error {
 			var made []manifest.Change
 			if edited, made = tree.Edit(request.Changes); len(made) == 0 {
-				return uneditable(tree.Pins(), request.Changes)
+				return explainNoChange(tree.Pins(), request.Changes)
 			}
 			return nil
 		})
@@ -58,12 +58,12 @@ func (s *session) edit(request gitops.Request) repository.Edit {
 	}
 }
 
-// uneditable explains changes of which none was made. The rollout passes over a
-// pin that has moved or has a problem, and would ask again for any other.
-func uneditable(pins map[manifest.Key]manifest.Pin, changes []manifest.Change) error {
+// explainNoChange is for a request of which no change was made. It returns nil if each pin has moved or
+// has a Problem, because the rollout sees that in the report. For any other pin it would ask again for ever.
+func explainNoChange(pins map[manifest.Key]manifest.Pin, changes []manifest.Change) error {
 	for _, c := range changes {
 		if pin := pins[c.Key]; pin.Problem == "" && version.Same(pin.Version, c.From) {
-			return invalid("%s:%d: the version cannot be changed by itself: write it as a plain or quoted string", pin.File, pin.Line)
+			return errInvalidRepository("%s:%d: the version cannot be changed by itself: write it as a plain or quoted string", pin.File, pin.Line)
 		}
 	}
 	return nil

@@ -21,15 +21,16 @@ import (
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
-// session does one rollout's requests, one after another.
+// session is one rollout's view of its repository. It runs one request at a time.
 type session struct {
 	spec      *v1alpha1.GitRepository
 	secrets   client.Reader
 	namespace string
 
-	repository *repository.Repository // nil until the first request
-	// read is the commit whose pins were last reported.
-	read string
+	// repository is nil until the first request.
+	repository *repository.Repository
+	// reportedCommit is the commit whose pins the latest report has, or empty if it has none.
+	reportedCommit string
 }
 
 func (s *session) close() {
@@ -38,26 +39,26 @@ func (s *session) close() {
 	}
 }
 
-// run does a request, and returns the report that follows the last one, and how long to rest.
+// run carries out a request. It returns the report that follows the given one, and how long to wait before the next poll.
 func (s *session) run(ctx context.Context, request gitops.Request, report gitops.Report) (gitops.Report, time.Duration) {
-	rest := cmp.Or(s.spec.Interval, &metav1.Duration{Duration: v1alpha1.DefaultGitInterval}).Duration
+	wait := cmp.Or(s.spec.Interval, &metav1.Duration{Duration: v1alpha1.DefaultGitInterval}).Duration
 	err := s.do(ctx, request, &report)
 	failure, explained := errors.AsType[*repository.Error](err)
 	switch {
 	case err == nil:
 		report.Problem = nil
 	case explained:
-		report.Problem, rest = &policy.Refusal{Reason: failure.Reason, Message: failure.Message}, max(rest, failure.RetryAfter)
+		report.Problem, wait = &policy.Refusal{Reason: failure.Reason, Message: failure.Message}, max(wait, failure.RetryAfter)
 	default:
 		report.Problem = policy.Refuse(v1alpha1.ReasonGitUnavailable, "%v", err)
 	}
-	return report, rest
+	return report, wait
 }
 
 func (s *session) do(ctx context.Context, request gitops.Request, report *gitops.Report) error {
 	url, err := giturl.Parse(s.spec.URL)
 	if err != nil {
-		return invalid("git.url: %v", err)
+		return errInvalidRepository("git.url: %v", err)
 	}
 	credentials, err := s.credentials(ctx)
 	if err != nil {
@@ -66,41 +67,48 @@ func (s *session) do(ctx context.Context, request gitops.Request, report *gitops
 	if s.repository == nil {
 		s.repository = repository.Open(url, s.spec.Branch)
 	}
-	var (
-		pr     *v1alpha1.PullRequest
-		failed error // a write that fails does not keep the branch from being read
-	)
-	if request.PullRequestBranch != "" {
-		var host forge.Client
-		if host, failed = forge.New(s.spec.PullRequest.Forge, url, s.spec.PullRequest.APIURL, credentials); failed == nil {
-			pr, failed = s.follow(ctx, host, credentials, request, report.PullRequests[request.PullRequestBranch])
-		}
-	} else if len(request.Changes) > 0 {
-		var commit string
-		commit, failed = s.repository.Commit(ctx, credentials, s.edit(request))
-		report.LastCommit = cmp.Or(commit, report.LastCommit)
-	}
+	// A write that fails does not keep the branch from being read.
+	pr, writeErr := s.write(ctx, url, credentials, request, report)
 	if err := s.readPins(ctx, credentials, report); err != nil {
 		if request.Writes() {
 			// The write has or may have gone through, so what was known of the branch no longer holds.
-			report.Pins, s.read = nil, ""
+			report.Pins, s.reportedCommit = nil, ""
 		}
 		return err
 	}
-	if request.PullRequestBranch != "" && failed == nil {
+	// The pull request is reported only now, so that a merged one never comes with the pins from before its merge.
+	if branch := request.PullRequestBranch; branch != "" {
 		known := map[string]*v1alpha1.PullRequest{}
 		maps.Copy(known, report.PullRequests)
-		known[request.PullRequestBranch], report.PullRequests = pr, known
-	} else if request.PullRequestBranch != "" && len(request.Changes) > 0 {
-		// The same goes for a pull request that it may have opened.
-		report.PullRequests = maps.Clone(report.PullRequests)
-		delete(report.PullRequests, request.PullRequestBranch)
+		if writeErr == nil {
+			known[branch] = pr
+		} else if len(request.Changes) > 0 {
+			delete(known, branch) // The failed request may have opened one, so it must be looked up again.
+		}
+		report.PullRequests = known
 	}
-	return failed
+	return writeErr
 }
 
-// follow returns a request's pull request, having opened or closed it if that was asked. It is nil if there is none.
-func (s *session) follow(ctx context.Context, host forge.Client, credentials repository.Credentials, request gitops.Request, pr *v1alpha1.PullRequest) (_ *v1alpha1.PullRequest, err error) {
+// write commits a request's changes to the branch or, if the request has a pull request, syncs that and returns it.
+func (s *session) write(ctx context.Context, url giturl.URL, credentials repository.Credentials, request gitops.Request, report *gitops.Report) (*v1alpha1.PullRequest, error) {
+	switch {
+	case request.PullRequestBranch != "":
+		host, err := forge.New(s.spec.PullRequest.Forge, url, s.spec.PullRequest.APIURL, credentials)
+		if err != nil {
+			return nil, err
+		}
+		return s.syncPullRequest(ctx, host, credentials, request, report.PullRequests[request.PullRequestBranch])
+	case len(request.Changes) > 0:
+		commit, err := s.repository.Commit(ctx, credentials, s.edit(request))
+		report.LastCommit = cmp.Or(commit, report.LastCommit)
+		return nil, err
+	}
+	return nil, nil
+}
+
+// syncPullRequest returns a request's pull request, having opened or closed it if that was asked. It is nil if there is none.
+func (s *session) syncPullRequest(ctx context.Context, host *forge.Client, credentials repository.Credentials, request gitops.Request, pr *v1alpha1.PullRequest) (_ *v1alpha1.PullRequest, err error) {
 	switch {
 	case pr == nil:
 		pr, err = host.Find(ctx, request.PullRequestBranch)
@@ -128,7 +136,7 @@ func (s *session) follow(ctx context.Context, host forge.Client, credentials rep
 	return host.Open(ctx, forge.Proposal{Head: request.PullRequestBranch, Base: base.Branch, Title: request.Title, Body: request.PullRequestBody})
 }
 
-func invalid(format string, args ...any) error {
+func errInvalidRepository(format string, args ...any) error {
 	return repository.Errorf(v1alpha1.ReasonInvalidRepository, format, args...)
 }
 

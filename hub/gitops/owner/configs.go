@@ -20,14 +20,15 @@ import (
 )
 
 // configReconciler keeps OCM's configs of one kind, if a tool prunes them, until no release names them.
-// A revert prunes a config while its release still runs, and would stall if admission refused that.
+// A revert in Git prunes a config while clusters still run its release. If admission refused that
+// deletion, the tool would stall before it moved the pins back.
 type configReconciler struct {
 	*reconciler
 	resource v1alpha1.ConfigResource
 }
 
 func (r configReconciler) setup(mgr manager.Manager) error {
-	named := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, release client.Object) (requests []reconcile.Request) {
+	configsOfRelease := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, release client.Object) (requests []reconcile.Request) {
 		for _, ref := range release.(*v1alpha1.AddOnRelease).Spec.Configs {
 			if ref.Resource == r.resource {
 				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}})
@@ -37,7 +38,7 @@ func (r configReconciler) setup(mgr manager.Manager) error {
 	})
 	return builder.ControllerManagedBy(mgr).Named("git-"+string(r.resource)).
 		For(ocmconfig.Metadata(r.resource)).
-		Watches(&v1alpha1.AddOnRelease{}, named).
+		Watches(&v1alpha1.AddOnRelease{}, configsOfRelease).
 		Complete(requeue.OnRace(r))
 }
 
@@ -56,15 +57,16 @@ func (r configReconciler) Reconcile(ctx context.Context, req reconcile.Request) 
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	config.SetGroupVersionKind(ocmconfig.Metadata(r.resource).GroupVersionKind())
-	keep := len(releases) > 0 && (config.DeletionTimestamp != nil || gitops.IsPrunable(config))
+	inUse := len(releases) > 0 && (config.DeletionTimestamp != nil || gitops.IsPrunable(config))
 	var result reconcile.Result
-	if keep && config.DeletionTimestamp != nil && config.Namespace != "" {
+	if inUse && config.DeletionTimestamp != nil && config.Namespace != "" {
 		// A config never holds up the deletion of its namespace, which the hub does not watch.
 		namespace, err := index.Find[corev1.Namespace](ctx, r.live, client.ObjectKey{Name: config.Namespace})
 		if err != nil {
 			return result, err
 		}
-		keep, result.RequeueAfter = namespace != nil && namespace.DeletionTimestamp == nil, time.Minute
+		inUse = namespace != nil && namespace.DeletionTimestamp == nil
+		result.RequeueAfter = time.Minute
 	}
-	return result, r.keep(ctx, config, keep)
+	return result, r.setInUse(ctx, config, inUse)
 }

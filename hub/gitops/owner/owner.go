@@ -34,7 +34,7 @@ type reconciler struct {
 // Setup adds the controllers to the manager. Its cache must hold both kinds as [index.OwnerCache] says.
 func Setup(mgr manager.Manager) error {
 	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader()}
-	shared := predicate.NewPredicateFuncs(func(pin client.Object) bool { return gitops.ExclusiveFields(pin) != nil })
+	hasSharedFields := predicate.NewPredicateFuncs(func(pin client.Object) bool { return gitops.ExclusiveFields(pin) != nil })
 	deletedReleases := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, pin client.Object) []reconcile.Request {
 		releases, err := index.Releases(ctx, r.client, pin.GetName())
 		return index.Requests(slices.DeleteFunc(releases, func(release v1alpha1.AddOnRelease) bool { return release.DeletionTimestamp == nil }), err)
@@ -43,7 +43,7 @@ func Setup(mgr manager.Manager) error {
 		configReconciler{r, v1alpha1.ConfigTemplate}.setup(mgr),
 		configReconciler{r, v1alpha1.ConfigDeployment}.setup(mgr),
 		builder.ControllerManagedBy(mgr).Named("git-pin").
-			For(&v1alpha1.AddOnPin{}, builder.WithPredicates(shared)).
+			For(&v1alpha1.AddOnPin{}, builder.WithPredicates(hasSharedFields)).
 			Complete(requeue.OnRace(reconcile.AsReconciler(r.client, pinReconciler{r}))),
 		builder.ControllerManagedBy(mgr).Named("git-release").
 			For(&v1alpha1.AddOnRelease{}).
@@ -55,34 +55,34 @@ func Setup(mgr manager.Manager) error {
 type pinReconciler struct{ *reconciler }
 
 func (r pinReconciler) Reconcile(ctx context.Context, pin *v1alpha1.AddOnPin) (reconcile.Result, error) {
-	return reconcile.Result{}, r.write(ctx, pin, pin.Finalizers)
+	return reconcile.Result{}, r.patchMetadata(ctx, pin, pin.Finalizers)
 }
 
 type releaseReconciler struct{ *reconciler }
 
 func (r releaseReconciler) Reconcile(ctx context.Context, release *v1alpha1.AddOnRelease) (reconcile.Result, error) {
-	keep, err := r.mustKeep(ctx, release)
+	inUse, err := r.needsFinalizer(ctx, release)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{}, r.keep(ctx, release, keep)
+	return reconcile.Result{}, r.setInUse(ctx, release, inUse)
 }
 
-// keep puts the finalizer on an object, or takes it off.
-func (r *reconciler) keep(ctx context.Context, o client.Object, keep bool) error {
+// setInUse puts the in-use finalizer on an object, or takes it off.
+func (r *reconciler) setInUse(ctx context.Context, o client.Object, inUse bool) error {
 	wanted := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Finalizers: slices.Clone(o.GetFinalizers())}}
 	switch {
-	case !keep:
+	case !inUse:
 		controllerutil.RemoveFinalizer(wanted, v1alpha1.InUseFinalizer)
 	case o.GetDeletionTimestamp() == nil:
 		controllerutil.AddFinalizer(wanted, v1alpha1.InUseFinalizer)
 	}
-	return r.write(ctx, o, wanted.Finalizers)
+	return r.patchMetadata(ctx, o, wanted.Finalizers)
 }
 
-// mustKeep reports whether a release needs the finalizer. A tool prunes a release before it
+// needsFinalizer reports whether a release needs the finalizer. A tool prunes a release before it
 // applies the pins that leave it, and would never get to those if admission refused the prune.
-func (r *reconciler) mustKeep(ctx context.Context, release *v1alpha1.AddOnRelease) (bool, error) {
+func (r *reconciler) needsFinalizer(ctx context.Context, release *v1alpha1.AddOnRelease) (bool, error) {
 	if release.DeletionTimestamp == nil {
 		return gitops.Owner(release) != "", nil
 	}
@@ -96,8 +96,8 @@ func (r *reconciler) mustKeep(ctx context.Context, release *v1alpha1.AddOnReleas
 	return len(users) > 0, err
 }
 
-// write sets an object's finalizers, and leaves to its owner the fields that it applies.
-func (r *reconciler) write(ctx context.Context, o client.Object, finalizers []string) error {
+// patchMetadata sets an object's finalizers, and makes its GitOps tool the only manager of the fields that the tool applies.
+func (r *reconciler) patchMetadata(ctx context.Context, o client.Object, finalizers []string) error {
 	entries := gitops.ExclusiveFields(o)
 	if entries == nil && slices.Equal(finalizers, o.GetFinalizers()) {
 		return nil
