@@ -21,7 +21,7 @@ var parsing sync.Mutex
 func (s *session) withTree(files fs.FS, use func(*manifest.Tree) error) error {
 	parsing.Lock()
 	defer parsing.Unlock()
-	tree, err := manifest.Read(files, policy.GitPath(s.spec))
+	tree, err := manifest.Read(files, policy.GitPath(s.spec), &s.builds)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return errInvalidRepository("the path %q is not in the repository: commit it, or abort and correct git.path", s.spec.Path)

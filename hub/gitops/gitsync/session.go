@@ -18,6 +18,7 @@ import (
 	"github.com/pinion-fleet/pinion/hub/gitops/repository"
 	"github.com/pinion-fleet/pinion/internal/gitops"
 	"github.com/pinion-fleet/pinion/internal/gitops/giturl"
+	"github.com/pinion-fleet/pinion/internal/gitops/manifest"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
@@ -31,6 +32,7 @@ type session struct {
 	repository *repository.Repository
 	// reportedCommit is the commit whose pins the latest report has, or empty if it has none.
 	reportedCommit string
+	builds         manifest.Cache
 }
 
 func (s *session) close() {

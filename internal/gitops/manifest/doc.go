@@ -1,10 +1,13 @@
-// Package manifest finds Pinion's objects in a tree of YAML and JSON files, as
-// kustomize would assemble them, and changes the versions of pins there.
+// Package manifest finds Pinion's objects in a tree of YAML and JSON files, and changes the
+// versions of pins there.
 //
-// It only reads the file system that it is given. Every value remembers where it
-// was written, so a version that a patch sets is edited in that patch. An edit
-// changes the characters of one version, for one cluster, and no other byte; a pin
-// for which that cannot be shown has a Problem and is left alone.
+// Kustomize's own library says what a kustomization builds. It never sees the tree: it gets a copy
+// in memory that has only Pinion's objects, their patches, and paths that this package made up. So it
+// cannot fetch a remote base, run a plugin or Helm, or read another file. Each patch in that copy also
+// records which fields it sets, which is how a built field leads back to a file and a line.
+//
+// An edit changes the characters of one version, for one cluster, and no other byte. A pin for which
+// that cannot be shown has a Problem, and is left alone.
 package manifest
 
 import "errors"
@@ -13,16 +16,16 @@ import "errors"
 const (
 	// MaxFileSize is the size in bytes past which a file is passed over.
 	MaxFileSize = 8 << 20
-	// MaxAliasValues is the number of values that a file's aliases may expand to. Past it, the file is passed over.
-	MaxAliasValues = 1_000_000
 	// MaxFiles is the number of files and folders, of any kind, past which a tree is refused.
 	MaxFiles = 200_000
 	// MaxTreeSize is the size in bytes of the YAML and JSON to be read, past which a tree is refused.
 	MaxTreeSize = 256 << 20
-	// MaxValues is the number of parsed keys and values past which a tree is refused. Each takes about 400 bytes of memory.
+	// MaxValues is the number of parsed keys and values past which a tree is refused.
 	MaxValues = 1_600_000
-	// MaxSteps is the work past which a tree is refused: kustomizations take a step to include
-	// or patch an object, and four to include a folder.
+	// MaxBatchValues is the number of keys and values that kustomize may be given at once.
+	MaxBatchValues = 200_000
+	// MaxSteps is the work past which a tree is refused, which is about half a minute of kustomize's time.
+	// The work is estimated before kustomize starts, because it cannot be interrupted.
 	MaxSteps = 1_000_000
 )
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/version"
+	"github.com/pinion-fleet/pinion/internal/yamlfile"
 )
 
 // Change moves a pin from one version to another.
@@ -19,7 +20,7 @@ type Change struct {
 
 // replacement is a new spelling of a pin's version.
 type replacement struct {
-	located
+	locatedPin
 	key  Key
 	text string
 }
@@ -49,7 +50,7 @@ func (t *Tree) Edit(changes []Change) (files map[string][]byte, made []Change) {
 	files = map[string][]byte{}
 	for file, replacements := range byFile {
 		if text, ok := file.rewrite(replacements); ok {
-			files[file.name] = file.encoding.encode(text)
+			files[file.name] = file.Encode(text)
 			continue
 		}
 		for _, r := range replacements {
@@ -69,32 +70,34 @@ func (s *source) rewrite(replacements []replacement) ([]byte, bool) {
 	for _, r := range replacements {
 		at := r.span
 		if own := r.scalar.source; own != s {
-			at, inline[own] = r.fileSpan, append(inline[own], r)
+			at = r.fileSpan
+			inline[own] = append(inline[own], r)
 		} else {
-			old := r.scalar.node.Value
-			want[r.scalar.node] = strings.Replace(old, strings.TrimSpace(old), r.text, 1)
+			old := r.scalar.Node.Value
+			want[r.scalar.Node] = strings.Replace(old, strings.TrimSpace(old), r.text, 1)
 		}
 		if at.start < done {
 			return nil, false
 		}
-		text, done = append(append(text, s.text[done:at.start]...), r.text...), at.end
+		text = append(append(text, s.Text[done:at.start]...), r.text...)
+		done = at.end
 	}
-	text = append(text, s.text[done:]...)
+	text = append(text, s.Text[done:]...)
 	for patch, own := range inline {
 		patched, ok := patch.rewrite(own)
 		if !ok {
 			return nil, false
 		}
-		want[patch.host.node] = string(patched)
+		want[patch.host.Node] = string(patched)
 	}
-	nodes, err := parseNodes(text)
-	return text, err == nil && sameBut(s.nodes, nodes, want)
+	edited, err := yamlfile.Decode(text)
+	return text, err == nil && equalExcept(s.Documents, edited.Documents, want)
 }
 
-// sameBut reports whether the nodes after an edit are those before it, but for the wanted values.
-func sameBut(before, after []*yaml.Node, want map[*yaml.Node]string) bool {
+// equalExcept reports whether the nodes after an edit are those before it, but for the wanted values.
+func equalExcept(before, after []*yaml.Node, want map[*yaml.Node]string) bool {
 	return slices.EqualFunc(before, after, func(a, b *yaml.Node) bool {
 		return cmp.Or(want[a], a.Value) == b.Value && a.Kind == b.Kind && a.Style == b.Style && a.Tag == b.Tag && a.Anchor == b.Anchor && a.Line == b.Line &&
-			a.HeadComment == b.HeadComment && a.LineComment == b.LineComment && a.FootComment == b.FootComment && sameBut(a.Content, b.Content, want)
+			a.HeadComment == b.HeadComment && a.LineComment == b.LineComment && a.FootComment == b.FootComment && equalExcept(a.Content, b.Content, want)
 	})
 }

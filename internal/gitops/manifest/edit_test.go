@@ -12,6 +12,7 @@ import (
 	"testing/fstest"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
 )
 
 const (
@@ -41,7 +42,7 @@ func (f files) at(v string) fstest.MapFS {
 
 func read(t testing.TB, fsys fs.FS, root string) *Tree {
 	t.Helper()
-	tree, err := Read(fsys, root)
+	tree, err := Read(fsys, root, &Cache{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -101,8 +102,14 @@ func TestEditChangesOnlyTheVersion(t *testing.T) {
 }
 
 func TestEditKeepsUTF16(t *testing.T) {
-	for _, e := range []encoding{utf16LE, utf16BE} {
-		saved := func(v string) []byte { return e.encode([]byte(strings.ReplaceAll(flowPin, "§", v))) }
+	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
+		saved := func(v string) []byte {
+			data, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().Bytes([]byte(strings.ReplaceAll(flowPin, "§", v)))
+			if err != nil {
+				t.Fatal(err)
+			}
+			return data
+		}
 		got, _ := read(t, fstest.MapFS{"p.yaml": {Data: saved("1.0.0")}}, ".").Edit([]Change{upgrade})
 		if !bytes.Equal(got["p.yaml"], saved(string(upgrade.To))) {
 			t.Errorf("got %q", got)
@@ -139,7 +146,7 @@ func TestEditRefusesARewriteThatChangesMore(t *testing.T) {
 }
 
 func TestMissingRoot(t *testing.T) {
-	if _, err := Read(files{"a/p.yaml": eastPin}.at("1.0.0"), "b"); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := Read(files{"a/p.yaml": eastPin}.at("1.0.0"), "b", &Cache{}); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}
 }

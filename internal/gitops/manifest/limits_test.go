@@ -9,6 +9,7 @@ import (
 	"testing/fstest"
 
 	"github.com/pinion-fleet/pinion/internal/limittest"
+	"github.com/pinion-fleet/pinion/internal/yamlfile"
 )
 
 func TestLimits(t *testing.T) {
@@ -21,7 +22,7 @@ func TestLimits(t *testing.T) {
 	}
 	refuses := func(t *testing.T, fsys fstest.MapFS, says string) {
 		t.Helper()
-		if _, err := Read(fsys, "."); !errors.Is(err, ErrTooLarge) || !strings.Contains(err.Error(), says) {
+		if _, err := Read(fsys, ".", &Cache{}); !errors.Is(err, ErrTooLarge) || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -71,12 +72,11 @@ func TestLimits(t *testing.T) {
 		return fstest.MapFS{"pin.yaml": {Data: []byte(text)}}
 	}
 	limittest.Run(t, "aliases may expand to the limit, and no further", 96, func(t *testing.T) {
-		finds(t, aliased(MaxAliasValues/1000), 1)
-		finds(t, aliased(MaxAliasValues/1000+1), 0)
-		finds(t, aliased(100*MaxAliasValues/1000), 0)
+		finds(t, aliased(yamlfile.MaxAliasValues/1000), 1)
+		finds(t, aliased(yamlfile.MaxAliasValues/1000+1), 0)
+		finds(t, aliased(100*yamlfile.MaxAliasValues/1000), 0)
 	})
 
-	// Each cluster takes four steps for the base, and one for each of its pins at each of two levels.
 	overlaid := func(clusters, addOns int) fstest.MapFS {
 		f := files{"base/kustomization.yaml": "resources: [pins.yaml]"}
 		for i := range addOns {
@@ -87,10 +87,17 @@ func TestLimits(t *testing.T) {
 		}
 		return f.at("")
 	}
-	limittest.Run(t, "nearly the most steps are taken", 768, func(t *testing.T) {
-		finds(t, overlaid(490, 1000), 490_000)
+	limittest.Run(t, "a thousand clusters are built", 256, func(t *testing.T) {
+		finds(t, overlaid(1000, 3), 3000)
+	})
+	limittest.Run(t, "too many steps of kustomize are refused before it starts", 256, func(t *testing.T) {
+		refuses(t, overlaid(100, 1500), "steps")
 	})
 	limittest.Run(t, "far more steps are refused", 768, func(t *testing.T) {
 		refuses(t, overlaid(2000, 2000), "steps")
+	})
+	limittest.Run(t, "too many values for one run of kustomize are refused", 192, func(t *testing.T) {
+		large := pin + "  values: {a: [" + strings.Repeat("x,", MaxBatchValues) + "]}"
+		refuses(t, files{"kustomization.yaml": "namespace: east\nresources: [p.yaml]", "p.yaml": large}.at(""), "at once")
 	})
 }

@@ -1,17 +1,21 @@
 package manifest
 
 import (
+	"bytes"
+	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/yamlfile"
 )
 
-// Object is one of Pinion's objects, or a misspelling of one, with its patches applied.
+// Object is one of Pinion's objects, or a misspelling of one, as kustomize builds it.
 type Object struct {
 	APIVersion, Kind, Name string
-	// Namespace is the outermost kustomization's, or else the file's. It may be empty.
+	// Namespace may be empty.
 	Namespace string
 	// Position is where the object starts.
 	Position Position
@@ -21,93 +25,138 @@ type Object struct {
 	// and does not. It is empty if there is none.
 	MissingFrom string
 
-	root *value
-	// written is the object before any patch.
-	written *value
-	// earlier holds the namespaces that it had before, by which patches can still name it.
-	earlier []string
-	// inside says that its file, or a patch or kustomization on its way, is under a root.
-	inside bool
-	// hidden says why it is passed over, and doubt why its version may not be the one that is applied.
-	hidden, doubt *Note
-	// borrowed holds its versions as folders elsewhere build them, with the cluster that each names.
-	borrowed []borrowing
+	// written is the object in its file, and built is what kustomize made of it. They are the same
+	// if no kustomization changes the object.
+	written, built node
+	content        map[string]any
+	// kustomizations holds those that the object passes through, from the innermost.
+	kustomizations []*kustomization
+	// patches holds those that kustomize applied to it, and patchedBy the last one to set each field.
+	patches   []*patch
+	patchedBy map[string]*patch
+	// bases holds the folders on its way that name a cluster, and so may also be applied by themselves.
+	bases []clusterBase
+
+	// underRoot says that its file, or one of its patches or kustomizations, is under a root.
+	underRoot bool
+	// skipped says why the object is passed over, or is nil.
+	skipped *Note
+	// uncertain says why the GitOps tool may apply another version than the built one, or is nil.
+	uncertain *Note
 }
 
-// borrowing is a pin as a kustomization builds it which may be both a base and applied by itself.
-type borrowing struct {
+// clusterBase is a folder that builds an object for a cluster, and that a kustomization elsewhere includes.
+type clusterBase struct {
 	cluster string
-	version *value
+	// kustomizations holds those that the object has passed through when it leaves the folder.
+	kustomizations []*kustomization
 }
 
 // Content returns the object as the API server would be sent it. The caller may change it.
-func (o *Object) Content() map[string]any {
-	content, _ := o.root.plain().(map[string]any)
-	if metadata, ok := content["metadata"].(map[string]any); ok && o.Namespace != o.root.text("metadata", "namespace") {
-		metadata["namespace"] = o.Namespace
-	}
-	return content
+func (o *Object) Content() map[string]any { return o.content }
+
+// Repeat is the second use of a key in one mapping.
+type Repeat struct {
+	Position
+	Key       string
+	FirstLine int
 }
 
-// Repeats returns the keys that are written twice in the object.
-func (o *Object) Repeats() []Repeat { return o.root.repeats }
+// maxRepeats bounds the repeated keys that are reported for one object.
+const maxRepeats = 20
+
+// Repeats returns the keys that are written twice in the object or in one of its patches.
+func (o *Object) Repeats() []Repeat {
+	documents := []node{o.written}
+	for _, p := range o.patches {
+		documents = append(documents, p.written)
+	}
+	var repeats []Repeat
+	for _, document := range documents {
+		for first, repeated := range yamlfile.RepeatedKeys(document.Node) {
+			if len(repeats) == maxRepeats {
+				break
+			}
+			repeats = append(repeats, Repeat{document.source.position(repeated.Line), repeated.Value, document.source.position(first.Line).Line})
+		}
+	}
+	return repeats
+}
+
+var indexesAsKeys = strings.NewReplacer("[", ".", "]", "")
 
 // Find returns where a field such as spec.waves[0].name is written, and its text
 // if it is a scalar. For an absent field, it returns the nearest one that is there.
 func (o *Object) Find(field string) (Position, string) {
-	at, v := o.Position, o.root
-	for rest := strings.NewReplacer("[", ".", "]", "").Replace(field); rest != ""; {
-		step, after, _ := strings.Cut(rest, ".")
-		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(v.items) {
-			at, v, rest = v.items[i].position(), v.items[i], after
+	n, missing := o.find(indexesAsKeys.Replace(field))
+	if missing != "" {
+		return n.source.position(n.keyLine), ""
+	}
+	return n.source.position(n.keyLine), n.text()
+}
+
+// find is descend on whichever document has the last word on a field: a patch, a kustomization,
+// or the object's own file.
+func (o *Object) find(field string) (n node, missing string) {
+	n, missing = o.written.descend(field)
+	for end := len(field); end > 0; end = strings.LastIndex(field[:end], ".") {
+		set := o.setElsewhere(field[:end])
+		if !set.exists() {
 			continue
 		}
-		// A key may have dots in it, as a label's does.
-		for v.get(step) == nil && after != "" {
-			var more string
-			more, after, _ = strings.Cut(after, ".")
-			step += "." + more
+		// A patch's mapping is merged with the file's, and anything else replaces what the file has.
+		inner, innerMissing := set.descend(strings.TrimPrefix(field[end:], "."))
+		if innerMissing == "" || len(innerMissing) < len(missing) || !set.is(yaml.MappingNode) {
+			return inner, innerMissing
 		}
-		m, ok := v.fields[step]
-		if !ok {
-			return at, ""
-		}
-		at, v, rest = m.key, m.value, after
 	}
-	return at, v.text()
+	return n, missing
+}
+
+// setElsewhere returns the value that a patch or a kustomization gives a field, if one does.
+func (o *Object) setElsewhere(field string) node {
+	if p := o.patchedBy[field]; p != nil {
+		return p.fields[field]
+	}
+	for _, k := range slices.Backward(o.kustomizations) {
+		if value := k.setting(field); value.exists() {
+			return value
+		}
+	}
+	return node{}
 }
 
 func (o *Object) isPin() bool {
 	return o.Kind == "AddOnPin" && o.APIVersion == v1alpha1.GroupVersion.String()
 }
 
-func (o *Object) hide(at Position, why string) {
-	if o.hidden == nil {
-		o.hidden = &Note{at, Skipped, why}
-	}
+// skip passes over the object. The first reason stands.
+func (o *Object) skip(at Position, why string) {
+	o.skipped = cmp.Or(o.skipped, &Note{at, Skipped, why})
 }
 
-func (o *Object) distrust(at Position, why string) {
-	if o.doubt == nil {
-		o.doubt = &Note{at, Skipped, why}
-	}
-}
+// markUncertain keeps the object's version from being edited. The first reason stands, and nil is none.
+func (o *Object) markUncertain(why *Note) { o.uncertain = cmp.Or(o.uncertain, why) }
 
-// objects returns the objects in a file that are, or are meant to be, Pinion's.
-func (r *reader) objects(name string) []Object {
-	s := r.load(name, false)
+// objectsIn returns the objects in a file that are, or are meant to be, Pinion's.
+func (r *reader) objectsIn(name string) []*Object {
+	s := r.load(name, ifMentionsPinion)
 	if s == nil {
 		return nil
 	}
-	var objects []Object
-	inside := within(r.roots, name)
-	for _, v := range flatten(s.documents) {
-		if !meantForPinion(v) {
+	var objects []*Object
+	underRoot := within(r.roots, name)
+	for _, n := range flatten(s.documents()) {
+		if !meantForPinion(n) {
 			continue
 		}
-		o := Object{
-			APIVersion: v.text("apiVersion"), Kind: v.text("kind"), Name: v.text("metadata", "name"), Namespace: v.text("metadata", "namespace"),
-			Position: v.position(), root: v, written: v, inside: inside,
+		if n.hasTemplate() {
+			r.note(Note{n.position(), Skipped, templateAdvice}, n.text("kind") == "AddOnPin")
+			continue
+		}
+		o := &Object{
+			APIVersion: n.text("apiVersion"), Kind: n.text("kind"), Name: n.text("metadata", "name"), Namespace: n.text("metadata", "namespace"),
+			Position: n.position(), written: n, built: n, underRoot: underRoot,
 		}
 		o.NamespaceAt, _ = o.Find("metadata.namespace")
 		objects = append(objects, o)
@@ -115,31 +164,25 @@ func (r *reader) objects(name string) []Object {
 	return objects
 }
 
-// flatten replaces each List, and each bare sequence, with its items. Like kubectl, it knows a List by its items.
-func flatten(documents []*value) []*value {
-	var flat []*value
-	for _, v := range documents {
-		switch {
-		case v.items != nil:
-			flat = append(flat, flatten(v.items)...)
-		case v.list("items") != nil && v.get("spec") == nil, strings.HasSuffix(v.text("kind"), "List") && v.get("items") != nil:
-			flat = append(flat, flatten(v.list("items"))...)
-		default:
-			flat = append(flat, v)
-		}
-	}
-	return flat
+// kinds are Pinion's, in lower case so that a misspelt one is noticed.
+var kinds = []string{"addonpin", "addonrelease", "addoncatalog", "addonrollout", "addonorder", "maintenanceschedule", "eventsink"}
+
+// mentionsPinion reports whether text, which is in lower case, has Pinion's group or one of its kinds.
+func mentionsPinion(text []byte) bool {
+	return bytes.Contains(text, []byte(v1alpha1.GroupVersion.Group)) ||
+		slices.ContainsFunc(kinds, func(kind string) bool { return bytes.Contains(text, []byte(kind)) })
 }
 
 // meantForPinion reports whether a document has Pinion's group, or one of its kinds without being another project's.
-func meantForPinion(v *value) bool {
+func meantForPinion(document node) bool {
 	var group, kind string
-	for key, m := range v.fields {
+	for key, value := range document.fields() {
+		// Files that were joined by cat may have a byte-order mark before a later document.
 		switch strings.ToLower(strings.TrimPrefix(key, "\ufeff")) {
 		case "apiversion":
-			group, _, _ = strings.Cut(strings.ToLower(m.value.text()), "/")
+			group, _, _ = strings.Cut(strings.ToLower(value.text()), "/")
 		case "kind":
-			kind = strings.ToLower(m.value.text())
+			kind = strings.ToLower(value.text())
 		}
 	}
 	if group == v1alpha1.GroupVersion.Group {
@@ -151,7 +194,7 @@ func meantForPinion(v *value) bool {
 	return slices.Contains(kinds, kind) && !foreign
 }
 
-// isTemplate reports whether a scalar is filled in later, by Flux, Helm or the like.
-func isTemplate(text string) bool {
+// isVariable reports whether a scalar is filled in later, by Flux, Helm or the like.
+func isVariable(text string) bool {
 	return strings.Contains(text, "${") || strings.Contains(text, "{{") || strings.Contains(text, "$(")
 }

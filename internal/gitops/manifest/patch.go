@@ -1,282 +1,181 @@
 package manifest
 
 import (
-	"cmp"
 	"fmt"
-	"regexp"
+	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/pinion-fleet/pinion/internal/yamlfile"
 )
 
-// patch applies the entries of one of a kustomization's lists of patches.
-func (r *reader) patch(objects []Object, entries []*value) []Object {
-	if len(entries) == 0 {
-		return objects
-	}
-	index := map[string][]*Object{}
-	for i := range objects {
-		o := &objects[i]
-		index[""] = append(index[""], o)
-		for _, namespace := range o.namespaces() {
-			if list := index[namespace]; len(list) == 0 || list[len(list)-1] != o {
-				index[namespace] = append(list, o)
-			}
-		}
-	}
+// traceField is a top-level mapping that is added to all that kustomize gets. An object's trace starts
+// with the object's number, under objectKey. A patch adds its own ID under each field that it sets, and
+// under the ID itself. Kustomize merges the trace like any other field, so the built object's trace
+// names every patch that was applied, and the last one to set each field.
+const (
+	traceField = "pinionTrace"
+	objectKey  = "/object"
+)
+
+const versionField = "spec.desiredVersion"
+
+// patch is one strategic-merge patch or one JSON patch of a kustomization.
+type patch struct {
+	// id stays the same for as long as the kustomization and the patch's place in it do.
+	id string
+	// written is the patch's document or, if that cannot be read, its entry in the kustomization.
+	written node
+	// target and options are absent unless the entry has them. With no target, the patch names its one object.
+	target, options *yaml.Node
+	// body is what kustomize gets, apart from the trace.
+	body *yaml.Node
+	// fields holds the value of each field that the patch sets, by names such as spec.desiredVersion.
+	fields map[string]node
+	// uncertain is the reason not to edit the objects that the patch applies to, or nil.
+	uncertain *Note
+}
+
+// readPatches reads one of a kustomization's lists of patches. It leaves out those that name another project's object.
+func (r *reader) readPatches(entries []node) []*patch {
+	var patches []*patch
 	for _, entry := range entries {
-		s := r.patchSource(entry)
-		target := entry.get("target")
-		if s == nil {
-			for _, o := range r.selected(index, target) {
-				o.distrust(entry.position(), "this patch may change Pinion's objects, and cannot be read. Correct it")
-			}
-			continue
+		var documents []node
+		switch s := r.patchSource(entry); {
+		case s == nil:
+			documents = []node{{}}
+		case entry.get("target").exists():
+			documents = s.documents()
+		default:
+			documents = slices.DeleteFunc(flatten(s.documents()), func(document node) bool { return !meantForPinion(document) })
 		}
-		inside := within(r.roots, s.name)
-		for _, document := range s.documents {
-			if target != nil {
-				for _, o := range r.selected(index, target) {
-					r.apply(o, entry, document, inside)
-				}
-				continue
+		for i, document := range documents {
+			p := newPatch(entry, document)
+			p.id = fmt.Sprintf("/%s:%d:%d:%d", entry.source.name, entry.Line, entry.Column, i)
+			if !r.countValues(yamlfile.Size(p.body)) {
+				return nil
 			}
-			for _, patch := range flatten([]*value{document}) {
-				for _, o := range r.named(index, patch) {
-					r.apply(o, entry, patch, inside)
-				}
-			}
+			r.patches[p.id] = p
+			patches = append(patches, p)
 		}
 	}
-	return slices.DeleteFunc(objects, func(o Object) bool { return o.root == nil })
+	return patches
 }
 
-// namespaces returns every namespace that the object has had, from the first.
-func (o *Object) namespaces() []string {
-	all := append(slices.Clone(o.earlier), o.Namespace)
-	for i := range all {
-		all[i] = cmp.Or(all[i], "default")
-	}
-	return all
-}
-
-func (r *reader) patchSource(entry *value) *source {
+// patchSource returns the file or the inline text that an entry gives, or nil if it cannot be read.
+func (r *reader) patchSource(entry node) *source {
 	ref, inline := entry.get("path"), entry.get("patch")
-	if entry.is(yaml.ScalarNode) {
-		if ref = entry; strings.ContainsAny(entry.text(), "\n{") {
-			ref, inline = nil, entry
-		}
+	// An entry of patchesStrategicMerge is a bare string, which is either of the two.
+	if strings.ContainsAny(entry.text(), "\n{") {
+		inline = entry
+	} else if entry.is(yaml.ScalarNode) {
+		ref = entry
 	}
-	if ref != nil {
-		return r.referenced(ref)
-	}
-	if inline == nil {
-		return nil
-	}
-	s, ok := r.inline[inline]
-	if !ok {
-		s = &source{name: inline.source.name, text: []byte(inline.text()), host: inline}
-		if err := r.parse(s); err != nil {
-			r.note(s.malformed(err), false)
-			s = nil
-		}
-		r.inline[inline] = s
-	}
-	return s
-}
-
-// named returns the object that a patch without a target names.
-func (r *reader) named(index map[string][]*Object, patch *value) []*Object {
-	if !meantForPinion(patch) {
-		return nil
-	}
-	kind, name := patch.text("kind"), patch.text("metadata", "name")
-	candidates := index[cmp.Or(patch.text("metadata", "namespace"), "default")]
-	r.spend(len(candidates) / comparisonsPerStep)
-	var found []*Object
-	for _, o := range candidates {
-		if o.root != nil && o.Name == name && o.Kind == kind && o.APIVersion == patch.text("apiVersion") {
-			found = append(found, o)
-		}
-	}
-	if len(found) == 1 {
-		return found
-	}
-	note := Note{patch.position(), Broken, fmt.Sprintf(
-		"the patch matches %d objects, and kustomize needs one. Give it the apiVersion, kind, name and namespace that its resource has", len(found))}
-	r.note(note, true)
-	for i := 0; i < len(index[""]) && r.spend(1); i++ {
-		if o := index[""][i]; o.Name == name {
-			o.distrust(note.Position, note.Text)
-		}
+	switch {
+	case ref.exists():
+		return r.loadReferenced(ref)
+	case inline.exists():
+		return r.parse(&source{name: inline.source.name, host: &inline}, []byte(inline.text()), false)
 	}
 	return nil
 }
 
-// comparisonsPerStep is how many objects can be compared with a patch for the cost of patching one.
-const comparisonsPerStep = 50
-
-// selected returns the objects that a patch's target selects.
-func (r *reader) selected(index map[string][]*Object, target *value) []*Object {
-	candidates := index[""]
-	if namespace := target.text("namespace"); regexp.QuoteMeta(namespace) == namespace {
-		candidates = index[namespace]
+// newPatch takes an absent document for one that cannot be read.
+func newPatch(entry, document node) *patch {
+	p := &patch{written: document, body: &yaml.Node{Kind: yaml.SequenceNode}, fields: map[string]node{}}
+	if target := entry.get("target"); target.is(yaml.MappingNode) {
+		p.target = yamlfile.Standalone(target.Node)
 	}
-	if len(candidates) == 0 || !r.spend(len(candidates)/comparisonsPerStep) {
-		return nil
-	}
-	pattern := func(key string) func(string) bool {
-		want := target.text(key)
-		if regexp.QuoteMeta(want) == want {
-			return func(text string) bool { return want == "" || text == want }
-		}
-		compiled, err := regexp.Compile("^(?:" + want + ")$")
-		return func(text string) bool { return err == nil && compiled.MatchString(text) }
-	}
-	selector := func(key, field string) func(*Object) bool {
-		parsed, err := labels.Parse(target.text(key))
-		return func(o *Object) bool {
-			return err == nil && (parsed.Empty() || parsed.Matches(labels.Set(o.root.texts("metadata", field))))
-		}
-	}
-	group, version, kind, name, namespace := pattern("group"), pattern("version"), pattern("kind"), pattern("name"), pattern("namespace")
-	labelled, annotated := selector("labelSelector", "labels"), selector("annotationSelector", "annotations")
-	var found []*Object
-	for _, o := range candidates {
-		g, v, _ := strings.Cut(o.APIVersion, "/")
-		if o.root == nil || !kind(o.Kind) || !name(o.Name) || !group(g) || !version(v) {
-			continue
-		}
-		if had := o.namespaces(); (namespace(had[0]) || namespace(had[len(had)-1])) && labelled(o) && annotated(o) {
-			found = append(found, o)
-		}
-	}
-	return found
-}
-
-// apply applies a strategic-merge patch or a JSON patch. It leaves a deleted object without a root.
-func (r *reader) apply(o *Object, entry, patch *value, inside bool) {
-	if !r.spend(1 + patch.size/comparisonsPerStep) {
-		return
-	}
-	o.inside = o.inside || inside
-	if patch.templated {
-		o.hide(patch.position(), templateAdvice)
-	}
-	if !patch.is(yaml.SequenceNode) {
-		if name := patch.text("metadata", "name"); entry.text("options", "allowNameChange") == "true" && name != o.Name {
-			o.hide(entry.position(), fmt.Sprintf("the patch renames the %s %s. Write it under its own name", o.Kind, o.Name))
-		}
-		// The patch's own name only says what it is for.
-		identity := o.root
-		if o.root = merge(o.root, patch); o.root != nil {
-			for _, field := range [][]string{{"apiVersion"}, {"kind"}, {"metadata", "name"}} {
-				if was := identity.get(field...); was != nil && was.text() != o.root.text(field...) {
-					o.root = merge(o.root, was.under(field...))
-				}
-			}
-		}
-		return
-	}
-	for _, operation := range patch.items {
-		op, pointer := operation.text("op"), operation.text("path")
-		steps := strings.Split(pointer, "/")[1:]
-		var patched *value
-		switch {
-		case op == "test" && pointer == "/spec/desiredVersion":
-			o.distrust(operation.position(), "this patch tests for one version, and fails with any other. Remove the test")
-			continue
-		case op == "test":
-			continue
-		case len(steps) > 0 && (op == "remove" || (op == "add" || op == "replace") && operation.get("value") != nil):
-			patched = operate(o.root, op, steps, operation.get("value"))
-		}
-		if patched == nil {
-			o.distrust(operation.position(), "this operation is not followed. Use add, replace or remove, on a path that exists")
-			continue
-		}
-		if patched.text("metadata", "name") != o.Name || patched.text("kind") != o.Kind {
-			o.hide(operation.position(), fmt.Sprintf("the patch renames the %s %s. Write it under its own name", o.Kind, o.Name))
-		}
-		if pointer == "/metadata/namespace" || pointer == "/metadata" {
-			o.earlier = append(slices.Clip(o.earlier), o.Namespace)
-			o.Namespace = patched.text("metadata", "namespace")
-		}
-		o.root = patched
-	}
-}
-
-// merge applies a strategic-merge patch to a custom resource, whose lists are replaced whole.
-func merge(base, patch *value) *value {
-	directive := patch.text("$patch")
-	switch {
-	case patch.null() || directive == "delete":
-		return nil
-	case !patch.is(yaml.MappingNode):
-		return patch
-	case !base.is(yaml.MappingNode) || directive == "replace":
-		base = &value{source: patch.source, node: patch.node, fields: map[string]member{}}
-	}
-	merged := base.clone()
-	merged.repeats = slices.Concat(base.repeats, patch.repeats)
-	for key, m := range patch.fields {
-		if m.value = merge(base.get(key), m.value); m.value == nil || key == "$patch" {
-			delete(merged.fields, key)
-		} else {
-			merged.fields[key] = m
-		}
-	}
-	return merged
-}
-
-var unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
-
-// operate applies one operation of a JSON patch, or returns nil if its path does not exist.
-func operate(v *value, op string, steps []string, operand *value) *value {
-	if v == nil || v.is(yaml.ScalarNode) {
-		return nil
-	}
-	v = v.clone()
-	step, last := unescapePointer.Replace(steps[0]), len(steps) == 1
-	if v.is(yaml.MappingNode) {
-		m, found := v.fields[step]
-		switch {
-		case !last:
-			if m.value = operate(m.value, op, steps[1:], operand); m.value == nil {
-				return nil
-			}
-			v.fields[step] = m
-		case op != "remove":
-			v.fields[step] = member{operand.position(), operand}
-		case found:
-			delete(v.fields, step)
-		default:
-			return nil
-		}
-		return v
-	}
-	i, err := strconv.Atoi(step)
-	if step == "-" {
-		i, err = len(v.items), nil
+	if options := entry.get("options"); options.exists() {
+		p.options = yamlfile.Standalone(options.Node)
 	}
 	switch {
-	case err != nil || i < 0 || i > len(v.items):
-		return nil
-	case last && op == "add":
-		v.items = slices.Insert(v.items, i, operand)
-	case i == len(v.items):
-		return nil
-	case !last:
-		if v.items[i] = operate(v.items[i], op, steps[1:], operand); v.items[i] == nil {
-			return nil
+	case document.is(yaml.SequenceNode) && !document.hasTemplate():
+		for _, operation := range document.items() {
+			p.addOperation(operation)
 		}
-	case op == "remove":
-		v.items = slices.Delete(v.items, i, i+1)
+	case document.is(yaml.MappingNode) && !document.hasTemplate():
+		p.body = yamlfile.Standalone(document.Node)
+		for key, value := range document.fields() {
+			p.addField(key, value)
+		}
+		// These only say which object the patch is for.
+		for _, field := range []string{"apiVersion", "kind", "metadata", "metadata.name", "metadata.namespace"} {
+			delete(p.fields, field)
+		}
 	default:
-		v.items[i] = operand
+		// Kustomize gets a JSON patch of nothing but the trace, which marks all that the real one may change.
+		p.written = entry
+		p.uncertain = &Note{entry.position(), Skipped, "this patch may change Pinion's objects, and is a template or cannot be read. Render it first, or correct it"}
+		if p.target == nil {
+			p.target = &yaml.Node{Kind: yaml.MappingNode}
+		}
 	}
-	return v
+	return p
+}
+
+func (p *patch) addField(field string, value node) {
+	p.fields[field] = value
+	for key, inner := range value.fields() {
+		p.addField(field+"."+key, inner)
+	}
+}
+
+var (
+	pointerToField = strings.NewReplacer("/", ".", "~1", "/", "~0", "~")
+	escapePointer  = strings.NewReplacer("/", "~1", "~", "~0")
+)
+
+// addOperation adds one operation of a JSON patch.
+func (p *patch) addOperation(operation node) {
+	field := pointerToField.Replace(strings.TrimPrefix(operation.text("path"), "/"))
+	switch op := operation.text("op"); {
+	case op == "copy" || op == "move":
+		// The trace would not follow the value, and each copy may double an object's size.
+		p.uncertain = &Note{operation.position(), Skipped, "this operation is not followed. Use add, replace or remove"}
+		return
+	case op == "test" && (field == versionField || field == "spec"):
+		p.uncertain = &Note{operation.position(), Skipped, "this patch tests for one version, and fails with any other. Remove the test"}
+	case (op == "add" || op == "replace") && operation.get("value").exists():
+		p.addField(field, operation.get("value"))
+	}
+	p.body.Content = append(p.body.Content, yamlfile.Standalone(operation.Node))
+}
+
+func (p *patch) isStrategicMerge() bool { return p.body.Kind == yaml.MappingNode }
+
+// traced returns the patch's body, extended so that it also writes the trace.
+func (p *patch) traced() *yaml.Node {
+	keys := append(slices.Sorted(maps.Keys(p.fields)), p.id)
+	if p.isStrategicMerge() {
+		var pairs []string
+		for _, key := range keys {
+			pairs = append(pairs, key, p.id)
+		}
+		return withTrace(p.body, pairs...)
+	}
+	operations := slices.Clone(p.body.Content)
+	for _, key := range keys {
+		operations = append(operations, mappingOf("op", "add", "path", "/"+traceField+"/"+escapePointer.Replace(key), "value", p.id))
+	}
+	return &yaml.Node{Kind: yaml.SequenceNode, Content: operations}
+}
+
+// withTrace returns a mapping with a trace of the given keys and values.
+func withTrace(mapping *yaml.Node, pairs ...string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.MappingNode, Content: append(slices.Clip(mapping.Content), stringNode(traceField), mappingOf(pairs...))}
+}
+
+func mappingOf(pairs ...string) *yaml.Node {
+	mapping := &yaml.Node{Kind: yaml.MappingNode}
+	for _, text := range pairs {
+		mapping.Content = append(mapping.Content, stringNode(text))
+	}
+	return mapping
+}
+
+func stringNode(text string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: text}
 }

@@ -23,44 +23,62 @@ type Pin struct {
 	Problem string
 }
 
-// located is a pin and the scalar that holds its version.
-type located struct {
+// locatedPin is a pin and the scalar that holds its version.
+type locatedPin struct {
 	Pin
-	scalar *value
+	// scalar is the pin's own document if it has no version.
+	scalar node
 	// span is in the text of the scalar's source, and fileSpan in that of its file. They differ for an inline patch.
 	span, fileSpan span
 }
 
-// locate finds the version of each pin under the roots.
-func (r *reader) locate(objects []Object) map[Key]located {
-	// Two users of a version are enough to know that it is shared.
-	users := map[*value][]Key{}
+// versionScalar returns the scalar that last set the object's version. It is absent if the built object has none.
+func (o *Object) versionScalar() node {
+	if o.built.text("spec", "desiredVersion") == "" {
+		return node{}
+	}
+	if p := o.patchedBy[versionField]; p != nil {
+		return p.fields[versionField]
+	}
+	return o.written.get("spec", "desiredVersion")
+}
+
+// sharedVersions returns the scalars from which more than one pin gets its version.
+func sharedVersions(objects []*Object) map[*yaml.Node]bool {
+	// An object that is passed over has no key of its own, but an edit would change it all the same.
+	type user struct {
+		Key
+		skipped bool
+	}
+	firstUser, shared := map[*yaml.Node]user{}, map[*yaml.Node]bool{}
 	for _, o := range objects {
-		key, scalar := Key{o.Namespace, o.Name}, o.root.get("spec", "desiredVersion")
-		if o.hidden != nil {
-			key = Key{AddOn: o.hidden.String()}
-		}
-		if len(users[scalar]) < 2 && !slices.Contains(users[scalar], key) {
-			users[scalar] = append(users[scalar], key)
+		scalar, current := o.versionScalar().Node, user{Key{o.Namespace, o.Name}, o.skipped != nil}
+		if first, seen := firstUser[scalar]; !seen {
+			firstUser[scalar] = current
+		} else if first != current {
+			shared[scalar] = true
 		}
 	}
-	pins := map[Key]located{}
-	cursor := &cursor{}
+	return shared
+}
+
+// locatePins finds the version of each pin under the roots.
+func (r *reader) locatePins(objects []*Object) map[Key]locatedPin {
+	pins, shared, cursor := map[Key]locatedPin{}, sharedVersions(objects), &cursor{}
 	for _, o := range objects {
 		switch {
-		case !o.inside || o.hidden != nil:
+		case !o.underRoot || o.skipped != nil:
 		case !o.isPin():
-			if o.Kind == "AddOnPin" || o.root.get("spec", "desiredVersion") != nil {
+			if o.Kind == "AddOnPin" || o.built.get("spec", "desiredVersion").exists() {
 				r.note(Note{o.Position, Broken, fmt.Sprintf("is not a pin as written. Give it apiVersion: %s and kind: AddOnPin", v1alpha1.GroupVersion)}, true)
 			}
 		case o.Name == "":
 			r.note(Note{o.Position, Broken, "the pin has no name. Set metadata.name to its add-on"}, true)
 		case o.Namespace == "":
-			r.note(Note{o.Position, Skipped, fmt.Sprintf("the pin %s has no namespace. Name its cluster in metadata.namespace, or in its kustomization's namespace", o.Name)}, true)
-			r.relevant[o.Position.File] = true
+			r.noteFromAnywhere(Note{o.Position, Skipped, fmt.Sprintf("the pin %s has no namespace. Name its cluster in metadata.namespace, or in its kustomization's namespace", o.Name)}, true)
 		default:
-			key, pin := Key{o.Namespace, o.Name}, r.pin(&o, users, cursor)
-			if first, ok := pins[key]; ok && first.scalar != pin.scalar {
+			key, pin := Key{o.Namespace, o.Name}, r.locatePin(o, shared, cursor)
+			if first, ok := pins[key]; ok && first.scalar.Node != pin.scalar.Node {
 				first.Problem = fmt.Sprintf("it is defined twice, at %s:%d and %s:%d. Remove one, or give a path that holds only one", first.File, first.Line, pin.File, pin.Line)
 				pin = first
 			} else if first.Problem != "" {
@@ -72,35 +90,56 @@ func (r *reader) locate(objects []Object) map[Key]located {
 	return pins
 }
 
-func (r *reader) pin(o *Object, users map[*value][]Key, cursor *cursor) located {
-	scalar := o.root.get("spec", "desiredVersion")
-	if !scalar.is(yaml.ScalarNode) || scalar.null() {
-		return located{Pin: Pin{File: o.Position.File, Line: o.Position.Line, Problem: "it has no version in spec.desiredVersion. Add one"}, scalar: o.written}
+func (r *reader) locatePin(o *Object, shared map[*yaml.Node]bool, cursor *cursor) locatedPin {
+	scalar := o.versionScalar()
+	if scalar.text() == "" {
+		pin := locatedPin{Pin: Pin{File: o.Position.File, Line: o.Position.Line, Problem: "it has no version in spec.desiredVersion. Add one"}, scalar: o.written}
+		if o.uncertain != nil {
+			pin.Problem = fmt.Sprintf("%s: %s", o.uncertain.Position, o.uncertain.Text)
+		}
+		return pin
 	}
 	at := scalar.position()
-	pin := located{Pin: Pin{Version: v1alpha1.Version(scalar.text()), File: at.File, Line: at.Line}, scalar: scalar}
-	lender := slices.IndexFunc(o.borrowed, func(b borrowing) bool { return b.version == scalar && b.cluster != o.Namespace })
+	pin := locatedPin{Pin: Pin{Version: v1alpha1.Version(scalar.text()), File: at.File, Line: at.Line}, scalar: scalar}
 	_, invalid := version.Parse(pin.Version)
+	repeats, otherCluster := o.Repeats(), o.otherClusterWithVersion()
 	switch {
-	case isTemplate(scalar.text()):
+	case isVariable(scalar.text()):
 		pin.Problem = "its version is a variable that is filled in later. Write the version itself"
 	case invalid != nil:
 		pin.Problem = invalid.Error()
-	case o.doubt != nil:
-		pin.Problem = fmt.Sprintf("%s: %s", o.doubt.Position, o.doubt.Text)
-	case len(o.Repeats()) > 0:
-		pin.Problem = fmt.Sprintf("the key %q is repeated at %s. Remove one", o.Repeats()[0].Key, o.Repeats()[0].Position)
-	case scalar.aliased || scalar.source.host != nil && scalar.source.host.aliased:
+	case len(repeats) > 0:
+		pin.Problem = fmt.Sprintf("the key %q is repeated at %s. Remove one", repeats[0].Key, repeats[0].Position)
+	case o.uncertain != nil:
+		pin.Problem = fmt.Sprintf("%s: %s", o.uncertain.Position, o.uncertain.Text)
+	case o.built.text("spec", "desiredVersion") != scalar.text():
+		pin.Problem = "kustomize builds it with another version than the one written here. Set desiredVersion in a patch of this cluster's own"
+	case scalar.aliased || (scalar.source.host != nil && scalar.source.host.aliased):
 		pin.Problem = "its version is shared through a YAML anchor, so an edit would change other places too. Write the version out in each pin"
-	case len(users[scalar]) > 1:
+	case shared[scalar.Node]:
 		pin.Problem = "its version is in a base or patch that other pins share, so an edit would change them too. Set desiredVersion in a patch of this cluster's own"
-	case lender >= 0:
+	case otherCluster != "":
 		pin.Problem = fmt.Sprintf("its version is in a base that names the cluster %s, which an edit may change too. "+
-			"Set desiredVersion in a patch of this cluster's own, or take the namespace out of the base", o.borrowed[lender].cluster)
+			"Set desiredVersion in a patch of this cluster's own, or take the namespace out of the base", otherCluster)
 	case !within(r.roots, at.File):
 		pin.Problem = "its version is set in a file outside the path. Give a path that holds that file, or set desiredVersion in a patch under the path"
-	case !pin.find(cursor):
+	case !pin.findSpans(cursor):
 		pin.Problem = "its version is written in a way that cannot be edited in place. Write it on one line, and an inline patch as a | block"
 	}
 	return pin
+}
+
+// otherClusterWithVersion returns the cluster that a base names, if the object gets its version from
+// that base and is for another cluster. Otherwise it returns "".
+func (o *Object) otherClusterWithVersion() string {
+	setter := o.patchedBy[versionField]
+	hasSetter := func(k *kustomization) bool {
+		return slices.ContainsFunc(k.allPatches(), func(p *patch) bool { return p.written.Node == setter.written.Node })
+	}
+	for _, base := range o.bases {
+		if base.cluster != o.Namespace && (setter == nil || slices.ContainsFunc(base.kustomizations, hasSetter)) {
+			return base.cluster
+		}
+	}
+	return ""
 }

@@ -21,13 +21,13 @@ type cursor struct {
 // seek returns the offset of a node, whose column counts characters.
 func (c *cursor) seek(s *source, node *yaml.Node) int {
 	if node.Line > len(s.lines) {
-		return len(s.text)
+		return len(s.Text)
 	}
 	if c.source != s || c.line != node.Line || c.column > node.Column {
 		*c = cursor{s, node.Line, 1, s.lines[node.Line-1]}
 	}
 	for ; c.column < node.Column; c.column++ {
-		_, size := utf8.DecodeRune(s.text[c.offset:])
+		_, size := utf8.DecodeRune(s.Text[c.offset:])
 		c.offset += size
 	}
 	return c.offset
@@ -37,19 +37,19 @@ func (c *cursor) seek(s *source, node *yaml.Node) int {
 // comments after those, and a quote or the header of a block.
 var opening = regexp.MustCompile(`^(?:[&!]\S*\s+(?:#[^\r\n]*\s+)*)*(?:["']|[|>][^\r\n]*)?\s*`)
 
-// find sets the pin's spans to the characters of its version, and reports whether it could.
-func (p *located) find(c *cursor) bool {
-	s, node := p.scalar.source, p.scalar.node
+// findSpans sets the pin's spans to the characters of its version, and reports whether it could.
+func (p *locatedPin) findSpans(c *cursor) bool {
+	s, node := p.scalar.source, p.scalar.Node
 	start := c.seek(s, node)
-	start += len(opening.Find(s.text[start:min(len(s.text), start+maxOpening)]))
+	start += len(opening.Find(s.Text[start:min(len(s.Text), start+maxOpening)]))
 	written := []byte(strings.TrimSpace(node.Value))
-	if !bytes.HasPrefix(s.text[start:], written) {
+	if !bytes.HasPrefix(s.Text[start:], written) {
 		// A JSON encoder may have escaped a character.
-		end := bytes.IndexByte(s.text[start:], '"')
-		if node.Style&yaml.DoubleQuotedStyle == 0 || end < 0 || len(written) != len(node.Value) || bytes.ContainsAny(s.text[start:start+end], "\r\n") {
+		end := bytes.IndexByte(s.Text[start:], '"')
+		if node.Style&yaml.DoubleQuotedStyle == 0 || end < 0 || len(written) != len(node.Value) || bytes.ContainsAny(s.Text[start:start+end], "\r\n") {
 			return false
 		}
-		written = s.text[start : start+end]
+		written = s.Text[start : start+end]
 	}
 	p.span = span{start, start + len(written)}
 	p.fileSpan = p.span
@@ -57,12 +57,12 @@ func (p *located) find(c *cursor) bool {
 		return true
 	}
 	// A line of a literal block is the same line of the file, less its indentation.
-	file, before := s.host.source, lineStarts(s.text[:start])
+	file, before := s.host.source, lineStarts(s.Text[:start])
 	line := s.position(len(before)).Line
-	if s.host.node.Style&yaml.LiteralStyle == 0 || line > len(file.lines) {
+	if s.host.Style&yaml.LiteralStyle == 0 || line > len(file.lines) {
 		return false
 	}
-	inner, outer := firstLine(s.text[before[len(before)-1]:]), firstLine(file.text[file.lines[line-1]:])
+	inner, outer := firstLine(s.Text[before[len(before)-1]:]), firstLine(file.Text[file.lines[line-1]:])
 	shift := file.lines[line-1] + len(outer) - len(inner) - before[len(before)-1]
 	p.fileSpan = span{p.span.start + shift, p.span.end + shift}
 	return bytes.HasSuffix(outer, inner)
@@ -72,7 +72,7 @@ func (p *located) find(c *cursor) bool {
 const maxOpening = 4096
 
 func firstLine(text []byte) []byte {
-	if end := bytes.IndexFunc(text, isBreak); end >= 0 {
+	if end := bytes.IndexFunc(text, isLineBreak); end >= 0 {
 		return text[:end]
 	}
 	return text

@@ -4,23 +4,24 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
-	"maps"
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/pinion-fleet/pinion/internal/yamlfile"
 )
 
 // Tree is the pins under one path of a repository. It is safe for concurrent use.
 type Tree struct {
-	pins   map[Key]located
+	pins   map[Key]locatedPin
 	unread []string
 }
 
 // Read finds the pins under root, a folder or file of the repository fsys. All the
 // repository's kustomizations count, since one elsewhere may share a base with them.
-func Read(fsys fs.FS, root string) (*Tree, error) {
+func Read(fsys fs.FS, root string, cache *Cache) (*Tree, error) {
 	root = cmp.Or(strings.Trim(path.Clean("/"+root), "/"), ".")
-	r := newReader(fsys, []string{root})
+	r := newReader(fsys, []string{root}, cache)
 	names, err := r.walk(".")
 	if err != nil {
 		return nil, err
@@ -35,9 +36,9 @@ func Read(fsys fs.FS, root string) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Tree{pins: r.locate(objects)}
+	t := &Tree{pins: r.locatePins(objects)}
 	for _, note := range r.sortedNotes() {
-		if r.notes[note] {
+		if mayConcernPin := r.notes[note]; mayConcernPin {
 			t.unread = append(t.unread, fmt.Sprintf("%s: %s", note.Position, note.Text))
 		}
 	}
@@ -60,17 +61,18 @@ func (t *Tree) Unread() []string { return slices.Clone(t.unread) }
 // the roots, it reads only the kustomizations above them, as far up as the folder
 // with .git, and what kustomizations name.
 func Objects(fsys fs.FS, roots ...string) ([]Object, []Note, error) {
-	r := newReader(fsys, roots)
+	r := newReader(fsys, roots, &Cache{})
 	var names []string
 	for _, root := range roots {
 		found, err := r.walk(root)
 		if err != nil {
 			return nil, nil, err
 		}
-		if names = append(names, found...); r.mode(root).IsRegular() {
-			names = append(names, root)
+		names = append(names, found...)
+		if r.mode(root).IsRegular() {
+			names = append(names, root) // A file that is named is read whatever its extension.
 		}
-		for dir := root; dir != "." && r.mode(path.Join(dir, ".git")) == fs.ModeIrregular; {
+		for dir := root; dir != "." && r.mode(path.Join(dir, ".git")) == modeAbsent; {
 			dir = path.Dir(dir)
 			if name := r.kustomizationIn(dir); name != "" {
 				names = append(names, name)
@@ -84,90 +86,110 @@ func Objects(fsys fs.FS, roots ...string) ([]Object, []Note, error) {
 	}
 	var objects []Object
 	for _, o := range all {
-		if !o.inside || o.hidden != nil {
+		if !o.underRoot || o.skipped != nil {
 			continue
 		}
-		if objects = append(objects, o); o.doubt != nil && !r.notes[Note{o.doubt.Position, Broken, o.doubt.Text}] {
-			r.note(*o.doubt, true)
-			r.relevant[o.doubt.File] = true
+		if o.uncertain != nil {
+			r.noteFromAnywhere(*o.uncertain, true)
 		}
+		value, err := yamlfile.Value(o.built.Node)
+		if err != nil {
+			r.noteFromAnywhere(o.written.source.noteOn(err, nil), true)
+			continue
+		}
+		o.content, _ = value.(map[string]any) // Only a mapping is taken for an object.
+		delete(o.content, traceField)
+		objects = append(objects, *o)
 	}
 	return objects, r.sortedNotes(), nil
 }
 
-func newReader(fsys fs.FS, roots []string) *reader {
-	r := &reader{
-		fsys: fsys, roots: map[string]bool{}, modes: map[string]fs.FileMode{}, notes: map[Note]bool{},
-		sources: map[string]*source{}, inline: map[*value]*source{},
-		used: map[string]bool{}, included: map[string]bool{}, building: map[string]bool{}, unbuilt: map[string]bool{},
-	}
-	for _, root := range roots {
-		r.roots[root] = true
-	}
-	r.relevant = maps.Clone(r.roots)
-	return r
-}
-
 // assemble returns what the outermost kustomizations build, and the objects of the files that none of them names.
-func (r *reader) assemble(names []string) ([]Object, error) {
-	kustomizations := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !isKustomization(name) })
-	for _, name := range kustomizations {
-		r.markIncluded(name)
-	}
-	var objects []Object
-	for _, name := range kustomizations {
-		if r.included[name] {
-			continue
-		}
-		// A component is nothing by itself, but its patches must not be taken for objects.
-		if k := r.kustomization(name); k.text("kind") == "Component" {
-			for _, entry := range slices.Concat(k.list("patchesStrategicMerge"), k.list("patches")) {
-				r.patchSource(entry)
-			}
-			continue
-		}
-		built, missingFrom := r.build(name, nil), r.expectedIn(path.Dir(name))
-		for i := range built {
-			built[i].MissingFrom = missingFrom
-		}
-		objects = append(objects, built...)
-	}
-	for _, name := range kustomizations {
-		// Only a cycle leaves one included but not built.
-		if r.included[name] && !r.used[name] && r.kustomization(name).text("kind") != "Component" {
-			objects = append(objects, r.build(name, nil)...)
-		}
-	}
+func (r *reader) assemble(names []string) ([]*Object, error) {
+	objects := r.build(r.outermostBatches(slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !isKustomization(name) })))
 	for _, name := range names {
 		if r.used[name] || isKustomization(name) || !within(r.roots, name) {
 			continue
 		}
-		for _, o := range r.objects(name) {
-			if within(r.unbuilt, name) {
-				o.distrust(o.Position, "a kustomization above this file cannot be read, and may change it. Correct the kustomization")
+		for _, o := range r.objectsIn(name) {
+			if within(r.unreadableFolders, name) {
+				o.markUncertain(&Note{o.Position, Skipped, "a kustomization above this file cannot be read, and may change it. Correct the kustomization"})
 			}
 			o.MissingFrom = r.expectedIn(name)
 			objects = append(objects, o)
 		}
 	}
-	for i := range objects {
-		o := &objects[i]
-		if o.root.templated || isTemplate(o.Name) || isTemplate(o.Namespace) {
-			o.hide(o.Position, templateAdvice)
+	for _, o := range objects {
+		if isVariable(o.Name) || isVariable(o.Namespace) {
+			o.skip(o.Position, templateAdvice)
 		}
-		if o.inside && o.hidden != nil {
-			r.note(*o.hidden, o.isPin())
-			r.relevant[o.hidden.File] = true
+		if o.underRoot && o.skipped != nil {
+			r.noteFromAnywhere(*o.skipped, o.isPin())
 		}
 	}
 	return objects, r.err
 }
 
-// sortedNotes returns the notes on what is under the roots, or is used from there.
-func (r *reader) sortedNotes() []Note {
-	notes := slices.DeleteFunc(slices.Collect(maps.Keys(r.notes)), func(note Note) bool { return !within(r.relevant, note.File) })
-	slices.SortFunc(notes, func(a, b Note) int {
-		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Text, b.Text))
-	})
-	return notes
+// outermostBatches returns the batches of the kustomizations that no other includes.
+func (r *reader) outermostBatches(names []string) []*batch {
+	included := map[string]bool{}
+	for _, name := range names {
+		r.markIncluded(name, included)
+	}
+	// A component is nothing by itself.
+	names = slices.DeleteFunc(names, func(name string) bool { return r.kustomization(name) == nil || r.kustomization(name).isComponent() })
+	var batches []*batch
+	for _, name := range names {
+		if included[name] {
+			continue
+		}
+		missingFrom := r.expectedIn(path.Dir(name))
+		for _, b := range r.gather(name, nil).split() {
+			for _, o := range b.objects {
+				o.MissingFrom = missingFrom
+			}
+			batches = append(batches, b)
+		}
+	}
+	for _, name := range names {
+		// The kustomizations of a cycle all count as included, so none of them has been gathered yet.
+		if !r.used[name] {
+			batches = append(batches, r.gather(name, nil).split()...)
+		}
+	}
+	return batches
+}
+
+// markIncluded records the kustomizations that one builds on, which are not applied by themselves.
+func (r *reader) markIncluded(name string, included map[string]bool) {
+	k := r.kustomization(name)
+	if k == nil {
+		return
+	}
+	for _, ref := range slices.Concat(k.resources(), k.items("components")) {
+		dir, linked := r.resolve(path.Dir(name), ref.text())
+		if dir == "" || linked || !r.mode(dir).IsDir() {
+			continue
+		}
+		if inner := r.kustomizationIn(dir); inner != "" && inner != name && !included[inner] {
+			included[inner] = true
+			r.markIncluded(inner, included)
+		}
+	}
+}
+
+// expectedIn returns the kustomization that would list a file or folder: the one beside
+// it, or else the nearest one above it that is under the roots. It is "" if there is none.
+func (r *reader) expectedIn(name string) string {
+	for name != "." {
+		dir := path.Dir(name)
+		if r.unreadableFolders[dir] {
+			return ""
+		}
+		if k := r.kustomizationIn(dir); k != "" || !within(r.roots, path.Dir(dir)) {
+			return k
+		}
+		name = dir
+	}
+	return ""
 }

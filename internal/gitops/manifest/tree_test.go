@@ -5,6 +5,10 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -12,6 +16,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
 // overlays returns two clusters over one base, with east's kustomization ending in more.
@@ -30,6 +36,10 @@ func overlays(more string, extra files) files {
 func indented(text string) string { return "    " + strings.ReplaceAll(text, "\n", "\n    ") }
 
 const replaceVersion = "- op: replace\n  path: /spec/desiredVersion\n  value: §\n"
+
+func jsonPatch(operation string) string {
+	return "patches: [{target: {kind: AddOnPin}, patch: '[" + operation + "]'}]"
+}
 
 // built returns the pins that kustomize itself builds.
 func built(t *testing.T, fsys fstest.MapFS) map[Key]string {
@@ -66,13 +76,24 @@ func TestKustomizeAgrees(t *testing.T) {
 		"target by pattern":     overlays("patches: [{path: patch.yaml, target: {name: 'hel.*'}}]", files{"east/patch.yaml": strings.Replace(patchPin, "hello", "any", 1)}),
 		"target by label": overlays("patches: [{path: patch.yaml, target: {labelSelector: tier=edge}}, {path: stale.yaml, target: {labelSelector: tier=core}}]",
 			files{"east/patch.yaml": patchPin, "east/stale.yaml": stale}),
-		"inline patch":          overlays("patches:\n- patch: |-\n"+indented(patchPin), nil),
-		"inline JSON patch":     overlays(strings.ReplaceAll("patches:\n- target: {kind: AddOnPin}\n  patch: | # é\n\n"+indented(replaceVersion), "\n", "\r\n"), nil),
-		"patchesJson6902":       overlays("patchesJson6902: [{path: p.yaml, target: {kind: AddOnPin, name: hello, namespace: east}}]", files{"east/p.yaml": replaceVersion}),
-		"patch from above":      overlays("", files{"kustomization.yaml": "resources: [east, west]\npatches: [{path: p.yaml}]", "p.yaml": eastPin}),
-		"component":             overlays("components: [../next]", files{"next/kustomization.yaml": "kind: Component\npatches: [{path: p.yaml}]", "next/p.yaml": patchPin}),
-		"base's only user":      overlays("", files{"base/pin.yaml": patchPin, "west/kustomization.yml": "namespace: west\nresources: [../base]\npatches: [{path: p.yaml}]", "west/p.yaml": stale}),
-		"deleted from the rest": overlays("", files{"base/pin.yaml": patchPin, "west/kustomization.yml": "namespace: west\nresources: [../base]\npatches: [{path: p.yaml}]", "west/p.yaml": stale + "$patch: delete"}),
+		"inline patch":         overlays("patches:\n- patch: |-\n"+indented(patchPin), nil),
+		"inline JSON patch":    overlays(strings.ReplaceAll("patches:\n- target: {kind: AddOnPin}\n  patch: | # é\n\n"+indented(replaceVersion), "\n", "\r\n"), nil),
+		"patchesJson6902":      overlays("patchesJson6902: [{path: p.yaml, target: {kind: AddOnPin, name: hello, namespace: east}}]", files{"east/p.yaml": replaceVersion}),
+		"patch from above":     overlays("", files{"kustomization.yaml": "resources: [east, west]\npatches: [{path: p.yaml}]", "p.yaml": eastPin}),
+		"component":            overlays("components: [../next]", files{"next/kustomization.yaml": "kind: Component\npatches: [{path: p.yaml}]", "next/p.yaml": patchPin}),
+		"annotations replaced": overlays("patches: [{path: patch.yaml}, {target: {name: hello}, patch: '- {op: add, path: /metadata/annotations, value: {a: b}}'}]", patch),
+		"whole spec replaced": overlays("patches: [{path: stale.yaml}, {target: {name: hello}, path: p.yaml}]",
+			files{"east/stale.yaml": stale, "east/p.yaml": "- {op: replace, path: /spec, value: {desiredVersion: §}}"}),
+		"patch of a cluster that is a base": {
+			"kustomization.yaml": "resources: [east]", "west/kustomization.yaml": "namespace: west\nresources: [p.yaml]", "west/p.yaml": basePin,
+			"east/kustomization.yaml": "namespace: east\nresources: [../west]\npatches: [{path: p.yaml}]", "east/p.yaml": patchPin,
+		},
+		"component with a pin": {
+			"kustomization.yaml": "namespace: east\ncomponents: [c]", "c/kustomization.yaml": "kind: Component\nresources: [p.yaml]", "c/p.yaml": patchPin,
+		},
+		"more pins than a batch": manyWithATargetedPatch(),
+		"base's only user":       overlays("", files{"base/pin.yaml": patchPin, "west/kustomization.yml": "namespace: west\nresources: [../base]\npatches: [{path: p.yaml}]", "west/p.yaml": stale}),
+		"deleted from the rest":  overlays("", files{"base/pin.yaml": patchPin, "west/kustomization.yml": "namespace: west\nresources: [../base]\npatches: [{path: p.yaml}]", "west/p.yaml": stale + "$patch: delete"}),
 	} {
 		t.Run(name, func(t *testing.T) {
 			found := map[Key]string{}
@@ -115,20 +136,28 @@ func TestUnsafePinsAreLeftAlone(t *testing.T) {
 			"west/kustomization.yaml": "namespace: west\nresources: [p.yaml]", "west/p.yaml": basePin,
 			"east/kustomization.yaml": "namespace: east\nresources: [../west]",
 		}, ".", "names the cluster west"},
-		"shared patch":     {overlays("", files{"kustomization.yaml": "resources: [east, west]\npatches: [{path: p.yaml, target: {kind: AddOnPin}}]", "p.yaml": patchPin}), ".", "other pins share"},
-		"unmatched patch":  {overlays("patches: [{path: p.yaml}]", files{"east/p.yaml": eastPin}), ".", "matches 0 objects"},
-		"quoted patch":     {overlays(`patches: [{target: {name: hello}, patch: "[{op: add, path: /spec/desiredVersion, value: §}]"}]`, nil), ".", "| block"},
-		"replacement":      {overlays("replacements: [{targets: [{select: {kind: AddOnPin}, fieldPaths: [spec.desiredVersion]}]}]", nil), ".", "replacement"},
-		"transformer":      {overlays("transformers: [t.yaml]", files{"east/t.yaml": "kind: NamespaceTransformer"}), ".", "transformer"},
-		"aliased anchor":   {files{"p.yaml": spelled(" &v §\n  values: {tag: *v}")}, ".", "anchor"},
-		"alias":            {files{"p.yaml": "x: &v §\n" + spelled(" *v")}, ".", "anchor"},
-		"merge key":        {files{"p.yaml": "x: &v {desiredVersion: §}\n" + strings.Replace(eastPin, "desiredVersion: §", "<<: *v", 1)}, ".", "anchor"},
-		"defined twice":    {files{"a.yaml": eastPin, "b.json": jsonPin}, ".", "twice, at a.yaml:7 and b.json:4"},
-		"repeated key":     {files{"p.yaml": eastPin + "  desiredVersion: §\n"}, ".", "repeated at p.yaml:8"},
-		"Flux variable":    {files{"p.yaml": spelled(" ${version:=1.0.0}")}, ".", "variable"},
-		"number":           {files{"p.yaml": spelled(" 1.10")}, ".", "1.10.0"},
-		"no version":       {files{"p.yaml": spelled("")}, ".", "no version"},
-		"broken overlayer": {files{"a/p.yaml": eastPin, "kustomization.yaml": "namespace: [west"}, "a", "cannot be read"},
+		"shared patch":              {overlays("", files{"kustomization.yaml": "resources: [east, west]\npatches: [{path: p.yaml, target: {kind: AddOnPin}}]", "p.yaml": patchPin}), ".", "other pins share"},
+		"unmatched patch":           {overlays("patches: [{path: p.yaml}]", files{"east/p.yaml": eastPin}), ".", "east/p.yaml:1: kustomize cannot apply this patch: no matches"},
+		"quoted patch":              {overlays(`patches: [{target: {name: hello}, patch: "[{op: add, path: /spec/desiredVersion, value: §}]"}]`, nil), ".", "| block"},
+		"replacement":               {overlays("replacements: [{targets: [{select: {kind: AddOnPin}, fieldPaths: [spec.desiredVersion]}]}]", nil), ".", "replacement"},
+		"transformer":               {overlays("transformers: [t.yaml]", files{"east/t.yaml": "kind: NamespaceTransformer"}), ".", "transformer"},
+		"missing patch":             {overlays("patches: [{path: p.yaml}]", nil), ".", "east/kustomization.yaml:3: this patch may change"},
+		"templated patch":           {overlays("patches: [{path: p.yaml}]", files{"east/p.yaml": strings.Replace(patchPin, "§", "{{ .v }}", 1)}), ".", "is a template"},
+		"patch that tests":          {overlays(jsonPatch("{op: test, path: /spec/desiredVersion, value: 1.0.0}"), nil), ".", "tests for one version"},
+		"patch that copies":         {overlays(jsonPatch("{op: copy, from: /spec, path: /spec/values}"), nil), ".", "not followed"},
+		"path that is absent":       {overlays(jsonPatch("{op: add, path: /spec/a/b, value: 1}"), nil), ".", "east/kustomization.yaml:3: kustomize cannot apply"},
+		"object replaced whole":     {overlays("patches: [{path: p.yaml}]", files{"east/p.yaml": patchPin + "$patch: replace"}), ".", "east/p.yaml:1: kustomize cannot apply"},
+		"version set as a label":    {overlays("labels: [{pairs: {desiredVersion: 2.0.0}, fields: [{path: spec}]}]", nil), ".", "another version"},
+		"setting of the wrong type": {overlays("commonLabels: [a]", files{"kustomization.yaml": "resources: [east]\ncommonAnnotations: {a: b}"}), ".", "east/kustomization.yaml:1: kustomize cannot build"},
+		"aliased anchor":            {files{"p.yaml": spelled(" &v §\n  values: {tag: *v}")}, ".", "anchor"},
+		"alias":                     {files{"p.yaml": "x: &v §\n" + spelled(" *v")}, ".", "anchor"},
+		"merge key":                 {files{"p.yaml": "x: &v {desiredVersion: §}\n" + strings.Replace(eastPin, "desiredVersion: §", "<<: *v", 1)}, ".", "anchor"},
+		"defined twice":             {files{"a.yaml": eastPin, "b.json": jsonPin}, ".", "twice, at a.yaml:7 and b.json:4"},
+		"repeated key":              {files{"p.yaml": eastPin + "  desiredVersion: §\n"}, ".", "repeated at p.yaml:8"},
+		"Flux variable":             {files{"p.yaml": spelled(" ${version:=1.0.0}")}, ".", "variable"},
+		"number":                    {files{"p.yaml": spelled(" 1.10")}, ".", "1.10.0"},
+		"no version":                {files{"p.yaml": spelled("")}, ".", "no version"},
+		"broken overlayer":          {files{"a/p.yaml": eastPin, "kustomization.yaml": "namespace: [west"}, "a", "cannot be read"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tree := read(t, tc.files.at("1.0.0"), tc.root)
@@ -180,7 +209,7 @@ func TestWhatIsPassedOver(t *testing.T) {
 		t.Errorf("got %v", pins)
 	}
 	want := []string{
-		"a-chart.yaml:1: is a template", "b-chart.yaml:1: is a template", "c-flux.yaml:1: is a template", "d-tabs.yaml:4: cannot be read",
+		"a-chart.yaml:1: is a template", "b-chart.yaml:1: is a template", "c-flux.yaml:1: is a template", "d-tabs.yaml:4: is indented with a tab",
 		"e-large.yaml:1: is larger than 8 MiB", "f-laughs.yaml:6: cannot be read as YAML or JSON: the aliases expand", "g-loop.yaml:1: cannot be read",
 		"h-latin.yaml:1: is not UTF-8", "i-nowhere.yaml:1: the pin hello has no namespace", "j/kustomization.yaml:2: nameSuffix renames",
 		"k/kustomization.yaml:1: includes itself", "m-misspelt.yaml:1: is not a pin",
@@ -199,7 +228,7 @@ func TestKustomizationsThatMultiplyAreRefused(t *testing.T) {
 	for i := range 40 {
 		f[fmt.Sprintf("%d/kustomization.yaml", i)] = fmt.Sprintf("resources: [../%d, ../%[1]d]", i+1)
 	}
-	if _, err := Read(f.at("1.0.0"), "."); !errors.Is(err, ErrTooLarge) {
+	if _, err := Read(f.at("1.0.0"), ".", &Cache{}); !errors.Is(err, ErrTooLarge) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -209,7 +238,131 @@ func TestTooManyFilesAreRefused(t *testing.T) {
 	for i := range MaxFiles {
 		fsys[fmt.Sprint(i)] = empty
 	}
-	if _, err := Read(fsys, "."); !errors.Is(err, ErrTooLarge) {
+	if _, err := Read(fsys, ".", &Cache{}); !errors.Is(err, ErrTooLarge) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func manyWithATargetedPatch() files {
+	f := files{
+		"kustomization.yaml": "resources: [pins.yaml]\ncommonLabels: {a: b}\npatches: [{path: p.yaml, target: {namespace: east}}]",
+		"p.yaml":             replaceVersion,
+	}
+	for i := range 2 * batchSize {
+		f["pins.yaml"] += strings.NewReplacer("east", fmt.Sprint("c", i), "§", "1.0.0").Replace(eastPin) + "---\n"
+	}
+	f["pins.yaml"] += strings.Replace(eastPin, "§", "0.1.0", 1)
+	return f
+}
+
+// Every field in which a kustomization can name a URL or a program points at a server or a script of this test's.
+func TestKustomizeFetchesAndRunsNothing(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("fetched %s", r.URL) }))
+	defer server.Close()
+	dir := t.TempDir()
+	script, outside := filepath.Join(dir, "plugin"), filepath.Join(dir, "outside.yaml")
+	if err := errors.Join(
+		os.WriteFile(script, []byte("#!/bin/sh\ntouch \"$0.ran\"\n"), 0o700),
+		os.WriteFile(outside, []byte(strings.Replace(basePin, "hello", "outside", 1)), 0o600),
+	); err != nil {
+		t.Fatal(err)
+	}
+	fsys := files{
+		"p.yaml": basePin,
+		"t.yaml": "apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: t}\npath: " + server.URL,
+		"f.yaml": "apiVersion: example.com/v1\nkind: F\nmetadata: {name: f, annotations: {config.kubernetes.io/function: 'exec: {path: " + script + "}'}}",
+		"kustomization.yaml": strings.NewReplacer("URL", server.URL, "OUTSIDE", outside).Replace(`namespace: east
+resources: [p.yaml, "URL/pin.yaml", "URL/org/repo.git//base", "OUTSIDE", "../../../../../../..OUTSIDE"]
+components: ["URL/org/repo.git//component"]
+patches: [{path: "URL"}]
+patchesStrategicMerge: ["URL"]
+replacements: [{path: "URL"}]
+transformers: [t.yaml, f.yaml]
+generators: [f.yaml]
+validators: [f.yaml]
+configurations: ["URL"]
+crds: ["URL"]
+openapi: {path: "URL"}
+configMapGenerator: [{name: c, files: ["a=URL"]}]
+helmCharts: [{name: c, repo: "URL"}]`),
+	}.at("")
+	if pins := read(t, fsys, ".").Pins(); len(pins) != 1 || !strings.Contains(pins[east].Problem, "not followed") {
+		t.Errorf("got %v", pins)
+	}
+	if _, err := os.Stat(script + ".ran"); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("the plugin ran: %v", err)
+	}
+}
+
+func TestOtherProjectsObjectsAndPatchesAreLeftOut(t *testing.T) {
+	const deployment = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: remote}\n"
+	wantEdit(t, overlays("patches: [{path: d.yaml}, {path: p.yaml}]", files{"east/d.yaml": deployment, "east/p.yaml": patchPin}), ".")
+}
+
+func TestFindNamesWhoeverSetAFieldLast(t *testing.T) {
+	objects, notes, err := Objects(files{
+		"kustomization.yaml": "resources: [pin.yaml]\npatches: [{path: a.yaml}, {path: b.yaml, target: {name: hello}}]\nnamespace: east\ncommonLabels: {a.io/b: c}",
+		"pin.yaml":           basePin + "  timeout: 1m\n  waive: [A, B]\n",
+		"a.yaml":             patchPin + "  waive:\n  - C\n  values: {x: 1}\n",
+		"b.yaml":             replaceVersion,
+	}.at("2.0.0"), ".")
+	if err != nil || len(objects) != 1 || len(notes) > 0 {
+		t.Fatalf("got %v, %v, %v", objects, notes, err)
+	}
+	for field, want := range map[string]string{
+		"metadata.name": "pin.yaml:4 hello", "metadata.namespace": "kustomization.yaml:3 east", "spec.timeout": "pin.yaml:7 1m", "spec.absent": "pin.yaml:5 ",
+		"spec.waive[0]": "a.yaml:8 C", "spec.waive[1]": "a.yaml:7 ", "spec.values": "a.yaml:9 ", "spec.values.y": "a.yaml:9 ",
+		"spec.desiredVersion": "b.yaml:3 2.0.0", "metadata.labels.a.io/b": "kustomization.yaml:4 c",
+	} {
+		if at, text := objects[0].Find(field); fmt.Sprint(at, " ", text) != want {
+			t.Errorf("%s: got %s %s, want %s", field, at, text, want)
+		}
+	}
+	if content := objects[0].Content(); len(content) != 4 {
+		t.Errorf("got %v", content)
+	}
+}
+
+func TestACachedBuildFollowsTheFiles(t *testing.T) {
+	f, cache := overlays("patches: [{path: p.yaml}]", files{"east/p.yaml": patchPin}), &Cache{}
+	for _, v := range []string{"1.0.0", "1.0.0", "2.0.0"} {
+		tree, err := Read(f.at(v), ".", cache)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, want := tree.Pins()[east], (Pin{v1alpha1.Version(v), "east/p.yaml", 6, ""}); got != want || len(cache.current) != 2 {
+			t.Errorf("got %v with %d builds cached, want %v", got, len(cache.current), want)
+		}
+	}
+}
+
+// BenchmarkThousandClusters reads 1,000 overlays of a base of five pins, each with a patch for every pin.
+func BenchmarkThousandClusters(b *testing.B) {
+	const clusters, addOns = 1000, 5
+	f := files{"kustomization.yaml": "resources:\n", "base/kustomization.yaml": "resources: [pins.yaml]"}
+	for i := range addOns {
+		f["base/pins.yaml"] += strings.Replace(basePin, "hello", fmt.Sprint("hello-", i), 1) + "---\n"
+	}
+	for i := range clusters {
+		f["kustomization.yaml"] += fmt.Sprintf("- c%d\n", i)
+		f[fmt.Sprintf("c%d/kustomization.yaml", i)] = fmt.Sprintf("namespace: c%d\nresources: [../base]\npatches: [{path: pins.yaml}]", i)
+		f[fmt.Sprintf("c%d/pins.yaml", i)] = f["base/pins.yaml"]
+	}
+	fsys, cache := onDisk(b, f.at("")), &Cache{}
+	readAll := func(b *testing.B) {
+		if tree, err := Read(fsys, ".", cache); err != nil || len(tree.Pins()) != clusters*addOns {
+			b.Fatal(err)
+		}
+	}
+	b.Run("first", func(b *testing.B) {
+		for b.Loop() {
+			cache = &Cache{}
+			readAll(b)
+		}
+	})
+	b.Run("cached", func(b *testing.B) {
+		for b.Loop() {
+			readAll(b)
+		}
+	})
 }
