@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/attempt"
@@ -144,8 +145,7 @@ func (w *worker) start(ctx context.Context, order *v1alpha1.AddOnOrder, s snapsh
 	}
 	if err := w.disown(ctx, deletable, s.holders); err != nil {
 		refusal := policy.Refuse(v1alpha1.ReasonAPIServerUnavailable, "%v", err)
-		// A policy refuses as Forbidden or Invalid, and a webhook that is down gives an internal error.
-		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsInternalError(err) {
+		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || kubeobj.IsWebhookDown(err) {
 			refusal = policy.Refuse(v1alpha1.ReasonDataAtRisk, "%v. This starts once the policy or webhook allows that", err)
 		}
 		w.pending.wait(refusal, recheckInterval)

@@ -179,8 +179,8 @@ func (s *runner) recordOutcome(ctx context.Context, failure *delivery.Failure) e
 		o.changedDuringStep = true
 	}
 
-	if o.failure != nil && r.Attempts.State() == attempt.Running && r.Step.Order.OnFailure == v1alpha1.FailureRollback && o.recoveryVersion(&r) != "" {
-		// An error that passes must not cost the recovery.
+	if o.failure != nil && r.Attempts.State() == attempt.Running && o.recoveryVersion(&r) != "" {
+		// This is done under onFailure: Hold too, which may yet be edited. An error that passes must not cost the recovery.
 		trying, cancel := context.WithTimeout(ctx, readTimeout)
 		defer cancel()
 		_ = retryUntilDone(trying, func() error { // the last error is kept

@@ -233,14 +233,30 @@ func TestOCMIsLeftNoRightToDeleteAClaimThatItCannotApply(t *testing.T) {
 
 func TestNoRecoveryGoesWhereOCMWouldDeleteAClaim(t *testing.T) {
 	t.Parallel()
-	r := newReplayed(t).offered()
-	r.addClaim(crashingTemplate)
-	r.create(plainTemplate).succeeds(v1alpha1.OperationInstall)
-	r.edit(desired(crashingTemplate)).works(v1alpha1.ReasonWaitingForWorkloads)
-	r.leaveClaimOwned()
-	s := r.edit(timeout(shortTimeout)).fails(v1alpha1.ReasonTimedOut, "It stays in place", "claims keep their owners")
-	equal(t, "the recovery", s.Recovery, nil)
-	r.names(crashingTemplate)
+	failing := func(t *testing.T) *replayed {
+		r := newReplayed(t).offered()
+		r.addClaim(crashingTemplate)
+		r.create(plainTemplate).succeeds(v1alpha1.OperationInstall)
+		r.edit(desired(crashingTemplate)).works(v1alpha1.ReasonWaitingForWorkloads)
+		r.leaveClaimOwned()
+		r.edit(timeout(shortTimeout))
+		return r
+	}
+	t.Run("a refusal that lasts", func(t *testing.T) {
+		t.Parallel()
+		r := failing(t)
+		equal(t, "the recovery", r.fails(v1alpha1.ReasonTimedOut, "It stays in place", "claims keep their owners").Recovery, nil)
+		r.names(crashingTemplate)
+	})
+	t.Run("a refusal that passes", func(t *testing.T) {
+		t.Parallel()
+		r := failing(t)
+		eventually(t, func() error {
+			return lacks(logOf(t, r.cluster), "OCM could delete PersistentVolumeClaim "+r.name+"/data")
+		})
+		r.onSpoke("delete", "validatingadmissionpolicybinding", r.name)
+		r.recovered(r.fails(v1alpha1.ReasonTimedOut), plainTemplate)
+	})
 }
 
 func TestAStatefulSetThatStillOwnsAClaimOutlastsAnUninstall(t *testing.T) {
