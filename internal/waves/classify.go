@@ -35,6 +35,8 @@ type assessment struct {
 	standing standing
 	// why explains a failure, or being left out.
 	why *policy.Refusal
+	// addOn is set if why is about one pin, and does not name it.
+	addOn string
 	// busy is true while the cluster takes one of its wave's slots.
 	busy bool
 	// wake is when the standing changes with no event; zero if it does not.
@@ -76,8 +78,8 @@ func classify(selection Selection, checks map[string]CheckResult) []member {
 		case len(m.claimed) > 0 && refusal != nil:
 			// Some of its pins have had their turn, and the rest now cannot.
 			m.moves = nil
-			m.assessment = assessCluster(f, m)
-			m.standing, m.why = failed, refusal
+			started := assessCluster(f, m)
+			m.assessment = assessment{standing: failed, why: refusal, busy: started.busy, wake: started.wake}
 		case len(m.claimed) > 0 || len(m.moves) == 0:
 			m.assessment = assessCluster(f, m)
 		case refusal != nil && refusalFails && !slices.Contains(harmlessReasons, refusal.Reason):
@@ -113,7 +115,7 @@ func assessCluster(f *facts, m *member) assessment {
 			whole.wake = instant.Sooner(whole.wake, part.wake)
 			whole.busy = whole.busy || (len(m.claimed) > 0 && (part.standing == inProgress || one.pin.Status.Recovery.Running()))
 			if part.standing > whole.standing {
-				whole.standing, whole.why = part.standing, part.why
+				whole.standing, whole.why, whole.addOn = part.standing, part.why, part.addOn
 			}
 		}
 	}
@@ -133,7 +135,7 @@ func assessPin(f *facts, m *member, one move) assessment {
 		claimedAt = one.claim.At.Time
 	}
 	because := func(s standing, reason v1alpha1.Reason, text string) assessment {
-		return assessment{standing: s, why: &policy.Refusal{Reason: reason, Message: one.addOn + ": " + text}}
+		return assessment{standing: s, why: &policy.Refusal{Reason: reason, Message: text}, addOn: one.addOn}
 	}
 	failAfter := func(since time.Time, patience time.Duration, reason v1alpha1.Reason, text string) assessment {
 		if deadline := instant.Later(claimedAt, since).Add(patience); f.now.Before(deadline) {

@@ -133,7 +133,11 @@ func appendNote(notes []v1alpha1.ClusterNote, m *member) []v1alpha1.ClusterNote 
 	if len(notes) == v1alpha1.MaxNotedClusters {
 		return notes
 	}
-	return append(notes, v1alpha1.ClusterNote{Cluster: m.Name, Reason: m.why.Reason, Message: message.Truncate(m.why.Message, maxNote)})
+	text := m.why.Message
+	if m.addOn != "" {
+		text = m.addOn + ": " + text
+	}
+	return append(notes, v1alpha1.ClusterNote{Cluster: m.Name, Reason: m.why.Reason, Message: message.Truncate(text, maxNote)})
 }
 
 // fromVersions counts the pins that have had their turn by the version that they came from, the most common first.
