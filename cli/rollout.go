@@ -55,7 +55,7 @@ func (a *app) steerCommand(use, short string, edit request.Steering) *cobra.Comm
 				if patch, summary, err = request.Steer(rollout, edit, wave); err != nil {
 					return err
 				}
-				return hub.Writer(dryRun).Patch(ctx, rollout, client.RawPatch(types.MergePatchType, patch))
+				return hub.Writer(dryRun).Patch(ctx, rollout, client.RawPatch(types.JSONPatchType, patch))
 			}); err != nil {
 				return err
 			}

@@ -213,7 +213,7 @@ func onRollout(button string, edit request.Steering, detail string) proposer {
 		p := proposal{
 			Button: button, Detail: detail, Back: rolloutPath(live.Name),
 			write: func(ctx context.Context, c client.Client) error {
-				return c.Patch(ctx, &live, client.RawPatch(types.MergePatchType, patch))
+				return c.Patch(ctx, &live, client.RawPatch(types.JSONPatchType, patch))
 			},
 		}
 		subject := fmt.Sprintf("the rollout %s (%s)", live.Name, describe.Targets(&live.Spec))

@@ -1,7 +1,6 @@
 package request
 
 import (
-	"encoding/json"
 	"fmt"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -17,18 +16,20 @@ const maxNamed = 10
 // Approve uses the wave's name.
 type Steering func(r *v1alpha1.AddOnRollout, wave string) (string, error)
 
-// Steer edits a rollout that has not finished, and returns the locked merge patch that does the same.
+// Steer edits a rollout that has not finished, and returns the locked JSON patch that does the same.
 func Steer(r *v1alpha1.AddOnRollout, edit Steering, wave string) (patch []byte, summary string, err error) {
 	if describe.Finished(r) {
 		return nil, "", fmt.Errorf("rollout %s has finished, with the outcome %s: start another with pinion upgrade, or go back with pinion rollout undo %[1]s", r.Name, r.Status.Outcome)
 	}
+	before := r.Spec.DeepCopy()
 	if summary, err = edit(r, wave); err != nil {
 		return nil, "", err
 	}
-	patch, err = json.Marshal(map[string]map[string]any{
-		"metadata": {"resourceVersion": r.ResourceVersion},
-		"spec":     {"paused": r.Spec.Paused, "aborted": r.Spec.Aborted, "approvedWaves": r.Spec.ApprovedWaves},
-	})
+	changes, err := specChanges(before, &r.Spec)
+	if err != nil {
+		return nil, "", err
+	}
+	patch, err = locked(changes, r.ResourceVersion)
 	return patch, summary, err
 }
 
