@@ -119,14 +119,14 @@ func (r *reconciler) next(ctx context.Context, reader client.Reader, addOn strin
 		s   snapshot
 		err error
 	)
-	if s.rollouts, err = Rollouts(ctx, reader, addOn); err != nil || slices.ContainsFunc(s.rollouts, underWay) {
+	if s.rollouts, err = Rollouts(ctx, reader, addOn); err != nil || slices.ContainsFunc(s.rollouts, isUnderWay) {
 		return nil, err
 	}
 	s.catalog, err = index.Find[v1alpha1.AddOnCatalog](ctx, reader, client.ObjectKey{Name: addOn})
 	if err != nil || s.catalog == nil || s.catalog.Spec.AutoUpgrade == nil {
 		return nil, err
 	}
-	if s.offer, err = index.ReleaseSet(ctx, r.client, addOn); err != nil {
+	if s.releases, err = index.ReleaseSet(ctx, r.client, addOn); err != nil {
 		return nil, err
 	}
 	if s.pinned, err = r.pinned(ctx, addOn, &s.catalog.Spec.AutoUpgrade.Rollout.Clusters); err != nil {
@@ -136,16 +136,16 @@ func (r *reconciler) next(ctx context.Context, reader client.Reader, addOn strin
 }
 
 // pinned returns the versions that the selected clusters are pinned to.
-func (r *reconciler) pinned(ctx context.Context, addOn string, clusters *v1alpha1.ClusterSelector) ([]origin, error) {
+func (r *reconciler) pinned(ctx context.Context, addOn string, clusters *v1alpha1.ClusterSelector) ([]pinnedVersion, error) {
 	selected, err := r.selected(ctx, clusters)
 	if err != nil {
 		return nil, err
 	}
 	pins, err := index.Pins(ctx, r.client, addOn)
-	found, now := map[origin]bool{}, time.Now()
+	found, now := map[pinnedVersion]bool{}, time.Now()
 	for i := range pins {
 		if pin := &pins[i]; selected.Has(pin.Namespace) && pin.DeletionTimestamp == nil {
-			found[origin{pin.Spec.DesiredVersion, policy.RolledBack(pin, now)}] = true
+			found[pinnedVersion{pin.Spec.DesiredVersion, policy.RolledBack(pin, now)}] = true
 		}
 	}
 	return slices.Collect(maps.Keys(found)), err

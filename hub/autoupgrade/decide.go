@@ -28,27 +28,27 @@ import (
 
 // snapshot is what a decision is made from.
 type snapshot struct {
-	catalog *v1alpha1.AddOnCatalog
-	offer   policy.ReleaseSet
+	catalog  *v1alpha1.AddOnCatalog
+	releases policy.ReleaseSet
 	// pinned are the versions that the template's clusters are pinned to.
-	pinned []origin
+	pinned []pinnedVersion
 	// rollouts are those that target the add-on.
 	rollouts []v1alpha1.AddOnRollout
 }
 
-// origin is a version that clusters are pinned to.
-type origin struct {
+// pinnedVersion is a version that clusters are pinned to.
+type pinnedVersion struct {
 	version v1alpha1.Version
 	// rolledBack is nil unless they came down to it.
 	rolledBack *v1alpha1.RolledBack
 }
 
 // decide returns the rollout to create now, or nil. Each pinned version has one
-// goal, its highest candidate. A goal that is spent gives way to no lower one:
-// to abort a rollout must not start another.
+// goal, its highest candidate. If that goal is spent, no lower version takes its
+// place, since aborting a rollout would otherwise start another.
 func decide(s snapshot) *v1alpha1.AddOnRollout {
 	auto := s.catalog.Spec.AutoUpgrade
-	if auto == nil || policy.Suspended(s.catalog) != nil || slices.ContainsFunc(s.rollouts, underWay) {
+	if auto == nil || policy.Suspended(s.catalog) != nil || slices.ContainsFunc(s.rollouts, isUnderWay) {
 		return nil
 	}
 	spent := Spent(s.catalog, s.rollouts)
@@ -56,11 +56,11 @@ func decide(s snapshot) *v1alpha1.AddOnRollout {
 	var to v1alpha1.Version
 	for _, pinned := range s.pinned {
 		at := slices.IndexFunc(candidates, func(v v1alpha1.Version) bool { return waves.Covers(s.target(v), pinned.version) })
-		if at < 0 || policy.ReversesRollback(pinned.rolledBack, s.offer.Release(candidates[at])) {
+		if at < 0 || policy.ReversesRollback(pinned.rolledBack, s.releases.Release(candidates[at])) {
 			continue
 		}
 		// A goal that is still being resolved is waited for.
-		if goal := candidates[at]; ready(s.offer.Release(goal)) && !isSpent(spent, goal) && version.Compare(goal, to) > 0 {
+		if goal := candidates[at]; isReady(s.releases.Release(goal)) && !isSpent(spent, goal) && version.Compare(goal, to) > 0 {
 			to = goal
 		}
 	}
@@ -78,30 +78,30 @@ func decide(s snapshot) *v1alpha1.AddOnRollout {
 
 // target returns the move to a version of all the pins from which the catalog's level allows it.
 func (s snapshot) target(to v1alpha1.Version) v1alpha1.RolloutTarget {
-	return v1alpha1.RolloutTarget{AddOn: s.catalog.Name, Version: to, From: origins(s.catalog.Spec.AutoUpgrade.Level, to)}
+	return v1alpha1.RolloutTarget{AddOn: s.catalog.Name, Version: to, From: upgradableFrom(s.catalog.Spec.AutoUpgrade.Level, to)}
 }
 
 // candidates returns the versions that may be a goal, highest first.
 func (s snapshot) candidates() []v1alpha1.Version {
-	return slices.DeleteFunc(s.offer.Valid(), func(v v1alpha1.Version) bool {
+	return slices.DeleteFunc(s.releases.Valid(), func(v v1alpha1.Version) bool {
 		return (version.Prerelease(v) && !s.catalog.Spec.AutoUpgrade.Prereleases) ||
 			version.Lower(s.catalog.Spec.HubVersion, v) ||
-			meta.IsStatusConditionTrue(s.offer.Release(v).Status.Conditions, v1alpha1.ConditionStalled)
+			meta.IsStatusConditionTrue(s.releases.Release(v).Status.Conditions, v1alpha1.ConditionStalled)
 	})
 }
 
-func ready(release *v1alpha1.AddOnRelease) bool {
+func isReady(release *v1alpha1.AddOnRelease) bool {
 	return meta.IsStatusConditionTrue(release.Status.Conditions, v1alpha1.ConditionReady)
 }
 
-// underWay is false for a rollout that waits for its start time, which may be months off.
-func underWay(r v1alpha1.AddOnRollout) bool {
+// isUnderWay reports whether a rollout holds up automatic ones. One that waits for its start time, which may be months off, does not.
+func isUnderWay(r v1alpha1.AddOnRollout) bool {
 	return !r.Spec.DryRun && r.Status.State != v1alpha1.RolloutFinished &&
 		(r.Spec.StartTime == nil || r.Status.State != v1alpha1.RolloutScheduled)
 }
 
-// origins returns the range from which a level allows a move to a version.
-func origins(level v1alpha1.UpgradeLevel, to v1alpha1.Version) v1alpha1.Range {
+// upgradableFrom returns the range from which a level allows a move to a version.
+func upgradableFrom(level v1alpha1.UpgradeLevel, to v1alpha1.Version) v1alpha1.Range {
 	major, minor := version.Line(to)
 	switch level {
 	case v1alpha1.LevelMajor:

@@ -14,8 +14,8 @@ import (
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
-// offerOf reads releases such as "1.0.0 1.0.1:deprecated 1.0.2:Stalled". A release is Ready unless it says otherwise.
-func offerOf(text string) policy.ReleaseSet {
+// releaseSetOf reads releases such as "1.0.0 1.0.1:deprecated 1.0.2:Stalled". A release is Ready unless it says otherwise.
+func releaseSetOf(text string) policy.ReleaseSet {
 	var releases []v1alpha1.AddOnRelease
 	for word := range strings.FieldsSeq(text) {
 		v, note, _ := strings.Cut(word, ":")
@@ -94,9 +94,9 @@ func TestDecide(t *testing.T) {
 		"a record that was deleted": {edit: func(c *v1alpha1.AddOnCatalog) { c.Status.SpentVersions = []v1alpha1.SpentVersion{{Version: "1.4.3"}} }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := snapshot{catalog: catalogAt(cmp.Or(tc.level, v1alpha1.LevelPatch)), offer: offerOf(cmp.Or(tc.releases, lines)), rollouts: tc.rollouts}
+			s := snapshot{catalog: catalogAt(cmp.Or(tc.level, v1alpha1.LevelPatch)), releases: releaseSetOf(cmp.Or(tc.releases, lines)), rollouts: tc.rollouts}
 			for v := range strings.FieldsSeq(cmp.Or(tc.pinned, "1.4.1")) {
-				s.pinned = append(s.pinned, origin{version: v1alpha1.Version(v)})
+				s.pinned = append(s.pinned, pinnedVersion{version: v1alpha1.Version(v)})
 			}
 			if tc.edit != nil {
 				tc.edit(s.catalog)

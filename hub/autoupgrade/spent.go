@@ -8,8 +8,8 @@ import (
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
-// gravity orders the causes: of several for one version, the last is kept.
-var gravity = []v1alpha1.SpentCause{v1alpha1.SpentStarted, v1alpha1.SpentAborted, v1alpha1.SpentFailed, v1alpha1.SpentUndone}
+// causesBySeverity has the least severe first. If a version has several causes, the most severe is kept.
+var causesBySeverity = []v1alpha1.SpentCause{v1alpha1.SpentStarted, v1alpha1.SpentAborted, v1alpha1.SpentFailed, v1alpha1.SpentUndone}
 
 // Spent returns the catalog's spent versions, with those that the rollouts add.
 func Spent(catalog *v1alpha1.AddOnCatalog, rollouts []v1alpha1.AddOnRollout) []v1alpha1.SpentVersion {
@@ -17,30 +17,33 @@ func Spent(catalog *v1alpha1.AddOnCatalog, rollouts []v1alpha1.AddOnRollout) []v
 	for i := range rollouts {
 		r := &rollouts[i]
 		for _, v := range versionsOf(r, catalog.Name, rollouts) {
-			if cause := causeOf(r, catalog.Name, v); cause != "" {
+			if cause := causeOf(r, catalog.Name, v); cause != notSpent {
 				spent = append(spent, v1alpha1.SpentVersion{Version: v, Cause: cause, Rollout: r.Name})
 			}
 		}
 	}
 	slices.SortFunc(spent, func(a, b v1alpha1.SpentVersion) int {
 		return cmp.Or(version.Compare(a.Version, b.Version),
-			cmp.Compare(slices.Index(gravity, b.Cause), slices.Index(gravity, a.Cause)), cmp.Compare(a.Rollout, b.Rollout))
+			cmp.Compare(slices.Index(causesBySeverity, b.Cause), slices.Index(causesBySeverity, a.Cause)), cmp.Compare(a.Rollout, b.Rollout))
 	})
 	spent = slices.CompactFunc(spent, func(a, b v1alpha1.SpentVersion) bool { return a.Version == b.Version })
 	return spent[max(len(spent)-v1alpha1.MaxSpentVersions, 0):]
 }
 
-// isSpent also holds for a version that may have dropped out of a full list.
+// isSpent reports whether a version is in the list, or so low that it may have dropped out of a full one.
 func isSpent(spent []v1alpha1.SpentVersion, v v1alpha1.Version) bool {
 	return (len(spent) == v1alpha1.MaxSpentVersions && version.Compare(v, spent[0].Version) < 0) ||
 		slices.ContainsFunc(spent, func(s v1alpha1.SpentVersion) bool { return s.Version == v })
 }
 
-// causeOf returns "" if the rollout leaves the version open.
+// notSpent is the cause of a version that may still get an automatic rollout.
+const notSpent v1alpha1.SpentCause = ""
+
+// causeOf says how a rollout has spent a version.
 func causeOf(r *v1alpha1.AddOnRollout, addOn string, v v1alpha1.Version) v1alpha1.SpentCause {
 	switch {
 	case r.Spec.DryRun:
-		return ""
+		return notSpent
 	case r.Spec.Undo != "":
 		return v1alpha1.SpentUndone
 	case r.Status.Outcome == v1alpha1.OutcomeFailure || r.Status.Clusters.Failed > 0:
@@ -50,7 +53,7 @@ func causeOf(r *v1alpha1.AddOnRollout, addOn string, v v1alpha1.Version) v1alpha
 	case r.Name == rolloutName(addOn, v):
 		return v1alpha1.SpentStarted
 	default:
-		return ""
+		return notSpent
 	}
 }
 
