@@ -129,3 +129,16 @@ func TestARollbackAfterARetryLowersNoVersion(t *testing.T) {
 	}
 	equal(t, "desiredVersion", p.get().Spec.DesiredVersion, "1.1.0")
 }
+
+func TestAMalformedClaimHoldsItsPinUntilItIsEmptied(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).on(steady)
+	p.publish("1.0.0")
+	p.publish("1.1.0")
+	p.create("1.0.0").succeeds(v1alpha1.OperationInstall)
+	malformed := func(pin *v1alpha1.AddOnPin) {
+		pin.Annotations[v1alpha1.ClaimAnnotation] = `{"to": "1.1.0", "stage": "Soon"}`
+	}
+	p.edit(desired("1.1.0"), malformed).waits(v1alpha1.ReasonInvalidRollout, `cannot be read: unknown stage "Soon"`)
+	p.edit(func(pin *v1alpha1.AddOnPin) { pin.SetClaim(nil) }).succeeds(v1alpha1.OperationUpgrade)
+}
