@@ -13,8 +13,9 @@ import (
 // Fresh keeps a controller from deciding on a cache that lacks the controller's
 // own writes. The zero value is ready, and safe for concurrent use.
 //
-// controller-runtime's EnableReadYourWritesConsistency is no substitute. It does not wait for a write
-// whose answer was lost, and it never lowers the resource version that it has seen, as a restore of etcd does.
+// controller-runtime's EnableReadYourWritesConsistency is no substitute. Tried at v0.25.3, it read from the stale
+// cache at once in two cases: after a write that timed out, and after one whose resource version was lower than
+// one that it had seen, as happens when etcd is restored. A rollout would then miss its own claim, and reuse the slot.
 type Fresh[T any, P interface {
 	*T
 	client.Object
