@@ -42,7 +42,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/nodes"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/pullsecret"
+	"github.com/pinion-fleet/pinion/internal/registry"
 )
 
 // Options configures an agent.
@@ -180,7 +180,7 @@ func connect(config *rest.Config, options Options) (c Cluster, err error) {
 	if c.Monitor, err = health.NewMonitor(config); err != nil {
 		return c, err
 	}
-	secrets := pullsecret.Source{Reader: c.Client, Namespace: options.Namespace, Where: "the cluster " + options.Cluster}
+	secrets := registry.Secrets{Reader: c.Client, Namespace: options.Namespace, Where: "the cluster " + options.Cluster}
 	c.Charts, err = helm.New(config, c.Client, secrets, options.CacheDir)
 	return c, err
 }

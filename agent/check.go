@@ -17,7 +17,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/redact"
 	"github.com/pinion-fleet/pinion/agent/safety"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/finding"
+	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
 
@@ -139,5 +139,5 @@ func (a *addOn) summarizeFindings(order *v1alpha1.AddOnOrderSpec, found []v1alph
 		f := &found[i]
 		f.Object, f.Message, f.Remedy = a.secrets.Text(f.Object), a.secrets.Text(f.Message), a.secrets.Text(f.Remedy)
 	}
-	return &v1alpha1.Checked{Attempt: order.Attempt, Findings: finding.Sum(found, order.Waive)}
+	return &v1alpha1.Checked{Attempt: order.Attempt, Findings: policy.SumFindings(found, order.Waive)}
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/pinion-fleet/pinion/agent/preflight"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/attempt"
-	"github.com/pinion-fleet/pinion/internal/finding"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/registry"
 )
@@ -139,7 +138,7 @@ func (w *worker) finishRound() {
 	}
 	pending.blocked++
 	pending.pullFailed = slices.ContainsFunc(r.checked.Items, func(f v1alpha1.Finding) bool { return f.Name == v1alpha1.CheckImageNotPulled })
-	pending.wait(policy.Refuse(v1alpha1.ReasonChecksFailed, "%s", finding.Explain(r.checked.Findings)), recheckDelay(pending.blocked))
+	pending.wait(policy.Refuse(v1alpha1.ReasonChecksFailed, "%s", policy.ExplainFindings(r.checked.Findings)), recheckDelay(pending.blocked))
 }
 
 // recheckDelay returns the pause after so many rounds in a row that did not let the step start.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/instant"
+	"github.com/pinion-fleet/pinion/internal/calendar"
 )
 
 // progressInterval is the least time between reports of mere progress.
@@ -152,7 +152,7 @@ func (w *worker) reconcile(ctx context.Context) (time.Time, error) {
 	w.ensureWatch(ctx, config, func(ctx context.Context) { w.watchBetweenSteps(ctx, w.state, config) })
 	next, err := w.report(ctx, order)
 	if w.pending != nil {
-		next = instant.Sooner(next, w.pending.next)
+		next = calendar.Sooner(next, w.pending.next)
 	}
 	return next, err
 }

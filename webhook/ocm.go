@@ -54,9 +54,9 @@ func (a *ocmAdmission) pinAddOn(ctx context.Context, req admission.Request) admi
 	if err := a.cache.Get(ctx, client.ObjectKey{Namespace: req.Namespace, Name: req.Name}, &order); err != nil || len(order.Spec.Configs) == 0 {
 		return admitDespite(ctx, err)
 	}
-	offer, err := index.ReleaseSet(ctx, a.cache, req.Name)
+	releases, err := index.ReleaseSet(ctx, a.cache, req.Name)
 	// OCM is about to install something whatever the gates say; the pinned version is better than its default.
-	release := offer.Release(cmp.Or(order.Spec.Selection.Version, order.Spec.Version))
+	release := releases.Release(cmp.Or(order.Spec.Selection.Version, order.Spec.Version))
 	if err != nil || release == nil {
 		return admitDespite(ctx, err)
 	}
@@ -73,8 +73,8 @@ func (a *ocmAdmission) protectWork(ctx context.Context, req admission.Request) a
 	if err := a.cache.Get(ctx, client.ObjectKey{Namespace: req.Namespace, Name: ocmconfig.AddOnOf(&work)}, &pin); err != nil {
 		return admitDespite(ctx, err)
 	}
-	offer, err := index.ReleaseSet(ctx, a.cache, pin.Name)
-	if err != nil || !ocmconfig.Delivers(&pin, offer) {
+	releases, err := index.ReleaseSet(ctx, a.cache, pin.Name)
+	if err != nil || !ocmconfig.Delivers(&pin, releases) {
 		return admitDespite(ctx, err)
 	}
 	holders, err := index.Holders(ctx, a.cache, client.ObjectKeyFromObject(&pin))

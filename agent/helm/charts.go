@@ -16,7 +16,6 @@ import (
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/chart"
-	"github.com/pinion-fleet/pinion/internal/pullsecret"
 	"github.com/pinion-fleet/pinion/internal/registry"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -32,7 +31,7 @@ const (
 // the checksum of the rest.
 type chartCache struct {
 	dir     string
-	secrets pullsecret.Source
+	secrets registry.Secrets
 }
 
 func (c chartCache) get(ctx context.Context, order *v1alpha1.AddOnOrderSpec) ([]byte, error) {

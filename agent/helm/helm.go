@@ -29,7 +29,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/pullsecret"
+	"github.com/pinion-fleet/pinion/internal/registry"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
 
@@ -49,7 +49,7 @@ type Delivery struct {
 var _ delivery.Charts = (*Delivery)(nil)
 
 // New returns a Delivery that keeps pulled charts in cacheDir.
-func New(config *rest.Config, c client.Client, secrets pullsecret.Source, cacheDir string) (*Delivery, error) {
+func New(config *rest.Config, c client.Client, secrets registry.Secrets, cacheDir string) (*Delivery, error) {
 	config = rest.CopyConfig(config)
 	// The API server's warnings can quote values.
 	config.Timeout, config.WarningHandlerWithContext = requestTimeout, rest.NoWarnings{}

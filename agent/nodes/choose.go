@@ -12,8 +12,8 @@ import (
 	"github.com/pinion-fleet/pinion/agent/preflight"
 	"github.com/pinion-fleet/pinion/agent/safety"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/finding"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
 // maxLeftOutNames is the API's bound.
@@ -103,13 +103,13 @@ func (w *walker) nodesPassingChecks(ctx context.Context, order []string) ([]stri
 		return order, nil
 	}
 
-	sum := finding.Sum(found, w.care.Waive)
+	sum := policy.SumFindings(found, w.care.Waive)
 	if w.care.PartialOK {
 		w.setMessage(fmt.Sprintf("%s left out (%s) until the findings go or are waived. %s",
-			message.Count(len(names), "node"), message.List(names, 3), finding.Explain(sum)))
+			message.Count(len(names), "node"), message.List(names, 3), policy.ExplainFindings(sum)))
 		w.status.Reason, w.status.Suspended = v1alpha1.ReasonNodesLeftOut, true
 	} else {
-		w.setMessage(fmt.Sprintf("node %s cannot be upgraded. %s", names[0], finding.Explain(sum)))
+		w.setMessage(fmt.Sprintf("node %s cannot be upgraded. %s", names[0], policy.ExplainFindings(sum)))
 	}
 	w.status.Findings = &sum
 	return nil, nil

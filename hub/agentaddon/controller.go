@@ -28,8 +28,8 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/hub/requeue"
+	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/index"
-	"github.com/pinion-fleet/pinion/internal/instant"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
@@ -136,7 +136,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 	if s.configError != nil {
 		// Not every cause ends with an event here: a Placement's decisions are not watched.
-		p.deadline = instant.Sooner(p.deadline, time.Now().Add(configRetry))
+		p.deadline = calendar.Sooner(p.deadline, time.Now().Add(configRetry))
 	}
 	return requeue.At(p.deadline), nil
 }

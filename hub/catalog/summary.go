@@ -21,7 +21,7 @@ import (
 const namedClusters = 3
 
 // summarize returns the catalog's status for the given releases and pins.
-func summarize(catalog *v1alpha1.AddOnCatalog, offer policy.ReleaseSet, pins []v1alpha1.AddOnPin, now time.Time) v1alpha1.AddOnCatalogStatus {
+func summarize(catalog *v1alpha1.AddOnCatalog, releases policy.ReleaseSet, pins []v1alpha1.AddOnPin, now time.Time) v1alpha1.AddOnCatalogStatus {
 	counts := v1alpha1.ClusterCounts{Total: int32(len(pins))}
 	running := map[v1alpha1.Version]int32{}
 	counted := map[pinstate.State]*int32{
@@ -45,7 +45,7 @@ func summarize(catalog *v1alpha1.AddOnCatalog, offer policy.ReleaseSet, pins []v
 
 	status := v1alpha1.AddOnCatalogStatus{
 		Observed:      *catalog.Status.Observed.DeepCopy(),
-		LatestVersion: offer.Latest(),
+		LatestVersion: releases.Latest(),
 		Clusters:      counts,
 		Versions:      versionCounts(running),
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/policy"
-	"github.com/pinion-fleet/pinion/internal/pullsecret"
 	"github.com/pinion-fleet/pinion/internal/registry"
 )
 
@@ -27,7 +26,7 @@ const workers = 4
 type reconciler struct {
 	client  client.Client
 	live    client.Reader
-	secrets pullsecret.Source
+	secrets registry.Secrets
 	sources *registry.Client
 	reports *Reports
 }
@@ -37,7 +36,7 @@ func Setup(mgr manager.Manager, namespace string, sources *registry.Client) (*Re
 	r := &reconciler{
 		client:  mgr.GetClient(),
 		live:    mgr.GetAPIReader(),
-		secrets: pullsecret.Source{Reader: mgr.GetAPIReader(), Namespace: namespace, Where: "the hub"},
+		secrets: registry.Secrets{Reader: mgr.GetAPIReader(), Namespace: namespace, Where: "the hub"},
 		sources: sources,
 		reports: &Reports{listings: map[string]listing{}},
 	}
@@ -104,11 +103,11 @@ func (r *reconciler) list(ctx context.Context, source v1alpha1.ChartSource) ([]v
 
 // create goes on past a release that is refused, and returns the first refusal.
 func (r *reconciler) create(ctx context.Context, catalog *v1alpha1.AddOnCatalog, listed []v1alpha1.Version) (Report, error) {
-	offer, err := index.ReleaseSet(ctx, r.client, catalog.Name)
+	cached, err := index.ReleaseSet(ctx, r.client, catalog.Name)
 	if err != nil {
 		return Report{}, err
 	}
-	if missing, report := decide(catalog.Spec.Discover, listed, offer); len(missing) == 0 {
+	if missing, report := decide(catalog.Spec.Discover, listed, cached); len(missing) == 0 {
 		return report, nil
 	}
 	// The cache may lack a release that was made a moment ago.

@@ -24,7 +24,7 @@ import (
 // decide returns the releases to create for the listed versions, and the report
 // for when they exist. Both lists run from the highest version down, so that an
 // automatic upgrade does not set out for a version that is about to be overtaken.
-func decide(d *v1alpha1.Discovery, listed []v1alpha1.Version, offer policy.ReleaseSet) ([]*v1alpha1.AddOnRelease, Report) {
+func decide(d *v1alpha1.Discovery, listed []v1alpha1.Version, releases policy.ReleaseSet) ([]*v1alpha1.AddOnRelease, Report) {
 	within, _ := version.ParseRange(d.Versions) // a malformed range holds nothing
 	wanted := slices.DeleteFunc(slices.Clone(listed), func(v v1alpha1.Version) bool { return !within.Contains(v) })
 	report := Report{Reason: v1alpha1.ReasonListed, Message: "the source has no version in range"}
@@ -37,10 +37,10 @@ func decide(d *v1alpha1.Discovery, listed []v1alpha1.Version, offer policy.Relea
 	}
 	var missing []*v1alpha1.AddOnRelease
 	for _, v := range wanted {
-		if offer.Release(v) == nil {
+		if releases.Release(v) == nil {
 			missing = append(missing, &v1alpha1.AddOnRelease{
-				ObjectMeta: metav1.ObjectMeta{Name: version.ObjectName(offer.AddOn, v), Labels: map[string]string{v1alpha1.DiscoveredLabel: "true"}},
-				Spec:       d.Release(offer.AddOn, v),
+				ObjectMeta: metav1.ObjectMeta{Name: version.ObjectName(releases.AddOn, v), Labels: map[string]string{v1alpha1.DiscoveredLabel: "true"}},
+				Spec:       d.Release(releases.AddOn, v),
 			})
 		}
 	}

@@ -27,8 +27,8 @@ const (
 // releases. What has been deleted since is left out.
 func describe(ctx context.Context, cache client.Reader, e event) event {
 	release := func(addOn string, version v1alpha1.Version) *v1alpha1.AddOnRelease {
-		offer, _ := index.ReleaseSet(ctx, cache, addOn) // a cache fails only as the hub stops
-		return offer.Release(version)
+		releases, _ := index.ReleaseSet(ctx, cache, addOn) // a cache fails only as the hub stops
+		return releases.Release(version)
 	}
 	if e.Rollout != nil {
 		data := *e.Rollout

@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/instant"
+	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -112,7 +112,7 @@ func eventsOf(object client.Object, after time.Time) []event {
 	if !v1alpha1.Restored(object) {
 		created = created.Add(-cursorLag)
 	}
-	after = instant.Later(after, justBefore(created))
+	after = calendar.Later(after, justBefore(created))
 	switch object := object.(type) {
 	case *v1alpha1.AddOnPin:
 		return pinEvents(object, after)

@@ -11,7 +11,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/instant"
+	"github.com/pinion-fleet/pinion/internal/calendar"
 )
 
 const (
@@ -68,7 +68,7 @@ func newOutbox(created time.Time, cursor *v1alpha1.EventCursor, capacity int) *o
 	if cursor == nil {
 		return o
 	}
-	o.horizon = instant.Later(o.horizon, cursor.After.Time)
+	o.horizon = calendar.Later(o.horizon, cursor.After.Time)
 	for _, id := range cursor.Done {
 		o.done[id] = time.Time{}
 	}
@@ -130,7 +130,7 @@ func (o *outbox) spillNewest() bool {
 	for _, it := range slices.Backward(o.queue) {
 		if !it.orphan {
 			o.remove(it)
-			o.spilled[it.ID], o.oldestSpilled = it.At, instant.Sooner(o.oldestSpilled, it.At)
+			o.spilled[it.ID], o.oldestSpilled = it.At, calendar.Sooner(o.oldestSpilled, it.At)
 			return true
 		}
 	}
@@ -185,11 +185,11 @@ func (o *outbox) remove(it *queuedEvent) {
 func (o *outbox) finish(it *queuedEvent, now time.Time) {
 	o.remove(it)
 	o.done[it.ID] = it.At
-	o.horizon = instant.Later(o.horizon, instant.Earlier(it.At, now).Add(-cursorLag))
+	o.horizon = calendar.Later(o.horizon, calendar.Earlier(it.At, now).Add(-cursorLag))
 	if len(o.done) > v1alpha1.MaxCursorDone {
 		// In a burst, stay only as far behind as the cursor has room for.
 		times := slices.SortedFunc(maps.Values(o.done), time.Time.Compare)
-		o.horizon = instant.Later(o.horizon, times[len(times)-v1alpha1.MaxCursorDone-1])
+		o.horizon = calendar.Later(o.horizon, times[len(times)-v1alpha1.MaxCursorDone-1])
 	}
 	after := o.after()
 	maps.DeleteFunc(o.done, func(_ string, at time.Time) bool { return !at.After(after) })
@@ -200,17 +200,17 @@ func (o *outbox) finish(it *queuedEvent, now time.Time) {
 func (o *outbox) refilter(filter v1alpha1.EventFilter, now time.Time) {
 	o.queue = slices.DeleteFunc(o.queue, func(it *queuedEvent) bool { return !it.matches(filter) })
 	maps.DeleteFunc(o.queued, func(_ string, it *queuedEvent) bool { return !it.matches(filter) })
-	o.horizon, o.refiltered = instant.Later(o.horizon, now), len(o.spilled) > 0
+	o.horizon, o.refiltered = calendar.Later(o.horizon, now), len(o.spilled) > 0
 }
 
 // after returns the time up to which nothing is owed.
 func (o *outbox) after() time.Time {
 	after := o.horizon
 	if len(o.queue) > 0 {
-		after = instant.Earlier(after, justBefore(o.queue[0].At))
+		after = calendar.Earlier(after, justBefore(o.queue[0].At))
 	}
 	if !o.oldestSpilled.IsZero() {
-		after = instant.Earlier(after, justBefore(o.oldestSpilled))
+		after = calendar.Earlier(after, justBefore(o.oldestSpilled))
 	}
 	return after
 }

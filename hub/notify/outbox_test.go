@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/instant"
+	"github.com/pinion-fleet/pinion/internal/calendar"
 )
 
 func eventAt(id string, after time.Duration) event {
@@ -162,7 +162,7 @@ func TestEveryEventArrivesWhateverHappens(t *testing.T) {
 			if it == nil {
 				return
 			}
-			now = instant.Later(now, due).Truncate(time.Microsecond)
+			now = calendar.Later(now, due).Truncate(time.Microsecond)
 			if _, again := finished[it.ID]; again {
 				t.Fatalf("seed %d: event %s was sent again", seed, it.ID)
 			}

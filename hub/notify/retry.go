@@ -3,7 +3,7 @@ package notify
 import (
 	"time"
 
-	"github.com/pinion-fleet/pinion/internal/instant"
+	"github.com/pinion-fleet/pinion/internal/calendar"
 )
 
 const (
@@ -45,7 +45,7 @@ func (p *retryPolicy) next(queue []*queuedEvent) (*queuedEvent, time.Time) {
 			leastRefused = it
 		}
 	}
-	return leastRefused, instant.Later(p.quietUntil, p.retryAt)
+	return leastRefused, calendar.Later(p.quietUntil, p.retryAt)
 }
 
 func (p *retryPolicy) succeeded() {

@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/conditions"
-	"github.com/pinion-fleet/pinion/internal/instant"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
@@ -163,7 +163,7 @@ func (c *sender) deliver(ctx context.Context) {
 		case next == nil || c.endpoint == nil:
 			sleep(ctx, refreshAt.Sub(now), c.work)
 		case due.After(now):
-			sleep(ctx, instant.Earlier(due, refreshAt).Sub(now), c.work)
+			sleep(ctx, calendar.Earlier(due, refreshAt).Sub(now), c.work)
 		default:
 			if f := c.endpoint.send(ctx, next.event, now); f == nil || ctx.Err() == nil {
 				c.sent(ctx, next, f)

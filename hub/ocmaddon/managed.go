@@ -72,16 +72,16 @@ func (r *managedReconciler) Reconcile(ctx context.Context, req reconcile.Request
 	if pin == nil {
 		return reconcile.Result{}, r.release(ctx, ocm)
 	}
-	offer, err := index.ReleaseSet(ctx, r.client, pin.Name)
+	releases, err := index.ReleaseSet(ctx, r.client, pin.Name)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if ocmconfig.Delivers(pin, offer) {
+	if ocmconfig.Delivers(pin, releases) {
 		if err := r.protect(ctx, ocm); err != nil {
 			return reconcile.Result{}, err
 		}
 	}
-	return reconcile.Result{}, r.keep(ctx, pin, offer, ocm)
+	return reconcile.Result{}, r.keep(ctx, pin, releases, ocm)
 }
 
 // protect sees to works that OCM wrote before the add-on was pinned, or before
@@ -103,7 +103,7 @@ func (r *managedReconciler) protect(ctx context.Context, ocm ocmconfig.State) er
 	return nil
 }
 
-func (r *managedReconciler) keep(ctx context.Context, pin *v1alpha1.AddOnPin, offer policy.ReleaseSet, ocm ocmconfig.State) error {
+func (r *managedReconciler) keep(ctx context.Context, pin *v1alpha1.AddOnPin, releases policy.ReleaseSet, ocm ocmconfig.State) error {
 	cluster, err := index.Find[clusterv1.ManagedCluster](ctx, r.client, client.ObjectKey{Name: pin.Namespace})
 	if err != nil || cluster == nil || cluster.DeletionTimestamp != nil {
 		return err
@@ -119,7 +119,7 @@ func (r *managedReconciler) keep(ctx context.Context, pin *v1alpha1.AddOnPin, of
 
 	var selected *v1alpha1.AddOnRelease
 	if delivery == v1alpha1.DeliveryConfigs {
-		selected = offer.Release(order.Spec.Selection.Version)
+		selected = releases.Release(order.Spec.Selection.Version)
 	}
 	if addOn == nil {
 		// For the other deliveries, creating it installs something.
@@ -134,7 +134,7 @@ func (r *managedReconciler) keep(ctx context.Context, pin *v1alpha1.AddOnPin, of
 	}
 	before := addOn.DeepCopy()
 	if selected != nil {
-		addOn.Spec.Configs = ocmconfig.Pin(addOn.Spec.Configs, selected, offer.Release(order.Spec.Selection.Previous))
+		addOn.Spec.Configs = ocmconfig.Pin(addOn.Spec.Configs, selected, releases.Release(order.Spec.Selection.Previous))
 	}
 	if ocm.AddOn == nil {
 		err = r.client.Create(ctx, addOn)

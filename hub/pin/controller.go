@@ -29,7 +29,6 @@ import (
 	"github.com/pinion-fleet/pinion/hub/requeue"
 	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/index"
-	"github.com/pinion-fleet/pinion/internal/instant"
 	"github.com/pinion-fleet/pinion/internal/ocmconfig"
 	"github.com/pinion-fleet/pinion/internal/plan"
 )
@@ -180,7 +179,7 @@ func (r *reconciler) apply(ctx context.Context, pin *v1alpha1.AddOnPin, order *v
 		}
 		r.drafts.drop(client.ObjectKeyFromObject(pin))
 	} else {
-		d.wake = instant.Sooner(d.wake, due)
+		d.wake = calendar.Sooner(d.wake, due)
 	}
 	return r.setFinalizer(ctx, pin, d.finalizer)
 }

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/index"
-	"github.com/pinion-fleet/pinion/internal/instant"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
@@ -44,7 +44,7 @@ func decide(s snapshot, now time.Time) decision {
 	d := decision{finalizer: needsFinalizer(s, status), order: order, status: status}
 	wakeAt := func(t time.Time) {
 		if t.After(now) {
-			d.wake = instant.Sooner(d.wake, t)
+			d.wake = calendar.Sooner(d.wake, t)
 		}
 	}
 	wakeAt(repairDue(s))

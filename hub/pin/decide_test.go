@@ -40,7 +40,7 @@ func newWorld() *world {
 			},
 			ClusterAndCatalog: plan.ClusterAndCatalog{Releases: policy.NewReleaseSet("hello", releases)},
 		},
-		agent: presence.Presence{Verdict: presence.Heard},
+		agent: presence.Presence{Contact: presence.Heard},
 	}}
 	return w.reconcile().ends(v1alpha1.StateSucceeded)
 }
@@ -155,7 +155,7 @@ func TestALostOrderDoesNotRetryAFailure(t *testing.T) {
 func TestSilenceChangesOnlyConditions(t *testing.T) {
 	w := newWorld()
 	before := w.summary()
-	w.agent = presence.Presence{Verdict: presence.Silent, LastSeen: w.now}
+	w.agent = presence.Presence{Contact: presence.Silent, LastSeen: w.now}
 	silent := w.reconcile().Pin.Status
 	if w.summary() != before || !w.Pin.Unreachable() || silent.LastSeenAt == nil || meta.IsStatusConditionTrue(silent.Conditions, v1alpha1.ConditionReady) {
 		t.Errorf("got %+v", silent)
@@ -186,7 +186,7 @@ func TestStatusIsTrueAndSettlesWhateverHappens(t *testing.T) {
 				w.ends(rapid.SampledFrom([]v1alpha1.State{v1alpha1.StateInProgress, v1alpha1.StateSucceeded, v1alpha1.StateFailed}).Draw(t, "state"))
 			},
 			"silence": func(t *rapid.T) {
-				w.agent.Verdict = presence.Verdict(rapid.IntRange(0, 2).Draw(t, "verdict"))
+				w.agent.Contact = presence.Contact(rapid.IntRange(0, 2).Draw(t, "verdict"))
 				w.reconcile()
 			},
 			"": func(t *rapid.T) {

@@ -12,8 +12,8 @@ import (
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
-// step is an order that has not started, as the gates see it.
-type step struct {
+// gateInput is an order that has not started, as the gates see it.
+type gateInput struct {
 	snapshot
 	order *v1alpha1.AddOnOrderSpec
 	// release is nil for an uninstall.
@@ -23,10 +23,10 @@ type step struct {
 
 // gates are asked in order about a step that has not started. While one refuses,
 // the order is withdrawn and the pin gives that refusal as its reason to wait.
-var gates = []func(step) *policy.Refusal{timing, rolloutTurn, requirements, turn}
+var gates = []func(gateInput) *policy.Refusal{timing, rolloutTurn, requirements, turn}
 
 // firstClosedGate returns why a step may not start now, or nil.
-func firstClosedGate(s step) *policy.Refusal {
+func firstClosedGate(s gateInput) *policy.Refusal {
 	s.order.Exempt = s.goesBack() || policy.Overridden(&s.Pin.Spec, s.now)
 	// Even the way back waits for OCM, which would otherwise lose data, or do nothing.
 	if refusal := ocmNotReady(s.snapshot, s.order); refusal != nil || s.goesBack() {
@@ -42,7 +42,7 @@ func firstClosedGate(s step) *policy.Refusal {
 
 // goesBack reports whether the step returns to the last good version and values
 // from a request that did not succeed. That passes every gate.
-func (s step) goesBack() bool {
+func (s gateInput) goesBack() bool {
 	if s.agentConfigUntried() {
 		return false
 	}
@@ -79,7 +79,7 @@ func parks(order *v1alpha1.AddOnOrderSpec, attempt *v1alpha1.Attempt) bool {
 }
 
 // timing also writes into the order until when it may start.
-func timing(s step) *policy.Refusal {
+func timing(s gateInput) *policy.Refusal {
 	if s.order.Site().Delivery == v1alpha1.DeliveryAgent && s.order.From == "" {
 		// A cluster with no agent yet could not even report.
 		s.order.Exempt = true
@@ -92,9 +92,9 @@ func timing(s step) *policy.Refusal {
 	return refusal
 }
 
-func rolloutTurn(s step) *policy.Refusal { return policy.AwaitsTurn(s.Pin, s.now) }
+func rolloutTurn(s gateInput) *policy.Refusal { return policy.AwaitsTurn(s.Pin, s.now) }
 
-func requirements(s step) *policy.Refusal {
+func requirements(s gateInput) *policy.Refusal {
 	if s.release == nil {
 		return s.neighbours.Broken(s.Pin.Name, "", s.order.Waive)
 	}
@@ -104,7 +104,7 @@ func requirements(s step) *policy.Refusal {
 	return s.neighbours.Allow(s.release, s.order.Waive)
 }
 
-func turn(s step) *policy.Refusal {
+func turn(s gateInput) *policy.Refusal {
 	history := s.Pin.Status.History
 	begun := len(history) > 0 && history[0].Attempt == s.order.Attempt.Request() && history[0].StartedAt != nil
 	if s.release == nil || s.order.Site().Delivery == v1alpha1.DeliveryAgent || begun {

@@ -32,7 +32,7 @@ func orderFor(s snapshot, now time.Time) (*v1alpha1.AddOnOrderSpec, *policy.Refu
 		}
 		if parks(order, attempt) {
 			order.StartBy = nil
-			if timing(step{snapshot: s, order: order, now: now}) != nil {
+			if timing(gateInput{snapshot: s, order: order, now: now}) != nil {
 				order.StartBy = attempt.StartedAt.DeepCopy()
 			}
 		}
@@ -45,7 +45,7 @@ func orderFor(s snapshot, now time.Time) (*v1alpha1.AddOnOrderSpec, *policy.Refu
 	}
 	req.stamp(order, s.Pin)
 	order.Confirms = confirms(s, req)
-	refusal = firstClosedGate(step{snapshot: s, order: order, release: hop, now: now})
+	refusal = firstClosedGate(gateInput{snapshot: s, order: order, release: hop, now: now})
 	order.Withdrawn = refusal != nil
 	return order, refusal
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/hub/presence"
 	"github.com/pinion-fleet/pinion/internal/conditions"
-	"github.com/pinion-fleet/pinion/internal/finding"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/plan"
@@ -54,7 +53,7 @@ func statusFor(s snapshot, order *v1alpha1.AddOnOrderSpec, refusal *policy.Refus
 			status.MayStartAt = new(conditions.Time(refusal.Until))
 		}
 		if refusal.Finding != nil {
-			status.Findings = new(finding.Sum([]v1alpha1.Finding{*refusal.Finding}, nil))
+			status.Findings = new(policy.SumFindings([]v1alpha1.Finding{*refusal.Finding}, nil))
 		}
 	}
 	if ordered && (refusal == nil || !status.History[0].State.Final()) {
@@ -159,10 +158,10 @@ func wait(status *v1alpha1.AddOnPinStatus, reason v1alpha1.Reason, text string) 
 func setReachable(status *v1alpha1.AddOnPinStatus, write conditions.Writer, s snapshot) {
 	known := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReachable)
 	switch {
-	case s.agent.Verdict == presence.Heard:
+	case s.agent.Contact == presence.Heard:
 		status.LastSeenAt, status.WasReadySince = nil, nil
 		write.Set(v1alpha1.ConditionReachable, metav1.ConditionTrue, v1alpha1.ReasonAgentReporting, "")
-	case s.agent.Verdict == presence.Silent && (known == nil || known.Status != metav1.ConditionFalse):
+	case s.agent.Contact == presence.Silent && (known == nil || known.Status != metav1.ConditionFalse):
 		text := fmt.Sprintf("the agent on %s has never reported. Check that it is installed", s.Pin.Namespace)
 		if ready := conditions.Get(status.Conditions, v1alpha1.ConditionReady); ready.Status == metav1.ConditionTrue {
 			status.WasReadySince = &ready.LastTransitionTime

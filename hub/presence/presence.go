@@ -25,22 +25,22 @@ import (
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
-// Verdict is what the hub knows of an agent.
-type Verdict int
+// Contact is what the hub knows of an agent.
+type Contact int
 
 const (
 	// Undecided has not been heard since the hub started, or since the hub lost track
 	// of its renewals, as after a restore. It is still in its grace.
-	Undecided Verdict = iota
+	Undecided Contact = iota
 	// Heard has renewed its Lease recently.
 	Heard
 	// Silent has not.
 	Silent
 )
 
-// Presence is the verdict on one agent.
+// Presence is the presence of one agent.
 type Presence struct {
-	Verdict Verdict
+	Contact Contact
 	// LastSeen is zero for an agent that never held a Lease.
 	LastSeen time.Time
 	// SetBackAt is when, on the hub's clock, it last found that the hub had been set back; zero if it has not said so.
@@ -111,11 +111,11 @@ func Setup(ctx context.Context, mgr manager.Manager, silenceAfter time.Duration)
 	return t, mgr.Add(t)
 }
 
-// Changes delivers the name of each cluster whose verdict, or list of unpinned add-ons, has changed.
+// Changes delivers the name of each cluster whose contact, or list of unpinned add-ons, has changed.
 // It must have exactly one reader.
 func (t *Tracker) Changes() <-chan event.TypedGenericEvent[string] { return t.changes }
 
-// Of returns the verdict on a cluster's agent.
+// Of returns the presence of a cluster's agent.
 func (t *Tracker) Of(cluster string) Presence {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -132,7 +132,7 @@ func (t *Tracker) Confirm(ctx context.Context, cluster string, setBackAt time.Ti
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if a := t.agent(cluster, time.Now()); a.leaseVersion != lease.ResourceVersion || a.Verdict != Heard || !a.SetBackAt.Equal(setBackAt) {
+	if a := t.agent(cluster, time.Now()); a.leaseVersion != lease.ResourceVersion || a.Contact != Heard || !a.SetBackAt.Equal(setBackAt) {
 		return apierrors.NewConflict(coordinationv1.Resource("leases"), cluster+"/"+v1alpha1.AgentName, errors.New("it has changed since the decision"))
 	}
 	return nil
@@ -191,7 +191,7 @@ func (t *Tracker) observeDeletion(cluster string) {
 	defer t.mu.Unlock()
 	a := t.agent(cluster, time.Now())
 	a.leaseVersion, a.renewals = "", 0
-	if a.Verdict == Heard {
+	if a.Contact == Heard {
 		t.decide(cluster, a, Undecided)
 	}
 }
@@ -213,11 +213,11 @@ func (a *agent) noteSetBack(lease *coordinationv1.Lease, now time.Time) {
 	}
 }
 
-func (t *Tracker) decide(cluster string, a *agent, verdict Verdict) {
-	if a.Verdict == verdict {
+func (t *Tracker) decide(cluster string, a *agent, contact Contact) {
+	if a.Contact == contact {
 		return
 	}
-	a.Verdict = verdict
+	a.Contact = contact
 	t.markChanged(cluster)
 }
 
@@ -278,7 +278,7 @@ func (t *Tracker) overdue(now time.Time) []string {
 	defer t.mu.Unlock()
 	var clusters []string
 	for cluster, a := range t.agents {
-		if a.Verdict != Silent && now.After(a.deadline) {
+		if a.Contact != Silent && now.After(a.deadline) {
 			clusters = append(clusters, cluster)
 		}
 	}

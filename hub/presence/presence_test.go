@@ -33,15 +33,15 @@ func TestSilenceIsMeasuredOnTheHubsClock(t *testing.T) {
 
 	yesterday := start.Add(-24 * time.Hour)
 	tracker.observe(lease("1", yesterday), true, start)
-	check(59*time.Second, Presence{Verdict: Undecided, LastSeen: yesterday}, 0)
-	check(61*time.Second, Presence{Verdict: Undecided, LastSeen: yesterday}, 1)
+	check(59*time.Second, Presence{Contact: Undecided, LastSeen: yesterday}, 0)
+	check(61*time.Second, Presence{Contact: Undecided, LastSeen: yesterday}, 1)
 
 	// The spoke's clock is a year ahead, and the same Lease is listed again later.
 	heard := start.Add(30 * time.Second)
 	tracker.observe(lease("2", start.AddDate(1, 0, 0)), false, heard)
 	tracker.observe(lease("2", start.AddDate(1, 0, 0)), false, heard.Add(50*time.Second))
-	check(89*time.Second, Presence{Verdict: Heard, LastSeen: heard}, 0)
-	check(91*time.Second, Presence{Verdict: Heard, LastSeen: heard}, 1)
+	check(89*time.Second, Presence{Contact: Heard, LastSeen: heard}, 0)
+	check(91*time.Second, Presence{Contact: Heard, LastSeen: heard}, 1)
 }
 
 func TestASetBackIsTimedOnTheHubsClock(t *testing.T) {
@@ -83,7 +83,7 @@ func TestOnlyTheNextRenewalIsHeard(t *testing.T) {
 	const deleted = 0
 	for name, c := range map[string]struct {
 		counts []int
-		want   Verdict
+		want   Contact
 	}{
 		"the next":                         {[]int{11}, Heard},
 		"an earlier one":                   {[]int{5}, Undecided},
@@ -100,7 +100,7 @@ func TestOnlyTheNextRenewalIsHeard(t *testing.T) {
 				tracker.observe(counted(count), false, time.Now())
 			}
 		}
-		if got := tracker.Of("edge-1").Verdict; got != c.want {
+		if got := tracker.Of("edge-1").Contact; got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)
 		}
 	}

@@ -26,7 +26,6 @@ import (
 	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/ocmconfig"
 	"github.com/pinion-fleet/pinion/internal/policy"
-	"github.com/pinion-fleet/pinion/internal/pullsecret"
 	"github.com/pinion-fleet/pinion/internal/registry"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -37,7 +36,7 @@ const workers = 4
 type reconciler struct {
 	client  client.Client
 	live    client.Reader
-	secrets pullsecret.Source
+	secrets registry.Secrets
 	sources *registry.Client
 
 	mu sync.Mutex // guards setbacks
@@ -58,7 +57,7 @@ func Setup(mgr manager.Manager, namespace string, sources *registry.Client) erro
 	r := &reconciler{
 		client:   mgr.GetClient(),
 		live:     mgr.GetAPIReader(),
-		secrets:  pullsecret.Source{Reader: mgr.GetAPIReader(), Namespace: namespace, Where: "the hub"},
+		secrets:  registry.Secrets{Reader: mgr.GetAPIReader(), Namespace: namespace, Where: "the hub"},
 		sources:  sources,
 		setbacks: map[string]setback{},
 	}
@@ -87,13 +86,13 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		r.forget(req.Name)
 		return reconcile.Result{}, err
 	}
-	offer, err := index.ReleaseSet(ctx, r.client, release.Spec.AddOn)
+	releases, err := index.ReleaseSet(ctx, r.client, release.Spec.AddOn)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
 
 	var result reconcile.Result
-	refusal := offer.Duplicate(release)
+	refusal := releases.Duplicate(release)
 	if errs := policy.CheckRelease(release); len(errs) > 0 {
 		refusal = policy.Refuse(v1alpha1.ReasonInvalidRelease, "%v. Delete this release and create a corrected one", errs.ToAggregate())
 	}

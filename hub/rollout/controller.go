@@ -20,9 +20,9 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/hub/presence"
 	"github.com/pinion-fleet/pinion/hub/requeue"
+	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/gitops"
 	"github.com/pinion-fleet/pinion/internal/index"
-	"github.com/pinion-fleet/pinion/internal/instant"
 	"github.com/pinion-fleet/pinion/internal/waves"
 )
 
@@ -128,9 +128,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if decision.Status.State == v1alpha1.RolloutFinished {
 		return reconcile.Result{RequeueAfter: time.Millisecond}, nil // to clean up
 	}
-	wake := instant.Sooner(decision.Wake, now.Add(recheck))
+	wake := calendar.Sooner(decision.Wake, now.Add(recheck))
 	if decision.GitRequest != nil {
-		wake = instant.Sooner(wake, r.gitSync.Submit(ctx, rollout, *decision.GitRequest))
+		wake = calendar.Sooner(wake, r.gitSync.Submit(ctx, rollout, *decision.GitRequest))
 	}
 	ordersErr := each(missingOrders, func(order *v1alpha1.AddOnOrder) error { return client.IgnoreAlreadyExists(r.client.Create(ctx, order)) })
 	if err := errors.Join(ordersErr, r.editPins(ctx, snapshot, decision.Edits, checks)); err != nil {

@@ -69,7 +69,7 @@ func (r *reconciler) clusters(ctx context.Context, targets []v1alpha1.RolloutTar
 		agent := r.agents.Of(c.Name)
 		clusters[i] = waves.Cluster{
 			Name: c.Name, Labels: c.Labels, Kubernetes: c.Status.Version.Kubernetes, JoinedAt: c.CreationTimestamp.Time,
-			Silent: agent.Verdict == presence.Silent, Unconfirmed: agent.Verdict == presence.Undecided, LastHeard: agent.LastSeen, SetBackAt: agent.SetBackAt,
+			Silent: agent.Contact == presence.Silent, Unconfirmed: agent.Contact == presence.Undecided, LastHeard: agent.LastSeen, SetBackAt: agent.SetBackAt,
 		}
 		clusters[i].SetPins(targets, pins[c.Name])
 	}

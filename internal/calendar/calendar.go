@@ -10,8 +10,6 @@ import (
 	"slices"
 	"sort"
 	"time"
-
-	"github.com/pinion-fleet/pinion/internal/instant"
 )
 
 // Horizon is how far ahead schedules are worked out. It spans a leap day.
@@ -73,7 +71,7 @@ func (c Calendar) Next(t time.Time) (Interval, bool) {
 	}
 	limit := forever
 	for _, s := range c {
-		limit = instant.Earlier(limit, s.until)
+		limit = Earlier(limit, s.until)
 	}
 	for t.Before(limit) {
 		windowStart, _ := c.window(t)
@@ -87,14 +85,14 @@ func (c Calendar) Next(t time.Time) (Interval, bool) {
 		}
 		// Windows that touch make one opening.
 		end := windowStart
-		for stop := instant.Earlier(exclusion.Start, limit); end.Before(stop); {
+		for stop := Earlier(exclusion.Start, limit); end.Before(stop); {
 			start, further := c.window(end)
 			if start.After(end) {
 				break
 			}
 			end = further
 		}
-		if end = instant.Earlier(end, exclusion.Start); !end.Before(limit) {
+		if end = Earlier(end, exclusion.Start); !end.Before(limit) {
 			end = time.Time{}
 		}
 		return Interval{Start: windowStart, End: end}, true
@@ -142,8 +140,8 @@ func (c Calendar) window(t time.Time) (start, end time.Time) {
 	start, end = forever, forever
 	for _, s := range c {
 		for _, window := range s.windows {
-			if next, ok := window.after(t); ok && instant.Later(next.Start, t).Before(start) {
-				start, end = instant.Later(next.Start, t), next.End
+			if next, ok := window.after(t); ok && Later(next.Start, t).Before(start) {
+				start, end = Later(next.Start, t), next.End
 			}
 		}
 	}

@@ -2,12 +2,11 @@ package calendar
 
 import (
 	"time"
-	_ "time/tzdata" // the hub's image has no zone files
+	_ "time/tzdata"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/instant"
 	"github.com/pinion-fleet/pinion/internal/selector"
 )
 
@@ -87,7 +86,7 @@ func expand(p v1alpha1.Period, zone *time.Location, span Interval, budget *int, 
 		// The same jump can move an occurrence past the one that follows it.
 		for n := len(occurrences); n > 0 && !next.Start.After(occurrences[n-1].End); n-- {
 			last := occurrences[n-1]
-			next, occurrences = Interval{Start: instant.Earlier(last.Start, next.Start), End: instant.Later(last.End, next.End)}, occurrences[:n-1]
+			next, occurrences = Interval{Start: Earlier(last.Start, next.Start), End: Later(last.End, next.End)}, occurrences[:n-1]
 		}
 		occurrences = append(occurrences, next)
 		return wall.Before(span.End.Add(day))

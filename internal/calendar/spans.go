@@ -1,10 +1,6 @@
 package calendar
 
-import (
-	"time"
-
-	"github.com/pinion-fleet/pinion/internal/instant"
-)
+import "time"
 
 // Access says whether a cluster may change, and if not, why.
 type Access string
@@ -35,11 +31,11 @@ func (c Calendar) Spans(from, until time.Time) (spans []Span) {
 		case !exclusion.Start.After(t):
 			span.Access, span.Exclusion, span.End = Excluded, name, exclusion.End
 		case start.After(t):
-			span.End = instant.Earlier(start, exclusion.Start)
+			span.End = Earlier(start, exclusion.Start)
 		default:
-			span.Access, span.End = Open, instant.Earlier(end, exclusion.Start)
+			span.Access, span.End = Open, Earlier(end, exclusion.Start)
 		}
-		span.End = instant.Earlier(span.End, until).UTC()
+		span.End = Earlier(span.End, until).UTC()
 		if n := len(spans) - 1; n >= 0 && spans[n].Access == span.Access && spans[n].Exclusion == span.Exclusion {
 			spans[n].End = span.End
 		} else {

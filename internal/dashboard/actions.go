@@ -140,7 +140,7 @@ func freezeOf(ctx context.Context, c client.Client, cluster string) (schedule *v
 	return schedule, end, nil
 }
 
-func lasting(end *time.Time) string {
+func describeEnd(end *time.Time) string {
 	if end == nil {
 		return "with no end"
 	}
@@ -154,14 +154,14 @@ func freeze(r *http.Request, c client.Client, now time.Time) (proposal, error) {
 		return proposal{}, invalid(err)
 	}
 	if err := c.Get(r.Context(), client.ObjectKey{Name: cluster}, &clusterv1.ManagedCluster{}); apierrors.IsNotFound(err) {
-		return proposal{}, unseen("cluster", cluster)
+		return proposal{}, notVisible("cluster", cluster)
 	}
 	live, liveEnd, err := freezeOf(r.Context(), c, cluster)
 	if err != nil {
 		return proposal{}, err
 	}
 	if live.UID != "" && (liveEnd == nil || liveEnd.After(now)) {
-		lasts += ", in place of its freeze " + lasting(liveEnd)
+		lasts += ", in place of its freeze " + describeEnd(liveEnd)
 	}
 	p := proposal{
 		Question: fmt.Sprintf("Freeze %s %s?", cluster, lasts), Button: "Freeze", Back: clusterPath(cluster),
@@ -191,7 +191,7 @@ func unfreeze(r *http.Request, c client.Client, _ time.Time) (proposal, error) {
 		return proposal{}, invalid(fmt.Errorf("%s has no freeze of its own: its page names the schedules that apply", cluster))
 	}
 	return proposal{
-		Question: fmt.Sprintf("Unfreeze %s, which is frozen %s?", cluster, lasting(end)), Button: "Unfreeze", Back: clusterPath(cluster),
+		Question: fmt.Sprintf("Unfreeze %s, which is frozen %s?", cluster, describeEnd(end)), Button: "Unfreeze", Back: clusterPath(cluster),
 		Detail: "The changes that wait for it start, within the cluster's other schedules.",
 		write: func(ctx context.Context, c client.Client) error {
 			return c.Delete(ctx, live, client.Preconditions{ResourceVersion: &live.ResourceVersion})

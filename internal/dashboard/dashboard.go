@@ -37,8 +37,8 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 // loopbackHosts are the names that reach a dashboard on this machine, or a port that is forwarded to one.
 var loopbackHosts = []string{"localhost", "127.0.0.1", "::1"}
 
-// door decides who may look.
-type door interface {
+// authenticator decides who may look.
+type authenticator interface {
 	// admit returns who sent a request. Its error is a refusal, unless it could not find out.
 	admit(w http.ResponseWriter, r *http.Request) (*viewer, error)
 	// route adds the pages that need no viewer.
@@ -50,13 +50,13 @@ type viewer struct {
 	name string
 	// signedIn is true if they can sign out.
 	signedIn bool
-	sight
+	visibility
 	// client returns one that has their credentials.
 	client func() (client.Client, error)
 }
 
-// sight is what a viewer may read.
-type sight struct {
+// visibility is what a viewer may read.
+type visibility struct {
 	// clusters are those whose pins they may list; nil for all.
 	clusters sets.Set[string]
 	kinds    view.Kinds
@@ -77,9 +77,9 @@ func refuse(status int, format string, args ...any) *refusal {
 }
 
 type server struct {
-	store *store
-	door  door
-	now   func() time.Time
+	store         *store
+	authenticator authenticator
+	now           func() time.Time
 }
 
 // handler returns the whole dashboard, for requests that name one of hosts.
@@ -99,7 +99,7 @@ func (s *server) handler(hosts []string) http.Handler {
 	mux.Handle("GET /", s.admitted(func(http.ResponseWriter, *http.Request, *viewer) error {
 		return refuse(http.StatusNotFound, "There is no such page.")
 	}))
-	s.door.route(mux)
+	s.authenticator.route(mux)
 	return guard(hosts, mux)
 }
 
@@ -112,7 +112,7 @@ func (s *server) admitted(answer admittedHandler) http.Handler {
 			showLoader(w)
 			return
 		}
-		v, err := s.door.admit(w, r)
+		v, err := s.authenticator.admit(w, r)
 		if err == nil {
 			err = answer(w, r, v)
 		}

@@ -37,10 +37,10 @@ const (
 	sessionCookie = "__Host-pinion"
 )
 
-// delegatingDoor asks the API server who has a token, and what they may list.
+// delegatingAuthenticator asks the API server who has a token, and what they may list.
 // It accepts tokens alone, because actions are sent on with them: the hub has no
 // right to impersonate.
-type delegatingDoor struct {
+type delegatingAuthenticator struct {
 	delegate  *access.Delegate
 	clientFor func(token string) (client.Client, error)
 	clusters  func() []string
@@ -54,8 +54,8 @@ type denials struct {
 	clusters sets.Set[string]
 }
 
-func newDelegatingDoor(mgr manager.Manager, delegate *access.Delegate, clusters func() []string) *delegatingDoor {
-	d := &delegatingDoor{delegate: delegate, clusters: clusters, denials: utilcache.NewLRUExpireCache(maxTenants)}
+func newDelegatingAuthenticator(mgr manager.Manager, delegate *access.Delegate, clusters func() []string) *delegatingAuthenticator {
+	d := &delegatingAuthenticator{delegate: delegate, clusters: clusters, denials: utilcache.NewLRUExpireCache(maxTenants)}
 	d.clientFor = func(token string) (client.Client, error) {
 		config := rest.AnonymousClientConfig(mgr.GetConfig())
 		config.BearerToken, config.UserAgent = token, fieldManager
@@ -69,7 +69,7 @@ func signInNeeded(text string) error {
 }
 
 // identify returns whose token it is.
-func (d *delegatingDoor) identify(ctx context.Context, token string) (user.Info, error) {
+func (d *delegatingAuthenticator) identify(ctx context.Context, token string) (user.Info, error) {
 	if token == "" {
 		return nil, signInNeeded("")
 	}
@@ -80,7 +80,7 @@ func (d *delegatingDoor) identify(ctx context.Context, token string) (user.Info,
 	return who, err
 }
 
-func (d *delegatingDoor) admit(_ http.ResponseWriter, r *http.Request) (*viewer, error) {
+func (d *delegatingAuthenticator) admit(_ http.ResponseWriter, r *http.Request) (*viewer, error) {
 	ctx, token := r.Context(), tokenOf(r, sessionCookie)
 	who, err := d.identify(ctx, token)
 	if err != nil {
@@ -104,7 +104,7 @@ func (d *delegatingDoor) admit(_ http.ResponseWriter, r *http.Request) (*viewer,
 var pinResource = v1alpha1.GroupVersion.WithResource("addonpins").GroupResource()
 
 // clustersOf returns the clusters whose pins a tenant may list.
-func (d *delegatingDoor) clustersOf(ctx context.Context, who user.Info, token string) (sets.Set[string], error) {
+func (d *delegatingAuthenticator) clustersOf(ctx context.Context, who user.Info, token string) (sets.Set[string], error) {
 	key := sha256.Sum256([]byte(token))
 	cached, _ := d.denials.Get(key)
 	denied, ok := cached.(*denials)
@@ -142,7 +142,7 @@ func (d *delegatingDoor) clustersOf(ctx context.Context, who user.Info, token st
 	return allowed, err
 }
 
-func (d *delegatingDoor) route(mux *http.ServeMux) {
+func (d *delegatingAuthenticator) route(mux *http.ServeMux) {
 	cookie := http.Cookie{Name: sessionCookie, Path: "/", Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode}
 	mux.HandleFunc("POST /sign-in", func(w http.ResponseWriter, r *http.Request) {
 		// A token that was copied from a terminal may be broken across lines, or have its scheme.

@@ -36,7 +36,7 @@ func TestATenantsReviewsGoOnWhereAnInterruptedRequestStopped(t *testing.T) {
 		_ = json.NewEncoder(w).Encode(review)
 	}))
 	defer apiServer.Close()
-	door := &delegatingDoor{denials: utilcache.NewLRUExpireCache(1), clusters: func() (names []string) {
+	authenticator := &delegatingAuthenticator{denials: utilcache.NewLRUExpireCache(1), clusters: func() (names []string) {
 		for i := range fleet {
 			names = append(names, fmt.Sprint("edge-", i))
 		}
@@ -45,10 +45,10 @@ func TestATenantsReviewsGoOnWhereAnInterruptedRequestStopped(t *testing.T) {
 	ask := func(ctx context.Context) (int, error) {
 		// A new delegate remembers no answers.
 		var err error
-		if door.delegate, err = access.New(&rest.Config{Host: apiServer.URL, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}); err != nil {
+		if authenticator.delegate, err = access.New(&rest.Config{Host: apiServer.URL, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}); err != nil {
 			t.Fatal(err)
 		}
-		own, err := door.clustersOf(ctx, &user.DefaultInfo{Name: "tenant"}, "token")
+		own, err := authenticator.clustersOf(ctx, &user.DefaultInfo{Name: "tenant"}, "token")
 		return len(own), err
 	}
 	if _, err := ask(ctx); err == nil {

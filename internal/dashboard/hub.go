@@ -48,9 +48,9 @@ func Setup(ctx context.Context, mgr manager.Manager, schedules *index.Schedules,
 	if err := fleet.follow(ctx, mgr.GetCache(), everyKind); err != nil {
 		return err
 	}
-	door := newDelegatingDoor(mgr, delegate, fleet.pinned)
+	authenticator := newDelegatingAuthenticator(mgr, delegate, fleet.pinned)
 	hosts := slices.Concat(loopbackHosts, []string{service, service + ".svc", service + ".svc.cluster.local"}, options.Hosts)
-	handler := (&server{store: fleet, door: door, now: time.Now}).handler(hosts)
+	handler := (&server{store: fleet, authenticator: authenticator, now: time.Now}).handler(hosts)
 
 	return mgr.Add(everyReplica(func(ctx context.Context) error {
 		config := &tls.Config{MinVersion: tls.VersionTLS12}

@@ -26,9 +26,9 @@ import (
 
 // Local is the dashboard of one person, on this machine, with their kubeconfig.
 type Local struct {
-	listener net.Listener
-	server   *server
-	door     *tokenDoor
+	listener      net.Listener
+	server        *server
+	authenticator *tokenAuthenticator
 }
 
 // Listen reads the fleet, and opens a port on loopback; 0 takes a free one. With
@@ -78,8 +78,8 @@ func Listen(ctx context.Context, hub *hubclient.Client, port int, clusters []str
 		return nil, fmt.Errorf("%w: choose another port", err)
 	}
 	// Browsers share cookies among the ports of a host.
-	door := &tokenDoor{viewer: &v, token: rand.Text(), cookie: fmt.Sprint("pinion-", listener.Addr().(*net.TCPAddr).Port)}
-	return &Local{listener: listener, door: door, server: &server{store: fleet, door: door, now: time.Now}}, nil
+	authenticator := &tokenAuthenticator{viewer: &v, token: rand.Text(), cookie: fmt.Sprint("pinion-", listener.Addr().(*net.TCPAddr).Port)}
+	return &Local{listener: listener, authenticator: authenticator, server: &server{store: fleet, authenticator: authenticator, now: time.Now}}, nil
 }
 
 func probePins(live client.Reader, namespace string) func(context.Context) error {
@@ -89,13 +89,13 @@ func probePins(live client.Reader, namespace string) func(context.Context) error
 }
 
 // URL returns the address of the fleet page, with the token without which nothing is shown.
-func (l *Local) URL() string { return l.urlWith(l.door.token) }
+func (l *Local) URL() string { return l.urlWith(l.authenticator.token) }
 
 // LaunchURL is like URL, but works only once. It is for a browser's command
 // line, which the machine's other users can read.
 func (l *Local) LaunchURL() string {
 	once := rand.Text()
-	l.door.launch.Store(&once)
+	l.authenticator.launch.Store(&once)
 	return l.urlWith(once)
 }
 
@@ -110,16 +110,16 @@ func (l *Local) Serve(ctx context.Context) error {
 
 const tokenParameter = "token"
 
-// tokenDoor lets in whoever has one random token: in the URL, as a bearer token, or in the session that the URL starts.
-type tokenDoor struct {
+// tokenAuthenticator lets in whoever has one random token: in the URL, as a bearer token, or in the session that the URL starts.
+type tokenAuthenticator struct {
 	viewer        *viewer
 	token, cookie string
 	launch        atomic.Pointer[string] // nil once it is used
 }
 
-func (d *tokenDoor) route(*http.ServeMux) {}
+func (d *tokenAuthenticator) route(*http.ServeMux) {}
 
-func (d *tokenDoor) admit(w http.ResponseWriter, r *http.Request) (*viewer, error) {
+func (d *tokenAuthenticator) admit(w http.ResponseWriter, r *http.Request) (*viewer, error) {
 	same := func(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
 	given, once := r.URL.Query().Get(tokenParameter), d.launch.Load()
 	if same(given, d.token) || (once != nil && same(given, *once) && d.launch.CompareAndSwap(once, nil)) {

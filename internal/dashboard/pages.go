@@ -12,8 +12,8 @@ import (
 	"github.com/pinion-fleet/pinion/internal/waves"
 )
 
-// visit is a request for a page.
-type visit struct {
+// pageRequest is a request for a page.
+type pageRequest struct {
 	*http.Request
 	viewer *viewer
 	fleet  *view.Fleet
@@ -22,7 +22,7 @@ type visit struct {
 
 // page serves a page that follows the fleet. An open one asks again each second,
 // with the revision that it shows, so every refresh is admitted anew.
-func (s *server) page(compose func(visit) (content, error)) http.Handler {
+func (s *server) page(compose func(pageRequest) (content, error)) http.Handler {
 	return s.admitted(func(w http.ResponseWriter, r *http.Request, v *viewer) error {
 		now := s.now()
 		revision := s.store.revision(now)
@@ -30,11 +30,11 @@ func (s *server) page(compose func(visit) (content, error)) http.Handler {
 			w.WriteHeader(http.StatusNotModified)
 			return nil
 		}
-		fleet, err := s.store.fleet(r.Context(), v.sight, now)
+		fleet, err := s.store.fleet(r.Context(), v.visibility, now)
 		if err != nil {
 			return err
 		}
-		c, err := compose(visit{r, v, fleet, now})
+		c, err := compose(pageRequest{r, v, fleet, now})
 		if err != nil {
 			return err
 		}
@@ -48,7 +48,7 @@ func (s *server) page(compose func(visit) (content, error)) http.Handler {
 	})
 }
 
-func fleetPage(v visit) (content, error) {
+func fleetPage(v pageRequest) (content, error) {
 	query, err := view.ParseQuery(v.URL.Query())
 	if err == nil && query.Labels != "" && !v.fleet.Sees.ManagedClusters {
 		err = errors.New("labels are those of ManagedClusters, which you may not list: search by name")
@@ -63,41 +63,41 @@ func fleetPage(v visit) (content, error) {
 	return c, nil
 }
 
-// unseen does not say whether the thing exists, which the viewer may have no right to know.
-func unseen(what, name string) error {
+// notVisible does not say whether the thing exists, which the viewer may have no right to know.
+func notVisible(what, name string) error {
 	return refuse(http.StatusNotFound, "There is no %s %q, or you may not read it.", what, name)
 }
 
-func clusterPage(v visit) (content, error) {
+func clusterPage(v pageRequest) (content, error) {
 	name := v.PathValue("cluster")
 	data, ok := v.fleet.ClusterPage(name, v.now)
 	if !ok {
-		return content{}, unseen("cluster", name)
+		return content{}, notVisible("cluster", name)
 	}
 	return content{template: "cluster", Title: name, Data: data}, nil
 }
 
-func pinPage(v visit) (content, error) {
+func pinPage(v pageRequest) (content, error) {
 	cluster, addOn := v.PathValue("cluster"), v.PathValue("addon")
 	data, ok := v.fleet.PinPage(cluster, addOn, v.now)
 	if !ok {
-		return content{}, unseen("pin", cluster+"/"+addOn)
+		return content{}, notVisible("pin", cluster+"/"+addOn)
 	}
 	return content{template: "pin", Title: addOn + " on " + cluster, Data: data}, nil
 }
 
-func addOnPage(v visit) (content, error) {
+func addOnPage(v pageRequest) (content, error) {
 	name := v.PathValue("addon")
 	data, ok := v.fleet.AddOnPage(name, v.now)
 	if !ok {
-		return content{}, unseen("add-on", name)
+		return content{}, notVisible("add-on", name)
 	}
 	return content{template: "addon", Title: name, Data: data}, nil
 }
 
 var errNoRollouts = refuse(http.StatusForbidden, "Rollouts span the fleet: to see them you must be allowed to list addonrollouts, and addonpins in all namespaces. pinion dashboard shows them only without --cluster.")
 
-func rolloutsPage(v visit) (content, error) {
+func rolloutsPage(v pageRequest) (content, error) {
 	if !v.fleet.Sees.Rollouts {
 		return content{}, errNoRollouts
 	}
@@ -108,14 +108,14 @@ func rolloutsPage(v visit) (content, error) {
 	return content{template: "rollouts", Title: "Rollouts", Data: v.fleet.RolloutList(query.Page)}, nil
 }
 
-func rolloutPage(v visit) (content, error) {
+func rolloutPage(v pageRequest) (content, error) {
 	if !v.fleet.Sees.Rollouts {
 		return content{}, errNoRollouts
 	}
 	name := v.PathValue("rollout")
 	r := v.fleet.Rollout(name)
 	if r == nil {
-		return content{}, unseen("rollout", name)
+		return content{}, notVisible("rollout", name)
 	}
 	c := content{template: "rollout", Title: name}
 	var placements waves.Placements

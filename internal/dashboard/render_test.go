@@ -90,8 +90,8 @@ func troubledFleet(clusters, addOns, oneIn int, text string) *server {
 	cache.schedules = []v1alpha1.MaintenanceSchedule{{Spec: v1alpha1.MaintenanceScheduleSpec{
 		MaintenanceWindows: []v1alpha1.Period{{Name: "hourly", StartTime: *at, EndTime: new(metav1.NewTime(at.Add(time.Minute))), Recurrence: "FREQ=HOURLY;INTERVAL=4"}},
 	}}}
-	v := &viewer{sight: sight{kinds: everyKind}, client: func() (client.Client, error) { return nil, nil }}
-	return &server{store: s, door: &tokenDoor{viewer: v, token: "secret"}, now: func() time.Time { return now }}
+	v := &viewer{visibility: visibility{kinds: everyKind}, client: func() (client.Client, error) { return nil, nil }}
+	return &server{store: s, authenticator: &tokenAuthenticator{viewer: v, token: "secret"}, now: func() time.Time { return now }}
 }
 
 const firstCluster = "production-edge-00000"
@@ -168,5 +168,15 @@ func BenchmarkFleetPage(b *testing.B) {
 			}
 			b.ReportMetric(float64(size)/1000, "KB/page")
 		})
+	}
+}
+
+// BenchmarkRolloutPage forecasts a rollout that has yet to start on any cluster.
+func BenchmarkRolloutPage(b *testing.B) {
+	s := troubledFleet(10_000, 10, 100, "")
+	for b.Loop() {
+		if response := fetch(b, s, "/rollouts/spring"); response.Code != http.StatusOK {
+			b.Fatal(response.Body)
+		}
 	}
 }

@@ -146,8 +146,8 @@ func (s *store) stale(ctx context.Context, now time.Time) error {
 	return s.lost
 }
 
-// fleet returns what is in sight, and nothing else.
-func (s *store) fleet(ctx context.Context, seen sight, now time.Time) (*view.Fleet, error) {
+// fleet returns what is visible, and nothing else.
+func (s *store) fleet(ctx context.Context, seen visibility, now time.Time) (*view.Fleet, error) {
 	f := &view.Fleet{Sees: seen.kinds}
 	// A rollout names clusters throughout.
 	f.Sees.Rollouts = f.Sees.Rollouts && seen.clusters == nil

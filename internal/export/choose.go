@@ -224,7 +224,8 @@ func (v Inventory) refusedWhenNew() (refused []refusedPins) {
 		}
 		desired := version.Canonical(p.Spec.DesiredVersion)
 		i := slices.IndexFunc(refused, func(r refusedPins) bool {
-			return r.addOn == p.Name && r.version == desired && r.Reason == refusal.Reason
+			// Settings are wrong each in their own way.
+			return r.addOn == p.Name && r.version == desired && r.Reason == refusal.Reason && r.Reason != v1alpha1.ReasonInvalidValues && r.Reason != v1alpha1.ReasonStaleValues
 		})
 		if i < 0 {
 			i, refused = len(refused), append(refused, refusedPins{Refusal: refusal, addOn: p.Name, version: desired})

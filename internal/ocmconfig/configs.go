@@ -99,9 +99,9 @@ func configOf(ref v1alpha1.ConfigReference) addonv1beta1.AddOnConfig {
 }
 
 // Delivers reports whether OCM delivers a pin's add-on.
-func Delivers(pin *v1alpha1.AddOnPin, offer policy.ReleaseSet) bool {
+func Delivers(pin *v1alpha1.AddOnPin, releases policy.ReleaseSet) bool {
 	return slices.ContainsFunc([]v1alpha1.Version{pin.Spec.DesiredVersion, pin.Status.CurrentVersion}, func(v v1alpha1.Version) bool {
-		release := offer.Release(v)
+		release := releases.Release(v)
 		return release != nil && len(release.Spec.Configs) > 0
 	})
 }

@@ -32,12 +32,12 @@ type State struct {
 
 // Found returns the version whose configs the works were rendered from, or "".
 // Of several, it takes the one that names most.
-func (s State) Found(offer policy.ReleaseSet) v1alpha1.Version {
+func (s State) Found(releases policy.ReleaseSet) v1alpha1.Version {
 	var found v1alpha1.Version
 	most := 0
-	for _, release := range offer.All() {
+	for _, release := range releases.All() {
 		if len(release.Spec.Configs) > most && s.renderedFrom(release) {
-			found, _ = version.Parse(release.Spec.Version) // an offer holds valid versions only
+			found, _ = version.Parse(release.Spec.Version) // a set holds valid versions only
 			most = len(release.Spec.Configs)
 		}
 	}
@@ -101,12 +101,12 @@ func (s State) Exposed(action v1alpha1.Action) *policy.Refusal {
 
 // Delivered sums the state up for the agent, given the selection, which
 // may be empty. It returns nil if nothing is installed or on its way.
-func (s State) Delivered(selection v1alpha1.Selection, offer policy.ReleaseSet) *v1alpha1.Delivered {
+func (s State) Delivered(selection v1alpha1.Selection, releases policy.ReleaseSet) *v1alpha1.Delivered {
 	selected := selection.Version
 	if len(s.Works) == 0 && (selected == "" || s.AddOn == nil) {
 		return nil
 	}
-	delivered := &v1alpha1.Delivered{Version: selected, Problem: message.Cap(s.problem(selection, offer))}
+	delivered := &v1alpha1.Delivered{Version: selected, Problem: message.Cap(s.problem(selection, releases))}
 	sum := sha256.New()
 	for i := range s.Works {
 		work := &s.Works[i]
@@ -122,9 +122,9 @@ func (s State) Delivered(selection v1alpha1.Selection, offer policy.ReleaseSet) 
 }
 
 // problem says why the works are not the selected version's, or not applied.
-func (s State) problem(selection v1alpha1.Selection, offer policy.ReleaseSet) string {
+func (s State) problem(selection v1alpha1.Selection, releases policy.ReleaseSet) string {
 	if selection.Version != "" {
-		release := offer.Release(selection.Version)
+		release := releases.Release(selection.Version)
 		if release == nil || len(release.Spec.Configs) == 0 {
 			return fmt.Sprintf("no AddOnRelease names the configs of %s: create one", selection.Version)
 		}
@@ -136,7 +136,7 @@ func (s State) problem(selection v1alpha1.Selection, offer policy.ReleaseSet) st
 		}
 		// The works may be right only because OCM has yet to act on other configs.
 		// Before any step that is no fault: it is what adoption finds.
-		if selection.Attempt != "" && s.AddOn != nil && !slices.Equal(s.AddOn.Spec.Configs, Pin(s.AddOn.Spec.Configs, release, offer.Release(selection.Previous))) {
+		if selection.Attempt != "" && s.AddOn != nil && !slices.Equal(s.AddOn.Spec.Configs, Pin(s.AddOn.Spec.Configs, release, releases.Release(selection.Previous))) {
 			return "the hub has yet to name the configs on the ManagedClusterAddOn"
 		}
 	}

@@ -50,13 +50,16 @@ func SettledNeighbours(addOn string, pins []*v1alpha1.AddOnPin, moves map[string
 		versions[pin.Name] = pin.Status.CurrentVersion
 	}
 	maps.Copy(versions, moves)
-	var settled []*v1alpha1.AddOnPin
-	for name, v := range versions {
-		pin := &v1alpha1.AddOnPin{Spec: v1alpha1.AddOnPinSpec{DesiredVersion: v}, Status: v1alpha1.AddOnPinStatus{CurrentVersion: version.Canonical(v)}}
+	delete(versions, addOn)
+	settled := make(Neighbours, 0, len(versions))
+	for _, name := range slices.Sorted(maps.Keys(versions)) {
+		v := version.Canonical(versions[name])
+		release := releasesOf(name).Release(v)
+		pin := &v1alpha1.AddOnPin{Status: v1alpha1.AddOnPinStatus{CurrentVersion: v}}
 		pin.Name = name
-		settled = append(settled, pin)
+		settled = append(settled, Neighbour{Pin: pin, Current: release, Desired: release})
 	}
-	return NeighboursOf(addOn, settled, releasesOf)
+	return settled
 }
 
 // Allow says why a release cannot run beside the neighbours: it lacks one, or one needs another version.

@@ -7,7 +7,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/finding"
 	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/policy"
@@ -149,5 +148,5 @@ func (c Candidate) readAnswer(report *v1alpha1.AddOnOrderStatus) (refusal *polic
 	if lacksOnlyAPIs && len(c.Together()) > 1 {
 		return nil, false
 	}
-	return policy.Refuse(v1alpha1.ReasonChecksFailed, "%s", finding.Explain(checked.Findings)), false
+	return policy.Refuse(v1alpha1.ReasonChecksFailed, "%s", policy.ExplainFindings(checked.Findings)), false
 }

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/instant"
+	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
@@ -112,7 +112,7 @@ func assessCluster(f *facts, m *member) assessment {
 	for _, moves := range [][]move{m.claimed, atTarget} {
 		for _, one := range moves {
 			part := assessPin(f, m, one)
-			whole.wake = instant.Sooner(whole.wake, part.wake)
+			whole.wake = calendar.Sooner(whole.wake, part.wake)
 			whole.busy = whole.busy || (len(m.claimed) > 0 && (part.standing == inProgress || one.pin.Status.Recovery.Running()))
 			if part.standing > whole.standing {
 				whole.standing, whole.why, whole.addOn = part.standing, part.why, part.addOn
@@ -138,13 +138,13 @@ func assessPin(f *facts, m *member, one move) assessment {
 		return assessment{standing: s, why: &policy.Refusal{Reason: reason, Message: text}, addOn: one.addOn}
 	}
 	failAfter := func(since time.Time, patience time.Duration, reason v1alpha1.Reason, text string) assessment {
-		if deadline := instant.Later(claimedAt, since).Add(patience); f.now.Before(deadline) {
+		if deadline := calendar.Later(claimedAt, since).Add(patience); f.now.Before(deadline) {
 			return assessment{standing: inProgress, wake: deadline}
 		}
 		return because(failed, reason, text)
 	}
 	// A soak is on the hub's clock, and starts again after any illness, silence or unknown health.
-	soakEnd := func(readySince metav1.Time) time.Time { return instant.Later(claimedAt, readySince.Time).Add(soak) }
+	soakEnd := func(readySince metav1.Time) time.Time { return calendar.Later(claimedAt, readySince.Time).Add(soak) }
 	state, ready := pinstate.RequestState(pin), meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
 	lastSeen := cmp.Or(status.LastSeenAt, &metav1.Time{}).Time
 
@@ -177,7 +177,7 @@ func assessPin(f *facts, m *member, one move) assessment {
 	}
 	// The hub takes minutes to call an agent silent, so only a renewal from after the soak shows that it was not.
 	if end := soakEnd(ready.LastTransitionTime); soak > 0 && (f.now.Before(end) || m.LastHeard.Before(end)) {
-		return assessment{standing: inProgress, wake: instant.Later(end, f.now.Add(leasePoll))}
+		return assessment{standing: inProgress, wake: calendar.Later(end, f.now.Add(leasePoll))}
 	}
 	return assessment{standing: succeeded}
 }

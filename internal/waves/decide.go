@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/gitops"
-	"github.com/pinion-fleet/pinion/internal/instant"
 )
 
 // Decision is what to do about a rollout. Write the status first, under the rollout's
@@ -51,7 +51,7 @@ func Decide(selection Selection, checks map[string]CheckResult) (Decision, error
 	if decision.Status.State != v1alpha1.RolloutFinished {
 		decision.Wake = next.wake
 		for i := range members {
-			decision.Wake = instant.Sooner(decision.Wake, members[i].wake)
+			decision.Wake = calendar.Sooner(decision.Wake, members[i].wake)
 		}
 	}
 	return decision, nil

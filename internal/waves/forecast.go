@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/conditions"
-	"github.com/pinion-fleet/pinion/internal/instant"
 	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
@@ -66,7 +66,7 @@ type slot struct {
 func forecast(f *facts, members []member) (entries []v1alpha1.Forecast) {
 	begins := f.now
 	if start := f.spec.StartTime; start != nil {
-		begins = instant.Later(begins, start.Time)
+		begins = calendar.Later(begins, start.Time)
 	}
 	tallies := tallyWaves(f, members)
 	passed, played := totalPassed(tallies), 0
@@ -78,7 +78,7 @@ func forecast(f *facts, members []member) (entries []v1alpha1.Forecast) {
 		// pass frees a cluster's slot, and in a slow start adds another. slots stays in order of time.
 		pass := func(at time.Time) {
 			played++
-			begins = instant.Later(begins, at)
+			begins = calendar.Later(begins, at)
 			freed := []slot{{at, played}}
 			if f.spec.SlowStart(&wave.Wave) {
 				freed = append(freed, freed[0])
@@ -93,7 +93,7 @@ func forecast(f *facts, members []member) (entries []v1alpha1.Forecast) {
 		for i := range turns {
 			t, next := &turns[i], slots[0]
 			slots = slots[1:]
-			t.starts, t.after = opening(f, t.member, instant.Later(t.starts, next.free)), next.after
+			t.starts, t.after = opening(f, t.member, calendar.Later(t.starts, next.free)), next.after
 			pass(t.starts.Add(soakOf(wave.Wave)))
 		}
 		for _, t := range slices.Concat(turns, never) {
@@ -111,7 +111,7 @@ func expectedQueue(f *facts, members []member, w int, begins time.Time) (busy []
 		switch m := &members[i]; {
 		case m.wave != w:
 		case m.busy:
-			busy = append(busy, instant.Sooner(m.wake, soakEnd))
+			busy = append(busy, calendar.Sooner(m.wake, soakEnd))
 		case m.standing == waiting && !m.Silent:
 			if opens := opening(f, m, begins); opens.IsZero() {
 				never = append(never, expectedTurn{member: m})

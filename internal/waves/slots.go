@@ -6,7 +6,6 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/calendar"
-	"github.com/pinion-fleet/pinion/internal/instant"
 	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/version"
@@ -20,7 +19,7 @@ func fillSlots(f *facts, queue []*member, slots int) (turns []turn, blocked []st
 			break
 		}
 		if wait := waitOf(f, m); wait != nil {
-			blocked, wake = append(blocked, wait.describe(m)), instant.Sooner(wake, wait.until)
+			blocked, wake = append(blocked, wait.describe(m)), calendar.Sooner(wake, wait.until)
 		} else {
 			turns = append(turns, turn{member: m})
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/helm"
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/pullsecret"
+	"github.com/pinion-fleet/pinion/internal/registry"
 )
 
 // posingAs has a real API server report another version.
@@ -44,7 +44,7 @@ func TestChartsKubeVersionDisregardsVendorSuffixes(t *testing.T) {
 		p := newAddOn(t).on(steady)
 		config := rest.CopyConfig(fleet.Config(steady))
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return posingAs{next, version} })
-		charts, err := helm.New(config, spoke(steady), pullsecret.Source{}, t.TempDir())
+		charts, err := helm.New(config, spoke(steady), registry.Secrets{}, t.TempDir())
 		must(t, err)
 
 		ordered := &v1alpha1.OrderedHelm{ChartSource: p.source(), Location: v1alpha1.Location{Namespace: p.name, ReleaseName: p.name}}

@@ -25,7 +25,6 @@ var pinion = rules{
 		"internal/limittest",   // starts processes
 		"internal/process",     // finds a kubeconfig
 		"internal/publish",     // pushes charts and creates releases
-		"internal/pullsecret",  // reads Secrets
 		"internal/registry",    // pulls and pushes
 		"internal/validate",    // runs the API server's validators
 	},

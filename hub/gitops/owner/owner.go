@@ -86,9 +86,9 @@ func (r *reconciler) needsFinalizer(ctx context.Context, release *v1alpha1.AddOn
 	if release.DeletionTimestamp == nil {
 		return gitops.Owner(release) != "", nil
 	}
-	offer, errOffer := index.ReleaseSet(ctx, r.client, release.Spec.AddOn)
+	releases, errReleases := index.ReleaseSet(ctx, r.client, release.Spec.AddOn)
 	pins, errPins := index.Pins(ctx, r.client, release.Spec.AddOn)
-	if err := errors.Join(errOffer, errPins); err != nil || (offer.Duplicate(release) == nil && len(policy.Users(release, pins)) > 0) {
+	if err := errors.Join(errReleases, errPins); err != nil || (releases.Duplicate(release) == nil && len(policy.Users(release, pins)) > 0) {
 		return true, err
 	}
 	// The cache may lack a pin that was admitted a moment ago.

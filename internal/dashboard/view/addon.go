@@ -27,7 +27,7 @@ type AddOnPage struct {
 	Releases Sample[Release] `json:"releases"`
 	Paths    Graph           `json:"paths"`
 	// Behind groups the clusters that run less than the latest version, lowest first.
-	Behind Sample[Laggards] `json:"behind"`
+	Behind Sample[OutdatedVersion] `json:"behind"`
 }
 
 // Release is one version on offer.
@@ -45,24 +45,24 @@ type Release struct {
 	Clusters int `json:"clusters"`
 }
 
-// Laggards are the clusters that run one earlier version.
-type Laggards struct {
+// OutdatedVersion is one earlier version, and the clusters that run it.
+type OutdatedVersion struct {
 	Version v1alpha1.Version `json:"version"`
 	// Path is the hops to the latest version, whatever a cluster's Kubernetes. It is empty if there is no way.
-	Path     []v1alpha1.Version `json:"path,omitempty"`
-	Clusters Sample[Laggard]    `json:"clusters"`
+	Path     []v1alpha1.Version      `json:"path,omitempty"`
+	Clusters Sample[OutdatedCluster] `json:"clusters"`
 }
 
-// Laggard is a cluster that is behind.
-type Laggard struct {
+// OutdatedCluster is a cluster that is behind.
+type OutdatedCluster struct {
 	Cluster string `json:"cluster"`
 	Cell
 }
 
 // AddOnPage returns an add-on's page, or false if the viewer sees neither a pin nor a release of it.
 func (f *Fleet) AddOnPage(addOn string, now time.Time) (AddOnPage, bool) {
-	offer, t := f.offer(addOn), newTally()
-	byVersion := map[v1alpha1.Version]*Laggards{}
+	set, t := f.releasesOf(addOn), newTally()
+	byVersion := map[v1alpha1.Version]*OutdatedVersion{}
 	for i := range f.Clusters {
 		pin := f.Clusters[i].Pin(addOn)
 		if pin == nil {
@@ -71,12 +71,12 @@ func (f *Fleet) AddOnPage(addOn string, now time.Time) (AddOnPage, bool) {
 		t.add(pin, pinstate.Of(pin).State)
 		v := pin.Status.CurrentVersion
 		if byVersion[v] == nil {
-			byVersion[v] = &Laggards{Version: v}
+			byVersion[v] = &OutdatedVersion{Version: v}
 		}
-		byVersion[v].Clusters.add(Laggard{pin.Namespace, cellOf(pin, now)}, maxBehind)
+		byVersion[v].Clusters.add(OutdatedCluster{pin.Namespace, cellOf(pin, now)}, maxBehind)
 	}
-	releases := offer.All()
-	page := AddOnPage{AddOnSummary: t.summary(offer), Paths: graphOf(releases, t.versions)}
+	releases := set.All()
+	page := AddOnPage{AddOnSummary: t.summary(set), Paths: graphOf(releases, t.versions)}
 	for _, r := range slices.Backward(releases) {
 		page.Releases.add(releaseOf(r, t.versions), maxReleases)
 	}
@@ -87,7 +87,7 @@ func (f *Fleet) AddOnPage(addOn string, now time.Time) (AddOnPage, bool) {
 	}
 	for i := range page.Behind.Items {
 		behind := &page.Behind.Items[i]
-		behind.Path = plan.PathBetween(offer, f.catalog(addOn), behind.Version, page.LatestVersion).Versions()
+		behind.Path = plan.PathBetween(set, f.catalog(addOn), behind.Version, page.LatestVersion).Versions()
 	}
 	return page, t.clusters+len(releases) > 0
 }

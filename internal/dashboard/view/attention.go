@@ -13,40 +13,40 @@ import (
 )
 
 const (
-	// maxTroubles bounds the troubles that the fleet page lists, and maxWhere the clusters that each names.
-	maxTroubles = 8
-	maxWhere    = 5
+	// maxProblems bounds the problems that the fleet page lists, and maxNamedClusters the clusters that each names.
+	maxProblems      = 8
+	maxNamedClusters = 5
 	// failedRolloutVisibleFor is how long a rollout that has failed still asks for attention.
 	failedRolloutVisibleFor = 24 * time.Hour
 )
 
-// Trouble is one cause that needs a person, on however many clusters. Its story is that of the first.
-type Trouble struct {
+// Problem is one cause that needs a person, on however many clusters. Its explanation is that of the first.
+type Problem struct {
 	State pinstate.State `json:"state"`
 	// AddOn is empty for silent agents, and for a rollout.
 	AddOn   string          `json:"addOn,omitempty"`
 	Rollout string          `json:"rollout,omitempty"`
 	Reason  v1alpha1.Reason `json:"reason,omitempty"`
-	Story
+	Explanation
 	Clusters Sample[string] `json:"clusters"`
 
-	first *v1alpha1.AddOnPin
-	last  string // the cluster that was counted last
-	grave bool
+	first          *v1alpha1.AddOnPin
+	last           string // the cluster that was counted last
+	recoveryFailed bool
 }
 
 type cause struct {
-	state   pinstate.State
-	addOn   string
-	version v1alpha1.Version
-	reason  v1alpha1.Reason
-	grave   bool
+	state          pinstate.State
+	addOn          string
+	version        v1alpha1.Version
+	reason         v1alpha1.Reason
+	recoveryFailed bool
 }
 
-// troubles gathers pins by cause. They must come cluster by cluster.
-type troubles map[cause]*Trouble
+// problems gathers pins by cause. They must come cluster by cluster.
+type problems map[cause]*Problem
 
-func (ts troubles) add(pin *v1alpha1.AddOnPin, state pinstate.State) {
+func (ts problems) add(pin *v1alpha1.AddOnPin, state pinstate.State) {
 	key := cause{state: state}
 	switch state {
 	case pinstate.Failed, pinstate.Blocked:
@@ -56,48 +56,48 @@ func (ts troubles) add(pin *v1alpha1.AddOnPin, state pinstate.State) {
 	}
 	t := ts[key]
 	if t == nil {
-		t = &Trouble{State: state, AddOn: key.addOn, Reason: key.reason, first: pin, grave: key.grave}
+		t = &Problem{State: state, AddOn: key.addOn, Reason: key.reason, first: pin, recoveryFailed: key.recoveryFailed}
 		ts[key] = t
 	}
 	if t.last != pin.Namespace {
 		t.last = pin.Namespace
-		t.Clusters.add(pin.Namespace, maxWhere)
+		t.Clusters.add(pin.Namespace, maxNamedClusters)
 	}
 }
 
-// worst returns the gravest troubles, those of rollouts among them.
-func (ts troubles) worst(rollouts []v1alpha1.AddOnRollout, now time.Time) Sample[Trouble] {
-	var all []Trouble
+// worst returns the gravest problems, those of rollouts among them.
+func (ts problems) worst(rollouts []v1alpha1.AddOnRollout, now time.Time) Sample[Problem] {
+	var all []Problem
 	for _, t := range ts {
 		all = append(all, *t)
 	}
 	for i := range rollouts {
-		if t, ok := troubleOf(&rollouts[i], now); ok {
+		if t, ok := rolloutProblem(&rollouts[i], now); ok {
 			all = append(all, t)
 		}
 	}
-	weight := func(t Trouble) int {
-		if t.grave {
+	weight := func(t Problem) int {
+		if t.recoveryFailed {
 			return -1
 		}
 		return t.State.Rank()
 	}
-	slices.SortFunc(all, func(a, b Trouble) int {
+	slices.SortFunc(all, func(a, b Problem) int {
 		return cmp.Or(cmp.Compare(weight(a), weight(b)), strings.Compare(a.Rollout, b.Rollout), cmp.Compare(b.Clusters.Total, a.Clusters.Total),
 			strings.Compare(a.AddOn, b.AddOn), strings.Compare(a.last, b.last))
 	})
-	worst := sampleOf(all, maxTroubles)
+	worst := sampleOf(all, maxProblems)
 	for i := range worst.Items {
 		if t := &worst.Items[i]; t.first != nil {
-			t.Story = storyOf(t.first)
+			t.Explanation = explain(t.first)
 		}
 	}
 	return worst
 }
 
-func troubleOf(r *v1alpha1.AddOnRollout, now time.Time) (Trouble, bool) {
+func rolloutProblem(r *v1alpha1.AddOnRollout, now time.Time) (Problem, bool) {
 	status := &r.Status
-	t := Trouble{Rollout: r.Name, Reason: status.Reason, Story: Story{Why: message.Sentence(message.Clean(status.Message))}}
+	t := Problem{Rollout: r.Name, Reason: status.Reason, Explanation: Explanation{Why: message.Sentence(message.Clean(status.Message))}}
 	switch {
 	case r.Spec.DryRun:
 		return t, false
@@ -109,7 +109,7 @@ func troubleOf(r *v1alpha1.AddOnRollout, now time.Time) (Trouble, bool) {
 		return t, false
 	}
 	for _, note := range status.Failed {
-		t.Clusters.add(note.Cluster, maxWhere)
+		t.Clusters.add(note.Cluster, maxNamedClusters)
 	}
 	t.Clusters.Total = int(status.Clusters.Failed)
 	return t, true

@@ -37,7 +37,7 @@ type ClusterPage struct {
 // PinSummary is a pin and how it stands.
 type PinSummary struct {
 	Cell
-	Story
+	Explanation
 	Reason      v1alpha1.Reason    `json:"reason,omitempty"`
 	StartedAt   *metav1.Time       `json:"startedAt,omitempty"`
 	CompletedAt *metav1.Time       `json:"completedAt,omitempty"`
@@ -73,7 +73,7 @@ type PinPage struct {
 func summarize(pin *v1alpha1.AddOnPin, now time.Time) PinSummary {
 	status := pinstate.Latest(pin)
 	s := PinSummary{
-		Cell: cellOf(pin, now), Story: storyOf(pin),
+		Cell: cellOf(pin, now), Explanation: explain(pin),
 		Reason: status.Reason, StartedAt: status.StartedAt, CompletedAt: status.CompletedAt, Findings: status.Findings,
 	}
 	if s.Held {
@@ -82,7 +82,7 @@ func summarize(pin *v1alpha1.AddOnPin, now time.Time) PinSummary {
 	return s
 }
 
-func historyOf(pin *v1alpha1.AddOnPin) []Request {
+func hiexplain(pin *v1alpha1.AddOnPin) []Request {
 	history := []Request{}
 	for _, entry := range pin.Status.History {
 		history = append(history, Request{pin.Name, entry})
@@ -100,9 +100,9 @@ func (f *Fleet) ClusterPage(name string, now time.Time) (ClusterPage, bool) {
 	if i := slices.IndexFunc(f.Schedules, func(s *calendar.Schedule) bool { return s.Name == v1alpha1.FreezePrefix+name }); i >= 0 {
 		_, page.Frozen = calendar.Calendar{f.Schedules[i]}.Blocker(now)
 	}
-	unpinned := f.offered()
+	unpinned := f.addOnsWithReleases()
 	for _, pin := range c.Pins {
-		page.Pins, page.History = append(page.Pins, summarize(pin, now)), append(page.History, historyOf(pin)...)
+		page.Pins, page.History = append(page.Pins, summarize(pin, now)), append(page.History, hiexplain(pin)...)
 		unpinned.Delete(pin.Name)
 	}
 	page.NotPinned = sets.List(unpinned)
@@ -121,12 +121,12 @@ func (f *Fleet) PinPage(cluster, addOn string, now time.Time) (PinPage, bool) {
 	if c == nil {
 		return PinPage{}, false
 	}
-	page := PinPage{Cluster: cluster, AddOn: addOn, Versions: f.offer(addOn).Valid(), History: []Request{}, Calendar: f.calendar(c, addOn, now)}
+	page := PinPage{Cluster: cluster, AddOn: addOn, Versions: f.releasesOf(addOn).Valid(), History: []Request{}, Calendar: f.calendar(c, addOn, now)}
 	pin := c.Pin(addOn)
 	if pin == nil {
 		return page, len(page.Versions) > 0
 	}
-	page.Pin, page.Status, page.History = new(summarize(pin, now)), pinstate.Latest(pin), historyOf(pin)
+	page.Pin, page.Status, page.History = new(summarize(pin, now)), pinstate.Latest(pin), hiexplain(pin)
 	if claim, _ := pin.Claim(); claim != nil && f.Rollout(claim.Rollout) != nil {
 		page.Rollout = claim.Rollout
 	}

@@ -66,7 +66,9 @@ func (f *Fleet) Rollout(name string) *v1alpha1.AddOnRollout {
 	return nil
 }
 
-func (f *Fleet) offer(addOn string) policy.ReleaseSet { return policy.NewReleaseSet(addOn, f.Releases) }
+func (f *Fleet) releasesOf(addOn string) policy.ReleaseSet {
+	return policy.NewReleaseSet(addOn, f.Releases)
+}
 
 func (f *Fleet) catalog(addOn string) v1alpha1.AddOnCatalogSpec {
 	if i := slices.IndexFunc(f.Catalogs, func(c v1alpha1.AddOnCatalog) bool { return c.Name == addOn }); i >= 0 {
@@ -75,8 +77,8 @@ func (f *Fleet) catalog(addOn string) v1alpha1.AddOnCatalogSpec {
 	return v1alpha1.AddOnCatalogSpec{}
 }
 
-// offered returns the add-ons that have a release.
-func (f *Fleet) offered() sets.Set[string] {
+// addOnsWithReleases returns the add-ons that have a release.
+func (f *Fleet) addOnsWithReleases() sets.Set[string] {
 	addOns := sets.New[string]()
 	for i := range f.Releases {
 		addOns.Insert(f.Releases[i].Spec.AddOn)

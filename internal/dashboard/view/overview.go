@@ -22,7 +22,7 @@ type Overview struct {
 	Pins     int `json:"pins"`
 	// States counts the pins in each state that has any.
 	States    []StateCount    `json:"states"`
-	Attention Sample[Trouble] `json:"attention"`
+	Attention Sample[Problem] `json:"attention"`
 	// Rollouts are those that have not finished.
 	Rollouts Sample[RolloutSummary] `json:"rollouts"`
 	AddOns   []AddOnSummary         `json:"addOns"`
@@ -72,9 +72,9 @@ func (t *tally) add(pin *v1alpha1.AddOnPin, state pinstate.State) {
 	}
 }
 
-func (t *tally) summary(offer policy.ReleaseSet) AddOnSummary {
+func (t *tally) summary(set policy.ReleaseSet) AddOnSummary {
 	s := AddOnSummary{
-		Name: offer.AddOn, Clusters: t.clusters, Others: t.clusters, LatestVersion: offer.Latest(),
+		Name: set.AddOn, Clusters: t.clusters, Others: t.clusters, LatestVersion: set.Latest(),
 		Versions: []VersionCount{}, States: stateCounts(t.states),
 	}
 	for v, n := range t.versions {
@@ -103,8 +103,8 @@ func stateCounts(states map[pinstate.State]int) []StateCount {
 
 // Overview returns the fleet page. The query narrows the matrix alone, so that no filter hides trouble.
 func (f *Fleet) Overview(q Query, now time.Time) Overview {
-	tallies, all, found := map[string]*tally{}, map[pinstate.State]int{}, troubles{}
-	for addOn := range f.offered() {
+	tallies, all, found := map[string]*tally{}, map[pinstate.State]int{}, problems{}
+	for addOn := range f.addOnsWithReleases() {
 		tallies[addOn] = newTally()
 	}
 	for i := range f.Clusters {
@@ -123,7 +123,7 @@ func (f *Fleet) Overview(q Query, now time.Time) Overview {
 	var pinned []string
 	for _, addOn := range slices.Sorted(maps.Keys(tallies)) {
 		t := tallies[addOn]
-		o.AddOns = append(o.AddOns, t.summary(f.offer(addOn)))
+		o.AddOns = append(o.AddOns, t.summary(f.releasesOf(addOn)))
 		for state, n := range t.states {
 			all[state] += n
 		}
@@ -133,7 +133,7 @@ func (f *Fleet) Overview(q Query, now time.Time) Overview {
 	}
 	for _, r := range f.newestRollouts() {
 		if !describe.Finished(r) && !r.Spec.DryRun {
-			o.Rollouts.add(summaryOf(r), maxTroubles)
+			o.Rollouts.add(summaryOf(r), maxProblems)
 		}
 	}
 	o.States, o.Matrix = stateCounts(all), f.matrix(q, pinned, now)

@@ -124,8 +124,8 @@ func (f *Fleet) RolloutPage(r *v1alpha1.AddOnRollout, placements waves.Placement
 
 func (f *Fleet) snapshot(r *v1alpha1.AddOnRollout, placements waves.Placements) waves.Snapshot {
 	s := waves.Snapshot{Rollout: r, Rollouts: f.Rollouts, Placements: placements, Schedules: f.Schedules, AddOns: map[string]waves.AddOn{}}
-	for addOn := range f.offered() {
-		s.AddOns[addOn] = waves.AddOn{Releases: f.offer(addOn), Catalog: f.catalog(addOn)}
+	for addOn := range f.addOnsWithReleases() {
+		s.AddOns[addOn] = waves.AddOn{Releases: f.releasesOf(addOn), Catalog: f.catalog(addOn)}
 	}
 	for _, c := range f.Clusters {
 		cluster := waves.Cluster{Name: c.Name, Kubernetes: c.Kubernetes, Labels: c.Labels}

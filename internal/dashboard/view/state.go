@@ -34,54 +34,54 @@ func cellOf(pin *v1alpha1.AddOnPin, now time.Time) Cell {
 	return cell
 }
 
-// Story answers what is happening, why, and what happens next.
-type Story struct {
+// Explanation answers what is happening, why, and what happens next.
+type Explanation struct {
 	What string `json:"what"`
 	Why  string `json:"why,omitempty"`
 	Next string `json:"next,omitempty"`
 }
 
-func storyOf(pin *v1alpha1.AddOnPin) Story {
-	story, status := Story{What: describe.Headline(pin), Why: describe.Account(pin)}, pinstate.Latest(pin)
+func explain(pin *v1alpha1.AddOnPin) Explanation {
+	explanation, status := Explanation{What: describe.Headline(pin), Why: describe.Account(pin)}, pinstate.Latest(pin)
 	const rests = "Nothing more happens until someone retries or pins another version."
 	standing := pinstate.Of(pin)
 	switch state := standing.State; {
 	case state == pinstate.Unreachable:
-		story.What = "The agent is silent"
-		story.Why = message.Sentence(message.Clean(conditions.Get(status.Conditions, v1alpha1.ConditionReachable).Message))
-		story.Next = "What is shown is the last report. Started work finishes on the cluster, and the rest waits for the agent's return."
+		explanation.What = "The agent is silent"
+		explanation.Why = message.Sentence(message.Clean(conditions.Get(status.Conditions, v1alpha1.ConditionReachable).Message))
+		explanation.Next = "What is shown is the last report. Started work finishes on the cluster, and the rest waits for the agent's return."
 	case state == pinstate.Failed && status.Recovery.Running():
-		story.Next = "The agent finishes the rollback by itself."
+		explanation.Next = "The agent finishes the rollback by itself."
 	case state == pinstate.Failed && standing.RecoveryFailed:
-		story.What += ", and so did the rollback"
-		story.Next = "The add-on may be down. " + rests
+		explanation.What += ", and so did the rollback"
+		explanation.Next = "The add-on may be down. " + rests
 	case state == pinstate.Failed && status.Recovery == nil:
-		story.Next = "The cluster is left as the failure found it. " + rests
+		explanation.Next = "The cluster is left as the failure found it. " + rests
 	case state == pinstate.Failed:
-		story.Next = rests
+		explanation.Next = rests
 	case state == pinstate.Blocked:
-		story.What = describe.Request(pin) + " is blocked"
-		story.Next = "It goes ahead once someone removes the cause. " + message.Sentence(standing.Remedy)
+		explanation.What = describe.Request(pin) + " is blocked"
+		explanation.Next = "It goes ahead once someone removes the cause. " + message.Sentence(standing.Remedy)
 	case state == pinstate.Unhealthy:
-		story.What = message.Clean(fmt.Sprintf("%s is unhealthy", status.CurrentVersion))
-		story.Why = message.Sentence(message.Clean(conditions.Get(status.Conditions, v1alpha1.ConditionAvailable).Message))
-		story.Next = "Pinion does not undo a version that had succeeded. Mend it, or roll back."
+		explanation.What = message.Clean(fmt.Sprintf("%s is unhealthy", status.CurrentVersion))
+		explanation.Why = message.Sentence(message.Clean(conditions.Get(status.Conditions, v1alpha1.ConditionAvailable).Message))
+		explanation.Next = "Pinion does not undo a version that had succeeded. Mend it, or roll back."
 	case state == pinstate.Unknown:
-		story.What = message.Clean(fmt.Sprintf("The health of %s is unknown", status.CurrentVersion))
-		story.Next = message.Sentence(pinstate.MeaningOf(v1alpha1.ReasonHealthUnknown).Remedy)
+		explanation.What = message.Clean(fmt.Sprintf("The health of %s is unknown", status.CurrentVersion))
+		explanation.Next = message.Sentence(pinstate.MeaningOf(v1alpha1.ReasonHealthUnknown).Remedy)
 	case state == pinstate.Drifted:
-		story.What, story.Next = "Changed behind Pinion's back", "The change stays. A retry applies the pin again."
+		explanation.What, explanation.Next = "Changed behind Pinion's back", "The change stays. A retry applies the pin again."
 		if pin.Spec.OnDrift == v1alpha1.DriftCorrect {
-			story.Next = "Pinion applies the pin again, within the cluster's windows."
+			explanation.Next = "Pinion applies the pin again, within the cluster's windows."
 		}
 	case state == pinstate.Pending && pin.Current() && status.MayStartAt != nil:
-		story.Next = "It may start at " + Stamp(status.MayStartAt.Time) + "."
+		explanation.Next = "It may start at " + Stamp(status.MayStartAt.Time) + "."
 	case state == pinstate.InProgress && standing.WaitsFor == pinstate.Person:
-		story.Next = "It has no timeout, and goes on once someone removes the cause. " + message.Sentence(standing.Remedy)
+		explanation.Next = "It has no timeout, and goes on once someone removes the cause. " + message.Sentence(standing.Remedy)
 	case state == pinstate.InProgress:
-		story.Next = "It succeeds when its workloads are ready, or fails at its timeout."
+		explanation.Next = "It succeeds when its workloads are ready, or fails at its timeout."
 	}
-	return story
+	return explanation
 }
 
 // Stamp writes a time as every page does.

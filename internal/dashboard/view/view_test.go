@@ -98,7 +98,7 @@ func TestAttentionGroupsByCauseWithTheGravestFirst(t *testing.T) {
 	for _, trouble := range f.Overview(Query{Search: "nothing"}, now).Attention.Items {
 		got = append(got, fmt.Sprintf("%s%s: %s %v +%d", trouble.AddOn, trouble.Rollout, trouble.What, trouble.Clusters.Items, trouble.Clusters.More()))
 	}
-	equal(t, "the troubles", got, []string{
+	equal(t, "the problems", got, []string{
 		"logs: Upgrade to 1.1.0 failed, and so did the rollback [dev-2] +0",
 		"hello: Upgrade to 1.1.0 failed [prod-0 prod-1 prod-2 prod-3 prod-4] +2",
 		"today: The rollout has halted [] +0",

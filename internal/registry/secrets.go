@@ -1,6 +1,4 @@
-// Package pullsecret reads the Secret that a release names, in the namespace of
-// the program that is about to pull. Credentials never travel between clusters.
-package pullsecret
+package registry
 
 import (
 	"context"
@@ -11,11 +9,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/registry"
 )
 
-// Source is where pull Secrets are kept.
-type Source struct {
+// Secrets is where the Secrets that releases name are kept: in the namespace of the
+// program that is about to pull. Credentials never travel between clusters.
+type Secrets struct {
 	Reader    client.Reader
 	Namespace string
 	// Where names the cluster in messages, such as "the hub".
@@ -23,22 +21,22 @@ type Source struct {
 }
 
 // Credentials returns what the Secret holds; a nil reference is anonymous. A
-// missing or unusable Secret gives a *registry.Error.
-func (s Source) Credentials(ctx context.Context, ref *v1alpha1.SecretReference) (registry.Credentials, error) {
+// missing or unusable Secret gives a *Error.
+func (s Secrets) Credentials(ctx context.Context, ref *v1alpha1.SecretReference) (Credentials, error) {
 	if ref == nil {
-		return registry.Credentials{}, nil
+		return Credentials{}, nil
 	}
 	var secret corev1.Secret
 	err := s.Reader.Get(ctx, client.ObjectKey{Namespace: s.Namespace, Name: ref.Name}, &secret)
 	switch {
 	case apierrors.IsNotFound(err):
-		return registry.Credentials{}, &registry.Error{
+		return Credentials{}, &Error{
 			Reason:  v1alpha1.ReasonRegistryDenied,
 			Message: fmt.Sprintf("the Secret %s/%s, which the release names, does not exist on %s: create it there", s.Namespace, ref.Name, s.Where),
 		}
 	case err != nil:
-		return registry.Credentials{}, fmt.Errorf("read the Secret %s/%s: %w", s.Namespace, ref.Name, err)
+		return Credentials{}, fmt.Errorf("read the Secret %s/%s: %w", s.Namespace, ref.Name, err)
 	default:
-		return registry.CredentialsFromSecret(&secret)
+		return CredentialsFromSecret(&secret)
 	}
 }

@@ -1,5 +1,4 @@
-// Package instant chooses between two times. It reads no clock.
-package instant
+package calendar
 
 import (
 	"time"

@@ -1,6 +1,4 @@
-// Package finding sums up what checks have found, for a status: the counts stay
-// exact, the list is capped, and the same findings in any order give the same result.
-package finding
+package policy
 
 import (
 	"cmp"
@@ -19,8 +17,9 @@ const (
 
 var severities = []v1alpha1.Severity{v1alpha1.SeverityBlocking, v1alpha1.SeverityWarning, v1alpha1.SeverityWaived}
 
-// Sum applies the waivers and returns the findings as a status shows them.
-func Sum(found []v1alpha1.Finding, waived v1alpha1.Waivers) v1alpha1.Findings {
+// SumFindings applies the waivers and returns the findings as a status shows them: the counts
+// stay exact, the list is capped, and the same findings in any order give the same result.
+func SumFindings(found []v1alpha1.Finding, waived v1alpha1.Waivers) v1alpha1.Findings {
 	found = slices.Clone(found)
 	sum := v1alpha1.Findings{Total: int32(len(found))}
 	for i := range found {
@@ -57,8 +56,8 @@ func Sum(found []v1alpha1.Finding, waived v1alpha1.Waivers) v1alpha1.Findings {
 	return sum
 }
 
-// Explain words the worst of some findings, of which at least one blocks.
-func Explain(sum v1alpha1.Findings) string {
+// ExplainFindings words the worst of some findings, of which at least one blocks.
+func ExplainFindings(sum v1alpha1.Findings) string {
 	worst := sum.Items[0]
 	text := fmt.Sprintf("%s: %s: %s. %s", worst.Name, worst.Object, worst.Message, worst.Remedy)
 	if sum.Blocking > 1 {
