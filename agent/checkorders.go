@@ -3,11 +3,12 @@ package agent
 import (
 	"context"
 	"errors"
-	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/record"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/record"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"

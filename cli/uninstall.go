@@ -26,7 +26,7 @@ func (a *app) uninstallCommand() *cobra.Command {
 		Long: `Remove an add-on from clusters, and then its pin. It also removes one that runs unpinned.
 
 It is refused while another add-on requires this one. CRDs, volumes, volume claims and
-namespaces stay. To stop managing an add-on and leave it unpinned, delete its pin with
+namespaces stay. To stop managing an add-on and leave it running, delete its pin with
 kubectl instead.`,
 		Example:           "  pinion uninstall hello --cluster edge-1 --wait",
 		Args:              arguments("ADDON"),

@@ -5,8 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"k8s.io/component-helpers/storage/volume"
 	"sync"
+
+	"k8s.io/component-helpers/storage/volume"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"

@@ -2,10 +2,11 @@ package health
 
 import (
 	"fmt"
-	"k8s.io/kubectl/pkg/util/podutils"
 	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/kubectl/pkg/util/podutils"
 
 	corev1 "k8s.io/api/core/v1"
 )

@@ -1,9 +1,10 @@
 package health
 
 import (
-	"k8s.io/kubectl/pkg/util/podutils"
 	"slices"
 	"strings"
+
+	"k8s.io/kubectl/pkg/util/podutils"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"

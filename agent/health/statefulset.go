@@ -3,10 +3,11 @@ package health
 import (
 	"cmp"
 	"fmt"
-	"k8s.io/kubectl/pkg/util/podutils"
 	"slices"
 	"strconv"
 	"strings"
+
+	"k8s.io/kubectl/pkg/util/podutils"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"

@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"hash/fnv"
-	"k8s.io/kubectl/pkg/util/podutils"
 	"slices"
+
+	"k8s.io/kubectl/pkg/util/podutils"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"

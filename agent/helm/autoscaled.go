@@ -2,9 +2,10 @@ package helm
 
 import (
 	"fmt"
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"maps"
 	"slices"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/base64"
-	"github.com/pinion-fleet/pinion/internal/values"
-	"github.com/pinion-fleet/pinion/internal/version"
-	"helm.sh/helm/v4/pkg/release/common"
 	"maps"
 	"slices"
 	"strings"
+
+	"helm.sh/helm/v4/pkg/release/common"
+
+	"github.com/pinion-fleet/pinion/internal/values"
+	"github.com/pinion-fleet/pinion/internal/version"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"

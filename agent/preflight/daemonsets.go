@@ -18,7 +18,7 @@ import (
 // checkDaemonSets finds the DaemonSets that a step would leave without pods.
 // Such a rollout is complete at once, so no later check would catch it.
 func checkDaemonSets(ctx context.Context, c client.Reader, plan *delivery.Plan) ([]v1alpha1.Finding, error) {
-	next := slices.DeleteFunc(workloadsOf(&delivery.Plan{Writes: plan.Writes}), func(w workload) bool { return !w.Ref.IsDaemonSet() })
+	next := slices.DeleteFunc(workloadsOf(&delivery.Plan{Writes: plan.Writes}), func(w workload) bool { return !w.IsDaemonSet() })
 	if len(next) == 0 {
 		return nil, nil
 	}

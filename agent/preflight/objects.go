@@ -2,9 +2,10 @@ package preflight
 
 import (
 	"errors"
-	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	"slices"
 	"strings"
+
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"

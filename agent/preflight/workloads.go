@@ -1,9 +1,10 @@
 package preflight
 
 import (
-	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"slices"
 	"strings"
+
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"

@@ -41,9 +41,10 @@ type Protocol int32
 const (
 	// FirstProtocol is what every agent knows. An order has it unless it needs more.
 	FirstProtocol Protocol = 1
-	// CurrentProtocol is the highest that this version of Pinion knows. It adds
-	// ignoreDrift, HelmOptions and whole numbers of more than 53 bits.
-	CurrentProtocol Protocol = 2
+	// HelmOptionsProtocol adds ignoreDrift, HelmOptions and whole numbers of more than 53 bits.
+	HelmOptionsProtocol Protocol = 2
+	// CurrentProtocol is the highest that this version of Pinion knows.
+	CurrentProtocol = HelmOptionsProtocol
 )
 
 // Action is what an order asks the agent to do.

@@ -253,7 +253,7 @@ func TestStepsAndWaitsAreTimedOnTheHubsClock(t *testing.T) {
 				got = pin.deadline().Format("due 15:04")
 			}
 			if pin.blocker != "" {
-				got += string(pin.blocker) + pin.since.Format(" since 15:04")
+				got += pin.blocker + pin.since.Format(" since 15:04")
 			}
 			if got != test.want {
 				t.Errorf("got %q, want %q", got, test.want)

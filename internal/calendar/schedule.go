@@ -2,7 +2,7 @@ package calendar
 
 import (
 	"time"
-	_ "time/tzdata"
+	_ "time/tzdata" // The images have no database of time zones.
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 

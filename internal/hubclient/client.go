@@ -108,11 +108,11 @@ func newMapper() meta.RESTMapper {
 	}
 	add(meta.RESTScopeNamespace, v1alpha1.GroupVersion, "AddOnPin", "AddOnOrder")
 	add(meta.RESTScopeRoot, v1alpha1.GroupVersion, "AddOnRelease", "AddOnCatalog", "AddOnRollout", "MaintenanceSchedule")
-	add(meta.RESTScopeRoot, clusterv1.SchemeGroupVersion, "ManagedCluster")
-	add(meta.RESTScopeNamespace, clusterv1beta1.SchemeGroupVersion, "Placement", "PlacementDecision")
-	add(meta.RESTScopeNamespace, workv1.SchemeGroupVersion, "ManifestWork")
-	add(meta.RESTScopeRoot, addonv1alpha1.SchemeGroupVersion, "AddOnTemplate")
-	add(meta.RESTScopeNamespace, addonv1beta1.SchemeGroupVersion, "AddOnDeploymentConfig")
+	add(meta.RESTScopeRoot, schema.GroupVersion(clusterv1.GroupVersion), "ManagedCluster")
+	add(meta.RESTScopeNamespace, schema.GroupVersion(clusterv1beta1.GroupVersion), "Placement", "PlacementDecision")
+	add(meta.RESTScopeNamespace, schema.GroupVersion(workv1.GroupVersion), "ManifestWork")
+	add(meta.RESTScopeRoot, schema.GroupVersion(addonv1alpha1.GroupVersion), "AddOnTemplate")
+	add(meta.RESTScopeNamespace, schema.GroupVersion(addonv1beta1.GroupVersion), "AddOnDeploymentConfig")
 	add(meta.RESTScopeRoot, authenticationv1.SchemeGroupVersion, "SelfSubjectReview")
 	return mapper
 }

@@ -8,15 +8,18 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	webhookerrors "k8s.io/apiserver/pkg/admission/plugin/webhook/errors"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/ocmconfig"
@@ -108,7 +111,11 @@ func TestADryRunStoresNothing(t *testing.T) {
 			w.Header().Set("Content-Type", "application/json")
 			fmt.Fprint(w, "{}")
 		})
-		if err := c.Writer(dryRun).Create(t.Context(), pintest.New()); err != nil || !slices.Equal(queries, want) {
+		writer := c.Writer(dryRun)
+		err := errors.Join(
+			writer.Create(t.Context(), pintest.New()), writer.Update(t.Context(), pintest.New()),
+			writer.Patch(t.Context(), pintest.New(), client.RawPatch(types.MergePatchType, []byte("{}"))))
+		if err != nil || !slices.Equal(queries, slices.Repeat(want, 3)) {
 			t.Errorf("%s: sent %q: %v", dryRun, queries, err)
 		}
 	}
@@ -168,6 +175,25 @@ func TestTheMapperKnowsListsAndTheConfigsOfReleases(t *testing.T) {
 	} {
 		if namespaced, err := c.IsObjectNamespaced(object); err != nil || namespaced != want {
 			t.Errorf("%T: got %t, %v", object, namespaced, err)
+		}
+	}
+}
+
+func TestAWatchNoticesAHubThatHangsUp(t *testing.T) {
+	var down atomic.Bool
+	c := serve(t, 0, func(w http.ResponseWriter, r *http.Request) {
+		// The first watch is the hub's last answer.
+		if down.Load() || (r.FormValue("watch") != "" && !down.Swap(true)) {
+			panic(http.ErrAbortHandler)
+		}
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, `{"metadata": {"resourceVersion": "1"}}`)
+	})
+	events, stop := c.WatchRollout(t.Context(), "spring")
+	defer stop()
+	for event := range events {
+		if event.Kind == Lost {
+			return
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -27,7 +28,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/selector"
 )
 
-var clusterKind = clusterv1.SchemeGroupVersion.WithKind("ManagedCluster")
+var clusterKind = schema.GroupVersion(clusterv1.GroupVersion).WithKind("ManagedCluster")
 
 // Releases returns the releases of every add-on.
 func (c *Client) Releases(ctx context.Context) ([]v1alpha1.AddOnRelease, error) {

@@ -2,7 +2,6 @@ package hubclient
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -66,23 +65,20 @@ func (c *Client) WatchRollout(ctx context.Context, name string) (events <-chan E
 func startWatches[T client.Object](ctx context.Context, c client.WithWatch, empty T, emptyList client.ObjectList, keys ...client.ObjectKey) (<-chan Event[T], func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	events := make(chan Event[T])
-	var running sync.WaitGroup
 	for _, key := range keys {
 		w := &watcher[T]{client: c, emptyList: emptyList, key: key, events: events}
 		informer := w.newInformer(ctx, empty)
-		running.Go(func() { informer.RunWithContext(ctx) })
-		running.Go(func() {
+		go informer.RunWithContext(ctx)
+		go func() {
 			select {
 			case <-informer.HasSyncedChecker().Done():
 				w.send(ctx, Event[T]{Kind: Listed})
 			case <-ctx.Done():
 			}
-		})
+		}()
 	}
-	return events, func() {
-		cancel()
-		running.Wait()
-	}
+	// Nobody waits for the informers, which may be in a back-off that no context ends.
+	return events, cancel
 }
 
 // watcher feeds an informer, which does all the reconnecting and listing again. An informer
@@ -120,13 +116,25 @@ func (w *watcher[T]) newInformer(ctx context.Context, empty T) cache.Controller 
 // list asks for the latest state. The informer's own options would allow
 // a cache so old that it lacks the object that the command has just created.
 func (w *watcher[T]) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-	list := w.emptyList.DeepCopyObject().(client.ObjectList)
-	err := w.client.List(ctx, list, selecting(w.key))
+	return w.read(ctx)
+}
+
+func (w *watcher[T]) read(ctx context.Context, options ...client.ListOption) (client.ObjectList, error) {
+	list, options := w.emptyList.DeepCopyObject().(client.ObjectList), append(options, selecting(w.key))
+	err := w.client.List(ctx, list, options...)
+	if apierrors.IsUnauthorized(err) {
+		// A credential plugin gets a new token only once the old one has been refused.
+		err = w.client.List(ctx, list, options...)
+	}
 	w.reportConnection(ctx, err)
 	return list, err
 }
 
 func (w *watcher[T]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	// A watch that meets a timeout or a closed connection gives no error, only an empty stream.
+	if _, err := w.read(ctx, client.Limit(1)); err != nil {
+		return nil, err
+	}
 	stream, err := w.client.Watch(ctx, w.emptyList, selecting(w.key), &client.ListOptions{Raw: &options})
 	// A server that cannot stream the first list refuses, and the informer then asks for a plain one.
 	if options.SendInitialEvents == nil || !apierrors.IsInvalid(err) {

@@ -56,7 +56,12 @@ func (f Fleet) Plan(stated StatedVersions) (Plan, error) {
 	for _, installed := range f.withoutPins() {
 		v, err := f.versionOf(installed, stated, &plan)
 		if err != nil {
-			problems = append(problems, problem{installed.clusters, err.Error()})
+			// Groups that share a config share its problem, which is printed once.
+			if i := slices.IndexFunc(problems, func(p problem) bool { return p.text == err.Error() }); i >= 0 {
+				problems[i].clusters = slices.Concat(problems[i].clusters, installed.clusters)
+			} else {
+				problems = append(problems, problem{installed.clusters, err.Error()})
+			}
 			continue
 		}
 		for _, cluster := range installed.clusters {

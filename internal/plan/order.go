@@ -31,7 +31,7 @@ func (in Input) NextStep(release *v1alpha1.AddOnRelease) (*v1alpha1.AddOnOrderSp
 		order.ValuesFrom, order.IgnoreDrift = spec.ValuesFrom, content.IgnoreDrift
 		order.Helm = &v1alpha1.OrderedHelm{ChartSource: content.Helm.ChartSource, Location: site.Location, HelmOptions: content.Helm.HelmOptions, Values: merged.Raw()}
 		if options := order.Helm.HelmOptions; options.PostHooks == v1alpha1.PostHooksAfterApply || options.SkipSchemaValidation || len(order.IgnoreDrift) > 0 || merged.MayRound() {
-			order.Protocol = v1alpha1.CurrentProtocol
+			order.Protocol = v1alpha1.HelmOptionsProtocol
 		}
 	}
 	in.SetLimits(order, hop)

@@ -90,3 +90,7 @@ rules:
 - apiGroups: [addon.open-cluster-management.io]
   resources: [managedclusteraddons, clustermanagementaddons, addontemplates, addondeploymentconfigs]
   verbs: [get, list, watch]
+# pinion import reads from these which version each cluster runs.
+- apiGroups: [work.open-cluster-management.io]
+  resources: [manifestworks]
+  verbs: [list]

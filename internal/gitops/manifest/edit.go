@@ -73,7 +73,7 @@ func (s *source) rewrite(replacements []replacement) ([]byte, bool) {
 			at = r.fileSpan
 			inline[own] = append(inline[own], r)
 		} else {
-			old := r.scalar.Node.Value
+			old := r.scalar.Value
 			want[r.scalar.Node] = strings.Replace(old, strings.TrimSpace(old), r.text, 1)
 		}
 		if at.start < done {
