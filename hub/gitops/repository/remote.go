@@ -16,7 +16,6 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
 	"github.com/go-git/go-git/v5/plumbing/transport"
-	gitdaemon "github.com/go-git/go-git/v5/plumbing/transport/git"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/gitops/giturl"
@@ -57,8 +56,7 @@ func connect(ctx context.Context, u giturl.URL, c Credentials, s service) (*remo
 	case giturl.SSH:
 		r.session, err = newSSHSession(ctx, u, c, s)
 	case giturl.Git:
-		endpoint.Host = u.Host // This transport adds the brackets of an IPv6 address itself.
-		r.session, err = newSession(gitdaemon.DefaultClient, endpoint, nil, s)
+		r.session, err = newDaemonSession(ctx, u, s)
 	default:
 		// This transport pastes the path into each URL unescaped, and sets it anew from the answer that lists the refs.
 		escapePath := func() { endpoint.Path = (&url.URL{Path: endpoint.Path}).EscapedPath() }

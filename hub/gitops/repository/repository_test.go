@@ -316,7 +316,7 @@ func BenchmarkCommit(b *testing.B) {
 func TestAPushWaitsForThePostReceiveHook(t *testing.T) {
 	t.Parallel()
 	s := serve(t)
-	for i, address := range []string{s.HTTPURL, s.SSHURL} {
+	for i, address := range []string{s.HTTPURL, s.SSHURL, s.DaemonURL} {
 		done := filepath.Join(t.TempDir(), "done")
 		s.Hook("post-receive", "seq 200000 && touch '"+done+"'")
 		if _, err := open(t, address, "").Commit(t.Context(), credentials(t, s.Secret()), write("file", fmt.Sprint(i))); err != nil {
