@@ -16,10 +16,10 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/chart"
-	"github.com/pinion-fleet/pinion/internal/export"
 	"github.com/pinion-fleet/pinion/internal/hubclient"
 	"github.com/pinion-fleet/pinion/internal/request"
 	"github.com/pinion-fleet/pinion/internal/values"
+	"github.com/pinion-fleet/pinion/internal/yamlfile"
 )
 
 // secretStore is the Secrets in the agent's namespace on one cluster, to which --secrets-to writes.
@@ -111,7 +111,7 @@ func (s *secretStore) save(ctx context.Context) error {
 	if s.unsaved == nil {
 		return nil
 	}
-	content, err := export.RenderYAML(s.unsaved)
+	content, err := yamlfile.Render(s.unsaved)
 	if err == nil {
 		secret := applycorev1.Secret(s.newName, s.namespace).WithData(map[string][]byte{request.ValuesSecretKey: content})
 		_, err = s.secrets.Apply(ctx, secret, metav1.ApplyOptions{FieldManager: hubclient.FieldManager})

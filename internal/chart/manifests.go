@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -78,37 +77,17 @@ func (o object) encode() ([]byte, error) {
 	var text bytes.Buffer
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
-	if err := errors.Join(encoder.Encode(quoted(o.Object)), encoder.Close()); err != nil {
+	if err := errors.Join(encoder.Encode(yamlfile.NodeOf(o.Object, quoteAllButWords)), encoder.Close()); err != nil {
 		return nil, err
 	}
 	return bytes.ReplaceAll(text.Bytes(), []byte("<no value>"), []byte(`\x3cno value>`)), nil
 }
 
-// quoted returns a decoded value as a node in which every string but a plain word is in double quotes.
-func quoted(value any) *yaml.Node {
-	n := &yaml.Node{Kind: yaml.ScalarNode}
-	switch value := value.(type) {
-	case map[string]any:
-		n.Kind = yaml.MappingNode
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			n.Content = append(n.Content, quoted(key), quoted(value[key]))
-		}
-	case []any:
-		n.Kind = yaml.SequenceNode
-		for _, item := range value {
-			n.Content = append(n.Content, quoted(item))
-		}
-	case string:
-		n.Value = value
-		if !plainWord.MatchString(value) || keyword.MatchString(value) {
-			n.Style = yaml.DoubleQuotedStyle
-		}
-	default:
-		// A number, boolean or null that was decoded from JSON encodes.
-		text, _ := json.Marshal(value)
-		n.Value = string(text)
+func quoteAllButWords(text string) yaml.Style {
+	if !plainWord.MatchString(text) || keyword.MatchString(text) {
+		return yaml.DoubleQuotedStyle
 	}
-	return n
+	return 0
 }
 
 func isManifestName(name string) bool {

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/yamlfile"
 	"github.com/pinion-fleet/pinion/test/pintest"
 )
 
@@ -132,7 +133,7 @@ metadata: {
     argocd.argoproj.io/tracking-id: i, meta.helm.sh/release-name: h, kustomize.toolkit.fluxcd.io/prune: disabled, note: "one\ntwo\n"}},
 spec: {desiredVersion: v1.10.0, retry: "1", timeout: 10m, deletionPolicy: Keep, values: {retry: null, list: [1, "1"], none: {}}},
 status: {state: Succeeded}`)
-	text, err := RenderYAML(withoutMachineFields(pin[0].raw))
+	text, err := yamlfile.Render(withoutMachineFields(pin[0].raw))
 	must(t, err)
 	wantEqual(t, "the file", string(text), `apiVersion: lifecycle.open-cluster-management.io/v1alpha1
 kind: AddOnPin

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/yamlfile"
 )
 
 // The two halves of an export. Flux tries a whole kustomization as a dry run
@@ -40,7 +41,7 @@ func (v Inventory) tree() (fileTree, error) {
 	// add writes an object, and returns its path within the kustomization at base.
 	add := func(base, folder string, o *unstructured.Unstructured) string {
 		name := path.Join(folder, fileNameFor(o.GetName()))
-		text, err := RenderYAML(withoutMachineFields(o))
+		text, err := yamlfile.Render(withoutMachineFields(o))
 		if err != nil {
 			errs = append(errs, fmt.Errorf("writing %s %s: %w", o.GetKind(), o.GetName(), err))
 		}
@@ -77,7 +78,7 @@ func (t fileTree) kustomize(folder, options string, groups ...[]string) {
 	var list strings.Builder
 	for _, group := range groups {
 		for _, name := range slices.Sorted(slices.Values(group)) {
-			if !plainText(name) {
+			if !yamlfile.IsPlain(name) {
 				name = `"` + name + `"` // An object's name needs no escapes.
 			}
 			list.WriteString("\n- " + name)

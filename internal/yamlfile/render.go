@@ -1,4 +1,4 @@
-package export
+package yamlfile
 
 import (
 	"bytes"
@@ -19,39 +19,46 @@ var (
 	blockLike   = regexp.MustCompile(`^[!-~][ -~]*\n[ -~\n]*$`)
 )
 
-func plainText(text string) bool { return wordLike.MatchString(text) && !needsQuotes.MatchString(text) }
+// IsPlain reports whether text may be written without quotes.
+func IsPlain(text string) bool { return wordLike.MatchString(text) && !needsQuotes.MatchString(text) }
 
-// RenderYAML writes decoded JSON with sorted keys. It quotes all text but plain
+func readableStyle(text string) yaml.Style {
+	switch {
+	case blockLike.MatchString(text) && !strings.HasSuffix(text, "\n\n"):
+		return yaml.LiteralStyle
+	case !IsPlain(text):
+		return yaml.DoubleQuotedStyle
+	}
+	return 0
+}
+
+// Render writes decoded JSON with sorted keys. It quotes all text but plain
 // words, so that kubectl, kustomize and Helm read the same types back.
-func RenderYAML(object map[string]any) ([]byte, error) {
+func Render(object map[string]any) ([]byte, error) {
 	var text bytes.Buffer
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
 	encoder.CompactSeqIndent()
-	err := errors.Join(encoder.Encode(yamlNode(object)), encoder.Close())
+	err := errors.Join(encoder.Encode(NodeOf(object, readableStyle)), encoder.Close())
 	return text.Bytes(), err
 }
 
-func yamlNode(value any) *yaml.Node {
+// NodeOf returns decoded JSON as a node with sorted keys, in which each string has the style that styleOf gives it.
+func NodeOf(value any, styleOf func(text string) yaml.Style) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode}
 	switch value := value.(type) {
 	case map[string]any:
 		node.Kind = yaml.MappingNode
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			node.Content = append(node.Content, yamlNode(key), yamlNode(value[key]))
+			node.Content = append(node.Content, NodeOf(key, styleOf), NodeOf(value[key], styleOf))
 		}
 	case []any:
 		node.Kind = yaml.SequenceNode
 		for _, item := range value {
-			node.Content = append(node.Content, yamlNode(item))
+			node.Content = append(node.Content, NodeOf(item, styleOf))
 		}
 	case string:
-		node.Value = value
-		if blockLike.MatchString(value) && !strings.HasSuffix(value, "\n\n") {
-			node.Style = yaml.LiteralStyle
-		} else if !plainText(value) {
-			node.Style = yaml.DoubleQuotedStyle
-		}
+		node.Value, node.Style = value, styleOf(value)
 	default:
 		literal, _ := json.Marshal(value) // a number, a boolean or null, which came from JSON
 		node.Value = string(literal)
