@@ -30,6 +30,8 @@ func TestParseValuesRefusals(t *testing.T) {
 		"a: &x {b: 1}\nc: {<<: *x, <<: *x, d: 1, d: 2}": `mapping key "d" already defined`,
 		"a: 1\nb: [18446744073709551615]\n":             "line 2 has a number that is too large",
 		"a: 123456789012345678901234567890":             "line 1 has a number that is too large",
+		`{"path": "a\/b", "c": 1, "c": 2}`:              `line 1: mapping key "c" already defined`,
+		`{"text": "a\nb", "version": 1.0}`:              `line 1: version: 1.0 would be read as the number 1: write "1.0"`,
 		"replicas=2\n":                                  "line 1: values must be a map",
 		"a: caf\xe9\n":                                  "not UTF-8",
 		"a:\n\tb: 1\n":                                  "line 2 is indented with a tab",

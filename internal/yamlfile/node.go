@@ -11,37 +11,53 @@ import (
 	k8syaml "sigs.k8s.io/yaml"
 )
 
-// MaxAliasValues is the number of keys and values that a file's aliases may expand to.
-const MaxAliasValues = 1_000_000
+// What a file's aliases may expand to.
+const (
+	// MaxAliasValues is a number of keys and values.
+	MaxAliasValues = 1_000_000
+	// MaxAliasBytes is the size of their text.
+	MaxAliasBytes = 8 << 20
+)
 
-// aliasCounter holds a file to MaxAliasValues without expanding anything. The parser checks aliases
+// extent is the size of a node, as if its aliases were written out.
+type extent struct{ values, bytes int }
+
+func (e extent) plus(other extent) extent {
+	return extent{e.values + other.values, e.bytes + other.bytes}
+}
+
+// aliasCounter holds a file to those limits without expanding anything. The parser checks aliases
 // only when it decodes nodes into Go values.
 type aliasCounter struct {
 	// sizes holds the size of each anchored node that has been counted to its end.
-	sizes    map[*yaml.Node]int
-	expanded int
+	sizes    map[*yaml.Node]extent
+	expanded extent
 }
 
-// count returns the number of keys and values in n, as if its aliases were written out.
-func (c *aliasCounter) count(n *yaml.Node) (int, error) {
+func (c *aliasCounter) count(n *yaml.Node) (extent, error) {
 	if n.Kind == yaml.AliasNode {
 		size, counted := c.sizes[n.Alias]
-		c.expanded += size
+		c.expanded = c.expanded.plus(size)
 		switch {
 		case !counted:
-			return 0, unreadable(n.Line, fmt.Sprintf("the alias *%s is inside its own anchor", n.Value), "Remove it")
-		case c.expanded > MaxAliasValues:
-			return 0, unreadable(n.Line, fmt.Sprintf("the aliases expand to more than %d values", MaxAliasValues), "Use fewer")
+			return extent{}, unreadable(n.Line, fmt.Sprintf("the alias *%s is inside its own anchor", n.Value), "Remove it")
+		case c.expanded.values > MaxAliasValues:
+			return extent{}, unreadable(n.Line, fmt.Sprintf("the aliases expand to more than %d values", MaxAliasValues), "Use fewer")
+		case c.expanded.bytes > MaxAliasBytes:
+			return extent{}, unreadable(n.Line, fmt.Sprintf("the aliases expand to more than %d MiB", MaxAliasBytes>>20), "Use fewer")
 		}
 		return size, nil
 	}
-	size := 1
+	size := extent{1, len(n.Value)}
+	if n.Style&yaml.TaggedStyle != 0 {
+		size.bytes += len(n.Tag)
+	}
 	for _, child := range n.Content {
 		inner, err := c.count(child)
 		if err != nil {
-			return 0, err
+			return extent{}, err
 		}
-		size += inner
+		size = size.plus(inner)
 	}
 	if n.Anchor != "" {
 		c.sizes[n] = size

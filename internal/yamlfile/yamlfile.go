@@ -1,4 +1,5 @@
 // Package yamlfile reads the YAML and JSON files that users write: values, manifests and kustomizations.
+// It also renders the files that Pinion writes for them.
 //
 // A file may be in UTF-8 or, with a byte-order mark, UTF-16. It may have any line ends and any number
 // of documents. Every value keeps its line, and every refusal names a line and what to do there.
@@ -36,7 +37,7 @@ func Decode(data []byte) (*File, error) {
 	if mistake := findMistake(text, silentMistakes); mistake != nil {
 		return nil, mistake
 	}
-	aliases := aliasCounter{sizes: map[*yaml.Node]int{}}
+	aliases := aliasCounter{sizes: map[*yaml.Node]extent{}}
 	for decoder := yaml.NewDecoder(bytes.NewReader(respellJSON(text))); ; {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {

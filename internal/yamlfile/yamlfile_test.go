@@ -72,3 +72,13 @@ func TestAValueThatJSONCannotHoldIsNotQuoted(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAliasesOfLongTextAreRefused(t *testing.T) {
+	anchor := "a: &a [" + strings.Repeat("x", 1<<20) + "]\n"
+	if _, err := Decode([]byte(anchor + "b: [*a, *a]")); err != nil {
+		t.Error(err)
+	}
+	if _, err := Decode([]byte(anchor + "b: [" + strings.Repeat("*a,", 10_000) + "]")); err == nil || !strings.Contains(err.Error(), "line 2 cannot be read as YAML or JSON: the aliases expand to more than 8 MiB") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -5,8 +5,9 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 
-	"github.com/pinion-fleet/pinion/internal/yamlfile"
+	"go.yaml.in/yaml/v3"
 )
 
 // batch is objects that kustomize builds together: some of one file's, or a kustomization with some of its resources.
@@ -17,6 +18,8 @@ type batch struct {
 	// kustomization is nil for the objects of a file.
 	kustomization         *kustomization
 	resources, components []*batch
+	// patches and latePatches are the kustomization's, without those that name none of the objects.
+	patches, latePatches []*patch
 	// objects includes those of the resources and the components.
 	objects []*Object
 }
@@ -24,8 +27,11 @@ type batch struct {
 // batchSize is the number of objects past which a batch is split, if it can be.
 const batchSize = 50
 
-// stepsPerFolder is the cost of following a kustomization, whatever it holds.
-const stepsPerFolder = 4
+// What it costs to follow a kustomization, whatever it holds, and to keep one use of an object.
+const (
+	stepsPerFolder = 4
+	stepsPerObject = 7
+)
 
 // gather returns a kustomization with all that it includes, or nil if there is nothing to build.
 // A component also applies to the objects that its parent has so far, which are inherited.
@@ -53,12 +59,41 @@ func (r *reader) gather(name string, inherited []*Object) *batch {
 			b.objects = append(b.objects, component.objects...)
 		}
 	}
-	for _, o := range slices.Concat(inherited, b.objects) {
+	objects := slices.Concat(inherited, b.objects)
+	b.patches, b.latePatches = r.withoutUnmatched(k.patches, objects), r.withoutUnmatched(k.latePatches, objects)
+	for _, o := range objects {
 		if r.spend(1 + len(k.unfollowed)) {
 			k.passThrough(o)
 		}
 	}
 	return b
+}
+
+// withoutUnmatched leaves out each patch without a target that names none of the objects. Its object
+// may be in a remote base, so that the GitOps tool builds what would fail here.
+func (r *reader) withoutUnmatched(patches []*patch, objects []*Object) []*patch {
+	return slices.DeleteFunc(slices.Clone(patches), func(p *patch) bool {
+		if p.target != nil || !r.spend(len(objects)/comparisonsPerStep) {
+			return false
+		}
+		kind, name := p.written.text("kind"), p.written.text("metadata", "name")
+		named := func(o *Object) bool {
+			// An object that is passed over may have been given a prefix or a suffix.
+			return o.Kind == kind && (o.Name == name || (o.skipped != nil && strings.Contains(name, o.Name)))
+		}
+		if slices.ContainsFunc(objects, named) {
+			return false
+		}
+		note := Note{p.written.position(), Broken, "the patch matches 0 objects, and kustomize needs one. Give it the apiVersion, kind, name and namespace that its resource has"}
+		r.note(note, true)
+		r.shared[p.fields[versionField].Node] = true
+		for _, o := range objects {
+			if o.Name == name {
+				o.markUncertain(&note)
+			}
+		}
+		return true
+	})
 }
 
 func (b *batch) add(resource *batch) {
@@ -75,7 +110,7 @@ func (r *reader) gatherResource(ref node) []*batch {
 	case r.mode(name).IsRegular():
 		r.used[name] = r.used[name] || !linked
 		objects := r.objectsIn(name)
-		r.spend(len(objects))
+		r.spend(stepsPerObject * len(objects))
 		for chunk := range slices.Chunk(objects, batchSize) {
 			parts = append(parts, &batch{objects: chunk})
 		}
@@ -88,8 +123,8 @@ func (r *reader) gatherResource(ref node) []*batch {
 			if linked {
 				o.skipLinked(ref)
 			}
-			if elsewhere && o.Namespace != "" && o.Namespace != "default" {
-				o.bases = append(o.bases, clusterBase{o.Namespace, o.kustomizations})
+			if elsewhere {
+				o.bases = append(o.bases, o.kustomizations)
 			}
 		}
 	}
@@ -127,53 +162,79 @@ func (o *Object) skipLinked(ref node) {
 
 // split returns batches that together build the same objects as b, which may be nil.
 func (b *batch) split() []*batch {
-	if b == nil {
-		return nil
-	}
-	patches := b.kustomization.allPatches()
 	switch {
-	case len(b.components) > 0 || slices.ContainsFunc(patches, func(p *patch) bool { return p.target == nil }):
-		// A patch without a target fails in a batch that lacks its object, and a component may have such a patch.
+	case b == nil || len(b.objects) == 0:
+		return nil
+	case !b.splittable():
 		return []*batch{b}
-	case len(patches) == 0 && len(b.kustomization.settings) == 0:
+	case len(b.components) == 0 && len(b.ownPatches()) == 0 && len(b.kustomization.settings) == 0:
 		// The kustomization is a plain list, and changes nothing.
 		return b.resources
 	}
 	var parts []*batch
 	for _, resource := range b.resources {
 		if len(parts) == 0 || len(parts[len(parts)-1].objects)+len(resource.objects) > batchSize {
-			parts = append(parts, &batch{kustomization: b.kustomization})
+			parts = append(parts, &batch{kustomization: b.kustomization, components: b.components, patches: b.patches, latePatches: b.latePatches})
 		}
 		parts[len(parts)-1].add(resource)
 	}
 	return parts
 }
 
-// patches returns the batch's patches, in the order in which kustomize applies them.
-func (b *batch) patches() []*patch {
-	if b.kustomization == nil {
-		return nil
-	}
-	var patches []*patch
-	for _, inner := range slices.Concat(b.resources, b.components) {
-		patches = append(patches, inner.patches()...)
-	}
-	return append(patches, b.kustomization.allPatches()...)
+// splittable reports whether the batch's patches and components can be applied to each part of its resources.
+// A patch without a target would fail in a part that lacks its object, and a component's objects would be in every part.
+func (b *batch) splittable() bool {
+	return !slices.ContainsFunc(b.ownPatches(), func(p *patch) bool { return p.target == nil }) &&
+		!slices.ContainsFunc(b.components, func(component *batch) bool { return len(component.objects) > 0 || !component.splittable() })
 }
 
-// values returns the number of keys and values that kustomize gets for the batch.
+func (b *batch) ownPatches() []*patch { return slices.Concat(b.patches, b.latePatches) }
+
+// allPatches includes those of the resources and the components, in the order in which kustomize applies them.
+func (b *batch) allPatches() []*patch {
+	var patches []*patch
+	for _, inner := range slices.Concat(b.resources, b.components) {
+		patches = append(patches, inner.allPatches()...)
+	}
+	return append(patches, b.ownPatches()...)
+}
+
+// values returns the weight of the batch's objects and patches. It stops counting past MaxBatchValues.
 func (b *batch) values() int {
 	values := 0
 	for _, o := range b.objects {
-		values += yamlfile.Size(o.written.Node)
+		if values <= MaxBatchValues {
+			values += weight(o.written.Node, 0)
+		}
 	}
-	for _, p := range b.patches() {
-		values += yamlfile.Size(p.body)
+	for _, p := range b.allPatches() {
+		values += p.weight
 	}
 	return values
 }
 
-// What kustomize's work costs. A step is about 25 microseconds.
+// How much text weighs as much as one more value. Long text weighs little, because it is only looked up.
+const (
+	bytesPerValue     = 64
+	longBytesPerValue = 32 << 10
+)
+
+// weight returns the number of keys and values in n, with aliases written out, and adds for their text and indentation.
+func weight(n *yaml.Node, indentation int) int {
+	if n.Kind == yaml.AliasNode {
+		return weight(n.Alias, indentation)
+	}
+	if isLongText(n) {
+		return 1 + indentation/bytesPerValue + textSize(n)/longBytesPerValue
+	}
+	values := 1 + (indentation+textSize(n))/bytesPerValue
+	for _, child := range n.Content {
+		values += weight(child, indentation+4)
+	}
+	return values
+}
+
+// What kustomize's work costs, in steps.
 const (
 	stepsPerKustomization = 20
 	stepsPerPatch         = 10
@@ -189,13 +250,13 @@ func (b *batch) steps(objects []*Object) int {
 	comparisons := len(objects) * len(objects)
 	steps := stepsPerKustomization + (b.values()+len(objects))/valuesPerStep + comparisons/comparisonsPerStep
 	for _, setting := range b.kustomization.settings {
-		steps += len(objects) * yamlfile.Size(setting) / valuesPerStep
+		steps += len(objects) * weight(setting, 0) / valuesPerStep
 	}
-	for _, p := range b.kustomization.allPatches() {
+	for _, p := range b.ownPatches() {
 		if steps > MaxSteps {
 			return steps
 		}
-		steps += len(objects)/comparisonsPerStep + p.likelyMatches(objects)*(stepsPerPatch+yamlfile.Size(p.body)/valuesPerStep)
+		steps += len(objects)/comparisonsPerStep + p.likelyMatches(objects)*(stepsPerPatch+p.weight/valuesPerStep)
 		if p.target != nil && p.isStrategicMerge() {
 			steps += comparisons / comparisonsPerStep / 2 // Kustomize adds all objects to a new list after such a patch.
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sort"
 
+	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
@@ -35,14 +36,26 @@ func (r *reader) build(batches []*batch) []*Object {
 }
 
 func (r *reader) buildBatch(b *batch) []*Object {
-	patches := b.patches()
+	patches := b.allPatches()
 	built, err := r.kustomize(b, len(patches))
 	if err == nil {
 		return r.adopt(built)
 	}
+	// The GitOps tool may build this with a remote base, and then any of its versions may be a cluster's.
+	for _, o := range b.objects {
+		r.shared[o.written.get("spec", "desiredVersion").Node] = true
+	}
+	for _, p := range patches {
+		r.shared[p.fields[versionField].Node] = true
+	}
 	// Kustomize's error has no file or line. The patch at fault is the first one with which the build
 	// fails, and the objects are reported as they are just before it.
+	gaveUp := false
 	failing := sort.Search(len(patches), func(count int) bool {
+		if !r.affordProbe(b) {
+			gaveUp = true
+			return true
+		}
 		partial, partialErr := r.kustomize(b, count)
 		if partialErr != nil {
 			err = partialErr
@@ -53,7 +66,7 @@ func (r *reader) buildBatch(b *batch) []*Object {
 	})
 	objects := b.objects
 	var note Note
-	if failing == 0 {
+	if failing == 0 || gaveUp {
 		note = Note{r.innermostFailure(b).position(), Broken, fmt.Sprintf("kustomize cannot build this folder: %s. Correct it, and check with kustomize build", rootCause(err))}
 	} else {
 		p := patches[failing-1]
@@ -70,10 +83,17 @@ func (r *reader) buildBatch(b *batch) []*Object {
 	return objects
 }
 
+// affordProbe counts one more build of a batch towards MaxSteps, and reports whether there was room for it.
+// A tree is not refused for lack of that room, because a probe only makes a note more exact.
+func (r *reader) affordProbe(b *batch) bool {
+	steps := b.steps(b.objects)
+	return r.steps+steps <= MaxSteps && r.spend(steps)
+}
+
 // innermostFailure returns the kustomization at fault in a batch that fails even with no patches.
 func (r *reader) innermostFailure(b *batch) *kustomization {
 	for _, resource := range b.resources {
-		if resource.kustomization == nil {
+		if resource.kustomization == nil || !r.affordProbe(resource) {
 			continue
 		}
 		if _, err := r.kustomize(resource, 0); err != nil {
@@ -121,14 +141,26 @@ func (r *reader) adopt(built []builtObject) []*Object {
 		if len(o.patches) > 0 && (o.built.text("metadata", "name") != o.Name || o.built.text("kind") != o.Kind) {
 			o.skip(o.patches[0].written.position(), fmt.Sprintf("a patch renames the %s %s. Write it under its own name", o.Kind, o.Name))
 		}
+		if !r.keepsContent {
+			o.built = versionOnly(o.built)
+		}
 		objects = append(objects, o)
 	}
 	return objects
 }
 
+// versionOnly returns a built object without any field but its version, so that the rest can be freed.
+func versionOnly(built node) node {
+	spec := mappingOf()
+	if version := built.get("spec", "desiredVersion"); version.exists() {
+		spec.Content = []*yaml.Node{stringNode("desiredVersion"), version.Node}
+	}
+	return node{Node: &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{stringNode("spec"), spec}}, source: &source{}}
+}
+
 // kustomize builds a batch with only the first so many of its patches.
 func (r *reader) kustomize(b *batch, patches int) ([]builtObject, error) {
-	input := &kustomizeInput{files: map[string][]byte{}, objects: map[string]*Object{}, patchesLeft: patches}
+	input := &kustomizeInput{files: map[string][]byte{}, objects: map[string]*Object{}, long: newLongTexts(), patchesLeft: patches}
 	dir := input.addBatch(b)
 	if input.err != nil {
 		return nil, input.err
@@ -147,6 +179,7 @@ func (r *reader) kustomize(b *batch, patches int) ([]builtObject, error) {
 		if o == nil {
 			return nil, errors.New("it replaces the whole object, which Pinion cannot follow")
 		}
+		input.long.restore(document.Node)
 		built = append(built, builtObject{o, document})
 	}
 	return built, nil

@@ -13,10 +13,12 @@ import (
 type Cache struct {
 	// Both hold kustomize's output by a digest of its input.
 	previous, current map[[sha256.Size]byte][]byte
+	// size is the number of bytes in current, and runs the number of times that the Read has run kustomize.
+	size, runs int
 }
 
 // rotate starts a Read, and forgets what the last one did not use.
-func (c *Cache) rotate() { c.previous, c.current = c.current, map[[sha256.Size]byte][]byte{} }
+func (c *Cache) rotate() { *c = Cache{previous: c.current, current: map[[sha256.Size]byte][]byte{}} }
 
 func (c *Cache) run(files map[string][]byte, dir string) (text []byte, err error) {
 	var input []byte
@@ -26,10 +28,14 @@ func (c *Cache) run(files map[string][]byte, dir string) (text []byte, err error
 	digest := sha256.Sum256(input)
 	text, cached := c.previous[digest]
 	if !cached {
+		c.runs++
 		if text, err = runKustomize(files, dir); err != nil {
 			return nil, err
 		}
 	}
-	c.current[digest] = text
+	if c.size+len(text) <= MaxCacheSize {
+		c.current[digest] = text
+		c.size += len(text)
+	}
 	return text, nil
 }

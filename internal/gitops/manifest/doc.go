@@ -22,11 +22,13 @@ const (
 	MaxTreeSize = 256 << 20
 	// MaxValues is the number of parsed keys and values past which a tree is refused.
 	MaxValues = 1_600_000
-	// MaxBatchValues is the number of keys and values that kustomize may be given at once.
+	// MaxBatchValues is the number of keys and values that kustomize may be given at once. Longer ones count as several.
 	MaxBatchValues = 200_000
-	// MaxSteps is the work past which a tree is refused, which is about half a minute of kustomize's time.
+	// MaxSteps is the work past which a tree is refused. It admits 10,000 clusters with five patched pins each.
 	// The work is estimated before kustomize starts, because it cannot be interrupted.
-	MaxSteps = 1_000_000
+	MaxSteps = 3_000_000
+	// MaxCacheSize is the number of bytes that a Cache keeps of one Read. What does not fit is built again.
+	MaxCacheSize = 32 << 20
 )
 
 // ErrTooLarge is wrapped by the error for a tree past a limit.

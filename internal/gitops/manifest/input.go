@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
+	"slices"
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/kustomize/api/types"
-
-	"github.com/pinion-fleet/pinion/internal/yamlfile"
 )
 
 // kustomizeInput is the copy of a batch that kustomize reads. Its files and folders are named by number.
@@ -18,6 +18,7 @@ type kustomizeInput struct {
 	files map[string][]byte
 	// objects holds each object by the number in its trace.
 	objects     map[string]*Object
+	long        longTexts
 	patchesLeft int
 	err         error
 }
@@ -45,11 +46,14 @@ func (in *kustomizeInput) addBatch(b *batch) string {
 		for _, o := range b.objects {
 			number := strconv.Itoa(len(in.objects))
 			in.objects[number] = o
-			documents = append(documents, in.encoded(yaml.Marshal(withTrace(yamlfile.Standalone(o.written.Node), objectKey, number))))
+			documents = append(documents, in.encoded(yaml.Marshal(withTrace(in.long.shorten(o.written.Node), objectKey, number))))
 		}
 		return in.addFile("objects.yaml", bytes.Join(documents, []byte("---\n")))
 	}
-	copied := kustomizationCopy{Kind: types.KustomizationKind, Settings: k.settings}
+	copied := kustomizationCopy{Kind: types.KustomizationKind, Settings: map[string]*yaml.Node{}}
+	for _, key := range slices.Sorted(maps.Keys(k.settings)) {
+		copied.Settings[key] = in.long.shorten(k.settings[key])
+	}
 	if k.isComponent() {
 		copied.Kind = types.ComponentKind
 	}
@@ -60,13 +64,13 @@ func (in *kustomizeInput) addBatch(b *batch) string {
 	for _, component := range b.components {
 		copied.Components = append(copied.Components, ".."+in.addBatch(component))
 	}
-	copied.Patches = in.addPatches(k.patches)
+	copied.Patches = in.addPatches(b.patches)
 	dir := in.addKustomization(copied)
-	if len(k.latePatches) == 0 {
+	if len(b.latePatches) == 0 {
 		return dir
 	}
 	// Kustomize prints a warning for patchesJson6902, so these go in a kustomization around this one.
-	outer := kustomizationCopy{Kind: copied.Kind, Patches: in.addPatches(k.latePatches)}
+	outer := kustomizationCopy{Kind: copied.Kind, Patches: in.addPatches(b.latePatches)}
 	if k.isComponent() {
 		outer.Components = []string{".." + dir}
 	} else {
@@ -84,7 +88,7 @@ func (in *kustomizeInput) addPatches(patches []*patch) []patchCopy {
 	in.patchesLeft -= len(patches)
 	var copies []patchCopy
 	for _, p := range patches {
-		copies = append(copies, patchCopy{in.addFile("patch.yaml", in.encoded(yaml.Marshal(p.traced()))), p.target, p.options})
+		copies = append(copies, patchCopy{in.addFile("patch.yaml", in.encoded(yaml.Marshal(in.long.shorten(p.traced())))), p.target, p.options})
 	}
 	return copies
 }

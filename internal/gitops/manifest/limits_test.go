@@ -91,7 +91,7 @@ func TestLimits(t *testing.T) {
 		finds(t, overlaid(1000, 3), 3000)
 	})
 	limittest.Run(t, "too many steps of kustomize are refused before it starts", 256, func(t *testing.T) {
-		refuses(t, overlaid(100, 1500), "steps")
+		refuses(t, overlaid(130, 1500), "steps")
 	})
 	limittest.Run(t, "far more steps are refused", 768, func(t *testing.T) {
 		refuses(t, overlaid(2000, 2000), "steps")

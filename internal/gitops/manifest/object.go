@@ -26,7 +26,7 @@ type Object struct {
 	MissingFrom string
 
 	// written is the object in its file, and built is what kustomize made of it. They are the same
-	// if no kustomization changes the object.
+	// if no kustomization changes the object. Read keeps only the version of what kustomize made.
 	written, built node
 	content        map[string]any
 	// kustomizations holds those that the object passes through, from the innermost.
@@ -34,8 +34,9 @@ type Object struct {
 	// patches holds those that kustomize applied to it, and patchedBy the last one to set each field.
 	patches   []*patch
 	patchedBy map[string]*patch
-	// bases holds the folders on its way that name a cluster, and so may also be applied by themselves.
-	bases []clusterBase
+	// bases has an entry for each folder on its way that is included from elsewhere, and so may also be
+	// applied by itself. The entry holds the kustomizations that the object has passed through when it leaves the folder.
+	bases [][]*kustomization
 
 	// underRoot says that its file, or one of its patches or kustomizations, is under a root.
 	underRoot bool
@@ -43,13 +44,6 @@ type Object struct {
 	skipped *Note
 	// uncertain says why the GitOps tool may apply another version than the built one, or is nil.
 	uncertain *Note
-}
-
-// clusterBase is a folder that builds an object for a cluster, and that a kustomization elsewhere includes.
-type clusterBase struct {
-	cluster string
-	// kustomizations holds those that the object has passed through when it leaves the folder.
-	kustomizations []*kustomization
 }
 
 // Content returns the object as the API server would be sent it. The caller may change it.

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -32,6 +33,8 @@ type patch struct {
 	target, options *yaml.Node
 	// body is what kustomize gets, apart from the trace.
 	body *yaml.Node
+	// weight is that of the body, the target and the options.
+	weight int
 	// fields holds the value of each field that the patch sets, by names such as spec.desiredVersion.
 	fields map[string]node
 	// uncertain is the reason not to edit the objects that the patch applies to, or nil.
@@ -43,7 +46,8 @@ func (r *reader) readPatches(entries []node) []*patch {
 	var patches []*patch
 	for _, entry := range entries {
 		var documents []node
-		switch s := r.patchSource(entry); {
+		s := r.patchSource(entry)
+		switch {
 		case s == nil:
 			documents = []node{{}}
 		case entry.get("target").exists():
@@ -53,13 +57,16 @@ func (r *reader) readPatches(entries []node) []*patch {
 		}
 		for i, document := range documents {
 			p := newPatch(entry, document)
-			p.id = fmt.Sprintf("/%s:%d:%d:%d", entry.source.name, entry.Line, entry.Column, i)
-			if !r.countValues(yamlfile.Size(p.body)) {
+			// The ID is a digest because the trace repeats it for each field, and a path may be long.
+			p.id = fmt.Sprintf("/%.12x", sha256.Sum256(fmt.Appendf(nil, "%s:%d:%d:%d", entry.source.name, entry.Line, entry.Column, i)))
+			// A file was counted when it was parsed, which stands for its first use.
+			if r.usedAsPatch[s] && !r.countValues(yamlfile.Size(p.body)) {
 				return nil
 			}
 			r.patches[p.id] = p
 			patches = append(patches, p)
 		}
+		r.usedAsPatch[s] = true
 	}
 	return patches
 }
@@ -97,12 +104,12 @@ func newPatch(entry, document node) *patch {
 			p.addOperation(operation)
 		}
 	case document.is(yaml.MappingNode) && !document.hasTemplate():
-		p.body = yamlfile.Standalone(document.Node)
+		p.body = document.Node
 		for key, value := range document.fields() {
 			p.addField(key, value)
 		}
-		// These only say which object the patch is for.
-		for _, field := range []string{"apiVersion", "kind", "metadata", "metadata.name", "metadata.namespace"} {
+		// These only say which object the patch is for, and how it is merged.
+		for _, field := range []string{"apiVersion", "kind", "metadata", "metadata.name", "metadata.namespace", "$patch"} {
 			delete(p.fields, field)
 		}
 	default:
@@ -113,10 +120,24 @@ func newPatch(entry, document node) *patch {
 			p.target = &yaml.Node{Kind: yaml.MappingNode}
 		}
 	}
+	p.weight = weight(p.body, 0)
+	for _, verbatim := range []*yaml.Node{p.target, p.options} {
+		if verbatim != nil {
+			for n := range yamlfile.All(verbatim) {
+				p.weight += 1 + textSize(n)/bytesPerValue
+			}
+		}
+	}
 	return p
 }
 
+// maxFieldName is the length of the longest name in a trace. A field with a longer one is found from its parent.
+const maxFieldName = 128
+
 func (p *patch) addField(field string, value node) {
+	if len(field) > maxFieldName {
+		return
+	}
 	p.fields[field] = value
 	for key, inner := range value.fields() {
 		p.addField(field+"."+key, inner)
@@ -141,7 +162,7 @@ func (p *patch) addOperation(operation node) {
 	case (op == "add" || op == "replace") && operation.get("value").exists():
 		p.addField(field, operation.get("value"))
 	}
-	p.body.Content = append(p.body.Content, yamlfile.Standalone(operation.Node))
+	p.body.Content = append(p.body.Content, operation.Node)
 }
 
 func (p *patch) isStrategicMerge() bool { return p.body.Kind == yaml.MappingNode }

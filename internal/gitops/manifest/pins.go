@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -43,28 +44,28 @@ func (o *Object) versionScalar() node {
 	return o.written.get("spec", "desiredVersion")
 }
 
-// sharedVersions returns the scalars from which more than one pin gets its version.
-func sharedVersions(objects []*Object) map[*yaml.Node]bool {
+// markShared records the scalars from which more than one of the objects gets its version.
+func (r *reader) markShared(objects []*Object) {
 	// An object that is passed over has no key of its own, but an edit would change it all the same.
 	type user struct {
 		Key
 		skipped bool
 	}
-	firstUser, shared := map[*yaml.Node]user{}, map[*yaml.Node]bool{}
+	firstUser := map[*yaml.Node]user{}
 	for _, o := range objects {
 		scalar, current := o.versionScalar().Node, user{Key{o.Namespace, o.Name}, o.skipped != nil}
 		if first, seen := firstUser[scalar]; !seen {
 			firstUser[scalar] = current
 		} else if first != current {
-			shared[scalar] = true
+			r.shared[scalar] = true
 		}
 	}
-	return shared
 }
 
 // locatePins finds the version of each pin under the roots.
 func (r *reader) locatePins(objects []*Object) map[Key]locatedPin {
-	pins, shared, cursor := map[Key]locatedPin{}, sharedVersions(objects), &cursor{}
+	r.markShared(objects)
+	pins, cursor := map[Key]locatedPin{}, &cursor{}
 	for _, o := range objects {
 		switch {
 		case !o.underRoot || o.skipped != nil:
@@ -77,7 +78,7 @@ func (r *reader) locatePins(objects []*Object) map[Key]locatedPin {
 		case o.Namespace == "":
 			r.noteFromAnywhere(Note{o.Position, Skipped, fmt.Sprintf("the pin %s has no namespace. Name its cluster in metadata.namespace, or in its kustomization's namespace", o.Name)}, true)
 		default:
-			key, pin := Key{o.Namespace, o.Name}, r.locatePin(o, shared, cursor)
+			key, pin := Key{o.Namespace, o.Name}, r.locatePin(o, cursor)
 			if first, ok := pins[key]; ok && first.scalar.Node != pin.scalar.Node {
 				first.Problem = fmt.Sprintf("it is defined twice, at %s:%d and %s:%d. Remove one, or give a path that holds only one", first.File, first.Line, pin.File, pin.Line)
 				pin = first
@@ -90,7 +91,7 @@ func (r *reader) locatePins(objects []*Object) map[Key]locatedPin {
 	return pins
 }
 
-func (r *reader) locatePin(o *Object, shared map[*yaml.Node]bool, cursor *cursor) locatedPin {
+func (r *reader) locatePin(o *Object, cursor *cursor) locatedPin {
 	scalar := o.versionScalar()
 	if scalar.text() == "" {
 		pin := locatedPin{Pin: Pin{File: o.Position.File, Line: o.Position.Line, Problem: "it has no version in spec.desiredVersion. Add one"}, scalar: o.written}
@@ -116,7 +117,7 @@ func (r *reader) locatePin(o *Object, shared map[*yaml.Node]bool, cursor *cursor
 		pin.Problem = "kustomize builds it with another version than the one written here. Set desiredVersion in a patch of this cluster's own"
 	case scalar.aliased || (scalar.source.host != nil && scalar.source.host.aliased):
 		pin.Problem = "its version is shared through a YAML anchor, so an edit would change other places too. Write the version out in each pin"
-	case shared[scalar.Node]:
+	case r.shared[scalar.Node]:
 		pin.Problem = "its version is in a base or patch that other pins share, so an edit would change them too. Set desiredVersion in a patch of this cluster's own"
 	case otherCluster != "":
 		pin.Problem = fmt.Sprintf("its version is in a base that names the cluster %s, which an edit may change too. "+
@@ -137,9 +138,28 @@ func (o *Object) otherClusterWithVersion() string {
 		return slices.ContainsFunc(k.allPatches(), func(p *patch) bool { return p.written.Node == setter.written.Node })
 	}
 	for _, base := range o.bases {
-		if base.cluster != o.Namespace && (setter == nil || slices.ContainsFunc(base.kustomizations, hasSetter)) {
-			return base.cluster
+		cluster := o.namespaceAfter(base)
+		if cluster != "" && cluster != "default" && cluster != o.Namespace && (setter == nil || slices.ContainsFunc(base, hasSetter)) {
+			return cluster
 		}
 	}
 	return ""
+}
+
+// namespaceAfter returns the namespace that the object has when it has passed through the kustomizations.
+func (o *Object) namespaceAfter(kustomizations []*kustomization) string {
+	namespace := o.written.text("metadata", "namespace")
+	apply := func(patches []*patch) {
+		for _, p := range patches {
+			if set := p.fields["metadata.namespace"]; set.exists() && slices.Contains(o.patches, p) {
+				namespace = set.text()
+			}
+		}
+	}
+	for _, k := range kustomizations {
+		apply(k.patches)
+		namespace = cmp.Or(k.text("namespace"), namespace)
+		apply(k.latePatches)
+	}
+	return namespace
 }

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/pinion-fleet/pinion/internal/yamlfile"
 )
 
@@ -18,6 +20,8 @@ import (
 type reader struct {
 	fsys  fs.FS
 	cache *Cache
+	// keepsContent says that all of each built object is needed, and not only its version.
+	keepsContent bool
 	// roots holds the files and folders that the caller asked about.
 	roots map[string]bool
 	// relevant holds the roots, and the files elsewhere that bear on what is under them.
@@ -31,6 +35,10 @@ type reader struct {
 	kustomizations map[string]*kustomization
 	// patches holds every kustomization's patches by their IDs.
 	patches map[string]*patch
+	// usedAsPatch holds the sources that an entry of patches has named.
+	usedAsPatch map[*source]bool
+	// shared holds the scalars from which more than one pin gets its version, or may get it.
+	shared map[*yaml.Node]bool
 
 	// used holds the files that a kustomization names, and the kustomizations that were gathered.
 	used map[string]bool
@@ -50,6 +58,7 @@ func newReader(fsys fs.FS, roots []string, cache *Cache) *reader {
 	r := &reader{
 		fsys: fsys, cache: cache, roots: map[string]bool{}, notes: map[Note]bool{}, modes: map[string]fs.FileMode{},
 		sources: map[string]*source{}, kustomizations: map[string]*kustomization{}, patches: map[string]*patch{},
+		usedAsPatch: map[*source]bool{}, shared: map[*yaml.Node]bool{},
 		used: map[string]bool{}, gathering: map[string]bool{}, unreadableFolders: map[string]bool{},
 	}
 	for _, root := range roots {

@@ -62,6 +62,7 @@ func (t *Tree) Unread() []string { return slices.Clone(t.unread) }
 // with .git, and what kustomizations name.
 func Objects(fsys fs.FS, roots ...string) ([]Object, []Note, error) {
 	r := newReader(fsys, roots, &Cache{})
+	r.keepsContent = true
 	var names []string
 	for _, root := range roots {
 		found, err := r.walk(root)

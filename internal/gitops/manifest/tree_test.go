@@ -146,7 +146,7 @@ func TestUnsafePinsAreLeftAlone(t *testing.T) {
 		"patch that tests":          {overlays(jsonPatch("{op: test, path: /spec/desiredVersion, value: 1.0.0}"), nil), ".", "tests for one version"},
 		"patch that copies":         {overlays(jsonPatch("{op: copy, from: /spec, path: /spec/values}"), nil), ".", "not followed"},
 		"path that is absent":       {overlays(jsonPatch("{op: add, path: /spec/a/b, value: 1}"), nil), ".", "east/kustomization.yaml:3: kustomize cannot apply"},
-		"object replaced whole":     {overlays("patches: [{path: p.yaml}]", files{"east/p.yaml": patchPin + "$patch: replace"}), ".", "east/p.yaml:1: kustomize cannot apply"},
+		"object replaced whole":     {overlays(jsonPatch(`{op: replace, path: "", value: {kind: AddOnPin, metadata: {name: hello}}}`), nil), ".", "east/kustomization.yaml:3: kustomize cannot apply"},
 		"version set as a label":    {overlays("labels: [{pairs: {desiredVersion: 2.0.0}, fields: [{path: spec}]}]", nil), ".", "another version"},
 		"setting of the wrong type": {overlays("commonLabels: [a]", files{"kustomization.yaml": "resources: [east]\ncommonAnnotations: {a: b}"}), ".", "east/kustomization.yaml:1: kustomize cannot build"},
 		"aliased anchor":            {files{"p.yaml": spelled(" &v §\n  values: {tag: *v}")}, ".", "anchor"},
@@ -325,32 +325,38 @@ func TestFindNamesWhoeverSetAFieldLast(t *testing.T) {
 
 func TestACachedBuildFollowsTheFiles(t *testing.T) {
 	f, cache := overlays("patches: [{path: p.yaml}]", files{"east/p.yaml": patchPin}), &Cache{}
-	for _, v := range []string{"1.0.0", "1.0.0", "2.0.0"} {
-		tree, err := Read(f.at(v), ".", cache)
+	for _, step := range []struct {
+		version v1alpha1.Version
+		runs    int
+	}{{"1.0.0", 2}, {"1.0.0", 0}, {"2.0.0", 1}} {
+		tree, err := Read(f.at(string(step.version)), ".", cache)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, want := tree.Pins()[east], (Pin{v1alpha1.Version(v), "east/p.yaml", 6, ""}); got != want || len(cache.current) != 2 {
-			t.Errorf("got %v with %d builds cached, want %v", got, len(cache.current), want)
+		if got, want := tree.Pins()[east], (Pin{step.version, "east/p.yaml", 6, ""}); got != want || cache.runs != step.runs || len(cache.current) != 2 {
+			t.Errorf("got %v after %d runs with %d builds cached, want %v after %d", got, cache.runs, len(cache.current), want, step.runs)
 		}
 	}
 }
 
-// BenchmarkThousandClusters reads 1,000 overlays of a base of five pins, each with a patch for every pin.
-func BenchmarkThousandClusters(b *testing.B) {
-	const clusters, addOns = 1000, 5
-	f := files{"kustomization.yaml": "resources:\n", "base/kustomization.yaml": "resources: [pins.yaml]"}
-	for i := range addOns {
-		f["base/pins.yaml"] += strings.Replace(basePin, "hello", fmt.Sprint("hello-", i), 1) + "---\n"
+func TestAFullCacheKeepsNoMore(t *testing.T) {
+	cache := &Cache{}
+	cache.rotate()
+	cache.size = MaxCacheSize
+	text, err := cache.run(map[string][]byte{"/kustomization.yaml": []byte("resources: [p.yaml]"), "/p.yaml": []byte(basePin)}, "/")
+	if err != nil || len(text) == 0 || len(cache.current) > 0 {
+		t.Errorf("got %q with %d builds cached, %v", text, len(cache.current), err)
 	}
-	for i := range clusters {
-		f["kustomization.yaml"] += fmt.Sprintf("- c%d\n", i)
-		f[fmt.Sprintf("c%d/kustomization.yaml", i)] = fmt.Sprintf("namespace: c%d\nresources: [../base]\npatches: [{path: pins.yaml}]", i)
-		f[fmt.Sprintf("c%d/pins.yaml", i)] = f["base/pins.yaml"]
-	}
-	fsys, cache := onDisk(b, f.at("")), &Cache{}
+}
+
+func BenchmarkThousandClusters(b *testing.B) { benchmarkFleet(b, 1000) }
+
+func BenchmarkLargestFleet(b *testing.B) { benchmarkFleet(b, 10_000) }
+
+func benchmarkFleet(b *testing.B, clusters int) {
+	fsys, cache := onDisk(b, patchedFleet(clusters).at("")), &Cache{}
 	readAll := func(b *testing.B) {
-		if tree, err := Read(fsys, ".", cache); err != nil || len(tree.Pins()) != clusters*addOns {
+		if tree, err := Read(fsys, ".", cache); err != nil || len(tree.Pins()) != clusters*5 {
 			b.Fatal(err)
 		}
 	}
