@@ -326,6 +326,11 @@ type AddOnRolloutStatus struct {
 	// existed, so that it never creates one that was deleted. Only the hub reads it.
 	// +optional
 	SeenPins []byte `json:"seenPins,omitempty"`
+
+	// claimedPins records, while a rollout runs, which pins have had their turn on the clusters
+	// that joined the hub after it began, so that none gets a second. Only the hub reads it.
+	// +optional
+	ClaimedPins []byte `json:"claimedPins,omitempty"`
 }
 
 // Reasons of a rollout, and of the clusters that it notes.

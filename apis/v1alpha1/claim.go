@@ -46,6 +46,9 @@ type Claim struct {
 	Replaced *TargetDigest `json:"replaced,omitempty"`
 	// Undoes identifies the rollout whose change this one takes back, if it is an undo.
 	Undoes types.UID `json:"undoes,omitempty"`
+	// AddOns are those that the rollout moves on the cluster in this turn, if it has
+	// several targets. The first release's claims lack it.
+	AddOns []string `json:"addOns,omitempty"`
 	// Earlier is the claim that this one has replaced, so that its rollout can still
 	// be undone. A pin keeps [MaxClaims] in all.
 	Earlier *Claim `json:"earlier,omitempty"`

@@ -13,15 +13,18 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/index"
-	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/waves"
 )
 
-// refusalsKeptFor is how long a failed check stands before it is made again.
-const refusalsKeptFor = time.Minute
+const (
+	// refusalsKeptFor is how long a failed check stands before it is made again.
+	refusalsKeptFor = time.Minute
+	// resendOrdersAfter is how long a check order that was created may be missing from the controller's cache.
+	resendOrdersAfter = 2 * recheck
+)
 
-// checkCache spares one rollout the work of checking every waiting cluster for every decision. Losing it changes
-// no result, since each entry is made again anyway: a pass when its cluster gets its turn, and a refusal after a while.
+// checkCache spares one rollout the work of checking every waiting cluster for every decision. A refusal, the API
+// server's too, expires. A pass stays, and the hub's rules are applied again before each proposal and each grant.
 type checkCache struct {
 	rollout types.UID
 
@@ -29,12 +32,12 @@ type checkCache struct {
 	// results are by cluster. None is pending.
 	results        map[string]waves.CheckResult
 	refusalsExpire time.Time
-	// invalid holds the API server's refusals of edits. They do not expire, as only another write could tell if they still hold.
-	invalid map[string]*policy.Refusal
+	// ordered has the time at which each check order was last created.
+	ordered map[client.ObjectKey]time.Time
 }
 
 func newCheckCache(rollout types.UID) *checkCache {
-	return &checkCache{rollout: rollout, results: map[string]waves.CheckResult{}, invalid: map[string]*policy.Refusal{}}
+	return &checkCache{rollout: rollout, results: map[string]waves.CheckResult{}, ordered: map[client.ObjectKey]time.Time{}}
 }
 
 // get returns a cluster's result, if one is known.
@@ -44,9 +47,6 @@ func (c *checkCache) get(cluster string, now time.Time) (waves.CheckResult, bool
 	if !now.Before(c.refusalsExpire) {
 		maps.DeleteFunc(c.results, func(_ string, result waves.CheckResult) bool { return result.Refusal != nil })
 		c.refusalsExpire = now.Add(refusalsKeptFor)
-	}
-	if refusal := c.invalid[cluster]; refusal != nil {
-		return waves.CheckResult{Refusal: refusal}, true
 	}
 	result, known := c.results[cluster]
 	return result, known
@@ -60,10 +60,31 @@ func (c *checkCache) put(cluster string, result waves.CheckResult) {
 	}
 }
 
-func (c *checkCache) putInvalid(cluster string, refusal *policy.Refusal) {
+func (c *checkCache) putOrdered(order client.ObjectKey, now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.invalid[cluster] = refusal
+	c.ordered[order] = now
+}
+
+func (c *checkCache) justOrdered(order client.ObjectKey, now time.Time) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return now.Before(c.ordered[order].Add(resendOrdersAfter))
+}
+
+// createOrders creates check orders, but for those that it has just created, which the controller's cache may yet lack.
+func (r *reconciler) createOrders(ctx context.Context, orders []*v1alpha1.AddOnOrder, cache *checkCache) error {
+	return each(orders, func(order *v1alpha1.AddOnOrder) error {
+		key := client.ObjectKeyFromObject(order)
+		if cache.justOrdered(key, time.Now()) {
+			return nil
+		}
+		if err := client.IgnoreAlreadyExists(r.client.Create(ctx, order)); err != nil {
+			return err
+		}
+		cache.putOrdered(key, time.Now())
+		return nil
+	})
 }
 
 // check returns the candidates' results by cluster, and the check orders to create.

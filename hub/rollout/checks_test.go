@@ -1,16 +1,58 @@
 package rollout
 
 import (
+	"context"
 	"slices"
 	"testing"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/waves"
 )
 
-func TestOnlyAPassAndTheAPIServersRefusalOutlastAMinute(t *testing.T) {
+// creator counts creates, and gives each the same answer.
+type creator struct {
+	client.Client
+	err     error
+	creates int
+}
+
+func (c *creator) Create(context.Context, client.Object, ...client.CreateOption) error {
+	c.creates++
+	return c.err
+}
+
+func TestACheckOrderIsNotSentAgainWhileTheCacheLags(t *testing.T) {
+	for name, c := range map[string]struct {
+		err  error
+		want int
+	}{
+		"created":      {nil, 1},
+		"found":        {apierrors.NewAlreadyExists(schema.GroupResource{}, "hello"), 1},
+		"not accepted": {apierrors.NewTooManyRequests("busy", 1), 3},
+	} {
+		server, cache := &creator{err: c.err}, newCheckCache("uid")
+		r := &reconciler{client: server}
+		for range 3 {
+			if err := r.createOrders(t.Context(), []*v1alpha1.AddOnOrder{{}}, cache); (err != nil) != (c.want > 1) {
+				t.Errorf("%s: %v", name, err)
+			}
+		}
+		if server.creates != c.want {
+			t.Errorf("%s: it is sent %d times", name, server.creates)
+		}
+		if cache.justOrdered(client.ObjectKey{}, time.Now().Add(resendOrdersAfter)) {
+			t.Errorf("%s: an order that was deleted would never be sent again", name)
+		}
+	}
+}
+
+func TestOnlyAPassOutlastsAMinute(t *testing.T) {
 	now, cache, refusal := time.Now(), newCheckCache("uid"), policy.Refuse(v1alpha1.ReasonChecksFailed, "a finding")
 	known := func(at time.Time) (clusters []string) {
 		for _, cluster := range []string{"passed", "pending", "refused", "invalid"} {
@@ -26,11 +68,16 @@ func TestOnlyAPassAndTheAPIServersRefusalOutlastAMinute(t *testing.T) {
 	cache.put("passed", waves.CheckResult{})
 	cache.put("pending", waves.CheckResult{Pending: true})
 	cache.put("refused", waves.CheckResult{Refusal: refusal})
-	cache.putInvalid("invalid", refusal)
+	// The API server refuses this one's edit.
+	r, pin := &reconciler{client: &creator{err: apierrors.NewInvalid(schema.GroupKind{}, "hello", nil)}}, &v1alpha1.AddOnPin{}
+	pin.Namespace = "invalid"
+	if err := r.editPin(t.Context(), waves.Edit{After: pin}, cache); !apierrors.IsInvalid(err) {
+		t.Fatalf("the edit ends with %v", err)
+	}
 	if got := known(now.Add(refusalsKeptFor - time.Second)); !slices.Equal(got, []string{"passed", "refused", "invalid"}) {
 		t.Errorf("at first it has %v", got)
 	}
-	if got := known(now.Add(refusalsKeptFor)); !slices.Equal(got, []string{"passed", "invalid"}) {
+	if got := known(now.Add(refusalsKeptFor)); !slices.Equal(got, []string{"passed"}) {
 		t.Errorf("later it has %v", got)
 	}
 }

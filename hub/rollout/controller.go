@@ -132,8 +132,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if decision.GitRequest != nil {
 		wake = calendar.Sooner(wake, r.gitSync.Submit(ctx, rollout, *decision.GitRequest))
 	}
-	ordersErr := each(missingOrders, func(order *v1alpha1.AddOnOrder) error { return client.IgnoreAlreadyExists(r.client.Create(ctx, order)) })
-	if err := errors.Join(ordersErr, r.editPins(ctx, snapshot, decision.Edits, checks)); err != nil {
+	if err := errors.Join(r.createOrders(ctx, missingOrders, checks), r.editPins(ctx, snapshot, decision.Edits, checks)); err != nil {
 		return reconcile.Result{}, err
 	}
 	return requeue.At(wake), nil

@@ -71,7 +71,7 @@ func (r *reconciler) editPin(ctx context.Context, e waves.Edit, checks *checkCac
 		r.pins.Wrote(e.After)
 	}
 	if apierrors.IsInvalid(err) {
-		checks.putInvalid(key.Namespace, policy.Refuse(v1alpha1.ReasonChecksFailed, "%s: %v", key.Name, err))
+		checks.put(key.Namespace, waves.CheckResult{Refusal: policy.Refuse(v1alpha1.ReasonChecksFailed, "%s: %v", key.Name, err)})
 	}
 	return err
 }

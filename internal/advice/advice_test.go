@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -79,5 +80,18 @@ func TestAWindowIsMissedOnlyWhereOtherClustersHaveOne(t *testing.T) {
 	got := MissingWindows(threeClusters(t).SelectedPins(&spec), []*calendar.Schedule{calendar.Compile(&nightly[0], pintest.Now)}, nil)
 	if len(got) != 1 || !strings.HasPrefix(got[0], "no maintenance window covers b, c, so hello, logs may change there") {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAPinThatARolloutWouldNotMoveIsNotBehind(t *testing.T) {
+	for name, edit := range map[string]func(*v1alpha1.AddOnPin){
+		"another build": func(pin *v1alpha1.AddOnPin) { pin.Spec.DesiredVersion = "1.2.0+shop.1" },
+		"being deleted": func(pin *v1alpha1.AddOnPin) { pin.DeletionTimestamp = new(metav1.Now()) },
+	} {
+		fleet := threeClusters(t)
+		edit(&fleet.Pins[0])
+		if got := fmt.Sprint(fleet.BehindRecommended(&v1alpha1.AddOnRolloutSpec{})); got != "[{hello 1.1.0 1.2.0 [b]}] <nil>" {
+			t.Errorf("%s: got %s", name, got)
+		}
 	}
 }

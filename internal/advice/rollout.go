@@ -15,6 +15,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/version"
+	"github.com/pinion-fleet/pinion/internal/waves"
 )
 
 // Fleet is what the hub has of the clusters and add-ons of a rollout that is yet to be created.
@@ -32,8 +33,7 @@ type move struct {
 	key types.NamespacedName
 	// pin is nil if the rollout would create it.
 	pin *v1alpha1.AddOnPin
-	// to is empty if the rollout would leave the version alone: none is
-	// recommended for the cluster, or the pin is ahead and may not be lowered.
+	// to is empty if the rollout would leave the version alone, as it does that of a pin that is ahead.
 	to v1alpha1.Version
 }
 
@@ -51,7 +51,7 @@ func (f Fleet) moves(spec *v1alpha1.AddOnRolloutSpec, target v1alpha1.RolloutTar
 		if target.Version == v1alpha1.Recommended {
 			m.to = policy.Recommend(recommended, target.AddOn, cluster.Status.Version.Kubernetes)
 		}
-		if m.pin != nil && version.Lower(m.to, m.pin.Spec.DesiredVersion) && !spec.AllowRollback {
+		if !waves.WouldPin(spec, target, m.pin, m.to) {
 			m.to = ""
 		}
 		if m.pin != nil || spec.Install {

@@ -43,6 +43,7 @@ func AwaitsTurn(pin *v1alpha1.AddOnPin, now time.Time) *Refusal {
 // UnreadableClaim explains an error of [v1alpha1.AddOnPin.Claim], on the pin and on a rollout that meets it.
 func UnreadableClaim(pin *v1alpha1.AddOnPin, err error) *Refusal {
 	return Refuse(v1alpha1.ReasonInvalidRollout,
-		"a rollout's claim on the pin %s/%s cannot be read: %v. Correct it, or empty it with 'kubectl annotate addonpin %[2]s -n %[1]s --overwrite %[4]s='",
+		"a rollout's claim on the pin %s/%s cannot be read: %v. Correct it, or empty it with 'kubectl annotate addonpin %[2]s -n %[1]s --overwrite %[4]s='. "+
+			"Once it is emptied, the pin's version no longer waits for a turn, and no undo can take the pin back",
 		pin.Namespace, pin.Name, err, v1alpha1.ClaimAnnotation)
 }

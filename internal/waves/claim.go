@@ -3,6 +3,7 @@ package waves
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -59,8 +60,8 @@ type claimChange struct {
 type Edit struct {
 	// Before is nil for a create, and After for a delete.
 	Before, After *v1alpha1.AddOnPin
-	// Asks is the pin with the new version that the write asks for, on the hub or through Git. It must still pass
-	// [plan.Check], with the other add-ons as in Together. It is nil if the write asks for none, or only takes one back.
+	// Asks is the pin as a proposal or a grant wants it, on the hub or through Git. It must still
+	// pass [plan.Check], with the other add-ons as in Together. It is nil for any other write.
 	Asks     *v1alpha1.AddOnPin
 	Together map[string]v1alpha1.Version
 }
@@ -101,10 +102,8 @@ func editFor(f *facts, c claimChange, next v1alpha1.ClaimState) Edit {
 	var claim v1alpha1.Claim
 	if c.event == propose || c.event == grant {
 		claim = newClaim(f, c)
-		if !c.pinnedToTarget() {
-			// A proposal is checked too: a commit that admission refuses would stop the GitOps tool, for other pins as well.
-			edit.Asks, edit.Together = c.edited(c.turn.Name, f.Rollout), c.turn.together()
-		}
+		// A proposal is checked too: a commit that admission refuses would stop the GitOps tool, for other pins as well.
+		edit.Asks, edit.Together = c.edited(c.turn.Name, f.Rollout), c.turn.together()
 	} else {
 		claim = *c.claim
 	}
@@ -140,6 +139,9 @@ func newClaim(f *facts, c claimChange) v1alpha1.Claim {
 	claim := v1alpha1.Claim{
 		Rollout: f.Rollout.Name, UID: f.Rollout.UID, Wave: c.turn.wave, To: version.Canonical(c.to), CatchUp: c.event == grant && c.turn.catchUp,
 		Offline: f.spec.Mode == v1alpha1.ModeOffline, Undoes: types.UID(f.status.UndoneUID), Before: digestOf(c.targetBefore()),
+	}
+	if len(f.spec.Targets) > 1 {
+		claim.AddOns = slices.Sorted(maps.Keys(c.turn.together()))
 	}
 	if c.keepsOrigin {
 		claim.From, claim.Before = c.claim.From, c.claim.Before

@@ -76,10 +76,8 @@ func classify(selection Selection, checks map[string]CheckResult) []member {
 		case m.wave == noWave:
 			m.standing, m.why = leftOut, policy.Refuse(v1alpha1.ReasonInNoWave, "no wave selects it")
 		case len(m.claimed) > 0 && refusal != nil:
-			// Some of its pins have had their turn, and the rest now cannot.
-			m.moves = nil
-			started := assessCluster(f, m)
-			m.assessment = assessment{standing: failed, why: refusal, busy: started.busy, wake: started.wake}
+			m.dropped, m.moves = m.moves, nil
+			m.assessment = assessPartialTurn(f, m, refusal)
 		case len(m.claimed) > 0 || len(m.moves) == 0:
 			m.assessment = assessCluster(f, m)
 		case refusal != nil && refusalFails && !slices.Contains(harmlessReasons, refusal.Reason):
@@ -95,6 +93,19 @@ func classify(selection Selection, checks map[string]CheckResult) []member {
 		}
 	}
 	return members
+}
+
+// assessPartialTurn finds the standing of a cluster some of whose pins have had their turn, when
+// the rest now cannot. That is a failure, unless the cause is someone else's edit.
+func assessPartialTurn(f *facts, m *member, refusal *policy.Refusal) assessment {
+	started := assessCluster(f, m)
+	switch {
+	case refusal.Reason != v1alpha1.ReasonSuperseded:
+		return assessment{standing: failed, why: refusal, busy: started.busy, wake: started.wake}
+	case started.standing == succeeded:
+		started.standing, started.why = leftOut, refusal
+	}
+	return started
 }
 
 // assessCluster finds the standing of a cluster that has started, or had no need to.

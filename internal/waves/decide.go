@@ -46,7 +46,8 @@ func Decide(selection Selection, checks map[string]CheckResult) (Decision, error
 	}
 
 	status := f.status
-	status.Waves, status.Forecast, status.SeenPins = next.waves, next.forecast, notePins(f, members, edits)
+	status.Waves, status.Forecast = next.waves, next.forecast
+	status.SeenPins, status.ClaimedPins = notePins(f, members, edits), noteClaims(f, members, written.changes)
 	decision := Decision{Status: withProgress(f, withCounts(status, members), progressAfter(next, written)), Edits: edits, GitRequest: written.request}
 	if decision.Status.State != v1alpha1.RolloutFinished {
 		decision.Wake = next.wake

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"pgregory.net/rapid"
 
@@ -391,5 +392,18 @@ func TestARolloutThatHasStoppedSaysOnceWhatItWaitsFor(t *testing.T) {
 	g.then(t, "Finished Aborted Aborted; git; free", g.apply)
 	if got := g.Rollout.Status.Message; got != "aborted" {
 		t.Errorf("in the end it says %q", got)
+	}
+}
+
+func TestTheFirstReleasesRecordOfAWaitIsNotRepeated(t *testing.T) {
+	g := newGitWorld(2, false, allAtOnce())
+	g.then(t, "Running Aborted Aborted; git; free", func() {}, g.apply, g.abort)
+	stored := g.Rollout.Status.Message
+	meta.FindStatusCondition(g.Rollout.Status.Conditions, v1alpha1.ConditionReady).Message = stored
+	if g.decideOnce(); g.Rollout.Status.Message != stored {
+		t.Errorf("it says %q", g.Rollout.Status.Message)
+	}
+	if g.then(t, "Finished Aborted Aborted; git; free", g.apply); g.Rollout.Status.Message != "aborted" {
+		t.Errorf("in the end it says %q", g.Rollout.Status.Message)
 	}
 }

@@ -25,7 +25,7 @@ func screen(f *facts, m *member) *policy.Refusal {
 		return policy.Refuse(v1alpha1.ReasonAgentSilent, "its agent is silent")
 	}
 	for _, one := range m.moves {
-		if refusal := f.writer.refuseMove(one); refusal != nil {
+		if refusal := f.writer.refuseMove(m, one); refusal != nil {
 			return refusal
 		}
 	}
@@ -39,14 +39,14 @@ func screenPin(f *facts, m *member, one move) *policy.Refusal {
 		return nil
 	case wouldConfirm(f, pin):
 		return policy.Refuse(v1alpha1.ReasonDiverged, "%s: %s", one.addOn, pin.Status.Message)
+	case mayHaveLostClaim(f, m, one):
+		return policy.Refuse(v1alpha1.ReasonSuperseded, "someone else has created or taken over the pin of %s since its wave began, and that edit stands", one.addOn)
 	case policy.Held(&pin.Spec, f.now):
 		refusal := policy.Refuse(v1alpha1.ReasonHeld, "%s is held: %s", one.addOn, pin.Spec.Hold.Reason)
 		if until := pin.Spec.Hold.Until; until != nil {
 			refusal.Until = until.Time
 		}
 		return refusal
-	case mayHaveLostClaim(f, m, one):
-		return policy.Refuse(v1alpha1.ReasonSuperseded, "someone else has created or taken over the pin of %s since its wave began, and that edit stands", one.addOn)
 	case !f.automatic():
 		return nil
 	}
@@ -58,7 +58,7 @@ func screenPin(f *facts, m *member, one move) *policy.Refusal {
 
 // mayHaveLostClaim reports whether a pin at another version, with no claim of this rollout's, may have had its
 // turn already. Either its history shows that turn, or it is so new that it may have replaced a claimed pin.
-// A new pin on a cluster that is as new is taken to be that cluster's first.
+// A new pin on a cluster that is as new is taken to be that cluster's first, unless status.claimedPins has it.
 func mayHaveLostClaim(f *facts, m *member, one move) bool {
 	began := f.status.Waves[m.wave].StartedAt
 	if began == nil || one.staged() || one.pinnedToTarget() {

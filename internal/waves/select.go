@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/policy"
@@ -36,8 +38,10 @@ type member struct {
 	// barred says why its moves may not start, whatever their checks find.
 	barred *policy.Refusal
 
-	// classify adds these two.
+	// classify adds the rest.
 	check CheckResult
+	// dropped are the moves that it took out of a turn that had begun, since they can no longer start.
+	dropped []move
 	assessment
 }
 
@@ -102,7 +106,9 @@ func Select(s Snapshot, now time.Time) Selection {
 		switch {
 		case claim != nil:
 			m.wave = min(max(claim.Wave, 0), len(f.waves)-1)
-		case s.Problem != "" || !selects(c.Name, c.Labels) || (m.idle() && m.skipped == nil && m.irrelevant == nil):
+		case (s.Problem != "" || !selects(c.Name, c.Labels)) && !c.hasUnreadableClaimOf(f.Rollout.UID):
+			continue
+		case m.idle() && m.skipped == nil && m.irrelevant == nil:
 			continue
 		default:
 			m.wave = slices.IndexFunc(waveSelects, func(selects func(string, map[string]string) bool) bool { return selects(c.Name, c.Labels) })
@@ -122,6 +128,13 @@ func Select(s Snapshot, now time.Time) Selection {
 		return Selection{facts: f, members: members, problem: policy.Refuse(v1alpha1.ReasonInvalidRollout, "%s", s.Problem)}
 	}
 	return Selection{facts: f, members: members, problem: cmp.Or(unreadable, f.writer.problem())}
+}
+
+// hasUnreadableClaimOf reports whether one of a cluster's claims cannot be read, and mentions a rollout.
+func (c *Cluster) hasUnreadableClaimOf(rollout types.UID) bool {
+	return slices.ContainsFunc(c.pins, func(p claimedPin) bool {
+		return p.claimErr != nil && strings.Contains(p.pin.Annotations[v1alpha1.ClaimAnnotation], string(rollout))
+	})
 }
 
 // pinRole is what a rollout has to do with one pin.
@@ -155,7 +168,21 @@ func findMoves(f *facts, c *Cluster) member {
 			m.irrelevant = why
 		}
 	}
+	if i := slices.IndexFunc(m.moves, m.cameAfterTurn); i >= 0 {
+		m.skipped = policy.Refuse(v1alpha1.ReasonSuperseded, "the pin of %s has changed since the cluster had its turn, and that edit stands", m.moves[i].addOn)
+		m.moves = slices.DeleteFunc(m.moves, m.cameAfterTurn)
+	}
 	return m
+}
+
+// cameAfterTurn reports whether a cluster has had its turn, and a move was no part of it.
+// That happens if someone rolls back a pin that was at its target then, or creates one.
+func (m *member) cameAfterTurn(one move) bool {
+	if len(m.claimed) == 0 || one.staged() {
+		return false
+	}
+	turn := m.claimed[0].claim.AddOns
+	return len(turn) > 0 && !slices.Contains(turn, one.addOn)
 }
 
 // moveFor works out what there is to do for one target on a cluster. The refusal explains roleSkipped and roleIrrelevant.
@@ -182,26 +209,49 @@ func moveFor(f *facts, c *Cluster, t int) (move, pinRole, *policy.Refusal) {
 
 // roleOfUnclaimed is moveFor for a pin whose latest claim, if any, is another rollout's.
 func roleOfUnclaimed(f *facts, c *Cluster, t int, one move) (pinRole, *policy.Refusal) {
-	pin := one.pin
-	gone := pin == nil || pin.DeletionTimestamp != nil
+	role, why := roleBySpec(f.spec, f.spec.Targets[t], one)
 	switch own, _ := one.claimOf(f.Rollout.UID); {
-	case one.to == "": // the catalog recommends nothing for this cluster
-		return roleNone, nil
-	case gone && f.spec.Install && f.seen.has(c.Name, t):
+	case role == roleNone:
+		return role, why
+	case one.gone() && f.spec.Install && f.seen.has(c.Name, t):
 		return roleSkipped, policy.Refuse(v1alpha1.ReasonSuperseded, "someone has deleted the pin of %s during the rollout", one.addOn)
-	case pin == nil && f.spec.Install:
-		return roleToMove, nil
-	case gone:
-		return roleIrrelevant, policy.Refuse(v1alpha1.ReasonNotPinned, "it has no pin of %s", one.addOn)
-	case !Covers(f.spec.Targets[t], pin.Spec.DesiredVersion) && !one.pinnedToTarget():
-		return roleNone, nil
-	case one.pinnedToTarget() && hasSucceeded(pin):
+	case one.gone():
+		return role, why
+	case one.pinnedToTarget() && hasSucceeded(one.pin):
 		return roleAtTarget, nil
 	case own != nil:
 		return roleSkipped, policy.Refuse(v1alpha1.ReasonSuperseded, "AddOnRollout %s has taken over the pin of %s", one.claim.Rollout, one.addOn)
-	case !f.spec.AllowRollback && version.Lower(one.to, pin.Spec.DesiredVersion):
+	case role == roleToMove && !one.pinnedToTarget() && f.claimed.has(c.Name, t):
+		return roleSkipped, policy.Refuse(v1alpha1.ReasonSuperseded, "someone has replaced the pin of %s since it had its turn, and that edit stands", one.addOn)
+	default:
+		return role, why
+	}
+}
+
+// gone reports whether the pin does not exist, or is being deleted.
+func (p claimedPin) gone() bool { return p.pin == nil || p.pin.DeletionTimestamp != nil }
+
+// WouldPin reports whether a new rollout would have a pin ask for the version that one of its
+// targets gives the cluster. The pin is nil if the cluster has none. It may ask for that version already.
+func WouldPin(spec *v1alpha1.AddOnRolloutSpec, target v1alpha1.RolloutTarget, pin *v1alpha1.AddOnPin, to v1alpha1.Version) bool {
+	role, _ := roleBySpec(spec, target, move{claimedPin: claimedPin{pin: pin}, addOn: target.AddOn, to: to})
+	return role == roleToMove
+}
+
+// roleBySpec is the role that a rollout's spec gives a pin, whatever the pin's status and claims say.
+func roleBySpec(spec *v1alpha1.AddOnRolloutSpec, target v1alpha1.RolloutTarget, one move) (pinRole, *policy.Refusal) {
+	switch pin := one.pin; {
+	case one.to == "": // the catalog recommends nothing for this cluster
+		return roleNone, nil
+	case pin == nil && spec.Install:
+		return roleToMove, nil
+	case one.gone():
+		return roleIrrelevant, policy.Refuse(v1alpha1.ReasonNotPinned, "it has no pin of %s", one.addOn)
+	case !Covers(target, pin.Spec.DesiredVersion) && !one.pinnedToTarget():
+		return roleNone, nil
+	case !spec.AllowRollback && version.Lower(one.to, pin.Spec.DesiredVersion):
 		return roleIrrelevant, policy.Refuse(v1alpha1.ReasonAhead, "%s is pinned to %s", one.addOn, pin.Spec.DesiredVersion)
-	case !f.spec.AllowRollback && otherBuild(one.to, pin.Spec.DesiredVersion):
+	case !spec.AllowRollback && otherBuild(one.to, pin.Spec.DesiredVersion):
 		return roleIrrelevant, policy.Refuse(v1alpha1.ReasonAhead,
 			"%s is pinned to %s, another build of that version, which only allowRollback replaces", one.addOn, pin.Spec.DesiredVersion)
 	default:

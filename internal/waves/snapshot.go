@@ -109,7 +109,8 @@ type facts struct {
 	status v1alpha1.AddOnRolloutStatus
 	// current is the first wave that had not passed when the snapshot was taken.
 	current int
-	seen    seenPins
+	// seen and claimed are status.seenPins and status.claimedPins.
+	seen, claimed pinSet
 	// earlier and later are the other rollouts that have not finished, by when they were created.
 	earlier, later sets.Set[types.UID]
 	// undone is the rollout that an undo names, if that still exists.
@@ -121,7 +122,8 @@ func newFacts(s Snapshot, now time.Time) *facts {
 	rollout := s.Rollout
 	f := &facts{
 		Snapshot: s, now: now, spec: &rollout.Spec, waves: rollout.Spec.AllWaves(), current: currentWave(rollout),
-		seen: decodeSeenPins(rollout), earlier: sets.New[types.UID](), later: sets.New[types.UID](),
+		seen: decodePinSet(rollout.Status.SeenPins, len(rollout.Spec.Targets)), claimed: decodePinSet(rollout.Status.ClaimedPins, len(rollout.Spec.Targets)),
+		earlier: sets.New[types.UID](), later: sets.New[types.UID](),
 	}
 	for i := range s.Rollouts {
 		other := &s.Rollouts[i]

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -19,6 +20,9 @@ const (
 	maxRequester = 256
 	maxNote      = 512
 )
+
+// beforeEndPrefix comes, in a message, between why a rollout has stopped and what it still waits for.
+const beforeEndPrefix = ". Before it ends, "
 
 // nameSome lists the first few of some clusters, for a message.
 func nameSome(clusters []string) string { return message.List(clusters, 3) }
@@ -59,6 +63,8 @@ func storedProgress(f *facts) progress {
 	p := progress{state: status.State, outcome: status.Outcome, reason: status.Reason, message: status.Message}
 	if p.outcome != "" && p.state != v1alpha1.RolloutFinished {
 		p.message = cmp.Or(conditions.Get(status.Conditions, v1alpha1.ConditionReady).Message, p.message)
+		// The first release stored the whole message in Ready too.
+		p.message, _, _ = strings.Cut(p.message, beforeEndPrefix)
 	}
 	return p
 }
@@ -68,11 +74,12 @@ func withProgress(f *facts, base v1alpha1.AddOnRolloutStatus, p progress) v1alph
 	status := *base.DeepCopy()
 	status.State, status.Outcome, status.Reason, status.Message = p.state, p.outcome, p.reason, message.Cap(p.message)
 	if p.beforeEnd != "" {
-		status.Message = message.Cap(p.message + ". Before it ends, " + p.beforeEnd)
+		status.Message = message.Cap(p.message + beforeEndPrefix + p.beforeEnd)
 	}
 	summary := conditions.Waiting(p.reason)
 	if p.state == v1alpha1.RolloutFinished {
-		status.SeenPins, status.FinishedAt = nil, cmp.Or(status.FinishedAt, new(conditions.Time(f.now)))
+		status.SeenPins, status.ClaimedPins = nil, nil
+		status.FinishedAt = cmp.Or(status.FinishedAt, new(conditions.Time(f.now)))
 		summary = conditions.Stalled
 		if p.outcome == v1alpha1.OutcomeSuccess || p.outcome == v1alpha1.OutcomePartial {
 			summary = conditions.Ready

@@ -3,6 +3,7 @@ package waves
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -63,7 +64,7 @@ func undoneUID(s Snapshot, undone *v1alpha1.AddOnRollout) types.UID {
 func undoMove(f *facts, one move) (move, pinRole, *policy.Refusal) {
 	claim, overtaken := one.claimOf(types.UID(f.status.UndoneUID))
 	if claim == nil && movedWithoutClaim(one.claimedPin, f.undone) {
-		return one, roleSkipped, editedSince(one)
+		return one, roleSkipped, originLost(one)
 	}
 	if claim == nil {
 		return one, roleNone, nil
@@ -74,6 +75,9 @@ func undoMove(f *facts, one move) (move, pinRole, *policy.Refusal) {
 	}
 	pin := one.pin
 	switch {
+	case one.to == claim.To && movedSince(pin, claim.Rollout, undoneSince(f, claim)):
+		// Its first claim was emptied during the step, and the one that replaced it found the new version.
+		return one, roleSkipped, originLost(one)
 	case one.to == claim.To || pin.DeletionTimestamp != nil:
 		return one, roleNone, nil
 	case one.to == "":
@@ -84,7 +88,7 @@ func undoMove(f *facts, one move) (move, pinRole, *policy.Refusal) {
 	case one.pinnedToTarget():
 		return one, roleToMove, nil
 	case overtaken || !version.Same(pin.Spec.DesiredVersion, claim.To):
-		return one, roleSkipped, editedSince(one)
+		return one, roleSkipped, policy.Refuse(v1alpha1.ReasonSuperseded, "%s has been pinned to %s since, and that edit stands", one.addOn, pin.Spec.DesiredVersion)
 	}
 
 	target := targetToRestore(pin, claim)
@@ -101,8 +105,17 @@ func undoMove(f *facts, one move) (move, pinRole, *policy.Refusal) {
 	return one, roleToMove, nil
 }
 
-func editedSince(m move) *policy.Refusal {
-	return policy.Refuse(v1alpha1.ReasonSuperseded, "%s has been pinned to %s since, and that edit stands", m.addOn, m.pin.Spec.DesiredVersion)
+func originLost(m move) *policy.Refusal {
+	return policy.Refuse(v1alpha1.ReasonSuperseded,
+		"the rollout moved %s, but the claim that noted its earlier target was emptied or replaced: pin the version that it needs", m.addOn)
+}
+
+// undoneSince returns the earliest time at which the rollout that is undone is known to have existed.
+func undoneSince(f *facts, claim *v1alpha1.Claim) time.Time {
+	if f.undone == nil {
+		return claim.At.Time
+	}
+	return f.undone.CreationTimestamp.Time
 }
 
 // targetToRestore returns the target that ran before a claim's edit, or nil if its settings are not known.
@@ -159,11 +172,13 @@ func (p claimedPin) hasClaimNamed(rollout string) bool {
 // movedWithoutClaim reports whether a rollout, which may be nil, moved a pin that has since lost
 // that claim to later ones, and that is not back. The pin's history still shows it.
 func movedWithoutClaim(p claimedPin, rollout *v1alpha1.AddOnRollout) bool {
-	if p.pin == nil || rollout == nil || p.hasClaimNamed(rollout.Name) {
-		return false
-	}
-	return slices.ContainsFunc(p.pin.Status.History, func(e v1alpha1.HistoryEntry) bool {
-		return e.RequestedBy == v1alpha1.RolloutRequester+rollout.Name && e.RecordedAt != nil && e.RecordedAt.After(rollout.CreationTimestamp.Time) &&
-			e.StartedAt != nil && e.FromVersion != "" && !version.Same(e.FromVersion, p.pin.Spec.DesiredVersion)
+	return p.pin != nil && rollout != nil && !p.hasClaimNamed(rollout.Name) && movedSince(p.pin, rollout.Name, rollout.CreationTimestamp.Time)
+}
+
+// movedSince reports whether a pin's history shows that, since a time, a rollout has moved it from a version that it is not back at.
+func movedSince(pin *v1alpha1.AddOnPin, rollout string, since time.Time) bool {
+	return slices.ContainsFunc(pin.Status.History, func(e v1alpha1.HistoryEntry) bool {
+		return e.RequestedBy == v1alpha1.RolloutRequester+rollout && e.RecordedAt != nil && e.RecordedAt.After(since) &&
+			e.StartedAt != nil && e.FromVersion != "" && !version.Same(e.FromVersion, pin.Spec.DesiredVersion)
 	})
 }

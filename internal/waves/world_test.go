@@ -42,8 +42,15 @@ func (w *world) decideOn(s Snapshot) Decision {
 	return decision
 }
 
+// setPin replaces one of a cluster's pins, and keeps those of other add-ons.
 func (w *world) setPin(i int, pin *v1alpha1.AddOnPin) {
-	w.Clusters[i].SetPins(w.Rollout.Spec.Targets, []*v1alpha1.AddOnPin{pin})
+	pins := []*v1alpha1.AddOnPin{pin}
+	for _, p := range w.Clusters[i].pins {
+		if p.pin != nil && p.pin.Name != pin.Name {
+			pins = append(pins, p.pin)
+		}
+	}
+	w.Clusters[i].SetPins(w.Rollout.Spec.Targets, pins)
 }
 
 func (w *world) claim(i int) *v1alpha1.Claim { return w.Clusters[i].pins[0].claim }

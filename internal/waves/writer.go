@@ -20,8 +20,8 @@ type writer interface {
 	problem() *policy.Refusal
 	// refuseSettings says why a move cannot restore other settings along with its version.
 	refuseSettings(one move) *policy.Refusal
-	// refuseMove says why a move cannot be written.
-	refuseMove(one move) *policy.Refusal
+	// refuseMove says why one of a cluster's moves cannot be written.
+	refuseMove(m *member, one move) *policy.Refusal
 
 	// joinWave is asked by classify. It returns the wave of a waiting cluster that is due in a wave, and why it is left out, if so.
 	joinWave(m *member, due int) (int, *policy.Refusal)
@@ -70,7 +70,7 @@ func (directWriter) rejection(int) *progress                            { return
 func (directWriter) order(queue []*member) []*member                    { return queue }
 func (directWriter) waitToClaim(*member) *clusterWait                   { return nil }
 
-func (w directWriter) refuseMove(one move) *policy.Refusal {
+func (w directWriter) refuseMove(_ *member, one move) *policy.Refusal {
 	if one.pin == nil || w.force {
 		return nil
 	}

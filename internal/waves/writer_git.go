@@ -57,7 +57,7 @@ func (gitWriter) refuseSettings(one move) *policy.Refusal {
 		"the settings of %s have changed since it ran %s, and a commit of Pinion's changes only versions: revert that change, and undo again", one.addOn, one.to)
 }
 
-func (w gitWriter) refuseMove(one move) *policy.Refusal {
+func (w gitWriter) refuseMove(m *member, one move) *policy.Refusal {
 	if one.pin == nil {
 		return nil
 	}
@@ -83,9 +83,18 @@ func (w gitWriter) refuseMove(one move) *policy.Refusal {
 		return policy.Refuse(v1alpha1.ReasonSuperseded, "its change of %s was left out or taken back, and Git has %s", one.addOn, one.claim.From)
 	case one.staged() && w.editedByAnother(one):
 		return policy.Refuse(v1alpha1.ReasonSuperseded, "someone else has edited the pin of %s, in Git or on the hub", one.addOn)
+	case len(m.claimed) > 0 && w.missedCommit(m):
+		return policy.Refuse(v1alpha1.ReasonSuperseded, "the cluster has had its turn, and its wave's commit did not bring the change of %s", one.addOn)
 	default:
 		return nil
 	}
+}
+
+// missedCommit reports whether a cluster's moves need a commit that its wave will
+// no longer make, because the wave has passed or has had its one pull request.
+func (w gitWriter) missedCommit(m *member) bool {
+	_, notInPullRequest := w.joinWave(m, m.wave)
+	return notInPullRequest != nil || (m.wave < w.current && !w.arrived(m))
 }
 
 // abandoned reports whether a pin waits for a turn from another rollout, which has ended or was deleted.

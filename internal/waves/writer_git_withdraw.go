@@ -17,7 +17,7 @@ func (w gitWriter) takeBack(members []member, next schedule) writes {
 	}
 	var staged []move
 	for i := range members {
-		for _, one := range members[i].moves {
+		for _, one := range slices.Concat(members[i].moves, members[i].dropped) {
 			// After the hub was set back, the cluster may have had its turn all the same.
 			if one.staged() && one.state != v1alpha1.ClaimWithdrawn && !foundSetBack(w.facts, members[i].Cluster) {
 				staged = append(staged, one)

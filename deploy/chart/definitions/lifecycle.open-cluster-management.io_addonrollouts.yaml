@@ -506,6 +506,12 @@ spec:
             description: status is how far it has come and, once it has finished,
               the record.
             properties:
+              claimedPins:
+                description: |-
+                  claimedPins records, while a rollout runs, which pins have had their turn on the clusters
+                  that joined the hub after it began, so that none gets a second. Only the hub reads it.
+                format: byte
+                type: string
               clusters:
                 description: clusters counts all its clusters.
                 properties:

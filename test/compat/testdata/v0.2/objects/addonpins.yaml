@@ -6,7 +6,7 @@ metadata:
   name: hello
   annotations:
     lifecycle.open-cluster-management.io/not-secret: auth.token
-    lifecycle.open-cluster-management.io/rollout: '{"rollout":"summer","uid":"1c9d4e70-62ab-4f83-b5d1-8e07a3c2f964","wave":0,"from":"1.1.0","to":"2.0.0","at":"2027-06-02T07:00:00Z","generation":6,"before":{"version":"1.1.0","settings":"5d1c7a0e93b4f268"},"earlier":{"rollout":"undo-x7k2p","uid":"84f0b6d2-7a35-4c19-9e68-d21c5f3a07b4","wave":0,"from":"3.0.0","to":"1.1.0","at":"2027-03-11T07:00:00Z","generation":5,"before":{"version":"3.0.0"},"replaced":{"version":"3.0.0","settings":"b07e42c9a1d8653f"},"undoes":"5e82b7d0-3f19-4a6c-b854-e1c7092d4a3f"}}'
+    lifecycle.open-cluster-management.io/rollout: '{"rollout":"summer","uid":"1c9d4e70-62ab-4f83-b5d1-8e07a3c2f964","wave":0,"from":"1.1.0","to":"2.0.0","at":"2027-06-02T07:00:00Z","generation":6,"before":{"version":"1.1.0","settings":"5d1c7a0e93b4f268"},"addOns":["hello","logs"],"earlier":{"rollout":"undo-x7k2p","uid":"84f0b6d2-7a35-4c19-9e68-d21c5f3a07b4","wave":0,"from":"3.0.0","to":"1.1.0","at":"2027-03-11T07:00:00Z","generation":5,"before":{"version":"3.0.0"},"replaced":{"version":"3.0.0","settings":"b07e42c9a1d8653f"},"undoes":"5e82b7d0-3f19-4a6c-b854-e1c7092d4a3f"}}'
 spec:
   desiredVersion: 2.0.0
   location: {namespace: hello, releaseName: hello}

@@ -12,6 +12,7 @@ status:
   state: Running
   reason: RollingOut
   seenPins: 31lNcaFFAQ==
+  claimedPins: 31lNcaFFAQ==
 ---
 # The forecast of an undo, which takes one cluster at a time.
 apiVersion: lifecycle.open-cluster-management.io/v1alpha1
