@@ -118,11 +118,12 @@ func TestRequirementsHoldBothWays(t *testing.T) {
 func TestAnInstallWaitsForAnUpgrade(t *testing.T) {
 	t.Parallel()
 	upgrading, newcomer := newAddOn(t).installed(steady), newAddOn(t).on(steady)
-	upgrading.publish("1.1.0", gated)
+	// A pod that cannot be scheduled is in trouble, and would hold nobody up.
+	upgrading.publish("1.1.0", func(r *recipe) { r.tag = "slowpull" })
 	newcomer.publish("1.0.0")
 	upgrading.edit(desired("1.1.0")).works(v1alpha1.ReasonWaitingForWorkloads)
 
 	newcomer.create("1.0.0", func(p *v1alpha1.AddOnPin) { p.Spec.Waive = nil }).waits(v1alpha1.ReasonWaitingForTurn, "being upgraded")
-	upgrading.openGate()
+	upgrading.edit(desired("1.0.0"))
 	newcomer.succeeds(v1alpha1.OperationInstall)
 }

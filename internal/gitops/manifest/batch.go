@@ -47,7 +47,7 @@ func (r *reader) gather(name string, inherited []*Object) *batch {
 	r.used[name], r.gathering[name] = true, true
 	defer delete(r.gathering, name)
 
-	b := &batch{kustomization: k}
+	b, remotesBefore := &batch{kustomization: k}, r.remotes
 	for _, ref := range k.resources() {
 		for _, part := range r.gatherResource(ref) {
 			b.add(part)
@@ -60,6 +60,9 @@ func (r *reader) gather(name string, inherited []*Object) *batch {
 		}
 	}
 	objects := slices.Concat(inherited, b.objects)
+	if r.remotes > remotesBefore {
+		r.shareWithRemotePins(slices.Concat(k.patches, k.latePatches), objects)
+	}
 	b.patches, b.latePatches = r.withoutUnmatched(k.patches, objects), r.withoutUnmatched(k.latePatches, objects)
 	for _, o := range objects {
 		if r.spend(1 + len(k.unfollowed)) {
@@ -67,6 +70,17 @@ func (r *reader) gather(name string, inherited []*Object) *batch {
 		}
 	}
 	return b
+}
+
+// shareWithRemotePins counts a patch's version as shared unless its target names one of the
+// objects. It may otherwise be the version of a pin in a remote base, which an edit would move.
+func (r *reader) shareWithRemotePins(patches []*patch, objects []*Object) {
+	for _, p := range patches {
+		if scalar := p.fields[versionField]; p.target != nil && scalar.exists() && r.spend(len(objects)/comparisonsPerStep) {
+			name := node{Node: p.target, source: &source{}}.text("name")
+			r.shared[scalar.Node] = r.shared[scalar.Node] || !slices.ContainsFunc(objects, func(o *Object) bool { return o.isPin() && o.Name == name })
+		}
+	}
 }
 
 // withoutUnmatched leaves out each patch without a target that names none of the objects. Its object

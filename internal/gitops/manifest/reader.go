@@ -39,6 +39,8 @@ type reader struct {
 	usedAsPatch map[*source]bool
 	// shared holds the scalars from which more than one pin gets its version, or may get it.
 	shared map[*yaml.Node]bool
+	// remotes counts the remote bases that have been met.
+	remotes int
 
 	// used holds the files that a kustomization names, and the kustomizations that were gathered.
 	used map[string]bool
@@ -157,7 +159,9 @@ func (r *reader) resolve(dir, ref string) (name string, linked bool) {
 func (r *reader) follow(ref node) (name string, linked bool) {
 	name, linked = r.resolve(path.Dir(ref.source.name), ref.text())
 	switch {
-	case name == "" && !linked && !isRemote(ref.text()):
+	case name == "" && !linked && isRemote(ref.text()):
+		r.remotes++
+	case name == "" && !linked:
 		r.note(Note{ref.position(), Broken, fmt.Sprintf("%q is not in the tree. Correct the path, or remove it", ref.text())}, false)
 	case name != "" && within(r.relevant, ref.source.name):
 		r.relevant[name] = true

@@ -136,6 +136,9 @@ func TestUnsafePinsAreLeftAlone(t *testing.T) {
 			"west/kustomization.yaml": "namespace: west\nresources: [p.yaml]", "west/p.yaml": basePin,
 			"east/kustomization.yaml": "namespace: east\nresources: [../west]",
 		}, ".", "names the cluster west"},
+		"patch shared with a remote pin": {overlays("patches: [{path: ../p.yaml, target: {name: hello}}]", files{
+			"west/kustomization.yml": "namespace: west\nresources: [example.com/fleet/base]\npatches: [{path: ../p.yaml, target: {name: hello}}]", "p.yaml": patchPin,
+		}), ".", "other pins share"},
 		"shared patch":              {overlays("", files{"kustomization.yaml": "resources: [east, west]\npatches: [{path: p.yaml, target: {kind: AddOnPin}}]", "p.yaml": patchPin}), ".", "other pins share"},
 		"unmatched patch":           {overlays("patches: [{path: p.yaml}]", files{"east/p.yaml": eastPin}), ".", "east/p.yaml:1: kustomize cannot apply this patch: no matches"},
 		"quoted patch":              {overlays(`patches: [{target: {name: hello}, patch: "[{op: add, path: /spec/desiredVersion, value: §}]"}]`, nil), ".", "| block"},
