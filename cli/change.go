@@ -108,7 +108,8 @@ func (a *app) apply(cmd *cobra.Command, f changeFlags, c change) error {
 func (f changeFlags) targets() ([]string, error) {
 	var clusters []string
 	for _, cluster := range f.clusters {
-		if cluster = strings.TrimSpace(cluster); cluster != "" && !slices.Contains(clusters, cluster) {
+		cluster = strings.TrimSpace(cluster)
+		if cluster != "" && !slices.Contains(clusters, cluster) {
 			clusters = append(clusters, cluster)
 		}
 	}

@@ -92,7 +92,8 @@ func (e Expected) stateOf(object metav1.Object) liveState {
 func (w *watcher) describe(ctx context.Context, expected []Expected, live map[kubeobj.Ref]health.Digest[liveState]) (text string, known bool) {
 	states := map[kubeobj.Ref]map[string]liveState{}
 	for group, digest := range live {
-		if states[group], known = digest.Read(); !known {
+		states[group], known = digest.Read()
+		if !known {
 			return "", false
 		}
 	}

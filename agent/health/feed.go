@@ -89,7 +89,8 @@ func (f *feed) run(ctx context.Context, s *source) {
 func (f *feed) get(name string) (e entry, exists bool, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if e, exists = f.entries[name]; !exists {
+	e, exists = f.entries[name]
+	if !exists {
 		e = f.departed[name]
 	}
 	return e, exists, f.err

@@ -111,7 +111,8 @@ func newField(name string, schema *apiextensionsv1.JSONSchemaProps, goType refle
 // members returns a struct's fields under their JSON names, inlined ones included.
 func members(goType reflect.Type) (all []reflect.StructField) {
 	for member := range goType.Fields() {
-		if member.Name, _, _ = strings.Cut(member.Tag.Get("json"), ","); member.Name == "" {
+		member.Name, _, _ = strings.Cut(member.Tag.Get("json"), ",")
+		if member.Name == "" {
 			all = append(all, members(member.Type)...)
 		} else {
 			all = append(all, member)

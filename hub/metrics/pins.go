@@ -36,7 +36,8 @@ func (t *addOnTally) add(pin *timedPin, version string, standing pinstate.Standi
 	if pin.blocker != "" {
 		key := wait{reason: reasonLabel(pin.Status.Reason), until: pin.blocker}
 		w := t.waits[key]
-		if w.pins++; w.pins == 1 || pin.since.Before(w.oldest) {
+		w.pins++
+		if w.pins == 1 || pin.since.Before(w.oldest) {
 			w.oldest = pin.since
 		}
 		t.waits[key] = w

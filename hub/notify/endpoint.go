@@ -118,7 +118,8 @@ func isLocal(host string) bool {
 // parseKeys reads a key from each line. There are several while one replaces another.
 func parseKeys(text string) (keys []*standardwebhooks.Webhook, err error) {
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line == "" {
+		line = strings.TrimSpace(line)
+		if line == "" {
 			continue
 		}
 		key := []byte(line)
@@ -142,7 +143,8 @@ func parseKeys(text string) (keys []*standardwebhooks.Webhook, err error) {
 func parseHeaders(text string) (http.Header, error) {
 	headers := http.Header{}
 	for i, line := range strings.Split(text, "\n") {
-		if line = strings.TrimSpace(line); line == "" {
+		line = strings.TrimSpace(line)
+		if line == "" {
 			continue
 		}
 		name, value, found := strings.Cut(line, ":")

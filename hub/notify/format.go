@@ -142,7 +142,8 @@ func slackMessageOf(e event) slackMessage {
 	headline := symbol + " " + e.headline()
 	m := slackMessage{Text: slackEscaper.Replace(headline)}
 	for _, line := range append([]string{headline}, e.details()...) {
-		if line = slackEscaper.Replace(message.Truncate(line, maxSlackLine)); line != "" {
+		line = slackEscaper.Replace(message.Truncate(line, maxSlackLine))
+		if line != "" {
 			m.Blocks = append(m.Blocks, slackBlock{Type: "section", Text: slackText{Type: "plain_text", Text: line}})
 		}
 	}

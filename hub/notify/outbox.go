@@ -240,7 +240,8 @@ func (o *outbox) cursor() *v1alpha1.EventCursor {
 			continue
 		}
 		held, err := json.Marshal(it.event)
-		if room -= len(held); err != nil || room < 0 || len(cursor.Held) == v1alpha1.MaxCursorHeld {
+		room -= len(held)
+		if err != nil || room < 0 || len(cursor.Held) == v1alpha1.MaxCursorHeld {
 			break
 		}
 		cursor.Held = append(cursor.Held, string(held))

@@ -24,7 +24,8 @@ func followSelection(s snapshot, order *v1alpha1.AddOnOrderSpec) {
 	}
 	if report := s.Report(); report != nil && inherits {
 		before := selection.Version
-		if selection = advance(selection, &s.Order.Spec, report, s.ocm.Exposed(s.Order.Spec.Action) == nil); selection.Version != before {
+		selection = advance(selection, &s.Order.Spec, report, s.ocm.Exposed(s.Order.Spec.Action) == nil)
+		if selection.Version != before {
 			selection.Previous = before
 		}
 	}

@@ -92,7 +92,8 @@ func (c Calendar) Next(t time.Time) (Interval, bool) {
 			}
 			end = further
 		}
-		if end = Earlier(end, exclusion.Start); !end.Before(limit) {
+		end = Earlier(end, exclusion.Start)
+		if !end.Before(limit) {
 			end = time.Time{}
 		}
 		return Interval{Start: windowStart, End: end}, true
@@ -123,7 +124,8 @@ func (c Calendar) Blocker(t time.Time) (blocker string, excluded bool) {
 	for _, s := range c {
 		for _, window := range s.windows {
 			if next, ok := window.after(t); blocker == "" || (ok && next.Start.Before(first)) {
-				if blocker = fmt.Sprintf("the window %s of MaintenanceSchedule %s", window.name, s.Name); ok {
+				blocker = fmt.Sprintf("the window %s of MaintenanceSchedule %s", window.name, s.Name)
+				if ok {
 					first = next.Start
 				}
 			}

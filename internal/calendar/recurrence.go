@@ -50,7 +50,8 @@ func recur(text string, start time.Time, zone *time.Location, budget *int, visit
 		return errors.New("never occurs on or after startTime: check for a date that does not exist, such as February 30, and UNTIL")
 	}
 	for ; ok && visit(wall.AddDate(-yearShift, 0, 0)); wall, ok = next() {
-		if *budget--; *budget < 0 {
+		*budget--
+		if *budget < 0 {
 			return fmt.Errorf("brings the schedule over %d occurrences up to five years from now: use a later startTime, or fewer and longer periods", maxOccurrences)
 		}
 	}

@@ -113,7 +113,8 @@ type budgetReader struct {
 
 func (b budgetReader) Read(p []byte) (int, error) {
 	n, err := b.reader.Read(p)
-	if *b.remaining -= int64(n); *b.remaining < 0 {
+	*b.remaining -= int64(n)
+	if *b.remaining < 0 {
 		return 0, errTooLarge
 	}
 	return n, err

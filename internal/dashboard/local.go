@@ -52,7 +52,8 @@ func Listen(ctx context.Context, hub *hubclient.Client, port int, clusters []str
 	}
 	for _, k := range kindsOf(&v.kinds) {
 		err := hub.List(ctx, k.list, client.Limit(1))
-		if *k.seen = err == nil; err != nil && !apierrors.IsForbidden(err) {
+		*k.seen = err == nil
+		if err != nil && !apierrors.IsForbidden(err) {
 			return nil, err
 		}
 	}

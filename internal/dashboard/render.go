@@ -87,7 +87,8 @@ func show(w http.ResponseWriter, r *http.Request, v *viewer, c content) error {
 	)
 	switch asked := formatOf(r); {
 	case asked == formatHTML:
-		if c.Path = r.URL.EscapedPath(); v != nil {
+		c.Path = r.URL.EscapedPath()
+		if v != nil {
 			c.Viewer, c.SignedIn = v.name, v.signedIn
 		}
 		kind, err = "text/html; charset=utf-8", templates()[c.template].ExecuteTemplate(&body, "page", c)

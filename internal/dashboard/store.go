@@ -117,7 +117,8 @@ func (s *store) note(object any, exists bool) {
 	if exists {
 		pins = append(pins, pin)
 	}
-	if s.pins[pin.Namespace] = pins; len(pins) == 0 {
+	s.pins[pin.Namespace] = pins
+	if len(pins) == 0 {
 		delete(s.pins, pin.Namespace)
 	}
 }

@@ -72,7 +72,8 @@ func watch(mib int) (stop func() (peak int)) {
 				last = true
 			}
 			metrics.Read(samples)
-			if peak = max(peak, int((samples[0].Value.Uint64()-samples[1].Value.Uint64())>>20)); peak > mib {
+			peak = max(peak, int((samples[0].Value.Uint64()-samples[1].Value.Uint64())>>20))
+			if peak > mib {
 				fmt.Printf("over the cap, at %d MiB\n", peak)
 				os.Exit(1)
 			}

@@ -27,7 +27,8 @@ func Line(s string) string {
 // Truncate returns s as one printable line of at most limit bytes. It cuts the
 // middle out of a longer one, because wrapped errors end with their cause.
 func Truncate(s string, limit int) string {
-	if s = Line(s); len(s) <= limit {
+	s = Line(s)
+	if len(s) <= limit {
 		return s
 	}
 	head := (limit - len(Gap)) * 3 / 5

@@ -71,7 +71,8 @@ func orphan(work *workv1.ManifestWork, holders []v1alpha1.ObjectReference) bool 
 	if len(rules) == had {
 		return false
 	}
-	if option = option.DeepCopy(); option == nil {
+	option = option.DeepCopy()
+	if option == nil {
 		option = &workv1.DeleteOption{}
 	}
 	option.PropagationPolicy = workv1.DeletePropagationPolicyTypeSelectivelyOrphan

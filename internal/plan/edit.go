@@ -81,7 +81,8 @@ func Preview(p Proposal) (*v1alpha1.AddOnOrderSpec, *policy.Refusal) {
 	}
 	release := path[len(path)-1]
 	order, _, refusal := in.NextStep(release)
-	if refusal = cmp.Or(unusable(release), refusal); refusal != nil {
+	refusal = cmp.Or(unusable(release), refusal)
+	if refusal != nil {
 		return nil, refusal
 	}
 	order.Target, order.Pin = TargetOf(&in.Pin.Spec, release, ExactNumbers), v1alpha1.PinIdentity{UID: in.Pin.UID, Generation: in.Pin.Generation + 1}
@@ -101,7 +102,8 @@ func (p Proposal) check() (Input, Path, *policy.Refusal) {
 		return in, nil, refusal
 	}
 	path, refusal := in.pathTo(release)
-	if refusal = cmp.Or(refusal, p.Neighbours.Allow(release, policy.Waived(in.Pin))); refusal != nil {
+	refusal = cmp.Or(refusal, p.Neighbours.Allow(release, policy.Waived(in.Pin)))
+	if refusal != nil {
 		return in, nil, refusal
 	}
 	return in, path, nil

@@ -210,7 +210,8 @@ func (n Neighbour) holdsInstalls(now time.Time) *policy.Refusal {
 	remedy := whenFinished
 	var until time.Time
 	if pinstate.Running(n.Pin) && status.StartedAt != nil {
-		if until = status.StartedAt.Add(installPatience); !now.Before(until) {
+		until = status.StartedAt.Add(installPatience)
+		if !now.Before(until) {
 			return nil
 		}
 		remedy += ", or at " + until.UTC().Format(time.RFC3339)

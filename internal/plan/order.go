@@ -17,7 +17,8 @@ import (
 func (in Input) NextStep(release *v1alpha1.AddOnRelease) (*v1alpha1.AddOnOrderSpec, *v1alpha1.AddOnRelease, *policy.Refusal) {
 	path, refusal := in.pathTo(release)
 	hop := path[0]
-	if refusal = cmp.Or(refusal, unusable(hop)); refusal != nil {
+	refusal = cmp.Or(refusal, unusable(hop))
+	if refusal != nil {
 		return nil, nil, refusal
 	}
 	spec, content := in.Pin.Spec.DeepCopy(), hop.Spec.DeepCopy()

@@ -41,7 +41,8 @@ func SumFindings(found []v1alpha1.Finding, waived v1alpha1.Waivers) v1alpha1.Fin
 	turn := make([]int, len(found))
 	order := make([]int, len(found))
 	for i := range found {
-		if order[i] = i; i > 0 && found[i].Name == found[i-1].Name && found[i].Severity == found[i-1].Severity {
+		order[i] = i
+		if i > 0 && found[i].Name == found[i-1].Name && found[i].Severity == found[i-1].Severity {
 			turn[i] = turn[i-1] + 1
 		}
 	}

@@ -108,7 +108,8 @@ func (s *schema) decode(object *unstructured.Unstructured, written *manifest.Obj
 	if meta.Name == "" && meta.GenerateName != "" {
 		meta.Name = meta.GenerateName + "x"
 	}
-	if meta.Namespace = cmp.Or(meta.Namespace, metav1.NamespaceDefault); !s.namespaced {
+	meta.Namespace = cmp.Or(meta.Namespace, metav1.NamespaceDefault)
+	if !s.namespaced {
 		meta.Namespace = ""
 	}
 	if err := objectmeta.SetObjectMeta(object.Object, meta); err != nil {
@@ -156,7 +157,8 @@ func (s *schema) siblings(unknown string) []string {
 	at := *s.structure
 	for _, step := range steps[:len(steps)-1] {
 		name, _, indexed := strings.Cut(step, "[")
-		if at = at.Properties[name]; indexed && at.Items != nil {
+		at = at.Properties[name]
+		if indexed && at.Items != nil {
 			at = *at.Items
 		}
 	}

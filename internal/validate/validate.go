@@ -127,7 +127,8 @@ func (c *checker) report(objects int) Report {
 	index, more := map[Problem]int{}, map[int]int{}
 	for _, p := range c.problems {
 		key := p
-		if key.Object = ""; p.Severity == Warning && p.Field != "" {
+		key.Object = ""
+		if p.Severity == Warning && p.Field != "" {
 			key.File, key.Line = "", 0
 		}
 		if i, ok := index[key]; ok {

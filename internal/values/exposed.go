@@ -18,7 +18,8 @@ import (
 func NotSecret(annotations map[string]string) []string {
 	var paths []string
 	for path := range strings.SplitSeq(annotations[v1alpha1.NotSecretAnnotation], ",") {
-		if path = strings.TrimSpace(path); path != "" {
+		path = strings.TrimSpace(path)
+		if path != "" {
 			paths = append(paths, path)
 		}
 	}

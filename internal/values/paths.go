@@ -58,7 +58,8 @@ func Migrate(v Values, migrations []v1alpha1.ValueMigration) Values {
 		if _, isMap := value.(map[string]any); !ok || (isMap && strings.HasPrefix(string(migration.To), string(migration.From)+".")) {
 			continue
 		}
-		if v = v.Without(migration.From); migration.To == "" {
+		v = v.Without(migration.From)
+		if migration.To == "" {
 			continue
 		}
 		v = Merge(only(migration.To, value), v)

@@ -22,7 +22,8 @@ func ObjectName(prefix string, v v1alpha1.Version) string {
 	}
 	var labels []string
 	for label := range strings.SplitSeq(notInName.ReplaceAllString(strings.ToLower(name), "-"), ".") {
-		if label = strings.Trim(label, "-"); label != "" {
+		label = strings.Trim(label, "-")
+		if label != "" {
 			labels = append(labels, label)
 		}
 	}

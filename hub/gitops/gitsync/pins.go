@@ -49,7 +49,8 @@ func (s *session) edit(request gitops.Request) repository.Edit {
 	return func(files fs.FS) (edited map[string][]byte, text string, err error) {
 		err = s.withTree(files, func(tree *manifest.Tree) error {
 			var made []manifest.Change
-			if edited, made = tree.Edit(request.Changes); len(made) == 0 {
+			edited, made = tree.Edit(request.Changes)
+			if len(made) == 0 {
 				return explainNoChange(tree.Pins(), request.Changes)
 			}
 			return nil

@@ -93,7 +93,8 @@ type Sample[T any] struct {
 }
 
 func (s *Sample[T]) add(item T, limit int) {
-	if s.Total++; len(s.Items) < limit {
+	s.Total++
+	if len(s.Items) < limit {
 		s.Items = append(s.Items, item)
 	}
 }

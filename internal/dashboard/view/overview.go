@@ -114,7 +114,8 @@ func (f *Fleet) Overview(q Query, now time.Time) Overview {
 				t = newTally()
 				tallies[pin.Name] = t
 			}
-			if t.add(pin, state); state.NeedsAttention() {
+			t.add(pin, state)
+			if state.NeedsAttention() {
 				found.add(pin, state)
 			}
 		}
@@ -127,7 +128,8 @@ func (f *Fleet) Overview(q Query, now time.Time) Overview {
 		for state, n := range t.states {
 			all[state] += n
 		}
-		if o.Pins += t.clusters; t.clusters > 0 {
+		o.Pins += t.clusters
+		if t.clusters > 0 {
 			pinned = append(pinned, addOn)
 		}
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/calendar"
+	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/waves"
 )
 
@@ -221,8 +222,11 @@ func TestTheCalendarAgreesWithTheGate(t *testing.T) {
 	for _, d := range page.Calendar.Days {
 		for _, span := range d.Spans {
 			for _, at := range []time.Time{span.Start, span.End.Add(-time.Second)} {
-				opening, _ := calendar.Calendar(f.Schedules).Next(at)
-				equal(t, fmt.Sprint("open at ", at), span.Access == calendar.Open, opening.Start.Equal(at))
+				access := calendar.Open
+				if _, refusal := policy.StartBy(&v1alpha1.AddOnPinSpec{}, f.Schedules, at); refusal != nil {
+					access = map[v1alpha1.Reason]calendar.Access{v1alpha1.ReasonOutsideWindow: calendar.Closed, v1alpha1.ReasonExcluded: calendar.Excluded}[refusal.Reason]
+				}
+				equal(t, fmt.Sprint("the gate at ", at), access, span.Access)
 			}
 		}
 	}
