@@ -13,6 +13,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/index"
+	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/waves"
 )
 
@@ -58,6 +59,18 @@ func (c *checkCache) put(cluster string, result waves.CheckResult) {
 	if !result.Pending {
 		c.results[cluster] = result
 	}
+}
+
+// refuseEdit records that a cluster's edit was refused though its checks had passed. No refusal
+// expires while they keep coming, or the clusters behind the refused ones would never get a turn.
+func (c *checkCache) refuseEdit(cluster string, refusal *policy.Refusal, now time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if refusal.Reason != v1alpha1.ReasonChecksFailed {
+		// What has changed, such as a release that is now deprecated, may have spoilt the other passes too.
+		maps.DeleteFunc(c.results, func(_ string, result waves.CheckResult) bool { return result.Refusal == nil })
+	}
+	c.results[cluster], c.refusalsExpire = waves.CheckResult{Refusal: refusal}, now.Add(refusalsKeptFor)
 }
 
 func (c *checkCache) putOrdered(order client.ObjectKey, now time.Time) {

@@ -71,13 +71,28 @@ func TestOnlyAPassOutlastsAMinute(t *testing.T) {
 	// The API server refuses this one's edit.
 	r, pin := &reconciler{client: &creator{err: apierrors.NewInvalid(schema.GroupKind{}, "hello", nil)}}, &v1alpha1.AddOnPin{}
 	pin.Namespace = "invalid"
-	if err := r.editPin(t.Context(), waves.Edit{After: pin}, cache); !apierrors.IsInvalid(err) {
-		t.Fatalf("the edit ends with %v", err)
+	invalid, err := r.editCluster(t.Context(), []waves.Edit{{After: pin}})
+	if invalid == nil || err != nil {
+		t.Fatalf("the edit ends with %v and %v", invalid, err)
 	}
+	cache.refuseEdit("invalid", invalid, now)
 	if got := known(now.Add(refusalsKeptFor - time.Second)); !slices.Equal(got, []string{"passed", "refused", "invalid"}) {
 		t.Errorf("at first it has %v", got)
 	}
 	if got := known(now.Add(refusalsKeptFor)); !slices.Equal(got, []string{"passed"}) {
 		t.Errorf("later it has %v", got)
+	}
+}
+
+func TestRefusedEditsLetTheOtherClustersHaveTheirTurn(t *testing.T) {
+	now, cache := time.Now(), newCheckCache("uid")
+	cache.put("passed", waves.CheckResult{})
+	cache.refuseEdit("first", policy.Refuse(v1alpha1.ReasonChecksFailed, "a policy"), now)
+	cache.refuseEdit("second", policy.Refuse(v1alpha1.ReasonDeprecatedVersion, "deprecated"), now.Add(refusalsKeptFor))
+	if _, known := cache.get("first", now.Add(refusalsKeptFor+time.Second)); !known {
+		t.Error("a refusal expires while others keep coming")
+	}
+	if _, known := cache.get("passed", now); known {
+		t.Error("a pass outlasts a change of the rules")
 	}
 }

@@ -132,8 +132,13 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if decision.GitRequest != nil {
 		wake = calendar.Sooner(wake, r.gitSync.Submit(ctx, rollout, *decision.GitRequest))
 	}
-	if err := errors.Join(r.createOrders(ctx, missingOrders, checks), r.editPins(ctx, snapshot, decision.Edits, checks)); err != nil {
+	errOrders := r.createOrders(ctx, missingOrders, checks)
+	refused, errEdits := r.editPins(ctx, snapshot, decision.Edits, checks)
+	if err := errors.Join(errOrders, errEdits); err != nil {
 		return reconcile.Result{}, err
+	}
+	if refused {
+		wake = now // a slot is free again, and no event says so
 	}
 	return requeue.At(wake), nil
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,7 +24,9 @@ import (
 )
 
 // editPins makes a decision's edits: several clusters' at a time, and each cluster's in order until one fails.
-func (r *reconciler) editPins(ctx context.Context, s waves.Snapshot, edits []waves.Edit, checks *checkCache) error {
+// It reports whether any was refused though its checks had passed. The next decision leaves that cluster out.
+func (r *reconciler) editPins(ctx context.Context, s waves.Snapshot, edits []waves.Edit, checks *checkCache) (bool, error) {
+	var refused atomic.Bool
 	byCluster := map[string][]waves.Edit{}
 	for _, e := range edits {
 		cluster := e.Pin().Namespace
@@ -32,14 +36,14 @@ func (r *reconciler) editPins(ctx context.Context, s waves.Snapshot, edits []wav
 		if err := r.confirmAgent(ctx, s, cluster); err != nil {
 			return err
 		}
-		for _, e := range byCluster[cluster] {
-			if err := r.editPin(ctx, e, checks); err != nil {
-				return fmt.Errorf("edit the pin %s/%s: %w", cluster, e.Pin().Name, err)
-			}
+		refusal, err := r.editCluster(ctx, byCluster[cluster])
+		if refusal != nil {
+			refused.Store(true)
+			checks.refuseEdit(cluster, refusal, time.Now())
 		}
-		return nil
+		return err
 	})
-	return errors.Join(err, r.noteCreated(ctx, s.Rollout, edits))
+	return refused.Load(), errors.Join(err, r.noteCreated(ctx, s.Rollout, edits))
 }
 
 // confirmAgent fails if the decision relied on a renewal by a cluster's agent that is out of date.
@@ -51,29 +55,34 @@ func (r *reconciler) confirmAgent(ctx context.Context, s waves.Snapshot, name st
 	return nil
 }
 
-// editPin makes an edit, unless the rules or the API server refuse it though its
-// checks had passed. The next decision then leaves the cluster out for that reason.
-func (r *reconciler) editPin(ctx context.Context, e waves.Edit, checks *checkCache) error {
-	key := client.ObjectKeyFromObject(e.Pin())
-	if e.Asks != nil {
+// editCluster makes one cluster's edits, or says why the rules or the API server refuse them.
+// It asks the rules about all of them first, so that a cluster does not get half its turn.
+func (r *reconciler) editCluster(ctx context.Context, edits []waves.Edit) (*policy.Refusal, error) {
+	for _, e := range edits {
+		if e.Asks == nil {
+			continue
+		}
 		proposal, err := index.Proposal(ctx, r.client, e.Asks, e.Together)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if _, refusal := plan.Check(proposal); refusal != nil {
-			checks.put(key.Namespace, waves.CheckResult{Refusal: policy.Refuse(refusal.Reason, "%s: %s", key.Name, refusal.Message)})
-			return errors.New(refusal.Message)
+			return policy.Refuse(refusal.Reason, "%s: %s", e.Asks.Name, refusal.Message), nil
 		}
 	}
-	r.pins.Writing(key)
-	err := r.save(ctx, e)
-	if err == nil && e.After != nil {
-		r.pins.Wrote(e.After)
+	for _, e := range edits {
+		key := client.ObjectKeyFromObject(e.Pin())
+		r.pins.Writing(key)
+		switch err := r.save(ctx, e); {
+		case apierrors.IsInvalid(err):
+			return policy.Refuse(v1alpha1.ReasonChecksFailed, "%s: %v", key.Name, err), nil
+		case err != nil:
+			return nil, fmt.Errorf("edit the pin %s: %w", key, err)
+		case e.After != nil:
+			r.pins.Wrote(e.After)
+		}
 	}
-	if apierrors.IsInvalid(err) {
-		checks.put(key.Namespace, waves.CheckResult{Refusal: policy.Refuse(v1alpha1.ReasonChecksFailed, "%s: %v", key.Name, err)})
-	}
-	return err
+	return nil, nil
 }
 
 // save writes a pin under its optimistic lock, and leaves the API server's answer in e.After.

@@ -168,6 +168,14 @@ func findMoves(f *facts, c *Cluster) member {
 			m.irrelevant = why
 		}
 	}
+	// A pin that was at its target, and is being reconfigured or repaired, needs no move.
+	unmoved := func(one move) bool { return m.cameAfterTurn(one) && one.pin != nil && one.pinnedToTarget() }
+	for _, one := range m.moves {
+		if unmoved(one) {
+			m.alreadyAtTarget = append(m.alreadyAtTarget, one)
+		}
+	}
+	m.moves = slices.DeleteFunc(m.moves, unmoved)
 	if i := slices.IndexFunc(m.moves, m.cameAfterTurn); i >= 0 {
 		m.skipped = policy.Refuse(v1alpha1.ReasonSuperseded, "the pin of %s has changed since the cluster had its turn, and that edit stands", m.moves[i].addOn)
 		m.moves = slices.DeleteFunc(m.moves, m.cameAfterTurn)

@@ -65,6 +65,20 @@ func TestAClusterGetsNoMoveAfterItsTurn(t *testing.T) {
 	}
 }
 
+func TestANewRequestForTheTargetLeavesNoClusterOut(t *testing.T) {
+	w := newWorld(1).addTarget()
+	w.runLogs(0, "2.0.0", w.Rollout.CreationTimestamp)
+	w.step()
+	w.Clusters[0].pins[1].pin.Generation++
+	if w.succeed(0); w.Rollout.Status.State == v1alpha1.RolloutFinished {
+		t.Fatalf("it did not wait for the new request: %s", w.summary())
+	}
+	w.runLogs(0, "2.0.0", w.Rollout.CreationTimestamp)
+	if got := w.step().summary(); got != "Finished Completed Success; c0" {
+		t.Errorf("got %s", got)
+	}
+}
+
 // forgetTurn makes a cluster's claim on hello one of the first release's, which does not list the add-ons of its turn.
 func (w *world) forgetTurn(i int) {
 	pin := w.pin(i)
@@ -162,6 +176,20 @@ func TestAnUndoLeavesBehindAPinWhoseClaimWasEmptied(t *testing.T) {
 		if got := w.step().summary(); got != want {
 			t.Errorf("moved by %s: got %s, want %s", requester, got, want)
 		}
+	}
+}
+
+func TestAnUndoPassesByTheRetryOfAFailedRollback(t *testing.T) {
+	w := newWorld(1)
+	w.pin(0).Spec.DesiredVersion, w.pin(0).Status.CurrentVersion = "1.1.0", "1.2.0"
+	w.report(0, v1alpha1.StateFailed).step().after(time.Minute).succeed(0)
+	w.pin(0).Status.History = []v1alpha1.HistoryEntry{{
+		RequestedBy: v1alpha1.RolloutRequester + "run", FromVersion: "1.2.0", ToVersion: "1.1.0", StartedAt: w.in(-time.Minute), RecordedAt: new(metav1.NewMicroTime(w.now)),
+	}}
+	w.finish()
+	w.Rollout.Name, w.Rollout.UID, w.Rollout.Spec.Undo, w.Rollout.Status = "undo", "undo", "run", v1alpha1.AddOnRolloutStatus{}
+	if got := w.step().summary(); got != "Finished Completed Success; c0" {
+		t.Errorf("got %s", got)
 	}
 }
 

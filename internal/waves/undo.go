@@ -75,7 +75,7 @@ func undoMove(f *facts, one move) (move, pinRole, *policy.Refusal) {
 	}
 	pin := one.pin
 	switch {
-	case one.to == claim.To && movedSince(pin, claim.Rollout, undoneSince(f, claim)):
+	case one.to == claim.To && pin.Spec.Retry != string(claim.UID) && movedSince(pin, claim.Rollout, undoneSince(f, claim)):
 		// Its first claim was emptied during the step, and the one that replaced it found the new version.
 		return one, roleSkipped, originLost(one)
 	case one.to == claim.To || pin.DeletionTimestamp != nil:

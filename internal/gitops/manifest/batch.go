@@ -61,7 +61,11 @@ func (r *reader) gather(name string, inherited []*Object) *batch {
 	}
 	objects := slices.Concat(inherited, b.objects)
 	if r.remotes > remotesBefore {
-		r.shareWithRemotePins(slices.Concat(k.patches, k.latePatches), objects)
+		patches := slices.Concat(k.patches, k.latePatches)
+		for _, component := range b.components {
+			patches = append(patches, component.allPatches()...)
+		}
+		r.shareWithRemotePins(patches, objects, k.text("namespace") != "")
 	}
 	b.patches, b.latePatches = r.withoutUnmatched(k.patches, objects), r.withoutUnmatched(k.latePatches, objects)
 	for _, o := range objects {
@@ -72,13 +76,21 @@ func (r *reader) gather(name string, inherited []*Object) *batch {
 	return b
 }
 
-// shareWithRemotePins counts a patch's version as shared unless its target names one of the
-// objects. It may otherwise be the version of a pin in a remote base, which an edit would move.
-func (r *reader) shareWithRemotePins(patches []*patch, objects []*Object) {
+// shareWithRemotePins counts a patch's version as shared unless its target can only be one of the objects.
+// It may otherwise be the version of a pin in a remote base, which an edit would move. oneCluster is true
+// if the kustomization sets the namespace, so that no two of its pins have the same name.
+func (r *reader) shareWithRemotePins(patches []*patch, objects []*Object, oneCluster bool) {
 	for _, p := range patches {
-		if scalar := p.fields[versionField]; p.target != nil && scalar.exists() && r.spend(len(objects)/comparisonsPerStep) {
-			name := node{Node: p.target, source: &source{}}.text("name")
-			r.shared[scalar.Node] = r.shared[scalar.Node] || !slices.ContainsFunc(objects, func(o *Object) bool { return o.isPin() && o.Name == name })
+		scalar := p.fields[versionField]
+		if p.target == nil || !scalar.exists() || !r.spend(len(objects)/comparisonsPerStep) {
+			continue
+		}
+		target := node{Node: p.target, source: &source{}}
+		local := func(o *Object) bool {
+			return o.isPin() && o.Name == target.text("name") && (oneCluster || o.Namespace == target.text("namespace"))
+		}
+		if !slices.ContainsFunc(objects, local) {
+			r.shared[scalar.Node] = true
 		}
 	}
 }

@@ -139,6 +139,14 @@ func TestUnsafePinsAreLeftAlone(t *testing.T) {
 		"patch shared with a remote pin": {overlays("patches: [{path: ../p.yaml, target: {name: hello}}]", files{
 			"west/kustomization.yml": "namespace: west\nresources: [example.com/fleet/base]\npatches: [{path: ../p.yaml, target: {name: hello}}]", "p.yaml": patchPin,
 		}), ".", "other pins share"},
+		"component shared with a remote pin": {overlays("components: [../stage]", files{
+			"west/kustomization.yml": "namespace: west\nresources: [example.com/fleet/base]\ncomponents: [../stage]", "stage/p.yaml": patchPin,
+			"stage/kustomization.yaml": "kind: Component\npatches: [{path: p.yaml, target: {name: hello}}]",
+		}), ".", "other pins share"},
+		"patch beside a remote cluster": {overlays("", files{
+			"kustomization.yaml": "resources: [east, example.com/fleet/west]\npatches: [{path: p.yaml, target: {name: hello}}]", "p.yaml": patchPin,
+			"west/kustomization.yml": "",
+		}), ".", "other pins share"},
 		"shared patch":              {overlays("", files{"kustomization.yaml": "resources: [east, west]\npatches: [{path: p.yaml, target: {kind: AddOnPin}}]", "p.yaml": patchPin}), ".", "other pins share"},
 		"unmatched patch":           {overlays("patches: [{path: p.yaml}]", files{"east/p.yaml": eastPin}), ".", "east/p.yaml:1: kustomize cannot apply this patch: no matches"},
 		"quoted patch":              {overlays(`patches: [{target: {name: hello}, patch: "[{op: add, path: /spec/desiredVersion, value: §}]"}]`, nil), ".", "| block"},
