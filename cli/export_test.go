@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -63,10 +62,10 @@ func TestExportOfSomeAddOnsDropsNoOther(t *testing.T) {
 	export(part, "--addon a", 0, "1 pin")
 
 	all.pins = pins("1.1.0")
-	before := contents(t, full)
+	before := pintest.FolderContents(t, full)
 	for _, flags := range []string{"--addon a", "--addon a --overwrite"} {
 		export(full, flags, 1, "would take clusters/123/b.yaml, clusters/edge-2, hub/releases/b-1.0.0.yaml out of the kustomizations")
-		if after := contents(t, full); !maps.Equal(after, before) {
+		if after := pintest.FolderContents(t, full); !maps.Equal(after, before) {
 			t.Fatalf("a refusal changed the files from %v to %v", before, after)
 		}
 	}
@@ -79,19 +78,4 @@ func TestExportOfSomeAddOnsDropsNoOther(t *testing.T) {
 	// A full export speaks for the whole hub.
 	all.pins = all.pins[:2]
 	export(full, "--overwrite", 0, "no exported kustomization lists clusters/edge-2/b.yaml")
-}
-
-// contents returns everything under dir, with "/" for a folder.
-func contents(t *testing.T, dir string) map[string]string {
-	t.Helper()
-	all := map[string]string{}
-	must(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if all[name] = "/"; err == nil && entry.Type().IsRegular() {
-			var text []byte
-			text, err = os.ReadFile(filepath.Join(dir, name))
-			all[name] = string(text)
-		}
-		return err
-	}))
-	return all
 }

@@ -2,7 +2,6 @@ package export
 
 import (
 	"context"
-	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -190,21 +189,6 @@ func TestExportedValuesReadBackExactly(t *testing.T) {
 	}
 }
 
-// contents returns everything under dir, with "/" for a folder.
-func contents(t *testing.T, dir string) map[string]string {
-	t.Helper()
-	all := map[string]string{}
-	must(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if all[name] = "/"; err == nil && entry.Type().IsRegular() {
-			var text []byte
-			text, err = os.ReadFile(filepath.Join(dir, name))
-			all[name] = string(text)
-		}
-		return err
-	}))
-	return all
-}
-
 func TestExportHarmsNoFile(t *testing.T) {
 	first := fileTree{"clusters/a/x.yaml": []byte("1\n"), "clusters/a/y.yaml": []byte("1\r\n"), "hub/old.yaml": []byte("1\n"), "README.md": []byte("mine")}
 	second := fileTree{"clusters/a/x.yaml": []byte("2\n"), "clusters/a/y.yaml": []byte("1\n"), "clusters/b/x.yaml": []byte("2\n")}
@@ -214,11 +198,11 @@ func TestExportHarmsNoFile(t *testing.T) {
 	dir := filepath.Join(parent, "git", "fleet")
 	refused := func(ctx context.Context, files fileTree, overwrite bool, phrase string) {
 		t.Helper()
-		before := contents(t, parent)
+		before := pintest.FolderContents(t, parent)
 		if _, err := files.save(ctx, dir, overwrite); err == nil || !strings.Contains(err.Error(), phrase) {
 			t.Fatalf("got %v, want an error with %q", err, phrase)
 		}
-		wantEqual(t, "the files after an error", contents(t, parent), before)
+		wantEqual(t, "the files after an error", pintest.FolderContents(t, parent), before)
 	}
 	refused(interrupted, first, false, "canceled")
 	_, err := first.save(t.Context(), dir, false)
@@ -232,12 +216,12 @@ func TestExportHarmsNoFile(t *testing.T) {
 	refused(t.Context(), fileTree{"link": nil}, true, "not a plain file")
 	refused(t.Context(), fileTree{"README.md/x.yaml": nil}, true, "in the way")
 
-	want := contents(t, dir)
+	want := pintest.FolderContents(t, dir)
 	want["clusters/a/x.yaml"], want["clusters/b"], want["clusters/b/x.yaml"] = "2\n", "/", "2\n"
 	for _, overwrite := range []bool{true, false} {
 		unlisted, err := second.save(t.Context(), dir, overwrite)
 		must(t, err)
 		wantEqual(t, "the unlisted files", unlisted, []string{"hub/old.yaml"})
-		wantEqual(t, "the files", contents(t, dir), want)
+		wantEqual(t, "the files", pintest.FolderContents(t, dir), want)
 	}
 }

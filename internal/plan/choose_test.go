@@ -4,34 +4,20 @@ import (
 	"strings"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/test/pintest"
 )
 
 type edit = func(*v1alpha1.AddOnReleaseSpec)
-
-func release(v v1alpha1.Version, edits ...edit) v1alpha1.AddOnRelease {
-	r := v1alpha1.AddOnRelease{
-		ObjectMeta: metav1.ObjectMeta{Name: "hello-" + string(v)},
-		Spec: v1alpha1.AddOnReleaseSpec{AddOn: "hello", Version: v, Helm: &v1alpha1.HelmDelivery{
-			ChartSource: v1alpha1.ChartSource{Chart: "oci://registry.example/hello"},
-		}},
-	}
-	for _, change := range edits {
-		change(&r.Spec)
-	}
-	return r
-}
 
 func deprecated(s *v1alpha1.AddOnReleaseSpec) { s.Deprecated = true }
 
 func TestChoose(t *testing.T) {
 	offer := policy.NewReleaseSet("hello", []v1alpha1.AddOnRelease{
-		release("0.9.0", deprecated), release("v1.9.0"), release("1.10.0"), release("2.0.0-rc.1"),
-		release("1.5.0", func(s *v1alpha1.AddOnReleaseSpec) { s.Helm.Namespace = "elsewhere" }),
-		release("7.0.0", func(s *v1alpha1.AddOnReleaseSpec) { s.AddOn = "other" }),
+		pintest.Release("0.9.0", deprecated), pintest.Release("v1.9.0"), pintest.Release("1.10.0"), pintest.Release("2.0.0-rc.1"),
+		pintest.Release("1.5.0", func(s *v1alpha1.AddOnReleaseSpec) { s.Helm.Namespace = "elsewhere" }),
+		pintest.Release("7.0.0", func(s *v1alpha1.AddOnReleaseSpec) { s.AddOn = "other" }),
 	})
 	for name, c := range map[string]struct {
 		move   choice

@@ -46,17 +46,6 @@ func Admit(edit policy.Edit, known ClusterAndCatalog) Admission {
 	return admission
 }
 
-// AdmitOwn does admission's part for the hub's own edits, which the webhooks do not see. It completes
-// the edited pin as they would, and says why they would refuse it. stored is nil if the edit creates the pin.
-func AdmitOwn(stored, edited *v1alpha1.AddOnPin, known ClusterAndCatalog) *policy.Refusal {
-	edit := policy.Creation(edited)
-	if stored != nil {
-		edit.Old = stored
-		policy.NoteWaivers(stored, edited)
-	}
-	return Admit(edit, known).FirstRefusal()
-}
-
 // Proposal is an edit that has not been made. Its Pin is the pin as it would be, and is never changed.
 type Proposal struct {
 	Input
@@ -94,7 +83,13 @@ func (p Proposal) check() (Input, Path, *policy.Refusal) {
 	in, pin := p.Input, *p.Pin
 	pin.Annotations = maps.Clone(pin.Annotations)
 	in.Pin = &pin
-	if refusal := AdmitOwn(p.Stored, in.Pin, in.ClusterAndCatalog); refusal != nil {
+	// The webhooks do not see the hub's own edits, so their part is done here.
+	edit := policy.Creation(in.Pin)
+	if p.Stored != nil {
+		edit.Old = p.Stored
+		policy.NoteWaivers(p.Stored, in.Pin)
+	}
+	if refusal := Admit(edit, in.ClusterAndCatalog).FirstRefusal(); refusal != nil {
 		return in, nil, refusal
 	}
 	release, refusal := in.chosen()

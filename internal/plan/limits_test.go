@@ -7,14 +7,15 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/limittest"
 	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/test/pintest"
 )
 
 func TestAPathHasAtMost64Hops(t *testing.T) {
 	limittest.Run(t, "among 1000 releases that each need the last", 64, func(t *testing.T) {
 		nth := func(n int) v1alpha1.Version { return v1alpha1.Version(fmt.Sprintf("1.%d.0", n)) }
-		releases := []v1alpha1.AddOnRelease{release(nth(0))}
+		releases := []v1alpha1.AddOnRelease{pintest.Release(nth(0))}
 		for n := range 1000 {
-			releases = append(releases, release(nth(n+1), from(v1alpha1.Range(">="+nth(n)))))
+			releases = append(releases, pintest.Release(nth(n+1), from(v1alpha1.Range(">="+nth(n)))))
 		}
 		offer := policy.NewReleaseSet("hello", releases)
 		for _, hops := range []int{64, 65, 1000} {

@@ -7,10 +7,11 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/test/pintest"
 )
 
 func of(addOn string, priority int32, requires ...v1alpha1.Requirement) *v1alpha1.AddOnRelease {
-	r := release("1.0.0", func(s *v1alpha1.AddOnReleaseSpec) { s.AddOn, s.Priority, s.Requires = addOn, &priority, requires })
+	r := pintest.Release("1.0.0", func(s *v1alpha1.AddOnReleaseSpec) { s.AddOn, s.Priority, s.Requires = addOn, &priority, requires })
 	r.Name = addOn
 	return &r
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/version"
+	"github.com/pinion-fleet/pinion/test/pintest"
 )
 
 func from(r v1alpha1.Range) edit { return func(s *v1alpha1.AddOnReleaseSpec) { s.UpgradeFrom = r } }
@@ -42,14 +43,14 @@ func with(json string, writtenFor v1alpha1.Version) inputOption {
 }
 
 var ladder = policy.NewReleaseSet("hello", []v1alpha1.AddOnRelease{
-	release("0.1.0"), release("1.8.0"), release("1.9.0", from(">=1.0.0")),
-	release("1.10.0", from(">=1.9.0")), release("1.10.1", from(">=1.9.0")),
-	release("1.10.2", from(">=1.9.0"), deprecated), release("1.11.0-rc.1", from(">=1.9.0")),
-	release("2.0.0", from(">=1.10.0"), func(s *v1alpha1.AddOnReleaseSpec) {
+	pintest.Release("0.1.0"), pintest.Release("1.8.0"), pintest.Release("1.9.0", from(">=1.0.0")),
+	pintest.Release("1.10.0", from(">=1.9.0")), pintest.Release("1.10.1", from(">=1.9.0")),
+	pintest.Release("1.10.2", from(">=1.9.0"), deprecated), pintest.Release("1.11.0-rc.1", from(">=1.9.0")),
+	pintest.Release("2.0.0", from(">=1.10.0"), func(s *v1alpha1.AddOnReleaseSpec) {
 		s.RollbackTo, s.KubernetesVersion = ">=1.10.0", ">=1.29.0"
 		s.ValueMigrations = []v1alpha1.ValueMigration{{From: "size", To: "scale.replicas"}}
 	}),
-	release("2.1.0"), release("3.0.0", from("2.5.x")),
+	pintest.Release("2.1.0"), pintest.Release("3.0.0", from("2.5.x")),
 })
 
 func TestRoute(t *testing.T) {
@@ -127,7 +128,7 @@ func TestThePathIsValidAndShortest(t *testing.T) {
 		for i := 1; i <= last; i++ {
 			low := rapid.IntRange(0, i).Draw(t, "low")
 			high := rapid.IntRange(low, i).Draw(t, "high")
-			releases = append(releases, release(name(i), from(v1alpha1.Range(">="+name(low)+" <="+name(high)))))
+			releases = append(releases, pintest.Release(name(i), from(v1alpha1.Range(">="+name(low)+" <="+name(high)))))
 			for j := low; j <= min(high, i-1); j++ {
 				if d, reached := distance[j]; reached && (distance[i] == 0 || d+1 < distance[i]) {
 					distance[i] = d + 1

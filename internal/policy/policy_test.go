@@ -4,26 +4,10 @@ import (
 	"strings"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/test/pintest"
 )
-
-type edit = func(*v1alpha1.AddOnReleaseSpec)
-
-func release(v v1alpha1.Version, edits ...edit) v1alpha1.AddOnRelease {
-	r := v1alpha1.AddOnRelease{
-		ObjectMeta: metav1.ObjectMeta{Name: "hello-" + string(v)},
-		Spec: v1alpha1.AddOnReleaseSpec{AddOn: "hello", Version: v, Helm: &v1alpha1.HelmDelivery{
-			ChartSource: v1alpha1.ChartSource{Chart: "oci://registry.example/hello"},
-		}},
-	}
-	for _, change := range edits {
-		change(&r.Spec)
-	}
-	return r
-}
 
 func TestCheckReleaseSources(t *testing.T) {
 	for source, want := range map[v1alpha1.ChartSource]string{
@@ -39,7 +23,7 @@ func TestCheckReleaseSources(t *testing.T) {
 		{Chart: "hello", Repository: "http://127.0.0.1:8080"}:                   "",
 		{Chart: "hello", Repository: "oci://registry.example", PlainHTTP: true}: "chart: oci://",
 	} {
-		r := release("1.0.0", func(s *v1alpha1.AddOnReleaseSpec) { s.Helm.ChartSource = source })
+		r := pintest.Release("1.0.0", func(s *v1alpha1.AddOnReleaseSpec) { s.Helm.ChartSource = source })
 		var got string
 		if errs := policy.CheckRelease(&r); len(errs) > 0 {
 			got = errs.ToAggregate().Error()
@@ -51,7 +35,7 @@ func TestCheckReleaseSources(t *testing.T) {
 }
 
 func TestFaultsHaveAFieldAndAPosition(t *testing.T) {
-	r := release("1.0.0", func(s *v1alpha1.AddOnReleaseSpec) { s.UpgradeFrom = ">=1.0.0, <two" })
+	r := pintest.Release("1.0.0", func(s *v1alpha1.AddOnReleaseSpec) { s.UpgradeFrom = ">=1.0.0, <two" })
 	pin := v1alpha1.AddOnPinSpec{Care: v1alpha1.Care{IngressNodes: "a=b,c in x", Waive: v1alpha1.Waivers{"EmptyDirs"}}}
 	got := append(policy.CheckRelease(&r), policy.CheckPin(&pin)...).ToAggregate().Error()
 	for _, want := range []string{"spec.upgradeFrom", `"<two" at position 10`, "spec.ingressNodes", "from position 5", "spec.waive[0]", `"EmptyDir"`} {
