@@ -216,7 +216,7 @@ func diverged(s snapshot, _ time.Time) *policy.Refusal {
 	}
 
 	known := pin.UID == s.record.Pin.UID
-	return attempt.Diverged(s.order, running, attempt.Doubts{Restored: pin.Restored, Older: known, New: !known})
+	return attempt.Diverged(s.order, running, attempt.Doubts{Restored: pin.Restored, Older: known, New: !known, Unasked: pin.Unasked && s.record.Pin.UID != ""})
 }
 
 // plannedFromElsewhere holds back a step whose path the hub worked out from

@@ -17,7 +17,7 @@ func TestEveryFieldOfAPinIsClassified(t *testing.T) {
 	// A new field is closed to tenants. Listing it here records that someone has thought about that.
 	closed := []string{
 		"values", "valuesFrom", "valuesFor", "adoptFrom", "location", "deletionPolicy", "stableFor", "waive", "waiveFor", "mode", "onDrift",
-		"override", "partialOK", "prePull", "ingressNodes", "storageNodes",
+		"override", "partialOK", "prePull", "ingressNodes", "storageNodes", "patches", "profile", "offer",
 	}
 	var fields []string
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[v1alpha1.AddOnPinSpec]()) {

@@ -43,8 +43,10 @@ const (
 	FirstProtocol Protocol = 1
 	// HelmOptionsProtocol adds ignoreDrift, HelmOptions and whole numbers of more than 53 bits.
 	HelmOptionsProtocol Protocol = 2
+	// ProfileProtocol adds patches, rewritten images and sealed Secrets.
+	ProfileProtocol Protocol = 3
 	// CurrentProtocol is the highest that this version of Pinion knows.
-	CurrentProtocol = HelmOptionsProtocol
+	CurrentProtocol = ProfileProtocol
 )
 
 // Action is what an order asks the agent to do.
@@ -165,7 +167,18 @@ type AddOnOrderSpec struct {
 	// +optional
 	Delivered *Delivered `json:"delivered,omitempty"`
 
-	// valuesFrom names the Secrets on the cluster to merge over helm.values.
+	// secrets are values from the hub's Secrets, to merge over helm.values in order.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	Secrets []OrderedSecret `json:"secrets,omitempty"`
+
+	// valuesOverSecrets are the pin's own values again, which win over secrets. It is absent if there are no secrets.
+	// +optional
+	// +kubebuilder:pruning:PreserveUnknownFields
+	ValuesOverSecrets *runtime.RawExtension `json:"valuesOverSecrets,omitempty"`
+
+	// valuesFrom names the Secrets on the cluster to merge over all those values.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
@@ -202,6 +215,21 @@ type OrderedHelm struct {
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Values *runtime.RawExtension `json:"values,omitempty"`
+
+	// patches are the profile's, and then the pin's own.
+	// +optional
+	Patches Patches `json:"patches,omitempty"`
+
+	// images are rewritten after the patches.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	Images []ImageRewrite `json:"images,omitempty"`
+}
+
+// OrderedSecret is values from a Secret on the hub, as an order carries them.
+type OrderedSecret struct {
+	CopiedSecret `json:",inline"`
 }
 
 // Selection is the hub's own record of what OCM may deliver to a cluster. A
@@ -302,6 +330,10 @@ type PinIdentity struct {
 	// restored is true if the pin is marked as restored from a backup.
 	// +optional
 	Restored bool `json:"restored,omitempty"`
+
+	// unasked is true if the hub created the pin by itself, for a profile, and nobody has edited it.
+	// +optional
+	Unasked bool `json:"unasked,omitempty"`
 }
 
 // AddOnOrderStatus is an agent's report on one add-on.

@@ -140,6 +140,20 @@ type AddOnPinSpec struct {
 	// +optional
 	ValuesFor Version `json:"valuesFor,omitempty"`
 
+	// patches change what the chart renders, after any of the profile's. Anyone who
+	// can read the pin can read them. Changing them needs the RBAC verb "configure".
+	// +optional
+	Patches Patches `json:"patches,omitempty"`
+
+	// profile is what an AddOnProfile gives this pin. Its values lie between the
+	// release's and the pin's own. The hub writes it, and a rollback restores an earlier one.
+	// +optional
+	Profile *PinProfile `json:"profile,omitempty"`
+
+	// offer is what that profile last asked of this pin. The hub writes it.
+	// +optional
+	Offer *ProfileOffer `json:"offer,omitempty"`
+
 	Care `json:",inline"`
 
 	// waiveFor is the version, or the range, that the waivers are for: they count
@@ -232,6 +246,11 @@ type AddOnPinStatus struct {
 	// the same as lastGoodTarget, as there is nowhere further to go.
 	// +optional
 	PreviousTarget *PinTarget `json:"previousTarget,omitempty"`
+
+	// equivalentTarget is what the spec asked for before its last edit, if that edit
+	// changed nothing on the cluster. Undoing the rollout that made the edit restores it.
+	// +optional
+	EquivalentTarget *PinTarget `json:"equivalentTarget,omitempty"`
 
 	// unfinishedTargets are those of the request that runs and of the one that waits
 	// behind it. One becomes lastGoodTarget when it succeeds, whatever the spec asks for by then.

@@ -2,6 +2,8 @@ package v1alpha1
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
@@ -40,13 +42,31 @@ const Recommended Version = "recommended"
 // AddOnRolloutSpec is one run across clusters.
 type AddOnRolloutSpec struct {
 	// targets are the add-ons to move. On each cluster they go in the order of
-	// their requirements and priorities.
-	// +required
+	// their requirements and priorities. A rollout has either targets or a profile.
+	// +optional
 	// +listType=map
 	// +listMapKey=addOn
-	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=32
-	Targets []RolloutTarget `json:"targets"`
+	Targets []RolloutTarget `json:"targets,omitempty"`
+
+	// profile names an AddOnProfile, whose revision the rollout brings to those of
+	// its clusters that the rollout selects. It creates the pins that are missing.
+	// +optional
+	// +kubebuilder:validation:MaxLength=48
+	Profile string `json:"profile,omitempty"`
+
+	// revision is that profile's. Absent means the one that it has when the rollout is created.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	Revision int64 `json:"revision,omitempty"`
+
+	// draft stands in for that profile's content in a dry run. The profile need not exist.
+	// +optional
+	Draft *ProfileContent `json:"draft,omitempty"`
+
+	// reset also brings back to the profile the pins that a person has moved or rolled back.
+	// +optional
+	Reset bool `json:"reset,omitempty"`
 
 	RolloutTemplate `json:",inline"`
 
@@ -61,7 +81,7 @@ type AddOnRolloutSpec struct {
 	// +optional
 	StartTime *metav1.Time `json:"startTime,omitempty"`
 
-	// install also creates the pins that are missing.
+	// install also creates the pins that are missing. With a profile, it also creates those that a person has removed.
 	// +optional
 	Install bool `json:"install,omitempty"`
 
@@ -89,7 +109,7 @@ type AddOnRolloutSpec struct {
 	Aborted bool `json:"aborted,omitempty"`
 }
 
-// RolloutTarget is an add-on and the version to move it to.
+// RolloutTarget is an add-on, and what to change in its pins.
 type RolloutTarget struct {
 	// addOn is the add-on's name.
 	// +required
@@ -97,9 +117,25 @@ type RolloutTarget struct {
 	// +kubebuilder:validation:MaxLength=63
 	AddOn string `json:"addOn"`
 
-	// version is one exact version, or "recommended".
-	// +required
-	Version Version `json:"version"`
+	// version is one exact version, or "recommended". Absent means that each pin keeps its own.
+	// +optional
+	Version Version `json:"version,omitempty"`
+
+	// values are merged into each pin's own.
+	// +optional
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Values *runtime.RawExtension `json:"values,omitempty"`
+
+	// unset lists the paths to take out of each pin's own values first, such as image.tag.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=64
+	Unset []ValuePath `json:"unset,omitempty"`
+
+	// uninstall removes the add-on and its pin, in place of all the above. It cannot
+	// be undone. Either all of a rollout's targets have it, or none.
+	// +optional
+	Uninstall bool `json:"uninstall,omitempty"`
 
 	// from limits the target to the clusters that are pinned in this range. Absent means any.
 	// +optional
@@ -109,8 +145,9 @@ type RolloutTarget struct {
 // RolloutTemplate says which clusters a rollout moves, and how.
 type RolloutTemplate struct {
 	// clusters selects the clusters to move. The parts that are given must all
-	// hold, and the whole fleet must be asked for with all: true.
-	// +required
+	// hold, and the whole fleet must be asked for with all: true. Only a rollout of a
+	// profile may leave it out, which means all of the profile's clusters.
+	// +optional
 	Clusters ClusterSelector `json:"clusters"`
 
 	// waves run in order. A cluster belongs to the first that selects it.
@@ -272,6 +309,10 @@ type AddOnRolloutStatus struct {
 	// +optional
 	FinishedAt *metav1.Time `json:"finishedAt,omitempty"`
 
+	// profile is what a rollout of a profile brings.
+	// +optional
+	Profile *RolloutProfile `json:"profile,omitempty"`
+
 	// recommended is what the catalogs recommended when it began.
 	// +optional
 	// +listType=atomic
@@ -328,10 +369,42 @@ type AddOnRolloutStatus struct {
 	SeenPins []byte `json:"seenPins,omitempty"`
 
 	// claimedPins records, while a rollout runs, which pins have had their turn on the clusters
-	// that joined the hub after it began, so that none gets a second. Only the hub reads it.
+	// that joined the hub after it began, so that none gets a second, and which pins it has
+	// uninstalled. Only the hub reads it.
 	// +optional
 	ClaimedPins []byte `json:"claimedPins,omitempty"`
 }
+
+// RolloutProfile is the revision that a rollout brings.
+type RolloutProfile struct {
+	// uid identifies the profile. It is absent for the draft of one that does not exist.
+	// +optional
+	UID types.UID `json:"uid,omitempty"`
+
+	// revision is fixed from the rollout's creation.
+	// +required
+	Revision int64 `json:"revision"`
+
+	// targets are those of its add-ons that had to change on some cluster when the rollout began.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	Targets []RolloutTarget `json:"targets,omitempty"`
+}
+
+// Targets returns the add-ons that a rollout moves. For a profile, they are known once the hub has looked at its clusters.
+func (r *AddOnRollout) Targets() []RolloutTarget {
+	if r.Status.Profile != nil {
+		return r.Status.Profile.Targets
+	}
+	return r.Spec.Targets
+}
+
+// Uninstalls reports whether a rollout removes its targets.
+func (s *AddOnRolloutSpec) Uninstalls() bool { return len(s.Targets) > 0 && s.Targets[0].Uninstall }
+
+// EditsValues reports whether a target changes its pins' own values.
+func (t *RolloutTarget) EditsValues() bool { return t.Values != nil || len(t.Unset) > 0 }
 
 // Reasons of a rollout, and of the clusters that it notes.
 const (

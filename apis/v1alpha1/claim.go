@@ -44,6 +44,13 @@ type Claim struct {
 	Before *TargetDigest `json:"before,omitempty"`
 	// Replaced is the target that the edit replaced, if it changed more than the version.
 	Replaced *TargetDigest `json:"replaced,omitempty"`
+	// After stands for the settings that such an edit gave the pin.
+	After *TargetDigest `json:"after,omitempty"`
+	// Offers is true if the edit changed the pin's offer. ReplacedOffer is then the earlier one, if there was any.
+	Offers        bool          `json:"offers,omitempty"`
+	ReplacedOffer *ProfileOffer `json:"replacedOffer,omitempty"`
+	// Unchanged is true if the edit was known to change nothing on the cluster.
+	Unchanged bool `json:"unchanged,omitempty"`
 	// Undoes identifies the rollout whose change this one takes back, if it is an undo.
 	Undoes types.UID `json:"undoes,omitempty"`
 	// AddOns are those that the rollout moves on the cluster in this turn, if it has

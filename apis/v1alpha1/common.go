@@ -119,7 +119,7 @@ type SecretReference struct {
 	Name string `json:"name"`
 }
 
-// ValuesReference names Helm values held in a Secret on the managed cluster.
+// ValuesReference names Helm values held in a Secret.
 type ValuesReference struct {
 	SecretReference `json:",inline"`
 

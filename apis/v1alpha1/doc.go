@@ -26,6 +26,7 @@ func AddToScheme(s *runtime.Scheme) error {
 		&AddOnCatalog{}, &AddOnCatalogList{},
 		&AddOnOrder{}, &AddOnOrderList{},
 		&AddOnPin{}, &AddOnPinList{},
+		&AddOnProfile{}, &AddOnProfileList{},
 		&AddOnRelease{}, &AddOnReleaseList{},
 		&AddOnRollout{}, &AddOnRolloutList{},
 		&EventSink{}, &EventSinkList{},

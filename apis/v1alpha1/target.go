@@ -24,6 +24,14 @@ type PinTarget struct {
 	// valuesFor is the version that the overrides in values were written for.
 	// +optional
 	ValuesFor Version `json:"valuesFor,omitempty"`
+
+	// patches are the pin's own.
+	// +optional
+	Patches Patches `json:"patches,omitempty"`
+
+	// profile is what the pin's profile gave it.
+	// +optional
+	Profile *PinProfile `json:"profile,omitempty"`
 }
 
 // UnfinishedTarget is what a request that has not ended asks for.
@@ -43,10 +51,11 @@ type UnfinishedTarget struct {
 
 // Target returns what the spec asks for. The two share their settings.
 func (s *AddOnPinSpec) Target() PinTarget {
-	return PinTarget{Version: s.DesiredVersion, Values: s.Values, ValuesFrom: s.ValuesFrom, ValuesFor: s.ValuesFor}
+	return PinTarget{Version: s.DesiredVersion, Values: s.Values, ValuesFrom: s.ValuesFrom, ValuesFor: s.ValuesFor, Patches: s.Patches, Profile: s.Profile}
 }
 
 // SetTarget makes the spec ask for a target. The two share their settings.
 func (s *AddOnPinSpec) SetTarget(t PinTarget) {
 	s.DesiredVersion, s.Values, s.ValuesFrom, s.ValuesFor = t.Version, t.Values, t.ValuesFrom, t.ValuesFor
+	s.Patches, s.Profile = t.Patches, t.Profile
 }

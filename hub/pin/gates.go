@@ -54,22 +54,10 @@ func (s gateInput) goesBack() bool {
 		return true
 	}
 	if good := s.Pin.Status.CurrentContent; good != "" {
-		return contentOf(s.order) == good
+		return plan.ContentOf(s.order) == good
 	}
 	// It was adopted and never applied, so its values are not known here.
 	return slices.ContainsFunc(earlier, func(e v1alpha1.HistoryEntry) bool { return e.StartedAt != nil && e.ToVersion != s.order.Version })
-}
-
-// contentOf hashes what an order installs.
-func contentOf(order *v1alpha1.AddOnOrderSpec) string {
-	parts := []string{string(order.Version)}
-	if order.Helm != nil && order.Helm.Values != nil {
-		parts = append(parts, string(order.Helm.Values.Raw))
-	}
-	for _, from := range order.ValuesFrom {
-		parts = append(parts, from.Name, from.Key)
-	}
-	return plan.Hash(parts...)
 }
 
 // parks reports whether a started order can stand still for days, with nodes

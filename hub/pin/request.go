@@ -60,6 +60,7 @@ func (r request) stamp(order *v1alpha1.AddOnOrderSpec, pin *v1alpha1.AddOnPin) {
 		order.Attempt = hopAttempt(order.Attempt, order.Version)
 	}
 	order.Pin = v1alpha1.PinIdentity{UID: pin.UID, Generation: r.generation, Restored: v1alpha1.Restored(pin)}
+	order.Pin.Unasked = pin.Spec.Offer != nil && pin.Spec.Offer.Unasked && r.generation == 1
 }
 
 // hopAttempt identifies a request's hop to a version, unless that is its last.

@@ -29,7 +29,7 @@ func statusFor(s snapshot, order *v1alpha1.AddOnOrderSpec, refusal *policy.Refus
 		status.Kept = report.Kept.DeepCopy()
 	}
 	if attempt := s.ownAttempt(); attempt != nil && attempt.State == v1alpha1.StateSucceeded {
-		status.CurrentContent = contentOf(&s.Order.Spec)
+		status.CurrentContent = plan.ContentOf(&s.Order.Spec)
 	}
 	if s.Pin.Name == v1alpha1.AgentName && !s.agent.LastSeen.IsZero() {
 		status.Unpinned = slices.Clone(s.agent.Unpinned)

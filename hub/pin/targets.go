@@ -114,8 +114,11 @@ func noteLatest(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.Add
 		if policy.SameTarget(status.PreviousTarget, good) {
 			status.PreviousTarget = asked
 		}
+		if claim := s.Claim(); claim != nil && claim.Replaced != nil && !policy.SameTarget(asked, good) {
+			status.EquivalentTarget = good
+		}
 		status.LastGoodTarget = asked
-	case succeeded, good == nil && len(order.Then) == 0 && contentOf(order) == status.CurrentContent:
+	case succeeded, good == nil && len(order.Then) == 0 && plan.ContentOf(order) == status.CurrentContent:
 		succeed(status, asked, status.History)
 	case latest.State.Final() || policy.SameTarget(asked, good):
 	case !slices.ContainsFunc(status.UnfinishedTargets, func(r v1alpha1.UnfinishedTarget) bool { return r.Attempt == latest.Attempt }):
@@ -128,6 +131,8 @@ func succeed(status *v1alpha1.AddOnPinStatus, target *v1alpha1.PinTarget, histor
 	good := status.LastGoodTarget
 	switch {
 	case policy.SameTarget(target, good):
+		status.LastGoodTarget = target
+		return
 	case good == nil || good.Version != history[0].FromVersion:
 		status.PreviousTarget = previousIn(history, target)
 	case policy.SameTarget(target, status.PreviousTarget) || version.Lower(target.Version, good.Version):
@@ -136,7 +141,7 @@ func succeed(status *v1alpha1.AddOnPinStatus, target *v1alpha1.PinTarget, histor
 	default:
 		status.PreviousTarget = good
 	}
-	status.LastGoodTarget = target
+	status.LastGoodTarget, status.EquivalentTarget = target, nil
 }
 
 // previousIn returns what came before a target where the hub has no record of

@@ -35,7 +35,7 @@ func Mutate(object, old *unstructured.Unstructured, user string) field.ErrorList
 }
 
 // requestFields are the fields of a pin whose change is a request.
-var requestFields = []string{"desiredVersion", "values", "valuesFrom", "retry", "deletionPolicy"}
+var requestFields = []string{"desiredVersion", "values", "valuesFrom", "patches", "profile", "retry", "deletionPolicy"}
 
 // mutatePin stamps who asked, and adds the uninstall finalizer in the same
 // write as the policy, so that a deletion cannot come between the two. It keeps

@@ -17,6 +17,8 @@ type Doubts struct {
 	Older bool
 	// New is true if the cluster has never acted on this pin.
 	New bool
+	// Unasked is true if the hub created the pin by itself, and the cluster has the add-on from an earlier pin.
+	Unasked bool
 	// LostAttempt is true if the order may have been tried already, and its report is gone.
 	LostAttempt bool
 }
@@ -30,6 +32,8 @@ func Diverged(order *v1alpha1.AddOnOrderSpec, running v1alpha1.Version, doubts D
 		cause = "was restored from a backup"
 	case doubts.Older:
 		cause = "is older than one that the cluster has seen"
+	case doubts.Unasked && running != "" && order.Action != v1alpha1.ActionUninstall:
+		cause = "was made by a profile, with nobody's say"
 	case doubts.New && order.Action != v1alpha1.ActionUninstall && version.Lower(order.Version, running):
 		cause = "is new to the cluster"
 	case doubts.LostAttempt:

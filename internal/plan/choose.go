@@ -67,6 +67,10 @@ func unsupported(releases policy.ReleaseSet, pin *v1alpha1.AddOnPinSpec, release
 		return policy.Refuse(v1alpha1.ReasonInvalidValues,
 			"values, valuesFrom and location are for Helm releases, and OCM delivers %s: use an AddOnDeploymentConfig", releases.AddOn)
 	}
+	if profile := profileOf(pin); len(pin.Patches)+len(profile.Layers)+len(profile.Patches)+len(profile.Secrets) > 0 {
+		return policy.Refuse(v1alpha1.ReasonInvalidValues,
+			"patches, and a profile's values and secrets, are for Helm releases, and OCM delivers %s: use an AddOnDeploymentConfig", releases.AddOn)
+	}
 	if pin.AdoptFrom != "" && releases.Release(pin.AdoptFrom) == nil {
 		return policy.Refuse(v1alpha1.ReasonUnknownVersion,
 			"adoptFrom names %s, of which there is no release to return to after a failure. Create it, or remove adoptFrom", pin.AdoptFrom)

@@ -34,9 +34,25 @@ func (in Input) NextStep(release *v1alpha1.AddOnRelease) (*v1alpha1.AddOnOrderSp
 		if options := order.Helm.HelmOptions; options.PostHooks == v1alpha1.PostHooksAfterApply || options.SkipSchemaValidation || len(order.IgnoreDrift) > 0 || merged.MayRound() {
 			order.Protocol = v1alpha1.HelmOptionsProtocol
 		}
+		in.addPatchesAndSecrets(order, spec, hop)
 	}
 	in.SetLimits(order, hop)
 	return order, hop, nil
+}
+
+// addPatchesAndSecrets completes the order of a Helm release. The hub seals the secrets as it writes the order.
+func (in Input) addPatchesAndSecrets(order *v1alpha1.AddOnOrderSpec, spec *v1alpha1.AddOnPinSpec, hop *v1alpha1.AddOnRelease) {
+	profile := profileOf(spec)
+	order.Helm.Patches, order.Helm.Images = patchesOf(spec), profile.Images
+	for _, secret := range profile.Secrets {
+		order.Secrets = append(order.Secrets, v1alpha1.OrderedSecret{CopiedSecret: secret})
+	}
+	if len(order.Secrets) > 0 {
+		order.ValuesOverSecrets = LayerAt(in.Releases, spec, spec.Values, hop).Raw()
+	}
+	if len(order.Helm.Patches)+len(order.Helm.Images)+len(order.Secrets) > 0 {
+		order.Protocol = v1alpha1.ProfileProtocol
+	}
 }
 
 // Uninstall is NextStep for the removal of the add-on.

@@ -179,17 +179,40 @@ func (in routeInput) tooFarBack(target *v1alpha1.AddOnRelease) *policy.Refusal {
 // staleOverride keeps a status from claiming one version while an overridden
 // image of another runs.
 func (in routeInput) staleOverride(target *v1alpha1.AddOnRelease) *policy.Refusal {
-	writtenFor := cmp.Or(in.spec.ValuesFor, in.from)
-	if asked := new(in.spec.Target()); policy.SameTarget(asked, in.status.LastGoodTarget) || policy.SameTarget(asked, in.status.PreviousTarget) {
-		// These values have run with this version.
-		writtenFor = cmp.Or(in.spec.ValuesFor, asked.Version)
+	from, to := in.from, target.Spec.Version
+	asked := new(in.spec.Target())
+	hasRun := policy.SameTarget(asked, in.status.LastGoodTarget) || policy.SameTarget(asked, in.status.PreviousTarget)
+	if hasRun {
+		from = asked.Version
 	}
-	overridden := values.Versioned(migrated(in.Releases, in.spec, target), target.Spec.VersionedValues)
-	if len(overridden) == 0 || writtenFor == "" || version.Same(writtenFor, target.Spec.Version) {
-		return nil
+	stale := func(who, remedy string, overridden []v1alpha1.ValuePath, writtenFor v1alpha1.Version) *policy.Refusal {
+		if len(overridden) == 0 || writtenFor == "" || version.Same(writtenFor, to) {
+			return nil
+		}
+		return found(v1alpha1.ReasonStaleValues, "AddOnPin "+in.Releases.AddOn, remedy+string(to),
+			"%s overrides %s for version %s, so that would go on running under the name %s", who, message.List(overridden, 5), writtenFor, to)
 	}
-	return found(v1alpha1.ReasonStaleValues, "AddOnPin "+in.Releases.AddOn, "Remove the override, or bring it up to date and set valuesFor: "+string(target.Spec.Version),
-		"the pin overrides %s for version %s, so that would go on running under the name %s", message.List(overridden, 5), writtenFor, target.Spec.Version)
+
+	own := migrated(in.Releases, in.spec.Values, target)
+	refusal := stale("the pin", "Remove the override, or bring it up to date and set valuesFor: ",
+		values.Versioned(own, target.Spec.VersionedValues), cmp.Or(in.spec.ValuesFor, from))
+	profile := in.spec.Profile
+	if refusal != nil || profile == nil || hasRun || version.Same(in.spec.ValuesFor, to) {
+		return refusal
+	}
+
+	var given values.Values
+	for _, layer := range profile.Layers {
+		given = values.Merge(given, migrated(in.Releases, layer.Values, target))
+	}
+	inForce := slices.DeleteFunc(values.Versioned(given, target.Spec.VersionedValues), func(path v1alpha1.ValuePath) bool {
+		_, replaced := own.At(path)
+		return replaced
+	})
+	if !version.Same(profile.Version, to) {
+		return stale("the profile "+profile.Name, "Override that in the pin's own values, and set the pin's valuesFor: ", inForce, profile.Version)
+	}
+	return stale("the profile "+profile.Name, "Remove the override, or bring it up to date and give the profile's add-on valuesFor: ", inForce, cmp.Or(profile.ValuesFor, from))
 }
 
 // found builds the Refusal of a check, which has the name of its reason.

@@ -3,6 +3,7 @@ package plan
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -32,9 +33,14 @@ func TargetOf(pin *v1alpha1.AddOnPinSpec, release *v1alpha1.AddOnRelease, number
 	case v1alpha1.DeliveryHelm:
 		helm := release.Spec.Helm
 		// Both have been checked.
-		base, _ := values.FromRaw(helm.Values)
-		over, _ := values.FromRaw(pin.Values)
-		merged := values.Merge(base, over)
+		merged, _ := values.FromRaw(helm.Values)
+		profile := profileOf(pin)
+		for _, layer := range profile.Layers {
+			given, _ := values.FromRaw(layer.Values)
+			merged = values.Merge(merged, given)
+		}
+		own, _ := values.FromRaw(pin.Values)
+		merged = values.Merge(merged, own)
 		var text []byte
 		if raw := merged.Rounded().Raw(); raw != nil {
 			text = raw.Raw
@@ -42,6 +48,14 @@ func TargetOf(pin *v1alpha1.AddOnPinSpec, release *v1alpha1.AddOnRelease, number
 		parts = append(parts, string(helm.Digest), site.Location.String(), string(text))
 		if numbers == ExactNumbers && merged.MayRound() {
 			parts = append(parts, string(merged.JSON()))
+		}
+		parts = append(parts, patchParts(patchesOf(pin), profile.Images)...)
+		for _, secret := range profile.Secrets {
+			parts = append(parts, secret.Copy)
+		}
+		if len(profile.Secrets) > 0 {
+			// A value that moves from the profile to the pin now wins over the secrets.
+			parts = append(parts, string(own.JSON()))
 		}
 	case v1alpha1.DeliveryAgent:
 		parts = append(parts, release.Spec.Agent.Image, fmt.Sprint(release.Spec.Agent.Layout))
@@ -54,6 +68,39 @@ func TargetOf(pin *v1alpha1.AddOnPinSpec, release *v1alpha1.AddOnRelease, number
 		parts = append(parts, from.Name, from.Key)
 	}
 	return v1alpha1.Target(Hash(parts...))
+}
+
+// ContentOf hashes what an order installs. A pin's status stores it.
+func ContentOf(order *v1alpha1.AddOnOrderSpec) string {
+	parts := []string{string(order.Version)}
+	if helm := order.Helm; helm != nil {
+		if helm.Values != nil {
+			parts = append(parts, string(helm.Values.Raw))
+		}
+		parts = append(parts, patchParts(helm.Patches, helm.Images)...)
+	}
+	for _, secret := range order.Secrets {
+		parts = append(parts, secret.Copy)
+	}
+	if order.ValuesOverSecrets != nil {
+		parts = append(parts, string(order.ValuesOverSecrets.Raw))
+	}
+	for _, from := range order.ValuesFrom {
+		parts = append(parts, from.Name, from.Key)
+	}
+	return Hash(parts...)
+}
+
+// patchParts returns what stands for patches and rewritten images in a hash: nothing, if there are none.
+func patchParts(patches v1alpha1.Patches, images []v1alpha1.ImageRewrite) (parts []string) {
+	for _, patch := range patches {
+		text, _ := json.Marshal(patch) // it has only strings
+		parts = append(parts, string(text))
+	}
+	for _, image := range images {
+		parts = append(parts, image.From, image.To)
+	}
+	return parts
 }
 
 // Hash returns a digest of some texts. Stored identifiers and the ids of events are made with it, so it must not change.

@@ -2,16 +2,18 @@ package plan
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// migrated returns a pin's values after the migrations of every release up to one.
-func migrated(releases policy.ReleaseSet, pin *v1alpha1.AddOnPinSpec, upTo *v1alpha1.AddOnRelease) values.Values {
-	v, _ := values.FromRaw(pin.Values) // values that cannot be read are refused elsewhere
+// migrated returns a layer of a pin's values after the migrations of every release up to one.
+func migrated(releases policy.ReleaseSet, layer *runtime.RawExtension, upTo *v1alpha1.AddOnRelease) values.Values {
+	v, _ := values.FromRaw(layer) // values that cannot be read are refused elsewhere
 	if len(v) == 0 {
 		return v
 	}
@@ -23,22 +25,38 @@ func migrated(releases policy.ReleaseSet, pin *v1alpha1.AddOnPinSpec, upTo *v1al
 	return v
 }
 
-// ValuesAt returns the values of a hop: the pin's over the release's.
+// ValuesAt returns the values of a hop that the hub can read: the release's, then the profile's, then the pin's own.
 func ValuesAt(releases policy.ReleaseSet, pin *v1alpha1.AddOnPinSpec, hop *v1alpha1.AddOnRelease) values.Values {
-	base, _ := values.FromRaw(hop.Spec.Helm.Values) // CheckRelease has read them
-	return values.Merge(base, ownValuesAt(releases, pin, hop))
+	merged, _ := values.FromRaw(hop.Spec.Helm.Values) // CheckRelease has read them
+	for _, layer := range profileOf(pin).Layers {
+		merged = values.Merge(merged, LayerAt(releases, pin, layer.Values, hop))
+	}
+	return values.Merge(merged, LayerAt(releases, pin, pin.Values, hop))
 }
 
-// ownValuesAt returns a pin's values, migrated for a hop. Overridden images were
-// written for the last hop, so the others go without.
-func ownValuesAt(releases policy.ReleaseSet, pin *v1alpha1.AddOnPinSpec, hop *v1alpha1.AddOnRelease) values.Values {
-	own := migrated(releases, pin, hop)
+// LayerAt returns a pin's own values, or a layer of its profile's, migrated for a hop.
+// Overridden images were written for the last hop, so the others go without.
+func LayerAt(releases policy.ReleaseSet, pin *v1alpha1.AddOnPinSpec, layer *runtime.RawExtension, hop *v1alpha1.AddOnRelease) values.Values {
+	v := migrated(releases, layer, hop)
 	if !version.Same(hop.Spec.Version, pin.DesiredVersion) {
-		for _, path := range values.Versioned(own, hop.Spec.VersionedValues) {
-			own = own.Without(path)
+		for _, path := range values.Versioned(v, hop.Spec.VersionedValues) {
+			v = v.Without(path)
 		}
 	}
-	return own
+	return v
+}
+
+// profileOf returns what a pin's profile gives it, which is nothing if it has none.
+func profileOf(pin *v1alpha1.AddOnPinSpec) v1alpha1.PinProfile {
+	if pin.Profile == nil {
+		return v1alpha1.PinProfile{}
+	}
+	return *pin.Profile
+}
+
+// patchesOf returns all of a pin's patches, in the order in which they apply.
+func patchesOf(pin *v1alpha1.AddOnPinSpec) v1alpha1.Patches {
+	return slices.Concat(profileOf(pin).Patches, pin.Patches)
 }
 
 // TargetAt returns what a cluster runs after one hop on its way to a target. That
@@ -46,9 +64,27 @@ func ownValuesAt(releases policy.ReleaseSet, pin *v1alpha1.AddOnPinSpec, hop *v1
 func TargetAt(releases policy.ReleaseSet, target v1alpha1.PinTarget, hop *v1alpha1.AddOnRelease) v1alpha1.PinTarget {
 	var spec v1alpha1.AddOnPinSpec
 	spec.SetTarget(target)
-	at := v1alpha1.PinTarget{Version: version.Canonical(hop.Spec.Version), Values: target.Values, ValuesFrom: target.ValuesFrom}
-	if own := ownValuesAt(releases, &spec, hop); !reflect.DeepEqual(own, migrated(releases, &spec, hop)) {
-		at.Values = own.Raw()
+	withoutImages := func(layer *runtime.RawExtension) *runtime.RawExtension {
+		if v := LayerAt(releases, &spec, layer, hop); !reflect.DeepEqual(v, migrated(releases, layer, hop)) {
+			return v.Raw()
+		}
+		return layer
+	}
+	at := *target.DeepCopy()
+	at.Version, at.Values, at.ValuesFor = version.Canonical(hop.Spec.Version), withoutImages(at.Values), ""
+	if profile := at.Profile; profile != nil {
+		layers := profile.Layers
+		profile.Layers = nil
+		for _, layer := range layers {
+			kept := withoutImages(layer.Values)
+			if kept != layer.Values {
+				// These are no longer the settings that the profile asked for.
+				profile.Digest = v1alpha1.SettingsDigest(Hash(string(profile.Digest), string(at.Version)))
+			}
+			if kept != nil {
+				profile.Layers = append(profile.Layers, v1alpha1.ValuesLayer{Override: layer.Override, Values: kept})
+			}
+		}
 	}
 	return at
 }

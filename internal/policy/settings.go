@@ -29,9 +29,42 @@ func CheckPin(pin *v1alpha1.AddOnPinSpec) field.ErrorList {
 	if err := values.Check(pin.Values); err != nil {
 		errs = append(errs, Invalid(spec.Child("values"), err.Error()))
 	}
-	for i, name := range pin.Waive {
+	return slices.Concat(errs, checkSize(spec, pin), CheckWaivers(spec.Child("waive"), pin.Waive))
+}
+
+// checkSize bounds a pin's settings as a whole, since its status keeps several targets.
+func checkSize(spec *field.Path, pin *v1alpha1.AddOnPinSpec) field.ErrorList {
+	patches, layers := pin.Patches, []v1alpha1.ValuesLayer{{Values: pin.Values}}
+	if pin.Profile != nil {
+		patches, layers = slices.Concat(pin.Profile.Patches, patches), slices.Concat(pin.Profile.Layers, layers)
+	} else if len(patches) == 0 {
+		return nil // values.Check has the same bound
+	}
+	size := 0
+	for _, layer := range layers {
+		if layer.Values != nil {
+			size += len(layer.Values.Raw)
+		}
+	}
+	for _, one := range patches {
+		size += len(one.Patch)
+	}
+	switch {
+	case size > v1alpha1.MaxValuesBytes:
+		return field.ErrorList{Invalid(spec, fmt.Sprintf("the values and patches of the pin and its profile take %d KiB, over the limit of %d KiB: move large files into the chart or into a Secret",
+			(size+1023)>>10, v1alpha1.MaxValuesBytes>>10))}
+	case len(patches) > v1alpha1.MaxPatches:
+		return field.ErrorList{Invalid(spec, fmt.Sprintf("the pin and its profile have %d patches, over the limit of %d: join some", len(patches), v1alpha1.MaxPatches))}
+	default:
+		return nil
+	}
+}
+
+// CheckWaivers refuses the waivers that name no check.
+func CheckWaivers(path *field.Path, waivers v1alpha1.Waivers) (errs field.ErrorList) {
+	for i, name := range waivers {
 		if !slices.Contains(v1alpha1.Checks, name) {
-			errs = append(errs, field.NotSupported(spec.Child("waive").Index(i), name, v1alpha1.Checks))
+			errs = append(errs, field.NotSupported(path.Index(i), name, v1alpha1.Checks))
 		}
 	}
 	return errs

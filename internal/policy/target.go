@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -17,7 +18,20 @@ import (
 func SameTarget(a, b *v1alpha1.PinTarget) bool {
 	return a != nil && b != nil && version.Canonical(a.Version) == version.Canonical(b.Version) &&
 		version.Canonical(a.ValuesFor) == version.Canonical(b.ValuesFor) &&
-		slices.Equal(a.ValuesFrom, b.ValuesFrom) && SameValues(a.Values, b.Values)
+		slices.Equal(a.ValuesFrom, b.ValuesFrom) && SameValues(a.Values, b.Values) &&
+		equality.Semantic.DeepEqual(a.Patches, b.Patches) && SameProfile(a.Profile, b.Profile)
+}
+
+// SameProfile reports whether a profile has given two pins the same at the same revision. Either may be nil.
+func SameProfile(a, b *v1alpha1.PinProfile) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	restA, restB := *a, *b
+	restA.Layers, restB.Layers = nil, nil
+	return equality.Semantic.DeepEqual(restA, restB) && slices.EqualFunc(a.Layers, b.Layers, func(a, b v1alpha1.ValuesLayer) bool {
+		return a.Override == b.Override && SameValues(a.Values, b.Values)
+	})
 }
 
 // SameValues reports whether two sets of values are the same, however they are spelled.

@@ -50,12 +50,17 @@ func StartBy(pin *v1alpha1.AddOnPinSpec, c calendar.Calendar, now time.Time) (ti
 	return time.Time{}, refusal
 }
 
-// Timeout returns how long each of a pin's hops may take.
+// Timeout returns how long each of a pin's hops may take. The API server gives every
+// pin the default, so only another value counts as the pin's own.
 func Timeout(pin *v1alpha1.AddOnPinSpec) time.Duration {
-	if pin.Timeout == nil {
+	switch {
+	case pin.Timeout != nil && pin.Timeout.Duration != v1alpha1.DefaultTimeout:
+		return pin.Timeout.Duration
+	case pin.Profile != nil && pin.Profile.Timeout != nil:
+		return pin.Profile.Timeout.Duration
+	default:
 		return v1alpha1.DefaultTimeout
 	}
-	return pin.Timeout.Duration
 }
 
 // Held reports whether rollouts pass a pin by at t.

@@ -13,7 +13,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
-// Waived returns those of a pin's waivers that are for its desired version.
+// Waived returns those of a pin's waivers, and of its profile's, that are for its desired version.
 func Waived(pin *v1alpha1.AddOnPin) v1alpha1.Waivers {
 	var waived v1alpha1.Waivers
 	given := waivedAt(pin)
@@ -21,6 +21,9 @@ func Waived(pin *v1alpha1.AddOnPin) v1alpha1.Waivers {
 		if covers(cmp.Or(pin.Spec.WaiveFor, v1alpha1.Range(given[check])), pin.Spec.DesiredVersion) {
 			waived = append(waived, check)
 		}
+	}
+	if profile := pin.Spec.Profile; profile != nil && version.Same(profile.Version, pin.Spec.DesiredVersion) {
+		waived = slices.Concat(slices.DeleteFunc(waived, profile.Waive.Has), profile.Waive)
 	}
 	return waived
 }

@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/policy"
@@ -101,6 +103,16 @@ func changedSettings(a, b *v1alpha1.PinTarget) (names []string) {
 	}
 	if version.Canonical(a.ValuesFor) != version.Canonical(b.ValuesFor) {
 		names = append(names, "valuesFor")
+	}
+	if !equality.Semantic.DeepEqual(a.Patches, b.Patches) {
+		names = append(names, "patches")
+	}
+	switch {
+	case policy.SameProfile(a.Profile, b.Profile):
+	case b.Profile == nil:
+		names = append(names, "its settings from before the profile "+a.Profile.Name)
+	default:
+		names = append(names, fmt.Sprintf("revision %d of the profile %s", b.Profile.Revision, b.Profile.Name))
 	}
 	return names
 }

@@ -90,7 +90,8 @@ spec:
                       clusters:
                         description: |-
                           clusters selects the clusters to move. The parts that are given must all
-                          hold, and the whole fleet must be asked for with all: true.
+                          hold, and the whole fleet must be asked for with all: true. Only a rollout of a
+                          profile may leave it out, which means all of the profile's clusters.
                         properties:
                           all:
                             description: all selects the whole fleet. A rollout needs
@@ -450,8 +451,6 @@ spec:
                         maxItems: 32
                         type: array
                         x-kubernetes-list-type: atomic
-                    required:
-                    - clusters
                     type: object
                 required:
                 - level

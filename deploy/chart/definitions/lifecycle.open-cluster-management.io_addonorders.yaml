@@ -278,10 +278,91 @@ spec:
                     - message: 'must be sha256: followed by 64 lower-case hexadecimal
                         digits'
                       rule: self.matches('^sha256:[0-9a-f]{64}$')
+                  images:
+                    description: images are rewritten after the patches.
+                    items:
+                      description: ImageRewrite pulls the images of one place from
+                        another. Of several that fit an image, the first applies.
+                      properties:
+                        from:
+                          description: |-
+                            from is a registry, or a registry and the start of a path, such as docker.io or
+                            quay.io/jetstack. It is compared with an image's full name, so docker.io fits nginx.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        to:
+                          description: to takes its place, such as mirror.example/docker.
+                            The tag and the digest stay.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                      required:
+                      - from
+                      - to
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
                   namespace:
                     description: namespace is the Helm release's namespace.
                     maxLength: 63
                     type: string
+                  patches:
+                    description: patches are the profile's, and then the pin's own.
+                    items:
+                      description: |-
+                        Patch changes some of the objects that a chart renders, its hooks and CRDs included.
+                        One that matches nothing is a blocking finding.
+                      properties:
+                        patch:
+                          description: patch is a strategic merge patch or a JSON
+                            patch, in YAML or JSON.
+                          maxLength: 65536
+                          minLength: 1
+                          type: string
+                        target:
+                          description: |-
+                            target selects the objects, as in a kustomization. A strategic merge patch that
+                            has none is for the object of its own kind and name.
+                          properties:
+                            annotationSelector:
+                              description: annotationSelector is one for its annotations.
+                              maxLength: 512
+                              type: string
+                            group:
+                              description: group is a regular expression for the whole
+                                API group.
+                              maxLength: 256
+                              type: string
+                            kind:
+                              description: kind is one for the kind.
+                              maxLength: 256
+                              type: string
+                            labelSelector:
+                              description: labelSelector is a selector such as app=web,
+                                for the object's labels.
+                              maxLength: 512
+                              type: string
+                            name:
+                              description: name is one for the name.
+                              maxLength: 256
+                              type: string
+                            namespace:
+                              description: namespace is one for the namespace.
+                              maxLength: 256
+                              type: string
+                            version:
+                              description: version is one for the API version.
+                              maxLength: 256
+                              type: string
+                          type: object
+                      required:
+                      - patch
+                      type: object
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: atomic
                   plainHTTP:
                     description: plainHTTP allows a source without TLS. Loopback addresses
                       never need it.
@@ -421,6 +502,10 @@ spec:
                   uid:
                     description: uid is the pin's UID.
                     type: string
+                  unasked:
+                    description: unasked is true if the hub created the pin by itself,
+                      for a profile, and nobody has edited it.
+                    type: boolean
                 required:
                 - generation
                 - uid
@@ -440,6 +525,38 @@ spec:
                 description: repair puts back the last good revision, over whatever
                   has drifted.
                 type: boolean
+              secrets:
+                description: secrets are values from the hub's Secrets, to merge over
+                  helm.values in order.
+                items:
+                  description: OrderedSecret is values from a Secret on the hub, as
+                    an order carries them.
+                  properties:
+                    copy:
+                      description: copy names the hub's immutable copy of them, which
+                        is a Secret in its own namespace.
+                      maxLength: 63
+                      type: string
+                    key:
+                      default: values.yaml
+                      description: key is the Secret's entry that holds the values,
+                        as YAML.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    name:
+                      description: name is the Secret's name.
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - copy
+                  - name
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
               selection:
                 description: |-
                   selection is the version that the hub has OCM deliver, for configs and
@@ -539,10 +656,9 @@ spec:
                 type: integer
               valuesFrom:
                 description: valuesFrom names the Secrets on the cluster to merge
-                  over helm.values.
+                  over all those values.
                 items:
-                  description: ValuesReference names Helm values held in a Secret
-                    on the managed cluster.
+                  description: ValuesReference names Helm values held in a Secret.
                   properties:
                     key:
                       default: values.yaml
@@ -563,6 +679,11 @@ spec:
                 maxItems: 16
                 type: array
                 x-kubernetes-list-type: atomic
+              valuesOverSecrets:
+                description: valuesOverSecrets are the pin's own values again, which
+                  win over secrets. It is absent if there are no secrets.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               version:
                 description: version is the version to apply.
                 maxLength: 128
@@ -990,6 +1111,10 @@ spec:
                       uid:
                         description: uid is the pin's UID.
                         type: string
+                      unasked:
+                        description: unasked is true if the hub created the pin by
+                          itself, for a profile, and nobody has edited it.
+                        type: boolean
                     required:
                     - generation
                     - uid

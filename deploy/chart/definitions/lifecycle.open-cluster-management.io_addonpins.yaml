@@ -162,6 +162,42 @@ spec:
                 description: notBefore is the earliest time at which a step may start.
                 format: date-time
                 type: string
+              offer:
+                description: offer is what that profile last asked of this pin. The
+                  hub writes it.
+                properties:
+                  digest:
+                    description: digest stands for the settings that it asked for.
+                    maxLength: 64
+                    type: string
+                  profile:
+                    description: profile is the profile's name.
+                    maxLength: 63
+                    type: string
+                  revision:
+                    description: revision is the one that asked.
+                    format: int64
+                    type: integer
+                  uid:
+                    description: uid tells it from an earlier profile of that name,
+                      whose revisions were numbered differently.
+                    type: string
+                  unasked:
+                    description: |-
+                      unasked is true if the hub created the pin by itself. Until someone edits
+                      it, such a pin changes nothing that Pinion has installed for an earlier pin.
+                    type: boolean
+                  version:
+                    description: version is the version that it asked for.
+                    maxLength: 128
+                    type: string
+                required:
+                - digest
+                - profile
+                - revision
+                - version
+                type: object
+                x-kubernetes-map-type: atomic
               onDrift:
                 description: |-
                   onDrift says what follows a change made behind Pinion's back. Report, the
@@ -210,11 +246,260 @@ spec:
                   findings. The version is not current until they have it too.
                   Changing it on a pin needs the RBAC verb "configure".
                 type: boolean
+              patches:
+                description: |-
+                  patches change what the chart renders, after any of the profile's. Anyone who
+                  can read the pin can read them. Changing them needs the RBAC verb "configure".
+                items:
+                  description: |-
+                    Patch changes some of the objects that a chart renders, its hooks and CRDs included.
+                    One that matches nothing is a blocking finding.
+                  properties:
+                    patch:
+                      description: patch is a strategic merge patch or a JSON patch,
+                        in YAML or JSON.
+                      maxLength: 65536
+                      minLength: 1
+                      type: string
+                    target:
+                      description: |-
+                        target selects the objects, as in a kustomization. A strategic merge patch that
+                        has none is for the object of its own kind and name.
+                      properties:
+                        annotationSelector:
+                          description: annotationSelector is one for its annotations.
+                          maxLength: 512
+                          type: string
+                        group:
+                          description: group is a regular expression for the whole
+                            API group.
+                          maxLength: 256
+                          type: string
+                        kind:
+                          description: kind is one for the kind.
+                          maxLength: 256
+                          type: string
+                        labelSelector:
+                          description: labelSelector is a selector such as app=web,
+                            for the object's labels.
+                          maxLength: 512
+                          type: string
+                        name:
+                          description: name is one for the name.
+                          maxLength: 256
+                          type: string
+                        namespace:
+                          description: namespace is one for the namespace.
+                          maxLength: 256
+                          type: string
+                        version:
+                          description: version is one for the API version.
+                          maxLength: 256
+                          type: string
+                      type: object
+                  required:
+                  - patch
+                  type: object
+                maxItems: 128
+                type: array
+                x-kubernetes-list-type: atomic
               prePull:
                 description: |-
                   prePull has a step's images pulled onto its nodes before it starts.
                   Changing it on a pin needs the RBAC verb "configure".
                 type: boolean
+              profile:
+                description: |-
+                  profile is what an AddOnProfile gives this pin. Its values lie between the
+                  release's and the pin's own. The hub writes it, and a rollback restores an earlier one.
+                properties:
+                  digest:
+                    description: digest stands for all that follows.
+                    maxLength: 64
+                    type: string
+                  images:
+                    description: images are rewritten after all patches.
+                    items:
+                      description: ImageRewrite pulls the images of one place from
+                        another. Of several that fit an image, the first applies.
+                      properties:
+                        from:
+                          description: |-
+                            from is a registry, or a registry and the start of a path, such as docker.io or
+                            quay.io/jetstack. It is compared with an image's full name, so docker.io fits nginx.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        to:
+                          description: to takes its place, such as mirror.example/docker.
+                            The tag and the digest stay.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                      required:
+                      - from
+                      - to
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  layers:
+                    description: layers are the profile's values, and then those of
+                      each override that selected the cluster.
+                    items:
+                      description: ValuesLayer is the values of a profile's add-on,
+                        or of one of its overrides.
+                      properties:
+                        override:
+                          description: override is the override's name; absent for
+                            the add-on's own values.
+                          maxLength: 63
+                          type: string
+                        values:
+                          description: values are Helm values.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - values
+                      type: object
+                    maxItems: 65
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  name:
+                    description: name is the profile's name.
+                    maxLength: 63
+                    type: string
+                  patches:
+                    description: patches apply before the pin's own.
+                    items:
+                      description: |-
+                        Patch changes some of the objects that a chart renders, its hooks and CRDs included.
+                        One that matches nothing is a blocking finding.
+                      properties:
+                        patch:
+                          description: patch is a strategic merge patch or a JSON
+                            patch, in YAML or JSON.
+                          maxLength: 65536
+                          minLength: 1
+                          type: string
+                        target:
+                          description: |-
+                            target selects the objects, as in a kustomization. A strategic merge patch that
+                            has none is for the object of its own kind and name.
+                          properties:
+                            annotationSelector:
+                              description: annotationSelector is one for its annotations.
+                              maxLength: 512
+                              type: string
+                            group:
+                              description: group is a regular expression for the whole
+                                API group.
+                              maxLength: 256
+                              type: string
+                            kind:
+                              description: kind is one for the kind.
+                              maxLength: 256
+                              type: string
+                            labelSelector:
+                              description: labelSelector is a selector such as app=web,
+                                for the object's labels.
+                              maxLength: 512
+                              type: string
+                            name:
+                              description: name is one for the name.
+                              maxLength: 256
+                              type: string
+                            namespace:
+                              description: namespace is one for the namespace.
+                              maxLength: 256
+                              type: string
+                            version:
+                              description: version is one for the API version.
+                              maxLength: 256
+                              type: string
+                          type: object
+                      required:
+                      - patch
+                      type: object
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  revision:
+                    description: revision is the one that gave these settings. A later
+                      one that gives the same does not edit the pin.
+                    format: int64
+                    type: integer
+                  secrets:
+                    description: secrets are merged over the layers, in order.
+                    items:
+                      description: CopiedSecret is values in a Secret on the hub,
+                        as they were at a revision.
+                      properties:
+                        copy:
+                          description: copy names the hub's immutable copy of them,
+                            which is a Secret in its own namespace.
+                          maxLength: 63
+                          type: string
+                        key:
+                          default: values.yaml
+                          description: key is the Secret's entry that holds the values,
+                            as YAML.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        name:
+                          description: name is the Secret's name.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - copy
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  timeout:
+                    description: timeout is how long each hop may take on the pins
+                      that have the default timeout.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 1s to 24h, such as 90s, 10m
+                        or 1h30m
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$')
+                        && duration(self) >= duration('1s') && duration(self) <= duration('24h')
+                  valuesFor:
+                    description: |-
+                      valuesFor is the version that the images, tags and digests in the profile's values were
+                      written for. While its values override one, the version changes only together with this.
+                    maxLength: 128
+                    type: string
+                  version:
+                    description: version is the one that the revision names.
+                    maxLength: 128
+                    type: string
+                  waive:
+                    description: waive lists, by name, the findings to accept at the
+                      profile's version.
+                    items:
+                      description: |-
+                        Check is the name of something that Pinion looks at before a step. A finding
+                        carries it, and a pin's waive accepts findings by it.
+                      maxLength: 64
+                      pattern: ^[A-Z][A-Za-z0-9]*$
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: set
+                required:
+                - digest
+                - name
+                - revision
+                - version
+                type: object
+                x-kubernetes-map-type: atomic
               retry:
                 description: |-
                   retry is a token: any new one tries the same target again, or confirms a
@@ -272,8 +557,7 @@ spec:
                   merged in order over values. An edit to such a Secret applies at the next
                   attempt. Changing the list needs the RBAC verb "configure".
                 items:
-                  description: ValuesReference names Helm values held in a Secret
-                    on the managed cluster.
+                  description: ValuesReference names Helm values held in a Secret.
                   properties:
                     key:
                       default: values.yaml
@@ -412,6 +696,299 @@ spec:
                   without a leading "v".
                 maxLength: 128
                 type: string
+              equivalentTarget:
+                description: |-
+                  equivalentTarget is what the spec asked for before its last edit, if that edit
+                  changed nothing on the cluster. Undoing the rollout that made the edit restores it.
+                properties:
+                  patches:
+                    description: patches are the pin's own.
+                    items:
+                      description: |-
+                        Patch changes some of the objects that a chart renders, its hooks and CRDs included.
+                        One that matches nothing is a blocking finding.
+                      properties:
+                        patch:
+                          description: patch is a strategic merge patch or a JSON
+                            patch, in YAML or JSON.
+                          maxLength: 65536
+                          minLength: 1
+                          type: string
+                        target:
+                          description: |-
+                            target selects the objects, as in a kustomization. A strategic merge patch that
+                            has none is for the object of its own kind and name.
+                          properties:
+                            annotationSelector:
+                              description: annotationSelector is one for its annotations.
+                              maxLength: 512
+                              type: string
+                            group:
+                              description: group is a regular expression for the whole
+                                API group.
+                              maxLength: 256
+                              type: string
+                            kind:
+                              description: kind is one for the kind.
+                              maxLength: 256
+                              type: string
+                            labelSelector:
+                              description: labelSelector is a selector such as app=web,
+                                for the object's labels.
+                              maxLength: 512
+                              type: string
+                            name:
+                              description: name is one for the name.
+                              maxLength: 256
+                              type: string
+                            namespace:
+                              description: namespace is one for the namespace.
+                              maxLength: 256
+                              type: string
+                            version:
+                              description: version is one for the API version.
+                              maxLength: 256
+                              type: string
+                          type: object
+                      required:
+                      - patch
+                      type: object
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  profile:
+                    description: profile is what the pin's profile gave it.
+                    properties:
+                      digest:
+                        description: digest stands for all that follows.
+                        maxLength: 64
+                        type: string
+                      images:
+                        description: images are rewritten after all patches.
+                        items:
+                          description: ImageRewrite pulls the images of one place
+                            from another. Of several that fit an image, the first
+                            applies.
+                          properties:
+                            from:
+                              description: |-
+                                from is a registry, or a registry and the start of a path, such as docker.io or
+                                quay.io/jetstack. It is compared with an image's full name, so docker.io fits nginx.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                            to:
+                              description: to takes its place, such as mirror.example/docker.
+                                The tag and the digest stay.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                          required:
+                          - from
+                          - to
+                          type: object
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      layers:
+                        description: layers are the profile's values, and then those
+                          of each override that selected the cluster.
+                        items:
+                          description: ValuesLayer is the values of a profile's add-on,
+                            or of one of its overrides.
+                          properties:
+                            override:
+                              description: override is the override's name; absent
+                                for the add-on's own values.
+                              maxLength: 63
+                              type: string
+                            values:
+                              description: values are Helm values.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - values
+                          type: object
+                        maxItems: 65
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      name:
+                        description: name is the profile's name.
+                        maxLength: 63
+                        type: string
+                      patches:
+                        description: patches apply before the pin's own.
+                        items:
+                          description: |-
+                            Patch changes some of the objects that a chart renders, its hooks and CRDs included.
+                            One that matches nothing is a blocking finding.
+                          properties:
+                            patch:
+                              description: patch is a strategic merge patch or a JSON
+                                patch, in YAML or JSON.
+                              maxLength: 65536
+                              minLength: 1
+                              type: string
+                            target:
+                              description: |-
+                                target selects the objects, as in a kustomization. A strategic merge patch that
+                                has none is for the object of its own kind and name.
+                              properties:
+                                annotationSelector:
+                                  description: annotationSelector is one for its annotations.
+                                  maxLength: 512
+                                  type: string
+                                group:
+                                  description: group is a regular expression for the
+                                    whole API group.
+                                  maxLength: 256
+                                  type: string
+                                kind:
+                                  description: kind is one for the kind.
+                                  maxLength: 256
+                                  type: string
+                                labelSelector:
+                                  description: labelSelector is a selector such as
+                                    app=web, for the object's labels.
+                                  maxLength: 512
+                                  type: string
+                                name:
+                                  description: name is one for the name.
+                                  maxLength: 256
+                                  type: string
+                                namespace:
+                                  description: namespace is one for the namespace.
+                                  maxLength: 256
+                                  type: string
+                                version:
+                                  description: version is one for the API version.
+                                  maxLength: 256
+                                  type: string
+                              type: object
+                          required:
+                          - patch
+                          type: object
+                        maxItems: 128
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      revision:
+                        description: revision is the one that gave these settings.
+                          A later one that gives the same does not edit the pin.
+                        format: int64
+                        type: integer
+                      secrets:
+                        description: secrets are merged over the layers, in order.
+                        items:
+                          description: CopiedSecret is values in a Secret on the hub,
+                            as they were at a revision.
+                          properties:
+                            copy:
+                              description: copy names the hub's immutable copy of
+                                them, which is a Secret in its own namespace.
+                              maxLength: 63
+                              type: string
+                            key:
+                              default: values.yaml
+                              description: key is the Secret's entry that holds the
+                                values, as YAML.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: name is the Secret's name.
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - copy
+                          - name
+                          type: object
+                        maxItems: 16
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      timeout:
+                        description: timeout is how long each hop may take on the
+                          pins that have the default timeout.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 1s to 24h, such as 90s,
+                            10m or 1h30m
+                          rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$')
+                            && duration(self) >= duration('1s') && duration(self)
+                            <= duration('24h')
+                      valuesFor:
+                        description: |-
+                          valuesFor is the version that the images, tags and digests in the profile's values were
+                          written for. While its values override one, the version changes only together with this.
+                        maxLength: 128
+                        type: string
+                      version:
+                        description: version is the one that the revision names.
+                        maxLength: 128
+                        type: string
+                      waive:
+                        description: waive lists, by name, the findings to accept
+                          at the profile's version.
+                        items:
+                          description: |-
+                            Check is the name of something that Pinion looks at before a step. A finding
+                            carries it, and a pin's waive accepts findings by it.
+                          maxLength: 64
+                          pattern: ^[A-Z][A-Za-z0-9]*$
+                          type: string
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-list-type: set
+                    required:
+                    - digest
+                    - name
+                    - revision
+                    - version
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  values:
+                    description: values are the pin's own, without the release's.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  valuesFor:
+                    description: valuesFor is the version that the overrides in values
+                      were written for.
+                    maxLength: 128
+                    type: string
+                  valuesFrom:
+                    description: valuesFrom is the pin's list of Secrets.
+                    items:
+                      description: ValuesReference names Helm values held in a Secret.
+                      properties:
+                        key:
+                          default: values.yaml
+                          description: key is the Secret's entry that holds the values,
+                            as YAML.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        name:
+                          description: name is the Secret's name.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  version:
+                    description: version is the exact version, without a leading "v".
+                    maxLength: 128
+                    type: string
+                required:
+                - version
+                type: object
+                x-kubernetes-map-type: atomic
               findings:
                 description: findings are what the checks before the latest step found.
                 properties:
@@ -617,6 +1194,253 @@ spec:
                   lastGoodTarget is the version and settings that last succeeded. A rollback
                   from a request that is unfinished or has failed restores it.
                 properties:
+                  patches:
+                    description: patches are the pin's own.
+                    items:
+                      description: |-
+                        Patch changes some of the objects that a chart renders, its hooks and CRDs included.
+                        One that matches nothing is a blocking finding.
+                      properties:
+                        patch:
+                          description: patch is a strategic merge patch or a JSON
+                            patch, in YAML or JSON.
+                          maxLength: 65536
+                          minLength: 1
+                          type: string
+                        target:
+                          description: |-
+                            target selects the objects, as in a kustomization. A strategic merge patch that
+                            has none is for the object of its own kind and name.
+                          properties:
+                            annotationSelector:
+                              description: annotationSelector is one for its annotations.
+                              maxLength: 512
+                              type: string
+                            group:
+                              description: group is a regular expression for the whole
+                                API group.
+                              maxLength: 256
+                              type: string
+                            kind:
+                              description: kind is one for the kind.
+                              maxLength: 256
+                              type: string
+                            labelSelector:
+                              description: labelSelector is a selector such as app=web,
+                                for the object's labels.
+                              maxLength: 512
+                              type: string
+                            name:
+                              description: name is one for the name.
+                              maxLength: 256
+                              type: string
+                            namespace:
+                              description: namespace is one for the namespace.
+                              maxLength: 256
+                              type: string
+                            version:
+                              description: version is one for the API version.
+                              maxLength: 256
+                              type: string
+                          type: object
+                      required:
+                      - patch
+                      type: object
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  profile:
+                    description: profile is what the pin's profile gave it.
+                    properties:
+                      digest:
+                        description: digest stands for all that follows.
+                        maxLength: 64
+                        type: string
+                      images:
+                        description: images are rewritten after all patches.
+                        items:
+                          description: ImageRewrite pulls the images of one place
+                            from another. Of several that fit an image, the first
+                            applies.
+                          properties:
+                            from:
+                              description: |-
+                                from is a registry, or a registry and the start of a path, such as docker.io or
+                                quay.io/jetstack. It is compared with an image's full name, so docker.io fits nginx.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                            to:
+                              description: to takes its place, such as mirror.example/docker.
+                                The tag and the digest stay.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                          required:
+                          - from
+                          - to
+                          type: object
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      layers:
+                        description: layers are the profile's values, and then those
+                          of each override that selected the cluster.
+                        items:
+                          description: ValuesLayer is the values of a profile's add-on,
+                            or of one of its overrides.
+                          properties:
+                            override:
+                              description: override is the override's name; absent
+                                for the add-on's own values.
+                              maxLength: 63
+                              type: string
+                            values:
+                              description: values are Helm values.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - values
+                          type: object
+                        maxItems: 65
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      name:
+                        description: name is the profile's name.
+                        maxLength: 63
+                        type: string
+                      patches:
+                        description: patches apply before the pin's own.
+                        items:
+                          description: |-
+                            Patch changes some of the objects that a chart renders, its hooks and CRDs included.
+                            One that matches nothing is a blocking finding.
+                          properties:
+                            patch:
+                              description: patch is a strategic merge patch or a JSON
+                                patch, in YAML or JSON.
+                              maxLength: 65536
+                              minLength: 1
+                              type: string
+                            target:
+                              description: |-
+                                target selects the objects, as in a kustomization. A strategic merge patch that
+                                has none is for the object of its own kind and name.
+                              properties:
+                                annotationSelector:
+                                  description: annotationSelector is one for its annotations.
+                                  maxLength: 512
+                                  type: string
+                                group:
+                                  description: group is a regular expression for the
+                                    whole API group.
+                                  maxLength: 256
+                                  type: string
+                                kind:
+                                  description: kind is one for the kind.
+                                  maxLength: 256
+                                  type: string
+                                labelSelector:
+                                  description: labelSelector is a selector such as
+                                    app=web, for the object's labels.
+                                  maxLength: 512
+                                  type: string
+                                name:
+                                  description: name is one for the name.
+                                  maxLength: 256
+                                  type: string
+                                namespace:
+                                  description: namespace is one for the namespace.
+                                  maxLength: 256
+                                  type: string
+                                version:
+                                  description: version is one for the API version.
+                                  maxLength: 256
+                                  type: string
+                              type: object
+                          required:
+                          - patch
+                          type: object
+                        maxItems: 128
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      revision:
+                        description: revision is the one that gave these settings.
+                          A later one that gives the same does not edit the pin.
+                        format: int64
+                        type: integer
+                      secrets:
+                        description: secrets are merged over the layers, in order.
+                        items:
+                          description: CopiedSecret is values in a Secret on the hub,
+                            as they were at a revision.
+                          properties:
+                            copy:
+                              description: copy names the hub's immutable copy of
+                                them, which is a Secret in its own namespace.
+                              maxLength: 63
+                              type: string
+                            key:
+                              default: values.yaml
+                              description: key is the Secret's entry that holds the
+                                values, as YAML.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: name is the Secret's name.
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - copy
+                          - name
+                          type: object
+                        maxItems: 16
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      timeout:
+                        description: timeout is how long each hop may take on the
+                          pins that have the default timeout.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 1s to 24h, such as 90s,
+                            10m or 1h30m
+                          rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$')
+                            && duration(self) >= duration('1s') && duration(self)
+                            <= duration('24h')
+                      valuesFor:
+                        description: |-
+                          valuesFor is the version that the images, tags and digests in the profile's values were
+                          written for. While its values override one, the version changes only together with this.
+                        maxLength: 128
+                        type: string
+                      version:
+                        description: version is the one that the revision names.
+                        maxLength: 128
+                        type: string
+                      waive:
+                        description: waive lists, by name, the findings to accept
+                          at the profile's version.
+                        items:
+                          description: |-
+                            Check is the name of something that Pinion looks at before a step. A finding
+                            carries it, and a pin's waive accepts findings by it.
+                          maxLength: 64
+                          pattern: ^[A-Z][A-Za-z0-9]*$
+                          type: string
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-list-type: set
+                    required:
+                    - digest
+                    - name
+                    - revision
+                    - version
+                    type: object
+                    x-kubernetes-map-type: atomic
                   values:
                     description: values are the pin's own, without the release's.
                     type: object
@@ -629,8 +1453,7 @@ spec:
                   valuesFrom:
                     description: valuesFrom is the pin's list of Secrets.
                     items:
-                      description: ValuesReference names Helm values held in a Secret
-                        on the managed cluster.
+                      description: ValuesReference names Helm values held in a Secret.
                       properties:
                         key:
                           default: values.yaml
@@ -730,6 +1553,253 @@ spec:
                   rollback from a request that has succeeded restores it. After a rollback it is
                   the same as lastGoodTarget, as there is nowhere further to go.
                 properties:
+                  patches:
+                    description: patches are the pin's own.
+                    items:
+                      description: |-
+                        Patch changes some of the objects that a chart renders, its hooks and CRDs included.
+                        One that matches nothing is a blocking finding.
+                      properties:
+                        patch:
+                          description: patch is a strategic merge patch or a JSON
+                            patch, in YAML or JSON.
+                          maxLength: 65536
+                          minLength: 1
+                          type: string
+                        target:
+                          description: |-
+                            target selects the objects, as in a kustomization. A strategic merge patch that
+                            has none is for the object of its own kind and name.
+                          properties:
+                            annotationSelector:
+                              description: annotationSelector is one for its annotations.
+                              maxLength: 512
+                              type: string
+                            group:
+                              description: group is a regular expression for the whole
+                                API group.
+                              maxLength: 256
+                              type: string
+                            kind:
+                              description: kind is one for the kind.
+                              maxLength: 256
+                              type: string
+                            labelSelector:
+                              description: labelSelector is a selector such as app=web,
+                                for the object's labels.
+                              maxLength: 512
+                              type: string
+                            name:
+                              description: name is one for the name.
+                              maxLength: 256
+                              type: string
+                            namespace:
+                              description: namespace is one for the namespace.
+                              maxLength: 256
+                              type: string
+                            version:
+                              description: version is one for the API version.
+                              maxLength: 256
+                              type: string
+                          type: object
+                      required:
+                      - patch
+                      type: object
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  profile:
+                    description: profile is what the pin's profile gave it.
+                    properties:
+                      digest:
+                        description: digest stands for all that follows.
+                        maxLength: 64
+                        type: string
+                      images:
+                        description: images are rewritten after all patches.
+                        items:
+                          description: ImageRewrite pulls the images of one place
+                            from another. Of several that fit an image, the first
+                            applies.
+                          properties:
+                            from:
+                              description: |-
+                                from is a registry, or a registry and the start of a path, such as docker.io or
+                                quay.io/jetstack. It is compared with an image's full name, so docker.io fits nginx.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                            to:
+                              description: to takes its place, such as mirror.example/docker.
+                                The tag and the digest stay.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                          required:
+                          - from
+                          - to
+                          type: object
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      layers:
+                        description: layers are the profile's values, and then those
+                          of each override that selected the cluster.
+                        items:
+                          description: ValuesLayer is the values of a profile's add-on,
+                            or of one of its overrides.
+                          properties:
+                            override:
+                              description: override is the override's name; absent
+                                for the add-on's own values.
+                              maxLength: 63
+                              type: string
+                            values:
+                              description: values are Helm values.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - values
+                          type: object
+                        maxItems: 65
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      name:
+                        description: name is the profile's name.
+                        maxLength: 63
+                        type: string
+                      patches:
+                        description: patches apply before the pin's own.
+                        items:
+                          description: |-
+                            Patch changes some of the objects that a chart renders, its hooks and CRDs included.
+                            One that matches nothing is a blocking finding.
+                          properties:
+                            patch:
+                              description: patch is a strategic merge patch or a JSON
+                                patch, in YAML or JSON.
+                              maxLength: 65536
+                              minLength: 1
+                              type: string
+                            target:
+                              description: |-
+                                target selects the objects, as in a kustomization. A strategic merge patch that
+                                has none is for the object of its own kind and name.
+                              properties:
+                                annotationSelector:
+                                  description: annotationSelector is one for its annotations.
+                                  maxLength: 512
+                                  type: string
+                                group:
+                                  description: group is a regular expression for the
+                                    whole API group.
+                                  maxLength: 256
+                                  type: string
+                                kind:
+                                  description: kind is one for the kind.
+                                  maxLength: 256
+                                  type: string
+                                labelSelector:
+                                  description: labelSelector is a selector such as
+                                    app=web, for the object's labels.
+                                  maxLength: 512
+                                  type: string
+                                name:
+                                  description: name is one for the name.
+                                  maxLength: 256
+                                  type: string
+                                namespace:
+                                  description: namespace is one for the namespace.
+                                  maxLength: 256
+                                  type: string
+                                version:
+                                  description: version is one for the API version.
+                                  maxLength: 256
+                                  type: string
+                              type: object
+                          required:
+                          - patch
+                          type: object
+                        maxItems: 128
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      revision:
+                        description: revision is the one that gave these settings.
+                          A later one that gives the same does not edit the pin.
+                        format: int64
+                        type: integer
+                      secrets:
+                        description: secrets are merged over the layers, in order.
+                        items:
+                          description: CopiedSecret is values in a Secret on the hub,
+                            as they were at a revision.
+                          properties:
+                            copy:
+                              description: copy names the hub's immutable copy of
+                                them, which is a Secret in its own namespace.
+                              maxLength: 63
+                              type: string
+                            key:
+                              default: values.yaml
+                              description: key is the Secret's entry that holds the
+                                values, as YAML.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: name is the Secret's name.
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - copy
+                          - name
+                          type: object
+                        maxItems: 16
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      timeout:
+                        description: timeout is how long each hop may take on the
+                          pins that have the default timeout.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 1s to 24h, such as 90s,
+                            10m or 1h30m
+                          rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$')
+                            && duration(self) >= duration('1s') && duration(self)
+                            <= duration('24h')
+                      valuesFor:
+                        description: |-
+                          valuesFor is the version that the images, tags and digests in the profile's values were
+                          written for. While its values override one, the version changes only together with this.
+                        maxLength: 128
+                        type: string
+                      version:
+                        description: version is the one that the revision names.
+                        maxLength: 128
+                        type: string
+                      waive:
+                        description: waive lists, by name, the findings to accept
+                          at the profile's version.
+                        items:
+                          description: |-
+                            Check is the name of something that Pinion looks at before a step. A finding
+                            carries it, and a pin's waive accepts findings by it.
+                          maxLength: 64
+                          pattern: ^[A-Z][A-Za-z0-9]*$
+                          type: string
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-list-type: set
+                    required:
+                    - digest
+                    - name
+                    - revision
+                    - version
+                    type: object
+                    x-kubernetes-map-type: atomic
                   values:
                     description: values are the pin's own, without the release's.
                     type: object
@@ -742,8 +1812,7 @@ spec:
                   valuesFrom:
                     description: valuesFrom is the pin's list of Secrets.
                     items:
-                      description: ValuesReference names Helm values held in a Secret
-                        on the managed cluster.
+                      description: ValuesReference names Helm values held in a Secret.
                       properties:
                         key:
                           default: values.yaml
@@ -895,6 +1964,257 @@ spec:
                       description: from is the target that it began from. It is present
                         once a hop has taken its place as lastGoodTarget.
                       properties:
+                        patches:
+                          description: patches are the pin's own.
+                          items:
+                            description: |-
+                              Patch changes some of the objects that a chart renders, its hooks and CRDs included.
+                              One that matches nothing is a blocking finding.
+                            properties:
+                              patch:
+                                description: patch is a strategic merge patch or a
+                                  JSON patch, in YAML or JSON.
+                                maxLength: 65536
+                                minLength: 1
+                                type: string
+                              target:
+                                description: |-
+                                  target selects the objects, as in a kustomization. A strategic merge patch that
+                                  has none is for the object of its own kind and name.
+                                properties:
+                                  annotationSelector:
+                                    description: annotationSelector is one for its
+                                      annotations.
+                                    maxLength: 512
+                                    type: string
+                                  group:
+                                    description: group is a regular expression for
+                                      the whole API group.
+                                    maxLength: 256
+                                    type: string
+                                  kind:
+                                    description: kind is one for the kind.
+                                    maxLength: 256
+                                    type: string
+                                  labelSelector:
+                                    description: labelSelector is a selector such
+                                      as app=web, for the object's labels.
+                                    maxLength: 512
+                                    type: string
+                                  name:
+                                    description: name is one for the name.
+                                    maxLength: 256
+                                    type: string
+                                  namespace:
+                                    description: namespace is one for the namespace.
+                                    maxLength: 256
+                                    type: string
+                                  version:
+                                    description: version is one for the API version.
+                                    maxLength: 256
+                                    type: string
+                                type: object
+                            required:
+                            - patch
+                            type: object
+                          maxItems: 128
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        profile:
+                          description: profile is what the pin's profile gave it.
+                          properties:
+                            digest:
+                              description: digest stands for all that follows.
+                              maxLength: 64
+                              type: string
+                            images:
+                              description: images are rewritten after all patches.
+                              items:
+                                description: ImageRewrite pulls the images of one
+                                  place from another. Of several that fit an image,
+                                  the first applies.
+                                properties:
+                                  from:
+                                    description: |-
+                                      from is a registry, or a registry and the start of a path, such as docker.io or
+                                      quay.io/jetstack. It is compared with an image's full name, so docker.io fits nginx.
+                                    maxLength: 256
+                                    minLength: 1
+                                    type: string
+                                  to:
+                                    description: to takes its place, such as mirror.example/docker.
+                                      The tag and the digest stay.
+                                    maxLength: 256
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - from
+                                - to
+                                type: object
+                              maxItems: 32
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            layers:
+                              description: layers are the profile's values, and then
+                                those of each override that selected the cluster.
+                              items:
+                                description: ValuesLayer is the values of a profile's
+                                  add-on, or of one of its overrides.
+                                properties:
+                                  override:
+                                    description: override is the override's name;
+                                      absent for the add-on's own values.
+                                    maxLength: 63
+                                    type: string
+                                  values:
+                                    description: values are Helm values.
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - values
+                                type: object
+                              maxItems: 65
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            name:
+                              description: name is the profile's name.
+                              maxLength: 63
+                              type: string
+                            patches:
+                              description: patches apply before the pin's own.
+                              items:
+                                description: |-
+                                  Patch changes some of the objects that a chart renders, its hooks and CRDs included.
+                                  One that matches nothing is a blocking finding.
+                                properties:
+                                  patch:
+                                    description: patch is a strategic merge patch
+                                      or a JSON patch, in YAML or JSON.
+                                    maxLength: 65536
+                                    minLength: 1
+                                    type: string
+                                  target:
+                                    description: |-
+                                      target selects the objects, as in a kustomization. A strategic merge patch that
+                                      has none is for the object of its own kind and name.
+                                    properties:
+                                      annotationSelector:
+                                        description: annotationSelector is one for
+                                          its annotations.
+                                        maxLength: 512
+                                        type: string
+                                      group:
+                                        description: group is a regular expression
+                                          for the whole API group.
+                                        maxLength: 256
+                                        type: string
+                                      kind:
+                                        description: kind is one for the kind.
+                                        maxLength: 256
+                                        type: string
+                                      labelSelector:
+                                        description: labelSelector is a selector such
+                                          as app=web, for the object's labels.
+                                        maxLength: 512
+                                        type: string
+                                      name:
+                                        description: name is one for the name.
+                                        maxLength: 256
+                                        type: string
+                                      namespace:
+                                        description: namespace is one for the namespace.
+                                        maxLength: 256
+                                        type: string
+                                      version:
+                                        description: version is one for the API version.
+                                        maxLength: 256
+                                        type: string
+                                    type: object
+                                required:
+                                - patch
+                                type: object
+                              maxItems: 128
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            revision:
+                              description: revision is the one that gave these settings.
+                                A later one that gives the same does not edit the
+                                pin.
+                              format: int64
+                              type: integer
+                            secrets:
+                              description: secrets are merged over the layers, in
+                                order.
+                              items:
+                                description: CopiedSecret is values in a Secret on
+                                  the hub, as they were at a revision.
+                                properties:
+                                  copy:
+                                    description: copy names the hub's immutable copy
+                                      of them, which is a Secret in its own namespace.
+                                    maxLength: 63
+                                    type: string
+                                  key:
+                                    default: values.yaml
+                                    description: key is the Secret's entry that holds
+                                      the values, as YAML.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  name:
+                                    description: name is the Secret's name.
+                                    maxLength: 253
+                                    minLength: 1
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                required:
+                                - copy
+                                - name
+                                type: object
+                              maxItems: 16
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            timeout:
+                              description: timeout is how long each hop may take on
+                                the pins that have the default timeout.
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration from 1s to 24h, such as
+                                  90s, 10m or 1h30m
+                                rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$')
+                                  && duration(self) >= duration('1s') && duration(self)
+                                  <= duration('24h')
+                            valuesFor:
+                              description: |-
+                                valuesFor is the version that the images, tags and digests in the profile's values were
+                                written for. While its values override one, the version changes only together with this.
+                              maxLength: 128
+                              type: string
+                            version:
+                              description: version is the one that the revision names.
+                              maxLength: 128
+                              type: string
+                            waive:
+                              description: waive lists, by name, the findings to accept
+                                at the profile's version.
+                              items:
+                                description: |-
+                                  Check is the name of something that Pinion looks at before a step. A finding
+                                  carries it, and a pin's waive accepts findings by it.
+                                maxLength: 64
+                                pattern: ^[A-Z][A-Za-z0-9]*$
+                                type: string
+                              maxItems: 64
+                              type: array
+                              x-kubernetes-list-type: set
+                          required:
+                          - digest
+                          - name
+                          - revision
+                          - version
+                          type: object
+                          x-kubernetes-map-type: atomic
                         values:
                           description: values are the pin's own, without the release's.
                           type: object
@@ -908,7 +2228,7 @@ spec:
                           description: valuesFrom is the pin's list of Secrets.
                           items:
                             description: ValuesReference names Helm values held in
-                              a Secret on the managed cluster.
+                              a Secret.
                             properties:
                               key:
                                 default: values.yaml
@@ -941,6 +2261,257 @@ spec:
                     target:
                       description: target is what it asks for.
                       properties:
+                        patches:
+                          description: patches are the pin's own.
+                          items:
+                            description: |-
+                              Patch changes some of the objects that a chart renders, its hooks and CRDs included.
+                              One that matches nothing is a blocking finding.
+                            properties:
+                              patch:
+                                description: patch is a strategic merge patch or a
+                                  JSON patch, in YAML or JSON.
+                                maxLength: 65536
+                                minLength: 1
+                                type: string
+                              target:
+                                description: |-
+                                  target selects the objects, as in a kustomization. A strategic merge patch that
+                                  has none is for the object of its own kind and name.
+                                properties:
+                                  annotationSelector:
+                                    description: annotationSelector is one for its
+                                      annotations.
+                                    maxLength: 512
+                                    type: string
+                                  group:
+                                    description: group is a regular expression for
+                                      the whole API group.
+                                    maxLength: 256
+                                    type: string
+                                  kind:
+                                    description: kind is one for the kind.
+                                    maxLength: 256
+                                    type: string
+                                  labelSelector:
+                                    description: labelSelector is a selector such
+                                      as app=web, for the object's labels.
+                                    maxLength: 512
+                                    type: string
+                                  name:
+                                    description: name is one for the name.
+                                    maxLength: 256
+                                    type: string
+                                  namespace:
+                                    description: namespace is one for the namespace.
+                                    maxLength: 256
+                                    type: string
+                                  version:
+                                    description: version is one for the API version.
+                                    maxLength: 256
+                                    type: string
+                                type: object
+                            required:
+                            - patch
+                            type: object
+                          maxItems: 128
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        profile:
+                          description: profile is what the pin's profile gave it.
+                          properties:
+                            digest:
+                              description: digest stands for all that follows.
+                              maxLength: 64
+                              type: string
+                            images:
+                              description: images are rewritten after all patches.
+                              items:
+                                description: ImageRewrite pulls the images of one
+                                  place from another. Of several that fit an image,
+                                  the first applies.
+                                properties:
+                                  from:
+                                    description: |-
+                                      from is a registry, or a registry and the start of a path, such as docker.io or
+                                      quay.io/jetstack. It is compared with an image's full name, so docker.io fits nginx.
+                                    maxLength: 256
+                                    minLength: 1
+                                    type: string
+                                  to:
+                                    description: to takes its place, such as mirror.example/docker.
+                                      The tag and the digest stay.
+                                    maxLength: 256
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - from
+                                - to
+                                type: object
+                              maxItems: 32
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            layers:
+                              description: layers are the profile's values, and then
+                                those of each override that selected the cluster.
+                              items:
+                                description: ValuesLayer is the values of a profile's
+                                  add-on, or of one of its overrides.
+                                properties:
+                                  override:
+                                    description: override is the override's name;
+                                      absent for the add-on's own values.
+                                    maxLength: 63
+                                    type: string
+                                  values:
+                                    description: values are Helm values.
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - values
+                                type: object
+                              maxItems: 65
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            name:
+                              description: name is the profile's name.
+                              maxLength: 63
+                              type: string
+                            patches:
+                              description: patches apply before the pin's own.
+                              items:
+                                description: |-
+                                  Patch changes some of the objects that a chart renders, its hooks and CRDs included.
+                                  One that matches nothing is a blocking finding.
+                                properties:
+                                  patch:
+                                    description: patch is a strategic merge patch
+                                      or a JSON patch, in YAML or JSON.
+                                    maxLength: 65536
+                                    minLength: 1
+                                    type: string
+                                  target:
+                                    description: |-
+                                      target selects the objects, as in a kustomization. A strategic merge patch that
+                                      has none is for the object of its own kind and name.
+                                    properties:
+                                      annotationSelector:
+                                        description: annotationSelector is one for
+                                          its annotations.
+                                        maxLength: 512
+                                        type: string
+                                      group:
+                                        description: group is a regular expression
+                                          for the whole API group.
+                                        maxLength: 256
+                                        type: string
+                                      kind:
+                                        description: kind is one for the kind.
+                                        maxLength: 256
+                                        type: string
+                                      labelSelector:
+                                        description: labelSelector is a selector such
+                                          as app=web, for the object's labels.
+                                        maxLength: 512
+                                        type: string
+                                      name:
+                                        description: name is one for the name.
+                                        maxLength: 256
+                                        type: string
+                                      namespace:
+                                        description: namespace is one for the namespace.
+                                        maxLength: 256
+                                        type: string
+                                      version:
+                                        description: version is one for the API version.
+                                        maxLength: 256
+                                        type: string
+                                    type: object
+                                required:
+                                - patch
+                                type: object
+                              maxItems: 128
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            revision:
+                              description: revision is the one that gave these settings.
+                                A later one that gives the same does not edit the
+                                pin.
+                              format: int64
+                              type: integer
+                            secrets:
+                              description: secrets are merged over the layers, in
+                                order.
+                              items:
+                                description: CopiedSecret is values in a Secret on
+                                  the hub, as they were at a revision.
+                                properties:
+                                  copy:
+                                    description: copy names the hub's immutable copy
+                                      of them, which is a Secret in its own namespace.
+                                    maxLength: 63
+                                    type: string
+                                  key:
+                                    default: values.yaml
+                                    description: key is the Secret's entry that holds
+                                      the values, as YAML.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  name:
+                                    description: name is the Secret's name.
+                                    maxLength: 253
+                                    minLength: 1
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                required:
+                                - copy
+                                - name
+                                type: object
+                              maxItems: 16
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            timeout:
+                              description: timeout is how long each hop may take on
+                                the pins that have the default timeout.
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration from 1s to 24h, such as
+                                  90s, 10m or 1h30m
+                                rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$')
+                                  && duration(self) >= duration('1s') && duration(self)
+                                  <= duration('24h')
+                            valuesFor:
+                              description: |-
+                                valuesFor is the version that the images, tags and digests in the profile's values were
+                                written for. While its values override one, the version changes only together with this.
+                              maxLength: 128
+                              type: string
+                            version:
+                              description: version is the one that the revision names.
+                              maxLength: 128
+                              type: string
+                            waive:
+                              description: waive lists, by name, the findings to accept
+                                at the profile's version.
+                              items:
+                                description: |-
+                                  Check is the name of something that Pinion looks at before a step. A finding
+                                  carries it, and a pin's waive accepts findings by it.
+                                maxLength: 64
+                                pattern: ^[A-Z][A-Za-z0-9]*$
+                                type: string
+                              maxItems: 64
+                              type: array
+                              x-kubernetes-list-type: set
+                          required:
+                          - digest
+                          - name
+                          - revision
+                          - version
+                          type: object
+                          x-kubernetes-map-type: atomic
                         values:
                           description: values are the pin's own, without the release's.
                           type: object
@@ -954,7 +2525,7 @@ spec:
                           description: valuesFrom is the pin's list of Secrets.
                           items:
                             description: ValuesReference names Helm values held in
-                              a Secret on the managed cluster.
+                              a Secret.
                             properties:
                               key:
                                 default: values.yaml

@@ -86,7 +86,8 @@ spec:
               clusters:
                 description: |-
                   clusters selects the clusters to move. The parts that are given must all
-                  hold, and the whole fleet must be asked for with all: true.
+                  hold, and the whole fleet must be asked for with all: true. Only a rollout of a
+                  profile may leave it out, which means all of the profile's clusters.
                 properties:
                   all:
                     description: all selects the whole fleet. A rollout needs it,
@@ -189,6 +190,514 @@ spec:
                     - namespace
                     type: object
                 type: object
+              draft:
+                description: draft stands in for that profile's content in a dry run.
+                  The profile need not exist.
+                properties:
+                  addOns:
+                    description: addOns are what those clusters run. Dropping one
+                      uninstalls nothing.
+                    items:
+                      description: ProfileAddOn is one add-on of a profile.
+                      properties:
+                        name:
+                          description: name is the add-on's name.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        overrides:
+                          description: overrides add settings for some of the clusters.
+                            Every one that selects a cluster applies, in order.
+                          items:
+                            description: ProfileOverride is settings for some of a
+                              profile's clusters.
+                            properties:
+                              clusters:
+                                description: clusters selects among the profile's,
+                                  by name or by label.
+                                properties:
+                                  all:
+                                    description: all selects the whole fleet. A rollout
+                                      needs it, or one of the other parts.
+                                    type: boolean
+                                  labelSelector:
+                                    description: labelSelector matches the clusters'
+                                      labels.
+                                    properties:
+                                      matchExpressions:
+                                        description: matchExpressions is a list of
+                                          label selector requirements. The requirements
+                                          are ANDed.
+                                        items:
+                                          description: |-
+                                            A label selector requirement is a selector that contains values, a key, and an operator that
+                                            relates the key and values.
+                                          properties:
+                                            key:
+                                              description: key is the label key that
+                                                the selector applies to.
+                                              type: string
+                                            operator:
+                                              description: |-
+                                                operator represents a key's relationship to a set of values.
+                                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                                              type: string
+                                            values:
+                                              description: |-
+                                                values is an array of string values. If the operator is In or NotIn,
+                                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                                the values array must be empty. This array is replaced during a strategic
+                                                merge patch.
+                                              items:
+                                                type: string
+                                              type: array
+                                              x-kubernetes-list-type: atomic
+                                          required:
+                                          - key
+                                          - operator
+                                          type: object
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                      matchLabels:
+                                        additionalProperties:
+                                          type: string
+                                        description: |-
+                                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                        type: object
+                                    type: object
+                                    x-kubernetes-map-type: atomic
+                                  matchers:
+                                    description: matchers selects the clusters that
+                                      any one of them matches, by name or by label.
+                                    items:
+                                      description: Matcher matches a cluster's name,
+                                        or one of its labels.
+                                      properties:
+                                        isRegex:
+                                          description: isRegex makes value a regular
+                                            expression that must match the whole of
+                                            it.
+                                          type: boolean
+                                        key:
+                                          description: key is the label to match.
+                                            Without one, the cluster's name is matched.
+                                          maxLength: 317
+                                          type: string
+                                        name:
+                                          description: name describes the matcher
+                                            to its readers.
+                                          maxLength: 63
+                                          type: string
+                                        value:
+                                          description: value is what the label's value,
+                                            or the cluster's name, must be.
+                                          maxLength: 256
+                                          type: string
+                                      required:
+                                      - value
+                                      type: object
+                                    maxItems: 256
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                  placementRef:
+                                    description: |-
+                                      placementRef selects what an OCM Placement has decided. A schedule cannot
+                                      have one: unreachable clusters would drop out of a freeze.
+                                    properties:
+                                      name:
+                                        description: name is the Placement's name.
+                                        maxLength: 63
+                                        minLength: 1
+                                        type: string
+                                      namespace:
+                                        description: namespace is the Placement's
+                                          namespace.
+                                        maxLength: 63
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - name
+                                    - namespace
+                                    type: object
+                                type: object
+                              name:
+                                description: name identifies the override in messages,
+                                  and in pinion values.
+                                maxLength: 63
+                                minLength: 1
+                                type: string
+                              patches:
+                                description: patches change what the chart renders.
+                                  Their strings may hold expressions too.
+                                items:
+                                  description: |-
+                                    Patch changes some of the objects that a chart renders, its hooks and CRDs included.
+                                    One that matches nothing is a blocking finding.
+                                  properties:
+                                    patch:
+                                      description: patch is a strategic merge patch
+                                        or a JSON patch, in YAML or JSON.
+                                      maxLength: 65536
+                                      minLength: 1
+                                      type: string
+                                    target:
+                                      description: |-
+                                        target selects the objects, as in a kustomization. A strategic merge patch that
+                                        has none is for the object of its own kind and name.
+                                      properties:
+                                        annotationSelector:
+                                          description: annotationSelector is one for
+                                            its annotations.
+                                          maxLength: 512
+                                          type: string
+                                        group:
+                                          description: group is a regular expression
+                                            for the whole API group.
+                                          maxLength: 256
+                                          type: string
+                                        kind:
+                                          description: kind is one for the kind.
+                                          maxLength: 256
+                                          type: string
+                                        labelSelector:
+                                          description: labelSelector is a selector
+                                            such as app=web, for the object's labels.
+                                          maxLength: 512
+                                          type: string
+                                        name:
+                                          description: name is one for the name.
+                                          maxLength: 256
+                                          type: string
+                                        namespace:
+                                          description: namespace is one for the namespace.
+                                          maxLength: 256
+                                          type: string
+                                        version:
+                                          description: version is one for the API
+                                            version.
+                                          maxLength: 256
+                                          type: string
+                                      type: object
+                                  required:
+                                  - patch
+                                  type: object
+                                maxItems: 128
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              secrets:
+                                description: |-
+                                  secrets name Secrets in the hub's own namespace that hold more values. They
+                                  are sealed for each cluster, and a change of one is a new revision.
+                                items:
+                                  description: ValuesReference names Helm values held
+                                    in a Secret.
+                                  properties:
+                                    key:
+                                      default: values.yaml
+                                      description: key is the Secret's entry that
+                                        holds the values, as YAML.
+                                      maxLength: 253
+                                      minLength: 1
+                                      type: string
+                                    name:
+                                      description: name is the Secret's name.
+                                      maxLength: 253
+                                      minLength: 1
+                                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                maxItems: 8
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              values:
+                                description: |-
+                                  values are Helm values. A string may hold CEL expressions in ${{ }}, over cluster.name,
+                                  cluster.labels, cluster.annotations, cluster.claims and cluster.kubernetesVersion.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - clusters
+                            - name
+                            type: object
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        patches:
+                          description: patches change what the chart renders. Their
+                            strings may hold expressions too.
+                          items:
+                            description: |-
+                              Patch changes some of the objects that a chart renders, its hooks and CRDs included.
+                              One that matches nothing is a blocking finding.
+                            properties:
+                              patch:
+                                description: patch is a strategic merge patch or a
+                                  JSON patch, in YAML or JSON.
+                                maxLength: 65536
+                                minLength: 1
+                                type: string
+                              target:
+                                description: |-
+                                  target selects the objects, as in a kustomization. A strategic merge patch that
+                                  has none is for the object of its own kind and name.
+                                properties:
+                                  annotationSelector:
+                                    description: annotationSelector is one for its
+                                      annotations.
+                                    maxLength: 512
+                                    type: string
+                                  group:
+                                    description: group is a regular expression for
+                                      the whole API group.
+                                    maxLength: 256
+                                    type: string
+                                  kind:
+                                    description: kind is one for the kind.
+                                    maxLength: 256
+                                    type: string
+                                  labelSelector:
+                                    description: labelSelector is a selector such
+                                      as app=web, for the object's labels.
+                                    maxLength: 512
+                                    type: string
+                                  name:
+                                    description: name is one for the name.
+                                    maxLength: 256
+                                    type: string
+                                  namespace:
+                                    description: namespace is one for the namespace.
+                                    maxLength: 256
+                                    type: string
+                                  version:
+                                    description: version is one for the API version.
+                                    maxLength: 256
+                                    type: string
+                                type: object
+                            required:
+                            - patch
+                            type: object
+                          maxItems: 128
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        secrets:
+                          description: |-
+                            secrets name Secrets in the hub's own namespace that hold more values. They
+                            are sealed for each cluster, and a change of one is a new revision.
+                          items:
+                            description: ValuesReference names Helm values held in
+                              a Secret.
+                            properties:
+                              key:
+                                default: values.yaml
+                                description: key is the Secret's entry that holds
+                                  the values, as YAML.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: name is the Secret's name.
+                                maxLength: 253
+                                minLength: 1
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          maxItems: 8
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        timeout:
+                          description: timeout is how long each hop may take on the
+                            pins that have the default timeout.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration from 1s to 24h, such as 90s,
+                              10m or 1h30m
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$')
+                              && duration(self) >= duration('1s') && duration(self)
+                              <= duration('24h')
+                        values:
+                          description: |-
+                            values are Helm values. A string may hold CEL expressions in ${{ }}, over cluster.name,
+                            cluster.labels, cluster.annotations, cluster.claims and cluster.kubernetesVersion.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        valuesFor:
+                          description: |-
+                            valuesFor is the version that the images, tags and digests in the profile's values were
+                            written for. While its values override one, the version changes only together with this.
+                          maxLength: 128
+                          type: string
+                        version:
+                          description: version is the exact version to run. An AddOnRelease
+                            must offer it.
+                          maxLength: 128
+                          type: string
+                        waive:
+                          description: waive lists, by name, the findings to accept
+                            at the profile's version.
+                          items:
+                            description: |-
+                              Check is the name of something that Pinion looks at before a step. A finding
+                              carries it, and a pin's waive accepts findings by it.
+                            maxLength: 64
+                            pattern: ^[A-Z][A-Za-z0-9]*$
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                      required:
+                      - name
+                      - version
+                      type: object
+                    maxItems: 32
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  clusters:
+                    description: |-
+                      clusters selects the profile's clusters. The parts that are given must all
+                      hold, and the whole fleet must be asked for with all: true.
+                    properties:
+                      all:
+                        description: all selects the whole fleet. A rollout needs
+                          it, or one of the other parts.
+                        type: boolean
+                      labelSelector:
+                        description: labelSelector matches the clusters' labels.
+                        properties:
+                          matchExpressions:
+                            description: matchExpressions is a list of label selector
+                              requirements. The requirements are ANDed.
+                            items:
+                              description: |-
+                                A label selector requirement is a selector that contains values, a key, and an operator that
+                                relates the key and values.
+                              properties:
+                                key:
+                                  description: key is the label key that the selector
+                                    applies to.
+                                  type: string
+                                operator:
+                                  description: |-
+                                    operator represents a key's relationship to a set of values.
+                                    Valid operators are In, NotIn, Exists and DoesNotExist.
+                                  type: string
+                                values:
+                                  description: |-
+                                    values is an array of string values. If the operator is In or NotIn,
+                                    the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                    the values array must be empty. This array is replaced during a strategic
+                                    merge patch.
+                                  items:
+                                    type: string
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                              required:
+                              - key
+                              - operator
+                              type: object
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: |-
+                              matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                              map is equivalent to an element of matchExpressions, whose key field is "key", the
+                              operator is "In", and the values array contains only "value". The requirements are ANDed.
+                            type: object
+                        type: object
+                        x-kubernetes-map-type: atomic
+                      matchers:
+                        description: matchers selects the clusters that any one of
+                          them matches, by name or by label.
+                        items:
+                          description: Matcher matches a cluster's name, or one of
+                            its labels.
+                          properties:
+                            isRegex:
+                              description: isRegex makes value a regular expression
+                                that must match the whole of it.
+                              type: boolean
+                            key:
+                              description: key is the label to match. Without one,
+                                the cluster's name is matched.
+                              maxLength: 317
+                              type: string
+                            name:
+                              description: name describes the matcher to its readers.
+                              maxLength: 63
+                              type: string
+                            value:
+                              description: value is what the label's value, or the
+                                cluster's name, must be.
+                              maxLength: 256
+                              type: string
+                          required:
+                          - value
+                          type: object
+                        maxItems: 256
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      placementRef:
+                        description: |-
+                          placementRef selects what an OCM Placement has decided. A schedule cannot
+                          have one: unreachable clusters would drop out of a freeze.
+                        properties:
+                          name:
+                            description: name is the Placement's name.
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          namespace:
+                            description: namespace is the Placement's namespace.
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        - namespace
+                        type: object
+                    type: object
+                  images:
+                    description: images rewrites the images of every Helm add-on.
+                      Each to may hold expressions.
+                    items:
+                      description: ImageRewrite pulls the images of one place from
+                        another. Of several that fit an image, the first applies.
+                      properties:
+                        from:
+                          description: |-
+                            from is a registry, or a registry and the start of a path, such as docker.io or
+                            quay.io/jetstack. It is compared with an image's full name, so docker.io fits nginx.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        to:
+                          description: to takes its place, such as mirror.example/docker.
+                            The tag and the digest stay.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                      required:
+                      - from
+                      - to
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - addOns
+                - clusters
+                type: object
               dryRun:
                 description: dryRun checks every cluster, writes the forecast, and
                   changes nothing.
@@ -268,7 +777,8 @@ spec:
                 - url
                 type: object
               install:
-                description: install also creates the pins that are missing.
+                description: install also creates the pins that are missing. With
+                  a profile, it also creates those that a person has removed.
                 type: boolean
               mode:
                 description: mode, if Offline, applies to this rollout's steps whatever
@@ -286,6 +796,22 @@ spec:
                 description: paused starts no further cluster. Those that have started
                   finish.
                 type: boolean
+              profile:
+                description: |-
+                  profile names an AddOnProfile, whose revision the rollout brings to those of
+                  its clusters that the rollout selects. It creates the pins that are missing.
+                maxLength: 48
+                type: string
+              reset:
+                description: reset also brings back to the profile the pins that a
+                  person has moved or rolled back.
+                type: boolean
+              revision:
+                description: revision is that profile's. Absent means the one that
+                  it has when the rollout is created.
+                format: int64
+                minimum: 1
+                type: integer
               startTime:
                 description: startTime is when to begin. Absent means at once.
                 format: date-time
@@ -293,10 +819,10 @@ spec:
               targets:
                 description: |-
                   targets are the add-ons to move. On each cluster they go in the order of
-                  their requirements and priorities.
+                  their requirements and priorities. A rollout has either targets or a profile.
                 items:
-                  description: RolloutTarget is an add-on and the version to move
-                    it to.
+                  description: RolloutTarget is an add-on, and what to change in its
+                    pins.
                   properties:
                     addOn:
                       description: addOn is the add-on's name.
@@ -308,16 +834,37 @@ spec:
                         pinned in this range. Absent means any.
                       maxLength: 256
                       type: string
+                    uninstall:
+                      description: |-
+                        uninstall removes the add-on and its pin, in place of all the above. It cannot
+                        be undone. Either all of a rollout's targets have it, or none.
+                      type: boolean
+                    unset:
+                      description: unset lists the paths to take out of each pin's
+                        own values first, such as image.tag.
+                      items:
+                        description: |-
+                          ValuePath is a place in Helm values, such as image.tag. A dot within a key is
+                          written with a backslash before it.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      maxItems: 64
+                      type: array
+                      x-kubernetes-list-type: set
+                    values:
+                      description: values are merged into each pin's own.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     version:
                       description: version is one exact version, or "recommended".
+                        Absent means that each pin keeps its own.
                       maxLength: 128
                       type: string
                   required:
                   - addOn
-                  - version
                   type: object
                 maxItems: 32
-                minItems: 1
                 type: array
                 x-kubernetes-list-map-keys:
                 - addOn
@@ -496,9 +1043,6 @@ spec:
                 maxItems: 32
                 type: array
                 x-kubernetes-list-type: atomic
-            required:
-            - clusters
-            - targets
             type: object
           status:
             default:
@@ -509,7 +1053,8 @@ spec:
               claimedPins:
                 description: |-
                   claimedPins records, while a rollout runs, which pins have had their turn on the clusters
-                  that joined the hub after it began, so that none gets a second. Only the hub reads it.
+                  that joined the hub after it began, so that none gets a second, and which pins it has
+                  uninstalled. Only the hub reads it.
                 format: byte
                 type: string
               clusters:
@@ -801,6 +1346,70 @@ spec:
                 - Failure
                 - Aborted
                 type: string
+              profile:
+                description: profile is what a rollout of a profile brings.
+                properties:
+                  revision:
+                    description: revision is fixed from the rollout's creation.
+                    format: int64
+                    type: integer
+                  targets:
+                    description: targets are those of its add-ons that had to change
+                      on some cluster when the rollout began.
+                    items:
+                      description: RolloutTarget is an add-on, and what to change
+                        in its pins.
+                      properties:
+                        addOn:
+                          description: addOn is the add-on's name.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        from:
+                          description: from limits the target to the clusters that
+                            are pinned in this range. Absent means any.
+                          maxLength: 256
+                          type: string
+                        uninstall:
+                          description: |-
+                            uninstall removes the add-on and its pin, in place of all the above. It cannot
+                            be undone. Either all of a rollout's targets have it, or none.
+                          type: boolean
+                        unset:
+                          description: unset lists the paths to take out of each pin's
+                            own values first, such as image.tag.
+                          items:
+                            description: |-
+                              ValuePath is a place in Helm values, such as image.tag. A dot within a key is
+                              written with a backslash before it.
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                        values:
+                          description: values are merged into each pin's own.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        version:
+                          description: version is one exact version, or "recommended".
+                            Absent means that each pin keeps its own.
+                          maxLength: 128
+                          type: string
+                      required:
+                      - addOn
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  uid:
+                    description: uid identifies the profile. It is absent for the
+                      draft of one that does not exist.
+                    type: string
+                required:
+                - revision
+                type: object
               reason:
                 description: reason is one word for why the rollout is in its state.
                 maxLength: 64
