@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/patch"
 	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -22,7 +23,12 @@ func CheckPin(pin *v1alpha1.AddOnPinSpec) field.ErrorList {
 		checkRange(spec.Child("waiveFor"), pin.WaiveFor),
 		checkSelector(spec.Child("ingressNodes"), pin.IngressNodes),
 		checkSelector(spec.Child("storageNodes"), pin.StorageNodes),
+		patch.Check(pin.Patches, spec.Child("patches")),
 	)
+	if profile := pin.Profile; profile != nil {
+		at := spec.Child("profile")
+		errs = slices.Concat(errs, patch.Check(profile.Patches, at.Child("patches")), patch.CheckImages(profile.Images, at.Child("images")))
+	}
 	if pin.Override != nil {
 		errs = append(errs, checkVersion(spec.Child("override", "version"), pin.Override.Version)...)
 	}
