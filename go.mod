@@ -42,6 +42,7 @@ require github.com/teambition/rrule-go v1.8.2
 
 require (
 	code.gitea.io/sdk/gitea v0.25.1
+	filippo.io/age v1.4.0
 	github.com/chromedp/cdproto v0.160.1
 	github.com/chromedp/chromedp v0.24.0
 	github.com/cloudevents/sdk-go/v2 v2.16.2
@@ -59,6 +60,7 @@ require (
 )
 
 require (
+	filippo.io/hpke v0.4.0 // indirect
 	github.com/42wim/httpsig v1.2.4 // indirect
 	github.com/anmitsu/go-shlex v0.0.0-20200514113438-38f4b401e2be // indirect
 	github.com/davidmz/go-pageant v1.0.2 // indirect

@@ -38,6 +38,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/agent/helm"
+	"github.com/pinion-fleet/pinion/agent/keyring"
 	"github.com/pinion-fleet/pinion/agent/lock"
 	"github.com/pinion-fleet/pinion/agent/nodes"
 	"github.com/pinion-fleet/pinion/agent/record"
@@ -65,6 +66,7 @@ type Cluster struct {
 	Clientset kubernetes.Interface
 	Monitor   *health.Monitor
 	Charts    delivery.Charts
+	Keys      *keyring.Keyring
 	// Lock guards the writes of all those. It is nil if nothing does.
 	Lock *lock.Lock
 }
@@ -91,7 +93,7 @@ func Run(ctx context.Context, spokeConfig, hubConfig *rest.Config, options Optio
 // Serve is Run for connections that are made already, and options that are known to be valid.
 func Serve(ctx context.Context, cluster Cluster, hub client.WithWatch, options Options) {
 	spoke := &spoke{
-		client: cluster.Client, namespace: options.Namespace, monitor: cluster.Monitor, helm: cluster.Charts, lock: cluster.Lock,
+		client: cluster.Client, namespace: options.Namespace, monitor: cluster.Monitor, helm: cluster.Charts, keys: cluster.Keys, lock: cluster.Lock,
 		nodes:   &nodes.Cluster{Client: cluster.Client, Clientset: cluster.Clientset},
 		records: record.Store{Client: cluster.Client, Namespace: options.Namespace},
 	}
@@ -101,7 +103,7 @@ func Serve(ctx context.Context, cluster Cluster, hub client.WithWatch, options O
 		workers = map[string]*worker{}
 		orders  = &orders{hub: hub, namespace: options.Cluster}
 		checks  = newChecker(spoke, orders)
-		beat    = newHeartbeat(hub, cluster.Lock, options)
+		beat    = newHeartbeat(hub, cluster.Lock, cluster.Keys, options)
 	)
 	defer running.Wait()
 	wake := func(addOn string, create bool) {
@@ -151,7 +153,9 @@ func Serve(ctx context.Context, cluster Cluster, hub client.WithWatch, options O
 		return errors.Join(err, spoke.puller().Clear(ctx, ""))
 	}) == nil {
 		log.FromContext(ctx).Info("Agent started", "cluster", options.Cluster)
+		beat.refreshKey(ctx)
 		running.Go(func() { beat.run(ctx) })
+		running.Go(func() { beat.followKey(ctx) })
 		orders.run(ctx)
 	}
 }
@@ -181,7 +185,8 @@ func connect(config *rest.Config, options Options) (c Cluster, err error) {
 		return c, err
 	}
 	secrets := registry.Secrets{Reader: c.Client, Namespace: options.Namespace, Where: "the cluster " + options.Cluster}
-	c.Charts, err = helm.New(config, c.Client, secrets, options.CacheDir)
+	c.Keys = keyring.New(c.Client, options.Namespace)
+	c.Charts, err = helm.New(config, c.Client, pullCredentials(c.Keys, secrets), options.CacheDir)
 	return c, err
 }
 

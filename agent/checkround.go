@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/keyring"
 	"github.com/pinion-fleet/pinion/agent/preflight"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/attempt"
@@ -63,6 +64,9 @@ func (w *worker) startRound(ctx context.Context, order *v1alpha1.AddOnOrder, s s
 
 // refusalFor words a transient error that kept the checks from running.
 func refusalFor(err error) *policy.Refusal {
+	if sealed, isSealed := errors.AsType[*keyring.UnavailableError](err); isSealed {
+		return sealed.Refusal
+	}
 	return policy.Refuse(cmp.Or(registry.ReasonOf(err), v1alpha1.ReasonAPIServerUnavailable), "%v", err)
 }
 

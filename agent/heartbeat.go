@@ -19,17 +19,19 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/pinion-fleet/pinion/agent/keyring"
 	"github.com/pinion-fleet/pinion/agent/lock"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
 // heartbeat renews the cluster's Lease on the hub, which is all that a settled
-// agent writes. The Lease also carries two things that belong to no order: the add-ons that run
-// without a pin, and that the hub has been set back.
+// agent writes. The Lease also carries three things that belong to no order: the recipient of the
+// sealing key, the add-ons that run without a pin, and that the hub has been set back.
 type heartbeat struct {
 	hub client.Client
 	// lock carries the count of renewals from one process to the next. It is nil if nothing does.
 	lock    *lock.Lock
+	keys    *keyring.Keyring
 	options Options
 	// holder is unique to the process, so that the hub can tell an upgraded agent from the one that it replaced.
 	holder   string
@@ -51,9 +53,9 @@ type heartbeat struct {
 	notInspected sets.Set[string]
 }
 
-func newHeartbeat(hub client.Client, held *lock.Lock, options Options) *heartbeat {
+func newHeartbeat(hub client.Client, held *lock.Lock, keys *keyring.Keyring, options Options) *heartbeat {
 	h := &heartbeat{
-		hub: hub, lock: held, options: options, holder: v1alpha1.AgentName + "_" + string(uuid.NewUUID()),
+		hub: hub, lock: held, keys: keys, options: options, holder: v1alpha1.AgentName + "_" + string(uuid.NewUUID()),
 		renewNow: make(chan struct{}, 1), unpinned: v1alpha1.Unpinned{}, notInspected: sets.New[string](),
 	}
 	if held != nil {
@@ -88,6 +90,25 @@ func (h *heartbeat) editUnpinned(addOn string, edit func()) {
 	edit()
 	if after, listed := h.unpinned[addOn]; listed != wasListed || after != before {
 		nudge(h.renewNow)
+	}
+}
+
+// followKey looks at the sealing key once in each heartbeat, until ctx ends. It runs
+// beside the renewals, which must go on while the cluster's API server is away.
+func (h *heartbeat) followKey(ctx context.Context) {
+	for sleep(ctx, h.options.Heartbeat) {
+		before := h.keys.Recipient()
+		h.refreshKey(ctx)
+		if h.keys.Recipient() != before {
+			nudge(h.renewNow)
+		}
+	}
+}
+
+// refreshKey does not fail, since only the steps that have Secrets need the key. Each of those reports why there is none.
+func (h *heartbeat) refreshKey(ctx context.Context) {
+	if err := h.keys.Refresh(ctx); err != nil && ctx.Err() == nil {
+		log.FromContext(ctx).Info("Could not look after the sealing key", "error", err)
 	}
 }
 
@@ -189,6 +210,9 @@ func (h *heartbeat) write(ctx context.Context) error {
 	annotations := map[string]string{
 		v1alpha1.AgentVersionAnnotation: string(h.options.Release),
 		v1alpha1.RenewalsAnnotation:     strconv.FormatUint(h.renewals+1, 10),
+	}
+	if recipient := h.keys.Recipient(); recipient != "" {
+		annotations[v1alpha1.RecipientAnnotation] = string(recipient)
 	}
 	if h.setBack != "" {
 		annotations[v1alpha1.SetBackAnnotation] = h.setBack

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/keyring"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/policy"
@@ -24,9 +25,11 @@ func (w *worker) askGates(ctx context.Context, order *v1alpha1.AddOnOrder) (snap
 	if refusal == nil && err == nil {
 		err = w.inspect(ctx, &s)
 	}
-	switch {
+	switch sealed, isSealed := errors.AsType[*keyring.UnavailableError](err); {
 	case refusal != nil:
 		return s, refusal
+	case isSealed:
+		return s, sealed.Refusal
 	case errors.Is(err, errValuesUnavailable):
 		return s, policy.Refuse(v1alpha1.ReasonValuesUnavailable, "%v", err)
 	case err != nil:

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"time"
@@ -32,6 +33,8 @@ const (
 type pendingOrder struct {
 	attempt    v1alpha1.AttemptID
 	generation int64
+	// pullSecret is the sealed one of that generation, if any.
+	pullSecret []byte
 	// waiting says why the order has not started. It is nil until that is known.
 	waiting *v1alpha1.Waiting
 	// next is when to look at it again, unless its spec changes.
@@ -70,7 +73,11 @@ func (w *worker) advancePending(ctx context.Context, order *v1alpha1.AddOnOrder)
 		w.finishRound()
 	}
 	// An edit of the order, such as a waiver, ends the wait. After a failed round it does not, because a registry may have
-	// asked for that pause.
+	// asked for that pause, unless it brings another pull Secret.
+	if pullSecret := sealedData(order.Spec.PullSecret); !bytes.Equal(pullSecret, pending.pullSecret) {
+		pending.stop() // it pulls with the old one
+		pending.pullSecret, pending.failures, pending.next = pullSecret, 0, time.Time{}
+	}
 	if pending.generation != order.Generation && pending.failures == 0 {
 		if pending.blocked > 0 {
 			pending.waiting = nil

@@ -16,7 +16,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/values"
 )
 
-// This file decides what is secret: every value that the hub did not send, and
+// This file decides what is secret: every value that the hub did not send in the clear, and
 // the content of the Secrets that the release has or looks up. The agent learns them
 // wherever it reads them, and they are taken out of each report, the record and the log.
 
@@ -24,7 +24,7 @@ import (
 // messages. Charts also keep user names and ports there.
 const minSecretData = 8
 
-// hubValues returns the values that the hub sent with an order.
+// hubValues returns the values that the hub sent with an order, but for the sealed ones.
 func hubValues(order *v1alpha1.AddOnOrderSpec) values.Values {
 	if order.Site().Delivery != v1alpha1.DeliveryHelm {
 		return nil

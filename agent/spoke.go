@@ -8,6 +8,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/keyring"
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/lock"
 	"github.com/pinion-fleet/pinion/agent/nodes"
@@ -27,6 +28,7 @@ type spoke struct {
 	// namespace holds the records, and the Secrets that orders name.
 	namespace string
 	records   record.Store
+	keys      *keyring.Keyring
 	monitor   *health.Monitor
 	nodes     *nodes.Cluster
 	helm      delivery.Charts

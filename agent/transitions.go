@@ -91,6 +91,7 @@ func applyLimitEdits(r *record.Record, order *v1alpha1.AddOnOrder) {
 	}
 	before := budgetOf(r)
 	attempt.CopyLimits(&r.Step.Order, &order.Spec)
+	copySeals(&r.Step.Order, &order.Spec)
 	r.Step.Adjust(before, budgetOf(r))
 }
 

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +18,7 @@ import (
 // errValuesUnavailable marks values that a person has yet to provide or correct.
 var errValuesUnavailable = errors.New("valuesFrom")
 
-// resolveValues merges the Secrets that an order names over its values.
+// resolveValues merges over an order's values its sealed Secrets, the pin's own values again, and the Secrets that it names on the cluster.
 func (a *addOn) resolveValues(ctx context.Context, order *v1alpha1.AddOnOrderSpec) (values.Values, error) {
 	if order.Action != v1alpha1.ActionApply || order.Site().Delivery != v1alpha1.DeliveryHelm {
 		return nil, nil
@@ -26,6 +27,15 @@ func (a *addOn) resolveValues(ctx context.Context, order *v1alpha1.AddOnOrderSpe
 	if err != nil {
 		return nil, err
 	}
+	layers, errLayers := a.openValues(ctx, order)
+	own, errOwn := values.FromRaw(order.ValuesOverSecrets)
+	if err := cmp.Or(errLayers, errOwn); err != nil {
+		return nil, err
+	}
+	for _, layer := range append(layers, own) {
+		merged = values.Merge(merged, layer)
+	}
+	a.learnPullSecret(ctx, order)
 	for _, from := range order.ValuesFrom {
 		var secret corev1.Secret
 		key := client.ObjectKey{Namespace: a.namespace, Name: from.Name}

@@ -25,6 +25,7 @@ type publishFlags struct {
 
 	namespace, releaseName, secret  string
 	plainHTTP, skipSchemaValidation bool
+	distributeSecret                bool
 	postHooks                       v1alpha1.PostHooks
 	stableFor                       time.Duration
 	files                           []string
@@ -43,7 +44,8 @@ func (a *app) publishCommand() *cobra.Command {
 CHART is a chart's folder, a .tgz, or a folder of plain manifests. No cluster
 changes. Publishing the same content again does nothing, and other content under
 a version that has a release, or a tag in the registry, is refused. Only
---post-hooks and --skip-schema-validation update a release that exists.
+--post-hooks, --skip-schema-validation and --distribute-secret update a release
+that exists.
 
 The new release keeps the settings of the version before it, such as its values, namespace
 and requirements. A flag replaces its setting, and --fresh keeps none.
@@ -69,6 +71,7 @@ Every reader of a release sees its values, so passwords, tokens and keys are ref
 				Namespace:            ifGiven(cmd, "namespace", f.namespace),
 				ReleaseName:          ifGiven(cmd, "release-name", f.releaseName),
 				Secret:               ifGiven(cmd, "secret", f.secret),
+				DistributeSecret:     ifGiven(cmd, "distribute-secret", f.distributeSecret),
 				PlainHTTP:            ifGiven(cmd, "plain-http", f.plainHTTP),
 				SkipSchemaValidation: ifGiven(cmd, "skip-schema-validation", f.skipSchemaValidation),
 				PostHooks:            ifGiven(cmd, "post-hooks", f.postHooks),
@@ -87,6 +90,7 @@ Every reader of a release sees its values, so passwords, tokens and keys are ref
 	flags.StringArrayVarP(&f.files, "values", "f", nil, "YAML file of Helm values for every cluster, or - for standard input (repeatable)")
 	flags.StringSliceVar(&f.options.NotSecret, "not-secret", nil, "value that only looks secret, and may stay in the release (repeatable, or a comma-separated list)")
 	flags.StringVar(&f.secret, "secret", "", "Secret in Pinion's namespace with which the hub and the agents pull the chart")
+	flags.BoolVar(&f.distributeSecret, "distribute-secret", false, "have the hub send that Secret, sealed, to each cluster that pins the release")
 	flags.BoolVar(&f.plainHTTP, "plain-http", false, "allow a registry without TLS, here and on every cluster (loopback never needs it)")
 	flags.DurationVar(&f.stableFor, "stable-for", 0, "how long the workloads must stay ready before a step succeeds (default: the hub's choice)")
 	addChoice(cmd, &f.postHooks, "post-hooks", "", "when post-install and post-upgrade hooks run: AfterApply is for pods that wait for them (default: AfterReady)", v1alpha1.PostHooksAfterReady, v1alpha1.PostHooksAfterApply)

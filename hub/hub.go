@@ -19,6 +19,7 @@ import (
 
 	"github.com/go-logr/logr"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -52,6 +53,7 @@ import (
 	"github.com/pinion-fleet/pinion/hub/release"
 	"github.com/pinion-fleet/pinion/hub/rollout"
 	"github.com/pinion-fleet/pinion/hub/schedule"
+	"github.com/pinion-fleet/pinion/hub/sealing"
 	"github.com/pinion-fleet/pinion/internal/access"
 	"github.com/pinion-fleet/pinion/internal/dashboard"
 	"github.com/pinion-fleet/pinion/internal/index"
@@ -121,6 +123,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		return err
 	}
 	schedules, schedulesErr := schedule.Setup(mgr)
+	sealer := sealing.Sealer{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Namespace: options.Namespace, Agents: agents}
 	sources := registry.NewClient()
 	discoveries, discoveriesErr := discovery.Setup(mgr, options.Namespace, sources)
 	refusals, refusalsErr := autoupgrade.Setup(mgr)
@@ -130,8 +133,8 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	}
 	err = errors.Join(
 		release.Setup(mgr, options.Namespace, sources),
-		pin.Setup(mgr, agents, schedules, saveEvents, options.StableFor),
-		rollout.Setup(mgr, agents, schedules, gitsync.NewManager(mgr.GetAPIReader(), options.Namespace)),
+		pin.Setup(mgr, agents, sealer, schedules, saveEvents, options.StableFor),
+		rollout.Setup(mgr, agents, sealer, schedules, gitsync.NewManager(mgr.GetAPIReader(), options.Namespace)),
 		catalog.Setup(mgr, discoveries, refusals),
 		owner.Setup(mgr),
 		ocmaddon.Setup(mgr),
@@ -188,6 +191,7 @@ func newManager(config *rest.Config, delegate *access.Delegate, certificate cert
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{
 				&coordinationv1.Lease{}:  {Field: fields.OneTermEqualSelector("metadata.name", v1alpha1.AgentName)},
+				&corev1.Secret{}:         {Namespaces: map[string]cache.Config{options.Namespace: {}}},
 				&v1alpha1.AddOnPin{}:     index.OwnerCache(),
 				&v1alpha1.AddOnRelease{}: index.OwnerCache(),
 				&workv1.ManifestWork{}:   index.WorkCache(),

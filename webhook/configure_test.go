@@ -38,3 +38,35 @@ func TestEveryFieldOfAPinIsClassified(t *testing.T) {
 		}
 	}
 }
+
+func TestWhoMayChangeWhatAProfileGaveAPin(t *testing.T) {
+	profile := func(revision int64, version v1alpha1.Version, copyName string) *v1alpha1.PinProfile {
+		return &v1alpha1.PinProfile{Name: "stores", Revision: revision, Version: version, Digest: "d", Secrets: []v1alpha1.CopiedSecret{{Copy: copyName}}}
+	}
+	type rights struct{ configure, profiles bool }
+	offer := &v1alpha1.ProfileOffer{Profile: "stores", Revision: 3}
+	for name, tc := range map[string]struct {
+		profile *v1alpha1.PinProfile
+		offer   *v1alpha1.ProfileOffer
+		want    rights
+	}{
+		"no change":                       {profile(3, "2.0.0", "new"), offer, rights{}},
+		"back to the version before":      {profile(2, "1.0.0", "new"), offer, rights{}},
+		"back to the Secret before":       {profile(1, "1.0.0", "old"), offer, rights{configure: true}},
+		"both removed":                    {nil, nil, rights{configure: true}},
+		"a revision that it never had":    {profile(4, "2.0.0", "new"), offer, rights{true, true}},
+		"another Secret under one digest": {profile(2, "1.0.0", "other"), offer, rights{true, true}},
+		"another offer":                   {profile(3, "2.0.0", "new"), &v1alpha1.ProfileOffer{Profile: "other"}, rights{true, true}},
+	} {
+		old := &v1alpha1.AddOnPin{Spec: v1alpha1.AddOnPinSpec{Profile: profile(3, "2.0.0", "new"), Offer: offer}, Status: v1alpha1.AddOnPinStatus{
+			LastGoodTarget: &v1alpha1.PinTarget{Profile: profile(2, "1.0.0", "new")}, PreviousTarget: &v1alpha1.PinTarget{Profile: profile(1, "1.0.0", "old")},
+		}}
+		// The status that a request brings counts for nothing.
+		pin := &v1alpha1.AddOnPin{Spec: v1alpha1.AddOnPinSpec{Profile: tc.profile, Offer: tc.offer}, Status: v1alpha1.AddOnPinStatus{LastGoodTarget: &v1alpha1.PinTarget{Profile: tc.profile}}}
+		edit := policy.Edit{Old: old, New: pin}
+		privileged, err := privilegedChanges(edit)
+		if got := (rights{len(privileged) > 0, len(profileChanges(edit)) > 0}); err != nil || got != tc.want {
+			t.Errorf("%s: needs %+v, want %+v; %v", name, got, tc.want, err)
+		}
+	}
+}

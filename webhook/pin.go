@@ -70,11 +70,7 @@ func (*pinValidator) ValidateDelete(context.Context, *v1alpha1.AddOnPin) (admiss
 
 func (v *pinValidator) validate(ctx context.Context, edit policy.Edit) (admission.Warnings, error) {
 	pin := edit.New
-	privileged, err := privilegedChanges(edit)
-	if err != nil {
-		return nil, apierrors.NewInternalError(err)
-	}
-	if err := v.authorize(ctx, pin, privileged); err != nil {
+	if err := v.authorize(ctx, edit); err != nil {
 		return nil, err
 	}
 	key := client.ObjectKeyFromObject(pin)

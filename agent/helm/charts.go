@@ -26,12 +26,15 @@ const (
 	cacheSuffix   = ".chart"
 )
 
+// Credentials returns those with which an order's chart is pulled.
+type Credentials func(context.Context, *v1alpha1.AddOnOrderSpec) (registry.Credentials, error)
+
 // chartCache pulls archives, and keeps them on disk by digest so that an
 // interrupted step can go on while its registry is away. Each file starts with
 // the checksum of the rest.
 type chartCache struct {
-	dir     string
-	secrets registry.Secrets
+	dir         string
+	credentials Credentials
 }
 
 func (c chartCache) get(ctx context.Context, order *v1alpha1.AddOnOrderSpec) ([]byte, error) {
@@ -40,7 +43,7 @@ func (c chartCache) get(ctx context.Context, order *v1alpha1.AddOnOrderSpec) ([]
 	if archive := readCached(path); archive != nil {
 		return archive, nil
 	}
-	credentials, err := c.secrets.Credentials(ctx, source.SecretRef)
+	credentials, err := c.credentials(ctx, order)
 	if err != nil {
 		return nil, err
 	}

@@ -29,7 +29,6 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/registry"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
 
@@ -49,7 +48,7 @@ type Delivery struct {
 var _ delivery.Charts = (*Delivery)(nil)
 
 // New returns a Delivery that keeps pulled charts in cacheDir.
-func New(config *rest.Config, c client.Client, secrets registry.Secrets, cacheDir string) (*Delivery, error) {
+func New(config *rest.Config, c client.Client, credentials Credentials, cacheDir string) (*Delivery, error) {
 	config = rest.CopyConfig(config)
 	// The API server's warnings can quote values.
 	config.Timeout, config.WarningHandlerWithContext = requestTimeout, rest.NoWarnings{}
@@ -61,7 +60,7 @@ func New(config *rest.Config, c client.Client, secrets registry.Secrets, cacheDi
 	if err != nil {
 		return nil, fmt.Errorf("set up Helm: %w", err)
 	}
-	return &Delivery{config: config, client: c, clientset: clientset, dynamic: untyped, charts: chartCache{dir: cacheDir, secrets: secrets}}, nil
+	return &Delivery{config: config, client: c, clientset: clientset, dynamic: untyped, charts: chartCache{dir: cacheDir, credentials: credentials}}, nil
 }
 
 // Fetch pulls the order's chart unless it is cached.

@@ -173,6 +173,10 @@ type AddOnOrderSpec struct {
 	// +kubebuilder:validation:MaxItems=16
 	Secrets []OrderedSecret `json:"secrets,omitempty"`
 
+	// pullSecret is what pulling the chart needs of helm.secretRef, if that is distributed.
+	// +optional
+	PullSecret *Sealed `json:"pullSecret,omitempty"`
+
 	// valuesOverSecrets are the pin's own values again, which win over secrets. It is absent if there are no secrets.
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
@@ -230,6 +234,10 @@ type OrderedHelm struct {
 // OrderedSecret is values from a Secret on the hub, as an order carries them.
 type OrderedSecret struct {
 	CopiedSecret `json:",inline"`
+
+	// sealed is the content of that copy.
+	// +optional
+	Sealed *Sealed `json:"sealed,omitempty"`
 }
 
 // Selection is the hub's own record of what OCM may deliver to a cluster. A

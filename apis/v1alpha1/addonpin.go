@@ -147,6 +147,8 @@ type AddOnPinSpec struct {
 
 	// profile is what an AddOnProfile gives this pin. Its values lie between the
 	// release's and the pin's own. The hub writes it, and a rollback restores an earlier one.
+	// Any other change but its removal needs the right to update addonprofiles. A write
+	// that lacks both it and offer keeps both.
 	// +optional
 	Profile *PinProfile `json:"profile,omitempty"`
 

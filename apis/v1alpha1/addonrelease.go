@@ -57,7 +57,8 @@ type AddOnReleaseSpec struct {
 	Version Version `json:"version"`
 
 	// helm makes each cluster's agent install a chart. Immutable, except for
-	// postHooks and skipSchemaValidation, and that an absent digest may be set once.
+	// postHooks, skipSchemaValidation and secretRef.distribute, and that an absent
+	// digest may be set once.
 	// +optional
 	Helm *HelmDelivery `json:"helm,omitempty"`
 
@@ -307,9 +308,9 @@ type ChartSource struct {
 
 	// secretRef names a Secret with the source's credentials (username and
 	// password, or .dockerconfigjson) and private CA (ca.crt). The hub reads it
-	// from its own namespace and each agent from its own; it never travels.
+	// from its own namespace and each agent from its own, unless it is distributed.
 	// +optional
-	SecretRef *SecretReference `json:"secretRef,omitempty"`
+	SecretRef *PullSecretReference `json:"secretRef,omitempty"`
 }
 
 // ConfigResource is a kind of config that a release may name.

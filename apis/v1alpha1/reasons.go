@@ -20,6 +20,7 @@ const (
 	ReasonDiverged               Reason = "Diverged"
 	ReasonValuesWouldBeLost      Reason = "ValuesWouldBeLost"
 	ReasonValuesUnavailable      Reason = "ValuesUnavailable"
+	ReasonWaitingForKey          Reason = "WaitingForKey"
 	ReasonHelmReleaseBusy        Reason = "HelmReleaseBusy"
 	ReasonInstalledVersionNeeded Reason = "InstalledVersionNeeded"
 	ReasonAPIServerUnavailable   Reason = "APIServerUnavailable"

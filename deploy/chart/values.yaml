@@ -58,5 +58,8 @@ monitoring:
 # RBAC subjects who may read every release and catalog, as tenants must for `pinion versions`.
 catalogReaders: []
 
+# Keys of the labels that a cluster may change on its own ManagedCluster. Let no profile with Secrets select by one.
+clusterWritableLabels: []
+
 # Refuse a cluster without OCM 1.2 or later. Turn it off for `helm template`, which sees no cluster.
 checkPrerequisites: true

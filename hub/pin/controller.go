@@ -27,6 +27,7 @@ import (
 	"github.com/pinion-fleet/pinion/hub/notify"
 	"github.com/pinion-fleet/pinion/hub/presence"
 	"github.com/pinion-fleet/pinion/hub/requeue"
+	"github.com/pinion-fleet/pinion/hub/sealing"
 	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/ocmconfig"
@@ -39,6 +40,7 @@ type reconciler struct {
 	client     client.Client
 	live       client.Reader
 	agents     *presence.Tracker
+	sealer     sealing.Sealer
 	schedules  *index.Schedules
 	events     events.EventRecorder
 	saveEvents notify.SaveEvents
@@ -49,9 +51,9 @@ type reconciler struct {
 }
 
 // Setup adds the pin controller to the manager. stableFor is for the pins and releases that have none.
-func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *index.Schedules, saveEvents notify.SaveEvents, stableFor time.Duration) error {
+func Setup(mgr manager.Manager, agents *presence.Tracker, sealer sealing.Sealer, schedules *index.Schedules, saveEvents notify.SaveEvents, stableFor time.Duration) error {
 	r := &reconciler{
-		client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, schedules: schedules,
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, sealer: sealer, schedules: schedules,
 		events: mgr.GetEventRecorder("pinion-hub"), saveEvents: saveEvents, stableFor: stableFor,
 	}
 	pinsOfCluster := func(ctx context.Context, cluster string) []reconcile.Request {
@@ -75,7 +77,12 @@ func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *index.Sched
 		Watches(&clusterv1.ManagedCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, cluster client.Object) []reconcile.Request {
 			return pinsOfCluster(ctx, cluster.GetName())
 		})).
-		WatchesRawSource(source.TypedChannel(agents.Changes(), handler.TypedEnqueueRequestsFromMapFunc(pinsOfCluster))).
+		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, secret client.Object) []reconcile.Request {
+			return r.ordersWithSecrets(ctx, metav1.NamespaceAll, func(name string) bool { return name == secret.GetName() })
+		})).
+		WatchesRawSource(source.TypedChannel(agents.Changes(), handler.TypedEnqueueRequestsFromMapFunc(func(ctx context.Context, cluster string) []reconcile.Request {
+			return append(pinsOfCluster(ctx, cluster), r.ordersWithSecrets(ctx, cluster, func(string) bool { return true })...)
+		}))).
 		Complete(requeue.OnRace(r))
 }
 
@@ -96,6 +103,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	switch {
 	case err != nil:
 		return reconcile.Result{}, err
+	case s.Pin == nil && s.Order != nil && s.Order.Spec.Action == v1alpha1.ActionCheck:
+		return reconcile.Result{}, r.resealCheckOrder(ctx, s.Order)
 	case s.Pin == nil:
 		r.drafts.drop(req.NamespacedName)
 		return reconcile.Result{}, r.dropOrder(ctx, s.Order)
@@ -228,8 +237,9 @@ func (r *reconciler) writeOrder(ctx context.Context, pin *v1alpha1.AddOnPin, ord
 	owners := []metav1.OwnerReference{{
 		APIVersion: v1alpha1.GroupVersion.String(), Kind: "AddOnPin", Name: pin.Name, UID: pin.UID, Controller: new(true),
 	}}
-	var err error
+	err := r.sealer.Seal(ctx, pin.Namespace, &spec, order)
 	switch {
+	case err != nil:
 	case order == nil:
 		order = &v1alpha1.AddOnOrder{ObjectMeta: metav1.ObjectMeta{Namespace: pin.Namespace, Name: pin.Name, OwnerReferences: owners}, Spec: spec}
 		err = r.client.Create(ctx, order)
@@ -250,7 +260,7 @@ func (r *reconciler) writeOrder(ctx context.Context, pin *v1alpha1.AddOnPin, ord
 // dropOrder deletes an order that has no pin, without waiting for the garbage
 // collector. The agent then leaves the add-on as it is.
 func (r *reconciler) dropOrder(ctx context.Context, order *v1alpha1.AddOnOrder) error {
-	if order == nil || order.Spec.Action == v1alpha1.ActionCheck {
+	if order == nil {
 		return nil
 	}
 	if err := r.client.Delete(ctx, order, client.Preconditions{UID: &order.UID}); client.IgnoreNotFound(err) != nil {

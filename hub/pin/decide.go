@@ -37,6 +37,7 @@ func decide(s snapshot, now time.Time) decision {
 	}
 	order, refusal := orderFor(s, now)
 	followLimits(s, order)
+	followDistribution(s.Releases, order)
 	if order != nil && deliveredByOCM(order) {
 		followSelection(s, order)
 	}

@@ -106,3 +106,14 @@ func followLimits(s snapshot, order *v1alpha1.AddOnOrderSpec) {
 		order.OnFailure = tooLate
 	}
 }
+
+// followDistribution takes the pull Secret out of an order whose release no longer distributes it,
+// even if the step has started. Otherwise the Secret's next rotation would reach the cluster.
+func followDistribution(releases policy.ReleaseSet, order *v1alpha1.AddOnOrderSpec) {
+	if order == nil || !order.NeedsPullSecret() {
+		return
+	}
+	if release := releases.Release(order.Version); release == nil || release.Spec.Helm == nil || !release.Spec.Helm.DistributesSecret() {
+		order.Helm.SecretRef.Distribute = false
+	}
+}

@@ -1,5 +1,5 @@
 // Package presence notices which agents have fallen silent, and passes on what
-// their Leases say of add-ons that run without a pin.
+// their Leases say of sealing keys, and of add-ons that run without a pin.
 //
 // Silence is measured on the hub's clock, from the moments at which the hub
 // saw a Lease change, so a spoke's wrong clock cannot fake or hide it. A hub
@@ -47,6 +47,8 @@ type Presence struct {
 	SetBackAt time.Time
 	// Version is the one that its Lease last gave; empty if none.
 	Version v1alpha1.Version
+	// Recipient is what its Lease gives, which may be malformed; empty if that has none, or there is no Lease.
+	Recipient v1alpha1.Recipient
 	// Unpinned is what its Lease last listed. It is shared: read it, never change it.
 	Unpinned []v1alpha1.UnpinnedAddOn
 }
@@ -111,7 +113,7 @@ func Setup(ctx context.Context, mgr manager.Manager, silenceAfter time.Duration)
 	return t, mgr.Add(t)
 }
 
-// Changes delivers the name of each cluster whose contact, or list of unpinned add-ons, has changed.
+// Changes delivers the name of each cluster whose contact, recipient or list of unpinned add-ons, has changed.
 // It must have exactly one reader.
 func (t *Tracker) Changes() <-chan event.TypedGenericEvent[string] { return t.changes }
 
@@ -164,6 +166,10 @@ func (t *Tracker) observe(lease *coordinationv1.Lease, found bool, now time.Time
 		a.Unpinned = unpinned
 		t.markChanged(lease.Namespace)
 	}
+	if recipient := v1alpha1.Recipient(lease.Annotations[v1alpha1.RecipientAnnotation]); recipient != a.Recipient {
+		a.Recipient = recipient
+		t.markChanged(lease.Namespace)
+	}
 	if !found || a.renewals > 0 {
 		a.noteSetBack(lease, now)
 	}
@@ -190,7 +196,7 @@ func (t *Tracker) observeDeletion(cluster string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	a := t.agent(cluster, time.Now())
-	a.leaseVersion, a.renewals = "", 0
+	a.leaseVersion, a.renewals, a.Recipient = "", 0, ""
 	if a.Contact == Heard {
 		t.decide(cluster, a, Undecided)
 	}

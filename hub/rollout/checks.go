@@ -92,7 +92,7 @@ func (r *reconciler) createOrders(ctx context.Context, orders []*v1alpha1.AddOnO
 		if cache.justOrdered(key, time.Now()) {
 			return nil
 		}
-		if err := client.IgnoreAlreadyExists(r.client.Create(ctx, order)); err != nil {
+		if err := client.IgnoreAlreadyExists(r.sealer.Create(ctx, order)); err != nil {
 			return err
 		}
 		cache.putOrdered(key, time.Now())

@@ -20,6 +20,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/hub/presence"
 	"github.com/pinion-fleet/pinion/hub/requeue"
+	"github.com/pinion-fleet/pinion/hub/sealing"
 	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/gitops"
 	"github.com/pinion-fleet/pinion/internal/index"
@@ -38,6 +39,7 @@ type reconciler struct {
 	client    client.Client
 	live      client.Reader
 	agents    *presence.Tracker
+	sealer    sealing.Sealer
 	schedules *index.Schedules
 	gitSync   GitSync
 
@@ -64,9 +66,9 @@ type GitSync interface {
 }
 
 // Setup adds the rollout controller to the manager.
-func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *index.Schedules, gitSync GitSync) error {
+func Setup(mgr manager.Manager, agents *presence.Tracker, sealer sealing.Sealer, schedules *index.Schedules, gitSync GitSync) error {
 	r := &reconciler{
-		client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, schedules: schedules, gitSync: gitSync,
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, sealer: sealer, schedules: schedules, gitSync: gitSync,
 		checks: map[string]*checkCache{},
 	}
 	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]

@@ -99,6 +99,9 @@ func EditedRelease(old, release *v1alpha1.AddOnRelease, required []v1alpha1.AddO
 	was, is := old.Spec.Helm.DeepCopy(), release.Spec.Helm
 	if was != nil && is != nil {
 		was.Digest, was.HelmOptions = is.Digest, is.HelmOptions
+		if was.SecretRef != nil {
+			was.SecretRef.Distribute = is.DistributesSecret()
+		}
 	}
 	immutable := func(delivery v1alpha1.Delivery, same bool) {
 		if !same {

@@ -46,6 +46,7 @@ func mutatePin(pin, old *unstructured.Unstructured, user string) field.ErrorList
 		return errs
 	}
 	keep(pin, old, "retry")
+	keepProfile(pin, old)
 	requester := old.GetAnnotations()[v1alpha1.RequestedByAnnotation]
 	if slices.ContainsFunc(requestFields, func(name string) bool { return !reflect.DeepEqual(specField(pin, name), specField(old, name)) }) {
 		requester = user
@@ -63,6 +64,21 @@ func mutatePin(pin, old *unstructured.Unstructured, user string) field.ErrorList
 		controllerutil.AddFinalizer(pin, v1alpha1.UninstallFinalizer)
 	}
 	return nil
+}
+
+// keepProfile keeps what a profile has given a pin when a file that knows nothing of it is applied, which would
+// otherwise strip a running add-on of those values. A write that has either field, as a rollback's does, means what it says.
+func keepProfile(pin, old *unstructured.Unstructured) {
+	annotations := pin.GetAnnotations()
+	if _, leaves := annotations[v1alpha1.LeaveProfileAnnotation]; leaves {
+		delete(annotations, v1alpha1.LeaveProfileAnnotation)
+		pin.SetAnnotations(annotations)
+		unstructured.RemoveNestedField(pin.Object, "spec", "profile")
+		unstructured.RemoveNestedField(pin.Object, "spec", "offer")
+	} else if specField(pin, "profile") == nil && specField(pin, "offer") == nil {
+		keep(pin, old, "profile")
+		keep(pin, old, "offer")
+	}
 }
 
 // waiversOf returns the parts of a pin that say what its waivers are for. It leaves

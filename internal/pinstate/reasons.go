@@ -62,6 +62,7 @@ var meanings = map[v1alpha1.Reason]Meaning{
 	v1alpha1.ReasonDiverged:               {Person, "Edit the pin to match the cluster, or apply it with pinion retry"},
 	v1alpha1.ReasonValuesWouldBeLost:      {Person, "Put the named keys in the pin"},
 	v1alpha1.ReasonValuesUnavailable:      {Person, "Create or correct the Secret, in the agent's namespace on the cluster"},
+	v1alpha1.ReasonWaitingForKey:          {System, "If it lasts, read the agent's log, and check that it can renew its Lease"},
 	v1alpha1.ReasonHelmReleaseBusy:        {System, "Wait for the other Helm command, or until the time given"},
 	v1alpha1.ReasonInstalledVersionNeeded: {Person, "Set adoptFrom"},
 	v1alpha1.ReasonAPIServerUnavailable:   {System, "Check the cluster's API server"},

@@ -50,7 +50,7 @@ func (in Input) addPatchesAndSecrets(order *v1alpha1.AddOnOrderSpec, spec *v1alp
 	if len(order.Secrets) > 0 {
 		order.ValuesOverSecrets = LayerAt(in.Releases, spec, spec.Values, hop).Raw()
 	}
-	if len(order.Helm.Patches)+len(order.Helm.Images)+len(order.Secrets) > 0 {
+	if len(order.Helm.Patches)+len(order.Helm.Images)+len(order.Secrets) > 0 || order.NeedsPullSecret() {
 		order.Protocol = v1alpha1.ProfileProtocol
 	}
 }

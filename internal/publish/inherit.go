@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
@@ -98,9 +99,14 @@ func inheritDelivery(helm, from *v1alpha1.HelmDelivery, given Settings) (notInhe
 	// A Secret, and the permission to do without TLS, hold only for the registry that they were given for.
 	sameRegistry := registryHost(helm.Chart) == registryHost(from.Chart) && from.Repository == ""
 	switch {
-	case given.Secret != nil, from.SecretRef == nil:
-	case sameRegistry:
-		helm.SecretRef = from.SecretRef
+	case from.SecretRef == nil:
+	case sameRegistry && ptr.Deref(given.Secret, from.SecretRef.Name) == from.SecretRef.Name:
+		helm.SecretRef = from.SecretRef.DeepCopy()
+		helm.SecretRef.Distribute = ptr.Deref(given.DistributeSecret, from.SecretRef.Distribute)
+	case given.Secret != nil:
+		if from.DistributesSecret() && helm.SecretRef != nil && given.DistributeSecret == nil {
+			notInherited = append(notInherited, "helm.secretRef.distribute (it was for another Secret or registry: see --distribute-secret)")
+		}
 	default:
 		notInherited = append(notInherited, "helm.secretRef (it was for another registry: see --secret)")
 	}

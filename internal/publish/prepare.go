@@ -46,7 +46,9 @@ type Options struct {
 type Settings struct {
 	Namespace, ReleaseName *string
 	// Secret is the name of the Secret with which the chart is pulled.
-	Secret                          *string
+	Secret *string
+	// DistributeSecret says whether the hub sends that Secret to the clusters.
+	DistributeSecret                *bool
 	PlainHTTP, SkipSchemaValidation *bool
 	PostHooks                       *v1alpha1.PostHooks
 	Values                          *values.Values
@@ -114,7 +116,7 @@ func Prepare(path string, options Options) (*Publication, error) {
 		HelmOptions: v1alpha1.HelmOptions{PostHooks: ptr.Deref(options.PostHooks, ""), SkipSchemaValidation: ptr.Deref(options.SkipSchemaValidation, false)},
 	}
 	if secret := ptr.Deref(options.Secret, ""); secret != "" {
-		helm.SecretRef = &v1alpha1.SecretReference{Name: secret}
+		helm.SecretRef = &v1alpha1.PullSecretReference{SecretReference: v1alpha1.SecretReference{Name: secret}, Distribute: ptr.Deref(options.DistributeSecret, false)}
 	}
 	if err := registry.Check(helm.ChartSource); err != nil {
 		return nil, fmt.Errorf("--to: %w", err)

@@ -6,10 +6,11 @@ package publish
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -42,6 +43,9 @@ func (p *Publication) Publish(ctx context.Context, hub *hubclient.Client, creds 
 	notes, err := p.inherit(releases)
 	if err != nil {
 		return Result{}, err
+	}
+	if ptr.Deref(p.options.DistributeSecret, false) && p.Release.Spec.Helm.SecretRef == nil {
+		return Result{}, errors.New("--distribute-secret has no Secret to send: name one with --secret")
 	}
 	if existing := releases.Release(p.Release.Spec.Version); existing != nil {
 		return p.update(ctx, hub, existing, creds)
@@ -103,7 +107,7 @@ func (p *Publication) update(ctx context.Context, hub *hubclient.Client, existin
 		done = append(done, "pushed its chart again, which the registry had lost")
 	}
 	updated := existing.DeepCopy()
-	if changes := setHelmOptions(&updated.Spec.Helm.HelmOptions, p.Release.Spec.Helm.HelmOptions); len(changes) > 0 {
+	if changes := setHelmOptions(updated.Spec.Helm, p.Release.Spec.Helm); len(changes) > 0 {
 		if err := hub.Writer(p.options.DryRun).Patch(ctx, updated, client.MergeFrom(existing)); err != nil {
 			return Result{}, fmt.Errorf("updating the release %s: %w", existing.Name, err)
 		}
@@ -113,7 +117,7 @@ func (p *Publication) update(ctx context.Context, hub *hubclient.Client, existin
 }
 
 // setHelmOptions changes the options that differ from those wanted, and says what it changed.
-func setHelmOptions(options *v1alpha1.HelmOptions, wanted v1alpha1.HelmOptions) (changes []string) {
+func setHelmOptions(options, wanted *v1alpha1.HelmDelivery) (changes []string) {
 	if hooks := cmp.Or(wanted.PostHooks, v1alpha1.PostHooksAfterReady); hooks != cmp.Or(options.PostHooks, v1alpha1.PostHooksAfterReady) {
 		options.PostHooks = hooks
 		changes = append(changes, fmt.Sprintf("set helm.postHooks to %s", hooks))
@@ -121,6 +125,10 @@ func setHelmOptions(options *v1alpha1.HelmOptions, wanted v1alpha1.HelmOptions) 
 	if wanted.SkipSchemaValidation != options.SkipSchemaValidation {
 		options.SkipSchemaValidation = wanted.SkipSchemaValidation
 		changes = append(changes, fmt.Sprintf("set helm.skipSchemaValidation to %t", wanted.SkipSchemaValidation))
+	}
+	if distribute := wanted.DistributesSecret(); distribute != options.DistributesSecret() {
+		options.SecretRef.Distribute = distribute // checkSameAs has found that both name the same Secret
+		changes = append(changes, fmt.Sprintf("set helm.secretRef.distribute to %t", distribute))
 	}
 	return changes
 }
@@ -173,7 +181,7 @@ func differentSettings(addOn string, a, b *v1alpha1.HelmDelivery) []string {
 	compare("--namespace", a.Location(addOn).Namespace == b.Location(addOn).Namespace)
 	compare("--release-name", a.Location(addOn).ReleaseName == b.Location(addOn).ReleaseName)
 	compare("--values", policy.SameValues(a.Values, b.Values))
-	compare("--secret", equality.Semantic.DeepEqual(a.SecretRef, b.SecretRef))
+	compare("--secret", ptr.Deref(a.SecretRef, v1alpha1.PullSecretReference{}).Name == ptr.Deref(b.SecretRef, v1alpha1.PullSecretReference{}).Name)
 	compare("--plain-http", a.PlainHTTP == b.PlainHTTP)
 	return flags
 }

@@ -69,10 +69,35 @@ func TestAReleaseInheritsWhatWasNotGiven(t *testing.T) {
 }
 
 func TestOnlyHelmOptionsThatDifferAreSet(t *testing.T) {
-	options := v1alpha1.HelmOptions{SkipSchemaValidation: true}
-	changes := setHelmOptions(&options, v1alpha1.HelmOptions{PostHooks: v1alpha1.PostHooksAfterReady})
-	if options != (v1alpha1.HelmOptions{}) || !slices.Equal(changes, []string{"set helm.skipSchemaValidation to false"}) {
+	options := v1alpha1.HelmDelivery{HelmOptions: v1alpha1.HelmOptions{SkipSchemaValidation: true}}
+	changes := setHelmOptions(&options, &v1alpha1.HelmDelivery{HelmOptions: v1alpha1.HelmOptions{PostHooks: v1alpha1.PostHooksAfterReady}})
+	if options.HelmOptions != (v1alpha1.HelmOptions{}) || !slices.Equal(changes, []string{"set helm.skipSchemaValidation to false"}) {
 		t.Errorf("got %+v and %q", options, changes)
+	}
+}
+
+func TestDistributionCarriesOverOnlyWithItsSecret(t *testing.T) {
+	releases := policy.NewReleaseSet("hello", pintest.Typed[v1alpha1.AddOnRelease](t, `spec: {addOn: hello, version: 0.0.1,
+		helm: {chart: "oci://registry.example/charts/hello", secretRef: {name: pull, distribute: true}}}`))
+	for name, tc := range map[string]struct {
+		options     Options
+		distributes bool
+	}{
+		"nothing given":        {Options{}, true},
+		"the same Secret":      {Options{Settings: Settings{Secret: new("pull")}}, true},
+		"switched off":         {Options{Settings: Settings{DistributeSecret: new(false)}}, false},
+		"another Secret":       {Options{Settings: Settings{Secret: new("other")}}, false},
+		"another, switched on": {Options{Settings: Settings{Secret: new("other"), DistributeSecret: new(true)}}, true},
+		"for another registry": {Options{To: "oci://other.example/charts", Settings: Settings{Secret: new("pull")}}, false},
+	} {
+		tc.options.To = cmp.Or(tc.options.To, "oci://registry.example/charts")
+		p, err := Prepare(exampleChart, tc.options)
+		if err == nil {
+			_, err = p.inherit(releases)
+		}
+		if err != nil || p.Release.Spec.Helm.DistributesSecret() != tc.distributes {
+			t.Errorf("%s: got %+v, %v", name, p.Release.Spec.Helm.SecretRef, err)
+		}
 	}
 }
 

@@ -125,13 +125,21 @@ func (l login) Resolve(authn.Resource) (authn.Authenticator, error) {
 type dockerAuths map[string]authn.AuthConfig
 
 func (d dockerAuths) Resolve(target authn.Resource) (authn.Authenticator, error) {
-	auth, longest := authn.Anonymous, 0
+	if key, found := d.longestMatch(target.String()); found {
+		return authn.FromConfig(d[key]), nil
+	}
+	return authn.Anonymous, nil
+}
+
+// longestMatch returns the key of the login for an address.
+func (d dockerAuths) longestMatch(address string) (match string, found bool) {
+	longest := 0
 	for _, key := range slices.Sorted(maps.Keys(d)) {
-		if prefix := scopeOf(key); len(prefix) > longest && strings.HasPrefix(scopeOf(target.String()), prefix) {
-			auth, longest = authn.FromConfig(d[key]), len(prefix)
+		if prefix := scopeOf(key); len(prefix) > longest && strings.HasPrefix(scopeOf(address), prefix) {
+			match, longest = key, len(prefix)
 		}
 	}
-	return auth, nil
+	return match, longest > 0
 }
 
 // scopeOf returns an address as "host/" or "host/path/".

@@ -12,7 +12,7 @@ import (
 )
 
 // Secrets is where the Secrets that releases name are kept: in the namespace of the
-// program that is about to pull. Credentials never travel between clusters.
+// program that is about to pull.
 type Secrets struct {
 	Reader    client.Reader
 	Namespace string
@@ -22,7 +22,7 @@ type Secrets struct {
 
 // Credentials returns what the Secret holds; a nil reference is anonymous. A
 // missing or unusable Secret gives a *Error.
-func (s Secrets) Credentials(ctx context.Context, ref *v1alpha1.SecretReference) (Credentials, error) {
+func (s Secrets) Credentials(ctx context.Context, ref *v1alpha1.PullSecretReference) (Credentials, error) {
 	if ref == nil {
 		return Credentials{}, nil
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
@@ -145,6 +146,10 @@ func RollBack(pin *v1alpha1.AddOnPin) (string, error) {
 		return AlreadyRolledBack(pin), nil
 	}
 	was := pin.Spec.DesiredVersion
+	if pin.Spec.Profile != nil && back.To.Profile == nil && pin.Spec.Offer == nil {
+		// Admission would take a pin with neither field for a file that knows nothing of them.
+		metav1.SetMetaDataAnnotation(&pin.ObjectMeta, v1alpha1.LeaveProfileAnnotation, "true")
+	}
 	pin.Spec.SetTarget(*back.To.DeepCopy())
 	if version.Same(was, back.To.Version) {
 		pin.Spec.DesiredVersion = was

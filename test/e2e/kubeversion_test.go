@@ -44,7 +44,7 @@ func TestChartsKubeVersionDisregardsVendorSuffixes(t *testing.T) {
 		p := newAddOn(t).on(steady)
 		config := rest.CopyConfig(fleet.Config(steady))
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return posingAs{next, version} })
-		charts, err := helm.New(config, spoke(steady), registry.Secrets{}, t.TempDir())
+		charts, err := helm.New(config, spoke(steady), anonymous, t.TempDir())
 		must(t, err)
 
 		ordered := &v1alpha1.OrderedHelm{ChartSource: p.source(), Location: v1alpha1.Location{Namespace: p.name, ReleaseName: p.name}}
@@ -64,3 +64,7 @@ func TestChartsKubeVersionDisregardsVendorSuffixes(t *testing.T) {
 }
 
 func (impatient) Rendered([]*unstructured.Unstructured) {}
+
+func anonymous(context.Context, *v1alpha1.AddOnOrderSpec) (registry.Credentials, error) {
+	return registry.Credentials{}, nil
+}

@@ -110,7 +110,7 @@ func TestPrivateChartRepository(t *testing.T) {
 
 	onHub := p.secret(hub(), map[string]string{"username": "puller", "password": password})
 	release := p.release("1.0.0")
-	release.Spec.Helm.ChartSource = v1alpha1.ChartSource{Repository: server.URL + "/charts", Chart: p.name, SecretRef: &v1alpha1.SecretReference{Name: p.name}}
+	release.Spec.Helm.ChartSource = v1alpha1.ChartSource{Repository: server.URL + "/charts", Chart: p.name, SecretRef: &v1alpha1.PullSecretReference{SecretReference: v1alpha1.SecretReference{Name: p.name}}}
 	must(t, hub().Create(t.Context(), release))
 	p.create("1.0.0").waits(v1alpha1.ReasonRegistryDenied, "not trusted", "ca.crt")
 

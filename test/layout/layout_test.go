@@ -26,6 +26,7 @@ var pinion = rules{
 		"internal/process",     // finds a kubeconfig
 		"internal/publish",     // pushes charts and creates releases
 		"internal/registry",    // pulls and pushes
+		"internal/seal",        // draws random numbers
 		"internal/validate",    // runs the API server's validators
 	},
 }

@@ -72,11 +72,11 @@ func keepOnlyVersion(crd *unstructured.Unstructured, name string) error {
 	return nil
 }
 
-// hubManifests returns the chart's accounts, roles and webhooks, with the webhooks
+// hubManifests returns the chart's accounts, roles, policies and webhooks, with the webhooks
 // pointed at server, or left out if it is nil.
 func hubManifests(chart []*unstructured.Unstructured, server *webhookServer) ([]*unstructured.Unstructured, error) {
 	objects := ofKinds(chart, "Namespace", "ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding",
-		"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+		"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")
 	isWebhooks := func(object *unstructured.Unstructured) bool {
 		kind := object.GetKind()
 		return kind == "MutatingWebhookConfiguration" || kind == "ValidatingWebhookConfiguration"

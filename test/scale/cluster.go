@@ -16,7 +16,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/values"
 )
 
-// emptyCluster has no objects but the agent's records.
+// emptyCluster has no objects but the agent's records and key.
 type emptyCluster struct {
 	client.Client // nil: the agent needs nothing else of a cluster without workloads
 
@@ -32,6 +32,10 @@ func (c *emptyCluster) Get(_ context.Context, key client.ObjectKey, o client.Obj
 	}
 	o.(*corev1.Secret).Data = data.(map[string][]byte)
 	return nil
+}
+
+func (c *emptyCluster) Create(ctx context.Context, o client.Object, _ ...client.CreateOption) error {
+	return c.Update(ctx, o)
 }
 
 func (c *emptyCluster) Update(_ context.Context, o client.Object, _ ...client.UpdateOption) error {

@@ -19,6 +19,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent"
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
+	"github.com/pinion-fleet/pinion/agent/keyring"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/buildinfo"
 	"github.com/pinion-fleet/pinion/test/sandbox"
@@ -150,6 +151,7 @@ func (f *Fleet) StartAgents(ctx context.Context, over time.Duration) error {
 			return context.Cause(ctx)
 		}
 		cluster := agent.Cluster{Client: &emptyCluster{}, Monitor: monitor, Charts: &instantCharts{releases: map[v1alpha1.Location][]delivery.Installed{}}}
+		cluster.Keys = keyring.New(cluster.Client, v1alpha1.DefaultNamespace)
 		f.agents.Go(func() {
 			agent.Serve(f.life, cluster, hub, agent.Options{Cluster: name, Namespace: v1alpha1.DefaultNamespace, Release: v1alpha1.Version(buildinfo.Version), Heartbeat: f.Heartbeat()})
 		})

@@ -568,8 +568,14 @@ spec:
                     description: |-
                       secretRef names a Secret with the source's credentials (username and
                       password, or .dockerconfigjson) and private CA (ca.crt). The hub reads it
-                      from its own namespace and each agent from its own; it never travels.
+                      from its own namespace and each agent from its own, unless it is distributed.
                     properties:
+                      distribute:
+                        description: |-
+                          distribute makes the hub send the Secret, sealed, to each cluster that
+                          pins or checks the release. Otherwise each agent reads it from its own
+                          namespace. It can be changed on a release that exists.
+                        type: boolean
                       name:
                         description: name is the Secret's name.
                         maxLength: 253

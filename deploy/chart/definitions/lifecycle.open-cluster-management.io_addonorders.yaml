@@ -390,8 +390,14 @@ spec:
                     description: |-
                       secretRef names a Secret with the source's credentials (username and
                       password, or .dockerconfigjson) and private CA (ca.crt). The hub reads it
-                      from its own namespace and each agent from its own; it never travels.
+                      from its own namespace and each agent from its own, unless it is distributed.
                     properties:
+                      distribute:
+                        description: |-
+                          distribute makes the hub send the Secret, sealed, to each cluster that
+                          pins or checks the release. Otherwise each agent reads it from its own
+                          namespace. It can be changed on a release that exists.
+                        type: boolean
                       name:
                         description: name is the Secret's name.
                         maxLength: 253
@@ -521,6 +527,40 @@ spec:
                 format: int32
                 minimum: 1
                 type: integer
+              pullSecret:
+                description: pullSecret is what pulling the chart needs of helm.secretRef,
+                  if that is distributed.
+                properties:
+                  data:
+                    description: data is the content, encrypted with age.
+                    format: byte
+                    type: string
+                  problem:
+                    description: problem says why there is no data.
+                    properties:
+                      message:
+                        description: message gives the cause and the next step.
+                        maxLength: 1024
+                        type: string
+                      reason:
+                        description: reason is SecretUnusable or WaitingForKey.
+                        maxLength: 64
+                        pattern: ^[A-Z][A-Za-z0-9]*$
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
+                  recipient:
+                    description: recipient is the one that data is sealed to.
+                    maxLength: 128
+                    type: string
+                  source:
+                    description: source changes when the hub's Secret does. It is
+                      not derived from the content.
+                    maxLength: 64
+                    type: string
+                type: object
               repair:
                 description: repair puts back the last good revision, over whatever
                   has drifted.
@@ -550,6 +590,39 @@ spec:
                       minLength: 1
                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                       type: string
+                    sealed:
+                      description: sealed is the content of that copy.
+                      properties:
+                        data:
+                          description: data is the content, encrypted with age.
+                          format: byte
+                          type: string
+                        problem:
+                          description: problem says why there is no data.
+                          properties:
+                            message:
+                              description: message gives the cause and the next step.
+                              maxLength: 1024
+                              type: string
+                            reason:
+                              description: reason is SecretUnusable or WaitingForKey.
+                              maxLength: 64
+                              pattern: ^[A-Z][A-Za-z0-9]*$
+                              type: string
+                          required:
+                          - message
+                          - reason
+                          type: object
+                        recipient:
+                          description: recipient is the one that data is sealed to.
+                          maxLength: 128
+                          type: string
+                        source:
+                          description: source changes when the hub's Secret does.
+                            It is not derived from the content.
+                          maxLength: 64
+                          type: string
+                      type: object
                   required:
                   - copy
                   - name

@@ -28,6 +28,10 @@ rules:
 - apiGroups: [lifecycle.open-cluster-management.io]
   resources: [addonpins]
   verbs: [create, delete, configure]
+# Admission asks for this of whoever creates a pin with a profile's settings.
+- apiGroups: [lifecycle.open-cluster-management.io]
+  resources: [addonprofiles]
+  verbs: [update]
 - apiGroups: [lifecycle.open-cluster-management.io]
   resources: [addonpins/status, addonreleases/status, addoncatalogs/status, maintenanceschedules/status, addonrollouts/status]
   verbs: [update]
@@ -87,7 +91,7 @@ metadata:
 rules:
 - apiGroups: [""]
   resources: [secrets]
-  verbs: [get]
+  verbs: [get, list, watch]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [get, create, update]
