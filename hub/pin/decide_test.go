@@ -338,7 +338,7 @@ func TestARequestWhoseNumbersWereRoundedStandsUntilItIsEdited(t *testing.T) {
 	}
 	w := newWorld().edit(id("9007199254740992"))
 	even := w.Order.Spec.Attempt
-	if w.edit(id("9007199254740993")); w.Order.Spec.Attempt == even || w.Order.Spec.Protocol != v1alpha1.CurrentProtocol {
+	if w.edit(id("9007199254740993")); w.Order.Spec.Attempt == even || w.Order.Spec.Protocol != v1alpha1.HelmOptionsProtocol {
 		t.Fatalf("an edit of the last digit gave the attempt %s again, or the protocol %d", even, w.Order.Spec.Protocol)
 	}
 
