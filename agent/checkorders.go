@@ -155,7 +155,7 @@ func (a *addOn) completeSnapshot(ctx context.Context, snap *snapshot) (found []v
 	if snap.values, err = a.resolveValues(ctx, snap.order); err != nil {
 		return found, err
 	}
-	asked := []func(snapshot, time.Time) *policy.Refusal{releaseBusy, versionUnknown, dropsValues}
+	asked := []func(snapshot, time.Time) *policy.Refusal{releaseBusy, versionUnknown, dropsValues, dropsPatches}
 	if snap.order.Pin.UID != snap.record.Pin.UID {
 		asked = append(asked, diverged) // a pin that is new to the cluster stays so after any edit
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/attempt"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/patch"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
@@ -20,6 +21,9 @@ import (
 
 // namedKeys bounds the values that a message names.
 const namedKeys = 20
+
+// namedPatches bounds the patches that one names.
+const namedPatches = 5
 
 // snapshot is everything that a decision about one order depends on.
 type snapshot struct {
@@ -112,7 +116,8 @@ func (s snapshot) strategy(reapply bool) strategy {
 	}
 	wanted, good, isGood := hashOf(s.values), s.record.LastGood, s.asksForLastGood()
 
-	inPlace := s.installed.Condition == delivery.Complete && s.installedVersion() == s.order.Version && hashOf(s.installed.Values) == wanted
+	inPlace := s.installed.Condition == delivery.Complete && s.installedVersion() == s.order.Version && hashOf(s.installed.Values) == wanted &&
+		s.installed.Patches.Hash() == patch.SetOf(s.order).Hash()
 	if good != nil && good.Revision == s.installed.Revision {
 		inPlace = isGood
 	}
@@ -132,7 +137,7 @@ func (s snapshot) strategy(reapply bool) strategy {
 func (s snapshot) asksForLastGood() bool {
 	good := s.record.LastGood
 	return good != nil && good.Version == s.order.Version && good.ValuesHash == hashOf(s.values) && good.ExactHash == exactHashOf(s.values) &&
-		(good.Digest == "" || good.Digest == digestOf(s.order))
+		good.PatchesHash == patch.SetOf(s.order).Hash() && (good.Digest == "" || good.Digest == digestOf(s.order))
 }
 
 // reapply reports whether to apply an order that is installed already: when its
@@ -154,7 +159,7 @@ func (s snapshot) correctsDrift() bool {
 }
 
 // gates are asked in order before a step starts. The first refusal is the answer.
-var gates = []func(snapshot, time.Time) *policy.Refusal{openingEnded, releaseBusy, versionUnknown, diverged, plannedFromElsewhere, dropsValues}
+var gates = []func(snapshot, time.Time) *policy.Refusal{openingEnded, releaseBusy, versionUnknown, diverged, plannedFromElsewhere, dropsValues, dropsPatches}
 
 func (s snapshot) refusal(now time.Time) *policy.Refusal {
 	for _, gate := range gates {
@@ -229,10 +234,15 @@ func plannedFromElsewhere(s snapshot, _ time.Time) *policy.Refusal {
 	return attempt.Replanning(from)
 }
 
-// dropsValues guards values that this pin never had: those of a release made by
-// hand, and those of an earlier pin of the same name.
+// replacesOthersSettings reports whether the order would replace settings that its pin never had:
+// those of a release made by hand, and those of an earlier pin of the same name.
+func (s snapshot) replacesOthersSettings() bool {
+	return s.order.Action == v1alpha1.ActionApply && s.installed != nil && !s.correctsDrift() && (s.installedByOthers() || s.order.Pin.UID != s.record.Pin.UID)
+}
+
+// dropsValues guards the values among such settings.
 func dropsValues(s snapshot, _ time.Time) *policy.Refusal {
-	if s.order.Action != v1alpha1.ActionApply || s.installed == nil || s.correctsDrift() || (!s.installedByOthers() && s.order.Pin.UID == s.record.Pin.UID) {
+	if !s.replacesOthersSettings() {
 		return nil
 	}
 	dropped := values.Dropped(s.installed.Values, s.values)
@@ -246,6 +256,20 @@ func dropsValues(s snapshot, _ time.Time) *policy.Refusal {
 	}
 	return policy.Refuse(v1alpha1.ReasonValuesWouldBeLost,
 		"%s has values that this pin lacks: %s. Nothing was changed: %s", s.record.Site, message.List(dropped, namedKeys), remedy)
+}
+
+// dropsPatches guards the patches and image rewrites among them.
+func dropsPatches(s snapshot, _ time.Time) *policy.Refusal {
+	if !s.replacesOthersSettings() {
+		return nil
+	}
+	dropped := patch.Dropped(s.installed.Patches, patch.SetOf(s.order))
+	if len(dropped) == 0 {
+		return nil
+	}
+	return policy.Refuse(v1alpha1.ReasonPatchesWouldBeLost,
+		"%s has patches that this pin lacks: %s. Nothing was changed: give them to the pin or its profile ('helm get metadata' shows them). A later edit may remove them",
+		s.record.Site, message.List(dropped, namedPatches))
 }
 
 // digestOf returns the digest of the order's chart, if it has one.

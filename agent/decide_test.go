@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/attempt"
 	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/patch"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
 
@@ -54,6 +56,14 @@ func busySince(d time.Duration) change {
 	return func(s *snapshot) { s.installed.Condition, s.installed.Since = delivery.Busy, noon.Add(-d) }
 }
 
+var tolerant = patch.Set{Patches: v1alpha1.Patches{{Target: &v1alpha1.PatchTarget{}, Patch: "spec: {tolerations: [{operator: Exists}]}"}}}
+
+func asksForPatches(s *snapshot) { s.order.Helm.Patches = tolerant.Patches }
+func runsPatched(s *snapshot) {
+	s.installed.Patches, s.record.LastGood.PatchesHash = tolerant, tolerant.Hash()
+}
+func recordLost(s *snapshot) { s.record = record.Record{} }
+
 func TestGates(t *testing.T) {
 	for name, c := range map[string]struct {
 		given snapshot
@@ -75,6 +85,10 @@ func TestGates(t *testing.T) {
 		"unless it is from before the wait was shown":           {given("1.0.0", olderPin, heldAt("earlier")), v1alpha1.ReasonDiverged},
 		"an adopted release keeps its values":                   {given("1.2.0", byHand), v1alpha1.ReasonValuesWouldBeLost},
 		"a new pin keeps those of the pin before it":            {given("1.1.0", otherPin, func(s *snapshot) { s.installed.Values = values.Values{"a": "b"} }), v1alpha1.ReasonValuesWouldBeLost},
+		"a pin may drop its own patches":                        {given("1.1.0", runsPatched), ""},
+		"a new pin may not":                                     {given("1.1.0", runsPatched, otherPin), v1alpha1.ReasonPatchesWouldBeLost},
+		"a new pin with the same patches goes ahead":            {given("1.2.0", runsPatched, otherPin, asksForPatches), ""},
+		"an older pin may not bring its patches back":           {given("1.1.0", olderPin, asksForPatches), v1alpha1.ReasonDiverged},
 		"a step planned from another version waits":             {given("1.2.0", func(s *snapshot) { s.order.From = "1.0.0" }), v1alpha1.ReasonReplanning},
 		"an applied step that failed is no place to start from": {given("1.3.0", halfApplied, func(s *snapshot) { s.installed.Condition = delivery.Complete }), ""},
 		"an order may start until its opening ends":             {given("1.2.0", func(s *snapshot) { s.order.StartBy = new(conditions.Time(noon.Add(time.Second))) }), ""},
@@ -106,10 +120,34 @@ func TestMoves(t *testing.T) {
 		"going back after a partial apply is a step": {given("1.1.0", halfApplied), restore},
 		"a failed target is applied again":           {given("1.2.0", halfApplied), apply},
 		"other values are applied":                   {given("1.1.0", func(s *snapshot) { s.values = values.Values{"a": "b"} }), apply},
+		"new patches are applied":                    {given("1.1.0", asksForPatches), apply},
+		"so is their removal":                        {given("1.1.0", runsPatched), apply},
+		"so is a mirror":                             {given("1.1.0", func(s *snapshot) { s.order.Helm.Images = []v1alpha1.ImageRewrite{{From: "a.io", To: "b.io"}} }), apply},
+		"the same patches are only checked":          {given("1.1.0", runsPatched, asksForPatches, otherPin), verify},
+		"with no record too":                         {given("1.1.0", runsPatched, asksForPatches, recordLost), verify},
+		"an adopted release is given its patches":    {given("1.1.0", asksForPatches, recordLost), apply},
+		"the last good patches are restored":         {given("1.1.0", runsPatched, asksForPatches, halfApplied), restore},
 		"other content of one version is applied":    {given("1.1.0", func(s *snapshot) { s.record.LastGood.Digest, s.order.Helm.Digest = "a", "b" }), apply},
 	} {
 		if got := c.given.strategy(c.given.reapply()); got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)
+		}
+	}
+}
+
+func TestOnlyARecordWithPatchesIsClosedToOlderAgents(t *testing.T) {
+	needsProtocol := func(s *snapshot) { s.order.Protocol = v1alpha1.ProfileProtocol }
+	for name, c := range map[string]struct {
+		record record.Record
+		want   string
+	}{
+		"a plain step":            {started(given("1.2.0")), `{"format":1,`},
+		"a step with patches":     {started(given("1.2.0", asksForPatches, needsProtocol)), `{"format":2,`},
+		"a patched good revision": {given("1.1.0", runsPatched).record, `{"format":2,`},
+	} {
+		data, _ := record.Encode(c.record)
+		if read, err := record.Decode(data); err != nil || !strings.HasPrefix(string(data), c.want) || read.LastGood.PatchesHash != c.record.LastGood.PatchesHash {
+			t.Errorf("%s: got %s, %v", name, data, err)
 		}
 	}
 }

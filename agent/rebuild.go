@@ -24,7 +24,7 @@ func memoOf(r record.Record, secrets *redact.Set) *v1alpha1.Memo {
 }
 
 // recordFromReport returns the record that an order's report stands for, short of the
-// hash of the last good values. The report must have a memo.
+// hashes of the last good values and patches. The report must have a memo.
 func recordFromReport(order *v1alpha1.AddOnOrder, now time.Time) record.Record {
 	status := order.Status.DeepCopy()
 	r := record.Record{
@@ -70,13 +70,13 @@ func (w *worker) rebuildLostRecord(ctx context.Context) error {
 		return err
 	}
 	if good := r.LastGood; good != nil {
-		goodValues := installed.Values
+		goodValues, goodPatches := installed.Values, installed.Patches
 		if good.Revision != installed.Revision && r.Site.Delivery == v1alpha1.DeliveryHelm {
-			if goodValues, err = w.helm.ValuesOf(ctx, r.Site.Location, good.Revision); err != nil {
+			if goodValues, goodPatches, err = w.helm.SettingsOf(ctx, r.Site.Location, good.Revision); err != nil {
 				return err
 			}
 		}
-		good.ValuesHash = hashOf(goodValues)
+		good.ValuesHash, good.PatchesHash = hashOf(goodValues), goodPatches.Hash()
 	}
 	r.Protect(installed.Objects)
 	log.FromContext(ctx).Info("The record was lost, and is rebuilt from the last report")

@@ -14,6 +14,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/attempt"
+	"github.com/pinion-fleet/pinion/internal/patch"
 	"github.com/pinion-fleet/pinion/internal/registry"
 )
 
@@ -110,7 +111,7 @@ func (s *runner) runAttempt(ctx context.Context) error {
 	if snap.values, err = s.resolveValues(ctx, snap.order); err != nil {
 		return err
 	}
-	s.expected = record.Good{Version: snap.order.Version, ValuesHash: hashOf(snap.values), ExactHash: exactHashOf(snap.values)}
+	s.expected = record.Good{Version: snap.order.Version, ValuesHash: hashOf(snap.values), ExactHash: exactHashOf(snap.values), PatchesHash: patch.SetOf(snap.order).Hash()}
 	step := s.deliveryStep(r)
 	step.Values, step.NotInstalled = snap.values, snap.installed == nil
 
@@ -149,7 +150,8 @@ func (s *runner) runRecovery(ctx context.Context) error {
 // isExpected reports whether what is installed is what the step aims at.
 func (s *runner) isExpected(installed *delivery.Installed) bool {
 	return installed != nil && installed.Condition == delivery.Complete &&
-		(installed.Version == s.expected.Version || installed.Version == "") && hashOf(installed.Values) == s.expected.ValuesHash
+		(installed.Version == s.expected.Version || installed.Version == "") && hashOf(installed.Values) == s.expected.ValuesHash &&
+		installed.Patches.Hash() == s.expected.PatchesHash
 }
 
 func (s *runner) deliveryStep(r record.Record) delivery.Step {

@@ -32,7 +32,7 @@ func adopt(r *record.Record, s snapshot) {
 	case s.installed == nil:
 		r.LastGood, r.Revision = nil, ""
 	case s.installedByOthers() && s.installed.Condition == delivery.Complete && !s.unhealthy && v != "":
-		r.LastGood = &record.Good{Revision: s.installed.Revision, Version: v, ValuesHash: hashOf(s.installed.Values)}
+		r.LastGood = &record.Good{Revision: s.installed.Revision, Version: v, ValuesHash: hashOf(s.installed.Values), PatchesHash: s.installed.Patches.Hash()}
 	}
 	s.record = *r
 	r.Found = s.fromVersion()
@@ -180,7 +180,7 @@ func finish(r *record.Record, o outcome, now time.Time) {
 		if o.installed != nil {
 			r.LastGood = &record.Good{
 				Revision: o.installed.Revision, Version: r.Step.Order.Version, Digest: digestOf(&r.Step.Order),
-				ValuesHash: hashOf(o.installed.Values), ExactHash: o.exactHash, Bundled: bundledAfter(*r),
+				ValuesHash: hashOf(o.installed.Values), ExactHash: o.exactHash, PatchesHash: o.installed.Patches.Hash(), Bundled: bundledAfter(*r),
 			}
 		}
 		endStep(r, o)

@@ -6,7 +6,9 @@ import (
 	"io"
 	"os"
 
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/chart"
+	"github.com/pinion-fleet/pinion/internal/patch"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
 
@@ -47,4 +49,21 @@ func (a *app) readValues(paths []string) (values.Values, error) {
 		merged = values.Merge(merged, parsed)
 	}
 	return merged, values.Check(merged.Raw())
+}
+
+// readPatches joins the lists of patches in some files. The result is never nil.
+func (a *app) readPatches(paths []string) (v1alpha1.Patches, error) {
+	joined := v1alpha1.Patches{}
+	for _, path := range paths {
+		data, err := a.readInput(path)
+		if err != nil {
+			return nil, fmt.Errorf("reading patches: %w", err)
+		}
+		patches, err := patch.ParseFile(data)
+		if err != nil {
+			return nil, fmt.Errorf("reading patches from %s: %w", path, err)
+		}
+		joined = append(joined, patches...)
+	}
+	return joined, nil
 }

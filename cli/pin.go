@@ -26,6 +26,8 @@ func (a *app) pinCommand() *cobra.Command {
 		location             v1alpha1.PinLocation
 		offline              bool
 		secretsTo            string
+		patchFiles           []string
+		resetPatches         bool
 	)
 	cmd := &cobra.Command{
 		Use:   "pin ADDON VERSION --cluster NAME",
@@ -68,6 +70,11 @@ Every reader of a pin sees its values, so passwords, tokens and keys are refused
 			if e.Values.Files, err = a.readValues(files); err != nil {
 				return err
 			}
+			if resetPatches || len(patchFiles) > 0 {
+				if e.Patches, err = a.readPatches(patchFiles); err != nil {
+					return err
+				}
+			}
 			c := change{addOn: args[0], newPin: blankPin(args[0]), review: warnOfDroppedValues}
 			c.edit = func(pin *v1alpha1.AddOnPin) (string, error) {
 				summary, _, err := e.Apply(pin)
@@ -95,6 +102,8 @@ Every reader of a pin sees its values, so passwords, tokens and keys are refused
 	flags.StringArrayVar(&e.Values.SetString, "set-string", nil, "like --set, but the value is always a string")
 	flags.StringSliceVar(&e.Values.Unset, "unset", nil, "value to remove from the pin, such as image.tag, before any are set (repeatable, or a comma-separated list)")
 	flags.BoolVar(&e.Values.Reset, "reset-values", false, "drop the values that the pin has now")
+	flags.StringArrayVar(&patchFiles, "patch", nil, "YAML file with a list of patches as in a kustomization, or - for standard input, in place of the pin's own (repeatable)")
+	flags.BoolVar(&resetPatches, "reset-patches", false, "drop the patches that the pin has now")
 	flags.StringVar(&secretsTo, "secrets-to", "", "kubeconfig context of the cluster, on which a Secret then keeps the values that look secret")
 	flags.StringSliceVar(&e.Values.NotSecret, "not-secret", nil, "value that only looks secret, and may stay in the pin (repeatable, or a comma-separated list)")
 	completeFlag(cmd, "secrets-to", a.connection.completeContexts)

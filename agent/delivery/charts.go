@@ -7,6 +7,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/patch"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
 
@@ -21,8 +22,8 @@ type Charts interface {
 	Plan(ctx context.Context, step Step) (*Plan, error)
 	// Twins changes nothing either.
 	Twins(ctx context.Context, step Step, disguised Disguised) (Twins, error)
-	// ValuesOf returns a stored revision's values, or nil if it is gone.
-	ValuesOf(ctx context.Context, at v1alpha1.Location, revision Revision) (values.Values, error)
+	// SettingsOf returns a stored revision's values and patches, or none if it is gone.
+	SettingsOf(ctx context.Context, at v1alpha1.Location, revision Revision) (values.Values, patch.Set, error)
 	// Follow puts a token into changed whenever a release's revisions may have changed, until ctx ends.
 	Follow(ctx context.Context, monitor *health.Monitor, at v1alpha1.Location, changed chan<- struct{}) Marks
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/patch"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
 
@@ -60,7 +61,9 @@ type Installed struct {
 	Condition Condition
 	Since     time.Time
 	Values    values.Values
-	Objects   []kubeobj.Ref
+	// Patches are those that an agent applied to this revision.
+	Patches patch.Set
+	Objects []kubeobj.Ref
 	// Hooks are the objects that hooks made and that outlast them. They count
 	// towards health while they exist, and are no part of the revision.
 	Hooks []kubeobj.Ref

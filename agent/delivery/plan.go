@@ -7,6 +7,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/patch"
 )
 
 // HelmManager is the field manager under which charts are applied. It is the helm
@@ -19,6 +20,10 @@ type Plan struct {
 	At v1alpha1.Location
 	// Upgrade is false until the add-on has once been installed whole.
 	Upgrade bool
+	// Intermediate is true if the step's version is only on the way to the one that the pin asks for.
+	Intermediate bool
+	// Patches says what each of the order's has come to. The objects below go without one that failed.
+	Patches []patch.Outcome
 	// Writes are in the order in which they would be made.
 	Writes []Write
 	// Hooks are those that the step would run. They are not tried: they replace

@@ -11,12 +11,14 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
+	"github.com/pinion-fleet/pinion/internal/patch"
 )
 
 // amendingDriver wraps Helm's storage. Helm stores a new revision before
 // it runs a hook or applies anything, and that is where the keys on the cluster
 // go into it: the revision then says what was applied, and a later rollback to
-// it does not bring back a key that its volume never had. A post-renderer would do for
+// it does not bring back a key that its volume never had. The patched manifests go in
+// here too, so that they come from the code that the checks ran. A post-renderer would do for
 // installs and upgrades, but reformats every manifest and never sees a rollback.
 type amendingDriver struct {
 	driver.Driver
@@ -35,8 +37,12 @@ func (a amendingDriver) Create(key string, stored release.Releaser) error {
 }
 
 func (s *session) amend(revision *releasev1.Release) (err error) {
+	if s.patched != nil {
+		revision.Manifest, revision.Hooks, s.patched = s.patched.manifest, s.patched.hooks, nil
+	}
 	s.postHooks = s.countPostHooks(revision)
 	if s.operation != rollingBack {
+		notePatches(revision.Chart, patch.SetOf(s.step.Order))
 		revision.Manifest = s.numbers.spellOut(revision.Manifest)
 		for _, hook := range revision.Hooks {
 			hook.Manifest = s.numbers.spellOut(hook.Manifest)

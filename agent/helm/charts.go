@@ -39,8 +39,7 @@ type chartCache struct {
 
 func (c chartCache) get(ctx context.Context, order *v1alpha1.AddOnOrderSpec) ([]byte, error) {
 	source := order.Helm.ChartSource
-	path := filepath.Join(c.dir, filepath.Base(strings.TrimPrefix(string(source.Digest), "sha256:"))+cacheSuffix)
-	if archive := readCached(path); archive != nil {
+	if archive := c.cached(order); archive != nil {
 		return archive, nil
 	}
 	credentials, err := c.credentials(ctx, order)
@@ -54,11 +53,18 @@ func (c chartCache) get(ctx context.Context, order *v1alpha1.AddOnOrderSpec) ([]
 	if err != nil {
 		return nil, err
 	}
-	if err := c.store(path, archive); err != nil {
+	if err := c.store(c.pathOf(order), archive); err != nil {
 		log.FromContext(ctx).Error(err, "Could not cache the chart; it will be pulled again")
 	}
 	return archive, nil
 }
+
+func (c chartCache) pathOf(order *v1alpha1.AddOnOrderSpec) string {
+	return filepath.Join(c.dir, filepath.Base(strings.TrimPrefix(string(order.Helm.Digest), "sha256:"))+cacheSuffix)
+}
+
+// cached returns an order's chart, or nil if that would have to be pulled.
+func (c chartCache) cached(order *v1alpha1.AddOnOrderSpec) []byte { return readCached(c.pathOf(order)) }
 
 // readCached returns nil for a file that is missing or damaged.
 func readCached(path string) []byte {

@@ -25,6 +25,9 @@ func (c kubeClient) Build(reader io.Reader, validate bool) (kube.ResourceList, e
 		return nil, err
 	}
 	manifest := s.numbers.spellOut(string(text))
+	if validate && s.patched != nil {
+		manifest = s.patched.manifest // no hook runs before the revision is stored
+	}
 	// The step may have defined a kind since the last look, or ended one of its versions.
 	if s.wroteCRDs {
 		s.resetDiscovery()

@@ -37,6 +37,11 @@ func (s *session) applyBundled(bundled []*unstructured.Unstructured) error {
 	if err := s.step.Bundle(s.ctx, refsOf(bundled)); err != nil {
 		return err
 	}
+	return s.writeBundled(bundled)
+}
+
+// writeBundled writes some of the objects of the crds folders, and waits until their kinds are served.
+func (s *session) writeBundled(bundled []*unstructured.Unstructured) error {
 	crds, err := s.withoutNewerCRDs(bundled, true)
 	if err != nil || len(crds) == 0 {
 		return err

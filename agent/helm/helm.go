@@ -13,6 +13,7 @@
 package helm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +30,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/patch"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
 
@@ -85,8 +87,19 @@ func (d *Delivery) Apply(ctx context.Context, step delivery.Step) error {
 	if err != nil {
 		return err
 	}
+	if err := refuseFailedPatches(output.patches); err != nil {
+		return err
+	}
 	if err := s.prepare(output); err != nil {
 		return err
+	}
+	if !patch.SetOf(step.Order).Empty() {
+		if s.patched, err = s.render(archive); err != nil {
+			return err
+		}
+		if err := refuseFailedPatches(s.patched.patches); err != nil {
+			return err
+		}
 	}
 	// Rendering has changed the first copy of the chart.
 	chart, err := loadChart(archive, step.Order.Version)
@@ -143,25 +156,30 @@ func (d *Delivery) Restore(ctx context.Context, step delivery.Step, to delivery.
 			return s.classify(err)
 		}
 	}
+	// A CRD that cannot go back must not keep the workloads from doing so.
+	crdErr := s.restoreBundled(target)
+	if crdErr != nil && (isTransient(crdErr) || ctx.Err() != nil) {
+		return crdErr
+	}
 	run := action.NewRollback(s.config)
 	run.Version = target.Version
-	return s.finish(run.Run(step.At.ReleaseName))
+	return cmp.Or(s.finish(run.Run(step.At.ReleaseName)), s.classify(crdErr))
 }
 
-// ValuesOf returns a stored revision's values, or nil if it is gone.
-func (d *Delivery) ValuesOf(ctx context.Context, at v1alpha1.Location, revision delivery.Revision) (values.Values, error) {
+// SettingsOf returns a stored revision's values and patches, or none if it is gone.
+func (d *Delivery) SettingsOf(ctx context.Context, at v1alpha1.Location, revision delivery.Revision) (values.Values, patch.Set, error) {
 	h, err := d.history(ctx, at)
 	if err != nil {
-		return nil, err
+		return nil, patch.Set{}, err
 	}
 	release, err := d.revisionNumbered(h, numberOf(revision))
 	if errors.Is(err, errNoRevision) {
-		return nil, nil
+		return nil, patch.Set{}, nil
 	}
 	if err != nil {
-		return nil, err
+		return nil, patch.Set{}, err
 	}
-	return release.Config, nil
+	return release.Config, patchesIn(release), nil
 }
 
 // Tidy deletes what earlier revisions left behind, if the latest one is

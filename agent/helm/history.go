@@ -162,7 +162,7 @@ func (d *Delivery) Inspect(ctx context.Context, at v1alpha1.Location) (*delivery
 	if err != nil || last == nil || last.Info.Status == common.StatusUninstalled {
 		return nil, err
 	}
-	installed := &delivery.Installed{Revision: revisionOf(last), Since: last.Info.LastDeployed, Values: last.Config, Condition: delivery.Failed}
+	installed := &delivery.Installed{Revision: revisionOf(last), Since: last.Info.LastDeployed, Values: last.Config, Patches: patchesIn(last), Condition: delivery.Failed}
 	// A chart's version need not be exact; the pin's adoptFrom then says what it is.
 	installed.Version, _ = version.Parse(chartVersion(last))
 	switch {

@@ -75,9 +75,13 @@ func (s *session) decodeEach(manifest string, hooks []*releasev1.Hook, keep func
 
 // setNamespace gives an object the namespace that it would have on the cluster.
 func (s *session) setNamespace(o *unstructured.Unstructured) error {
-	namespace, err := kubeobj.NamespaceFor(s.cluster.mapper, cmp.Or(o.GetNamespace(), s.step.At.Namespace), o.GroupVersionKind().GroupKind())
+	namespace, err := s.namespaceOf(o)
 	o.SetNamespace(namespace)
 	return err
+}
+
+func (s *session) namespaceOf(o *unstructured.Unstructured) (string, error) {
+	return kubeobj.NamespaceFor(s.cluster.mapper, cmp.Or(o.GetNamespace(), s.step.At.Namespace), o.GroupVersionKind().GroupKind())
 }
 
 // moveToServed gives a stored object the version of its API that is served now, and reports whether there is one.

@@ -25,9 +25,12 @@ func (d *Delivery) Plan(ctx context.Context, step delivery.Step) (*delivery.Plan
 	if err != nil {
 		return nil, err
 	}
-	plan := &delivery.Plan{At: step.At, Upgrade: s.operation == upgrading}
+	plan := &delivery.Plan{At: step.At, Upgrade: s.operation == upgrading, Intermediate: len(step.Order.Then) > 0}
 	chart, err := s.render(archive)
 	if err != nil {
+		return nil, err
+	}
+	if plan.Patches, err = s.withOtherOperation(chart.patches, archive); err != nil {
 		return nil, err
 	}
 	if err := s.describe(plan, chart); err != nil {

@@ -22,6 +22,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/patch"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
 
@@ -40,6 +41,8 @@ type rendered struct {
 	bundled []*unstructured.Unstructured
 	// chart is the chart's name.
 	chart string
+	// patches says what each of the order's patches has come to. All of the above is patched.
+	patches []patch.Outcome
 }
 
 // render does what Helm will do, but changes nothing.
@@ -49,7 +52,9 @@ func (s *session) render(archive []byte) (*rendered, error) {
 		return nil, err
 	}
 	output := &rendered{chart: chart.Name()}
-	if output.bundled, err = s.unpack(chart, s.step.Values); err != nil {
+	set := patch.SetOf(s.step.Order)
+	patcher := patch.NewPatcher(set)
+	if output.bundled, err = s.unpack(chart, s.step.Values, patcher); err != nil {
 		return nil, err
 	}
 	kubeVersion := s.config.Capabilities.KubeVersion.Version
@@ -64,6 +69,11 @@ func (s *session) render(archive []byte) (*rendered, error) {
 		return nil, renderFailed(err)
 	}
 	notes := files[path.Join(chart.Name(), "templates", notesFile)]
+	if err := s.patchFiles(files, patcher); err != nil {
+		return nil, renderFailed(err)
+	}
+	output.patches = patcher.Outcomes()
+	notePatches(chart, set)
 	if output.manifest, output.hooks, err = manifestOf(files); err != nil {
 		return nil, renderFailed(err)
 	}
@@ -78,13 +88,16 @@ func (s *session) render(archive []byte) (*rendered, error) {
 	})
 }
 
-// unpack settles a chart's subcharts, and returns its bundled CRDs. Templates then see the cluster as if it had those.
-func (s *session) unpack(chart *chartv2.Chart, v values.Values) (bundled []*unstructured.Unstructured, err error) {
+// unpack settles a chart's subcharts, and returns its bundled CRDs, patched. Templates then see the cluster as if it had those.
+func (s *session) unpack(chart *chartv2.Chart, v values.Values, patcher *patch.Patcher) (bundled []*unstructured.Unstructured, err error) {
 	if err := chartutil.ProcessDependencies(chart, common.Values(v)); err != nil {
 		return nil, renderFailed(err)
 	}
 	if s.bundled, err = s.bundledIn(chart); err != nil {
 		return nil, renderFailed(err)
+	}
+	if s.bundled, err = s.patchObjects(s.bundled, patcher); err != nil {
+		return nil, err
 	}
 	s.bundledRefs = sets.New(refsOf(s.bundled)...)
 	s.config.Capabilities, err = s.capabilities(s.bundled)
@@ -192,14 +205,22 @@ func renderFailed(err error) error {
 	return delivery.Fail(v1alpha1.ReasonRenderFailed, "%v", err)
 }
 
-func manifestOf(files map[string]string) (string, []*releasev1.Hook, error) {
+// keepManifests takes the notes out of rendered files, and refuses the rest if it is too large to parse.
+func keepManifests(files map[string]string) error {
 	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, notesFile) })
 	size := 0
 	for _, content := range files {
 		size += len(content)
 	}
 	if size > maxManifestBytes {
-		return "", nil, fmt.Errorf("the chart renders %d MiB, over the limit of %d MiB: split it into several add-ons", size>>20, maxManifestBytes>>20)
+		return fmt.Errorf("the chart renders %d MiB, over the limit of %d MiB: split it into several add-ons", size>>20, maxManifestBytes>>20)
+	}
+	return nil
+}
+
+func manifestOf(files map[string]string) (string, []*releasev1.Hook, error) {
+	if err := keepManifests(files); err != nil {
+		return "", nil, err
 	}
 	hooks, documents, err := releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)
 	var manifest strings.Builder

@@ -63,6 +63,9 @@ type session struct {
 	// bundled are the objects in the crds folders of the chart that was last unpacked.
 	bundled     []*unstructured.Unstructured
 	bundledRefs sets.Set[kubeobj.Ref]
+	// patched is the session's second rendering of a chart that has patches or image rewrites. It takes
+	// the place of Helm's own until Helm stores the revision, and is nil otherwise.
+	patched *rendered
 	// numbers is how the chart is given its numbers, once render has found that out.
 	numbers numbers
 	// past is nil until pastConsumers has read it, and earlier until earlierForms has.

@@ -10,6 +10,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/redact"
+	"github.com/pinion-fleet/pinion/internal/patch"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
 
@@ -29,7 +30,7 @@ func (d *Delivery) Twins(ctx context.Context, step delivery.Step, disguised deli
 	}
 	last := s.last
 	var twins delivery.Twins
-	twins.Next, twins.NextError = s.twin(next, disguised.Next, s.nextRelease())
+	twins.Next, twins.NextError = s.twin(next, disguised.Next, patch.SetOf(step.Order), s.nextRelease())
 	if last == nil || disguised.Installed == nil {
 		return twins, nil
 	}
@@ -45,14 +46,15 @@ func (d *Delivery) Twins(ctx context.Context, step delivery.Step, disguised deli
 			}
 		}
 	}
-	twins.Installed, _ = s.twin(installed, disguised.Installed, s.release(last.Version, last.Version > 1))
+	twins.Installed, _ = s.twin(installed, disguised.Installed, patchesIn(last), s.release(last.Version, last.Version > 1))
 	return twins, nil
 }
 
 // twin renders a chart with disguised values. If that fails it returns no objects, so every field counts as secret. If a
 // template's own check refuses the values, it returns that complaint and renders past it.
-func (s *session) twin(chart *chartv2.Chart, disguised values.Values, release common.ReleaseOptions) (objects []*unstructured.Unstructured, complaint string) {
-	if _, err := s.unpack(chart, disguised); err != nil {
+func (s *session) twin(chart *chartv2.Chart, disguised values.Values, set patch.Set, release common.ReleaseOptions) (objects []*unstructured.Unstructured, complaint string) {
+	patcher := patch.NewPatcher(set)
+	if _, err := s.unpack(chart, disguised, patcher); err != nil {
 		return nil, ""
 	}
 	options := rendering{release: release, see: disguiseSecret}
@@ -61,7 +63,7 @@ func (s *session) twin(chart *chartv2.Chart, disguised values.Values, release co
 		complaint, options.lenient = err.Error(), true
 		files, _, err = s.renderFiles(chart, disguised, options)
 	}
-	if err == nil {
+	if err == nil && s.patchFiles(files, patcher) == nil {
 		manifest, _, _ := manifestOf(files) // what cannot be sorted cannot be decoded either
 		objects, _ = s.decode(manifest)
 	}

@@ -15,8 +15,11 @@ import (
 )
 
 const (
-	// format rises only with a change that an older agent would misread.
-	format = 1
+	// firstFormat is what every agent reads. A record has it unless an older agent would misread that record.
+	firstFormat = 1
+	// profileFormat is for a record with a step of ProfileProtocol, which an older agent would resume without its
+	// patches or Secrets, or with a patched last good revision, which it would take for the plain chart.
+	profileFormat = 2
 
 	namePrefix = "pinion-record."
 	label      = v1alpha1.GroupName + "/record"
@@ -38,14 +41,20 @@ func Decode(data []byte) (Record, error) {
 	if err := json.Unmarshal(data, &stored); err != nil || (stored.Step != nil && len(stored.Attempts) == 0) {
 		return Record{}, fmt.Errorf("%w: it is damaged", ErrUnreadable)
 	}
-	if stored.Format != format {
-		return Record{}, fmt.Errorf("%w: it has format %d, not %d", ErrUnreadable, stored.Format, format)
+	if stored.Format < firstFormat || stored.Format > profileFormat {
+		return Record{}, fmt.Errorf("%w: it has format %d, not %d or %d", ErrUnreadable, stored.Format, firstFormat, profileFormat)
 	}
 	return stored.Record, nil
 }
 
 // Encode returns a record's stored form.
-func Encode(r Record) ([]byte, error) { return json.Marshal(envelope{Format: format, Record: r}) }
+func Encode(r Record) ([]byte, error) {
+	stored := envelope{Format: firstFormat, Record: r}
+	if (r.Step != nil && r.Step.Order.Protocol >= v1alpha1.ProfileProtocol) || (r.LastGood != nil && r.LastGood.PatchesHash != "") {
+		stored.Format = profileFormat
+	}
+	return json.Marshal(stored)
+}
 
 // Store keeps records in one namespace. Each record has one writer.
 type Store struct {

@@ -30,6 +30,8 @@ const (
 	CheckLowDisk        Check = "LowDisk"
 	CheckImageNotPulled Check = "ImageNotPulled"
 	CheckNoPodsLeft     Check = "NoPodsLeft"
+	CheckPatchUnmatched Check = "PatchUnmatched"
+	CheckPatchFailed    Check = "PatchFailed"
 )
 
 // The checks on data, which run in both modes. KeyReplaced and ResourceDeleted block.
@@ -70,7 +72,7 @@ var Checks = []Check{
 	CheckNoUpgradePath, CheckRollbackTooFar, CheckUnsupportedKubernetes, CheckStaleValues,
 	CheckRequirementNotMet, CheckRequiredByAnother, CheckWaitingForTurn,
 	CheckChartUnusable, CheckDryRunRefused, CheckAPINotServed, CheckOwnedByAnother, CheckNothingToAdopt,
-	CheckNodeNotReady, CheckLowDisk, CheckImageNotPulled, CheckNoPodsLeft,
+	CheckNodeNotReady, CheckLowDisk, CheckImageNotPulled, CheckNoPodsLeft, CheckPatchUnmatched, CheckPatchFailed,
 	CheckDataLeftBehind, CheckDataTakenOver, CheckKeyReplaced, CheckResourceDeleted,
 	CheckStoredVersionDropped, CheckScopeChanged, CheckFieldRemoved, CheckFieldRetyped, CheckFieldRequired, CheckCRDLeftAlone,
 	CheckUnmanagedPod, CheckSingleReplica, CheckSingleNodeDaemonSet, CheckEmptyDir, CheckHostPath, CheckLocalVolume,

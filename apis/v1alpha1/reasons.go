@@ -19,6 +19,7 @@ const (
 	ReasonAgentTooOld            Reason = "AgentTooOld"
 	ReasonDiverged               Reason = "Diverged"
 	ReasonValuesWouldBeLost      Reason = "ValuesWouldBeLost"
+	ReasonPatchesWouldBeLost     Reason = "PatchesWouldBeLost"
 	ReasonValuesUnavailable      Reason = "ValuesUnavailable"
 	ReasonWaitingForKey          Reason = "WaitingForKey"
 	ReasonHelmReleaseBusy        Reason = "HelmReleaseBusy"

@@ -27,7 +27,7 @@ type Set struct {
 
 // SetOf returns an order's patches and image rewrites.
 func SetOf(order *v1alpha1.AddOnOrderSpec) Set {
-	if order.Helm == nil {
+	if order == nil || order.Helm == nil {
 		return Set{}
 	}
 	return Set{Patches: order.Helm.Patches, Images: order.Helm.Images}
@@ -102,6 +102,9 @@ func nameOf(index int, p *parsed) string {
 	}
 	return fmt.Sprintf("patch %d (%s)", index+1, p.target.description)
 }
+
+// Idle reports whether the Patcher has nothing to apply.
+func (p *Patcher) Idle() bool { return len(p.patches)+len(p.images) == 0 }
 
 // Outcomes returns one outcome for each patch, in their order.
 func (p *Patcher) Outcomes() []Outcome { return p.outcomes }

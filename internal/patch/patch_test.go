@@ -261,3 +261,22 @@ func TestDropped(t *testing.T) {
 		}
 	}
 }
+
+func TestParseFile(t *testing.T) {
+	const entry = "- target: {kind: Deployment}\n  patch: |\n    spec: {replicas: 2}\n"
+	for text, want := range map[string]string{
+		entry: "", "patches:\n" + entry: "", `[{"target": {"kind": "Deployment"}, "patch": "spec: {replicas: 2}\n"}]`: "",
+		"": "must hold one list", web: "must hold one list", "namePrefix: a\npatches:\n" + entry: "must hold one list",
+		"- path: patch.yaml": "a path is not followed", "- patch: {spec: {}}": "Write patch: |",
+		entry + "  options: {}": `unknown field "options"`, entry + "  patch: again": "line 4 repeats",
+		entry + "- patch: 'spec: {}'": "patches[1].target: Required",
+	} {
+		got, err := ParseFile([]byte(text))
+		switch {
+		case want == "" && (err != nil || !reflect.DeepEqual(got, v1alpha1.Patches{{Target: deployments, Patch: "spec: {replicas: 2}\n"}})):
+			t.Errorf("%q: got %v, %v", text, got, err)
+		case want != "" && (err == nil || !strings.Contains(err.Error(), want)):
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}

@@ -61,6 +61,7 @@ var meanings = map[v1alpha1.Reason]Meaning{
 	v1alpha1.ReasonAgentTooOld:            {Person, "Upgrade the agent"},
 	v1alpha1.ReasonDiverged:               {Person, "Edit the pin to match the cluster, or apply it with pinion retry"},
 	v1alpha1.ReasonValuesWouldBeLost:      {Person, "Put the named keys in the pin"},
+	v1alpha1.ReasonPatchesWouldBeLost:     {Person, "Give the pin or its profile the named patches"},
 	v1alpha1.ReasonValuesUnavailable:      {Person, "Create or correct the Secret, in the agent's namespace on the cluster"},
 	v1alpha1.ReasonWaitingForKey:          {System, "If it lasts, read the agent's log, and check that it can renew its Lease"},
 	v1alpha1.ReasonHelmReleaseBusy:        {System, "Wait for the other Helm command, or until the time given"},

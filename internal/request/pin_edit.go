@@ -33,6 +33,8 @@ type PinEdit struct {
 	StableFor *metav1.Duration
 	OnFailure v1alpha1.FailurePolicy
 	Values    ValuesEdit
+	// Patches replace the pin's own. An empty list that is not nil clears them.
+	Patches v1alpha1.Patches
 	// An empty ReleaseNamespace or ReleaseName goes back to the release's.
 	ReleaseNamespace, ReleaseName *string
 }
@@ -62,6 +64,9 @@ func (e PinEdit) Apply(pin *v1alpha1.AddOnPin) (summary string, newSecret values
 		e.replaceWaivers(spec)
 	}
 	spec.WaiveFor = cmp.Or(e.WaiveFor, spec.WaiveFor)
+	if e.Patches != nil {
+		spec.Patches = append(v1alpha1.Patches(nil), e.Patches...) // an empty list is stored as none
+	}
 	remarks, newSecret, err := e.Values.apply(pin)
 	if err != nil {
 		return "", nil, err
@@ -91,6 +96,8 @@ func (e PinEdit) summary(before v1alpha1.AddOnPinSpec, pin *v1alpha1.AddOnPin) s
 		return fmt.Sprintf("pinned %s to %s (was %s)", pin.Name, e.Version, before.DesiredVersion)
 	case !policy.SameValues(before.Values, pin.Spec.Values), !slices.Equal(before.ValuesFrom, pin.Spec.ValuesFrom):
 		return summary + ", with new values"
+	case !equality.Semantic.DeepEqual(before.Patches, pin.Spec.Patches):
+		return summary + ", with new patches"
 	case !equality.Semantic.DeepEqual(before, pin.Spec):
 		summary += ", with new settings"
 	}

@@ -147,6 +147,7 @@ func (p pin) awaitRecord() {
 
 func lostRecordRepeatsNothing(t *testing.T, o outage) {
 	failed, settled := newAddOn(t).installed(crashing), newAddOn(t).on(crashing)
+	failed.edit(patched(tolerating("a"))).succeeds(v1alpha1.OperationReconfigure)
 	failed.publish("2.0.0", failingHook("post-upgrade"))
 	before := failed.edit(desired("2.0.0")).fails(v1alpha1.ReasonHookFailed)
 	settled.publish("1.0.0")

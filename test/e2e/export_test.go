@@ -24,7 +24,7 @@ func TestAnExportMovesNothingAndFillsAnEmptyHub(t *testing.T) {
 	must(t, hub().Create(t.Context(), release))
 	p.window(-time.Hour, time.Hour)
 	must(t, p.automate(`{"rollback": "Any"}`))
-	p.create("1.0.0", retry("1"), timeout(5*time.Minute), onDelete(v1alpha1.DeletionUninstall),
+	p.create("1.0.0", retry("1"), timeout(5*time.Minute), onDelete(v1alpha1.DeletionUninstall), patched(tolerating("exported")),
 		values(`{"greeting": "no", "deep": {"unset": null, "big": 9007199254740993}}`)).succeeds(v1alpha1.OperationInstall)
 	untouched := p.mark()
 
@@ -35,7 +35,7 @@ func TestAnExportMovesNothingAndFillsAnEmptyHub(t *testing.T) {
 	export().ok()
 	pinion(t, "validate", dir).ok()
 	all := built(t, dir)
-	says(t, all, string(digest), "unset: null", "9007199254740993")
+	says(t, all, string(digest), "unset: null", "9007199254740993", "exported")
 	says(t, pinion(t, "export", t.TempDir()).ok().stdout, "Left out the agent's pins and releases")
 
 	// This is what the export warned of.

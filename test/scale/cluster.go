@@ -13,6 +13,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/patch"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
 
@@ -72,7 +73,7 @@ func (c *instantCharts) Apply(_ context.Context, step delivery.Step) error {
 	if text, ok := step.Values[FailureValue].(string); ok {
 		return delivery.Fail(v1alpha1.ReasonApplyFailed, "%s", text)
 	}
-	c.install(step.At, delivery.Installed{Version: step.Order.Version, Values: step.Values})
+	c.install(step.At, delivery.Installed{Version: step.Order.Version, Values: step.Values, Patches: patch.SetOf(step.Order)})
 	return nil
 }
 
@@ -103,8 +104,8 @@ func (*instantCharts) Twins(context.Context, delivery.Step, delivery.Disguised) 
 	return delivery.Twins{}, nil
 }
 
-func (*instantCharts) ValuesOf(context.Context, v1alpha1.Location, delivery.Revision) (values.Values, error) {
-	return nil, nil
+func (*instantCharts) SettingsOf(context.Context, v1alpha1.Location, delivery.Revision) (values.Values, patch.Set, error) {
+	return nil, patch.Set{}, nil
 }
 
 func (*instantCharts) Follow(context.Context, *health.Monitor, v1alpha1.Location, chan<- struct{}) delivery.Marks {
