@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,7 +51,9 @@ import (
 	"github.com/pinion-fleet/pinion/hub/ocmaddon"
 	"github.com/pinion-fleet/pinion/hub/pin"
 	"github.com/pinion-fleet/pinion/hub/presence"
+	"github.com/pinion-fleet/pinion/hub/profile"
 	"github.com/pinion-fleet/pinion/hub/release"
+	"github.com/pinion-fleet/pinion/hub/revision"
 	"github.com/pinion-fleet/pinion/hub/rollout"
 	"github.com/pinion-fleet/pinion/hub/schedule"
 	"github.com/pinion-fleet/pinion/hub/sealing"
@@ -124,7 +127,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	}
 	schedules, schedulesErr := schedule.Setup(mgr)
 	sealer := sealing.Sealer{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Namespace: options.Namespace, Agents: agents}
-	sources := registry.NewClient()
+	sources, revisions := registry.NewClient(), revision.NewStore(mgr.GetClient(), mgr.GetAPIReader(), options.Namespace)
 	discoveries, discoveriesErr := discovery.Setup(mgr, options.Namespace, sources)
 	refusals, refusalsErr := autoupgrade.Setup(mgr)
 	saveEvents, notifyErr := notify.Setup(mgr, options.Namespace)
@@ -134,7 +137,8 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	err = errors.Join(
 		release.Setup(mgr, options.Namespace, sources),
 		pin.Setup(mgr, agents, sealer, schedules, saveEvents, options.StableFor),
-		rollout.Setup(mgr, agents, sealer, schedules, gitsync.NewManager(mgr.GetAPIReader(), options.Namespace)),
+		profile.Setup(mgr, agents, schedules, revisions),
+		rollout.Setup(mgr, agents, sealer, schedules, revisions, gitsync.NewManager(mgr.GetAPIReader(), options.Namespace)),
 		catalog.Setup(mgr, discoveries, refusals),
 		owner.Setup(mgr),
 		ocmaddon.Setup(mgr),
@@ -190,11 +194,12 @@ func newManager(config *rest.Config, delegate *access.Delegate, certificate cert
 		Cache: cache.Options{
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{
-				&coordinationv1.Lease{}:  {Field: fields.OneTermEqualSelector("metadata.name", v1alpha1.AgentName)},
-				&corev1.Secret{}:         {Namespaces: map[string]cache.Config{options.Namespace: {}}},
-				&v1alpha1.AddOnPin{}:     index.OwnerCache(),
-				&v1alpha1.AddOnRelease{}: index.OwnerCache(),
-				&workv1.ManifestWork{}:   index.WorkCache(),
+				&coordinationv1.Lease{}:      {Field: fields.OneTermEqualSelector("metadata.name", v1alpha1.AgentName)},
+				&v1alpha1.AddOnPin{}:         index.OwnerCache(),
+				&v1alpha1.AddOnRelease{}:     index.OwnerCache(),
+				&appsv1.ControllerRevision{}: revision.Cache(options.Namespace),
+				&corev1.Secret{}:             revision.SecretCache(options.Namespace),
+				&workv1.ManifestWork{}:       index.WorkCache(),
 			},
 		},
 		LeaderElection:                      true,

@@ -9,7 +9,7 @@ import (
 const (
 	// DiscoveredLabel is "true" on the releases that a catalog's discover created.
 	DiscoveredLabel = GroupName + "/discovered"
-	// AutomaticLabel is "true" on the rollouts that a catalog's autoUpgrade created.
+	// AutomaticLabel is "true" on the rollouts that a catalog's autoUpgrade or a profile's rollout created.
 	AutomaticLabel = GroupName + "/automatic"
 
 	// ConditionDiscoveryReady is true while the source in a catalog's discover can be read, and its releases created.

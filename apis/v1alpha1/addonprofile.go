@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
@@ -202,9 +203,9 @@ type AddOnProfileStatus struct {
 	// +listType=atomic
 	Secrets []CopiedSecret `json:"secrets,omitempty"`
 
-	// startedRevision is the last revision for which spec.rollout has had its one chance to start a rollout.
+	// startedRollout names the last rollout that spec.rollout has called for. It is not started again if someone deletes it.
 	// +optional
-	StartedRevision int64 `json:"startedRevision,omitempty"`
+	StartedRollout string `json:"startedRollout,omitempty"`
 
 	// clusters counts the selected clusters.
 	// +optional
@@ -276,17 +277,31 @@ type PassedRevision struct {
 
 	// rolloutUID tells it from a later rollout of that name.
 	// +required
-	RolloutUID string `json:"rolloutUID"`
+	RolloutUID types.UID `json:"rolloutUID"`
+
+	// createdAt is when the rollout was created.
+	// +required
+	CreatedAt metav1.Time `json:"createdAt"`
+
+	// undone is true once someone has begun to undo the revision. No cluster then gets it on joining.
+	// +optional
+	Undone bool `json:"undone,omitempty"`
+
+	// untried is as in the rollout's status. A cluster that joins gets those add-ons from an earlier revision.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	Untried []string `json:"untried,omitempty"`
 
 	// clusters is the rollout's selector.
 	// +required
 	Clusters ClusterSelector `json:"clusters"`
 
 	// waves are those that have passed, in order.
-	// +required
+	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
-	Waves []PassedWave `json:"waves"`
+	Waves []PassedWave `json:"waves,omitempty"`
 }
 
 // PassedWave is a wave that a revision has passed.
@@ -306,18 +321,17 @@ type PassedWave struct {
 
 // Reasons of a profile, and of the clusters that it notes.
 const (
-	ReasonAllCurrent        Reason = "AllCurrent"
-	ReasonNotAllCurrent     Reason = "NotAllCurrent"
-	ReasonInvalidProfile    Reason = "InvalidProfile"
-	ReasonSecretUnusable    Reason = "SecretUnusable"
-	ReasonRolloutFailed     Reason = "RolloutFailed"
-	ReasonWaitingForProfile Reason = "WaitingForProfile"
-	ReasonExpressionFailed  Reason = "ExpressionFailed"
-	ReasonBehind            Reason = "Behind"
-	ReasonDiffering         Reason = "Differing"
-	ReasonInAnotherProfile  Reason = "InAnotherProfile"
-	ReasonMissing           Reason = "Missing"
-	ReasonRemoved           Reason = "Removed"
+	ReasonAllCurrent       Reason = "AllCurrent"
+	ReasonNotAllCurrent    Reason = "NotAllCurrent"
+	ReasonInvalidProfile   Reason = "InvalidProfile"
+	ReasonSecretUnusable   Reason = "SecretUnusable"
+	ReasonRolloutFailed    Reason = "RolloutFailed"
+	ReasonExpressionFailed Reason = "ExpressionFailed"
+	ReasonBehind           Reason = "Behind"
+	ReasonDiffering        Reason = "Differing"
+	ReasonInAnotherProfile Reason = "InAnotherProfile"
+	ReasonMissing          Reason = "Missing"
+	ReasonRemoved          Reason = "Removed"
 )
 
 // AddOnProfileList is a list of AddOnProfiles.

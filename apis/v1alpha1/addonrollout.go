@@ -390,6 +390,12 @@ type RolloutProfile struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
 	Targets []RolloutTarget `json:"targets,omitempty"`
+
+	// untried names those targets that no cluster has been seen to run as the revision has them.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	Untried []string `json:"untried,omitempty"`
 }
 
 // Targets returns the add-ons that a rollout moves. For a profile, they are known once the hub has looked at its clusters.
@@ -398,6 +404,14 @@ func (r *AddOnRollout) Targets() []RolloutTarget {
 		return r.Status.Profile.Targets
 	}
 	return r.Spec.Targets
+}
+
+// ProfileRevision returns the revision that a rollout of a profile brings, or 0 if that is not known yet.
+func (r *AddOnRollout) ProfileRevision() int64 {
+	if r.Status.Profile != nil {
+		return r.Status.Profile.Revision
+	}
+	return r.Spec.Revision
 }
 
 // Uninstalls reports whether a rollout removes its targets.
@@ -503,6 +517,10 @@ type Forecast struct {
 	// addOn is the add-on's name.
 	// +required
 	AddOn string `json:"addOn"`
+	// operation is what it would do. It is absent if only the pin would change, and nothing on the cluster.
+	// +optional
+	Operation Operation `json:"operation,omitempty"`
+
 	// fromVersion is what runs now, if anything.
 	// +optional
 	FromVersion Version `json:"fromVersion,omitempty"`

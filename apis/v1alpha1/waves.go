@@ -25,3 +25,12 @@ func (r *AddOnRollout) Undoes(other *AddOnRollout) bool {
 	// A restored rollout has lost the UID that its claims have.
 	return (r.Status.UndoneUID == "" || Restored(other)) && !other.CreationTimestamp.After(r.CreationTimestamp.Time)
 }
+
+// Selectors returns the template's own, and those of its waves.
+func (t *RolloutTemplate) Selectors() []*ClusterSelector {
+	selectors := []*ClusterSelector{&t.Clusters}
+	for _, wave := range t.Waves {
+		selectors = append(selectors, wave.Clusters)
+	}
+	return selectors
+}

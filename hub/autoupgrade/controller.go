@@ -22,7 +22,6 @@ import (
 	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/selector"
-	"github.com/pinion-fleet/pinion/internal/waves"
 )
 
 const (
@@ -153,7 +152,7 @@ func (r *reconciler) pinned(ctx context.Context, addOn string, clusters *v1alpha
 
 // selected returns the clusters that a rollout with a selector would take.
 func (r *reconciler) selected(ctx context.Context, spec *v1alpha1.ClusterSelector) (sets.Set[string], error) {
-	selected, placements := sets.New[string](), waves.Placements{}
+	selected, placements := sets.New[string](), selector.Placements{}
 	if _, faults := selector.Compile(spec, field.NewPath("clusters")); len(faults) > 0 {
 		return selected, nil // the catalog's status reports them
 	}

@@ -149,15 +149,9 @@ func runs(request v1alpha1.AttemptID, report *v1alpha1.AddOnOrderStatus) bool {
 // operationOf names what a request does, given those before it, newest first.
 func operationOf(entry v1alpha1.HistoryEntry, earlier []v1alpha1.HistoryEntry) v1alpha1.Operation {
 	from, to := entry.FromVersion, entry.ToVersion
-	switch {
-	case to == "":
-		return v1alpha1.OperationUninstall
-	case from == "":
-		return v1alpha1.OperationInstall
-	case version.Lower(to, from):
-		return v1alpha1.OperationRollback
-	case to != from:
-		return v1alpha1.OperationUpgrade
+	switch operation := plan.OperationBetween(from, to); {
+	case operation != v1alpha1.OperationReconfigure:
+		return operation
 	case entry.Reason == v1alpha1.ReasonAdopted || (len(earlier) == 0 && entry.Reason != v1alpha1.ReasonRolledOut):
 		return v1alpha1.OperationInstall
 	}

@@ -71,7 +71,7 @@ func TestOnlyAPassOutlastsAMinute(t *testing.T) {
 	// The API server refuses this one's edit.
 	r, pin := &reconciler{client: &creator{err: apierrors.NewInvalid(schema.GroupKind{}, "hello", nil)}}, &v1alpha1.AddOnPin{}
 	pin.Namespace = "invalid"
-	invalid, err := r.editCluster(t.Context(), []waves.Edit{{After: pin}})
+	invalid, err := r.editCluster(t.Context(), []waves.Edit{{After: pin}}, func(waves.Edit) {})
 	if invalid == nil || err != nil {
 		t.Fatalf("the edit ends with %v and %v", invalid, err)
 	}

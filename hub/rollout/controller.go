@@ -20,6 +20,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/hub/presence"
 	"github.com/pinion-fleet/pinion/hub/requeue"
+	"github.com/pinion-fleet/pinion/hub/revision"
 	"github.com/pinion-fleet/pinion/hub/sealing"
 	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/gitops"
@@ -41,6 +42,7 @@ type reconciler struct {
 	agents    *presence.Tracker
 	sealer    sealing.Sealer
 	schedules *index.Schedules
+	revisions *revision.Store
 	gitSync   GitSync
 
 	rollouts index.Fresh[v1alpha1.AddOnRollout, *v1alpha1.AddOnRollout]
@@ -66,9 +68,9 @@ type GitSync interface {
 }
 
 // Setup adds the rollout controller to the manager.
-func Setup(mgr manager.Manager, agents *presence.Tracker, sealer sealing.Sealer, schedules *index.Schedules, gitSync GitSync) error {
+func Setup(mgr manager.Manager, agents *presence.Tracker, sealer sealing.Sealer, schedules *index.Schedules, revisions *revision.Store, gitSync GitSync) error {
 	r := &reconciler{
-		client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, sealer: sealer, schedules: schedules, gitSync: gitSync,
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, sealer: sealer, schedules: schedules, revisions: revisions, gitSync: gitSync,
 		checks: map[string]*checkCache{},
 	}
 	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -122,7 +124,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	r.pace.Worked(len(snapshot.Clusters) * len(rollout.Spec.Targets))
+	r.pace.Worked(len(snapshot.Clusters) * len(snapshot.AddOns))
 
 	if err := r.writeStatus(ctx, rollout, decision.Status); err != nil {
 		return reconcile.Result{}, err

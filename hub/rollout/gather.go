@@ -1,8 +1,10 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,43 +28,55 @@ func (r *reconciler) gather(ctx context.Context, rollout *v1alpha1.AddOnRollout,
 		return s, fmt.Errorf("list rollouts: %w", err)
 	}
 	s.Rollouts = rollouts.Items
-	if s.Clusters, err = r.clusters(ctx, rollout.Spec.Targets); err != nil {
+	var addOns []string
+	for _, target := range rollout.Targets() {
+		addOns = append(addOns, target.AddOn)
+	}
+	selectors := rollout.Spec.Selectors()
+	var profileProblem string
+	if rollout.Spec.Profile != "" {
+		if s.Revision, profileProblem, err = r.revisions.OfRollout(ctx, rollout); err != nil {
+			return s, err
+		}
+	}
+	if s.Revision != nil {
+		addOns, selectors = s.Revision.Names(), append(selectors, &s.Revision.Clusters)
+		if s.Profiles, err = index.Profiles(ctx, r.client, r.revisions.Of); err != nil {
+			return s, err
+		}
+	}
+
+	if s.Clusters, err = r.clusters(ctx, addOns, rollout.Spec.Targets); err != nil {
 		return s, err
 	}
-	for _, target := range rollout.Spec.Targets {
-		if s.AddOns[target.AddOn], err = r.addOn(ctx, target.AddOn); err != nil {
+	for _, addOn := range addOns {
+		if s.AddOns[addOn], err = r.addOn(ctx, addOn); err != nil {
 			return s, err
 		}
 	}
 	if s.Schedules, err = r.schedules.All(ctx, now); err != nil {
 		return s, err
 	}
-	s.Placements, s.Problem, err = index.Placements(ctx, r.live, &rollout.Spec)
+	s.Placements, s.Problem, err = index.Placements(ctx, r.live, selectors...)
+	if s.Revision != nil {
+		maps.Copy(s.Profiles.Placements, s.Placements)
+	}
+	s.Problem = cmp.Or(profileProblem, s.Problem)
 	if errs := policy.CheckRollout(&rollout.Spec); len(errs) > 0 {
 		s.Problem = errs.ToAggregate().Error()
 	}
 	return s, err
 }
 
-// clusters returns the fleet in order of name, with its pins of some targets.
-func (r *reconciler) clusters(ctx context.Context, targets []v1alpha1.RolloutTarget) ([]waves.Cluster, error) {
+// clusters returns the fleet in order of name, with its pins of some add-ons.
+func (r *reconciler) clusters(ctx context.Context, addOns []string, targets []v1alpha1.RolloutTarget) ([]waves.Cluster, error) {
 	fleet, err := index.Clusters(ctx, r.client)
 	if err != nil {
 		return nil, err
 	}
-	pins := make(map[string][]*v1alpha1.AddOnPin, len(fleet))
-	for _, target := range targets {
-		cached, err := index.Pins(ctx, r.client, target.AddOn)
-		if err != nil {
-			return nil, err
-		}
-		fresh, err := r.pins.Named(ctx, r.live, target.AddOn, cached)
-		if err != nil {
-			return nil, err
-		}
-		for cluster, pin := range fresh {
-			pins[cluster] = append(pins[cluster], pin)
-		}
+	pins, err := index.FreshPins(ctx, r.client, r.live, &r.pins, addOns)
+	if err != nil {
+		return nil, err
 	}
 	clusters := make([]waves.Cluster, len(fleet))
 	for i, c := range fleet {
@@ -70,6 +84,7 @@ func (r *reconciler) clusters(ctx context.Context, targets []v1alpha1.RolloutTar
 		clusters[i] = waves.Cluster{
 			Name: c.Name, Labels: c.Labels, Kubernetes: c.Status.Version.Kubernetes, JoinedAt: c.CreationTimestamp.Time,
 			Silent: agent.Contact == presence.Silent, Unconfirmed: agent.Contact == presence.Undecided, LastHeard: agent.LastSeen, SetBackAt: agent.SetBackAt,
+			Object: c, Unpinned: agent.Unpinned,
 		}
 		clusters[i].SetPins(targets, pins[c.Name])
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,7 +27,11 @@ import (
 // editPins makes a decision's edits: several clusters' at a time, and each cluster's in order until one fails.
 // It reports whether any was refused though its checks had passed. The next decision leaves that cluster out.
 func (r *reconciler) editPins(ctx context.Context, s waves.Snapshot, edits []waves.Edit, checks *checkCache) (bool, error) {
-	var refused atomic.Bool
+	var (
+		refused atomic.Bool
+		mu      sync.Mutex // guards made
+		made    []waves.Edit
+	)
 	byCluster := map[string][]waves.Edit{}
 	for _, e := range edits {
 		cluster := e.Pin().Namespace
@@ -36,14 +41,18 @@ func (r *reconciler) editPins(ctx context.Context, s waves.Snapshot, edits []wav
 		if err := r.confirmAgent(ctx, s, cluster); err != nil {
 			return err
 		}
-		refusal, err := r.editCluster(ctx, byCluster[cluster])
+		refusal, err := r.editCluster(ctx, byCluster[cluster], func(e waves.Edit) {
+			mu.Lock()
+			defer mu.Unlock()
+			made = append(made, e)
+		})
 		if refusal != nil {
 			refused.Store(true)
 			checks.refuseEdit(cluster, refusal, time.Now())
 		}
 		return err
 	})
-	return refused.Load(), errors.Join(err, r.noteCreated(ctx, s.Rollout, edits))
+	return refused.Load(), errors.Join(err, r.noteEdits(ctx, s.Rollout, made))
 }
 
 // confirmAgent fails if the decision relied on a renewal by a cluster's agent that is out of date.
@@ -57,7 +66,7 @@ func (r *reconciler) confirmAgent(ctx context.Context, s waves.Snapshot, name st
 
 // editCluster makes one cluster's edits, or says why the rules or the API server refuse them.
 // It asks the rules about all of them first, so that a cluster does not get half its turn.
-func (r *reconciler) editCluster(ctx context.Context, edits []waves.Edit) (*policy.Refusal, error) {
+func (r *reconciler) editCluster(ctx context.Context, edits []waves.Edit, made func(waves.Edit)) (*policy.Refusal, error) {
 	for _, e := range edits {
 		if e.Asks == nil {
 			continue
@@ -81,6 +90,13 @@ func (r *reconciler) editCluster(ctx context.Context, edits []waves.Edit) (*poli
 		case e.After != nil:
 			r.pins.Wrote(e.After)
 		}
+		if e.Uninstalls {
+			r.pins.Writing(key)
+			if err := r.client.Delete(ctx, e.After.DeepCopy(), client.Preconditions{UID: &e.After.UID}); err != nil {
+				return nil, fmt.Errorf("delete the pin %s: %w", key, err)
+			}
+		}
+		made(e)
 	}
 	return nil, nil
 }
@@ -100,22 +116,18 @@ func (r *reconciler) save(ctx context.Context, e waves.Edit) error {
 	return r.client.Patch(ctx, e.After, client.RawPatch(types.JSONPatchType, patch))
 }
 
-// noteCreated records in a rollout's status the pins that some edits have created, so that none is ever created twice.
-func (r *reconciler) noteCreated(ctx context.Context, rollout *v1alpha1.AddOnRollout, edits []waves.Edit) error {
-	var created []*v1alpha1.AddOnPin
-	for _, e := range edits {
-		if e.Before == nil && e.After.UID != "" {
-			created = append(created, e.After)
-		}
-	}
-	if len(created) == 0 {
+// noteEdits records in a rollout's status the pins that it has created or uninstalled, so that none gets a second turn.
+func (r *reconciler) noteEdits(ctx context.Context, rollout *v1alpha1.AddOnRollout, made []waves.Edit) error {
+	if len(made) == 0 {
 		return nil
 	}
 	// This takes no lock: the record must be kept even if someone has paused the rollout meanwhile.
 	patch := client.MergeFrom(rollout.DeepCopy())
-	rollout.Status.SeenPins = waves.NoteCreated(rollout, created)
+	if !waves.NoteEdits(rollout, made) {
+		return nil
+	}
 	if err := r.client.Status().Patch(ctx, rollout, patch); err != nil {
-		return fmt.Errorf("record the pins that the rollout has created: %w", err)
+		return fmt.Errorf("record the pins that the rollout has created or uninstalled: %w", err)
 	}
 	r.rollouts.Wrote(rollout)
 	return nil

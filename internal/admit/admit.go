@@ -134,7 +134,7 @@ func NewRollout(rollout *v1alpha1.AddOnRollout, releases []v1alpha1.AddOnRelease
 		return v
 	}
 	for i, target := range rollout.Spec.Targets {
-		if target.Version == v1alpha1.Recommended {
+		if target.Version == v1alpha1.Recommended || target.Version == "" {
 			continue
 		}
 		if refusal := plan.Open(policy.NewReleaseSet(target.AddOn, releases), target.Version); refusal != nil {

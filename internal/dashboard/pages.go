@@ -9,7 +9,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/dashboard/view"
 	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/index"
-	"github.com/pinion-fleet/pinion/internal/waves"
+	"github.com/pinion-fleet/pinion/internal/selector"
 )
 
 // pageRequest is a request for a page.
@@ -118,13 +118,13 @@ func rolloutPage(v pageRequest) (content, error) {
 		return content{}, notVisible("rollout", name)
 	}
 	c := content{template: "rollout", Title: name}
-	var placements waves.Placements
+	var placements selector.Placements
 	if !describe.Finished(r) {
 		own, err := v.viewer.client()
 		if err != nil {
 			return content{}, err
 		}
-		if placements, _, err = index.Placements(v.Context(), own, &r.Spec); err != nil {
+		if placements, _, err = index.Placements(v.Context(), own, r.Spec.Selectors()...); err != nil {
 			c.Notice = "There is no forecast: " + describe.Refusal(err)
 		}
 	}

@@ -27,9 +27,24 @@ func Stalled(r *v1alpha1.AddOnRollout) bool {
 func Targets(spec *v1alpha1.AddOnRolloutSpec) string {
 	var targets []string
 	for _, t := range spec.Targets {
-		targets = append(targets, t.AddOn+"@"+string(t.Version))
+		target := t.AddOn
+		if t.Version != "" {
+			target += "@" + string(t.Version)
+		}
+		if t.EditsValues() {
+			target += " with new values"
+		}
+		targets = append(targets, target)
 	}
 	text := message.List(targets, maxNamed)
+	switch {
+	case spec.Uninstalls():
+		text = "uninstall of " + text
+	case spec.Revision != 0:
+		text = fmt.Sprintf("revision %d of the profile %s", spec.Revision, spec.Profile)
+	case spec.Profile != "":
+		text = "the profile " + spec.Profile
+	}
 	if spec.Undo != "" {
 		text = fmt.Sprintf("undo of %s (%s)", spec.Undo, text)
 	}

@@ -74,6 +74,25 @@ func Pins(ctx context.Context, cache client.Reader, addOn string) ([]v1alpha1.Ad
 	return pins(ctx, cache, client.MatchingFields{byAddOn: addOn})
 }
 
+// FreshPins returns the pins of some add-ons by cluster, with the writes that fresh knows of.
+func FreshPins(ctx context.Context, cache, live client.Reader, fresh *Fresh[v1alpha1.AddOnPin, *v1alpha1.AddOnPin], addOns []string) (map[string][]*v1alpha1.AddOnPin, error) {
+	byCluster := map[string][]*v1alpha1.AddOnPin{}
+	for _, addOn := range addOns {
+		cached, err := Pins(ctx, cache, addOn)
+		if err != nil {
+			return nil, err
+		}
+		named, err := fresh.Named(ctx, live, addOn, cached)
+		if err != nil {
+			return nil, err
+		}
+		for cluster, pin := range named {
+			byCluster[cluster] = append(byCluster[cluster], pin)
+		}
+	}
+	return byCluster, nil
+}
+
 // ClusterPins returns the pins of a cluster.
 func ClusterPins(ctx context.Context, cache client.Reader, cluster string) ([]v1alpha1.AddOnPin, error) {
 	return pins(ctx, cache, client.InNamespace(cluster))

@@ -10,22 +10,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/waves"
+	"github.com/pinion-fleet/pinion/internal/selector"
 )
 
-// Placements reads a rollout's Placements, and says why one cannot be used, if so. Their
+// Placements reads the Placements of some selectors, which may be nil, and says why one cannot be used, if so. Their
 // decisions are written in several objects, one after another, so they count only when the sum is right.
-func Placements(ctx context.Context, live client.Reader, spec *v1alpha1.AddOnRolloutSpec) (decided waves.Placements, problem string, err error) {
-	selectors := []*v1alpha1.ClusterSelector{&spec.Clusters}
-	for _, wave := range spec.Waves {
-		selectors = append(selectors, wave.Clusters)
-	}
-	decided = waves.Placements{}
-	for _, selector := range selectors {
-		if selector == nil || selector.PlacementRef == nil {
+func Placements(ctx context.Context, live client.Reader, selectors ...*v1alpha1.ClusterSelector) (decided selector.Placements, problem string, err error) {
+	decided = selector.Placements{}
+	for _, clusters := range selectors {
+		if clusters == nil || clusters.PlacementRef == nil || decided[*clusters.PlacementRef] != nil {
 			continue
 		}
-		ref := *selector.PlacementRef
+		ref := *clusters.PlacementRef
 		decided[ref] = sets.New[string]()
 		placement, err := Find[clusterv1beta1.Placement](ctx, live, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name})
 		if err != nil && !meta.IsNoMatchError(err) {

@@ -60,6 +60,12 @@ func Check(patches v1alpha1.Patches, path *field.Path) (errs field.ErrorList) {
 	return errs
 }
 
+// Content returns a patch that has been checked as a JSON value.
+func Content(written v1alpha1.Patch) any {
+	content, _ := decode(written.Patch)
+	return content
+}
+
 func invalid(path *field.Path, format string, args ...any) field.ErrorList {
 	return field.ErrorList{field.Invalid(path, field.OmitValueType{}, fmt.Sprintf(format, args...))}
 }

@@ -9,7 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/version"
 )
 
 // Admission is the answer to an edit of a pin. It judges only what the edit changes, so
@@ -55,7 +57,17 @@ type Proposal struct {
 	Neighbours Neighbours
 }
 
-// Check returns the path that a pin would take after an edit, or why the edit would be refused or the pin would then wait
+// Unchanged reports whether an edit of a pin, which may be nil, makes no new request of a cluster that has met the last.
+func Unchanged(stored, edited *v1alpha1.AddOnPin, releases policy.ReleaseSet) bool {
+	if stored == nil || edited.DeletionTimestamp != nil || pinstate.RequestState(stored) != v1alpha1.StateSucceeded ||
+		!version.Same(stored.Spec.DesiredVersion, edited.Spec.DesiredVersion) || stored.Spec.Retry != edited.Spec.Retry {
+		return false
+	}
+	release := releases.Release(stored.Spec.DesiredVersion)
+	return release != nil && TargetOf(&stored.Spec, release, ExactNumbers) == TargetOf(&edited.Spec, release, ExactNumbers)
+}
+
+// Check returns the path that a pin would take after an edit, which is empty for an uninstall, or why the edit would be refused or the pin would then wait
 // for a person. It asks nothing about timing, nor about what the hub has yet to find out about the releases.
 func Check(p Proposal) (Path, *policy.Refusal) {
 	_, path, refusal := p.check()
@@ -67,6 +79,9 @@ func Preview(p Proposal) (*v1alpha1.AddOnOrderSpec, *policy.Refusal) {
 	in, path, refusal := p.check()
 	if refusal != nil {
 		return nil, refusal
+	}
+	if len(path) == 0 {
+		return in.Uninstall(), nil
 	}
 	release := path[len(path)-1]
 	order, _, refusal := in.NextStep(release)
@@ -91,6 +106,9 @@ func (p Proposal) check() (Input, Path, *policy.Refusal) {
 	}
 	if refusal := Admit(edit, in.ClusterAndCatalog).FirstRefusal(); refusal != nil {
 		return in, nil, refusal
+	}
+	if pinstate.Uninstalling(in.Pin) {
+		return in, nil, p.Neighbours.Broken(pin.Name, "", policy.Waived(in.Pin))
 	}
 	release, refusal := in.chosen()
 	if refusal != nil {

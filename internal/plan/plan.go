@@ -137,3 +137,19 @@ func Destination(order *v1alpha1.AddOnOrderSpec) v1alpha1.Version {
 	}
 	return order.Version
 }
+
+// OperationBetween names the change from one version to another. Either is empty where the add-on is not installed.
+func OperationBetween(from, to v1alpha1.Version) v1alpha1.Operation {
+	switch {
+	case to == "":
+		return v1alpha1.OperationUninstall
+	case from == "":
+		return v1alpha1.OperationInstall
+	case version.Lower(to, from):
+		return v1alpha1.OperationRollback
+	case version.Canonical(to) != version.Canonical(from):
+		return v1alpha1.OperationUpgrade
+	default:
+		return v1alpha1.OperationReconfigure
+	}
+}

@@ -13,7 +13,7 @@ import (
 // CheckCatalog returns what is wrong with a catalog's settings.
 func CheckCatalog(catalog *v1alpha1.AddOnCatalogSpec) field.ErrorList {
 	spec := field.NewPath("spec")
-	errs := checkVersion(spec.Child("hubVersion"), catalog.HubVersion)
+	errs := CheckVersion(spec.Child("hubVersion"), catalog.HubVersion)
 	for i, line := range catalog.Recommended {
 		at := spec.Child("recommended").Index(i)
 		errs = append(errs, checkRange(at.Child("kubernetesVersion"), line.KubernetesVersion)...)

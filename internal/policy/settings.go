@@ -18,8 +18,8 @@ import (
 func CheckPin(pin *v1alpha1.AddOnPinSpec) field.ErrorList {
 	spec := field.NewPath("spec")
 	errs := slices.Concat(
-		checkVersion(spec.Child("adoptFrom"), pin.AdoptFrom),
-		checkVersion(spec.Child("valuesFor"), pin.ValuesFor),
+		CheckVersion(spec.Child("adoptFrom"), pin.AdoptFrom),
+		CheckVersion(spec.Child("valuesFor"), pin.ValuesFor),
 		checkRange(spec.Child("waiveFor"), pin.WaiveFor),
 		checkSelector(spec.Child("ingressNodes"), pin.IngressNodes),
 		checkSelector(spec.Child("storageNodes"), pin.StorageNodes),
@@ -30,7 +30,7 @@ func CheckPin(pin *v1alpha1.AddOnPinSpec) field.ErrorList {
 		errs = slices.Concat(errs, patch.Check(profile.Patches, at.Child("patches")), patch.CheckImages(profile.Images, at.Child("images")))
 	}
 	if pin.Override != nil {
-		errs = append(errs, checkVersion(spec.Child("override", "version"), pin.Override.Version)...)
+		errs = append(errs, CheckVersion(spec.Child("override", "version"), pin.Override.Version)...)
 	}
 	if err := values.Check(pin.Values); err != nil {
 		errs = append(errs, Invalid(spec.Child("values"), err.Error()))
@@ -76,7 +76,8 @@ func CheckWaivers(path *field.Path, waivers v1alpha1.Waivers) (errs field.ErrorL
 	return errs
 }
 
-func checkVersion(path *field.Path, v v1alpha1.Version) field.ErrorList {
+// CheckVersion refuses a version that is given, and is no exact one.
+func CheckVersion(path *field.Path, v v1alpha1.Version) field.ErrorList {
 	if _, err := version.Parse(v); v != "" && err != nil {
 		return field.ErrorList{Invalid(path, err.Error())}
 	}

@@ -134,3 +134,14 @@ func parsed(v v1alpha1.Version) *semver.Version {
 	s, _ := semver.StrictNewVersion(string(canonical)) // as Parse has just done
 	return s
 }
+
+// Replaces reports whether going from one version to another is no upgrade, though it is a
+// change: to is lower, or is another build of the same version.
+func Replaces(to, from v1alpha1.Version) bool { return Lower(to, from) || OtherBuild(to, from) }
+
+// OtherBuild reports whether two versions differ, and only after the "+".
+func OtherBuild(a, b v1alpha1.Version) bool {
+	baseA, buildA, _ := strings.Cut(string(Canonical(a)), "+")
+	baseB, buildB, _ := strings.Cut(string(Canonical(b)), "+")
+	return baseA == baseB && buildA != buildB
+}

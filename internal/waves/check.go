@@ -41,6 +41,8 @@ type CheckResult struct {
 	Refusal *policy.Refusal
 	// Pending is true while a release has yet to be resolved, or the cluster to answer.
 	Pending bool
+	// Unchanged is true if no move changes anything on the cluster.
+	Unchanged bool
 	// Forecast has an entry for each move.
 	Forecast []v1alpha1.Forecast
 }
@@ -67,12 +69,12 @@ func (m *member) needsCheck() bool { return len(m.moves) > 0 && m.wave != noWave
 // Pins returns the pins to move, each as it would be afterwards.
 func (c Candidate) Pins() (pins []*v1alpha1.AddOnPin) {
 	for _, one := range c.member.moves {
-		pins = append(pins, one.edited(c.Cluster, c.rollout))
+		pins = append(pins, one.asked(c.Cluster, c.rollout))
 	}
 	return pins
 }
 
-// Together returns the version of each add-on that the rollout moves on the cluster.
+// Together returns the version of each add-on that the rollout moves on the cluster, which is empty for one that it removes.
 // It includes the pins that were edited before a crash came between two writes.
 func (c Candidate) Together() map[string]v1alpha1.Version { return c.member.together() }
 
@@ -80,6 +82,9 @@ func (m *member) together() map[string]v1alpha1.Version {
 	versions := map[string]v1alpha1.Version{}
 	for _, one := range slices.Concat(m.claimed, m.moves) {
 		versions[one.addOn] = one.to
+		if one.uninstalls {
+			versions[one.addOn] = ""
+		}
 	}
 	return versions
 }
@@ -87,11 +92,13 @@ func (m *member) together() map[string]v1alpha1.Version {
 // Check judges a candidate, given an input for each of its [Candidate.Pins]: first by the hub's
 // rules, and then by the cluster's answers. It also returns the check orders that have yet to be created.
 func (c Candidate) Check(inputs []CheckInput) (result CheckResult, missing []*v1alpha1.AddOnOrder) {
+	result.Unchanged = true
 	for _, in := range inputs {
 		pin := in.Proposal.Pin
-		entry := v1alpha1.Forecast{Cluster: c.Cluster, AddOn: pin.Name, FromVersion: pin.Status.CurrentVersion}
+		entry := v1alpha1.Forecast{Cluster: c.Cluster, AddOn: pin.Name, FromVersion: pin.Status.CurrentVersion, Operation: operationOf(in.Proposal)}
+		result.Unchanged = result.Unchanged && entry.Operation == ""
 		first, refusal := plan.Preview(in.Proposal)
-		if first != nil {
+		if first != nil && first.Action == v1alpha1.ActionApply && entry.Operation != "" {
 			entry.Hops = slices.Concat([]v1alpha1.Version{first.Version}, first.Then)
 		}
 		pending := false
@@ -101,6 +108,7 @@ func (c Candidate) Check(inputs []CheckInput) (result CheckResult, missing []*v1
 			path, _ := plan.Check(in.Proposal)
 			entry.Hops, refusal, pending = path.Versions(), nil, true
 		case refusal != nil:
+		case len(entry.Hops) == 0: // there is nothing for the cluster to try
 		case first.Helm == nil: // only OCM can render it, so the cluster is not asked
 		case in.Order == nil:
 			entry.CheckOrder, pending = CheckOrderName(c.rollout, pin.Name), true
@@ -116,6 +124,18 @@ func (c Candidate) Check(inputs []CheckInput) (result CheckResult, missing []*v1
 		result.Forecast = append(result.Forecast, entry)
 	}
 	return result, missing
+}
+
+// operationOf names what a proposal would do on its cluster, or returns "" if nothing.
+func operationOf(p plan.Proposal) v1alpha1.Operation {
+	switch from, to := p.Pin.Status.CurrentVersion, p.Pin.Spec.DesiredVersion; {
+	case p.Pin.DeletionTimestamp != nil:
+		return v1alpha1.OperationUninstall
+	case plan.Unchanged(p.Stored, p.Pin, p.Releases):
+		return ""
+	default:
+		return plan.OperationBetween(from, to)
+	}
 }
 
 func (c Candidate) checkOrder(name string, spec v1alpha1.AddOnOrderSpec) *v1alpha1.AddOnOrder {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
@@ -64,6 +65,8 @@ type Edit struct {
 	// pass [plan.Check], with the other add-ons as in Together. It is nil for any other write.
 	Asks     *v1alpha1.AddOnPin
 	Together map[string]v1alpha1.Version
+	// Uninstalls is true if the pin is to be deleted once After has been written.
+	Uninstalls bool
 }
 
 // Pin returns the pin that is written or deleted.
@@ -101,9 +104,9 @@ func editFor(f *facts, c claimChange, next v1alpha1.ClaimState) Edit {
 
 	var claim v1alpha1.Claim
 	if c.event == propose || c.event == grant {
-		claim = newClaim(f, c)
 		// A proposal is checked too: a commit that admission refuses would stop the GitOps tool, for other pins as well.
-		edit.Asks, edit.Together = c.edited(c.turn.Name, f.Rollout), c.turn.together()
+		edit.Asks, edit.Together, edit.Uninstalls = c.asked(c.turn.Name, f.Rollout), c.turn.together(), c.uninstalls
+		claim = newClaim(f, c, &edit.Asks.Spec)
 	} else {
 		claim = *c.claim
 	}
@@ -120,6 +123,9 @@ func editFor(f *facts, c claimChange, next v1alpha1.ClaimState) Edit {
 	switch {
 	case c.pin == nil:
 		claim.Generation++
+		nameRequester(f, edit.After)
+	case equality.Semantic.DeepEqual(c.pin.Spec, edit.After.Spec) && c.uninstalls:
+		nameRequester(f, edit.After)
 	case !equality.Semantic.DeepEqual(c.pin.Spec, edit.After.Spec):
 		// The webhooks, which note these two for others, do not see the hub's edits.
 		claim.Generation++
@@ -134,8 +140,8 @@ func nameRequester(f *facts, pin *v1alpha1.AddOnPin) {
 	metav1.SetMetaDataAnnotation(&pin.ObjectMeta, v1alpha1.RequestedByAnnotation, v1alpha1.RolloutRequester+f.Rollout.Name)
 }
 
-// newClaim returns the claim of a move, but for its state, time and generation.
-func newClaim(f *facts, c claimChange) v1alpha1.Claim {
+// newClaim returns the claim of a move that asks for a spec, but for its state, time and generation.
+func newClaim(f *facts, c claimChange, asks *v1alpha1.AddOnPinSpec) v1alpha1.Claim {
 	claim := v1alpha1.Claim{
 		Rollout: f.Rollout.Name, UID: f.Rollout.UID, Wave: c.turn.wave, To: version.Canonical(c.to), CatchUp: c.event == grant && c.turn.catchUp,
 		Offline: f.spec.Mode == v1alpha1.ModeOffline, Undoes: types.UID(f.status.UndoneUID), Before: digestOf(c.targetBefore()),
@@ -148,8 +154,14 @@ func newClaim(f *facts, c claimChange) v1alpha1.Claim {
 	} else if c.pin != nil {
 		claim.From = version.Canonical(c.pin.Spec.DesiredVersion)
 	}
-	if c.restore != nil {
+	if c.edit != nil {
+		claim.After, claim.Unchanged = digestOf(asks.Target()), c.changesNothing(f)
+	}
+	if c.edit != nil && c.pin != nil {
 		claim.Replaced = digestOf(c.pin.Spec.Target())
+		if !ptr.Equal(c.pin.Spec.Offer, asks.Offer) {
+			claim.Offers, claim.ReplacedOffer = true, c.pin.Spec.Offer
+		}
 	}
 	earlier := c.claim
 	if earlier != nil && earlier.State != v1alpha1.ClaimGranted {
@@ -169,23 +181,6 @@ func latestClaims(claim *v1alpha1.Claim, count int) *v1alpha1.Claim {
 	return &kept
 }
 
-// edited returns the pin as the move leaves it. A pin that has failed at the move's version is retried.
-func (m move) edited(cluster string, rollout *v1alpha1.AddOnRollout) *v1alpha1.AddOnPin {
-	pin := m.pin.DeepCopy()
-	if pin == nil {
-		pin = &v1alpha1.AddOnPin{ObjectMeta: metav1.ObjectMeta{Namespace: cluster, Name: m.addOn}}
-	}
-	switch {
-	case m.restore != nil:
-		pin.Spec.SetTarget(*m.restore.DeepCopy())
-	case !m.pinnedToTarget():
-		pin.Spec.DesiredVersion = version.Canonical(m.to)
-	case pin.Status.State == v1alpha1.StateFailed && (!m.staged() || m.claim.From == m.to):
-		pin.Spec.Retry = string(rollout.UID)
-	}
-	return pin
-}
-
 // canGiveBack is false if the settings that a move replaced are no longer on
 // record. Its earlier version alone would be a target that nobody asked for.
 func (m move) canGiveBack() bool {
@@ -202,6 +197,9 @@ func (m move) givenBack() *v1alpha1.AddOnPin {
 	pin.Spec.DesiredVersion = m.claim.From
 	if m.claim.Replaced != nil {
 		pin.Spec.SetTarget(*findTarget(m.pin, m.claim.Replaced))
+	}
+	if m.claim.Offers {
+		pin.Spec.Offer = m.claim.ReplacedOffer
 	}
 	return pin
 }

@@ -45,7 +45,11 @@ type assessment struct {
 
 // uninvolved reports whether the rollout never had anything to do on the cluster.
 func (a *assessment) uninvolved() bool {
-	return a.standing == leftOut && (a.why.Reason == v1alpha1.ReasonNotPinned || a.why.Reason == v1alpha1.ReasonAhead)
+	return a.standing == leftOut && slices.Contains(uninvolvedReasons, a.why.Reason)
+}
+
+var uninvolvedReasons = []v1alpha1.Reason{
+	v1alpha1.ReasonNotPinned, v1alpha1.ReasonAhead, v1alpha1.ReasonDiffering, v1alpha1.ReasonRemoved, v1alpha1.ReasonInAnotherProfile,
 }
 
 // missed reports whether the cluster was to reach the targets, and will not.
@@ -71,6 +75,9 @@ func classify(selection Selection, checks map[string]CheckResult) []member {
 			m.check.Pending = result.Pending || !known
 		}
 		switch refusal := cmp.Or(m.barred, m.check.Refusal); {
+		case m.idle() && m.skipped == nil && m.irrelevant == nil:
+			// A revision that changes none of a profile's clusters has no targets.
+			m.standing = succeeded
 		case m.idle():
 			m.standing, m.why = leftOut, cmp.Or(m.skipped, m.irrelevant)
 		case m.wave == noWave:
@@ -142,7 +149,7 @@ func assessPin(f *facts, m *member, one move) assessment {
 	pin, status := one.pin, &one.pin.Status
 	changes, soak, timeout := len(m.claimed), soakOf(f.waves[m.wave]), policy.Timeout(&pin.Spec)
 	var claimedAt time.Time
-	if one.claim != nil && changes > 0 {
+	if one.claim != nil && changes > 0 && !one.claim.Unchanged {
 		claimedAt = one.claim.At.Time
 	}
 	because := func(s standing, reason v1alpha1.Reason, text string) assessment {
@@ -160,7 +167,7 @@ func assessPin(f *facts, m *member, one move) assessment {
 	lastSeen := cmp.Or(status.LastSeenAt, &metav1.Time{}).Time
 
 	switch {
-	case pin.DeletionTimestamp != nil || !one.pinnedToTarget():
+	case !one.uninstalls && (pin.DeletionTimestamp != nil || !one.pinnedToTarget()):
 		return because(leftOut, v1alpha1.ReasonSuperseded, "someone else has edited or deleted the pin")
 	case changes > 0 && one.claim != nil && one.claim.CatchUp && !state.Final():
 		return because(leftOut, v1alpha1.ReasonAgentSilent, fmt.Sprintf("pinned to %s for the cluster's return", one.to))
@@ -174,10 +181,12 @@ func assessPin(f *facts, m *member, one move) assessment {
 		return assessment{standing: succeeded}
 	case pin.Unreachable():
 		return failAfter(lastSeen, timeout, v1alpha1.ReasonAgentSilent, "the cluster fell silent after it started; the upgrade may have cut it off")
+	case status.Reason == v1alpha1.ReasonDiverged && pin.Spec.Offer != nil && pin.Spec.Offer.Unasked:
+		return because(leftOut, status.Reason, status.Message)
 	case status.WaitingSince != nil:
 		// It may wait for each of the cluster's other changes.
 		return failAfter(status.WaitingSince.Time, time.Duration(changes)*timeout, status.Reason, status.Message)
-	case state != v1alpha1.StateSucceeded:
+	case state != v1alpha1.StateSucceeded || one.uninstalls:
 		return assessment{standing: inProgress}
 	case ready.Reason == string(v1alpha1.ReasonHealthUnknown) && changes == 0:
 		return because(leftOut, v1alpha1.ReasonHealthUnknown, "it had the version already, but its health is unknown, and so it vouches for nothing")

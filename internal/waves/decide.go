@@ -30,7 +30,7 @@ func Decide(selection Selection, checks map[string]CheckResult) (Decision, error
 	}
 	if p := cannotBegin(f); p != nil {
 		status := f.Rollout.Status
-		status.RequestedBy, status.UndoneUID = f.status.RequestedBy, f.status.UndoneUID
+		status.RequestedBy, status.UndoneUID, status.Profile = f.status.RequestedBy, f.status.UndoneUID, f.status.Profile
 		return Decision{Status: withProgress(f, status, *p), Wake: p.until}, nil
 	}
 	if p := f.writer.preparing(); p != nil {
@@ -47,6 +47,10 @@ func Decide(selection Selection, checks map[string]CheckResult) (Decision, error
 
 	status := f.status
 	status.Waves, status.Forecast = next.waves, next.forecast
+	if status.Profile != nil {
+		status.Profile = new(*status.Profile)
+		status.Profile.Untried = untried(f, members, len(f.waves))
+	}
 	status.SeenPins, status.ClaimedPins = notePins(f, members, edits), noteClaims(f, members, written.changes)
 	decision := Decision{Status: withProgress(f, withCounts(status, members), progressAfter(next, written)), Edits: edits, GitRequest: written.request}
 	if decision.Status.State != v1alpha1.RolloutFinished {

@@ -6,6 +6,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/pinstate"
+	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
 // windDown returns the schedule of a rollout whose outcome is settled.
@@ -17,6 +18,9 @@ func windDown(f *facts, members []member, cause progress) schedule {
 			pin := one.pin
 			goesBack := one.unstarted() && one.claim.From != ""
 			switch {
+			case one.uninstalls:
+				// A deletion cannot be taken back.
+				next.stepsRunning = next.stepsRunning || (pinstate.Running(pin) && !pin.Unreachable())
 			case !one.pinnedToTarget() || pin.DeletionTimestamp != nil:
 				// Someone else's edit stands.
 			case one.staged():
@@ -37,7 +41,14 @@ func windDown(f *facts, members []member, cause progress) schedule {
 
 // unstarted reports whether a claimed pin is as the rollout left it, and has not begun to change.
 func (m move) unstarted() bool {
-	return m.pin.Generation == m.claim.Generation && m.claim.From != m.to && pinstate.Unstarted(m.pin) && m.pin.Status.CurrentVersion != m.to
+	if m.pin.Generation != m.claim.Generation || !pinstate.Unstarted(m.pin) {
+		return false
+	}
+	// One that is on its way back to what it runs must not be sent forward again.
+	if m.claim.Replaced != nil && m.claim.Undoes == "" {
+		return !policy.SameTarget(new(m.pin.Spec.Target()), m.pin.Status.LastGoodTarget)
+	}
+	return m.claim.From != m.to && m.pin.Status.CurrentVersion != m.to
 }
 
 // finalResult returns how a rollout ends once its last wave has passed.
@@ -51,7 +62,11 @@ func finalResult(f *facts, members []member) progress {
 			involved++
 		}
 	}
-	return completed(f, members, fmt.Sprintf("%d of %s at the targets", ran, message.Count(involved, "cluster")))
+	where := "at the targets"
+	if f.spec.Uninstalls() {
+		where = "without the add-ons"
+	}
+	return completed(f, members, fmt.Sprintf("%d of %s %s", ran, message.Count(involved, "cluster"), where))
 }
 
 // dryRunResult returns how a dry run ends in which no check has failed.

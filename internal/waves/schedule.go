@@ -128,7 +128,7 @@ func runWaves(f *facts, members []member) schedule {
 			next = gateWave(f, members, tallies, statuses, w)
 		}
 		if next == nil {
-			next = runWave(f, members, &tallies[w], totalPassed(tallies))
+			next = runWave(f, members, tallies, w)
 		}
 		if next != nil {
 			next.waves, next.current = statuses, w
@@ -162,7 +162,8 @@ func gateWave(f *facts, members []member, tallies []tally, statuses []v1alpha1.W
 }
 
 // runWave gives turns in a wave that has begun. It returns nil if the wave has passed.
-func runWave(f *facts, members []member, t *tally, passed int) *schedule {
+func runWave(f *facts, members []member, tallies []tally, wave int) *schedule {
+	t, passed := &tallies[wave], totalPassed(tallies)
 	next := &schedule{phase: advancing, progress: running(v1alpha1.ReasonRollingOut, "wave %s is running", t.Name)}
 	for i := range members {
 		switch m := &members[i]; {
@@ -180,9 +181,12 @@ func runWave(f *facts, members []member, t *tally, passed int) *schedule {
 
 	var present, absent []*member
 	for _, m := range t.waiting {
-		if m.Silent && f.spec.Unreachable == v1alpha1.UnreachableCatchUp && !heldByAnother(f, m) {
+		switch {
+		case m.Silent && f.spec.Unreachable == v1alpha1.UnreachableCatchUp && !heldByAnother(f, m):
 			absent = append(absent, m)
-		} else {
+		case needsNoSlot(f, m):
+			next.turns = append(next.turns, turn{member: m})
+		default:
 			present = append(present, m)
 		}
 	}
@@ -201,6 +205,9 @@ func runWave(f *facts, members []member, t *tally, passed int) *schedule {
 	case noneRan:
 		next.progress = running(v1alpha1.ReasonEmptyWave,
 			"no cluster of wave %s has run the new version, so it does not pass. Check its selector and status.leftOut, or abort", t.Name)
+	case len(neededUntried(f, members, wave)) > 0:
+		next.progress = running(v1alpha1.ReasonEmptyWave, "no cluster up to wave %s runs %s as the revision has it, so that wave does not pass. Bring one back to the profile with reset, or abort",
+			t.Name, nameSome(neededUntried(f, members, wave)))
 	case len(absent) > 0:
 		for _, m := range absent {
 			next.turns = append(next.turns, turn{member: m, catchUp: true})

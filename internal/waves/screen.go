@@ -7,6 +7,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/profile"
 )
 
 // screen returns the first reason, apart from its checks, why a cluster's moves may not start; or nil.
@@ -36,7 +37,7 @@ func screenPin(f *facts, m *member, one move) *policy.Refusal {
 	pin := one.pin
 	switch {
 	case pin == nil:
-		return nil
+		return one.fault
 	case wouldConfirm(f, pin):
 		return policy.Refuse(v1alpha1.ReasonDiverged, "%s: %s", one.addOn, pin.Status.Message)
 	case mayHaveLostClaim(f, m, one):
@@ -47,8 +48,8 @@ func screenPin(f *facts, m *member, one move) *policy.Refusal {
 			refusal.Until = until.Time
 		}
 		return refusal
-	case !f.automatic():
-		return nil
+	case !f.automatic() || f.spec.Profile != "":
+		return one.fault
 	}
 	if back := policy.RolledBack(pin, f.now); policy.ReversesRollback(back, f.AddOns[one.addOn].Releases.Release(one.to)) {
 		return policy.Refuse(v1alpha1.ReasonRolledBack, "%s was rolled back from %s, which an automatic upgrade does not reverse", one.addOn, back.FromVersion)
@@ -66,7 +67,7 @@ func mayHaveLostClaim(f *facts, m *member, one move) bool {
 	}
 	// The wave's time is on the hub's clock, and the other two are on the API server's.
 	created := one.pin.CreationTimestamp
-	if one.claim == nil && created.After(began.Time) && created.After(f.Rollout.CreationTimestamp.Time) && m.JoinedAt.Before(began.Time) {
+	if one.claim == nil && !profile.Joined(one.pin) && created.After(began.Time) && created.After(f.Rollout.CreationTimestamp.Time) && m.JoinedAt.Before(began.Time) {
 		return true
 	}
 	// A rollout that is stopping removes its own claims from the pins that it gives back.

@@ -160,9 +160,7 @@ func TestNoRestartGivesAClusterASecondTurn(t *testing.T) {
 				}
 				hadTurn[e.After.Namespace] = true
 				w.write(e)
-				if e.Before == nil {
-					w.Rollout.Status.SeenPins = NoteCreated(w.Rollout, []*v1alpha1.AddOnPin{e.After})
-				}
+				NoteEdits(w.Rollout, []Edit{e})
 			}
 			w.now = w.now.Add(time.Minute)
 			for i := range size {

@@ -8,7 +8,6 @@ import (
 	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/policy"
-	"github.com/pinion-fleet/pinion/internal/version"
 )
 
 // fillSlots gives turns to the first clusters of a queue that are ready. It says
@@ -36,15 +35,26 @@ type clusterWait struct {
 
 func (w *clusterWait) describe(m *member) string { return m.Name + " (" + w.cause + ")" }
 
-// waitOf returns nil if a cluster may start now.
-func waitOf(f *facts, m *member) *clusterWait {
+// needsNoSlot reports whether a cluster may have its turn at once, because that changes only its pins.
+// Its checks may be old, so they serve only to spare most clusters a second look.
+func needsNoSlot(f *facts, m *member) bool {
+	return m.check.Unchanged && waitToEdit(f, m) == nil && !slices.ContainsFunc(m.moves, func(one move) bool { return !one.changesNothing(f) })
+}
+
+// waitToEdit returns nil if a cluster's pins may be edited, whatever the time.
+func waitToEdit(f *facts, m *member) *clusterWait {
 	if m.Silent {
 		return &clusterWait{cause: "silent"}
 	}
 	if m.awaitsRenewal() {
 		return &clusterWait{cause: "yet to be heard from", until: f.now.Add(leasePoll)}
 	}
-	if wait := waitToClaim(f, m); wait != nil {
+	return waitToClaim(f, m)
+}
+
+// waitOf returns nil if a cluster may start now.
+func waitOf(f *facts, m *member) *clusterWait {
+	if wait := waitToEdit(f, m); wait != nil {
 		return wait
 	}
 	switch opens := opening(f, m, f.now); {
@@ -95,7 +105,7 @@ func opening(f *facts, m *member, t time.Time) time.Time {
 			if pin == nil {
 				pin = &v1alpha1.AddOnPin{}
 			}
-			if pin.Status.State == v1alpha1.StateFailed && version.Same(pin.Status.CurrentVersion, one.to) {
+			if one.goesBack(f) {
 				continue // the way back from a failure needs no window
 			}
 			if _, closed := policy.StartBy(&pin.Spec, calendar.For(f.Schedules, m.Name, m.Labels, one.addOn), agreed); closed != nil {

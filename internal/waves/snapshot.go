@@ -7,14 +7,16 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/validation/field"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/gitops"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/pinset"
 	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/profile"
 	"github.com/pinion-fleet/pinion/internal/selector"
 )
 
@@ -25,25 +27,18 @@ type Snapshot struct {
 	Rollouts []v1alpha1.AddOnRollout
 	// Clusters are the whole fleet, in order of name.
 	Clusters   []Cluster
-	Placements Placements
-	// AddOns has at least the rollout's targets.
+	Placements selector.Placements
+	// AddOns has at least the rollout's targets, or its revision's add-ons.
 	AddOns    map[string]AddOn
 	Schedules []*calendar.Schedule
 	// Problem says why the rollout's spec or one of its Placements cannot be used, if so.
 	Problem string
+	// Revision is the one that a rollout of a profile brings. It is nil if there is none, or Problem says why not.
+	Revision *profile.Revision
+	// Profiles are needed only beside a Revision.
+	Profiles profile.Fleet
 	// Git is what is known of the rollout's repository, if it has one.
 	Git gitops.Report
-}
-
-// Placements holds the clusters of each Placement that a rollout names.
-type Placements map[v1alpha1.PlacementReference]sets.Set[string]
-
-// Selector returns the test of whether a selector takes a cluster.
-func (p Placements) Selector(spec *v1alpha1.ClusterSelector) func(name string, labels map[string]string) bool {
-	compiled, _ := selector.Compile(spec, field.NewPath("clusters")) // the status of the selector's owner reports a fault
-	return func(name string, labels map[string]string) bool {
-		return compiled.Matches(name, labels) && (spec == nil || spec.PlacementRef == nil || p[*spec.PlacementRef].Has(name))
-	}
 }
 
 // AddOn is an add-on's releases and settings.
@@ -64,6 +59,10 @@ type Cluster struct {
 	LastHeard time.Time
 	// SetBackAt is when the agent last found that the hub had been set back; zero if it never did.
 	SetBackAt time.Time
+	// Object is needed only for a rollout of a profile.
+	Object *clusterv1.ManagedCluster
+	// Unpinned is what its agent lists as running without a pin.
+	Unpinned []v1alpha1.UnpinnedAddOn
 
 	// pins has an entry for each of the rollout's targets.
 	pins    []claimedPin
@@ -78,7 +77,7 @@ type claimedPin struct {
 	claimErr error
 }
 
-// SetPins gives a cluster its pins. [Forecast] needs them all, and [Select] only those of the targets.
+// SetPins gives a cluster its pins. [Forecast] needs them all, and [Select] only those of the targets, or of the revision's add-ons.
 func (c *Cluster) SetPins(targets []v1alpha1.RolloutTarget, pins []*v1alpha1.AddOnPin) {
 	c.pins, c.allPins = make([]claimedPin, len(targets)), pins
 	for _, pin := range pins {
@@ -102,7 +101,8 @@ func (c *Cluster) awaitsRenewal() bool { return c.Unconfirmed && !c.Silent }
 // facts is a snapshot, the time, and what follows directly from them. Every pass reads it, and none changes it.
 type facts struct {
 	Snapshot
-	now   time.Time
+	now time.Time
+	// spec is the rollout's own, with the targets of its profile if it has one.
 	spec  *v1alpha1.AddOnRolloutSpec
 	waves []v1alpha1.Wave
 	// status is the stored one, completed with what a rollout notes as it begins, and with the writer's news.
@@ -110,7 +110,7 @@ type facts struct {
 	// current is the first wave that had not passed when the snapshot was taken.
 	current int
 	// seen and claimed are status.seenPins and status.claimedPins.
-	seen, claimed pinSet
+	seen, claimed pinset.Set
 	// earlier and later are the other rollouts that have not finished, by when they were created.
 	earlier, later sets.Set[types.UID]
 	// undone is the rollout that an undo names, if that still exists.
@@ -122,7 +122,7 @@ func newFacts(s Snapshot, now time.Time) *facts {
 	rollout := s.Rollout
 	f := &facts{
 		Snapshot: s, now: now, spec: &rollout.Spec, waves: rollout.Spec.AllWaves(), current: currentWave(rollout),
-		seen: decodePinSet(rollout.Status.SeenPins, len(rollout.Spec.Targets)), claimed: decodePinSet(rollout.Status.ClaimedPins, len(rollout.Spec.Targets)),
+		seen: pinset.Decode(rollout.Status.SeenPins, len(rollout.Targets())), claimed: pinset.Decode(rollout.Status.ClaimedPins, len(rollout.Targets())),
 		earlier: sets.New[types.UID](), later: sets.New[types.UID](),
 	}
 	for i := range s.Rollouts {
@@ -148,6 +148,9 @@ func newFacts(s Snapshot, now time.Time) *facts {
 	for _, wave := range f.waves[min(len(status.Waves), len(f.waves)):] {
 		status.Waves = append(status.Waves, v1alpha1.WaveStatus{Name: wave.Name, State: v1alpha1.RolloutScheduled})
 	}
+	if rollout.Spec.Profile != "" {
+		status.Profile = f.adoptProfileTargets(&status)
+	}
 	f.writer = newWriter(f)
 	f.status = f.writer.record(status)
 	return f
@@ -168,6 +171,9 @@ func recommendations(s Snapshot) (lines []v1alpha1.AddOnRecommendation) {
 
 // automatic reports whether no person asked for the rollout.
 func (f *facts) automatic() bool { return f.Rollout.Labels[v1alpha1.AutomaticLabel] == "true" }
+
+// createsPins reports whether the rollout creates those that are missing.
+func (f *facts) createsPins() bool { return f.spec.Install || f.spec.Profile != "" }
 
 // firstWaveBegun is false for as long as one failed check can stop the rollout.
 func (f *facts) firstWaveBegun() bool { return f.status.Waves[0].State != v1alpha1.RolloutScheduled }

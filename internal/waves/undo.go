@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/policy"
@@ -20,13 +21,16 @@ func UndoSpec(r *v1alpha1.AddOnRollout) (v1alpha1.AddOnRolloutSpec, error) {
 		return spec, fmt.Errorf("rollout %s has not finished: wait for it, or end it with pinion rollout abort %[1]s", r.Name)
 	case r.Spec.DryRun:
 		return spec, fmt.Errorf("rollout %s was a dry run: there is nothing to undo", r.Name)
+	case r.Spec.Uninstalls():
+		return spec, fmt.Errorf("rollout %s uninstalled, and its pins have gone with their values: install again with pinion upgrade --install", r.Name)
+	case len(r.Targets()) == 0:
+		return spec, fmt.Errorf("rollout %s had nothing to change: there is nothing to undo", r.Name)
 	}
 	// The claims on the pins choose the clusters, whatever has become of their labels.
 	spec.Clusters = v1alpha1.ClusterSelector{All: true}
 	// A pin that was moved may have left the range that its target is limited to.
-	for _, target := range r.Spec.Targets {
-		target.From = ""
-		spec.Targets = append(spec.Targets, target)
+	for _, target := range r.Targets() {
+		spec.Targets = append(spec.Targets, v1alpha1.RolloutTarget{AddOn: target.AddOn, Version: target.Version})
 	}
 	// Without selectors the first wave would take every cluster, at a canary's pace, and leave the others empty.
 	if n := len(spec.Waves); n > 0 {
@@ -73,21 +77,27 @@ func undoMove(f *facts, one move) (move, pinRole, *policy.Refusal) {
 	if claim.Before != nil {
 		one.to = claim.Before.Version
 	}
-	pin := one.pin
+	pin, onlyWaited := one.pin, one.to == claim.To && claim.After == nil
+	one.lacksSettings = claim.After != nil && !hasSettings(pin, claim.Before)
+	if offer := offerBefore(pin, claim); claim.Offers && !overtaken && !ptr.Equal(pin.Spec.Offer, offer) {
+		one.edit = func(pin *v1alpha1.AddOnPinSpec) { pin.Offer = offer }
+	}
 	switch {
-	case one.to == claim.To && pin.Spec.Retry != string(claim.UID) && movedSince(pin, claim.Rollout, undoneSince(f, claim)):
+	case onlyWaited && pin.Spec.Retry != string(claim.UID) && movedSince(pin, claim.Rollout, undoneSince(f, claim)):
 		// Its first claim was emptied during the step, and the one that replaced it found the new version.
 		return one, roleSkipped, originLost(one)
-	case one.to == claim.To || pin.DeletionTimestamp != nil:
+	case onlyWaited || pin.DeletionTimestamp != nil:
 		return one, roleNone, nil
 	case one.to == "":
 		return one, roleIrrelevant, policy.Refuse(v1alpha1.ReasonNotPinned,
 			"%s did not run here before, so there is nothing to go back to. To remove it, use pinion uninstall", one.addOn)
-	case one.pinnedToTarget() && hasSucceeded(pin):
+	case one.needsNothing():
 		return one, roleAtTarget, nil
 	case one.pinnedToTarget():
 		return one, roleToMove, nil
-	case overtaken || !version.Same(pin.Spec.DesiredVersion, claim.To):
+	case overtaken && version.Same(pin.Spec.DesiredVersion, claim.To):
+		return one, roleSkipped, policy.Refuse(v1alpha1.ReasonSuperseded, "a later rollout has changed %s, and that edit stands", one.addOn)
+	case !version.Same(pin.Spec.DesiredVersion, claim.To):
 		return one, roleSkipped, policy.Refuse(v1alpha1.ReasonSuperseded, "%s has been pinned to %s since, and that edit stands", one.addOn, pin.Spec.DesiredVersion)
 	}
 
@@ -100,9 +110,29 @@ func undoMove(f *facts, one move) (move, pinRole, *policy.Refusal) {
 		if refusal := f.writer.refuseSettings(one); refusal != nil {
 			return one, roleSkipped, refusal
 		}
-		one.restore = target
+		restoreOffer := one.edit
+		one.lacksSettings, one.edit = true, func(pin *v1alpha1.AddOnPinSpec) {
+			pin.SetTarget(*target.DeepCopy())
+			if restoreOffer != nil {
+				restoreOffer(pin)
+			}
+		}
 	}
 	return one, roleToMove, nil
+}
+
+// offerBefore returns the offer that goes with the target that an undo restores. That is the one that the
+// claim's edit replaced, unless the pin had never run that offer: it must then count as yet to be made.
+func offerBefore(pin *v1alpha1.AddOnPin, claim *v1alpha1.Claim) *v1alpha1.ProfileOffer {
+	if claim.ReplacedOffer == nil || claim.Before == nil || ptr.Equal(claim.Before, claim.Replaced) {
+		return claim.ReplacedOffer
+	}
+	before := findTarget(pin, claim.Before)
+	if before == nil || before.Profile == nil {
+		return nil
+	}
+	given := before.Profile
+	return &v1alpha1.ProfileOffer{Profile: given.Name, UID: claim.ReplacedOffer.UID, Revision: given.Revision, Version: given.Version, Digest: given.Digest}
 }
 
 func originLost(m move) *policy.Refusal {
@@ -151,7 +181,7 @@ func (p claimedPin) claimOf(rollout types.UID) (_ *v1alpha1.Claim, overtaken boo
 		case slices.Contains(undone, claim.UID):
 		case claim.Undoes != "":
 			undone = append(undone, claim.Undoes)
-		case claim.From != claim.To:
+		case claim.From != claim.To || claim.After != nil:
 			overtaken = true
 		}
 	}

@@ -33,7 +33,7 @@ func NeedsApproval(r *v1alpha1.AddOnRollout, w *v1alpha1.Wave) bool {
 // tally sums up one wave's clusters, leaving out those on which the rollout has nothing to do.
 type tally struct {
 	v1alpha1.Wave
-	size, busy, inProgress, succeeded, leftOut int
+	size, busy, inProgress, succeeded, leftOut, uninvolved int
 	// passed counts the clusters that the rollout has changed, and that have succeeded
 	// and soaked. One that had the version already shows nothing about the change.
 	passed  int
@@ -48,10 +48,14 @@ func tallyWaves(f *facts, members []member) []tally {
 	tallies := make([]tally, len(f.waves))
 	for i := range members {
 		m := &members[i]
-		if m.wave == noWave || m.uninvolved() {
+		if m.wave == noWave {
 			continue
 		}
 		t := &tallies[m.wave]
+		if m.uninvolved() {
+			t.uninvolved++
+			continue
+		}
 		t.size++
 		if m.busy {
 			t.busy++
@@ -67,14 +71,16 @@ func tallyWaves(f *facts, members []member) []tally {
 			t.leftOut++
 		case succeeded:
 			t.succeeded++
-			if len(m.claimed) > 0 {
+			if m.changed() {
 				t.passed++
 			}
 		}
 	}
 	for w, wave := range f.waves {
-		tallies[w].Wave = wave
-		tallies[w].mustRun = f.spec.Undo == "" && (tallies[w].size > 0 || wave.Clusters != nil || w == 0)
+		t := &tallies[w]
+		// In a profile's rollout, neededUntried holds such a wave if a later one depends on it.
+		passedBy := f.spec.Profile != "" && t.size == 0 && t.uninvolved > 0
+		t.Wave, t.mustRun = wave, f.spec.Undo == "" && !passedBy && (t.size > 0 || wave.Clusters != nil || w == 0)
 	}
 	return tallies
 }

@@ -51,14 +51,11 @@ func newWriter(f *facts) writer {
 	if f.spec.Git != nil {
 		return gitWriter{f}
 	}
-	return directWriter{force: f.spec.Force}
+	return directWriter{f}
 }
 
 // directWriter edits a pin on the hub, in the same write that claims it.
-type directWriter struct {
-	// force allows an edit of a pin that a GitOps tool owns.
-	force bool
-}
+type directWriter struct{ *facts }
 
 func (directWriter) record(s v1alpha1.AddOnRolloutStatus) v1alpha1.AddOnRolloutStatus { return s }
 
@@ -70,19 +67,26 @@ func (directWriter) rejection(int) *progress                            { return
 func (directWriter) order(queue []*member) []*member                    { return queue }
 func (directWriter) waitToClaim(*member) *clusterWait                   { return nil }
 
-func (w directWriter) refuseMove(_ *member, one move) *policy.Refusal {
-	if one.pin == nil || w.force {
+func (w directWriter) refuseMove(m *member, one move) *policy.Refusal {
+	if one.pin == nil || w.spec.Force {
 		return nil
 	}
-	wanted := one.pin.Spec
-	wanted.DesiredVersion = one.to
-	if one.restore != nil {
-		wanted.SetTarget(*one.restore)
+	owner := gitops.Owner(one.pin)
+	if owner == "" {
+		return nil
 	}
-	if err := gitops.CheckEdit(one.pin, wanted); err != nil {
+	switch err := gitops.CheckEdit(one.pin, one.edited(m.Name, w.Rollout).Spec); {
+	case one.uninstalls:
+		return policy.Refuse(v1alpha1.ReasonOwnedByGitOps, "%s owns the pin of %s, and would install it again. Delete it in Git, or give the rollout force", owner, one.addOn)
+	case err == nil:
+		return nil
+	case w.spec.Profile != "":
+		return policy.Refuse(v1alpha1.ReasonOwnedByGitOps, "%v. Take the pin out of Git first, which leaves the add-on running, or give the rollout force", err)
+	case one.edit != nil && w.spec.Undo == "":
+		return policy.Refuse(v1alpha1.ReasonOwnedByGitOps, "%v. Move the values to an AddOnProfile, or give the rollout force", err)
+	default:
 		return policy.Refuse(v1alpha1.ReasonOwnedByGitOps, "%v. Give the rollout git, so that it commits the change, or force", err)
 	}
-	return nil
 }
 
 func (directWriter) write(_ []member, next schedule) writes {

@@ -994,6 +994,10 @@ spec:
                           - namespace
                           type: object
                       type: object
+                    createdAt:
+                      description: createdAt is when the rollout was created.
+                      format: date-time
+                      type: string
                     revision:
                       description: revision is the profile's.
                       format: int64
@@ -1005,6 +1009,18 @@ spec:
                       description: rolloutUID tells it from a later rollout of that
                         name.
                       type: string
+                    undone:
+                      description: undone is true once someone has begun to undo the
+                        revision. No cluster then gets it on joining.
+                      type: boolean
+                    untried:
+                      description: untried is as in the rollout's status. A cluster
+                        that joins gets those add-ons from an earlier revision.
+                      items:
+                        type: string
+                      maxItems: 32
+                      type: array
+                      x-kubernetes-list-type: atomic
                     waves:
                       description: waves are those that have passed, in order.
                       items:
@@ -1134,10 +1150,10 @@ spec:
                       x-kubernetes-list-type: atomic
                   required:
                   - clusters
+                  - createdAt
                   - revision
                   - rollout
                   - rolloutUID
-                  - waves
                   type: object
                 maxItems: 20
                 type: array
@@ -1196,11 +1212,10 @@ spec:
                     format: byte
                     type: string
                 type: object
-              startedRevision:
-                description: startedRevision is the last revision for which spec.rollout
-                  has had its one chance to start a rollout.
-                format: int64
-                type: integer
+              startedRollout:
+                description: startedRollout names the last rollout that spec.rollout
+                  has called for. It is not started again if someone deletes it.
+                type: string
             type: object
         required:
         - spec

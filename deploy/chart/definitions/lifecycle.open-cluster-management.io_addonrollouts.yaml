@@ -1232,6 +1232,16 @@ spec:
                       maxItems: 65
                       type: array
                       x-kubernetes-list-type: atomic
+                    operation:
+                      description: operation is what it would do. It is absent if
+                        only the pin would change, and nothing on the cluster.
+                      enum:
+                      - Install
+                      - Upgrade
+                      - Rollback
+                      - Reconfigure
+                      - Uninstall
+                      type: string
                     wave:
                       description: wave is the name of its wave.
                       type: string
@@ -1407,6 +1417,14 @@ spec:
                     description: uid identifies the profile. It is absent for the
                       draft of one that does not exist.
                     type: string
+                  untried:
+                    description: untried names those targets that no cluster has been
+                      seen to run as the revision has them.
+                    items:
+                      type: string
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
                 required:
                 - revision
                 type: object

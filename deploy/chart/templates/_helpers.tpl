@@ -68,9 +68,11 @@ annotations:
 {{/* Which writes to pins the webhooks see. */}}
 {{- define "pinion.pinConditions" -}}
 # The hub's own edits have passed the same rules a moment before, and a rollout makes thousands.
+# A pin that it creates for a profile is stored even if it may not start, and then says why.
 - name: not-the-hubs-edit
   expression: >-
-    request.operation != 'UPDATE' || request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:pinion-hub'
+    (request.operation != 'UPDATE' && !object.?spec.offer.hasValue()) ||
+    request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:pinion-hub'
 # Finalizers can be edited, and owners removed, while the hub is down.
 - name: request-changes
   expression: >-

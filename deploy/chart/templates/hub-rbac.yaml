@@ -22,19 +22,22 @@ rules:
   resources: [addoncatalogs]
   verbs: [get, list, watch, create]
 - apiGroups: [lifecycle.open-cluster-management.io]
-  resources: [maintenanceschedules, addonrollouts]
+  resources: [maintenanceschedules, addonrollouts, addonprofiles]
   verbs: [get, list, watch]
+# A profile starts rollouts, and aborts those of its own that a later revision replaces.
+- apiGroups: [lifecycle.open-cluster-management.io]
+  resources: [addonrollouts]
+  verbs: [create, patch]
 # A rollout claims pins, creates those that it installs, and deletes those again if it is aborted.
 - apiGroups: [lifecycle.open-cluster-management.io]
   resources: [addonpins]
   verbs: [create, delete, configure]
-# Admission asks for this of whoever creates a pin with a profile's settings.
 - apiGroups: [lifecycle.open-cluster-management.io]
-  resources: [addonprofiles]
+  resources: [addonpins/status, addonreleases/status, addoncatalogs/status, maintenanceschedules/status, addonrollouts/status, addonprofiles/status]
   verbs: [update]
 - apiGroups: [lifecycle.open-cluster-management.io]
-  resources: [addonpins/status, addonreleases/status, addoncatalogs/status, maintenanceschedules/status, addonrollouts/status]
-  verbs: [update]
+  resources: [addonrollouts/status]
+  verbs: [patch]
 - apiGroups: [addon.open-cluster-management.io]
   resources: [managedclusteraddons, clustermanagementaddons]
   verbs: [get, list, watch, create, delete]
@@ -89,9 +92,13 @@ metadata:
   namespace: {{ quote .Release.Namespace }}
   labels: {{- include "pinion.labels" . | nindent 4 }}
 rules:
+# It keeps profiles' revisions here, with copies of the Secrets that they name.
 - apiGroups: [""]
   resources: [secrets]
-  verbs: [get, list, watch]
+  verbs: [get, list, watch, create, delete]
+- apiGroups: [apps]
+  resources: [controllerrevisions]
+  verbs: [get, list, watch, create, delete]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [get, create, update]

@@ -12,6 +12,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/selector"
 	"github.com/pinion-fleet/pinion/internal/waves"
 )
 
@@ -100,7 +101,7 @@ func (f *Fleet) RolloutList(page int) RolloutList {
 
 // RolloutPage returns a rollout's page. placements is nil if the viewer may not read
 // the rollout's Placements, and there is then no forecast.
-func (f *Fleet) RolloutPage(r *v1alpha1.AddOnRollout, placements waves.Placements, now time.Time) RolloutPage {
+func (f *Fleet) RolloutPage(r *v1alpha1.AddOnRollout, placements selector.Placements, now time.Time) RolloutPage {
 	page := RolloutPage{
 		RolloutSummary: summaryOf(r), Paused: r.Spec.Paused, Steerable: !describe.Finished(r) && r.Status.Outcome == "" && !r.Spec.Aborted,
 		Waves: []Wave{}, FromVersions: r.Status.FromVersions, Failed: r.Status.Failed, LeftOut: r.Status.LeftOut, Forecast: r.Status.Forecast, Git: r.Status.Git,
@@ -122,7 +123,7 @@ func (f *Fleet) RolloutPage(r *v1alpha1.AddOnRollout, placements waves.Placement
 	return page
 }
 
-func (f *Fleet) snapshot(r *v1alpha1.AddOnRollout, placements waves.Placements) waves.Snapshot {
+func (f *Fleet) snapshot(r *v1alpha1.AddOnRollout, placements selector.Placements) waves.Snapshot {
 	s := waves.Snapshot{Rollout: r, Rollouts: f.Rollouts, Placements: placements, Schedules: f.Schedules, AddOns: map[string]waves.AddOn{}}
 	for addOn := range f.addOnsWithReleases() {
 		s.AddOns[addOn] = waves.AddOn{Releases: f.releasesOf(addOn), Catalog: f.catalog(addOn)}

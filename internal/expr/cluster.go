@@ -1,0 +1,99 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/common/types/traits"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+)
+
+// The variables that an expression sees.
+const (
+	nameVariable        = "cluster.name"
+	labelsVariable      = "cluster.labels"
+	annotationsVariable = "cluster.annotations"
+	claimsVariable      = "cluster.claims"
+	kubernetesVariable  = "cluster.kubernetesVersion"
+)
+
+// Cluster is what expressions know of a cluster.
+type Cluster struct {
+	variables map[string]any
+}
+
+// ClusterOf returns the variables of a ManagedCluster.
+func ClusterOf(c *clusterv1.ManagedCluster) *Cluster {
+	claims := make(map[string]string, len(c.Status.ClusterClaims))
+	for _, claim := range c.Status.ClusterClaims {
+		claims[claim.Name] = claim.Value
+	}
+	var kubernetes ref.Val = types.String(c.Status.Version.Kubernetes)
+	if c.Status.Version.Kubernetes == "" {
+		kubernetes = types.NewErr("the cluster has not reported its version of Kubernetes")
+	}
+	return &Cluster{variables: map[string]any{
+		nameVariable: c.Name, kubernetesVariable: kubernetes,
+		labelsVariable: sorted(c.Labels), annotationsVariable: sorted(c.Annotations), claimsVariable: sorted(claims),
+	}}
+}
+
+// sortedMap is a map whose keys a loop meets in order, so that a list made from them is always the same.
+type sortedMap struct {
+	traits.Mapper
+	entries map[string]string
+}
+
+func sorted(entries map[string]string) sortedMap {
+	return sortedMap{Mapper: types.NewStringStringMap(types.DefaultTypeAdapter, entries), entries: entries}
+}
+
+func (m sortedMap) Iterator() traits.Iterator {
+	return types.NewStringList(types.DefaultTypeAdapter, slices.Sorted(maps.Keys(m.entries))).Iterator()
+}
+
+// toJSON converts a result. CEL's own conversion would make every whole number a float or a string.
+func toJSON(result ref.Val) (any, error) {
+	switch result := result.(type) {
+	case types.String, types.Bool, types.Int:
+		return result.Value(), nil
+	case types.Null:
+		return nil, nil
+	case types.Double:
+		if math.IsInf(float64(result), 0) || math.IsNaN(float64(result)) {
+			return nil, errors.New("its result is not a finite number")
+		}
+		return float64(result), nil
+	case traits.Lister:
+		list := []any{}
+		for items := result.Iterator(); items.HasNext() == types.True; {
+			item, err := toJSON(items.Next())
+			if err != nil {
+				return nil, err
+			}
+			list = append(list, item)
+		}
+		return list, nil
+	case traits.Mapper:
+		object := map[string]any{}
+		for keys := result.Iterator(); keys.HasNext() == types.True; {
+			key, isText := keys.Next().(types.String)
+			if !isText {
+				return nil, errors.New("its result is a map with a key that is no text")
+			}
+			value, err := toJSON(result.Get(key))
+			if err != nil {
+				return nil, err
+			}
+			object[string(key)] = value
+		}
+		return object, nil
+	default:
+		return nil, fmt.Errorf("its result is of the type %s, which values cannot hold: convert it with string(), int() or orValue()", result.Type().TypeName())
+	}
+}
