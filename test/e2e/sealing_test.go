@@ -226,6 +226,13 @@ func TestADistributedPullSecret(t *testing.T) {
 	awaitObject(t, hub(), steady, p.name, func(o *v1alpha1.AddOnOrder) error { return differs("the pull Secret", o.Spec.PullSecret, nil) })
 	p.keptSecret(first)
 	p.keptSecret(second)
+
+	other := newAddOn(t)
+	publish := []string{"publish", other.chartDir("1.0.0"), "--to", fleet.Registry()}
+	pinion(t, append(publish, "--distribute-secret")...).fails("name one with --secret")
+	pinion(t, append(publish, "--secret", secret.Name)...).ok("Published")
+	pinion(t, append(publish, "--distribute-secret")...).ok("set helm.secretRef.distribute to true")
+	pinion(t, publish...).ok("nothing changed")
 }
 
 func TestOnlyProfilesGiveAPinSecrets(t *testing.T) {

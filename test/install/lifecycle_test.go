@@ -59,7 +59,10 @@ func (l *lifecycle) read(t *testing.T, object client.Object) {
 }
 
 func (l *lifecycle) install(t *testing.T) {
-	must(t, l.Install(t, map[string]any{"catalogReaders": []any{map[string]any{"kind": "Group", "name": "tenants"}}}))
+	must(t, l.Install(t, map[string]any{
+		"catalogReaders": []any{map[string]any{"kind": "Group", "name": "tenants"}}, "clusterWritableLabels": []any{"example.com/load"},
+	}))
+	l.read(t, &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: named("", "pinion-cluster-labels")})
 	eventually(t, "two restricted pods run on two nodes", func(ctx context.Context) error {
 		var pods corev1.PodList
 		if err := l.List(ctx, &pods, client.InNamespace(l.Namespace), client.MatchingFields{"status.phase": "Running"}); err != nil {
@@ -78,6 +81,8 @@ func (l *lifecycle) uninstall(t *testing.T) {
 		l.deployment(),
 		&admissionv1.MutatingWebhookConfiguration{ObjectMeta: named("", certs.ConfigurationName)},
 		&admissionv1.ValidatingWebhookConfiguration{ObjectMeta: named("", certs.ConfigurationName)},
+		&admissionv1.ValidatingAdmissionPolicy{ObjectMeta: named("", "pinion-cluster-labels")},
+		&admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: named("", "pinion-cluster-labels")},
 		&corev1.Secret{ObjectMeta: named(l.Namespace, certs.SecretName)},
 		&rbacv1.ClusterRoleBinding{ObjectMeta: named("", "pinion:hub")},
 		&rbacv1.ClusterRoleBinding{ObjectMeta: named("", "pinion:cleanup")},

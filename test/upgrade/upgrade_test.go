@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -71,7 +72,9 @@ func TestUpgrade(t *testing.T) {
 		t.Run("the release leaves a rollout in its soak", s.startRollout) &&
 		t.Run("upgrading the hub moves nothing", s.upgradeHub) &&
 		t.Run("a success of the release's agent says what was not checked", s.useEarlierAgent) &&
+		t.Run("the release's agent installs nothing without its Secrets", s.withholdSecrets) &&
 		t.Run("upgrading the agents moves nothing", s.upgradeAgents) &&
+		t.Run("the new agent gets those Secrets", s.deliverSecrets) &&
 		t.Run("the rollout finishes", s.finishRollout) &&
 		t.Run("the waiver counts when the freeze ends", s.thaw) &&
 		t.Run("the release's pins upgrade", s.upgradePins) &&
@@ -216,6 +219,34 @@ func (s *scenario) useEarlierAgent(t *testing.T) {
 			t.Errorf("the success is told as %q", text)
 		}
 	}
+}
+
+// sealed is made after the hub's upgrade, with a Secret from the hub.
+var sealed = pin{"edge-1", "secret"}
+
+func (s *scenario) withholdSecrets(t *testing.T) {
+	copied := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.DefaultNamespace, Name: v1alpha1.CopyPrefix + "greeting"},
+		Immutable:  new(true), StringData: map[string]string{v1alpha1.CopyKey: "greeting: from-the-hub"},
+	}
+	must(t, s.hub.Create(t.Context(), copied))
+	from := v1alpha1.ValuesReference{SecretReference: v1alpha1.SecretReference{Name: "greeting"}}
+	must(t, s.hub.Create(t.Context(), &v1alpha1.AddOnPin{
+		ObjectMeta: metav1.ObjectMeta{Namespace: sealed.cluster, Name: sealed.addOn},
+		Spec: v1alpha1.AddOnPinSpec{DesiredVersion: "1.0.0", Profile: &v1alpha1.PinProfile{
+			Name: "stores", Revision: 1, Version: "1.0.0", Digest: "first", Secrets: []v1alpha1.CopiedSecret{{ValuesReference: from, Copy: copied.Name}},
+		}},
+	}))
+	s.await(t, sealed, v1alpha1.StatePending, "", because(v1alpha1.ReasonAgentTooOld))
+	plan := s.Command(t.Context(), filepath.Join(s.current.Dir, "pinion"), "plan", sealed.addOn+"@1.1.0", "--cluster", sealed.cluster)
+	if said, err := plan.CombinedOutput(); err == nil || !strings.Contains(string(said), "needs a newer agent") {
+		t.Errorf("a rollout's checks end with %v: %s", err, said)
+	}
+}
+
+func (s *scenario) deliverSecrets(t *testing.T) {
+	s.await(t, sealed, v1alpha1.StateSucceeded, "1.0.0")
+	s.serves(t, sealed, "1.0.0", "from-the-hub")
 }
 
 func (s *scenario) upgradeAgents(t *testing.T) {
