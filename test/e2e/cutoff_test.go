@@ -14,10 +14,11 @@ func TestSpokeCutOff(t *testing.T) {
 	t.Parallel()
 	share(t, func() error { return fleet.Cut(remote) }, func() error { return fleet.Mend(remote) },
 		map[string]func(*testing.T, outage){
-			"silence is not success":        silenceIsNotSuccess,
-			"agent rolls back alone":        agentRollsBackAlone,
-			"agent finishes upgrade alone":  agentFinishesAlone,
-			"stale order is never acted on": staleOrderIsNotActedOn,
+			"silence is not success":         silenceIsNotSuccess,
+			"agent rolls back alone":         agentRollsBackAlone,
+			"agent takes back a patch alone": agentTakesBackAPatchAlone,
+			"agent finishes upgrade alone":   agentFinishesAlone,
+			"stale order is never acted on":  staleOrderIsNotActedOn,
 		})
 }
 
@@ -61,6 +62,24 @@ func silenceIsNotSuccess(t *testing.T, o outage) {
 func (p pin) awaitRevisions(want ...string) {
 	p.t.Helper()
 	eventually(p.t, func() error { return differs("revisions", p.revisions(), want) })
+}
+
+func agentTakesBackAPatchAlone(t *testing.T, o outage) {
+	p := newAddOn(t).installed(remote, failingHook("post-upgrade"), file("crds/note.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: note}}"))
+	gate := patchOf("Deployment", "spec: {template: {spec: {nodeSelector: {"+gateLabel+p.name+": open}}}}")
+	p.edit(patched(gate, patchOf("ConfigMap", "data: {patched: here}"))).works(v1alpha1.ReasonWaitingForWorkloads)
+	equal(t, "the bundled object", p.field("configmap", "note", "{.data.patched}"), "here")
+
+	p.setRegistry(hangUp)
+	o.begin()
+	p.openGate()
+	p.awaitRevisions("1 superseded", "2 failed", "3 deployed")
+	equal(t, "the node selector", p.field("deployment", p.name, "{.spec.template.spec.nodeSelector.*}"), "")
+	equal(t, "the bundled object", p.field("configmap", "note", "{.data.patched}"), "")
+
+	o.end()
+	p.recovered(p.fails(v1alpha1.ReasonHookFailed), "1.0.0")
+	equal(t, "requests to the registry", len(p.registryRequests()), 0)
 }
 
 func agentRollsBackAlone(t *testing.T, o outage) {
