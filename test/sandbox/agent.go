@@ -72,7 +72,7 @@ func (s *Sandbox) startKlusterlet(sp *spoke) error {
 	onPods.Start(ctx.Done())
 	onSecrets.Start(ctx.Done())
 
-	runner := &agentRunner{sandbox: s, spoke: sp, program: s.programs[sp.name], pods: pods.Lister()}
+	runner := &agentRunner{sandbox: s, spoke: sp, program: sp.agent, pods: pods.Lister()}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)

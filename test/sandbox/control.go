@@ -33,6 +33,7 @@ const (
 	ActionStart Action = "start"
 	ActionCut   Action = "cut"
 	ActionMend  Action = "mend"
+	ActionJoin  Action = "join"
 	actionStop  Action = "stop"
 )
 
@@ -54,7 +55,7 @@ func (s *Sandbox) serveControl() error {
 	server := &http.Server{ReadHeaderTimeout: readHeaderTimeout, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+self.Token)) != 1 {
 			http.Error(w, "the token is not this sandbox's", http.StatusUnauthorized)
-		} else if err := s.perform(r.Context(), Action(r.FormValue("action")), r.FormValue("name")); err != nil {
+		} else if err := s.perform(r.Context(), Action(r.FormValue("action")), r.FormValue("name"), r.URL.Query()["label"]); err != nil {
 			http.Error(w, err.Error(), http.StatusConflict)
 		}
 	})}
@@ -73,7 +74,7 @@ func (s *Sandbox) serveControl() error {
 	return os.WriteFile(s.dir.control(), data, 0o600)
 }
 
-func (s *Sandbox) perform(ctx context.Context, action Action, name string) error {
+func (s *Sandbox) perform(ctx context.Context, action Action, name string, labels []string) error {
 	if action == actionStop {
 		go func() { _ = s.Stop() }() // the owner gets the error from its own call
 		return nil
@@ -95,13 +96,24 @@ func (s *Sandbox) perform(ctx context.Context, action Action, name string) error
 		return s.Cut(name)
 	case ActionMend:
 		return s.Mend(name)
+	case ActionJoin:
+		byKey := map[string]string{}
+		for _, label := range labels {
+			key, value, found := strings.Cut(label, "=")
+			if !found {
+				return fmt.Errorf("the label %q has no value: write KEY=VALUE, as in stage=prod", label)
+			}
+			byKey[key] = value
+		}
+		return s.Join(ctx, name, byKey)
 	default:
 		return fmt.Errorf("unknown action %q", action)
 	}
 }
 
 // Request has the sandbox that runs in dir perform an action on Hub or a spoke.
-func Request(ctx context.Context, dir string, action Action, name string) error {
+// labels, each as KEY=VALUE, are those of a spoke that joins.
+func Request(ctx context.Context, dir string, action Action, name string, labels ...string) error {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return err
@@ -121,7 +133,7 @@ func Request(ctx context.Context, dir string, action Action, name string) error 
 		return fmt.Errorf("the sandbox in %s is starting or stopping, so try again: %w", dir, err)
 	}
 
-	query := url.Values{"action": {string(action)}, "name": {name}}
+	query := url.Values{"action": {string(action)}, "name": {name}, "label": labels}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+target.Address+"/?"+query.Encode(), nil)
 	if err != nil {
 		return err

@@ -91,14 +91,18 @@ func writeKubeconfig(path, current string, contexts map[string]*rest.Config) err
 	config := clientcmdapi.NewConfig()
 	config.CurrentContext = current
 	for name, c := range contexts {
-		config.Clusters[name] = &clientcmdapi.Cluster{Server: c.Host, CertificateAuthorityData: c.CAData}
-		config.AuthInfos[name] = &clientcmdapi.AuthInfo{ClientCertificateData: c.CertData, ClientKeyData: c.KeyData, Token: c.BearerToken}
-		config.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: name}
+		setContext(config, name, c)
 	}
 	if err := clientcmd.WriteToFile(*config, path); err != nil {
 		return fmt.Errorf("write a kubeconfig: %w", err)
 	}
 	return nil
+}
+
+func setContext(config *clientcmdapi.Config, name string, c *rest.Config) {
+	config.Clusters[name] = &clientcmdapi.Cluster{Server: c.Host, CertificateAuthorityData: c.CAData}
+	config.AuthInfos[name] = &clientcmdapi.AuthInfo{ClientCertificateData: c.CertData, ClientKeyData: c.KeyData, Token: c.BearerToken}
+	config.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: name}
 }
 
 var plainWord = regexp.MustCompile(`^[\w./:-]+$`)

@@ -97,6 +97,9 @@ func (s *Sandbox) program(name string) (*program, error) {
 	if p, ok := s.programs[name]; ok {
 		return p, context.Cause(s.life)
 	}
+	if sp, err := s.spoke(name); err == nil {
+		return sp.agent, context.Cause(s.life)
+	}
 	return nil, fmt.Errorf("no process is named %q: choose from %s", name, strings.Join(s.names(), ", "))
 }
 
@@ -114,7 +117,7 @@ func (s *Sandbox) startPinion(ctx context.Context) (err error) {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	for _, spoke := range s.spokes {
+	for _, spoke := range s.allSpokes() {
 		group.Go(func() error { return s.awaitAgent(ctx, spoke) })
 	}
 	return group.Wait()
@@ -124,14 +127,14 @@ func (s *Sandbox) startPinion(ctx context.Context) (err error) {
 func (s *Sandbox) awaitAgent(ctx context.Context, sp *spoke) error {
 	hub := s.programs[Hub].latest()
 	if err := hub.await(ctx, func(context.Context) error {
-		if agent := s.programs[sp.name].latest(); agent == nil {
+		if agent := sp.agent.latest(); agent == nil {
 			return fmt.Errorf("it has not deployed an agent to %s (see also %s)", sp.name, s.Log(sp.name+"-klusterlet"))
 		}
 		return nil
 	}); err != nil {
 		return err
 	}
-	agent := s.programs[sp.name].latest()
+	agent := sp.agent.latest()
 	return agent.await(ctx, func(ctx context.Context) error {
 		var pin v1alpha1.AddOnPin
 		data, err := s.hub.client.Discovery().RESTClient().Get().

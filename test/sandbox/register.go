@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -25,12 +26,12 @@ func agentGroup(cluster string) string {
 }
 
 // register registers a spoke, and enables its agent.
-func (s *Sandbox) register(ctx context.Context, sp *spoke) error {
+func (s *Sandbox) register(ctx context.Context, sp *spoke, labels map[string]string) error {
 	hub, err := NewClient(s.hub.admin)
 	if err != nil {
 		return err
 	}
-	if err := Register(ctx, hub, sp.name, sp.version, clusterv1.ClientConfig{URL: sp.admin.Host, CABundle: sp.authority.Cert}); err != nil {
+	if err := registerWithLabels(ctx, hub, sp.name, sp.version, labels, clusterv1.ClientConfig{URL: sp.admin.Host, CABundle: sp.authority.Cert}); err != nil {
 		return err
 	}
 	return s.enableAgent(ctx, sp)
@@ -38,10 +39,15 @@ func (s *Sandbox) register(ctx context.Context, sp *spoke) error {
 
 // Register leaves on a hub what OCM's registration of a cluster would.
 func Register(ctx context.Context, hub client.Client, name, kubernetes string, servers ...clusterv1.ClientConfig) error {
+	return registerWithLabels(ctx, hub, name, kubernetes, nil, servers...)
+}
+
+func registerWithLabels(ctx context.Context, hub client.Client, name, kubernetes string, labels map[string]string, servers ...clusterv1.ClientConfig) error {
 	identity := metav1.ObjectMeta{Name: name, Labels: map[string]string{clusterv1.ClusterNameLabelKey: name}}
 	managed := &clusterv1.ManagedCluster{
 		ObjectMeta: *identity.DeepCopy(), Spec: clusterv1.ManagedClusterSpec{HubAcceptsClient: true, ManagedClusterClientConfigs: servers},
 	}
+	maps.Copy(managed.Labels, labels)
 	if err := errors.Join(hub.Create(ctx, &corev1.Namespace{ObjectMeta: identity}), hub.Create(ctx, managed)); err != nil {
 		return err
 	}

@@ -104,8 +104,7 @@ type Sandbox struct {
 	backend  backend
 	registry string
 	hub      *cluster
-	spokes   []*spoke
-	programs map[string]*program // Pinion's processes, by cluster
+	programs map[string]*program // the replicas of pinion-hub
 
 	webhookPort, metricsPort, dashboardPort, profilePort *network.Port // nil without Pinion
 	standbyPort                                          *network.Port // of its webhooks; nil without one
@@ -118,7 +117,9 @@ type Sandbox struct {
 	stopped  chan struct{}
 	stopOnce func() error
 
-	mu       sync.Mutex // guards cleanups
+	joining  sync.Mutex // is held while a spoke joins
+	mu       sync.Mutex // guards the rest
+	spokes   []*spoke
 	cleanups []func() error
 }
 
@@ -193,11 +194,9 @@ func (s *Sandbox) start(ctx context.Context) (err error) {
 		return err
 	}
 	for i := 1; i <= s.opts.Clusters; i++ {
-		spoke, err := s.newSpoke(i)
-		if err != nil {
+		if _, err := s.addSpoke(fmt.Sprintf("edge-%d", i)); err != nil {
 			return err
 		}
-		s.spokes = append(s.spokes, spoke)
 	}
 	if err := s.writeEnvironment(); err != nil {
 		return err
@@ -210,19 +209,15 @@ func (s *Sandbox) startFleet(ctx context.Context, ocmCRDs [][]byte) error {
 	fmt.Fprintf(s.opts.Progress, "Starting Kubernetes for %s\n", strings.Join(s.names(), ", "))
 	planes, planesCtx := errgroup.WithContext(ctx)
 	planes.Go(func() error { return s.startHub(planesCtx, ocmCRDs) })
-	for _, spoke := range s.spokes {
+	for _, spoke := range s.allSpokes() {
 		planes.Go(func() error { return s.startSpoke(planesCtx, spoke) })
 	}
 	if err := planes.Wait(); err != nil {
 		return err
 	}
-	for _, spoke := range s.spokes {
-		if err := s.register(ctx, spoke); err != nil {
-			return fmt.Errorf("register %s with the hub: %w", spoke.name, err)
-		}
-		s.programs[spoke.name] = &program{newProbe: func(ctx context.Context) (probe, error) { return s.leaseProbe(ctx, spoke) }}
-		if err := s.startKlusterlet(spoke); err != nil {
-			return fmt.Errorf("start the klusterlet of %s: %w", spoke.name, err)
+	for _, spoke := range s.allSpokes() {
+		if err := s.connect(ctx, spoke, nil); err != nil {
+			return err
 		}
 	}
 	if s.opts.StartOCM != nil {
@@ -247,6 +242,9 @@ func (s *Sandbox) stop() error {
 	defer close(s.stopped)
 	s.end(errStopped)
 	<-s.started
+	// A join that is under way ends early, and may still add cleanups.
+	s.joining.Lock()
+	defer s.joining.Unlock()
 	s.mu.Lock()
 	cleanups := s.cleanups
 	s.mu.Unlock()
@@ -263,7 +261,7 @@ func (s *Sandbox) Done() <-chan struct{} { return s.stopped }
 // Dir returns the absolute path of the sandbox's folder.
 func (s *Sandbox) Dir() string { return string(s.dir) }
 
-// Clusters returns the names of the spokes, in order.
+// Clusters returns the names of the spokes, in the order in which they joined.
 func (s *Sandbox) Clusters() []string { return s.names()[1:] }
 
 // Registry returns where to publish charts: oci://127.0.0.1:PORT/charts, in plain HTTP.
@@ -328,16 +326,22 @@ func (s *Sandbox) Mend(name string) error {
 	return spoke.link.Mend()
 }
 
+func (s *Sandbox) allSpokes() []*spoke {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.spokes)
+}
+
 func (s *Sandbox) names() []string {
 	names := []string{Hub}
-	for _, spoke := range s.spokes {
+	for _, spoke := range s.allSpokes() {
 		names = append(names, spoke.name)
 	}
 	return names
 }
 
 func (s *Sandbox) spoke(name string) (*spoke, error) {
-	for _, spoke := range s.spokes {
+	for _, spoke := range s.allSpokes() {
 		if spoke.name == name {
 			return spoke, nil
 		}

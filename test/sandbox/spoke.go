@@ -28,17 +28,18 @@ var spokeControllers = []string{
 // spoke is a managed cluster and its link to the hub.
 type spoke struct {
 	*cluster
-	link *network.Link
+	link  *network.Link
+	agent *program
 	// agentHub stands for an agent where none registers, in a sandbox without Pinion.
 	agentHub *rest.Config
 	driver   klusterlet.Driver
 	version  string // of Kubernetes, known once started
 }
 
-// newSpoke prepares edge-<number>. Odd ones register their agent with a certificate, even ones with a token.
-func (s *Sandbox) newSpoke(number int) (*spoke, error) {
-	name, driver := fmt.Sprintf("edge-%d", number), klusterlet.CSR
-	if number%2 == 0 {
+// addSpoke prepares the next spoke. The first, third and so on register their agent with a certificate, the others with a token.
+func (s *Sandbox) addSpoke(name string) (*spoke, error) {
+	driver := klusterlet.CSR
+	if len(s.allSpokes())%2 == 1 {
 		driver = klusterlet.Token
 	}
 	c, err := s.newCluster(name)
@@ -55,7 +56,23 @@ func (s *Sandbox) newSpoke(number int) (*spoke, error) {
 	}
 	link := network.NewLink(port.Address(), s.hub.port.Address())
 	s.onStop(func() error { link.Cut(); return nil })
-	return &spoke{cluster: c, link: link, agentHub: agentHub, driver: driver}, link.Mend()
+	sp := &spoke{cluster: c, link: link, agentHub: agentHub, driver: driver}
+	sp.agent = &program{newProbe: func(ctx context.Context) (probe, error) { return s.leaseProbe(ctx, sp) }}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.spokes = append(s.spokes, sp)
+	return sp, link.Mend()
+}
+
+// connect makes a spoke that has started one of the hub's clusters.
+func (s *Sandbox) connect(ctx context.Context, sp *spoke, labels map[string]string) error {
+	if err := s.register(ctx, sp, labels); err != nil {
+		return fmt.Errorf("register %s with the hub: %w", sp.name, err)
+	}
+	if err := s.startKlusterlet(sp); err != nil {
+		return fmt.Errorf("start the klusterlet of %s: %w", sp.name, err)
+	}
+	return nil
 }
 
 // startSpoke returns when the spoke has been seen to run a pod.

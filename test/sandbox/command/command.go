@@ -37,6 +37,7 @@ A simulated pod becomes ready at once, unless an image tag contains "broken".`,
 	}
 	root.AddCommand(
 		newUp(),
+		newAction(sandbox.ActionJoin, "CLUSTER", "Add a cluster to the running fleet, and wait until its agent is ready"),
 		newAction(sandbox.ActionKill, "hub|CLUSTER", "Send SIGKILL to pinion-hub or to a cluster's agent"),
 		newAction(sandbox.ActionStart, "hub|CLUSTER", "Start pinion-hub or a cluster's agent again, and wait until it is ready"),
 		newAction(sandbox.ActionCut, "CLUSTER", "Cut an agent's link to the hub"),
@@ -72,8 +73,13 @@ func newAction(action sandbox.Action, operand, summary string) *cobra.Command {
 		},
 	}
 	dir := dirFlag(cmd)
+	var labels []string
+	if action == sandbox.ActionJoin {
+		cmd.Example = "  pinion-sandbox join edge-4 --label stage=prod --label region=eu"
+		cmd.Flags().StringSliceVar(&labels, "label", nil, "a label that the cluster has from the start, as `KEY=VALUE` (repeatable)")
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		err := sandbox.Request(cmd.Context(), *dir, action, args[0])
+		err := sandbox.Request(cmd.Context(), *dir, action, args[0], labels...)
 		if errors.Is(err, sandbox.ErrNotRunning) {
 			return fmt.Errorf("%w: start one with `pinion-sandbox up`, or name its folder with --dir", err)
 		}

@@ -61,6 +61,26 @@ func TestDetachedSandbox(t *testing.T) {
 		c.succeeds(line, "")
 	}
 
+	for line, want := range map[string]string{
+		"join edge-1": "has joined already", "join hub": "a part of the sandbox", "join default": "has a namespace", "join Edge_2": "cannot name a cluster",
+		"join edge-2 --label prod": "KEY=VALUE", "join edge-2 --label stage=a/b": `Invalid value: "a/b"`,
+	} {
+		c.fails(line, want)
+	}
+	c.succeeds("join edge-2 --label stage=prod,region=eu --label kind=store", "")
+	for line, want := range map[string]string{
+		"get managedclusters -l stage=prod,region=eu,kind=store -o name":  "/edge-2",
+		"get addonpin pinion-agent -n edge-2 -o jsonpath={.status.state}": "Succeeded",
+		"--context edge-2 get pods -n pinion-system":                      "Running",
+	} {
+		args := append(strings.Fields(line), "--kubeconfig", filepath.Join(c.dir, "kubeconfig"), "--cache-dir", t.TempDir())
+		if output, err := exec.CommandContext(t.Context(), filepath.Join(c.dir, "bin", "kubectl"), args...).CombinedOutput(); err != nil || !strings.Contains(string(output), want) {
+			t.Errorf("kubectl %s: got %v, want success with %q:\n%s", line, err, want, output)
+		}
+	}
+	c.succeeds("kill edge-2", "")
+	c.succeeds("start edge-2", "")
+
 	c.succeeds("down", "Stopped")
 	c.awaitNoProcesses()
 	c.succeeds("down", "No sandbox is running")
