@@ -118,6 +118,53 @@ func TestSecretsFromTheHub(t *testing.T) {
 	untouched()
 }
 
+func TestAProfileRotatesItsSecret(t *testing.T) {
+	a, first, second := newAddOn(t), rand.Text(), rand.Text()
+	with, without := a.on(steady), a.on(remote)
+	a.publish("1.0.0")
+	secret := a.secret(hub(), map[string]string{"values.yaml": "greeting: " + first})
+	apply(t, fmt.Sprintf(`
+apiVersion: lifecycle.open-cluster-management.io/v1alpha1
+kind: AddOnProfile
+metadata: {name: %[1]s}
+spec:
+  clusters: {matchers: [{value: %[2]s}, {value: %[3]s}]}
+  addOns:
+  - name: %[1]s
+    version: 1.0.0
+    overrides: [{name: one, clusters: {matchers: [{value: %[2]s}]}, secrets: [{name: %[1]s}]}]
+  rollout: {}
+`, a.name, steady, remote)).ok()
+	t.Cleanup(func() {
+		must(t, hub().Delete(context.Background(), &v1alpha1.AddOnProfile{ObjectMeta: named("", a.name)}))
+	})
+	for _, p := range []pin{with, without} {
+		awaitObject(t, hub(), p.cluster, p.name, func(*v1alpha1.AddOnPin) error { return nil })
+		p.succeeds(v1alpha1.OperationInstall)
+	}
+	says(t, with.appliedValues(), first)
+	equal(t, "the Secrets of the other cluster", without.orderNow().Spec.Secrets, nil)
+
+	untouched := without.mark()
+	must(t, hub().Patch(t.Context(), secret, merge(`{"stringData": {"values.yaml": "greeting: %s"}}`, second)))
+	with.await("reconfigured", func(s status) bool { return s.Operation == v1alpha1.OperationReconfigure })
+	with.succeeds(v1alpha1.OperationReconfigure)
+	says(t, with.appliedValues(), second)
+	awaitObject(t, hub(), "", a.name, func(p *v1alpha1.AddOnProfile) error {
+		return differs("the revision and its current clusters", []int64{p.Status.Revision, int64(p.Status.Clusters.Current)}, []int64{2, 2})
+	})
+	untouched()
+
+	pinion(t, "rollback", a.name, "--cluster", steady, "--wait").ok("revision 1")
+	says(t, with.appliedValues(), first)
+	visible := kubectl(t, "get", "pinion", "--all-namespaces", "-o", "json").ok().stdout +
+		kubectl(t, "get", "controllerrevisions", "-n", v1alpha1.DefaultNamespace, "-o", "json").ok().stdout
+	for _, text := range []string{first, second} {
+		equal(t, "one of Pinion's objects has the secret", strings.Contains(visible, text), false)
+		with.keptSecret(text)
+	}
+}
+
 func TestSealedSecretsOutlastOutagesAndLostKeys(t *testing.T) {
 	p, token := newAddOn(t).on(remote), rand.Text()
 	p.publish("1.0.0")
