@@ -61,6 +61,10 @@ func (r *Revision) render(a *addOn, cluster *clusterv1.ManagedCluster) (*v1alpha
 		}
 	}
 
+	if len(given.Secrets) > v1alpha1.MaxPinSecrets {
+		return nil, fmt.Errorf("the add-on and its overrides name %d Secrets for this cluster, over the limit of %d: join some", len(given.Secrets), v1alpha1.MaxPinSecrets)
+	}
+
 	for i, image := range r.images {
 		to, err := image.to.Text(inputs)
 		if err != nil {

@@ -26,14 +26,21 @@ type result struct {
 	// HubPeakMiB is over the hub's whole life, the install included.
 	HubPeakMiB    figure `json:"hubPeakMiB"`
 	HubCPUSeconds figure `json:"hubCPUSeconds"`
-	IdleWrites    int    `json:"idleWrites"`
+	atRest
+	// Profiles is measured last, on the same fleet.
+	Profiles profileResult `json:"profiles"`
+	// OCM is present if its programs were given.
+	OCM *comparison `json:"ocm,omitempty"`
+}
+
+// atRest is what a settled fleet costs.
+type atRest struct {
+	IdleWrites int `json:"idleWrites"`
 	// RestartSeconds runs from a SIGKILL until the hub is ready. RestartWrites are those until the idle time after that has passed.
 	RestartSeconds figure `json:"restartSeconds"`
 	RestartWrites  int    `json:"restartWrites"`
 	// RestartPeakMiB is that of the restarted hub.
 	RestartPeakMiB figure `json:"restartPeakMiB"`
-	// OCM is present if its programs were given.
-	OCM *comparison `json:"ocm,omitempty"`
 }
 
 // figure is printed to three decimals at most.
@@ -82,7 +89,11 @@ func measure(ctx context.Context, s settings) (r result, err error) {
 		return r, err
 	}
 	r.FloorSeconds = figure(floor.Seconds())
-	return r, r.watchAtRest(ctx, fleet, s)
+	if err := r.watch(ctx, fleet, s); err != nil {
+		return r, err
+	}
+	r.Profiles, err = measureProfiles(ctx, fleet, s)
+	return r, err
 }
 
 // reportSizes tells how much one cluster's pin and order take in etcd, which stores them as JSON.
@@ -181,7 +192,7 @@ func timeUpgrade(ctx context.Context, fleet *scale.Fleet, s settings, upgrade, e
 	return t, profiled()
 }
 
-func (r *result) watchAtRest(ctx context.Context, fleet *scale.Fleet, s settings) error {
+func (r *atRest) watch(ctx context.Context, fleet *scale.Fleet, s settings) error {
 	progress("Watching the settled fleet for %s, and as long again after a restart of the hub", s.idle)
 	cpuBefore, beforeErr := fleet.CPU()
 	idle, err := fleet.WritesDuring(ctx, s.idle)
