@@ -25,10 +25,10 @@ func (a *app) validateCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "validate PATH...",
-		Short: "Check files of pins, releases and schedules, with no cluster",
+		Short: "Check files of profiles, pins, releases and schedules, with no cluster",
 		Long: `Check Pinion's objects in YAML and JSON files with the hub's own rules. It needs no
 cluster and no kubeconfig. The paths are files or folders, and count as one fleet:
-their releases and catalogs stand in for the hub's. "-" is standard input.
+their releases, catalogs and profiles stand in for the hub's. "-" is standard input.
 
 What the hub would refuse is an error, and so is a value that looks like a secret.
 What cannot be checked here is a warning. So is a requirement that is not pinned, a file

@@ -145,7 +145,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		metrics.Setup(mgr),
 		dashboard.Setup(ctx, mgr, schedules, delegate, certificate, certs.ServiceName+"."+options.Namespace, options.Dashboard),
 		agentaddon.Setup(mgr, options.Namespace, options.Agent),
-		webhook.Setup(mgr),
+		webhook.Setup(mgr, revisions),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
 		mgr.AddReadyzCheck("cache", func(req *http.Request) error {
@@ -197,6 +197,7 @@ func newManager(config *rest.Config, delegate *access.Delegate, certificate cert
 				&coordinationv1.Lease{}:      {Field: fields.OneTermEqualSelector("metadata.name", v1alpha1.AgentName)},
 				&v1alpha1.AddOnPin{}:         index.OwnerCache(),
 				&v1alpha1.AddOnRelease{}:     index.OwnerCache(),
+				&v1alpha1.AddOnProfile{}:     index.OwnerCache(),
 				&appsv1.ControllerRevision{}: revision.Cache(options.Namespace),
 				&corev1.Secret{}:             revision.SecretCache(options.Namespace),
 				&workv1.ManifestWork{}:       index.WorkCache(),

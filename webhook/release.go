@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -17,7 +18,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
-// namedClusters bounds the clusters that a refusal names.
+// namedClusters bounds the clusters, and the profiles, that a refusal names.
 const namedClusters = 5
 
 type releaseValidator struct {
@@ -48,10 +49,17 @@ func (v releaseValidator) ValidateDelete(ctx context.Context, release *v1alpha1.
 	if err != nil {
 		return nil, apierrors.NewInternalError(err)
 	}
-	if len(users) == 0 {
+	var uses []string
+	if clusters := users.Clusters; len(clusters) > 0 {
+		uses = append(uses, fmt.Sprintf("on %s: %s", message.Count(len(clusters), "cluster"), message.List(clusters, namedClusters)))
+	}
+	if profiles := users.Profiles; len(profiles) > 0 {
+		uses = append(uses, fmt.Sprintf("in %s: %s", message.Count(len(profiles), "profile"), message.List(profiles, namedClusters)))
+	}
+	if len(uses) == 0 {
 		return nil, nil
 	}
-	use := fmt.Sprintf("%s %s is in use on %s: %s", release.Spec.AddOn, release.Spec.Version, message.Count(len(users), "cluster"), message.List(users, namedClusters))
+	use := fmt.Sprintf("%s %s is in use %s", release.Spec.AddOn, release.Spec.Version, strings.Join(uses, "; and "))
 	if slices.Contains(release.Finalizers, v1alpha1.InUseFinalizer) {
 		return admission.Warnings{use + ". The release goes once those have left it"}, nil
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/values"
 )
 
-// namedValues bounds the values that a warning names.
+// namedValues bounds the values that a warning names, and the fields that get a warning.
 const namedValues = 5
 
 // warnOfSecrets makes a webhook name the secret-looking values of each object that it admits, and never quote them.
@@ -26,14 +26,13 @@ func warnOfSecrets(hook *admission.Webhook) *admission.Webhook {
 		if !response.Allowed || object.UnmarshalJSON(req.Object.Raw) != nil {
 			return response
 		}
-		field, paths := values.SecretsIn(&object)
-		if len(paths) == 0 {
-			return response
+		exposed := values.SecretsIn(&object)
+		for _, one := range exposed[:min(len(exposed), namedValues)] {
+			response = response.WithWarnings(message.Clean(fmt.Sprintf(
+				"every reader of this %s sees these values of %s, which look like secrets: %s. Replace them, and keep them in %s. List those that are none in the annotation %s",
+				object.GetKind(), one.Field, message.List(one.Paths, namedValues), one.Home, v1alpha1.NotSecretAnnotation)))
 		}
-		return response.WithWarnings(message.Clean(fmt.Sprintf(
-			"every reader of this %s sees these values of %s, which look like secrets: %s. Replace them, and keep them in a Secret that the pin's valuesFrom names, "+
-				"as pinion pin --secrets-to does. List those that are none in the annotation %s",
-			object.GetKind(), field, message.List(paths, namedValues), v1alpha1.NotSecretAnnotation)))
+		return response
 	})
 	return hook
 }

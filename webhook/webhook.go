@@ -21,10 +21,11 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/admit"
 	"github.com/pinion-fleet/pinion/internal/calendar"
+	"github.com/pinion-fleet/pinion/internal/message"
 )
 
 // Setup registers the webhooks with the manager's server. Its cache must have the indexes of [index.Register].
-func Setup(mgr manager.Manager) error {
+func Setup(mgr manager.Manager, revisions Revisions) error {
 	authorizer, err := newAuthorizer(mgr.GetConfig())
 	if err != nil {
 		return err
@@ -32,15 +33,17 @@ func Setup(mgr manager.Manager) error {
 	cache, live := mgr.GetClient(), mgr.GetAPIReader()
 	pins := &pinValidator{cache: cache, live: live, authorizer: authorizer}
 	ocm := &ocmAdmission{cache: cache, live: live}
+	hub := hubReader{cache: cache, live: live, revisions: revisions}
 
 	server := mgr.GetWebhookServer()
 	server.Register("/mutate-managedclusteraddon", &admission.Webhook{Handler: admission.HandlerFunc(ocm.pinAddOn)})
 	server.Register("/mutate-manifestwork", &admission.Webhook{Handler: admission.HandlerFunc(ocm.protectWork)})
 	server.Register("/validate-config", &admission.Webhook{Handler: admission.HandlerFunc(ocm.guardConfig)})
-	for _, kind := range []string{"addonpin", "addonrelease", "addonrollout"} {
+	for _, kind := range []string{"addonpin", "addonrelease", "addonrollout", "addonprofile"} {
 		server.Register("/mutate-"+kind, &admission.Webhook{Handler: admission.HandlerFunc(mutate)})
 	}
-	server.Register("/validate-addonrollout", admission.WithValidator[*v1alpha1.AddOnRollout](mgr.GetScheme(), rolloutValidator{live}))
+	server.Register("/validate-addonrollout", warnOfSecrets(admission.WithValidator[*v1alpha1.AddOnRollout](mgr.GetScheme(), rolloutValidator{hub})))
+	server.Register("/validate-addonprofile", warnOfSecrets(admission.WithValidator[*v1alpha1.AddOnProfile](mgr.GetScheme(), profileValidator{hub})))
 	server.Register("/validate-addonpin", warnOfSecrets(admission.WithValidator[*v1alpha1.AddOnPin](mgr.GetScheme(), pins)))
 	server.Register("/validate-addonrelease", warnOfSecrets(admission.WithValidator[*v1alpha1.AddOnRelease](mgr.GetScheme(), releaseValidator{live})))
 	server.Register("/validate-addoncatalog", warnOfSecrets(admission.WithValidator(mgr.GetScheme(), standalone[*v1alpha1.AddOnCatalog]{"AddOnCatalog", admit.Catalog})))
@@ -71,14 +74,19 @@ func mutate(_ context.Context, req admission.Request) admission.Response {
 
 // respond turns a verdict into the refusal that kubectl prints field by field, if it is one.
 func respond(kind, name string, verdict admit.Verdict) (admission.Warnings, error) {
+	var warnings admission.Warnings
+	for _, warning := range verdict.Warnings {
+		// The API server drops a warning that has a control character.
+		warnings = append(warnings, message.Clean(warning.String()))
+	}
 	if len(verdict.Faults) == 0 {
-		return verdict.Warnings, nil
+		return warnings, nil
 	}
 	var errs field.ErrorList
 	for _, fault := range verdict.Faults {
 		errs = append(errs, fault.Error)
 	}
-	return verdict.Warnings, apierrors.NewInvalid(v1alpha1.GroupVersion.WithKind(kind).GroupKind(), name, errs)
+	return warnings, apierrors.NewInvalid(v1alpha1.GroupVersion.WithKind(kind).GroupKind(), name, errs)
 }
 
 // admitSchedule also says when a valid schedule next opens.
@@ -86,7 +94,9 @@ func admitSchedule(schedule *v1alpha1.MaintenanceSchedule) admit.Verdict {
 	now := time.Now()
 	verdict := admit.Schedule(schedule, now)
 	if len(verdict.Faults) == 0 {
-		verdict.Warnings = append(verdict.Warnings, calendar.Compile(schedule, now).Upcoming(now)...)
+		for _, text := range calendar.Compile(schedule, now).Upcoming(now) {
+			verdict.Warnings = append(verdict.Warnings, admit.Warning{Text: text})
+		}
 	}
 	return verdict
 }

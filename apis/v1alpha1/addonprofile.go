@@ -81,6 +81,16 @@ type ProfileContent struct {
 	Images []ImageRewrite `json:"images,omitempty"`
 }
 
+// VersionOf returns the version of one of the add-ons, or "" for any other.
+func (c *ProfileContent) VersionOf(addOn string) Version {
+	for i := range c.AddOns {
+		if c.AddOns[i].Name == addOn {
+			return c.AddOns[i].Version
+		}
+	}
+	return ""
+}
+
 // ProfileAddOn is one add-on of a profile.
 type ProfileAddOn struct {
 	// name is the add-on's name.

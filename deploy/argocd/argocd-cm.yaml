@@ -60,6 +60,7 @@ data:
     return verdict("Degraded", ready)
   resource.customizations.health.lifecycle.open-cluster-management.io_AddOnRelease: *health
   resource.customizations.health.lifecycle.open-cluster-management.io_AddOnCatalog: *health
+  resource.customizations.health.lifecycle.open-cluster-management.io_AddOnProfile: *health
   resource.customizations.health.lifecycle.open-cluster-management.io_AddOnRollout: *health
   resource.customizations.health.lifecycle.open-cluster-management.io_MaintenanceSchedule: *health
   resource.customizations.health.lifecycle.open-cluster-management.io_EventSink: *health
@@ -70,3 +71,7 @@ data:
   resource.customizations.ignoreDifferences.lifecycle.open-cluster-management.io_AddOnRelease: |
     jqPathExpressions:
     - .spec.configs[]? | select(.group == "addon.open-cluster-management.io") | .group
+  resource.customizations.ignoreDifferences.lifecycle.open-cluster-management.io_AddOnProfile: |
+    jqPathExpressions:
+    - .spec.addOns[]?.secrets[]? | select(.key == "values.yaml") | .key
+    - .spec.addOns[]?.overrides[]?.secrets[]? | select(.key == "values.yaml") | .key

@@ -193,7 +193,7 @@ func (r *reconciler) report(ctx context.Context, release *v1alpha1.AddOnRelease,
 	case refusal != nil:
 		write.Summarize(conditions.Waiting(refusal.Reason), refusal.Reason, refusal.Message)
 	case release.DeletionTimestamp != nil:
-		write.Summarize(conditions.Ready, v1alpha1.ReasonResolved, "it has been deleted, and goes once no cluster runs it or is pinned to it")
+		write.Summarize(conditions.Ready, v1alpha1.ReasonResolved, "it has been deleted, and goes once no cluster runs it, and no pin or profile names it")
 	default:
 		write.Summarize(conditions.Ready, v1alpha1.ReasonResolved, "clusters can be pinned to this version")
 	}

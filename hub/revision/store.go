@@ -150,13 +150,21 @@ func sameContent(revision *profile.Revision, source *profile.Source) bool {
 	return errStored == nil && errWanted == nil && bytes.Equal(stored, wanted)
 }
 
-func (s *Store) history(ctx context.Context, reader client.Reader, uid types.UID) (history History, _ error) {
+func (s *Store) stored(ctx context.Context, reader client.Reader, uid types.UID) ([]appsv1.ControllerRevision, error) {
 	var list appsv1.ControllerRevisionList
 	if err := reader.List(ctx, &list, client.InNamespace(s.namespace), client.MatchingLabels{profileLabel: string(uid)}, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("list a profile's revisions: %w", err)
 	}
-	for i := range list.Items {
-		revision, err := s.decode(&list.Items[i])
+	return list.Items, nil
+}
+
+func (s *Store) history(ctx context.Context, reader client.Reader, uid types.UID) (history History, _ error) {
+	stored, err := s.stored(ctx, reader, uid)
+	if err != nil {
+		return nil, err
+	}
+	for i := range stored {
+		revision, err := s.decode(&stored[i])
 		if err != nil {
 			return nil, err
 		}
@@ -170,11 +178,18 @@ func (s *Store) decode(stored *appsv1.ControllerRevision) (*profile.Revision, er
 	if known, found := s.compiled[stored.UID]; found {
 		return known.Revision, nil
 	}
-	var source profile.Source
-	if err := json.Unmarshal(stored.Data.Raw, &source); err != nil {
-		return nil, fmt.Errorf("read the ControllerRevision %s: %w", stored.Name, err)
+	source, err := sourceIn(stored)
+	if err != nil {
+		return nil, err
 	}
 	return s.compile(stored.UID, "", source), nil
+}
+
+func sourceIn(stored *appsv1.ControllerRevision) (source profile.Source, _ error) {
+	if err := json.Unmarshal(stored.Data.Raw, &source); err != nil {
+		return source, fmt.Errorf("read the ControllerRevision %s: %w", stored.Name, err)
+	}
+	return source, nil
 }
 
 func (s *Store) compile(uid types.UID, state string, source profile.Source) *profile.Revision {

@@ -24,7 +24,17 @@ import (
 // Verdict is what admission says of one object. It is admitted if there are no faults.
 type Verdict struct {
 	Faults   []Fault
-	Warnings []string
+	Warnings []Warning
+}
+
+// Warning is about one field or, with none, about the whole object.
+type Warning struct{ Field, Text string }
+
+func (w Warning) String() string {
+	if w.Field == "" {
+		return w.Text
+	}
+	return w.Field + ": " + w.Text
 }
 
 // Fault is an error in one field.
@@ -47,7 +57,18 @@ func (v *Verdict) refuse(path *field.Path, addOn string, refusal *policy.Refusal
 }
 
 func (v *Verdict) warn(format string, args ...any) {
-	v.Warnings = append(v.Warnings, fmt.Sprintf(format, args...))
+	v.Warnings = append(v.Warnings, Warning{Text: fmt.Sprintf(format, args...)})
+}
+
+func (v *Verdict) warnAt(path *field.Path, format string, args ...any) {
+	v.Warnings = append(v.Warnings, Warning{Field: path.String(), Text: fmt.Sprintf(format, args...)})
+}
+
+// warnIfDeleted warns of a new use of a release, which may be nil, that only a finalizer keeps.
+func (v *Verdict) warnIfDeleted(release *v1alpha1.AddOnRelease) {
+	if release != nil && release.DeletionTimestamp != nil {
+		v.warn("the AddOnRelease %s has been deleted, and stays only while it is in use", release.Name)
+	}
 }
 
 // Pin judges an edit of a pin. It also returns why the pin could not go to a new version, even if the edit is admitted all the same.
@@ -65,8 +86,8 @@ func Pin(edit policy.Edit, known plan.ClusterAndCatalog) (v Verdict, refusal *po
 	default:
 		v.refuse(field.NewPath("spec", "desiredVersion"), edit.New.Name, refusal)
 	}
-	if release := known.Releases.Release(edit.New.Spec.DesiredVersion); edit.NewVersion() && release != nil && release.DeletionTimestamp != nil {
-		v.warn("the AddOnRelease %s has been deleted, and stays only while it is in use", release.Name)
+	if edit.NewVersion() {
+		v.warnIfDeleted(known.Releases.Release(edit.New.Spec.DesiredVersion))
 	}
 	v.fail(admission.Faults...)
 	return v, refusal
@@ -123,8 +144,8 @@ func (v *Verdict) checkRelease(release *v1alpha1.AddOnRelease, required []v1alph
 	}
 }
 
-// NewRollout judges a rollout that is being created. releases has at least those of its targets.
-func NewRollout(rollout *v1alpha1.AddOnRollout, releases []v1alpha1.AddOnRelease) (v Verdict) {
+// NewRollout judges a rollout that is being created.
+func NewRollout(rollout *v1alpha1.AddOnRollout, hub Hub) (v Verdict) {
 	if v1alpha1.Restored(rollout) {
 		return v // it will not run
 	}
@@ -133,11 +154,17 @@ func NewRollout(rollout *v1alpha1.AddOnRollout, releases []v1alpha1.AddOnRelease
 	if len(v.Faults) > 0 || rollout.Spec.Undo != "" {
 		return v
 	}
+	switch name, stored := rollout.Spec.Profile, hub.profile(rollout.Spec.Profile); {
+	case rollout.Spec.Draft != nil:
+		v.checkContent(contentEdit{name: name, stored: stored, content: rollout.Spec.Draft, path: field.NewPath("spec", "draft")}, hub)
+	case name != "" && stored == nil:
+		v.refuse(field.NewPath("spec", "profile"), "", policy.Refuse(v1alpha1.ReasonInvalidProfile, "there is no AddOnProfile %s. %s", name, hub.profileChoices()))
+	}
 	for i, target := range rollout.Spec.Targets {
 		if target.Version == v1alpha1.Recommended || target.Version == "" {
 			continue
 		}
-		if refusal := plan.Open(policy.NewReleaseSet(target.AddOn, releases), target.Version); refusal != nil {
+		if refusal := plan.Open(hub.releasesOf(target.AddOn), target.Version); refusal != nil {
 			v.refuse(field.NewPath("spec", "targets").Index(i).Child("version"), target.AddOn, refusal)
 		}
 	}

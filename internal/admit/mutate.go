@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/values"
 )
 
 // Mutate completes an object as it is written. old is empty on a create.
@@ -30,6 +32,9 @@ func Mutate(object, old *unstructured.Unstructured, user string) field.ErrorList
 			user = old.GetAnnotations()[v1alpha1.RequestedByAnnotation]
 		}
 		stampRequester(object, user)
+		return unquotedVersions(object, "targets[].version", "draft.addOns[].version", "draft.addOns[].valuesFor")
+	case "AddOnProfile":
+		return unquotedVersions(object, "addOns[].version", "addOns[].valuesFor")
 	}
 	return nil
 }
@@ -125,13 +130,15 @@ func keep(object, old *unstructured.Unstructured, path ...string) {
 
 // unquotedVersions refuses versions that YAML has read as numbers. By now 1.10
 // has become 1.1, so there is no telling what was meant.
-func unquotedVersions(object *unstructured.Unstructured, names ...string) field.ErrorList {
+func unquotedVersions(object *unstructured.Unstructured, patterns ...string) field.ErrorList {
 	var errs field.ErrorList
-	for _, name := range names {
-		switch specField(object, name).(type) {
-		case int64, float64:
-			errs = append(errs, policy.Invalid(field.NewPath("spec", name), fmt.Sprintf(
-				`is a number, and a number cannot tell 1.10 from 1.1. Write all three parts, in quotes: %s: "1.10.0"`, name)))
+	for _, pattern := range patterns {
+		for _, found := range values.Fields(object.Object, "spec."+pattern) {
+			switch found.Value.(type) {
+			case int64, float64:
+				errs = append(errs, policy.Invalid(found.Path, fmt.Sprintf(
+					`is a number, and a number cannot tell 1.10 from 1.1. Write all three parts, in quotes: %s: "1.10.0"`, pattern[strings.LastIndex(pattern, ".")+1:])))
+			}
 		}
 	}
 	return errs

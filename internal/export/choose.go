@@ -143,7 +143,16 @@ func (v Inventory) checkNoSecrets() error {
 
 func secretLines[T any](items []stored[T]) (lines []string) {
 	for _, item := range items {
-		if _, paths := values.SecretsIn(item.raw); len(paths) > 0 {
+		var paths []string
+		for _, exposed := range values.SecretsIn(item.raw) {
+			for _, path := range exposed.Paths {
+				if strings.Contains(exposed.Field, "[") {
+					path += " in " + exposed.Field
+				}
+				paths = append(paths, path)
+			}
+		}
+		if len(paths) > 0 {
 			lines = append(lines, fmt.Sprintf("%s %s: %s", item.raw.GetKind(), item.name(), message.List(paths, maxNamed)))
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
 // The variables that an expression sees.
@@ -21,6 +23,9 @@ const (
 	claimsVariable      = "cluster.claims"
 	kubernetesVariable  = "cluster.kubernetesVersion"
 )
+
+// mapVariables are those that are maps.
+var mapVariables = []string{labelsVariable, annotationsVariable, claimsVariable}
 
 // Cluster is what expressions know of a cluster.
 type Cluster struct {
@@ -57,8 +62,18 @@ func (m sortedMap) Iterator() traits.Iterator {
 	return types.NewStringList(types.DefaultTypeAdapter, slices.Sorted(maps.Keys(m.entries))).Iterator()
 }
 
-// toJSON converts a result. CEL's own conversion would make every whole number a float or a string.
-func toJSON(result ref.Val) (any, error) {
+// converter turns one result into a JSON value. CEL's own conversion would make every whole number a float or a string.
+type converter struct {
+	// size is about how many bytes it has made. A list that holds another many times costs CEL little, and is huge as JSON.
+	size int
+}
+
+func (c *converter) toJSON(result ref.Val) (any, error) {
+	text, _ := result.(types.String)
+	c.size += len(text) + 1
+	if c.size > v1alpha1.MaxValuesBytes {
+		return nil, fmt.Errorf("its result is larger than the %d KiB that a pin's values may take", v1alpha1.MaxValuesBytes>>10)
+	}
 	switch result := result.(type) {
 	case types.String, types.Bool, types.Int:
 		return result.Value(), nil
@@ -72,7 +87,7 @@ func toJSON(result ref.Val) (any, error) {
 	case traits.Lister:
 		list := []any{}
 		for items := result.Iterator(); items.HasNext() == types.True; {
-			item, err := toJSON(items.Next())
+			item, err := c.toJSON(items.Next())
 			if err != nil {
 				return nil, err
 			}
@@ -86,10 +101,11 @@ func toJSON(result ref.Val) (any, error) {
 			if !isText {
 				return nil, errors.New("its result is a map with a key that is no text")
 			}
-			value, err := toJSON(result.Get(key))
+			value, err := c.toJSON(result.Get(key))
 			if err != nil {
 				return nil, err
 			}
+			c.size += len(key)
 			object[string(key)] = value
 		}
 		return object, nil

@@ -7,7 +7,8 @@ package expr
 import (
 	"errors"
 	"fmt"
-	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -110,14 +111,25 @@ func compile(env *cel.Env, parsed *cel.Ast) (cel.Program, error) {
 		return nil, fmt.Errorf("%s. An expression sees %s, %s, %s, %s and %s, and a key with a hyphen or a dot is written as in cluster.labels['store-id']",
 			strings.TrimSuffix(issues.Errors()[0].Message, " (in container '')"), nameVariable, labelsVariable, annotationsVariable, claimsVariable, kubernetesVariable)
 	}
-	// CEL goes through the keys of a map that it has built in any order, so the result could change from one rollout to the next.
-	loopsOverLiteral := func(e ast.NavigableExpr) bool {
-		return e.Kind() == ast.ComprehensionKind && e.AsComprehension().IterRange().Kind() == ast.MapKind
-	}
-	if len(ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), loopsOverLiteral)) > 0 {
+	if loopsInAnyOrder(checked.NativeRep()) {
 		return nil, errors.New("the keys of a map that it writes out have no order: loop over a list")
 	}
 	return env.Program(checked, cel.CostLimit(MaxCost))
+}
+
+// loopsInAnyOrder reports whether an expression may loop over a map that it has built. CEL goes
+// through the keys of such a map in any order, so the result could change from one rollout to the next.
+func loopsInAnyOrder(checked *ast.AST) bool {
+	has := func(matches ast.ExprMatcher) bool {
+		return len(ast.MatchDescendants(ast.NavigateAST(checked), matches)) > 0
+	}
+	return has(ast.KindMatcher(ast.MapKind)) && has(func(e ast.NavigableExpr) bool {
+		if e.Kind() != ast.ComprehensionKind {
+			return false
+		}
+		over := e.AsComprehension().IterRange()
+		return checked.GetType(over.ID()).Kind() != cel.ListKind && !slices.Contains(mapVariables, over.AsIdent())
+	})
 }
 
 // quoting says which expression an error, which may be nil, is about.
@@ -126,16 +138,6 @@ func quoting(source string, err error) error {
 		return nil
 	}
 	return fmt.Errorf("${{ %s }}: %w", message.Truncate(source, 80), err)
-}
-
-// Expressions counts those in the template.
-func (t Template) Expressions() (n int) {
-	for _, p := range t.parts {
-		if p.program != nil {
-			n++
-		}
-	}
-	return n
 }
 
 // Value returns the template's result as a JSON value. An expression that is the whole text keeps its type.
@@ -154,9 +156,11 @@ func (t Template) Text(c *Cluster) (string, error) {
 			text.WriteString(p.text)
 			continue
 		}
-		switch value, err := p.evaluate(c); value.(type) {
-		case string, bool, int64, float64:
+		switch value, err := p.evaluate(c); value := value.(type) {
+		case string, bool, int64:
 			fmt.Fprint(&text, value)
+		case float64:
+			text.WriteString(strconv.FormatFloat(value, 'f', -1, 64))
 		default:
 			if err == nil {
 				err = quoting(p.text, errors.New("its result is no text, number or boolean, and so cannot be part of a text: make it the whole value, or use join()"))
@@ -172,31 +176,12 @@ func (p part) evaluate(c *Cluster) (any, error) {
 	if _, tooCostly := errors.AsType[interpreter.EvalCancelledError](err); tooCostly {
 		return nil, quoting(p.text, fmt.Errorf("it costs more than the limit of %d: make it simpler", MaxCost))
 	}
+	if err != nil && strings.HasPrefix(err.Error(), "no such key") { // CEL has no type for this error
+		err = fmt.Errorf("%w. Give the cluster what it lacks, or the expression a default, as in cluster.labels.?region.orValue('none')", err)
+	}
 	if err != nil {
-		return nil, quoting(p.text, fmt.Errorf("%w. Give the cluster what it lacks, or the expression a default, as in cluster.labels.?region.orValue('none')", err))
+		return nil, quoting(p.text, err)
 	}
-	value, err := toJSON(result)
+	value, err := new(converter).toJSON(result)
 	return value, quoting(p.text, err)
-}
-
-// otherSpelling matches a reference to the cluster as Go's templates, Flux or Fleet have it.
-var otherSpelling = regexp.MustCompile(`(?i)(?:(?:^|[^$])(\{\{-?\s*)|(\$\{\s*))\.?((?:managed)?cluster[._a-z][^{}|]{0,100}?)\s*-?(\}\}?)`)
-
-// Misspelt finds what looks like a reference to the cluster and is plain text. It returns
-// that, and the expression that is probably meant; or two empty strings.
-func Misspelt(text string) (typed, meant string) {
-	found := otherSpelling.FindStringSubmatchIndex(text)
-	if found == nil {
-		return "", ""
-	}
-	start := max(found[2], found[4])
-	reference, lower := text[found[6]:found[7]], strings.ToLower(text[found[6]:found[7]])
-	meant = nameVariable
-	for _, variable := range []string{labelsVariable, annotationsVariable, claimsVariable} {
-		marker := strings.TrimPrefix(variable, "cluster.") + "."
-		if at := strings.Index(lower, marker); at >= 0 {
-			meant = variable + "." + reference[at+len(marker):]
-		}
-	}
-	return text[start:found[1]], opening + " " + meant + " " + closing
 }

@@ -29,14 +29,22 @@ type Parser struct {
 	// Budget is how many more expressions it compiles.
 	Budget   int
 	Faults   field.ErrorList
-	Warnings []string
+	Warnings []Warning
+}
+
+// Warning is about a field that is valid, and probably not what was meant.
+type Warning struct{ Field, Text string }
+
+// CheckSpelling warns if the text at a path refers to the cluster as another tool would.
+func (p *Parser) CheckSpelling(text string, path *field.Path) {
+	if typed, meant := Misspelt(text); typed != "" {
+		p.Warnings = append(p.Warnings, Warning{path.String(), fmt.Sprintf("%s is not filled in. For a value from each cluster, write %s", typed, meant)})
+	}
 }
 
 // Template compiles the text at a path.
 func (p *Parser) Template(text string, path *field.Path) Template {
-	if typed, meant := Misspelt(text); typed != "" {
-		p.Warnings = append(p.Warnings, fmt.Sprintf("%s has %s, which stays as it is. For a value from each cluster, write %s", path, typed, meant))
-	}
+	p.CheckSpelling(text, path)
 	if p.Budget < 0 {
 		return Template{}
 	}

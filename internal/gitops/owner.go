@@ -32,7 +32,7 @@ var toolManagers = map[string]string{
 	"argocd-controller": "Argo CD", "argocd-application-controller": "Argo CD",
 }
 
-// Owner names the GitOps tool that would undo a change to a pin or a release on the hub, or
+// Owner names the GitOps tool that would undo a change to a pin, a release or a profile on the hub, or
 // returns "". Besides Flux and Argo CD, that is anything but kubectl that applies
 // the version on the server.
 func Owner(o metav1.Object) string {
@@ -73,9 +73,10 @@ func ownsVersion(entry metav1.ManagedFieldsEntry) bool {
 		Spec struct {
 			OfPin     *struct{} `json:"f:desiredVersion"`
 			OfRelease *struct{} `json:"f:version"`
+			OfProfile *struct{} `json:"f:addOns"`
 		} `json:"f:spec"`
 	}
-	return json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil && cmp.Or(fields.Spec.OfPin, fields.Spec.OfRelease) != nil
+	return json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil && cmp.Or(fields.Spec.OfPin, fields.Spec.OfRelease, fields.Spec.OfProfile) != nil
 }
 
 var desiredVersionOnly = metav1.NewFieldsV1(`{"f:spec":{"f:desiredVersion":{}}}`)
@@ -116,6 +117,11 @@ func IsRevert(edit policy.Edit) bool {
 	for _, entry := range status.History {
 		had = append(had, entry.FromVersion, entry.ToVersion)
 	}
-	return slices.ContainsFunc(edit.New.ManagedFields, ownsVersion) &&
-		slices.ContainsFunc(had, func(v v1alpha1.Version) bool { return v != "" && version.Same(v, edit.New.Spec.DesiredVersion) })
+	return Reverts(edit.New, edit.New.Spec.DesiredVersion, had)
+}
+
+// Reverts reports whether a GitOps tool writes a pin or a profile, and asks for one of the versions that it has had.
+func Reverts(o metav1.Object, wanted v1alpha1.Version, had []v1alpha1.Version) bool {
+	return slices.ContainsFunc(o.GetManagedFields(), ownsVersion) &&
+		slices.ContainsFunc(had, func(v v1alpha1.Version) bool { return v != "" && version.Same(v, wanted) })
 }

@@ -32,7 +32,7 @@ func Register(ctx context.Context, indexer client.FieldIndexer) error {
 	)
 }
 
-// OwnerCache says how to cache pins and releases: with no more of their managed fields than shows who owns them.
+// OwnerCache says how to cache pins, releases and profiles: with no more of their managed fields than shows who owns them.
 func OwnerCache() cache.ByObject {
 	return cache.ByObject{Transform: func(o any) (any, error) {
 		if object, ok := o.(client.Object); ok {

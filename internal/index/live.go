@@ -2,6 +2,7 @@ package index
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -11,6 +12,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/ocmconfig"
 	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/version"
 )
 
 // LiveReleases returns an add-on's releases as the API server has them now. That
@@ -28,16 +30,31 @@ func LiveReleases(ctx context.Context, live client.Reader, addOn string) ([]v1al
 	return list.Items, nil
 }
 
-// LiveUsers returns the [policy.Users] of a release as of now. A duplicate has none.
-func LiveUsers(ctx context.Context, live client.Reader, release *v1alpha1.AddOnRelease) ([]string, error) {
-	all, err := pins(ctx, live, client.MatchingFields{"metadata.name": release.Spec.AddOn})
-	users := policy.Users(release, all)
-	if err != nil || len(users) == 0 {
-		return nil, err
+// ReleaseUsers names what keeps a release from being deleted.
+type ReleaseUsers struct {
+	// Clusters are its [policy.Users], and Profiles name it.
+	Clusters, Profiles []string
+}
+
+// Any reports whether the release is in use.
+func (u ReleaseUsers) Any() bool { return len(u.Clusters)+len(u.Profiles) > 0 }
+
+// LiveUsers returns the users of a release as of now. A duplicate has none.
+func LiveUsers(ctx context.Context, live client.Reader, release *v1alpha1.AddOnRelease) (ReleaseUsers, error) {
+	all, errPins := pins(ctx, live, client.MatchingFields{"metadata.name": release.Spec.AddOn})
+	profiles, errProfiles := AllProfiles(ctx, live)
+	users := ReleaseUsers{Clusters: policy.Users(release, all)}
+	for i := range profiles {
+		if version.Same(profiles[i].Spec.VersionOf(release.Spec.AddOn), release.Spec.Version) {
+			users.Profiles = append(users.Profiles, profiles[i].Name)
+		}
+	}
+	if err := errors.Join(errPins, errProfiles); err != nil || !users.Any() {
+		return ReleaseUsers{}, err
 	}
 	releases, err := LiveReleases(ctx, live, release.Spec.AddOn)
 	if err != nil || policy.NewReleaseSet(release.Spec.AddOn, releases).Duplicate(release) != nil {
-		return nil, err
+		return ReleaseUsers{}, err
 	}
 	return users, nil
 }

@@ -54,13 +54,18 @@ func (s Set) Hash() string {
 // Check returns what is wrong with a list of patches, whatever chart they are for.
 func Check(patches v1alpha1.Patches, path *field.Path) (errs field.ErrorList) {
 	for i, written := range patches {
-		_, found := parse(written, path.Index(i))
-		errs = append(errs, found...)
+		errs = append(errs, CheckOne(written, path.Index(i))...)
 	}
 	return errs
 }
 
-// Content returns a patch that has been checked as a JSON value.
+// CheckOne is Check for one patch. A fault of its text comes last.
+func CheckOne(written v1alpha1.Patch, path *field.Path) field.ErrorList {
+	_, errs := parse(written, path)
+	return errs
+}
+
+// Content returns a patch as a JSON value, or nil if it cannot be read as one.
 func Content(written v1alpha1.Patch) any {
 	content, _ := decode(written.Patch)
 	return content

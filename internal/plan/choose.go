@@ -68,8 +68,7 @@ func unsupported(releases policy.ReleaseSet, pin *v1alpha1.AddOnPinSpec, release
 			"values, valuesFrom and location are for Helm releases, and OCM delivers %s: use an AddOnDeploymentConfig", releases.AddOn)
 	}
 	if profile := profileOf(pin); len(pin.Patches)+len(profile.Layers)+len(profile.Patches)+len(profile.Secrets) > 0 {
-		return policy.Refuse(v1alpha1.ReasonInvalidValues,
-			"patches, and a profile's values and secrets, are for Helm releases, and OCM delivers %s: use an AddOnDeploymentConfig", releases.AddOn)
+		return TakesNoSettings(release)
 	}
 	if pin.AdoptFrom != "" && releases.Release(pin.AdoptFrom) == nil {
 		return policy.Refuse(v1alpha1.ReasonUnknownVersion,
@@ -79,6 +78,15 @@ func unsupported(releases policy.ReleaseSet, pin *v1alpha1.AddOnPinSpec, release
 		return policy.Refuse(v1alpha1.ReasonAddOnNotOwned, "the agent cannot be uninstalled through its pin: delete its ManagedClusterAddOn")
 	}
 	return nil
+}
+
+// TakesNoSettings says why a release cannot have patches, or anything from a profile but its version, or returns nil.
+func TakesNoSettings(release *v1alpha1.AddOnRelease) *policy.Refusal {
+	if release.Spec.Site().Delivery == v1alpha1.DeliveryHelm {
+		return nil
+	}
+	return policy.Refuse(v1alpha1.ReasonInvalidValues,
+		"patches, and a profile's values and secrets, are for Helm releases, and OCM delivers %s: use an AddOnDeploymentConfig", release.Spec.AddOn)
 }
 
 func choices(releases policy.ReleaseSet) string {

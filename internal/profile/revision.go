@@ -43,7 +43,7 @@ type Revision struct {
 	Source
 	// Faults are what is wrong with it. One that has any gives no cluster anything.
 	Faults   field.ErrorList
-	Warnings []string
+	Warnings []expr.Warning
 
 	selector selector.Selector
 	addOns   map[string]*addOn
@@ -139,14 +139,22 @@ func (c *compiler) layer(settings *v1alpha1.ProfileSettings, path *field.Path) l
 		l.values = c.Tree(map[string]any(given), path.Child("values"))
 	}
 
-	faults := patch.Check(settings.Patches, path.Child("patches"))
-	c.fail(faults...)
-	if len(faults) > 0 {
-		return l
-	}
 	for i, one := range settings.Patches {
+		at := path.Child("patches").Index(i)
+		if faults := patch.CheckOne(one, at); len(faults) > 0 {
+			// A template or an expression may be what keeps it from being YAML.
+			c.CheckSpelling(one.Patch, at.Child("patch"))
+			if patch.Content(one) == nil {
+				faults[len(faults)-1].Detail += expr.QuotingAdvice(one.Patch)
+			}
+			c.fail(faults...)
+			continue
+		}
+		if target, _ := json.Marshal(one.Target); strings.Contains(string(target), "${{") { // it has only strings
+			c.fail(policy.Invalid(at.Child("target"), "cannot hold an expression: use a pattern, or put the patch in an override"))
+		}
 		// The patch is read as YAML first, so that no result of an expression is.
-		l.patches = append(l.patches, patchTemplate{target: one.Target, body: c.Tree(patch.Content(one), path.Child("patches").Index(i).Child("patch"))})
+		l.patches = append(l.patches, patchTemplate{target: one.Target, body: c.Tree(patch.Content(one), at.Child("patch"))})
 	}
 	return l
 }

@@ -16,6 +16,11 @@ type fault struct{ field, text string }
 // variable matches a value that Flux or a template fills in.
 var variable = regexp.MustCompile(`^\S*(\$\{\w[^}]*\}|\{\{.*\}\})\S*$`)
 
+// filledInLater reports whether something fills a value in on its way to the hub. A profile's expression gets there as it is.
+func filledInLater(written string) bool {
+	return variable.MatchString(written) && !strings.Contains(written, "${{")
+}
+
 var wrongType = regexp.MustCompile(`^must be of type ([\w,-]+): `)
 
 var typeAdvice = map[string]string{

@@ -28,15 +28,18 @@ func checkFleet(subjects []*subject, h *hub) {
 			clusters[s.Namespace] = append(clusters[s.Namespace], pinSubject{s, pin})
 		}
 	}
-	for _, pins := range clusters {
-		checkRequirements(pins, h)
+	profiles := profilesOf(h)
+	for cluster, pins := range clusters {
+		mayHave := slices.DeleteFunc(slices.Clone(profiles), func(p namedProfile) bool { return !p.maySelect(cluster) })
+		checkRequirements(pins, mayHave, h)
+		checkOwners(pins, mayHave)
 	}
 	delete(clusters, "")
 	checkClusterNames(clusters)
 }
 
 // checkRequirements asks the hub's own rule about one cluster, as if each of its pins had succeeded.
-func checkRequirements(pins []pinSubject, h *hub) {
+func checkRequirements(pins []pinSubject, profiles []namedProfile, h *hub) {
 	// The hub pins the agent, so no file says which version that is.
 	unknown := []string{v1alpha1.AgentName}
 	versions := map[string]v1alpha1.Version{}
@@ -46,6 +49,13 @@ func checkRequirements(pins []pinSubject, h *hub) {
 			unknown = append(unknown, p.Name)
 		}
 		versions[p.Name] = v
+	}
+	for _, p := range profiles {
+		for _, addOn := range p.Spec.AddOns {
+			if _, pinned := versions[addOn.Name]; !pinned {
+				unknown = append(unknown, addOn.Name)
+			}
+		}
 	}
 	neighbours := plan.SettledNeighbours("", nil, versions, h.releasesOf)
 	for _, p := range pins {

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -172,7 +173,7 @@ func (s *subject) title() string {
 // complain records a problem with a field, or with the whole object.
 func (s *subject) complain(severity Severity, field, text string) {
 	at, written := s.Find(field)
-	if variable.MatchString(written) {
+	if filledInLater(written) {
 		severity, text = Warning, "is filled in later, so it was not checked. To check it, validate the rendered output"
 	}
 	s.add(at, Problem{Severity: severity, Object: s.title(), Field: field, Message: text})
@@ -239,15 +240,20 @@ func (s *subject) checkAlone(ctx context.Context) error {
 	} else if len(errs) == 0 {
 		s.complain(Error, "", fmt.Sprintf("cannot be read by the hub: %v. Correct that value", err))
 	}
+	if s.typed == nil && s.Kind == "AddOnProfile" {
+		// The rollouts that name it are not to blame.
+		s.typed, s.incomplete = &v1alpha1.AddOnProfile{ObjectMeta: metav1.ObjectMeta{Name: s.Name}}, true
+	}
 	return nil
 }
 
 // checkSecrets names each value that looks secret, and never quotes it.
 func (s *subject) checkSecrets(object *unstructured.Unstructured) {
-	field, paths := values.SecretsIn(object)
-	for _, path := range paths {
-		s.complain(Error, field+"."+strings.Join(values.Keys(v1alpha1.ValuePath(path)), "."), fmt.Sprintf(
-			"looks like a secret, which every reader of this file or of the hub would see. Move it to a Secret that the pin's valuesFrom names. If it is none, list %s in the annotation %s",
-			path, v1alpha1.NotSecretAnnotation))
+	for _, exposed := range values.SecretsIn(object) {
+		for _, path := range exposed.Paths {
+			s.complain(Error, exposed.Field+"."+strings.Join(values.Keys(v1alpha1.ValuePath(path)), "."), fmt.Sprintf(
+				"looks like a secret, which every reader of this file or of the hub would see. Move it to %s. If it is none, list %s in the annotation %s",
+				exposed.Home, path, v1alpha1.NotSecretAnnotation))
+		}
 	}
 }

@@ -63,13 +63,46 @@ func (v Values) NewSecrets(stored Values, annotations map[string]string) []strin
 	})
 }
 
-// valuesFields says where each kind keeps Helm values.
-var valuesFields = map[string]string{"AddOnPin": "spec.values", "AddOnRelease": "spec.helm.values", "AddOnCatalog": "spec.discover.values"}
+// Exposed is the secret-looking values in one field of an object.
+type Exposed struct {
+	Field string
+	// Paths are the field's [Values.Secrets].
+	Paths []string
+	// Home says where such values belong.
+	Home string
+}
 
-// SecretsIn returns the field in which an object of any kind has values, and their [Values.Secrets].
-func SecretsIn(object *unstructured.Unstructured) (field string, paths []string) {
-	field = valuesFields[object.GetKind()]
-	found, _, _ := unstructured.NestedFieldNoCopy(object.Object, strings.Split(field, ".")...)
-	tree, _ := found.(map[string]any)
-	return field, Values(tree).Secrets(object.GetAnnotations())
+// valuesField is a field that holds Helm values. In its pattern, [] stands for each item of a list.
+type valuesField struct{ pattern, home string }
+
+const (
+	onCluster = "a Secret that the pin's valuesFrom names, as pinion pin --secrets-to does"
+	onHub     = "a Secret in the hub's namespace that the add-on's secrets names"
+)
+
+// valuesFields says where each kind keeps Helm values.
+var valuesFields = map[string][]valuesField{
+	"AddOnPin":     {{"spec.values", onCluster}, {"spec.profile.layers[].values", onCluster}},
+	"AddOnRelease": {{"spec.helm.values", onCluster}},
+	"AddOnCatalog": {{"spec.discover.values", onCluster}},
+	"AddOnProfile": {{"spec.addOns[].values", onHub}, {"spec.addOns[].overrides[].values", onHub}},
+	"AddOnRollout": {{"spec.targets[].values", onCluster}, {"spec.draft.addOns[].values", onHub}, {"spec.draft.addOns[].overrides[].values", onHub}},
+}
+
+// SecretsIn returns the secret-looking values of an object of any kind. While a pin has a profile's
+// offer, what that profile gave it is judged in the profile, where it can be changed or cleared.
+func SecretsIn(object *unstructured.Unstructured) (exposed []Exposed) {
+	fields := valuesFields[object.GetKind()]
+	if offer, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "offer"); offer != nil && object.GetKind() == "AddOnPin" {
+		fields = fields[:1]
+	}
+	for _, f := range fields {
+		for _, found := range Fields(object.Object, f.pattern) {
+			tree, _ := found.Value.(map[string]any)
+			if paths := Values(tree).Secrets(object.GetAnnotations()); len(paths) > 0 {
+				exposed = append(exposed, Exposed{Field: found.Path.String(), Paths: paths, Home: f.home})
+			}
+		}
+	}
+	return exposed
 }

@@ -73,6 +73,8 @@ func holdsSecret(key string, value any, siblings map[string]any, around surround
 		return around != inReference && passwordKey.MatchString(words(key))
 	case string:
 		switch {
+		case wholeExpression.MatchString(value):
+			return secretForm.MatchString(value)
 		case containsSecret(value):
 			return true
 		case around == inReference, keyOfNamedSecret(key, siblings):
@@ -115,8 +117,10 @@ var (
 	notASecret = regexp.MustCompile(`^\s*$|^(?i:true|false|yes|no|on|off|none|null|auto|enabled|disabled)$|` +
 		`^\$(\{.*\}|\(.*\)|[A-Z_][A-Z0-9_]*|__\w+\{.*\}|[a-z][\w-]*[.:][\w.:-]+)$|\{\{.*\}\}|^<.*>$|^(vault:|ref\+|ENC\[)|` +
 		`^(/[a-z0-9_.-]+){2,}$|^[a-z]+://[^@?]*$`)
-	objectName = regexp.MustCompile(`^([a-z0-9-]+/)?[a-z0-9][a-z0-9.-]*$`)
-	randomText = regexp.MustCompile(`^[a-z0-9]{20,}$|^[0-9a-f-]{32,}$`)
+	// wholeExpression matches a profile's expression with no text around it.
+	wholeExpression = regexp.MustCompile(`^\$\{\{(?:[^}]|\}[^}])*\}\}+\s*$`)
+	objectName      = regexp.MustCompile(`^([a-z0-9-]+/)?[a-z0-9][a-z0-9.-]*$`)
+	randomText      = regexp.MustCompile(`^[a-z0-9]{20,}$|^[0-9a-f-]{32,}$`)
 )
 
 // secretSetting judges a text by the name that it is set under.

@@ -17,6 +17,9 @@ func TestValidateAgreesWithTheAPIServer(t *testing.T) {
 	pin := func(spec string) string { return object("AddOnPin", "name: NAME, namespace: "+steady, spec) }
 	release := func(spec string) string { return object("AddOnRelease", "name: NAME-next", "addOn: NAME, "+spec) }
 	other := func(kind, spec string) string { return object(kind, "name: NAME", spec) }
+	profile := func(addOn string) string {
+		return other("AddOnProfile", "clusters: {all: true}, addOns: [{name: NAME, "+addOn+"}]")
+	}
 	const window = `maintenanceWindows: [{name: night, startTime: 2021-03-10T01:00:00Z, endTime: 2021-03-10T05:00:00Z, recurrence: %s}]`
 
 	published := object("AddOnRelease", "name: NAME-1.0.0", "addOn: NAME, version: 1.0.0, helm: {chart: CHART}")
@@ -44,6 +47,12 @@ func TestValidateAgreesWithTheAPIServer(t *testing.T) {
 		"rollout":             {other("AddOnRollout", "targets: [{addOn: NAME, version: 1.0.0}], clusters: {all: true}"), ""},
 		"rollout to nowhere":  {other("AddOnRollout", "targets: [{addOn: NAME, version: 2.0.0}], clusters: {all: true}"), "has no release 2.0.0"},
 		"wave twice":          {other("AddOnRollout", "targets: [{addOn: NAME, version: 1.0.0}], clusters: {all: true}, waves: [{name: a}, {name: a}]"), "spec.waves"},
+		"profile":             {profile(`version: 1.0.0, values: {a: "${{ cluster.name }}"}`), ""},
+		"profile to nowhere":  {profile("version: 2.0.0"), "has no release 2.0.0"},
+		"profile with 1.10":   {profile("version: 1.10"), "version"},
+		"bad expression":      {profile(`version: 1.0.0, values: {a: "${{ cluster.nam }}"}`), "spec.addOns[0].values.a"},
+		"bad patch":           {profile(`version: 1.0.0, patches: [{target: {kind: Job}, patch: patch.yaml}]`), "spec.addOns[0].patches[0].patch"},
+		"bad draft":           {other("AddOnRollout", "profile: NAME, dryRun: true, draft: {clusters: {all: true}, addOns: [{name: NAME, version: 2.0.0}]}"), "spec.draft.addOns[0].version"},
 		"schedule":            {other("MaintenanceSchedule", fmt.Sprintf(window, "FREQ=DAILY")), ""},
 		"bad recurrence":      {other("MaintenanceSchedule", fmt.Sprintf(window, "nightly")), "recurrence"},
 		"sink":                {other("EventSink", `url: "https://audit.example/pinion", secretRef: {name: audit}`), ""},

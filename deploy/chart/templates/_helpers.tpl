@@ -55,10 +55,10 @@ annotations:
 {{- end }}
 {{- end }}
 
-{{/* Which writes to releases the webhooks see. */}}
-{{- define "pinion.releaseConditions" -}}
-# Finalizers can be edited while the hub is down, and whatever the rules now say of the release.
-- name: release-changes
+{{/* Which writes to releases and profiles the webhooks see. */}}
+{{- define "pinion.editConditions" -}}
+# Finalizers can be edited while the hub is down, and whatever the rules now say of the object.
+- name: edits
   expression: >-
     request.operation != 'UPDATE' || object.?spec != oldObject.?spec ||
     object.metadata.?annotations != oldObject.metadata.?annotations ||

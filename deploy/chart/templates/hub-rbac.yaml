@@ -13,7 +13,7 @@ metadata:
   labels: {{- include "pinion.labels" . | nindent 4 }}
 rules:
 - apiGroups: [lifecycle.open-cluster-management.io]
-  resources: [addonpins, addonreleases]
+  resources: [addonpins, addonreleases, addonprofiles]
   verbs: [get, list, watch, patch]
 - apiGroups: [lifecycle.open-cluster-management.io]
   resources: [addonorders]
@@ -22,7 +22,7 @@ rules:
   resources: [addoncatalogs]
   verbs: [get, list, watch, create]
 - apiGroups: [lifecycle.open-cluster-management.io]
-  resources: [maintenanceschedules, addonrollouts, addonprofiles]
+  resources: [maintenanceschedules, addonrollouts]
   verbs: [get, list, watch]
 # A profile starts rollouts, and aborts those of its own that a later revision replaces.
 - apiGroups: [lifecycle.open-cluster-management.io]

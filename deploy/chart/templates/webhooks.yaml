@@ -25,7 +25,7 @@ webhooks:
     apiVersions: [v1alpha1]
     resources: [addonreleases]
     operations: [CREATE, UPDATE]
-  matchConditions: {{- include "pinion.releaseConditions" . | nindent 2 }}
+  matchConditions: {{- include "pinion.editConditions" . | nindent 2 }}
 - name: addonrollouts.lifecycle.open-cluster-management.io
   admissionReviewVersions: [v1]
   sideEffects: None
@@ -37,6 +37,18 @@ webhooks:
     apiVersions: [v1alpha1]
     resources: [addonrollouts]
     operations: [CREATE, UPDATE]
+- name: addonprofiles.lifecycle.open-cluster-management.io
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Fail
+  clientConfig:
+    service: {namespace: {{ quote .Release.Namespace }}, name: pinion-hub, path: /mutate-addonprofile}
+  rules:
+  - apiGroups: [lifecycle.open-cluster-management.io]
+    apiVersions: [v1alpha1]
+    resources: [addonprofiles]
+    operations: [CREATE, UPDATE]
+  matchConditions: {{- include "pinion.editConditions" . | nindent 2 }}
 # Those on OCM's own kinds fail open.
 - name: managedclusteraddons.lifecycle.open-cluster-management.io
   admissionReviewVersions: [v1]
@@ -93,7 +105,7 @@ webhooks:
     apiVersions: [v1alpha1]
     resources: [addonreleases]
     operations: [CREATE, UPDATE, DELETE]
-  matchConditions: {{- include "pinion.releaseConditions" . | nindent 2 }}
+  matchConditions: {{- include "pinion.editConditions" . | nindent 2 }}
 - name: configs.lifecycle.open-cluster-management.io
   admissionReviewVersions: [v1]
   sideEffects: None
@@ -141,3 +153,15 @@ webhooks:
     apiVersions: [v1alpha1]
     resources: [addonrollouts]
     operations: [CREATE, UPDATE]
+- name: addonprofiles.lifecycle.open-cluster-management.io
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Fail
+  clientConfig:
+    service: {namespace: {{ quote .Release.Namespace }}, name: pinion-hub, path: /validate-addonprofile}
+  rules:
+  - apiGroups: [lifecycle.open-cluster-management.io]
+    apiVersions: [v1alpha1]
+    resources: [addonprofiles]
+    operations: [CREATE, UPDATE]
+  matchConditions: {{- include "pinion.editConditions" . | nindent 2 }}

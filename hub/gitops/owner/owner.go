@@ -1,4 +1,4 @@
-// Package owner makes a deletion in Git take effect on the pins and releases that
+// Package owner makes a deletion in Git take effect on the pins, releases and profiles that
 // a GitOps tool owns: a deleted field goes, and a deleted release, or a config
 // that it names, goes once it is unused.
 // It edits only metadata, and so moves no cluster.
@@ -24,6 +24,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/gitops"
 	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/profile"
 )
 
 type reconciler struct {
@@ -31,31 +32,43 @@ type reconciler struct {
 	live   client.Reader
 }
 
-// Setup adds the controllers to the manager. Its cache must hold both kinds as [index.OwnerCache] says.
+// Setup adds the controllers to the manager. Its cache must hold the three kinds as [index.OwnerCache] says.
 func Setup(mgr manager.Manager) error {
 	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader()}
-	hasSharedFields := predicate.NewPredicateFuncs(func(pin client.Object) bool { return gitops.ExclusiveFields(pin) != nil })
-	deletedReleases := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, pin client.Object) []reconcile.Request {
-		releases, err := index.Releases(ctx, r.client, pin.GetName())
-		return index.Requests(slices.DeleteFunc(releases, func(release v1alpha1.AddOnRelease) bool { return release.DeletionTimestamp == nil }), err)
+	hasSharedFields := predicate.NewPredicateFuncs(func(o client.Object) bool { return gitops.ExclusiveFields(o) != nil })
+	deletedReleases := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, user client.Object) (requests []reconcile.Request) {
+		addOns := []string{user.GetName()}
+		if p, isProfile := user.(*v1alpha1.AddOnProfile); isProfile {
+			addOns = new(profile.SourceOf(p)).Names()
+		}
+		for _, addOn := range addOns {
+			releases, err := index.Releases(ctx, r.client, addOn)
+			requests = append(requests, index.Requests(slices.DeleteFunc(releases, func(release v1alpha1.AddOnRelease) bool { return release.DeletionTimestamp == nil }), err)...)
+		}
+		return requests
 	})
 	return errors.Join(
 		configReconciler{r, v1alpha1.ConfigTemplate}.setup(mgr),
 		configReconciler{r, v1alpha1.ConfigDeployment}.setup(mgr),
 		builder.ControllerManagedBy(mgr).Named("git-pin").
 			For(&v1alpha1.AddOnPin{}, builder.WithPredicates(hasSharedFields)).
-			Complete(requeue.OnRace(reconcile.AsReconciler(r.client, pinReconciler{r}))),
+			Complete(requeue.OnRace(reconcile.AsReconciler(r.client, fieldsReconciler[*v1alpha1.AddOnPin]{r}))),
+		builder.ControllerManagedBy(mgr).Named("git-profile").
+			For(&v1alpha1.AddOnProfile{}, builder.WithPredicates(hasSharedFields)).
+			Complete(requeue.OnRace(reconcile.AsReconciler(r.client, fieldsReconciler[*v1alpha1.AddOnProfile]{r}))),
 		builder.ControllerManagedBy(mgr).Named("git-release").
 			For(&v1alpha1.AddOnRelease{}).
 			Watches(&v1alpha1.AddOnPin{}, deletedReleases).
+			Watches(&v1alpha1.AddOnProfile{}, deletedReleases, builder.WithPredicates(requeue.Edited)).
 			Complete(requeue.OnRace(reconcile.AsReconciler(r.client, releaseReconciler{r}))),
 	)
 }
 
-type pinReconciler struct{ *reconciler }
+// fieldsReconciler is for the kinds that need no finalizer.
+type fieldsReconciler[T client.Object] struct{ *reconciler }
 
-func (r pinReconciler) Reconcile(ctx context.Context, pin *v1alpha1.AddOnPin) (reconcile.Result, error) {
-	return reconcile.Result{}, r.patchMetadata(ctx, pin, pin.Finalizers)
+func (r fieldsReconciler[T]) Reconcile(ctx context.Context, o T) (reconcile.Result, error) {
+	return reconcile.Result{}, r.patchMetadata(ctx, o, o.GetFinalizers())
 }
 
 type releaseReconciler struct{ *reconciler }
@@ -91,9 +104,9 @@ func (r *reconciler) needsFinalizer(ctx context.Context, release *v1alpha1.AddOn
 	if err := errors.Join(errReleases, errPins); err != nil || (releases.Duplicate(release) == nil && len(policy.Users(release, pins)) > 0) {
 		return true, err
 	}
-	// The cache may lack a pin that was admitted a moment ago.
+	// The cache may lack a pin that was admitted a moment ago, and profiles count too.
 	users, err := index.LiveUsers(ctx, r.live, release)
-	return len(users) > 0, err
+	return users.Any(), err
 }
 
 // patchMetadata sets an object's finalizers, and makes its GitOps tool the only manager of the fields that the tool applies.

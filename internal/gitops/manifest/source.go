@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/pinion-fleet/pinion/internal/expr"
 	"github.com/pinion-fleet/pinion/internal/yamlfile"
 )
 
@@ -82,7 +83,8 @@ func (s *source) position(line int) Position {
 const templateAdvice = "is a template. Render it first, or write the object as plain YAML"
 
 // unquotedTemplate matches up to a {{ that is in no string and no comment, and so breaks the YAML.
-var unquotedTemplate = regexp.MustCompile(`(?m)^[^"'#\n]*\{\{`)
+// A profile's ${{ is no template: it reaches the hub as it is written.
+var unquotedTemplate = regexp.MustCompile(`(?m)^(?:[^"'#\n]*[^"'#\n${])?\{\{`)
 
 // noteOn returns the note on an error of package yamlfile about this source, whose bytes are data.
 func (s *source) noteOn(err error, data []byte) Note {
@@ -91,7 +93,7 @@ func (s *source) noteOn(err error, data []byte) Note {
 		return Note{s.position(len(lineStarts(text[:match[1]]))), Skipped, templateAdvice}
 	}
 	if refusal, ok := errors.AsType[*yamlfile.Error](err); ok {
-		return Note{s.position(refusal.Line), Broken, refusal.Problem}
+		return Note{s.position(refusal.Line), Broken, refusal.Problem + expr.QuotingAdvice(string(text))}
 	}
 	return Note{s.position(1), Broken, err.Error()}
 }
