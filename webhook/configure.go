@@ -87,7 +87,7 @@ func profileChanges(edit policy.Edit) (changed []string) {
 // restoresProfile reports whether an edit gives a pin the profile of a target in its stored status, which only the hub writes.
 func restoresProfile(edit policy.Edit) bool {
 	status := &edit.Old.Status
-	targets := []*v1alpha1.PinTarget{status.LastGoodTarget, status.PreviousTarget, status.EquivalentTarget}
+	targets := []*v1alpha1.PinTarget{status.LastGoodTarget, status.PreviousTarget, status.ReplacedTarget}
 	for _, request := range status.UnfinishedTargets {
 		targets = append(targets, &request.Target, request.From)
 	}

@@ -249,10 +249,10 @@ type AddOnPinStatus struct {
 	// +optional
 	PreviousTarget *PinTarget `json:"previousTarget,omitempty"`
 
-	// equivalentTarget is what the spec asked for before its last edit, if that edit
-	// changed nothing on the cluster. Undoing the rollout that made the edit restores it.
+	// replacedTarget is what ran before a rollout's change of settings, where previousTarget is
+	// another: that change was itself a rollback, or did nothing on the cluster. An undo restores it.
 	// +optional
-	EquivalentTarget *PinTarget `json:"equivalentTarget,omitempty"`
+	ReplacedTarget *PinTarget `json:"replacedTarget,omitempty"`
 
 	// unfinishedTargets are those of the request that runs and of the one that waits
 	// behind it. One becomes lastGoodTarget when it succeeds, whatever the spec asks for by then.

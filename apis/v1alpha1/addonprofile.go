@@ -303,6 +303,12 @@ type PassedRevision struct {
 	// +kubebuilder:validation:MaxItems=32
 	Untried []string `json:"untried,omitempty"`
 
+	// withheld names the add-ons that have since been dropped from the profile, or
+	// whose earlier change has been undone. No cluster gets those from this revision.
+	// +optional
+	// +listType=atomic
+	Withheld []string `json:"withheld,omitempty"`
+
 	// clusters is the rollout's selector.
 	// +required
 	Clusters ClusterSelector `json:"clusters"`

@@ -465,8 +465,8 @@ func (in *AddOnPinStatus) DeepCopyInto(out *AddOnPinStatus) {
 		*out = new(PinTarget)
 		(*in).DeepCopyInto(*out)
 	}
-	if in.EquivalentTarget != nil {
-		in, out := &in.EquivalentTarget, &out.EquivalentTarget
+	if in.ReplacedTarget != nil {
+		in, out := &in.ReplacedTarget, &out.ReplacedTarget
 		*out = new(PinTarget)
 		(*in).DeepCopyInto(*out)
 	}
@@ -2028,6 +2028,11 @@ func (in *PassedRevision) DeepCopyInto(out *PassedRevision) {
 	in.CreatedAt.DeepCopyInto(&out.CreatedAt)
 	if in.Untried != nil {
 		in, out := &in.Untried, &out.Untried
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
+	if in.Withheld != nil {
+		in, out := &in.Withheld, &out.Withheld
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}

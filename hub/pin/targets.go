@@ -44,6 +44,13 @@ func updateTargets(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.
 		status.PreviousTarget = good
 	}
 	status.PreviousTarget = withoutMovedSecrets(status.PreviousTarget, status.LastGoodTarget)
+
+	if replaced := s.Pin.Status.LastGoodTarget; !policy.SameTarget(replaced, status.LastGoodTarget) {
+		status.ReplacedTarget = nil
+		if claim := s.Claim(); claim != nil && claim.Replaced != nil && !policy.SameTarget(replaced, status.PreviousTarget) {
+			status.ReplacedTarget = replaced
+		}
+	}
 }
 
 // reappliedSecrets reports whether a retry has just applied the same target again, with whatever
@@ -114,9 +121,6 @@ func noteLatest(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.Add
 		if policy.SameTarget(status.PreviousTarget, good) {
 			status.PreviousTarget = asked
 		}
-		if claim := s.Claim(); claim != nil && claim.Replaced != nil && !policy.SameTarget(asked, good) {
-			status.EquivalentTarget = good
-		}
 		status.LastGoodTarget = asked
 	case succeeded, good == nil && len(order.Then) == 0 && plan.ContentOf(order) == status.CurrentContent:
 		succeed(status, asked, status.History)
@@ -131,8 +135,6 @@ func succeed(status *v1alpha1.AddOnPinStatus, target *v1alpha1.PinTarget, histor
 	good := status.LastGoodTarget
 	switch {
 	case policy.SameTarget(target, good):
-		status.LastGoodTarget = target
-		return
 	case good == nil || good.Version != history[0].FromVersion:
 		status.PreviousTarget = previousIn(history, target)
 	case policy.SameTarget(target, status.PreviousTarget) || version.Lower(target.Version, good.Version):
@@ -141,7 +143,7 @@ func succeed(status *v1alpha1.AddOnPinStatus, target *v1alpha1.PinTarget, histor
 	default:
 		status.PreviousTarget = good
 	}
-	status.LastGoodTarget, status.EquivalentTarget = target, nil
+	status.LastGoodTarget = target
 }
 
 // previousIn returns what came before a target where the hub has no record of

@@ -65,6 +65,7 @@ func decide(s snapshot, now time.Time) decision {
 	d.status.SeenPins = s.fleet.SeenPins(p, s.clusters, s.rollouts)
 	if s.problem == nil {
 		d.status.Revision, d.status.Secrets = p.Revision.Number, p.Revision.Secrets
+		profile.WithholdDropped(d.status.Passed, p.Revision, s.history.Find)
 		d.followEdit(s)
 	}
 
@@ -93,12 +94,13 @@ func (d *decision) followEdit(s snapshot) {
 	if p.Spec.Rollout == nil || p.Status.StartedRollout == name || restored {
 		return
 	}
+	d.status.StartedRollout = name
 	// After an edit of the waves alone, there may be nothing left to bring.
-	if earlier := rolloutNamed(s.rollouts, p.Status.StartedRollout); earlier != nil && brings(earlier, p) && earlier.Status.Outcome == v1alpha1.OutcomeSuccess {
+	if slices.ContainsFunc(s.rollouts, func(r v1alpha1.AddOnRollout) bool {
+		return r.Labels[v1alpha1.AutomaticLabel] == "true" && brings(&r, p) && r.Status.Outcome == v1alpha1.OutcomeSuccess
+	}) {
 		return
 	}
-
-	d.status.StartedRollout = name
 	for i := range s.rollouts {
 		if r := &s.rollouts[i]; r.Spec.Profile == p.Name && r.Name != name && isOwnAndRunning(r) {
 			d.abort = append(d.abort, r)

@@ -247,3 +247,68 @@ func TestAPlainRolloutSuppliesValuesAndUninstalls(t *testing.T) {
 		t.Errorf("an uninstall can be undone (%v), or counts %v", err, w.last().Status.Clusters)
 	}
 }
+
+// dnsAndLogs is the list of two add-ons, each given without its name and braces.
+func dnsAndLogs(dns, logs string) string {
+	return `addOns: [{name: dns, ` + dns + `}, {name: logs, ` + logs + `}]`
+}
+
+const v100, v110 = `version: "1.0.0"`, `version: "1.1.0"`
+
+func TestAnOverrideThatFailedIsNotVouchedForByACanaryWithoutIt(t *testing.T) {
+	const brokenInUS = v100 + `, overrides: [{name: us, clusters: {matchers: [{value: ".*-us.*", isRegex: true}]}, values: {broken: true}}]`
+	for _, prod := range []string{"prod-us", "prod-eu"} {
+		w := newWorld(t, "dev-eu", "dev-us", prod).write("base", dnsAndLogs(v100, v100)+staged).settle().write("base", dnsAndLogs(brokenInUS, v100)+staged).settle()
+		untouched := w.untouched(prod + "/dns")
+		w.rollBack("dev-us/dns").settle().write("base", dnsAndLogs(brokenInUS, v110)+staged).settle()
+		w.expect(w.ending(), map[string]string{"prod-us": "EmptyWave", "prod-eu": "Completed Success"}[prod])
+		untouched()
+		w.expect(string(w.join("prod-us2").settle().pins["prod-us2/dns"].Status.State), "Succeeded")
+	}
+}
+
+func TestAnAddOnThatComesBackWaitsForARolloutAndRespectsEarlierRemovals(t *testing.T) {
+	w := newWorld(t, "dev-1", "dev-2").write("base", dnsAndLogs(v100, v100)).start("profile: base").settle()
+	delete(w.pins, "dev-2/logs")
+	w.settle().write("base", dns("1.0.0", "")).settle().start(`targets: [{addOn: logs, uninstall: true}], clusters: {all: true}`).settle()
+	w.write("base", dnsAndLogs(v100, v110)).settle()
+	w.expect(w.versions(), "dev-1/dns 1.0.0 r1, dev-2/dns 1.0.0 r1")
+	w.expect(w.start("profile: base").settle().standing("base"), "NotAllCurrent, dev-2 Removed")
+}
+
+func TestDeletingRolloutsAfterAnEditOfTheWavesStartsNone(t *testing.T) {
+	w := newWorld(t, "dev-1", "prod-1").write("base", dns("1.0.0", "")+staged).settle().write("base", dns("1.1.0", "")+staged).settle()
+	untouched := w.write("base", dns("1.1.0", "")+approved).settle().undo().settle().untouched("")
+	w.rollouts = nil
+	w.settle()
+	untouched()
+}
+
+func TestARebuiltHubAdoptsBehindADifferingCanaryAndLeavesALateClusterAlone(t *testing.T) {
+	w := newWorld(t, "dev-1", "prod-1")
+	for cluster, v := range map[string]v1alpha1.Version{"dev-1": "1.2.0", "dev-2": "1.0.0", "prod-1": "1.1.0"} {
+		w.unpinned[cluster] = []v1alpha1.UnpinnedAddOn{{AddOn: "dns", Version: v}}
+	}
+	w.write("base", dns("1.1.0", "")+staged).settle()
+	w.expect(w.versions(), "dev-1/dns 1.2.0 r1, prod-1/dns 1.1.0 r1")
+
+	w.pins, w.profiles, w.unpinned["dev-1"] = map[string]*v1alpha1.AddOnPin{}, nil, nil
+	w.write("base", dns("1.1.0", "")+approved).settle().join("dev-2").settle().last().Spec.ApprovedWaves = []string{"prod"}
+	w.expect(w.settle().versions(), "dev-1/dns 1.1.0 r1, dev-2/dns 1.0.0 r1, prod-1/dns 1.1.0 r1")
+}
+
+func TestARevertOfAnOverriddenImageAndAnUndoOfAnUndoGoThrough(t *testing.T) {
+	first := dns("1.0.0", "image: {tag: 1.0.0-fips}") + staged
+	w := newWorld(t, "dev-1").write("base", first).settle()
+	w.write("base", `addOns: [{name: dns, version: "1.1.0", valuesFor: "1.1.0", values: {image: {tag: 1.1.0-fips}}}]`+staged).settle()
+	w.expect(w.undo().settle().undo().settle().versions(), "dev-1/dns 1.1.0 r2")
+	w.expect(w.write("base", first).settle().versions(), "dev-1/dns 1.0.0 r3")
+}
+
+func TestAJoinerDoesNotGetAnUndoneChangeFromALaterRevision(t *testing.T) {
+	w := newWorld(t, "dev-1").write("base", dnsAndLogs(v100, v100)+", rollout: {}").settle()
+	w.write("base", dnsAndLogs(v110, v100)+", rollout: {}").settle().write("base", dnsAndLogs(v110, v110)+", rollout: {}").settle()
+	w.rollouts[1], w.rollouts[2] = w.rollouts[2], w.rollouts[1]
+	w.undo().settle().join("dev-2").settle()
+	w.expect(w.versions(), "dev-1/dns 1.0.0 r1, dev-1/logs 1.1.0 r3, dev-2/dns 1.0.0 r1, dev-2/logs 1.1.0 r3")
+}

@@ -61,7 +61,7 @@ func (r *reconciler) gatherFleet(ctx context.Context, snapshots []snapshot, now 
 	for i := range snapshots {
 		s := &snapshots[i]
 		profiles = append(profiles, s.profile)
-		addOns.Insert(s.profile.Revision.Names()...)
+		addOns.Insert(s.profile.Revision.Names()...).Insert(s.profile.Status.SeenPins.AddOns...)
 		if err := r.readPlacements(ctx, s, rollouts, placements); err != nil {
 			return err
 		}

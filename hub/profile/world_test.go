@@ -297,10 +297,11 @@ func (w *world) report(pin *v1alpha1.AddOnPin) {
 		status.State, status.Reason, status.PreviousTarget = v1alpha1.StateFailed, v1alpha1.ReasonWorkloadsFailed, good
 	case w.runs[key] == target:
 		if !policy.SameTarget(asked, good) {
-			status.EquivalentTarget = good
+			status.ReplacedTarget = good
 		}
 	case policy.SameTarget(asked, status.PreviousTarget):
 		w.restarts[key]++
+		status.ReplacedTarget = good
 	default:
 		w.restarts[key]++
 		status.PreviousTarget = good

@@ -115,7 +115,7 @@ func (s *Store) collectCopies(ctx context.Context, named sets.Set[string], now t
 
 // copiesOf names the copies that a pin needs now, or would after a rollback.
 func copiesOf(pin *v1alpha1.AddOnPin) (names []string) {
-	targets := []*v1alpha1.PinTarget{new(pin.Spec.Target()), pin.Status.LastGoodTarget, pin.Status.PreviousTarget, pin.Status.EquivalentTarget}
+	targets := []*v1alpha1.PinTarget{new(pin.Spec.Target()), pin.Status.LastGoodTarget, pin.Status.PreviousTarget, pin.Status.ReplacedTarget}
 	for i := range pin.Status.UnfinishedTargets {
 		targets = append(targets, &pin.Status.UnfinishedTargets[i].Target, pin.Status.UnfinishedTargets[i].From)
 	}

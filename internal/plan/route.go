@@ -181,7 +181,7 @@ func (in routeInput) tooFarBack(target *v1alpha1.AddOnRelease) *policy.Refusal {
 func (in routeInput) staleOverride(target *v1alpha1.AddOnRelease) *policy.Refusal {
 	from, to := in.from, target.Spec.Version
 	asked := new(in.spec.Target())
-	hasRun := policy.SameTarget(asked, in.status.LastGoodTarget) || policy.SameTarget(asked, in.status.PreviousTarget)
+	hasRun := sameButForRevision(asked, in.status.LastGoodTarget) || sameButForRevision(asked, in.status.PreviousTarget)
 	if hasRun {
 		from = asked.Version
 	}
@@ -213,6 +213,15 @@ func (in routeInput) staleOverride(target *v1alpha1.AddOnRelease) *policy.Refusa
 		return stale("the profile "+profile.Name, "Override that in the pin's own values, and set the pin's valuesFor: ", inForce, profile.Version)
 	}
 	return stale("the profile "+profile.Name, "Remove the override, or bring it up to date and give the profile's add-on valuesFor: ", inForce, cmp.Or(profile.ValuesFor, from))
+}
+
+// sameButForRevision is [policy.SameTarget] for a profile that may have come back to earlier content, as by a revert in Git.
+func sameButForRevision(asked, earlier *v1alpha1.PinTarget) bool {
+	if earlier != nil && asked.Profile != nil && earlier.Profile != nil && asked.Profile.Digest == earlier.Profile.Digest && asked.Profile.Version == earlier.Profile.Version {
+		earlier = new(*earlier)
+		earlier.Profile = asked.Profile
+	}
+	return policy.SameTarget(asked, earlier)
 }
 
 // found builds the Refusal of a check, which has the name of its reason.

@@ -68,7 +68,9 @@ func (r *Revision) Change(addOn string, cluster *clusterv1.ManagedCluster, pin *
 	pinned := version.Canonical(pin.DesiredVersion)
 	// A lower version in the profile is a rollback that someone has asked for, but only from the profile's own.
 	raisedByHand := pinned != last.Version && version.Replaces(wanted, pinned)
-	if !o.Reset && (last.Version == wanted || (raisedByHand && !o.AllowRollback)) {
+	// A pin that the hub has created at the version that ran stays there for as long as nobody edits the profile.
+	adopted := o.Unasked && last.Unasked && last.UID == r.UID && last.Revision == r.Number
+	if !o.Reset && (last.Version == wanted || adopted || (raisedByHand && !o.AllowRollback)) {
 		c.Version = pinned
 	}
 	hasSettings := pin.Profile != nil && pin.Profile.Name == r.Profile && pin.Profile.Digest == digest
@@ -103,7 +105,7 @@ func (c Change) creating(o Options) Change {
 // Difference says how the pin of a change that Differs does so.
 func (c Change) Difference() *policy.Refusal {
 	if wanted := c.revision.addOns[c.addOn].Version; !version.Same(c.Version, wanted) {
-		return policy.Refuse(v1alpha1.ReasonDiffering, "someone has pinned it to %s, and the profile has %s", c.Version, wanted)
+		return policy.Refuse(v1alpha1.ReasonDiffering, "it stays at %s, and the profile has %s", c.Version, wanted)
 	}
 	return policy.Refuse(v1alpha1.ReasonDiffering, "someone has taken back the profile's settings")
 }

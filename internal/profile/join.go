@@ -214,7 +214,7 @@ func Joined(pin *v1alpha1.AddOnPin) bool {
 func (in JoinInput) pinsFor(c Cluster, entries []passedEntry) (pins []*v1alpha1.AddOnPin, wave *v1alpha1.PassedWave, wait *policy.Refusal) {
 	for _, addOn := range in.missing(c) {
 		i := slices.IndexFunc(entries, func(e passedEntry) bool {
-			return !slices.Contains(e.Untried, addOn) && in.waveOf(e, c) != nil
+			return !slices.Contains(e.Untried, addOn) && !slices.Contains(e.Withheld, addOn) && in.waveOf(e, c) != nil
 		})
 		// An add-on that the newest such revision lacks is new, or was dropped and has come back.
 		if i < 0 || !entries[i].revision.Has(addOn) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
@@ -25,7 +26,7 @@ func Passed(p *v1alpha1.AddOnProfile, rollouts []v1alpha1.AddOnRollout) []v1alph
 		entry := passedBy(rollout)
 		switch at := slices.IndexFunc(passed, func(e v1alpha1.PassedRevision) bool { return e.RolloutUID == entry.RolloutUID }); {
 		case at >= 0:
-			entry.Undone = passed[at].Undone
+			entry.Undone, entry.Withheld = passed[at].Undone, passed[at].Withheld
 			passed[at] = entry
 		case len(entry.Waves) > 0:
 			passed = append(passed, entry)
@@ -60,6 +61,7 @@ func passedBy(rollout *v1alpha1.AddOnRollout) v1alpha1.PassedRevision {
 }
 
 // markUndone marks the entries of each revision that someone has begun to undo, but for those of later rollouts.
+// A later revision that had passed by then has the same change in it, unless it has changed that add-on again.
 func markUndone(passed []v1alpha1.PassedRevision, rollouts []v1alpha1.AddOnRollout) {
 	for i := range rollouts {
 		undo := &rollouts[i]
@@ -68,8 +70,44 @@ func markUndone(passed []v1alpha1.PassedRevision, rollouts []v1alpha1.AddOnRollo
 			continue
 		}
 		for j := range passed {
-			if e := &passed[j]; e.Revision == passed[undone].Revision && !e.CreatedAt.After(undo.CreationTimestamp.Time) {
+			switch e := &passed[j]; {
+			case e.CreatedAt.After(undo.CreationTimestamp.Time) || e.Revision < passed[undone].Revision:
+			case e.Revision == passed[undone].Revision:
 				e.Undone = true
+			default:
+				for _, target := range undo.Spec.Targets {
+					if !changes(rollouts, e.RolloutUID, target.AddOn) {
+						withhold(e, target.AddOn)
+					}
+				}
+			}
+		}
+	}
+}
+
+// changes reports whether a rollout is known to be about an add-on.
+func changes(rollouts []v1alpha1.AddOnRollout, uid types.UID, addOn string) bool {
+	i := slices.IndexFunc(rollouts, func(r v1alpha1.AddOnRollout) bool { return r.UID == uid })
+	return i >= 0 && slices.ContainsFunc(rollouts[i].Targets(), func(t v1alpha1.RolloutTarget) bool { return t.AddOn == addOn })
+}
+
+func withhold(e *v1alpha1.PassedRevision, addOn string) {
+	if !slices.Contains(e.Withheld, addOn) {
+		e.Withheld = slices.Concat(e.Withheld, []string{addOn})
+	}
+}
+
+// WithholdDropped marks, in what [Passed] has returned, the add-ons that the present revision lacks.
+// If one comes back, it must pass the waves again. revisionOf returns nil for a revision that is gone.
+func WithholdDropped(passed []v1alpha1.PassedRevision, present *Revision, revisionOf func(number int64) *Revision) {
+	for i := range passed {
+		earlier := revisionOf(passed[i].Revision)
+		if earlier == nil {
+			continue
+		}
+		for _, addOn := range earlier.Names() {
+			if !present.Has(addOn) {
+				withhold(&passed[i], addOn)
 			}
 		}
 	}
@@ -94,7 +132,7 @@ func leastNeeded(passed []v1alpha1.PassedRevision) int {
 
 // covers reports whether an entry is for all the clusters and add-ons that another is for.
 func covers(a, b *v1alpha1.PassedRevision) bool {
-	if a.Undone || len(a.Untried) > 0 || (!selectsAll(&a.Clusters) && !equality.Semantic.DeepEqual(a.Clusters, b.Clusters)) {
+	if a.Undone || len(a.Untried)+len(a.Withheld) > 0 || (!selectsAll(&a.Clusters) && !equality.Semantic.DeepEqual(a.Clusters, b.Clusters)) {
 		return false
 	}
 	return !slices.ContainsFunc(b.Waves, func(theirs v1alpha1.PassedWave) bool {

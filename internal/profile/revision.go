@@ -105,6 +105,9 @@ func Compile(source Source, path *field.Path) *Revision {
 }
 
 func (c *compiler) addOn(spec *v1alpha1.ProfileAddOn, path *field.Path) *addOn {
+	if spec.Name == v1alpha1.AgentName {
+		c.fail(field.Forbidden(path.Child("name"), "a cluster has its agent before any profile can reach it: upgrade agents with pinion upgrade "+v1alpha1.AgentName+"@VERSION"))
+	}
 	if _, err := version.Parse(spec.Version); err != nil {
 		c.fail(policy.Invalid(path.Child("version"), err.Error()))
 	}

@@ -32,8 +32,12 @@ func (f Fleet) Removed(profile, addOn string, cluster *clusterv1.ManagedCluster,
 	return policy.Refuse(v1alpha1.ReasonRemoved, "someone has deleted its pin, and the profile does not create it again")
 }
 
-// SeenPins returns the profile's status.seenPins, given the whole fleet. It keeps a cluster
-// that has left the selection, and forgets the clusters and add-ons that are gone.
+// maxSeenAddOns is how many add-ons a set of pins can tell apart.
+const maxSeenAddOns = 32
+
+// SeenPins returns the profile's status.seenPins, given the whole fleet. It keeps a cluster that has left the selection,
+// and forgets one that is gone. Of an add-on that has been dropped, it keeps the pins that had been removed before
+// that, so that reverting the edit does not install them, and adding the add-on again installs all others.
 func (f Fleet) SeenPins(p Profile, clusters []Cluster, rollouts []v1alpha1.AddOnRollout) v1alpha1.SeenPins {
 	addOns, seen := p.Revision.Names(), pinset.Set{}
 	for _, c := range clusters {
@@ -41,6 +45,18 @@ func (f Fleet) SeenPins(p Profile, clusters []Cluster, rollouts []v1alpha1.AddOn
 		for i, addOn := range addOns {
 			if pin := PinOf(c.Pins, addOn); p.hasSeen(addOn, c.ManagedCluster) || (selected && pin != nil && !mayBeGivenBack(pin, rollouts)) {
 				seen.Add(seenName(c.ManagedCluster), i)
+			}
+		}
+	}
+	for _, dropped := range p.Status.SeenPins.AddOns {
+		if slices.Contains(addOns, dropped) || len(addOns) == maxSeenAddOns {
+			continue
+		}
+		index := len(addOns)
+		for _, c := range clusters {
+			if PinOf(c.Pins, dropped) == nil && p.hasSeen(dropped, c.ManagedCluster) {
+				seen.Add(seenName(c.ManagedCluster), index)
+				addOns = append(addOns[:index], dropped)
 			}
 		}
 	}
@@ -67,7 +83,10 @@ func WithCreated(stored v1alpha1.SeenPins, r *Revision, clusters []Cluster, crea
 	for _, c := range clusters {
 		names[c.Name] = seenName(c.ManagedCluster)
 	}
-	addOns := r.Names()
+	addOns := stored.AddOns
+	if len(addOns) == 0 {
+		addOns = r.Names()
+	}
 	seen := pinset.Decode(stored.Clusters, len(addOns))
 	for _, pin := range created {
 		seen.Add(names[pin.Namespace], slices.Index(addOns, pin.Name))

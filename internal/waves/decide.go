@@ -47,9 +47,9 @@ func Decide(selection Selection, checks map[string]CheckResult) (Decision, error
 
 	status := f.status
 	status.Waves, status.Forecast = next.waves, next.forecast
-	if status.Profile != nil {
+	if f.Revision != nil {
 		status.Profile = new(*status.Profile)
-		status.Profile.Untried = untried(f, members, len(f.waves))
+		status.Profile.Untried = untried(f, members)
 	}
 	status.SeenPins, status.ClaimedPins = notePins(f, members, edits), noteClaims(f, members, written.changes)
 	decision := Decision{Status: withProgress(f, withCounts(status, members), progressAfter(next, written)), Edits: edits, GitRequest: written.request}

@@ -43,9 +43,11 @@ func profileTargets(f *facts) (targets []v1alpha1.RolloutTarget) {
 		}
 	}
 	for _, addOn := range f.Revision.AddOns {
-		running, unfinished := sets.New[int](), sets.New[int]()
+		running, unfinished, evidence := sets.New[int](), sets.New[int](), f.Revision.EvidenceOn(addOn.Name)
 		changes := slices.ContainsFunc(selected, func(c *Cluster) bool {
-			switch one, role, _ := profileMove(f, c, move{claimedPin: claimedPin{pin: profile.PinOf(c.allPins, addOn.Name)}, addOn: addOn.Name}); {
+			pin := profile.PinOf(c.allPins, addOn.Name)
+			evidence.Add(c.Object, pin, true)
+			switch one, role, _ := profileMove(f, c, move{claimedPin: claimedPin{pin: pin}, addOn: addOn.Name}); {
 			case role != roleToMove:
 			case one.edit != nil || one.fault != nil:
 				return true
@@ -59,7 +61,7 @@ func profileTargets(f *facts) (targets []v1alpha1.RolloutTarget) {
 		if f.automatic() {
 			unfinished = unfinished.Difference(running)
 		}
-		if changes || len(running) == 0 || len(unfinished) > 0 {
+		if changes || evidence.Untried() || len(unfinished) > 0 {
 			targets = append(targets, v1alpha1.RolloutTarget{AddOn: addOn.Name, Version: version.Canonical(addOn.Version)})
 		}
 	}
@@ -104,30 +106,45 @@ func profileMove(f *facts, c *Cluster, one move) (move, pinRole, *policy.Refusal
 	return one, roleToMove, nil
 }
 
-// untried returns the targets of a profile's rollout that no cluster has shown to work, among those of its first so many waves.
-// A cluster on which a person keeps another version, or the earlier settings, shows nothing.
-func untried(f *facts, members []member, waves int) (addOns []string) {
-	for _, target := range f.spec.Targets {
-		runs := func(one move) bool {
-			return one.addOn == target.AddOn && profile.Follows(&one.pin.Spec, target.Version)
+// evidenceOn gathers what the clusters of a rollout's first so many waves show about an add-on.
+func evidenceOn(f *facts, members []member, addOn string, waves int) profile.Evidence {
+	evidence := f.Revision.EvidenceOn(addOn)
+	for i := range members {
+		if m := &members[i]; m.wave != noWave && m.wave < waves {
+			evidence.Add(m.Object, profile.PinOf(m.allPins, addOn), m.standing == succeeded)
 		}
-		if !slices.ContainsFunc(members, func(m member) bool {
-			return m.standing == succeeded && m.wave < waves && (slices.ContainsFunc(m.claimed, runs) || slices.ContainsFunc(m.alreadyAtTarget, runs))
-		}) {
+	}
+	return evidence
+}
+
+// untried returns the targets of a profile's rollout that its clusters have not shown to work.
+func untried(f *facts, members []member) (addOns []string) {
+	for _, target := range f.spec.Targets {
+		if evidence := evidenceOn(f, members, target.AddOn, len(f.waves)); evidence.Untried() {
 			addOns = append(addOns, target.AddOn)
 		}
 	}
 	return addOns
 }
 
-// neededUntried returns the untried add-ons that a later wave than one waits to get. That wave may not pass while there are any.
-func neededUntried(f *facts, members []member, wave int) []string {
-	if f.spec.Profile == "" {
+// neededUntried returns the add-ons that a later cluster waits to get, and that
+// the clusters up to a wave have not shown to work. That wave may not pass while there are any.
+func neededUntried(f *facts, members []member, wave int) (addOns []string) {
+	if f.Revision == nil {
 		return nil
 	}
-	return slices.DeleteFunc(untried(f, members, wave+1), func(addOn string) bool {
-		return !slices.ContainsFunc(members, func(m member) bool {
-			return m.wave > wave && m.standing == waiting && slices.ContainsFunc(m.moves, func(one move) bool { return one.addOn == addOn })
-		})
-	})
+	for _, target := range f.spec.Targets {
+		evidence := evidenceOn(f, members, target.AddOn, wave+1)
+		needs := func(m member) bool {
+			return m.wave > wave && m.standing == waiting && slices.ContainsFunc(m.moves, func(one move) bool {
+				// A pin that the hub creates by itself changes nothing that runs already.
+				onlyAdopts := one.pin == nil && f.automatic() && m.runsUnpinned(one.addOn)
+				return one.addOn == target.AddOn && !onlyAdopts && evidence.UntriedFor(m.Object)
+			})
+		}
+		if evidence.Untried() && slices.ContainsFunc(members, needs) {
+			addOns = append(addOns, target.AddOn)
+		}
+	}
+	return addOns
 }

@@ -126,10 +126,9 @@ func targetMove(f *facts, c *Cluster, target v1alpha1.RolloutTarget, one move) m
 // uninstallMove is moveFor for a target that is to be removed.
 func uninstallMove(f *facts, c *Cluster, t int, one move) (move, pinRole, *policy.Refusal) {
 	hadTurn := f.claimed.Has(c.Name, t)
-	stillRuns := slices.ContainsFunc(c.Unpinned, func(u v1alpha1.UnpinnedAddOn) bool { return u.AddOn == one.addOn })
 	claimed := one.claim != nil && one.claim.UID == f.Rollout.UID
 	switch {
-	case one.pin == nil && hadTurn && !stillRuns:
+	case one.pin == nil && hadTurn && !c.runsUnpinned(one.addOn):
 		return one, roleUninstalled, nil
 	case claimed && pinstate.Uninstalling(one.pin):
 		one.to, one.state, one.uninstalls = one.claim.To, one.claim.State, true

@@ -206,7 +206,8 @@ func runWave(f *facts, members []member, tallies []tally, wave int) *schedule {
 		next.progress = running(v1alpha1.ReasonEmptyWave,
 			"no cluster of wave %s has run the new version, so it does not pass. Check its selector and status.leftOut, or abort", t.Name)
 	case len(neededUntried(f, members, wave)) > 0:
-		next.progress = running(v1alpha1.ReasonEmptyWave, "no cluster up to wave %s runs %s as the revision has it, so that wave does not pass. Bring one back to the profile with reset, or abort",
+		next.progress = running(v1alpha1.ReasonEmptyWave,
+			"no cluster up to wave %s runs %s as later ones would get it, so that wave does not pass. The profile's status says why each differs, and what to do. Put that right, or abort",
 			t.Name, nameSome(neededUntried(f, members, wave)))
 	case len(absent) > 0:
 		for _, m := range absent {

@@ -94,6 +94,10 @@ func targetIndex(targets []v1alpha1.RolloutTarget, addOn string) int {
 	return slices.IndexFunc(targets, func(t v1alpha1.RolloutTarget) bool { return t.AddOn == addOn })
 }
 
+func (c *Cluster) runsUnpinned(addOn string) bool {
+	return slices.ContainsFunc(c.Unpinned, func(u v1alpha1.UnpinnedAddOn) bool { return u.AddOn == addOn })
+}
+
 // awaitsRenewal reports whether a cluster's pins must be left alone until its agent's
 // next renewal, which says whether the hub has been set back.
 func (c *Cluster) awaitsRenewal() bool { return c.Unconfirmed && !c.Silent }

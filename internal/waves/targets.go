@@ -39,7 +39,7 @@ func digestOf(target v1alpha1.PinTarget) *v1alpha1.TargetDigest {
 // findTarget returns the target that a digest stands for, or nil if neither the
 // pin's spec nor its status has those settings any more.
 func findTarget(pin *v1alpha1.AddOnPin, digest *v1alpha1.TargetDigest) *v1alpha1.PinTarget {
-	for _, known := range []*v1alpha1.PinTarget{new(pin.Spec.Target()), pin.Status.LastGoodTarget, pin.Status.PreviousTarget, pin.Status.EquivalentTarget} {
+	for _, known := range []*v1alpha1.PinTarget{new(pin.Spec.Target()), pin.Status.LastGoodTarget, pin.Status.PreviousTarget, pin.Status.ReplacedTarget} {
 		if known != nil && digestOf(*known).Settings == digest.Settings {
 			target := known.DeepCopy()
 			target.Version = digest.Version

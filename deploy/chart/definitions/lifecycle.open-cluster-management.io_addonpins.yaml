@@ -698,299 +698,6 @@ spec:
                   without a leading "v".
                 maxLength: 128
                 type: string
-              equivalentTarget:
-                description: |-
-                  equivalentTarget is what the spec asked for before its last edit, if that edit
-                  changed nothing on the cluster. Undoing the rollout that made the edit restores it.
-                properties:
-                  patches:
-                    description: patches are the pin's own.
-                    items:
-                      description: |-
-                        Patch changes some of the objects that a chart renders, its hooks and CRDs included.
-                        One that matches nothing is a blocking finding.
-                      properties:
-                        patch:
-                          description: patch is a strategic merge patch or a JSON
-                            patch, in YAML or JSON.
-                          maxLength: 65536
-                          minLength: 1
-                          type: string
-                        target:
-                          description: |-
-                            target selects the objects, as in a kustomization. A strategic merge patch that
-                            has none is for the object of its own kind and name.
-                          properties:
-                            annotationSelector:
-                              description: annotationSelector is one for its annotations.
-                              maxLength: 512
-                              type: string
-                            group:
-                              description: group is a regular expression for the whole
-                                API group.
-                              maxLength: 256
-                              type: string
-                            kind:
-                              description: kind is one for the kind.
-                              maxLength: 256
-                              type: string
-                            labelSelector:
-                              description: labelSelector is a selector such as app=web,
-                                for the object's labels.
-                              maxLength: 512
-                              type: string
-                            name:
-                              description: name is one for the name.
-                              maxLength: 256
-                              type: string
-                            namespace:
-                              description: namespace is one for the namespace.
-                              maxLength: 256
-                              type: string
-                            version:
-                              description: version is one for the API version.
-                              maxLength: 256
-                              type: string
-                          type: object
-                      required:
-                      - patch
-                      type: object
-                    maxItems: 128
-                    type: array
-                    x-kubernetes-list-type: atomic
-                  profile:
-                    description: profile is what the pin's profile gave it.
-                    properties:
-                      digest:
-                        description: digest stands for all that follows.
-                        maxLength: 64
-                        type: string
-                      images:
-                        description: images are rewritten after all patches.
-                        items:
-                          description: ImageRewrite pulls the images of one place
-                            from another. Of several that fit an image, the first
-                            applies.
-                          properties:
-                            from:
-                              description: |-
-                                from is a registry, or a registry and the start of a path, such as docker.io or
-                                quay.io/jetstack. It is compared with an image's full name, so docker.io fits nginx.
-                              maxLength: 256
-                              minLength: 1
-                              type: string
-                            to:
-                              description: to takes its place, such as mirror.example/docker.
-                                The tag and the digest stay.
-                              maxLength: 256
-                              minLength: 1
-                              type: string
-                          required:
-                          - from
-                          - to
-                          type: object
-                        maxItems: 32
-                        type: array
-                        x-kubernetes-list-type: atomic
-                      layers:
-                        description: layers are the profile's values, and then those
-                          of each override that selected the cluster.
-                        items:
-                          description: ValuesLayer is the values of a profile's add-on,
-                            or of one of its overrides.
-                          properties:
-                            override:
-                              description: override is the override's name; absent
-                                for the add-on's own values.
-                              maxLength: 63
-                              type: string
-                            values:
-                              description: values are Helm values.
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                          required:
-                          - values
-                          type: object
-                        maxItems: 65
-                        type: array
-                        x-kubernetes-list-type: atomic
-                      name:
-                        description: name is the profile's name.
-                        maxLength: 63
-                        type: string
-                      patches:
-                        description: patches apply before the pin's own.
-                        items:
-                          description: |-
-                            Patch changes some of the objects that a chart renders, its hooks and CRDs included.
-                            One that matches nothing is a blocking finding.
-                          properties:
-                            patch:
-                              description: patch is a strategic merge patch or a JSON
-                                patch, in YAML or JSON.
-                              maxLength: 65536
-                              minLength: 1
-                              type: string
-                            target:
-                              description: |-
-                                target selects the objects, as in a kustomization. A strategic merge patch that
-                                has none is for the object of its own kind and name.
-                              properties:
-                                annotationSelector:
-                                  description: annotationSelector is one for its annotations.
-                                  maxLength: 512
-                                  type: string
-                                group:
-                                  description: group is a regular expression for the
-                                    whole API group.
-                                  maxLength: 256
-                                  type: string
-                                kind:
-                                  description: kind is one for the kind.
-                                  maxLength: 256
-                                  type: string
-                                labelSelector:
-                                  description: labelSelector is a selector such as
-                                    app=web, for the object's labels.
-                                  maxLength: 512
-                                  type: string
-                                name:
-                                  description: name is one for the name.
-                                  maxLength: 256
-                                  type: string
-                                namespace:
-                                  description: namespace is one for the namespace.
-                                  maxLength: 256
-                                  type: string
-                                version:
-                                  description: version is one for the API version.
-                                  maxLength: 256
-                                  type: string
-                              type: object
-                          required:
-                          - patch
-                          type: object
-                        maxItems: 128
-                        type: array
-                        x-kubernetes-list-type: atomic
-                      revision:
-                        description: revision is the one that gave these settings.
-                          A later one that gives the same does not edit the pin.
-                        format: int64
-                        type: integer
-                      secrets:
-                        description: secrets are merged over the layers, in order.
-                        items:
-                          description: CopiedSecret is values in a Secret on the hub,
-                            as they were at a revision.
-                          properties:
-                            copy:
-                              description: copy names the hub's immutable copy of
-                                them, which is a Secret in its own namespace.
-                              maxLength: 63
-                              type: string
-                            key:
-                              default: values.yaml
-                              description: key is the Secret's entry that holds the
-                                values, as YAML.
-                              maxLength: 253
-                              minLength: 1
-                              type: string
-                            name:
-                              description: name is the Secret's name.
-                              maxLength: 253
-                              minLength: 1
-                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                              type: string
-                          required:
-                          - copy
-                          - name
-                          type: object
-                        maxItems: 16
-                        type: array
-                        x-kubernetes-list-type: atomic
-                      timeout:
-                        description: timeout is how long each hop may take on the
-                          pins that have the default timeout.
-                        maxLength: 32
-                        type: string
-                        x-kubernetes-validations:
-                        - message: must be a duration from 1s to 24h, such as 90s,
-                            10m or 1h30m
-                          rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$')
-                            && duration(self) >= duration('1s') && duration(self)
-                            <= duration('24h')
-                      valuesFor:
-                        description: |-
-                          valuesFor is the version that the images, tags and digests in the profile's values were
-                          written for. While its values override one, the version changes only together with this.
-                        maxLength: 128
-                        type: string
-                      version:
-                        description: version is the one that the revision names.
-                        maxLength: 128
-                        type: string
-                      waive:
-                        description: waive lists, by name, the findings to accept
-                          at the profile's version.
-                        items:
-                          description: |-
-                            Check is the name of something that Pinion looks at before a step. A finding
-                            carries it, and a pin's waive accepts findings by it.
-                          maxLength: 64
-                          pattern: ^[A-Z][A-Za-z0-9]*$
-                          type: string
-                        maxItems: 64
-                        type: array
-                        x-kubernetes-list-type: set
-                    required:
-                    - digest
-                    - name
-                    - revision
-                    - version
-                    type: object
-                    x-kubernetes-map-type: atomic
-                  values:
-                    description: values are the pin's own, without the release's.
-                    type: object
-                    x-kubernetes-preserve-unknown-fields: true
-                  valuesFor:
-                    description: valuesFor is the version that the overrides in values
-                      were written for.
-                    maxLength: 128
-                    type: string
-                  valuesFrom:
-                    description: valuesFrom is the pin's list of Secrets.
-                    items:
-                      description: ValuesReference names Helm values held in a Secret.
-                      properties:
-                        key:
-                          default: values.yaml
-                          description: key is the Secret's entry that holds the values,
-                            as YAML.
-                          maxLength: 253
-                          minLength: 1
-                          type: string
-                        name:
-                          description: name is the Secret's name.
-                          maxLength: 253
-                          minLength: 1
-                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                          type: string
-                      required:
-                      - name
-                      type: object
-                    maxItems: 16
-                    type: array
-                    x-kubernetes-list-type: atomic
-                  version:
-                    description: version is the exact version, without a leading "v".
-                    maxLength: 128
-                    type: string
-                required:
-                - version
-                type: object
-                x-kubernetes-map-type: atomic
               findings:
                 description: findings are what the checks before the latest step found.
                 properties:
@@ -1889,6 +1596,299 @@ spec:
                 - state
                 - toVersion
                 type: object
+              replacedTarget:
+                description: |-
+                  replacedTarget is what ran before a rollout's change of settings, where previousTarget is
+                  another: that change was itself a rollback, or did nothing on the cluster. An undo restores it.
+                properties:
+                  patches:
+                    description: patches are the pin's own.
+                    items:
+                      description: |-
+                        Patch changes some of the objects that a chart renders, its hooks and CRDs included.
+                        One that matches nothing is a blocking finding.
+                      properties:
+                        patch:
+                          description: patch is a strategic merge patch or a JSON
+                            patch, in YAML or JSON.
+                          maxLength: 65536
+                          minLength: 1
+                          type: string
+                        target:
+                          description: |-
+                            target selects the objects, as in a kustomization. A strategic merge patch that
+                            has none is for the object of its own kind and name.
+                          properties:
+                            annotationSelector:
+                              description: annotationSelector is one for its annotations.
+                              maxLength: 512
+                              type: string
+                            group:
+                              description: group is a regular expression for the whole
+                                API group.
+                              maxLength: 256
+                              type: string
+                            kind:
+                              description: kind is one for the kind.
+                              maxLength: 256
+                              type: string
+                            labelSelector:
+                              description: labelSelector is a selector such as app=web,
+                                for the object's labels.
+                              maxLength: 512
+                              type: string
+                            name:
+                              description: name is one for the name.
+                              maxLength: 256
+                              type: string
+                            namespace:
+                              description: namespace is one for the namespace.
+                              maxLength: 256
+                              type: string
+                            version:
+                              description: version is one for the API version.
+                              maxLength: 256
+                              type: string
+                          type: object
+                      required:
+                      - patch
+                      type: object
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  profile:
+                    description: profile is what the pin's profile gave it.
+                    properties:
+                      digest:
+                        description: digest stands for all that follows.
+                        maxLength: 64
+                        type: string
+                      images:
+                        description: images are rewritten after all patches.
+                        items:
+                          description: ImageRewrite pulls the images of one place
+                            from another. Of several that fit an image, the first
+                            applies.
+                          properties:
+                            from:
+                              description: |-
+                                from is a registry, or a registry and the start of a path, such as docker.io or
+                                quay.io/jetstack. It is compared with an image's full name, so docker.io fits nginx.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                            to:
+                              description: to takes its place, such as mirror.example/docker.
+                                The tag and the digest stay.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                          required:
+                          - from
+                          - to
+                          type: object
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      layers:
+                        description: layers are the profile's values, and then those
+                          of each override that selected the cluster.
+                        items:
+                          description: ValuesLayer is the values of a profile's add-on,
+                            or of one of its overrides.
+                          properties:
+                            override:
+                              description: override is the override's name; absent
+                                for the add-on's own values.
+                              maxLength: 63
+                              type: string
+                            values:
+                              description: values are Helm values.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - values
+                          type: object
+                        maxItems: 65
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      name:
+                        description: name is the profile's name.
+                        maxLength: 63
+                        type: string
+                      patches:
+                        description: patches apply before the pin's own.
+                        items:
+                          description: |-
+                            Patch changes some of the objects that a chart renders, its hooks and CRDs included.
+                            One that matches nothing is a blocking finding.
+                          properties:
+                            patch:
+                              description: patch is a strategic merge patch or a JSON
+                                patch, in YAML or JSON.
+                              maxLength: 65536
+                              minLength: 1
+                              type: string
+                            target:
+                              description: |-
+                                target selects the objects, as in a kustomization. A strategic merge patch that
+                                has none is for the object of its own kind and name.
+                              properties:
+                                annotationSelector:
+                                  description: annotationSelector is one for its annotations.
+                                  maxLength: 512
+                                  type: string
+                                group:
+                                  description: group is a regular expression for the
+                                    whole API group.
+                                  maxLength: 256
+                                  type: string
+                                kind:
+                                  description: kind is one for the kind.
+                                  maxLength: 256
+                                  type: string
+                                labelSelector:
+                                  description: labelSelector is a selector such as
+                                    app=web, for the object's labels.
+                                  maxLength: 512
+                                  type: string
+                                name:
+                                  description: name is one for the name.
+                                  maxLength: 256
+                                  type: string
+                                namespace:
+                                  description: namespace is one for the namespace.
+                                  maxLength: 256
+                                  type: string
+                                version:
+                                  description: version is one for the API version.
+                                  maxLength: 256
+                                  type: string
+                              type: object
+                          required:
+                          - patch
+                          type: object
+                        maxItems: 128
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      revision:
+                        description: revision is the one that gave these settings.
+                          A later one that gives the same does not edit the pin.
+                        format: int64
+                        type: integer
+                      secrets:
+                        description: secrets are merged over the layers, in order.
+                        items:
+                          description: CopiedSecret is values in a Secret on the hub,
+                            as they were at a revision.
+                          properties:
+                            copy:
+                              description: copy names the hub's immutable copy of
+                                them, which is a Secret in its own namespace.
+                              maxLength: 63
+                              type: string
+                            key:
+                              default: values.yaml
+                              description: key is the Secret's entry that holds the
+                                values, as YAML.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: name is the Secret's name.
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - copy
+                          - name
+                          type: object
+                        maxItems: 16
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      timeout:
+                        description: timeout is how long each hop may take on the
+                          pins that have the default timeout.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 1s to 24h, such as 90s,
+                            10m or 1h30m
+                          rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$')
+                            && duration(self) >= duration('1s') && duration(self)
+                            <= duration('24h')
+                      valuesFor:
+                        description: |-
+                          valuesFor is the version that the images, tags and digests in the profile's values were
+                          written for. While its values override one, the version changes only together with this.
+                        maxLength: 128
+                        type: string
+                      version:
+                        description: version is the one that the revision names.
+                        maxLength: 128
+                        type: string
+                      waive:
+                        description: waive lists, by name, the findings to accept
+                          at the profile's version.
+                        items:
+                          description: |-
+                            Check is the name of something that Pinion looks at before a step. A finding
+                            carries it, and a pin's waive accepts findings by it.
+                          maxLength: 64
+                          pattern: ^[A-Z][A-Za-z0-9]*$
+                          type: string
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-list-type: set
+                    required:
+                    - digest
+                    - name
+                    - revision
+                    - version
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  values:
+                    description: values are the pin's own, without the release's.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  valuesFor:
+                    description: valuesFor is the version that the overrides in values
+                      were written for.
+                    maxLength: 128
+                    type: string
+                  valuesFrom:
+                    description: valuesFrom is the pin's list of Secrets.
+                    items:
+                      description: ValuesReference names Helm values held in a Secret.
+                      properties:
+                        key:
+                          default: values.yaml
+                          description: key is the Secret's entry that holds the values,
+                            as YAML.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        name:
+                          description: name is the Secret's name.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  version:
+                    description: version is the exact version, without a leading "v".
+                    maxLength: 128
+                    type: string
+                required:
+                - version
+                type: object
+                x-kubernetes-map-type: atomic
               rolledBack:
                 description: |-
                   rolledBack is present while the pin is below a version that it has been

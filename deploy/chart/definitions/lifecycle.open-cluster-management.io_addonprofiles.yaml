@@ -1148,6 +1148,14 @@ spec:
                       maxItems: 32
                       type: array
                       x-kubernetes-list-type: atomic
+                    withheld:
+                      description: |-
+                        withheld names the add-ons that have since been dropped from the profile, or
+                        whose earlier change has been undone. No cluster gets those from this revision.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
                   required:
                   - clusters
                   - createdAt
