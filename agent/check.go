@@ -92,11 +92,15 @@ func (a *addOn) plannedStep(snap snapshot) delivery.Step {
 	return delivery.Step{
 		AddOn: a.name, At: snap.order.Helm.Location, Order: snap.order, From: snap.fromVersion(), Values: snap.values,
 		NotInstalled: snap.installed == nil, MustAdopt: snap.mustAdopt(), Protected: snap.record.Protected, LookedUp: a.learnLookedUp,
+		OnlyPatchesDiffer: snap.onlyPatchesDiffer(snap.reapply()),
 	}
 }
 
 // check runs every check that changes nothing. Its findings and its error may quote secrets.
 func (s *spoke) check(ctx context.Context, order *v1alpha1.AddOnOrderSpec, plan *delivery.Plan) ([]v1alpha1.Finding, error) {
+	if plan.Unchanged {
+		return preflight.CheckPatches(plan), nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	var readiness, availability []v1alpha1.Finding

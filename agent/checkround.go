@@ -84,7 +84,7 @@ func (w *worker) runRound(ctx context.Context, r *checkRound, s snapshot) ([]v1a
 		return plan, found, err
 	}
 	plan, found, err := look()
-	if err != nil || !s.order.PrePull || w.summarizeFindings(s.order, found).Blocking > 0 {
+	if err != nil || !s.order.PrePull || plan.Unchanged || w.summarizeFindings(s.order, found).Blocking > 0 {
 		return found, err
 	}
 

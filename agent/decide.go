@@ -134,8 +134,29 @@ func (s snapshot) strategy(reapply bool) strategy {
 	}
 }
 
+// onlyPatchesDiffer reports whether an order is to be applied, and would only be verified if it had the installed patches.
+func (s snapshot) onlyPatchesDiffer(reapply bool) bool {
+	if s.installed == nil || s.order.Helm == nil || s.strategy(reapply) != apply {
+		return false
+	}
+	s.order = s.order.DeepCopy()
+	s.order.Helm.Patches, s.order.Helm.Images = s.installed.Patches.Patches, s.installed.Patches.Images
+	return s.strategy(reapply) == verify
+}
+
+// withNotedPatches returns the last good revision with the patches that it notes now, if it is the installed one.
+// A step that changes no object replaces those, and may end or be stopped before it has recorded a success.
+func withNotedPatches(good *record.Good, installed *delivery.Installed) *record.Good {
+	if good == nil || installed == nil || good.Revision != installed.Revision {
+		return good
+	}
+	noted := *good
+	noted.PatchesHash = installed.Patches.Hash()
+	return &noted
+}
+
 func (s snapshot) asksForLastGood() bool {
-	good := s.record.LastGood
+	good := withNotedPatches(s.record.LastGood, s.installed)
 	return good != nil && good.Version == s.order.Version && good.ValuesHash == hashOf(s.values) && good.ExactHash == exactHashOf(s.values) &&
 		good.PatchesHash == patch.SetOf(s.order).Hash() && (good.Digest == "" || good.Digest == digestOf(s.order))
 }

@@ -1,7 +1,8 @@
 package agent
 
 import (
-	"strings"
+	"encoding/json"
+	"reflect"
 	"testing"
 	"time"
 
@@ -135,19 +136,73 @@ func TestMoves(t *testing.T) {
 	}
 }
 
-func TestOnlyARecordWithPatchesIsClosedToOlderAgents(t *testing.T) {
+func TestOnlyAnAttemptWithPatchesClosesARecordToOlderAgents(t *testing.T) {
 	needsProtocol := func(s *snapshot) { s.order.Protocol = v1alpha1.ProfileProtocol }
+	hasDigest := func(s *snapshot) { s.record.LastGood.Digest = "sha256:a" }
+	recovering := started(given("1.2.0", asksForPatches, needsProtocol))
+	finish(&recovering, outcome{failure: delivery.Fail(v1alpha1.ReasonTimedOut, "late"), installed: &delivery.Installed{Revision: "2"}}, noon)
 	for name, c := range map[string]struct {
 		record record.Record
-		want   string
+		format int
 	}{
-		"a plain step":            {started(given("1.2.0")), `{"format":1,`},
-		"a step with patches":     {started(given("1.2.0", asksForPatches, needsProtocol)), `{"format":2,`},
-		"a patched good revision": {given("1.1.0", runsPatched).record, `{"format":2,`},
+		"a plain step":              {started(given("1.2.0", hasDigest)), 1},
+		"a step with patches":       {started(given("1.2.0", asksForPatches, needsProtocol)), 2},
+		"its recovery":              {recovering, 1},
+		"a patched good revision":   {given("1.1.0", runsPatched, hasDigest).record, 1},
+		"one that has been adopted": {given("1.1.0", runsPatched).record, 1},
 	} {
+		good := *c.record.LastGood
 		data, _ := record.Encode(c.record)
-		if read, err := record.Decode(data); err != nil || !strings.HasPrefix(string(data), c.want) || read.LastGood.PatchesHash != c.record.LastGood.PatchesHash {
+		if read, err := record.Decode(data); err != nil || !reflect.DeepEqual(*read.LastGood, good) || !reflect.DeepEqual(*c.record.LastGood, good) {
 			t.Errorf("%s: got %s, %v", name, data, err)
+		}
+		// An older agent takes a revision for the order's if it has no digest, or the order's.
+		var older struct {
+			Format   int
+			LastGood struct{ Digest v1alpha1.Digest }
+		}
+		err := json.Unmarshal(data, &older)
+		if takenForPlain := older.LastGood.Digest == "" || older.LastGood.Digest == good.Digest; err != nil || older.Format != c.format || takenForPlain != (good.PatchesHash == "") {
+			t.Errorf("%s: an older agent reads %+v, %v", name, older, err)
+		}
+	}
+}
+
+func TestOnlyPatchesDiffer(t *testing.T) {
+	for name, c := range map[string]struct {
+		given snapshot
+		want  bool
+	}{
+		"new patches":            {given("1.1.0", asksForPatches), true},
+		"their removal":          {given("1.1.0", runsPatched), true},
+		"an adopted release":     {given("1.1.0", asksForPatches, recordLost), true},
+		"the same patches":       {given("1.1.0", asksForPatches, runsPatched), false},
+		"with another version":   {given("1.2.0", asksForPatches), false},
+		"with other values":      {given("1.1.0", asksForPatches, func(s *snapshot) { s.values = values.Values{"a": "b"} }), false},
+		"with other content":     {given("1.1.0", asksForPatches, func(s *snapshot) { s.record.LastGood.Digest, s.order.Helm.Digest = "a", "b" }), false},
+		"after a partial apply":  {given("1.2.0", asksForPatches, halfApplied), false},
+		"in a repair":            {given("1.1.0", asksForPatches, func(s *snapshot) { s.order.Repair = true }), false},
+		"with nothing installed": {given("1.1.0", asksForPatches, func(s *snapshot) { s.installed = nil }), false},
+	} {
+		if got := c.given.onlyPatchesDiffer(c.given.reapply()); got != c.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
+
+func TestTheRecordFollowsPatchesThatWereOnlyNoted(t *testing.T) {
+	noted := func(s *snapshot) { s.installed.Patches = tolerant }
+	if got := given("1.1.0", noted, asksForPatches).strategy(false); got != verify {
+		t.Errorf("a step that resumes: got %d", got)
+	}
+	if got := given("1.1.0", noted).strategy(false); got != apply {
+		t.Errorf("a request for the earlier patches: got %d", got)
+	}
+	failed := started(given("1.1.0", asksForPatches))
+	finish(&failed, outcome{failure: delivery.Fail(v1alpha1.ReasonTimedOut, "late"), installed: given("", noted).installed}, noon)
+	for name, r := range map[string]record.Record{"failed": failed, "was superseded": started(given("1.2.0", noted))} {
+		if r.LastGood.PatchesHash != tolerant.Hash() {
+			t.Errorf("after a step that %s, a recovery would expect the patches %q", name, r.LastGood.PatchesHash)
 		}
 	}
 }

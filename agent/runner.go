@@ -116,7 +116,9 @@ func (s *runner) runAttempt(ctx context.Context) error {
 	step.Values, step.NotInstalled = snap.values, snap.installed == nil
 
 	changed := snap.installed != nil && snap.installed.Revision != r.Step.Base
-	switch snap.strategy(r.Step.Repair && !changed) {
+	reapply := r.Step.Repair && !changed
+	step.OnlyPatchesDiffer = snap.onlyPatchesDiffer(reapply)
+	switch snap.strategy(reapply) {
 	case verify:
 		return s.deliveryFor(r.Site).Verify(ctx, step, snap.installed)
 	case restore:

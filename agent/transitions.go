@@ -54,7 +54,7 @@ func begin(r *record.Record, s snapshot, startedAt, now time.Time) {
 func claim(r *record.Record, s snapshot, startedAt time.Time) {
 	r.Pin, r.Diverged, r.Revision = s.order.Pin, nil, ""
 	if s.installed != nil {
-		r.Revision = s.installed.Revision
+		r.Revision, r.LastGood = s.installed.Revision, withNotedPatches(r.LastGood, s.installed)
 		r.Protect(s.installed.Objects)
 		r.Keep(s.holders)
 	}
@@ -205,6 +205,7 @@ func endStep(r *record.Record, o outcome) {
 		r.Revision, r.LastGood = "", nil
 	} else {
 		r.Revision, current = o.installed.Revision, slices.Concat(o.installed.Objects, r.Step.Bundled)
+		r.LastGood = withNotedPatches(r.LastGood, o.installed)
 		if r.LastGood != nil && r.LastGood.Revision == r.Revision {
 			current = slices.Concat(o.installed.Objects, r.LastGood.Bundled)
 		}

@@ -61,7 +61,7 @@ type Installed struct {
 	Condition Condition
 	Since     time.Time
 	Values    values.Values
-	// Patches are those that an agent applied to this revision.
+	// Patches are those that an agent applied to this revision, or later ones with the same result.
 	Patches patch.Set
 	Objects []kubeobj.Ref
 	// Hooks are the objects that hooks made and that outlast them. They count
@@ -87,6 +87,9 @@ type Step struct {
 	Undoing bool
 	// NotInstalled is true if Inspect has just found nothing, so that the delivery need not search again.
 	NotInstalled bool
+	// OnlyPatchesDiffer is true if the order is installed already, but for its patches and image rewrites.
+	// Apply then changes no object, unless those have another result than the installed ones.
+	OnlyPatchesDiffer bool
 	// MustAdopt is true if the pin says that the add-on is installed, and no Helm release is.
 	MustAdopt bool
 	// Protected are the objects that earlier steps have recorded as never to be deleted.

@@ -24,6 +24,8 @@ type Plan struct {
 	Intermediate bool
 	// Patches says what each of the order's has come to. The objects below go without one that failed.
 	Patches []patch.Outcome
+	// Unchanged is true if the step would only note those in the installed revision. The rest is then empty.
+	Unchanged bool
 	// Writes are in the order in which they would be made.
 	Writes []Write
 	// Hooks are those that the step would run. They are not tried: they replace

@@ -90,6 +90,11 @@ func (d *Delivery) Apply(ctx context.Context, step delivery.Step) error {
 	if err := refuseFailedPatches(output.patches); err != nil {
 		return err
 	}
+	if same, err := s.hasInstalledResult(output); err != nil {
+		return err
+	} else if same {
+		return s.notePatchesInLast()
+	}
 	if err := s.prepare(output); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -113,6 +114,52 @@ func refuseFailedPatches(outcomes []patch.Outcome) error {
 		if outcome.Err != nil {
 			return delivery.Fail(v1alpha1.ReasonRenderFailed, "%s cannot be applied: %v. Nothing was changed: mend the patch", outcome.Name, outcome.Err)
 		}
+	}
+	return nil
+}
+
+// hasInstalledResult reports whether a step changes only patches and image rewrites, to ones that have the same
+// result as the installed ones. Both are applied to one rendering, so a chart's random values make no difference.
+func (s *session) hasInstalledResult(output *rendered) (bool, error) {
+	if !s.step.OnlyPatchesDiffer || s.operation != upgrading {
+		return false, nil
+	}
+	objects, err := s.unpatchedObjects(output)
+	if err != nil {
+		return false, renderFailed(err)
+	}
+	return patch.SameResult(patchesIn(s.last), patch.SetOf(s.step.Order), objects), nil
+}
+
+// unpatchedObjects returns all that a patch could change: the objects of a rendering, with its hooks and
+// crds folders, and those that only the installed revision has, as when a chart renders them for an install alone.
+func (s *session) unpatchedObjects(output *rendered) ([]*unstructured.Unstructured, error) {
+	manifest, hooks, err := manifestOf(output.unpatched)
+	if err != nil {
+		return nil, err
+	}
+	objects, errObjects := s.decode(manifest, hooks...)
+	bundled, errBundled := s.bundledIn(output.chart)
+	stored, errStored := s.decodeStored(s.last.Manifest)
+	known := byIdentity(objects)
+	stored = slices.DeleteFunc(stored, func(o *unstructured.Unstructured) bool { return known[kubeobj.IdentityOf(o)] != nil })
+	return slices.Concat(objects, bundled, stored), cmp.Or(errObjects, errBundled, errStored)
+}
+
+// notePatchesInLast gives the installed revision the step's patches, in place of others with the same result.
+// It stays the same revision, so a later rollback to it, a new pin and a rebuilt record all find the step's.
+func (s *session) notePatchesInLast() error {
+	// Helm's storage has no optimistic lock, and the rendering took time.
+	h, err := s.delivery.history(s.ctx, s.step.At)
+	if err != nil {
+		return err
+	}
+	if !slices.Equal(h, s.history) {
+		return nil // the runner finds that someone else has changed the release
+	}
+	notePatches(s.last.Chart, patch.SetOf(s.step.Order))
+	if err := s.delivery.storage(s.step.At.Namespace).Update(s.last); err != nil {
+		return s.classify(fmt.Errorf("note the patches in the Helm release %s: %w", s.step.At, err))
 	}
 	return nil
 }

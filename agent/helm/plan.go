@@ -33,6 +33,9 @@ func (d *Delivery) Plan(ctx context.Context, step delivery.Step) (*delivery.Plan
 	if plan.Patches, err = s.withOtherOperation(chart.patches, archive); err != nil {
 		return nil, err
 	}
+	if plan.Unchanged, err = s.hasInstalledResult(chart); err != nil || plan.Unchanged {
+		return plan, err
+	}
 	if err := s.describe(plan, chart); err != nil {
 		return nil, err
 	}
@@ -58,7 +61,7 @@ func (d *Delivery) Plan(ctx context.Context, step delivery.Step) (*delivery.Plan
 	}
 	if step.MustAdopt && !slices.ContainsFunc(namespaced, func(w delivery.Write) bool { return w.Live != nil }) {
 		plan.NothingToAdopt = true
-		plan.Lookalikes, err = s.similarInstallations(chart.chart, plan.Objects())
+		plan.Lookalikes, err = s.similarInstallations(chart.chart.Name(), plan.Objects())
 	}
 	return plan, err
 }

@@ -39,10 +39,11 @@ type rendered struct {
 	hooks    []*releasev1.Hook
 	// bundled is the content of the crds folders.
 	bundled []*unstructured.Unstructured
-	// chart is the chart's name.
-	chart string
 	// patches says what each of the order's patches has come to. All of the above is patched.
 	patches []patch.Outcome
+	// chart is unpacked, and unpatched is what its templates have rendered, by file.
+	chart     *chartv2.Chart
+	unpatched map[string]string
 }
 
 // render does what Helm will do, but changes nothing.
@@ -51,7 +52,7 @@ func (s *session) render(archive []byte) (*rendered, error) {
 	if err != nil {
 		return nil, err
 	}
-	output := &rendered{chart: chart.Name()}
+	output := &rendered{chart: chart}
 	set := patch.SetOf(s.step.Order)
 	patcher := patch.NewPatcher(set)
 	if output.bundled, err = s.unpack(chart, s.step.Values, patcher); err != nil {
@@ -69,6 +70,7 @@ func (s *session) render(archive []byte) (*rendered, error) {
 		return nil, renderFailed(err)
 	}
 	notes := files[path.Join(chart.Name(), "templates", notesFile)]
+	output.unpatched = maps.Clone(files)
 	if err := s.patchFiles(files, patcher); err != nil {
 		return nil, renderFailed(err)
 	}

@@ -5,8 +5,8 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
-// checkPatches finds the patches that would not do what they were written for.
-func checkPatches(plan *delivery.Plan) (found []v1alpha1.Finding) {
+// CheckPatches finds the patches that would not do what they were written for.
+func CheckPatches(plan *delivery.Plan) (found []v1alpha1.Finding) {
 	object := "HelmRelease " + plan.At.String()
 	for _, outcome := range plan.Patches {
 		switch {

@@ -30,7 +30,7 @@ func Check(ctx context.Context, c client.Reader, plan *delivery.Plan) ([]v1alpha
 		return nil, err
 	}
 	crds := crdChangesOf(plan)
-	return slices.Concat(checkPatches(plan), checkObjects(plan, crds), checkFields(ctx, c, plan, crds), checkData(plan), onNodes, emptied), nil
+	return slices.Concat(CheckPatches(plan), checkObjects(plan, crds), checkFields(ctx, c, plan, crds), checkData(plan), onNodes, emptied), nil
 }
 
 func blocking(name v1alpha1.Check, object, remedy, format string, args ...any) v1alpha1.Finding {

@@ -65,8 +65,8 @@ type Good struct {
 	ValuesHash string `json:"valuesHash"`
 	// ExactHash is there too if those have a number that Helm's storage rounds.
 	ExactHash string `json:"exactHash,omitempty"`
-	// PatchesHash stands for its patches and image rewrites. It is empty if it has none.
-	PatchesHash string `json:"patchesHash,omitempty"`
+	// PatchesHash stands for its patches and image rewrites. It is empty if it has none. It is stored after the digest: see patchesMark.
+	PatchesHash string `json:"-"`
 	// Bundled are its CRDs that are not among the revision's own objects.
 	Bundled []kubeobj.Ref `json:"bundled,omitempty"`
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,14 +13,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/attempt"
 )
 
 const (
 	// firstFormat is what every agent reads. A record has it unless an older agent would misread that record.
 	firstFormat = 1
-	// profileFormat is for a record with a step of ProfileProtocol, which an older agent would resume without its
-	// patches or Secrets, or with a patched last good revision, which it would take for the plain chart.
+	// profileFormat is for a record with an unfinished attempt of ProfileProtocol, which an older agent would resume
+	// without its patches or Secrets. A recovery needs neither.
 	profileFormat = 2
+	// patchesMark joins the last good revision's digest and the hash of its patches. An older agent then takes that
+	// revision for another chart, and not for the plain one, and keeps the hash when it saves the record.
+	patchesMark = "+patches:"
 
 	namePrefix = "pinion-record."
 	label      = v1alpha1.GroupName + "/record"
@@ -44,14 +49,22 @@ func Decode(data []byte) (Record, error) {
 	if stored.Format < firstFormat || stored.Format > profileFormat {
 		return Record{}, fmt.Errorf("%w: it has format %d, not %d or %d", ErrUnreadable, stored.Format, firstFormat, profileFormat)
 	}
+	if good := stored.LastGood; good != nil {
+		digest, patches, _ := strings.Cut(string(good.Digest), patchesMark)
+		good.Digest, good.PatchesHash = v1alpha1.Digest(digest), patches
+	}
 	return stored.Record, nil
 }
 
 // Encode returns a record's stored form.
 func Encode(r Record) ([]byte, error) {
 	stored := envelope{Format: firstFormat, Record: r}
-	if (r.Step != nil && r.Step.Order.Protocol >= v1alpha1.ProfileProtocol) || (r.LastGood != nil && r.LastGood.PatchesHash != "") {
+	if r.Step != nil && r.Step.Order.Protocol >= v1alpha1.ProfileProtocol && r.Attempts.State() != attempt.Recovering {
 		stored.Format = profileFormat
+	}
+	if r.LastGood != nil && r.LastGood.PatchesHash != "" {
+		stored.LastGood = new(*r.LastGood)
+		stored.LastGood.Digest += v1alpha1.Digest(patchesMark + r.LastGood.PatchesHash)
 	}
 	return json.Marshal(stored)
 }

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -150,6 +151,18 @@ func (p *Patcher) Apply(o *unstructured.Unstructured, namespace string) *unstruc
 		return o
 	}
 	return result
+}
+
+// SameResult reports whether two sets leave some objects alike, each in the namespace that it names.
+// A set with a patch that cannot be applied has no result.
+func SameResult(a, b Set, objects []*unstructured.Unstructured) bool {
+	one, other := NewPatcher(a), NewPatcher(b)
+	for _, o := range objects {
+		if !reflect.DeepEqual(one.Apply(o, o.GetNamespace()), other.Apply(o, o.GetNamespace())) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(slices.Concat(one.outcomes, other.outcomes), func(o Outcome) bool { return o.Err != nil })
 }
 
 // movedTo returns an object's namespace after some patches.

@@ -280,3 +280,30 @@ func TestParseFile(t *testing.T) {
 		}
 	}
 }
+
+func TestSameResult(t *testing.T) {
+	pod := &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "v1", "kind": "Pod", "metadata": map[string]any{"name": "web"},
+		"spec": map[string]any{"priority": int64(1), "containers": []any{map[string]any{"name": "web", "image": "nginx"}}},
+	}}
+	of := func(text string) Set {
+		return Set{Patches: v1alpha1.Patches{{Target: &v1alpha1.PatchTarget{Kind: "Pod"}, Patch: text}}}
+	}
+	mirror := func(from string) Set { return Set{Images: []v1alpha1.ImageRewrite{{From: from, To: "mirror.example"}}} }
+	for name, c := range map[string]struct {
+		a, b Set
+		want bool
+	}{
+		"a rule that fits nothing":     {Set{}, mirror("quay.io"), true},
+		"a rule that fits":             {Set{}, mirror("docker.io"), false},
+		"a value that the chart has":   {Set{}, of("spec: {priority: 1}"), true},
+		"another spelling":             {of("spec: {priority: 2}"), of("[{op: replace, path: /spec/priority, value: 2}]"), true},
+		"the removal of a patch":       {of("spec: {priority: 2}"), Set{}, false},
+		"a deletion":                   {Set{}, of("$patch: delete"), false},
+		"a patch that does not fit it": {Set{}, of("[{op: remove, path: /spec/a}]"), false},
+	} {
+		if got := SameResult(c.a, c.b, []*unstructured.Unstructured{pod}); got != c.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}

@@ -121,6 +121,43 @@ func TestPatchesAreCheckedAndImagesRewritten(t *testing.T) {
 	equal(t, "the hook's image", p.field("job", p.name+"-post-upgrade", "{.spec.template.spec.containers[0].image}"), "mirror.invalid/all/app:ok")
 }
 
+func TestPatchesWithTheSameResultChangeNothing(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).on(steady)
+	random := file("templates/random.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: random}\ndata: {text: x{{ randAlphaNum 16 }} }")
+	release := p.publish("1.0.0", hook("post-upgrade"), random, p.crd("crds", "size"))
+	p.create("1.0.0", patched(tolerating("a"))).succeeds(v1alpha1.OperationInstall)
+	untouched := p.mark()
+
+	elsewhere := []v1alpha1.ImageRewrite{{From: "quay.io", To: "mirror.invalid/quay"}}
+	mirrored := func(pin *v1alpha1.AddOnPin) {
+		pin.Spec.Profile = &v1alpha1.PinProfile{Name: p.name, Revision: 1, Version: "1.0.0", Digest: "mirror", Images: elsewhere}
+	}
+	checked := p.check(release, func(o *v1alpha1.AddOnOrderSpec) {
+		o.Waive, o.Helm.Images, o.Helm.Patches = nil, elsewhere, v1alpha1.Patches{tolerating("a"), patchOf("DaemonSet", "spec: {}")}
+	}).Status.Checked
+	equal(t, "the changes", checked.Changes, "")
+	says(t, asJSON(t, checked.Findings), `"blocking":1`, "PatchUnmatched")
+
+	p.edit(mirrored).reaches(v1alpha1.StateSucceeded, v1alpha1.ReasonUpToDate)
+	respelled := patchOf("Deployment|Job", "[{op: add, path: /spec/template/spec/tolerations, value: [{key: a, operator: Exists}]}]")
+	p.edit(patched(respelled)).reaches(v1alpha1.StateSucceeded, v1alpha1.ReasonUpToDate)
+	untouched()
+
+	// A recovery comes back to the noted patches, and a new pin finds them.
+	broken := patchOf("Job", fmt.Sprintf(`[{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": %q}]`, image("broken")))
+	p.recovered(p.edit(patched(respelled, broken)).fails(v1alpha1.ReasonHookFailed), "1.0.0")
+	untouched = p.mark()
+	p.delete().gone()
+	p.create("1.0.0", patched(respelled)).waits(v1alpha1.ReasonPatchesWouldBeLost, "quay.io")
+	p.edit(mirrored).reaches(v1alpha1.StateSucceeded, v1alpha1.ReasonUpToDate)
+	untouched()
+
+	// A change in the crds folder alone is a change.
+	p.edit(patched(respelled, patchOf("CustomResourceDefinition", "metadata: {labels: {team: a}}"))).reaches(v1alpha1.StateSucceeded, v1alpha1.ReasonRolledOut)
+	equal(t, "the CRD's label", p.field("crd", p.crdName(), "{.metadata.labels.team}"), "a")
+}
+
 // addsToleration stands for the postRenderers of a HelmRelease.
 type addsToleration struct{}
 
