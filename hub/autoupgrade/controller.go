@@ -19,6 +19,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/hub/requeue"
+	"github.com/pinion-fleet/pinion/hub/revision"
 	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/selector"
@@ -27,19 +28,20 @@ import (
 const (
 	// batch is how long edits of pins gather before they are looked at.
 	batch = time.Second
-	// recheck is how soon a cluster that has joined the template's selection is noticed.
+	// recheck is how soon a cluster that has joined the template's selection, or left a profile's, is noticed.
 	recheck = time.Minute
 )
 
 type reconciler struct {
-	client   client.Client
-	live     client.Reader
-	refusals Refusals
+	client    client.Client
+	live      client.Reader
+	revisions *revision.Store
+	refusals  Refusals
 }
 
 // Setup adds the controller of automatic upgrades to the manager.
-func Setup(mgr manager.Manager) (*Refusals, error) {
-	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader()}
+func Setup(mgr manager.Manager, revisions *revision.Store) (*Refusals, error) {
+	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), revisions: revisions}
 	return &r.refusals, builder.ControllerManagedBy(mgr).
 		Named("autoupgrade").
 		For(&v1alpha1.AddOnCatalog{}).
@@ -53,7 +55,7 @@ func Setup(mgr manager.Manager) (*Refusals, error) {
 func Targets() handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) (requests []reconcile.Request) {
 		if rollout, ok := o.(*v1alpha1.AddOnRollout); ok {
-			for _, target := range rollout.Spec.Targets {
+			for _, target := range rollout.Targets() {
 				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Name: target.AddOn}})
 			}
 		}
@@ -69,7 +71,7 @@ func Rollouts(ctx context.Context, reader client.Reader, addOn string) ([]v1alph
 		return nil, fmt.Errorf("list rollouts: %w", err)
 	}
 	return slices.DeleteFunc(list.Items, func(r v1alpha1.AddOnRollout) bool {
-		return !slices.ContainsFunc(r.Spec.Targets, func(t v1alpha1.RolloutTarget) bool { return t.AddOn == addOn })
+		return !slices.ContainsFunc(r.Targets(), func(t v1alpha1.RolloutTarget) bool { return t.AddOn == addOn })
 	}), nil
 }
 
@@ -136,7 +138,7 @@ func (r *reconciler) next(ctx context.Context, reader client.Reader, addOn strin
 
 // pinned returns the versions that the selected clusters are pinned to.
 func (r *reconciler) pinned(ctx context.Context, addOn string, clusters *v1alpha1.ClusterSelector) ([]pinnedVersion, error) {
-	selected, err := r.selected(ctx, clusters)
+	selected, err := r.selected(ctx, addOn, clusters)
 	if err != nil {
 		return nil, err
 	}
@@ -150,8 +152,8 @@ func (r *reconciler) pinned(ctx context.Context, addOn string, clusters *v1alpha
 	return slices.Collect(maps.Keys(found)), err
 }
 
-// selected returns the clusters that a rollout with a selector would take.
-func (r *reconciler) selected(ctx context.Context, spec *v1alpha1.ClusterSelector) (sets.Set[string], error) {
+// selected returns the clusters that an automatic rollout of an add-on, with a selector, would take.
+func (r *reconciler) selected(ctx context.Context, addOn string, spec *v1alpha1.ClusterSelector) (sets.Set[string], error) {
 	selected, placements := sets.New[string](), selector.Placements{}
 	if _, faults := selector.Compile(spec, field.NewPath("clusters")); len(faults) > 0 {
 		return selected, nil // the catalog's status reports them
@@ -163,10 +165,14 @@ func (r *reconciler) selected(ctx context.Context, spec *v1alpha1.ClusterSelecto
 		}
 		placements[*ref] = placed
 	}
+	profiles, err := index.Profiles(ctx, r.client, r.revisions.Of)
+	if err != nil {
+		return nil, err
+	}
 	clusters, err := index.Clusters(ctx, r.client)
 	selects := placements.Selector(spec)
 	for _, c := range clusters {
-		if selects(c.Name, c.Labels) {
+		if selects(c.Name, c.Labels) && profiles.Reserved(addOn, c) == nil {
 			selected.Insert(c.Name)
 		}
 	}

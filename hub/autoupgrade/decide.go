@@ -8,6 +8,7 @@
 //   - none is created while another rollout of the add-on is under way;
 //   - no cluster is moved down, or further from its pin than the level allows;
 //   - no cluster is given back a version from which it was rolled back;
+//   - no add-on is moved on a cluster for which a profile names it;
 //   - a deprecated version is never chosen, nor a prerelease unless asked;
 //   - a rollout that the API server refuses is tried again, and is in [Refusals] meanwhile.
 package autoupgrade

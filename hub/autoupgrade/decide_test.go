@@ -47,6 +47,18 @@ func ran(name string, v v1alpha1.Version, outcome v1alpha1.Outcome, edits ...fun
 
 func undoing(r *v1alpha1.AddOnRollout) { r.Spec.Undo = "manual" }
 
+func withValues(r *v1alpha1.AddOnRollout) { r.Spec.Targets[0].Unset = []v1alpha1.ValuePath{"tag"} }
+
+func ofProfile(r *v1alpha1.AddOnRollout) {
+	r.Spec.Profile, r.Spec.Targets, r.Status.Profile = "stores", nil, &v1alpha1.RolloutProfile{Targets: r.Spec.Targets}
+}
+
+func movedFrom(v v1alpha1.Version) func(*v1alpha1.AddOnRollout) {
+	return func(r *v1alpha1.AddOnRollout) {
+		r.Status.FromVersions = []v1alpha1.FromVersion{{AddOn: "hello", Version: v}}
+	}
+}
+
 func catalogAt(level v1alpha1.UpgradeLevel) *v1alpha1.AddOnCatalog {
 	return &v1alpha1.AddOnCatalog{ObjectMeta: metav1.ObjectMeta{Name: "hello"}, Spec: v1alpha1.AddOnCatalogSpec{
 		AutoUpgrade: &v1alpha1.AutoUpgrade{Level: level, Rollout: v1alpha1.RolloutTemplate{Clusters: v1alpha1.ClusterSelector{All: true}}},
@@ -63,31 +75,38 @@ func TestDecide(t *testing.T) {
 		// want is the target, followed by the pinned versions that it applies to.
 		want string
 	}{
-		"off":                       {edit: func(c *v1alpha1.AddOnCatalog) { c.Spec.AutoUpgrade = nil }},
-		"patch":                     {want: "1.4.3 1.4.1"},
-		"minor":                     {level: v1alpha1.LevelMinor, pinned: "0.9.0 1.4.1 2.0.0", want: "1.5.1 1.4.1"},
-		"major":                     {level: v1alpha1.LevelMajor, pinned: "0.9.0 1.4.1 3.0.0", want: "2.0.0 0.9.0 1.4.1"},
-		"up to date":                {pinned: "v1.4.3 1.5.1"},
-		"no pins":                   {pinned: " "},
-		"two lines":                 {pinned: "1.4.1 1.5.0 1.5.1", want: "1.5.1 1.5.0"},
-		"the second of two lines":   {pinned: "1.4.1 1.5.0", rollouts: rollouts{ran("auto-hello-1.5.1", "1.5.1", v1alpha1.OutcomePartial)}, want: "1.4.3 1.4.1"},
-		"deprecated":                {releases: "1.4.1 1.4.2 1.4.3:deprecated", want: "1.4.2 1.4.1"},
-		"never down":                {releases: "1.4.1 1.4.2 1.4.3:deprecated", pinned: "1.4.1 1.4.3", want: "1.4.2 1.4.1"},
-		"unusable":                  {releases: "1.4.2 1.4.3:Stalled", want: "1.4.2 1.4.1"},
-		"not resolved yet":          {releases: "1.4.2 1.4.3:Reconciling"},
-		"prerelease":                {releases: "1.4.2-rc.1"},
-		"prerelease, when asked":    {releases: "1.4.2-rc.1 1.5.0-rc.1", edit: func(c *v1alpha1.AddOnCatalog) { c.Spec.AutoUpgrade.Prereleases = true }, want: "1.4.2-rc.1 1.4.1"},
-		"from a prerelease":         {releases: "1.4.0", pinned: "1.3.9 1.4.0-rc.1", want: "1.4.0 1.4.0-rc.1"},
-		"another build":             {releases: "1.4.1+b"},
-		"not from build to build":   {releases: "1.4.2+b", pinned: "1.4.1 1.4.2+a", want: "1.4.2+b 1.4.1"},
-		"not past the hub version":  {edit: func(c *v1alpha1.AddOnCatalog) { c.Spec.HubVersion = "1.4.2" }, want: "1.4.2 1.4.1"},
-		"restored":                  {edit: func(c *v1alpha1.AddOnCatalog) { c.Labels = map[string]string{v1alpha1.VeleroRestoreLabel: "x"} }},
-		"one at a time":             {rollouts: rollouts{ran("auto-hello-1.4.2", "1.4.2", "")}},
-		"only once":                 {rollouts: rollouts{ran("auto-hello-1.4.3", "1.4.3", v1alpha1.OutcomeSuccess)}},
-		"failed":                    {rollouts: rollouts{ran("manual", "v1.4.3", v1alpha1.OutcomeFailure)}},
-		"failed within the budget":  {rollouts: rollouts{ran("manual", "1.4.3", v1alpha1.OutcomePartial, func(r *v1alpha1.AddOnRollout) { r.Status.Clusters.Failed = 1 })}},
-		"aborted":                   {rollouts: rollouts{ran("manual", "1.4.3", v1alpha1.OutcomeAborted)}},
-		"undone":                    {rollouts: rollouts{ran("undo", "1.4.3", v1alpha1.OutcomeSuccess, undoing)}},
+		"off":                        {edit: func(c *v1alpha1.AddOnCatalog) { c.Spec.AutoUpgrade = nil }},
+		"patch":                      {want: "1.4.3 1.4.1"},
+		"minor":                      {level: v1alpha1.LevelMinor, pinned: "0.9.0 1.4.1 2.0.0", want: "1.5.1 1.4.1"},
+		"major":                      {level: v1alpha1.LevelMajor, pinned: "0.9.0 1.4.1 3.0.0", want: "2.0.0 0.9.0 1.4.1"},
+		"up to date":                 {pinned: "v1.4.3 1.5.1"},
+		"no pins":                    {pinned: " "},
+		"two lines":                  {pinned: "1.4.1 1.5.0 1.5.1", want: "1.5.1 1.5.0"},
+		"the second of two lines":    {pinned: "1.4.1 1.5.0", rollouts: rollouts{ran("auto-hello-1.5.1", "1.5.1", v1alpha1.OutcomePartial)}, want: "1.4.3 1.4.1"},
+		"deprecated":                 {releases: "1.4.1 1.4.2 1.4.3:deprecated", want: "1.4.2 1.4.1"},
+		"never down":                 {releases: "1.4.1 1.4.2 1.4.3:deprecated", pinned: "1.4.1 1.4.3", want: "1.4.2 1.4.1"},
+		"unusable":                   {releases: "1.4.2 1.4.3:Stalled", want: "1.4.2 1.4.1"},
+		"not resolved yet":           {releases: "1.4.2 1.4.3:Reconciling"},
+		"prerelease":                 {releases: "1.4.2-rc.1"},
+		"prerelease, when asked":     {releases: "1.4.2-rc.1 1.5.0-rc.1", edit: func(c *v1alpha1.AddOnCatalog) { c.Spec.AutoUpgrade.Prereleases = true }, want: "1.4.2-rc.1 1.4.1"},
+		"from a prerelease":          {releases: "1.4.0", pinned: "1.3.9 1.4.0-rc.1", want: "1.4.0 1.4.0-rc.1"},
+		"another build":              {releases: "1.4.1+b"},
+		"not from build to build":    {releases: "1.4.2+b", pinned: "1.4.1 1.4.2+a", want: "1.4.2+b 1.4.1"},
+		"not past the hub version":   {edit: func(c *v1alpha1.AddOnCatalog) { c.Spec.HubVersion = "1.4.2" }, want: "1.4.2 1.4.1"},
+		"restored":                   {edit: func(c *v1alpha1.AddOnCatalog) { c.Labels = map[string]string{v1alpha1.VeleroRestoreLabel: "x"} }},
+		"one at a time":              {rollouts: rollouts{ran("auto-hello-1.4.2", "1.4.2", "")}},
+		"only once":                  {rollouts: rollouts{ran("auto-hello-1.4.3", "1.4.3", v1alpha1.OutcomeSuccess)}},
+		"failed":                     {rollouts: rollouts{ran("manual", "v1.4.3", v1alpha1.OutcomeFailure)}},
+		"failed within the budget":   {rollouts: rollouts{ran("manual", "1.4.3", v1alpha1.OutcomePartial, func(r *v1alpha1.AddOnRollout) { r.Status.Clusters.Failed = 1 })}},
+		"aborted":                    {rollouts: rollouts{ran("manual", "1.4.3", v1alpha1.OutcomeAborted)}},
+		"undone":                     {rollouts: rollouts{ran("undo", "1.4.3", v1alpha1.OutcomeSuccess, undoing)}},
+		"values alone failed":        {rollouts: rollouts{ran("manual", "", v1alpha1.OutcomeFailure, withValues)}, want: "1.4.3 1.4.1"},
+		"values failed where it ran": {rollouts: rollouts{ran("manual", "1.4.3", v1alpha1.OutcomeFailure, withValues, movedFrom("1.4.3"))}, want: "1.4.3 1.4.1"},
+		"it failed with values":      {rollouts: rollouts{ran("manual", "1.4.3", v1alpha1.OutcomeFailure, withValues, movedFrom("1.4.1"))}},
+		"it failed in a profile":     {rollouts: rollouts{ran("manual", "1.4.3", v1alpha1.OutcomeFailure, ofProfile, movedFrom("1.4.1"))}},
+		"a profile's values undone": {want: "1.4.3 1.4.1", rollouts: rollouts{
+			ran("manual", "1.4.3", v1alpha1.OutcomeFailure, ofProfile, movedFrom("1.4.3")), ran("undo", "1.4.3", v1alpha1.OutcomeSuccess, undoing),
+		}},
 		"a fix after a failure":     {rollouts: rollouts{ran("auto-hello-1.4.2", "1.4.2", v1alpha1.OutcomeFailure)}, want: "1.4.3 1.4.1"},
 		"after a trial by hand":     {rollouts: rollouts{ran("manual", "1.4.3", v1alpha1.OutcomeSuccess)}, want: "1.4.3 1.4.1"},
 		"after a dry run":           {rollouts: rollouts{ran("plan", "1.4.3", v1alpha1.OutcomeFailure, func(r *v1alpha1.AddOnRollout) { r.Spec.DryRun = true })}, want: "1.4.3 1.4.1"},

@@ -59,15 +59,15 @@ func causeOf(r *v1alpha1.AddOnRollout, addOn string, v v1alpha1.Version) v1alpha
 
 // versionsOf returns the versions of an add-on that a rollout runs or undoes.
 func versionsOf(r *v1alpha1.AddOnRollout, addOn string, all []v1alpha1.AddOnRollout) []v1alpha1.Version {
-	at := slices.IndexFunc(r.Spec.Targets, func(t v1alpha1.RolloutTarget) bool { return t.AddOn == addOn })
-	if at < 0 {
-		return nil
-	}
-	if v, err := version.Parse(r.Spec.Targets[at].Version); err == nil {
-		return []v1alpha1.Version{v}
-	}
+	target := targetOf(r, addOn)
 	if undone := slices.IndexFunc(all, func(other v1alpha1.AddOnRollout) bool { return r.Undoes(&other) }); undone >= 0 {
 		r = &all[undone]
+	}
+	if target == nil || changedOnlySettings(r, addOn) {
+		return nil
+	}
+	if v, err := version.Parse(target.Version); err == nil {
+		return []v1alpha1.Version{v}
 	}
 	var versions []v1alpha1.Version
 	for _, line := range r.Status.Recommended {
@@ -76,4 +76,25 @@ func versionsOf(r *v1alpha1.AddOnRollout, addOn string, all []v1alpha1.AddOnRoll
 		}
 	}
 	return versions
+}
+
+// targetOf returns nil if the rollout is not about the add-on.
+func targetOf(r *v1alpha1.AddOnRollout, addOn string) *v1alpha1.RolloutTarget {
+	targets := r.Targets()
+	if at := slices.IndexFunc(targets, func(t v1alpha1.RolloutTarget) bool { return t.AddOn == addOn }); at >= 0 {
+		return &targets[at]
+	}
+	return nil
+}
+
+// changedOnlySettings reports whether a rollout of a profile or of values has brought
+// an add-on's version to no cluster that lacked it. Its end then says nothing about that version.
+func changedOnlySettings(r *v1alpha1.AddOnRollout, addOn string) bool {
+	target := targetOf(r, addOn)
+	if target == nil || (r.Spec.Profile == "" && !target.EditsValues()) {
+		return false
+	}
+	return !slices.ContainsFunc(r.Status.FromVersions, func(from v1alpha1.FromVersion) bool {
+		return from.AddOn == addOn && !version.Same(from.Version, target.Version)
+	})
 }

@@ -41,6 +41,8 @@ func (r *reconciler) gather(ctx context.Context, rollout *v1alpha1.AddOnRollout,
 	}
 	if s.Revision != nil {
 		addOns, selectors = s.Revision.Names(), append(selectors, &s.Revision.Clusters)
+	}
+	if waves.NeedsProfiles(rollout) {
 		if s.Profiles, err = index.Profiles(ctx, r.client, r.revisions.Of); err != nil {
 			return s, err
 		}

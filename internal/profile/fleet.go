@@ -58,6 +58,14 @@ func (f Fleet) Rivals(profile, addOn string, cluster *clusterv1.ManagedCluster) 
 	return rivals
 }
 
+// Reserved says why an automatic upgrade leaves a cluster's add-on alone, or returns nil. A profile that names it decides its version.
+func (f Fleet) Reserved(addOn string, cluster *clusterv1.ManagedCluster) *policy.Refusal {
+	if naming := f.Rivals("", addOn, cluster); len(naming) > 0 {
+		return policy.Refuse(v1alpha1.ReasonInAnotherProfile, "the profile %s decides the version of %s", naming[0], addOn)
+	}
+	return nil
+}
+
 // Taken says why a profile may not have a cluster's pin, which may be nil, or returns nil. Of
 // several that name it, the one that has given it an offer keeps it, and otherwise the oldest gets it.
 func (f Fleet) Taken(profile, addOn string, cluster *clusterv1.ManagedCluster, pin *v1alpha1.AddOnPin) *policy.Refusal {

@@ -98,6 +98,11 @@ func moveFor(f *facts, c *Cluster, t int) (move, pinRole, *policy.Refusal) {
 	} else {
 		one = targetMove(f, c, target, one)
 		role, why = roleBySpec(f.spec, target, one)
+		if role == roleToMove && f.automatic() {
+			if why = f.Profiles.Reserved(one.addOn, c.Object); why != nil {
+				role = roleIrrelevant
+			}
+		}
 	}
 	role, why = roleOfUnclaimed(f, c, t, one, role, why)
 	return one, role, why

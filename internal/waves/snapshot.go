@@ -35,7 +35,7 @@ type Snapshot struct {
 	Problem string
 	// Revision is the one that a rollout of a profile brings. It is nil if there is none, or Problem says why not.
 	Revision *profile.Revision
-	// Profiles are needed only beside a Revision.
+	// Profiles are needed only if [NeedsProfiles] says so.
 	Profiles profile.Fleet
 	// Git is what is known of the rollout's repository, if it has one.
 	Git gitops.Report
@@ -59,7 +59,7 @@ type Cluster struct {
 	LastHeard time.Time
 	// SetBackAt is when the agent last found that the hub had been set back; zero if it never did.
 	SetBackAt time.Time
-	// Object is needed only for a rollout of a profile.
+	// Object is needed only together with the snapshot's Profiles.
 	Object *clusterv1.ManagedCluster
 	// Unpinned is what its agent lists as running without a pin.
 	Unpinned []v1alpha1.UnpinnedAddOn
@@ -174,7 +174,12 @@ func recommendations(s Snapshot) (lines []v1alpha1.AddOnRecommendation) {
 }
 
 // automatic reports whether no person asked for the rollout.
-func (f *facts) automatic() bool { return f.Rollout.Labels[v1alpha1.AutomaticLabel] == "true" }
+func (f *facts) automatic() bool { return isAutomatic(f.Rollout) }
+
+func isAutomatic(r *v1alpha1.AddOnRollout) bool { return r.Labels[v1alpha1.AutomaticLabel] == "true" }
+
+// NeedsProfiles reports whether what a rollout does depends on the hub's profiles.
+func NeedsProfiles(r *v1alpha1.AddOnRollout) bool { return r.Spec.Profile != "" || isAutomatic(r) }
 
 // createsPins reports whether the rollout creates those that are missing.
 func (f *facts) createsPins() bool { return f.spec.Install || f.spec.Profile != "" }

@@ -59,7 +59,7 @@ func (o *Observer) seeRequest(s *site, before, pin *v1alpha1.AddOnPin) {
 func (o *Observer) rolloutMayPin(s *site, from, to v1alpha1.Version) bool {
 	askedBefore := slices.ContainsFunc(s.requests, func(r *request) bool { return r.version == to })
 	for _, rollout := range o.rollouts {
-		for _, target := range rollout.Spec.Targets {
+		for _, target := range rollout.Targets() {
 			if rollout.Status.State != v1alpha1.RolloutFinished && target.AddOn == s.addOn && (target.Version == to || (target.Version == from && askedBefore)) {
 				return true
 			}
