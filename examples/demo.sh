@@ -134,6 +134,15 @@ step "A broken version fails at its timeout, and the cluster goes back by itself
 fails 'pinion pin hello 1.2.0 --cluster edge-2 --timeout 10s --wait --wait-timeout 2m'
 expect edge-2 "Upgrade Failed 1.0.0 Succeeded" 1.0.0
 
+step "A profile says what every store runs, and a store that joins comes up by itself"
+run 'kubectl label managedcluster edge-3 kind=store'
+run 'kubectl apply -f examples/profile.yaml'
+run 'kubectl wait addonprofile stores --for jsonpath={.status.clusters.current}=1 --timeout 2m'
+run 'pinion-sandbox join edge-4 --label kind=store'
+run 'kubectl wait addonprofile stores --for jsonpath={.status.clusters.current}=2 --timeout 2m'
+run 'kubectl get addonprofile stores'
+expect edge-4 "Install Succeeded 1.0.0" 1.0.0
+
 step "The fleet's status"
 run 'pinion versions hello'
 run 'pinion status'

@@ -41,7 +41,7 @@ func applyExamples(t *testing.T, r reader) {
 		}
 		objects, err := readExample(name, r.fleet.Registry())
 		for _, object := range objects {
-			if kind := object.GetKind(); kind == "AddOnPin" || kind == "AddOnRollout" {
+			if kind := object.GetKind(); kind == "AddOnPin" || kind == "AddOnRollout" || kind == "AddOnProfile" {
 				requests = append(requests, object)
 			} else if err := r.apply(t.Context(), object); err != nil {
 				t.Errorf("%s: %v", name, err)
@@ -71,4 +71,18 @@ func readExample(name, registry string) ([]*unstructured.Unstructured, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return objects, nil
+}
+
+func TestAWholeFleetTakesUnderAHundredLines(t *testing.T) {
+	names, err := fs.Glob(checkout, "examples/fleet/*")
+	must(t, err)
+	lines := 0
+	for _, name := range names {
+		data, err := fs.ReadFile(checkout, name)
+		must(t, err)
+		lines += strings.Count(string(data), "\n")
+	}
+	if lines == 0 || lines >= 100 {
+		t.Errorf("examples/fleet has %d lines", lines)
+	}
 }

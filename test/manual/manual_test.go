@@ -3,6 +3,7 @@ package manual
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/go-logr/logr"
@@ -29,7 +30,8 @@ var premises = map[string]func(*testing.T, reader){"docs/adopting.md": installWi
 func TestTheManualWorks(t *testing.T) {
 	log.SetLogger(logr.Discard())
 	r := newReader(t, sandboxtest.Start(t, sandbox.Options{}))
-	must(t, r.follow(t, readPage(t, firstPage)))
+	first, joining := splitFirstPage(t)
+	must(t, r.follow(t, first))
 
 	for _, p := range readManual(t) {
 		if p.path == firstPage || len(p.blocks) == 0 {
@@ -57,6 +59,20 @@ func TestTheManualWorks(t *testing.T) {
 		}
 	})
 	t.Run("examples", func(t *testing.T) { applyExamples(t, r) })
+	t.Run("a cluster joins", func(t *testing.T) { must(t, r.follow(t, joining)) })
+}
+
+// splitFirstPage sets apart the section on profiles. It adds a cluster, and so comes after every other page.
+func splitFirstPage(t *testing.T) (first, joining page) {
+	t.Helper()
+	p := readPage(t, firstPage)
+	at := slices.IndexFunc(p.blocks, func(b block) bool { return b.detail == "examples/profile.yaml" })
+	if at < 0 {
+		t.Fatalf("%s shows no part of examples/profile.yaml", firstPage)
+	}
+	first, joining = p, p
+	first.blocks, joining.blocks = p.blocks[:at], p.blocks[at:]
+	return first, joining
 }
 
 // leavesTheFleetAsItWas is what lets a person read the pages in any order.
