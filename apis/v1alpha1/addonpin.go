@@ -429,6 +429,10 @@ type HistoryEntry struct {
 	// +kubebuilder:validation:MaxLength=256
 	RequestedBy string `json:"requestedBy,omitempty"`
 
+	// profile is the revision that gave the request its settings, if one did.
+	// +optional
+	Profile *RevisionReference `json:"profile,omitempty"`
+
 	// message gives the cause of a failure. A success has one only if its agent ignored stableFor.
 	// +optional
 	// +kubebuilder:validation:MaxLength=512

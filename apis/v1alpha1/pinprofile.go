@@ -1,6 +1,8 @@
 package v1alpha1
 
 import (
+	"fmt"
+
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -49,6 +51,34 @@ type PinProfile struct {
 	Images []ImageRewrite `json:"images,omitempty"`
 
 	ProfileOptions `json:",inline"`
+}
+
+// Reference names the revision. It returns nil for nil.
+func (p *PinProfile) Reference() *RevisionReference {
+	if p == nil {
+		return nil
+	}
+	return &RevisionReference{Name: p.Name, Revision: p.Revision}
+}
+
+// RevisionReference names a revision of a profile.
+type RevisionReference struct {
+	// name is the profile's name.
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name"`
+
+	// revision is its number; absent if that is not known.
+	// +optional
+	Revision int64 `json:"revision,omitempty"`
+}
+
+// String names it in a sentence.
+func (r RevisionReference) String() string {
+	if r.Revision == 0 {
+		return "the profile " + r.Name
+	}
+	return fmt.Sprintf("revision %d of the profile %s", r.Revision, r.Name)
 }
 
 // MaxPinSecrets bounds the Secrets that a profile gives one pin.

@@ -164,3 +164,36 @@ tests:
       exp_annotations:
         summary: No replica of Pinion's hub leads, or none can be scraped.
         description: No other alert of Pinion's can fire. Check the pods of pinion-hub, and their targets in Prometheus.
+
+- name: a profile is unusable, and its failed rollout has an alert of its own
+  interval: 1m
+  input_series:
+  - {series: 'pinion_profile_info{profile="stores",reason="SecretUnusable"}', values: 1x20}
+  - {series: 'pinion_profile_info{profile="depots",reason="RolloutFailed"}', values: 1x20}
+  alert_rule_test:
+  - {eval_time: 14m, alertname: PinionProfileUnusable}
+  - eval_time: 16m
+    alertname: PinionProfileUnusable
+    exp_alerts:
+    - exp_labels: {profile: stores, reason: SecretUnusable, severity: warning}
+      exp_annotations:
+        summary: A profile cannot be rolled out as it is.
+        description: stores is stalled with SecretUnusable. See 'kubectl describe addonprofile stores'.
+
+- name: a cluster lacks add-ons, unless someone removed them, or it waits for a window or a rollout
+  interval: 1m
+  input_series:
+  - {series: 'pinion_profile_missing_clusters{profile="stores",reason="ExpressionFailed",waits_for="person"}', values: 2x70}
+  - {series: 'pinion_profile_missing_clusters{profile="stores",reason="Removed",waits_for="system"}', values: 1x70}
+  - {series: 'pinion_profile_missing_clusters{profile="stores",reason="Excluded",waits_for="turn"}', values: 1x70}
+  - {series: 'pinion_profile_missing_clusters{profile="depots",reason="Missing",waits_for="system"}', values: 9x70}
+  - {series: 'pinion_profile_info{profile="depots",reason="RollingOut"}', values: 1x70}
+  alert_rule_test:
+  - {eval_time: 59m, alertname: PinionClusterLacksAddOns}
+  - eval_time: 61m
+    alertname: PinionClusterLacksAddOns
+    exp_alerts:
+    - exp_labels: {profile: stores, reason: ExpressionFailed, severity: warning}
+      exp_annotations:
+        summary: A cluster has not been given its profile's add-ons.
+        description: 2 of the clusters of stores lack a pin, with ExpressionFailed. See 'pinion status'.

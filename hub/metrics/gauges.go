@@ -46,6 +46,17 @@ var (
 		"1, with the state of a current rollout and the reason for it.", "rollout", "state", "reason")
 	haltedGauge = newGauge("pinion_rollout_halted",
 		"1 for a rollout that has failed, or cannot go on until it is put right.", "rollout", "reason")
+
+	profileInfoGauge = newGauge("pinion_profile_info",
+		"1, with the reason of a profile's Ready condition.", "profile", "reason")
+	profileRevisionGauge = newGauge("pinion_profile_revision",
+		"The revision of a profile's spec.", "profile")
+	profileClustersGauge = newGauge("pinion_profile_clusters",
+		"Clusters of a profile, by how they stand towards its revision.", "profile", "state")
+	profileMissingGauge = newGauge("pinion_profile_missing_clusters",
+		"Clusters that lack a pin of a profile's, by reason and by what ends the wait. Only those that its status names count.", "profile", "reason", "waits_for")
+	profileOverlappingGauge = newGauge("pinion_profile_overlapping",
+		"1 while another profile names one of a profile's add-ons for one of its clusters, and otherwise 0.", "profile")
 )
 
 // snapshot is what a scrape describes. It is shared with the cache.
@@ -54,6 +65,7 @@ type snapshot struct {
 	offered  offered
 	pins     []*timedPin
 	rollouts []v1alpha1.AddOnRollout
+	profiles []v1alpha1.AddOnProfile
 }
 
 // sample is the value of one series of a gauge.
@@ -83,5 +95,8 @@ func measure(s snapshot, now time.Time) samples {
 	out.add(leaderGauge, 1)
 	out.addPins(s.pins, s.offered)
 	out.addRollouts(s.rollouts, now)
+	for i := range s.profiles {
+		out.addProfile(&s.profiles[i])
+	}
 	return out
 }

@@ -1,6 +1,6 @@
 // Package metrics describes the fleet to Prometheus.
 //
-// The number of series depends on the releases that exist and not on the
+// The number of series depends on the releases and profiles that exist and not on the
 // clusters, except for one series for each step in progress. No text that an
 // agent reports becomes a label unless the hub knows it already.
 //
@@ -144,14 +144,16 @@ func (c *collector) gather() (snapshot, error) {
 	var (
 		releases v1alpha1.AddOnReleaseList
 		rollouts v1alpha1.AddOnRolloutList
+		profiles v1alpha1.AddOnProfileList
 	)
 	if err := errors.Join(
 		c.cache.List(ctx, &releases, client.UnsafeDisableDeepCopy),
 		c.cache.List(ctx, &rollouts, client.UnsafeDisableDeepCopy),
+		c.cache.List(ctx, &profiles, client.UnsafeDisableDeepCopy),
 	); err != nil {
 		return snapshot{}, fmt.Errorf("read the hub's cache: %w", err)
 	}
-	s := snapshot{leading: c.leading.Load(), offered: offeredBy(releases.Items), rollouts: rollouts.Items}
+	s := snapshot{leading: c.leading.Load(), offered: offeredBy(releases.Items), rollouts: rollouts.Items, profiles: profiles.Items}
 	if s.leading {
 		s.pins = c.pins.all()
 	}

@@ -28,6 +28,7 @@ type lists struct {
 	client.Reader
 	releases []v1alpha1.AddOnRelease
 	rollouts []v1alpha1.AddOnRollout
+	profiles []v1alpha1.AddOnProfile
 }
 
 func (l *lists) List(_ context.Context, list client.ObjectList, _ ...client.ListOption) error {
@@ -36,6 +37,8 @@ func (l *lists) List(_ context.Context, list client.ObjectList, _ ...client.List
 		list.Items = l.releases
 	case *v1alpha1.AddOnRolloutList:
 		list.Items = l.rollouts
+	case *v1alpha1.AddOnProfileList:
+		list.Items = l.profiles
 	}
 	return nil
 }
@@ -443,4 +446,31 @@ func BenchmarkScrape(b *testing.B) {
 		expose(b, c, io.Discard)
 	}
 	b.ReportMetric(float64(len(scrape(b, c, "pinion_"))), "series")
+}
+
+func TestProfiles(t *testing.T) {
+	c, cache := newLeader()
+	stores := v1alpha1.AddOnProfile{ObjectMeta: metav1.ObjectMeta{Name: "stores"}, Status: v1alpha1.AddOnProfileStatus{
+		Revision: 7, Clusters: v1alpha1.ProfileCounts{Total: 9, Current: 5, Behind: 1, Missing: 3},
+		NotCurrent: []v1alpha1.ClusterNote{{Reason: v1alpha1.ReasonExpressionFailed}, {Reason: v1alpha1.ReasonExcluded}, {Reason: v1alpha1.ReasonExcluded}, {Reason: v1alpha1.ReasonBehind}},
+	}}
+	stores.Status.Conditions = []metav1.Condition{
+		{Type: v1alpha1.ConditionReady, Reason: string(v1alpha1.ReasonSecretUnusable)}, {Type: v1alpha1.ConditionOverlapping, Status: metav1.ConditionTrue},
+	}
+	cache.profiles = []v1alpha1.AddOnProfile{stores}
+	expect(t, c, "pinion_profile_",
+		`clusters{profile="stores",state="Behind"} 1`, `clusters{profile="stores",state="Current"} 5`, `clusters{profile="stores",state="Missing"} 3`,
+		`info{profile="stores",reason="SecretUnusable"} 1`,
+		`missing_clusters{profile="stores",reason="Excluded",waits_for="turn"} 2`, `missing_clusters{profile="stores",reason="ExpressionFailed",waits_for="person"} 1`,
+		`overlapping{profile="stores"} 1`, `revision{profile="stores"} 7`)
+}
+
+func TestOnlyItsOwnProfileFollowsUpAFailedRevision(t *testing.T) {
+	failed := &v1alpha1.AddOnRollout{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: *at(0)}, Spec: v1alpha1.AddOnRolloutSpec{Profile: "stores"}}
+	for profile, want := range map[string]bool{"stores": true, "depots": false, "": false} {
+		next := &v1alpha1.AddOnRollout{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: *at(time.Minute)}, Spec: v1alpha1.AddOnRolloutSpec{Profile: profile}}
+		if got := followsUp(next, failed); got != want {
+			t.Errorf("a rollout of the profile %q: got %t, want %t", profile, got, want)
+		}
+	}
 }

@@ -110,7 +110,7 @@ func isHalted(r *v1alpha1.AddOnRollout, all []v1alpha1.AddOnRollout, now time.Ti
 	}
 }
 
-// followsUp reports whether next undoes failed, or runs its add-ons on its clusters again.
+// followsUp reports whether next undoes failed, or runs its profile or its add-ons on its clusters again.
 func followsUp(next, failed *v1alpha1.AddOnRollout) bool {
 	if next.Spec.DryRun {
 		return false
@@ -120,6 +120,11 @@ func followsUp(next, failed *v1alpha1.AddOnRollout) bool {
 	}
 	if !next.CreationTimestamp.After(failed.CreationTimestamp.Time) {
 		return false
+	}
+	if failed.Spec.Profile != "" {
+		// A later revision may be about other add-ons, and a rollout for all the profile's clusters takes in those of any other.
+		all := equality.Semantic.DeepEqual(next.Spec.Clusters, v1alpha1.ClusterSelector{All: true})
+		return next.Spec.Profile == failed.Spec.Profile && (all || equality.Semantic.DeepEqual(next.Spec.Clusters, failed.Spec.Clusters))
 	}
 	for _, target := range failed.Spec.Targets {
 		if !slices.ContainsFunc(next.Spec.Targets, func(t v1alpha1.RolloutTarget) bool { return t.AddOn == target.AddOn }) {

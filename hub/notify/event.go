@@ -9,12 +9,20 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/calendar"
+	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/plan"
+	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
 // maxFailedClusters bounds the clusters that a rollout's event names.
 const maxFailedClusters = 10
+
+// maxPaths bounds the paths of values that a target names as set, and as unset, and maxPathBytes each of them.
+const (
+	maxPaths     = 10
+	maxPathBytes = 128
+)
 
 // event is something that has finished. Exactly one of Attempt and Rollout is
 // set. A sink's cursor may hold it as JSON, so this is a stored format.
@@ -39,15 +47,16 @@ type result struct {
 
 // attemptData is the data of an attempt's event, and of a recovery's.
 type attemptData struct {
-	Cluster      clusterData        `json:"cluster"`
-	AddOn        string             `json:"addOn"`
-	Release      string             `json:"release,omitempty"`
-	HelmRelease  string             `json:"helmRelease,omitempty"`
-	Attempt      v1alpha1.AttemptID `json:"attempt"`
-	Operation    v1alpha1.Operation `json:"operation"`
-	FromVersion  v1alpha1.Version   `json:"fromVersion,omitempty"`
-	ToVersion    v1alpha1.Version   `json:"toVersion,omitempty"`
-	RecoveringTo v1alpha1.Version   `json:"recoveringTo,omitempty"`
+	Cluster      clusterData                 `json:"cluster"`
+	AddOn        string                      `json:"addOn"`
+	Release      string                      `json:"release,omitempty"`
+	HelmRelease  string                      `json:"helmRelease,omitempty"`
+	Attempt      v1alpha1.AttemptID          `json:"attempt"`
+	Operation    v1alpha1.Operation          `json:"operation"`
+	FromVersion  v1alpha1.Version            `json:"fromVersion,omitempty"`
+	ToVersion    v1alpha1.Version            `json:"toVersion,omitempty"`
+	RecoveringTo v1alpha1.Version            `json:"recoveringTo,omitempty"`
+	Profile      *v1alpha1.RevisionReference `json:"profile,omitempty"`
 	result
 }
 
@@ -66,12 +75,13 @@ type infrastructure struct {
 
 // rolloutData is the data of a rollout's event.
 type rolloutData struct {
-	Rollout      string                 `json:"rollout"`
-	Undo         string                 `json:"undo,omitempty"`
-	Targets      []targetData           `json:"targets"`
-	FromVersions []v1alpha1.FromVersion `json:"fromVersions,omitempty"`
-	Clusters     v1alpha1.RolloutCounts `json:"clusters"`
-	Failed       []v1alpha1.ClusterNote `json:"failed,omitempty"`
+	Rollout      string                      `json:"rollout"`
+	Undo         string                      `json:"undo,omitempty"`
+	Profile      *v1alpha1.RevisionReference `json:"profile,omitempty"`
+	Targets      []targetData                `json:"targets"`
+	FromVersions []v1alpha1.FromVersion      `json:"fromVersions,omitempty"`
+	Clusters     v1alpha1.RolloutCounts      `json:"clusters"`
+	Failed       []v1alpha1.ClusterNote      `json:"failed,omitempty"`
 	result
 }
 
@@ -80,6 +90,10 @@ type targetData struct {
 	AddOn     string           `json:"addOn"`
 	Release   string           `json:"release,omitempty"`
 	ToVersion v1alpha1.Version `json:"toVersion,omitempty"`
+	// Set and Unset are paths. No value is sent.
+	Set       []string `json:"set,omitempty"`
+	Unset     []string `json:"unset,omitempty"`
+	Uninstall bool     `json:"uninstall,omitempty"`
 }
 
 func (e event) result() result {
@@ -94,7 +108,8 @@ func (e event) matches(filter v1alpha1.EventFilter) bool {
 		return false
 	}
 	if e.Rollout != nil {
-		return slices.ContainsFunc(e.Rollout.Targets, func(t targetData) bool { return allows(filter.AddOns, t.AddOn) })
+		// A rollout of a profile may have no targets.
+		return len(filter.AddOns) == 0 || slices.ContainsFunc(e.Rollout.Targets, func(t targetData) bool { return allows(filter.AddOns, t.AddOn) })
 	}
 	return allows(filter.AddOns, e.Attempt.AddOn)
 }
@@ -135,7 +150,7 @@ func pinEvents(pin *v1alpha1.AddOnPin, after time.Time) (events []event) {
 		recovery := entry.Recovery
 		if entry.RecordedAt != nil && entry.RecordedAt.After(after) && deservesEvent(pin, entry) {
 			data := attemptData{
-				Attempt: entry.Attempt, Operation: entry.Operation, FromVersion: entry.FromVersion, ToVersion: entry.ToVersion,
+				Attempt: entry.Attempt, Operation: entry.Operation, FromVersion: entry.FromVersion, ToVersion: entry.ToVersion, Profile: entry.Profile,
 				result: result{
 					Outcome: v1alpha1.EventOutcome(entry.State), Reason: entry.Reason, Message: entry.Message,
 					RequestedBy: entry.RequestedBy, StartedAt: entry.StartedAt, CompletedAt: entry.CompletedAt,
@@ -148,7 +163,7 @@ func pinEvents(pin *v1alpha1.AddOnPin, after time.Time) (events []event) {
 		}
 		if recovery != nil && recovery.RecordedAt != nil && recovery.RecordedAt.After(after) {
 			add(v1alpha1.EventRecovery, recovery.RecordedAt, attemptData{
-				Attempt: entry.Attempt, Operation: v1alpha1.OperationRollback, FromVersion: entry.ToVersion, ToVersion: recovery.ToVersion,
+				Attempt: entry.Attempt, Operation: v1alpha1.OperationRollback, FromVersion: entry.ToVersion, ToVersion: recovery.ToVersion, Profile: entry.Profile,
 				result: result{
 					Outcome: v1alpha1.EventOutcome(recovery.State), Message: recovery.Message,
 					StartedAt: recovery.StartedAt, CompletedAt: recovery.CompletedAt,
@@ -192,30 +207,42 @@ func rolloutEvents(rollout *v1alpha1.AddOnRollout, after time.Time) []event {
 		return nil
 	}
 	data := &rolloutData{
-		Rollout: rollout.Name, Undo: rollout.Spec.Undo, FromVersions: status.FromVersions, Clusters: status.Clusters,
+		Rollout: rollout.Name, Undo: rollout.Spec.Undo, Targets: []targetData{}, FromVersions: status.FromVersions, Clusters: status.Clusters,
 		Failed: status.Failed[:min(len(status.Failed), maxFailedClusters)],
 		result: result{
 			Outcome: rolloutOutcomes[status.Outcome], Reason: status.Reason, Message: status.Message,
 			RequestedBy: status.RequestedBy, StartedAt: status.TriggeredAt, CompletedAt: status.FinishedAt,
 		},
 	}
-	for _, target := range rollout.Spec.Targets {
+	if rollout.Spec.Profile != "" {
+		data.Profile = &v1alpha1.RevisionReference{Name: rollout.Spec.Profile, Revision: rollout.ProfileRevision()}
+	}
+	for _, target := range rollout.Targets() {
+		one := targetData{AddOn: target.AddOn, Set: firstPaths(values.Paths(target.Values)), Unset: firstPaths(target.Unset), Uninstall: target.Uninstall}
 		versions := destinations(rollout, target)
 		if len(versions) == 0 {
-			data.Targets = append(data.Targets, targetData{AddOn: target.AddOn})
+			data.Targets = append(data.Targets, one)
 		}
 		for _, to := range versions {
-			data.Targets = append(data.Targets, targetData{AddOn: target.AddOn, ToVersion: to})
+			one.ToVersion = to
+			data.Targets = append(data.Targets, one)
 		}
 	}
 	return []event{{ID: plan.Hash(string(rollout.UID)), Type: v1alpha1.EventRollout, At: at, Rollout: data}}
+}
+
+func firstPaths[P ~string](paths []P) (first []string) {
+	for _, path := range paths[:min(len(paths), maxPaths)] {
+		first = append(first, message.Truncate(string(path), maxPathBytes))
+	}
+	return first
 }
 
 // destinations returns the versions that a target stands for, once each. An undo
 // has none: its targets are what it withdraws, and each pin goes back to its own.
 func destinations(rollout *v1alpha1.AddOnRollout, target v1alpha1.RolloutTarget) (versions []v1alpha1.Version) {
 	switch {
-	case rollout.Spec.Undo != "":
+	case rollout.Spec.Undo != "" || target.Version == "":
 		return nil
 	case target.Version != v1alpha1.Recommended:
 		return []v1alpha1.Version{target.Version}

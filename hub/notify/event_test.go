@@ -240,3 +240,44 @@ func TestSlackKeepsTextAsText(t *testing.T) {
 		}
 	}
 }
+
+func TestEventsNameProfilesValuesAndUninstalls(t *testing.T) {
+	type rollout = v1alpha1.AddOnRollout
+	targeting := func(target v1alpha1.RolloutTarget) *rollout {
+		return rolloutWith(func(r *rollout) { r.Spec.Targets = []v1alpha1.RolloutTarget{target} })
+	}
+	ofProfile := func(noted *v1alpha1.RolloutProfile) *rollout {
+		return rolloutWith(func(r *rollout) { r.Spec.Targets, r.Spec.Profile, r.Status.Profile = nil, "stores", noted })
+	}
+	for name, c := range map[string]struct {
+		object      client.Object
+		data, slack string
+	}{
+		"a revision": {
+			ofProfile(&v1alpha1.RolloutProfile{Revision: 7, Targets: []v1alpha1.RolloutTarget{{AddOn: "hello", Version: "1.1.0"}}}),
+			`"profile":{"name":"stores","revision":7},"targets":[{"addOn":"hello","toVersion":"1.1.0"}]`, "Brings revision 7 of the profile stores · hello 1.1.0",
+		},
+		"a profile that was never read": {ofProfile(nil), `"profile":{"name":"stores"},"targets":[]`, "Brings the profile stores"},
+		"values": {
+			targeting(v1alpha1.RolloutTarget{AddOn: "hello", Values: &runtime.RawExtension{Raw: []byte(`{"db":{"host":"private"}}`)}, Unset: []v1alpha1.ValuePath{"tag"}}),
+			`"targets":[{"addOn":"hello","set":["db.host"],"unset":["tag"]}]`, "hello (values: db.host",
+		},
+		"an uninstall": {targeting(v1alpha1.RolloutTarget{AddOn: "hello", Uninstall: true}), `"targets":[{"addOn":"hello","uninstall":true}]`, "Uninstall of hello"},
+		"a pin that has gone on to another revision": {
+			pinWith(func(p *v1alpha1.AddOnPin, e *entry) {
+				p.Spec.Profile, e.Profile = &v1alpha1.PinProfile{Name: "stores", Revision: 8}, &v1alpha1.RevisionReference{Name: "stores", Revision: 7}
+			}),
+			`"profile":{"name":"stores","revision":7}`, "With revision 7 of the profile stores",
+		},
+	} {
+		e := only(c.object)
+		if !e.matches(v1alpha1.EventFilter{}) {
+			t.Errorf("%s: a sink without a filter does not get it", name)
+		}
+		for format, want := range map[v1alpha1.EventFormat]string{v1alpha1.FormatCloudEvents: c.data, v1alpha1.FormatSlack: c.slack} {
+			if body, _, err := encode(e, format); err != nil || !strings.Contains(string(body), want) || strings.Contains(string(body), "private") {
+				t.Errorf("%s: got %s and the error %v, want %s", name, body, err, want)
+			}
+		}
+	}
+}

@@ -78,6 +78,9 @@ func (e event) details() []string {
 		if a.FromVersion != "" && a.ToVersion != "" {
 			facts = append(facts, fmt.Sprintf("From %s to %s", a.FromVersion, a.ToVersion))
 		}
+		if a.Profile != nil {
+			facts = append(facts, "With "+a.Profile.String())
+		}
 		if a.RecoveringTo != "" {
 			facts = append(facts, fmt.Sprintf("Rolling back to %s", a.RecoveringTo))
 		}
@@ -85,10 +88,13 @@ func (e event) details() []string {
 	} else {
 		var targets []string
 		for _, target := range e.Rollout.Targets {
-			targets = append(targets, join(" ", target.AddOn, string(target.ToVersion)))
+			targets = append(targets, target.summary())
 		}
 		if e.Rollout.Undo != "" {
 			facts = append(facts, "Undoes rollout "+e.Rollout.Undo)
+		}
+		if e.Rollout.Profile != nil {
+			facts = append(facts, "Brings "+e.Rollout.Profile.String())
 		}
 		n := e.Rollout.Clusters
 		facts = append(facts, message.List(targets, 5),
@@ -108,6 +114,18 @@ func (e event) details() []string {
 		lines = append(lines, join(": ", string(r.Reason), r.Message))
 	}
 	return append(lines, failures...)
+}
+
+func (t targetData) summary() string {
+	text := join(" ", t.AddOn, string(t.ToVersion))
+	switch paths := slices.Concat(t.Set, t.Unset); {
+	case t.Uninstall:
+		return "Uninstall of " + text
+	case len(paths) > 0:
+		return fmt.Sprintf("%s (values: %s)", text, message.List(paths, 3))
+	default:
+		return text
+	}
 }
 
 // join joins the parts that are not empty.

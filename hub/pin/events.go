@@ -35,7 +35,11 @@ func noticesFor(before, after *v1alpha1.AddOnPinStatus) []notice {
 	case sameRequest && before.State == after.State && before.Reason == after.Reason:
 	case after.State == v1alpha1.StateSucceeded && len(after.History) > 0 && strings.HasPrefix(after.History[0].RequestedBy, v1alpha1.RolloutRequester):
 	case after.State.Final():
-		add(after.State == v1alpha1.StateSucceeded, string(after.Operation)+string(after.State), after.Message)
+		text := after.Message
+		if len(after.History) > 0 && after.History[0].Profile != nil {
+			text = fmt.Sprintf("with %s: %s", after.History[0].Profile, text)
+		}
+		add(after.State == v1alpha1.StateSucceeded, string(after.Operation)+string(after.State), text)
 	case after.State == v1alpha1.StatePending && pinstate.NeedsPerson(after.Reason):
 		add(false, string(after.Reason), after.Message)
 	}

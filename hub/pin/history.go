@@ -44,6 +44,7 @@ func updateHistory(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.
 			ToVersion:   plan.Destination(order),
 			State:       v1alpha1.StatePending,
 			RequestedBy: message.Truncate(requester, maxRequesterBytes),
+			Profile:     s.Pin.Spec.Profile.Reference(),
 		})
 		status.History = status.History[:min(len(status.History), v1alpha1.MaxHistory)]
 	}

@@ -82,3 +82,17 @@ func TestASuccessSaysIfItsAgentIgnoredStableFor(t *testing.T) {
 		}
 	}
 }
+
+func TestARequestKeepsTheRevisionThatItWasMadeWith(t *testing.T) {
+	var s snapshot
+	s.Pin = &v1alpha1.AddOnPin{Spec: v1alpha1.AddOnPinSpec{Profile: &v1alpha1.PinProfile{Name: "stores", Revision: 7}}}
+	status := v1alpha1.AddOnPinStatus{State: v1alpha1.StateFailed, Message: "it timed out"}
+	for range 2 {
+		updateHistory(&status, s, &v1alpha1.AddOnOrderSpec{Attempt: "a"}, time.Time{})
+		s.Pin.Spec.Profile.Revision++
+	}
+	const want = "with revision 7 of the profile stores: it timed out"
+	if got := noticesFor(&v1alpha1.AddOnPinStatus{}, &status); len(got) != 1 || got[0].text != want {
+		t.Errorf("got %v, want %q", got, want)
+	}
+}

@@ -89,7 +89,11 @@ func pinVersion(pin *v1alpha1.AddOnPin, r *http.Request, _ time.Time) (proposal,
 	if was == "" {
 		question = fmt.Sprintf("Install %s %s on %s?", pin.Name, to, pin.Namespace)
 	}
-	return proposal{Question: question, Detail: gatesApply, Fields: url.Values{"version": {string(to)}}}, nil
+	detail := gatesApply
+	if offer := pin.Spec.Offer; offer != nil && !version.Same(offer.Version, to) {
+		detail += fmt.Sprintf(" The profile %s asked for %s, and the cluster will differ from it.", offer.Profile, offer.Version)
+	}
+	return proposal{Question: question, Detail: detail, Fields: url.Values{"version": {string(to)}}}, nil
 }
 
 func rollBack(pin *v1alpha1.AddOnPin, _ *http.Request, _ time.Time) (proposal, error) {

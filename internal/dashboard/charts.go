@@ -10,6 +10,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/dashboard/view"
 	"github.com/pinion-fleet/pinion/internal/pinstate"
+	"github.com/pinion-fleet/pinion/internal/profile"
 )
 
 // Charts are SVG whose sizes are attributes, as the content policy allows no inline style.
@@ -69,6 +70,14 @@ func progressBar(c v1alpha1.RolloutCounts) []part {
 		{Class: string(pinstate.InProgress), Look: pinstate.InProgress, Words: "In progress", Count: int(c.InProgress)},
 		{Class: "rest", Look: pinstate.Pending, Words: "Not started", Count: int(c.Waiting)},
 	})
+}
+
+func standingBar(p view.ProfileSummary) (parts []part) {
+	for _, state := range profile.States {
+		m := standingBadge(state)
+		parts = append(parts, part{Class: string(m.Look), Look: m.Look, Words: m.Words, Count: int(state.CountOf(p.Clusters)), Link: standingPath(p.Name, state)})
+	}
+	return layOut(parts)
 }
 
 // dayBar draws a day's openings and exclusions to scale.

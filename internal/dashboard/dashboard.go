@@ -89,6 +89,8 @@ func (s *server) handler(hosts []string) http.Handler {
 	mux.Handle("GET /clusters/{cluster}", s.page(clusterPage))
 	mux.Handle("GET /clusters/{cluster}/addons/{addon}", s.page(pinPage))
 	mux.Handle("GET /addons/{addon}", s.page(addOnPage))
+	mux.Handle("GET /profiles", s.page(profilesPage))
+	mux.Handle("GET /profiles/{profile}", s.page(profilePage))
 	mux.Handle("GET /rollouts", s.page(rolloutsPage))
 	mux.Handle("GET /rollouts/{rollout}", s.page(rolloutPage))
 	for pattern, propose := range actions {

@@ -17,37 +17,45 @@ import (
 	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/pinstate"
+	"github.com/pinion-fleet/pinion/internal/profile"
 )
 
 // functions are what the templates can call. None returns markup.
 var functions = template.FuncMap{
-	"clusterPath": clusterPath,
-	"pinPath":     pinPath,
-	"addOnPath":   func(addOn string) string { return "/addons/" + url.PathEscape(addOn) },
-	"rolloutPath": rolloutPath,
-	"matrixPath":  matrixPath,
-	"pagePath":    pagePath,
+	"clusterPath":  clusterPath,
+	"pinPath":      pinPath,
+	"addOnPath":    func(addOn string) string { return "/addons/" + url.PathEscape(addOn) },
+	"rolloutPath":  rolloutPath,
+	"profilePath":  profilePath,
+	"standingPath": standingPath,
+	"matrixPath":   matrixPath,
+	"pagePath":     pagePath,
 
-	"clean":  message.Clean,
-	"count":  message.Count[int],
-	"number": number,
-	"stamp":  view.Stamp,
-	"when":   when,
-	"took":   took,
-	"length": func(d *metav1.Duration) string { return duration.HumanDuration(d.Duration) },
-	"add":    func(a, b int) int { return a + b },
-	"states": func() []pinstate.State { return pinstate.States },
-	"about":  func(page content, data any) content { page.Data = data; return page },
+	"clean":     message.Clean,
+	"count":     message.Count[int],
+	"number":    number,
+	"stamp":     view.Stamp,
+	"when":      when,
+	"took":      took,
+	"length":    func(d *metav1.Duration) string { return duration.HumanDuration(d.Duration) },
+	"add":       func(a, b int) int { return a + b },
+	"states":    func() []pinstate.State { return pinstate.States },
+	"standings": func() []profile.State { return profile.States },
+	"list":      func(items []string) string { return strings.Join(items, ", ") },
+	"about":     func(page content, data any) content { page.Data = data; return page },
 
-	"badge":        badge,
-	"requestBadge": requestBadge,
-	"rolloutBadge": rolloutBadge,
-	"waveBadge":    waveBadge,
-	"stateBar":     stateBar,
-	"versionBar":   versionBar,
-	"progressBar":  progressBar,
-	"dayBar":       dayBar,
-	"drawGraph":    drawGraph,
+	"badge":         badge,
+	"requestBadge":  requestBadge,
+	"rolloutBadge":  rolloutBadge,
+	"profileBadge":  profileBadge,
+	"standingBadge": standingBadge,
+	"standingBar":   standingBar,
+	"waveBadge":     waveBadge,
+	"stateBar":      stateBar,
+	"versionBar":    versionBar,
+	"progressBar":   progressBar,
+	"dayBar":        dayBar,
+	"drawGraph":     drawGraph,
 }
 
 func clusterPath(cluster string) string { return "/clusters/" + url.PathEscape(cluster) }
@@ -57,6 +65,13 @@ func pinPath(cluster, addOn string) string {
 }
 
 func rolloutPath(name string) string { return "/rollouts/" + url.PathEscape(name) }
+
+func profilePath(name string) string { return "/profiles/" + url.PathEscape(name) }
+
+// standingPath leads to those of a profile's clusters that have a state.
+func standingPath(name string, state profile.State) string {
+	return profilePath(name) + "?" + view.Query{Standing: state}.Values().Encode() + "#clusters"
+}
 
 // matrixPath leads to the clusters that match whichever are given.
 func matrixPath(addOn string, state pinstate.State, v v1alpha1.Version) string {
@@ -153,5 +168,26 @@ func waveBadge(r view.RolloutPage, w view.Wave) mark {
 		return mark{pinstate.InProgress, "Running"}
 	default:
 		return mark{pinstate.Pending, "Waiting"}
+	}
+}
+
+func standingBadge(state profile.State) mark {
+	return mark{map[profile.State]pinstate.State{
+		profile.Current: pinstate.Succeeded, profile.Differing: pinstate.Drifted, profile.Behind: pinstate.Pending, profile.Missing: pinstate.Unhealthy,
+	}[state], string(state)}
+}
+
+func profileBadge(p view.ProfileSummary) mark {
+	switch {
+	case p.Stalled:
+		return mark{pinstate.Blocked, "Needs a person"}
+	case p.Reason == v1alpha1.ReasonRollingOut:
+		return mark{pinstate.InProgress, "Rolling out"}
+	case p.Reason == v1alpha1.ReasonAllCurrent:
+		return mark{pinstate.Succeeded, "All current"}
+	case p.Reason == v1alpha1.ReasonNotAllCurrent:
+		return mark{pinstate.Pending, "Not all current"}
+	default:
+		return mark{pinstate.Pending, "New"}
 	}
 }

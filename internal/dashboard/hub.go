@@ -66,7 +66,7 @@ func Setup(ctx context.Context, mgr manager.Manager, schedules *index.Schedules,
 	}))
 }
 
-var everyKind = view.Kinds{ManagedClusters: true, Releases: true, Catalogs: true, Rollouts: true, Schedules: true}
+var everyKind = view.Kinds{ManagedClusters: true, Releases: true, Catalogs: true, Rollouts: true, Schedules: true, Profiles: true}
 
 // everyReplica runs whether or not this replica leads.
 type everyReplica func(context.Context) error

@@ -51,10 +51,11 @@ func Listen(ctx context.Context, hub *hubclient.Client, port int, clusters []str
 		}
 	}
 	for _, k := range kindsOf(&v.kinds) {
-		err := hub.List(ctx, k.list, client.Limit(1))
+		err := own.List(ctx, k.list, client.Limit(1))
 		*k.seen = err == nil
-		if err != nil && !apierrors.IsForbidden(err) {
-			return nil, err
+		// A hub of an earlier release has no profiles.
+		if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
+			return nil, fmt.Errorf("list %s: %w", k.resource.Resource, err)
 		}
 	}
 	// The name is a courtesy, and not every user may ask for it.

@@ -34,6 +34,10 @@ func (s *server) page(compose func(pageRequest) (content, error)) http.Handler {
 		if err != nil {
 			return err
 		}
+		unplaced, err := readPlacements(r.Context(), v, fleet.Profiles)
+		if err != nil {
+			return err
+		}
 		c, err := compose(pageRequest{r, v, fleet, now})
 		if err != nil {
 			return err
@@ -42,7 +46,7 @@ func (s *server) page(compose func(pageRequest) (content, error)) http.Handler {
 			c.Stale = describe.Refusal(lost)
 			w.Header().Set("Warning", `110 - "The hub's API server does not answer"`)
 		}
-		c.Live, c.Now, c.Sees = true, now, fleet.Sees
+		c.Live, c.Now, c.Sees, c.Unplaced = true, now, fleet.Sees, unplaced
 		w.Header().Set("ETag", revision)
 		return show(w, r, v, c)
 	})
@@ -130,4 +134,37 @@ func rolloutPage(v pageRequest) (content, error) {
 	}
 	c.Data = v.fleet.RolloutPage(r, placements, v.now)
 	return c, nil
+}
+
+var errNoProfiles = refuse(http.StatusForbidden,
+	"Profiles span the fleet: to see them you must be allowed to list addonprofiles and managedclusters, and addonpins in all namespaces. pinion dashboard shows them only without --cluster.")
+
+// profileQuery also refuses a viewer who may not see profiles.
+func profileQuery(v pageRequest) (view.Query, error) {
+	if !v.fleet.Sees.Profiles {
+		return view.Query{}, errNoProfiles
+	}
+	query, err := view.ParseQuery(v.URL.Query())
+	if err != nil {
+		return query, refuse(http.StatusBadRequest, "%v", err)
+	}
+	return query, nil
+}
+
+func profilesPage(v pageRequest) (content, error) {
+	query, err := profileQuery(v)
+	return content{template: "profiles", Title: "Profiles", Query: query, Data: v.fleet.ProfileList(query.Page)}, err
+}
+
+func profilePage(v pageRequest) (content, error) {
+	query, err := profileQuery(v)
+	if err != nil {
+		return content{}, err
+	}
+	name := v.PathValue("profile")
+	p, ok := v.fleet.Profile(name)
+	if !ok {
+		return content{}, notVisible("profile", name)
+	}
+	return content{template: "profile", Title: name, Query: query, Data: v.fleet.ProfilePage(p, query)}, nil
 }

@@ -38,8 +38,10 @@ type content struct {
 	// Problem is what is wrong with the request, Notice what the page lacks, and
 	// Stale why it may be out of date.
 	Problem, Notice, Stale string
-	Query                  view.Query
-	Sees                   view.Kinds
+	// Unplaced says that a profile's Placement could not be read.
+	Unplaced string
+	Query    view.Query
+	Sees     view.Kinds
 	// Live is true if the page follows the fleet.
 	Live bool
 	Now  time.Time

@@ -31,6 +31,7 @@ type listed struct {
 	releases  []v1alpha1.AddOnRelease
 	rollouts  []v1alpha1.AddOnRollout
 	schedules []v1alpha1.MaintenanceSchedule
+	profiles  []v1alpha1.AddOnProfile
 }
 
 // List copies the objects themselves, and not what they point to, as the real cache does.
@@ -44,6 +45,8 @@ func (l *listed) List(_ context.Context, list client.ObjectList, _ ...client.Lis
 		list.Items = slices.Clone(l.rollouts)
 	case *v1alpha1.MaintenanceScheduleList:
 		list.Items = slices.Clone(l.schedules)
+	case *v1alpha1.AddOnProfileList:
+		list.Items = slices.Clone(l.profiles)
 	}
 	return nil
 }

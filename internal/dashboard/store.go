@@ -33,6 +33,7 @@ const (
 type store struct {
 	cache     client.Reader
 	schedules *index.Schedules
+	profiles  compiledProfiles
 	// probe reads from the API server itself. A cache that has lost it does not say so.
 	probe  func(context.Context) error
 	synced []toolscache.InformerSynced
@@ -69,6 +70,7 @@ func kindsOf(k *view.Kinds) []kind {
 		{own("addoncatalogs"), &v1alpha1.AddOnCatalog{}, &v1alpha1.AddOnCatalogList{}, &k.Catalogs},
 		{own("addonrollouts"), &v1alpha1.AddOnRollout{}, &v1alpha1.AddOnRolloutList{}, &k.Rollouts},
 		{own("maintenanceschedules"), &v1alpha1.MaintenanceSchedule{}, &v1alpha1.MaintenanceScheduleList{}, &k.Schedules},
+		{own("addonprofiles"), &v1alpha1.AddOnProfile{}, &v1alpha1.AddOnProfileList{}, &k.Profiles},
 	}
 }
 
@@ -152,15 +154,18 @@ func (s *store) fleet(ctx context.Context, seen visibility, now time.Time) (*vie
 	f := &view.Fleet{Sees: seen.kinds}
 	// A rollout names clusters throughout.
 	f.Sees.Rollouts = f.Sees.Rollouts && seen.clusters == nil
+	// So does a profile, and how they stand depends on their labels.
+	f.Sees.Profiles = f.Sees.Profiles && f.Sees.ManagedClusters && seen.clusters == nil
 	var (
 		clusters clusterv1.ManagedClusterList
 		releases v1alpha1.AddOnReleaseList
 		catalogs v1alpha1.AddOnCatalogList
 		rollouts v1alpha1.AddOnRolloutList
+		profiles v1alpha1.AddOnProfileList
 		err      error
 	)
 	for list, allowed := range map[client.ObjectList]bool{
-		&clusters: f.Sees.ManagedClusters, &releases: f.Sees.Releases, &catalogs: f.Sees.Catalogs, &rollouts: f.Sees.Rollouts,
+		&clusters: f.Sees.ManagedClusters, &releases: f.Sees.Releases, &catalogs: f.Sees.Catalogs, &rollouts: f.Sees.Rollouts, &profiles: f.Sees.Profiles,
 	} {
 		if allowed {
 			err = errors.Join(err, s.cache.List(ctx, list, client.UnsafeDisableDeepCopy))
@@ -173,13 +178,16 @@ func (s *store) fleet(ctx context.Context, seen visibility, now time.Time) (*vie
 		return nil, fmt.Errorf("read the fleet: %w", err)
 	}
 	f.Releases, f.Catalogs, f.Rollouts = releases.Items, catalogs.Items, rollouts.Items
+	if f.Sees.Profiles {
+		f.Profiles = s.profiles.fleet(profiles.Items)
+	}
 
 	s.mu.RLock()
 	pins := maps.Clone(s.pins)
 	s.mu.RUnlock()
 	for i := range clusters.Items {
 		c := &clusters.Items[i]
-		f.Clusters = append(f.Clusters, view.Cluster{Name: c.Name, Kubernetes: c.Status.Version.Kubernetes, Labels: c.Labels, Pins: pins[c.Name]})
+		f.Clusters = append(f.Clusters, view.Cluster{Name: c.Name, Kubernetes: c.Status.Version.Kubernetes, Labels: c.Labels, Pins: pins[c.Name], Object: c})
 		delete(pins, c.Name)
 	}
 	for name := range pins {

@@ -46,6 +46,17 @@ func (s State) CountIn(counts *v1alpha1.ProfileCounts) {
 	}
 }
 
+// CountOf returns how many clusters have the state.
+func (s State) CountOf(counts v1alpha1.ProfileCounts) int32 {
+	return map[State]int32{Current: counts.Current, Differing: counts.Differing, Behind: counts.Behind, Missing: counts.Missing}[s]
+}
+
+// MissingNotes returns a status's notes on the clusters that lack a pin, which come first there.
+// They also say why the hub does not create the pin now, which a [Standing] cannot.
+func MissingNotes(status *v1alpha1.AddOnProfileStatus) []v1alpha1.ClusterNote {
+	return status.NotCurrent[:min(len(status.NotCurrent), int(status.Clusters.Missing))]
+}
+
 // AddOnStanding is how one add-on of a profile stands on a cluster.
 type AddOnStanding struct {
 	AddOn string

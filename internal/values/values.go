@@ -142,3 +142,9 @@ func (v Values) Scalars() []string {
 	walk(map[string]any(v))
 	return found
 }
+
+// Paths returns, sorted, the dotted paths that some values set. They say what is configured without giving a value away.
+func Paths(raw *runtime.RawExtension) []string {
+	given, _ := FromRaw(raw) // admission has read them
+	return Dropped(given, nil)
+}

@@ -1,12 +1,14 @@
 package e2e
 
 import (
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
 	"strings"
 	"testing"
 
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/test/sandbox"
 )
 
@@ -161,4 +163,24 @@ func TestDashboardShowsATenantOnlyItsCluster(t *testing.T) {
 	admin := localVisitor(t, "--cluster", own.cluster)
 	admin.get("/?format=csv").is(http.StatusOK, own.cluster).hides(foreign.cluster, steady)
 	admin.get("/rollouts").is(http.StatusForbidden, "--cluster")
+}
+
+func TestDashboardShowsAProfileToViewersAndOnlyItsNameToATenant(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).on(steady)
+	p.publish("1.0.0")
+	g := newGroup(t, p.addOn, map[string]string{steady: "dev"})
+	g.write(fmt.Sprintf(`name: %s, version: "1.0.0"`, p.name))
+	g.stands(1, v1alpha1.ReasonAllCurrent)
+
+	page := "/profiles/" + g.name
+	for _, v := range []visitor{visitorWith(t, "pinion:viewer", ""), localVisitor(t)} {
+		v.sees("/profiles", page)
+		v.sees(page+"?standing=Current", "All current", "/clusters/"+steady, "/rollouts/"+g.rollouts()[0].Name)
+		v.sees(p.page(), page, "revision 1 of the profile "+g.name)
+	}
+	tenant := visitorWith(t, "pinion:tenant", steady)
+	tenant.sees(p.page(), g.name+", revision 1")
+	tenant.get("/clusters/" + steady).is(http.StatusOK).hides("/profiles")
+	tenant.get(page).is(http.StatusForbidden).hides("1.0.0")
 }

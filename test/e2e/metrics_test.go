@@ -104,6 +104,18 @@ func TestPrometheusAnswersEveryShippedQuery(t *testing.T) {
 	prom.await(1, `absent(pinion_step_deadline_timestamp_seconds{addon=%q})`, p.name)
 	prom.await(1, "%s", failures)
 
+	// A profile that lacks its Secret, and then one whose rollout waits for an approval.
+	member := newAddOn(t)
+	member.publish("1.0.0")
+	g := newGroup(t, member, map[string]string{steady: "dev"})
+	g.write(fmt.Sprintf(`name: %s, version: "1.0.0", secrets: [{name: absent, key: values.yaml}]`, member.name))
+	prom.await(1, `ALERTS{alertname="PinionProfileUnusable",profile=%q,reason="SecretUnusable"}`, g.name)
+	prom.await(1, `count(ALERTS{alertname="PinionClusterLacksAddOns",profile=%q})`, g.name)
+	prom.await(1, `pinion_profile_clusters{profile=%q,state="Missing"}`, g.name)
+	must(t, hub().Patch(t.Context(), &v1alpha1.AddOnProfile{ObjectMeta: named("", g.name)},
+		merge(`{"spec": {"addOns": [{"name": %q, "version": "1.0.0"}], "rollout": {"waves": [{"name": "all", "approval": "Manual"}]}}}`, member.name)))
+	prom.await(1, `pinion_profile_info{profile=%q,reason="RollingOut"}`, g.name)
+
 	for _, q := range shippedQueries(t) {
 		if err := prom.check(q); err != nil {
 			t.Errorf("%s: %v", q.expr, err)

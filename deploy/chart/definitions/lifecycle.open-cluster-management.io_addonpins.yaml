@@ -794,6 +794,22 @@ spec:
                       - Reconfigure
                       - Uninstall
                       type: string
+                    profile:
+                      description: profile is the revision that gave the request its
+                        settings, if one did.
+                      properties:
+                        name:
+                          description: name is the profile's name.
+                          maxLength: 63
+                          type: string
+                        revision:
+                          description: revision is its number; absent if that is not
+                            known.
+                          format: int64
+                          type: integer
+                      required:
+                      - name
+                      type: object
                     reason:
                       description: reason is one word for why.
                       maxLength: 64

@@ -76,6 +76,24 @@ groups:
       summary: A rollout has made no progress while it waits for Git, or to end.
       description: "{{ $labels.rollout }} has stood still for an hour with {{ $labels.reason }}. See 'pinion rollout status {{ $labels.rollout }}'."
 
+  - alert: PinionProfileUnusable
+    expr: max by (profile, reason) (last_over_time(pinion_profile_info{reason=~"InvalidProfile|SecretUnusable"}[2m]))
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: A profile cannot be rolled out as it is.
+      description: "{{ $labels.profile }} is stalled with {{ $labels.reason }}. See 'kubectl describe addonprofile {{ $labels.profile }}'."
+
+  - alert: PinionClusterLacksAddOns
+    expr: |
+      max by (profile, reason) (last_over_time(pinion_profile_missing_clusters{reason!="Removed",waits_for!="turn"}[2m])) > 0
+      unless on (profile) last_over_time(pinion_profile_info{reason="RollingOut"}[2m])
+    for: 1h
+    labels: {severity: warning}
+    annotations:
+      summary: A cluster has not been given its profile's add-ons.
+      description: "{{ $value }} of the clusters of {{ $labels.profile }} lack a pin, with {{ $labels.reason }}. See 'pinion status'."
+
   - alert: PinionHubDown
     expr: absent(pinion_leader == 1)
     for: 5m

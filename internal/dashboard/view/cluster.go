@@ -26,6 +26,8 @@ type ClusterPage struct {
 	// Frozen is true while the cluster's own freeze holds.
 	Frozen bool         `json:"frozen"`
 	Pins   []PinSummary `json:"pins"`
+	// Profiles says how it stands towards each profile that selects it.
+	Profiles []Standing `json:"profiles,omitempty"`
 	// NotPinned are the add-ons that have releases, and no pin here.
 	NotPinned []string `json:"notPinned,omitempty"`
 	// History is that of all its pins, newest first.
@@ -43,6 +45,9 @@ type PinSummary struct {
 	CompletedAt *metav1.Time       `json:"completedAt,omitempty"`
 	Hold        *v1alpha1.Hold     `json:"hold,omitempty"`
 	Findings    *v1alpha1.Findings `json:"findings,omitempty"`
+	// Profile gave the pin its settings, and Overrides are those of its overrides that gave values.
+	Profile   *v1alpha1.RevisionReference `json:"profile,omitempty"`
+	Overrides []string                    `json:"overrides,omitempty"`
 }
 
 // Request is an entry in an add-on's history.
@@ -60,6 +65,10 @@ type PinPage struct {
 	Status v1alpha1.AddOnPinStatus `json:"status,omitzero"`
 	// Rollout names the last one that edited the pin, if the viewer may see it.
 	Rollout string `json:"rollout,omitempty"`
+	// ProfileExists is true if the viewer may see the pin's profile.
+	ProfileExists bool `json:"profileExists,omitempty"`
+	// Standings has the cluster's profiles that have the add-on otherwise, and only that add-on of each.
+	Standings []Standing `json:"standings,omitempty"`
 	// Versions are those that may be pinned, highest first.
 	Versions []v1alpha1.Version `json:"versions,omitempty"`
 	// RollbackTo is where a rollback would go, if anywhere.
@@ -79,10 +88,17 @@ func summarize(pin *v1alpha1.AddOnPin, now time.Time) PinSummary {
 	if s.Held {
 		s.Hold = pin.Spec.Hold
 	}
+	if s.Profile = pin.Spec.Profile.Reference(); s.Profile != nil {
+		for _, layer := range pin.Spec.Profile.Layers {
+			if layer.Override != "" {
+				s.Overrides = append(s.Overrides, layer.Override)
+			}
+		}
+	}
 	return s
 }
 
-func hiexplain(pin *v1alpha1.AddOnPin) []Request {
+func historyOf(pin *v1alpha1.AddOnPin) []Request {
 	history := []Request{}
 	for _, entry := range pin.Status.History {
 		history = append(history, Request{pin.Name, entry})
@@ -100,9 +116,10 @@ func (f *Fleet) ClusterPage(name string, now time.Time) (ClusterPage, bool) {
 	if i := slices.IndexFunc(f.Schedules, func(s *calendar.Schedule) bool { return s.Name == v1alpha1.FreezePrefix+name }); i >= 0 {
 		_, page.Frozen = calendar.Calendar{f.Schedules[i]}.Blocker(now)
 	}
+	page.Profiles = f.standings(c)
 	unpinned := f.addOnsWithReleases()
 	for _, pin := range c.Pins {
-		page.Pins, page.History = append(page.Pins, summarize(pin, now)), append(page.History, hiexplain(pin)...)
+		page.Pins, page.History = append(page.Pins, summarize(pin, now)), append(page.History, historyOf(pin)...)
 		unpinned.Delete(pin.Name)
 	}
 	page.NotPinned = sets.List(unpinned)
@@ -122,11 +139,20 @@ func (f *Fleet) PinPage(cluster, addOn string, now time.Time) (PinPage, bool) {
 		return PinPage{}, false
 	}
 	page := PinPage{Cluster: cluster, AddOn: addOn, Versions: f.releasesOf(addOn).Valid(), History: []Request{}, Calendar: f.calendar(c, addOn, now)}
+	for _, s := range f.standings(c) {
+		if s.AddOns = slices.DeleteFunc(s.AddOns, func(a AddOnStanding) bool { return a.AddOn != addOn }); len(s.AddOns) > 0 {
+			s.State = s.AddOns[0].State
+			page.Standings = append(page.Standings, s)
+		}
+	}
 	pin := c.Pin(addOn)
 	if pin == nil {
-		return page, len(page.Versions) > 0
+		return page, len(page.Versions)+len(page.Standings) > 0
 	}
-	page.Pin, page.Status, page.History = new(summarize(pin, now)), pinstate.Latest(pin), hiexplain(pin)
+	page.Pin, page.Status, page.History = new(summarize(pin, now)), pinstate.Latest(pin), historyOf(pin)
+	if given := pin.Spec.Profile; given != nil {
+		_, page.ProfileExists = f.Profile(given.Name)
+	}
 	if claim, _ := pin.Claim(); claim != nil && f.Rollout(claim.Rollout) != nil {
 		page.Rollout = claim.Rollout
 	}

@@ -4,6 +4,7 @@
 package view
 
 import (
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/profile"
 )
 
 // Fleet is the part of the hub that one viewer may see. Its objects are shared
@@ -25,11 +27,13 @@ type Fleet struct {
 	Catalogs  []v1alpha1.AddOnCatalog
 	Rollouts  []v1alpha1.AddOnRollout
 	Schedules []*calendar.Schedule
+	// Profiles lack the Placements that the viewer may not read.
+	Profiles profile.Fleet
 }
 
 // Kinds says which cluster-scoped kinds a viewer may list.
 type Kinds struct {
-	ManagedClusters, Releases, Catalogs, Rollouts, Schedules bool
+	ManagedClusters, Releases, Catalogs, Rollouts, Schedules, Profiles bool
 }
 
 // Cluster is a managed cluster and its pins, in any order.
@@ -38,6 +42,8 @@ type Cluster struct {
 	Kubernetes string
 	Labels     map[string]string
 	Pins       []*v1alpha1.AddOnPin
+	// Object is nil if there is none, or the viewer may not read it.
+	Object *clusterv1.ManagedCluster
 }
 
 // Pin returns the cluster's pin of an add-on, or nil.

@@ -120,7 +120,7 @@ func (f *Fleet) Overview(q Query, now time.Time) Overview {
 			}
 		}
 	}
-	o := Overview{Clusters: len(f.Clusters), AddOns: []AddOnSummary{}, Attention: found.worst(f.Rollouts, now)}
+	o := Overview{Clusters: len(f.Clusters), AddOns: []AddOnSummary{}, Attention: found.worst(f, now)}
 	var pinned []string
 	for _, addOn := range slices.Sorted(maps.Keys(tallies)) {
 		t := tallies[addOn]

@@ -13,6 +13,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/pinstate"
+	"github.com/pinion-fleet/pinion/internal/profile"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -32,6 +33,8 @@ type Query struct {
 	State   pinstate.State
 	AddOn   string
 	Version v1alpha1.Version
+	// Standing narrows a profile's page.
+	Standing profile.State
 	// Page counts from 1.
 	Page int
 
@@ -58,6 +61,13 @@ func ParseQuery(values url.Values) (Query, error) {
 			errs = append(errs, fmt.Errorf("%q is not a state: use one of %s", text, message.List(choices, len(choices))))
 		}
 	}
+	if text := get("standing"); text != "" {
+		if i := slices.IndexFunc(profile.States, func(s profile.State) bool { return strings.EqualFold(string(s), text) }); i >= 0 {
+			q.Standing = profile.States[i]
+		} else {
+			errs = append(errs, fmt.Errorf("%q is not a standing: use one of %s", text, message.List(profile.States, len(profile.States))))
+		}
+	}
 	if text := get("page"); text != "" {
 		if page, err := strconv.Atoi(text); err == nil && page > 0 {
 			q.Page = page
@@ -78,7 +88,9 @@ func ParseQuery(values url.Values) (Query, error) {
 // Values is the inverse of ParseQuery.
 func (q Query) Values() url.Values {
 	values := url.Values{}
-	for name, text := range map[string]string{"q": q.Search, "labels": q.Labels, "state": string(q.State), "addon": q.AddOn, "version": string(q.Version)} {
+	for name, text := range map[string]string{
+		"q": q.Search, "labels": q.Labels, "state": string(q.State), "addon": q.AddOn, "version": string(q.Version), "standing": string(q.Standing),
+	} {
 		if text != "" {
 			values.Set(name, text)
 		}

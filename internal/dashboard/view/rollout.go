@@ -12,7 +12,9 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/profile"
 	"github.com/pinion-fleet/pinion/internal/selector"
+	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/waves"
 )
 
@@ -42,7 +44,11 @@ type RolloutList struct {
 // RolloutPage is one rollout.
 type RolloutPage struct {
 	RolloutSummary
-	Paused bool `json:"paused,omitempty"`
+	// Profile names the one that it brings or undoes, if the viewer may see that.
+	Profile string `json:"profile,omitempty"`
+	// Changes are its targets. For a profile, they are the add-ons that the rollout is about.
+	Changes []Change `json:"changes,omitempty"`
+	Paused  bool     `json:"paused,omitempty"`
 	// Steerable is true while it can be paused, approved and aborted.
 	Steerable    bool                   `json:"steerable"`
 	Waves        []Wave                 `json:"waves"`
@@ -52,6 +58,17 @@ type RolloutPage struct {
 	Git          v1alpha1.GitStatus     `json:"git,omitzero"`
 	// Forecast is the first of the changes that are still to start.
 	Forecast []v1alpha1.Forecast `json:"forecast,omitempty"`
+	// NoForecast says why a rollout that depends on profiles has none.
+	NoForecast string `json:"noForecast,omitempty"`
+}
+
+// Change is what a rollout does to one add-on. Set and Unset are the paths of values.
+type Change struct {
+	AddOn     string                     `json:"addOn"`
+	Version   v1alpha1.Version           `json:"version,omitempty"`
+	Set       Sample[string]             `json:"set,omitzero"`
+	Unset     Sample[v1alpha1.ValuePath] `json:"unset,omitzero"`
+	Uninstall bool                       `json:"uninstall,omitempty"`
 }
 
 // Wave is one wave's settings and progress.
@@ -65,9 +82,10 @@ type Wave struct {
 }
 
 func summaryOf(r *v1alpha1.AddOnRollout) RolloutSummary {
-	s := &r.Status
+	s, spec := &r.Status, r.Spec
+	spec.Revision = r.ProfileRevision()
 	return RolloutSummary{
-		Name: r.Name, Targets: describe.Targets(&r.Spec), DryRun: r.Spec.DryRun, State: s.State, Outcome: s.Outcome, Stalled: describe.Stalled(r),
+		Name: r.Name, Targets: describe.Targets(&spec), DryRun: r.Spec.DryRun, State: s.State, Outcome: s.Outcome, Stalled: describe.Stalled(r),
 		Reason: s.Reason, Message: message.Clean(s.Message), RequestedBy: s.RequestedBy, Clusters: s.Clusters, TriggeredAt: s.TriggeredAt, FinishedAt: s.FinishedAt,
 	}
 }
@@ -117,20 +135,54 @@ func (f *Fleet) RolloutPage(r *v1alpha1.AddOnRollout, placements selector.Placem
 		}
 		page.Waves = append(page.Waves, wave)
 	}
+	if p, exists := f.Profile(f.profileOf(r)); exists {
+		page.Profile = p.Name
+	}
+	for _, t := range r.Targets() {
+		page.Changes = append(page.Changes, Change{
+			AddOn: t.AddOn, Version: t.Version, Set: sampleOf(values.Paths(t.Values), maxPaths), Unset: sampleOf(t.Unset, maxPaths), Uninstall: t.Uninstall,
+		})
+	}
 	if page.Steerable && placements != nil && f.Sees.ManagedClusters && f.Sees.Releases && f.Sees.Schedules {
-		page.Forecast = waves.Forecast(f.snapshot(r, placements), now)
+		s := f.snapshot(r, placements)
+		if s.Revision, page.NoForecast = f.revisionOf(r); page.NoForecast == "" {
+			page.Forecast = waves.Forecast(s, now)
+		}
 	}
 	return page
 }
 
+// revisionOf returns the revision that a rollout brings, if it brings one, or says why no forecast can be made.
+// Only the hub reads stored revisions, so a viewer has none but the profile's own spec.
+func (f *Fleet) revisionOf(r *v1alpha1.AddOnRollout) (_ *profile.Revision, noForecast string) {
+	unplaced := func(p profile.Profile) bool {
+		return p.Spec.Clusters.PlacementRef != nil && f.Profiles.Placements[*p.Spec.Clusters.PlacementRef] == nil
+	}
+	switch p, exists := f.Profile(r.Spec.Profile); {
+	case waves.NeedsProfiles(r) && (!f.Sees.Profiles || slices.ContainsFunc(f.Profiles.Profiles, unplaced)):
+		return nil, "There is no forecast, since you may not read the profiles or their Placements."
+	case r.Spec.Profile == "":
+		return nil, ""
+	case r.Status.Profile == nil || r.Spec.Draft != nil:
+		return nil, "There is no forecast until the hub has worked out what the revision changes."
+	case !exists || p.UID != r.Status.Profile.UID || p.Status.Revision != r.ProfileRevision() || p.Status.ObservedGeneration != p.Generation || profileSummaryOf(p).unusable():
+		return nil, "There is no forecast, since the profile has changed since this revision."
+	default:
+		return p.Revision, ""
+	}
+}
+
 func (f *Fleet) snapshot(r *v1alpha1.AddOnRollout, placements selector.Placements) waves.Snapshot {
-	s := waves.Snapshot{Rollout: r, Rollouts: f.Rollouts, Placements: placements, Schedules: f.Schedules, AddOns: map[string]waves.AddOn{}}
+	s := waves.Snapshot{Rollout: r, Rollouts: f.Rollouts, Placements: placements, Schedules: f.Schedules, Profiles: f.Profiles, AddOns: map[string]waves.AddOn{}}
 	for addOn := range f.addOnsWithReleases() {
 		s.AddOns[addOn] = waves.AddOn{Releases: f.releasesOf(addOn), Catalog: f.catalog(addOn)}
 	}
 	for _, c := range f.Clusters {
-		cluster := waves.Cluster{Name: c.Name, Kubernetes: c.Kubernetes, Labels: c.Labels}
-		cluster.SetPins(r.Spec.Targets, c.Pins)
+		if c.Object == nil && waves.NeedsProfiles(r) {
+			continue // its pins have outlasted it
+		}
+		cluster := waves.Cluster{Name: c.Name, Kubernetes: c.Kubernetes, Labels: c.Labels, Object: c.Object}
+		cluster.SetPins(r.Targets(), c.Pins)
 		s.Clusters = append(s.Clusters, cluster)
 	}
 	return s

@@ -60,7 +60,7 @@ var (
 
 // fleetOf takes pins in order of cluster.
 func fleetOf(pins ...*v1alpha1.AddOnPin) *Fleet {
-	f := &Fleet{Sees: Kinds{true, true, true, true, true}}
+	f := &Fleet{Sees: Kinds{true, true, true, true, true, true}}
 	for _, pin := range pins {
 		if f.Cluster(pin.Namespace) == nil {
 			stage, _, _ := strings.Cut(pin.Namespace, "-")
