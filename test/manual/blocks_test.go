@@ -12,6 +12,12 @@ import (
 // runnable are the programs that a block may call if it is to be run.
 var runnable = []string{"pinion", "kubectl", "head", "base64"}
 
+// joinsOwnSandbox reports whether a call adds a cluster to the test's sandbox. No page may stop that, or name another.
+func joinsOwnSandbox(words []string) bool {
+	return len(words) > 1 && words[0] == "pinion-sandbox" && words[1] == "join" &&
+		!slices.ContainsFunc(words, func(word string) bool { return strings.HasPrefix(word, "--dir") })
+}
+
 var fileComment = regexp.MustCompile(`^# ([\w-]+\.yaml)\n`)
 
 // fileName returns the name under which a block is saved, or "" if it is not.
@@ -37,6 +43,8 @@ func TestABlockThatWouldGoUntriedIsFound(t *testing.T) {
 		"<!-- not run: why -->\n~~~yaml\nkind: Pod\n~~~":    "mark it",
 		"~~~console\npinion status\n~~~":                    "mark it",
 		"~~~yaml\n# pin.yaml\nkind: AddOnPin\n~~~":          "no later command uses pin.yaml",
+		"~~~sh\npinion-sandbox down\n~~~":                   "do not run pinion-sandbox",
+		"~~~sh\npinion-sandbox join a --dir b\n~~~":         "do not run pinion-sandbox",
 		"~~~sh\nmake chaos\n~~~":                            "the tests do not run make",
 		"~~~sh\npinion publish . --to oci://a.example\n~~~": "beyond the sandbox",
 	} {
@@ -77,7 +85,7 @@ func checkBlock(b block, later []block) error {
 			return err
 		}
 		for _, words := range calls {
-			if !slices.Contains(runnable, words[0]) {
+			if !slices.Contains(runnable, words[0]) && !joinsOwnSandbox(words) {
 				return fmt.Errorf("the tests do not run %s: mark the block", words[0])
 			}
 		}
