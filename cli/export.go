@@ -17,10 +17,11 @@ func (a *app) exportCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "export DIR",
-		Short: "Write the fleet's releases, pins, catalogs and schedules as files for Git",
-		Long: `Write the fleet's releases, pins, catalogs and schedules as files for Git.
+		Short: "Write the fleet's profiles, releases, pins, catalogs and schedules as files for Git",
+		Long: `Write the fleet's profiles, releases, pins, catalogs and schedules as files for Git.
 
-DIR/hub holds what pins depend on, and DIR/clusters the pins. Apply both, in that order, with
+DIR/clusters holds the profiles, and the pins that no profile makes. DIR/hub holds what
+those depend on. Apply hub and then clusters, with
   kubectl apply --server-side -k DIR
 
 It changes nothing on the hub, and deletes no file. It says what it leaves out.
@@ -60,8 +61,8 @@ With --addon it refuses a folder whose kustomizations list more than it exports,
 			if err != nil {
 				return err
 			}
-			fmt.Fprintf(a.Out, "Exported %s, %s, %s and %s to %s.\n%s",
-				message.Count(files.Releases, "release"), message.Count(files.Pins, "pin"),
+			fmt.Fprintf(a.Out, "Exported %s, %s, %s, %s and %s to %s.\n%s",
+				message.Count(files.Profiles, "profile"), message.Count(files.Releases, "release"), message.Count(files.Pins, "pin"),
 				message.Count(files.Catalogs, "catalog"), message.Count(files.Schedules, "schedule"), message.Clean(dir), paragraph(files.LeftOut))
 			a.warnOfEach(files.Caveats)
 			if len(unlisted) > 0 {
@@ -70,7 +71,7 @@ With --addon it refuses a folder whose kustomizations list more than it exports,
 			return nil
 		},
 	}
-	cmd.Flags().StringSliceVar(&addOns, "addon", nil, "export only these add-ons, and the schedules that cover them")
+	cmd.Flags().StringSliceVar(&addOns, "addon", nil, "export only these add-ons, the schedules that cover them, and the profiles that have no other")
 	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "replace files that have other content")
 	return cmd
 }

@@ -34,8 +34,8 @@ spec:
     # A release stays while it is in use, and only a sync's last step does not wait for what it prunes.
     - PruneLast=true
 ---
-# Pins. Give these no sync wave and no PruneLast: a sync of several steps waits
-# for each pin, perhaps until Saturday, and holds back every later commit.
+# Pins and profiles. Give these no sync wave and no PruneLast: a sync of several steps
+# waits for each of them, perhaps until Saturday, and holds back every later commit.
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata:
@@ -57,7 +57,7 @@ spec:
     automated:
       prune: true
       selfHeal: true
-    # A pin is refused until the application above has applied its release.
+    # A pin or a profile is refused until the application above has applied its release.
     retry:
       limit: 10
       backoff: {duration: 10s, factor: 2, maxDuration: 1m}

@@ -27,7 +27,9 @@ spec:
   prune: true
   deletionPolicy: Orphan
 ---
-# Pins. Flux applies each commit here only after it has applied it above.
+# Pins and profiles. Flux applies each commit here only after it has applied it above.
+# If you add postBuild, which cannot read ${{ }}, give each profile the annotation
+# kustomize.toolkit.fluxcd.io/substitute: disabled.
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization
 metadata:

@@ -14,6 +14,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/profile"
 	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -28,26 +29,49 @@ const (
 	omitControlled
 	omitDeleted
 	omitAgent
+	omitFromProfile
+	omitWider
 )
 
 // omittedObjects names the objects that each omission covers.
 var omittedObjects = map[omission]string{
-	omitDiscovered: "discovered releases that no pin uses, which their catalog finds again",
-	omitFreeze:     "freezes, which Git would bring back after pinion unfreeze",
-	omitControlled: "objects that another controller owns",
-	omitDeleted:    "objects that are being deleted",
-	omitAgent:      "the agent's pins and releases, which the hub creates",
+	omitDiscovered:  "discovered releases that no pin or profile uses, which their catalog finds again",
+	omitFreeze:      "freezes, which Git would bring back after pinion unfreeze",
+	omitControlled:  "objects that another controller owns",
+	omitDeleted:     "objects that are being deleted",
+	omitAgent:       "the agent's pins and releases, which the hub creates",
+	omitFromProfile: "pins that their profile makes",
+	omitWider:       "profiles that have other add-ons too",
 }
 
 // forGit returns what belongs in Git, and a line on each group of the rest.
 func (v Inventory) forGit() (chosen Inventory, leftOut []string) {
 	omitted := map[omission][]string{}
+	fleet := v.fleet()
+	var inUse []*v1alpha1.AddOnPin
 	chosen.pins = withoutOmitted(v.pins, omitted, func(p *v1alpha1.AddOnPin) omission {
 		if p.Name == v1alpha1.AgentName {
 			return omitAgent
 		}
 		if p.UninstallOnly() {
 			return omitDeleted
+		}
+		if why := omissionByMetadata(p); why != notOmitted {
+			return why
+		}
+		// A rebuilt hub needs the release that a cluster runs, whoever makes the pin.
+		inUse = append(inUse, p)
+		if v.leftToProfile(fleet, p) {
+			return omitFromProfile
+		}
+		return notOmitted
+	})
+	for i := range chosen.pins {
+		chosen.pins[i] = withoutOffer(chosen.pins[i])
+	}
+	chosen.profiles = withoutOmitted(v.profiles, omitted, func(p *v1alpha1.AddOnProfile) omission {
+		if slices.ContainsFunc(p.Spec.AddOns, func(a v1alpha1.ProfileAddOn) bool { return !v.covers(a.Name) }) {
+			return omitWider
 		}
 		return omissionByMetadata(p)
 	})
@@ -66,8 +90,12 @@ func (v Inventory) forGit() (chosen Inventory, leftOut []string) {
 		version v1alpha1.Version
 	}
 	used, discoveries := sets.New[addOnVersion](), map[string]*v1alpha1.Discovery{}
-	for _, pin := range chosen.pins {
-		p := pin.object
+	for _, p := range v.profiles {
+		for _, addOn := range p.object.Spec.AddOns {
+			used.Insert(addOnVersion{addOn.Name, version.Canonical(addOn.Version)})
+		}
+	}
+	for _, p := range inUse {
 		used.Insert(addOnVersion{p.Name, version.Canonical(p.Spec.DesiredVersion)}, addOnVersion{p.Name, p.Status.CurrentVersion})
 	}
 	for _, catalog := range chosen.catalogs {
@@ -128,7 +156,7 @@ func rediscovers(d *v1alpha1.Discovery, release *v1alpha1.AddOnReleaseSpec) bool
 // checkNoSecrets refuses an inventory that would put a secret-looking value into Git.
 // Leaving the value out instead would remove it from the cluster at the next sync.
 func (v Inventory) checkNoSecrets() error {
-	lines := slices.Concat(secretLines(v.pins), secretLines(v.releases), secretLines(v.catalogs))
+	lines := slices.Concat(secretLines(v.profiles), secretLines(v.pins), secretLines(v.releases), secretLines(v.catalogs))
 	if len(lines) == 0 {
 		return nil
 	}
@@ -137,6 +165,7 @@ func (v Inventory) checkNoSecrets() error {
 	}
 	return fmt.Errorf("these values look like secrets, so nothing was written:\n%s\n"+
 		"Move a pin's to its cluster with pinion pin ADDON VERSION --cluster NAME --secrets-to CONTEXT. "+
+		"Move a profile's to a Secret on the hub that its secrets names. "+
 		"A release cannot change: publish another version without them, and delete it. "+
 		"List a value that is no secret in the object's annotation %s", strings.Join(lines, "\n"), v1alpha1.NotSecretAnnotation)
 }
@@ -166,7 +195,7 @@ func (v Inventory) caveats() (lines []string) {
 			lines = append(lines, fmt.Sprintf(format, message.List(sets.List(sets.New(names...)), maxNamed)))
 		}
 	}
-	var needed, nulls, upgrading []string
+	var needed, nulls, upgrading, standalone []string
 	secret := func(helm *v1alpha1.HelmDelivery) {
 		if helm != nil && helm.SecretRef != nil {
 			needed = append(needed, "secrets/"+helm.SecretRef.Name)
@@ -193,14 +222,29 @@ func (v Inventory) caveats() (lines []string) {
 		if hasNull(pin.raw.Object["spec"]) {
 			nulls = append(nulls, pin.name())
 		}
+		if given := pin.object.Spec.Profile; given != nil {
+			standalone = append(standalone, pin.name())
+			for _, copied := range given.Secrets {
+				needed = append(needed, "secrets/"+copied.Copy)
+			}
+		}
+	}
+	for _, p := range v.profiles {
+		for _, ref := range new(profile.SourceOf(p.object)).SecretsNamed() {
+			needed = append(needed, "secrets/"+ref.Name)
+		}
+		if hasNull(p.raw.Object["spec"]) {
+			nulls = append(nulls, p.name())
+		}
 	}
 	note(needed, "another hub needs these first, and they are not exported: %s")
 	note(nulls, "the values of %s hold null, which a client-side apply removes: apply with --server-side")
 	note(upgrading, "the automatic upgrades of %s edit pins on the hub: set autoUpgrade.rollout.git once Git holds the pins")
+	note(standalone, "the files of %s hold what a profile gave those pins, since it no longer has them, or Git does. No profile can move them once Git owns them")
 	for _, refused := range v.refusedWhenNew() {
 		lines = append(lines, fmt.Sprintf("another hub would refuse %s: %s", message.List(refused.pins, maxNamed), refused.Message))
 	}
-	return lines
+	return append(lines, v.profilesRefusedWhenNew()...)
 }
 
 // refusedPins are the pins of one version that a hub refuses for one reason. The refusal is that of the first.
@@ -213,10 +257,7 @@ type refusedPins struct {
 
 // refusedWhenNew returns the pins that a hub would refuse to create, such as those of a version that has since been deprecated.
 func (v Inventory) refusedWhenNew() (refused []refusedPins) {
-	var releases []v1alpha1.AddOnRelease
-	for _, release := range v.releases {
-		releases = append(releases, *release.object)
-	}
+	releases := objectsOf(v.releases)
 	catalogs := map[string]v1alpha1.AddOnCatalogSpec{}
 	for _, catalog := range v.catalogs {
 		catalogs[catalog.object.Name] = catalog.object.Spec
@@ -246,6 +287,9 @@ func (v Inventory) refusedWhenNew() (refused []refusedPins) {
 
 // hasNull reports whether a key is null, which a merge patch reads as a deletion.
 func hasNull(value any) bool {
+	if items, isList := value.([]any); isList {
+		return slices.ContainsFunc(items, hasNull)
+	}
 	fields, _ := value.(map[string]any)
 	for _, field := range fields {
 		if field == nil || hasNull(field) {

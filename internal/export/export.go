@@ -1,4 +1,4 @@
-// Package export writes a hub's releases, pins, catalogs and schedules as files for Git. [Read] lists
+// Package export writes a hub's profiles, releases, pins, catalogs and schedules as files for Git. [Read] lists
 // the objects, [Inventory.Prepare] chooses and renders them with no I/O, and [Export.Save] writes all
 // the files or none. The same objects always give the same bytes, and no file is ever deleted.
 package export
@@ -11,10 +11,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/hubclient"
+	"github.com/pinion-fleet/pinion/internal/selector"
 )
 
 // maxNamed bounds the objects or files that a message lists.
@@ -22,8 +24,8 @@ const maxNamed = 10
 
 // Export is the files for Git, before they are saved.
 type Export struct {
-	// Releases, Pins, Catalogs and Schedules count the exported objects.
-	Releases, Pins, Catalogs, Schedules int
+	// Profiles, Releases, Pins, Catalogs and Schedules count the exported objects.
+	Profiles, Releases, Pins, Catalogs, Schedules int
 	// LeftOut has a sentence on each group of objects that stay out of Git.
 	LeftOut []string
 	// Caveats say what could go wrong when the files are applied.
@@ -37,7 +39,8 @@ type Export struct {
 // Prepare chooses the objects that belong in Git and renders them: those of some add-ons or, with none, of all.
 // It fails if a value looks like a secret.
 func (v Inventory) Prepare(addOns []string) (*Export, error) {
-	chosen, leftOut := v.only(addOns).forGit()
+	wanted := v.only(addOns)
+	chosen, leftOut := wanted.forGit()
 	if err := chosen.checkNoSecrets(); err != nil {
 		return nil, err
 	}
@@ -46,8 +49,8 @@ func (v Inventory) Prepare(addOns []string) (*Export, error) {
 		return nil, err
 	}
 	return &Export{
-		Releases: len(chosen.releases), Pins: len(chosen.pins), Catalogs: len(chosen.catalogs), Schedules: len(chosen.schedules),
-		LeftOut: leftOut, Caveats: chosen.caveats(), files: files, partial: len(addOns) > 0,
+		Profiles: len(chosen.profiles), Releases: len(chosen.releases), Pins: len(chosen.pins), Catalogs: len(chosen.catalogs), Schedules: len(chosen.schedules),
+		LeftOut: leftOut, Caveats: append(chosen.caveats(), wanted.profileCaveats()...), files: files, partial: len(addOns) > 0,
 	}, nil
 }
 
@@ -75,11 +78,21 @@ type Inventory struct {
 	releases  []stored[v1alpha1.AddOnRelease]
 	catalogs  []stored[v1alpha1.AddOnCatalog]
 	schedules []stored[v1alpha1.MaintenanceSchedule]
+	profiles  []stored[v1alpha1.AddOnProfile]
+
+	// clusters and placements say which pins the profiles would make again. They are not exported, and clusters is sorted by name.
+	clusters   []*clusterv1.ManagedCluster
+	placements selector.Placements
+	// addOns are those that the export is limited to. None means all.
+	addOns []string
 }
 
-// Read lists a hub's objects. It reads pins before releases: a pinned release cannot be deleted, so none is missed.
+// Read lists a hub's objects. It reads pins and profiles before releases: a release that they name cannot be deleted, so none is missed.
 func Read(ctx context.Context, hub client.Reader) (all Inventory, err error) {
 	if all.pins, err = list[v1alpha1.AddOnPin](ctx, hub); err != nil {
+		return all, err
+	}
+	if err = all.readProfiles(ctx, hub); err != nil {
 		return all, err
 	}
 	if all.releases, err = list[v1alpha1.AddOnRelease](ctx, hub); err != nil {
@@ -115,8 +128,20 @@ func (s stored[T]) name() string {
 	return s.raw.GetName()
 }
 
+func objectsOf[T any](items []stored[T]) (objects []T) {
+	for _, item := range items {
+		objects = append(objects, *item.object)
+	}
+	return objects
+}
+
 func filter[T any](items []stored[T], wanted func(*T) bool) []stored[T] {
 	return slices.DeleteFunc(slices.Clone(items), func(s stored[T]) bool { return !wanted(s.object) })
+}
+
+// covers reports whether the export is for an add-on.
+func (v Inventory) covers(addOn string) bool {
+	return len(v.addOns) == 0 || slices.Contains(v.addOns, addOn)
 }
 
 // only returns what concerns the add-ons. None means all.
@@ -126,6 +151,10 @@ func (v Inventory) only(addOns []string) Inventory {
 	}
 	named := func(addOn string) bool { return slices.Contains(addOns, addOn) }
 	return Inventory{
+		clusters: v.clusters, placements: v.placements, addOns: addOns,
+		profiles: filter(v.profiles, func(p *v1alpha1.AddOnProfile) bool {
+			return slices.ContainsFunc(p.Spec.AddOns, func(a v1alpha1.ProfileAddOn) bool { return named(a.Name) })
+		}),
 		pins:     filter(v.pins, func(p *v1alpha1.AddOnPin) bool { return named(p.Name) }),
 		releases: filter(v.releases, func(r *v1alpha1.AddOnRelease) bool { return named(r.Spec.AddOn) }),
 		catalogs: filter(v.catalogs, func(c *v1alpha1.AddOnCatalog) bool { return named(c.Name) }),

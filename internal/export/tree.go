@@ -18,10 +18,12 @@ import (
 )
 
 // The two halves of an export. Flux tries a whole kustomization as a dry run
-// before it applies any of it, so pins cannot share one with their releases.
+// before it applies any of it, so pins and profiles cannot share one with their releases.
 const (
 	hubFolder      = "hub"
 	clustersFolder = "clusters"
+	// profilesFolder is among the clusters' folders, under a name that no cluster can have.
+	profilesFolder = "_profiles"
 )
 
 const (
@@ -66,7 +68,12 @@ func (v Inventory) tree() (fileTree, error) {
 	for cluster, names := range pins {
 		files.kustomize(path.Join(clustersFolder, cluster), "", names)
 	}
-	files.kustomize(clustersFolder, "", slices.Collect(maps.Keys(pins)))
+	var profiles []string
+	for _, p := range v.profiles {
+		profiles = append(profiles, add(clustersFolder, profilesFolder, p.raw))
+	}
+	// A profile that came first could create a pin that has a file.
+	files.kustomize(clustersFolder, "", slices.Collect(maps.Keys(pins)), profiles)
 	// A catalog that came first would discover the releases, without their digests and settings.
 	files.kustomize(hubFolder, "", schedules, releases, catalogs)
 	files.kustomize("", keepOrder, []string{hubFolder}, []string{clustersFolder})

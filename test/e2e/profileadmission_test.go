@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -59,4 +61,36 @@ func TestAProfileIsAdmittedRevertedAndKeepsItsReleases(t *testing.T) {
 	})
 	argoApplies(t, file("1.0.0", "values: {a: 1}"))
 	kubectl(t, "wait", "--for=delete", "addonrelease", a.name+"-1.1.0").ok()
+}
+
+func TestAProfileIsExportedInPlaceOfItsPinsUntilItIsGone(t *testing.T) {
+	t.Parallel()
+	a := newAddOn(t)
+	a.publish("1.0.0")
+	p := a.on(steady)
+	t.Cleanup(func() {
+		must(t, client.IgnoreNotFound(hub().Delete(context.Background(), &v1alpha1.AddOnProfile{ObjectMeta: metav1.ObjectMeta{Name: a.name}})))
+	})
+	apply(t, manifestOf("AddOnProfile", "name: "+a.name, `clusters: {matchers: [{value: %s}]}, rollout: {},
+  addOns: [{name: %s, version: 1.0.0, waive: [WaitingForTurn], values: {where: "${{ cluster.name }}"}}]`, steady, a.name), "--server-side").ok()
+	awaitObject(t, hub(), "", a.name, func(p *v1alpha1.AddOnProfile) error { return differs("current", p.Status.Clusters.Current, 1) })
+
+	// Each export is valid, and is what the hub has.
+	export := func(phrases ...string) (dir, warnings string) {
+		t.Helper()
+		dir = t.TempDir()
+		warnings = pinion(t, "export", dir, "--addon", a.name).ok(phrases...).stderr
+		pinion(t, "validate", "--strict", dir).ok()
+		kubectl(t, "diff", "--server-side", "-k", dir).ok()
+		return dir, warnings
+	}
+	_, warnings := export("1 profile, 1 release, 0 pins", "pins that their profile makes: "+steady+"/"+p.name)
+	must(t, differs("warnings", warnings, ""))
+
+	kubectl(t, "delete", "addonprofile", a.name).ok()
+	dir, warnings := export("0 profiles, 1 release, 1 pin")
+	says(t, warnings, "what a profile gave")
+	text, err := os.ReadFile(filepath.Join(dir, "clusters", steady, a.name+".yaml"))
+	must(t, err)
+	says(t, string(text), "where: "+steady)
 }

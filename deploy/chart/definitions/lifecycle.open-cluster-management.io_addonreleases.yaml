@@ -49,8 +49,8 @@ spec:
         description: |-
           AddOnRelease offers one version of an add-on to the fleet. Creating it
           changes no cluster. Its content is immutable, a second release of the same
-          version is refused, and it cannot be deleted while a cluster runs it or is
-          pinned to it. One that a GitOps tool owns can be, and goes once it is unused.
+          version is refused, and it cannot be deleted while a cluster runs it, or a
+          pin or a profile names it. One that a GitOps tool owns can be, and goes once it is unused.
         properties:
           apiVersion:
             description: |-
