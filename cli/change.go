@@ -5,17 +5,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
-	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/advice"
 	"github.com/pinion-fleet/pinion/internal/hubclient"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/request"
@@ -23,7 +26,7 @@ import (
 
 // changeFlags are the flags of every command that changes pins.
 type changeFlags struct {
-	clusters    []string
+	selectionFlags
 	wait        bool
 	waitTimeout time.Duration
 	dryRun      hubclient.DryRun
@@ -32,14 +35,13 @@ type changeFlags struct {
 	force bool
 }
 
-func (a *app) addChangeFlags(cmd *cobra.Command, f *changeFlags) {
+// addFlags adds all but those of the selection, and --force.
+func (f *changeFlags) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.clusters, "cluster", nil, "managed cluster to change (required; repeatable, or a comma-separated list)")
 	flags.BoolVar(&f.wait, "wait", false, "show progress until the change has ended, and fail unless it succeeds")
 	flags.DurationVar(&f.waitTimeout, "wait-timeout", 0, "stop waiting after this long, leaving the change to go on (implies --wait; default: no limit)")
 	addDryRunFlag(cmd, &f.dryRun, hubclient.DryRunServer)
 	f.output.addFlag(cmd)
-	completeFlag(cmd, "cluster", a.complete(suggestClusters))
 }
 
 func (f *changeFlags) addForceFlag(cmd *cobra.Command) {
@@ -51,6 +53,10 @@ type change struct {
 	addOn string
 	// newPin returns the pin to create on a cluster that has none. If newPin is nil, a missing pin is an error.
 	newPin func(ctx context.Context, hub *hubclient.Client, cluster string) (*v1alpha1.AddOnPin, error)
+	// narrow, if set, returns the clusters to change among those that -l, --placement or --all select. It gets the add-on's pins on those.
+	narrow func(ctx context.Context, clusters []string, pins []v1alpha1.AddOnPin) ([]string, error)
+	// independent makes the change on every cluster that allows it. Otherwise one refusal changes none.
+	independent bool
 	// deletes deletes the pin after the edit.
 	deletes bool
 	// edit changes the spec and finalizers, and says what that asks for. It is
@@ -63,60 +69,96 @@ type change struct {
 	beforeSave func(ctx context.Context) error
 }
 
-// apply makes a change on every cluster that the flags name.
+// apply makes a change on every cluster that the flags select.
 func (a *app) apply(cmd *cobra.Command, f changeFlags, c change) error {
 	ctx := cmd.Context()
-	clusters, err := f.targets()
-	if err := cmp.Or(err, checkWaitTimeout(f.waitTimeout)); err != nil {
+	if err := f.check(); err != nil {
 		return usageError(cmd, err)
 	}
 	hub, err := a.connect()
 	if err != nil {
 		return err
 	}
-	writer := pinWriter{hub: hub, change: c, force: f.force, clock: a.clock}
+	clusters, err := f.clustersToChange(ctx, hub, c)
+	if err != nil {
+		return err
+	}
+	writer := pinWriter{hub: hub, change: c, force: f.force, clock: a.clock, profileNames: sync.OnceValues(func() ([]string, error) { return hub.ProfileNames(ctx) })}
 	if err := writer.checkAll(ctx, clusters, f.dryRun); err != nil {
 		return err
 	}
+
 	log := a.logFor(f.output)
-	var pins []v1alpha1.AddOnPin
-	for _, cluster := range clusters {
-		done, err := writer.write(ctx, cluster, f.dryRun)
-		if err != nil {
-			return err
-		}
-		fmt.Fprintf(log, "%s: %s\n", cluster, message.Clean(markDryRun(f.dryRun, done.summary)))
-		for _, warning := range done.warnings {
-			a.warn("%s: %s", cluster, warning)
-		}
-		pins = append(pins, *done.pin)
+	pins, refused, err := a.writeAll(ctx, writer, clusters, f.dryRun, log)
+	if err != nil {
+		return err
 	}
-	if (f.wait || f.waitTimeout > 0) && !f.dryRun.Enabled() {
-		pins, err = a.awaitPins(ctx, hub, pins, log, f.waitTimeout)
+	if (f.wait || f.waitTimeout > 0) && !f.dryRun.Enabled() && len(pins) > 0 {
+		pins, err = a.awaitPins(ctx, hub, pins, f.byRule(), log, f.waitTimeout)
+	}
+	if len(refused) > 0 {
+		err = errors.Join(err, fmt.Errorf("%s was not changed on %d of %s: %s", c.addOn, len(refused), message.Count(len(clusters), "cluster"), message.List(refused, maxNamed)))
 	}
 	switch {
 	case !f.output.structured():
 		return err
-	case len(pins) == 1:
+	case len(clusters) == 1 && len(pins) == 1 && !f.byRule():
 		return errors.Join(err, f.output.print(a.Out, printable(pins[0])))
 	default:
 		return errors.Join(err, f.output.print(a.Out, listOf(pins)))
 	}
 }
 
-// targets returns the clusters in the order given, once each.
-func (f changeFlags) targets() ([]string, error) {
-	var clusters []string
-	for _, cluster := range f.clusters {
-		cluster = strings.TrimSpace(cluster)
-		if cluster != "" && !slices.Contains(clusters, cluster) {
-			clusters = append(clusters, cluster)
+// writeAll makes the change on each cluster, and reports it. It returns the clusters that have refused an independent change.
+func (a *app) writeAll(ctx context.Context, writer pinWriter, clusters []string, dryRun hubclient.DryRun, log io.Writer) (pins []v1alpha1.AddOnPin, refused []string, _ error) {
+	warnings := advice.Shared{}
+	defer func() { a.warnOfEach(warnings.Lines()) }()
+	for _, cluster := range clusters {
+		done, err := writer.write(ctx, cluster, dryRun)
+		switch {
+		case err != nil && (!writer.independent || ctx.Err() != nil):
+			return nil, nil, err
+		case err != nil:
+			refused = append(refused, cluster)
+			fmt.Fprintln(a.ErrOut, "error:", message.Clean(err.Error()))
+			continue
 		}
+		fmt.Fprintf(log, "%s: %s\n", cluster, message.Clean(markDryRun(dryRun, done.summary)))
+		for _, warning := range done.warnings {
+			warnings.Add(cluster, warning)
+		}
+		pins = append(pins, *done.pin)
 	}
-	if len(clusters) == 0 {
-		return nil, errors.New("missing --cluster: name the clusters to change")
+	return pins, refused, nil
+}
+
+// check finds the mistakes that need no hub.
+func (f *changeFlags) check() error {
+	if !f.byRule() && len(f.named()) == 0 {
+		return errors.New("missing --cluster: name the clusters to change")
 	}
-	return clusters, nil
+	_, err := f.clusterSelector()
+	return cmp.Or(err, checkWaitTimeout(f.waitTimeout))
+}
+
+func (f *changeFlags) clustersToChange(ctx context.Context, hub *hubclient.Client, c change) ([]string, error) {
+	clusters, err := f.resolve(ctx, hub)
+	if err != nil || !f.byRule() || c.narrow == nil {
+		return clusters, err
+	}
+	if err := hub.CheckAddOn(ctx, c.addOn); err != nil {
+		return nil, err
+	}
+	pins, err := hub.Pins(ctx, hubclient.Scope{AddOn: c.addOn})
+	if err != nil {
+		return nil, err
+	}
+	return c.narrow(ctx, clusters, onClusters(pins, sets.New(clusters...)))
+}
+
+// onClusters drops the pins of other clusters.
+func onClusters(pins []v1alpha1.AddOnPin, clusters sets.Set[string]) []v1alpha1.AddOnPin {
+	return slices.DeleteFunc(pins, func(pin v1alpha1.AddOnPin) bool { return !clusters.Has(pin.Namespace) })
 }
 
 // pinManager is the field manager of a command's edits of pins. Flux takes over the fields
@@ -130,22 +172,28 @@ type pinWriter struct {
 	// force changes a pin that a GitOps tool owns.
 	force bool
 	clock clock.PassiveClock
+	// profileNames asks the hub once.
+	profileNames func() ([]string, error)
+}
+
+// mayHaveProfile is true too for a user who cannot tell.
+func (w pinWriter) mayHaveProfile(name string) bool {
+	names, err := w.profileNames()
+	return err != nil || slices.Contains(names, name)
 }
 
 // writeResult is the result of a change on one cluster.
 type writeResult struct {
-	pin      *v1alpha1.AddOnPin
-	summary  string
+	pin     *v1alpha1.AddOnPin
+	summary string
+	// warnings may have empty ones.
 	warnings []string
 }
 
 // checkAll finds what would be refused, so that a mistake about the last
 // cluster does not leave the first ones changed.
 func (w pinWriter) checkAll(ctx context.Context, clusters []string, dryRun hubclient.DryRun) error {
-	if err := w.hub.CheckClusters(ctx, clusters...); err != nil {
-		return err
-	}
-	if (len(clusters) == 1 && w.beforeSave == nil) || dryRun.Enabled() {
+	if (len(clusters) == 1 && w.beforeSave == nil) || w.independent || dryRun.Enabled() {
 		return nil
 	}
 	for _, cluster := range clusters {
@@ -194,6 +242,9 @@ func (w pinWriter) editAndSave(ctx context.Context, stored, pin *v1alpha1.AddOnP
 		if done.warnings, err = w.review(ctx, w.hub, pin); err != nil {
 			return done, err
 		}
+	}
+	if stored != nil {
+		done.warnings = append(done.warnings, advice.ProfileEffect(stored, pin, w.deletes, w.mayHaveProfile))
 	}
 	if dryRun == hubclient.DryRunClient {
 		return done, nil

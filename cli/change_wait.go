@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"k8s.io/utils/clock"
@@ -37,13 +36,16 @@ type pinProgress struct {
 }
 
 // awaitPins follows the written pins until each has an outcome, and returns them as
-// they were last seen. A timeout of zero means none.
-func (a *app) awaitPins(ctx context.Context, hub *hubclient.Client, written []v1alpha1.AddOnPin, out io.Writer, timeout time.Duration) ([]v1alpha1.AddOnPin, error) {
+// they were last seen. With fleetWide, one watch serves all the clusters. A timeout of zero means none.
+func (a *app) awaitPins(ctx context.Context, hub *hubclient.Client, written []v1alpha1.AddOnPin, fleetWide bool, out io.Writer, timeout time.Duration) ([]v1alpha1.AddOnPin, error) {
 	p := &pinProgress{out: out, screen: newScreen(out), started: a.clock.Now()}
 	var scopes []hubclient.Scope
 	for i, pin := range written {
 		p.requests = append(p.requests, &awaitedPin{written: &written[i]})
 		scopes = append(scopes, scopeOf(&pin))
+	}
+	if fleetWide {
+		scopes = []hubclient.Scope{{AddOn: written[0].Name}}
 	}
 	events, stop := hub.WatchPins(ctx, scopes...)
 	defer stop()
@@ -82,14 +84,25 @@ func (p *pinProgress) follow(ctx context.Context, events <-chan hubclient.PinEve
 
 func (p *pinProgress) handle(e hubclient.PinEvent) {
 	if e.Kind == hubclient.Lost || e.Kind == hubclient.Regained {
-		// Each cluster has a watch of its own, and all of them report the same outage.
+		// Each cluster may have a watch of its own, and all of them report the same outage.
 		if lost := e.Kind == hubclient.Lost; lost != p.lost {
 			p.lost = lost
 			p.println(connectionText(e))
 		}
 		return
 	}
-	r := p.requests[slices.IndexFunc(p.requests, func(r *awaitedPin) bool { return r.written.Namespace == e.Cluster })]
+	cluster := e.Cluster
+	if cluster == "" && e.Object != nil {
+		cluster = e.Object.Namespace
+	}
+	for _, r := range p.requests {
+		if cluster == "" || cluster == r.written.Namespace {
+			p.update(r, e)
+		}
+	}
+}
+
+func (p *pinProgress) update(r *awaitedPin, e hubclient.PinEvent) {
 	var next request.Progress
 	switch {
 	case r.progress.State != request.Open, e.Kind == hubclient.Listed && r.seen != nil:

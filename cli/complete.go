@@ -87,7 +87,10 @@ func suggestVersions(ctx context.Context, hub *hubclient.Client, args []string) 
 }
 
 func (f *rolloutFlags) suggestTargets(ctx context.Context, hub *hubclient.Client, args []string) ([]string, error) {
-	if f.recommended {
+	if f.profile != "" {
+		return nil, nil
+	}
+	if f.recommended || f.editsValues() {
 		return suggestAddOns(ctx, hub, args)
 	}
 	releases, err := hub.Releases(ctx)
@@ -95,6 +98,19 @@ func (f *rolloutFlags) suggestTargets(ctx context.Context, hub *hubclient.Client
 	return distinct(releases, func(r v1alpha1.AddOnRelease) string {
 		return r.Spec.AddOn + "@" + string(version.Canonical(r.Spec.Version))
 	}), err
+}
+
+// suggestPinnedVersions includes deprecated versions, which are the ones to get away from.
+func suggestPinnedVersions(ctx context.Context, hub *hubclient.Client, args []string) ([]string, error) {
+	if len(args) == 0 {
+		return nil, nil
+	}
+	pins, err := hub.Pins(ctx, hubclient.Scope{AddOn: args[0]})
+	return distinct(pins, pinnedVersion), err
+}
+
+func suggestProfiles(ctx context.Context, hub *hubclient.Client, _ []string) ([]string, error) {
+	return hub.ProfileNames(ctx)
 }
 
 func suggestRollouts(ctx context.Context, hub *hubclient.Client, _ []string) ([]string, error) {

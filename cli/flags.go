@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/utils/clock"
 
 	"github.com/pinion-fleet/pinion/internal/hubclient"
@@ -77,4 +78,30 @@ func afterWaitTimeout(clk clock.Clock, timeout time.Duration) <-chan time.Time {
 		return nil
 	}
 	return clk.After(timeout)
+}
+
+// refuseBlank makes a command refuse an empty value of some flags. An unset shell
+// variable must not widen the selection, drop the canaries or start at once.
+func refuseBlank(cmd *cobra.Command, names ...string) {
+	earlier := cmd.PreRunE
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+		for _, name := range names {
+			if flag := cmd.Flags().Lookup(name); flag.Changed && isBlank(flag.Value) {
+				return usageError(cmd, fmt.Errorf("--%s is empty: give it a value, or leave it out", name))
+			}
+		}
+		if earlier == nil {
+			return nil
+		}
+		return earlier(cmd, args)
+	}
+}
+
+// isBlank reports whether a flag's value, or each item of its list, has only spaces and commas.
+func isBlank(value pflag.Value) bool {
+	text := value.String()
+	if list, ok := value.(pflag.SliceValue); ok {
+		text = strings.Join(list.GetSlice(), "")
+	}
+	return strings.Trim(text, ", ") == ""
 }

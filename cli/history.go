@@ -31,15 +31,10 @@ func (a *app) historyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := hub.CheckClusters(ctx, cluster); err != nil {
-				return err
-			}
-			pin, err := hub.FindPin(ctx, cluster, addOn)
+			pin, err := hub.Pin(ctx, cluster, addOn)
 			switch {
 			case err != nil:
 				return err
-			case pin == nil:
-				return hub.NoPinError(ctx, cluster, addOn)
 			case output.structured():
 				return output.print(a.Out, append([]v1alpha1.HistoryEntry{}, pin.Status.History...))
 			case len(pin.Status.History) == 0:

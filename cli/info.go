@@ -6,12 +6,14 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/hubclient"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/pinstate"
+	"github.com/pinion-fleet/pinion/internal/profile"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -23,6 +25,25 @@ type clusterInfo struct {
 	AddOns    []addOnInfo `json:"addOns"`
 	// Unpinned have no targets, and so do not count towards AtTargets.
 	Unpinned []v1alpha1.UnpinnedAddOn `json:"unpinned,omitempty"`
+	// Profiles are those that select the cluster, if the user may read them. They do not count towards AtTargets either.
+	Profiles []profileInfo `json:"profiles,omitempty"`
+}
+
+// profileInfo is how the cluster stands towards a profile's revision.
+type profileInfo struct {
+	Name     string          `json:"name"`
+	Revision int64           `json:"revision"`
+	State    profile.State   `json:"state"`
+	Reason   v1alpha1.Reason `json:"reason,omitempty"`
+	Message  string          `json:"message,omitempty"`
+}
+
+func newProfileInfo(s profile.Standing) profileInfo {
+	info := profileInfo{Name: s.Profile, Revision: s.Revision, State: s.State}
+	if why := s.Why(); why != nil {
+		info.Reason, info.Message = why.Reason, why.Message
+	}
+	return info
 }
 
 type addOnInfo struct {
@@ -46,7 +67,8 @@ func (a *app) infoCommand() *cobra.Command {
 		Long: `Show a cluster's add-ons, and whether it is at its targets.
 
 It is when it has at least one pin, and each has succeeded with its latest
-request, is healthy now, and is reachable. Scripts can read atTargets from -o json.`,
+request, is healthy now, and is reachable. Scripts can read atTargets from -o json.
+It also says whether the cluster is wholly at the revision of each of its profiles.`,
 		Example:           "  pinion info edge-1",
 		Args:              arguments("CLUSTER"),
 		ValidArgsFunction: a.completeArguments(suggestClusters),
@@ -59,10 +81,20 @@ request, is healthy now, and is reachable. Scripts can read atTargets from -o js
 			if err != nil {
 				return err
 			}
-			if output.structured() {
-				return output.print(a.Out, newClusterInfo(cluster, pins))
+			view, err := readProfileView(ctx, hub, sets.New(cluster))
+			if err != nil {
+				return err
 			}
-			fmt.Fprint(a.Out, infoText(cluster, pins, output, a.clock.Now()))
+			info, standings := newClusterInfo(cluster, pins), view.standings(pins, "")
+			var lines []string
+			for _, s := range standings[cluster] {
+				info.Profiles = append(info.Profiles, newProfileInfo(s))
+				lines = append(lines, fmt.Sprintf("Profile %s, revision %d: %s.", s.Profile, s.Revision, stateWord(s.State)))
+			}
+			if output.structured() {
+				return output.print(a.Out, info)
+			}
+			fmt.Fprint(a.Out, infoText(cluster, pins, output, a.clock.Now())+paragraph(append(lines, standings.notes()...)))
 			return nil
 		}),
 	}

@@ -158,3 +158,11 @@ func distinct[T any](items []T, key func(T) string) []string {
 	slices.Sort(keys)
 	return slices.Compact(keys)
 }
+
+// firstLines keeps the first few of some lines, and says how to see the others.
+func firstLines(lines []string, howToSee string) []string {
+	if more := len(lines) - maxNamed; more > 0 {
+		return append(lines[:maxNamed:maxNamed], fmt.Sprintf("... and %d more: %s.", more, howToSee))
+	}
+	return lines
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/advice"
 	"github.com/pinion-fleet/pinion/internal/hubclient"
+	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/request"
 	"github.com/pinion-fleet/pinion/internal/version"
@@ -24,20 +25,23 @@ func (a *app) pinCommand() *cobra.Command {
 		files                []string
 		adoptFrom, valuesFor string
 		location             v1alpha1.PinLocation
-		offline              bool
+		offline, yes         bool
 		secretsTo            string
 		patchFiles           []string
 		resetPatches         bool
 	)
 	cmd := &cobra.Command{
-		Use:   "pin ADDON VERSION --cluster NAME",
+		Use:   "pin ADDON VERSION (--cluster NAMES | -l SELECTOR | --placement NAMESPACE/NAME | --all)",
 		Short: "Set the version of an add-on on clusters",
 		Long: `Set the version of an add-on on clusters: install, upgrade, roll back or reconfigure it.
 
 Only what is given changes. Values are merged over those that the pin already has.
 
 Every reader of a pin sees its values, so passwords, tokens and keys are refused.
---secrets-to puts those into a Secret on the cluster instead, and names it in valuesFrom.`,
+--secrets-to puts those into a Secret on the cluster instead, and names it in valuesFrom.
+
+All the clusters change at once. So with -l, --placement or --all it asks first, or needs
+--yes. To go in waves, and stop at a failure, use pinion upgrade.`,
 		Example: `  pinion pin hello 1.1.0 --cluster edge-1 --wait
   pinion pin hello 1.1.0 --cluster edge-1,edge-2 --set replicas=3 --timeout 5m
   pinion pin web 1.0.0 --cluster edge-1 -f web-values.yaml --secrets-to edge-1
@@ -80,6 +84,11 @@ Every reader of a pin sees its values, so passwords, tokens and keys are refused
 				summary, _, err := e.Apply(pin)
 				return summary, err
 			}
+			if !yes && !f.dryRun.Enabled() {
+				c.narrow = func(ctx context.Context, clusters []string, pins []v1alpha1.AddOnPin) ([]string, error) {
+					return clusters, a.confirm(ctx, pinConsequence(args[0], e.Version, clusters, len(clusters)-len(pins)))
+				}
+			}
 			if cmd.Flags().Changed("secrets-to") {
 				secrets, err := a.openSecretStore(cmd, secretsTo, args[0], f)
 				if err != nil {
@@ -91,8 +100,10 @@ Every reader of a pin sees its values, so passwords, tokens and keys are refused
 			return a.apply(cmd, f, c)
 		},
 	}
-	a.addChangeFlags(cmd, &f)
+	a.addSelectionFlags(cmd, &f.selectionFlags)
+	f.addFlags(cmd)
 	f.addForceFlag(cmd)
+	addYesFlag(cmd, &yes)
 	flags := cmd.Flags()
 	flags.DurationVar(&timeout, "timeout", 0, "how long each hop may take on the cluster before it fails (a new pin has 10m)")
 	flags.DurationVar(&stableFor, "stable-for", 0, "how long the workloads must stay ready before a step succeeds (by default the release's choice, or the hub's)")
@@ -115,6 +126,15 @@ Every reader of a pin sees its values, so passwords, tokens and keys are refused
 	flags.StringVar((*string)(&e.WaiveFor), "waive-for", "", "version or range that the waivers are for (by default this version)")
 	flags.BoolVar(&offline, "offline", false, "run no safety checks and drain no node, until --offline=false")
 	return cmd
+}
+
+// pinConsequence says what pinning a selection does. So many of its clusters have no pin yet.
+func pinConsequence(addOn string, to v1alpha1.Version, clusters []string, unpinned int) string {
+	text := fmt.Sprintf("This pins %s to %s on %s at once: %s.", addOn, to, message.Count(len(clusters), "cluster"), message.List(clusters, maxNamed))
+	if unpinned > 0 {
+		text += fmt.Sprintf(" It creates the pin on %d of them.", unpinned)
+	}
+	return text + " To go in waves, and stop at a failure, use pinion upgrade."
 }
 
 // blankPin returns what a cluster without a pin starts from.

@@ -34,13 +34,13 @@ type secretStore struct {
 
 // openSecretStore connects to the cluster of a kubeconfig context, and makes sure that it is the pin's.
 func (a *app) openSecretStore(cmd *cobra.Command, kubeContext, addOn string, f changeFlags) (*secretStore, error) {
-	clusters, err := f.targets()
+	clusters, err := f.named(), f.check()
 	switch {
 	case err != nil:
 		return nil, usageError(cmd, err)
 	case kubeContext == "":
 		return nil, usageError(cmd, errors.New("--secrets-to is empty: give the cluster's kubeconfig context"))
-	case len(clusters) > 1:
+	case len(clusters) > 1 || f.byRule():
 		return nil, usageError(cmd, errors.New("--secrets-to reaches one cluster: run the command once for each"))
 	}
 	// --as and --as-group are meant for the hub, so they do not apply to the cluster.

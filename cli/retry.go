@@ -23,6 +23,7 @@ func (a *app) retryCommand() *cobra.Command {
 			}})
 		},
 	}
-	a.addChangeFlags(cmd, &f)
+	a.addClusterFlag(cmd, &f.selectionFlags)
+	f.addFlags(cmd)
 	return cmd
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
@@ -45,11 +44,11 @@ func (f *launchFlags) printed() format {
 }
 
 // launch creates a rollout, whose name starts with prefix unless the flags give one.
-func (a *app) launch(ctx context.Context, hub *hubclient.Client, f launchFlags, prefix string, spec v1alpha1.AddOnRolloutSpec) error {
+func (a *app) launch(ctx context.Context, hub *hubclient.Client, f launchFlags, prefix string, rollout *v1alpha1.AddOnRollout) error {
 	if err := checkWaitTimeout(f.waitTimeout); err != nil {
 		return err
 	}
-	rollout := &v1alpha1.AddOnRollout{ObjectMeta: metav1.ObjectMeta{Name: f.name}, Spec: spec}
+	rollout.Name = f.name
 	if f.name == "" {
 		rollout.GenerateName = prefix
 	}
@@ -59,14 +58,22 @@ func (a *app) launch(ctx context.Context, hub *hubclient.Client, f launchFlags, 
 	} else if err != nil {
 		return err
 	}
+	if log := a.logFor(f.printed()); f.dryRun.Enabled() {
+		fmt.Fprintln(log, "No rollout was created (dry run).")
+	} else {
+		fmt.Fprintf(log, "Created rollout %s: %s.\n", rollout.Name, describe.Subject(rollout))
+	}
+	return a.showLaunched(ctx, hub, f, rollout)
+}
+
+// showLaunched waits for a rollout, and prints it, as far as the flags ask.
+func (a *app) showLaunched(ctx context.Context, hub *hubclient.Client, f launchFlags, rollout *v1alpha1.AddOnRollout) (err error) {
 	switch log := a.logFor(f.printed()); {
 	case f.dryRun.Enabled():
-		fmt.Fprintln(log, "No rollout was created (dry run).")
 	case f.wait || f.waitTimeout > 0:
-		fmt.Fprintf(log, "Created rollout %s: %s.\n", rollout.Name, describe.Targets(&spec))
 		rollout, err = a.awaitRollout(ctx, hub, rollout, log, f.waitTimeout)
 	default:
-		fmt.Fprintf(log, "Created rollout %s: %s.\nFollow it with: pinion rollout status %[1]s --watch\n", rollout.Name, describe.Targets(&spec))
+		fmt.Fprintf(log, "Follow it with: pinion rollout status %s --watch\n", rollout.Name)
 	}
 	if f.printed().structured() {
 		return errors.Join(err, f.printed().print(a.Out, printable(*rollout)))
@@ -179,6 +186,8 @@ func rolloutError(r *v1alpha1.AddOnRollout) error {
 		return nil
 	case r.Spec.Undo != "":
 		return fmt.Errorf("undo %s ended with the outcome %s: %s", r.Name, outcome, r.Status.Message)
+	case r.Spec.Uninstalls():
+		return fmt.Errorf("rollout %s ended with the outcome %s, and what it has uninstalled stays so: see what is left with pinion status %s", r.Name, outcome, r.Spec.Targets[0].AddOn)
 	case len(r.Status.FromVersions) == 0:
 		return fmt.Errorf("rollout %s ended with the outcome %s, and moved no pin", r.Name, outcome)
 	default:

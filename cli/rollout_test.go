@@ -149,7 +149,7 @@ waves:
 
 func TestPlanText(t *testing.T) {
 	planned := func(cluster string, start *metav1.Time, findings *v1alpha1.Findings, changes string) plannedChange {
-		entry := v1alpha1.Forecast{Cluster: cluster, Wave: "all", AddOn: "hello", FromVersion: "1.0.0", Hops: []v1alpha1.Version{"1.1.0", "2.0.0"}, ExpectedStart: start}
+		entry := v1alpha1.Forecast{Cluster: cluster, Wave: "all", AddOn: "hello", Operation: v1alpha1.OperationUpgrade, FromVersion: "1.0.0", Hops: []v1alpha1.Version{"1.1.0", "2.0.0"}, ExpectedStart: start}
 		return plannedChange{entry, findings, changes}
 	}
 	const changes = "Deployment hello\n-  image: a\n+  image: \x1bb\n"
@@ -165,11 +165,11 @@ func TestPlanText(t *testing.T) {
 		Failed:  []v1alpha1.ClusterNote{{Cluster: "edge-3", Reason: "LowDisk", Message: "its disk is full"}},
 		LeftOut: []v1alpha1.ClusterNote{{Cluster: "edge-4", Reason: "NotPinned", Message: "it has no pin"}},
 	}
-	wantText(t, f.text(now), `
-CLUSTER   WAVE   ADD-ON   HOPS                      EXPECTED START               FINDINGS
-edge-1    all    hello    1.0.0 -> 1.1.0 -> 2.0.0   now                          none
-edge-2    all    hello    1.0.0 -> 1.1.0 -> 2.0.0   2027-03-10 13:00:00 +00:00   not checked
-edge-3    all    hello    1.0.0 -> 1.1.0 -> 2.0.0   would not start              1 (1 blocking)
+	wantText(t, f.text("", now), `
+CLUSTER   WAVE   ADD-ON   HOPS                      OPERATION   EXPECTED START               FINDINGS
+edge-1    all    hello    1.0.0 -> 1.1.0 -> 2.0.0   Upgrade     now                          none
+edge-2    all    hello    1.0.0 -> 1.1.0 -> 2.0.0   Upgrade     2027-03-10 13:00:00 +00:00   not checked
+edge-3    all    hello    1.0.0 -> 1.1.0 -> 2.0.0   Upgrade     would not start              1 (1 blocking)
 
 The first hop of hello on edge-1, edge-3:
   Deployment hello
@@ -181,5 +181,5 @@ edge-3/hello: Blocking LowDisk: Node n1: its disk is full. Free some.
 edge-3 failed (LowDisk): its disk is full.
 edge-4 left out (NotPinned): it has no pin.
 `)
-	wantText(t, (&forecast{}).text(now), "No cluster would change.\n")
+	wantText(t, (&forecast{}).text("", now), "No cluster would change.\n")
 }

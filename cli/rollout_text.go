@@ -3,12 +3,14 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/version"
 	"github.com/pinion-fleet/pinion/internal/waves"
 )
 
@@ -75,7 +77,7 @@ func remedy(r *v1alpha1.AddOnRollout) string {
 
 // rolloutHeading says what a rollout is, and who asked for it when.
 func rolloutHeading(r *v1alpha1.AddOnRollout, now time.Time) string {
-	text := fmt.Sprintf("Rollout %s: %s.", r.Name, describe.Targets(&r.Spec))
+	text := fmt.Sprintf("Rollout %s: %s.", r.Name, describe.Subject(r))
 	status := r.Status
 	if status.RequestedBy != "" {
 		text += " Requested by " + status.RequestedBy + "."
@@ -89,11 +91,27 @@ func rolloutHeading(r *v1alpha1.AddOnRollout, now time.Time) string {
 	return message.Clean(text)
 }
 
-func rolloutText(r *v1alpha1.AddOnRollout, now time.Time) string {
-	var notes []string
-	for _, from := range r.Status.FromVersions {
-		notes = append(notes, fmt.Sprintf("Moved the pin of %s from %s on %s.", from.AddOn, cmp.Or(from.Version, "none"), message.Count(from.Clusters, "cluster")))
+// movedLines counts the pins that a rollout has edited. An uninstall's count would only have those that are not gone yet.
+func movedLines(r *v1alpha1.AddOnRollout) (lines []string) {
+	if r.Spec.Uninstalls() {
+		return nil
 	}
+	for _, from := range r.Status.FromVersions {
+		clusters := message.Count(from.Clusters, "cluster")
+		keepsVersion := slices.ContainsFunc(r.Targets(), func(t v1alpha1.RolloutTarget) bool {
+			return t.AddOn == from.AddOn && (t.Version == "" || (r.Spec.Undo == "" && version.Same(t.Version, from.Version)))
+		})
+		if keepsVersion {
+			lines = append(lines, fmt.Sprintf("Edited the pin of %s at %s on %s.", from.AddOn, from.Version, clusters))
+		} else {
+			lines = append(lines, fmt.Sprintf("Moved the pin of %s from %s on %s.", from.AddOn, cmp.Or(from.Version, "none"), clusters))
+		}
+	}
+	return lines
+}
+
+func rolloutText(r *v1alpha1.AddOnRollout, now time.Time) string {
+	notes := slices.Concat(describe.Edits(r), movedLines(r))
 	for _, w := range r.Status.Waves {
 		if pr := w.PullRequest; pr != nil {
 			notes = append(notes, fmt.Sprintf("Pull request of wave %s (%s): %s", w.Name, pr.State, pr.URL))
@@ -116,7 +134,7 @@ func rolloutTable(rollouts []v1alpha1.AddOnRollout, now time.Time) string {
 	type rollout = v1alpha1.AddOnRollout
 	return table(rollouts, []column[rollout]{
 		{"NAME", func(r rollout) string { return r.Name }},
-		{"TARGETS", func(r rollout) string { return describe.Targets(&r.Spec) }},
+		{"TARGETS", func(r rollout) string { return describe.Subject(&r) }},
 		{"STATE", func(r rollout) string { return string(r.Status.State) }},
 		{"OUTCOME", func(r rollout) string { return string(r.Status.Outcome) }},
 		{"CLUSTERS", func(r rollout) string { return describe.Counts(r.Status.Clusters) }},

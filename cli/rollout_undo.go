@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/waves"
 )
 
@@ -32,7 +33,10 @@ names the cluster, if it leaves one behind. It is safe to run again.`,
 			if err != nil {
 				return err
 			}
-			return a.launch(cmd.Context(), hub, launch, "undo-", spec)
+			if r.Spec.Profile != "" {
+				a.warn("an undo does not edit the profile %s, so its next rollout brings the same change again unless you take that out. The add-ons that the rollout installed stay", r.Spec.Profile)
+			}
+			return a.launch(cmd.Context(), hub, launch, "undo-", &v1alpha1.AddOnRollout{Spec: spec})
 		},
 	}
 	launch.addFlags(cmd)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -14,17 +15,22 @@ import (
 
 func (a *app) statusCommand() *cobra.Command {
 	var (
-		view  statusView
-		watch bool
+		view      statusView
+		selection selectionFlags
+		watch     bool
 	)
 	cmd := &cobra.Command{
-		Use:   "status [ADDON]",
+		Use:   "status [ADDON] [--cluster NAMES | -l SELECTOR | --placement NAMESPACE/NAME]",
 		Short: "Show the fleet: clusters by add-ons",
 		Long: `Show the version of each add-on on each cluster or, given an add-on, its state on each.
 
 Pins that are not at their target are explained below the table, as are add-ons that run on
-after their pin was deleted. It warns of clusters that lack a maintenance window while others have one.`,
+after their pin was deleted. It warns of clusters that lack a maintenance window while others have one.
+
+A cluster that belongs to a profile is current if it is wholly at the profile's revision, and
+otherwise behind, differing or missing an add-on. That is left out for a user who may not read profiles.`,
 		Example: `  pinion status
+  pinion status -l stage=prod
   pinion status hello --watch`,
 		Args:              arguments("[ADDON]"),
 		ValidArgsFunction: a.completeArguments(suggestAddOns),
@@ -32,23 +38,31 @@ after their pin was deleted. It warns of clusters that lack a maintenance window
 			if len(args) > 0 {
 				view.scope.AddOn = args[0]
 			}
-			all, err := pinsToShow(ctx, hub, view.scope)
+			if err := view.selectClusters(ctx, hub, &selection); err != nil {
+				return err
+			}
+			all, err := view.readPins(ctx, hub)
 			if err != nil {
 				return err
 			}
+			view.readProfiles = func(ctx context.Context) (profileView, error) { return readProfileView(ctx, hub, view.clusters) }
+			if view.profiles, err = view.readProfiles(ctx); err != nil {
+				return err
+			}
+			standings := view.profiles.standings(all, view.scope.AddOn)
 			pins, unpinned := view.scope.Split(all)
 			if err := a.warnOfMissingWindows(ctx, hub, keysOf(pins)); err != nil {
 				return err
 			}
 			switch {
 			case watch:
-				events, stop := hub.WatchPins(ctx, view.scope.WithAgents()...)
+				events, stop := hub.WatchPins(ctx, view.scopes()...)
 				defer stop()
 				return a.followStatus(ctx, view, events, newScreen(a.Out))
 			case view.output.structured():
-				fmt.Fprint(a.ErrOut, paragraph(unpinnedLines(unpinned)))
+				fmt.Fprint(a.ErrOut, paragraph(standings.notes())+paragraph(unpinnedLines(unpinned)))
 				return view.output.print(a.Out, listOf(pins))
-			case len(pins)+len(unpinned) == 0:
+			case len(pins)+len(unpinned)+len(standings) == 0:
 				fmt.Fprint(a.ErrOut, view.text(nil, a.clock.Now()))
 			default:
 				fmt.Fprint(a.Out, view.text(all, a.clock.Now()))
@@ -57,28 +71,45 @@ after their pin was deleted. It warns of clusters that lack a maintenance window
 		}),
 	}
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep showing changes until interrupted")
-	cmd.Flags().StringVar(&view.scope.Cluster, "cluster", "", "show only this managed cluster")
-	completeFlag(cmd, "cluster", a.complete(suggestClusters))
+	a.addSelectionFlags(cmd, &selection)
 	view.output.addFlag(cmd, formatWide)
 	return cmd
 }
 
-// pinsToShow lists a scope with its agents' pins, and refuses one that is empty because it is misspelt.
-func pinsToShow(ctx context.Context, hub *hubclient.Client, s hubclient.Scope) ([]v1alpha1.AddOnPin, error) {
-	all, err := hub.Pins(ctx, s.WithAgents()...)
-	if apierrors.IsForbidden(err) && s.Cluster == "" {
+// selectClusters limits the view to the selected clusters, if any are.
+func (v *statusView) selectClusters(ctx context.Context, hub *hubclient.Client, f *selectionFlags) error {
+	if !f.selects() {
+		return nil
+	}
+	clusters, err := f.resolve(ctx, hub)
+	v.clusters, v.byName = sets.New(clusters...), !f.byRule()
+	return err
+}
+
+// scopes returns what to list or watch for the view. It may include other clusters.
+func (v *statusView) scopes() (scopes []hubclient.Scope) {
+	if !v.byName {
+		return v.scope.WithAgents()
+	}
+	for _, cluster := range sets.List(v.clusters) {
+		scopes = append(scopes, hubclient.Scope{Cluster: cluster, AddOn: v.scope.AddOn}.WithAgents()...)
+	}
+	return scopes
+}
+
+// readPins lists the view's pins with their agents', and refuses an add-on that has none because it is misspelt.
+func (v *statusView) readPins(ctx context.Context, hub *hubclient.Client) ([]v1alpha1.AddOnPin, error) {
+	all, err := hub.Pins(ctx, v.scopes()...)
+	if apierrors.IsForbidden(err) && !v.byName {
 		return nil, fmt.Errorf("%w: name one of your clusters with --cluster", err)
 	}
-	if pins, unpinned := s.Split(all); err != nil || len(pins)+len(unpinned) > 0 {
+	if v.clusters != nil {
+		all = onClusters(all, v.clusters)
+	}
+	if pins, unpinned := v.scope.Split(all); err != nil || len(pins)+len(unpinned) > 0 || v.scope.AddOn == "" {
 		return all, err
 	}
-	if s.Cluster != "" {
-		err = hub.CheckClusters(ctx, s.Cluster)
-	}
-	if err == nil && s.AddOn != "" {
-		err = hub.CheckAddOn(ctx, s.AddOn)
-	}
-	return all, err
+	return all, hub.CheckAddOn(ctx, v.scope.AddOn)
 }
 
 func keysOf(pins []v1alpha1.AddOnPin) (keys []client.ObjectKey) {

@@ -2,11 +2,14 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
@@ -19,26 +22,44 @@ import (
 
 // statusView is what pinion status shows, and how.
 type statusView struct {
-	scope  hubclient.Scope
-	output format
+	// scope has the add-on, if one was named.
+	scope hubclient.Scope
+	// clusters is nil for the whole fleet. byName is true if they were only named, as a tenant's must be.
+	clusters sets.Set[string]
+	byName   bool
+	output   format
+
+	profiles profileView
+	// readProfiles gets a newer value for profiles.
+	readProfiles func(context.Context) (profileView, error)
 }
 
 // text shows the sorted pins of the view's hubclient.Scope and of its agents.
 func (v statusView) text(all []v1alpha1.AddOnPin, now time.Time) string {
 	pins, unpinned := v.scope.Split(all)
-	unpinnedText := paragraph(unpinnedLines(unpinned))
+	standings := v.profiles.standings(all, v.scope.AddOn)
+	profileNotes := standings.notes()
+	if v.output != formatWide {
+		profileNotes = firstLines(profileNotes, "see them with -o wide")
+	}
+	ending := paragraph(append(standings.countLines(), profileNotes...)) + paragraph(unpinnedLines(unpinned))
+
 	var text string
 	switch {
-	case len(pins)+len(unpinned) == 0:
+	case len(pins)+len(unpinned)+len(standings) == 0:
 		return "No pins yet. Create one with pinion pin ADDON VERSION --cluster NAME.\n"
 	case len(pins) == 0:
-		return "No pins.\n" + unpinnedText
+		return "No pins.\n" + ending
 	case v.output == formatWide:
-		return pinTable(pins, v.output, now, clusterColumn, addOnColumn) + unpinnedText
+		return pinTable(pins, v.output, now, clusterColumn, addOnColumn) + ending
 	case v.scope.AddOn != "":
-		text = pinTable(pins, v.output, now, clusterColumn)
+		columns := append([]pinColumn{clusterColumn}, pinColumns(v.output, now)...)
+		if len(standings) > 0 {
+			columns = append(columns, pinColumn{"PROFILE", func(p v1alpha1.AddOnPin) string { return standings.cell(p.Namespace) }})
+		}
+		text = table(pins, columns)
 	default:
-		text = fleetTable(pins, unpinned)
+		text = fleetTable(pins, unpinned, standings)
 	}
 	var notes []string
 	for i := range pins {
@@ -46,10 +67,7 @@ func (v statusView) text(all []v1alpha1.AddOnPin, now time.Time) string {
 			notes = append(notes, pinLine(p))
 		}
 	}
-	if more := len(notes) - maxNamed; more > 0 {
-		notes = append(notes[:maxNamed], fmt.Sprintf("... and %d more: see them with -o wide.", more))
-	}
-	return text + paragraph(append([]string{countsLine(pins)}, notes...)) + unpinnedText
+	return text + paragraph(append([]string{countsLine(pins)}, firstLines(notes, "see them with -o wide")...)) + ending
 }
 
 type pinColumn = column[v1alpha1.AddOnPin]
@@ -61,11 +79,15 @@ var (
 
 // pinTable has a row for each pin, which the key columns identify.
 func pinTable(pins []v1alpha1.AddOnPin, output format, now time.Time, keys ...pinColumn) string {
+	return table(pins, slices.Concat(keys, pinColumns(output, now)))
+}
+
+func pinColumns(output format, now time.Time) []pinColumn {
 	type pin = v1alpha1.AddOnPin
 	conditionColumn := func(kind string) pinColumn {
 		return pinColumn{strings.ToUpper(kind), func(p pin) string { return string(conditions.Get(p.Status.Conditions, kind).Status) }}
 	}
-	columns := slices.Concat(keys, []pinColumn{
+	columns := []pinColumn{
 		{"DESIRED", func(p pin) string { return string(version.Canonical(p.Spec.DesiredVersion)) }},
 		{"CURRENT", func(p pin) string { return string(p.Status.CurrentVersion) }},
 		{"OPERATION", func(p pin) string { return string(pinstate.Latest(&p).Operation) }},
@@ -76,19 +98,27 @@ func pinTable(pins []v1alpha1.AddOnPin, output format, now time.Time, keys ...pi
 			status := pinstate.Latest(&p)
 			return describe.Ago(cmp.Or(status.CompletedAt, status.StartedAt), now)
 		}},
-	})
+	}
 	if output == formatWide {
 		columns = append(columns,
 			pinColumn{"PREVIOUS", func(p pin) string { return string(p.Status.PreviousVersion) }},
 			pinColumn{"REASON", func(p pin) string { return string(pinstate.Latest(&p).Reason) }},
 			pinColumn{"MESSAGE", func(p pin) string { return cmp.Or(describe.Account(&p), p.Status.Message) }})
 	}
-	return table(pins, columns)
+	return columns
 }
 
 // fleetTable has a row for each cluster and a column for each add-on.
-func fleetTable(pins []v1alpha1.AddOnPin, unpinned []pinstate.Unpinned) string {
+func fleetTable(pins []v1alpha1.AddOnPin, unpinned []pinstate.Unpinned, standings standings) string {
 	cells := make(map[hubclient.Scope]string, len(pins))
+	for cluster, ofCluster := range standings {
+		for _, standing := range ofCluster {
+			for _, addOn := range standing.AddOns {
+				// A cell keeps this only if the add-on neither has a pin nor runs unpinned.
+				cells[hubclient.Scope{Cluster: cluster, AddOn: addOn.AddOn}] = "missing"
+			}
+		}
+	}
 	for i := range pins {
 		cells[scopeOf(&pins[i])] = describe.Brief(&pins[i])
 	}
@@ -99,7 +129,10 @@ func fleetTable(pins []v1alpha1.AddOnPin, unpinned []pinstate.Unpinned) string {
 	for _, addOn := range distinct(slices.Collect(maps.Keys(cells)), func(s hubclient.Scope) string { return s.AddOn }) {
 		columns = append(columns, column[string]{strings.ToUpper(addOn), func(cluster string) string { return cells[hubclient.Scope{Cluster: cluster, AddOn: addOn}] }})
 	}
-	return table(distinct(pins, clusterOf), columns)
+	if len(standings) > 0 {
+		columns = append(columns, column[string]{"PROFILE", standings.cell})
+	}
+	return table(distinct(slices.Collect(maps.Keys(cells)), func(s hubclient.Scope) string { return s.Cluster }), columns)
 }
 
 // countsLine counts pins as an AddOnCatalog does: an unreachable one counts as nothing else.

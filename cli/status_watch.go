@@ -16,6 +16,9 @@ import (
 // redrawInterval bounds the work that a busy fleet makes for a terminal.
 const redrawInterval = 250 * time.Millisecond
 
+// profilesInterval is how often a terminal's table reads the profiles and the clusters again.
+const profilesInterval = 10 * time.Second
+
 // statusWatch is the state of pinion status --watch.
 type statusWatch struct {
 	*app
@@ -32,12 +35,14 @@ type statusWatch struct {
 // without one it prints the table once and then a line for each change. As JSON
 // or YAML it prints a pin each time that it changes.
 func (a *app) followStatus(ctx context.Context, view statusView, events <-chan hubclient.PinEvent, s *screen) error {
-	w := &statusWatch{app: a, view: view, pins: map[hubclient.Scope]v1alpha1.AddOnPin{}, unlisted: len(view.scope.WithAgents())}
-	var redraw <-chan time.Time
+	w := &statusWatch{app: a, view: view, pins: map[hubclient.Scope]v1alpha1.AddOnPin{}, unlisted: len(view.scopes())}
+	var redraw, reread <-chan time.Time
 	if s != nil && !view.output.structured() {
 		ticker := a.clock.NewTicker(redrawInterval)
 		defer ticker.Stop()
-		w.screen, redraw = s, ticker.C()
+		profiles := a.clock.NewTicker(profilesInterval)
+		defer profiles.Stop()
+		w.screen, redraw, reread = s, ticker.C(), profiles.C()
 	}
 	for {
 		select {
@@ -45,6 +50,11 @@ func (a *app) followStatus(ctx context.Context, view statusView, events <-chan h
 			return nil
 		case <-redraw:
 			w.draw()
+		case <-reread:
+			// The watch of the pins reports an outage, and the last answer stands until it is over.
+			if profiles, err := view.readProfiles(ctx); err == nil {
+				w.view.profiles = profiles
+			}
 		case e := <-events:
 			if err := w.handle(e); err != nil {
 				return err
@@ -77,6 +87,9 @@ func (w *statusWatch) handle(e hubclient.PinEvent) error {
 }
 
 func (w *statusWatch) record(pin *v1alpha1.AddOnPin, deleted bool) error {
+	if w.view.clusters != nil && !w.view.clusters.Has(pin.Namespace) {
+		return nil
+	}
 	key := scopeOf(pin)
 	before, known := w.pins[key]
 	w.pins[key] = *pin

@@ -3,12 +3,15 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/hubclient"
+	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/policy"
@@ -17,29 +20,92 @@ import (
 
 func (a *app) uninstallCommand() *cobra.Command {
 	var (
-		f          changeFlags
-		whenUnused bool
+		f               changeFlags
+		pace            paceFlags
+		name            string
+		whenUnused, yes bool
 	)
 	cmd := &cobra.Command{
-		Use:   "uninstall ADDON --cluster NAME",
+		Use:   "uninstall ADDON (--cluster NAMES | -l SELECTOR | --placement NAMESPACE/NAME | --all)",
 		Short: "Remove an add-on from clusters, and then its pin",
 		Long: `Remove an add-on from clusters, and then its pin. It also removes one that runs unpinned.
 
 It is refused while another add-on requires this one. CRDs, volumes, volume claims and
 namespaces stay. To stop managing an add-on and leave it running, delete its pin with
-kubectl instead.`,
-		Example:           "  pinion uninstall hello --cluster edge-1 --wait",
+kubectl instead.
+
+With -l, --placement, --all or a flag of a rollout, such as --canary, it creates an
+AddOnRollout, which checks every cluster first and then goes in waves. That removes only
+what is pinned. It cannot be undone, so the command asks first, or needs --yes.`,
+		Example:           "  pinion uninstall hello --cluster edge-1 --wait\n  pinion uninstall hello -l stage=dev --canary edge-1 --yes",
 		Args:              arguments("ADDON"),
 		ValidArgsFunction: a.completeArguments(suggestAddOns),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if f.byRule() || name != "" || slices.ContainsFunc(paceFlagNames, cmd.Flags().Changed) {
+				spec, err := pace.specFor(&f.selectionFlags, a.clock.Now())
+				if whenUnused {
+					err = errors.New("--when-unused would hold a rollout for ever: give it with --cluster alone, or leave out the clusters that still require the add-on with --partial-ok")
+				}
+				if err := cmp.Or(err, checkWaitTimeout(f.waitTimeout)); err != nil {
+					return usageError(cmd, err)
+				}
+				spec.Targets, spec.Force = []v1alpha1.RolloutTarget{{AddOn: args[0], Uninstall: true}}, f.force
+				launch := launchFlags{name: name, wait: f.wait, waitTimeout: f.waitTimeout, dryRun: f.dryRun, output: f.output}
+				return a.uninstallInWaves(cmd.Context(), spec, slices.Concat(f.clusters, pace.canaries), launch, yes)
+			}
 			u := uninstall{addOn: args[0], whenUnused: whenUnused}
 			return a.apply(cmd, f, change{addOn: u.addOn, deletes: true, newPin: u.pinForUnpinned, edit: request.Uninstall, review: u.checkUnused})
 		},
 	}
-	a.addChangeFlags(cmd, &f)
+	a.addSelectionFlags(cmd, &f.selectionFlags)
+	f.addFlags(cmd)
 	f.addForceFlag(cmd)
+	a.addPaceFlags(cmd, &pace)
+	addYesFlag(cmd, &yes)
+	cmd.Flags().StringVar(&name, "name", "", "name of the new rollout (default: a generated one)")
 	cmd.Flags().BoolVar(&whenUnused, "when-unused", false, "if another add-on requires this one, let the uninstall wait until none does, however long that takes")
 	return cmd
+}
+
+// uninstallInWaves creates a rollout that uninstalls one add-on. named are the clusters that the command line names.
+func (a *app) uninstallInWaves(ctx context.Context, spec v1alpha1.AddOnRolloutSpec, named []string, launch launchFlags, confirmed bool) (err error) {
+	d := &draftedRollout{AddOnRollout: &v1alpha1.AddOnRollout{Spec: spec}}
+	addOn, log := spec.Targets[0].AddOn, a.logFor(launch.printed())
+	if err := a.connectDraft(ctx, d, named); err != nil {
+		return err
+	}
+	if d.fleet, err = a.readFleet(ctx, d.hub, &d.Spec); err != nil {
+		return err
+	}
+	if len(d.fleet.Clusters) == 0 {
+		return hubclient.ErrNoClusters
+	}
+	var pinned, unpinned []string
+	for _, p := range d.fleet.Prospects(&d.Spec) {
+		switch {
+		case len(p.Moves) > 0:
+			pinned = append(pinned, p.Cluster.Name)
+		case slices.ContainsFunc(p.Cluster.Unpinned, func(u v1alpha1.UnpinnedAddOn) bool { return u.AddOn == addOn }):
+			unpinned = append(unpinned, p.Cluster.Name)
+		}
+	}
+	if len(unpinned) > 0 {
+		a.warn("%s runs unpinned on %s, and a rollout leaves it there: remove it with pinion uninstall %[1]s --cluster NAMES", addOn, message.List(unpinned, maxNamed))
+	}
+	if len(pinned) == 0 {
+		fmt.Fprintf(log, "Nothing to do: no selected cluster has a pin of %s that is not being deleted.\n", addOn)
+		return nil
+	}
+	if err := a.advise(ctx, d, log); err != nil {
+		return err
+	}
+	if !confirmed && !launch.dryRun.Enabled() {
+		if err := a.confirm(ctx, fmt.Sprintf("This uninstalls %s from %s: %s. Their pins go too, with their values, and it cannot be undone.",
+			addOn, message.Count(len(pinned), "cluster"), message.List(pinned, maxNamed))); err != nil {
+			return err
+		}
+	}
+	return a.launch(ctx, d.hub, launch, "uninstall-"+addOn+"-", d.AddOnRollout)
 }
 
 // uninstall is what pinion uninstall was given.

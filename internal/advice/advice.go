@@ -1,6 +1,6 @@
 // Package advice says what a person should know before a change, although nothing forbids it: the
-// values that it would drop, the clusters that lack a maintenance window, and the clusters that are
-// behind their recommended versions. It is pure.
+// values that it would drop, what it means for a profile, the clusters that lack a maintenance window,
+// the clusters that are behind their recommended versions, and whether it is needed at all. It is pure.
 package advice
 
 import (

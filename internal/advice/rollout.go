@@ -4,16 +4,16 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
-	"strings"
+	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/profile"
 	"github.com/pinion-fleet/pinion/internal/version"
 	"github.com/pinion-fleet/pinion/internal/waves"
 )
@@ -26,6 +26,59 @@ type Fleet struct {
 	Pins     []v1alpha1.AddOnPin
 	Releases []v1alpha1.AddOnRelease
 	Catalogs []v1alpha1.AddOnCatalog
+	// Profiles has the Placements of every selector that matters, a rollout's and its waves' too.
+	Profiles profile.Fleet
+	// Revision is the one that a rollout of a profile would bring.
+	Revision *profile.Revision
+	Now      time.Time
+}
+
+// Prospects says what a rollout would set out to do on each of the clusters.
+func (f Fleet) Prospects(spec *v1alpha1.AddOnRolloutSpec) []waves.Prospect {
+	// No claim has this UID.
+	rollout := &v1alpha1.AddOnRollout{ObjectMeta: metav1.ObjectMeta{UID: "not-created", CreationTimestamp: metav1.NewTime(f.Now)}, Spec: *spec}
+	rollout.Spec.Clusters = v1alpha1.ClusterSelector{All: true}
+	s := waves.Snapshot{Rollout: rollout, Revision: f.Revision, Profiles: f.Profiles, Placements: f.Profiles.Placements, AddOns: map[string]waves.AddOn{}}
+	for _, addOn := range f.addOns(spec) {
+		s.AddOns[addOn] = waves.AddOn{Releases: policy.NewReleaseSet(addOn, f.Releases), Catalog: f.catalog(addOn)}
+	}
+	pins := PinsByCluster(f.Pins)
+	for i := range f.Clusters {
+		object := &f.Clusters[i]
+		c := waves.Cluster{Name: object.Name, Labels: object.Labels, Kubernetes: object.Status.Version.Kubernetes, Object: object}
+		if agent := profile.PinOf(pins[c.Name], v1alpha1.AgentName); agent != nil {
+			c.Unpinned = agent.Status.Unpinned
+		}
+		c.SetPins(spec.Targets, pins[c.Name])
+		s.Clusters = append(s.Clusters, c)
+	}
+	return waves.Prospects(s, f.Now)
+}
+
+// PinsByCluster groups pins, and does not copy them.
+func PinsByCluster(pins []v1alpha1.AddOnPin) map[string][]*v1alpha1.AddOnPin {
+	grouped := map[string][]*v1alpha1.AddOnPin{}
+	for i := range pins {
+		grouped[pins[i].Namespace] = append(grouped[pins[i].Namespace], &pins[i])
+	}
+	return grouped
+}
+
+func (f Fleet) addOns(spec *v1alpha1.AddOnRolloutSpec) (names []string) {
+	if f.Revision != nil {
+		return f.Revision.Names()
+	}
+	for _, target := range spec.Targets {
+		names = append(names, target.AddOn)
+	}
+	return names
+}
+
+func (f Fleet) catalog(addOn string) v1alpha1.AddOnCatalogSpec {
+	if i := slices.IndexFunc(f.Catalogs, func(c v1alpha1.AddOnCatalog) bool { return c.Name == addOn }); i >= 0 {
+		return f.Catalogs[i].Spec
+	}
+	return v1alpha1.AddOnCatalogSpec{}
 }
 
 // move is one target of a rollout on one cluster.
@@ -62,16 +115,21 @@ func (f Fleet) moves(spec *v1alpha1.AddOnRolloutSpec, target v1alpha1.RolloutTar
 }
 
 func (f Fleet) recommendations(addOn string) (lines []v1alpha1.AddOnRecommendation) {
-	if i := slices.IndexFunc(f.Catalogs, func(c v1alpha1.AddOnCatalog) bool { return c.Name == addOn }); i >= 0 {
-		for _, line := range f.Catalogs[i].Spec.Recommended {
-			lines = append(lines, v1alpha1.AddOnRecommendation{AddOn: addOn, Recommendation: line})
-		}
+	for _, line := range f.catalog(addOn).Recommended {
+		lines = append(lines, v1alpha1.AddOnRecommendation{AddOn: addOn, Recommendation: line})
 	}
 	return lines
 }
 
 // SelectedPins returns the keys of the pins that a rollout selects, with those that it would create.
 func (f Fleet) SelectedPins(spec *v1alpha1.AddOnRolloutSpec) (keys []types.NamespacedName) {
+	for i := range f.Clusters {
+		if f.Revision != nil && f.Profiles.Selects(f.Revision, &f.Clusters[i]) {
+			for _, addOn := range f.Revision.Names() {
+				keys = append(keys, types.NamespacedName{Namespace: f.Clusters[i].Name, Name: addOn})
+			}
+		}
+	}
 	for _, target := range spec.Targets {
 		for _, m := range f.moves(spec, target) {
 			keys = append(keys, m.key)
@@ -81,31 +139,40 @@ func (f Fleet) SelectedPins(spec *v1alpha1.AddOnRolloutSpec) (keys []types.Names
 }
 
 // DroppedValues warns of the values that a rollout would drop. Clusters that would lose the same ones share a warning.
-func (f Fleet) DroppedValues(spec *v1alpha1.AddOnRolloutSpec) (warnings []string) {
-	type loss struct {
-		dropped  *DroppedValues
-		clusters []string
+func (f Fleet) DroppedValues(spec *v1alpha1.AddOnRolloutSpec) []string {
+	releases := map[string]policy.ReleaseSet{}
+	for _, addOn := range f.addOns(spec) {
+		releases[addOn] = policy.NewReleaseSet(addOn, f.Releases)
 	}
-	var losses []loss
-	for _, target := range spec.Targets {
-		releases := policy.NewReleaseSet(target.AddOn, f.Releases)
-		for _, m := range f.moves(spec, target) {
-			if m.pin == nil {
-				continue
-			}
-			dropped := ValuesDroppedBy(releases, m.pin, m.to)
-			if i := slices.IndexFunc(losses, func(l loss) bool { return reflect.DeepEqual(l.dropped, dropped) }); i >= 0 {
-				losses[i].clusters = append(losses[i].clusters, m.key.Namespace)
-			} else if dropped != nil {
-				losses = append(losses, loss{dropped, []string{m.key.Namespace}})
+	return f.warnOfMoves(spec, func(m waves.ProspectiveMove) string {
+		if dropped := ValuesDroppedBy(releases[m.After.Name], m.After, m.After.Spec.DesiredVersion); dropped != nil && !spec.Uninstalls() {
+			return dropped.Warning()
+		}
+		return ""
+	})
+}
+
+// ProfileEffects warns of what a rollout of targets would mean for the pins that profiles have made.
+func (f Fleet) ProfileEffects(spec *v1alpha1.AddOnRolloutSpec) []string {
+	if spec.Profile != "" {
+		return nil
+	}
+	return f.warnOfMoves(spec, func(m waves.ProspectiveMove) string {
+		return ProfileEffect(m.Before, m.After, spec.Uninstalls(), f.Profiles.Has)
+	})
+}
+
+// warnOfMoves gathers a warning, which may be empty, about each existing pin that a rollout would move.
+func (f Fleet) warnOfMoves(spec *v1alpha1.AddOnRolloutSpec, warningOf func(waves.ProspectiveMove) string) []string {
+	shared := Shared{}
+	for _, p := range f.Prospects(spec) {
+		for _, m := range p.Moves {
+			if m.Before != nil && p.Held == nil {
+				shared.Add(p.Cluster.Name, warningOf(m))
 			}
 		}
 	}
-	slices.SortStableFunc(losses, func(a, b loss) int { return strings.Compare(a.dropped.Warning(), b.dropped.Warning()) })
-	for _, l := range losses {
-		warnings = append(warnings, message.List(l.clusters, maxNamed)+": "+l.dropped.Warning())
-	}
-	return warnings
+	return shared.Lines()
 }
 
 // Behind is the clusters on which an add-on has yet to go from one version to the recommended one.

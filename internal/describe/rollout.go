@@ -8,6 +8,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/values"
 )
 
 // maxNamed bounds the targets that a text lists.
@@ -49,6 +50,29 @@ func Targets(spec *v1alpha1.AddOnRolloutSpec) string {
 		text = fmt.Sprintf("undo of %s (%s)", spec.Undo, text)
 	}
 	return message.Clean(text)
+}
+
+// Subject is Targets for a rollout that exists, whose status may have its profile's revision.
+func Subject(r *v1alpha1.AddOnRollout) string {
+	spec := r.Spec
+	spec.Revision = r.ProfileRevision()
+	return Targets(&spec)
+}
+
+// Edits says in sentences what [Subject] leaves out: the add-ons that a profile's rollout is about, and the paths of a target's values.
+func Edits(r *v1alpha1.AddOnRollout) (sentences []string) {
+	if r.Spec.Profile != "" && len(r.Targets()) > 0 {
+		return []string{"Of the profile's add-ons it brings " + Targets(&v1alpha1.AddOnRolloutSpec{Targets: r.Targets()}) + "."}
+	}
+	for _, t := range r.Spec.Targets {
+		if len(t.Unset) > 0 {
+			sentences = append(sentences, message.Clean(fmt.Sprintf("It unsets %s in the pins of %s.", message.List(t.Unset, maxNamed), t.AddOn)))
+		}
+		if given, _ := values.FromRaw(t.Values); len(given) > 0 { // admission has read them
+			sentences = append(sentences, message.Clean(fmt.Sprintf("It sets %s in the pins of %s.", message.List(given.Leaves(), maxNamed), t.AddOn)))
+		}
+	}
+	return sentences
 }
 
 // Counts says how many clusters stand where.

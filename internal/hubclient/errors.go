@@ -16,6 +16,8 @@ import (
 // ErrInterrupted ends a request or a wait whose context was canceled, as by Ctrl-C.
 var ErrInterrupted error = explainedError{"interrupted", context.Canceled}
 
+var errKindNotServed = errors.New("the kind is not served")
+
 // explainedError is an error in other words than its cause's.
 type explainedError struct {
 	text  string
@@ -36,7 +38,7 @@ func explain(ctx context.Context, address string, err error) error {
 		return ErrInterrupted
 	case kindNotServed(err):
 		// The cause is left out, so that no caller takes it for a missing object.
-		return fmt.Errorf("%s is not a hub with Pinion installed: check --context", address)
+		return explainedError{address + " is not a hub with Pinion installed: check --context", errKindNotServed}
 	case unanswered:
 		text = fmt.Sprintf("cannot reach the hub at %s (%v): check --context and the network", address, request.Err)
 	case apierrors.IsUnauthorized(err):

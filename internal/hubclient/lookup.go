@@ -139,6 +139,21 @@ func (c *Client) SelectClusters(ctx context.Context, spec *v1alpha1.ClusterSelec
 	return slices.DeleteFunc(clusters, func(cluster clusterv1.ManagedCluster) bool { return !placed.Has(cluster.Name) }), err
 }
 
+// ErrNoClusters refuses a selection that is probably misspelt.
+var ErrNoClusters = errors.New("the selection matches no cluster: see kubectl get managedclusters --show-labels")
+
+// SelectNames returns the names of [Client.SelectClusters], or an error if there are none.
+func (c *Client) SelectNames(ctx context.Context, spec *v1alpha1.ClusterSelector) ([]string, error) {
+	clusters, err := c.SelectClusters(ctx, spec)
+	switch {
+	case apierrors.IsForbidden(err):
+		return nil, fmt.Errorf("%w: name your clusters with --cluster", err)
+	case err == nil && len(clusters) == 0:
+		return nil, ErrNoClusters
+	}
+	return namesOf(clusters), err
+}
+
 // Schedules returns every MaintenanceSchedule, compiled from a time on.
 func (c *Client) Schedules(ctx context.Context, from time.Time) (schedules []*calendar.Schedule, err error) {
 	var list v1alpha1.MaintenanceScheduleList
@@ -239,6 +254,18 @@ func ComparePins(a, b v1alpha1.AddOnPin) int {
 // FindPin returns nil if there is no such pin.
 func (c *Client) FindPin(ctx context.Context, cluster, addOn string) (*v1alpha1.AddOnPin, error) {
 	return index.Find[v1alpha1.AddOnPin](ctx, c, client.ObjectKey{Namespace: cluster, Name: addOn})
+}
+
+// Pin returns a pin, or an error that names the clusters or the pins that there are.
+func (c *Client) Pin(ctx context.Context, cluster, addOn string) (*v1alpha1.AddOnPin, error) {
+	if err := c.CheckClusters(ctx, cluster); err != nil {
+		return nil, err
+	}
+	pin, err := c.FindPin(ctx, cluster, addOn)
+	if pin == nil && err == nil {
+		return nil, c.NoPinError(ctx, cluster, addOn)
+	}
+	return pin, err
 }
 
 // NoPinError returns the error for a missing pin, which names the pins that the cluster has.

@@ -27,11 +27,7 @@ func migrated(releases policy.ReleaseSet, layer *runtime.RawExtension, upTo *v1a
 
 // ValuesAt returns the values of a hop that the hub can read: the release's, then the profile's, then the pin's own.
 func ValuesAt(releases policy.ReleaseSet, pin *v1alpha1.AddOnPinSpec, hop *v1alpha1.AddOnRelease) values.Values {
-	merged, _ := values.FromRaw(hop.Spec.Helm.Values) // CheckRelease has read them
-	for _, layer := range profileOf(pin).Layers {
-		merged = values.Merge(merged, LayerAt(releases, pin, layer.Values, hop))
-	}
-	return values.Merge(merged, LayerAt(releases, pin, pin.Values, hop))
+	return mergeLayers(LayersAt(releases, pin, hop))
 }
 
 // LayerAt returns a pin's own values, or a layer of its profile's, migrated for a hop.

@@ -42,6 +42,11 @@ func NewFleet(profiles []Profile, placements selector.Placements) Fleet {
 	})}
 }
 
+// Has reports whether there is a profile of a name.
+func (f Fleet) Has(name string) bool {
+	return slices.ContainsFunc(f.Profiles, func(p Profile) bool { return p.Name == name })
+}
+
 // Selects reports whether a cluster is one of a revision's.
 func (f Fleet) Selects(r *Revision, cluster *clusterv1.ManagedCluster) bool {
 	placement := r.Clusters.PlacementRef

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/utils/ptr"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
@@ -85,6 +86,10 @@ func howReplaced(written, seen *v1alpha1.AddOnPin, gone bool) string {
 		return fmt.Sprintf("Superseded: %s pinned %s.", who, seen.Spec.DesiredVersion)
 	case !policy.SameValues(seen.Spec.Values, written.Spec.Values), !equality.Semantic.DeepEqual(seen.Spec.ValuesFrom, written.Spec.ValuesFrom):
 		return fmt.Sprintf("Superseded: %s changed the values.", who)
+	case !equality.Semantic.DeepEqual(seen.Spec.Patches, written.Spec.Patches):
+		return fmt.Sprintf("Superseded: %s changed the patches.", who)
+	case ptr.Deref(seen.Spec.Profile, v1alpha1.PinProfile{}).Digest != ptr.Deref(written.Spec.Profile, v1alpha1.PinProfile{}).Digest:
+		return fmt.Sprintf("Superseded: %s changed what the profile gives the pin.", who)
 	default:
 		return ""
 	}

@@ -136,6 +136,14 @@ func AlreadyRolledBack(pin *v1alpha1.AddOnPin) string {
 		pin.Name, version.Canonical(pin.Spec.DesiredVersion), pin.Namespace)
 }
 
+// RollBackFrom is RollBack for a pin that asks for a version, and leaves any other alone.
+func RollBackFrom(pin *v1alpha1.AddOnPin, from v1alpha1.Version) (string, error) {
+	if !version.Same(pin.Spec.DesiredVersion, from) {
+		return fmt.Sprintf("%s stays pinned to %s, which is not %s", pin.Name, version.Canonical(pin.Spec.DesiredVersion), from), nil
+	}
+	return RollBack(pin)
+}
+
 // RollBack restores the target that RollbackOf chooses, if any, and says so.
 func RollBack(pin *v1alpha1.AddOnPin) (string, error) {
 	back, err := RollbackOf(pin)

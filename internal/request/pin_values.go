@@ -71,7 +71,7 @@ func (e ValuesEdit) apply(pin *v1alpha1.AddOnPin) (remarks []string, newSecret v
 		secrets, edited = values.Split(edited, paths)
 		newSecret = e.Secret.refer(pin, secrets)
 		remarks = append(remarks, e.Secret.remarks(pin, paths, stored)...)
-	case name != "" && e.changesValues():
+	case name != "" && e.ChangesValues():
 		remarks = append(remarks, fmt.Sprintf("the values in the Secret %s stay, and win: to change those, give --secrets-to", name))
 	}
 	if err := values.RefuseSecrets(edited.NewSecrets(stored, pin.Annotations), "pin", "Give --secrets-to with the cluster's kubeconfig context, to keep them in a Secret there"); err != nil {
@@ -83,7 +83,8 @@ func (e ValuesEdit) apply(pin *v1alpha1.AddOnPin) (remarks []string, newSecret v
 	return remarks, newSecret, values.Check(pin.Spec.Values)
 }
 
-func (e ValuesEdit) changesValues() bool {
+// ChangesValues reports whether the edit asks for anything.
+func (e ValuesEdit) ChangesValues() bool {
 	return e.Reset || len(e.Unset)+len(e.Files)+len(e.Set)+len(e.SetString) > 0
 }
 

@@ -18,7 +18,9 @@ type Steering func(r *v1alpha1.AddOnRollout, wave string) (string, error)
 
 // Steer edits a rollout that has not finished, and returns the locked JSON patch that does the same.
 func Steer(r *v1alpha1.AddOnRollout, edit Steering, wave string) (patch []byte, summary string, err error) {
-	if describe.Finished(r) {
+	if describe.Finished(r) && r.Spec.Uninstalls() {
+		return nil, "", fmt.Errorf("rollout %s has finished, with the outcome %s: start another with pinion uninstall", r.Name, r.Status.Outcome)
+	} else if describe.Finished(r) {
 		return nil, "", fmt.Errorf("rollout %s has finished, with the outcome %s: start another with pinion upgrade, or go back with pinion rollout undo %[1]s", r.Name, r.Status.Outcome)
 	}
 	before := r.Spec.DeepCopy()

@@ -33,6 +33,22 @@ func (v Values) at(keys []string) (any, bool) {
 	return Values(below).at(keys[1:])
 }
 
+// Leaves returns, sorted, the path of each value that is not a map with keys.
+func (v Values) Leaves() (paths []v1alpha1.ValuePath) {
+	for key, value := range v {
+		path := v1alpha1.ValuePath(escape(key))
+		below, _ := value.(map[string]any)
+		if len(below) == 0 {
+			paths = append(paths, path)
+		}
+		for _, rest := range Values(below).Leaves() {
+			paths = append(paths, path+"."+rest)
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}
+
 // Without returns the values less a path, and less any map that this empties.
 func (v Values) Without(path v1alpha1.ValuePath) Values { return v.without(Keys(path)) }
 
