@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"fmt"
+	"io"
 	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/advice"
@@ -111,6 +114,16 @@ func TestRolloutFlagsNameTheMistake(t *testing.T) {
 		"a@1.0.0 --cluster x --canary y":      "add it to --cluster",
 		"a@1.0.0 --all --max-concurrency 0":   "a number from 1",
 		"a@1.0.0 --all --max-failures 101%":   "a number from 0",
+		"a b --all --set x=1":                 "one add-on's chart",
+		"--all --set x=1":                     "missing ADDON:",
+		"a --all --set l[1]=x":                "cannot set one item of l",
+		"a --all --set t[0].key=x":            "cannot set one item of t",
+		"a --all --unset l[1]":                "no value or index",
+		"a --all --set db.password=hunter2":   "AddOnProfile names in its secrets",
+		"a@1.0.0 --profile p":                 "a profile has its own",
+		"--profile p --set x=1":               "a profile has its own",
+		"--profile=":                          "--profile is empty",
+		"a@1.0.0 --all --reset":               "give --profile too",
 		"a@1.0.0 --all --soak -1h":            "too short",
 		"a@1.0.0 --all --at 2027-03-10T07:00": "2027-03-10 07:00:00 +00:00 has passed",
 	} {
@@ -125,4 +138,20 @@ ADD-ON   CURRENT   RECOMMENDED   CLUSTERS
 hello    1.1.0     1.2.0         a, b
 logs     none      1.1.0         b
 `)
+}
+
+func TestValuesFromFlags(t *testing.T) {
+	spec, err := specFor("hello --all --unset old,l,old --set l[0].a=1,m={x},password=none-such --not-secret password --set-string n=1")
+	must(t, err)
+	target := spec.Targets[0]
+	wantText(t, fmt.Sprintf("%q %s %s", target.Version, target.Unset, target.Values.Raw), `"" [old l] {"l":[{"a":1}],"m":["x"],"n":"1","password":"none-such"}`)
+}
+
+func TestOnlyYesConfirms(t *testing.T) {
+	for answer, want := range map[string]bool{"y\n": true, " YES\n": true, "\n": false, "": false, "no\n": false} {
+		a := &app{IOStreams: genericiooptions.IOStreams{In: strings.NewReader(answer), ErrOut: io.Discard}}
+		if err := a.ask(t.Context(), "It goes."); (err == nil) != want {
+			t.Errorf("%q gives %v", answer, err)
+		}
+	}
 }
