@@ -29,7 +29,7 @@ func ProfileEffect(before, after *v1alpha1.AddOnPin, uninstalls bool, exists fun
 	case uninstalls:
 		effect = "It stays removed, and counts as missing, until pinion upgrade --profile " + offer.Profile + " --install"
 	case retargeted && !profile.Follows(&after.Spec, offer.Version):
-		effect = "It now differs from that, and stays so until the profile changes the same thing, or until pinion upgrade --profile " + offer.Profile + " --reset"
+		effect = "It will differ from that until the profile changes the same thing, or until pinion upgrade --profile " + offer.Profile + " --reset"
 	case len(set) > 0:
 		effect = "The pin's own " + message.List(set, maxNamed) + " will win over that and every later revision, until you take it out with --unset"
 	}
