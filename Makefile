@@ -144,7 +144,7 @@ vuln: $(GOVULNCHECK) ## Look for known vulnerabilities that the code reaches, in
 
 .PHONY: generate
 generate: $(CONTROLLER_GEN) ## Regenerate the CRDs, the deep-copy functions and the references
-	$(CONTROLLER_GEN) object crd paths=./apis/... output:crd:dir=deploy/chart/definitions
+	$(CONTROLLER_GEN) object crd:allowDangerousTypes=true paths=./apis/... output:crd:dir=deploy/chart/definitions
 	@$(PROGRESS) building go run ./hack/reference
 
 .PHONY: verify

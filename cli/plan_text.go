@@ -59,15 +59,15 @@ func (f *forecast) text(output format, now time.Time) string {
 // table has a row for each change or, if summed, for all that differ only in their cluster and their time.
 func (f *forecast) table(summed bool, now time.Time) string {
 	type key struct {
-		cluster, wave, addOn, hops string
-		operation                  v1alpha1.Operation
-		never                      bool
+		cluster, wave, addOn, hops, afterRollout string
+		operation                                v1alpha1.Operation
+		never                                    bool
 	}
 	var rows []*planRow
 	byKey := map[key]*planRow{}
 	for i, c := range slices.Concat(f.Forecast, f.Further) {
 		isForecast := i < len(f.Forecast)
-		k := key{c.Cluster, c.Wave, c.AddOn, c.hops(), c.Operation, isForecast && c.ExpectedStart == nil}
+		k := key{c.Cluster, c.Wave, c.AddOn, c.hops(), c.AfterRollout, c.Operation, isForecast && c.ExpectedStart == nil}
 		if summed {
 			k.cluster = ""
 		}
@@ -237,6 +237,8 @@ func (c plannedChange) hops() string {
 
 func (c plannedChange) start(now time.Time) string {
 	switch {
+	case c.AfterRollout != "":
+		return "after rollout " + c.AfterRollout
 	case c.ExpectedStart == nil:
 		return "would not start"
 	case c.ExpectedStart.After(now):

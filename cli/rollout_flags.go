@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -20,15 +21,17 @@ import (
 type paceFlags struct {
 	canaries                    []string
 	maxConcurrency, maxFailures string
-	// soak has a flag only where something is left to stay healthy.
-	soak               time.Duration
+	// soak and onFailure have flags only where something is left to stay healthy, and to go back to.
+	soak      time.Duration
+	onFailure v1alpha1.WaveFailurePolicy
+	overrideFlags
 	offline, partialOK bool
 	unreachable        v1alpha1.UnreachablePolicy
 	at                 string
 }
 
 // paceFlagNames are those that addPaceFlags adds.
-var paceFlagNames = []string{"canary", "max-concurrency", "max-failures", "offline", "partial-ok", "unreachable", "at"}
+var paceFlagNames = []string{"canary", "max-concurrency", "max-failures", "offline", "partial-ok", "unreachable", "at", "override", "until"}
 
 func (a *app) addPaceFlags(cmd *cobra.Command, f *paceFlags) {
 	flags := cmd.Flags()
@@ -40,6 +43,7 @@ func (a *app) addPaceFlags(cmd *cobra.Command, f *paceFlags) {
 	addChoice(cmd, &f.unreachable, "unreachable", "", "what to do about a cluster that is silent before its turn (default: Wait)",
 		v1alpha1.UnreachableWait, v1alpha1.UnreachableSkip, v1alpha1.UnreachableCatchUp)
 	flags.StringVar(&f.at, "at", "", "when to start, such as '2027-03-10 07:00 Europe/Berlin' or 8h (default: now)")
+	f.addFlags(cmd)
 	completeFlag(cmd, "canary", a.complete(suggestClusters))
 	refuseBlank(cmd, "canary", "max-concurrency", "at")
 }
@@ -50,7 +54,8 @@ func (f *paceFlags) specFor(selection *selectionFlags, now time.Time) (spec v1al
 	if f.offline {
 		spec.Mode = v1alpha1.ModeOffline
 	}
-	var errs [3]error
+	var errs [4]error
+	spec.Override, errs[3] = f.override(now)
 	spec.Clusters, errs[0] = selection.clusterSelector()
 	spec.Waves, errs[1] = f.waves(selection.clusters)
 	spec.StartTime, errs[2] = f.startTime(now)
@@ -59,7 +64,7 @@ func (f *paceFlags) specFor(selection *selectionFlags, now time.Time) (spec v1al
 
 // waves returns nil if no flag asks for any. clusters are those of --cluster.
 func (f *paceFlags) waves(clusters []string) ([]v1alpha1.Wave, error) {
-	rest := v1alpha1.Wave{Name: "all"}
+	rest := v1alpha1.Wave{Name: "all", OnFailure: f.onFailure}
 	var errs [2]error
 	rest.MaxConcurrency, errs[0] = parseAmount("max-concurrency", f.maxConcurrency, 1)
 	rest.MaxFailures, errs[1] = parseAmount("max-failures", f.maxFailures, 0)
@@ -73,7 +78,7 @@ func (f *paceFlags) waves(clusters []string) ([]v1alpha1.Wave, error) {
 	}
 	canaries, named := byName(f.canaries), byName(clusters)
 	if len(canaries) == 0 {
-		if rest == (v1alpha1.Wave{Name: rest.Name}) {
+		if equality.Semantic.DeepEqual(rest, v1alpha1.Wave{Name: rest.Name}) {
 			return nil, nil
 		}
 		return []v1alpha1.Wave{rest}, nil
@@ -85,7 +90,7 @@ func (f *paceFlags) waves(clusters []string) ([]v1alpha1.Wave, error) {
 	}
 	rest.Name = "rest"
 	return []v1alpha1.Wave{
-		{Name: "canary", Clusters: &v1alpha1.ClusterSelector{Matchers: canaries}, MaxConcurrency: new(intstr.FromInt32(1)), Soak: rest.Soak},
+		{Name: "canary", Clusters: &v1alpha1.ClusterSelector{Matchers: canaries}, MaxConcurrency: new(intstr.FromInt32(1)), Soak: rest.Soak, OnFailure: rest.OnFailure},
 		rest,
 	}, nil
 }

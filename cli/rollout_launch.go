@@ -188,6 +188,8 @@ func rolloutError(r *v1alpha1.AddOnRollout) error {
 		return fmt.Errorf("undo %s ended with the outcome %s: %s", r.Name, outcome, r.Status.Message)
 	case r.Spec.Uninstalls():
 		return fmt.Errorf("rollout %s ended with the outcome %s, and what it has uninstalled stays so: see what is left with pinion status %s", r.Name, outcome, r.Spec.Targets[0].AddOn)
+	case r.Status.UndoneBy != "":
+		return fmt.Errorf("rollout %s ended with the outcome %s, and is being undone: follow that with pinion rollout status %s --watch", r.Name, outcome, r.Status.UndoneBy)
 	case len(r.Status.FromVersions) == 0:
 		return fmt.Errorf("rollout %s ended with the outcome %s, and moved no pin", r.Name, outcome)
 	default:

@@ -120,6 +120,12 @@ func rolloutText(r *v1alpha1.AddOnRollout, now time.Time) string {
 	if pr := r.Status.Git.Withdrawal; pr != nil {
 		notes = append(notes, fmt.Sprintf("Pull request that takes back what has not started (%s): %s", pr.State, pr.URL))
 	}
+	for _, gate := range r.Status.Gates {
+		notes = append(notes, fmt.Sprintf("Gate %s of wave %s must be %s:", gate.Name, gate.Wave, gate.Limit))
+		for _, reading := range gate.Readings {
+			notes = append(notes, fmt.Sprintf("- %s is %s: %s (%s)", reading.Cluster, reading.Verdict, reading.Result, describe.Ago(&reading.At, now)))
+		}
+	}
 	if commit := r.Status.Git.LastCommit; commit != "" {
 		notes = append(notes, "Last commit: "+commit)
 	}

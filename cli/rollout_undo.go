@@ -8,7 +8,11 @@ import (
 )
 
 func (a *app) undoCommand() *cobra.Command {
-	var launch launchFlags
+	var (
+		launch   launchFlags
+		only     selectionFlags
+		override overrideFlags
+	)
 	cmd := &cobra.Command{
 		Use:   "undo NAME",
 		Short: "Put back the versions and settings that ran before a finished rollout",
@@ -17,12 +21,19 @@ func (a *app) undoCommand() *cobra.Command {
 It has one wave, with no slow start, soak or approval, and keeps the last wave's limits.
 A pin that has been given another version since is left alone. The undo fails, and
 names the cluster, if it leaves one behind. It is safe to run again.`,
-		Example:           "  pinion rollout undo hello-x7k2p --wait",
+		Example:           "  pinion rollout undo hello-x7k2p --wait\n  pinion rollout undo hello-x7k2p --cluster edge-1 --override 'checkout is down'",
 		Args:              arguments("NAME"),
 		ValidArgsFunction: a.completeArguments(suggestRollouts),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			exception, err := override.override(a.clock.Now())
+			if err != nil {
+				return usageError(cmd, err)
+			}
 			hub, err := a.connect()
 			if err != nil {
+				return err
+			}
+			if err := hub.CheckClusters(cmd.Context(), only.named()...); err != nil {
 				return err
 			}
 			r, err := hub.Rollout(cmd.Context(), args[0])
@@ -33,12 +44,18 @@ names the cluster, if it leaves one behind. It is safe to run again.`,
 			if err != nil {
 				return err
 			}
+			if spec.Override = exception; only.selects() {
+				spec.Clusters = v1alpha1.ClusterSelector{Matchers: byName(only.clusters)}
+			}
+			announceOverride(a.logFor(launch.printed()), &spec)
 			if r.Spec.Profile != "" {
 				a.warn("an undo does not edit the profile %s, so its next rollout brings the same change again unless you take that out. The add-ons that the rollout installed stay", r.Spec.Profile)
 			}
 			return a.launch(cmd.Context(), hub, launch, "undo-", &v1alpha1.AddOnRollout{Spec: spec})
 		},
 	}
+	a.addClusterFlag(cmd, &only)
+	override.addFlags(cmd)
 	launch.addFlags(cmd)
 	return cmd
 }

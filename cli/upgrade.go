@@ -37,10 +37,11 @@ Values are for one add-on, and are merged into each pin's own. With no version,
 each pin keeps the one that it has.
 
 Only a profile needs no selection: it then goes to all of its clusters. It takes the waves
-of its spec.rollout, unless --canary, --max-concurrency, --max-failures or --soak is given.`,
+of its spec.rollout, unless --canary, --max-concurrency, --max-failures, --soak or --on-failure is given.`,
 		Example: `  pinion upgrade hello@1.1.0 -l stage=dev --wait
   pinion upgrade hello@1.1.0 --all --canary edge-1 --soak 1h --max-concurrency 10%
   pinion upgrade hello --set replicas=3 --unset image.tag -l stage=dev
+  pinion upgrade hello@1.1.1 --all --canary edge-1 --override CVE-2027-1 --until 8h
   pinion upgrade --profile stores --wait
   pinion upgrade --recommended --all --at '2027-03-10 07:00 Europe/Berlin'`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -159,6 +160,7 @@ func (a *app) advise(ctx context.Context, d *draftedRollout, log io.Writer) erro
 	if start := d.Spec.StartTime; start != nil {
 		fmt.Fprintf(log, "The start time is %s.\n", start.Format(request.TimeLayout))
 	}
+	announceOverride(log, &d.Spec)
 	a.warnOfEach(d.fleet.DroppedValues(&d.Spec))
 	a.warnOfEach(d.fleet.ProfileEffects(&d.Spec))
 	return a.warnOfMissingWindows(ctx, d.hub, d.fleet.SelectedPins(&d.Spec))

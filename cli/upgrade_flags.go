@@ -50,6 +50,8 @@ func (a *app) addRolloutFlags(cmd *cobra.Command, f *rolloutFlags) {
 	flags.StringSliceVar(&f.values.Unset, "unset", nil, "value to remove from each pin, such as image.tag, before any are set (repeatable, or a comma-separated list)")
 	flags.StringSliceVar(&f.values.NotSecret, "not-secret", nil, "value that only looks secret, and may stay in the rollout and its pins (repeatable, or a comma-separated list)")
 	flags.DurationVar(&f.soak, "soak", 0, "how long each cluster must stay healthy after its success")
+	addChoice(cmd, &f.onFailure, "on-failure", "", "what follows too many failures: Undo also puts back the clusters that have moved, at once (default: Halt)",
+		v1alpha1.WaveFailureHalt, v1alpha1.WaveFailureUndo)
 	flags.BoolVar(&f.install, "install", false, "also create the pins that are missing; with a profile, those that a person has removed")
 	flags.BoolVar(&f.allowRollback, "allow-rollback", false, "also lower versions, and replace other builds of the same version")
 	flags.BoolVar(&f.force, "force", false, "edit pins on the hub even if a GitOps tool owns their version")

@@ -44,6 +44,7 @@ import (
 	"github.com/pinion-fleet/pinion/hub/catalog"
 	"github.com/pinion-fleet/pinion/hub/certs"
 	"github.com/pinion-fleet/pinion/hub/discovery"
+	"github.com/pinion-fleet/pinion/hub/gates"
 	"github.com/pinion-fleet/pinion/hub/gitops/gitsync"
 	"github.com/pinion-fleet/pinion/hub/gitops/owner"
 	"github.com/pinion-fleet/pinion/hub/metrics"
@@ -60,6 +61,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/access"
 	"github.com/pinion-fleet/pinion/internal/dashboard"
 	"github.com/pinion-fleet/pinion/internal/index"
+	"github.com/pinion-fleet/pinion/internal/promquery"
 	"github.com/pinion-fleet/pinion/internal/registry"
 	"github.com/pinion-fleet/pinion/webhook"
 )
@@ -138,7 +140,8 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		release.Setup(mgr, options.Namespace, sources),
 		pin.Setup(mgr, agents, sealer, schedules, saveEvents, options.StableFor),
 		profile.Setup(mgr, agents, schedules, revisions),
-		rollout.Setup(mgr, agents, sealer, schedules, revisions, gitsync.NewManager(mgr.GetAPIReader(), options.Namespace)),
+		rollout.Setup(mgr, agents, sealer, schedules, revisions, gitsync.NewManager(mgr.GetAPIReader(), options.Namespace),
+			gates.NewProber(&promquery.Client{Secrets: mgr.GetClient(), Namespace: options.Namespace})),
 		catalog.Setup(mgr, discoveries, refusals),
 		owner.Setup(mgr),
 		ocmaddon.Setup(mgr),

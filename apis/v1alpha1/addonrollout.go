@@ -77,6 +77,11 @@ type AddOnRolloutSpec struct {
 	// +kubebuilder:validation:MaxLength=253
 	Undo string `json:"undo,omitempty"`
 
+	// override lets this rollout's own changes start despite windows and freezes, though not
+	// despite a veto. It also takes its pins from earlier rollouts, whose other work goes on.
+	// +optional
+	Override *RolloutOverride `json:"override,omitempty"`
+
 	// startTime is when to begin. Absent means at once.
 	// +optional
 	StartTime *metav1.Time `json:"startTime,omitempty"`
@@ -107,6 +112,19 @@ type AddOnRolloutSpec struct {
 	// aborted withdraws what has not started and lets the rest finish. It cannot be unset.
 	// +optional
 	Aborted bool `json:"aborted,omitempty"`
+}
+
+// RolloutOverride is an emergency's exception to windows and freezes.
+type RolloutOverride struct {
+	// reason says why, and goes into each pin's history.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=256
+	Reason string `json:"reason"`
+
+	// until is when it lapses. The clusters that have not started by then keep to their windows again.
+	// +required
+	Until metav1.Time `json:"until"`
 }
 
 // RolloutTarget is an add-on, and what to change in its pins.
@@ -204,6 +222,16 @@ const (
 	ApprovalManual    Approval = "Manual"
 )
 
+// WaveFailurePolicy says what follows too many failures in a wave.
+// +kubebuilder:validation:Enum=Halt;Undo
+type WaveFailurePolicy string
+
+// The policies for a wave's failure.
+const (
+	WaveFailureHalt WaveFailurePolicy = "Halt"
+	WaveFailureUndo WaveFailurePolicy = "Undo"
+)
+
 // Wave is one stage of a rollout.
 type Wave struct {
 	// name identifies the wave in approvedWaves and in the status.
@@ -236,6 +264,16 @@ type Wave struct {
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$`
 	Soak *metav1.Duration `json:"soak,omitempty"`
+
+	// gates are metrics that the hub reads for each cluster, throughout its soak and once at its end. A
+	// cluster fails at a reading outside the limits, or once a gate has had no value for its pin's timeout.
+	// +optional
+	Gates Metrics `json:"gates,omitempty"`
+
+	// onFailure says what follows when more of its clusters fail than maxFailures. Halt, the default,
+	// stops the rollout. Undo also puts back all the clusters that it has moved, at once, even outside their windows.
+	// +optional
+	OnFailure WaveFailurePolicy `json:"onFailure,omitempty"`
 
 	// approval is Automatic (the default), or Manual to wait until approvedWaves names the wave.
 	// +optional
@@ -329,6 +367,16 @@ type AddOnRolloutStatus struct {
 	// +kubebuilder:validation:MaxItems=32
 	Waves []WaveStatus `json:"waves,omitempty"`
 
+	// gates has what the waves' gates have read.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	Gates []GateStatus `json:"gates,omitempty"`
+
+	// undoneBy names the rollout that a wave's onFailure: Undo starts once this one has finished.
+	// +optional
+	UndoneBy string `json:"undoneBy,omitempty"`
+
 	// fromVersions counts the pins that it moved, by the version that it found.
 	// +optional
 	// +listType=atomic
@@ -373,6 +421,10 @@ type AddOnRolloutStatus struct {
 	// uninstalled. Only the hub reads it.
 	// +optional
 	ClaimedPins []byte `json:"claimedPins,omitempty"`
+
+	// gatedClusters records, while a rollout runs, which clusters have passed or failed their gates. Only the hub reads it.
+	// +optional
+	GatedClusters []byte `json:"gatedClusters,omitempty"`
 }
 
 // RolloutProfile is the revision that a rollout brings.
@@ -422,8 +474,10 @@ func (t *RolloutTarget) EditsValues() bool { return t.Values != nil || len(t.Uns
 
 // Reasons of a rollout, and of the clusters that it notes.
 const (
-	ReasonLeftBehind Reason = "LeftBehind"
-	ReasonRolledBack Reason = "RolledBack"
+	ReasonLeftBehind      Reason = "LeftBehind"
+	ReasonRolledBack      Reason = "RolledBack"
+	ReasonTakenOver       Reason = "TakenOver"
+	ReasonUnrelatedChange Reason = "UnrelatedChange"
 )
 
 // AddOnRecommendation is one line of an add-on's recommendations.
@@ -533,6 +587,10 @@ type Forecast struct {
 	// and soaks, if steps and approvals took no time. Absent if it would not.
 	// +optional
 	ExpectedStart *metav1.Time `json:"expectedStart,omitempty"`
+	// afterRollout names another rollout that it would wait for. It then has no expectedStart.
+	// +optional
+	AfterRollout string `json:"afterRollout,omitempty"`
+
 	// afterClusters is how many other clusters must pass before it has a slot.
 	// +optional
 	AfterClusters int32 `json:"afterClusters,omitempty"`

@@ -51,6 +51,8 @@ type Claim struct {
 	ReplacedOffer *ProfileOffer `json:"replacedOffer,omitempty"`
 	// Unchanged is true if the edit was known to change nothing on the cluster.
 	Unchanged bool `json:"unchanged,omitempty"`
+	// Override is the rollout's, if it had one when it made the edit.
+	Override *ClaimOverride `json:"override,omitempty"`
 	// Undoes identifies the rollout whose change this one takes back, if it is an undo.
 	Undoes types.UID `json:"undoes,omitempty"`
 	// AddOns are those that the rollout moves on the cluster in this turn, if it has
@@ -59,6 +61,16 @@ type Claim struct {
 	// Earlier is the claim that this one has replaced, so that its rollout can still
 	// be undone. A pin keeps [MaxClaims] in all.
 	Earlier *Claim `json:"earlier,omitempty"`
+}
+
+// ClaimOverride is a rollout's override as one pin has it.
+// +kubebuilder:object:generate=false
+type ClaimOverride struct {
+	RolloutOverride
+	// Since is when the rollout was created.
+	Since metav1.Time `json:"since"`
+	// Target is all that it lets through. Any other edit of the pin's version or settings keeps to the windows.
+	Target Target `json:"target"`
 }
 
 // MaxClaims bounds the claims on a pin, the latest included.

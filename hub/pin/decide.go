@@ -53,7 +53,7 @@ func decide(s snapshot, now time.Time) decision {
 		wakeAt(refusal.Until)
 	}
 	if order != nil && parks(order, s.ownAttempt()) {
-		if _, closed := policy.StartBy(&s.Pin.Spec, s.calendar, now); closed != nil {
+		if _, closed := policy.StartBy(s.Timing(now), s.calendar, now); closed != nil {
 			wakeAt(closed.Until)
 		}
 	}

@@ -27,7 +27,7 @@ var gates = []func(gateInput) *policy.Refusal{timing, rolloutTurn, requirements,
 
 // firstClosedGate returns why a step may not start now, or nil.
 func firstClosedGate(s gateInput) *policy.Refusal {
-	s.order.Exempt = s.goesBack() || policy.Overridden(&s.Pin.Spec, s.now)
+	s.order.Exempt = s.goesBack() || policy.Overridden(s.Timing(s.now), s.now)
 	// Even the way back waits for OCM, which would otherwise lose data, or do nothing.
 	if refusal := ocmNotReady(s.snapshot, s.order); refusal != nil || s.goesBack() {
 		return refusal
@@ -73,7 +73,7 @@ func timing(s gateInput) *policy.Refusal {
 		s.order.Exempt = true
 		return nil
 	}
-	startBy, refusal := policy.StartBy(&s.Pin.Spec, s.calendar, s.now)
+	startBy, refusal := policy.StartBy(s.Timing(s.now), s.calendar, s.now)
 	if !startBy.IsZero() {
 		s.order.StartBy = new(metav1.NewTime(startBy))
 	}

@@ -38,6 +38,8 @@ const (
 	recheck = 15 * time.Second
 	// collectEvery is how often unused revisions and copies of Secrets are looked for.
 	collectEvery = 10 * time.Minute
+	// progressPaces is how many of the controller's delays pass between two statuses that only count a rollout's progress.
+	progressPaces = 15
 	// writers is how many clusters get their pins at once.
 	writers = 16
 )
@@ -60,11 +62,13 @@ type reconciler struct {
 	// inUse is false while the hub has no profile, so that the fleet's changes cost nothing here.
 	inUse       atomic.Bool
 	collectedAt time.Time
+	// writtenAt has the time of each profile's last status, by name.
+	writtenAt map[string]time.Time
 }
 
 // Setup adds the profile controller to the manager.
 func Setup(mgr manager.Manager, agents *presence.Tracker, schedules *index.Schedules, revisions *revision.Store) error {
-	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, schedules: schedules, revisions: revisions}
+	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, schedules: schedules, revisions: revisions, writtenAt: map[string]time.Time{}}
 	atOnce := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request { return []reconcile.Request{everything} })
 
 	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -143,8 +147,10 @@ func (r *reconciler) apply(ctx context.Context, s snapshot, d decision) error {
 		d.status.SeenPins = profile.WithCreated(d.status.SeenPins, s.profile.Revision, s.clusters, created)
 	}
 	var errStatus error
-	if !equality.Semantic.DeepEqual(p.Status, d.status) {
-		p.Status = d.status
+	// The rollout's own status has its progress at a finer pace.
+	tooSoon := onlyProgress(p.Status, d.status) && time.Since(r.writtenAt[p.Name]) < progressPaces*r.pace.Delay()
+	if !tooSoon && !equality.Semantic.DeepEqual(p.Status, d.status) {
+		p.Status, r.writtenAt[p.Name] = d.status, time.Now()
 		if errStatus = r.client.Status().Update(ctx, p); errStatus == nil {
 			r.profiles.Wrote(p)
 		}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -92,4 +94,10 @@ func overlap(s snapshot, selected []profile.Cluster) string {
 	}
 	return fmt.Sprintf("%s is also in the profile %s for %s. Each pin stays with the profile that had it first, and this one goes without %s. Take the add-on or the clusters out of one",
 		message.List(sets.List(addOns), 3), message.List(sets.List(others), 3), message.List(sets.List(clusters), 3), message.Count(lost, "pin"))
+}
+
+// onlyProgress reports whether a status differs from the stored one only in how the clusters stand, while a rollout is under way.
+func onlyProgress(stored, status v1alpha1.AddOnProfileStatus) bool {
+	status.Clusters, status.NotCurrent = stored.Clusters, stored.NotCurrent
+	return meta.IsStatusConditionTrue(stored.Conditions, v1alpha1.ConditionReconciling) && equality.Semantic.DeepEqual(stored, status)
 }

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/hub/gates"
 	"github.com/pinion-fleet/pinion/hub/presence"
 	"github.com/pinion-fleet/pinion/hub/requeue"
 	"github.com/pinion-fleet/pinion/hub/revision"
@@ -44,6 +45,7 @@ type reconciler struct {
 	schedules *index.Schedules
 	revisions *revision.Store
 	gitSync   GitSync
+	prober    *gates.Prober
 
 	rollouts index.Fresh[v1alpha1.AddOnRollout, *v1alpha1.AddOnRollout]
 	// pins must show each claim at once, since one that went unseen would free a slot.
@@ -68,9 +70,9 @@ type GitSync interface {
 }
 
 // Setup adds the rollout controller to the manager.
-func Setup(mgr manager.Manager, agents *presence.Tracker, sealer sealing.Sealer, schedules *index.Schedules, revisions *revision.Store, gitSync GitSync) error {
+func Setup(mgr manager.Manager, agents *presence.Tracker, sealer sealing.Sealer, schedules *index.Schedules, revisions *revision.Store, gitSync GitSync, prober *gates.Prober) error {
 	r := &reconciler{
-		client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, sealer: sealer, schedules: schedules, revisions: revisions, gitSync: gitSync,
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, sealer: sealer, schedules: schedules, revisions: revisions, gitSync: gitSync, prober: prober,
 		checks: map[string]*checkCache{},
 	}
 	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -99,13 +101,14 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 	if rollout == nil || rollout.DeletionTimestamp != nil || rollout.Status.State == v1alpha1.RolloutFinished {
 		r.running.Delete(req.Name)
-		delete(r.checks, req.Name)
+		r.forget(ctx, req.Name)
 		r.gitSync.Forget(req.Name)
 		return reconcile.Result{}, r.cleanUp(ctx, rollout)
 	}
 	r.running.Store(req.Name, nil)
 	checks := r.checks[req.Name]
 	if checks == nil || checks.rollout != rollout.UID {
+		r.forget(ctx, req.Name)
 		checks = newCheckCache(rollout.UID)
 		r.checks[req.Name] = checks
 	}
@@ -126,9 +129,16 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 	r.pace.Worked(len(snapshot.Clusters) * len(snapshot.AddOns))
 
+	if undo := decision.Undo; undo != nil {
+		if err := client.IgnoreAlreadyExists(r.client.Create(ctx, undo)); err != nil {
+			return reconcile.Result{}, fmt.Errorf("create the rollout %s: %w", undo.Name, err)
+		}
+	}
 	if err := r.writeStatus(ctx, rollout, decision.Status); err != nil {
 		return reconcile.Result{}, err
 	}
+	// A probe ends only once its verdict is stored.
+	r.prober.Run(ctx, rollout.UID, decision.Probes)
 	if decision.Status.State == v1alpha1.RolloutFinished {
 		return reconcile.Result{RequeueAfter: time.Millisecond}, nil // to clean up
 	}
@@ -145,6 +155,14 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		wake = now // a slot is free again, and no event says so
 	}
 	return requeue.At(wake), nil
+}
+
+// forget drops the checks and ends the probes of the rollout that has had a name, if any.
+func (r *reconciler) forget(ctx context.Context, name string) {
+	if checks := r.checks[name]; checks != nil {
+		r.prober.Run(ctx, checks.rollout, nil)
+		delete(r.checks, name)
+	}
 }
 
 // cleanUp keeps a finished rollout's conditions at its generation, and deletes its check orders, unless they are a dry run's result.

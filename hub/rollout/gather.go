@@ -18,7 +18,7 @@ import (
 
 // gather reads the snapshot. Its objects are shared with the cache.
 func (r *reconciler) gather(ctx context.Context, rollout *v1alpha1.AddOnRollout, now time.Time) (waves.Snapshot, error) {
-	s := waves.Snapshot{Rollout: rollout, AddOns: map[string]waves.AddOn{}}
+	s := waves.Snapshot{Rollout: rollout, AddOns: map[string]waves.AddOn{}, Tracks: r.prober.Tracks(rollout.UID)}
 	if rollout.Spec.Git != nil {
 		s.Git = r.gitSync.Report(rollout)
 	}

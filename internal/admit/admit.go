@@ -151,6 +151,9 @@ func NewRollout(rollout *v1alpha1.AddOnRollout, hub Hub) (v Verdict) {
 	}
 	v.fail(policy.CheckRollout(&rollout.Spec)...)
 	v.checkApprovals(&rollout.Spec)
+	if override := rollout.Spec.Override; override != nil && !rollout.CreationTimestamp.Before(&override.Until) {
+		v.fail(policy.Invalid(field.NewPath("spec", "override", "until"), "has passed: give a later time"))
+	}
 	if len(v.Faults) > 0 || rollout.Spec.Undo != "" {
 		return v
 	}

@@ -60,7 +60,7 @@ func UnderWay(r *v1alpha1.AddOnRollout, p *v1alpha1.AddOnProfile) bool {
 
 // Covers reports whether a rollout that is under way will do all that another of the same revision would.
 func (f Fleet) Covers(running, spec *v1alpha1.AddOnRolloutSpec) bool {
-	if (spec.Reset && !running.Reset) || (spec.Install && !running.Install) || (spec.AllowRollback && !running.AllowRollback) {
+	if (spec.Reset && !running.Reset) || (spec.Install && !running.Install) || (spec.AllowRollback && !running.AllowRollback) || spec.Override != nil {
 		return false
 	}
 	selects := f.Profiles.Placements.Selector(&running.Clusters)

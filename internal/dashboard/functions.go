@@ -50,6 +50,7 @@ var functions = template.FuncMap{
 	"profileBadge":  profileBadge,
 	"standingBadge": standingBadge,
 	"standingBar":   standingBar,
+	"verdictBadge":  verdictBadge,
 	"waveBadge":     waveBadge,
 	"stateBar":      stateBar,
 	"versionBar":    versionBar,
@@ -152,6 +153,11 @@ func rolloutBadge(r view.RolloutSummary) mark {
 	default:
 		return mark{pinstate.Pending, string(cmp.Or(r.State, "New"))}
 	}
+}
+
+func verdictBadge(verdict v1alpha1.Verdict) mark {
+	states := map[v1alpha1.Verdict]pinstate.State{v1alpha1.VerdictPassing: pinstate.Succeeded, v1alpha1.VerdictFailing: pinstate.Failed, v1alpha1.VerdictUnknown: pinstate.Unknown}
+	return mark{states[verdict], string(verdict)}
 }
 
 func waveBadge(r view.RolloutPage, w view.Wave) mark {

@@ -150,25 +150,54 @@ func (t Template) Value(c *Cluster) (any, error) {
 
 // Text returns the template's result as a text.
 func (t Template) Text(c *Cluster) (string, error) {
+	return t.Join(c, func(_ int, result string, _ bool) (string, error) { return result, nil })
+}
+
+// Join is Text for a language in which results need quoting. spell is given
+// the number of each expression, from 0, its result as a text, and whether that is a number.
+func (t Template) Join(c *Cluster, spell func(i int, result string, isNumber bool) (string, error)) (string, error) {
 	var text strings.Builder
+	i := 0
 	for _, p := range t.parts {
 		if p.program == nil {
 			text.WriteString(p.text)
 			continue
 		}
-		switch value, err := p.evaluate(c); value := value.(type) {
-		case string, bool, int64:
-			fmt.Fprint(&text, value)
-		case float64:
-			text.WriteString(strconv.FormatFloat(value, 'f', -1, 64))
-		default:
-			if err == nil {
-				err = quoting(p.text, errors.New("its result is no text, number or boolean, and so cannot be part of a text: make it the whole value, or use join()"))
-			}
+		value, err := p.evaluate(c)
+		if err != nil {
 			return "", err
 		}
+		result, isNumber := fmt.Sprint(value), true
+		switch value := value.(type) {
+		case string, bool:
+			isNumber = false
+		case int64:
+		case float64:
+			result = strconv.FormatFloat(value, 'f', -1, 64)
+		default:
+			return "", quoting(p.text, errors.New("its result is no text, number or boolean, and so cannot be part of a text: make it the whole value, or use join()"))
+		}
+		spelt, err := spell(i, result, isNumber)
+		if err != nil {
+			return "", quoting(p.text, err)
+		}
+		text.WriteString(spelt)
+		i++
 	}
 	return text.String(), nil
+}
+
+// TextsBefore returns, for each expression, the text between it and the one before.
+func (t Template) TextsBefore() (texts []string) {
+	var text string
+	for _, p := range t.parts {
+		if p.program == nil {
+			text += p.text
+		} else {
+			texts, text = append(texts, text), ""
+		}
+	}
+	return texts
 }
 
 func (p part) evaluate(c *Cluster) (any, error) {

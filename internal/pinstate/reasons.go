@@ -161,6 +161,12 @@ var meanings = map[v1alpha1.Reason]Meaning{
 	v1alpha1.ReasonLeftBehind:         {Nothing, "Remove the causes in status.failed and status.leftOut and undo again, or pin those clusters yourself"},
 	v1alpha1.ReasonRolledBack:         {Nothing, "To move the cluster, use pinion upgrade"},
 
+	v1alpha1.ReasonTakenOver:        {Nothing, "To move the cluster all the same, run a new rollout"},
+	v1alpha1.ReasonUnrelatedChange:  {Nothing, "Take the waiting change back with pinion rollback, and run the override again"},
+	v1alpha1.ReasonWaitingForMetric: {System, "If it lasts, mend the query, its server or its Secret"},
+	v1alpha1.ReasonMetricFailed:     {Nothing, "Look at the metric named, and mend the version or the limit"},
+	v1alpha1.ReasonMetricUnknown:    {Nothing, "Mend the query, its server or its Secret"},
+
 	v1alpha1.ReasonWaitingForGit:     {System, "If it lasts, see whether the GitOps tool's sync fails"},
 	v1alpha1.ReasonWaitingForMerge:   {Approval, "Merge the pull request, or close it to abort"},
 	v1alpha1.ReasonWaitingForRollout: {Turn, "If the rollout has ended, put the old version back in Git, or go ahead with pinion retry"},

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -102,6 +103,24 @@ func (in Input) Claim() *v1alpha1.Claim {
 	default:
 		return nil
 	}
+}
+
+// Timing returns the spec by which the pin's steps are timed. That has the override of
+// the rollout that has given the pin its turn, for as long as the pin asks for what that rollout asked.
+func (in Input) Timing(now time.Time) *v1alpha1.AddOnPinSpec {
+	spec := &in.Pin.Spec
+	claim, _ := in.Pin.Claim() // a gate holds a pin whose claim cannot be read
+	if claim == nil || claim.Override == nil || claim.State != v1alpha1.ClaimGranted || policy.Overridden(spec, now) {
+		return spec
+	}
+	var release *v1alpha1.AddOnRelease
+	if !pinstate.Uninstalling(in.Pin) {
+		release = in.Releases.Release(spec.DesiredVersion)
+	}
+	if TargetOf(spec, release, ExactNumbers) != claim.Override.Target {
+		return spec
+	}
+	return policy.WithOverride(spec, &claim.Override.RolloutOverride)
 }
 
 // Care returns how the pin's steps are carried out. A rollout can make them Offline.

@@ -3,12 +3,14 @@ package policy
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/metric"
 	"github.com/pinion-fleet/pinion/internal/selector"
 	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
@@ -38,10 +40,18 @@ func CheckRollout(rollout *v1alpha1.AddOnRolloutSpec) field.ErrorList {
 	forbid(rollout.Install && rollout.Git != nil, "install", "a rollout through Git only edits pins: commit the missing ones yourself")
 	forbid(rollout.Uninstalls() && slices.ContainsFunc(rollout.Waves, soaks), "waves",
 		"an add-on that is gone has no health to soak: to pause between waves, give the later one approval: Manual")
+	forbid((rollout.Uninstalls() || rollout.Undo != "") && slices.ContainsFunc(rollout.Waves, judgesOrUndoes), "waves",
+		"gates and onFailure: Undo are for a rollout that brings something new, and not for an uninstall or an undo")
+	forbid(rollout.Override != nil && strings.TrimSpace(rollout.Override.Reason) == "", "override", "has no reason: say why, for the record")
+	forbid(rollout.Override != nil && rollout.StartTime != nil && !rollout.StartTime.Before(&rollout.Override.Until), "override", "lapses before startTime: give a later until")
 	for i := range rollout.Targets {
 		errs = append(errs, checkTarget(rollout, &rollout.Targets[i], spec.Child("targets").Index(i))...)
 	}
 	return errs
+}
+
+func judgesOrUndoes(wave v1alpha1.Wave) bool {
+	return len(wave.Gates) > 0 || wave.OnFailure == v1alpha1.WaveFailureUndo
 }
 
 func soaks(wave v1alpha1.Wave) bool { return wave.Soak != nil && wave.Soak.Duration > 0 }
@@ -93,6 +103,7 @@ func CheckRolloutTemplate(template *v1alpha1.RolloutTemplate, path *field.Path) 
 			errs = append(errs, CheckClusters(wave.Clusters, at.Child("clusters"), "is empty: for all the clusters that remain, leave it out")...)
 		}
 		errs = slices.Concat(errs, checkAmount(at.Child("maxConcurrency"), wave.MaxConcurrency, 1), checkAmount(at.Child("maxFailures"), wave.MaxFailures, 0))
+		errs = append(errs, metric.CheckGates(wave.Gates, at.Child("gates"))...)
 	}
 	return errs
 }

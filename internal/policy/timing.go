@@ -14,6 +14,13 @@ func Overridden(pin *v1alpha1.AddOnPinSpec, t time.Time) bool {
 	return o != nil && version.Same(o.Version, pin.DesiredVersion) && o.Until.After(t)
 }
 
+// WithOverride returns a copy of a pin's spec that has a rollout's override.
+func WithOverride(pin *v1alpha1.AddOnPinSpec, override *v1alpha1.RolloutOverride) *v1alpha1.AddOnPinSpec {
+	overridden := *pin
+	overridden.Override = &v1alpha1.Override{Version: pin.DesiredVersion, Reason: override.Reason, Until: override.Until}
+	return &overridden
+}
+
 // StartBy returns until when a pin's next step may start, which is the zero time
 // for no limit; or why it may not start now.
 func StartBy(pin *v1alpha1.AddOnPinSpec, c calendar.Calendar, now time.Time) (time.Time, *Refusal) {

@@ -154,6 +154,7 @@ func newClaim(f *facts, c claimChange, asks *v1alpha1.AddOnPinSpec) v1alpha1.Cla
 	} else if c.pin != nil {
 		claim.From = version.Canonical(c.pin.Spec.DesiredVersion)
 	}
+	claim.Override = claimOverride(f, c, asks)
 	if c.edit != nil {
 		claim.After, claim.Unchanged = digestOf(asks.Target()), c.changesNothing(f)
 	}

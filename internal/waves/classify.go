@@ -39,6 +39,8 @@ type assessment struct {
 	addOn string
 	// busy is true while the cluster takes one of its wave's slots.
 	busy bool
+	// readySince is when the soak began. It is zero unless every pin has succeeded, and is healthy as far as is known.
+	readySince time.Time
 	// wake is when the standing changes with no event; zero if it does not.
 	wake time.Time
 }
@@ -49,7 +51,7 @@ func (a *assessment) uninvolved() bool {
 }
 
 var uninvolvedReasons = []v1alpha1.Reason{
-	v1alpha1.ReasonNotPinned, v1alpha1.ReasonAhead, v1alpha1.ReasonDiffering, v1alpha1.ReasonRemoved, v1alpha1.ReasonInAnotherProfile,
+	v1alpha1.ReasonNotPinned, v1alpha1.ReasonAhead, v1alpha1.ReasonDiffering, v1alpha1.ReasonRemoved, v1alpha1.ReasonInAnotherProfile, v1alpha1.ReasonTakenOver,
 }
 
 // missed reports whether the cluster was to reach the targets, and will not.
@@ -60,6 +62,7 @@ func (a *assessment) missed() bool {
 // harmlessReasons are those for leaving a cluster out that are no failed check.
 var harmlessReasons = []v1alpha1.Reason{
 	v1alpha1.ReasonHeld, v1alpha1.ReasonRolledBack, v1alpha1.ReasonAgentSilent, v1alpha1.ReasonNotInGit, v1alpha1.ReasonWaitingForRollout,
+	v1alpha1.ReasonUnrelatedChange,
 }
 
 // classify returns a selection's members, each with its standing.
@@ -87,6 +90,7 @@ func classify(selection Selection, checks map[string]CheckResult) []member {
 			m.assessment = assessPartialTurn(f, m, refusal)
 		case len(m.claimed) > 0 || len(m.moves) == 0:
 			m.assessment = assessCluster(f, m)
+			applyGates(f, m)
 		case refusal != nil && refusalFails && !slices.Contains(harmlessReasons, refusal.Reason):
 			m.standing, m.why = failed, refusal
 		case refusal != nil:
@@ -127,15 +131,20 @@ func assessCluster(f *facts, m *member) assessment {
 		// An undo proves nothing, so a pin that is back already need not be healthy for the others to follow.
 		atTarget = nil
 	}
+	allReady := len(m.moves) == 0
 	for _, moves := range [][]move{m.claimed, atTarget} {
 		for _, one := range moves {
 			part := assessPin(f, m, one)
-			whole.wake = calendar.Sooner(whole.wake, part.wake)
+			whole.wake, whole.readySince = calendar.Sooner(whole.wake, part.wake), calendar.Later(whole.readySince, part.readySince)
+			allReady = allReady && !part.readySince.IsZero()
 			whole.busy = whole.busy || (len(m.claimed) > 0 && (part.standing == inProgress || one.pin.Status.Recovery.Running()))
 			if part.standing > whole.standing {
 				whole.standing, whole.why, whole.addOn = part.standing, part.why, part.addOn
 			}
 		}
+	}
+	if !allReady {
+		whole.readySince = time.Time{}
 	}
 	whole.busy = whole.busy || (len(m.moves) > 0 && whole.standing == inProgress)
 	if whole.standing == succeeded && m.skipped != nil {
@@ -178,7 +187,7 @@ func assessPin(f *facts, m *member, one move) assessment {
 	case pin.Unreachable() && changes == 0:
 		return because(leftOut, v1alpha1.ReasonAgentSilent, "it had the version already, but is silent, and so vouches for nothing")
 	case pin.Unreachable() && state == v1alpha1.StateSucceeded && status.WasReadySince != nil && (soak == 0 || !lastSeen.Before(soakEnd(*status.WasReadySince))):
-		return assessment{standing: succeeded}
+		return assessment{standing: succeeded, readySince: soakEnd(*status.WasReadySince).Add(-soak)}
 	case pin.Unreachable():
 		return failAfter(lastSeen, timeout, v1alpha1.ReasonAgentSilent, "the cluster fell silent after it started; the upgrade may have cut it off")
 	case status.Reason == v1alpha1.ReasonDiverged && pin.Spec.Offer != nil && pin.Spec.Offer.Unasked:
@@ -196,8 +205,9 @@ func assessPin(f *facts, m *member, one move) assessment {
 		return because(failed, v1alpha1.Reason(ready.Reason), ready.Message)
 	}
 	// The hub takes minutes to call an agent silent, so only a renewal from after the soak shows that it was not.
-	if end := soakEnd(ready.LastTransitionTime); soak > 0 && (f.now.Before(end) || m.LastHeard.Before(end)) {
-		return assessment{standing: inProgress, wake: calendar.Later(end, f.now.Add(leasePoll))}
+	end := soakEnd(ready.LastTransitionTime)
+	if soak > 0 && (f.now.Before(end) || m.LastHeard.Before(end)) {
+		return assessment{standing: inProgress, readySince: end.Add(-soak), wake: calendar.Later(end, f.now.Add(leasePoll))}
 	}
-	return assessment{standing: succeeded}
+	return assessment{standing: succeeded, readySince: end.Add(-soak)}
 }

@@ -1,12 +1,14 @@
 package waves
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/gitops"
+	"github.com/pinion-fleet/pinion/internal/metric"
 )
 
 // Decision is what to do about a rollout. Write the status first, under the rollout's
@@ -15,6 +17,10 @@ type Decision struct {
 	Status v1alpha1.AddOnRolloutStatus
 	// Edits are in the order in which each cluster's must be made.
 	Edits []Edit
+	// Probes are all that the rollout's gates need now.
+	Probes []metric.Probe
+	// Undo is a rollout to create before the status is written, or nil.
+	Undo *v1alpha1.AddOnRollout
 	// GitRequest is nil if there is no repository to ask. It follows only from claims that are already saved.
 	GitRequest *gitops.Request
 	// Wake is when the decision changes with no event; zero if it does not.
@@ -52,14 +58,22 @@ func Decide(selection Selection, checks map[string]CheckResult) (Decision, error
 		status.Profile.Untried = untried(f, members)
 	}
 	status.SeenPins, status.ClaimedPins = notePins(f, members, edits), noteClaims(f, members, written.changes)
-	decision := Decision{Status: withProgress(f, withCounts(status, members), progressAfter(next, written)), Edits: edits, GitRequest: written.request}
+	decision := Decision{Edits: edits, GitRequest: written.request}
+	status.GatedClusters, decision.Probes = noteGates(f, members)
+	status.Gates, status.UndoneBy = gateStatuses(f, members), cmp.Or(next.undoneBy, status.UndoneBy)
+	decision.Status = withoutMereValues(withProgress(f, withCounts(status, members), progressAfter(next, written)), f.Rollout.Status)
+	if decision.Status.State == v1alpha1.RolloutFinished && status.UndoneBy != "" {
+		ended := *f.Rollout
+		ended.Status = decision.Status
+		decision.Undo, err = automaticUndo(&ended, f.now)
+	}
 	if decision.Status.State != v1alpha1.RolloutFinished {
 		decision.Wake = next.wake
 		for i := range members {
 			decision.Wake = calendar.Sooner(decision.Wake, members[i].wake)
 		}
 	}
-	return decision, nil
+	return decision, err
 }
 
 // cannotBegin says why a rollout may not look at its clusters yet, or ever. It returns nil if it may.

@@ -2,12 +2,25 @@ package waves
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
+
+// failWave returns the schedule of a rollout that a wave's failures have just stopped.
+func failWave(f *facts, members []member, t *tally, format string, args ...any) *schedule {
+	next := windDown(f, members, stopped(v1alpha1.OutcomeFailure, v1alpha1.ReasonTooManyFailures, format, args...))
+	if t.OnFailure == v1alpha1.WaveFailureUndo && slices.ContainsFunc(members, func(m member) bool { return len(m.claimed) > 0 }) {
+		next.undoneBy = fmt.Sprintf("undo-%.200s-%.5s", f.Rollout.Name, f.Rollout.UID)
+		next.progress.message += ". AddOnRollout " + next.undoneBy + " puts back the clusters that have moved"
+		// The failure must be stored before the undo edits the pins that show it.
+		next.stepsRunning, next.wake = true, f.now
+	}
+	return &next
+}
 
 // windDown returns the schedule of a rollout whose outcome is settled.
 func windDown(f *facts, members []member, cause progress) schedule {
@@ -31,6 +44,8 @@ func windDown(f *facts, members []member, cause progress) schedule {
 				next.stepsRunning, next.wake = true, f.now.Add(leasePoll)
 			case one.unstarted():
 				next.unstarted = append(next.unstarted, one)
+			case f.status.UndoneBy != "":
+				// The undo does not wait for a step that it will take back.
 			case m.busy && (!pin.Current() || pinstate.Running(pin)) && !pin.Unreachable():
 				next.stepsRunning = true
 			}

@@ -54,6 +54,8 @@ type expectedTurn struct {
 	starts time.Time
 	// after is how many clusters must pass first.
 	after int
+	// holder names the rollout that it waits for, if any.
+	holder string
 }
 
 // slot is a place in a wave, which is free from a time on, once so many more clusters have passed.
@@ -112,6 +114,8 @@ func expectedQueue(f *facts, members []member, w int, begins time.Time) (busy []
 		case m.wave != w:
 		case m.busy:
 			busy = append(busy, calendar.Sooner(m.wake, soakEnd))
+		case m.standing == waiting && holder(f, m) != "":
+			never = append(never, expectedTurn{member: m, holder: holder(f, m)})
 		case m.standing == waiting && !m.Silent:
 			if opens := opening(f, m, begins); opens.IsZero() {
 				never = append(never, expectedTurn{member: m})
@@ -133,7 +137,7 @@ func appendEntries(entries []v1alpha1.Forecast, wave string, t expectedTurn) []v
 		if len(entries) == v1alpha1.MaxForecast {
 			break
 		}
-		entry.Wave = wave
+		entry.Wave, entry.AfterRollout = wave, t.holder
 		if !t.starts.IsZero() {
 			entry.ExpectedStart, entry.AfterClusters = new(conditions.Time(t.starts)), int32(t.after)
 		}

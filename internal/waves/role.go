@@ -21,6 +21,7 @@ const (
 	roleUninstalled
 	roleSkipped
 	roleIrrelevant
+	roleTaken
 )
 
 // findMoves works out what there is to do on a cluster.
@@ -39,6 +40,8 @@ func findMoves(f *facts, c *Cluster) member {
 			m.uninstalled++
 		case roleSkipped:
 			m.skipped = why
+		case roleTaken:
+			m.taken, m.irrelevant = append(m.taken, one), why
 		case roleIrrelevant:
 			m.irrelevant = why
 		}
@@ -75,6 +78,8 @@ func moveFor(f *facts, c *Cluster, t int) (move, pinRole, *policy.Refusal) {
 	switch {
 	case one.claimErr != nil:
 		return one, roleSkipped, policy.UnreadableClaim(one.pin, one.claimErr)
+	case f.spec.Undo == "" && takenOver(f, one) != nil:
+		return one, roleTaken, takenOver(f, one)
 	case target.Uninstall:
 		return uninstallMove(f, c, t, one)
 	case one.claim != nil && one.claim.UID == f.Rollout.UID:

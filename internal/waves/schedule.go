@@ -47,6 +47,8 @@ type schedule struct {
 	// used it, and stepsRunning is true until the others have ended.
 	unstarted    []move
 	stepsRunning bool
+	// undoneBy is set by the decision in which a wave with onFailure: Undo fails.
+	undoneBy string
 }
 
 // turn is a cluster's leave to start.
@@ -130,6 +132,11 @@ func runWaves(f *facts, members []member) schedule {
 		if next == nil {
 			next = runWave(f, members, tallies, w)
 		}
+		if f.status.Waves[w].StartedAt == nil && statuses[w].StartedAt != nil && len(f.waves[w].Gates) > 0 {
+			// Its clusters were classified before it began, and so have not met its gates.
+			next = cmp.Or(next, &schedule{phase: advancing, progress: running(v1alpha1.ReasonRollingOut, "wave %s is running", f.waves[w].Name)})
+			next.wake = f.now
+		}
 		if next != nil {
 			next.waves, next.current = statuses, w
 			return *next
@@ -144,8 +151,7 @@ func gateWave(f *facts, members []member, tallies []tally, statuses []v1alpha1.W
 	// A canary that falls ill after its wave has passed still stops the rest.
 	for w := range current + 1 {
 		if t := &tallies[w]; statuses[w].StartedAt != nil && len(t.failed) > t.budget() {
-			return new(windDown(f, members, stopped(v1alpha1.OutcomeFailure, v1alpha1.ReasonTooManyFailures,
-				"wave %s may have %s, and these failed: %s", t.Name, message.Count(t.budget(), "failure"), nameSome(t.failed))))
+			return failWave(f, members, t, "wave %s may have %s, and these failed: %s", t.Name, message.Count(t.budget(), "failure"), nameSome(t.failed))
 		}
 	}
 	switch wave, rejection := &f.waves[current], f.writer.rejection(current); {
@@ -173,7 +179,7 @@ func runWave(f *facts, members []member, tallies []tally, wave int) *schedule {
 					next.adoptions = append(next.adoptions, claimChange{event: adopt, move: one})
 				}
 			}
-		case m.standing == inProgress && !heldByAnother(f, m):
+		case m.standing == inProgress && holder(f, m) == "":
 			// It has its slot already, and a write was lost between two of its claims.
 			next.turns = append(next.turns, turn{member: m})
 		}
@@ -182,7 +188,7 @@ func runWave(f *facts, members []member, tallies []tally, wave int) *schedule {
 	var present, absent []*member
 	for _, m := range t.waiting {
 		switch {
-		case m.Silent && f.spec.Unreachable == v1alpha1.UnreachableCatchUp && !heldByAnother(f, m):
+		case m.Silent && f.spec.Unreachable == v1alpha1.UnreachableCatchUp && holder(f, m) == "":
 			absent = append(absent, m)
 		case needsNoSlot(f, m):
 			next.turns = append(next.turns, turn{member: m})
@@ -196,12 +202,12 @@ func runWave(f *facts, members []member, tallies []tally, wave int) *schedule {
 	noneRan := t.succeeded == 0 && t.mustRun
 	switch {
 	case t.inProgress+t.busy+len(next.turns)+len(next.adoptions) > 0:
+		next.progress = *cmp.Or(unknownGate(members, &t.Wave), &next.progress)
 	case len(present) > 0:
 		next.progress = running(v1alpha1.ReasonWaitingForClusters, "wave %s waits for %s", t.Name, nameSome(blocked))
 	case noneRan && len(t.failed) > 0:
 		// No budget lets a version go on that has only ever failed.
-		return new(windDown(f, members, stopped(v1alpha1.OutcomeFailure, v1alpha1.ReasonTooManyFailures,
-			"no cluster of wave %s succeeded, and these failed: %s", t.Name, nameSome(t.failed))))
+		return failWave(f, members, t, "no cluster of wave %s succeeded, and these failed: %s", t.Name, nameSome(t.failed))
 	case noneRan:
 		next.progress = running(v1alpha1.ReasonEmptyWave,
 			"no cluster of wave %s has run the new version, so it does not pass. Check its selector and status.leftOut, or abort", t.Name)
@@ -209,6 +215,9 @@ func runWave(f *facts, members []member, tallies []tally, wave int) *schedule {
 		next.progress = running(v1alpha1.ReasonEmptyWave,
 			"no cluster up to wave %s runs %s as later ones would get it, so that wave does not pass. The profile's status says why each differs, and what to do. Put that right, or abort",
 			t.Name, nameSome(neededUntried(f, members, wave)))
+	case len(takenUntried(f, members, wave)) > 0:
+		next.progress = running(v1alpha1.ReasonEmptyWave, "an override has taken %s from the clusters of wave %s before any had passed, so that wave does not pass. Abort, and run a new rollout",
+			nameSome(takenUntried(f, members, wave)), t.Name)
 	case len(absent) > 0:
 		for _, m := range absent {
 			next.turns = append(next.turns, turn{member: m, catchUp: true})

@@ -1,6 +1,7 @@
 package waves
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -18,9 +19,12 @@ func screen(f *facts, m *member) *policy.Refusal {
 			m.SetBackAt.UTC().Format(time.RFC3339))
 	}
 	for _, one := range m.moves {
-		if refusal := screenPin(f, m, one); refusal != nil {
+		if refusal := cmp.Or(screenPin(f, m, one), unrelatedChange(f, m, one)); refusal != nil {
 			return refusal
 		}
+	}
+	if refusal := refuseQueries(f, m); refusal != nil {
+		return refusal
 	}
 	if m.Silent && f.spec.Unreachable == v1alpha1.UnreachableSkip {
 		return policy.Refuse(v1alpha1.ReasonAgentSilent, "its agent is silent")
@@ -48,7 +52,7 @@ func screenPin(f *facts, m *member, one move) *policy.Refusal {
 			refusal.Until = until.Time
 		}
 		return refusal
-	case !f.automatic() || f.spec.Profile != "":
+	case !f.automatic() || f.spec.Profile != "" || f.spec.Undo != "":
 		return one.fault
 	}
 	if back := policy.RolledBack(pin, f.now); policy.ReversesRollback(back, f.AddOns[one.addOn].Releases.Release(one.to)) {

@@ -29,6 +29,8 @@ type member struct {
 	// claimed are the pins that have had their turn, moves those that have yet
 	// to, and alreadyAtTarget those that needed none.
 	claimed, moves, alreadyAtTarget []move
+	// taken are the pins that a rollout with an override has taken from this one.
+	taken []move
 	// uninstalled counts the pins that the rollout has removed, and that are gone.
 	uninstalled int
 	// skipped says why one of its pins is not moved, though the rollout is for it.
@@ -44,6 +46,7 @@ type member struct {
 	// dropped are the moves that it took out of a turn that had begun, since they can no longer start.
 	dropped []move
 	assessment
+	gates gating
 }
 
 const noWave = -1

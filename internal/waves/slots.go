@@ -6,7 +6,6 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/calendar"
-	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
@@ -69,27 +68,14 @@ func waitOf(f *facts, m *member) *clusterWait {
 
 // waitToClaim returns nil if a cluster's pins may be claimed, even if they may not start yet.
 func waitToClaim(f *facts, m *member) *clusterWait {
-	switch {
-	case heldByAnother(f, m):
-		return &clusterWait{cause: "in an earlier rollout"}
+	switch other := holder(f, m); {
+	case other != "":
+		return &clusterWait{cause: "until AddOnRollout " + other + " is done with it"}
 	case !m.Silent && m.check.Pending:
 		return &clusterWait{cause: "being checked"}
 	default:
 		return f.writer.waitToClaim(m)
 	}
-}
-
-// heldByAnother reports whether another rollout holds one of the pins to move. An earlier
-// one does until it finishes, and a later one only until that pin's step has ended,
-// so that two never wait for each other.
-func heldByAnother(f *facts, m *member) bool {
-	return slices.ContainsFunc(m.moves, func(one move) bool {
-		if one.claim == nil {
-			return false
-		}
-		ended := one.claim.State == v1alpha1.ClaimGranted && pinstate.RequestState(one.pin).Final()
-		return f.earlier.Has(one.claim.UID) || (f.later.Has(one.claim.UID) && !ended)
-	})
 }
 
 // maxPostponements bounds the search for a time that suits all of a cluster's moves.
@@ -108,7 +94,11 @@ func opening(f *facts, m *member, t time.Time) time.Time {
 			if one.goesBack(f) {
 				continue // the way back from a failure needs no window
 			}
-			if _, closed := policy.StartBy(&pin.Spec, calendar.For(f.Schedules, m.Name, m.Labels, one.addOn), agreed); closed != nil {
+			spec := &pin.Spec
+			if overriding(f.Rollout, agreed) {
+				spec = policy.WithOverride(&v1alpha1.AddOnPinSpec{DesiredVersion: one.to, NotBefore: spec.NotBefore}, f.spec.Override)
+			}
+			if _, closed := policy.StartBy(spec, calendar.For(f.Schedules, m.Name, m.Labels, one.addOn), agreed); closed != nil {
 				agreed = closed.Until
 			}
 			if agreed.IsZero() {

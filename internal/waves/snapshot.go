@@ -14,6 +14,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/gitops"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/metric"
 	"github.com/pinion-fleet/pinion/internal/pinset"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/profile"
@@ -37,6 +38,8 @@ type Snapshot struct {
 	Revision *profile.Revision
 	// Profiles are needed only if [NeedsProfiles] says so.
 	Profiles profile.Fleet
+	// Tracks are what the rollout's probes have read.
+	Tracks map[metric.ProbeKey]metric.Track
 	// Git is what is known of the rollout's repository, if it has one.
 	Git gitops.Report
 }
@@ -59,7 +62,7 @@ type Cluster struct {
 	LastHeard time.Time
 	// SetBackAt is when the agent last found that the hub had been set back; zero if it never did.
 	SetBackAt time.Time
-	// Object is needed only together with the snapshot's Profiles.
+	// Object is needed only together with the snapshot's Profiles, or for gates.
 	Object *clusterv1.ManagedCluster
 	// Unpinned is what its agent lists as running without a pin.
 	Unpinned []v1alpha1.UnpinnedAddOn
@@ -115,6 +118,11 @@ type facts struct {
 	current int
 	// seen and claimed are status.seenPins and status.claimedPins.
 	seen, claimed pinset.Set
+	// gated is status.gatedClusters, and queries has those of each wave's gates.
+	gated   pinset.Set
+	queries [][]metric.Query
+	// overriders are the later rollouts that go before this one.
+	overriders []overrider
 	// earlier and later are the other rollouts that have not finished, by when they were created.
 	earlier, later sets.Set[types.UID]
 	// undone is the rollout that an undo names, if that still exists.
@@ -127,6 +135,7 @@ func newFacts(s Snapshot, now time.Time) *facts {
 	f := &facts{
 		Snapshot: s, now: now, spec: &rollout.Spec, waves: rollout.Spec.AllWaves(), current: currentWave(rollout),
 		seen: pinset.Decode(rollout.Status.SeenPins, len(rollout.Targets())), claimed: pinset.Decode(rollout.Status.ClaimedPins, len(rollout.Targets())),
+		gated: pinset.Decode(rollout.Status.GatedClusters, gateBits), queries: gateQueries(rollout.Spec.AllWaves()),
 		earlier: sets.New[types.UID](), later: sets.New[types.UID](),
 	}
 	for i := range s.Rollouts {
@@ -140,6 +149,9 @@ func newFacts(s Snapshot, now time.Time) *facts {
 			f.earlier.Insert(other.UID)
 		default:
 			f.later.Insert(other.UID)
+			if overriding(other, now) && !other.Spec.DryRun && other.Spec.Undo == "" && other.Status.Outcome == "" && other.Status.State != v1alpha1.RolloutScheduled {
+				f.overriders = append(f.overriders, overrider{AddOnRollout: other, selects: s.Placements.Selector(&other.Spec.Clusters)})
+			}
 		}
 	}
 

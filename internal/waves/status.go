@@ -78,7 +78,7 @@ func withProgress(f *facts, base v1alpha1.AddOnRolloutStatus, p progress) v1alph
 	}
 	summary := conditions.Waiting(p.reason)
 	if p.state == v1alpha1.RolloutFinished {
-		status.SeenPins, status.ClaimedPins = nil, nil
+		status.SeenPins, status.ClaimedPins, status.GatedClusters = nil, nil, nil
 		status.FinishedAt = cmp.Or(status.FinishedAt, new(conditions.Time(f.now)))
 		summary = conditions.Stalled
 		if p.outcome == v1alpha1.OutcomeSuccess || p.outcome == v1alpha1.OutcomePartial {

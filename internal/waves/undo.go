@@ -5,10 +5,14 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -38,6 +42,20 @@ func UndoSpec(r *v1alpha1.AddOnRollout) (v1alpha1.AddOnRolloutSpec, error) {
 		spec.Waves = []v1alpha1.Wave{{Name: "all", MaxConcurrency: last.MaxConcurrency, MaxFailures: last.MaxFailures}}
 	}
 	return spec, nil
+}
+
+// automaticUndoLasts is how long an undo that a wave's failure starts may pass windows, as for a cluster that is away.
+const automaticUndoLasts = 24 * time.Hour
+
+// automaticUndo returns the rollout that takes back a finished one whose status names it. It moves every cluster that it can, all at once.
+func automaticUndo(failed *v1alpha1.AddOnRollout, now time.Time) (*v1alpha1.AddOnRollout, error) {
+	spec, err := UndoSpec(failed)
+	spec.Waves = []v1alpha1.Wave{{Name: "all", MaxFailures: new(intstr.FromString("100%"))}}
+	spec.PartialOK, spec.Unreachable = true, v1alpha1.UnreachableCatchUp
+	spec.Override = &v1alpha1.RolloutOverride{
+		Reason: message.Truncate("onFailure: Undo of "+failed.Name, maxRequester), Until: conditions.Time(now.Add(automaticUndoLasts)),
+	}
+	return &v1alpha1.AddOnRollout{ObjectMeta: metav1.ObjectMeta{Name: failed.Status.UndoneBy, Labels: map[string]string{v1alpha1.AutomaticLabel: "true"}}, Spec: spec}, err
 }
 
 // undoneUID identifies the rollout that an undo takes back, or returns "" if there

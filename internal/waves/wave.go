@@ -33,7 +33,7 @@ func NeedsApproval(r *v1alpha1.AddOnRollout, w *v1alpha1.Wave) bool {
 // tally sums up one wave's clusters, leaving out those on which the rollout has nothing to do.
 type tally struct {
 	v1alpha1.Wave
-	size, busy, inProgress, succeeded, leftOut, uninvolved int
+	size, busy, inProgress, succeeded, leftOut, uninvolved, taken int
 	// passed counts the clusters that the rollout has changed, and that have succeeded
 	// and soaked. One that had the version already shows nothing about the change.
 	passed  int
@@ -54,6 +54,7 @@ func tallyWaves(f *facts, members []member) []tally {
 		t := &tallies[m.wave]
 		if m.uninvolved() {
 			t.uninvolved++
+			t.taken += len(m.taken)
 			continue
 		}
 		t.size++
@@ -78,8 +79,8 @@ func tallyWaves(f *facts, members []member) []tally {
 	}
 	for w, wave := range f.waves {
 		t := &tallies[w]
-		// In a profile's rollout, neededUntried holds such a wave if a later one depends on it.
-		passedBy := f.spec.Profile != "" && t.size == 0 && t.uninvolved > 0
+		// neededUntried and takenUntried hold such a wave if a later one depends on it.
+		passedBy := t.size == 0 && (t.taken > 0 || (f.spec.Profile != "" && t.uninvolved > 0))
 		t.Wave, t.mustRun = wave, f.spec.Undo == "" && !passedBy && (t.size > 0 || wave.Clusters != nil || w == 0)
 	}
 	return tallies

@@ -24,6 +24,7 @@ var pinion = rules{
 		"internal/index",       // reads caches
 		"internal/limittest",   // starts processes
 		"internal/process",     // finds a kubeconfig
+		"internal/promquery",   // asks Prometheus
 		"internal/publish",     // pushes charts and creates releases
 		"internal/registry",    // pulls and pushes
 		"internal/seal",        // draws random numbers

@@ -413,6 +413,63 @@ spec:
                                   - namespace
                                   type: object
                               type: object
+                            gates:
+                              description: |-
+                                gates are metrics that the hub reads for each cluster, throughout its soak and once at its end. A
+                                cluster fails at a reading outside the limits, or once a gate has had no value for its pin's timeout.
+                              items:
+                                description: |-
+                                  Metric is a PromQL query with limits on its result. The query must give one series,
+                                  or a scalar. No data, several series, NaN or an error never passes.
+                                properties:
+                                  address:
+                                    description: address is that of a server with
+                                      Prometheus' query API, without /api/v1.
+                                    maxLength: 512
+                                    type: string
+                                  max:
+                                    description: max is the highest result that passes.
+                                    type: number
+                                  min:
+                                    description: min is the lowest result that passes.
+                                      A metric has min, max or both.
+                                    type: number
+                                  name:
+                                    description: name identifies the metric in messages.
+                                    maxLength: 63
+                                    minLength: 1
+                                    type: string
+                                  query:
+                                    description: query is the PromQL. In a wave's
+                                      gate it may hold a profile's expressions, whose
+                                      results stay values.
+                                    maxLength: 4096
+                                    minLength: 1
+                                    type: string
+                                  secretRef:
+                                    description: |-
+                                      secretRef names a Secret in the namespace of whoever asks, the hub or the agent. Its entries
+                                      are token, or username and password; ca.crt; and tenant, which is sent as X-Scope-OrgID.
+                                    properties:
+                                      name:
+                                        description: name is the Secret's name.
+                                        maxLength: 253
+                                        minLength: 1
+                                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                required:
+                                - address
+                                - name
+                                - query
+                                type: object
+                              maxItems: 8
+                              type: array
+                              x-kubernetes-list-map-keys:
+                              - name
+                              x-kubernetes-list-type: map
                             maxConcurrency:
                               anyOf:
                               - type: integer
@@ -436,6 +493,14 @@ spec:
                                 and in the status.
                               maxLength: 63
                               minLength: 1
+                              type: string
+                            onFailure:
+                              description: |-
+                                onFailure says what follows when more of its clusters fail than maxFailures. Halt, the default,
+                                stops the rollout. Undo also puts back all the clusters that it has moved, at once, even outside their windows.
+                              enum:
+                              - Halt
+                              - Undo
                               type: string
                             soak:
                               description: |-

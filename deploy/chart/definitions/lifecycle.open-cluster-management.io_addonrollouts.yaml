@@ -787,6 +787,25 @@ spec:
                 - Online
                 - Offline
                 type: string
+              override:
+                description: |-
+                  override lets this rollout's own changes start despite windows and freezes, though not
+                  despite a veto. It also takes its pins from earlier rollouts, whose other work goes on.
+                properties:
+                  reason:
+                    description: reason says why, and goes into each pin's history.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  until:
+                    description: until is when it lapses. The clusters that have not
+                      started by then keep to their windows again.
+                    format: date-time
+                    type: string
+                required:
+                - reason
+                - until
+                type: object
               partialOK:
                 description: |-
                   partialOK leaves out the clusters that fail their checks, and goes on.
@@ -1005,6 +1024,63 @@ spec:
                           - namespace
                           type: object
                       type: object
+                    gates:
+                      description: |-
+                        gates are metrics that the hub reads for each cluster, throughout its soak and once at its end. A
+                        cluster fails at a reading outside the limits, or once a gate has had no value for its pin's timeout.
+                      items:
+                        description: |-
+                          Metric is a PromQL query with limits on its result. The query must give one series,
+                          or a scalar. No data, several series, NaN or an error never passes.
+                        properties:
+                          address:
+                            description: address is that of a server with Prometheus'
+                              query API, without /api/v1.
+                            maxLength: 512
+                            type: string
+                          max:
+                            description: max is the highest result that passes.
+                            type: number
+                          min:
+                            description: min is the lowest result that passes. A metric
+                              has min, max or both.
+                            type: number
+                          name:
+                            description: name identifies the metric in messages.
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          query:
+                            description: query is the PromQL. In a wave's gate it
+                              may hold a profile's expressions, whose results stay
+                              values.
+                            maxLength: 4096
+                            minLength: 1
+                            type: string
+                          secretRef:
+                            description: |-
+                              secretRef names a Secret in the namespace of whoever asks, the hub or the agent. Its entries
+                              are token, or username and password; ca.crt; and tenant, which is sent as X-Scope-OrgID.
+                            properties:
+                              name:
+                                description: name is the Secret's name.
+                                maxLength: 253
+                                minLength: 1
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                        required:
+                        - address
+                        - name
+                        - query
+                        type: object
+                      maxItems: 8
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
                     maxConcurrency:
                       anyOf:
                       - type: integer
@@ -1028,6 +1104,14 @@ spec:
                         the status.
                       maxLength: 63
                       minLength: 1
+                      type: string
+                    onFailure:
+                      description: |-
+                        onFailure says what follows when more of its clusters fail than maxFailures. Halt, the default,
+                        stops the rollout. Undo also puts back all the clusters that it has moved, at once, even outside their windows.
+                      enum:
+                      - Halt
+                      - Undo
                       type: string
                     soak:
                       description: |-
@@ -1201,6 +1285,10 @@ spec:
                         before it has a slot.
                       format: int32
                       type: integer
+                    afterRollout:
+                      description: afterRollout names another rollout that it would
+                        wait for. It then has no expectedStart.
+                      type: string
                     checkOrder:
                       description: |-
                         checkOrder names the AddOnOrder, in the cluster's namespace, whose
@@ -1276,6 +1364,68 @@ spec:
                   - clusters
                   type: object
                 maxItems: 50
+                type: array
+                x-kubernetes-list-type: atomic
+              gatedClusters:
+                description: gatedClusters records, while a rollout runs, which clusters
+                  have passed or failed their gates. Only the hub reads it.
+                format: byte
+                type: string
+              gates:
+                description: gates has what the waves' gates have read.
+                items:
+                  description: GateStatus is what one gate of a wave has read. It
+                    is written when a verdict changes, and not for each new value.
+                  properties:
+                    limit:
+                      description: limit gives its min and max in words.
+                      type: string
+                    name:
+                      description: name is the gate's.
+                      type: string
+                    readings:
+                      description: readings are those of 20 clusters, the worst first.
+                      items:
+                        description: GateReading is a gate's result for one cluster.
+                        properties:
+                          at:
+                            description: at is the time that it is for.
+                            format: date-time
+                            type: string
+                          cluster:
+                            description: cluster is its name.
+                            type: string
+                          result:
+                            description: result is the number that was read, or why
+                              there is none.
+                            maxLength: 256
+                            type: string
+                          verdict:
+                            description: verdict is Passing, Failing or Unknown.
+                            enum:
+                            - Failing
+                            - Unknown
+                            - Passing
+                            type: string
+                        required:
+                        - at
+                        - cluster
+                        - result
+                        - verdict
+                        type: object
+                      maxItems: 20
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    wave:
+                      description: wave is the wave's name.
+                      type: string
+                  required:
+                  - limit
+                  - name
+                  - readings
+                  - wave
+                  type: object
+                maxItems: 256
                 type: array
                 x-kubernetes-list-type: atomic
               git:
@@ -1480,6 +1630,10 @@ spec:
               triggeredAt:
                 description: triggeredAt is when it began.
                 format: date-time
+                type: string
+              undoneBy:
+                description: 'undoneBy names the rollout that a wave''s onFailure:
+                  Undo starts once this one has finished.'
                 type: string
               undoneUID:
                 description: |-

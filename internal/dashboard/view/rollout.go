@@ -50,8 +50,12 @@ type RolloutPage struct {
 	Changes []Change `json:"changes,omitempty"`
 	Paused  bool     `json:"paused,omitempty"`
 	// Steerable is true while it can be paused, approved and aborted.
-	Steerable    bool                   `json:"steerable"`
-	Waves        []Wave                 `json:"waves"`
+	Steerable bool                      `json:"steerable"`
+	Waves     []Wave                    `json:"waves"`
+	Gates     []v1alpha1.GateStatus     `json:"gates,omitempty"`
+	Override  *v1alpha1.RolloutOverride `json:"override,omitempty"`
+	// UndoneBy names the undo that a wave's failure has started.
+	UndoneBy     string                 `json:"undoneBy,omitempty"`
 	FromVersions []v1alpha1.FromVersion `json:"fromVersions,omitempty"`
 	Failed       []v1alpha1.ClusterNote `json:"failed,omitempty"`
 	LeftOut      []v1alpha1.ClusterNote `json:"leftOut,omitempty"`
@@ -123,6 +127,7 @@ func (f *Fleet) RolloutPage(r *v1alpha1.AddOnRollout, placements selector.Placem
 	page := RolloutPage{
 		RolloutSummary: summaryOf(r), Paused: r.Spec.Paused, Steerable: !describe.Finished(r) && r.Status.Outcome == "" && !r.Spec.Aborted,
 		Waves: []Wave{}, FromVersions: r.Status.FromVersions, Failed: r.Status.Failed, LeftOut: r.Status.LeftOut, Forecast: r.Status.Forecast, Git: r.Status.Git,
+		Gates: r.Status.Gates, Override: r.Spec.Override, UndoneBy: r.Status.UndoneBy,
 	}
 	for i, spec := range r.Spec.AllWaves() {
 		wave := Wave{
@@ -177,8 +182,9 @@ func (f *Fleet) snapshot(r *v1alpha1.AddOnRollout, placements selector.Placement
 	for addOn := range f.addOnsWithReleases() {
 		s.AddOns[addOn] = waves.AddOn{Releases: f.releasesOf(addOn), Catalog: f.catalog(addOn)}
 	}
+	needsObjects := waves.NeedsProfiles(r) || slices.ContainsFunc(r.Spec.Waves, func(w v1alpha1.Wave) bool { return len(w.Gates) > 0 })
 	for _, c := range f.Clusters {
-		if c.Object == nil && waves.NeedsProfiles(r) {
+		if c.Object == nil && needsObjects {
 			continue // its pins have outlasted it
 		}
 		cluster := waves.Cluster{Name: c.Name, Kubernetes: c.Kubernetes, Labels: c.Labels, Object: c.Object}

@@ -48,6 +48,9 @@ func find(t *testing.T, names ...string) string {
 // Server is a program that runs until the test ends.
 type Server struct{ url string }
 
+// URL returns its address.
+func (s Server) URL() string { return s.url }
+
 // Prometheus starts one with a configuration file.
 func Prometheus(t *testing.T, config string) Server {
 	t.Helper()

@@ -80,7 +80,7 @@ func run(s settings) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// Every wait ends, however wrong things go.
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute+2*s.idle+time.Duration(s.clusters*s.addOns)*3*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 12*time.Minute+4*s.idle+time.Duration(s.clusters*s.addOns)*3*time.Second)
 	defer cancel()
 	r, err := measure(ctx, s)
 	if err == nil && s.ocm.Bin != "" {

@@ -27,8 +27,9 @@ type result struct {
 	HubPeakMiB    figure `json:"hubPeakMiB"`
 	HubCPUSeconds figure `json:"hubCPUSeconds"`
 	atRest
-	// Profiles is measured last, on the same fleet.
+	// Profiles and Gates are measured last, on the same fleet.
 	Profiles profileResult `json:"profiles"`
+	Gates    gatesResult   `json:"gates"`
 	// OCM is present if its programs were given.
 	OCM *comparison `json:"ocm,omitempty"`
 }
@@ -92,7 +93,10 @@ func measure(ctx context.Context, s settings) (r result, err error) {
 	if err := r.watch(ctx, fleet, s); err != nil {
 		return r, err
 	}
-	r.Profiles, err = measureProfiles(ctx, fleet, s)
+	if r.Profiles, err = measureProfiles(ctx, fleet, s); err != nil {
+		return r, err
+	}
+	r.Gates, err = measureGates(ctx, fleet)
 	return r, err
 }
 
