@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/internal/hubclient"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/request"
 	"github.com/pinion-fleet/pinion/internal/version"
@@ -31,7 +30,8 @@ rollback it changes nothing, and it never raises a version. To choose the versio
 use pin.
 
 With --from it takes back only the pins that ask for that version, all at once. One
-that cannot go back is reported, and does not keep the others from it.`,
+that this would not take off the version is left alone and reported, and does not
+keep the others from it.`,
 		Example:           "  pinion rollback hello --cluster edge-1 --wait\n  pinion rollback hello --from 1.1.0 --all",
 		Args:              arguments("ADDON"),
 		ValidArgsFunction: a.completeArguments(suggestAddOns),
@@ -46,7 +46,7 @@ that cannot go back is reported, and does not keep the others from it.`,
 				return fmt.Errorf("--from: %w", err)
 			}
 			r := rollbackFrom{addOn: args[0], version: leaving, log: a.logFor(f.output)}
-			return a.apply(cmd, f, change{addOn: r.addOn, independent: true, narrow: r.narrow, edit: r.edit, review: r.warnIfStaying})
+			return a.apply(cmd, f, change{addOn: r.addOn, independent: true, narrow: r.narrow, edit: r.edit})
 		},
 	}
 	a.addSelectionFlags(cmd, &f.selectionFlags)
@@ -82,14 +82,6 @@ func (r rollbackFrom) narrow(_ context.Context, _ []string, pins []v1alpha1.AddO
 
 func (r rollbackFrom) edit(pin *v1alpha1.AddOnPin) (string, error) {
 	return request.RollBackFrom(pin, r.version)
-}
-
-// warnIfStaying is for a pin whose last change was not that of its version.
-func (r rollbackFrom) warnIfStaying(_ context.Context, _ *hubclient.Client, pin *v1alpha1.AddOnPin) ([]string, error) {
-	if !version.Same(pin.Spec.DesiredVersion, r.version) {
-		return nil, nil
-	}
-	return []string{fmt.Sprintf("%s is still pinned to %s, since a rollback takes back only the last change. To leave that version, run pinion upgrade %[1]s@VERSION --allow-rollback", r.addOn, r.version)}, nil
 }
 
 func pinnedVersion(pin v1alpha1.AddOnPin) string {

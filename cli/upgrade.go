@@ -22,6 +22,7 @@ func (a *app) upgradeCommand() *cobra.Command {
 	var (
 		flags  rolloutFlags
 		launch launchFlags
+		yes    bool
 	)
 	cmd := &cobra.Command{
 		Use:   "upgrade (ADDON[@VERSION]... | --recommended [ADDON...] | --profile NAME) [-l SELECTOR | --cluster NAMES | --placement NAMESPACE/NAME | --all]",
@@ -37,7 +38,8 @@ Values are for one add-on, and are merged into each pin's own. With no version,
 each pin keeps the one that it has.
 
 Only a profile needs no selection: it then goes to all of its clusters. It takes the waves
-of its spec.rollout, unless --canary, --max-concurrency, --max-failures, --soak or --on-failure is given.`,
+of its spec.rollout, unless --canary, --max-concurrency, --max-failures, --soak or --on-failure is given.
+Those replace its waves, so the command then asks first, or needs --yes.`,
 		Example: `  pinion upgrade hello@1.1.0 -l stage=dev --wait
   pinion upgrade hello@1.1.0 --all --canary edge-1 --soak 1h --max-concurrency 10%
   pinion upgrade hello --set replicas=3 --unset image.tag -l stage=dev
@@ -53,7 +55,7 @@ of its spec.rollout, unless --canary, --max-concurrency, --max-failures, --soak 
 			case err != nil || d.empty():
 				return err
 			case d.profile != nil:
-				return a.upgradeProfile(cmd.Context(), d, launch)
+				return a.upgradeProfile(cmd.Context(), d, launch, yes)
 			}
 			prefix := "upgrade-"
 			if len(d.Spec.Targets) == 1 {
@@ -64,6 +66,7 @@ of its spec.rollout, unless --canary, --max-concurrency, --max-failures, --soak 
 	}
 	a.addRolloutFlags(cmd, &flags)
 	launch.addFlags(cmd)
+	addYesFlag(cmd, &yes)
 	return cmd
 }
 
@@ -75,6 +78,8 @@ type draftedRollout struct {
 	fleet advice.Fleet
 	// profile is set for a rollout of a profile.
 	profile *v1alpha1.AddOnProfile
+	// replacesWaves is true if the flags' pace takes the place of waves that the profile has.
+	replacesWaves bool
 }
 
 func (d *draftedRollout) empty() bool { return len(d.Spec.Targets) == 0 && d.profile == nil }

@@ -49,6 +49,7 @@ func (a *app) draftProfile(cmd *cobra.Command, f *rolloutFlags, d *draftedRollou
 	if inheritsWaves {
 		spec.Waves = own.Waves
 	} else if len(own.Waves) > 0 {
+		d.replacesWaves = true
 		a.warn("the flags for the pace replace the waves of the profile %s, with their soaks and approvals", f.profile)
 	}
 	spec.Unreachable = cmp.Or(spec.Unreachable, own.Unreachable)
@@ -145,7 +146,7 @@ func (a *app) awaitRevision(ctx context.Context, hub *hubclient.Client, name str
 }
 
 // upgradeProfile creates a rollout of a profile, unless another does the same already, or there is nothing to do.
-func (a *app) upgradeProfile(ctx context.Context, d *draftedRollout, f launchFlags) error {
+func (a *app) upgradeProfile(ctx context.Context, d *draftedRollout, f launchFlags, confirmed bool) error {
 	rollouts, err := d.hub.Rollouts(ctx)
 	if err != nil {
 		return err
@@ -176,6 +177,11 @@ func (a *app) upgradeProfile(ctx context.Context, d *draftedRollout, f launchFla
 	}
 	if len(others) > 0 {
 		a.warn("%s is under way already in %s, which does not do all that this asks. Where both select a cluster, the earlier rollout goes first", subject, message.List(others, maxNamed))
+	}
+	if d.replacesWaves && !confirmed && !f.dryRun.Enabled() {
+		if err := a.confirm(ctx, fmt.Sprintf("This rolls out %s without the order, soaks and approvals of its own waves.", subject)); err != nil {
+			return err
+		}
 	}
 	return a.launch(ctx, d.hub, f, d.profile.Name+"-", d.AddOnRollout)
 }

@@ -64,10 +64,10 @@ func withoutOffer(pin stored[v1alpha1.AddOnPin]) stored[v1alpha1.AddOnPin] {
 	return pin
 }
 
-// profileCaveats says where a hub that is rebuilt from the profiles would differ from this one.
+// profileCaveats says where a hub that is rebuilt from the profiles would differ from this one, and which files would be in a profile's way.
 func (v Inventory) profileCaveats() (lines []string) {
 	fleet := v.fleet()
-	var withSettings, differing, removed []string
+	var withSettings, differing, behind, contested, removed []string
 	pins := map[string][]*v1alpha1.AddOnPin{}
 	for _, pin := range v.pins {
 		pins[pin.object.Namespace] = append(pins[pin.object.Namespace], pin.object)
@@ -84,8 +84,18 @@ func (v Inventory) profileCaveats() (lines []string) {
 	for _, cluster := range v.clusters {
 		for _, p := range fleet.Profiles {
 			for _, addOn := range p.Revision.Names() {
-				if v.covers(addOn) && fleet.Selects(p.Revision, cluster) && fleet.Removed(p.Name, addOn, cluster, profile.PinOf(pins[cluster.Name], addOn)) != nil {
-					removed = append(removed, cluster.Name+"/"+addOn)
+				pin, name := profile.PinOf(pins[cluster.Name], addOn), cluster.Name+"/"+addOn
+				switch {
+				case !v.covers(addOn) || !fleet.Selects(p.Revision, cluster):
+				case fleet.Removed(p.Name, addOn, cluster, pin) != nil:
+					removed = append(removed, name)
+				case pin == nil || fleet.Taken(p.Name, addOn, cluster, pin) != nil:
+				case !v.leftToProfile(fleet, pin):
+					contested = append(contested, name)
+				default:
+					if change, refusal := p.Revision.Change(addOn, cluster, &pin.Spec, profile.Options{}); refusal != nil || change.Retargets {
+						behind = append(behind, name)
+					}
 				}
 			}
 		}
@@ -97,6 +107,8 @@ func (v Inventory) profileCaveats() (lines []string) {
 	}
 	note(withSettings, "these pins of profiles have settings of their own, which no file holds and a rebuilt hub would lose: %s. Move them into an override, or back the pins up")
 	note(differing, "someone has moved or rolled back these pins of profiles, which no file records: %s. Back the pins up, or bring them back with pinion upgrade --profile NAME --reset")
+	note(behind, "these pins are behind their profile, so no file holds the version or values that they have now: %s. Roll the profile out, or revert its edit, and export again")
+	note(contested, "a profile names these pins, and cannot move them once Git owns their files: %s. Roll the profile out and export again, or take the files out of Git")
 	note(removed, "someone has removed these pins of profiles, which a rebuilt hub would create again: %s. Take those clusters out of the profile")
 	return lines
 }

@@ -20,7 +20,7 @@ func withProfiles(t *testing.T) Inventory {
 	}
 	all := Inventory{
 		profiles: storedAs[v1alpha1.AddOnProfile](t, `metadata: {name: stores}, spec: {clusters: {matchers: [{value: s., isRegex: true}]}, addOns: [
-			{name: a, version: 2.0.0, values: {id: "${{ cluster.name }}"}}, {name: b, version: 1.0.0, secrets: [{name: token, key: values.yaml}]}]}`),
+			{name: a, version: 2.0.0, values: {id: "${{ cluster.name }}"}}, {name: b, version: 1.0.0, secrets: [{name: token, key: values.yaml}]}]}, status: {revision: 1}`),
 		releases: storedAs[v1alpha1.AddOnRelease](t, found("a", "1.0.0"), found("a", "2.0.0"), found("a", "3.0.0"), found("b", "1.0.0"), found("c", "1.0.0")),
 		catalogs: storedAs[v1alpha1.AddOnCatalog](t, `metadata: {name: a}, spec: {discover: {chart: c}}`, `metadata: {name: b}, spec: {discover: {chart: c}}`),
 	}
@@ -61,7 +61,8 @@ func TestExportLeavesToAProfileOnlyThePinsThatItMakes(t *testing.T) {
 	wantEqual(t, "what is left out", exported.LeftOut, []string{
 		"Left out " + omittedObjects[omitDiscovered] + ": a-3.0.0.", "Left out pins that their profile makes: s1/a, s2/a, s3/a.",
 	})
-	want := []string{"secrets/pinion-copy-x, secrets/token", "the files of left/a, s1/b, s1/c, s4/a hold", "would lose: s2/a (hold, values).", "no file records: s3/a.", "create again: s5/a."}
+	want := []string{"secrets/pinion-copy-x, secrets/token", "the files of left/a, s1/b, s1/c, s4/a hold", "would lose: s2/a (hold, values).", "no file records: s3/a.",
+		"owns their files: s1/b, s4/a.", "create again: s5/a."}
 	if !slices.EqualFunc(exported.Caveats, want, strings.Contains) {
 		t.Errorf("the caveats are %q, want %q", exported.Caveats, want)
 	}
@@ -101,5 +102,13 @@ func TestExportWarnsOfAProfileThatAnotherHubWouldRefuse(t *testing.T) {
 	all.profiles[0].object.Labels = map[string]string{v1alpha1.VeleroRestoreLabel: "r"}
 	if got := all.profilesRefusedWhenNew(); len(got) != 1 || !strings.Contains(got[0], "stores: spec.addOns[1].version: b 1.0.0 is deprecated") {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestExportWarnsOfPinsThatAreBehindTheirProfile(t *testing.T) {
+	all := withProfiles(t)
+	all.profiles[0].object.Spec.AddOns[0].Values.Raw = []byte(`{"id": "not rolled out"}`)
+	if said := strings.Join(all.profileCaveats(), "\n"); !strings.Contains(said, "that they have now: s1/a, s2/a, s3/a.") {
+		t.Errorf("got %s", said)
 	}
 }

@@ -136,12 +136,23 @@ func AlreadyRolledBack(pin *v1alpha1.AddOnPin) string {
 		pin.Name, version.Canonical(pin.Spec.DesiredVersion), pin.Namespace)
 }
 
-// RollBackFrom is RollBack for a pin that asks for a version, and leaves any other alone.
+// RollBackFrom is RollBack for a pin that asks for a version, and leaves any other alone. It refuses
+// a rollback that would stay at that version, and so take back only a later change, such as a rotated secret.
 func RollBackFrom(pin *v1alpha1.AddOnPin, from v1alpha1.Version) (string, error) {
 	if !version.Same(pin.Spec.DesiredVersion, from) {
 		return fmt.Sprintf("%s stays pinned to %s, which is not %s", pin.Name, version.Canonical(pin.Spec.DesiredVersion), from), nil
 	}
-	return RollBack(pin)
+	back, err := RollbackOf(pin)
+	if err != nil {
+		return "", err
+	} else if back.To != nil && !version.Same(back.To.Version, from) {
+		return RollBack(pin)
+	}
+	last := "was a rollback"
+	if back.To != nil {
+		last = "was to its settings, which a rollback without --from takes back"
+	}
+	return "", fmt.Errorf("%s stays at %s, since its last change %s. To leave that version, run pinion upgrade %[1]s@VERSION --allow-rollback", pin.Name, from, last)
 }
 
 // RollBack restores the target that RollbackOf chooses, if any, and says so.

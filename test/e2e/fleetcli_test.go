@@ -60,6 +60,7 @@ spec:
 	says(t, pinion(t, "rollback", a.name, "--cluster", steady, "--wait").ok().stderr, "It will differ", "--reset")
 	says(t, pinion(t, "uninstall", a.name, "--cluster", crashing, "--wait").ok().stderr, "It stays removed")
 	pinion(t, "info", steady).ok("Profile " + a.name + ", revision 2: differing.")
+	upgrade("--reset", "--max-failures", "1").fails("give --yes", "approvals of its own waves")
 	pinion(t, "plan", "--profile", a.name, "--reset", "--install", "--max-concurrency", "2").ok("Reconfigure", "Install")
 }
 
