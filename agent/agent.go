@@ -43,6 +43,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/nodes"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/promquery"
 	"github.com/pinion-fleet/pinion/internal/registry"
 )
 
@@ -95,6 +96,7 @@ func Serve(ctx context.Context, cluster Cluster, hub client.WithWatch, options O
 	spoke := &spoke{
 		client: cluster.Client, namespace: options.Namespace, monitor: cluster.Monitor, helm: cluster.Charts, keys: cluster.Keys, lock: cluster.Lock,
 		nodes:   &nodes.Cluster{Client: cluster.Client, Clientset: cluster.Clientset},
+		metrics: &promquery.Client{Secrets: cluster.Client, Namespace: options.Namespace},
 		records: record.Store{Client: cluster.Client, Namespace: options.Namespace},
 	}
 	var (

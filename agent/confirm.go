@@ -14,7 +14,7 @@ import (
 )
 
 // confirmStable runs after the delivery. It waits until everything is healthy and, unless this is the last good
-// revision, until it has stayed so for stableFor.
+// revision, until it has passed its tests, has stayed healthy for stableFor, and has passed its metrics.
 func (s *runner) confirmStable(ctx context.Context) error {
 	r := s.state.view().record
 	if r.Step.Order.Action != v1alpha1.ActionApply {
@@ -24,7 +24,7 @@ func (s *runner) confirmStable(ctx context.Context) error {
 	if err != nil || !s.isExpected(installed) { // recordOutcome reports that someone else has changed it
 		return err
 	}
-	if len(installed.Objects)+len(installed.Hooks) == 0 {
+	if len(installed.Objects)+len(installed.Hooks) == 0 && s.verification().Empty() {
 		return nil
 	}
 	all := healthWait{monitor: s.monitorOf(installed, r.Step.Order.HealthChecks), objects: installed.Objects, goal: health.Healthy}
@@ -35,14 +35,30 @@ func (s *runner) confirmStable(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			// An operator may have yet to make the workloads of a custom resource.
 			s.idle = report.Idle()
-			if proved || (len(report.Workloads) == 0 && !slices.ContainsFunc(installed.Objects, kubeobj.Ref.IsCustom)) {
+			if proved {
 				return nil
 			}
-			disturbance, err := s.waitUntilStable(ctx, all, report)
-			if disturbance == "" {
+			if s.testsDue(installed.Revision) {
+				if err := s.runTests(ctx, installed.Revision); err != nil {
+					return err
+				}
+				continue // the stable time begins with a report from after the tests
+			}
+			// An operator may have yet to make the workloads of a custom resource.
+			var disturbance string
+			if len(report.Workloads) > 0 || slices.ContainsFunc(installed.Objects, kubeobj.Ref.IsCustom) || len(s.verification().Metrics) > 0 {
+				disturbance, err = s.waitUntilStable(ctx, all, report)
+			}
+			switch {
+			case err != nil:
 				return err
+			case disturbance != "":
+			case s.testsDue(installed.Revision): // an edit has turned them on meanwhile
+				continue
+			default:
+				s.passed.HelmTest = s.state.view().record.Step.Tested == installed.Revision
+				return nil
 			}
 			all.trouble = disturbance
 			s.noteTrouble()
@@ -51,11 +67,13 @@ func (s *runner) confirmStable(ctx context.Context) error {
 }
 
 // waitUntilStable waits while an add-on stays as a report found it. It returns what has
-// disturbed it, or nothing once stableFor has passed.
+// disturbed it, or nothing once stableFor has passed and the metrics of that time are within their limits.
 func (s *runner) waitUntilStable(ctx context.Context, w healthWait, since health.Report) (disturbance string, err error) {
-	if stableFor(&s.state.view().record.Step.Order) == 0 {
+	if stableFor(&s.state.view().record.Step.Order) == 0 && len(s.verification().Metrics) == 0 {
 		return "", nil
 	}
+	var judging sync.WaitGroup
+	defer judging.Wait()
 	watch, stop := context.WithCancel(ctx)
 	defer stop()
 	lapsed := make(chan struct{})
@@ -65,14 +83,16 @@ func (s *runner) waitUntilStable(ctx context.Context, w healthWait, since health
 	start, reports := time.Now(), w.monitor.Watch(watch, w.objects, w.goal)
 	var (
 		shown time.Duration
-		// passed is true once the time is up. A watch that hangs looks like a steady add-on, so a new watch must then confirm
+		// judged is nil until the time is up, and then gets the verdict on the metrics.
+		judged chan error
+		// passed is true once that is good. A watch that hangs looks like a steady add-on, so a new watch must then confirm
 		// the result.
 		passed bool
 	)
 	for {
 		current, changed := s.state.follow()
 		length := stableFor(&current.record.Step.Order)
-		if length != shown {
+		if length != shown && judged == nil {
 			shown = length
 			text := fmt.Sprintf("everything is ready, and must stay so for %s", length)
 			s.state.update(func(v *view) {
@@ -80,17 +100,28 @@ func (s *runner) waitUntilStable(ctx context.Context, w healthWait, since health
 			})
 		}
 		var due <-chan time.Time
-		if !passed {
+		if judged == nil {
 			due = time.After(time.Until(start.Add(length)))
 		}
 		select {
 		case <-due:
+			judged = make(chan error, 1)
+			judging.Go(func() { judged <- s.awaitMetrics(watch, start) })
+		case err := <-judged:
+			if err != nil {
+				return "", err
+			}
 			passed, reports = true, w.monitor.Watch(watch, w.objects, w.goal)
 		case <-lapsed:
 			return apiServerSilent, nil
 		case <-changed:
 		case report, ok := <-reports:
 			if !ok {
+				if judged != nil && !passed {
+					if err := <-judged; err != nil {
+						return "", err
+					}
+				}
 				text := fmt.Sprintf("did not stay ready for %s within the timeout", length)
 				return "", failIfTimedOut(ctx, delivery.Fail(v1alpha1.ReasonTimedOut, "%s", withEarlierTrouble(text, w.trouble)))
 			}

@@ -320,3 +320,12 @@ func sumOf(v values.Values) string {
 	sum := sha256.Sum256(v.JSON())
 	return hex.EncodeToString(sum[:])
 }
+
+// mustVerify reports whether an attempt is subject to its order's verification. It is, unless it asks for the last good
+// revision again, or for someone else's work as it stands. So a revision that an earlier attempt left unverified is verified.
+func (s snapshot) mustVerify() bool {
+	if s.order.Action != v1alpha1.ActionApply || s.asksForLastGood() {
+		return false
+	}
+	return !s.installedByOthers() || s.strategy(s.record.Step.Repair) != verify
+}

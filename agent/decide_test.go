@@ -136,7 +136,7 @@ func TestMoves(t *testing.T) {
 	}
 }
 
-func TestOnlyAnAttemptWithPatchesClosesARecordToOlderAgents(t *testing.T) {
+func TestOnlyAnAttemptOfANewerProtocolClosesARecordToOlderAgents(t *testing.T) {
 	needsProtocol := func(s *snapshot) { s.order.Protocol = v1alpha1.ProfileProtocol }
 	hasDigest := func(s *snapshot) { s.record.LastGood.Digest = "sha256:a" }
 	recovering := started(given("1.2.0", asksForPatches, needsProtocol))
@@ -147,6 +147,7 @@ func TestOnlyAnAttemptWithPatchesClosesARecordToOlderAgents(t *testing.T) {
 	}{
 		"a plain step":              {started(given("1.2.0", hasDigest)), 1},
 		"a step with patches":       {started(given("1.2.0", asksForPatches, needsProtocol)), 2},
+		"a step that verifies":      {started(given("1.2.0", func(s *snapshot) { s.order.Protocol = v1alpha1.VerifyProtocol })), 3},
 		"its recovery":              {recovering, 1},
 		"a patched good revision":   {given("1.1.0", runsPatched, hasDigest).record, 1},
 		"one that has been adopted": {given("1.1.0", runsPatched).record, 1},

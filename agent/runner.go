@@ -33,6 +33,9 @@ type runner struct {
 	idle []kubeobj.Ref
 	// undoing is true on the way back to the last good revision from an unsuccessful one.
 	undoing bool
+	// verifies is true if the order's verification applies, and passed is what of it the attempt has passed.
+	verifies bool
+	passed   v1alpha1.Verification
 	// showsFindings is true while the status shows findings that hold up a node.
 	showsFindings bool
 }
@@ -67,6 +70,7 @@ func (s *runner) carryOut(ctx, interrupt context.Context) {
 // runUntilDeadline does the work and confirms it, and repeats both after a transient error. It returns nil for a
 // success.
 func (s *runner) runUntilDeadline(ctx context.Context, work func(context.Context) error) *delivery.Failure {
+	s.passed = v1alpha1.Verification{}
 	s.state.update(func(v *view) { v.stabilizing = false })
 	var background sync.WaitGroup
 	defer background.Wait()
@@ -112,6 +116,7 @@ func (s *runner) runAttempt(ctx context.Context) error {
 		return err
 	}
 	s.expected = record.Good{Version: snap.order.Version, ValuesHash: hashOf(snap.values), ExactHash: exactHashOf(snap.values), PatchesHash: patch.SetOf(snap.order).Hash()}
+	s.verifies = snap.mustVerify()
 	step := s.deliveryStep(r)
 	step.Values, step.NotInstalled = snap.values, snap.installed == nil
 
@@ -141,7 +146,7 @@ func (s *runner) runRecovery(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.expected, s.undoing = *r.LastGood, true
+	s.expected, s.undoing, s.verifies = *r.LastGood, true, false
 	if s.isExpected(installed) && installed.Revision != r.Step.Base {
 		// The agent was stopped after the rollback and before it could record that.
 		return s.deliveryFor(r.Site).Verify(ctx, s.deliveryStep(r), installed)
@@ -167,7 +172,7 @@ func (s *runner) deliveryStep(r record.Record) delivery.Step {
 // recordOutcome looks at what is installed now, and records the end of the attempt or of its recovery.
 func (s *runner) recordOutcome(ctx context.Context, failure *delivery.Failure) error {
 	r := s.state.view().record
-	o := outcome{failure: failure, idle: s.idle, exactHash: s.expected.ExactHash}
+	o := outcome{failure: failure, idle: s.idle, passed: s.passed, exactHash: s.expected.ExactHash}
 	var holders []kubeobj.Ref
 	if err := retryUntilDone(ctx, func() (err error) {
 		if o.installed, err = s.installedAt(ctx, r); err == nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/agent/storage"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/promquery"
 )
 
 // readTimeout bounds a single look at the cluster.
@@ -32,6 +33,7 @@ type spoke struct {
 	monitor   *health.Monitor
 	nodes     *nodes.Cluster
 	helm      delivery.Charts
+	metrics   *promquery.Client
 	// lock is nil where the agent takes none.
 	lock *lock.Lock
 }

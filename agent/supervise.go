@@ -29,6 +29,8 @@ type healthWait struct {
 	goal    health.Goal
 	// trouble is the last problem that they showed, if any.
 	trouble string
+	// tests is true if they are a chart's tests. Unlike other hooks, those make way for a new request.
+	tests bool
 }
 
 // Await follows the objects, reporting progress, until they reach the goal,
@@ -56,7 +58,9 @@ func (s *runner) Await(ctx context.Context, objects []kubeobj.Ref, goal health.G
 // waitForGoal returns the report that meets the goal.
 func (s *runner) waitForGoal(ctx context.Context, w healthWait) (health.Report, error) {
 	waiting, failed := v1alpha1.ReasonWaitingForWorkloads, v1alpha1.ReasonWorkloadsFailed
-	if w.goal == health.Completed {
+	if w.tests {
+		waiting, failed = v1alpha1.ReasonTesting, v1alpha1.ReasonTestFailed
+	} else if w.goal == health.Completed {
 		waiting, failed = v1alpha1.ReasonWaitingForHooks, v1alpha1.ReasonHookFailed
 	}
 	watch, stop := context.WithCancel(ctx)
@@ -78,7 +82,7 @@ func (s *runner) waitForGoal(ctx context.Context, w healthWait) (health.Report, 
 		}
 		last = report.Message
 		s.state.update(func(v *view) {
-			v.progress = progress{reason: waiting, message: report.Message, hookRuns: w.goal == health.Completed && report.Level == health.Progressing}
+			v.progress = progress{reason: waiting, message: report.Message, hookRuns: waiting == v1alpha1.ReasonWaitingForHooks && report.Level == health.Progressing}
 			if report.Level == health.Troubled && waiting == v1alpha1.ReasonWaitingForWorkloads {
 				v.health = healthOf(report)
 			}
@@ -90,7 +94,9 @@ func (s *runner) waitForGoal(ctx context.Context, w healthWait) (health.Report, 
 		}
 	}
 	failure := delivery.Fail(v1alpha1.ReasonTimedOut, "not ready within the timeout: %s", withEarlierTrouble(last, w.trouble))
-	if w.goal == health.Deleted {
+	if w.tests {
+		failure = delivery.Fail(failed, "not done within the timeout: %s", withEarlierTrouble(last, w.trouble))
+	} else if w.goal == health.Deleted {
 		failure = delivery.Fail(v1alpha1.ReasonTimedOut, "not deleted within the timeout: %s. See to what holds it, then retry", last)
 	}
 	return health.Report{}, failIfTimedOut(ctx, failure)

@@ -117,6 +117,8 @@ type outcome struct {
 	exactHash string
 	// idle are the workloads that a success left without a pod.
 	idle []kubeobj.Ref
+	// passed is the verification that a success has passed.
+	passed v1alpha1.Verification
 	// gone are the protected objects that turned out not to exist.
 	gone []kubeobj.Ref
 }
@@ -153,19 +155,22 @@ func (o outcome) event(r *record.Record) attempt.Event {
 		}
 		return attempt.Fail(o.failure.Reason, text, r.Step.Order.OnFailure, o.recoveryVersion(r))
 	}
-	var idle string
+	var notes string
+	if !o.passed.Empty() {
+		notes = ". It has passed " + describeVerification(o.passed)
+	}
 	if len(o.idle) > 0 {
-		idle = ". No pod runs for " + message.List(sortedNames(o.idle), 3)
+		notes += ". No pod runs for " + message.List(sortedNames(o.idle), 3)
 	}
 	switch v := string(r.Step.Order.Version); {
 	case o.installed == nil:
 		return attempt.Succeed(v1alpha1.ReasonUninstalled, "uninstalled")
 	case o.installed.Revision != r.Step.Base:
-		return attempt.Succeed(v1alpha1.ReasonRolledOut, v+" is rolled out and ready"+idle)
+		return attempt.Succeed(v1alpha1.ReasonRolledOut, v+" is rolled out and ready"+notes)
 	case r.Step.Adopting:
-		return attempt.Succeed(v1alpha1.ReasonAdopted, v+" was installed already and is ready; nothing was changed"+idle)
+		return attempt.Succeed(v1alpha1.ReasonAdopted, v+" was installed already and is ready; nothing was changed"+notes)
 	default:
-		return attempt.Succeed(v1alpha1.ReasonUpToDate, v+" is in place and ready; nothing was changed"+idle)
+		return attempt.Succeed(v1alpha1.ReasonUpToDate, v+" is in place and ready; nothing was changed"+notes)
 	}
 }
 

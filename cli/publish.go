@@ -25,10 +25,10 @@ type publishFlags struct {
 
 	namespace, releaseName, secret  string
 	plainHTTP, skipSchemaValidation bool
-	distributeSecret                bool
+	distributeSecret, helmTest      bool
 	postHooks                       v1alpha1.PostHooks
 	stableFor                       time.Duration
-	files                           []string
+	files, requires                 []string
 
 	login  loginFlags
 	output format
@@ -44,8 +44,8 @@ func (a *app) publishCommand() *cobra.Command {
 CHART is a chart's folder, a .tgz, or a folder of plain manifests. No cluster
 changes. Publishing the same content again does nothing, and other content under
 a version that has a release, or a tag in the registry, is refused. Only
---post-hooks, --skip-schema-validation and --distribute-secret update a release
-that exists.
+--post-hooks, --skip-schema-validation, --distribute-secret, --helm-test and
+--requires update a release that exists.
 
 The new release keeps the settings of the version before it, such as its values, namespace
 and requirements. A flag replaces its setting, and --fresh keeps none.
@@ -67,6 +67,10 @@ Every reader of a release sees its values, so passwords, tokens and keys are ref
 			if err != nil {
 				return err
 			}
+			requires, err := publish.ParseRequirements(f.requires)
+			if err != nil {
+				return usageError(cmd, err)
+			}
 			f.options.Settings = publish.Settings{
 				Namespace:            ifGiven(cmd, "namespace", f.namespace),
 				ReleaseName:          ifGiven(cmd, "release-name", f.releaseName),
@@ -77,6 +81,8 @@ Every reader of a release sees its values, so passwords, tokens and keys are ref
 				PostHooks:            ifGiven(cmd, "post-hooks", f.postHooks),
 				Values:               ifGiven(cmd, "values", given),
 				StableFor:            ifGiven(cmd, "stable-for", metav1.Duration{Duration: f.stableFor}),
+				HelmTest:             ifGiven(cmd, "helm-test", f.helmTest),
+				Requires:             ifGiven(cmd, "requires", requires),
 			}
 			return a.publish(cmd.Context(), args[0], f)
 		},
@@ -93,6 +99,8 @@ Every reader of a release sees its values, so passwords, tokens and keys are ref
 	flags.BoolVar(&f.distributeSecret, "distribute-secret", false, "have the hub send that Secret, sealed, to each cluster that pins the release")
 	flags.BoolVar(&f.plainHTTP, "plain-http", false, "allow a registry without TLS, here and on every cluster (loopback never needs it)")
 	flags.DurationVar(&f.stableFor, "stable-for", 0, "how long the workloads must stay ready before a step succeeds (default: the hub's choice)")
+	flags.BoolVar(&f.helmTest, "helm-test", false, "have each cluster pass the chart's tests before a step succeeds (--helm-test=false turns that off)")
+	flags.StringArrayVar(&f.requires, "requires", nil, `add-on that must run on the cluster first, as ADDON or ADDON@RANGE (repeatable; --requires "" for none)`)
 	addChoice(cmd, &f.postHooks, "post-hooks", "", "when post-install and post-upgrade hooks run: AfterApply is for pods that wait for them (default: AfterReady)", v1alpha1.PostHooksAfterReady, v1alpha1.PostHooksAfterApply)
 	flags.BoolVar(&f.skipSchemaValidation, "skip-schema-validation", false, "do not check values against the chart's values.schema.json")
 	flags.BoolVar(&f.options.Fresh, "fresh", false, "carry over no settings from the previous release")

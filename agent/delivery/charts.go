@@ -22,6 +22,9 @@ type Charts interface {
 	Plan(ctx context.Context, step Step) (*Plan, error)
 	// Twins changes nothing either.
 	Twins(ctx context.Context, step Step, disguised Disguised) (Twins, error)
+	// Test runs the installed revision's tests, and removes their objects. A *Failure comes with
+	// the last lines of the failed test's log, if it has one. Those may hold secrets.
+	Test(ctx context.Context, step Step) (log string, err error)
 	// SettingsOf returns a stored revision's values and patches, or none if it is gone.
 	SettingsOf(ctx context.Context, at v1alpha1.Location, revision Revision) (values.Values, patch.Set, error)
 	// Follow puts a token into changed whenever a release's revisions may have changed, until ctx ends.

@@ -32,7 +32,7 @@ func (c kubeClient) Build(reader io.Reader, validate bool) (kube.ResourceList, e
 	if s.wroteCRDs {
 		s.resetDiscovery()
 	}
-	if !validate || s.operation == rollingBack || s.operation == uninstalling {
+	if !validate || s.operation == rollingBack || s.operation == uninstalling || s.operation == runningTests {
 		if manifest, err = s.asServed(manifest); err != nil {
 			return nil, err
 		}

@@ -95,6 +95,9 @@ func (d *Delivery) Apply(ctx context.Context, step delivery.Step) error {
 	} else if same {
 		return s.notePatchesInLast()
 	}
+	if err := s.refuseUntestable(output); err != nil {
+		return err
+	}
 	if err := s.prepare(output); err != nil {
 		return err
 	}
@@ -204,6 +207,9 @@ func (d *Delivery) Tidy(ctx context.Context, step delivery.Step, lastGood delive
 			return err
 		}
 		if _, err := s.deleteAll(since, s.last.Version); err != nil {
+			return err
+		}
+		if _, err := s.removeTests(since); err != nil {
 			return err
 		}
 	}

@@ -36,6 +36,9 @@ func (d *Delivery) Plan(ctx context.Context, step delivery.Step) (*delivery.Plan
 	if plan.Unchanged, err = s.hasInstalledResult(chart); err != nil || plan.Unchanged {
 		return plan, err
 	}
+	if err := s.refuseUntestable(chart); err != nil {
+		return nil, err
+	}
 	if err := s.describe(plan, chart); err != nil {
 		return nil, err
 	}

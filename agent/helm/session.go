@@ -39,6 +39,7 @@ const (
 	upgrading
 	rollingBack
 	uninstalling
+	runningTests
 )
 
 // session is one Helm action on one release. It holds the step's context
@@ -91,6 +92,8 @@ type session struct {
 	wroteCRDs  bool
 	helmClient *kube.Client
 	config     *action.Configuration
+	// testLog is the end of the log of the test that has failed.
+	testLog string
 	// stopCause is why the waiter ended the action. Helm does not always pass it on.
 	stopCause error
 }

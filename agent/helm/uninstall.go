@@ -24,6 +24,9 @@ func (d *Delivery) Uninstall(ctx context.Context, step delivery.Step) error {
 	if err := s.reopenUninstall(); err != nil {
 		return err
 	}
+	if _, err := s.removeTests(s.history); err != nil {
+		return s.classify(err)
+	}
 	run := action.NewUninstall(s.config)
 	run.DeletionPropagation, run.KeepHistory = "background", true
 	if _, err := run.Run(step.At.ReleaseName); err != nil {

@@ -65,6 +65,9 @@ func (s *session) awaitRollout(objects []kubeobj.Ref) error {
 
 func (s *session) await(objects []kubeobj.Ref, goal health.Goal) error {
 	err := s.step.Await(s.ctx, objects, goal)
+	if failure, final := errors.AsType[*delivery.Failure](err); final && s.operation == runningTests && goal == health.Completed {
+		s.readTestLog(objects, failure) // a Job's pods may go as soon as it is released
+	}
 	s.releaseJobs(func(job kubeobj.Ref) bool { return slices.Contains(objects, job) })
 	if s.stopCause == nil {
 		s.stopCause = err

@@ -56,7 +56,7 @@ func (s *session) adjust(leaving, target []*unstructured.Unstructured) (objects 
 		s.keys.applyTo(o)
 	}
 	for _, stage := range []func([]*unstructured.Unstructured) error{
-		s.clearHooks, s.keepSizes, s.keepStrandedKeys,
+		s.clearHooks, s.markTests, s.keepSizes, s.keepStrandedKeys,
 		func(objects []*unstructured.Unstructured) error { return s.keepAutoscaled(leaving, objects) },
 		s.holdStatefulSets, s.holdDaemonSets, s.holdJobs,
 	} {

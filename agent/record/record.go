@@ -83,6 +83,8 @@ type Step struct {
 	attempt.Clock
 	// Baseline is what served before the step, if that applies something new.
 	Baseline health.Baseline `json:"baseline,omitempty"`
+	// Tested is the revision whose tests have passed during this step, if any.
+	Tested delivery.Revision `json:"tested,omitempty"`
 	// Bundled are the CRDs that the step applies beside the revision's own objects.
 	Bundled []kubeobj.Ref `json:"bundled,omitempty"`
 }

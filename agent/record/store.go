@@ -22,6 +22,8 @@ const (
 	// profileFormat is for a record with an unfinished attempt of ProfileProtocol, which an older agent would resume
 	// without its patches or Secrets. A recovery needs neither.
 	profileFormat = 2
+	// verifyFormat is the same for VerifyProtocol, whose attempt an older agent would let succeed unverified.
+	verifyFormat = 3
 	// patchesMark joins the last good revision's digest and the hash of its patches. An older agent then takes that
 	// revision for another chart, and not for the plain one, and keeps the hash when it saves the record.
 	patchesMark = "+patches:"
@@ -46,8 +48,8 @@ func Decode(data []byte) (Record, error) {
 	if err := json.Unmarshal(data, &stored); err != nil || (stored.Step != nil && len(stored.Attempts) == 0) {
 		return Record{}, fmt.Errorf("%w: it is damaged", ErrUnreadable)
 	}
-	if stored.Format < firstFormat || stored.Format > profileFormat {
-		return Record{}, fmt.Errorf("%w: it has format %d, not %d or %d", ErrUnreadable, stored.Format, firstFormat, profileFormat)
+	if stored.Format < firstFormat || stored.Format > verifyFormat {
+		return Record{}, fmt.Errorf("%w: it has format %d, not %d to %d", ErrUnreadable, stored.Format, firstFormat, verifyFormat)
 	}
 	if good := stored.LastGood; good != nil {
 		digest, patches, _ := strings.Cut(string(good.Digest), patchesMark)
@@ -59,7 +61,11 @@ func Decode(data []byte) (Record, error) {
 // Encode returns a record's stored form.
 func Encode(r Record) ([]byte, error) {
 	stored := envelope{Format: firstFormat, Record: r}
-	if r.Step != nil && r.Step.Order.Protocol >= v1alpha1.ProfileProtocol && r.Attempts.State() != attempt.Recovering {
+	switch {
+	case r.Step == nil || r.Attempts.State() == attempt.Recovering:
+	case r.Step.Order.Protocol >= v1alpha1.VerifyProtocol:
+		stored.Format = verifyFormat
+	case r.Step.Order.Protocol >= v1alpha1.ProfileProtocol:
 		stored.Format = profileFormat
 	}
 	if r.LastGood != nil && r.LastGood.PatchesHash != "" {

@@ -108,6 +108,10 @@ type Discovery struct {
 	// +kubebuilder:validation:MaxItems=32
 	IgnoreDrift []IgnoredFields `json:"ignoreDrift,omitempty"`
 
+	// verify is copied into each new release.
+	// +optional
+	Verify Verification `json:"verify,omitzero"`
+
 	// versions is the range that gets releases: its highest 100 versions do.
 	// Absent means any.
 	// +optional
@@ -268,5 +272,5 @@ type AddOnCatalogList struct {
 // Release returns the release that discovery makes for a version, before its digest is resolved.
 func (d *Discovery) Release(addOn string, version Version) AddOnReleaseSpec {
 	d = d.DeepCopy()
-	return AddOnReleaseSpec{AddOn: addOn, Version: version, Helm: &d.HelmDelivery, IgnoreDrift: d.IgnoreDrift}
+	return AddOnReleaseSpec{AddOn: addOn, Version: version, Helm: &d.HelmDelivery, IgnoreDrift: d.IgnoreDrift, Verify: d.Verify}
 }

@@ -45,8 +45,10 @@ const (
 	HelmOptionsProtocol Protocol = 2
 	// ProfileProtocol adds patches, rewritten images and sealed Secrets.
 	ProfileProtocol Protocol = 3
+	// VerifyProtocol adds verify.
+	VerifyProtocol Protocol = 4
 	// CurrentProtocol is the highest that this version of Pinion knows.
-	CurrentProtocol = ProfileProtocol
+	CurrentProtocol = VerifyProtocol
 )
 
 // Action is what an order asks the agent to do.
@@ -202,6 +204,10 @@ type AddOnOrderSpec struct {
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	StableForSeconds int32 `json:"stableForSeconds,omitempty"`
+
+	// verify is copied from the release. It is absent if the step was planned with nothing to verify.
+	// +optional
+	Verify *Verification `json:"verify,omitempty"`
 
 	// onFailure says what follows a failure.
 	// +required
@@ -524,4 +530,12 @@ type AddOnOrderList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
 	Items           []AddOnOrder `json:"items"`
+}
+
+// Verification returns what the order's step must pass, which may be nothing.
+func (s *AddOnOrderSpec) Verification() Verification {
+	if s.Verify == nil {
+		return Verification{}
+	}
+	return *s.Verify
 }

@@ -42,6 +42,8 @@ type AddOnRelease struct {
 // +kubebuilder:validation:XValidation:rule="has(self.agent) == (self.addOn == 'pinion-agent')",message="the name pinion-agent, and the field agent, are reserved for Pinion's own agent"
 // +kubebuilder:validation:XValidation:rule="has(self.helm) || self.?disruption.orValue('None') == 'None'",message="disruption: Nodes needs a Helm release"
 // +kubebuilder:validation:XValidation:rule="has(self.configs) || !has(self.configsDigest)",message="configsDigest belongs with configs"
+// +kubebuilder:validation:XValidation:rule="has(self.helm) || !self.?verify.?helmTest.orValue(false)",message="verify.helmTest needs a Helm release: use verify.metrics"
+// +kubebuilder:validation:XValidation:rule="!has(self.agent) || !has(self.verify)",message="Pinion's agent cannot verify itself: leave verify out, and give the rollout's waves gates"
 type AddOnReleaseSpec struct {
 	// addOn is the add-on's name, as its pins and ManagedClusterAddOns have it. Immutable.
 	// +required
@@ -152,6 +154,11 @@ type AddOnReleaseSpec struct {
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) <= duration('1h')",message="must be a duration from 0s to 1h, such as 30s or 5m"
 	StableFor *metav1.Duration `json:"stableFor,omitempty"`
+
+	// verify is what a step to this version must pass on its cluster before it succeeds. A failure
+	// recovers like any other. An edit moves nothing, and reaches a step that began with something to verify.
+	// +optional
+	Verify Verification `json:"verify,omitzero"`
 
 	// onFailure applies to the pins that set none. Use Hold for what cannot go
 	// back, such as a control plane. Absent means Rollback.

@@ -102,5 +102,6 @@ func CopyLimits(running, edited *v1alpha1.AddOnOrderSpec) {
 	if running.Attempt == edited.Attempt {
 		running.TimeoutSeconds, running.StableForSeconds = edited.TimeoutSeconds, edited.StableForSeconds
 		running.OnFailure, running.Care = edited.OnFailure, *edited.Care.DeepCopy()
+		running.Verify = edited.Verify.DeepCopy()
 	}
 }

@@ -104,6 +104,7 @@ var meanings = map[v1alpha1.Reason]Meaning{
 	v1alpha1.ReasonWaitingForOCM:       {System, "Check the klusterlet, and OCM's add-on manager"},
 	v1alpha1.ReasonWaitingForHooks:     {System, "Read the hook's log on the cluster"},
 	v1alpha1.ReasonWaitingForWorkloads: {System, "Look at the object that the message names"},
+	v1alpha1.ReasonTesting:             {System, "Look at the test's pod on the cluster"},
 	v1alpha1.ReasonStabilizing:         {System, "The time keeps starting again: see what the message gives as the earlier trouble"},
 
 	v1alpha1.ReasonRolledOut:       {},
@@ -117,6 +118,7 @@ var meanings = map[v1alpha1.Reason]Meaning{
 	v1alpha1.ReasonRenderFailed:    {Nothing, "Correct the values, or publish a mended chart"},
 	v1alpha1.ReasonApplyFailed:     {Nothing, "Remove the cause that the message quotes"},
 	v1alpha1.ReasonHookFailed:      {Nothing, "Read the hook's log on the cluster"},
+	v1alpha1.ReasonTestFailed:      {Nothing, "Mend what the test found, or turn verify.helmTest off in the release"},
 	v1alpha1.ReasonWorkloadsFailed: {Nothing, "Mend the workload named"},
 	v1alpha1.ReasonOutage:          {Nothing, "Read the crashing pod's log, or set onFailure: Hold and retry if it is gone"},
 	v1alpha1.ReasonTimedOut:        {Nothing, "Mend what was not ready, or raise timeout if it was merely slow"},

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"math"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,8 +38,23 @@ func (in Input) NextStep(release *v1alpha1.AddOnRelease) (*v1alpha1.AddOnOrderSp
 		}
 		in.addPatchesAndSecrets(order, spec, hop)
 	}
+	if !content.Verify.Empty() && !in.goesBack(order) {
+		order.Verify, order.Protocol = &content.Verify, v1alpha1.VerifyProtocol
+	}
 	in.SetLimits(order, hop)
 	return order, hop, nil
+}
+
+// goesBack reports whether a step returns to a lower version that the cluster has run, or to the settings before the
+// last change. Such a step is not verified: metrics may be down with what is being left, or still show its errors,
+// and the recovery from that failure would bring it back.
+func (in Input) goesBack(order *v1alpha1.AddOnOrderSpec) bool {
+	status, asked := &in.Pin.Status, new(in.Pin.Spec.Target())
+	if version.Same(order.Version, order.From) {
+		return !policy.SameTarget(asked, status.LastGoodTarget) && (policy.SameTarget(asked, status.PreviousTarget) || policy.SameTarget(asked, status.ReplacedTarget))
+	}
+	return version.Lower(order.Version, order.From) && (version.Same(order.Version, status.PreviousVersion) ||
+		slices.ContainsFunc(status.History, func(e v1alpha1.HistoryEntry) bool { return version.Same(order.Version, e.FromVersion) }))
 }
 
 // addPatchesAndSecrets completes the order of a Helm release. The hub seals the secrets as it writes the order.
@@ -75,7 +91,7 @@ func (in Input) Uninstall() *v1alpha1.AddOnOrderSpec {
 }
 
 // SetLimits writes into an order how long its step may take, how long it must then be
-// stable, and what follows its failure. hop is its release, or nil if it has none.
+// stable, what it must pass, and what follows its failure. hop is its release, or nil if it has none.
 func (in Input) SetLimits(order *v1alpha1.AddOnOrderSpec, hop *v1alpha1.AddOnRelease) {
 	spec := &in.Pin.Spec
 	order.TimeoutSeconds = int32(policy.Timeout(spec) / time.Second)
@@ -83,6 +99,10 @@ func (in Input) SetLimits(order *v1alpha1.AddOnOrderSpec, hop *v1alpha1.AddOnRel
 		return
 	}
 	order.StableForSeconds = int32(math.Ceil(cmp.Or(spec.StableFor, hop.Spec.StableFor, &metav1.Duration{Duration: in.StableFor}).Seconds()))
+	if order.Verify != nil {
+		// A step that was planned with nothing to verify stays so, since its agent may not know how to.
+		order.Verify = hop.Spec.Verify.DeepCopy()
+	}
 	order.OnFailure = v1alpha1.FailureHold
 	if !version.Lower(order.From, order.Version) || version.In(order.From, hop.Spec.RollbackTo) || order.Waive.Has(v1alpha1.CheckRollbackTooFar) {
 		order.OnFailure = cmp.Or(spec.OnFailure, hop.Spec.OnFailure, v1alpha1.FailureRollback)

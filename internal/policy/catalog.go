@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/metric"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -36,7 +37,7 @@ func CheckCatalog(catalog *v1alpha1.AddOnCatalogSpec) field.ErrorList {
 }
 
 func checkDiscovery(path *field.Path, d *v1alpha1.Discovery) field.ErrorList {
-	errs := checkRange(path.Child("versions"), d.Versions)
+	errs := append(checkRange(path.Child("versions"), d.Versions), metric.Check(d.Verify.Metrics, path.Child("verify", "metrics"))...)
 	if d.Digest != "" {
 		errs = append(errs, field.Forbidden(path.Child("digest"), "each version has a digest of its own, which the hub resolves: leave it out"))
 	}

@@ -22,6 +22,7 @@ func TestCheckCatalog(t *testing.T) {
 		`recommended: [{kubernetesVersion: 1.31.x, version: 1.0.0}, {version: v1.1.0}]`: "",
 		`recommended: [{version: 1.1.0}, {kubernetesVersion: 1.31.x, version: 1.0.0}]`:  "would never count",
 		`recommended: [{kubernetesVersion: new, version: 1.0.0}]`:                       "spec.recommended[0].kubernetesVersion",
+		`discover: {chart: "oci://r.example/a", verify: {metrics: [{name: up}]}}`:       "spec.discover.verify.metrics[0].address",
 		`recommended: [{version: 1.x}]`:                                                 "spec.recommended[0].version",
 		`autoUpgrade: {level: Patch, rollout: {clusters: {all: true}}}`:                 "",
 		`autoUpgrade: {level: Patch, rollout: {clusters: {}}}`:                          "spec.autoUpgrade.rollout.clusters",
@@ -33,5 +34,12 @@ func TestCheckCatalog(t *testing.T) {
 		if errs := policy.CheckCatalog(&spec); (len(errs) == 0) != (want == "") || !strings.Contains(fmt.Sprint(errs), want) {
 			t.Errorf("%s: got %v, want %q", text, errs, want)
 		}
+	}
+}
+
+func TestADiscoveredReleaseIsVerified(t *testing.T) {
+	discovery := v1alpha1.Discovery{Verify: v1alpha1.Verification{HelmTest: true}}
+	if release := discovery.Release("hello", "1.0.0"); !release.Verify.HelmTest {
+		t.Errorf("got %+v", release)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/loopback"
+	"github.com/pinion-fleet/pinion/internal/metric"
 	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -68,6 +69,7 @@ func checkRules(release *v1alpha1.AddOnReleaseSpec) field.ErrorList {
 		checkRange(spec.Child("kubernetesVersion"), release.KubernetesVersion),
 		checkRange(spec.Child("upgradeFrom"), release.UpgradeFrom),
 		checkRange(spec.Child("rollbackTo"), release.RollbackTo),
+		metric.Check(release.Verify.Metrics, spec.Child("verify", "metrics")),
 	)
 	for i, need := range release.Requires {
 		errs = append(errs, checkRange(spec.Child("requires").Index(i).Child("version"), need.Version)...)

@@ -52,6 +52,12 @@ func carryOver(release, previous *v1alpha1.AddOnRelease, given Settings) (lines 
 	if given.StableFor != nil {
 		spec.StableFor = own.StableFor
 	}
+	given.setRules(&spec)
+	for _, need := range previous.Spec.Requires {
+		if !slices.ContainsFunc(spec.Requires, func(kept v1alpha1.Requirement) bool { return kept.AddOn == need.AddOn }) {
+			notInherited = append(notInherited, "the requirement "+need.AddOn+" (--requires lacks it)")
+		}
+	}
 	// A range that admits the previous version marks a stop that later versions must respect
 	// too. One that does not would forbid the step between the two.
 	for name, r := range map[string]*v1alpha1.Range{"upgradeFrom": &spec.UpgradeFrom, "rollbackTo": &spec.RollbackTo} {
@@ -136,6 +142,11 @@ func addedFields(before, after *v1alpha1.AddOnReleaseSpec) ([]string, error) {
 		helm, _ := fields["helm"].(map[string]any)
 		for name := range helm {
 			fields["helm."+name] = nil
+		}
+		verify, _ := fields["verify"].(map[string]any)
+		delete(fields, "verify")
+		for name := range verify {
+			fields["verify."+name] = nil
 		}
 		names[i] = slices.Sorted(maps.Keys(fields))
 	}

@@ -53,6 +53,8 @@ type Settings struct {
 	PostHooks                       *v1alpha1.PostHooks
 	Values                          *values.Values
 	StableFor                       *metav1.Duration
+	HelmTest                        *bool
+	Requires                        *[]v1alpha1.Requirement
 }
 
 // Publication is a chart and its release, before either has left this machine.
@@ -125,6 +127,7 @@ func Prepare(path string, options Options) (*Publication, error) {
 		ObjectMeta: metav1.ObjectMeta{Name: version.ObjectName(addOn, pkg.Version)},
 		Spec:       v1alpha1.AddOnReleaseSpec{AddOn: addOn, Version: pkg.Version, Helm: helm, StableFor: options.StableFor},
 	}
+	options.setRules(&release.Spec)
 	values.DeclareNotSecret(&release.ObjectMeta, options.NotSecret)
 	return &Publication{Release: release, Package: pkg, artifact: artifact, options: options}, nil
 }

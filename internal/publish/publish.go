@@ -33,7 +33,7 @@ type Result struct {
 }
 
 // Publish pushes the chart and creates its release. If the version has a release
-// already, that must have the same content, and only its Helm options change.
+// already, that must have the same content, and only its Helm options, helmTest and requirements change.
 func (p *Publication) Publish(ctx context.Context, hub *hubclient.Client, creds registry.Credentials) (Result, error) {
 	all, err := hub.Releases(ctx)
 	if err != nil {
@@ -90,7 +90,7 @@ func (p *Publication) create(ctx context.Context, hub *hubclient.Client, creds r
 		verb, spec.Helm.Chart, version.Tag(p.chartVersion()), spec.Helm.Digest, spec.AddOn, spec.Version, p.Release.Name)}, err
 }
 
-// update publishes a version again. It sets the release's Helm options, and pushes the chart if the registry has lost it.
+// update publishes a version again. It sets what may be edited in the release, and pushes the chart if the registry has lost it.
 func (p *Publication) update(ctx context.Context, hub *hubclient.Client, existing *v1alpha1.AddOnRelease, creds registry.Credentials) (Result, error) {
 	lost, err := p.checkSameAs(ctx, existing, creds)
 	if err == nil && lost && !p.options.Overwrite {
@@ -107,7 +107,7 @@ func (p *Publication) update(ctx context.Context, hub *hubclient.Client, existin
 		done = append(done, "pushed its chart again, which the registry had lost")
 	}
 	updated := existing.DeepCopy()
-	if changes := setHelmOptions(updated.Spec.Helm, p.Release.Spec.Helm); len(changes) > 0 {
+	if changes := append(setHelmOptions(updated.Spec.Helm, p.Release.Spec.Helm), p.options.setRules(&updated.Spec)...); len(changes) > 0 {
 		if err := hub.Writer(p.options.DryRun).Patch(ctx, updated, client.MergeFrom(existing)); err != nil {
 			return Result{}, fmt.Errorf("updating the release %s: %w", existing.Name, err)
 		}

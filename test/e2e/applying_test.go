@@ -289,7 +289,7 @@ func TestFailuresNameTheHelmOptionThatTheyNeed(t *testing.T) {
 	heartbeats(t, steady, 1)
 	p.edit(retry("2"), timeout(2*time.Minute)).succeeds(v1alpha1.OperationInstall)
 	p.runs("1.0.0")
-	equal(t, "the protocol", get[v1alpha1.AddOnOrder](t, hub(), p.cluster, p.name).Spec.Protocol, v1alpha1.CurrentProtocol)
+	equal(t, "the protocol", get[v1alpha1.AddOnOrder](t, hub(), p.cluster, p.name).Spec.Protocol, v1alpha1.HelmOptionsProtocol)
 }
 
 func TestAStepWaitsForTheChartsOwnWebhook(t *testing.T) {

@@ -21,6 +21,7 @@ func TestAgentCrash(t *testing.T) {
 			"rollback goes on":                        stepResumes("0.9.0", v1alpha1.OperationRollback, gated, v1alpha1.ReasonWaitingForWorkloads),
 			"bad upgrade still recovers":              badUpgradeResumes,
 			"pull of images is cleared up":            pullIsClearedUp,
+			"tests run again, and leave nothing":      testsResume,
 			"recovery goes on":                        recoveryResumes,
 			"uninstall goes on":                       uninstallResumes,
 			"a lost record repeats nothing":           lostRecordRepeatsNothing,

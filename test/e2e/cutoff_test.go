@@ -15,6 +15,7 @@ func TestSpokeCutOff(t *testing.T) {
 	share(t, func() error { return fleet.Cut(remote) }, func() error { return fleet.Mend(remote) },
 		map[string]func(*testing.T, outage){
 			"silence is not success":         silenceIsNotSuccess,
+			"agent verifies alone":           agentVerifiesAlone,
 			"agent rolls back alone":         agentRollsBackAlone,
 			"agent takes back a patch alone": agentTakesBackAPatchAlone,
 			"agent finishes upgrade alone":   agentFinishesAlone,

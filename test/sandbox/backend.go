@@ -2,10 +2,12 @@ package sandbox
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"net/url"
 	"os"
+	"sync"
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -28,6 +30,10 @@ type backend struct {
 	etcdURL      string
 	etcd         *clientv3.Client
 	egressConfig string
+	// serving is for the servers that only API servers may use.
+	serving *tls.Config
+	// kubeletPorts has a key for the port, as text, of each spoke's kubelets.
+	kubeletPorts sync.Map
 }
 
 func (s *Sandbox) startBackend(ctx context.Context) error {
@@ -67,11 +73,12 @@ func (s *Sandbox) startEgress(authority *pki.Authority, server pki.Pair) error {
 	if err != nil {
 		return err
 	}
+	s.backend.serving = tlsConfig
 	config := apiserverv1beta1.EgressSelectorConfiguration{
 		TypeMeta: metav1.TypeMeta{APIVersion: "apiserver.k8s.io/v1beta1", Kind: "EgressSelectorConfiguration"},
 	}
 	for name, policy := range map[string]network.Policy{
-		"cluster":      network.RefuseAll,    // Services, pods and nodes
+		"cluster":      s.kubeletsOnly,       // Services, pods and nodes
 		"controlplane": network.LoopbackOnly, // webhooks that are given by URL
 	} {
 		proxy, err := network.NewEgress(tlsConfig, policy)

@@ -123,6 +123,8 @@ func (s *Sandbox) startAPIServer(ctx context.Context, c *cluster) (*child, error
 		"--etcd-cafile="+s.backend.authority.Cert,
 		"--etcd-certfile="+s.backend.client.Cert,
 		"--etcd-keyfile="+s.backend.client.Key,
+		"--kubelet-client-certificate="+s.backend.client.Cert,
+		"--kubelet-client-key="+s.backend.client.Key,
 		"--egress-selector-config-file="+egress,
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file="+c.servingFiles.Cert,

@@ -108,7 +108,11 @@ func (s *Sandbox) startSimulation(sp *spoke) error {
 		return err
 	}
 	ctx := logr.NewContext(s.life, logr.FromSlogHandler(slog.NewTextHandler(log, nil)))
-	if err := simulate.StartNodes(ctx, sp.client, s.opts.Nodes, sp.version, log); err != nil {
+	kubeletPort, err := s.serveLogs(sp)
+	if err != nil {
+		return err
+	}
+	if err := simulate.StartNodes(ctx, sp.client, s.opts.Nodes, kubeletPort, sp.version, log); err != nil {
 		return err
 	}
 	return simulate.StartVolumes(ctx, sp.client)

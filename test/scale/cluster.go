@@ -117,3 +117,5 @@ func (*instantCharts) Fetch(context.Context, *v1alpha1.AddOnOrderSpec) error { r
 func (*instantCharts) Verify(context.Context, delivery.Step, *delivery.Installed) error { return nil }
 
 func (*instantCharts) Tidy(context.Context, delivery.Step, delivery.Revision) error { return nil }
+
+func (*instantCharts) Test(context.Context, delivery.Step) (string, error) { return "", nil }

@@ -661,6 +661,71 @@ spec:
                       values are merged over them.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  verify:
+                    description: verify is copied into each new release.
+                    properties:
+                      helmTest:
+                        description: |-
+                          helmTest runs the chart's tests, as helm test does, once the workloads are ready.
+                          A chart that renders no test fails.
+                        type: boolean
+                      metrics:
+                        description: metrics must have been within their limits while
+                          the workloads stayed ready. The agent asks for them.
+                        items:
+                          description: |-
+                            Metric is a PromQL query with limits on its result. The query must give one series,
+                            or a scalar. No data, several series, NaN or an error never passes.
+                          properties:
+                            address:
+                              description: address is that of a server with Prometheus'
+                                query API, without /api/v1.
+                              maxLength: 512
+                              type: string
+                            max:
+                              description: max is the highest result that passes.
+                              type: number
+                            min:
+                              description: min is the lowest result that passes. A
+                                metric has min, max or both.
+                              type: number
+                            name:
+                              description: name identifies the metric in messages.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                            query:
+                              description: query is the PromQL. In a wave's gate it
+                                may hold a profile's expressions, whose results stay
+                                values.
+                              maxLength: 4096
+                              minLength: 1
+                              type: string
+                            secretRef:
+                              description: |-
+                                secretRef names a Secret in the namespace of whoever asks, the hub or the agent. Its entries
+                                are token, or username and password; ca.crt; and tenant, which is sent as X-Scope-OrgID.
+                              properties:
+                                name:
+                                  description: name is the Secret's name.
+                                  maxLength: 253
+                                  minLength: 1
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                          required:
+                          - address
+                          - name
+                          - query
+                          type: object
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                    type: object
                   versions:
                     description: |-
                       versions is the range that gets releases: its highest 100 versions do.

@@ -29,10 +29,13 @@ var podStage string
 
 const workers = 4
 
+// NodeIP is the made-up address of every node.
+const NodeIP = "192.0.2.1"
+
 // StartNodes creates the nodes node-1, node-2, ... and plays the kubelet of
 // every node until ctx ends. They send no heartbeats, so the cluster must run
-// without the node lifecycle controller.
-func StartNodes(ctx context.Context, client kubernetes.Interface, count int, kubeletVersion string, log io.Writer) error {
+// without the node lifecycle controller. They give kubeletPort as that of [Logs].
+func StartNodes(ctx context.Context, client kubernetes.Interface, count, kubeletPort int, kubeletVersion string, log io.Writer) error {
 	stages := map[internalversion.StageResourceRef][]*internalversion.Stage{}
 	for _, text := range []string{nodestages.DefaultNodeInit, podStage, podstages.DefaultPodDelete} {
 		stage, err := config.UnmarshalWithType[*internalversion.Stage](text)
@@ -52,7 +55,8 @@ func StartNodes(ctx context.Context, client kubernetes.Interface, count int, kub
 		RESTClient:                client.Discovery().RESTClient(),
 		ManageAllNodes:            true,
 		CIDR:                      "10.244.0.1/16",
-		NodeIP:                    "192.0.2.1",
+		NodeIP:                    NodeIP,
+		NodePort:                  kubeletPort,
 		LocalStages:               stages,
 		FuncMap:                   map[string]any{"PodStatus": renderPodStatus},
 		PodPlayStageParallelism:   workers,
