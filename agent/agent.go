@@ -23,7 +23,9 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -45,6 +47,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/promquery"
 	"github.com/pinion-fleet/pinion/internal/registry"
+	"github.com/pinion-fleet/pinion/internal/veto"
 )
 
 // Options configures an agent.
@@ -98,6 +101,7 @@ func Serve(ctx context.Context, cluster Cluster, hub client.WithWatch, options O
 		nodes:   &nodes.Cluster{Client: cluster.Client, Clientset: cluster.Clientset},
 		metrics: &promquery.Client{Secrets: cluster.Client, Namespace: options.Namespace},
 		records: record.Store{Client: cluster.Client, Namespace: options.Namespace},
+		veto:    &vetoWatch{client: cluster.Client, namespace: options.Namespace},
 	}
 	var (
 		running sync.WaitGroup
@@ -105,7 +109,7 @@ func Serve(ctx context.Context, cluster Cluster, hub client.WithWatch, options O
 		workers = map[string]*worker{}
 		orders  = &orders{hub: hub, namespace: options.Cluster}
 		checks  = newChecker(spoke, orders)
-		beat    = newHeartbeat(hub, cluster.Lock, cluster.Keys, options)
+		beat    = newHeartbeat(hub, cluster.Lock, cluster.Keys, spoke.veto, options)
 	)
 	defer running.Wait()
 	wake := func(addOn string, create bool) {
@@ -152,8 +156,23 @@ func Serve(ctx context.Context, cluster Cluster, hub client.WithWatch, options O
 			wake(addOn, true)
 		}
 		// An earlier process may have left pods that were pulling images.
-		return errors.Join(err, spoke.puller().Clear(ctx, ""))
+		return errors.Join(err, spoke.puller().Clear(ctx, ""), spoke.veto.look(ctx))
 	}) == nil {
+		if cluster.Lock != nil {
+			cluster.Lock.SetReceipts(func() veto.Receipt {
+				// The veto is read first: a step that is not listed then has yet to look at it.
+				receipt := spoke.veto.receipt(beat.publishedVeto())
+				mu.Lock()
+				defer mu.Unlock()
+				for _, addOn := range slices.Sorted(maps.Keys(workers)) {
+					if workers[addOn].hasStarted() {
+						receipt.Started = append(receipt.Started, addOn)
+					}
+				}
+				return receipt
+			})
+		}
+		running.Go(func() { spoke.veto.follow(ctx, func() { nudge(beat.renewNow) }) })
 		log.FromContext(ctx).Info("Agent started", "cluster", options.Cluster)
 		beat.refreshKey(ctx)
 		running.Go(func() { beat.run(ctx) })

@@ -25,13 +25,14 @@ import (
 )
 
 // heartbeat renews the cluster's Lease on the hub, which is all that a settled
-// agent writes. The Lease also carries three things that belong to no order: the recipient of the
-// sealing key, the add-ons that run without a pin, and that the hub has been set back.
+// agent writes. The Lease also carries four things that belong to no order: the recipient of the
+// sealing key, the veto, the add-ons that run without a pin, and that the hub has been set back.
 type heartbeat struct {
 	hub client.Client
 	// lock carries the count of renewals from one process to the next. It is nil if nothing does.
 	lock    *lock.Lock
 	keys    *keyring.Keyring
+	veto    *vetoWatch
 	options Options
 	// holder is unique to the process, so that the hub can tell an upgraded agent from the one that it replaced.
 	holder   string
@@ -51,11 +52,13 @@ type heartbeat struct {
 	unpinned v1alpha1.Unpinned
 	// notInspected are the add-ons that this process has yet to look at. Their entries in the Lease are kept until it has.
 	notInspected sets.Set[string]
+	// published is the VetoAnnotation of the last renewal that the hub took.
+	published string
 }
 
-func newHeartbeat(hub client.Client, held *lock.Lock, keys *keyring.Keyring, options Options) *heartbeat {
+func newHeartbeat(hub client.Client, held *lock.Lock, keys *keyring.Keyring, veto *vetoWatch, options Options) *heartbeat {
 	h := &heartbeat{
-		hub: hub, lock: held, keys: keys, options: options, holder: v1alpha1.AgentName + "_" + string(uuid.NewUUID()),
+		hub: hub, lock: held, keys: keys, veto: veto, options: options, holder: v1alpha1.AgentName + "_" + string(uuid.NewUUID()),
 		renewNow: make(chan struct{}, 1), unpinned: v1alpha1.Unpinned{}, notInspected: sets.New[string](),
 	}
 	if held != nil {
@@ -214,6 +217,10 @@ func (h *heartbeat) write(ctx context.Context) error {
 	if recipient := h.keys.Recipient(); recipient != "" {
 		annotations[v1alpha1.RecipientAnnotation] = string(recipient)
 	}
+	vetoed := h.veto.annotation()
+	if vetoed != "" {
+		annotations[v1alpha1.VetoAnnotation] = vetoed
+	}
 	if h.setBack != "" {
 		annotations[v1alpha1.SetBackAnnotation] = h.setBack
 	}
@@ -237,5 +244,14 @@ func (h *heartbeat) write(ctx context.Context) error {
 	if h.lock != nil {
 		h.lock.NoteRenewals(h.renewals)
 	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.published = vetoed
 	return nil
+}
+
+func (h *heartbeat) publishedVeto() string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.published
 }

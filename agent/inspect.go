@@ -18,6 +18,9 @@ func (w *worker) askGates(ctx context.Context, order *v1alpha1.AddOnOrder) (snap
 	if refusal := protocolTooNew(s.order); refusal != nil {
 		return s, refusal
 	}
+	if refusal := w.veto.refusal(ctx, order); refusal != nil {
+		return s, refusal
+	}
 	// An order from a backup is as doubtful as a pin from one.
 	s.order.Pin.Restored = s.order.Pin.Restored || v1alpha1.Restored(order)
 

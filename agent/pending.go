@@ -158,6 +158,13 @@ func (w *worker) start(ctx context.Context, order *v1alpha1.AddOnOrder, s snapsh
 		w.pending.wait(refusal, recheckInterval)
 		return nil
 	}
+	w.claiming.Store(true)
+	defer w.claiming.Store(false)
+	// The gates were asked some time ago.
+	if refusal := w.veto.refusal(ctx, order); refusal != nil {
+		w.pending.wait(refusal, recheckInterval)
+		return nil
+	}
 	claimed := w.state.view()
 	claimed.drift, claimed.record = new(""), claimed.record.Clone()
 	claimed.record.Step = nil // what the previous step waits for is not about this attempt

@@ -34,6 +34,7 @@ type spoke struct {
 	nodes     *nodes.Cluster
 	helm      delivery.Charts
 	metrics   *promquery.Client
+	veto      *vetoWatch
 	// lock is nil where the agent takes none.
 	lock *lock.Lock
 }

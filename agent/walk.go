@@ -48,13 +48,13 @@ func (s *runner) Care(ctx context.Context) (v1alpha1.Care, <-chan struct{}, erro
 	return s.state.view().record.Step.Order.Care, changed, err
 }
 
-// WindowOpen reports whether the order, as last seen, lets the cluster change now.
+// WindowOpen reports whether the order and the veto, as last seen, let the cluster change now.
 func (s *runner) WindowOpen() bool {
 	order := &s.state.view().record.Step.Order
 	if latest := s.order(); latest != nil {
 		order = &latest.Spec
 	}
-	return !order.Withdrawn && (order.StartBy == nil || time.Now().Before(order.StartBy.Time))
+	return !order.Withdrawn && !s.veto.holds(order) && (order.StartBy == nil || time.Now().Before(order.StartBy.Time))
 }
 
 // OnlyLeftOutRemain reports whether every node is upgraded or left out, and some are left out.

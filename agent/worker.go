@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -26,6 +27,8 @@ type worker struct {
 	heartbeat *heartbeat
 	state     *state
 	wakeup    chan struct{}
+	// claiming is true from just before the last look at the veto until the step is recorded, or has not started after all.
+	claiming atomic.Bool
 
 	// The rest belongs to the worker's goroutine. Each pointer is nil when
 	// there is no such thing.
@@ -41,6 +44,9 @@ func newWorker(a *addOn, heartbeat *heartbeat) *worker {
 	w.state = &state{addOn: a.name, store: w.records, secrets: w.secrets, changed: w.wake}
 	return w
 }
+
+// hasStarted reports whether a step is unfinished, or too near its start for a new veto to hold it. Any goroutine may ask.
+func (w *worker) hasStarted() bool { return w.claiming.Load() || w.state.view().record.Step != nil }
 
 func (w *worker) wake() { nudge(w.wakeup) }
 

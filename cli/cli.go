@@ -86,7 +86,7 @@ A rollout moves the pins of many clusters, in waves. Your kubeconfig names the h
 	group("Change clusters:", a.pinCommand(), a.rollbackCommand(), a.retryCommand(), a.uninstallCommand())
 	group("Change the fleet:", a.planCommand(), a.upgradeCommand(), a.rolloutCommand())
 	group("Keep the fleet in Git:", a.exportCommand(), a.validateCommand())
-	group("Choose when:", a.freezeCommand(), a.unfreezeCommand(), a.windowsCommand())
+	group("Choose when:", a.freezeCommand(), a.unfreezeCommand(), a.vetoCommand(), a.windowsCommand())
 	group("Inspect the fleet:", a.statusCommand(), a.infoCommand(), a.historyCommand(), a.valuesCommand(), a.dashboardCommand())
 	return root
 }

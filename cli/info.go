@@ -3,18 +3,21 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/advice"
 	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/hubclient"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/profile"
 	"github.com/pinion-fleet/pinion/internal/version"
+	"github.com/pinion-fleet/pinion/internal/veto"
 )
 
 // clusterInfo is the structured output of pinion info.
@@ -23,6 +26,8 @@ type clusterInfo struct {
 	// AtTargets is true if the cluster has add-ons and each is at its target.
 	AtTargets bool        `json:"atTargets"`
 	AddOns    []addOnInfo `json:"addOns"`
+	// Veto is the one in force, if any.
+	Veto *v1alpha1.Veto `json:"veto,omitempty"`
 	// Unpinned have no targets, and so do not count towards AtTargets.
 	Unpinned []v1alpha1.UnpinnedAddOn `json:"unpinned,omitempty"`
 	// Profiles are those that select the cluster, if the user may read them. They do not count towards AtTargets either.
@@ -86,6 +91,7 @@ It also says whether the cluster is wholly at the revision of each of its profil
 				return err
 			}
 			info, standings := newClusterInfo(cluster, pins), view.standings(pins, "")
+			info.Veto = veto.OnPin(profile.PinOf(advice.PinsByCluster(pins)[cluster], v1alpha1.AgentName), a.clock.Now())
 			var lines []string
 			for _, s := range standings[cluster] {
 				info.Profiles = append(info.Profiles, newProfileInfo(s))
@@ -143,7 +149,7 @@ func infoText(cluster string, pins []v1alpha1.AddOnPin, output format, now time.
 	if len(behind) > 0 {
 		conclusion = fmt.Sprintf("%s is not at its targets: see %s.", cluster, message.List(behind, maxNamed))
 	}
-	return conclusion + "\n\n" + pinTable(pins, output, now, addOnColumn) + paragraph(notes) + paragraph(unpinnedLines(pinstate.UnpinnedAmong(pins, "")))
+	return strings.Join(append([]string{conclusion}, vetoLines(pins, now)...), "\n") + "\n\n" + pinTable(pins, output, now, addOnColumn) + paragraph(notes) + paragraph(unpinnedLines(pinstate.UnpinnedAmong(pins, "")))
 }
 
 func findingLines(subject string, findings *v1alpha1.Findings) []string {

@@ -61,13 +61,13 @@ func (f *forecast) table(summed bool, now time.Time) string {
 	type key struct {
 		cluster, wave, addOn, hops, afterRollout string
 		operation                                v1alpha1.Operation
-		never                                    bool
+		never, vetoed                            bool
 	}
 	var rows []*planRow
 	byKey := map[key]*planRow{}
 	for i, c := range slices.Concat(f.Forecast, f.Further) {
 		isForecast := i < len(f.Forecast)
-		k := key{c.Cluster, c.Wave, c.AddOn, c.hops(), c.AfterRollout, c.Operation, isForecast && c.ExpectedStart == nil}
+		k := key{c.Cluster, c.Wave, c.AddOn, c.hops(), c.AfterRollout, c.Operation, isForecast && c.ExpectedStart == nil, c.Vetoed}
 		if summed {
 			k.cluster = ""
 		}
@@ -239,6 +239,10 @@ func (c plannedChange) start(now time.Time) string {
 	switch {
 	case c.AfterRollout != "":
 		return "after rollout " + c.AfterRollout
+	case c.Vetoed && c.ExpectedStart == nil:
+		return "vetoed"
+	case c.Vetoed:
+		return c.ExpectedStart.In(now.Location()).Format(request.TimeLayout) + ", after a veto"
 	case c.ExpectedStart == nil:
 		return "would not start"
 	case c.ExpectedStart.After(now):

@@ -60,7 +60,7 @@ otherwise behind, differing or missing an add-on. That is left out for a user wh
 				defer stop()
 				return a.followStatus(ctx, view, events, newScreen(a.Out))
 			case view.output.structured():
-				fmt.Fprint(a.ErrOut, paragraph(standings.notes())+paragraph(unpinnedLines(unpinned)))
+				fmt.Fprint(a.ErrOut, paragraph(vetoLines(all, a.clock.Now()))+paragraph(standings.notes())+paragraph(unpinnedLines(unpinned)))
 				return view.output.print(a.Out, listOf(pins))
 			case len(pins)+len(unpinned)+len(standings) == 0:
 				fmt.Fprint(a.ErrOut, view.text(nil, a.clock.Now()))

@@ -42,7 +42,7 @@ func (v statusView) text(all []v1alpha1.AddOnPin, now time.Time) string {
 	if v.output != formatWide {
 		profileNotes = firstLines(profileNotes, "see them with -o wide")
 	}
-	ending := paragraph(append(standings.countLines(), profileNotes...)) + paragraph(unpinnedLines(unpinned))
+	ending := paragraph(vetoLines(all, now)) + paragraph(append(standings.countLines(), profileNotes...)) + paragraph(unpinnedLines(unpinned))
 
 	var text string
 	switch {

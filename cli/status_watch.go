@@ -11,6 +11,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/hubclient"
 	"github.com/pinion-fleet/pinion/internal/pinstate"
+	"github.com/pinion-fleet/pinion/internal/veto"
 )
 
 // redrawInterval bounds the work that a busy fleet makes for a terminal.
@@ -99,6 +100,7 @@ func (w *statusWatch) record(pin *v1alpha1.AddOnPin, deleted bool) error {
 	printsLines := w.screen == nil && w.unlisted == 0 && !w.view.output.structured()
 	if printsLines {
 		w.printNewlyUnpinned(&before, pin)
+		w.printVetoChange(&before, pin)
 	}
 	switch {
 	case !w.view.scope.Covers(pin):
@@ -118,6 +120,16 @@ func (w *statusWatch) printNewlyUnpinned(before, after *v1alpha1.AddOnPin) {
 		if !slices.Contains(before.Status.Unpinned, u.UnpinnedAddOn) {
 			fmt.Fprintf(w.Out, "%s/%s: Version %s runs on, unpinned.\n", u.Cluster, u.AddOn, unpinnedVersion(u))
 		}
+	}
+}
+
+func (w *statusWatch) printVetoChange(before, after *v1alpha1.AddOnPin) {
+	switch v := after.Status.Veto; {
+	case veto.Annotation(v) == veto.Annotation(before.Status.Veto):
+	case v == nil:
+		fmt.Fprintf(w.Out, "%s is no longer vetoed.\n", after.Namespace)
+	default:
+		fmt.Fprintln(w.Out, vetoLine(after.Namespace, v))
 	}
 }
 

@@ -8,11 +8,13 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/advice"
 	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/hubclient"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/request"
+	"github.com/pinion-fleet/pinion/internal/veto"
 )
 
 const maxOpenings = 1000
@@ -26,7 +28,7 @@ func (a *app) windowsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "windows CLUSTER [--from TIME] [--count N]",
 		Short: "Show when a cluster may change",
-		Long: `Show when a cluster may change, given its windows, exclusions and freeze.
+		Long: `Show when a cluster may change, given its windows, exclusions, freeze and veto.
 
 With -o json the times are in UTC, and end is left out if none comes within five years.`,
 		Example:           "  pinion windows edge-1 --from 2027-03-01 --count 5",
@@ -50,11 +52,31 @@ With -o json the times are in UTC, and end is left out if none comes within five
 			if err != nil {
 				return err
 			}
-			openings := c.Openings(start, count)
-			if output.structured() {
-				return output.print(a.Out, openings)
+			var agent v1alpha1.AddOnPin
+			if err := hub.Get(cmd.Context(), client.ObjectKey{Namespace: args[0], Name: v1alpha1.AgentName}, &agent); client.IgnoreNotFound(hubclient.IgnoreForbidden(err)) != nil {
+				return err
 			}
-			fmt.Fprint(a.Out, openingsText(args[0], c, openings, start))
+			openings, note := []calendar.Interval{}, ""
+			vetoed := veto.OnPin(&agent, start)
+			if vetoed != nil {
+				note = vetoLine(args[0], vetoed) + "\n"
+			}
+			endless := vetoed != nil && vetoed.Until == nil
+			if !endless {
+				if vetoed != nil {
+					start = vetoed.Until.In(start.Location())
+				}
+				openings = c.Openings(start, count)
+			}
+			switch {
+			case output.structured():
+				fmt.Fprint(a.ErrOut, note)
+				return output.print(a.Out, openings)
+			case endless:
+				fmt.Fprint(a.Out, note)
+			default:
+				fmt.Fprint(a.Out, note+openingsText(args[0], c, openings, start))
+			}
 			return nil
 		},
 	}

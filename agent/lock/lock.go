@@ -6,6 +6,7 @@
 // through only while no other agent can have taken over.
 //
 // The Lease also carries one number from each agent to the next: see [Lock.Renewals].
+// It carries the agent's answer to a veto too: see [Lock.SetReceipts].
 package lock
 
 import (
@@ -24,10 +25,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/veto"
 )
 
 // Name is the Lease's, in the agent's namespace.
-const Name = v1alpha1.AgentName + "-lock"
+const Name = v1alpha1.AgentLockName
 
 // Timing paces a Lock.
 type Timing struct {
@@ -57,6 +59,7 @@ type Lock struct {
 	// changed is closed, and replaced, when either of those changes.
 	changed  chan struct{}
 	renewals uint64
+	receipts func() veto.Receipt
 }
 
 // New returns a Lock that is not held yet. An agent takes the Lease at once from
@@ -68,7 +71,7 @@ func New(config *rest.Config, namespace, identity string, timing Timing) (*Lock,
 	if err != nil {
 		return nil, fmt.Errorf("set up the lock: %w", err)
 	}
-	l := &Lock{timing: timing, changed: make(chan struct{})}
+	l := &Lock{timing: timing, changed: make(chan struct{}), receipts: func() veto.Receipt { return veto.Receipt{} }}
 	l.lease = &resourcelock.LeaseLock{
 		LeaseMeta: metav1.ObjectMeta{Namespace: namespace, Name: Name}, Client: countingLeases{leases.Leases(namespace), l},
 		LockConfig: resourcelock.ResourceLockConfig{Identity: identity},

@@ -9,6 +9,7 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/veto"
 )
 
 // Renewals returns the highest count that NoteRenewals was given, by this agent
@@ -27,7 +28,21 @@ func (l *Lock) NoteRenewals(count uint64) {
 	l.renewals = max(l.renewals, count)
 }
 
-// countingLeases puts a Lock's count into each write of its Lease.
+// SetReceipts gives the function that each renewal asks for the receipt that it carries.
+func (l *Lock) SetReceipts(receipts func() veto.Receipt) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.receipts = receipts
+}
+
+func (l *Lock) receipt() veto.Receipt {
+	l.mu.Lock()
+	receipts := l.receipts
+	l.mu.Unlock()
+	return receipts()
+}
+
+// countingLeases puts a Lock's count and receipt into each write of its Lease.
 type countingLeases struct {
 	coordinationclient.LeaseInterface
 	lock *Lock
@@ -47,5 +62,6 @@ func (c countingLeases) Update(ctx context.Context, lease *coordinationv1.Lease,
 func (c countingLeases) counted(lease *coordinationv1.Lease) *coordinationv1.Lease {
 	c.lock.NoteRenewals(v1alpha1.Renewals(lease.Annotations))
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, v1alpha1.RenewalsAnnotation, strconv.FormatUint(c.lock.Renewals(), 10))
+	c.lock.receipt().WriteTo(lease)
 	return lease
 }

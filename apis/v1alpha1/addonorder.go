@@ -98,6 +98,9 @@ type AddOnOrderSpec struct {
 	// the way back from a failure.
 	// +optional
 	Exempt bool `json:"exempt,omitempty"`
+	// goesBack is true if the step is the way back from a failure, which alone passes a veto.
+	// +optional
+	GoesBack bool `json:"goesBack,omitempty"`
 
 	// pin identifies the edit that made the request.
 	// +required

@@ -336,6 +336,10 @@ type AddOnPinStatus struct {
 	// +kubebuilder:validation:MaxItems=200
 	Unpinned []UnpinnedAddOn `json:"unpinned,omitempty"`
 
+	// veto, on the agent's own pin, is the one that is in force on this cluster.
+	// +optional
+	Veto *Veto `json:"veto,omitempty"`
+
 	// lastSeenAt is when the hub last heard from the agent. It is present only
 	// while the cluster is unreachable.
 	// +optional

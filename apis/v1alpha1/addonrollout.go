@@ -590,6 +590,9 @@ type Forecast struct {
 	// afterRollout names another rollout that it would wait for. It then has no expectedStart.
 	// +optional
 	AfterRollout string `json:"afterRollout,omitempty"`
+	// vetoed is true if the cluster's veto holds it now. It has an expectedStart only if the veto has an end.
+	// +optional
+	Vetoed bool `json:"vetoed,omitempty"`
 
 	// afterClusters is how many other clusters must pass before it has a slot.
 	// +optional

@@ -61,6 +61,7 @@ const (
 	ReasonOutsideWindow   Reason = "OutsideWindow"
 	ReasonExcluded        Reason = "Excluded"
 	ReasonInvalidSchedule Reason = "InvalidSchedule"
+	ReasonVetoed          Reason = "Vetoed"
 )
 
 // Reasons that an attempt gives while it is InProgress.

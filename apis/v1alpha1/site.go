@@ -102,3 +102,8 @@ func siteOnOCM(configs []ConfigReference, agent *AgentDelivery) Site {
 		return Site{}
 	}
 }
+
+// InstallsAgent reports whether the order is for Pinion's agent, on a cluster that has none yet.
+func (o *AddOnOrderSpec) InstallsAgent() bool {
+	return o.Site().Delivery == DeliveryAgent && o.From == ""
+}

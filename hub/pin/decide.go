@@ -49,6 +49,9 @@ func decide(s snapshot, now time.Time) decision {
 		}
 	}
 	wakeAt(repairDue(s))
+	if v := status.Veto; v != nil && v.Until != nil {
+		wakeAt(v.Until.Time)
+	}
 	if refusal != nil {
 		wakeAt(refusal.Until)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/veto"
 )
 
 // gateInput is an order that has not started, as the gates see it.
@@ -23,13 +24,14 @@ type gateInput struct {
 
 // gates are asked in order about a step that has not started. While one refuses,
 // the order is withdrawn and the pin gives that refusal as its reason to wait.
-var gates = []func(gateInput) *policy.Refusal{timing, rolloutTurn, requirements, turn}
+var gates = []func(gateInput) *policy.Refusal{vetoed, timing, rolloutTurn, requirements, turn}
 
 // firstClosedGate returns why a step may not start now, or nil.
 func firstClosedGate(s gateInput) *policy.Refusal {
-	s.order.Exempt = s.goesBack() || policy.Overridden(s.Timing(s.now), s.now)
+	s.order.GoesBack = s.goesBack()
+	s.order.Exempt = s.order.GoesBack || policy.Overridden(s.Timing(s.now), s.now)
 	// Even the way back waits for OCM, which would otherwise lose data, or do nothing.
-	if refusal := ocmNotReady(s.snapshot, s.order); refusal != nil || s.goesBack() {
+	if refusal := ocmNotReady(s.snapshot, s.order); refusal != nil || s.order.GoesBack {
 		return refusal
 	}
 	for _, gate := range gates {
@@ -66,9 +68,12 @@ func parks(order *v1alpha1.AddOnOrderSpec, attempt *v1alpha1.Attempt) bool {
 	return attempt != nil && attempt.State == v1alpha1.StateInProgress && order.Disruption == v1alpha1.DisruptionNodes && order.PartialOK
 }
 
+// vetoed is all that holds back the agent's own pin. For any other, the agent asks again on the cluster.
+func vetoed(s gateInput) *policy.Refusal { return veto.RefuseOrder(s.veto(), s.order, s.now) }
+
 // timing also writes into the order until when it may start.
 func timing(s gateInput) *policy.Refusal {
-	if s.order.Site().Delivery == v1alpha1.DeliveryAgent && s.order.From == "" {
+	if s.order.InstallsAgent() {
 		// A cluster with no agent yet could not even report.
 		s.order.Exempt = true
 		return nil

@@ -57,3 +57,11 @@ func (s snapshot) requestsBefore(id v1alpha1.AttemptID) []v1alpha1.HistoryEntry 
 	}
 	return history
 }
+
+// veto returns the cluster's, which may have lapsed, or nil. Until the hub has read the agent's Lease, that in the pin's status stands.
+func (s snapshot) veto() *v1alpha1.Veto {
+	if s.agent.LastSeen.IsZero() {
+		return s.Pin.Status.Veto
+	}
+	return s.agent.Veto
+}

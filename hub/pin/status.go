@@ -16,6 +16,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/version"
+	"github.com/pinion-fleet/pinion/internal/veto"
 )
 
 // statusFor returns the pin's status once order is in place.
@@ -33,6 +34,9 @@ func statusFor(s snapshot, order *v1alpha1.AddOnOrderSpec, refusal *policy.Refus
 	}
 	if s.Pin.Name == v1alpha1.AgentName && !s.agent.LastSeen.IsZero() {
 		status.Unpinned = slices.Clone(s.agent.Unpinned)
+	}
+	if s.Pin.Name == v1alpha1.AgentName {
+		status.Veto = veto.InForce(s.veto(), now).DeepCopy()
 	}
 	updateHistory(status, s, order, now)
 	updateTargets(status, s, order, refusal)

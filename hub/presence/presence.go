@@ -1,5 +1,5 @@
 // Package presence notices which agents have fallen silent, and passes on what
-// their Leases say of sealing keys, and of add-ons that run without a pin.
+// their Leases say of sealing keys, of vetoes, and of add-ons that run without a pin.
 //
 // Silence is measured on the hub's clock, from the moments at which the hub
 // saw a Lease change, so a spoke's wrong clock cannot fake or hide it. A hub
@@ -23,6 +23,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/version"
+	"github.com/pinion-fleet/pinion/internal/veto"
 )
 
 // Contact is what the hub knows of an agent.
@@ -51,6 +52,8 @@ type Presence struct {
 	Recipient v1alpha1.Recipient
 	// Unpinned is what its Lease last listed. It is shared: read it, never change it.
 	Unpinned []v1alpha1.UnpinnedAddOn
+	// Veto is what its Lease last gave, which may have lapsed; nil if none. It is shared too.
+	Veto *v1alpha1.Veto
 }
 
 // agent is the evidence on one cluster's agent.
@@ -113,7 +116,7 @@ func Setup(ctx context.Context, mgr manager.Manager, silenceAfter time.Duration)
 	return t, mgr.Add(t)
 }
 
-// Changes delivers the name of each cluster whose contact, recipient or list of unpinned add-ons, has changed.
+// Changes delivers the name of each cluster whose contact, recipient, veto or list of unpinned add-ons, has changed.
 // It must have exactly one reader.
 func (t *Tracker) Changes() <-chan event.TypedGenericEvent[string] { return t.changes }
 
@@ -164,6 +167,10 @@ func (t *Tracker) observe(lease *coordinationv1.Lease, found bool, now time.Time
 	a.Version, _ = version.Parse(lease.Annotations[v1alpha1.AgentVersionAnnotation]) // one that cannot be read is none
 	if unpinned := unpinnedOn(lease); !slices.Equal(unpinned, a.Unpinned) {
 		a.Unpinned = unpinned
+		t.markChanged(lease.Namespace)
+	}
+	if vetoed := veto.FromAnnotation(lease.Annotations[v1alpha1.VetoAnnotation]); veto.Annotation(vetoed) != veto.Annotation(a.Veto) {
+		a.Veto = vetoed
 		t.markChanged(lease.Namespace)
 	}
 	if recipient := v1alpha1.Recipient(lease.Annotations[v1alpha1.RecipientAnnotation]); recipient != a.Recipient {

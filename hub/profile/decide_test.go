@@ -312,3 +312,12 @@ func TestAJoinerDoesNotGetAnUndoneChangeFromALaterRevision(t *testing.T) {
 	w.undo().settle().join("dev-2").settle()
 	w.expect(w.versions(), "dev-1/dns 1.0.0 r1, dev-1/logs 1.1.0 r3, dev-2/dns 1.0.0 r1, dev-2/logs 1.1.0 r3")
 }
+
+func TestAVetoedClusterJoinsWhenTheVetoLapses(t *testing.T) {
+	w := newWorld(t, "prod-0").write("base", dns("1.0.0", "")+", rollout: {waves: [{name: all, maxConcurrency: 1}]}").settle()
+	w.join("prod-1").join("prod-2")
+	w.vetoes = map[string]*v1alpha1.Veto{"prod-1": {Reason: "fitting out", Until: new(metav1.NewTime(w.now.Add(24 * time.Hour)))}}
+	w.expect(w.settle().standing("base"), "NotAllCurrent, prod-1 Vetoed")
+	w.now = w.now.Add(24 * time.Hour)
+	w.expect(w.settle().standing("base"), "AllCurrent")
+}

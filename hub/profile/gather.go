@@ -136,7 +136,7 @@ func (r *reconciler) clusters(ctx context.Context, addOns []string) ([]profile.C
 	clusters, count := make([]profile.Cluster, len(fleet)), 0
 	for i, c := range fleet {
 		agent := r.agents.Of(c.Name)
-		clusters[i] = profile.Cluster{ManagedCluster: c, Pins: pins[c.Name], Heard: agent.Contact == presence.Heard, Unpinned: agent.Unpinned}
+		clusters[i] = profile.Cluster{ManagedCluster: c, Pins: pins[c.Name], Heard: agent.Contact == presence.Heard, Unpinned: agent.Unpinned, Veto: agent.Veto}
 		count += max(1, len(pins[c.Name]))
 	}
 	r.pace.Worked(count)

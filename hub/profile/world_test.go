@@ -39,6 +39,7 @@ type world struct {
 	// unpinned is what each agent lists, and silent has those that say nothing.
 	unpinned  map[string][]v1alpha1.UnpinnedAddOn
 	silent    map[string]bool
+	vetoes    map[string]*v1alpha1.Veto
 	profiles  []*v1alpha1.AddOnProfile
 	histories map[types.UID]revision.History
 	rollouts  []v1alpha1.AddOnRollout
@@ -213,7 +214,7 @@ func (w *world) decideProfiles() {
 		s.profile = s.fleet.Profiles[i]
 		s.history = w.histories[s.profile.UID]
 		for _, c := range w.clusters {
-			s.clusters = append(s.clusters, profile.Cluster{ManagedCluster: c, Pins: w.pinsOf(c.Name), Heard: !w.silent[c.Name], Unpinned: w.unpinned[c.Name]})
+			s.clusters = append(s.clusters, profile.Cluster{ManagedCluster: c, Pins: w.pinsOf(c.Name), Heard: !w.silent[c.Name], Veto: w.vetoes[c.Name], Unpinned: w.unpinned[c.Name]})
 		}
 		d := decide(s, w.now)
 		for _, earlier := range d.abort {

@@ -97,6 +97,7 @@ var meanings = map[v1alpha1.Reason]Meaning{
 	v1alpha1.ReasonOutsideWindow:   {Turn, "To start sooner, remove notBefore, unfreeze, or set override"},
 	v1alpha1.ReasonExcluded:        {Turn, "To start sooner, remove notBefore, unfreeze, or set override"},
 	v1alpha1.ReasonInvalidSchedule: {Person, "Correct the schedule named"},
+	v1alpha1.ReasonVetoed:          {Turn, "Wait, or ask whoever runs the site to lift the veto"},
 
 	v1alpha1.ReasonApplying:            {System, "Check the cluster's API server and webhooks"},
 	v1alpha1.ReasonUpgradingNodes:      {System, "Look at the node that the message names"},

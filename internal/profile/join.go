@@ -15,6 +15,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/selector"
+	"github.com/pinion-fleet/pinion/internal/veto"
 )
 
 // Cluster is a managed cluster with what the hub knows of it.
@@ -26,6 +27,8 @@ type Cluster struct {
 	Heard bool
 	// Unpinned is what its agent lists.
 	Unpinned []v1alpha1.UnpinnedAddOn
+	// Veto is nil if it has none.
+	Veto *v1alpha1.Veto
 }
 
 // UnpinnedVersion returns the version at which an add-on runs without a pin, if a new pin may have it.
@@ -244,6 +247,9 @@ func (in JoinInput) pinsFor(c Cluster, entries []passedEntry) (pins []*v1alpha1.
 func (in JoinInput) waitOf(c Cluster, pins []*v1alpha1.AddOnPin, now time.Time) *policy.Refusal {
 	if !c.Heard {
 		return policy.Refuse(v1alpha1.ReasonAgentSilent, "it gets its pins once the hub hears from its agent")
+	}
+	if refusal := veto.Refusal(c.Veto, now); refusal != nil {
+		return refusal
 	}
 	// Each pin keeps to its own windows, so one that is open is enough to take a slot.
 	var first *policy.Refusal

@@ -19,12 +19,9 @@ func Freeze(cluster, until string, now time.Time) (schedule *v1alpha1.Maintenanc
 	// It begins in the past, so that it holds at once whatever the hub's clock says.
 	exclusion, lasts := v1alpha1.Period{Name: "freeze", StartTime: metav1.NewTime(now.Add(-24 * time.Hour))}, "until it is unfrozen"
 	if until != "" {
-		end, err := calendar.ParseTime(until, now)
+		end, err := parseEnd(until, now)
 		if err != nil {
 			return nil, "", err
-		}
-		if !end.After(now) {
-			return nil, "", fmt.Errorf("%s has passed: give a later time", end.Format(TimeLayout))
 		}
 		exclusion.EndTime, lasts = new(metav1.NewTime(end)), "until "+end.Format(TimeLayout)
 	}
@@ -51,4 +48,13 @@ func FreezeHolds(orders []v1alpha1.AddOnOrder) (notes []string, err error) {
 		}
 	}
 	return notes, nil
+}
+
+// parseEnd reads a time as people type one, and refuses one that has passed.
+func parseEnd(text string, now time.Time) (time.Time, error) {
+	end, err := calendar.ParseTime(text, now)
+	if err == nil && !end.After(now) {
+		err = fmt.Errorf("%s has passed: give a later time", end.Format(TimeLayout))
+	}
+	return end, err
 }

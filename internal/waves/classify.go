@@ -39,6 +39,8 @@ type assessment struct {
 	addOn string
 	// busy is true while the cluster takes one of its wave's slots.
 	busy bool
+	// vetoed is true if it has had its turn, and a veto keeps a step from starting. That takes no slot.
+	vetoed bool
 	// readySince is when the soak began. It is zero unless every pin has succeeded, and is healthy as far as is known.
 	readySince time.Time
 	// wake is when the standing changes with no event; zero if it does not.
@@ -137,7 +139,8 @@ func assessCluster(f *facts, m *member) assessment {
 			part := assessPin(f, m, one)
 			whole.wake, whole.readySince = calendar.Sooner(whole.wake, part.wake), calendar.Later(whole.readySince, part.readySince)
 			allReady = allReady && !part.readySince.IsZero()
-			whole.busy = whole.busy || (len(m.claimed) > 0 && (part.standing == inProgress || one.pin.Status.Recovery.Running()))
+			whole.busy = whole.busy || (len(m.claimed) > 0 && ((part.standing == inProgress && !part.vetoed) || one.pin.Status.Recovery.Running()))
+			whole.vetoed = whole.vetoed || part.vetoed
 			if part.standing > whole.standing {
 				whole.standing, whole.why, whole.addOn = part.standing, part.why, part.addOn
 			}
@@ -186,6 +189,9 @@ func assessPin(f *facts, m *member, one move) assessment {
 		return because(failed, status.Reason, status.Message)
 	case pin.Unreachable() && changes == 0:
 		return because(leftOut, v1alpha1.ReasonAgentSilent, "it had the version already, but is silent, and so vouches for nothing")
+	case state == v1alpha1.StatePending && status.Reason == v1alpha1.ReasonVetoed && pinstate.EarlierStep(pin) == nil:
+		// Nothing has started that could have cut the cluster off, so silence is no failure either.
+		return assessment{standing: inProgress, vetoed: true}
 	case pin.Unreachable() && state == v1alpha1.StateSucceeded && status.WasReadySince != nil && (soak == 0 || !lastSeen.Before(soakEnd(*status.WasReadySince))):
 		return assessment{standing: succeeded, readySince: soakEnd(*status.WasReadySince).Add(-soak)}
 	case pin.Unreachable():

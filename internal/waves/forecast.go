@@ -99,7 +99,7 @@ func forecast(f *facts, members []member) (entries []v1alpha1.Forecast) {
 			pass(t.starts.Add(soakOf(wave.Wave)))
 		}
 		for _, t := range slices.Concat(turns, never) {
-			entries = appendEntries(entries, wave.Name, t)
+			entries = appendEntries(entries, wave.Name, t, heldByVeto(f, t.member))
 		}
 	}
 	return entries
@@ -132,12 +132,12 @@ func expectedQueue(f *facts, members []member, w int, begins time.Time) (busy []
 }
 
 // appendEntries adds a cluster's changes to a forecast, as far as that has room.
-func appendEntries(entries []v1alpha1.Forecast, wave string, t expectedTurn) []v1alpha1.Forecast {
+func appendEntries(entries []v1alpha1.Forecast, wave string, t expectedTurn, vetoed bool) []v1alpha1.Forecast {
 	for _, entry := range t.check.Forecast {
 		if len(entries) == v1alpha1.MaxForecast {
 			break
 		}
-		entry.Wave, entry.AfterRollout = wave, t.holder
+		entry.Wave, entry.AfterRollout, entry.Vetoed = wave, t.holder, vetoed
 		if !t.starts.IsZero() {
 			entry.ExpectedStart, entry.AfterClusters = new(conditions.Time(t.starts)), int32(t.after)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/veto"
 )
 
 // phase is the kind of writing that a schedule calls for.
@@ -199,12 +200,13 @@ func runWave(f *facts, members []member, tallies []tally, wave int) *schedule {
 	turns, blocked, wake := fillSlots(f, f.writer.order(present), t.slots(f.spec, passed)-t.busy)
 	next.turns, next.queue, next.wake = append(next.turns, turns...), slices.Concat(present, absent), wake
 
+	vetoed := vetoedAfterTurn(members, wave)
 	noneRan := t.succeeded == 0 && t.mustRun
 	switch {
-	case t.inProgress+t.busy+len(next.turns)+len(next.adoptions) > 0:
+	case t.inProgress-len(vetoed)+t.busy+len(next.turns)+len(next.adoptions) > 0:
 		next.progress = *cmp.Or(unknownGate(members, &t.Wave), &next.progress)
-	case len(present) > 0:
-		next.progress = running(v1alpha1.ReasonWaitingForClusters, "wave %s waits for %s", t.Name, nameSome(blocked))
+	case len(present)+len(vetoed) > 0:
+		next.progress = running(v1alpha1.ReasonWaitingForClusters, "wave %s waits for %s", t.Name, nameSome(append(vetoed, blocked...)))
 	case noneRan && len(t.failed) > 0:
 		// No budget lets a version go on that has only ever failed.
 		return failWave(f, members, t, "no cluster of wave %s succeeded, and these failed: %s", t.Name, nameSome(t.failed))
@@ -226,4 +228,18 @@ func runWave(f *facts, members []member, tallies []tally, wave int) *schedule {
 		return nil
 	}
 	return next
+}
+
+// vetoedAfterTurn describes the clusters of a wave that have had their turn, and wait for a veto's end.
+func vetoedAfterTurn(members []member, wave int) (waits []string) {
+	for i := range members {
+		if m := &members[i]; m.wave == wave && m.standing == inProgress && m.vetoed {
+			wait := clusterWait{cause: "vetoed"}
+			if m.Veto != nil {
+				wait.cause = veto.Describe(m.Veto)
+			}
+			waits = append(waits, wait.describe(m))
+		}
+	}
+	return waits
 }

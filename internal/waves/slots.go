@@ -7,6 +7,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/veto"
 )
 
 // fillSlots gives turns to the first clusters of a queue that are ready. It says
@@ -57,6 +58,8 @@ func waitOf(f *facts, m *member) *clusterWait {
 		return wait
 	}
 	switch opens := opening(f, m, f.now); {
+	case heldByVeto(f, m):
+		return &clusterWait{cause: veto.Describe(m.Veto), until: opens}
 	case opens.IsZero():
 		return &clusterWait{cause: "with no opening in sight"}
 	case opens.After(f.now):
@@ -64,6 +67,11 @@ func waitOf(f *facts, m *member) *clusterWait {
 	default:
 		return nil
 	}
+}
+
+// heldByVeto reports whether a cluster's veto keeps it from having its turn now.
+func heldByVeto(f *facts, m *member) bool {
+	return veto.InForce(m.Veto, f.now) != nil && slices.ContainsFunc(m.moves, func(one move) bool { return !one.goesBack(f) })
 }
 
 // waitToClaim returns nil if a cluster's pins may be claimed, even if they may not start yet.
@@ -98,7 +106,9 @@ func opening(f *facts, m *member, t time.Time) time.Time {
 			if overriding(f.Rollout, agreed) {
 				spec = policy.WithOverride(&v1alpha1.AddOnPinSpec{DesiredVersion: one.to, NotBefore: spec.NotBefore}, f.spec.Override)
 			}
-			if _, closed := policy.StartBy(spec, calendar.For(f.Schedules, m.Name, m.Labels, one.addOn), agreed); closed != nil {
+			if vetoed := veto.Refusal(m.Veto, agreed); vetoed != nil {
+				agreed = vetoed.Until
+			} else if _, closed := policy.StartBy(spec, calendar.For(f.Schedules, m.Name, m.Labels, one.addOn), agreed); closed != nil {
 				agreed = closed.Until
 			}
 			if agreed.IsZero() {

@@ -66,6 +66,8 @@ type Cluster struct {
 	Object *clusterv1.ManagedCluster
 	// Unpinned is what its agent lists as running without a pin.
 	Unpinned []v1alpha1.UnpinnedAddOn
+	// Veto is nil if it has none. [Cluster.SetPins] takes it from the agent's pin, if it is given that.
+	Veto *v1alpha1.Veto
 
 	// pins has an entry for each of the rollout's targets.
 	pins    []claimedPin
@@ -84,6 +86,7 @@ type claimedPin struct {
 func (c *Cluster) SetPins(targets []v1alpha1.RolloutTarget, pins []*v1alpha1.AddOnPin) {
 	c.pins, c.allPins = make([]claimedPin, len(targets)), pins
 	for _, pin := range pins {
+		c.Veto = cmp.Or(c.Veto, pin.Status.Veto)
 		if t := targetIndex(targets, pin.Name); t >= 0 {
 			claim, err := pin.Claim()
 			c.pins[t] = claimedPin{pin: pin, claim: claim, claimErr: err}

@@ -211,6 +211,10 @@ spec:
                   An agent that finds another reports that, and waits for a new plan.
                 maxLength: 128
                 type: string
+              goesBack:
+                description: goesBack is true if the step is the way back from a failure,
+                  which alone passes a veto.
+                type: boolean
               healthChecks:
                 description: healthChecks are copied from the release.
                 items:

@@ -2603,6 +2603,23 @@ spec:
                 maxItems: 200
                 type: array
                 x-kubernetes-list-type: atomic
+              veto:
+                description: veto, on the agent's own pin, is the one that is in force
+                  on this cluster.
+                properties:
+                  reason:
+                    description: reason is the text that was given on the cluster,
+                      as one line.
+                    maxLength: 256
+                    type: string
+                  until:
+                    description: until is when it lapses. It is absent if it lasts
+                      until it is lifted.
+                    format: date-time
+                    type: string
+                required:
+                - reason
+                type: object
               waitingSince:
                 description: |-
                   waitingSince is since when the request has waited for its present reason, on

@@ -1330,6 +1330,10 @@ spec:
                       - Reconfigure
                       - Uninstall
                       type: string
+                    vetoed:
+                      description: vetoed is true if the cluster's veto holds it now.
+                        It has an expectedStart only if the veto has an end.
+                      type: boolean
                     wave:
                       description: wave is the name of its wave.
                       type: string

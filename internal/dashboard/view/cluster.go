@@ -13,6 +13,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/request"
+	"github.com/pinion-fleet/pinion/internal/veto"
 )
 
 // maxClusterHistory bounds the requests that a cluster's page lists.
@@ -24,8 +25,10 @@ type ClusterPage struct {
 	Kubernetes string            `json:"kubernetesVersion,omitempty"`
 	Labels     map[string]string `json:"labels,omitempty"`
 	// Frozen is true while the cluster's own freeze holds.
-	Frozen bool         `json:"frozen"`
-	Pins   []PinSummary `json:"pins"`
+	Frozen bool `json:"frozen"`
+	// Veto is the one in force, if any.
+	Veto *v1alpha1.Veto `json:"veto,omitempty"`
+	Pins []PinSummary   `json:"pins"`
 	// Profiles says how it stands towards each profile that selects it.
 	Profiles []Standing `json:"profiles,omitempty"`
 	// NotPinned are the add-ons that have releases, and no pin here.
@@ -116,7 +119,7 @@ func (f *Fleet) ClusterPage(name string, now time.Time) (ClusterPage, bool) {
 	if i := slices.IndexFunc(f.Schedules, func(s *calendar.Schedule) bool { return s.Name == v1alpha1.FreezePrefix+name }); i >= 0 {
 		_, page.Frozen = calendar.Calendar{f.Schedules[i]}.Blocker(now)
 	}
-	page.Profiles = f.standings(c)
+	page.Profiles, page.Veto = f.standings(c), veto.OnPin(c.Pin(v1alpha1.AgentName), now)
 	unpinned := f.addOnsWithReleases()
 	for _, pin := range c.Pins {
 		page.Pins, page.History = append(page.Pins, summarize(pin, now)), append(page.History, historyOf(pin)...)
