@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"sync/atomic"
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -19,7 +20,12 @@ type addOn struct {
 	orders *orders
 	// secrets holds the add-on's secrets, as far as this process has met them.
 	secrets *redact.Set
+	// lastSeen is what the last look at the installation found, without secrets. It is nil before the first.
+	lastSeen atomic.Pointer[sighting]
 }
+
+// sighting is the result of a look at an installation. Its contents are nil if nothing is installed.
+type sighting struct{ contents *v1alpha1.Contents }
 
 func newAddOn(s *spoke, orders *orders, name string) *addOn {
 	a := &addOn{spoke: s, name: name, orders: orders, secrets: &redact.Set{}}
@@ -57,5 +63,15 @@ func (a *addOn) installedAt(ctx context.Context, r record.Record) (*delivery.Ins
 	if installed != nil {
 		a.learnInstalled(r, installed)
 	}
+	if err == nil {
+		// This wakes nobody, so it goes with the next report and costs no write of its own.
+		a.lastSeen.Store(&sighting{withoutSecretImages(installed, a.secrets)})
+	}
 	return installed, err
+}
+
+// withContents returns a view with the contents that were last seen.
+func (a *addOn) withContents(v view) view {
+	v.seen = a.lastSeen.Load()
+	return v
 }

@@ -165,7 +165,7 @@ func (w *worker) start(ctx context.Context, order *v1alpha1.AddOnOrder, s snapsh
 		w.pending.wait(refusal, recheckInterval)
 		return nil
 	}
-	claimed := w.state.view()
+	claimed := w.withContents(w.state.view())
 	claimed.drift, claimed.record = new(""), claimed.record.Clone()
 	claimed.record.Step = nil // what the previous step waits for is not about this attempt
 	claim(&claimed.record, s, startedAt)

@@ -139,3 +139,16 @@ func redactAttempts(attempts []v1alpha1.Attempt, secrets *redact.Set) {
 }
 
 func redactMessage(text *string, secrets *redact.Set) { *text = message.Cap(secrets.Text(*text)) }
+
+// withoutSecretImages returns an installation's contents, or nil, but for the images that have a secret in their names.
+func withoutSecretImages(installed *delivery.Installed, secrets *redact.Set) *v1alpha1.Contents {
+	if installed == nil || installed.Contents == nil {
+		return nil
+	}
+	c := installed.Contents.DeepCopy()
+	c.Images = slices.DeleteFunc(c.Images, func(image string) bool { return secrets.Text(image) != image })
+	if len(c.Images) < len(installed.Contents.Images) {
+		c.Incomplete = "a name has a value from a Secret in it"
+	}
+	return c
+}

@@ -25,6 +25,8 @@ type view struct {
 	checked *v1alpha1.Checked
 	// drift is nil until it has been looked for, and empty if there is none.
 	drift *string
+	// seen is nil until the installation has been looked at. Only a view for a report has it.
+	seen *sighting
 }
 
 type progress struct {

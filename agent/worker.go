@@ -169,7 +169,7 @@ func (w *worker) report(ctx context.Context, order *v1alpha1.AddOnOrder) (time.T
 	if w.pending != nil {
 		waiting = w.pending.waiting
 	}
-	current := w.state.view()
+	current := w.withContents(w.state.view())
 	if w.lock != nil && !w.lock.Held() {
 		// The lock has lapsed, so the API server is away. A watch that hangs would not show that.
 		current.health = unknown(apiServerSilent)

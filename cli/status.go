@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/contents"
 	"github.com/pinion-fleet/pinion/internal/hubclient"
 )
 
@@ -17,6 +18,8 @@ func (a *app) statusCommand() *cobra.Command {
 	var (
 		view      statusView
 		selection selectionFlags
+		search    searchFlags
+		filter    contents.Filter
 		watch     bool
 	)
 	cmd := &cobra.Command{
@@ -28,12 +31,20 @@ Pins that are not at their target are explained below the table, as are add-ons 
 after their pin was deleted. It warns of clusters that lack a maintenance window while others have one.
 
 A cluster that belongs to a profile is current if it is wholly at the profile's revision, and
-otherwise behind, differing or missing an add-on. That is left out for a user who may not read profiles.`,
+otherwise behind, differing or missing an add-on. That is left out for a user who may not read profiles.
+With --app-version or --image it lists the clusters that run such software now, and those that it cannot judge.`,
 		Example: `  pinion status
   pinion status -l stage=prod
-  pinion status hello --watch`,
+  pinion status hello --watch
+  pinion status --image 'nginx:1.25.*'`,
 		Args:              arguments("[ADDON]"),
 		ValidArgsFunction: a.completeArguments(suggestAddOns),
+		PreRunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if filter, err = search.filter(cmd, watch); err != nil {
+				return usageError(cmd, err)
+			}
+			return nil
+		},
 		RunE: a.withHub(func(ctx context.Context, hub *hubclient.Client, args []string) error {
 			if len(args) > 0 {
 				view.scope.AddOn = args[0]
@@ -44,6 +55,16 @@ otherwise behind, differing or missing an add-on. That is left out for a user wh
 			all, err := view.readPins(ctx, hub)
 			if err != nil {
 				return err
+			}
+			if !filter.Empty() || view.needsReleases(all) {
+				releases, err := hub.ReadableReleases(ctx)
+				if err != nil {
+					return err
+				}
+				view.releases = contents.NewIndex(releases)
+			}
+			if !filter.Empty() {
+				return a.printSearch(view, filter, all)
 			}
 			view.readProfiles = func(ctx context.Context) (profileView, error) { return readProfileView(ctx, hub, view.clusters) }
 			if view.profiles, err = view.readProfiles(ctx); err != nil {
@@ -72,6 +93,7 @@ otherwise behind, differing or missing an add-on. That is left out for a user wh
 	}
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep showing changes until interrupted")
 	a.addSelectionFlags(cmd, &selection)
+	search.add(cmd)
 	view.output.addFlag(cmd, formatWide)
 	return cmd
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
+	"github.com/pinion-fleet/pinion/internal/contents"
 	"github.com/pinion-fleet/pinion/internal/describe"
 	"github.com/pinion-fleet/pinion/internal/hubclient"
 	"github.com/pinion-fleet/pinion/internal/message"
@@ -29,6 +30,7 @@ type statusView struct {
 	byName   bool
 	output   format
 
+	releases contents.Index
 	profiles profileView
 	// readProfiles gets a newer value for profiles.
 	readProfiles func(context.Context) (profileView, error)
@@ -44,6 +46,7 @@ func (v statusView) text(all []v1alpha1.AddOnPin, now time.Time) string {
 	}
 	ending := paragraph(vetoLines(all, now)) + paragraph(append(standings.countLines(), profileNotes...)) + paragraph(unpinnedLines(unpinned))
 
+	contentsOf := func(p v1alpha1.AddOnPin) v1alpha1.Contents { return v.releases.Pinned(&p).Contents }
 	var text string
 	switch {
 	case len(pins)+len(unpinned)+len(standings) == 0:
@@ -51,9 +54,9 @@ func (v statusView) text(all []v1alpha1.AddOnPin, now time.Time) string {
 	case len(pins) == 0:
 		return "No pins.\n" + ending
 	case v.output == formatWide:
-		return pinTable(pins, v.output, now, clusterColumn, addOnColumn) + ending
+		return table(pins, slices.Concat([]pinColumn{clusterColumn, addOnColumn}, pinColumns(v.output, now), contentsColumns(pins, v.output, contentsOf))) + ending
 	case v.scope.AddOn != "":
-		columns := append([]pinColumn{clusterColumn}, pinColumns(v.output, now)...)
+		columns := slices.Concat([]pinColumn{clusterColumn}, pinColumns(v.output, now), contentsColumns(pins, v.output, contentsOf))
 		if len(standings) > 0 {
 			columns = append(columns, pinColumn{"PROFILE", func(p v1alpha1.AddOnPin) string { return standings.cell(p.Namespace) }})
 		}

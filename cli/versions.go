@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
@@ -89,10 +90,15 @@ func versionsText(releases []v1alpha1.AddOnRelease, pins []v1alpha1.AddOnPin, un
 			column[release]{"CHART", func(r release) string { return helm(r).Repository + " " + helm(r).Chart }},
 			column[release]{"DIGEST", func(r release) string { return string(helm(r).Digest) }})
 	}
+	columns = append(columns, contentsColumns(releases, output, func(r release) v1alpha1.Contents { return ptr.Deref(r.Status.Contents, v1alpha1.Contents{}) })...)
+
 	var notes []string
 	for _, r := range releases {
 		if ready := conditions.Get(r.Status.Conditions, v1alpha1.ConditionReady); ready.Status == metav1.ConditionFalse {
 			notes = append(notes, fmt.Sprintf("%s: %s", version.Canonical(r.Spec.Version), ready.Message))
+		}
+		if c := r.Status.Contents; c != nil && c.Incomplete != "" && output == formatWide {
+			notes = append(notes, fmt.Sprintf("%s: not all of its images are known: %s", version.Canonical(r.Spec.Version), c.Incomplete))
 		}
 	}
 	return table(releases, columns) + paragraph(notes) + paragraph(unpinnedLines(unpinned))

@@ -69,6 +69,8 @@ type Installed struct {
 	Hooks []kubeobj.Ref
 	// Manifest is the YAML of those objects, if the delivery has it. It may hold secrets.
 	Manifest string
+	// Contents is nil if the delivery cannot tell. It may hold secrets.
+	Contents *v1alpha1.Contents
 	// Problem is what the delivery itself knows to be wrong, if anything.
 	Problem string
 }

@@ -8,20 +8,20 @@ import (
 	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"helm.sh/helm/v4/pkg/release/common"
 	releasev1 "helm.sh/helm/v4/pkg/release/v1"
 	"helm.sh/helm/v4/pkg/storage"
 	"helm.sh/helm/v4/pkg/storage/driver"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/health"
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/contents"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -171,12 +171,22 @@ func (d *Delivery) Inspect(ctx context.Context, at v1alpha1.Location) (*delivery
 	case unfinished(last):
 		installed.Condition = delivery.Busy
 	}
-	installed.Manifest = last.Manifest
+	installed.Manifest, installed.Contents = last.Manifest, contentsOf(last)
+	installed.Contents.Mixed = installed.Condition != delivery.Complete
 	if installed.Objects, err = d.placedRefsIn(last.Manifest, at.Namespace); err != nil {
 		return nil, err
 	}
 	installed.Hooks, err = d.lastingHooks(last)
 	return installed, err
+}
+
+// contentsOf returns a revision's appVersion, and the images of its objects and its hooks.
+func contentsOf(release *releasev1.Release) *v1alpha1.Contents {
+	manifests := []string{release.Manifest}
+	for _, hook := range release.Hooks {
+		manifests = append(manifests, hook.Manifest)
+	}
+	return contents.OfManifests(release.Chart.Metadata.AppVersion, manifests...)
 }
 
 func unfinished(release *releasev1.Release) bool {

@@ -393,6 +393,10 @@ type AddOnOrderStatus struct {
 	// +optional
 	Kept *Kept `json:"kept,omitempty"`
 
+	// contents are those of the Helm release's latest revision.
+	// +optional
+	Contents *Contents `json:"contents,omitempty"`
+
 	// holders are those objects of an add-on that OCM delivers which own data, or hold the
 	// key to a volume. The hub has them orphaned before it changes what OCM delivers.
 	// +optional

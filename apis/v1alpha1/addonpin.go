@@ -329,6 +329,11 @@ type AddOnPinStatus struct {
 	// +optional
 	Kept *Kept `json:"kept,omitempty"`
 
+	// contents are the appVersion and the images that are installed: as the agent found them
+	// in the Helm release, or as OCM's ManifestWorks have them.
+	// +optional
+	Contents *Contents `json:"contents,omitempty"`
+
 	// unpinned, on the agent's own pin, lists the add-ons that Pinion installed on
 	// this cluster and that run on without a pin.
 	// +optional

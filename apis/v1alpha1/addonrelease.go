@@ -375,6 +375,15 @@ type AgentDelivery struct {
 // AddOnReleaseStatus says whether a release can be used.
 type AddOnReleaseStatus struct {
 	Observed `json:",inline"`
+
+	// contents are the chart's appVersion, and the images that it names with the release's
+	// values, or those of the AddOnTemplates. They have no bearing on whether the release can be used.
+	// +optional
+	Contents *Contents `json:"contents,omitempty"`
+	// contentsDigest is that of the chart or the configs from which they were read. It is
+	// absent while the hub has yet to pull the chart.
+	// +optional
+	ContentsDigest Digest `json:"contentsDigest,omitempty"`
 }
 
 // AddOnReleaseList is a list of AddOnReleases.

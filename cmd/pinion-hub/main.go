@@ -45,6 +45,6 @@ func main() {
 	flags.StringVar(&options.ProfileAddress, "profile-address", "", "address of /debug/pprof, with no authentication; by default none")
 	flags.DurationVar(&options.SilenceAfter, "silence-after", 3*time.Minute, "how long an agent may be silent before its cluster is unreachable")
 	flags.DurationVar(&options.StableFor, "stable-for", 30*time.Second, "how long workloads must stay ready before a step succeeds, unless its pin or release says")
-	command.AddCommand(cleanupCommand())
+	command.AddCommand(cleanupCommand(), renderCommand())
 	process.Main(command)
 }

@@ -27,7 +27,10 @@ func statusFor(s snapshot, order *v1alpha1.AddOnOrderSpec, refusal *policy.Refus
 	status.RolledBack = policy.RolledBack(s.Pin, now)
 	status.DesiredVersion = version.Canonical(s.Pin.Spec.DesiredVersion)
 	if report := s.Report(); report != nil {
-		status.Kept = report.Kept.DeepCopy()
+		status.Kept, status.Contents = report.Kept.DeepCopy(), report.Contents.DeepCopy()
+	}
+	if delivered := s.ocm.Contents(); delivered != nil {
+		status.Contents = delivered
 	}
 	if attempt := s.ownAttempt(); attempt != nil && attempt.State == v1alpha1.StateSucceeded {
 		status.CurrentContent = plan.ContentOf(&s.Order.Spec)

@@ -1,11 +1,12 @@
 // Package release resolves each AddOnRelease's digest, once, and reports
-// whether the release can be used. A release with a digest causes no traffic
-// to its registry.
+// whether the release can be used. It then pulls the chart, once, to record what that
+// contains (contents.go). From then on a release causes no traffic to its registry.
 package release
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -77,7 +78,7 @@ func Setup(mgr manager.Manager, namespace string, sources *registry.Client) erro
 			return index.Requests(index.ReleasesNaming(ctx, r.client, ocmconfig.Reference(resource, o.GetNamespace(), o.GetName())))
 		}))
 	}
-	return build.Complete(requeue.OnRace(r))
+	return errors.Join(build.Complete(requeue.OnRace(r)), setupContents(mgr, r.secrets, sources))
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {

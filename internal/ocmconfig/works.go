@@ -14,6 +14,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/contents"
 )
 
 // AddOnOf returns the add-on that a work deploys to its own cluster. It is empty
@@ -37,6 +38,8 @@ type header struct {
 	Spec struct {
 		Retention appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy `json:"persistentVolumeClaimRetentionPolicy,omitzero"`
 	} `json:"spec,omitzero"`
+	// Images are those that the whole manifest names. Only a trimmed one has the field.
+	Images []string `json:"trimmedImages,omitempty"`
 }
 
 func headerOf(manifest workv1.Manifest) header {
@@ -45,11 +48,37 @@ func headerOf(manifest workv1.Manifest) header {
 	return h
 }
 
+// imagesOf returns the images of a manifest, trimmed or not, given its header.
+func imagesOf(manifest workv1.Manifest, h header) []string {
+	if h.Images != nil || h.Kind == "CustomResourceDefinition" {
+		return h.Images
+	}
+	var object map[string]any
+	_ = json.Unmarshal(manifest.Raw, &object) // the API server has checked that it is an object
+	return slices.Compact(slices.Sorted(slices.Values(contents.ImagesIn(object))))
+}
+
+// Contents returns the images that an add-on's works name, or nil if it has no works.
+func (s State) Contents() *v1alpha1.Contents {
+	if len(s.Works) == 0 {
+		return nil
+	}
+	var images []string
+	for i := range s.Works {
+		for _, manifest := range s.Works[i].Spec.Workload.Manifests {
+			images = append(images, imagesOf(manifest, headerOf(manifest))...)
+		}
+	}
+	return contents.New("", images)
+}
+
 // Trim cuts each of a work's manifests down to its header, so that a fleet's
 // works fit in memory. Never write a trimmed work's manifests back.
 func Trim(work *workv1.ManifestWork) {
 	for i, manifest := range work.Spec.Workload.Manifests {
-		if raw, err := json.Marshal(headerOf(manifest)); err == nil {
+		h := headerOf(manifest)
+		h.Images = imagesOf(manifest, h)
+		if raw, err := json.Marshal(h); err == nil {
 			work.Spec.Workload.Manifests[i].Raw = raw
 		}
 	}

@@ -64,9 +64,9 @@ func fullPlace(place string) string {
 	return strings.TrimSuffix(host+"/"+path, "/")
 }
 
-// fullName spells out what an image's name leaves to the runtime: nginx is docker.io/library/nginx.
-func fullName(name string) string {
-	if host, _, hasPath := strings.Cut(name, "/"); !hasPath || !isRegistry(host) {
+// FullName spells out what an image's name leaves to the runtime: nginx is docker.io/library/nginx.
+func FullName(name string) string {
+	if !HasRegistry(name) {
 		name = dockerHub + "/" + name
 	}
 	name = fullPlace(name)
@@ -74,6 +74,40 @@ func fullName(name string) string {
 		return dockerHub + "/library/" + path
 	}
 	return name
+}
+
+// Image is the name of an image, taken apart.
+type Image struct {
+	// Name has its registry, and no tag or digest.
+	Name string
+	// Tag and Digest are empty if it has none.
+	Tag, Digest string
+}
+
+// ParseImage reads a name as container runtimes do. It reports false for what is no image, such as a placeholder.
+func ParseImage(text string) (Image, bool) {
+	parts := imagePattern.FindStringSubmatch(text)
+	if parts == nil {
+		return Image{}, false
+	}
+	tag, digest, _ := strings.Cut(strings.TrimPrefix(parts[2], ":"), "@")
+	return Image{Name: FullName(parts[1]), Tag: tag, Digest: strings.ToLower(digest)}, true
+}
+
+// HasRegistry reports whether an image's name starts with a registry.
+func HasRegistry(name string) bool {
+	host, _, hasPath := strings.Cut(name, "/")
+	return hasPath && isRegistry(host)
+}
+
+// Origins returns the full names that some rules would rewrite to a full name.
+func Origins(name string, rules []v1alpha1.ImageRewrite) (origins []string) {
+	for _, rule := range rules {
+		if to := fullPlace(rule.To); within(name, to) {
+			origins = append(origins, fullPlace(rule.From)+name[len(to):])
+		}
+	}
+	return origins
 }
 
 // within reports whether a name is a place, or below it.
@@ -85,7 +119,7 @@ func rewriteImage(image string, rules []v1alpha1.ImageRewrite) string {
 	if parts == nil || image == injectedImage {
 		return image
 	}
-	name, version := fullName(parts[1]), parts[2]
+	name, version := FullName(parts[1]), parts[2]
 	for _, rule := range rules {
 		from, to := fullPlace(rule.From), fullPlace(rule.To)
 		switch {

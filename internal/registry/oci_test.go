@@ -128,7 +128,7 @@ func TestFaultsDuringAPull(t *testing.T) {
 				tc.fault(w, r)
 			}))})
 
-			_, err := c.pull(t.Context(), source, "1.0.0", Credentials{})
+			_, err := c.Pull(t.Context(), source, "1.0.0", Credentials{})
 			wantError(t, err, tc.reason, tc.text)
 			if e, _ := errors.AsType[*Error](err); e.RetryAfter != tc.retryAfter {
 				t.Errorf("RetryAfter is %s, want %s", e.RetryAfter, tc.retryAfter)
@@ -136,7 +136,7 @@ func TestFaultsDuringAPull(t *testing.T) {
 			if n := requests.Load(); n != 1 {
 				t.Errorf("made the request %d times", n)
 			}
-			if _, again := c.pull(t.Context(), source, "1.0.0", Credentials{}); again.Error() != err.Error() {
+			if _, again := c.Pull(t.Context(), source, "1.0.0", Credentials{}); again.Error() != err.Error() {
 				t.Errorf("the message changed from %q to %q", err, again)
 			}
 		})

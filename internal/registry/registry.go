@@ -45,7 +45,7 @@ func Resolve(ctx context.Context, source v1alpha1.ChartSource, v v1alpha1.Versio
 // Pull returns the archive that source.Digest names, whatever the version's
 // tag or index entry says by now.
 func Pull(ctx context.Context, source v1alpha1.ChartSource, v v1alpha1.Version, creds Credentials) ([]byte, error) {
-	return NewClient().pull(ctx, source, v, creds)
+	return NewClient().Pull(ctx, source, v, creds)
 }
 
 // Push stores an artifact in an OCI source, under the tag of v as it is spelt.
@@ -127,7 +127,8 @@ func (c *Client) Resolve(ctx context.Context, source v1alpha1.ChartSource, v v1a
 	return s.resolve(ctx, v)
 }
 
-func (c *Client) pull(ctx context.Context, source v1alpha1.ChartSource, v v1alpha1.Version, creds Credentials) ([]byte, error) {
+// Pull is the function [Pull], with what the client knows of the source.
+func (c *Client) Pull(ctx context.Context, source v1alpha1.ChartSource, v v1alpha1.Version, creds Credentials) ([]byte, error) {
 	if !digestPattern.MatchString(string(source.Digest)) {
 		return nil, invalid("version %s has no valid digest to pull by: wait until its release is Ready", v)
 	}

@@ -40,6 +40,10 @@ func TestConfigsMoveAndKeepData(t *testing.T) {
 	}()
 	r.succeeds(v1alpha1.OperationUpgrade)
 	r.reportsAsRecorded(crdTemplate)
+	running := get[appsv1.Deployment](t, spoke(r.cluster), r.name, r.name).Spec.Template.Spec.Containers[0].Image
+	pinion(t, "status", r.name, "--image", running).ok("1 cluster affected")
+	awaitContents(t, r.name)
+	pinion(t, "versions", r.name, "-o", "wide").ok(running)
 
 	says(t, r.edit(desired(plainTemplate)).succeeds(v1alpha1.OperationRollback).Message, "Kept, not deleted")
 	r.keepsCRD()

@@ -40,6 +40,7 @@ func (f *registryFront) wrap(registry http.Handler) http.Handler {
 // setRegistry has fault answer for the add-on's repository, or the registry
 // again if it is nil. Requests are counted afresh.
 func (a *addOn) setRegistry(fault http.HandlerFunc) {
+	awaitContents(a.t, a.name) // or the hub's own pull would be counted
 	repositories.mu.Lock()
 	defer repositories.mu.Unlock()
 	repositories.faults[a.name], repositories.requests[a.name] = fault, nil

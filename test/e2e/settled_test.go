@@ -76,6 +76,8 @@ func TestSettledFleetWritesOnlyLeasesEvenAcrossRestarts(t *testing.T) {
 	failed.recovered(failed.fails(v1alpha1.ReasonHookFailed), "1.0.0")
 	untouched := failed.mark()
 
+	awaitContents(t, "")
+
 	// Events, roll-ups and Kubernetes' own controllers trail the pins.
 	settled := writes(t)
 	eventually(t, func() error {

@@ -1124,6 +1124,33 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              contents:
+                description: contents are those of the Helm release's latest revision.
+                properties:
+                  appVersion:
+                    description: appVersion is the chart's, which need not be a semantic
+                      version.
+                    maxLength: 128
+                    type: string
+                  images:
+                    description: images are those that the manifests name, as they
+                      spell them, in order.
+                    items:
+                      maxLength: 512
+                      type: string
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  incomplete:
+                    description: incomplete says why there may be more images than
+                      those. It is absent if there are not.
+                    maxLength: 1024
+                    type: string
+                  mixed:
+                    description: mixed is true on a cluster whose latest Helm revision
+                      did not complete, so that an earlier one may run too.
+                    type: boolean
+                type: object
               currentVersion:
                 description: currentVersion is the last version seen fully running.
                 maxLength: 128

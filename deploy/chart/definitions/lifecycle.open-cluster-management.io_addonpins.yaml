@@ -681,6 +681,35 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              contents:
+                description: |-
+                  contents are the appVersion and the images that are installed: as the agent found them
+                  in the Helm release, or as OCM's ManifestWorks have them.
+                properties:
+                  appVersion:
+                    description: appVersion is the chart's, which need not be a semantic
+                      version.
+                    maxLength: 128
+                    type: string
+                  images:
+                    description: images are those that the manifests name, as they
+                      spell them, in order.
+                    items:
+                      maxLength: 512
+                      type: string
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  incomplete:
+                    description: incomplete says why there may be more images than
+                      those. It is absent if there are not.
+                    maxLength: 1024
+                    type: string
+                  mixed:
+                    description: mixed is true on a cluster whose latest Helm revision
+                      did not complete, so that an earlier one may run too.
+                    type: boolean
+                type: object
               currentContent:
                 description: |-
                   currentContent is a hash of the version and values that last succeeded.

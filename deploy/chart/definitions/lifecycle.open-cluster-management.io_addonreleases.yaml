@@ -639,6 +639,45 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              contents:
+                description: |-
+                  contents are the chart's appVersion, and the images that it names with the release's
+                  values, or those of the AddOnTemplates. They have no bearing on whether the release can be used.
+                properties:
+                  appVersion:
+                    description: appVersion is the chart's, which need not be a semantic
+                      version.
+                    maxLength: 128
+                    type: string
+                  images:
+                    description: images are those that the manifests name, as they
+                      spell them, in order.
+                    items:
+                      maxLength: 512
+                      type: string
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  incomplete:
+                    description: incomplete says why there may be more images than
+                      those. It is absent if there are not.
+                    maxLength: 1024
+                    type: string
+                  mixed:
+                    description: mixed is true on a cluster whose latest Helm revision
+                      did not complete, so that an earlier one may run too.
+                    type: boolean
+                type: object
+              contentsDigest:
+                description: |-
+                  contentsDigest is that of the chart or the configs from which they were read. It is
+                  absent while the hub has yet to pull the chart.
+                maxLength: 71
+                type: string
+                x-kubernetes-validations:
+                - message: 'must be sha256: followed by 64 lower-case hexadecimal
+                    digits'
+                  rule: self.matches('^sha256:[0-9a-f]{64}$')
               observedGeneration:
                 description: |-
                   observedGeneration is the generation of the spec that this status describes.

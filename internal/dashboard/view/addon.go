@@ -39,6 +39,8 @@ type Release struct {
 	KubernetesVersion v1alpha1.Range   `json:"kubernetesVersion,omitempty"`
 	UpgradeFrom       v1alpha1.Range   `json:"upgradeFrom,omitempty"`
 	RollbackTo        v1alpha1.Range   `json:"rollbackTo,omitempty"`
+	// Contents is nil until the hub has read the release.
+	Contents *v1alpha1.Contents `json:"contents,omitempty"`
 	// Problem says why it cannot be used, if it cannot.
 	Problem string `json:"problem,omitempty"`
 	// Clusters is how many run it.
@@ -96,7 +98,7 @@ func releaseOf(r *v1alpha1.AddOnRelease, running map[v1alpha1.Version]int) Relea
 	v := version.Canonical(r.Spec.Version)
 	release := Release{
 		Name: r.Name, Version: v, CreatedAt: r.CreationTimestamp, Deprecated: r.Spec.Deprecated, Clusters: running[v],
-		KubernetesVersion: r.Spec.KubernetesVersion, UpgradeFrom: r.Spec.UpgradeFrom, RollbackTo: r.Spec.RollbackTo,
+		KubernetesVersion: r.Spec.KubernetesVersion, UpgradeFrom: r.Spec.UpgradeFrom, RollbackTo: r.Spec.RollbackTo, Contents: r.Status.Contents,
 	}
 	if ready := conditions.Get(r.Status.Conditions, v1alpha1.ConditionReady); ready.Status == metav1.ConditionFalse {
 		release.Problem = ready.Message

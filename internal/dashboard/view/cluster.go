@@ -11,6 +11,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/calendar"
+	"github.com/pinion-fleet/pinion/internal/contents"
 	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/request"
 	"github.com/pinion-fleet/pinion/internal/veto"
@@ -66,6 +67,8 @@ type PinPage struct {
 	// Pin is nil if the add-on could be pinned here, and is not.
 	Pin    *PinSummary             `json:"pin,omitempty"`
 	Status v1alpha1.AddOnPinStatus `json:"status,omitzero"`
+	// Contents are what runs: by the cluster's account, and otherwise by the release's.
+	Contents v1alpha1.Contents `json:"contents,omitzero"`
 	// Rollout names the last one that edited the pin, if the viewer may see it.
 	Rollout string `json:"rollout,omitempty"`
 	// ProfileExists is true if the viewer may see the pin's profile.
@@ -153,6 +156,7 @@ func (f *Fleet) PinPage(cluster, addOn string, now time.Time) (PinPage, bool) {
 		return page, len(page.Versions)+len(page.Standings) > 0
 	}
 	page.Pin, page.Status, page.History = new(summarize(pin, now)), pinstate.Latest(pin), historyOf(pin)
+	page.Contents = contents.NewIndex(f.Releases).Pinned(pin).Contents
 	if given := pin.Spec.Profile; given != nil {
 		_, page.ProfileExists = f.Profile(given.Name)
 	}

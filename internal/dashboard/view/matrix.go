@@ -5,10 +5,14 @@ import (
 	"encoding/csv"
 	"io"
 	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/contents"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
@@ -19,6 +23,8 @@ const PageSize = 50
 type Matrix struct {
 	AddOns []string `json:"addOns"`
 	Rows   []Row    `json:"rows"`
+	// Search counts the clusters by verdict, if the query has an appVersion or an image.
+	Search *contents.Counts `json:"search,omitempty"`
 	Paging
 }
 
@@ -40,25 +46,51 @@ func pageOf[T any](all []T, page int) ([]T, Paging) {
 type Row struct {
 	Cluster string  `json:"cluster"`
 	Cells   []*Cell `json:"cells"`
+	// Matches are its add-ons that a search has found, or could not judge.
+	Matches []contents.Match `json:"matches,omitempty"`
 }
 
-func (f *Fleet) matching(q Query) (clusters []*Cluster) {
+// selection is the clusters that a query keeps.
+type selection struct {
+	clusters []*Cluster
+	// counts is nil unless the query is a search, and matches then has what it found, by cluster.
+	counts  *contents.Counts
+	matches map[string][]contents.Match
+}
+
+func (f *Fleet) matching(q Query) (s selection) {
 	for i := range f.Clusters {
 		if q.matches(&f.Clusters[i]) {
-			clusters = append(clusters, &f.Clusters[i])
+			s.clusters = append(s.clusters, &f.Clusters[i])
 		}
 	}
-	return clusters
+	if q.filter.Empty() {
+		return s
+	}
+	var pins []*v1alpha1.AddOnPin
+	for _, c := range s.clusters {
+		pins = append(pins, c.Pins...)
+	}
+	result := q.filter.Search(contents.NewIndex(f.Releases), pins, q.AddOn)
+	s.counts, s.matches = &result.Clusters, map[string][]contents.Match{}
+	for _, m := range result.Matches {
+		s.matches[m.Cluster] = append(s.matches[m.Cluster], m)
+	}
+	s.clusters = slices.DeleteFunc(s.clusters, func(c *Cluster) bool { return s.matches[c.Name] == nil })
+	return s
 }
 
 func (f *Fleet) matrix(q Query, addOns []string, now time.Time) Matrix {
 	if q.AddOn != "" {
 		addOns = []string{q.AddOn}
 	}
-	clusters, paging := pageOf(f.matching(q), q.Page)
-	m := Matrix{AddOns: append([]string{}, addOns...), Rows: []Row{}, Paging: paging}
+	selected := f.matching(q)
+	clusters, paging := pageOf(selected.clusters, q.Page)
+	m := Matrix{AddOns: append([]string{}, addOns...), Rows: []Row{}, Search: selected.counts, Paging: paging}
 	for _, c := range clusters {
-		m.Rows = append(m.Rows, rowOf(c, addOns, now))
+		row := rowOf(c, addOns, now)
+		row.Matches = selected.matches[c.Name]
+		m.Rows = append(m.Rows, row)
 	}
 	return m
 }
@@ -79,7 +111,8 @@ var formulaStart = regexp.MustCompile(`(^|;)([\s"]*[=+\-@＝＋－＠])`)
 
 // WriteCSV writes every page of the matrix. No cell can run as a formula.
 func (f *Fleet) WriteCSV(w io.Writer, q Query, now time.Time) error {
-	clusters, pinned := f.matching(q), sets.New[string]()
+	selected := f.matching(q)
+	clusters, pinned := selected.clusters, sets.New[string]()
 	for _, c := range clusters {
 		for _, pin := range c.Pins {
 			if q.AddOn == "" || q.AddOn == pin.Name {
@@ -98,12 +131,22 @@ func (f *Fleet) WriteCSV(w io.Writer, q Query, now time.Time) error {
 	for _, addOn := range addOns {
 		header = append(header, addOn+" current", addOn+" desired", addOn+" state")
 	}
+	if selected.counts != nil {
+		header = append(header, "verdict", "why")
+	}
 	write(header)
 	for _, c := range clusters {
 		record := []string{c.Name}
 		for _, cell := range rowOf(c, addOns, now).Cells {
 			cell = cmp.Or(cell, &Cell{})
 			record = append(record, string(cell.CurrentVersion), string(cell.DesiredVersion), string(cell.State))
+		}
+		if matches := selected.matches[c.Name]; matches != nil {
+			var why []string
+			for _, m := range matches {
+				why = append(why, m.AddOn+": "+m.Why)
+			}
+			record = append(record, string(matches[0].Verdict), strings.Join(why, ". "))
 		}
 		write(record)
 	}

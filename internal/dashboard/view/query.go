@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/contents"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/profile"
@@ -33,12 +34,15 @@ type Query struct {
 	State   pinstate.State
 	AddOn   string
 	Version v1alpha1.Version
+	// AppVersion is a range and Image a pattern, as they were typed. They keep the clusters that are affected, or may be.
+	AppVersion, Image string
 	// Standing narrows a profile's page.
 	Standing profile.State
 	// Page counts from 1.
 	Page int
 
 	selector labels.Selector // nil for none
+	filter   contents.Filter
 }
 
 // ParseQuery reads a query. With an error it still returns what was typed, which then matches nothing.
@@ -79,6 +83,10 @@ func ParseQuery(values url.Values) (Query, error) {
 	if q.selector, err = labels.Parse(q.Labels); err != nil {
 		errs = append(errs, fmt.Errorf("the labels cannot be read (%w): write a selector such as stage=prod,region!=eu", err))
 	}
+	q.AppVersion, q.Image = get("appVersion"), get("image")
+	if q.filter, err = contents.NewFilter(q.AppVersion, q.Image); err != nil {
+		errs = append(errs, err)
+	}
 	if len(errs) > 0 {
 		q.selector = labels.Nothing()
 	}
@@ -90,6 +98,7 @@ func (q Query) Values() url.Values {
 	values := url.Values{}
 	for name, text := range map[string]string{
 		"q": q.Search, "labels": q.Labels, "state": string(q.State), "addon": q.AddOn, "version": string(q.Version), "standing": string(q.Standing),
+		"appVersion": q.AppVersion, "image": q.Image,
 	} {
 		if text != "" {
 			values.Set(name, text)
@@ -105,7 +114,8 @@ func (q Query) matches(c *Cluster) bool {
 	if !strings.Contains(c.Name, strings.ToLower(q.Search)) || (q.selector != nil && !q.selector.Matches(labels.Set(c.Labels))) {
 		return false
 	}
-	return (q.State == "" && q.AddOn == "" && q.Version == "") || slices.ContainsFunc(c.Pins, q.matchesPin)
+	// A search also finds an add-on that runs without a pin.
+	return (q.State == "" && (q.AddOn == "" || !q.filter.Empty()) && q.Version == "") || slices.ContainsFunc(c.Pins, q.matchesPin)
 }
 
 func (q Query) matchesPin(pin *v1alpha1.AddOnPin) bool {

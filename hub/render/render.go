@@ -1,0 +1,139 @@
+// Package render finds what a chart contains by running its templates. Those are
+// untrusted, and Go can neither stop one that loops nor limit what it allocates. So they
+// run in a process of their own, with limits on its memory and time, and with no
+// access to a cluster, to DNS or to the hub's environment.
+package render
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/exec"
+	"path"
+	"runtime"
+	"slices"
+	"syscall"
+	"time"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	"helm.sh/helm/v4/pkg/chart/common/util"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"helm.sh/helm/v4/pkg/engine"
+	kuberuntime "k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/chart"
+	"github.com/pinion-fleet/pinion/internal/contents"
+	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/values"
+)
+
+// Command is the argument with which the hub's own program runs [Serve].
+const Command = "render-chart"
+
+// The limits on one process.
+const (
+	maxMemoryBytes = 384 << 20
+	maxCPUSeconds  = 20
+	timeout        = 2 * time.Minute
+)
+
+// Request is a chart, and how a release installs it.
+type Request struct {
+	Archive []byte
+	Values  *kuberuntime.RawExtension
+	At      v1alpha1.Location
+}
+
+// Contents has a new process read a chart. If the chart is at fault the result says so, and there is no error.
+func Contents(ctx context.Context, request Request) (*v1alpha1.Contents, error) {
+	program, errProgram := os.Executable()
+	input, errInput := json.Marshal(request)
+	if err := errors.Join(errProgram, errInput); err != nil {
+		return nil, err
+	}
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var output bytes.Buffer // Serve writes little, whatever the chart
+	process := exec.CommandContext(limited, program, Command)
+	process.Stdin, process.Stdout, process.Env = bytes.NewReader(input), &output, []string{"GOMAXPROCS=1", "GOMEMLIMIT=192MiB"}
+	err := process.Run()
+
+	var found *v1alpha1.Contents
+	for answers := json.NewDecoder(&output); ; {
+		var next v1alpha1.Contents
+		if answers.Decode(&next) != nil {
+			break
+		}
+		found = &next
+	}
+	if ctx.Err() != nil || found == nil {
+		return nil, fmt.Errorf("run %s: %w", Command, cmp.Or(ctx.Err(), err, io.ErrUnexpectedEOF))
+	}
+	return found, nil
+}
+
+// Serve answers one request, in the new process. Before each stage it writes the answer that stands if the process dies in it.
+func Serve(in io.Reader, out io.Writer) error {
+	err := errors.Join(
+		syscall.Setrlimit(syscall.RLIMIT_CPU, &syscall.Rlimit{Cur: maxCPUSeconds, Max: maxCPUSeconds}),
+		syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}),
+		syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: maxMemoryBytes, Max: maxMemoryBytes}),
+	)
+	// Only the sandbox runs a hub on macOS, which has no such limit on memory.
+	if err != nil && runtime.GOOS == "linux" {
+		return fmt.Errorf("limit the process: %w", err)
+	}
+	var request Request
+	if err := json.NewDecoder(in).Decode(&request); err != nil {
+		return fmt.Errorf("read the request: %w", err)
+	}
+	answers := json.NewEncoder(out)
+	return answers.Encode(read(request, func(appVersion string) {
+		_ = answers.Encode(incomplete(appVersion, fmt.Errorf("it needs more than %d MiB or %d seconds", maxMemoryBytes>>20, maxCPUSeconds))) // the last write reports a failure
+	}))
+}
+
+// read calls beforeStage with what it knows, before each stage that may not end.
+func read(request Request, beforeStage func(appVersion string)) *v1alpha1.Contents {
+	beforeStage("")
+	loaded, err := chart.Load(request.Archive)
+	if err != nil {
+		return incomplete("", err)
+	}
+	appVersion := loaded.Metadata.AppVersion
+	beforeStage(appVersion)
+
+	given, err := values.FromRaw(request.Values)
+	if err != nil {
+		return incomplete(appVersion, err)
+	}
+	if err := chartutil.ProcessDependencies(loaded, common.Values(given)); err != nil {
+		return incomplete(appVersion, err)
+	}
+	// A schema may refer to any address, so it is not read.
+	release := common.ReleaseOptions{Name: request.At.ReleaseName, Namespace: request.At.Namespace, Revision: 1, IsInstall: true}
+	scope, err := util.ToRenderValuesWithSchemaValidation(loaded, given.Rounded(), release, common.DefaultCapabilities, true)
+	if err != nil {
+		return incomplete(appVersion, err)
+	}
+	// LintMode goes on past the required values that only a pin gives.
+	files, err := engine.Engine{LintMode: true}.RenderWithContext(context.Background(), loaded, scope)
+	if err != nil {
+		return incomplete(appVersion, err)
+	}
+	maps.DeleteFunc(files, func(name, _ string) bool { return path.Base(name) == "NOTES.txt" })
+	return contents.OfManifests(appVersion, slices.Collect(maps.Values(files))...)
+}
+
+func incomplete(appVersion string, cause error) *v1alpha1.Contents {
+	c := contents.New(appVersion, nil)
+	c.Incomplete = message.Cap("the hub cannot render the chart: " + message.Clean(cause.Error()))
+	return c
+}
