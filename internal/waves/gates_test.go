@@ -148,7 +148,7 @@ func TestTheEmergencyLane(t *testing.T) {
 	w := waiting().emergency()
 	w.Rollout.Spec.Override, w.Schedules = nil, nil
 	w.AddOns = map[string]AddOn{"hello": {Releases: policy.NewReleaseSet("hello", []v1alpha1.AddOnRelease{pintest.Release("1.0.1")})}}
-	expect("the forecast without an override", Forecast(w.Snapshot, w.now)[0].AfterRollout, "run")
+	expect("the forecast without an override", Forecast(w.Snapshot, w.now)[2].AfterRollout, "run")
 	expect("its wait", w.step().succeed(1, 2).Rollout.Status.Message, "wave all waits for c0 (until AddOnRollout run is done with it)")
 
 	w = waiting().emergency().step().succeed(0, 1, 2)
