@@ -38,7 +38,7 @@ Values are for one add-on, and are merged into each pin's own. With no version,
 each pin keeps the one that it has.
 
 Only a profile needs no selection: it then goes to all of its clusters. It takes the waves
-of its spec.rollout, unless --canary, --max-concurrency, --max-failures, --soak or --on-failure is given.
+of its spec.rollout, unless --canary, --max-concurrency, --max-failures or --soak is given.
 Those replace its waves, so the command then asks first, or needs --yes.`,
 		Example: `  pinion upgrade hello@1.1.0 -l stage=dev --wait
   pinion upgrade hello@1.1.0 --all --canary edge-1 --soak 1h --max-concurrency 10%

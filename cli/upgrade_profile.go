@@ -45,12 +45,15 @@ func (a *app) draftProfile(cmd *cobra.Command, f *rolloutFlags, d *draftedRollou
 	}
 
 	own := d.profile.Spec.Rollout.Template()
-	inheritsWaves := len(spec.Waves) == 0
+	inheritsWaves := len(own.Waves) > 0 && len(f.canaries) == 0 && f.maxConcurrency+f.maxFailures == "" && f.soak == 0
 	if inheritsWaves {
 		spec.Waves = own.Waves
+		for i := range spec.Waves {
+			spec.Waves[i].OnFailure = cmp.Or(f.onFailure, spec.Waves[i].OnFailure)
+		}
 	} else if len(own.Waves) > 0 {
 		d.replacesWaves = true
-		a.warn("the flags for the pace replace the waves of the profile %s, with their soaks and approvals", f.profile)
+		a.warn("the flags for the pace replace the waves of the profile %s, with their soaks, gates and approvals", f.profile)
 	}
 	spec.Unreachable = cmp.Or(spec.Unreachable, own.Unreachable)
 	if !cmd.Flags().Changed("offline") {
@@ -70,7 +73,7 @@ func (a *app) draftProfile(cmd *cobra.Command, f *rolloutFlags, d *draftedRollou
 		return errors.New(problem)
 	}
 	prospects := d.fleet.Prospects(spec)
-	if err := checkInProfile(f, prospects); err != nil || !inheritsWaves || !f.selects() || len(spec.Waves) == 0 {
+	if err := checkInProfile(f, prospects); err != nil || !inheritsWaves || !f.selects() {
 		return err
 	}
 	// An empty wave holds a rollout, since its selector may have a typo. Here the selection is the cause.

@@ -373,7 +373,7 @@ type AddOnRolloutStatus struct {
 	// +kubebuilder:validation:MaxItems=256
 	Gates []GateStatus `json:"gates,omitempty"`
 
-	// undoneBy names the rollout that a wave's onFailure: Undo starts once this one has finished.
+	// undoneBy names the rollout that a wave's onFailure: Undo starts.
 	// +optional
 	UndoneBy string `json:"undoneBy,omitempty"`
 

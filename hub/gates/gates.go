@@ -98,9 +98,13 @@ func (p *Prober) watch(ctx context.Context, spec metric.Probe, into *probe) {
 		if answered {
 			span.Start = span.End
 		}
+		readings, last := spec.Needed(readings)
 		p.mu.Lock()
 		into.track = into.track.With(spec.Metric, readings)
 		p.mu.Unlock()
+		if last {
+			return
+		}
 
 		next := span.End.Add(interval)
 		if span.End.Before(spec.Until) {

@@ -63,6 +63,12 @@ func (r *reconciler) gather(ctx context.Context, rollout *v1alpha1.AddOnRollout,
 	if s.Revision != nil {
 		maps.Copy(s.Profiles.Placements, s.Placements)
 	}
+	for _, other := range waves.Overriders(rollout, s.Rollouts, now) {
+		theirs, _, errTheirs := index.Placements(ctx, r.live, &other.Spec.Clusters) // its own status says why one cannot be used
+		if err = cmp.Or(err, errTheirs); err == nil {
+			maps.Copy(s.Placements, theirs)
+		}
+	}
 	s.Problem = cmp.Or(profileProblem, s.Problem)
 	if errs := policy.CheckRollout(&rollout.Spec); len(errs) > 0 {
 		s.Problem = errs.ToAggregate().Error()

@@ -6,10 +6,12 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/calendar"
 )
 
 // Reading is a query's result at one time.
@@ -63,22 +65,32 @@ func Explain(m *v1alpha1.Metric, r Reading) string {
 type Track struct {
 	// Latest is the last reading or, if one has been outside the limits, that one.
 	Latest Reading
-	// UnknownSince is since when each look has found no value; zero if the last found one.
+	// UnknownSince is since when there has been no value; zero if the last reading had one.
 	UnknownSince time.Time
+	LongestGap   Gap
 }
 
-// With returns the track after one look, whose readings are in order. Any of them may
-// fail the track for good, and only the last says whether the metric has a value now.
+// Gap is a stretch of readings with no value.
+type Gap struct {
+	Length time.Duration
+	Last   Reading
+}
+
+// With returns the track after one look, whose readings are in order. Any of them may fail the track
+// for good. They may begin before the last look's, if the server did not answer that.
 func (t Track) With(m *v1alpha1.Metric, readings []Reading) Track {
 	for _, r := range readings {
-		if t.Latest.At.IsZero() || Judge(m, t.Latest) != v1alpha1.VerdictFailing {
-			t.Latest = r
+		if !t.Latest.At.IsZero() && Judge(m, t.Latest) == v1alpha1.VerdictFailing {
+			break
 		}
-	}
-	if Judge(m, t.Latest) == v1alpha1.VerdictUnknown {
-		t.UnknownSince = cmp.Or(t.UnknownSince, t.Latest.At)
-	} else {
-		t.UnknownSince = time.Time{}
+		if t.Latest = r; Judge(m, r) != v1alpha1.VerdictUnknown {
+			t.UnknownSince = time.Time{}
+			continue
+		}
+		t.UnknownSince = calendar.Sooner(t.UnknownSince, r.At)
+		if length := r.At.Sub(t.UnknownSince); length > t.LongestGap.Length {
+			t.LongestGap = Gap{Length: length, Last: r}
+		}
 	}
 	return t
 }
@@ -91,6 +103,14 @@ type Probe struct {
 	Query string
 	// From is where the readings begin, and Until when one is first due that can pass.
 	From, Until time.Time
+}
+
+// Needed returns the readings up to the first that passes at the end of the soak, and reports whether there is one. Later ones do not count.
+func (p Probe) Needed(readings []Reading) (_ []Reading, last bool) {
+	if i := slices.IndexFunc(readings, func(r Reading) bool { return !r.At.Before(p.Until) && Judge(p.Metric, r) == v1alpha1.VerdictPassing }); i >= 0 {
+		return readings[:i+1], true
+	}
+	return readings, false
 }
 
 // ProbeKey identifies a probe in a rollout. If a soak starts again, its probe is another.

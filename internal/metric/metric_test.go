@@ -66,11 +66,12 @@ func TestATrackKeepsABreachAndTimesAGap(t *testing.T) {
 	at := func(minute time.Duration, value float64) Reading {
 		return Reading{At: start.Add(minute * time.Minute), Value: value}
 	}
-	track := Track{}.With(m, []Reading{at(0, 1), at(1, math.NaN())}).With(m, []Reading{at(2, 0), at(3, math.NaN())})
-	if Judge(m, track.Latest) != v1alpha1.VerdictUnknown || !track.UnknownSince.Equal(at(1, 0).At) {
-		t.Errorf("after two looks with no value, it is %+v", track)
+	unknown := math.NaN()
+	track := Track{}.With(m, []Reading{at(0, 1), at(1, unknown)}).With(m, []Reading{at(2, unknown), at(4, unknown), at(5, 0), at(6, unknown), at(7, 0)})
+	if Judge(m, track.Latest) != v1alpha1.VerdictPassing || track.LongestGap.Length != 3*time.Minute {
+		t.Errorf("after two gaps, it is %+v", track)
 	}
-	if track = track.With(m, []Reading{at(4, math.Inf(1)), at(5, 0)}).With(m, []Reading{at(6, 0)}); track != (Track{Latest: at(4, math.Inf(1))}) {
+	if track = track.With(m, []Reading{at(8, math.Inf(1)), at(9, 0)}).With(m, []Reading{at(10, 0)}); track.Latest != at(8, math.Inf(1)) {
 		t.Errorf("after a breach that has passed, it is %+v", track)
 	}
 }

@@ -54,7 +54,7 @@ func (f Fleet) SeenPins(p Profile, clusters []Cluster, rollouts []v1alpha1.AddOn
 		}
 		index := len(addOns)
 		for _, c := range clusters {
-			if PinOf(c.Pins, dropped) == nil && p.hasSeen(dropped, c.ManagedCluster) {
+			if pin := PinOf(c.Pins, dropped); (pin == nil || pin.DeletionTimestamp != nil) && p.hasSeen(dropped, c.ManagedCluster) {
 				seen.Add(seenName(c.ManagedCluster), index)
 				addOns = append(addOns[:index], dropped)
 			}

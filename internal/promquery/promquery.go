@@ -25,6 +25,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/metric"
 )
@@ -107,7 +108,17 @@ func readingsOf(series model.Matrix, times promv1.Range, end time.Time) (reading
 			byTime[point.Timestamp] = append(byTime[point.Timestamp], float64(point.Value))
 		}
 	}
+	// A server that caches may align the times to the step, so only a whole step without one is a gap.
+	due := times.Start
+	gapUntil := func(last time.Time) {
+		const noData = "the query gives no data: check its names and labels"
+		readings = append(readings, metric.Reading{At: calendar.Sooner(due, last), Problem: noData}, metric.Reading{At: last, Problem: noData})
+	}
 	for _, at := range slices.Sorted(maps.Keys(byTime)) {
+		if before := at.Time().Add(-times.Step); !before.Before(due) {
+			gapUntil(before)
+		}
+		due = at.Time().Add(times.Step)
 		reading := metric.Reading{At: at.Time(), Value: byTime[at][0]}
 		if n := len(byTime[at]); n > 1 {
 			reading.Problem = fmt.Sprintf("the query gives %d series: reduce them to one, as with sum() or max()", n)
@@ -116,12 +127,12 @@ func readingsOf(series model.Matrix, times promv1.Range, end time.Time) (reading
 		}
 		readings = append(readings, reading)
 	}
-	// A server that caches may align the times to the step.
 	if last := len(readings) - 1; last >= 0 && end.Sub(readings[last].At) < times.Step {
 		readings[last].At = end
 		return readings
 	}
-	return append(readings, metric.Reading{At: end, Problem: "the query gives no data: check its names and labels"})
+	gapUntil(end)
+	return readings
 }
 
 func explain(err error) string {

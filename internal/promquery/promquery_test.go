@@ -11,10 +11,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/common/model"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/metric"
 )
 
 // oneSecret has a Secret of any name.
@@ -67,5 +69,14 @@ func TestAServerThatMisbehavesGivesNoValueAndSaysWhy(t *testing.T) {
 				t.Errorf("got %q", problem)
 			}
 		})
+	}
+}
+
+func TestMissingStepsAreAGapEvenBeforeAGoodEnd(t *testing.T) {
+	end := time.Date(2027, 1, 1, 1, 0, 0, 0, time.UTC)
+	times := rangeOf(Span{Start: end.Add(-time.Hour), End: end, Step: time.Minute})
+	series := model.Matrix{{Values: []model.SamplePair{{Timestamp: model.TimeFromUnix(times.Start.Unix())}, {Timestamp: model.TimeFromUnix(end.Unix())}}}}
+	if track := (metric.Track{}).With(&v1alpha1.Metric{}, readingsOf(series, times, end)); track.LongestGap.Length != 58*time.Minute || track.Latest.Problem != "" {
+		t.Errorf("the track is %+v", track)
 	}
 }

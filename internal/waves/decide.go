@@ -61,11 +61,14 @@ func Decide(selection Selection, checks map[string]CheckResult) (Decision, error
 	decision := Decision{Edits: edits, GitRequest: written.request}
 	status.GatedClusters, decision.Probes = noteGates(f, members)
 	status.Gates, status.UndoneBy = gateStatuses(f, members), cmp.Or(next.undoneBy, status.UndoneBy)
-	decision.Status = withoutMereValues(withProgress(f, withCounts(status, members), progressAfter(next, written)), f.Rollout.Status)
-	if decision.Status.State == v1alpha1.RolloutFinished && status.UndoneBy != "" {
-		ended := *f.Rollout
-		ended.Status = decision.Status
-		decision.Undo, err = automaticUndo(&ended, f.now)
+	// Once the undo exists it edits the pins, which then no longer show what this rollout did.
+	undone := status.UndoneBy != "" && slices.ContainsFunc(f.Rollouts, func(r v1alpha1.AddOnRollout) bool { return r.Name == status.UndoneBy })
+	if !undone {
+		status = withCounts(status, members)
+	}
+	decision.Status = withoutMereValues(withProgress(f, status, progressAfter(next, written)), f.Rollout.Status)
+	if f.status.UndoneBy != "" && !undone && !next.stepsRunning && len(edits) == 0 {
+		decision.Undo, err = automaticUndo(f.Rollout, f.now)
 	}
 	if decision.Status.State != v1alpha1.RolloutFinished {
 		decision.Wake = next.wake

@@ -99,7 +99,7 @@ func dryRunResult(f *facts, members []member) progress {
 func completed(f *facts, members []member, summary string) progress {
 	var missed []string
 	for i := range members {
-		if members[i].missed() {
+		if members[i].missed() || len(members[i].taken) > 0 {
 			missed = append(missed, members[i].Name)
 		}
 	}

@@ -70,7 +70,10 @@ func applyGates(f *facts, m *member) {
 	case f.gated.Has(m.Name, gatesPassed):
 		m.gates.passed = true
 		return
-	case m.wave > f.current || f.status.Outcome != "":
+	case m.wave > f.current:
+		return
+	case f.status.Outcome != "":
+		m.standing = inProgress // it has not passed, and no longer will
 		return
 	}
 
@@ -116,8 +119,10 @@ func readGates(f *facts, m *member, from time.Time) (held bool, failure *policy.
 		switch patience := m.timeout(); {
 		case verdict == v1alpha1.VerdictFailing:
 			failure = policy.Refuse(v1alpha1.ReasonMetricFailed, "%s", metric.Explain(gate, track.Latest))
-		case verdict == v1alpha1.VerdictUnknown && track.Latest.At.Sub(track.UnknownSince) >= patience:
-			failure = cmp.Or(failure, policy.Refuse(v1alpha1.ReasonMetricUnknown, "for %s, %s", patience, metric.Explain(gate, track.Latest)))
+		case track.LongestGap.Length >= patience:
+			gap := track.LongestGap.Last
+			m.gates.readings[gate.Name] = v1alpha1.GateReading{Cluster: m.Name, Verdict: v1alpha1.VerdictUnknown, Result: gap.String(), At: conditions.Time(gap.At)}
+			failure = cmp.Or(failure, policy.Refuse(v1alpha1.ReasonMetricUnknown, "for %s of the soak, %s", patience, metric.Explain(gate, gap)))
 		case verdict == v1alpha1.VerdictUnknown || track.Latest.At.Before(probe.Until):
 			held = true
 		}

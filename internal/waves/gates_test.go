@@ -154,7 +154,7 @@ func TestTheEmergencyLane(t *testing.T) {
 	w = waiting().emergency().step().succeed(0, 1, 2)
 	expect("with one", w.pinned()+string(w.Rollout.Status.Outcome), "1.0.1 1.0.1 1.0.1 Success")
 	w.Schedules = nil
-	expect("the earlier rollout afterwards", w.resume().step().summary(), "Finished Completed Success;; c0 TakenOver; c1 TakenOver; c2 TakenOver")
+	expect("the earlier rollout afterwards", w.resume().step().summary(), "Finished Completed Partial;; c0 TakenOver; c1 TakenOver; c2 TakenOver")
 
 	w = waiting().emergency()
 	w.Schedules = nil
@@ -170,4 +170,20 @@ func TestTheEmergencyLane(t *testing.T) {
 	w.pin(2).Status.LastGoodTarget = &v1alpha1.PinTarget{Version: "1.0.0"}
 	w.pin(2).Spec.Values = &runtime.RawExtension{Raw: []byte(`{"replicas":9}`)}
 	expect("with values that wait behind the freeze", w.report(2, v1alpha1.StatePending).step().succeed(0, 1).summary(), "Finished Completed Partial;; c2 UnrelatedChange")
+
+	onlyValues := func(w *world) *world {
+		w.Rollout.Spec.Targets = []v1alpha1.RolloutTarget{{AddOn: "hello", Values: &runtime.RawExtension{Raw: []byte(`{"replicas":9}`)}}}
+		return w
+	}
+	w = onlyValues(waiting().emergency())
+	w.pin(2).Status.LastGoodTarget, w.pin(2).Spec.DesiredVersion = &v1alpha1.PinTarget{Version: "1.0.0"}, "2.0.0"
+	expect("with a version that waits there", w.report(2, v1alpha1.StatePending).step().succeed(0, 1).summary(), "Finished Completed Partial; c0; c2 UnrelatedChange")
+
+	w = onlyValues(waiting().emergency()).step().succeed(0, 1, 2)
+	w.Schedules = nil
+	expect("values take no upgrade over", w.resume().step().succeed(1).succeed(2).summary(), "Finished Completed Success; c0 c1 c2")
+
+	w = newWorld(2).emergency()
+	w.Rollouts[0].CreationTimestamp = *w.in(time.Second)
+	expect("a later rollout waits too", w.resume().step().Rollout.Status.Message, "wave all waits for c0 (until AddOnRollout fix is done with it), c1 (until AddOnRollout fix is done with it)")
 }

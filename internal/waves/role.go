@@ -78,8 +78,8 @@ func moveFor(f *facts, c *Cluster, t int) (move, pinRole, *policy.Refusal) {
 	switch {
 	case one.claimErr != nil:
 		return one, roleSkipped, policy.UnreadableClaim(one.pin, one.claimErr)
-	case f.spec.Undo == "" && takenOver(f, one) != nil:
-		return one, roleTaken, takenOver(f, one)
+	case f.spec.Undo == "" && takenOver(f, target, one) != nil:
+		return one, roleTaken, takenOver(f, target, one)
 	case target.Uninstall:
 		return uninstallMove(f, c, t, one)
 	case one.claim != nil && one.claim.UID == f.Rollout.UID:

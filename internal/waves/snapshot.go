@@ -27,7 +27,8 @@ type Snapshot struct {
 	// Rollouts are all that the hub has. Rollout may be among them.
 	Rollouts []v1alpha1.AddOnRollout
 	// Clusters are the whole fleet, in order of name.
-	Clusters   []Cluster
+	Clusters []Cluster
+	// Placements has the rollout's own, and those of its [Overriders].
 	Placements selector.Placements
 	// AddOns has at least the rollout's targets, or its revision's add-ons.
 	AddOns    map[string]AddOn
@@ -124,7 +125,7 @@ type facts struct {
 	// gated is status.gatedClusters, and queries has those of each wave's gates.
 	gated   pinset.Set
 	queries [][]metric.Query
-	// overriders are the later rollouts that go before this one.
+	// overriders are the rollouts that go before this one.
 	overriders []overrider
 	// earlier and later are the other rollouts that have not finished, by when they were created.
 	earlier, later sets.Set[types.UID]
@@ -148,14 +149,15 @@ func newFacts(s Snapshot, now time.Time) *facts {
 		}
 		switch {
 		case other.UID == rollout.UID || other.Status.State == v1alpha1.RolloutFinished:
-		case cmp.Or(other.CreationTimestamp.Compare(rollout.CreationTimestamp.Time), cmp.Compare(other.UID, rollout.UID)) < 0:
+		case createdBefore(other, rollout):
 			f.earlier.Insert(other.UID)
 		default:
 			f.later.Insert(other.UID)
-			if overriding(other, now) && !other.Spec.DryRun && other.Spec.Undo == "" && other.Status.Outcome == "" && other.Status.State != v1alpha1.RolloutScheduled {
-				f.overriders = append(f.overriders, overrider{AddOnRollout: other, selects: s.Placements.Selector(&other.Spec.Clusters)})
-			}
 		}
+	}
+
+	for _, other := range Overriders(rollout, s.Rollouts, now) {
+		f.overriders = append(f.overriders, overrider{AddOnRollout: other, selects: s.Placements.Selector(&other.Spec.Clusters)})
 	}
 
 	status := *rollout.Status.DeepCopy()
@@ -173,6 +175,10 @@ func newFacts(s Snapshot, now time.Time) *facts {
 	f.writer = newWriter(f)
 	f.status = f.writer.record(status)
 	return f
+}
+
+func createdBefore(a, b *v1alpha1.AddOnRollout) bool {
+	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.UID, b.UID)) < 0
 }
 
 // recommendations returns the lines of the catalogs that the targets ask for.

@@ -47,9 +47,12 @@ func UndoSpec(r *v1alpha1.AddOnRollout) (v1alpha1.AddOnRolloutSpec, error) {
 // automaticUndoLasts is how long an undo that a wave's failure starts may pass windows, as for a cluster that is away.
 const automaticUndoLasts = 24 * time.Hour
 
-// automaticUndo returns the rollout that takes back a finished one whose status names it. It moves every cluster that it can, all at once.
+// automaticUndo returns the rollout that takes back one whose status names it. It moves every cluster that it can, all at once.
 func automaticUndo(failed *v1alpha1.AddOnRollout, now time.Time) (*v1alpha1.AddOnRollout, error) {
-	spec, err := UndoSpec(failed)
+	// Through Git, it may yet be taking back the changes that never started, which the undo leaves alone.
+	stopped := *failed
+	stopped.Status.State = v1alpha1.RolloutFinished
+	spec, err := UndoSpec(&stopped)
 	spec.Waves = []v1alpha1.Wave{{Name: "all", MaxFailures: new(intstr.FromString("100%"))}}
 	spec.PartialOK, spec.Unreachable = true, v1alpha1.UnreachableCatchUp
 	spec.Override = &v1alpha1.RolloutOverride{
@@ -111,6 +114,8 @@ func undoMove(f *facts, one move) (move, pinRole, *policy.Refusal) {
 			"%s did not run here before, so there is nothing to go back to. To remove it, use pinion uninstall", one.addOn)
 	case one.needsNothing():
 		return one, roleAtTarget, nil
+	case one.pinnedToTarget() && overriding(f.Rollout, f.now) && claim.Before != nil && !hasSettings(pin, claim.Before):
+		return one, roleSkipped, refuseUnrelated(one)
 	case one.pinnedToTarget():
 		return one, roleToMove, nil
 	case overtaken && version.Same(pin.Spec.DesiredVersion, claim.To):

@@ -1637,7 +1637,7 @@ spec:
                 type: string
               undoneBy:
                 description: 'undoneBy names the rollout that a wave''s onFailure:
-                  Undo starts once this one has finished.'
+                  Undo starts.'
                 type: string
               undoneUID:
                 description: |-
