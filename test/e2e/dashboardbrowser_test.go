@@ -160,7 +160,7 @@ func filtersLiveInTheURL(t *testing.T, b *browser.Browser) {
 	tab.Go(addressOf(tab))
 	tab.Reload()
 	lists(query, steady)
-	equal(t, "the form", browser.Evaluate[[]string](tab, `[...new FormData(document.querySelector("[data-filter]")).values()]`), []string{"", "", "Succeeded", a.name, "1.0.0"})
+	equal(t, "the form", browser.Evaluate[[]string](tab, `[...new FormData(document.querySelector("[data-filter]")).values()]`), []string{"", "", "Succeeded", a.name, "1.0.0", "", ""})
 	csv := admin.get(browser.Evaluate[string](tab, `document.querySelector("a[href*='format=csv']").getAttribute("href")`))
 	equal(t, "the CSV", csv.body, fmt.Sprintf("cluster,%s current,%[1]s desired,%[1]s state\n%s,1.0.0,1.0.0,Succeeded\n", a.name, steady))
 

@@ -3,6 +3,7 @@ package e2e
 import (
 	"cmp"
 	"context"
+	"sync"
 	"testing"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/buildinfo"
+	"github.com/pinion-fleet/pinion/test/sandbox"
 )
 
 // vetoObject is the ConfigMap of a veto, as kubectl would write it.
@@ -126,6 +128,9 @@ func TestAVetoNeedsNoHubAndFreesASlot(t *testing.T) {
 		return s.DesiredVersion == "1.1.0" && s.Reason == v1alpha1.ReasonValuesUnavailable
 	})
 
+	must(t, fleet.Kill(sandbox.Hub))
+	restartHub := sync.OnceFunc(func() { must(t, fleet.StartProcess(context.Background(), sandbox.Hub)) })
+	t.Cleanup(restartHub)
 	must(t, fleet.Cut(steady))
 	t.Cleanup(func() { must(t, fleet.Mend(steady)) })
 	pinion(t, "veto", "--context", steady, "--reason", "power cut").ok("has not reached the hub")
@@ -135,6 +140,11 @@ func TestAVetoNeedsNoHubAndFreesASlot(t *testing.T) {
 	must(t, spoke(steady).Patch(t.Context(), vetoObject(nil), merge(`{"data": {"until": "yesterday"}}`)))
 	must(t, fleet.Mend(steady))
 
+	// The agent could claim the order now, since nothing has withdrawn it.
+	awaitObject(t, hub(), steady, a.name, func(o *v1alpha1.AddOnOrder) error {
+		return cmp.Or(differs("withdrawn", o.Spec.Withdrawn, false), lacks(asJSON(t, o.Status.Waiting), string(v1alpha1.ReasonVetoed)))
+	})
+	restartHub()
 	p.waits(v1alpha1.ReasonVetoed)
 	eventually(t, func() error {
 		s := get[v1alpha1.AddOnRollout](t, hub(), "", rollout.Name).Status
