@@ -30,6 +30,7 @@
 //
 //	objects/*.yaml     Pinion's kinds, with the claims in the pins' annotations
 //	records.yaml       the agent's records on a cluster
+//	revisions.yaml     a profile's revision, and a cluster whose pins in objects it has made
 //	configs.yaml       OCM's configs, which the releases in objects have a digest of
 //	outbox.yaml        event sinks that still owe events
 //	owed.json          the CloudEvents that those sinks must get

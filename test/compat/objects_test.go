@@ -64,6 +64,9 @@ func TestTheRulesOfAdmissionStillAcceptTheObjects(t *testing.T) {
 // neverStored are the fields of shared types that cannot occur in these places.
 var neverStored = []string{
 	"AddOnCatalog.spec.discover.digest", "MaintenanceSchedule.spec.clusters.placementRef", // refused
+	"AddOnProfile.spec.addOns[].overrides[].clusters.placementRef", "AddOnRollout.spec.draft.addOns[].overrides[].clusters.placementRef", // refused
+	"AddOnRollout.status.profile.targets[].from", "AddOnRollout.status.profile.targets[].values", // a profile's targets are only versions
+	"AddOnRollout.status.profile.targets[].unset", "AddOnRollout.status.profile.targets[].unset[]", "AddOnRollout.status.profile.targets[].uninstall",
 	"record.lastGood.bundled[].namespace", "record.step.bundled[].namespace", // a CRD has none
 }
 

@@ -38,6 +38,7 @@ func TestWhatEarlierReleasesStored(t *testing.T) {
 
 	eachFile(t, "objects/*.yaml", s.returnsObjectsWhole)
 	eachFile(t, "records.yaml", s.opensRecords)
+	eachFile(t, "revisions.yaml", s.opensRevisions)
 	eachFile(t, "configs.yaml", s.digestsConfigsAlike)
 	eachFile(t, "outbox.yaml", s.sendsWhatIsOwed)
 	eachFile(t, "certificates.yaml", s.keepsCertificates)

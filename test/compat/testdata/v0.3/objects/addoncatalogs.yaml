@@ -1,0 +1,26 @@
+apiVersion: lifecycle.open-cluster-management.io/v1alpha1
+kind: AddOnCatalog
+metadata: {name: logs}
+spec:
+  discover:
+    chart: oci://registry.example/charts/logs
+    secretRef: {name: pull, distribute: true}
+    verify:
+      helmTest: true
+      metrics:
+      - {name: errors, address: "http://prometheus.monitoring:9090", secretRef: {name: prometheus}, query: "sum(rate(logs_errors_total[1m]))", min: 0, max: 0.01}
+  autoUpgrade:
+    level: Patch
+    rollout:
+      clusters: {all: true}
+      waves:
+      - name: all
+        soak: 10m0s
+        gates:
+        - name: errors
+          address: https://thanos.example
+          secretRef: {name: thanos}
+          query: sum(rate(logs_errors_total{cluster="${{ cluster.name }}"}[5m]))
+          min: 0
+          max: 0.01
+        onFailure: Undo

@@ -1,0 +1,34 @@
+apiVersion: lifecycle.open-cluster-management.io/v1alpha1
+kind: AddOnRelease
+metadata: {name: hello-2.0.0}
+spec:
+  addOn: hello
+  version: 2.0.0
+  helm:
+    chart: oci://registry.example/charts/hello
+    digest: sha256:648507c101a2ed88aad9771662593d42acce4a3a3dbc7350a4d3d0fedac894cc
+---
+apiVersion: lifecycle.open-cluster-management.io/v1alpha1
+kind: AddOnRelease
+metadata: {name: network-3.0.0}
+spec:
+  addOn: network
+  version: 3.0.0
+  helm:
+    chart: oci://registry.example/charts/network
+    digest: sha256:d4735e3a265e16eee03f59718b9b5d03019c07d8b6c51f90da3a666eec13ab35
+---
+apiVersion: lifecycle.open-cluster-management.io/v1alpha1
+kind: AddOnRelease
+metadata: {name: hello-2.1.0}
+spec:
+  addOn: hello
+  version: 2.1.0
+  helm:
+    chart: oci://registry.example/charts/hello
+    digest: sha256:3b1f0c9e7a52d4688c0e1f5a9b7d2c4e6f8a0b1d3c5e7f9a2b4c6d8e0f1a3b5c
+    secretRef: {name: pull, distribute: true}
+  verify:
+    helmTest: true
+    metrics:
+    - {name: errors, address: "http://prometheus.monitoring:9090", secretRef: {name: prometheus}, query: "sum(rate(hello_errors_total[1m]))", min: 0, max: 0.01}
