@@ -20,6 +20,8 @@ func TestTheDashboardsJSON(t *testing.T) {
 		"addon":    reflect.TypeFor[view.AddOnPage](),
 		"rollouts": reflect.TypeFor[view.RolloutList](),
 		"rollout":  reflect.TypeFor[view.RolloutPage](),
+		"profiles": reflect.TypeFor[view.ProfileList](),
+		"profile":  reflect.TypeFor[view.ProfilePage](),
 	} {
 		now.addType(page, data, reflect.TypeFor[v1alpha1.AddOnPinStatus](), reflect.TypeFor[v1alpha1.Findings]())
 	}

@@ -67,3 +67,32 @@ status:
   observedGeneration: 1
   memo:
     pin: {uid: 73a2c5e8-1f04-4b9d-8c67-e05d3b9a41f2, generation: 1, unasked: true}
+---
+# The way back from an upgrade that did not complete.
+apiVersion: lifecycle.open-cluster-management.io/v1alpha1
+kind: AddOnOrder
+metadata: {namespace: edge-2, name: hello}
+spec:
+  protocol: 1
+  attempt: 0e6a4d92c7b1-5
+  target: 4b227777d4dd1fc61c6f884f48641d02
+  action: Apply
+  goesBack: true
+  pin: {uid: a85c3f07-6d21-49be-b0e4-71f9c2d8536a, generation: 5}
+  version: 2.0.0
+  from: 2.0.0
+  helm:
+    chart: oci://registry.example/charts/hello
+    digest: sha256:648507c101a2ed88aad9771662593d42acce4a3a3dbc7350a4d3d0fedac894cc
+    namespace: hello
+    releaseName: hello
+  timeoutSeconds: 900
+  onFailure: Rollback
+status:
+  observedGeneration: 6
+  currentVersion: 2.0.0
+  contents:
+    appVersion: "2.1"
+    images: ["mirror.eu.example/docker/library/hello:2.1"]
+    incomplete: a name has a value from a Secret in it
+    mixed: true

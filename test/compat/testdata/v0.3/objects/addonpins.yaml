@@ -37,6 +37,11 @@ status:
   operation: Upgrade
   state: InProgress
   reason: Testing
+  contents:
+    appVersion: "2.1"
+    images: ["mirror.eu.example/docker/library/hello:2.1"]
+    incomplete: a name has a value from a Secret in it
+    mixed: true
   lastGoodTarget: &before
     version: 2.0.0
     values: {logLevel: info}
@@ -95,3 +100,13 @@ spec:
   desiredVersion: 3.0.0
   profile: {name: network, revision: 1, version: 3.0.0, digest: 44136fa355b3678a}
   offer: {profile: network, uid: 17e5a9c2-83b0-4d61-bc4f-92a6d0e7f358, revision: 1, version: 3.0.0, digest: 44136fa355b3678a, unasked: true}
+---
+# The pin of an agent whose site has vetoed changes.
+apiVersion: lifecycle.open-cluster-management.io/v1alpha1
+kind: AddOnPin
+metadata: {namespace: edge-2, name: pinion-agent}
+spec:
+  desiredVersion: 0.3.0
+status:
+  observedGeneration: 1
+  veto: {reason: stocktaking, until: "2027-09-02T06:00:00Z"}

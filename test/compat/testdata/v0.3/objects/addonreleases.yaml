@@ -32,3 +32,10 @@ spec:
     helmTest: true
     metrics:
     - {name: errors, address: "http://prometheus.monitoring:9090", secretRef: {name: prometheus}, query: "sum(rate(hello_errors_total[1m]))", min: 0, max: 0.01}
+status:
+  observedGeneration: 1
+  contents:
+    appVersion: "2.1"
+    images: ["hello:2.1"]
+    incomplete: a container's image is a placeholder, or no valid name
+  contentsDigest: sha256:3b1f0c9e7a52d4688c0e1f5a9b7d2c4e6f8a0b1d3c5e7f9a2b4c6d8e0f1a3b5c

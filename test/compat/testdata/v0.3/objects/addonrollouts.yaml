@@ -88,6 +88,7 @@ status:
   reason: Completed
   forecast:
   - {cluster: edge-1, addOn: hello, wave: all, operation: Upgrade, afterRollout: retail-by-hand}
+  - {cluster: edge-2, addOn: hello, wave: all, operation: Upgrade, vetoed: true, expectedStart: "2027-09-02T06:00:00Z"}
 ---
 apiVersion: lifecycle.open-cluster-management.io/v1alpha1
 kind: AddOnRollout
