@@ -87,7 +87,7 @@ A rollout moves the pins of many clusters, in waves. Your kubeconfig names the h
 	group("Change the fleet:", a.planCommand(), a.upgradeCommand(), a.rolloutCommand())
 	group("Keep the fleet in Git:", a.exportCommand(), a.validateCommand())
 	group("Choose when:", a.freezeCommand(), a.unfreezeCommand(), a.vetoCommand(), a.windowsCommand())
-	group("Inspect the fleet:", a.statusCommand(), a.infoCommand(), a.historyCommand(), a.valuesCommand(), a.dashboardCommand())
+	group("Inspect the fleet:", a.statusCommand(), a.infoCommand(), a.historyCommand(), a.auditCommand(), a.valuesCommand(), a.dashboardCommand())
 	return root
 }
 

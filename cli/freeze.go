@@ -7,12 +7,15 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/audit"
 	"github.com/pinion-fleet/pinion/internal/hubclient"
 	"github.com/pinion-fleet/pinion/internal/request"
 )
@@ -51,7 +54,9 @@ It returns once the freeze holds, and lists the steps that had already started: 
 			if err := hub.CheckClusters(ctx, cluster); err != nil {
 				return err
 			}
-			if err := saveFreeze(ctx, hub.Writer(dryRun), freeze); err != nil {
+			// Admission names the author too, but not while the hub is down. No freeze is held up for want of a name.
+			user, _ := hub.Username(ctx)
+			if err := saveFreeze(ctx, hub.Writer(dryRun), freeze, user); err != nil {
 				return err
 			}
 			if dryRun.Enabled() {
@@ -73,12 +78,17 @@ It returns once the freeze holds, and lists the steps that had already started: 
 }
 
 // saveFreeze creates a cluster's freeze, or replaces the one that it has.
-func saveFreeze(ctx context.Context, writer client.Client, freeze *v1alpha1.MaintenanceSchedule) error {
+func saveFreeze(ctx context.Context, writer client.Client, freeze *v1alpha1.MaintenanceSchedule, user string) error {
 	// A conflict comes from the hub, which writes the status of a freeze that exists.
 	return hubclient.RetryOnConflict(func() error {
 		schedule := &v1alpha1.MaintenanceSchedule{ObjectMeta: freeze.ObjectMeta}
 		_, err := controllerutil.CreateOrUpdate(ctx, writer, schedule, func() error {
-			schedule.Spec = freeze.Spec
+			spec := freeze.Spec
+			spec.TimeZone = schedule.Spec.TimeZone // the API server's default is no edit
+			if user != "" && !equality.Semantic.DeepEqual(schedule.Spec, spec) {
+				metav1.SetMetaDataAnnotation(&schedule.ObjectMeta, v1alpha1.EditedByAnnotation, audit.EditedBy(schedule.Generation+1, user))
+			}
+			schedule.Spec = spec
 			return nil
 		})
 		return err

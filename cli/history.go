@@ -3,6 +3,8 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -72,6 +74,20 @@ func historyTable(history []v1alpha1.HistoryEntry, output format, now time.Time)
 			return describe.Span(e.StartedAt.Time, e.CompletedAt.Time)
 		}},
 		{"BY", func(e entry) string { return e.RequestedBy }},
+	}
+	for _, optional := range []column[entry]{
+		{"PROFILE", func(e entry) string {
+			if e.Profile == nil {
+				return ""
+			}
+			return fmt.Sprintf("%s@%d", e.Profile.Name, e.Profile.Revision)
+		}},
+		{"OVERRIDE", func(e entry) string { return e.Override }},
+		{"CHANGED", func(e entry) string { return strings.Join(e.Changed, ", ") }},
+	} {
+		if slices.ContainsFunc(history, func(e entry) bool { return optional.cell(e) != "" }) {
+			columns = append(columns, optional)
+		}
 	}
 	if output == formatWide {
 		columns = append(columns, column[entry]{"ATTEMPT", func(e entry) string { return string(e.Attempt) }})

@@ -136,7 +136,7 @@ func (a *app) readProfile(ctx context.Context, paths []string, name string) (*v1
 
 // rehearse has the hub make a dry run of a rollout, calls read with the finished one, and deletes it.
 func (a *app) rehearse(ctx context.Context, hub *hubclient.Client, r *v1alpha1.AddOnRollout, timeout time.Duration, read func(*v1alpha1.AddOnRollout) error) error {
-	r.GenerateName, r.Spec.DryRun = "plan-", true
+	r.GenerateName, r.Spec.DryRun = v1alpha1.PlanPrefix, true
 	// An interrupt must cut short neither the deletion nor the answer that names what to delete.
 	lasting := context.WithoutCancel(ctx)
 	if err := hub.Create(lasting, r); err != nil {

@@ -111,7 +111,7 @@ func movedLines(r *v1alpha1.AddOnRollout) (lines []string) {
 }
 
 func rolloutText(r *v1alpha1.AddOnRollout, now time.Time) string {
-	notes := slices.Concat(describe.Edits(r), movedLines(r))
+	notes := slices.Concat(describe.Edits(r), actLines(r, now), movedLines(r))
 	for _, w := range r.Status.Waves {
 		if pr := w.PullRequest; pr != nil {
 			notes = append(notes, fmt.Sprintf("Pull request of wave %s (%s): %s", w.Name, pr.State, pr.URL))

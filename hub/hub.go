@@ -53,6 +53,7 @@ import (
 	"github.com/pinion-fleet/pinion/hub/pin"
 	"github.com/pinion-fleet/pinion/hub/presence"
 	"github.com/pinion-fleet/pinion/hub/profile"
+	"github.com/pinion-fleet/pinion/hub/record"
 	"github.com/pinion-fleet/pinion/hub/release"
 	"github.com/pinion-fleet/pinion/hub/revision"
 	"github.com/pinion-fleet/pinion/hub/rollout"
@@ -95,6 +96,8 @@ type Options struct {
 	SilenceAfter time.Duration
 	// StableFor applies where neither a pin nor its release has a stableFor.
 	StableFor time.Duration
+	// RecordRetention is how long finished rollouts, and the records of deleted objects, are kept; zero for ever.
+	RecordRetention time.Duration
 }
 
 // Run runs a hub until ctx ends or it loses the election.
@@ -104,6 +107,9 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	}
 	if options.StableFor < 0 || options.StableFor > time.Hour {
 		return fmt.Errorf("--stable-for is %s: give 0s to 1h", options.StableFor)
+	}
+	if options.RecordRetention != 0 && options.RecordRetention < 24*time.Hour {
+		return fmt.Errorf("--record-retention is %s: give at least 24h, or 0s to keep the record for ever", options.RecordRetention)
 	}
 	if err := checkPrerequisites(config); err != nil {
 		return err
@@ -136,9 +142,14 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err := errors.Join(schedulesErr, discoveriesErr, refusalsErr, notifyErr); err != nil {
 		return fmt.Errorf("set up the hub: %w", err)
 	}
+	records := record.Store{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Namespace: options.Namespace}
+	keepPin := func(ctx context.Context, pin *v1alpha1.AddOnPin) error {
+		return errors.Join(records.Uninstalled(ctx, pin), saveEvents(ctx, pin))
+	}
 	err = errors.Join(
+		record.Setup(mgr, records, options.RecordRetention),
 		release.Setup(mgr, options.Namespace, sources),
-		pin.Setup(mgr, agents, sealer, schedules, saveEvents, options.StableFor),
+		pin.Setup(mgr, agents, sealer, schedules, keepPin, options.StableFor),
 		profile.Setup(mgr, agents, schedules, revisions),
 		rollout.Setup(mgr, agents, sealer, schedules, revisions, gitsync.NewManager(mgr.GetAPIReader(), options.Namespace),
 			gates.NewProber(&promquery.Client{Secrets: mgr.GetClient(), Namespace: options.Namespace})),
@@ -148,7 +159,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		metrics.Setup(mgr),
 		dashboard.Setup(ctx, mgr, schedules, delegate, certificate, certs.ServiceName+"."+options.Namespace, options.Dashboard),
 		agentaddon.Setup(mgr, options.Namespace, options.Agent),
-		webhook.Setup(mgr, revisions),
+		webhook.Setup(mgr, options.Namespace, revisions, records),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
 		mgr.AddReadyzCheck("cache", func(req *http.Request) error {

@@ -14,18 +14,21 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/admit"
+	"github.com/pinion-fleet/pinion/internal/audit"
 	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
 // Setup registers the webhooks with the manager's server. Its cache must have the indexes of [index.Register].
-func Setup(mgr manager.Manager, revisions Revisions) error {
+// namespace is the hub's own.
+func Setup(mgr manager.Manager, namespace string, revisions Revisions, records Records) error {
 	authorizer, err := newAuthorizer(mgr.GetConfig())
 	if err != nil {
 		return err
@@ -39,9 +42,10 @@ func Setup(mgr manager.Manager, revisions Revisions) error {
 	server.Register("/mutate-managedclusteraddon", &admission.Webhook{Handler: admission.HandlerFunc(ocm.pinAddOn)})
 	server.Register("/mutate-manifestwork", &admission.Webhook{Handler: admission.HandlerFunc(ocm.protectWork)})
 	server.Register("/validate-config", &admission.Webhook{Handler: admission.HandlerFunc(ocm.guardConfig)})
-	for _, kind := range []string{"addonpin", "addonrelease", "addonrollout", "addonprofile"} {
-		server.Register("/mutate-"+kind, &admission.Webhook{Handler: admission.HandlerFunc(mutate)})
+	for _, kind := range []string{"addonpin", "addonrelease", "addonrollout", "addonprofile", "maintenanceschedule"} {
+		server.Register("/mutate-"+kind, &admission.Webhook{Handler: mutator{hubUser: serviceaccount.MakeUsername(namespace, hubAccount)}})
 	}
+	server.Register("/record-deletion", &admission.Webhook{Handler: deletionRecorder{decoder: admission.NewDecoder(mgr.GetScheme()), scheme: mgr.GetScheme(), records: records}})
 	server.Register("/validate-addonrollout", warnOfSecrets(admission.WithValidator[*v1alpha1.AddOnRollout](mgr.GetScheme(), rolloutValidator{hub})))
 	server.Register("/validate-addonprofile", warnOfSecrets(admission.WithValidator[*v1alpha1.AddOnProfile](mgr.GetScheme(), profileValidator{hub})))
 	server.Register("/validate-addonpin", warnOfSecrets(admission.WithValidator[*v1alpha1.AddOnPin](mgr.GetScheme(), pins)))
@@ -51,7 +55,13 @@ func Setup(mgr manager.Manager, revisions Revisions) error {
 	return nil
 }
 
-func mutate(_ context.Context, req admission.Request) admission.Response {
+// hubAccount is the name of the hub's ServiceAccount.
+const hubAccount = "pinion-hub"
+
+// mutator completes objects as they are written.
+type mutator struct{ hubUser string }
+
+func (m mutator) Handle(_ context.Context, req admission.Request) admission.Response {
 	var object, old unstructured.Unstructured
 	err := object.UnmarshalJSON(req.Object.Raw)
 	if err == nil && len(req.OldObject.Raw) > 0 {
@@ -60,7 +70,8 @@ func mutate(_ context.Context, req admission.Request) admission.Response {
 	if err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
 	}
-	if errs := admit.Mutate(&object, &old, req.UserInfo.Username); len(errs) > 0 {
+	writer := audit.Writer{Name: req.UserInfo.Username, IsHub: req.UserInfo.Username == m.hubUser}
+	if errs := admit.Mutate(&object, &old, writer, time.Now()); len(errs) > 0 {
 		response := admission.Denied("")
 		response.Result = new(apierrors.NewInvalid(object.GroupVersionKind().GroupKind(), object.GetName(), errs).Status())
 		return response

@@ -442,6 +442,23 @@ type HistoryEntry struct {
 	// +optional
 	Profile *RevisionReference `json:"profile,omitempty"`
 
+	// orderedAt is when the hub first ordered it, on the hub's clock.
+	// +optional
+	OrderedAt *metav1.MicroTime `json:"orderedAt,omitempty"`
+
+	// override is the reason of the override, the pin's or its rollout's, that was in force for it.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	Override string `json:"override,omitempty"`
+
+	// changed names the settings in which it differs from the last good target, such as
+	// values.image.tag, patches or profile.secrets. Past 8, the last item counts the rest. It never has a value.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=9
+	// +kubebuilder:validation:items:MaxLength=96
+	Changed []string `json:"changed,omitempty"`
+
 	// message gives the cause of a failure. A success has one only if its agent ignored stableFor.
 	// +optional
 	// +kubebuilder:validation:MaxLength=512

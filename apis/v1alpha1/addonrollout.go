@@ -8,7 +8,7 @@ import (
 )
 
 // AddOnRollout moves many clusters to new versions, in waves, by editing their
-// pins. It runs once, and is kept as the record until someone deletes it.
+// pins. It runs once, and is kept as the record for the hub's recordRetention.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=pinion
@@ -34,6 +34,9 @@ type AddOnRollout struct {
 	// +kubebuilder:default={observedGeneration:-1}
 	Status AddOnRolloutStatus `json:"status,omitzero"`
 }
+
+// PlanPrefix is the generateName of the dry runs that pinion plan makes. The hub deletes those that are left behind.
+const PlanPrefix = "plan-"
 
 // Recommended is the target version that stands for what the add-on's catalog
 // recommends for each cluster's Kubernetes version when the rollout starts.

@@ -29,6 +29,7 @@ func AddToScheme(s *runtime.Scheme) error {
 		&AddOnProfile{}, &AddOnProfileList{},
 		&AddOnRelease{}, &AddOnReleaseList{},
 		&AddOnRollout{}, &AddOnRolloutList{},
+		&AuditRecord{}, &AuditRecordList{},
 		&EventSink{}, &EventSinkList{},
 		&MaintenanceSchedule{}, &MaintenanceScheduleList{},
 	)

@@ -1,6 +1,11 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"reflect"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // MaintenanceSchedule says when clusters may change. A cluster may change inside
 // any of its windows and outside all of its exclusions; with no window,
@@ -30,6 +35,15 @@ type MaintenanceSchedule struct {
 
 // FreezePrefix and a cluster's name make the name of the schedule that freezes it.
 const FreezePrefix = "freeze-"
+
+// FrozenCluster returns the cluster whose freeze a schedule is, or "" for any other schedule.
+func (s *MaintenanceSchedule) FrozenCluster() string {
+	cluster, prefixed := strings.CutPrefix(s.Name, FreezePrefix)
+	if !prefixed || !reflect.DeepEqual(s.Spec.Clusters, &ClusterSelector{Matchers: []Matcher{{Value: cluster}}}) {
+		return ""
+	}
+	return cluster
+}
 
 // MaintenanceScheduleSpec is a set of windows and exclusions.
 type MaintenanceScheduleSpec struct {

@@ -45,6 +45,7 @@ func main() {
 	flags.StringVar(&options.ProfileAddress, "profile-address", "", "address of /debug/pprof, with no authentication; by default none")
 	flags.DurationVar(&options.SilenceAfter, "silence-after", 3*time.Minute, "how long an agent may be silent before its cluster is unreachable")
 	flags.DurationVar(&options.StableFor, "stable-for", 30*time.Second, "how long workloads must stay ready before a step succeeds, unless its pin or release says")
+	flags.DurationVar(&options.RecordRetention, "record-retention", 400*24*time.Hour, "how long to keep finished rollouts, and the records of deleted objects; 0s for ever")
 	command.AddCommand(cleanupCommand(), renderCommand())
 	process.Main(command)
 }

@@ -14,6 +14,8 @@ replicas: 2
 silenceAfter: 3m
 # How long workloads must stay ready before a step succeeds, unless its pin or release says.
 stableFor: 30s
+# How long finished rollouts, and the records of deleted objects, are kept: at least 24h, or 0s for ever. This is 400 days.
+recordRetention: 9600h
 # From 0 to 4.
 verbosity: 0
 extraArgs: []

@@ -41,6 +41,7 @@ type result struct {
 	Reason      v1alpha1.Reason       `json:"reason,omitempty"`
 	Message     string                `json:"message,omitempty"`
 	RequestedBy string                `json:"requestedBy,omitempty"`
+	Override    string                `json:"override,omitempty"`
 	StartedAt   *metav1.Time          `json:"startedAt,omitempty"`
 	CompletedAt *metav1.Time          `json:"completedAt,omitempty"`
 }
@@ -57,6 +58,7 @@ type attemptData struct {
 	ToVersion    v1alpha1.Version            `json:"toVersion,omitempty"`
 	RecoveringTo v1alpha1.Version            `json:"recoveringTo,omitempty"`
 	Profile      *v1alpha1.RevisionReference `json:"profile,omitempty"`
+	Changed      []string                    `json:"changed,omitempty"`
 	result
 }
 
@@ -150,10 +152,10 @@ func pinEvents(pin *v1alpha1.AddOnPin, after time.Time) (events []event) {
 		recovery := entry.Recovery
 		if entry.RecordedAt != nil && entry.RecordedAt.After(after) && deservesEvent(pin, entry) {
 			data := attemptData{
-				Attempt: entry.Attempt, Operation: entry.Operation, FromVersion: entry.FromVersion, ToVersion: entry.ToVersion, Profile: entry.Profile,
+				Attempt: entry.Attempt, Operation: entry.Operation, FromVersion: entry.FromVersion, ToVersion: entry.ToVersion, Profile: entry.Profile, Changed: entry.Changed,
 				result: result{
 					Outcome: v1alpha1.EventOutcome(entry.State), Reason: entry.Reason, Message: entry.Message,
-					RequestedBy: entry.RequestedBy, StartedAt: entry.StartedAt, CompletedAt: entry.CompletedAt,
+					RequestedBy: entry.RequestedBy, Override: entry.Override, StartedAt: entry.StartedAt, CompletedAt: entry.CompletedAt,
 				},
 			}
 			if recovery != nil {
@@ -213,6 +215,9 @@ func rolloutEvents(rollout *v1alpha1.AddOnRollout, after time.Time) []event {
 			Outcome: rolloutOutcomes[status.Outcome], Reason: status.Reason, Message: status.Message,
 			RequestedBy: status.RequestedBy, StartedAt: status.TriggeredAt, CompletedAt: status.FinishedAt,
 		},
+	}
+	if override := rollout.Spec.Override; override != nil {
+		data.Override = override.Reason
 	}
 	if rollout.Spec.Profile != "" {
 		data.Profile = &v1alpha1.RevisionReference{Name: rollout.Spec.Profile, Revision: rollout.ProfileRevision()}

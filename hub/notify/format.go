@@ -11,6 +11,7 @@ import (
 	cloudevents "github.com/cloudevents/sdk-go/v2/event"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/audit"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
@@ -73,8 +74,9 @@ func (e event) headline() string {
 // details gives the rest, a line at a time. Some lines may be empty.
 func (e event) details() []string {
 	r := e.result()
-	var facts, failures []string
+	var facts, failures, changed []string
 	if a := e.Attempt; a != nil {
+		changed = a.Changed
 		if a.FromVersion != "" && a.ToVersion != "" {
 			facts = append(facts, fmt.Sprintf("From %s to %s", a.FromVersion, a.ToVersion))
 		}
@@ -109,7 +111,7 @@ func (e event) details() []string {
 	if r.RequestedBy != "" {
 		facts = append(facts, "Requested by "+r.RequestedBy)
 	}
-	lines := []string{join(" · ", facts...)}
+	lines := append([]string{join(" · ", facts...)}, audit.Circumstances(changed, r.Override)...)
 	if r.Message != "" {
 		lines = append(lines, join(": ", string(r.Reason), r.Message))
 	}

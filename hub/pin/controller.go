@@ -24,7 +24,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
-	"github.com/pinion-fleet/pinion/hub/notify"
 	"github.com/pinion-fleet/pinion/hub/presence"
 	"github.com/pinion-fleet/pinion/hub/requeue"
 	"github.com/pinion-fleet/pinion/hub/sealing"
@@ -36,6 +35,9 @@ import (
 
 const workers = 16
 
+// KeepRecord saves what a deleted pin has on record, before the pin goes.
+type KeepRecord func(context.Context, *v1alpha1.AddOnPin) error
+
 type reconciler struct {
 	client     client.Client
 	live       client.Reader
@@ -43,7 +45,7 @@ type reconciler struct {
 	sealer     sealing.Sealer
 	schedules  *index.Schedules
 	events     events.EventRecorder
-	saveEvents notify.SaveEvents
+	keepRecord KeepRecord
 	stableFor  time.Duration
 	drafts     drafts
 	pins       index.Fresh[v1alpha1.AddOnPin, *v1alpha1.AddOnPin]
@@ -51,10 +53,10 @@ type reconciler struct {
 }
 
 // Setup adds the pin controller to the manager. stableFor is for the pins and releases that have none.
-func Setup(mgr manager.Manager, agents *presence.Tracker, sealer sealing.Sealer, schedules *index.Schedules, saveEvents notify.SaveEvents, stableFor time.Duration) error {
+func Setup(mgr manager.Manager, agents *presence.Tracker, sealer sealing.Sealer, schedules *index.Schedules, keepRecord KeepRecord, stableFor time.Duration) error {
 	r := &reconciler{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), agents: agents, sealer: sealer, schedules: schedules,
-		events: mgr.GetEventRecorder("pinion-hub"), saveEvents: saveEvents, stableFor: stableFor,
+		events: mgr.GetEventRecorder("pinion-hub"), keepRecord: keepRecord, stableFor: stableFor,
 	}
 	pinsOfCluster := func(ctx context.Context, cluster string) []reconcile.Request {
 		return index.Requests(index.ClusterPins(ctx, r.client, cluster))
@@ -215,7 +217,7 @@ func (r *reconciler) setFinalizer(ctx context.Context, pin *v1alpha1.AddOnPin, w
 	}
 	if pin.DeletionTimestamp != nil && !wanted {
 		// The pin is about to go, and with it the only record of its uninstall.
-		if err := r.saveEvents(ctx, pin); err != nil {
+		if err := r.keepRecord(ctx, pin); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/audit"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/pinstate"
 )
@@ -38,6 +39,9 @@ func noticesFor(before, after *v1alpha1.AddOnPinStatus) []notice {
 		text := after.Message
 		if len(after.History) > 0 && after.History[0].Profile != nil {
 			text = fmt.Sprintf("with %s: %s", after.History[0].Profile, text)
+		}
+		if len(after.History) > 0 {
+			text = strings.Join(append(audit.Circumstances(after.History[0].Changed, after.History[0].Override), text), "; ")
 		}
 		add(after.State == v1alpha1.StateSucceeded, string(after.Operation)+string(after.State), text)
 	case after.State == v1alpha1.StatePending && pinstate.NeedsPerson(after.Reason):

@@ -12,6 +12,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/plan"
+	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -45,6 +46,7 @@ func updateHistory(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.
 			State:       v1alpha1.StatePending,
 			RequestedBy: message.Truncate(requester, maxRequesterBytes),
 			Profile:     s.Pin.Spec.Profile.Reference(),
+			OrderedAt:   new(metav1.NewMicroTime(now.Truncate(time.Microsecond))),
 		})
 		status.History = status.History[:min(len(status.History), v1alpha1.MaxHistory)]
 	}
@@ -66,12 +68,27 @@ func updateHistory(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.
 			continue
 		}
 		entry.Operation = operationOf(*entry, status.History[i+1:])
+		if order != nil && order.Attempt.Request() == entry.Attempt {
+			noteOverride(entry, s, order, now)
+		}
 		if entry.State == v1alpha1.StateSucceeded {
 			entry.Message = ignoredStableFor(s)
 		}
 		if entry.State == v1alpha1.StateSucceeded && entry.FromVersion != entry.ToVersion {
 			status.PreviousVersion = entry.FromVersion
 		}
+	}
+}
+
+// noteOverride notes the override that is in force for a request's order. One that comes after the step has
+// started has had no effect on it, and nor has one that has lapsed while the request still waits.
+func noteOverride(entry *v1alpha1.HistoryEntry, s snapshot, order *v1alpha1.AddOnOrderSpec, now time.Time) {
+	spec := s.Timing(now)
+	switch {
+	case policy.Overridden(spec, now) && order.Exempt && !order.Withdrawn:
+		entry.Override = spec.Override.Reason
+	case entry.StartedAt == nil && !order.Exempt:
+		entry.Override = ""
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/audit"
 	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/values"
@@ -32,6 +33,7 @@ func updateTargets(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.
 	}
 	status.UnfinishedTargets = unfinished
 	if ordered {
+		noteChanged(status, s, asked)
 		noteLatest(status, s, order, asked, refusal == nil)
 	}
 
@@ -50,6 +52,15 @@ func updateTargets(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.
 		if claim := s.Claim(); claim != nil && claim.Replaced != nil && !policy.SameTarget(replaced, status.PreviousTarget) {
 			status.ReplacedTarget = replaced
 		}
+	}
+}
+
+// noteChanged notes which settings the latest request changes. That follows the last good target
+// until the request starts, since the one before it may yet succeed.
+func noteChanged(status *v1alpha1.AddOnPinStatus, s snapshot, asked *v1alpha1.PinTarget) {
+	latest := &status.History[0]
+	if good := status.LastGoodTarget; good != nil && (latest.State == v1alpha1.StatePending || latestAttempt(&s.Pin.Status) != latest.Attempt) {
+		latest.Changed = audit.Changed(good, asked)
 	}
 }
 

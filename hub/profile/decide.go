@@ -11,6 +11,7 @@ package profile
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/hub/revision"
+	"github.com/pinion-fleet/pinion/internal/audit"
 	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/plan"
@@ -89,7 +91,8 @@ func decide(s snapshot, now time.Time) decision {
 // followEdit starts the rollout that spec.rollout asks for, in place of any that it has started before.
 func (d *decision) followEdit(s snapshot) {
 	p := s.profile
-	name := fmt.Sprintf("auto-%s-%d-%.4s", p.Name, p.Revision.Number, plan.Hash(string(p.UID), fmt.Sprint(p.Generation)))
+	edit := fmt.Sprintf("-%.4s", plan.Hash(string(p.UID), fmt.Sprint(p.Generation)))
+	name := fmt.Sprintf("auto-%s-%d%s", p.Name, p.Revision.Number, edit)
 	restored := v1alpha1.Restored(p) && p.Generation == 1 && len(s.history) == 1
 	if p.Spec.Rollout == nil || p.Status.StartedRollout == name || restored {
 		return
@@ -108,9 +111,25 @@ func (d *decision) followEdit(s snapshot) {
 	}
 	if rolloutNamed(s.rollouts, name) == nil {
 		d.start = &v1alpha1.AddOnRollout{
-			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{v1alpha1.AutomaticLabel: "true"}},
-			Spec:       v1alpha1.AddOnRolloutSpec{Profile: p.Name, Revision: p.Revision.Number, RolloutTemplate: p.Spec.Rollout.Template()},
+			ObjectMeta: metav1.ObjectMeta{
+				Name: name, Labels: map[string]string{v1alpha1.AutomaticLabel: "true"},
+				Annotations: map[string]string{v1alpha1.RequestedByAnnotation: requester(p, strings.HasSuffix(p.Status.StartedRollout, edit))},
+			},
+			Spec: v1alpha1.AddOnRolloutSpec{Profile: p.Name, Revision: p.Revision.Number, RolloutTemplate: p.Spec.Rollout.Template()},
 		}
+	}
+}
+
+// requester says whom a profile's rollout is for. If its last edit has had a rollout already, only a Secret can have made the new revision.
+func requester(p profile.Profile, editRolledOut bool) string {
+	name := v1alpha1.ProfileRequester + p.Name
+	switch edit := audit.Last(audit.Acts(p), v1alpha1.ActCreated, v1alpha1.ActEdited); {
+	case editRolledOut || (v1alpha1.Restored(p) && p.Generation == 1):
+		return name + ", after a change of its Secrets"
+	case edit == nil || edit.Unverified:
+		return name
+	default:
+		return name + ", edited by " + edit.By
 	}
 }
 

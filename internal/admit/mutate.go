@@ -1,10 +1,12 @@
 package admit
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -12,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/audit"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
@@ -21,22 +24,37 @@ import (
 // Mutation comes before the schema is checked, so objects stay unstructured
 // here. That also leaves the rest of the spec exactly as it was written, which
 // a GitOps tool would otherwise see as drift.
-func Mutate(object, old *unstructured.Unstructured, user string) field.ErrorList {
+func Mutate(object, old *unstructured.Unstructured, writer audit.Writer, now time.Time) (errs field.ErrorList) {
 	switch object.GetKind() {
 	case "AddOnPin":
-		return mutatePin(object, old, user)
+		errs = mutatePin(object, old, writer.Name)
 	case "AddOnRelease":
-		return mutateRelease(object, old)
+		errs = mutateRelease(object, old)
 	case "AddOnRollout":
-		if old.Object != nil {
-			user = old.GetAnnotations()[v1alpha1.RequestedByAnnotation]
-		}
-		stampRequester(object, user)
-		return unquotedVersions(object, "targets[].version", "draft.addOns[].version", "draft.addOns[].valuesFor")
+		stampRequester(object, rolloutRequester(object, old, writer))
+		errs = unquotedVersions(object, "targets[].version", "draft.addOns[].version", "draft.addOns[].valuesFor")
 	case "AddOnProfile":
-		return unquotedVersions(object, "addOns[].version", "addOns[].valuesFor")
+		errs = unquotedVersions(object, "addOns[].version", "addOns[].valuesFor")
+	case "MaintenanceSchedule":
+		audit.NoteSchedule(object, old, writer)
+		return nil
+	default:
+		return nil
 	}
-	return nil
+	audit.Note(object, old, writer, now)
+	return errs
+}
+
+// rolloutRequester returns who has asked for a rollout. Only the hub may name someone else.
+func rolloutRequester(rollout, old *unstructured.Unstructured, writer audit.Writer) string {
+	switch {
+	case old.Object != nil:
+		return old.GetAnnotations()[v1alpha1.RequestedByAnnotation]
+	case writer.IsHub:
+		return cmp.Or(rollout.GetAnnotations()[v1alpha1.RequestedByAnnotation], writer.Name)
+	default:
+		return writer.Name
+	}
 }
 
 // requestFields are the fields of a pin whose change is a request.

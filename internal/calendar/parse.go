@@ -18,13 +18,8 @@ var (
 // Without a zone it is in now's. What could mean two times is refused.
 func ParseTime(text string, now time.Time) (time.Time, error) {
 	text = strings.Join(strings.Fields(text), " ")
-	span, days := strings.TrimPrefix(text, "+"), 0
-	if match := typedDays.FindStringSubmatch(span); match != nil {
-		days, _ = strconv.Atoi(match[1]) // it is four digits at most
-		span = "0s" + match[2]
-	}
-	if d, err := time.ParseDuration(span); err == nil && d >= 0 {
-		return now.Add(time.Duration(days) * day).Add(d).Truncate(time.Second), nil
+	if span, isSpan := parseSpan(text); isSpan {
+		return now.Add(span).Truncate(time.Second), nil
 	}
 
 	match := typedTime.FindStringSubmatch(text)
@@ -75,4 +70,28 @@ func zoneOf(name string, otherwise *time.Location) (*time.Location, error) {
 		return zone, nil
 	}
 	return nil, fmt.Errorf("%q does not name one time zone: write one such as Europe/Berlin, UTC or +01:00", name)
+}
+
+// ParsePastTime is [ParseTime] for a time that has passed: a span counts back from now.
+func ParsePastTime(text string, now time.Time) (time.Time, error) {
+	if span, isSpan := parseSpan(strings.TrimSpace(text)); isSpan {
+		return now.Add(-span), nil
+	}
+	t, err := ParseTime(text, now)
+	if err == nil && t.After(now) {
+		return t, fmt.Errorf("%s is in the future: give an earlier time, or a span such as 7d", t.Format(time.RFC3339))
+	}
+	return t, err
+}
+
+// parseSpan reads a duration that may begin with days.
+func parseSpan(text string) (time.Duration, bool) {
+	span, days := strings.TrimPrefix(text, "+"), 0
+	if match := typedDays.FindStringSubmatch(span); match != nil {
+		days, _ = strconv.Atoi(match[1]) // it is four digits at most
+		span = "0s" + match[2]
+	}
+	d, err := time.ParseDuration(span)
+	total := time.Duration(days)*day + d
+	return total, err == nil && d >= 0 && total >= 0
 }

@@ -78,8 +78,7 @@ func (v Inventory) forGit() (chosen Inventory, leftOut []string) {
 	configured := filter(v.catalogs, func(c *v1alpha1.AddOnCatalog) bool { return !reflect.ValueOf(c.Spec).IsZero() })
 	chosen.catalogs = withoutOmitted(configured, omitted, func(c *v1alpha1.AddOnCatalog) omission { return omissionByMetadata(c) })
 	chosen.schedules = withoutOmitted(v.schedules, omitted, func(s *v1alpha1.MaintenanceSchedule) omission {
-		cluster, prefixed := strings.CutPrefix(s.Name, v1alpha1.FreezePrefix)
-		if prefixed && reflect.DeepEqual(s.Spec.Clusters, &v1alpha1.ClusterSelector{Matchers: []v1alpha1.Matcher{{Value: cluster}}}) {
+		if s.FrozenCluster() != "" {
 			return omitFreeze
 		}
 		return omissionByMetadata(s)

@@ -106,7 +106,7 @@ func newMapper() meta.RESTMapper {
 			mapper.Add(version.WithKind(kind+"List"), scope)
 		}
 	}
-	add(meta.RESTScopeNamespace, v1alpha1.GroupVersion, "AddOnPin", "AddOnOrder")
+	add(meta.RESTScopeNamespace, v1alpha1.GroupVersion, "AddOnPin", "AddOnOrder", "AuditRecord")
 	add(meta.RESTScopeRoot, v1alpha1.GroupVersion, "AddOnRelease", "AddOnCatalog", "AddOnRollout", "AddOnProfile", "MaintenanceSchedule")
 	add(meta.RESTScopeRoot, schema.GroupVersion(clusterv1.GroupVersion), "ManagedCluster")
 	add(meta.RESTScopeNamespace, schema.GroupVersion(clusterv1beta1.GroupVersion), "Placement", "PlacementDecision")

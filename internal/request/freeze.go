@@ -17,7 +17,7 @@ const TimeLayout = "2006-01-02 15:04:05 -07:00"
 // until is a time as people type one, or empty for no end.
 func Freeze(cluster, until string, now time.Time) (schedule *v1alpha1.MaintenanceSchedule, lasts string, err error) {
 	// It begins in the past, so that it holds at once whatever the hub's clock says.
-	exclusion, lasts := v1alpha1.Period{Name: "freeze", StartTime: metav1.NewTime(now.Add(-24 * time.Hour))}, "until it is unfrozen"
+	exclusion, lasts := v1alpha1.Period{Name: "freeze", StartTime: metav1.NewTime(now.Add(-24 * time.Hour).Truncate(time.Second))}, "until it is unfrozen"
 	if until != "" {
 		end, err := parseEnd(until, now)
 		if err != nil {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/admit"
+	"github.com/pinion-fleet/pinion/internal/audit"
 	"github.com/pinion-fleet/pinion/internal/gitops/manifest"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
@@ -225,7 +226,7 @@ func (s *subject) checkAlone(ctx context.Context) error {
 		return err
 	}
 	s.fail(schema.decode(object, s.Object))
-	s.fail(explain(admit.Mutate(object, &unstructured.Unstructured{}, ""), s.Object))
+	s.fail(explain(admit.Mutate(object, &unstructured.Unstructured{}, audit.Writer{}, time.Time{}), s.Object))
 	errs := schema.validate(ctx, object)
 	s.fail(explain(errs, s.Object))
 	s.incomplete = slices.ContainsFunc(errs, isRequired)

@@ -82,7 +82,11 @@ func hubManifests(chart []*unstructured.Unstructured, server *webhookServer) ([]
 		return kind == "MutatingWebhookConfiguration" || kind == "ValidatingWebhookConfiguration"
 	}
 	if server == nil {
-		return slices.DeleteFunc(objects, isWebhooks), nil
+		// Whoever runs a sandbox without a hub writes the statuses in its place.
+		guardsStatus := func(object *unstructured.Unstructured) bool {
+			return object.GetName() == "pinion-pin-history" || object.GetName() == "pinion-rollout-results"
+		}
+		return slices.DeleteFunc(slices.DeleteFunc(objects, isWebhooks), guardsStatus), nil
 	}
 	for _, object := range objects {
 		if isWebhooks(object) {

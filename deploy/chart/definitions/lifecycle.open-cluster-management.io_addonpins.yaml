@@ -800,6 +800,16 @@ spec:
                         and the agent's log.
                       maxLength: 64
                       type: string
+                    changed:
+                      description: |-
+                        changed names the settings in which it differs from the last good target, such as
+                        values.image.tag, patches or profile.secrets. Past 8, the last item counts the rest. It never has a value.
+                      items:
+                        maxLength: 96
+                        type: string
+                      maxItems: 9
+                      type: array
+                      x-kubernetes-list-type: atomic
                     completedAt:
                       description: completedAt is when it ended.
                       format: date-time
@@ -822,6 +832,16 @@ spec:
                       - Rollback
                       - Reconfigure
                       - Uninstall
+                      type: string
+                    orderedAt:
+                      description: orderedAt is when the hub first ordered it, on
+                        the hub's clock.
+                      format: date-time
+                      type: string
+                    override:
+                      description: override is the reason of the override, the pin's
+                        or its rollout's, that was in force for it.
+                      maxLength: 256
                       type: string
                     profile:
                       description: profile is the revision that gave the request its

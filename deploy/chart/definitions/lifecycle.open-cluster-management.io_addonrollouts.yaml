@@ -43,7 +43,7 @@ spec:
       openAPIV3Schema:
         description: |-
           AddOnRollout moves many clusters to new versions, in waves, by editing their
-          pins. It runs once, and is kept as the record until someone deletes it.
+          pins. It runs once, and is kept as the record for the hub's recordRetention.
         properties:
           apiVersion:
             description: |-

@@ -81,3 +81,14 @@ annotations:
     object.metadata.?labels != oldObject.metadata.?labels ||
     object.metadata.?ownerReferences.orValue([]).exists(owner, !(owner in oldObject.metadata.?ownerReferences.orValue([])))
 {{- end }}
+
+{{/* Leaves out the hub's own writes. */}}
+{{- define "pinion.notTheHub" -}}
+- name: not-the-hub
+  expression: request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:pinion-hub'
+{{- end }}
+
+{{/* Whether the object of an admission policy is marked as restored. */}}
+{{- define "pinion.isRestored" -}}
+(object.metadata.?labels[?'velero.io/restore-name'].hasValue() || object.metadata.?annotations[?'lifecycle.open-cluster-management.io/restored'].hasValue())
+{{- end }}

@@ -28,6 +28,13 @@ rules:
 - apiGroups: [lifecycle.open-cluster-management.io]
   resources: [addonrollouts]
   verbs: [create, patch]
+# It keeps the records of schedules and of deleted objects, and deletes what is past retention.
+- apiGroups: [lifecycle.open-cluster-management.io]
+  resources: [auditrecords]
+  verbs: [get, list, create, update, delete]
+- apiGroups: [lifecycle.open-cluster-management.io]
+  resources: [addonrollouts]
+  verbs: [delete]
 # A rollout claims pins, creates those that it installs, and deletes those again if it is aborted.
 - apiGroups: [lifecycle.open-cluster-management.io]
   resources: [addonpins]

@@ -55,6 +55,9 @@ spec:
         {{- with .Values.stableFor }}
         - --stable-for={{ . }}
         {{- end }}
+        {{- with .Values.recordRetention }}
+        - --record-retention={{ . }}
+        {{- end }}
         - --verbosity={{ .Values.verbosity }}
         {{- if $certManager }}
         - --cert-dir=/var/run/pinion/tls

@@ -26,6 +26,9 @@ rules:
 - apiGroups: [lifecycle.open-cluster-management.io]
   resources: [addonpins]
   verbs: [get, list, watch, update, patch]
+- apiGroups: [lifecycle.open-cluster-management.io]
+  resources: [auditrecords]
+  verbs: [get, list, watch]
 ---
 # Releases and catalogs are cluster-scoped, so a tenant's RoleBinding cannot reach them.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -49,6 +49,19 @@ webhooks:
     resources: [addonprofiles]
     operations: [CREATE, UPDATE]
   matchConditions: {{- include "pinion.editConditions" . | nindent 2 }}
+# While the hub is down, the policy pinion-schedule-authors alone guards who is named as a schedule's author.
+- name: maintenanceschedules.lifecycle.open-cluster-management.io
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  clientConfig:
+    service: {namespace: {{ quote .Release.Namespace }}, name: pinion-hub, path: /mutate-maintenanceschedule}
+  rules:
+  - apiGroups: [lifecycle.open-cluster-management.io]
+    apiVersions: [v1alpha1]
+    resources: [maintenanceschedules]
+    operations: [CREATE, UPDATE]
 # Those on OCM's own kinds fail open.
 - name: managedclusteraddons.lifecycle.open-cluster-management.io
   admissionReviewVersions: [v1]
@@ -165,3 +178,17 @@ webhooks:
     resources: [addonprofiles]
     operations: [CREATE, UPDATE]
   matchConditions: {{- include "pinion.editConditions" . | nindent 2 }}
+# It keeps an object's record, and refuses nothing.
+- name: deletions.lifecycle.open-cluster-management.io
+  admissionReviewVersions: [v1]
+  sideEffects: NoneOnDryRun
+  failurePolicy: Ignore
+  timeoutSeconds: 5
+  clientConfig:
+    service: {namespace: {{ quote .Release.Namespace }}, name: pinion-hub, path: /record-deletion}
+  rules:
+  - apiGroups: [lifecycle.open-cluster-management.io]
+    apiVersions: [v1alpha1]
+    resources: [addonpins, addonreleases, addonprofiles, addonrollouts, maintenanceschedules]
+    operations: [DELETE]
+  matchConditions: {{- include "pinion.notTheHub" . | nindent 2 }}

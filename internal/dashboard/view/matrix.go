@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/csv"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -105,10 +104,6 @@ func rowOf(c *Cluster, addOns []string, now time.Time) Row {
 	return row
 }
 
-// formulaStart finds where a spreadsheet could begin a formula: at the start of a
-// cell, or after a separator that its locale uses in place of the comma.
-var formulaStart = regexp.MustCompile(`(^|;)([\s"]*[=+\-@＝＋－＠])`)
-
 // WriteCSV writes every page of the matrix. No cell can run as a formula.
 func (f *Fleet) WriteCSV(w io.Writer, q Query, now time.Time) error {
 	selected := f.matching(q)
@@ -122,10 +117,7 @@ func (f *Fleet) WriteCSV(w io.Writer, q Query, now time.Time) error {
 	}
 	addOns, out := sets.List(pinned), csv.NewWriter(w)
 	write := func(record []string) {
-		for i := range record {
-			record[i] = formulaStart.ReplaceAllString(message.Clean(record[i]), "$1'$2")
-		}
-		_ = out.Write(record) // Error reports it
+		_ = out.Write(message.Cells(record)) // Error reports it
 	}
 	header := []string{"cluster"}
 	for _, addOn := range addOns {
