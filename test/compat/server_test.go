@@ -32,6 +32,8 @@ func TestWhatEarlierReleasesStored(t *testing.T) {
 	log.SetLogger(logr.Discard())
 	// ForMeasuring leaves out the spokes.
 	config := sandboxtest.Start(t, sandbox.Options{WithoutPinion: true, ForMeasuring: true}).Config(sandbox.Hub)
+	// The chart's policies let only the hub write a history or a record. The group is for the other examples.
+	config.Impersonate = rest.ImpersonationConfig{UserName: "system:serviceaccount:" + v1alpha1.DefaultNamespace + ":pinion-hub", Groups: []string{"system:masters"}}
 	c, err := sandbox.NewClient(config)
 	must(t, err)
 	s := server{client.WithFieldValidation(c, metav1.FieldValidationStrict), config}

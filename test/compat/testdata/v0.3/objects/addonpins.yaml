@@ -75,6 +75,8 @@ status:
     startedAt: "2027-09-01T07:00:02Z"
     requestedBy: AddOnRollout retail-3
     profile: {name: retail, revision: 3}
+    orderedAt: "2027-09-01T07:00:00.318420Z"
+    changed: [profile.values.replicas]
 ---
 # A change of values that an emergency let past a freeze.
 apiVersion: lifecycle.open-cluster-management.io/v1alpha1
@@ -87,6 +89,18 @@ metadata:
 spec:
   desiredVersion: 2.1.0
   values: {logLevel: info}
+status:
+  observedGeneration: 2
+  history:
+  - attempt: 6b86b273ff34-2
+    operation: Reconfigure
+    fromVersion: 2.1.0
+    toVersion: 2.1.0
+    state: InProgress
+    startedAt: "2027-09-03T14:00:01Z"
+    requestedBy: AddOnRollout hotfix
+    override: debug logs leak tokens
+    changed: [values.logLevel]
 ---
 # A pin that the hub made when its cluster joined.
 apiVersion: lifecycle.open-cluster-management.io/v1alpha1

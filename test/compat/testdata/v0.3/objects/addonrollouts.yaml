@@ -105,7 +105,10 @@ spec:
 ---
 apiVersion: lifecycle.open-cluster-management.io/v1alpha1
 kind: AddOnRollout
-metadata: {name: hotfix}
+metadata:
+  name: hotfix
+  annotations:
+    lifecycle.open-cluster-management.io/record: '[{"at":"2027-09-03T14:00:00.204817Z","action":"Created","by":"admin"}]'
 spec:
   targets:
   - {addOn: hello, values: {logLevel: info}, unset: [debug.enabled]}
