@@ -33,16 +33,16 @@ func (s *runner) verification() v1alpha1.Verification {
 	return s.state.view().record.Step.Order.Verification()
 }
 
-// awaitEdit waits until the verification is one that matches, and reports whether that came before ctx ended.
-func (s *runner) awaitEdit(ctx context.Context, matches func(v1alpha1.Verification) bool) bool {
+// awaitEdit waits until the verification is one that matches, or ctx ends.
+func (s *runner) awaitEdit(ctx context.Context, matches func(v1alpha1.Verification) bool) {
 	for {
 		_, changed := s.state.follow()
 		if matches(s.verification()) {
-			return true
+			return
 		}
 		select {
 		case <-ctx.Done():
-			return false
+			return
 		case <-changed:
 		}
 	}

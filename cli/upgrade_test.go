@@ -148,7 +148,7 @@ func TestValuesFromFlags(t *testing.T) {
 }
 
 func TestOnlyYesConfirms(t *testing.T) {
-	for answer, want := range map[string]bool{"y\n": true, " YES\n": true, "\n": false, "": false, "no\n": false} {
+	for answer, want := range map[string]bool{"y\n": true, " YES\n": true, "\n": false, "": false, "no\n": false} { //nolint:gocritic // As it is typed.
 		a := &app{IOStreams: genericiooptions.IOStreams{In: strings.NewReader(answer), ErrOut: io.Discard}}
 		if err := a.ask(t.Context(), "It goes."); (err == nil) != want {
 			t.Errorf("%q gives %v", answer, err)

@@ -80,7 +80,7 @@ func (k *Keyring) loadOrCreate(ctx context.Context) (*age.X25519Identity, error)
 	if key, err := age.ParseX25519Identity(strings.TrimSpace(string(secret.Data[dataKey]))); err == nil {
 		return key, nil
 	}
-	key, err := age.GenerateX25519Identity()
+	key, err := age.GenerateX25519Identity() //nolint:staticcheck // A Recipient is X25519, which is not post-quantum: see docs/secrets.md.
 	if err != nil {
 		return nil, err
 	}

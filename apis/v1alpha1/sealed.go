@@ -8,9 +8,10 @@ const (
 	// removes spec.profile and spec.offer, and the annotation with them.
 	LeaveProfileAnnotation = GroupName + "/leave-profile"
 
-	// CopyPrefix begins the name of each of the hub's copies of a Secret, and CopyKey is the entry with its values.
+	// CopyPrefix begins the name of each of the hub's copies of a Secret.
 	CopyPrefix = "pinion-copy-"
-	CopyKey    = "values.yaml"
+	// CopyKey is the entry of such a copy that has the values.
+	CopyKey = "values.yaml"
 
 	// MaxSealedBytes bounds the Secrets of one order together, before they are sealed.
 	MaxSealedBytes = 256 << 10

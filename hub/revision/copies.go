@@ -111,7 +111,7 @@ func (s *Store) read(ctx context.Context, reader client.Reader, ref v1alpha1.Val
 	// An empty file is more likely a failed export than a wish to drop every secret from the fleet.
 	if parsed, err := chart.ParseValues(data); err != nil || len(parsed) == 0 {
 		// The parser's own words could quote the Secret.
-		return nil, policy.Refuse(v1alpha1.ReasonSecretUnusable,
+		return nil, policy.Refuse(v1alpha1.ReasonSecretUnusable, //nolint:nilerr // The refusal reports it.
 			"%s in the Secret %s is empty, or is not a valid values file such as \"token: TEXT\". 'pinion pin --dry-run -f FILE' on a copy says why", ref.Key, key), nil
 	}
 	return data, nil, nil

@@ -33,7 +33,7 @@ func TestWhatIsSealedKeptAndRefused(t *testing.T) {
 	)
 	keys := map[v1alpha1.Recipient]*age.X25519Identity{}
 	newRecipient := func() v1alpha1.Recipient {
-		key, err := age.GenerateX25519Identity()
+		key, err := age.GenerateX25519Identity() //nolint:staticcheck // A Recipient is X25519, which is not post-quantum: see docs/secrets.md.
 		if err != nil {
 			t.Fatal(err)
 		}

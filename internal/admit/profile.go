@@ -105,7 +105,7 @@ func (v *Verdict) checkContent(edit contentEdit, hub Hub) {
 		faults = append(faults, misplacedSettings(edit.content, edit.path, hub)...)
 	}
 	if len(faults) > 0 && edit.stored != nil && edit.written != nil {
-		before := append(profile.Of(edit.stored).Revision.Faults, misplacedSettings(&edit.stored.Spec.ProfileContent, edit.path, hub)...)
+		before := slices.Concat(profile.Of(edit.stored).Revision.Faults, misplacedSettings(&edit.stored.Spec.ProfileContent, edit.path, hub))
 		faults = slices.DeleteFunc(faults, func(fault *field.Error) bool {
 			return slices.ContainsFunc(before, func(known *field.Error) bool { return reflect.DeepEqual(known, fault) })
 		})

@@ -4,11 +4,12 @@ import (
 	"reflect"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime"
+
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/values"
 	"github.com/pinion-fleet/pinion/internal/version"
-	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // migrated returns a layer of a pin's values after the migrations of every release up to one.

@@ -30,7 +30,7 @@ var (
 
 // For seals content to a recipient. No two results are the same.
 func For(recipient v1alpha1.Recipient, content []byte) ([]byte, error) {
-	to, err := age.ParseX25519Recipient(string(recipient))
+	to, err := age.ParseX25519Recipient(string(recipient)) //nolint:staticcheck // A Recipient is X25519, which is not post-quantum: see docs/secrets.md.
 	if err != nil {
 		return nil, ErrMalformedRecipient // the parser's words quote what a cluster wrote
 	}

@@ -13,7 +13,7 @@ import (
 
 func newKey(t *testing.T) (*age.X25519Identity, v1alpha1.Recipient) {
 	t.Helper()
-	key, err := age.GenerateX25519Identity()
+	key, err := age.GenerateX25519Identity() //nolint:staticcheck // A Recipient is X25519, which is not post-quantum: see docs/secrets.md.
 	if err != nil {
 		t.Fatal(err)
 	}
