@@ -179,6 +179,14 @@ func (s snapshot) correctsDrift() bool {
 	}
 }
 
+// changesWhatSucceeded reports whether the order would change an add-on that has no failed or running step to go back from.
+// The hub also takes it for the way back when a request that never started is taken back. That
+// is a change like any other if it corrects drift, or brings new values from a Secret.
+func (s snapshot) changesWhatSucceeded() bool {
+	last := s.record.Attempts.State()
+	return (last == attempt.Succeeded || last == attempt.None) && s.strategy(s.reapply()) != verify
+}
+
 // gates are asked in order before a step starts. The first refusal is the answer.
 var gates = []func(snapshot, time.Time) *policy.Refusal{openingEnded, releaseBusy, versionUnknown, diverged, plannedFromElsewhere, dropsValues, dropsPatches}
 

@@ -300,3 +300,26 @@ func TestSomeoneElsesWorkIsNeverRolledBack(t *testing.T) {
 		t.Errorf("overtaken in mid-step: %+v", r)
 	}
 }
+
+func TestOnlyAFailureOrAStepThatChangesNothingIsAWayBack(t *testing.T) {
+	after := func(state v1alpha1.State) change {
+		return func(s *snapshot) { s.record.Attempts = attempt.History{{State: state}} }
+	}
+	succeeded := after(v1alpha1.StateSucceeded)
+	for name, c := range map[string]struct {
+		given   snapshot
+		changes bool
+	}{
+		"a waiting request is taken back": {given("1.1.0", succeeded), false},
+		"and the add-on has drifted":      {given("1.1.0", succeeded, func(s *snapshot) { s.drifted = true }), true},
+		"or is unhealthy":                 {given("1.1.0", succeeded, func(s *snapshot) { s.unhealthy = true }), true},
+		"or its Secret has changed":       {given("1.1.0", succeeded, func(s *snapshot) { s.values = values.Values{"a": "b"} }), true},
+		"or the site has uninstalled it":  {given("1.1.0", succeeded, func(s *snapshot) { s.installed = nil }), true},
+		"a step has failed":               {given("1.1.0", after(v1alpha1.StateFailed), halfApplied), false},
+		"a step is running":               {given("1.1.0", after(v1alpha1.StateInProgress), halfApplied), false},
+	} {
+		if got := c.given.changesWhatSucceeded(); got != c.changes {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}

@@ -18,7 +18,7 @@ func (w *worker) askGates(ctx context.Context, order *v1alpha1.AddOnOrder) (snap
 	if refusal := protocolTooNew(s.order); refusal != nil {
 		return s, refusal
 	}
-	if refusal := w.veto.refusal(ctx, order); refusal != nil {
+	if refusal := w.veto.refusal(ctx, order, s.order); refusal != nil {
 		return s, refusal
 	}
 	// An order from a backup is as doubtful as a pin from one.
@@ -39,6 +39,12 @@ func (w *worker) askGates(ctx context.Context, order *v1alpha1.AddOnOrder) (snap
 		return s, policy.Refuse(v1alpha1.ReasonAPIServerUnavailable, "the agent cannot read its cluster: %v", err)
 	}
 
+	if s.order.GoesBack && s.changesWhatSucceeded() {
+		s.order.GoesBack = false
+		if refusal := w.veto.refusal(ctx, order, s.order); refusal != nil {
+			return s, refusal
+		}
+	}
 	refusal = s.refusal(time.Now())
 	if refusal != nil && refusal.Reason == v1alpha1.ReasonDiverged {
 		// This fails only when the agent is stopping.

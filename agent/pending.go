@@ -161,7 +161,7 @@ func (w *worker) start(ctx context.Context, order *v1alpha1.AddOnOrder, s snapsh
 	w.claiming.Store(true)
 	defer w.claiming.Store(false)
 	// The gates were asked some time ago.
-	if refusal := w.veto.refusal(ctx, order); refusal != nil {
+	if refusal := w.veto.refusal(ctx, order, s.order); refusal != nil {
 		w.pending.wait(refusal, recheckInterval)
 		return nil
 	}

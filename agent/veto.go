@@ -79,15 +79,16 @@ func (v *vetoWatch) receipt(published string) veto.Receipt {
 	return veto.Receipt{Seen: v.seen, HubKnows: published == veto.Annotation(veto.InForce(v.last, time.Now()))}
 }
 
-// holds reports whether, by the last look, a started order may not take up the nodes that it has left out.
-func (v *vetoWatch) holds(order *v1alpha1.AddOnOrderSpec) bool {
+// holds reports whether, by the last look, a started step may not take up the nodes that it has left out.
+func (v *vetoWatch) holds() bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return !v.known || veto.RefuseOrder(v.last, order, time.Now()) != nil
+	return !v.known || veto.InForce(v.last, time.Now()) != nil
 }
 
 // refusal says why an order may not start, by the veto that the API server has now, or returns nil.
-func (v *vetoWatch) refusal(ctx context.Context, order *v1alpha1.AddOnOrder) *policy.Refusal {
+// step is the order's spec as the agent takes it.
+func (v *vetoWatch) refusal(ctx context.Context, order *v1alpha1.AddOnOrder, step *v1alpha1.AddOnOrderSpec) *policy.Refusal {
 	if claimOf(order) != nil && order.Spec.Site().Delivery == v1alpha1.DeliveryConfigs {
 		return nil // the claim has set OCM going, and the agent must see that step through
 	}
@@ -95,5 +96,5 @@ func (v *vetoWatch) refusal(ctx context.Context, order *v1alpha1.AddOnOrder) *po
 	if err != nil {
 		return policy.Refuse(v1alpha1.ReasonAPIServerUnavailable, "the agent cannot read its cluster: %v", err)
 	}
-	return veto.RefuseOrder(found, &order.Spec, time.Now())
+	return veto.RefuseOrder(found, step, time.Now())
 }

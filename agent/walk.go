@@ -54,7 +54,7 @@ func (s *runner) WindowOpen() bool {
 	if latest := s.order(); latest != nil {
 		order = &latest.Spec
 	}
-	return !order.Withdrawn && !s.veto.holds(order) && (order.StartBy == nil || time.Now().Before(order.StartBy.Time))
+	return !order.Withdrawn && !s.veto.holds() && (order.StartBy == nil || time.Now().Before(order.StartBy.Time))
 }
 
 // OnlyLeftOutRemain reports whether every node is upgraded or left out, and some are left out.

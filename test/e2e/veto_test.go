@@ -108,6 +108,24 @@ func TestAVetoHoldsEverythingButStartedWorkAndTheWayBack(t *testing.T) {
 	asStaff("--lift").ok("was not vetoed")
 }
 
+func TestTakingARequestBackChangesNothingUnderAVeto(t *testing.T) {
+	p := newAddOn(t).installed(steady)
+	p.publish("1.1.0")
+	liftAfterwards(t, steady)
+	secret := p.secret(spoke(steady), map[string]string{"values.yaml": "{}"})
+	p.edit(ownSecret).await("settled", func(s status) bool { return s.State == v1alpha1.StateSucceeded })
+	pinion(t, "veto", "--context", steady, "--reason", "audit").ok()
+	p.edit(desired("1.1.0")).waits(v1alpha1.ReasonVetoed)
+	p.edit(desired("1.0.0")).await("taken back", func(s status) bool { return s.State == v1alpha1.StateSucceeded })
+
+	// The same edits would now apply other values.
+	must(t, spoke(steady).Patch(t.Context(), secret, merge(`{"stringData": {"values.yaml": "note: changed"}}`)))
+	p.edit(desired("1.1.0")).waits(v1alpha1.ReasonVetoed)
+	p.edit(desired("1.0.0")).waits(v1alpha1.ReasonVetoed)
+	pinion(t, "veto", "--context", steady, "--lift").ok()
+	p.await("applied", func(s status) bool { return s.State == v1alpha1.StateSucceeded })
+}
+
 func TestAVetoNeedsNoHubAndFreesASlot(t *testing.T) {
 	a := newAddOn(t)
 	a.everywhere()
