@@ -79,6 +79,14 @@ func TestPatterns(t *testing.T) {
 		{"nginx:1.25", "nginx:1.25.3", Unknown},
 		{"nginx:1.25.3", "nginx", Unknown},
 		{"nginx:1.25.3", "nginx@sha256:ab", Unknown},
+		{"nginx:1.25.*", "nginx:3f2a9c1", Unknown},
+		{"nginx:1.25.*", "nginx:20270301", Unknown},
+		{"nginx:1.25.3", "nginx:1.25.3_ubi9", Unknown},
+		{"postgres:15.*", "postgres:16-alpine", Unaffected},
+		{"ingress-nginx", "registry.k8s.io/ingress-nginx/controller:v1.11.2", Unknown},
+		{"ingress-nginx:1.11.*", "registry.k8s.io/ingress-nginx/controller:v1.12.1", Unaffected},
+		{"quay.io/jetstack", "mirror.example/certs/webhook:v1", Unknown},
+		{"docker.io/bitnami", "bitnami/redis:1", Unknown},
 		{"nginx:latest", "nginx", Affected},
 		{"nginx@sha256:ab", "renamed@sha256:abcd", Affected},
 		{"nginx@sha256:ab", "nginx@sha256:cd", Unaffected},
@@ -115,9 +123,18 @@ func TestAClusterIsUnaffectedOnlyIfThatIsKnown(t *testing.T) {
 		change            func(*pin)
 		appVersion, image Verdict
 	}{
-		"fixed":                       {func(*pin) {}, Unaffected, Unaffected},
-		"fixed, from a mirror":        {func(p *pin) { p.Status.Contents.Images[0] = "m.example/nginx:1.26.0" }, Unaffected, Unaffected},
-		"values keep the old image":   {func(p *pin) { p.Status.Contents.Images[0] = "nginx:1.25.3" }, Unknown, Affected},
+		"fixed":                     {func(*pin) {}, Unaffected, Unaffected},
+		"fixed, from a mirror":      {func(p *pin) { p.Status.Contents.Images[0] = "m.example/nginx:1.26.0" }, Unaffected, Unaffected},
+		"values keep the old image": {func(p *pin) { p.Status.Contents.Images[0] = "nginx:1.25.3" }, Unknown, Affected},
+		"values name a fork":        {func(p *pin) { p.Status.Contents.Images[0] = "our-nginx:7" }, Unknown, Unaffected},
+		"values add a sidecar":      {func(p *pin) { p.Status.Contents.Images = []string{"envoy:1", "nginx:1.26.0"} }, Unaffected, Unaffected},
+		"a request waits after a failure": {func(p *pin) {
+			p.Status.State, p.Status.CurrentVersion = v1alpha1.StatePending, "1.0.0"
+			p.Status.History = []v1alpha1.HistoryEntry{{State: v1alpha1.StatePending}, {State: v1alpha1.StateFailed, StartedAt: &metav1.Time{}}}
+		}, Affected, Affected},
+		"restored without its status": {func(p *pin) {
+			p.Status, p.Labels = v1alpha1.AddOnPinStatus{}, map[string]string{"velero.io/restore-name": "r"}
+		}, Unknown, Unknown},
 		"an older agent":              {func(p *pin) { p.Status.Contents = nil }, Unaffected, Unknown},
 		"an older agent, with values": {func(p *pin) { p.Status.Contents, p.Spec.Values = nil, &runtime.RawExtension{} }, Unknown, Unknown},
 		"an older agent, not fixed":   {func(p *pin) { p.Status.Contents, p.Status.CurrentVersion = nil, "1.0.0" }, Affected, Affected},
@@ -142,5 +159,31 @@ func TestAClusterIsUnaffectedOnlyIfThatIsKnown(t *testing.T) {
 		if a, b := byVersion.Judge(index.Pinned(p)), byImage.Judge(index.Pinned(p)); a.Verdict != c.appVersion || b.Verdict != c.image {
 			t.Errorf("%s: got %v and %v, want %s and %s", name, a, b, c.appVersion, c.image)
 		}
+	}
+}
+
+func TestListsAndPartsOfImagesAreFoundButNoCredentials(t *testing.T) {
+	images, err := ImagesInManifest(`
+spec:
+  image: {registry: quay.io, repository: a/db, tag: v1}
+  args: [--image-pull-creds=bob:hunter2]
+  env:
+  - {name: KAFKA_IMAGES, value: "3.9=kafka:3.9\n4.0=kafka:4.0,zoo:1"}
+  - {name: IMAGE_REGISTRY_AUTH, value: "bob:hunter2"}
+  - {name: RELATED_IMAGE_OAUTH_PROXY, value: "proxy:2"}
+`)
+	want := []string{"kafka:3.9", "kafka:4.0", "proxy:2", "quay.io/a/db:v1", "zoo:1"}
+	if got := New("", images).Images; err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestANewPinDoesNotHideWhatRanUnpinned(t *testing.T) {
+	agent := &v1alpha1.AddOnPin{ObjectMeta: metav1.ObjectMeta{Namespace: "edge", Name: v1alpha1.AgentName}}
+	agent.Status.Unpinned = []v1alpha1.UnpinnedAddOn{{AddOn: "web", Version: "1.0.0"}}
+	pins := []*v1alpha1.AddOnPin{agent, {ObjectMeta: metav1.ObjectMeta{Namespace: "edge", Name: "web"}}}
+	filter, _ := NewFilter("", "nginx")
+	if got := filter.Search(nil, pins, "web"); got.Clusters != (Counts{Unknown: 1}) || len(got.Matches) != 1 {
+		t.Errorf("got %v", got)
 	}
 }

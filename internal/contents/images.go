@@ -4,10 +4,14 @@
 package contents
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"sigs.k8s.io/yaml"
 
@@ -83,6 +87,7 @@ func ImagesIn(object map[string]any) (images []string) {
 			if name, isVariable := content["name"].(string); isVariable {
 				images = appendIfImage(images, name, content["value"])
 			}
+			images = appendIfImage(images, key, joinedImage(content))
 			for field, value := range content {
 				if image, _ := value.(string); image != "" && isRunImage(key, field) {
 					images = append(images, strings.TrimSpace(image))
@@ -111,12 +116,30 @@ func isRunImage(parent, field string) bool {
 	}
 }
 
-// appendIfImage adds a value whose name speaks of an image, if it has a tag or a digest and so can hardly be anything else.
+// credentialName matches the names of settings such as IMAGE_PULL_AUTH, whose user:password looks like a name with a tag.
+var credentialName = regexp.MustCompile(`(?i)(secret|password|passwd|token|auth|credential|creds|login|key)s?$`)
+
+// appendIfImage adds the images in a value whose name speaks of one: its words that have a tag or a
+// digest, and so can hardly be anything else. A value may list several, as in "3.9=kafka:3.9,4.0=kafka:4.0".
 func appendIfImage(images []string, name string, value any) []string {
-	if text, _ := value.(string); mentionsImage(name) {
-		if image, valid := patch.ParseImage(text); valid && image.Tag+image.Digest != "" {
-			return append(images, text)
+	text, _ := value.(string)
+	if !mentionsImage(name) || credentialName.MatchString(name) {
+		return images
+	}
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return unicode.IsSpace(r) || r == ',' || r == '=' }) {
+		if image, valid := patch.ParseImage(word); valid && image.Tag+image.Digest != "" {
+			images = append(images, word)
 		}
 	}
 	return images
+}
+
+// joinedImage returns the image that an object gives in parts, as in {registry: quay.io, repository: a/b, tag: v1}, or "".
+func joinedImage(parts map[string]any) string {
+	text := func(field string) string { s, _ := parts[field].(string); return s }
+	name, tag := cmp.Or(text("repository"), text("name")), text("tag")
+	if name == "" || tag == "" {
+		return ""
+	}
+	return path.Join(text("registry"), name) + ":" + tag
 }

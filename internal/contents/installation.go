@@ -2,6 +2,7 @@ package contents
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"slices"
 
@@ -90,7 +91,7 @@ func (x Index) Pinned(pin *v1alpha1.AddOnPin) Installation {
 	// What a step replaces, and what it brings, may both run until it has succeeded or been rolled back.
 	unfinished := pinstate.Running(pin) || pinstate.EarlierStep(pin) != nil
 	recovered := status.Recovery != nil && status.Recovery.State == v1alpha1.StateSucceeded
-	if unfinished || in.Mixed || (status.State == v1alpha1.StateFailed && !recovered) {
+	if unfinished || in.Mixed || (status.State == v1alpha1.StateFailed && !recovered) || lastStepFailed(status.History) {
 		in.doubt = "its last step did not succeed, and may have left some of each version"
 		if unfinished {
 			in.doubt = "a step is changing it"
@@ -106,10 +107,18 @@ func (x Index) Pinned(pin *v1alpha1.AddOnPin) Installation {
 	switch {
 	case pin.Unreachable():
 		in.doubt = "its agent is silent, so it may have changed since the last report"
+	case len(in.candidates) == 0 && v1alpha1.Restored(pin):
+		in.doubt = "its pin is from a backup, and does not say what runs"
 	case pinstate.HasDrifted(pin):
 		in.doubt = "it has drifted, so its workloads may have other images than its manifests"
 	}
 	return in
+}
+
+// lastStepFailed reports whether the last request that started has failed and was not rolled back, whatever waits after it.
+func lastStepFailed(history []v1alpha1.HistoryEntry) bool {
+	i := slices.IndexFunc(history, func(e v1alpha1.HistoryEntry) bool { return e.StartedAt != nil })
+	return i >= 0 && history[i].State == v1alpha1.StateFailed && (history[i].Recovery == nil || history[i].Recovery.State != v1alpha1.StateSucceeded)
 }
 
 // replacedImage says why a pin's appVersion may not be that of the software which it runs, or returns "".
@@ -132,15 +141,23 @@ func replacedImage(pin *v1alpha1.AddOnPin, released v1alpha1.Contents) string {
 		image, _ := patch.ParseImage(text)
 		builds[path.Base(image.Name)] = append(builds[path.Base(image.Name)], image)
 	}
+	unseen, foreign := maps.Clone(builds), ""
 	for _, text := range seen.Images {
 		image, _ := patch.ParseImage(text)
 		known := builds[path.Base(image.Name)]
+		delete(unseen, path.Base(image.Name))
+		if len(known) == 0 {
+			foreign = text
+		}
 		same := func(other patch.Image) bool {
 			return other.Tag == image.Tag && (other.Digest == image.Digest || image.Digest == "")
 		}
 		if len(known) > 0 && !slices.ContainsFunc(known, same) {
 			return text + " is not the image that its release has, so its appVersion does not tell"
 		}
+	}
+	if foreign != "" && len(unseen) > 0 {
+		return foreign + " may stand in for an image of its release, so its appVersion does not tell"
 	}
 	return ""
 }

@@ -15,6 +15,8 @@ import (
 type pattern struct {
 	// name matches a full name, and last its last element. last is nil if it would match any.
 	name, last *regexp.Regexp
+	// below matches the names that have the pattern's name as a directory.
+	below *regexp.Regexp
 	// tag and digest are empty if any will do.
 	tag, digest string
 }
@@ -31,6 +33,7 @@ func parsePattern(text string) (*pattern, error) {
 		return nil, fmt.Errorf("%q is not a pattern of images: write NAME, NAME:TAG or NAME@DIGEST, with * for any text, such as nginx:1.25.*", text)
 	}
 	last := path.Base(name)
+	p.below = regexp.MustCompile(`(^|/)` + glob(name) + `/`)
 	switch {
 	case !strings.Contains(name, "/") && strings.Contains(name, ".") && !strings.Contains(name, "*"):
 		// It may be a registry, or an image's own name.
@@ -55,6 +58,8 @@ var (
 	namePattern   = regexp.MustCompile(`^[a-z0-9*][a-z0-9*._:-]*(/[a-z0-9*._-]+)*$`)
 	tagPattern    = regexp.MustCompile(`^[\w*][\w*.-]*$`)
 	digestPattern = regexp.MustCompile(`^[a-z0-9]+:[0-9a-f]+$`)
+	// versionPattern matches 16 and 1.25.3, and neither a commit nor a date without dots.
+	versionPattern = regexp.MustCompile(`^\d{1,4}(\.\d+)*$`)
 )
 
 func glob(text string) string { return strings.ReplaceAll(regexp.QuoteMeta(text), `\*`, `.*`) }
@@ -68,8 +73,9 @@ func (p *pattern) judge(text string, rules []v1alpha1.ImageRewrite) Finding {
 	if p.digest != "" && image.Digest != "" && strings.HasPrefix(image.Digest, p.digest) {
 		return Finding{Affected, text}
 	}
-	named := slices.ContainsFunc(append(patch.Origins(image.Name, rules), image.Name), p.name.MatchString)
-	if !named && (p.last == nil || !p.last.MatchString(image.Name)) {
+	names := append(patch.Origins(image.Name, rules), image.Name)
+	named, copied := slices.ContainsFunc(names, p.name.MatchString), p.last != nil && p.last.MatchString(image.Name)
+	if !named && !copied && !slices.ContainsFunc(names, p.below.MatchString) {
 		return Finding{Verdict: Unaffected}
 	}
 	tag, wanted := strings.TrimPrefix(image.Tag, "v"), strings.TrimPrefix(p.tag, "v")
@@ -87,20 +93,22 @@ func (p *pattern) judge(text string, rules []v1alpha1.ImageRewrite) Finding {
 		return unknown("the tag of %s does not tell", text)
 	case p.tag != "" && !sameTag:
 		return Finding{Verdict: Unaffected}
-	case !named:
+	case named:
+		return Finding{Affected, text}
+	case copied:
 		return unknown("%s may be a copy of it", text)
 	default:
-		return Finding{Affected, text}
+		return unknown("%s has that name as a directory: add /* to the name to match it", text)
 	}
 }
 
 // mayBeSame reports whether an image with a tag that differs from the wanted one may yet have that version: the tag is
-// absent or no version, such as latest; it is wider, as 1.25 is than 1.25.3; or it is narrower, as 1.25.3-alpine is.
+// absent or no version, such as latest or a commit; it is wider, as 1.25 is than 1.25.3; or it is narrower, as 1.25.3-alpine is.
 func mayBeSame(tag, wanted string) bool {
-	if tag == "" || tag[0] < '0' || tag[0] > '9' {
+	core, _, _ := strings.Cut(strings.ReplaceAll(tag, "_", "-"), "-")
+	if !versionPattern.MatchString(core) {
 		return true
 	}
-	core, _, _ := strings.Cut(tag, "-")
 	sameCore, _ := path.Match(wanted, core)
 	return sameCore || strings.HasPrefix(wanted, core+".") || strings.HasPrefix(tag, wanted+".") || strings.HasPrefix(tag, wanted+"-")
 }

@@ -51,9 +51,11 @@ func (f Filter) Search(index Index, pins []*v1alpha1.AddOnPin, addOn string) Res
 	}
 	pinned := map[[2]string]bool{}
 	for _, pin := range pins {
-		pinned[[2]string{pin.Namespace, pin.Name}] = true
 		if addOn == "" || pin.Name == addOn {
-			judge(index.Pinned(pin))
+			in := index.Pinned(pin)
+			// A new pin that has yet to reach the agent knows less than the agent's list does.
+			pinned[[2]string{pin.Namespace, pin.Name}] = len(in.candidates) > 0 || in.doubt != ""
+			judge(in)
 		}
 	}
 	for _, pin := range pins {
