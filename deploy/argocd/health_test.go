@@ -90,7 +90,8 @@ func TestEveryKindWaitsForAStatusOfItsGeneration(t *testing.T) {
 	kinds := 0
 	for _, o := range objects {
 		kind, _, _ := unstructured.NestedString(o.Object, "spec", "names", "kind")
-		if kind == "" || kind == "AddOnOrder" {
+		// Only the hub writes orders and records, and a record has no status.
+		if kind == "" || kind == "AddOnOrder" || kind == "AuditRecord" {
 			continue
 		}
 		kinds++
