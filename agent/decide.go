@@ -41,11 +41,20 @@ type snapshot struct {
 	holders []kubeobj.Ref
 	// drifted is true if the order's status reports drift.
 	drifted bool
+	// claim is the agent's own on this order, if the hub has one that the record lacks.
+	claim *v1alpha1.Attempt
+}
+
+// deliveredOnClaim reports whether OCM has delivered the order's version because of that claim. The hub acts on a claim
+// at once, even if the agent is stopped before it records the step. That version is then the step's work, and not yet good.
+func (s snapshot) deliveredOnClaim() bool {
+	return s.claim != nil && s.order.Site().Delivery == v1alpha1.DeliveryConfigs &&
+		s.installed != nil && s.installed.Version == s.order.Version && s.claim.FromVersion != s.order.Version
 }
 
 // installedByOthers reports whether what is installed is someone else's work.
 func (s snapshot) installedByOthers() bool {
-	if s.installed == nil {
+	if s.installed == nil || s.deliveredOnClaim() {
 		return false
 	}
 	if step := s.record.Step; step != nil {

@@ -14,7 +14,7 @@ import (
 
 // askGates looks at the cluster, records what it finds there, and asks the gates.
 func (w *worker) askGates(ctx context.Context, order *v1alpha1.AddOnOrder) (snapshot, *policy.Refusal) {
-	s := snapshot{order: order.Spec.DeepCopy(), drifted: order.Status.Drift != ""}
+	s := snapshot{order: order.Spec.DeepCopy(), drifted: order.Status.Drift != "", claim: claimOf(order)}
 	if refusal := protocolTooNew(s.order); refusal != nil {
 		return s, refusal
 	}

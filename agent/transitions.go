@@ -58,6 +58,9 @@ func claim(r *record.Record, s snapshot, startedAt time.Time) {
 		r.Protect(s.installed.Objects)
 		r.Keep(s.holders)
 	}
+	if s.deliveredOnClaim() {
+		r.Revision = s.record.Revision // the step began from there
+	}
 	text := fmt.Sprintf("applying %s", s.order.Version)
 	switch s.strategy(s.reapply()) {
 	case uninstall:

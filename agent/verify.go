@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
 	"strings"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/attempt"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/metric"
 	"github.com/pinion-fleet/pinion/internal/promquery"
@@ -101,7 +103,7 @@ func (s *runner) awaitMetrics(ctx context.Context, since time.Time) error {
 	for {
 		metrics := s.verification().Metrics
 		readings := s.readMetrics(ctx, metrics, promquery.Span{Start: since, End: time.Now(), Step: metricInterval})
-		verdict, text := judgeMetrics(metrics, readings)
+		verdict, text := judgeMetrics(metrics, readings, attempt.Timeout(&s.state.view().record.Step.Order))
 		switch {
 		case verdict == v1alpha1.VerdictFailing:
 			return delivery.Fail(v1alpha1.ReasonMetricFailed, "%s", text)
@@ -132,13 +134,17 @@ func (s *runner) readMetrics(ctx context.Context, metrics v1alpha1.Metrics, span
 }
 
 // judgeMetrics returns the worst verdict on each metric's readings, and explains the metrics that have it.
-func judgeMetrics(metrics v1alpha1.Metrics, readings [][]metric.Reading) (v1alpha1.Verdict, string) {
+// One that has had no value for as long as the timeout does not pass when it has one again: too little of the stable time was seen.
+func judgeMetrics(metrics v1alpha1.Metrics, readings [][]metric.Reading, timeout time.Duration) (v1alpha1.Verdict, string) {
 	explained := map[v1alpha1.Verdict][]string{}
 	for i := range metrics {
 		m := &metrics[i]
-		latest := metric.Track{}.With(m, readings[i]).Latest
-		verdict := metric.Judge(m, latest)
-		explained[verdict] = append(explained[verdict], metric.Explain(m, latest))
+		track := metric.Track{}.With(m, readings[i])
+		verdict, text := metric.Judge(m, track.Latest), metric.Explain(m, track.Latest)
+		if verdict == v1alpha1.VerdictPassing && track.LongestGap.Length >= timeout {
+			verdict, text = v1alpha1.VerdictUnknown, fmt.Sprintf("for %s or more of the stable time, %s", timeout, metric.Explain(m, track.LongestGap.Last))
+		}
+		explained[verdict] = append(explained[verdict], text)
 	}
 	for _, verdict := range []v1alpha1.Verdict{v1alpha1.VerdictFailing, v1alpha1.VerdictUnknown} {
 		if texts := explained[verdict]; len(texts) > 0 {
