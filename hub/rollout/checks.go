@@ -85,6 +85,11 @@ func (c *checkCache) justOrdered(order client.ObjectKey, now time.Time) bool {
 	return now.Before(c.ordered[order].Add(resendOrdersAfter))
 }
 
+// orderCreator seals a new order, and creates it.
+type orderCreator interface {
+	Create(context.Context, *v1alpha1.AddOnOrder) error
+}
+
 // createOrders creates check orders, but for those that it has just created, which the controller's cache may yet lack.
 func (r *reconciler) createOrders(ctx context.Context, orders []*v1alpha1.AddOnOrder, cache *checkCache) error {
 	return each(orders, func(order *v1alpha1.AddOnOrder) error {

@@ -27,6 +27,13 @@ func (c *creator) Create(context.Context, client.Object, ...client.CreateOption)
 	return c.err
 }
 
+// unsealed creates orders as they are.
+type unsealed struct{ server *creator }
+
+func (u unsealed) Create(ctx context.Context, order *v1alpha1.AddOnOrder) error {
+	return u.server.Create(ctx, order)
+}
+
 func TestACheckOrderIsNotSentAgainWhileTheCacheLags(t *testing.T) {
 	for name, c := range map[string]struct {
 		err  error
@@ -37,7 +44,7 @@ func TestACheckOrderIsNotSentAgainWhileTheCacheLags(t *testing.T) {
 		"not accepted": {apierrors.NewTooManyRequests("busy", 1), 3},
 	} {
 		server, cache := &creator{err: c.err}, newCheckCache("uid")
-		r := &reconciler{client: server}
+		r := &reconciler{sealer: unsealed{server}}
 		for range 3 {
 			if err := r.createOrders(t.Context(), []*v1alpha1.AddOnOrder{{}}, cache); (err != nil) != (c.want > 1) {
 				t.Errorf("%s: %v", name, err)

@@ -41,7 +41,7 @@ type reconciler struct {
 	client    client.Client
 	live      client.Reader
 	agents    *presence.Tracker
-	sealer    sealing.Sealer
+	sealer    orderCreator
 	schedules *index.Schedules
 	revisions *revision.Store
 	gitSync   GitSync

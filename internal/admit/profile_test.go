@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -11,6 +12,7 @@ import (
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/audit"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/profile"
 	"github.com/pinion-fleet/pinion/test/pintest"
@@ -145,7 +147,7 @@ func TestUnquotedVersionsInLists(t *testing.T) {
 		{"AddOnRollout", "draft: {addOns: [{version: 1.10}]}", "spec.draft.addOns[0].version"},
 		{"AddOnRollout", "targets: [{version: 1.10}]", "spec.targets[0].version"},
 	} {
-		errs := Mutate(pintest.Objects(t, tc.kind, "spec: {"+tc.spec+"}")[0], &unstructured.Unstructured{}, "")
+		errs := Mutate(pintest.Objects(t, tc.kind, "spec: {"+tc.spec+"}")[0], &unstructured.Unstructured{}, audit.Writer{}, time.Time{})
 		if len(errs) != 1 || errs[0].Field != tc.want || !strings.Contains(errs[0].Detail, "cannot tell 1.10 from 1.1") {
 			t.Errorf("%s: %v, want a fault in %s", tc.spec, errs, tc.want)
 		}

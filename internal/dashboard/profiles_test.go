@@ -94,7 +94,7 @@ func TestPagesCoverProfiles(t *testing.T) {
 		"/":                                {"Clusters lack its add-ons", `href="/profiles/stores"`, `href="/clusters/` + clusterName(2)},
 		"/profiles":                        {"1 add-on on all clusters"},
 		"/profiles/stores":                 {"/profiles/stores?standing=Missing#clusters", "db.host", "token/values.yaml", "&lt;img src=x&gt;", "canary", "/rollouts/spring", "settings of revision 6"},
-		clusterPath(firstCluster):          {"Differing", "pinned it to 1.1.0", "stores, revision 7"},
+		clusterPath(firstCluster):          {"Differing", "it stays at 1.1.0", "stores, revision 7"},
 		clusterPath(clusterName(3)):        {"Missing", "ExpressionFailed"},
 		pinPath(firstCluster, "addon-0"):   {"stores</a>, revision 7", "with values from &lt;img"},
 		pinPath(clusterName(2), "addon-0"): {"has no pin yet"},
