@@ -45,8 +45,16 @@ func isDue(r *v1alpha1.AddOnRollout, retention time.Duration, now time.Time) boo
 	case r.Spec.DryRun && r.GenerateName == v1alpha1.PlanPrefix:
 		return now.Sub(r.CreationTimestamp.Time) >= unfinishedPlanLasts
 	default:
+		if retention == 0 || finished == nil || now.Sub(finished.Time) < retention {
+			return false
+		}
+		acts := audit.Acts(r)
+		// Whoever restores a rollout can say that it finished at any time, so its retention starts again.
+		if restored := audit.Last(acts, v1alpha1.ActRestored); restored != nil && now.Sub(restored.At.Time) < retention {
+			return false
+		}
 		// One whose creation is not on record is from a release that promised to keep it.
-		return retention > 0 && finished != nil && now.Sub(finished.Time) >= retention && audit.Last(audit.Acts(r), v1alpha1.ActCreated) != nil
+		return audit.Last(acts, v1alpha1.ActCreated) != nil
 	}
 }
 

@@ -22,6 +22,12 @@ func TestWhichRolloutsAreDeleted(t *testing.T) {
 			r.GenerateName, r.Spec.DryRun, r.Status.FinishedAt, r.CreationTimestamp = v1alpha1.PlanPrefix, true, finished, *pintest.Before(age)
 		}
 	}
+	restored := func(ago time.Duration) func(*rollout, *fleet) {
+		return func(r *rollout, _ *fleet) {
+			at := pintest.Before(ago).UTC().Format(metav1.RFC3339Micro)
+			r.Annotations[v1alpha1.RecordAnnotation] = `[{"action": "Created"}, {"action": "Restored", "at": "` + at + `"}]`
+		}
+	}
 	failed := func(stored ...v1alpha1.SpentVersion) func(*rollout, *fleet) {
 		return func(r *rollout, f *fleet) {
 			r.Status.Outcome = v1alpha1.OutcomeFailure
@@ -36,6 +42,8 @@ func TestWhichRolloutsAreDeleted(t *testing.T) {
 		"within retention":     {func(r *rollout, _ *fleet) { r.Status.FinishedAt = pintest.Before(29 * day) }, false},
 		"not finished":         {func(r *rollout, _ *fleet) { r.Status.FinishedAt = nil }, false},
 		"of an earlier hub":    {func(r *rollout, _ *fleet) { r.Annotations = nil }, false},
+		"restored lately":      {restored(29 * day), false},
+		"restored long ago":    {restored(30 * day), true},
 		"applied with kubectl": {func(r *rollout, _ *fleet) { r.Annotations[corev1.LastAppliedConfigAnnotation] = "{}" }, false},
 		"applied by Flux":      {func(r *rollout, _ *fleet) { r.Labels = map[string]string{"kustomize.toolkit.fluxcd.io/name": "fleet"} }, false},
 		"applied on the server": {func(r *rollout, _ *fleet) {

@@ -161,3 +161,18 @@ func TestList(t *testing.T) {
 		t.Errorf("the CSV is %q: %v", text.String(), err)
 	}
 }
+
+func TestAScheduleKeepsItsDeleterAndItsEarlierAddOns(t *testing.T) {
+	now := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+	s := &v1alpha1.MaintenanceSchedule{ObjectMeta: metav1.ObjectMeta{Generation: 1}, Spec: v1alpha1.MaintenanceScheduleSpec{AddOns: []string{"hello"}}}
+	kept, _ := Of(s, v1alpha1.AuditRecordSpec{}, now)
+	s.Generation, s.Spec.AddOns = 2, []string{"logs"}
+	if kept, _ = Of(s, kept, now); len(kept.AddOns) > 0 {
+		t.Errorf("its acts are listed only for %v", kept.AddOns)
+	}
+	s.Generation, s.DeletionTimestamp = 3, new(metav1.NewTime(now))
+	waiting, _ := Of(s, Deleted(kept, "eve", now), now)
+	if waiting.Deletion == nil || waiting.Deletion.By != "eve" || len(waiting.Acts) != len(kept.Acts) {
+		t.Errorf("while it waits for a finalizer its record is %+v", waiting)
+	}
+}

@@ -34,10 +34,8 @@ func Of(object metav1.Object, kept v1alpha1.AuditRecordSpec, now time.Time) (v1a
 		record.Kind, record.AddOns = kindRelease, []string{o.Spec.AddOn}
 		record.Acts = withOrigin(record.Acts, newAct(o.CreationTimestamp.Time, v1alpha1.ActPublished, "", string(o.Spec.Version)))
 	case *v1alpha1.AddOnProfile:
+		// It names no add-ons, so that the edit which removed one is listed for that one too.
 		record.Kind = kindProfile
-		for _, addOn := range o.Spec.AddOns {
-			record.AddOns = append(record.AddOns, addOn.Name)
-		}
 		record.Acts = withOrigin(record.Acts, newAct(o.CreationTimestamp.Time, v1alpha1.ActCreated, "", ""))
 	case *v1alpha1.AddOnRollout:
 		record.Kind, record.Acts = kindRollout, rolloutActs(o, record.Acts)

@@ -3,6 +3,7 @@ package audit
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,7 +31,18 @@ func ofSchedule(s *v1alpha1.MaintenanceSchedule, kept v1alpha1.AuditRecordSpec, 
 	if kept.Generation >= s.Generation {
 		return kept
 	}
-	record := v1alpha1.AuditRecordSpec{Kind: kindSchedule, Name: s.Name, Cluster: s.FrozenCluster(), AddOns: s.Spec.AddOns, Acts: kept.Acts, Generation: s.Generation}
+	record := v1alpha1.AuditRecordSpec{Kind: kindSchedule, Name: s.Name, Cluster: s.FrozenCluster(), Acts: kept.Acts, Generation: s.Generation}
+	// Once its add-ons have changed, its acts are listed for every add-on.
+	if kept.Generation == 0 || slices.Equal(kept.AddOns, s.Spec.AddOns) {
+		record.AddOns = s.Spec.AddOns
+	}
+	if s.DeletionTimestamp != nil {
+		record.Deletion = kept.Deletion
+		// A deletion that waits for a finalizer adds one generation, which is no edit.
+		if kept.Deletion != nil && kept.Deletion.By != "" && s.Generation == kept.Generation+1 {
+			return record
+		}
+	}
 	at, action := now, v1alpha1.ActEdited
 	if s.Generation == 1 {
 		at, action = s.CreationTimestamp.Time, v1alpha1.ActCreated

@@ -101,6 +101,8 @@ func TestTheRecordNamesEveryActorAndCannotBeForged(t *testing.T) {
 	}
 	refused(t, actAs(eve).Status().Patch(t.Context(), p.get(), merge(`{"status": {"history": null}}`)), "only the hub may write it")
 	refused(t, actAs(eve).Status().Patch(t.Context(), rollout, merge(`{"status": {"requestedBy": "cto"}}`)), "only the hub may write them")
+	refused(t, actAs(eve).Status().Patch(t.Context(), p.get(), merge(`{"status": {"lastGoodTarget": null}}`)), "only the hub may write it")
+	refused(t, actAs(eve).Status().Patch(t.Context(), rollout, merge(`{"status": {"state": "Running"}}`)), "only the hub may write them")
 
 	// Nor does deleting it.
 	uid := p.get().UID
@@ -111,6 +113,8 @@ func TestTheRecordNamesEveryActorAndCannotBeForged(t *testing.T) {
 	kept := get[v1alpha1.AuditRecord](t, hub(), steady, string(uid))
 	refused(t, actAs(eve).Delete(t.Context(), kept), "only the hub")
 	refused(t, actAs(eve).Patch(t.Context(), kept, merge(`{"spec": {"acts": null}}`)), "only the hub")
+	refused(t, actAs(eve).Patch(t.Context(), kept, merge(`{"metadata": {"labels": null}}`)), "only the hub")
+	must(t, actAs(eve).Patch(t.Context(), kept, merge(`{"metadata": {"managedFields": [{}]}}`)))
 	refused(t, actAs(eve).Create(t.Context(), &v1alpha1.AuditRecord{ObjectMeta: named(steady, a.name), Spec: kept.Spec}), "marked as restored")
 
 	equal(t, "the release", audited(t, "AddOnRelease", release.Name), []string{"ada Published"})

@@ -52,6 +52,9 @@ spec:
         object.?status.?history.orValue([]).all(entry, !has(entry.orderedAt) || timestamp(entry.orderedAt) < timestamp(object.metadata.creationTimestamp)))
     reason: Forbidden
     message: a pin's history is the record of who asked for what, so only the hub may write it
+  - expression: object.?status.?lastGoodTarget == oldObject.?status.?lastGoodTarget || {{ include "pinion.isRestored" . }}
+    reason: Forbidden
+    message: a pin's history says how each request differs from its last good target, so only the hub may write it
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -70,7 +73,8 @@ spec:
   validations:
   - expression: >-
       (object.?status.?requestedBy == oldObject.?status.?requestedBy && object.?status.?outcome == oldObject.?status.?outcome &&
-        object.?status.?finishedAt == oldObject.?status.?finishedAt && object.?status.?clusters == oldObject.?status.?clusters) ||
+        object.?status.?finishedAt == oldObject.?status.?finishedAt && object.?status.?clusters == oldObject.?status.?clusters &&
+        object.?status.?state == oldObject.?status.?state && object.?status.?profile == oldObject.?status.?profile) ||
       {{ include "pinion.isRestored" . }}
     reason: Forbidden
     message: who asked for a rollout and how it ended are its record, so only the hub may write them
@@ -90,11 +94,15 @@ spec:
       operations: [CREATE, UPDATE, DELETE]
   matchConditions: {{- include "pinion.notTheHub" . | nindent 2 }}
   validations:
+  # A finalizer would keep a record from retention. Velero updates the managed fields of what it has restored.
   - expression: >-
-      request.operation == 'CREATE' ? {{ include "pinion.isRestored" . }} :
-      request.operation == 'DELETE' && namespaceObject.status.phase == 'Terminating'
+      request.operation == 'CREATE' ? {{ include "pinion.isRestored" . }} && !has(object.metadata.finalizers) :
+      request.operation == 'DELETE' ? namespaceObject.status.phase == 'Terminating' :
+      object.spec == oldObject.spec && object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?annotations == oldObject.metadata.?annotations && object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
     reason: Forbidden
-    message: only the hub may write or delete an AuditRecord. One from a backup must be marked as restored
+    message: only the hub may write or delete an AuditRecord. One from a backup must be marked as restored, and have no finalizer
 {{- range list "pinion-schedule-authors" "pinion-pin-history" "pinion-rollout-results" "pinion-audit-records" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
