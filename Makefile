@@ -65,7 +65,7 @@ demo: build ## Start a sandbox fleet and walk through upgrades and rollbacks
 	@examples/demo.sh
 
 # Each of these starts sandboxes of its own.
-LONG_SUITES := ./test/chaos ./test/scale ./test/manual ./test/sandbox ./test/sandbox/command
+LONG_SUITES := ./test/chaos ./test/scale ./test/manual ./test/drain ./test/sandbox ./test/sandbox/command
 
 .PHONY: test
 test: build ## Run the tests that need no root, end-to-end ones included, but for the long suites

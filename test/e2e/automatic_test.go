@@ -66,7 +66,7 @@ func TestADiscoveredPatchIsRolledOutOnce(t *testing.T) {
 	var automatic v1alpha1.AddOnRolloutList
 	must(t, hub().List(t.Context(), &automatic, client.HasLabels{v1alpha1.AutomaticLabel}))
 	for _, r := range automatic.Items {
-		if r.Spec.Targets[0].AddOn == p.name {
+		if r.Spec.Profile == "" && r.Spec.Targets[0].AddOn == p.name {
 			t.Errorf("there is a further rollout, %s", r.Name)
 		}
 	}

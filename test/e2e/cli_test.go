@@ -59,7 +59,10 @@ func TestPublishIsIdempotent(t *testing.T) {
 	t.Parallel()
 	a := newAddOn(t)
 	pinion(t, "publish", a.chartDir("1.0.0"), "--to", fleet.Registry()).ok("Published")
-	before := a.awaitRelease(a.release("1.0.0").Name, v1alpha1.ReasonResolved)
+	// The hub's last write of a new release is its contents.
+	before := awaitObject(t, hub(), "", a.release("1.0.0").Name, func(r *v1alpha1.AddOnRelease) error {
+		return differs("whether its contents are known", r.Status.Contents != nil, true)
+	})
 
 	pinion(t, "publish", a.chartDir("1.0.0"), "--to", fleet.Registry()).ok("nothing changed")
 	pinion(t, "publish", a.chartDir("1.0.0", broken), "--to", fleet.Registry()).fails("other content", "templates/workload.yaml")

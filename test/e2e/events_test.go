@@ -142,6 +142,13 @@ func (s *eventSink) gets(want ...string) (events []cloudevents.Event) {
 	return events
 }
 
+// awaitNextSecond keeps a new sink from hearing of what has happened, as an object's creation is known only to the second.
+func awaitNextSecond(t *testing.T) {
+	t.Helper()
+	start := time.Now().Unix()
+	eventually(t, func() error { return differs("whether the second has passed", time.Now().Unix() > start, true) })
+}
+
 func TestASinkHearsOfAttemptsRecoveriesAndRollouts(t *testing.T) {
 	t.Parallel()
 	cluster := get[clusterv1.ManagedCluster](t, hub(), "", steady)
@@ -151,8 +158,7 @@ func TestASinkHearsOfAttemptsRecoveriesAndRollouts(t *testing.T) {
 	p := newAddOn(t).installed(steady)
 	p.publish("1.1.0")
 	p.publish("1.2.0", failingHook("post-upgrade"))
-	// An object's creation is known to the second.
-	heartbeats(t, steady, 2)
+	awaitNextSecond(t)
 	all, slack := p.sink(t).create(), p.sink(t)
 	slack.object.Spec.Format, slack.object.Spec.Filter.Outcomes = v1alpha1.FormatSlack, []v1alpha1.EventOutcome{v1alpha1.EventFailed}
 	slack.create()
