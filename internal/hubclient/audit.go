@@ -20,7 +20,7 @@ const auditPageSize = 500
 // Record returns what the user may read of the hub's record. clusters are those that are asked about, or none for all.
 // A user who may read pins neither across the fleet nor in any of those gets an error.
 func (c *Client) Record(ctx context.Context, clusters []string) (s audit.Snapshot, err error) {
-	addObject := func(o client.Object) error {
+	addObject := func(o client.Object) error { //nolint:unparam // Each sets the signature
 		if pin, isPin := o.(*v1alpha1.AddOnPin); isPin {
 			// The rest of a large fleet's pins would take much memory.
 			pin.Spec, pin.Status, pin.ManagedFields = v1alpha1.AddOnPinSpec{}, v1alpha1.AddOnPinStatus{History: pin.Status.History}, nil
