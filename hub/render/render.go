@@ -21,6 +21,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"helm.sh/helm/v4/pkg/chart/common"
 	"helm.sh/helm/v4/pkg/chart/common/util"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
@@ -62,7 +63,8 @@ func Contents(ctx context.Context, request Request) (*v1alpha1.Contents, error) 
 	defer cancel()
 	var output bytes.Buffer // Serve writes little, whatever the chart
 	process := exec.CommandContext(limited, program, Command)
-	process.Stdin, process.Stdout, process.Env = bytes.NewReader(input), &output, []string{"GOMAXPROCS=1", "GOMEMLIMIT=192MiB"}
+	// Where the program is linked with glibc, each thread would otherwise reserve 64 MiB of the limit.
+	process.Stdin, process.Stdout, process.Env = bytes.NewReader(input), &output, []string{"GOMAXPROCS=1", "GOMEMLIMIT=192MiB", "MALLOC_ARENA_MAX=1"}
 	err := process.Run()
 
 	var found *v1alpha1.Contents
@@ -84,7 +86,7 @@ func Serve(in io.Reader, out io.Writer) error {
 	err := errors.Join(
 		syscall.Setrlimit(syscall.RLIMIT_CPU, &syscall.Rlimit{Cur: maxCPUSeconds, Max: maxCPUSeconds}),
 		syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}),
-		syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: maxMemoryBytes, Max: maxMemoryBytes}),
+		limitMemory(),
 	)
 	// Only the sandbox runs a hub on macOS, which has no such limit on memory.
 	if err != nil && runtime.GOOS == "linux" {
@@ -98,6 +100,21 @@ func Serve(in io.Reader, out io.Writer) error {
 	return answers.Encode(read(request, func(appVersion string) {
 		_ = answers.Encode(incomplete(appVersion, fmt.Errorf("it needs more than %d MiB or %d seconds", maxMemoryBytes>>20, maxCPUSeconds))) // the last write reports a failure
 	}))
+}
+
+// limitMemory bounds how far the process's address space may grow. A limit on data would let one allocation of any size
+// pass, because Go maps memory over space that it has reserved, and Linux does not count that as growth.
+func limitMemory() error {
+	self, err := procfs.Self()
+	if err != nil {
+		return err
+	}
+	stat, err := self.Stat()
+	if err != nil {
+		return err
+	}
+	limit := uint64(stat.VirtualMemory()) + maxMemoryBytes
+	return syscall.Setrlimit(syscall.RLIMIT_AS, &syscall.Rlimit{Cur: limit, Max: limit})
 }
 
 // read calls beforeStage with what it knows, before each stage that may not end.
