@@ -129,7 +129,7 @@ func filtersLiveInTheURL(t *testing.T, b *browser.Browser) {
 	}
 	notReloaded, addOn := markPage(t, tab), "addon="+a.name
 
-	tab.Type("[name=addon]", a.name)
+	tab.Choose("[name=addon]", a.name)
 	lists(addOn, steady, waiting.cluster)
 	tab.Type("[name=labels]", "team="+a.name)
 	lists("labels=team%3D"+a.name+"&"+addOn, waiting.cluster)
@@ -151,7 +151,7 @@ func filtersLiveInTheURL(t *testing.T, b *browser.Browser) {
 	lists("q=EDGE-1&"+addOn, steady)
 	erase("[name=q]")
 
-	tab.Type("[name=state]", "Succeeded")
+	tab.Choose("[name=state]", "Succeeded")
 	tab.Type("[name=version]", "1.0.0")
 	query := "state=Succeeded&" + addOn + "&version=1.0.0"
 	lists(query, steady)

@@ -158,6 +158,20 @@ func (tab *Tab) Type(selector, keys string) {
 	tab.Press(keys)
 }
 
+// Choose waits until a list offers a value, and picks it. Typing the value would not do:
+// a list forgets what was typed after a pause of a second.
+func (tab *Tab) Choose(selector, value string) {
+	tab.t.Helper()
+	choose := fmt.Sprintf(`((list, value) => [...list.options].some(option => option.value === value) &&
+		(list.value = value, list.dispatchEvent(new Event("input", {bubbles: true})), true))(document.querySelector(%q), %q)`, selector, value)
+	err := wait.PollUntilContextTimeout(tab.ctx, 20*time.Millisecond, actionTimeout, true, func(context.Context) (bool, error) {
+		return Evaluate[bool](tab, choose), nil
+	})
+	if err != nil {
+		tab.t.Fatalf("%s does not offer %q: %v", selector, value, err)
+	}
+}
+
 // Press presses keys, wherever the focus is.
 func (tab *Tab) Press(keys string) {
 	tab.t.Helper()
