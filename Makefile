@@ -66,17 +66,21 @@ demo: build ## Start a sandbox fleet and walk through upgrades and rollbacks
 
 # Each of these starts sandboxes of its own.
 LONG_SUITES := ./test/chaos ./test/scale ./test/manual ./test/drain ./test/sandbox ./test/sandbox/command
+# Tests of other packages that run with them, by the start of their names.
+LONG_TESTS := TestLong[A-Z]
 
 .PHONY: test
 test: build ## Run the tests that need no root, end-to-end ones included, but for the long suites
 	bin/pinion-sandbox fetch
 	@echo "Testing (this takes several minutes; the longest suite starts first, and the others are listed after it)"
-	@$(PROGRESS) testing go test -p 3 -timeout 30m ./test/e2e $$(go list ./... | grep -Fvx "$$(go list $(LONG_SUITES))")
+	@$(PROGRESS) testing go test -p 3 -timeout 30m -skip '^$(LONG_TESTS)' ./test/e2e $$(go list ./... | grep -Fvx "$$(go list $(LONG_SUITES))")
 
 .PHONY: test-long
 test-long: build ## Run the long suites: a storm of faults, many clusters, the manual's commands and the sandbox itself
 	bin/pinion-sandbox fetch
 	@$(PROGRESS) testing go test -p 2 -timeout 30m $(LONG_SUITES)
+	@$(PROGRESS) testing go test -timeout 30m -run '^$(LONG_TESTS)' \
+		$$(grep -rl --include '*_test.go' --exclude-dir bin '^func $(LONG_TESTS)' . | xargs -n 1 dirname | sort -u)
 
 .PHONY: test-race
 test-race: ## Run the tests outside test/ under the race detector (needs a C compiler)

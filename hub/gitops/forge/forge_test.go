@@ -171,7 +171,7 @@ func TestBadInputIsNamed(t *testing.T) {
 	})
 }
 
-func TestLongTextIsCutAndRunsNoCommand(t *testing.T) {
+func TestALongTextIsCutAndRunsNoCommand(t *testing.T) {
 	eachForge(t, func(f fixture) {
 		long := proposal
 		long.Title, long.Body = strings.Repeat("é\n", 300), "/merge\r\n/close\n"+strings.Repeat("é", 70_000)

@@ -67,7 +67,7 @@ func TestPatchDirectivesWorkAsInKustomize(t *testing.T) {
 	}
 }
 
-func TestLongTextStaysOutOfKustomize(t *testing.T) {
+func TestALongTextStaysOutOfKustomize(t *testing.T) {
 	long := strings.Repeat("certificate ", 10_000) + "end"
 	fsys := overlays("commonAnnotations: {a: "+long+"}\npatches: [{path: p.yaml}]", files{
 		"base/pin.yaml": basePin + "  values: {ca: " + long + ", like: pinionLongText0}\n",
