@@ -86,20 +86,23 @@ func (s sweeper) Reconcile(ctx context.Context, job sweep) (reconcile.Result, er
 }
 
 func (s sweeper) deleteRollouts(ctx context.Context, now time.Time) error {
-	var (
-		rollouts v1alpha1.AddOnRolloutList
-		pins     v1alpha1.AddOnPinList
-		catalogs v1alpha1.AddOnCatalogList
-		profiles v1alpha1.AddOnProfileList
-	)
-	for _, list := range []client.ObjectList{&rollouts, &pins, &catalogs, &profiles} {
-		if err := s.Client.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
-			return fmt.Errorf("list what may need a rollout: %w", err)
-		}
+	var rollouts v1alpha1.AddOnRolloutList
+	if err := s.Client.List(ctx, &rollouts, client.UnsafeDisableDeepCopy); err != nil {
+		return fmt.Errorf("list the rollouts: %w", err)
 	}
 	due := slices.DeleteFunc(slices.Clone(rollouts.Items), func(r v1alpha1.AddOnRollout) bool { return !isDue(&r, s.retention, now) })
 	if len(due) == 0 {
 		return nil
+	}
+	var (
+		pins     v1alpha1.AddOnPinList
+		catalogs v1alpha1.AddOnCatalogList
+		profiles v1alpha1.AddOnProfileList
+	)
+	for _, list := range []client.ObjectList{&pins, &catalogs, &profiles} {
+		if err := s.Client.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+			return fmt.Errorf("list what may need a rollout: %w", err)
+		}
 	}
 	needed := fleet{rollouts: rollouts.Items, pins: pins.Items, catalogs: catalogs.Items, profiles: profiles.Items}.needed()
 	var errs []error
