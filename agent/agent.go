@@ -177,6 +177,7 @@ func Serve(ctx context.Context, cluster Cluster, hub client.WithWatch, options O
 		beat.refreshKey(ctx)
 		running.Go(func() { beat.run(ctx) })
 		running.Go(func() { beat.followKey(ctx) })
+		running.Go(func() { spoke.followKlusterlet(ctx, orders, beat) })
 		orders.run(ctx)
 	}
 }

@@ -3,18 +3,18 @@ package agent
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/pinion-fleet/pinion/agent/delivery"
-	"github.com/pinion-fleet/pinion/agent/record"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
@@ -113,7 +113,7 @@ func (a *addOn) runCheckOrder(ctx context.Context, order *v1alpha1.AddOnOrder) (
 	if err == nil && snap.strategy(false) == apply {
 		var more []v1alpha1.Finding
 		more, err = a.check(ctx, snap.order, plan)
-		found = append(found, more...)
+		found = slices.Concat(found, more, snap.checkKlusterlet(plan))
 	}
 
 	failure, unusable := errors.AsType[*delivery.Failure](err)
@@ -152,10 +152,13 @@ func (a *addOn) completeSnapshot(ctx context.Context, snap *snapshot) (found []v
 	if snap.installed, err = a.installedAt(ctx, snap.record); err != nil {
 		return nil, err
 	}
+	if err := a.inspectKlusterlet(ctx, snap); err != nil {
+		return nil, err
+	}
 	if snap.values, err = a.resolveValues(ctx, snap.order); err != nil {
 		return found, err
 	}
-	asked := []func(snapshot, time.Time) *policy.Refusal{releaseBusy, versionUnknown, dropsValues, dropsPatches}
+	asked := []func(snapshot, time.Time) *policy.Refusal{klusterletRefused, releaseBusy, versionUnknown, dropsValues, dropsPatches}
 	if snap.order.Pin.UID != snap.record.Pin.UID {
 		asked = append(asked, diverged) // a pin that is new to the cluster stays so after any edit
 	}

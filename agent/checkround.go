@@ -81,7 +81,7 @@ func (w *worker) runRound(ctx context.Context, r *checkRound, s snapshot) ([]v1a
 			return nil, nil, err
 		}
 		found, err := w.check(ctx, s.order, plan)
-		return plan, found, err
+		return plan, append(found, s.checkKlusterlet(plan)...), err
 	}
 	plan, found, err := look()
 	if err != nil || !s.order.PrePull || plan.Unchanged || w.summarizeFindings(s.order, found).Blocking > 0 {

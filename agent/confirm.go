@@ -14,7 +14,7 @@ import (
 )
 
 // confirmStable runs after the delivery. It waits until everything is healthy and, unless this is the last good
-// revision, until it has passed its tests, has stayed healthy for stableFor, and has passed its metrics.
+// revision, until it has passed its tests and, for the klusterlet, its probe, has stayed healthy for stableFor, and has passed its metrics.
 func (s *runner) confirmStable(ctx context.Context) error {
 	r := s.state.view().record
 	if r.Step.Order.Action != v1alpha1.ActionApply {
@@ -46,8 +46,12 @@ func (s *runner) confirmStable(ctx context.Context) error {
 				continue // the stable time begins with a report from after the tests
 			}
 			// An operator may have yet to make the workloads of a custom resource.
+			mayChange := len(report.Workloads) > 0 || slices.ContainsFunc(installed.Objects, kubeobj.Ref.IsCustom) || len(s.verification().Metrics) > 0
 			var disturbance string
-			if len(report.Workloads) > 0 || slices.ContainsFunc(installed.Objects, kubeobj.Ref.IsCustom) || len(s.verification().Metrics) > 0 {
+			if s.mustProbe() {
+				disturbance, err = s.awaitProbe(ctx, all, report)
+			}
+			if mayChange && disturbance == "" && err == nil {
 				disturbance, err = s.waitUntilStable(ctx, all, report)
 			}
 			switch {

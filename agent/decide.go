@@ -12,6 +12,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/attempt"
+	"github.com/pinion-fleet/pinion/internal/klusterlet"
 	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/patch"
 	"github.com/pinion-fleet/pinion/internal/policy"
@@ -43,6 +44,8 @@ type snapshot struct {
 	drifted bool
 	// claim is the agent's own on this order, if the hub has one that the record lacks.
 	claim *v1alpha1.Attempt
+	// klusterlet is nil for any other add-on.
+	klusterlet *klusterletState
 }
 
 // deliveredOnClaim reports whether OCM has delivered the order's version because of that claim. The hub acts on a claim
@@ -197,7 +200,7 @@ func (s snapshot) changesWhatSucceeded() bool {
 }
 
 // gates are asked in order before a step starts. The first refusal is the answer.
-var gates = []func(snapshot, time.Time) *policy.Refusal{openingEnded, releaseBusy, versionUnknown, diverged, plannedFromElsewhere, dropsValues, dropsPatches}
+var gates = []func(snapshot, time.Time) *policy.Refusal{klusterletRefused, openingEnded, releaseBusy, versionUnknown, diverged, plannedFromElsewhere, dropsValues, dropsPatches}
 
 func (s snapshot) refusal(now time.Time) *policy.Refusal {
 	for _, gate := range gates {
@@ -283,7 +286,11 @@ func dropsValues(s snapshot, _ time.Time) *policy.Refusal {
 	if !s.replacesOthersSettings() {
 		return nil
 	}
-	dropped := values.Dropped(s.installed.Values, s.values)
+	installed := s.installed.Values
+	if s.klusterlet != nil {
+		installed = klusterlet.Carried(installed)
+	}
+	dropped := values.Dropped(installed, s.values)
 	if len(dropped) == 0 {
 		return nil
 	}

@@ -25,8 +25,8 @@ import (
 )
 
 // heartbeat renews the cluster's Lease on the hub, which is all that a settled
-// agent writes. The Lease also carries four things that belong to no order: the recipient of the
-// sealing key, the veto, the add-ons that run without a pin, and that the hub has been set back.
+// agent writes. The Lease also carries five things that belong to no order: the recipient of the
+// sealing key, the veto, the add-ons that run without a pin, a klusterlet that has none, and that the hub has been set back.
 type heartbeat struct {
 	hub client.Client
 	// lock carries the count of renewals from one process to the next. It is nil if nothing does.
@@ -54,6 +54,8 @@ type heartbeat struct {
 	notInspected sets.Set[string]
 	// published is the VetoAnnotation of the last renewal that the hub took.
 	published string
+	// klusterlet is the FoundKlusterletAnnotation, if there is one.
+	klusterlet string
 }
 
 func newHeartbeat(hub client.Client, held *lock.Lock, keys *keyring.Keyring, veto *vetoWatch, options Options) *heartbeat {
@@ -92,6 +94,16 @@ func (h *heartbeat) editUnpinned(addOn string, edit func()) {
 	before, wasListed := h.unpinned[addOn]
 	edit()
 	if after, listed := h.unpinned[addOn]; listed != wasListed || after != before {
+		nudge(h.renewNow)
+	}
+}
+
+// setKlusterlet has the Lease renewed at once if the annotation changes.
+func (h *heartbeat) setKlusterlet(annotation string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.klusterlet != annotation {
+		h.klusterlet = annotation
 		nudge(h.renewNow)
 	}
 }
@@ -225,6 +237,9 @@ func (h *heartbeat) write(ctx context.Context) error {
 		annotations[v1alpha1.SetBackAnnotation] = h.setBack
 	}
 	h.mu.Lock()
+	if h.klusterlet != "" {
+		annotations[v1alpha1.FoundKlusterletAnnotation] = h.klusterlet
+	}
 	if len(h.unpinned) > 0 {
 		annotations[v1alpha1.UnpinnedAnnotation] = h.unpinned.String()
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/keyring"
 	"github.com/pinion-fleet/pinion/agent/record"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/klusterlet"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
@@ -46,6 +47,10 @@ func (w *worker) askGates(ctx context.Context, order *v1alpha1.AddOnOrder) (snap
 		}
 	}
 	refusal = s.refusal(time.Now())
+	if refusal == nil && s.klusterlet != nil && !s.order.GoesBack && s.claim == nil {
+		// The hub withdraws the order too, a moment later.
+		refusal = klusterlet.WaitsForAgent(w.orders.get(v1alpha1.AgentName))
+	}
 	if refusal != nil && refusal.Reason == v1alpha1.ReasonDiverged {
 		// This fails only when the agent is stopping.
 		_ = w.state.commit(ctx, func(r *record.Record) { r.Diverged = &record.Request{Pin: s.order.Pin.UID, Attempt: s.order.Attempt} })
@@ -77,6 +82,9 @@ func (w *worker) updateSite(ctx context.Context, order *v1alpha1.AddOnOrderSpec)
 func (w *worker) inspect(ctx context.Context, s *snapshot) (err error) {
 	s.record = w.state.view().record
 	if s.installed, err = w.installedAt(ctx, s.record); err != nil {
+		return err
+	}
+	if err := w.inspectKlusterlet(ctx, s); err != nil {
 		return err
 	}
 	var valuesErr error

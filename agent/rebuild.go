@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -77,6 +78,16 @@ func (w *worker) rebuildLostRecord(ctx context.Context) error {
 			}
 		}
 		good.ValuesHash, good.PatchesHash = hashOf(goodValues), goodPatches.Hash()
+	}
+	if r.Step != nil {
+		// The hub's order lacks the values that identify the cluster.
+		s := snapshot{order: &r.Step.Order, record: r, installed: installed}
+		if err := w.inspectKlusterlet(ctx, &s); err != nil {
+			return err
+		}
+		if refusal := klusterletRefused(s, time.Now()); refusal != nil {
+			return errors.New(refusal.Message)
+		}
 	}
 	r.Protect(installed.Objects)
 	log.FromContext(ctx).Info("The record was lost, and is rebuilt from the last report")

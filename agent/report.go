@@ -26,6 +26,7 @@ func reportOn(order *v1alpha1.AddOnOrder, v view, waiting *v1alpha1.Waiting, sec
 		FoundVersion:   v.record.Found,
 		Waiting:        waiting,
 		Attempts:       v.record.Clone().Attempts,
+		Probe:          v.probe,
 		Memo:           memoOf(v.record, secrets),
 	}
 	if v.record.Site.Delivery == v1alpha1.DeliveryConfigs {

@@ -19,6 +19,8 @@ type view struct {
 	stabilizing bool
 	// troubled is the last attempt that met a problem on its way.
 	troubled v1alpha1.AttemptID
+	// probe is what the running step waits for the hub to confirm, if anything.
+	probe v1alpha1.ProbeID
 	// health is nil until the workloads have been looked at.
 	health *v1alpha1.Health
 	// checked is nil until checks have run.

@@ -48,6 +48,9 @@ func begin(r *record.Record, s snapshot, startedAt, now time.Time) {
 	r.Step = &record.Step{Order: *s.order, Base: r.Revision, Adopting: s.installedByOthers(), Repair: s.reapply(), Baseline: s.baseline}
 	r.Step.Restart(budgetOf(r), now)
 	noteSecretPaths(r, s)
+	if s.klusterlet != nil {
+		r.Klusterlet = s.klusterlet.settings
+	}
 }
 
 // claim is the part of begin that the hub is told of first, while the previous step may still run.

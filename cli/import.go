@@ -29,10 +29,15 @@ func (a *app) importCommand() *cobra.Command {
 Each AddOnTemplate in use becomes a release; for an add-on without templates, each set of
 AddOnDeploymentConfigs does. The version comes from --version, or else from the config's name,
 its label app.kubernetes.io/version, its variable PINION_VERSION or its images' tags, if
-that leaves no doubt. Nothing restarts, and a pin that exists is never changed.`,
+that leaves no doubt. Nothing restarts, and a pin that exists is never changed.
+
+With the ADDON klusterlet, pin each cluster's klusterlet to the version that its agent finds.
+Publish OCM's chart of those versions first. Where an image's tag is no version, give
+--version TAG=VERSION or --version CLUSTER=VERSION.`,
 		Example: `  pinion import hello --dry-run
   pinion import hello --version hello-stable=1.2.0 --version hello-next=1.3.0
-  pinion import hello --dry-run -o yaml > hello.yaml`,
+  pinion import hello --dry-run -o yaml > hello.yaml
+  pinion import klusterlet`,
 		Args: arguments("ADDON"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(validation.IsDNS1123Label(args[0])) > 0 {
@@ -76,11 +81,7 @@ func (a *app) importAddOn(ctx context.Context, addOn string, stated importer.Sta
 	if err != nil {
 		return err
 	}
-	fleet, err := importer.Read(ctx, hub, addOn)
-	if err != nil {
-		return err
-	}
-	plan, err := fleet.Plan(stated)
+	plan, err := importer.PlanFor(ctx, hub, addOn, stated)
 	if err != nil {
 		return err
 	}

@@ -47,6 +47,7 @@ import (
 	"github.com/pinion-fleet/pinion/hub/gates"
 	"github.com/pinion-fleet/pinion/hub/gitops/gitsync"
 	"github.com/pinion-fleet/pinion/hub/gitops/owner"
+	"github.com/pinion-fleet/pinion/hub/klusterlet"
 	"github.com/pinion-fleet/pinion/hub/metrics"
 	"github.com/pinion-fleet/pinion/hub/notify"
 	"github.com/pinion-fleet/pinion/hub/ocmaddon"
@@ -156,6 +157,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		catalog.Setup(mgr, discoveries, refusals),
 		owner.Setup(mgr),
 		ocmaddon.Setup(mgr),
+		klusterlet.Setup(mgr),
 		metrics.Setup(mgr),
 		dashboard.Setup(ctx, mgr, schedules, delegate, certificate, certs.ServiceName+"."+options.Namespace, options.Dashboard),
 		agentaddon.Setup(mgr, options.Namespace, options.Agent),

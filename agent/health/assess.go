@@ -7,9 +7,11 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
+	"github.com/pinion-fleet/pinion/internal/klusterlet"
 )
 
 // assessment is one round of judging an add-on's objects.
@@ -68,6 +70,10 @@ func (a *assessment) add(ctx context.Context, o kubeobj.Ref, optional bool) {
 		}
 		if !s.gone && o.IsCustom() {
 			a.resources.add(s.object)
+			object, _ := s.object.(*unstructured.Unstructured)
+			if k := klusterlet.Decode(object); k != nil && a.goal == Healthy {
+				a.addKlusterletAgents(ctx, o, k)
+			}
 		}
 	}
 }

@@ -103,8 +103,9 @@ func (s *session) withoutNewerCRDs(objects []*unstructured.Unstructured, bundled
 // are empty if it is someone else's.
 func (s *session) appliedBy(live metav1.Object, bundled bool) (addOn string, applied v1alpha1.Version, err error) {
 	addOn, applied, marked := delivery.AppliedBy(live)
-	own := !bundled
-	if bundled && !marked {
+	// No other chart brings the klusterlet's CRD, whatever has applied it since.
+	own := !bundled || s.step.AddOn == v1alpha1.KlusterletName
+	if !own && !marked {
 		own, err = s.cameWithRelease(live)
 	}
 	if marked || !own {

@@ -13,6 +13,8 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/agent/storage"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/klusterlet"
 	"github.com/pinion-fleet/pinion/internal/message"
 )
 
@@ -82,7 +84,7 @@ func (s *session) planRemoval(leaving []*unstructured.Unstructured) (*removal, e
 		case name.Protected():
 			r.spare(live)
 			r.protect(protection{Ref: name})
-		case !isHook(o) && s.keptByPolicy(o, live):
+		case !isHook(o) && (s.keptByPolicy(o, live) || s.joinsHub(name)):
 			r.spare(live)
 		}
 	}
@@ -100,6 +102,12 @@ func (s *session) planRemoval(leaving []*unstructured.Unstructured) (*removal, e
 	}
 	slices.SortFunc(r.protected, func(a, b protection) int { return strings.Compare(a.String(), b.String()) })
 	return r, nil
+}
+
+// joinsHub reports whether the cluster needs an object to reach its hub. Deleting a Klusterlet removes the namespaces of
+// its agents and of all add-ons, and the klusterlet's values leave out the Secrets that it was installed with.
+func (s *session) joinsHub(o kubeobj.Ref) bool {
+	return s.step.AddOn == v1alpha1.KlusterletName && (o.IsSecret() || o.GVK().GroupKind() == klusterlet.Kind.GroupKind())
 }
 
 // keptByPolicy reports whether Helm would keep an object for its resource policy. Its upgrade reads the live object. Its

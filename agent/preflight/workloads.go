@@ -16,6 +16,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
+	"github.com/pinion-fleet/pinion/internal/klusterlet"
 )
 
 // workload is an object of a plan that runs pods as soon as it is applied.
@@ -38,6 +39,7 @@ var workloadKinds = []schema.GroupKind{
 func workloadsOf(plan *delivery.Plan) []workload {
 	var workloads []workload
 	for _, o := range slices.Concat(plan.Objects(), plan.Hooks) {
+		workloads = append(workloads, klusterletAgents(o)...)
 		kind := o.GroupVersionKind().GroupKind()
 		if !slices.Contains(workloadKinds, kind) {
 			continue
@@ -58,6 +60,25 @@ func workloadsOf(plan *delivery.Plan) []workload {
 		}
 		w.affinity = nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: w.pod})
 		workloads = append(workloads, w)
+	}
+	return workloads
+}
+
+// klusterletAgents returns the workloads that OCM's operator makes of an object, if that is a Klusterlet.
+func klusterletAgents(o *unstructured.Unstructured) (workloads []workload) {
+	k := klusterlet.Decode(o)
+	if k == nil {
+		return nil
+	}
+	for _, agent := range klusterlet.Agents(k) {
+		pod := corev1.PodSpec{
+			Containers: []corev1.Container{{Name: agent.Name, Image: agent.Image}}, ImagePullSecrets: []corev1.LocalObjectReference{{Name: klusterlet.PullSecret}},
+			NodeSelector: k.Spec.NodePlacement.NodeSelector, Tolerations: k.Spec.NodePlacement.Tolerations,
+		}
+		workloads = append(workloads, workload{
+			Ref: kubeobj.Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: agent.Namespace, Name: agent.Name},
+			pod: pod, affinity: nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: pod}),
+		})
 	}
 	return workloads
 }

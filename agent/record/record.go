@@ -16,6 +16,7 @@ import (
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/attempt"
+	"github.com/pinion-fleet/pinion/internal/klusterlet"
 )
 
 // Record is what the agent knows about one add-on. The zero value knows nothing.
@@ -47,6 +48,8 @@ type Record struct {
 	Protected []kubeobj.Ref `json:"protected,omitempty"`
 	// Kept are those of them that exist and that the installed version lacks.
 	Kept []kubeobj.Ref `json:"kept,omitempty"`
+	// Klusterlet has the settings with which that add-on was adopted. It is nil for any other.
+	Klusterlet *klusterlet.Settings `json:"klusterlet,omitempty"`
 }
 
 // Request identifies one attempt of one pin.

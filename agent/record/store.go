@@ -24,6 +24,8 @@ const (
 	profileFormat = 2
 	// verifyFormat is the same for VerifyProtocol, whose attempt an older agent would let succeed unverified.
 	verifyFormat = 3
+	// klusterletFormat is the same for KlusterletProtocol, whose attempt an older agent would let succeed unconfirmed.
+	klusterletFormat = 4
 	// patchesMark joins the last good revision's digest and the hash of its patches. An older agent then takes that
 	// revision for another chart, and not for the plain one, and keeps the hash when it saves the record.
 	patchesMark = "+patches:"
@@ -48,8 +50,8 @@ func Decode(data []byte) (Record, error) {
 	if err := json.Unmarshal(data, &stored); err != nil || (stored.Step != nil && len(stored.Attempts) == 0) {
 		return Record{}, fmt.Errorf("%w: it is damaged", ErrUnreadable)
 	}
-	if stored.Format < firstFormat || stored.Format > verifyFormat {
-		return Record{}, fmt.Errorf("%w: it has format %d, not %d to %d", ErrUnreadable, stored.Format, firstFormat, verifyFormat)
+	if stored.Format < firstFormat || stored.Format > klusterletFormat {
+		return Record{}, fmt.Errorf("%w: it has format %d, not %d to %d", ErrUnreadable, stored.Format, firstFormat, klusterletFormat)
 	}
 	if good := stored.LastGood; good != nil {
 		digest, patches, _ := strings.Cut(string(good.Digest), patchesMark)
@@ -63,6 +65,8 @@ func Encode(r Record) ([]byte, error) {
 	stored := envelope{Format: firstFormat, Record: r}
 	switch {
 	case r.Step == nil || r.Attempts.State() == attempt.Recovering:
+	case r.Step.Order.Protocol >= v1alpha1.KlusterletProtocol:
+		stored.Format = klusterletFormat
 	case r.Step.Order.Protocol >= v1alpha1.VerifyProtocol:
 		stored.Format = verifyFormat
 	case r.Step.Order.Protocol >= v1alpha1.ProfileProtocol:

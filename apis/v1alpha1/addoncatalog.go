@@ -64,7 +64,8 @@ type AddOnCatalog struct {
 // +kubebuilder:validation:XValidation:rule="has(self.hubVersion) || !has(self.maxMinorSkew)",message="maxMinorSkew counts from hubVersion: set that too"
 type AddOnCatalogSpec struct {
 	// hubVersion is the version of the add-on's own hub controller. No cluster
-	// may be pinned to a newer one.
+	// may be pinned to a newer one. For the klusterlet, status.hubVersion counts
+	// too, and the lower one wins.
 	// +optional
 	HubVersion Version `json:"hubVersion,omitempty"`
 
@@ -204,6 +205,11 @@ const (
 // AddOnCatalogStatus counts an add-on's clusters.
 type AddOnCatalogStatus struct {
 	Observed `json:",inline"`
+
+	// hubVersion is, for the klusterlet alone, the version of OCM that the hub's
+	// ClusterManager runs. It is absent if the tag of its image is no version.
+	// +optional
+	HubVersion Version `json:"hubVersion,omitempty"`
 
 	// latestVersion is the highest version that is not deprecated. It is a
 	// prerelease only if there is nothing else.

@@ -47,8 +47,10 @@ const (
 	ProfileProtocol Protocol = 3
 	// VerifyProtocol adds verify.
 	VerifyProtocol Protocol = 4
+	// KlusterletProtocol adds the checks and the probe of the add-on klusterlet.
+	KlusterletProtocol Protocol = 5
 	// CurrentProtocol is the highest that this version of Pinion knows.
-	CurrentProtocol = VerifyProtocol
+	CurrentProtocol = KlusterletProtocol
 )
 
 // Action is what an order asks the agent to do.
@@ -403,6 +405,11 @@ type AddOnOrderStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1000
 	Holders []ObjectReference `json:"holders,omitempty"`
+
+	// probe asks the hub whether it hears from the klusterlet, whose old pods are gone.
+	// The hub answers in an annotation of the order.
+	// +optional
+	Probe ProbeID `json:"probe,omitempty"`
 
 	// memo is what the agent needs, beside this report, to rebuild a record that was lost.
 	// +optional

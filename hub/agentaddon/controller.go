@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -67,6 +68,9 @@ func setupController(mgr manager.Manager, hubVersion v1alpha1.Version, f *framew
 		For(&v1alpha1.AddOnOrder{}, builder.WithPredicates(isAgent)).
 		Watches(&v1alpha1.AddOnPin{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(isAgent)).
 		Watches(&addonv1beta1.ManagedClusterAddOn{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(isAgent)).
+		Watches(&v1alpha1.AddOnOrder{}, ofCluster(client.Object.GetNamespace), builder.WithPredicates(predicate.NewPredicateFuncs(func(o client.Object) bool {
+			return o.GetName() == v1alpha1.KlusterletName
+		}))).
 		Watches(&clusterv1.ManagedCluster{}, ofCluster(client.Object.GetName)).
 		Watches(&coordinationv1.Lease{}, r.leaseHandler()).
 		WatchesRawSource(&source.Informer{Informer: f.works.Informer(), Handler: ofCluster(client.Object.GetNamespace)}).
@@ -213,6 +217,16 @@ func (r *reconciler) gather(ctx context.Context, name string) (s snapshot, pin *
 
 	if s.order, err = r.orders.Find(ctx, r.client, r.live, keyOf(name)); err != nil {
 		return s, nil, err
+	}
+	if s.order != nil && !s.order.Spec.Withdrawn && s.order.Status.Attempt(s.order.Spec.Attempt) == nil {
+		key := client.ObjectKey{Namespace: name, Name: v1alpha1.KlusterletName}
+		if s.klusterletOrder, err = index.Find[v1alpha1.AddOnOrder](ctx, r.client, key); s.klusterletOrder != nil {
+			// A claim may follow, so this must not be stale.
+			s.klusterletOrder, err = index.Find[v1alpha1.AddOnOrder](ctx, r.live, key)
+		}
+		if err != nil {
+			return s, nil, err
+		}
 	}
 	if pin, err = index.Find[v1alpha1.AddOnPin](ctx, r.client, keyOf(name)); pin != nil && s.order != nil {
 		s.silent = pin.Unreachable()

@@ -37,6 +37,8 @@ type snapshot struct {
 	work     *workv1.ManifestWork
 	deployed workSummary
 	lease    leaseStatus
+	// klusterletOrder is nil if there is none, or if order is not about to start.
+	klusterletOrder *v1alpha1.AddOnOrder
 	// leadingSince is when this hub began to listen.
 	leadingSince time.Time
 }

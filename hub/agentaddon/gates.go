@@ -5,13 +5,14 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/attempt"
+	"github.com/pinion-fleet/pinion/internal/klusterlet"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
 
 const notEnabled = "the cluster has no ManagedClusterAddOn " + v1alpha1.AgentName + ": create it, or select the cluster with a Placement"
 
 // gates are asked in order before a step starts. The first refusal is the answer.
-var gates = []func(snapshot) *policy.Refusal{undeliverable, configUnknown, diverged, plannedAsInstall, clusterUnavailable, agentSilent}
+var gates = []func(snapshot) *policy.Refusal{undeliverable, configUnknown, diverged, plannedAsInstall, clusterUnavailable, agentSilent, klusterletMoving}
 
 func (s snapshot) refusal() *policy.Refusal {
 	for _, gate := range gates {
@@ -116,4 +117,13 @@ func agentSilent(s snapshot) *policy.Refusal {
 	}
 	return policy.Refuse(v1alpha1.ReasonWaitingForAgent,
 		"the agent's pod is ready and yet silent; this starts when it is back. Check its link to the hub, or retry to replace it regardless")
+}
+
+// klusterletMoving keeps the agent in place while it may have to take a bad klusterlet back. An agent that is
+// down, or on its way back from a failure, may need this step before it can finish the klusterlet's.
+func klusterletMoving(s snapshot) *policy.Refusal {
+	if s.goesBack() || (s.silent && !s.deployed.ready()) {
+		return nil
+	}
+	return klusterlet.HoldsAgent(s.klusterletOrder)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/hub/autoupgrade"
 	"github.com/pinion-fleet/pinion/hub/discovery"
+	"github.com/pinion-fleet/pinion/hub/klusterlet"
 	"github.com/pinion-fleet/pinion/hub/requeue"
 	"github.com/pinion-fleet/pinion/internal/index"
 	"github.com/pinion-fleet/pinion/internal/policy"
@@ -72,13 +73,20 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	status := summarize(catalog, policy.NewReleaseSet(req.Name, releases), pins, now)
 	status.SpentVersions = autoupgrade.Spent(catalog, rollouts)
 	reportAutomation(&status.Observed, catalog, r.discoveries.Of(catalog), r.refusals.Of(req.Name), now)
+	var result reconcile.Result
+	if req.Name == v1alpha1.KlusterletName {
+		if status.HubVersion, err = klusterlet.HubVersion(ctx, r.live, catalog.Status.HubVersion); err != nil {
+			return reconcile.Result{}, err
+		}
+		result.RequeueAfter = klusterlet.HubVersionInterval
+	}
 	if equality.Semantic.DeepEqual(catalog.Status, status) {
-		return reconcile.Result{}, nil
+		return result, nil
 	}
 	catalog.Status = status
 	if err := r.client.Status().Update(ctx, catalog); err != nil {
 		return reconcile.Result{}, fmt.Errorf("write the catalog's status: %w", err)
 	}
 	r.catalogs.Wrote(catalog)
-	return reconcile.Result{}, nil
+	return result, nil
 }

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -72,7 +73,10 @@ func Setup(mgr manager.Manager, agents *presence.Tracker, sealer sealing.Sealer,
 		Watches(&v1alpha1.AddOnPin{}, handler.EnqueueRequestsFromMapFunc(r.waitingNeighbours)).
 		Watches(&v1alpha1.MaintenanceSchedule{}, handler.EnqueueRequestsFromMapFunc(r.allPins), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1alpha1.AddOnRelease{}, pinsOfAddOn).
-		Watches(&v1alpha1.AddOnCatalog{}, pinsOfAddOn, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.AddOnCatalog{}, pinsOfAddOn, builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+			was, is := e.ObjectOld.(*v1alpha1.AddOnCatalog), e.ObjectNew.(*v1alpha1.AddOnCatalog)
+			return was.Generation != is.Generation || was.Status.HubVersion != is.Status.HubVersion
+		}})).
 		Watches(&addonv1beta1.ClusterManagementAddOn{}, pinsOfAddOn, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&addonv1beta1.ManagedClusterAddOn{}, &handler.EnqueueRequestForObject{}).
 		Watches(&workv1.ManifestWork{}, handler.EnqueueRequestsFromMapFunc(index.PinOfWork)).
@@ -136,6 +140,11 @@ func (r *reconciler) gather(ctx context.Context, key client.ObjectKey) (s snapsh
 	}
 	if ocmconfig.Delivers(s.Pin, s.Releases) || (s.Order != nil && s.Order.Spec.Site().Delivery == v1alpha1.DeliveryConfigs) {
 		if s.ocm, err = index.OCM(ctx, r.client, key); err != nil {
+			return s, err
+		}
+	}
+	if key.Name == v1alpha1.KlusterletName {
+		if s.agentOrder, err = r.orders.Find(ctx, r.client, r.live, client.ObjectKey{Namespace: key.Namespace, Name: v1alpha1.AgentName}); err != nil {
 			return s, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/klusterlet"
 	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/veto"
@@ -24,7 +25,7 @@ type gateInput struct {
 
 // gates are asked in order about a step that has not started. While one refuses,
 // the order is withdrawn and the pin gives that refusal as its reason to wait.
-var gates = []func(gateInput) *policy.Refusal{vetoed, timing, rolloutTurn, requirements, turn}
+var gates = []func(gateInput) *policy.Refusal{vetoed, timing, rolloutTurn, requirements, agentFirst, turn}
 
 // firstClosedGate returns why a step may not start now, or nil.
 func firstClosedGate(s gateInput) *policy.Refusal {
@@ -86,6 +87,8 @@ func timing(s gateInput) *policy.Refusal {
 }
 
 func rolloutTurn(s gateInput) *policy.Refusal { return policy.AwaitsTurn(s.Pin, s.now) }
+
+func agentFirst(s gateInput) *policy.Refusal { return klusterlet.WaitsForAgent(s.agentOrder) }
 
 func requirements(s gateInput) *policy.Refusal {
 	if s.release == nil {

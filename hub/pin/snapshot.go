@@ -21,13 +21,15 @@ type snapshot struct {
 	calendar    calendar.Calendar
 	// ocm is empty unless OCM delivers the add-on.
 	ocm ocmconfig.State
+	// agentOrder is that of Pinion's agent, for the klusterlet's pin alone. It may be nil.
+	agentOrder *v1alpha1.AddOnOrder
 }
 
 // uninstalling reports whether the pin asks for its add-on to be removed. A pin
-// that goes because its cluster does asks for nothing.
+// that goes because its cluster does asks for nothing, and neither does the klusterlet's.
 func (s snapshot) uninstalling() bool {
 	return s.Pin.DeletionTimestamp != nil && s.Pin.Spec.DeletionPolicy == v1alpha1.DeletionUninstall &&
-		slices.Contains(s.Pin.Finalizers, v1alpha1.UninstallFinalizer) && !s.clusterGone
+		slices.Contains(s.Pin.Finalizers, v1alpha1.UninstallFinalizer) && !s.clusterGone && s.Pin.Name != v1alpha1.KlusterletName
 }
 
 // ownAttempt returns the report on the pin's own order, or nil if it has not started.

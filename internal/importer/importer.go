@@ -33,6 +33,22 @@ type Fleet struct {
 	configs map[v1alpha1.ConfigReference]*unstructured.Unstructured
 }
 
+// PlanFor reads the fleet, and decides the import of an add-on that OCM delivers or of the klusterlet.
+func PlanFor(ctx context.Context, hub *hubclient.Client, addOn string, stated StatedVersions) (Plan, error) {
+	if addOn == v1alpha1.KlusterletName {
+		fleet, err := ReadKlusterlets(ctx, hub)
+		if err != nil {
+			return Plan{}, err
+		}
+		return fleet.Plan(stated)
+	}
+	fleet, err := Read(ctx, hub, addOn)
+	if err != nil {
+		return Plan{}, err
+	}
+	return fleet.Plan(stated)
+}
+
 // Read finds what a fleet runs of an add-on.
 func Read(ctx context.Context, hub *hubclient.Client, addOn string) (Fleet, error) {
 	fleet := Fleet{configs: map[v1alpha1.ConfigReference]*unstructured.Unstructured{}}
@@ -114,5 +130,5 @@ func (p Plan) Apply(ctx context.Context, hub *hubclient.Client, dryRun hubclient
 	for _, pin := range p.Existing {
 		report(fmt.Sprintf("%s: has a pin already, to %s", pin.Namespace, pin.Spec.DesiredVersion))
 	}
-	return created, refused, nil
+	return created, append(refused, p.LeftOut...), nil
 }

@@ -31,6 +31,8 @@ type Plan struct {
 	Pins     []v1alpha1.AddOnPin
 	// Existing are the pins that it leaves alone.
 	Existing []v1alpha1.AddOnPin
+	// LeftOut says which clusters get no pin, and why.
+	LeftOut []error
 }
 
 // installation is the add-on as some clusters run it, all alike.

@@ -61,7 +61,7 @@ func clusterAndCatalog(ctx context.Context, reader client.Reader, key client.Obj
 		client.IgnoreNotFound(reader.Get(ctx, client.ObjectKey{Name: key.Namespace}, &cluster)),
 		client.IgnoreNotFound(reader.Get(ctx, client.ObjectKey{Name: key.Name}, &catalog)),
 	)
-	return plan.ClusterAndCatalog{Releases: policy.NewReleaseSet(key.Name, releases), Kubernetes: cluster.Status.Version.Kubernetes, Catalog: catalog.Spec}, err
+	return plan.ClusterAndCatalog{Releases: policy.NewReleaseSet(key.Name, releases), Kubernetes: cluster.Status.Version.Kubernetes, Catalog: policy.CatalogSettings(&catalog)}, err
 }
 
 // ClusterAddOns returns a cluster's pins, and a way to find the releases of any add-on.

@@ -192,6 +192,10 @@ var meanings = map[v1alpha1.Reason]Meaning{
 	v1alpha1.ReasonMissing:          {Nothing, "Wait until a revision has passed the cluster's wave, or run pinion upgrade --profile"},
 	v1alpha1.ReasonRemoved:          {Nothing, "To install it again, run pinion upgrade --profile with --install"},
 
+	v1alpha1.ReasonKlusterletUnsupported: {Person, "Remove the cause that the message gives, or delete the pin"},
+	v1alpha1.ReasonWaitingForHub:         {System, "If it lasts, read the log of the klusterlet's agent on the cluster"},
+	v1alpha1.ReasonNotConfirmed:          {Nothing, "Find out why that version cannot reach the hub, or retry if the hub was away"},
+
 	v1alpha1.ReasonDelivering:      {},
 	v1alpha1.ReasonInvalidSink:     {Person, "Correct the entry named"},
 	v1alpha1.ReasonSinkUnavailable: {System, "Check the receiver. The hub tries again."},

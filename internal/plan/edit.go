@@ -146,6 +146,10 @@ func newFaults(edit policy.Edit, releases policy.ReleaseSet) field.ErrorList {
 	release := releases.Release(edit.New.Spec.DesiredVersion)
 	faults := func(spec *v1alpha1.AddOnPinSpec) field.ErrorList {
 		errs := policy.CheckPin(spec)
+		if edit.New.Name == v1alpha1.KlusterletName && spec.DeletionPolicy == v1alpha1.DeletionUninstall {
+			errs = append(errs, policy.Invalid(field.NewPath("spec", "deletionPolicy"),
+				"the klusterlet is never uninstalled, which would cut the cluster off. Delete its pin to leave it running, or use clusteradm unjoin"))
+		}
 		if release == nil || edit.Restores() {
 			return errs
 		}

@@ -41,6 +41,9 @@ func (in Input) NextStep(release *v1alpha1.AddOnRelease) (*v1alpha1.AddOnOrderSp
 	if !content.Verify.Empty() && !in.goesBack(order) {
 		order.Verify, order.Protocol = &content.Verify, v1alpha1.VerifyProtocol
 	}
+	if in.Pin.Name == v1alpha1.KlusterletName {
+		order.Protocol = v1alpha1.KlusterletProtocol
+	}
 	in.SetLimits(order, hop)
 	return order, hop, nil
 }
@@ -143,12 +146,16 @@ func (in Input) Timing(now time.Time) *v1alpha1.AddOnPinSpec {
 	return policy.WithOverride(spec, &claim.Override.RolloutOverride)
 }
 
-// Care returns how the pin's steps are carried out. A rollout can make them Offline.
+// Care returns how the pin's steps are carried out. A rollout can make them Offline, and the klusterlet's images are always pulled first.
 func (in Input) Care() v1alpha1.Care {
 	care := in.Pin.Spec.Care
 	care.Waive = policy.Waived(in.Pin)
 	if claim := in.Claim(); claim != nil && claim.Offline {
 		care.Mode = v1alpha1.ModeOffline
+	}
+	if in.Pin.Name == v1alpha1.KlusterletName {
+		care.PrePull = true
+		care.Waive = slices.DeleteFunc(slices.Clone(care.Waive), func(check v1alpha1.Check) bool { return check == v1alpha1.CheckImageNotPulled })
 	}
 	return care
 }

@@ -125,10 +125,14 @@ func (in routeInput) wrongKubernetes(release *v1alpha1.AddOnRelease) *policy.Ref
 
 func (in routeInput) skewed(target *v1alpha1.AddOnRelease) *policy.Refusal {
 	hub, to := in.Catalog.HubVersion, target.Spec.Version
+	catalog := "AddOnCatalog " + in.Releases.AddOn
 	if hub == "" {
+		if in.Releases.AddOn == v1alpha1.KlusterletName && in.from != "" && version.Lower(in.from, to) {
+			return found(v1alpha1.ReasonVersionSkew, catalog, "Set the catalog's hubVersion to the version of OCM on the hub",
+				"a klusterlet may not be newer than the hub, whose version is not known")
+		}
 		return nil
 	}
-	catalog := "AddOnCatalog " + in.Releases.AddOn
 	if _, err := version.Parse(hub); err != nil {
 		return found(v1alpha1.ReasonVersionSkew, catalog, "Correct the catalog", "the catalog's hubVersion: %v", err)
 	}

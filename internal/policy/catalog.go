@@ -62,3 +62,12 @@ func Suspended(catalog *v1alpha1.AddOnCatalog) *Refusal {
 	}
 	return nil
 }
+
+// CatalogSettings returns a catalog's spec, with the lower of the hub's versions that it states and that the hub has found.
+func CatalogSettings(catalog *v1alpha1.AddOnCatalog) v1alpha1.AddOnCatalogSpec {
+	spec := catalog.Spec
+	if found := catalog.Status.HubVersion; found != "" && (spec.HubVersion == "" || version.Lower(found, spec.HubVersion)) {
+		spec.HubVersion = found
+	}
+	return spec
+}

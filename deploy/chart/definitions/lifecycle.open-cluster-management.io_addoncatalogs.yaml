@@ -746,7 +746,8 @@ spec:
               hubVersion:
                 description: |-
                   hubVersion is the version of the add-on's own hub controller. No cluster
-                  may be pinned to a newer one.
+                  may be pinned to a newer one. For the klusterlet, status.hubVersion counts
+                  too, and the lower one wins.
                 maxLength: 128
                 type: string
               maxMinorSkew:
@@ -904,6 +905,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              hubVersion:
+                description: |-
+                  hubVersion is, for the klusterlet alone, the version of OCM that the hub's
+                  ClusterManager runs. It is absent if the tag of its image is no version.
+                maxLength: 128
+                type: string
               latestVersion:
                 description: |-
                   latestVersion is the highest version that is not deprecated. It is a

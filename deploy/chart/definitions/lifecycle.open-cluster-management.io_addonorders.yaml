@@ -1302,6 +1302,12 @@ spec:
                   It is -1 until there is a first status.
                 format: int64
                 type: integer
+              probe:
+                description: |-
+                  probe asks the hub whether it hears from the klusterlet, whose old pods are gone.
+                  The hub answers in an annotation of the order.
+                maxLength: 64
+                type: string
               waiting:
                 description: waiting says why the agent has not started an order.
                 properties:

@@ -97,3 +97,7 @@ rules:
 - apiGroups: [work.open-cluster-management.io]
   resources: [manifestworks]
   verbs: [list]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [pinion-agent]
+  verbs: [list]
