@@ -50,12 +50,15 @@ func (a *addOn) inspectKlusterlet(ctx context.Context, s *snapshot) error {
 	}
 
 	k.settings = s.record.Klusterlet
-	if k.settings == nil || (s.installedByOthers() && s.order.Pin.UID != s.record.Pin.UID) {
-		var release *klusterlet.Release
+	if takesOver := s.takesOver(); k.settings == nil || takesOver {
+		installed := klusterlet.Installation{Version: s.order.AdoptFrom}
 		if s.installed != nil {
-			release = &klusterlet.Release{Version: s.installedVersion(), Values: s.installed.Values}
+			installed.ByHelm, installed.Values = true, s.installed.Values
+			if !takesOver || installed.Version == "" {
+				installed.Version = s.installedVersion()
+			}
 		}
-		k.settings = running.Derive(release, cmp.Or(s.order.AdoptFrom, s.order.Version))
+		k.settings = running.Derive(installed)
 	}
 	sent, err := values.FromRaw(s.order.Helm.Values)
 	s.order.Helm.Values = values.Merge(running.Values(k.settings, s.order.Version), sent).Raw()
@@ -75,11 +78,18 @@ func (s snapshot) checkKlusterlet(plan *delivery.Plan) []v1alpha1.Finding {
 	if s.klusterlet == nil || s.klusterlet.refusal != nil || plan.Unchanged {
 		return nil
 	}
+	// The images are compared with those that run, which are the latest revision's even if that has failed.
+	from := cmp.Or(s.installedVersion(), s.fromVersion())
 	adopts := s.record.LastGood == nil
 	if s.installedByOthers() {
-		adopts = s.order.Pin.UID != s.record.Pin.UID && version.Same(s.installedVersion(), s.order.Version)
+		adopts = s.takesOver() && (version.Same(from, s.order.Version) || version.Same(s.klusterlet.settings.ImagesFor, s.order.Version))
 	}
-	return s.klusterlet.running.Check(klusterlet.Step{Objects: plan.Objects(), From: s.fromVersion(), To: s.order.Version, Adopts: adopts, FirstRevision: !plan.Upgrade})
+	return s.klusterlet.running.Check(klusterlet.Step{Objects: plan.Objects(), From: from, To: s.order.Version, Adopts: adopts, FirstRevision: !plan.Upgrade})
+}
+
+// takesOver reports whether a new pin finds an installation that is someone else's work, or has no Helm release.
+func (s snapshot) takesOver() bool {
+	return s.order.Pin.UID != s.record.Pin.UID && (s.installed == nil || s.installedByOthers())
 }
 
 // followKlusterlet keeps the Lease's description of a klusterlet that has no pin current, for pinion import, until ctx ends.
@@ -114,7 +124,7 @@ func (s *spoke) findKlusterlet(ctx context.Context) (found v1alpha1.FoundKluster
 	defer cancel()
 	installed, err := s.helm.Inspect(ctx, found.Location)
 	if installed != nil {
-		found.Version = installed.Version
+		found.Version = running.Version(installed.Version)
 	}
 	return found, err
 }

@@ -71,6 +71,8 @@ func (s *session) mayTakeOver(o *unstructured.Unstructured, live metav1.Object) 
 		return true, nil
 	case s.operation == upgrading && len(s.earlier[kubeobj.IdentityOf(o)]) > 0, s.operation != upgrading && s.step.Order.AdoptFrom != "":
 		return true, nil
+	case s.operation != upgrading && s.step.AddOn == v1alpha1.KlusterletName:
+		return true, nil // it is never installed anew
 	// In the remaining cases the release made the object as a bundled CRD, as its namespace or as a hook. Helm marks none of
 	// those.
 	case name.IsCRD():

@@ -66,7 +66,7 @@ func ProbeResultOn(order metav1.Object) (result ProbeResult) {
 type FoundKlusterlet struct {
 	// Problem says why Pinion cannot take it over. The rest is then empty.
 	Problem string `json:"problem,omitempty"`
-	// Version is that of its Helm release, or else the tag of its operator's image. It is empty if that is no version.
+	// Version is what the tag of its operator's image names, or else that of its Helm release. It may be empty.
 	Version Version `json:"version,omitempty"`
 	// Tag is the tag or digest of that image.
 	Tag string `json:"tag,omitempty"`

@@ -89,6 +89,10 @@ func silent(s *snapshot)   { s.silent = true }
 func away(s *snapshot)     { s.available = false }
 func absent(s *snapshot)   { s.deployed, s.lease = workSummary{}, leaseStatus{} }
 
+func klusterletMoves(s *snapshot) {
+	s.klusterletOrder = &v1alpha1.AddOnOrder{Status: v1alpha1.AddOnOrderStatus{Attempts: []v1alpha1.Attempt{{State: v1alpha1.StateInProgress}}}}
+}
+
 func summary(status v1alpha1.AddOnOrderStatus) string {
 	if status.Waiting != nil {
 		return "waits: " + string(status.Waiting.Reason)
@@ -118,6 +122,8 @@ func TestDecide(t *testing.T) {
 		"a ready but silent agent waits":           {asked(silent), "waits: WaitingForAgent"},
 		"a retry replaces it regardless":           {asked(silent, waiting("earlier", v1alpha1.ReasonWaitingForAgent)), claimed},
 		"an agent that crashes can be replaced":    {asked(silent, func(s *snapshot) { s.deployed.problem = "no ready pod" }), claimed},
+		"a klusterlet that moves holds the agent":  {asked(klusterletMoves), "waits: WaitingForTurn"},
+		"but not one that is down":                 {asked(klusterletMoves, silent, func(s *snapshot) { s.deployed.problem = "no ready pod" }), claimed},
 		"a first install does not wait for itself": {asked(newPin("1.0.0"), absent, silent), "second InProgress Applying at "},
 		"the way back is open while the cluster is away": {
 			asked(started(time.Minute), crashes, away, func(s *snapshot) { s.order.Spec.Attempt, s.order.Spec.Version = "third", "1.0.0" }),

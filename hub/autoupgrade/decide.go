@@ -86,7 +86,7 @@ func (s snapshot) target(to v1alpha1.Version) v1alpha1.RolloutTarget {
 func (s snapshot) candidates() []v1alpha1.Version {
 	return slices.DeleteFunc(s.releases.Valid(), func(v v1alpha1.Version) bool {
 		return (version.Prerelease(v) && !s.catalog.Spec.AutoUpgrade.Prereleases) ||
-			version.Lower(s.catalog.Spec.HubVersion, v) ||
+			version.Lower(policy.CatalogSettings(s.catalog).HubVersion, v) ||
 			meta.IsStatusConditionTrue(s.releases.Release(v).Status.Conditions, v1alpha1.ConditionStalled)
 	})
 }

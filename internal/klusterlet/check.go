@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -150,10 +151,16 @@ func differing(path string, next, live any) (paths []string) {
 			paths = append(paths, differing(fmt.Sprintf("%s[%d]", path, i), next[i], items[i])...)
 		}
 	default:
-		// The API server omits most zero values, and gives a quantity as text.
-		if fmt.Sprint(next) != fmt.Sprint(live) && (live != nil || !reflect.ValueOf(next).IsZero()) {
+		// The API server omits most zero values, and spells quantities in its own way.
+		if !sameScalar(fmt.Sprint(next), fmt.Sprint(live)) && (live != nil || !reflect.ValueOf(next).IsZero()) {
 			return []string{path}
 		}
 	}
 	return paths
+}
+
+func sameScalar(a, b string) bool {
+	x, errX := resource.ParseQuantity(a)
+	y, errY := resource.ParseQuantity(b)
+	return a == b || (errX == nil && errY == nil && x.Equal(y))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	workv1 "open-cluster-management.io/api/work/v1"
@@ -104,9 +105,26 @@ func (r *Running) Found() v1alpha1.FoundKlusterlet {
 	operator := &r.Operators[0]
 	image := operatorImage(operator)
 	return v1alpha1.FoundKlusterlet{
-		Version: VersionOf(image), Tag: cmp.Or(parseImage(image).tag, parseImage(image).digest),
+		Version: r.Version(""), Tag: cmp.Or(parseImage(image).tag, parseImage(image).digest),
 		Location: v1alpha1.Location{Namespace: operator.GetNamespace(), ReleaseName: cmp.Or(operator.GetAnnotations()[releaseAnnotation], v1alpha1.KlusterletName)},
 	}
+}
+
+// Version returns the version of such a klusterlet, given what someone says it is, which may be empty. That stands unless
+// the tag of the operator's image names another, as after clusteradm upgrade. A rebuild's suffix does not make it another.
+func (r *Running) Version(stated v1alpha1.Version) v1alpha1.Version {
+	tagged := VersionOf(operatorImage(&r.Operators[0]))
+	if tagged == "" || (stated != "" && withoutSuffix(tagged) == withoutSuffix(stated)) {
+		return stated
+	}
+	return tagged
+}
+
+func withoutSuffix(v v1alpha1.Version) v1alpha1.Version {
+	if at := strings.IndexAny(string(v), "-+"); at >= 0 {
+		return v[:at]
+	}
+	return v
 }
 
 // HasHelmMarks reports whether Helm has written the operator of such a klusterlet.

@@ -34,19 +34,21 @@ func Carried(installed values.Values) values.Values {
 	return rest
 }
 
-// Release is the Helm release that has installed a klusterlet.
-type Release struct {
+// Installation is what is known about a klusterlet beside its objects.
+type Installation struct {
+	// ByHelm is true if it has a Helm release, and Values are then that release's.
+	ByHelm bool
+	Values values.Values
+	// Version is what the pin or that release says it is. It may be empty.
 	Version v1alpha1.Version
-	Values  values.Values
 }
 
-// Derive returns the settings of a klusterlet that nothing refuses. release is nil if Helm did not install it.
-// pinned is the version that the pin asks for, which is taken for the running one if nothing says otherwise.
-func (r *Running) Derive(release *Release, pinned v1alpha1.Version) *Settings {
-	settings := &Settings{ImagesFor: pinned}
+// Derive returns the settings of a klusterlet that nothing refuses.
+func (r *Running) Derive(installed Installation) *Settings {
+	settings := &Settings{}
 	var derived values.Values
-	if release != nil {
-		derived = Carried(release.Values)
+	if installed.ByHelm {
+		derived = Carried(installed.Values)
 		_, derived = values.Split(derived, derived.SecretLooking())
 	} else if len(r.Operators) > 0 {
 		derived = operatorValues(&r.Operators[0])
@@ -64,12 +66,7 @@ func (r *Running) Derive(release *Release, pinned v1alpha1.Version) *Settings {
 		}
 		k := Decode(&r.Klusterlets[0])
 		settings.Images = imageValues(operator, k.Spec.RegistrationImagePullSpec, k.Spec.WorkImagePullSpec).Raw()
-		if tagged := VersionOf(operator); tagged != "" {
-			settings.ImagesFor = tagged
-		}
-	}
-	if release != nil && release.Version != "" {
-		settings.ImagesFor = release.Version
+		settings.ImagesFor = r.Version(installed.Version)
 	}
 	settings.Values = derived.Raw()
 	return settings

@@ -150,6 +150,11 @@ func rewriteImages(content any, rules []v1alpha1.ImageRewrite) {
 			rewriteImages(item, rules)
 		}
 	case map[string]any:
+		if content["kind"] == "Klusterlet" { // OCM's operator makes the klusterlet's agents from these
+			for _, key := range []string{"imagePullSpec", "registrationImagePullSpec", "workImagePullSpec"} {
+				rewrite(content["spec"], key)
+			}
+		}
 		for key, value := range content {
 			items, _ := value.([]any)
 			for _, item := range items {

@@ -307,3 +307,13 @@ func TestSameResult(t *testing.T) {
 		}
 	}
 }
+
+func TestAKlusterletsImagesAreRewritten(t *testing.T) {
+	spec := map[string]any{"imagePullSpec": "quay.io/a:1", "registrationImagePullSpec": "quay.io/a:1", "workImagePullSpec": "quay.io/a:1"}
+	rewriteImages(map[string]any{"kind": "Klusterlet", "spec": spec}, []v1alpha1.ImageRewrite{{From: "quay.io", To: "m.example"}})
+	for field, image := range spec {
+		if image != "m.example/a:1" {
+			t.Errorf("%s is %s", field, image)
+		}
+	}
+}
