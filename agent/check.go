@@ -106,7 +106,7 @@ func (s *spoke) check(ctx context.Context, order *v1alpha1.AddOnOrderSpec, plan 
 	var readiness, availability []v1alpha1.Finding
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		readiness, err = preflight.Check(ctx, s.client, plan)
+		readiness, err = preflight.Check(ctx, s.client, plan, preflight.Disk{Clientset: s.nodes.Clientset, Need: order.MinFreeDisk})
 		return err
 	})
 	group.Go(func() (err error) {

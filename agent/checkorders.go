@@ -96,6 +96,9 @@ func (a *addOn) runCheckOrder(ctx context.Context, order *v1alpha1.AddOnOrder) (
 	if refusal := protocolTooNew(snap.order); refusal != nil {
 		return nil, refusal
 	}
+	if snap.order.ListNodes != nil {
+		return a.listNodes(ctx, snap.order)
+	}
 	if snap.order.Site().Delivery != v1alpha1.DeliveryHelm {
 		return a.summarizeFindings(snap.order, nil), nil // OCM renders such an add-on, and only once it is delivered
 	}

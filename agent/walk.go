@@ -24,7 +24,8 @@ func (s *runner) upgradeNodes(ctx context.Context, objects []kubeobj.Ref) error 
 	if len(sets) == 0 || !s.deliveryStep(s.state.view().record).ByNode() {
 		return nil
 	}
-	return s.nodes.Walk(ctx, nodes.Walk{AddOn: s.name, DaemonSets: sets, Back: s.undoing, Supervisor: s})
+	need := s.state.view().record.Step.Order.MinFreeDisk
+	return s.nodes.Walk(ctx, nodes.Walk{AddOn: s.name, DaemonSets: sets, Back: s.undoing, MinFreeDisk: need, Supervisor: s})
 }
 
 // uncordon lifts the add-on's cordons, however they were left. If the agent is

@@ -65,7 +65,10 @@ type addOnInfo struct {
 }
 
 func (a *app) infoCommand() *cobra.Command {
-	var output format
+	var (
+		output format
+		nodes  bool
+	)
 	cmd := &cobra.Command{
 		Use:   "info CLUSTER",
 		Short: "Show a cluster's add-ons, and whether it is at its targets",
@@ -73,8 +76,11 @@ func (a *app) infoCommand() *cobra.Command {
 
 It is when it has at least one pin, and each has succeeded with its latest
 request, is healthy now, and is reachable. Scripts can read atTargets from -o json.
-It also says whether the cluster is wholly at the revision of each of its profiles.`,
-		Example:           "  pinion info edge-1",
+It also says whether the cluster is wholly at the revision of each of its profiles.
+
+With --nodes it asks the cluster's agent for each node's versions instead, and for
+where each node-by-node upgrade stands. That takes the right to create AddOnOrders.`,
+		Example:           "  pinion info edge-1\n  pinion info edge-1 --nodes",
 		Args:              arguments("CLUSTER"),
 		ValidArgsFunction: a.completeArguments(suggestClusters),
 		RunE: a.withHub(func(ctx context.Context, hub *hubclient.Client, args []string) error {
@@ -85,6 +91,9 @@ It also says whether the cluster is wholly at the revision of each of its profil
 			pins, err := hub.Pins(ctx, hubclient.Scope{Cluster: cluster})
 			if err != nil {
 				return err
+			}
+			if nodes {
+				return a.printNodes(ctx, hub, cluster, pins, output)
 			}
 			view, err := readProfileView(ctx, hub, sets.New(cluster))
 			if err != nil {
@@ -104,6 +113,7 @@ It also says whether the cluster is wholly at the revision of each of its profil
 			return nil
 		}),
 	}
+	cmd.Flags().BoolVar(&nodes, "nodes", false, "list the cluster's nodes, with their versions and their part in a node-by-node upgrade")
 	output.addFlag(cmd, formatWide)
 	return cmd
 }

@@ -28,6 +28,8 @@ type publishFlags struct {
 	distributeSecret, helmTest      bool
 	postHooks                       v1alpha1.PostHooks
 	stableFor                       time.Duration
+	disruption                      v1alpha1.Disruption
+	minFreeDisk                     string
 	files, requires                 []string
 
 	login  loginFlags
@@ -44,8 +46,8 @@ func (a *app) publishCommand() *cobra.Command {
 CHART is a chart's folder, a .tgz, or a folder of plain manifests. No cluster
 changes. Publishing the same content again does nothing, and other content under
 a version that has a release, or a tag in the registry, is refused. Only
---post-hooks, --skip-schema-validation, --distribute-secret, --helm-test and
---requires update a release that exists.
+--post-hooks, --skip-schema-validation, --distribute-secret, --helm-test,
+--requires, --disruption and --min-free-disk update a release that exists.
 
 The new release keeps the settings of the version before it, such as its values, namespace
 and requirements. A flag replaces its setting, and --fresh keeps none.
@@ -83,6 +85,8 @@ Every reader of a release sees its values, so passwords, tokens and keys are ref
 				StableFor:            ifGiven(cmd, "stable-for", metav1.Duration{Duration: f.stableFor}),
 				HelmTest:             ifGiven(cmd, "helm-test", f.helmTest),
 				Requires:             ifGiven(cmd, "requires", requires),
+				Disruption:           ifGiven(cmd, "disruption", f.disruption),
+				MinFreeDisk:          ifGiven(cmd, "min-free-disk", v1alpha1.DiskSize(f.minFreeDisk)),
 			}
 			return a.publish(cmd.Context(), args[0], f)
 		},
@@ -101,6 +105,8 @@ Every reader of a release sees its values, so passwords, tokens and keys are ref
 	flags.DurationVar(&f.stableFor, "stable-for", 0, "how long the workloads must stay ready before a step succeeds (default: the hub's choice)")
 	flags.BoolVar(&f.helmTest, "helm-test", false, "have each cluster pass the chart's tests before a step succeeds (--helm-test=false turns that off)")
 	flags.StringArrayVar(&f.requires, "requires", nil, `add-on that must run on the cluster first, as ADDON or ADDON@RANGE (repeatable; --requires "" for none)`)
+	addChoice(cmd, &f.disruption, "disruption", "", "what an upgrade does to a cluster: Nodes drains one node at a time (default: None)", v1alpha1.DisruptionNone, v1alpha1.DisruptionNodes)
+	flags.StringVar(&f.minFreeDisk, "min-free-disk", "", `disk space that a node must have free to get this version, such as 2Gi (--min-free-disk "" for none)`)
 	addChoice(cmd, &f.postHooks, "post-hooks", "", "when post-install and post-upgrade hooks run: AfterApply is for pods that wait for them (default: AfterReady)", v1alpha1.PostHooksAfterReady, v1alpha1.PostHooksAfterApply)
 	flags.BoolVar(&f.skipSchemaValidation, "skip-schema-validation", false, "do not check values against the chart's values.schema.json")
 	flags.BoolVar(&f.options.Fresh, "fresh", false, "carry over no settings from the previous release")

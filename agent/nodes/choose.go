@@ -34,7 +34,7 @@ func (w *walker) chooseNode(ctx context.Context) (done bool, err error) {
 		return false, err
 	}
 	order, progress := l.plan(nodes, w.Back)
-	w.status.Nodes, w.resumed = progress, false
+	w.status.Nodes, w.resumed, w.leftOut = progress, false, nil
 	taken := false
 	for name, node := range nodes {
 		taken = taken || node.Has(CordonLabel)
@@ -64,6 +64,12 @@ func (w *walker) chooseNode(ctx context.Context) (done bool, err error) {
 			w.cluster.turn.Unlock()
 		}
 	}()
+	if !w.resumed && w.Back {
+		// The member that the failed version took down may come later in the order, and must then go first.
+		if order, err = w.nodesEtcdCanSpare(ctx, order); err != nil || len(order) == 0 {
+			return false, err
+		}
+	}
 	if !w.resumed && !w.Back {
 		if order, err = w.nodesPassingChecks(ctx, order); err != nil || len(order) == 0 {
 			return false, err
@@ -88,12 +94,7 @@ func (w *walker) nodesPassingChecks(ctx context.Context, order []string) ([]stri
 	if err != nil {
 		return nil, err
 	}
-	held := sets.New[string]()
-	for _, f := range found {
-		if !w.care.Waive.Has(f.Name) {
-			held.Insert(f.Node)
-		}
-	}
+	held := w.heldBy(found)
 	names := sets.List(held)
 	if w.care.PartialOK && len(names) > 0 {
 		w.leaveOut(names)
@@ -115,32 +116,72 @@ func (w *walker) nodesPassingChecks(ctx context.Context, order []string) ([]stri
 	return nil, nil
 }
 
-func (w *walker) leaveOut(nodes []string) {
-	w.status.Nodes.LeftOut, w.status.Nodes.LeftOutNames = int32(len(nodes)), nodes[:min(len(nodes), maxLeftOutNames)]
-}
-
-// findings checks nodes again. Readiness counts in both modes, safety only Online.
-func (w *walker) findings(ctx context.Context, nodes []string) ([]v1alpha1.Finding, error) {
-	found, err := preflight.NodeProblems(ctx, w.cluster.Client, nodes)
-	if w.care.PartialOK {
-		found = NodeProblemsAsWarnings(found)
-	}
-	if err != nil || w.care.Mode == v1alpha1.ModeOffline {
-		return found, err
-	}
-	snapshot, err := safety.Gather(ctx, w.cluster.Client)
+// nodesEtcdCanSpare returns those of the nodes that etcd's quorum does not depend on now. If there are none, it says why.
+func (w *walker) nodesEtcdCanSpare(ctx context.Context, order []string) ([]string, error) {
+	care := w.care
+	care.PartialOK = false // the walk waits for these nodes, and so their findings block
+	found, err := safety.CheckQuorum(ctx, w.cluster.Client, sets.New(order...), care)
 	if err != nil {
 		return nil, err
 	}
-	unsafe, err := snapshot.Drain(sets.New(nodes...), w.care)
-	return append(unsafe, found...), err
+	if order = slices.DeleteFunc(order, w.heldBy(found).Has); len(order) == 0 {
+		sum := policy.SumFindings(found, care.Waive)
+		w.setMessage("waiting for etcd. " + policy.ExplainFindings(sum))
+		w.status.Findings = &sum
+	}
+	return order, nil
+}
+
+// heldBy returns the nodes with a finding that is not waived.
+func (w *walker) heldBy(found []v1alpha1.Finding) sets.Set[string] {
+	held := sets.New[string]()
+	for _, f := range found {
+		if !w.care.Waive.Has(f.Name) {
+			held.Insert(f.Node)
+		}
+	}
+	return held
+}
+
+func (w *walker) leaveOut(nodes []string) {
+	w.leftOut = nodes
+	w.status.Nodes.LeftOut, w.status.Nodes.LeftOutNames = int32(len(nodes)), nodes[:min(len(nodes), maxLeftOutNames)]
+}
+
+// findings checks nodes again. It asks kubelets only until it has found a node to go on
+// with, or a walk with partialOK would ask every one of them before each node.
+func (w *walker) findings(ctx context.Context, nodes []string) ([]v1alpha1.Finding, error) {
+	found, err := preflight.NodeProblems(ctx, w.cluster.Client, nodes)
+	if err != nil {
+		return nil, err
+	}
+	unsafe, err := safety.CheckNodes(ctx, w.cluster.Client, sets.New(nodes...), w.care)
+	if err != nil {
+		return nil, err
+	}
+	found = append(found, unsafe...)
+	disk := preflight.Disk{Clientset: w.cluster.Clientset, Need: w.MinFreeDisk}
+	for batch := range slices.Chunk(slices.DeleteFunc(slices.Clone(nodes), w.heldBy(found).Has), preflight.ConcurrentKubelets) {
+		onDisk, err := disk.Check(ctx, batch)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, onDisk...)
+		if w.heldBy(onDisk).Len() < len(batch) {
+			break
+		}
+	}
+	if w.care.PartialOK {
+		found = NodeProblemsAsWarnings(found)
+	}
+	return found, nil
 }
 
 // NodeProblemsAsWarnings turns the findings on unhealthy nodes into warnings, for a walk that leaves those nodes out.
 func NodeProblemsAsWarnings(found []v1alpha1.Finding) []v1alpha1.Finding {
 	found = slices.Clone(found)
 	for i := range found {
-		if found[i].Name == v1alpha1.CheckNodeNotReady || found[i].Name == v1alpha1.CheckLowDisk {
+		if name := found[i].Name; name == v1alpha1.CheckNodeNotReady || name == v1alpha1.CheckLowDisk || name == v1alpha1.CheckDiskUnknown {
 			found[i].Severity = v1alpha1.SeverityWarning
 		}
 	}

@@ -6,6 +6,7 @@
 // nodes that were changed. A node is marked in the same write that cordons it,
 // and only a marked node is ever uncordoned. Of all the walks of one Cluster, at
 // most one is at work on a node at any time. The agent's own pod is never evicted.
+// Unless that check is waived, no pod is replaced on a node that etcd's quorum depends on.
 package nodes
 
 import (
@@ -27,6 +28,10 @@ type Cluster struct {
 
 	// turn is held by the walk that is at work on a node.
 	turn sync.Mutex
+
+	mu sync.Mutex // guards positions
+	// positions has an entry for each walk that runs, by its add-on. Only reports read it.
+	positions map[string]position
 }
 
 // Walk is one pass over the nodes that run an add-on.
@@ -35,8 +40,10 @@ type Walk struct {
 	// DaemonSets have been applied, with the update strategy OnDelete.
 	DaemonSets []kubeobj.Ref
 	// Back undoes an unsuccessful walk: in the opposite order, and held up
-	// neither by findings nor by unhealthy pods on other nodes.
+	// by no finding but EtcdQuorum, nor by unhealthy pods on other nodes.
 	Back bool
+	// MinFreeDisk is empty if the release states no need.
+	MinFreeDisk v1alpha1.DiskSize
 	Supervisor
 }
 

@@ -90,6 +90,12 @@ func (w *walker) replace(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	outdated := l.outdated(w.node)
+	if len(outdated) > 0 {
+		// Another member may have gone down during the drain, or while the agent was away.
+		if spared, err := w.nodesEtcdCanSpare(ctx, []string{w.node}); err != nil || len(spared) == 0 {
+			return false, err
+		}
+	}
 	for _, pod := range outdated {
 		if err := w.cluster.Client.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}); client.IgnoreNotFound(err) != nil {
 			return false, fmt.Errorf("delete Pod %s/%s: %w", pod.Namespace, pod.Name, err)

@@ -28,6 +28,7 @@ const (
 // error the caller must repeat Uncordon until it succeeds.
 func (c *Cluster) Walk(ctx context.Context, walk Walk) error {
 	w := &walker{Walk: walk, cluster: c}
+	defer c.forgetPosition(walk.AddOn)
 	w.setMessage("there was no time left to look at the nodes")
 	for {
 		if err := w.repeatStage(ctx, w.chooseNode); err != nil || w.node == "" {
@@ -51,6 +52,8 @@ type walker struct {
 	node string
 	// resumed is true if that node's upgrade began before a crash.
 	resumed bool
+	// leftOut are all the nodes that the latest choice passed over.
+	leftOut []string
 }
 
 // reportUnhealthy shows why a pod is unhealthy, and fails the walk if waiting cannot help.
@@ -92,6 +95,7 @@ func (w *walker) repeatStage(ctx context.Context, stage func(context.Context) (b
 			w.setMessage("trying again after: " + err.Error())
 			w.status.Suspended = suspended
 		}
+		w.cluster.notePosition(w.AddOn, position{node: w.node, leftOut: w.leftOut})
 		if ctx.Err() == nil {
 			_ = w.Report(ctx, w.status) // if it fails, ctx has ended
 		}

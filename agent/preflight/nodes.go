@@ -14,6 +14,8 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
+const freeDiskRemedy = "Free disk space on the node"
+
 func listNodes(ctx context.Context, c client.Reader) ([]corev1.Node, error) {
 	var nodes corev1.NodeList
 	if err := c.List(ctx, &nodes); err != nil {
@@ -22,12 +24,12 @@ func listNodes(ctx context.Context, c client.Reader) ([]corev1.Node, error) {
 	return nodes.Items, nil
 }
 
-func checkNodes(ctx context.Context, c client.Reader, workloads []workload) ([]v1alpha1.Finding, error) {
+func checkNodes(ctx context.Context, c client.Reader, workloads []workload, disk Disk) ([]v1alpha1.Finding, error) {
 	if len(workloads) == 0 {
 		return nil, nil
 	}
 	nodes, err := listNodes(ctx, c)
-	if err != nil || !slices.ContainsFunc(nodes, func(n corev1.Node) bool { return !ready(&n) || lowOnDisk(&n) }) {
+	if err != nil || (disk.Need == "" && !slices.ContainsFunc(nodes, func(n corev1.Node) bool { return !ready(&n) || lowOnDisk(&n) })) {
 		return nil, err
 	}
 	held := map[kubeobj.Ref][]string{}
@@ -44,15 +46,30 @@ func checkNodes(ctx context.Context, c client.Reader, workloads []workload) ([]v
 			held[w.Ref] = append(held[w.Ref], pod.Spec.NodeName)
 		}
 	}
-	return judgeNodes(nodes, workloads, held), nil
+	var used []string
+	for i := range nodes {
+		if n := &nodes[i]; slices.ContainsFunc(workloads, func(w workload) bool { return w.fits(n) || slices.Contains(held[w.Ref], n.Name) }) {
+			used = append(used, n.Name)
+		}
+	}
+	onDisk, err := disk.Check(ctx, used)
+	if err != nil {
+		return nil, err
+	}
+	return judgeNodes(nodes, workloads, held, onDisk), nil
 }
 
 // judgeNodes finds the unhealthy nodes that a rollout cannot do without. A
 // DaemonSet needs every node that it fits. A StatefulSet needs those that hold
 // its pods, which held gives by workload, as it replaces none that has not ended.
 // Otherwise one healthy node is enough. A workload that fits no node at all is
-// left to the scheduler, since an autoscaler may add one.
-func judgeNodes(nodes []corev1.Node, workloads []workload, held map[kubeobj.Ref][]string) []v1alpha1.Finding {
+// left to the scheduler, since an autoscaler may add one. A node with a finding
+// in onDisk is unhealthy too.
+func judgeNodes(nodes []corev1.Node, workloads []workload, held map[kubeobj.Ref][]string, onDisk []v1alpha1.Finding) []v1alpha1.Finding {
+	lacksSpace := map[string][]v1alpha1.Finding{}
+	for _, f := range onDisk {
+		lacksSpace[f.Node] = append(lacksSpace[f.Node], f)
+	}
 	// Nodes are not Ready until a network plugin is installed, and this may be it.
 	onHostNetwork := slices.ContainsFunc(workloads, func(w workload) bool { return w.pod.HostNetwork })
 	down := func(n *corev1.Node) bool {
@@ -67,7 +84,7 @@ func judgeNodes(nodes []corev1.Node, workloads []workload, held map[kubeobj.Ref]
 		for i := range nodes {
 			switch n := &nodes[i]; {
 			case !w.fits(n) && !slices.Contains(held[w.Ref], n.Name):
-			case down(n) || lowOnDisk(n):
+			case down(n) || lowOnDisk(n) || len(lacksSpace[n.Name]) > 0:
 				unhealthy = append(unhealthy, n)
 			default:
 				hasRoom = true
@@ -86,7 +103,7 @@ func judgeNodes(nodes []corev1.Node, workloads []workload, held map[kubeobj.Ref]
 				continue
 			}
 			named[n.Name] = true
-			found = append(found, nodeFindings(n, down(n), need)...)
+			found = append(append(found, nodeFindings(n, down(n), need)...), lacksSpace[n.Name]...)
 		}
 	}
 	return found
@@ -111,7 +128,7 @@ func nodeFindings(n *corev1.Node, down bool, need string) []v1alpha1.Finding {
 		found = append(found, onNode(n.Name, v1alpha1.CheckNodeNotReady, "Mend the node, or remove it from the cluster", "it is not Ready, and %s", need))
 	}
 	if lowOnDisk(n) {
-		found = append(found, onNode(n.Name, v1alpha1.CheckLowDisk, "Free disk space on the node", "it reports DiskPressure, and %s", need))
+		found = append(found, onNode(n.Name, v1alpha1.CheckLowDisk, freeDiskRemedy, "it reports DiskPressure, and %s", need))
 	}
 	return found
 }

@@ -60,7 +60,7 @@ func TestOnlyNeededNodesMustBeSound(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			workloads := running(tc.kind, tc.pod)
-			expect(t, judgeNodes(tc.nodes, workloads, map[kubeobj.Ref][]string{{APIVersion: workloads[0].APIVersion, Kind: "StatefulSet", Name: "web"}: tc.holds}), tc.want...)
+			expect(t, judgeNodes(tc.nodes, workloads, map[kubeobj.Ref][]string{{APIVersion: workloads[0].APIVersion, Kind: "StatefulSet", Name: "web"}: tc.holds}, nil), tc.want...)
 		})
 	}
 }

@@ -20,8 +20,8 @@ import (
 )
 
 // Check runs the checks of readiness and those on CRDs and data. Waivers are not applied.
-func Check(ctx context.Context, c client.Reader, plan *delivery.Plan) ([]v1alpha1.Finding, error) {
-	onNodes, err := checkNodes(ctx, c, workloadsOf(plan))
+func Check(ctx context.Context, c client.Reader, plan *delivery.Plan, disk Disk) ([]v1alpha1.Finding, error) {
+	onNodes, err := checkNodes(ctx, c, workloadsOf(plan), disk)
 	if err != nil {
 		return nil, err
 	}

@@ -54,12 +54,16 @@ func (s *Snapshot) Drain(nodes sets.Set[string], care v1alpha1.Care) ([]v1alpha1
 	}
 	found = append(found, s.ofPods(func(p *pod) bool { return nodes.Has(p.node) })...)
 	for i := range found {
-		found[i].Severity = v1alpha1.SeverityBlocking
-		if care.PartialOK {
-			found[i].Severity = v1alpha1.SeverityWarning
-		}
+		found[i].Severity = drainSeverity(care)
 	}
-	return sortAndCompact(found), nil
+	return sortAndCompact(append(found, s.members.Quorum(nodes, care)...)), nil
+}
+
+func drainSeverity(care v1alpha1.Care) v1alpha1.Severity {
+	if care.PartialOK {
+		return v1alpha1.SeverityWarning
+	}
+	return v1alpha1.SeverityBlocking
 }
 
 // Replace returns warnings about replacing all the pods of the snapshot.
@@ -109,8 +113,11 @@ func (s *Snapshot) ofNodes(nodes sets.Set[string], care v1alpha1.Care) ([]v1alph
 				found = append(found, newFinding(check, "Node "+name, name, text, remedy))
 			}
 		}
-		note(controlPlane(node) && controlPlanes < 2, v1alpha1.CheckSingleControlPlane,
+		onlyControlPlane := controlPlane(node) && controlPlanes < 2
+		note(onlyControlPlane, v1alpha1.CheckSingleControlPlane,
 			"it is the only control-plane node, so the API server may be away while it is upgraded", "Add a control-plane node")
+		note(!onlyControlPlane && len(s.members) == 1 && s.members.State(name) != "", v1alpha1.CheckSingleControlPlane,
+			"it has etcd's only member, so the API server may be away while it is upgraded", "Add two members")
 		note(worker(node) && workers < 2, v1alpha1.CheckSingleWorker,
 			"it is the only worker, so its pods have nowhere to go", "Add a worker")
 		note(ingress.Matches(node), v1alpha1.CheckIngressNode,

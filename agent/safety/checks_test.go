@@ -35,6 +35,8 @@ func role(node string, roles ...string) fact {
 	}
 }
 
+func members(nodes ...string) fact { return func(s *Snapshot) { s.members = etcdOf(nodes...) } }
+
 type trait func(*corev1.Pod)
 
 func newPod(traits ...trait) *corev1.Pod {
@@ -149,6 +151,9 @@ func TestDrain(t *testing.T) {
 		{name: "released local volume", facts: []fact{pair(claim), persistent(corev1.VolumeReleased, local)}},
 
 		{name: "one control-plane node", facts: []fact{role("a", "control-plane")}, want: "SingleControlPlane Node a"},
+		{name: "one etcd node", facts: []fact{role("a", "etcd"), members("etcd")}, want: "SingleControlPlane Node a"},
+		{name: "one node for etcd and the control plane", facts: []fact{role("a", "control-plane"), members("control-plane pod")}, want: "SingleControlPlane Node a"},
+		{name: "two etcd nodes", facts: []fact{role("a", "etcd"), members("etcd", "etcd")}, want: "EtcdQuorum Node a"},
 		{name: "two control-plane nodes", facts: []fact{role("a", "control-plane"), role("b", "master")}},
 
 		{name: "one worker", facts: []fact{role("b", "control-plane")}, want: "SingleWorker Node a"},

@@ -23,7 +23,8 @@ import (
 // Snapshot is what the checks look at.
 type Snapshot struct {
 	// nodes are the labels of each node.
-	nodes map[string]labels.Set
+	nodes   map[string]labels.Set
+	members Members
 	// pods are those that are neither finished nor terminating.
 	pods    []pod
 	budgets []policyv1.PodDisruptionBudget
@@ -36,6 +37,9 @@ func Gather(ctx context.Context, c client.Reader) (*Snapshot, error) {
 	s := &Snapshot{}
 	var err error
 	if s.nodes, err = NodeLabels(ctx, c); err != nil {
+		return nil, err
+	}
+	if s.members, err = EtcdMembers(ctx, c); err != nil {
 		return nil, err
 	}
 	if err := kubeobj.ForEach(ctx, c, &corev1.PodList{}, s.add); err != nil {

@@ -32,7 +32,8 @@ type Input struct {
 // waivers. c must not be cached.
 func Check(ctx context.Context, c client.Client, in Input) ([]v1alpha1.Finding, error) {
 	order := in.Order
-	if order.Mode == v1alpha1.ModeOffline || order.Action == v1alpha1.ActionUninstall {
+	byNode := order.Disruption == v1alpha1.DisruptionNodes && order.Site().Delivery == v1alpha1.DeliveryHelm
+	if (order.Mode == v1alpha1.ModeOffline && !byNode) || order.Action == v1alpha1.ActionUninstall {
 		return nil, nil
 	}
 	// An order for the checks alone need not say what is installed.
@@ -40,7 +41,7 @@ func Check(ctx context.Context, c client.Client, in Input) ([]v1alpha1.Finding, 
 	switch {
 	case firstInstall:
 		return nil, nil
-	case order.Disruption != v1alpha1.DisruptionNodes || order.Site().Delivery != v1alpha1.DeliveryHelm:
+	case !byNode:
 		s, err := gatherOwn(ctx, c, in.Objects)
 		if err != nil {
 			return nil, err
@@ -52,11 +53,25 @@ func Check(ctx context.Context, c client.Client, in Input) ([]v1alpha1.Finding, 
 	if err != nil || len(nodes) == 0 {
 		return nil, err
 	}
+	return CheckNodes(ctx, c, nodes, order.Care)
+}
+
+// CheckNodes returns what stands in the way of upgrading the nodes, one at a time. Offline, only etcd's quorum does.
+func CheckNodes(ctx context.Context, c client.Reader, nodes sets.Set[string], care v1alpha1.Care) ([]v1alpha1.Finding, error) {
+	if care.Mode == v1alpha1.ModeOffline {
+		return CheckQuorum(ctx, c, nodes, care)
+	}
 	s, err := Gather(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	return s.Drain(nodes, order.Care)
+	return s.Drain(nodes, care)
+}
+
+// CheckQuorum is the part of CheckNodes that holds in every mode, and on the way back too.
+func CheckQuorum(ctx context.Context, c client.Reader, nodes sets.Set[string], care v1alpha1.Care) ([]v1alpha1.Finding, error) {
+	members, err := EtcdMembers(ctx, c)
+	return members.Quorum(nodes, care), err
 }
 
 // nodesToDrain returns the nodes with a pod that the objects would make outdated.

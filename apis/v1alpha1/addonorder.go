@@ -49,6 +49,8 @@ const (
 	VerifyProtocol Protocol = 4
 	// KlusterletProtocol adds the checks and the probe of the add-on klusterlet.
 	KlusterletProtocol Protocol = 5
+	// NodesProtocol adds minFreeDisk and listNodes.
+	NodesProtocol Protocol = 5
 	// CurrentProtocol is the highest that this version of Pinion knows.
 	CurrentProtocol = KlusterletProtocol
 )
@@ -67,7 +69,7 @@ const (
 )
 
 // AddOnOrderSpec is one self-contained step.
-// +kubebuilder:validation:XValidation:rule="self.action == 'Uninstall' || (has(self.version) && (has(self.helm) || has(self.configs) || has(self.agent)))",message="the order needs a version and a delivery"
+// +kubebuilder:validation:XValidation:rule="self.action == 'Uninstall' || (self.action == 'Check' && has(self.listNodes)) || (has(self.version) && (has(self.helm) || has(self.configs) || has(self.agent)))",message="the order needs a version and a delivery"
 type AddOnOrderSpec struct {
 	// protocol is what the agent must understand. An older agent refuses the order.
 	// +required
@@ -137,6 +139,15 @@ type AddOnOrderSpec struct {
 	// disruption is copied from the release.
 	// +optional
 	Disruption Disruption `json:"disruption,omitempty"`
+
+	// minFreeDisk is copied from the release, if the step changes the version.
+	// +optional
+	MinFreeDisk DiskSize `json:"minFreeDisk,omitempty"`
+
+	// listNodes makes a Check order ask for a page of the cluster's nodes, in place of
+	// any check. The hub deletes such an order after five minutes.
+	// +optional
+	ListNodes *NodeQuery `json:"listNodes,omitempty"`
 
 	// healthChecks are copied from the release.
 	// +optional
@@ -462,6 +473,10 @@ type Checked struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=16384
 	Changes string `json:"changes,omitempty"`
+
+	// nodes is the answer to listNodes.
+	// +optional
+	Nodes *NodePage `json:"nodes,omitempty"`
 }
 
 // Health is the state of an add-on's workloads.

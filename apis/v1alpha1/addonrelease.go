@@ -41,6 +41,7 @@ type AddOnRelease struct {
 // +kubebuilder:validation:XValidation:rule="[has(self.helm), has(self.configs), has(self.agent)].filter(set, set).size() == 1",message="a release needs exactly one delivery: set helm or configs"
 // +kubebuilder:validation:XValidation:rule="has(self.agent) == (self.addOn == 'pinion-agent')",message="the name pinion-agent, and the field agent, are reserved for Pinion's own agent"
 // +kubebuilder:validation:XValidation:rule="has(self.helm) || self.?disruption.orValue('None') == 'None'",message="disruption: Nodes needs a Helm release"
+// +kubebuilder:validation:XValidation:rule="has(self.helm) || !has(self.minFreeDisk)",message="minFreeDisk needs a Helm release"
 // +kubebuilder:validation:XValidation:rule="has(self.configs) || !has(self.configsDigest)",message="configsDigest belongs with configs"
 // +kubebuilder:validation:XValidation:rule="has(self.helm) || !self.?verify.?helmTest.orValue(false)",message="verify.helmTest needs a Helm release: use verify.metrics"
 // +kubebuilder:validation:XValidation:rule="!has(self.agent) || !has(self.verify)",message="Pinion's agent cannot verify itself: leave verify out, and give the rollout's waves gates"
@@ -132,6 +133,11 @@ type AddOnReleaseSpec struct {
 	// DaemonSets are then upgraded by draining one node at a time.
 	// +optional
 	Disruption Disruption `json:"disruption,omitempty"`
+
+	// minFreeDisk is the space that a node must have free before it gets this version,
+	// by its kubelet's figures, on both its own file system and that of its images.
+	// +optional
+	MinFreeDisk DiskSize `json:"minFreeDisk,omitempty"`
 
 	// healthChecks say when an object is ready, for the kinds whose status does
 	// not follow the kstatus conventions.

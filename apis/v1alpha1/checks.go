@@ -28,6 +28,7 @@ const (
 	CheckOwnedByAnother Check = "OwnedByAnother"
 	CheckNodeNotReady   Check = "NodeNotReady"
 	CheckLowDisk        Check = "LowDisk"
+	CheckDiskUnknown    Check = "DiskUnknown"
 	CheckImageNotPulled Check = "ImageNotPulled"
 	CheckNoPodsLeft     Check = "NoPodsLeft"
 	CheckPatchUnmatched Check = "PatchUnmatched"
@@ -67,17 +68,20 @@ const (
 	CheckDisruptionBudget    Check = "DisruptionBudget"
 )
 
+// CheckEtcdQuorum runs in both modes, and on the way back from a failure too.
+const CheckEtcdQuorum Check = "EtcdQuorum"
+
 // Checks lists every check that a pin may waive.
 var Checks = []Check{
 	CheckNoUpgradePath, CheckRollbackTooFar, CheckUnsupportedKubernetes, CheckStaleValues,
 	CheckRequirementNotMet, CheckRequiredByAnother, CheckWaitingForTurn,
 	CheckChartUnusable, CheckDryRunRefused, CheckAPINotServed, CheckOwnedByAnother, CheckNothingToAdopt,
-	CheckNodeNotReady, CheckLowDisk, CheckImageNotPulled, CheckNoPodsLeft, CheckPatchUnmatched, CheckPatchFailed,
+	CheckNodeNotReady, CheckLowDisk, CheckDiskUnknown, CheckImageNotPulled, CheckNoPodsLeft, CheckPatchUnmatched, CheckPatchFailed,
 	CheckAdoptionRestarts,
 	CheckDataLeftBehind, CheckDataTakenOver, CheckKeyReplaced, CheckResourceDeleted,
 	CheckStoredVersionDropped, CheckScopeChanged, CheckFieldRemoved, CheckFieldRetyped, CheckFieldRequired, CheckCRDLeftAlone,
 	CheckUnmanagedPod, CheckSingleReplica, CheckSingleNodeDaemonSet, CheckEmptyDir, CheckHostPath, CheckLocalVolume,
-	CheckSingleControlPlane, CheckSingleWorker, CheckIngressNode, CheckStorageNode, CheckDisruptionBudget,
+	CheckSingleControlPlane, CheckSingleWorker, CheckIngressNode, CheckStorageNode, CheckDisruptionBudget, CheckEtcdQuorum,
 }
 
 // Waivers are the checks whose findings a pin accepts.
@@ -174,7 +178,7 @@ const (
 // of it needs the RBAC verb "configure".
 type Care struct {
 	// mode is Online or Offline. Offline runs no safety checks and drains no
-	// node; the checks of readiness still run. Absent means Online.
+	// node; the checks of readiness and of etcd's quorum still run. Absent means Online.
 	// Changing it on a pin needs the RBAC verb "configure".
 	// +optional
 	Mode Mode `json:"mode,omitempty"`

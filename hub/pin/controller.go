@@ -109,6 +109,12 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	switch {
 	case err != nil:
 		return reconcile.Result{}, err
+	case s.Pin == nil && s.Order != nil && s.Order.Spec.ListNodes != nil:
+		// A command that was killed has left it, and a list of nodes must not stay in the hub's memory.
+		if expiry := s.Order.CreationTimestamp.Add(v1alpha1.NodeQueryLifetime); time.Now().Before(expiry) {
+			return requeue.At(expiry), nil
+		}
+		return reconcile.Result{}, r.dropOrder(ctx, s.Order)
 	case s.Pin == nil && s.Order != nil && s.Order.Spec.Action == v1alpha1.ActionCheck:
 		return reconcile.Result{}, r.resealCheckOrder(ctx, s.Order)
 	case s.Pin == nil:

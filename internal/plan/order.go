@@ -44,6 +44,9 @@ func (in Input) NextStep(release *v1alpha1.AddOnRelease) (*v1alpha1.AddOnOrderSp
 	if in.Pin.Name == v1alpha1.KlusterletName {
 		order.Protocol = v1alpha1.KlusterletProtocol
 	}
+	if content.MinFreeDisk != "" && !version.Same(order.From, order.Version) {
+		order.MinFreeDisk, order.Protocol = content.MinFreeDisk, max(order.Protocol, v1alpha1.NodesProtocol)
+	}
 	in.SetLimits(order, hop)
 	return order, hop, nil
 }

@@ -55,6 +55,9 @@ type Settings struct {
 	StableFor                       *metav1.Duration
 	HelmTest                        *bool
 	Requires                        *[]v1alpha1.Requirement
+	Disruption                      *v1alpha1.Disruption
+	// MinFreeDisk points to an empty size for no need.
+	MinFreeDisk *v1alpha1.DiskSize
 }
 
 // Publication is a chart and its release, before either has left this machine.
@@ -71,6 +74,11 @@ type Publication struct {
 func Prepare(path string, options Options) (*Publication, error) {
 	if err := checkAddOnName(options.AddOn); options.AddOn != "" && err != nil {
 		return nil, err
+	}
+	if size := ptr.Deref(options.MinFreeDisk, ""); size != "" {
+		if _, err := size.Bytes(); err != nil {
+			return nil, fmt.Errorf("--min-free-disk: %w", err)
+		}
 	}
 	absolute, err := filepath.Abs(path)
 	if err != nil {

@@ -33,7 +33,7 @@ type Result struct {
 }
 
 // Publish pushes the chart and creates its release. If the version has a release
-// already, that must have the same content, and only its Helm options, helmTest and requirements change.
+// already, that must have the same content, and only its Helm options and its editable rules change.
 func (p *Publication) Publish(ctx context.Context, hub *hubclient.Client, creds registry.Credentials) (Result, error) {
 	all, err := hub.Releases(ctx)
 	if err != nil {

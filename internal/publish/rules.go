@@ -34,11 +34,19 @@ func ParseRequirements(texts []string) (needs []v1alpha1.Requirement, err error)
 	return needs, nil
 }
 
-// setRules gives a release the helmTest and the requirements, if they were given, and says what that changed.
+// setRules gives a release those of its editable rules that were given, and says what that changed.
 func (s Settings) setRules(spec *v1alpha1.AddOnReleaseSpec) (changes []string) {
 	if s.HelmTest != nil && *s.HelmTest != spec.Verify.HelmTest {
 		spec.Verify.HelmTest = *s.HelmTest
 		changes = append(changes, fmt.Sprintf("set verify.helmTest to %t", *s.HelmTest))
+	}
+	if s.Disruption != nil && *s.Disruption != cmp.Or(spec.Disruption, v1alpha1.DisruptionNone) {
+		spec.Disruption = *s.Disruption
+		changes = append(changes, fmt.Sprintf("set disruption to %s", spec.Disruption))
+	}
+	if s.MinFreeDisk != nil && *s.MinFreeDisk != spec.MinFreeDisk {
+		spec.MinFreeDisk = *s.MinFreeDisk
+		changes = append(changes, fmt.Sprintf("set minFreeDisk to %s", cmp.Or(spec.MinFreeDisk, "nothing")))
 	}
 	if s.Requires != nil && !slices.Equal(*s.Requires, spec.Requires) {
 		spec.Requires = *s.Requires

@@ -51,3 +51,12 @@ func TestVerificationAndRequirementsCarryOverUnlessGiven(t *testing.T) {
 		}
 	}
 }
+
+func TestAFreeDiskThatIsNoSizeIsRefused(t *testing.T) {
+	for _, size := range []v1alpha1.DiskSize{"2", "500m", "2GB", "-1Gi", "0Gi", "1e99"} {
+		_, err := Prepare("../../examples/host-program", Options{To: "oci://registry.example/charts", Settings: Settings{MinFreeDisk: &size}})
+		if err == nil || !strings.Contains(err.Error(), "--min-free-disk") {
+			t.Errorf("%s: got %v", size, err)
+		}
+	}
+}

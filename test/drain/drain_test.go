@@ -15,7 +15,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -117,8 +116,7 @@ func TestPartialOKLeavesNodesOut(t *testing.T) {
 func TestANodeThatIsLowOnDiskBlocksOrIsLeftOut(t *testing.T) {
 	a := install(t, "1.1.0")
 	pressure := func(status corev1.ConditionStatus) {
-		patch := fmt.Appendf(nil, `{"status": {"conditions": [{"type": "DiskPressure", "status": %q}]}}`, status)
-		must(t, spoke.Status().Patch(context.Background(), node(plane2), client.RawPatch(types.StrategicMergePatchType, patch)))
+		must(t, setCondition(plane2, corev1.NodeDiskPressure, status))
 	}
 	pressure(corev1.ConditionTrue)
 	t.Cleanup(func() { pressure(corev1.ConditionFalse) })

@@ -69,6 +69,8 @@ var connect = sync.OnceFunc(func() {
 	utilruntime.Must(err)
 	for name, role := range map[string]string{etcd: "etcd", plane1: "control-plane", plane2: "control-plane"} {
 		utilruntime.Must(spoke.Patch(context.Background(), node(name), merge(`{"metadata": {"labels": {"node-role.kubernetes.io/%s": ""}}}`, role)))
+		// All three are members of etcd, so that it can spare one.
+		utilruntime.Must(setCondition(name, "EtcdIsVoter", corev1.ConditionTrue))
 	}
 })
 
@@ -277,6 +279,21 @@ func podOn(node string) corev1.PodSpec {
 }
 
 func node(name string) *corev1.Node { return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}} }
+
+func setCondition(name string, kind corev1.NodeConditionType, status corev1.ConditionStatus) error {
+	patch := fmt.Appendf(nil, `{"status": {"conditions": [{"type": %q, "status": %q}]}}`, kind, status)
+	return spoke.Status().Patch(context.Background(), node(name), client.RawPatch(types.StrategicMergePatchType, patch))
+}
+
+// pinion runs the command, which must succeed, and returns its output with single spaces between words.
+func pinion(t testing.TB, args ...string) string {
+	t.Helper()
+	output, err := fleet.Command(t.Context(), "pinion", args...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("pinion %v: %v: %s", args, err, output)
+	}
+	return strings.Join(strings.Fields(string(output)), " ")
+}
 
 func merge(format string, args ...any) client.Patch {
 	return client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...))

@@ -476,10 +476,29 @@ spec:
                   Changing it on a pin needs the RBAC verb "configure".
                 maxLength: 512
                 type: string
+              listNodes:
+                description: |-
+                  listNodes makes a Check order ask for a page of the cluster's nodes, in place of
+                  any check. The hub deletes such an order after five minutes.
+                properties:
+                  after:
+                    description: after is the last node of the previous page; absent
+                      for the first page.
+                    maxLength: 253
+                    type: string
+                type: object
+              minFreeDisk:
+                description: minFreeDisk is copied from the release, if the step changes
+                  the version.
+                maxLength: 12
+                type: string
+                x-kubernetes-validations:
+                - message: must be a size such as 500Mi or 1.5Gi
+                  rule: self.matches('^[1-9][0-9]{0,5}([.][0-9]{1,3})?[MGT]i?$')
               mode:
                 description: |-
                   mode is Online or Offline. Offline runs no safety checks and drains no
-                  node; the checks of readiness still run. Absent means Online.
+                  node; the checks of readiness and of etcd's quorum still run. Absent means Online.
                   Changing it on a pin needs the RBAC verb "configure".
                 enum:
                 - Online
@@ -859,8 +878,8 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: the order needs a version and a delivery
-              rule: self.action == 'Uninstall' || (has(self.version) && (has(self.helm)
-                || has(self.configs) || has(self.agent)))
+              rule: self.action == 'Uninstall' || (self.action == 'Check' && has(self.listNodes))
+                || (has(self.version) && (has(self.helm) || has(self.configs) || has(self.agent)))
           status:
             default:
               observedGeneration: -1
@@ -1051,6 +1070,95 @@ spec:
                     maxItems: 20
                     type: array
                     x-kubernetes-list-type: atomic
+                  nodes:
+                    description: nodes is the answer to listNodes.
+                    properties:
+                      items:
+                        description: items are in the order of their names.
+                        items:
+                          description: NodeReport is what runs on one node.
+                          properties:
+                            addOns:
+                              description: 'addOns are the pinned add-ons with disruption:
+                                Nodes that run there.'
+                              items:
+                                description: NodeAddOn is an add-on on one node.
+                                properties:
+                                  images:
+                                    description: images are those of its pods there.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                  name:
+                                    description: name is the add-on's name.
+                                    type: string
+                                  ready:
+                                    description: ready is true if it has pods there,
+                                      and all are ready.
+                                    type: boolean
+                                  state:
+                                    description: state is UpToDate, Outdated, Upgrading
+                                      or LeftOut.
+                                    enum:
+                                    - UpToDate
+                                    - Outdated
+                                    - Upgrading
+                                    - LeftOut
+                                    type: string
+                                  version:
+                                    description: |-
+                                      version is the one that its pods there belong to. It is absent if the agent
+                                      cannot be sure, as after two unfinished upgrades in a row.
+                                    maxLength: 128
+                                    type: string
+                                required:
+                                - name
+                                - ready
+                                - state
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            cordoned:
+                              description: cordoned is true if it takes no new pods.
+                              type: boolean
+                            etcd:
+                              description: etcd is Up or Down for a member of etcd,
+                                and absent for any other node.
+                              enum:
+                              - Up
+                              - Down
+                              type: string
+                            kernel:
+                              description: kernel is the kernel's version.
+                              type: string
+                            kubelet:
+                              description: kubelet is the kubelet's version.
+                              type: string
+                            name:
+                              description: name is the node's name.
+                              type: string
+                            os:
+                              description: os is the operating system and its version.
+                              type: string
+                            ready:
+                              description: ready is true if the node is Ready.
+                              type: boolean
+                            runtime:
+                              description: runtime is the container runtime and its
+                                version.
+                              type: string
+                          required:
+                          - name
+                          - ready
+                          type: object
+                        maxItems: 500
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      more:
+                        description: more is true if other nodes follow these.
+                        type: boolean
+                    type: object
                   total:
                     description: total is the exact number of findings.
                     format: int32

@@ -152,7 +152,7 @@ spec:
               mode:
                 description: |-
                   mode is Online or Offline. Offline runs no safety checks and drains no
-                  node; the checks of readiness still run. Absent means Online.
+                  node; the checks of readiness and of etcd's quorum still run. Absent means Online.
                   Changing it on a pin needs the RBAC verb "configure".
                 enum:
                 - Online

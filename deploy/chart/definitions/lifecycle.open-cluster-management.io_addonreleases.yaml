@@ -369,6 +369,15 @@ spec:
                   runs on. A vendor's suffix, as in v1.30.2-eks-abc123, is ignored.
                 maxLength: 256
                 type: string
+              minFreeDisk:
+                description: |-
+                  minFreeDisk is the space that a node must have free before it gets this version,
+                  by its kubelet's figures, on both its own file system and that of its images.
+                maxLength: 12
+                type: string
+                x-kubernetes-validations:
+                - message: must be a size such as 500Mi or 1.5Gi
+                  rule: self.matches('^[1-9][0-9]{0,5}([.][0-9]{1,3})?[MGT]i?$')
               onFailure:
                 description: |-
                   onFailure applies to the pins that set none. Use Hold for what cannot go
@@ -563,6 +572,8 @@ spec:
               rule: has(self.agent) == (self.addOn == 'pinion-agent')
             - message: 'disruption: Nodes needs a Helm release'
               rule: has(self.helm) || self.?disruption.orValue('None') == 'None'
+            - message: minFreeDisk needs a Helm release
+              rule: has(self.helm) || !has(self.minFreeDisk)
             - message: configsDigest belongs with configs
               rule: has(self.configs) || !has(self.configsDigest)
             - message: 'verify.helmTest needs a Helm release: use verify.metrics'

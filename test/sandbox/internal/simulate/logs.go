@@ -11,12 +11,19 @@ import (
 	"k8s.io/client-go/kubernetes"
 )
 
-// Logs is the part of a kubelet's API that serves logs. A container whose command is echo
+// freeDisk is what every node has free, in bytes.
+const freeDisk int64 = 100 << 30
+
+// Logs is the part of a kubelet's API that serves logs, and the free disk space. A container whose command is echo
 // has printed its arguments, and any other has printed nothing.
 func Logs(client kubernetes.Interface) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "Pods in a sandbox are simulated and serve nothing", http.StatusForbidden)
+	})
+	mux.HandleFunc("GET /stats/summary", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"node": {"fs": {"availableBytes": %d}, "runtime": {"imageFs": {"availableBytes": %[1]d}}}}`, freeDisk)
 	})
 	mux.HandleFunc("GET /containerLogs/{namespace}/{pod}/{container}", func(w http.ResponseWriter, r *http.Request) {
 		pod, err := client.CoreV1().Pods(r.PathValue("namespace")).Get(r.Context(), r.PathValue("pod"), metav1.GetOptions{})
