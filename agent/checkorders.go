@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -64,8 +63,7 @@ func (c *checker) handle(ctx context.Context, name string) {
 		c.queue.Forget(name)
 		return
 	}
-	addOnName, _, _ := strings.Cut(order.Name, ".") // the API names such an order ADDON.ANYTHING
-	a := newAddOn(c.spoke, c.orders, addOnName)
+	a := newAddOn(c.spoke, c.orders, order.CheckedAddOn())
 	ctx = a.withRedactedLog(ctx)
 	checked := order.Status.Checked
 	var refusal *policy.Refusal

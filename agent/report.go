@@ -36,6 +36,10 @@ func reportOn(order *v1alpha1.AddOnOrder, v view, waiting *v1alpha1.Waiting, sec
 	status.Health, status.Checked = cmp.Or(v.health, order.Status.Health), cmp.Or(v.checked, order.Status.Checked)
 	status.Drift = ptr.Deref(v.drift, order.Status.Drift)
 	status.Contents = cmp.Or(v.seen, &sighting{order.Status.Contents}).contents
+	status.WorkloadCluster = order.Status.WorkloadCluster
+	if v.workloadSeen {
+		status.WorkloadCluster = v.workloadCluster
+	}
 	if kept := sortedNames(v.record.Kept); len(kept) > 0 {
 		status.Kept = &v1alpha1.Kept{Total: int32(len(kept)), Objects: kept[:min(len(kept), v1alpha1.MaxKept)]}
 	}
@@ -84,7 +88,7 @@ func isUrgent(before, after *v1alpha1.AddOnOrderStatus) bool {
 
 func withoutProgress(status *v1alpha1.AddOnOrderStatus) *v1alpha1.AddOnOrderStatus {
 	status = status.DeepCopy()
-	status.Observed, status.Contents = v1alpha1.Observed{}, nil
+	status.Observed, status.Contents, status.WorkloadCluster = v1alpha1.Observed{}, nil, nil
 	if status.Health != nil {
 		status.Health.Message = ""
 	}

@@ -122,10 +122,25 @@ func redactStatus(status *v1alpha1.AddOnOrderStatus, secrets *redact.Set) {
 	if status.Health != nil {
 		redactMessage(&status.Health.Message, secrets)
 	}
+	if status.WorkloadCluster != nil {
+		redactWorkloadCluster(status.WorkloadCluster, secrets)
+	}
 	if status.Kept != nil {
 		for i, name := range status.Kept.Objects {
 			status.Kept.Objects[i] = message.Truncate(secrets.Text(name), maxKeptName)
 		}
+	}
+}
+
+// redactWorkloadCluster also shortens each text to what the API allows.
+func redactWorkloadCluster(cluster *v1alpha1.WorkloadCluster, secrets *redact.Set) {
+	texts := []*string{&cluster.Namespace, &cluster.Name, &cluster.ID, &cluster.Platform, &cluster.Region, &cluster.KubernetesVersion}
+	for i := range cluster.Conditions {
+		c := &cluster.Conditions[i]
+		texts, c.Message = append(texts, &c.Type, &c.Reason), message.Truncate(secrets.Text(c.Message), v1alpha1.MaxWorkloadMessage)
+	}
+	for _, text := range texts {
+		*text = message.Truncate(secrets.Text(*text), v1alpha1.MaxWorkloadText)
 	}
 }
 

@@ -27,8 +27,16 @@ type view struct {
 	checked *v1alpha1.Checked
 	// drift is nil until it has been looked for, and empty if there is none.
 	drift *string
+	// workloadCluster is the one that was last seen. workloadSeen is false until the objects have been looked at.
+	workloadCluster *v1alpha1.WorkloadCluster
+	workloadSeen    bool
 	// seen is nil until the installation has been looked at. Only a view for a report has it.
 	seen *sighting
+}
+
+// seeWorkloadCluster notes what a look at the add-on's objects has found, which may be nil.
+func (v *view) seeWorkloadCluster(cluster *v1alpha1.WorkloadCluster) {
+	v.workloadCluster, v.workloadSeen = cluster, true
 }
 
 type progress struct {

@@ -69,6 +69,10 @@ func (s *runner) waitForGoal(ctx context.Context, w healthWait) (health.Report, 
 
 	last := "there was no time left to check the workloads"
 	for report := range w.monitor.Watch(watch, w.objects, w.goal) {
+		// These may be only some of the add-on's objects, such as its hooks.
+		if report.WorkloadCluster != nil {
+			s.state.update(func(v *view) { v.seeWorkloadCluster(report.WorkloadCluster) })
+		}
 		switch report.Level {
 		case health.Met:
 			return report, nil

@@ -141,7 +141,10 @@ func (r *revisions) next(ctx context.Context) bool {
 func (a *addOn) watchHealth(ctx context.Context, st *state, checks []v1alpha1.HealthCheck, installed *delivery.Installed) {
 	set := func(h *v1alpha1.Health) { st.update(func(v *view) { v.health = h }) }
 	if installed == nil {
-		set(notInstalled)
+		st.update(func(v *view) {
+			v.health = notInstalled
+			v.seeWorkloadCluster(nil)
+		})
 		return
 	}
 	if installed.Problem != "" {
@@ -179,6 +182,10 @@ func (a *addOn) watchHealth(ctx context.Context, st *state, checks []v1alpha1.He
 			settled, judged = nil, healthOf(latest)
 		case report, ok := <-reports:
 			latest = report
+			// While an object cannot be read, what was last seen of it stays.
+			if ok && !report.Unknown {
+				st.update(func(v *view) { v.seeWorkloadCluster(report.WorkloadCluster) })
+			}
 			switch {
 			case !ok:
 			case report.Level != health.Progressing:

@@ -61,7 +61,10 @@ type addOnInfo struct {
 	Reason         v1alpha1.Reason    `json:"reason,omitempty"`
 	Message        string             `json:"message,omitempty"`
 	Kept           *v1alpha1.Kept     `json:"kept,omitempty"`
-	Findings       *v1alpha1.Findings `json:"findings,omitempty"`
+
+	WorkloadCluster *v1alpha1.WorkloadCluster `json:"workloadCluster,omitempty"`
+
+	Findings *v1alpha1.Findings `json:"findings,omitempty"`
 }
 
 func (a *app) infoCommand() *cobra.Command {
@@ -128,7 +131,7 @@ func newClusterInfo(cluster string, pins []v1alpha1.AddOnPin) clusterInfo {
 			Name: p.Name, AtTarget: pinstate.AtTarget(p),
 			DesiredVersion: version.Canonical(p.Spec.DesiredVersion), CurrentVersion: status.CurrentVersion,
 			Operation: status.Operation, State: status.State, Reason: status.Reason,
-			Message: describe.Account(p), Kept: status.Kept, Findings: status.Findings,
+			Message: describe.Account(p), Kept: status.Kept, Findings: status.Findings, WorkloadCluster: status.WorkloadCluster,
 		})
 	}
 	for _, u := range pinstate.UnpinnedAmong(pins, "") {
@@ -150,6 +153,9 @@ func infoText(cluster string, pins []v1alpha1.AddOnPin, output format, now time.
 		}
 		if findings := pinstate.Latest(p).Findings; findings != nil {
 			notes = append(notes, findingLines(p.Name, findings)...)
+		}
+		if p.Status.WorkloadCluster != nil {
+			notes = append(notes, p.Name+": "+describe.WorkloadCluster(p.Status.WorkloadCluster))
 		}
 		if p.Status.Kept != nil {
 			notes = append(notes, p.Name+": "+describe.Kept(p.Status.Kept))

@@ -26,6 +26,7 @@ type publishFlags struct {
 	namespace, releaseName, secret  string
 	plainHTTP, skipSchemaValidation bool
 	distributeSecret, helmTest      bool
+	allowInstances                  bool
 	postHooks                       v1alpha1.PostHooks
 	stableFor                       time.Duration
 	disruption                      v1alpha1.Disruption
@@ -79,6 +80,7 @@ Every reader of a release sees its values, so passwords, tokens and keys are ref
 				Secret:               ifGiven(cmd, "secret", f.secret),
 				DistributeSecret:     ifGiven(cmd, "distribute-secret", f.distributeSecret),
 				PlainHTTP:            ifGiven(cmd, "plain-http", f.plainHTTP),
+				AllowInstances:       ifGiven(cmd, "allow-instances", f.allowInstances),
 				SkipSchemaValidation: ifGiven(cmd, "skip-schema-validation", f.skipSchemaValidation),
 				PostHooks:            ifGiven(cmd, "post-hooks", f.postHooks),
 				Values:               ifGiven(cmd, "values", given),
@@ -108,6 +110,7 @@ Every reader of a release sees its values, so passwords, tokens and keys are ref
 	addChoice(cmd, &f.disruption, "disruption", "", "what an upgrade does to a cluster: Nodes drains one node at a time (default: None)", v1alpha1.DisruptionNone, v1alpha1.DisruptionNodes)
 	flags.StringVar(&f.minFreeDisk, "min-free-disk", "", `disk space that a node must have free to get this version, such as 2Gi (--min-free-disk "" for none)`)
 	addChoice(cmd, &f.postHooks, "post-hooks", "", "when post-install and post-upgrade hooks run: AfterApply is for pods that wait for them (default: AfterReady)", v1alpha1.PostHooksAfterReady, v1alpha1.PostHooksAfterApply)
+	flags.BoolVar(&f.allowInstances, "allow-instances", false, "let a cluster run the chart several times, with pins named ADDON.INSTANCE")
 	flags.BoolVar(&f.skipSchemaValidation, "skip-schema-validation", false, "do not check values against the chart's values.schema.json")
 	flags.BoolVar(&f.options.Fresh, "fresh", false, "carry over no settings from the previous release")
 	flags.BoolVar(&f.options.Overwrite, "overwrite", false, "replace other content that the registry has under the version's tag, if the version has no release")

@@ -46,6 +46,11 @@ func (a *app) versionsCommand() *cobra.Command {
 				fmt.Fprint(a.ErrOut, paragraph(unpinnedLines(unpinned)))
 				return err
 			}
+			if allPins && slices.ContainsFunc(releases, func(r v1alpha1.AddOnRelease) bool { return r.Spec.AllowsInstances() }) {
+				if pins, err = hub.PinsWithInstances(ctx, s.AddOn); err != nil {
+					return err
+				}
+			}
 			slices.SortFunc(releases, newestFirst)
 			if output.structured() {
 				return output.print(a.Out, listOf(releases))

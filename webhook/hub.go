@@ -66,7 +66,13 @@ func (r hubReader) forContent(ctx context.Context, content *v1alpha1.ProfileCont
 }
 
 func (r hubReader) releases(ctx context.Context, addOns []string) (all []v1alpha1.AddOnRelease, _ error) {
-	for _, addOn := range addOns {
+	listed := sets.New[string]()
+	for _, name := range addOns {
+		addOn := v1alpha1.BaseAddOn(name)
+		if listed.Has(addOn) {
+			continue
+		}
+		listed.Insert(addOn)
 		releases, err := index.LiveReleases(ctx, r.live, addOn)
 		if err != nil || slices.ContainsFunc(releases, func(release v1alpha1.AddOnRelease) bool { return release.Spec.AddOn != addOn }) {
 			return releases, err // the API server cannot select, and has sent them all

@@ -72,7 +72,7 @@ func requiredReleases(ctx context.Context, live client.Reader, release *v1alpha1
 	var required []v1alpha1.AddOnRelease
 	listed := sets.New[string]()
 	for needs := slices.Clone(release.Spec.Requires); len(needs) > 0; needs = needs[1:] {
-		addOn := needs[0].AddOn
+		addOn := v1alpha1.BaseAddOn(needs[0].AddOn)
 		if listed.Has(addOn) {
 			continue
 		}

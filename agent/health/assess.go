@@ -24,6 +24,8 @@ type assessment struct {
 	unmet     []kubeobj.Ref
 	workloads []Workload
 	resources customResources
+	// untyped are the objects for which client-go has no type.
+	untyped []*unstructured.Unstructured
 	// loading is true if a feed that the round needs is on its first read.
 	loading bool
 }
@@ -46,6 +48,7 @@ func assess(ctx context.Context, g *gatherer, objects sets.Set[kubeobj.Ref], goa
 	report = summarize(a.diagnoses)
 	report.Unmet = slices.SortedFunc(slices.Values(a.unmet), compareObjects)
 	report.Workloads = slices.SortedFunc(slices.Values(a.workloads), func(x, y Workload) int { return compareObjects(x.Object, y.Object) })
+	report.WorkloadCluster = workloadClusterIn(a.untyped)
 	return report, !a.loading
 }
 
@@ -74,6 +77,9 @@ func (a *assessment) add(ctx context.Context, o kubeobj.Ref, optional bool) {
 			if k := klusterlet.Decode(object); k != nil && a.goal == Healthy {
 				a.addKlusterletAgents(ctx, o, k)
 			}
+		}
+		if object, ok := s.object.(*unstructured.Unstructured); ok && !s.gone {
+			a.untyped = append(a.untyped, object)
 		}
 	}
 }

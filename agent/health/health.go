@@ -4,6 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
 // Goal is the state that objects are expected to reach.
@@ -57,6 +58,8 @@ type Report struct {
 	// that keep pods running. Both are sorted.
 	Unmet     []kubeobj.Ref
 	Workloads []Workload
+	// WorkloadCluster is the Cluster API Cluster among the objects. It is nil unless exactly one could be read.
+	WorkloadCluster *v1alpha1.WorkloadCluster
 }
 
 // StuckPod identifies a pod to delete. The replacement takes the same name, so

@@ -51,6 +51,8 @@ const (
 	KlusterletProtocol Protocol = 5
 	// NodesProtocol adds minFreeDisk and listNodes.
 	NodesProtocol Protocol = 5
+	// InstanceProtocol adds instance.
+	InstanceProtocol Protocol = 5
 	// CurrentProtocol is the highest that this version of Pinion knows.
 	CurrentProtocol = KlusterletProtocol
 )
@@ -79,6 +81,11 @@ type AddOnOrderSpec struct {
 	// A to B to A cannot reuse A's old success.
 	// +required
 	Attempt AttemptID `json:"attempt"`
+
+	// instance is the INSTANCE of a pin named ADDON.INSTANCE, which the name of a check order does not tell.
+	// +optional
+	// +kubebuilder:validation:MaxLength=53
+	Instance string `json:"instance,omitempty"`
 
 	// target is a hash of what is to be installed, never of Pinion's own version.
 	// +required
@@ -409,6 +416,10 @@ type AddOnOrderStatus struct {
 	// contents are those of the Helm release's latest revision.
 	// +optional
 	Contents *Contents `json:"contents,omitempty"`
+
+	// workloadCluster is the Cluster API Cluster in the Helm release, if that has exactly one.
+	// +optional
+	WorkloadCluster *WorkloadCluster `json:"workloadCluster,omitempty"`
 
 	// holders are those objects of an add-on that OCM delivers which own data, or hold the
 	// key to a volume. The hub has them orphaned before it changes what OCM delivers.

@@ -10,7 +10,8 @@ import (
 
 // AddOnPin sets the version of one add-on on one managed cluster, and shows
 // what runs there. It has the namespace and name of the ManagedClusterAddOn:
-// the namespace is the cluster, the name is the add-on.
+// the namespace is the cluster, the name is the add-on. A name such as
+// ADDON.INSTANCE pins one of several instances, if the add-on's releases allow those.
 //
 // Edit spec.desiredVersion to upgrade or to roll back.
 //
@@ -334,6 +335,10 @@ type AddOnPinStatus struct {
 	// +optional
 	Contents *Contents `json:"contents,omitempty"`
 
+	// workloadCluster is the Cluster API Cluster in the Helm release, if that has exactly one, as the agent last saw it.
+	// +optional
+	WorkloadCluster *WorkloadCluster `json:"workloadCluster,omitempty"`
+
 	// unpinned, on the agent's own pin, lists the add-ons that Pinion installed on
 	// this cluster and that run on without a pin.
 	// +optional
@@ -463,6 +468,10 @@ type HistoryEntry struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=512
 	Message string `json:"message,omitempty"`
+
+	// workloadCluster is the cluster that the request changed, as it was at the outcome.
+	// +optional
+	WorkloadCluster *WorkloadIdentity `json:"workloadCluster,omitempty"`
 
 	// recordedAt is when the hub learned of the outcome, on the hub's clock.
 	// +optional

@@ -232,6 +232,11 @@ type HelmDelivery struct {
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	ReleaseName string `json:"releaseName,omitempty"`
 
+	// allowInstances lets a cluster run the chart several times. A pin named ADDON.INSTANCE
+	// then has its own version and history, and the Helm release INSTANCE in namespace.
+	// +optional
+	AllowInstances bool `json:"allowInstances,omitempty"`
+
 	// values are Helm values for every cluster, of at most 256 KiB. A pin's
 	// values are merged over them.
 	// +optional

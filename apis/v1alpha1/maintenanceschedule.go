@@ -53,7 +53,7 @@ type MaintenanceScheduleSpec struct {
 	// +kubebuilder:validation:XValidation:rule="!has(self.placementRef)",message="a schedule cannot select by Placement, since unreachable clusters would drop out of it: use labels or names"
 	Clusters *ClusterSelector `json:"clusters,omitempty"`
 
-	// addOns names the add-ons that it applies to. Absent means all.
+	// addOns names the add-ons that it applies to, with their instances. Absent means all.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=256

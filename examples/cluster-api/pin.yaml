@@ -1,10 +1,10 @@
-# Runs the workload cluster from the management cluster edge-1. Edit
+# Runs the workload cluster prod-a from the management cluster edge-1. Edit
 # desiredVersion for another template, or values: either is rolled out in the same way.
 apiVersion: lifecycle.open-cluster-management.io/v1alpha1
 kind: AddOnPin
 metadata:
   namespace: edge-1 # the management cluster, where Cluster API runs
-  name: workload-cluster
+  name: workload-cluster.prod-a
 spec:
   desiredVersion: "1.0.0"
   # Long enough to replace every machine.

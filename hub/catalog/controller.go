@@ -46,11 +46,12 @@ func Setup(mgr manager.Manager, discoveries *discovery.Reports, refusals *autoup
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	req.Name = v1alpha1.BaseAddOn(req.Name) // a rollout may name an instance, which has no catalog of its own
 	releases, err := index.Releases(ctx, r.client, req.Name)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	pins, err := index.Pins(ctx, r.client, req.Name)
+	pins, err := index.PinsWithInstances(ctx, r.client, req.Name)
 	if err != nil {
 		return reconcile.Result{}, err
 	}

@@ -37,7 +37,7 @@ func summarize(catalog *v1alpha1.AddOnCatalog, releases policy.ReleaseSet, pins 
 		standing := pinstate.Of(pin)
 		*counted[standing.Counted]++
 		if standing.State.NeedsAttention() {
-			clusters[standing.State] = append(clusters[standing.State], pin.Namespace)
+			clusters[standing.State] = append(clusters[standing.State], pin.Place())
 		}
 	}
 	stuck := slices.Concat(clusters[pinstate.Failed], clusters[pinstate.Blocked])
@@ -49,10 +49,14 @@ func summarize(catalog *v1alpha1.AddOnCatalog, releases policy.ReleaseSet, pins 
 		Clusters:      counts,
 		Versions:      versionCounts(running),
 	}
+	command := "pinion status " + catalog.Name
+	if slices.ContainsFunc(pins, func(pin v1alpha1.AddOnPin) bool { return v1alpha1.InstanceOf(pin.Name) != "" }) {
+		command = "pinion status" // each instance has a column of its own
+	}
 	among := func(clusters []string, what string) string {
 		slices.Sort(clusters)
-		return fmt.Sprintf("%d of %s %s: %s. See 'pinion status %s'",
-			len(clusters), message.Count(counts.Total, "cluster"), what, message.List(clusters, namedClusters), catalog.Name)
+		return fmt.Sprintf("%d of %s %s: %s. See '%s'",
+			len(clusters), message.Count(counts.Total, "cluster"), what, message.List(clusters, namedClusters), command)
 	}
 	write := conditions.For(&status.Observed, catalog.Generation, now)
 	switch changing := counts.InProgress + counts.Pending; {

@@ -32,7 +32,9 @@ func offeredBy(releases []v1alpha1.AddOnRelease) offered {
 	return o
 }
 
+// addOn counts an instance with its add-on, since whoever makes a pin chooses an instance's name.
 func (o offered) addOn(name string) string {
+	name = v1alpha1.BaseAddOn(name)
 	if o[name] == nil {
 		return other
 	}
@@ -43,7 +45,7 @@ func (o offered) version(addOn string, v v1alpha1.Version) string {
 	switch {
 	case v == "":
 		return none
-	case o[addOn][v]:
+	case o[v1alpha1.BaseAddOn(addOn)][v]:
 		return string(v)
 	default:
 		return other

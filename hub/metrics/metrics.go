@@ -103,7 +103,7 @@ func (c *collector) addOnLabel(addOn string) string {
 	if releases, err := index.Releases(ctx, c.cache, addOn); err != nil || len(releases) == 0 {
 		return other
 	}
-	return addOn
+	return v1alpha1.BaseAddOn(addOn)
 }
 
 func (c *collector) rolloutChanged(before, after *v1alpha1.AddOnRollout) {

@@ -48,8 +48,12 @@ func describe(ctx context.Context, cache client.Reader, e event) event {
 			data.HelmRelease = cmp.Or(data.HelmRelease, found.Spec.Site().Location.ReleaseName)
 		}
 	}
-	if cluster, _ := index.Find[clusterv1.ManagedCluster](ctx, cache, client.ObjectKey{Name: data.Cluster.Name}); cluster != nil {
-		data.Cluster = describeCluster(cluster)
+	if cluster, _ := index.Find[clusterv1.ManagedCluster](ctx, cache, client.ObjectKey{Name: data.managedCluster().Name}); cluster != nil {
+		if data.ManagementCluster != nil {
+			data.ManagementCluster = new(describeCluster(cluster))
+		} else {
+			data.Cluster = describeCluster(cluster)
+		}
 	}
 	e.Attempt = &data
 	return e
@@ -67,5 +71,12 @@ func describeCluster(cluster *clusterv1.ManagedCluster) clusterData {
 			Platform: claims[claimPlatform], Product: claims[claimProduct], Region: claims[claimRegion],
 			KubernetesVersion: message.Truncate(cluster.Status.Version.Kubernetes, maxClaimBytes),
 		},
+	}
+}
+
+func describeWorkloadCluster(cluster *v1alpha1.WorkloadIdentity) clusterData {
+	return clusterData{
+		Namespace: cluster.Namespace, Name: cluster.Name, ID: cluster.ID,
+		Infrastructure: infrastructure{Platform: cluster.Platform, Region: cluster.Region, KubernetesVersion: cluster.KubernetesVersion},
 	}
 }

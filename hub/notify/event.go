@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -48,21 +49,28 @@ type result struct {
 
 // attemptData is the data of an attempt's event, and of a recovery's.
 type attemptData struct {
-	Cluster      clusterData                 `json:"cluster"`
-	AddOn        string                      `json:"addOn"`
-	Release      string                      `json:"release,omitempty"`
-	HelmRelease  string                      `json:"helmRelease,omitempty"`
-	Attempt      v1alpha1.AttemptID          `json:"attempt"`
-	Operation    v1alpha1.Operation          `json:"operation"`
-	FromVersion  v1alpha1.Version            `json:"fromVersion,omitempty"`
-	ToVersion    v1alpha1.Version            `json:"toVersion,omitempty"`
-	RecoveringTo v1alpha1.Version            `json:"recoveringTo,omitempty"`
-	Profile      *v1alpha1.RevisionReference `json:"profile,omitempty"`
-	Changed      []string                    `json:"changed,omitempty"`
+	// Cluster is the one that was changed. If that is a workload cluster, ManagementCluster is the one with the pin.
+	Cluster           clusterData                 `json:"cluster"`
+	ManagementCluster *clusterData                `json:"managementCluster,omitempty"`
+	AddOn             string                      `json:"addOn"`
+	Release           string                      `json:"release,omitempty"`
+	HelmRelease       string                      `json:"helmRelease,omitempty"`
+	Attempt           v1alpha1.AttemptID          `json:"attempt"`
+	Operation         v1alpha1.Operation          `json:"operation"`
+	FromVersion       v1alpha1.Version            `json:"fromVersion,omitempty"`
+	ToVersion         v1alpha1.Version            `json:"toVersion,omitempty"`
+	RecoveringTo      v1alpha1.Version            `json:"recoveringTo,omitempty"`
+	Profile           *v1alpha1.RevisionReference `json:"profile,omitempty"`
+	Changed           []string                    `json:"changed,omitempty"`
 	result
 }
 
+// managedCluster returns the part of the data that describes the pin's ManagedCluster.
+func (a *attemptData) managedCluster() *clusterData { return cmp.Or(a.ManagementCluster, &a.Cluster) }
+
 type clusterData struct {
+	// Namespace is that of a workload cluster's Cluster object.
+	Namespace      string         `json:"namespace,omitempty"`
 	Name           string         `json:"name"`
 	ID             string         `json:"id,omitempty"`
 	Infrastructure infrastructure `json:"infrastructure"`
@@ -111,9 +119,9 @@ func (e event) matches(filter v1alpha1.EventFilter) bool {
 	}
 	if e.Rollout != nil {
 		// A rollout of a profile may have no targets.
-		return len(filter.AddOns) == 0 || slices.ContainsFunc(e.Rollout.Targets, func(t targetData) bool { return allows(filter.AddOns, t.AddOn) })
+		return len(filter.AddOns) == 0 || slices.ContainsFunc(e.Rollout.Targets, func(t targetData) bool { return v1alpha1.Includes(filter.AddOns, t.AddOn) })
 	}
-	return allows(filter.AddOns, e.Attempt.AddOn)
+	return len(filter.AddOns) == 0 || v1alpha1.Includes(filter.AddOns, e.Attempt.AddOn)
 }
 
 func allows[T comparable](list []T, item T) bool {
@@ -141,8 +149,14 @@ func eventsOf(object client.Object, after time.Time) []event {
 }
 
 func pinEvents(pin *v1alpha1.AddOnPin, after time.Time) (events []event) {
-	add := func(kind v1alpha1.EventType, at *metav1.MicroTime, data attemptData) {
+	add := func(kind v1alpha1.EventType, at *metav1.MicroTime, workload *v1alpha1.WorkloadIdentity, data attemptData) {
 		data.Cluster.Name, data.AddOn = pin.Namespace, pin.Name
+		if workload != nil {
+			data.Cluster, data.ManagementCluster = describeWorkloadCluster(workload), new(data.Cluster)
+		}
+		if kind == v1alpha1.EventRecovery {
+			data.Cluster.Infrastructure.KubernetesVersion = "" // the history has it from before the recovery
+		}
 		// The pin may be gone by the time that describe adds what the release says.
 		data.HelmRelease = pin.Spec.Location.ReleaseName
 		id := plan.Hash(string(pin.UID), string(kind), string(data.Attempt), string(data.Outcome))
@@ -161,10 +175,10 @@ func pinEvents(pin *v1alpha1.AddOnPin, after time.Time) (events []event) {
 			if recovery != nil {
 				data.RecoveringTo = recovery.ToVersion
 			}
-			add(v1alpha1.EventAttempt, entry.RecordedAt, data)
+			add(v1alpha1.EventAttempt, entry.RecordedAt, entry.WorkloadCluster, data)
 		}
 		if recovery != nil && recovery.RecordedAt != nil && recovery.RecordedAt.After(after) {
-			add(v1alpha1.EventRecovery, recovery.RecordedAt, attemptData{
+			add(v1alpha1.EventRecovery, recovery.RecordedAt, entry.WorkloadCluster, attemptData{
 				Attempt: entry.Attempt, Operation: v1alpha1.OperationRollback, FromVersion: entry.ToVersion, ToVersion: recovery.ToVersion, Profile: entry.Profile,
 				result: result{
 					Outcome: v1alpha1.EventOutcome(recovery.State), Message: recovery.Message,

@@ -2,6 +2,7 @@ package notify
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -278,6 +279,41 @@ func TestEventsNameProfilesValuesAndUninstalls(t *testing.T) {
 			if body, _, err := encode(e, format); err != nil || !strings.Contains(string(body), want) || strings.Contains(string(body), "private") {
 				t.Errorf("%s: got %s and the error %v, want %s", name, body, err, want)
 			}
+		}
+	}
+}
+
+func TestAnEventIsAboutTheWorkloadClusterThatChanged(t *testing.T) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(v1alpha1.AddToScheme(scheme), clusterv1.Install(scheme)); err != nil {
+		t.Fatal(err)
+	}
+	cache := fake.NewClientBuilder().WithScheme(scheme).WithObjects(&clusterv1.ManagedCluster{ObjectMeta: metav1.ObjectMeta{Name: "edge-1", UID: "managing"}}).Build()
+	stored := only(pinWith(func(p *v1alpha1.AddOnPin, e *entry) {
+		p.Name, e.WorkloadCluster = "hello.a", &v1alpha1.WorkloadIdentity{Namespace: "hello", Name: "<a>", ID: "id", Platform: "AWS", Region: "eu-west-1", KubernetesVersion: "v1.37.0"}
+	}))
+	e := describe(t.Context(), cache, stored)
+	body, _, err := encode(e, v1alpha1.FormatCloudEvents)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{
+		`"id":"id","infrastructure":{"platform":"AWS","region":"eu-west-1","kubernetesVersion":"v1.37.0"}},"managementCluster":{"name":"edge-1","id":"managing"`,
+		`"subject":"edge-1/hello.a"`, "/namespaces/edge-1/addonpins/hello.a",
+	} {
+		if !strings.Contains(string(body), want) {
+			t.Errorf("%s lacks %s", body, want)
+		}
+	}
+	if got := e.headline(); got != "Upgrade of hello.a to 1.1.0 on edge-1 succeeded" {
+		t.Errorf("the headline is %q", got)
+	}
+	if stored.Attempt.ManagementCluster.ID != "" {
+		t.Error("describing has changed the event that other sinks share")
+	}
+	for addOn, want := range map[string]bool{"hello": true, "hello.a": true, "hello.b": false} {
+		if got := e.matches(v1alpha1.EventFilter{AddOns: []string{addOn}}); got != want {
+			t.Errorf("a filter for %s gives %t", addOn, got)
 		}
 	}
 }

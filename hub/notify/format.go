@@ -33,9 +33,9 @@ func encode(e event, format v1alpha1.EventFormat) (body []byte, mediaType string
 	out.SetType(typePrefix + strings.ToLower(string(e.Type)) + ".finished")
 	api := "/apis/" + v1alpha1.GroupVersion.String()
 	if a := e.Attempt; a != nil {
-		out.SetSource(api + "/namespaces/" + a.Cluster.Name + "/addonpins/" + a.AddOn)
+		out.SetSource(api + "/namespaces/" + a.managedCluster().Name + "/addonpins/" + a.AddOn)
 		out.SetTime(e.At)
-		out.SetSubject(a.Cluster.Name + "/" + a.AddOn)
+		out.SetSubject(a.managedCluster().Name + "/" + a.AddOn)
 		err = out.SetData(cloudevents.ApplicationJSON, a)
 	} else {
 		out.SetSource(api + "/addonrollouts/" + e.Rollout.Rollout)
@@ -63,11 +63,11 @@ func (e event) headline() string {
 	case a == nil:
 		return fmt.Sprintf("Rollout %s %s", e.Rollout.Rollout, ended)
 	case e.Type == v1alpha1.EventRecovery:
-		return fmt.Sprintf("Automatic rollback of %s on %s %s", a.AddOn, a.Cluster.Name, ended)
+		return fmt.Sprintf("Automatic rollback of %s on %s %s", a.AddOn, a.managedCluster().Name, ended)
 	case a.ToVersion == "":
-		return fmt.Sprintf("%s of %s on %s %s", a.Operation, a.AddOn, a.Cluster.Name, ended)
+		return fmt.Sprintf("%s of %s on %s %s", a.Operation, a.AddOn, a.managedCluster().Name, ended)
 	default:
-		return fmt.Sprintf("%s of %s to %s on %s %s", a.Operation, a.AddOn, a.ToVersion, a.Cluster.Name, ended)
+		return fmt.Sprintf("%s of %s to %s on %s %s", a.Operation, a.AddOn, a.ToVersion, a.managedCluster().Name, ended)
 	}
 }
 
@@ -85,6 +85,9 @@ func (e event) details() []string {
 		}
 		if a.RecoveringTo != "" {
 			facts = append(facts, fmt.Sprintf("Rolling back to %s", a.RecoveringTo))
+		}
+		if a.ManagementCluster != nil {
+			facts = append(facts, join(" ", "Workload cluster", a.Cluster.Name, a.Cluster.Infrastructure.KubernetesVersion))
 		}
 		facts = append(facts, join(" ", a.Cluster.Infrastructure.Platform, a.Cluster.Infrastructure.Region))
 	} else {

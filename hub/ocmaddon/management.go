@@ -34,6 +34,9 @@ func setupManagement(mgr manager.Manager) error {
 }
 
 func (r *managementReconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	if v1alpha1.InstanceOf(req.Name) != "" {
+		return reconcile.Result{}, nil // OCM knows an add-on once on each cluster, so an instance is not shown to it
+	}
 	releases, err := index.Releases(ctx, r.client, req.Name)
 	if err != nil {
 		return reconcile.Result{}, err

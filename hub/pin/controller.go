@@ -63,7 +63,7 @@ func Setup(mgr manager.Manager, agents *presence.Tracker, sealer sealing.Sealer,
 		return index.Requests(index.ClusterPins(ctx, r.client, cluster))
 	}
 	pinsOfAddOn := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
-		return index.Requests(index.Pins(ctx, r.client, index.AddOnOf(o)))
+		return index.Requests(index.PinsWithInstances(ctx, r.client, index.AddOnOf(o)))
 	})
 	return builder.ControllerManagedBy(mgr).
 		Named("pin").

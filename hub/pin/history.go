@@ -67,6 +67,10 @@ func updateHistory(status *v1alpha1.AddOnPinStatus, s snapshot, order *v1alpha1.
 		if was.State.Final() {
 			continue
 		}
+		// After an uninstall the agent sees no cluster, and the one that it saw before is meant.
+		if cluster := cmp.Or(status.WorkloadCluster, s.Pin.Status.WorkloadCluster); cluster != nil && entry.State.Final() {
+			entry.WorkloadCluster = new(cluster.WorkloadIdentity)
+		}
 		entry.Operation = operationOf(*entry, status.History[i+1:])
 		if order != nil && order.Attempt.Request() == entry.Attempt {
 			noteOverride(entry, s, order, now)

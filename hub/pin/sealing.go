@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -33,7 +32,7 @@ func (r *reconciler) resealCheckOrder(ctx context.Context, order *v1alpha1.AddOn
 		return nil
 	}
 	spec := order.Spec.DeepCopy()
-	releases, err := index.ReleaseSet(ctx, r.client, checkedAddOn(order))
+	releases, err := index.ReleaseSet(ctx, r.client, order.CheckedAddOn())
 	if err != nil {
 		return err
 	}
@@ -47,10 +46,4 @@ func (r *reconciler) resealCheckOrder(ctx context.Context, order *v1alpha1.AddOn
 	}
 	r.orders.Wrote(order)
 	return nil
-}
-
-// checkedAddOn returns the add-on of a check order, which the API names ADDON.ANYTHING.
-func checkedAddOn(order *v1alpha1.AddOnOrder) string {
-	addOn, _, _ := strings.Cut(order.Name, ".")
-	return addOn
 }

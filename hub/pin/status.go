@@ -28,6 +28,7 @@ func statusFor(s snapshot, order *v1alpha1.AddOnOrderSpec, refusal *policy.Refus
 	status.DesiredVersion = version.Canonical(s.Pin.Spec.DesiredVersion)
 	if report := s.Report(); report != nil {
 		status.Kept, status.Contents = report.Kept.DeepCopy(), report.Contents.DeepCopy()
+		status.WorkloadCluster = report.WorkloadCluster.DeepCopy()
 	}
 	if delivered := s.ocm.Contents(); delivered != nil {
 		status.Contents = delivered

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/version"
@@ -24,7 +23,7 @@ func unpinnedOn(lease *coordinationv1.Lease) []v1alpha1.UnpinnedAddOn {
 		if len(valid) == v1alpha1.MaxUnpinned {
 			break
 		}
-		if len(validation.IsDNS1123Label(addOn)) > 0 {
+		if !v1alpha1.IsAddOnName(addOn) {
 			continue
 		}
 		entry := v1alpha1.UnpinnedAddOn{AddOn: addOn}

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/index"
 )
 
@@ -72,7 +73,7 @@ func AddOnAfter(delay time.Duration) handler.EventHandler {
 func AddOnAt(delay func() time.Duration) handler.EventHandler {
 	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 	add := func(q queue, o client.Object) {
-		q.AddAfter(reconcile.Request{NamespacedName: client.ObjectKey{Name: index.AddOnOf(o)}}, delay())
+		q.AddAfter(reconcile.Request{NamespacedName: client.ObjectKey{Name: v1alpha1.BaseAddOn(index.AddOnOf(o))}}, delay())
 	}
 	return handler.Funcs{
 		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { add(q, e.Object) },

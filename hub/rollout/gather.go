@@ -101,7 +101,7 @@ func (r *reconciler) clusters(ctx context.Context, addOns []string, targets []v1
 
 func (r *reconciler) addOn(ctx context.Context, name string) (waves.AddOn, error) {
 	var catalog v1alpha1.AddOnCatalog
-	if err := r.client.Get(ctx, client.ObjectKey{Name: name}, &catalog); client.IgnoreNotFound(err) != nil {
+	if err := r.client.Get(ctx, client.ObjectKey{Name: v1alpha1.BaseAddOn(name)}, &catalog); client.IgnoreNotFound(err) != nil {
 		return waves.AddOn{}, fmt.Errorf("read the catalog of %s: %w", name, err)
 	}
 	releases, err := index.ReleaseSet(ctx, r.client, name)

@@ -203,6 +203,9 @@ func (v *Verdict) checkApprovals(spec *v1alpha1.AddOnRolloutSpec) {
 // Catalog judges a catalog.
 func Catalog(catalog *v1alpha1.AddOnCatalog) (v Verdict) {
 	v.fail(policy.CheckCatalog(&catalog.Spec)...)
+	if v1alpha1.InstanceOf(catalog.Name) != "" {
+		v.warn("this catalog has no effect: an instance follows the AddOnCatalog %s", v1alpha1.BaseAddOn(catalog.Name))
+	}
 	return v
 }
 

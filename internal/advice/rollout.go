@@ -75,7 +75,7 @@ func (f Fleet) addOns(spec *v1alpha1.AddOnRolloutSpec) (names []string) {
 }
 
 func (f Fleet) catalog(addOn string) v1alpha1.AddOnCatalogSpec {
-	if i := slices.IndexFunc(f.Catalogs, func(c v1alpha1.AddOnCatalog) bool { return c.Name == addOn }); i >= 0 {
+	if i := slices.IndexFunc(f.Catalogs, func(c v1alpha1.AddOnCatalog) bool { return c.Name == v1alpha1.BaseAddOn(addOn) }); i >= 0 {
 		return policy.CatalogSettings(&f.Catalogs[i])
 	}
 	return v1alpha1.AddOnCatalogSpec{}

@@ -95,7 +95,7 @@ func List(s Snapshot, q Query, now time.Time) []Entry {
 
 func (q Query) selects(record v1alpha1.AuditRecordSpec) bool {
 	return (len(q.Clusters) == 0 || record.Cluster == "" || slices.Contains(q.Clusters, record.Cluster)) &&
-		(q.AddOn == "" || len(record.AddOns) == 0 || slices.Contains(record.AddOns, q.AddOn))
+		(q.AddOn == "" || len(record.AddOns) == 0 || v1alpha1.Includes(record.AddOns, q.AddOn))
 }
 
 func entriesOf(record v1alpha1.AuditRecordSpec) (entries []Entry) {

@@ -48,7 +48,7 @@ func NewIndex(releases []v1alpha1.AddOnRelease) Index {
 }
 
 func (x Index) of(addOn string, v v1alpha1.Version) v1alpha1.Contents {
-	if r := x[releaseKey{addOn, version.Canonical(v)}]; r != nil {
+	if r := x[releaseKey{v1alpha1.BaseAddOn(addOn), version.Canonical(v)}]; r != nil {
 		return *r.Status.Contents
 	}
 	return v1alpha1.Contents{Incomplete: "no release that you may read records them"}

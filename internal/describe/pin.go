@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/message"
@@ -165,4 +167,18 @@ func Report(p *v1alpha1.AddOnPin) string {
 		text += ":"
 	}
 	return strings.TrimSpace(text + " " + Account(p))
+}
+
+// WorkloadCluster names a workload cluster, and gives the conditions of it that say whether it serves and whether it changes.
+func WorkloadCluster(cluster *v1alpha1.WorkloadCluster) string {
+	var facts []string
+	if cluster.KubernetesVersion != "" {
+		facts = append(facts, "Kubernetes "+cluster.KubernetesVersion)
+	}
+	for _, c := range cluster.Conditions {
+		if c.Type == "Available" || c.Type == "RollingOut" || (c.Type == "Paused" && c.Status == metav1.ConditionTrue) {
+			facts = append(facts, c.Type+"="+string(c.Status))
+		}
+	}
+	return message.Clean(fmt.Sprintf("Workload cluster %s/%s: %s.", cluster.Namespace, cluster.Name, cmp.Or(strings.Join(facts, ", "), "no status yet")))
 }

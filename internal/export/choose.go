@@ -91,11 +91,12 @@ func (v Inventory) forGit() (chosen Inventory, leftOut []string) {
 	used, discoveries := sets.New[addOnVersion](), map[string]*v1alpha1.Discovery{}
 	for _, p := range v.profiles {
 		for _, addOn := range p.object.Spec.AddOns {
-			used.Insert(addOnVersion{addOn.Name, version.Canonical(addOn.Version)})
+			used.Insert(addOnVersion{v1alpha1.BaseAddOn(addOn.Name), version.Canonical(addOn.Version)})
 		}
 	}
 	for _, p := range inUse {
-		used.Insert(addOnVersion{p.Name, version.Canonical(p.Spec.DesiredVersion)}, addOnVersion{p.Name, p.Status.CurrentVersion})
+		addOn := v1alpha1.BaseAddOn(p.Name)
+		used.Insert(addOnVersion{addOn, version.Canonical(p.Spec.DesiredVersion)}, addOnVersion{addOn, p.Status.CurrentVersion})
 	}
 	for _, catalog := range chosen.catalogs {
 		discoveries[catalog.object.Name] = catalog.object.Spec.Discover
@@ -267,7 +268,7 @@ func (v Inventory) refusedWhenNew() (refused []refusedPins) {
 		if _, known := byAddOn[p.Name]; !known {
 			byAddOn[p.Name] = policy.NewReleaseSet(p.Name, releases)
 		}
-		refusal := plan.Admit(policy.Creation(p), plan.ClusterAndCatalog{Releases: byAddOn[p.Name], Catalog: catalogs[p.Name]}).FirstRefusal()
+		refusal := plan.Admit(policy.Creation(p), plan.ClusterAndCatalog{Releases: byAddOn[p.Name], Catalog: catalogs[v1alpha1.BaseAddOn(p.Name)]}).FirstRefusal()
 		if refusal == nil {
 			continue
 		}

@@ -141,7 +141,7 @@ func filter[T any](items []stored[T], wanted func(*T) bool) []stored[T] {
 
 // covers reports whether the export is for an add-on.
 func (v Inventory) covers(addOn string) bool {
-	return len(v.addOns) == 0 || slices.Contains(v.addOns, addOn)
+	return len(v.addOns) == 0 || v1alpha1.Includes(v.addOns, addOn)
 }
 
 // only returns what concerns the add-ons. None means all.
@@ -149,17 +149,21 @@ func (v Inventory) only(addOns []string) Inventory {
 	if len(addOns) == 0 {
 		return v
 	}
-	named := func(addOn string) bool { return slices.Contains(addOns, addOn) }
+	named := func(addOn string) bool { return v1alpha1.Includes(addOns, addOn) }
+	// An instance needs the releases, the catalog and the schedules of its add-on.
+	needed := func(addOn string) bool {
+		return named(addOn) || slices.ContainsFunc(addOns, func(name string) bool { return v1alpha1.BaseAddOn(name) == addOn })
+	}
 	return Inventory{
 		clusters: v.clusters, placements: v.placements, addOns: addOns,
 		profiles: filter(v.profiles, func(p *v1alpha1.AddOnProfile) bool {
 			return slices.ContainsFunc(p.Spec.AddOns, func(a v1alpha1.ProfileAddOn) bool { return named(a.Name) })
 		}),
 		pins:     filter(v.pins, func(p *v1alpha1.AddOnPin) bool { return named(p.Name) }),
-		releases: filter(v.releases, func(r *v1alpha1.AddOnRelease) bool { return named(r.Spec.AddOn) }),
-		catalogs: filter(v.catalogs, func(c *v1alpha1.AddOnCatalog) bool { return named(c.Name) }),
+		releases: filter(v.releases, func(r *v1alpha1.AddOnRelease) bool { return needed(r.Spec.AddOn) }),
+		catalogs: filter(v.catalogs, func(c *v1alpha1.AddOnCatalog) bool { return needed(c.Name) }),
 		schedules: filter(v.schedules, func(s *v1alpha1.MaintenanceSchedule) bool {
-			return len(s.Spec.AddOns) == 0 || slices.ContainsFunc(s.Spec.AddOns, named)
+			return len(s.Spec.AddOns) == 0 || slices.ContainsFunc(s.Spec.AddOns, needed)
 		}),
 	}
 }

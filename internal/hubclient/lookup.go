@@ -50,7 +50,7 @@ func (c *Client) ReadableReleases(ctx context.Context) ([]v1alpha1.AddOnRelease,
 	return *c.readableReleases, nil
 }
 
-// ReleasesOf returns an add-on's releases, or an error if it has none.
+// ReleasesOf returns the releases of an add-on, or of the one that a name is an instance of, or an error if it has none.
 func (c *Client) ReleasesOf(ctx context.Context, addOn string) ([]v1alpha1.AddOnRelease, error) {
 	releases, err := c.Releases(ctx)
 	if err != nil {
@@ -63,10 +63,10 @@ func (c *Client) ReleasesOf(ctx context.Context, addOn string) ([]v1alpha1.AddOn
 	switch {
 	case len(known) == 0:
 		return nil, fmt.Errorf("unknown add-on %q: the hub has no releases yet, so start with pinion publish", addOn)
-	case !known.Has(addOn):
+	case !known.Has(v1alpha1.BaseAddOn(addOn)):
 		return nil, fmt.Errorf("unknown add-on %q: use one of %s, or publish it first", addOn, message.List(sets.List(known), maxNamed))
 	}
-	return slices.DeleteFunc(releases, func(r v1alpha1.AddOnRelease) bool { return r.Spec.AddOn != addOn }), nil
+	return slices.DeleteFunc(releases, func(r v1alpha1.AddOnRelease) bool { return r.Spec.AddOn != v1alpha1.BaseAddOn(addOn) }), nil
 }
 
 // CheckAddOn refuses an add-on without releases, if the user may read releases.
@@ -244,6 +244,12 @@ func (c *Client) Pins(ctx context.Context, scopes ...Scope) (pins []v1alpha1.Add
 	}
 	slices.SortFunc(pins, ComparePins)
 	return pins, nil
+}
+
+// PinsWithInstances returns the pins of an add-on and of its instances. It must read every pin for that.
+func (c *Client) PinsWithInstances(ctx context.Context, addOn string) ([]v1alpha1.AddOnPin, error) {
+	pins, err := c.Pins(ctx, Scope{})
+	return slices.DeleteFunc(pins, func(pin v1alpha1.AddOnPin) bool { return !v1alpha1.Includes([]string{addOn}, pin.Name) }), err
 }
 
 // ComparePins orders pins by cluster, and then by add-on.

@@ -59,7 +59,7 @@ func clusterAndCatalog(ctx context.Context, reader client.Reader, key client.Obj
 	)
 	err := errors.Join(
 		client.IgnoreNotFound(reader.Get(ctx, client.ObjectKey{Name: key.Namespace}, &cluster)),
-		client.IgnoreNotFound(reader.Get(ctx, client.ObjectKey{Name: key.Name}, &catalog)),
+		client.IgnoreNotFound(reader.Get(ctx, client.ObjectKey{Name: v1alpha1.BaseAddOn(key.Name)}, &catalog)),
 	)
 	return plan.ClusterAndCatalog{Releases: policy.NewReleaseSet(key.Name, releases), Kubernetes: cluster.Status.Version.Kubernetes, Catalog: policy.CatalogSettings(&catalog)}, err
 }

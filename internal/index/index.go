@@ -26,11 +26,21 @@ func Register(ctx context.Context, indexer client.FieldIndexer) error {
 	key := func(o client.Object) []string { return []string{AddOnOf(o)} }
 	return errors.Join(
 		indexer.IndexField(ctx, &v1alpha1.AddOnRelease{}, byAddOn, key),
-		indexer.IndexField(ctx, &v1alpha1.AddOnPin{}, byAddOn, key),
+		indexer.IndexField(ctx, &v1alpha1.AddOnPin{}, byAddOn, pinKeys),
 		indexer.IndexField(ctx, &workv1.ManifestWork{}, byAddOn, key),
 		indexer.IndexField(ctx, &v1alpha1.AddOnRelease{}, byConfig, configKeys),
 	)
 }
+
+// pinKeys finds the pin of an instance by its name, and among the instances of its add-on.
+func pinKeys(pin client.Object) []string {
+	if base := v1alpha1.BaseAddOn(pin.GetName()); base != pin.GetName() {
+		return []string{pin.GetName(), instancesKey(base)}
+	}
+	return []string{pin.GetName()}
+}
+
+func instancesKey(addOn string) string { return addOn + ".*" }
 
 // OwnerCache says how to cache pins, releases and profiles: with no more of their managed fields than shows who owns them.
 func OwnerCache() cache.ByObject {
@@ -54,10 +64,10 @@ func AddOnOf(o client.Object) string {
 	}
 }
 
-// Releases returns the releases of an add-on.
+// Releases returns the releases of an add-on, or of the one that a name is an instance of.
 func Releases(ctx context.Context, cache client.Reader, addOn string) ([]v1alpha1.AddOnRelease, error) {
 	var list v1alpha1.AddOnReleaseList
-	if err := cache.List(ctx, &list, client.MatchingFields{byAddOn: addOn}, client.UnsafeDisableDeepCopy); err != nil {
+	if err := cache.List(ctx, &list, client.MatchingFields{byAddOn: v1alpha1.BaseAddOn(addOn)}, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("list the releases of %s: %w", addOn, err)
 	}
 	return list.Items, nil
@@ -72,6 +82,13 @@ func ReleaseSet(ctx context.Context, cache client.Reader, addOn string) (policy.
 // Pins returns the pins of an add-on, on every cluster.
 func Pins(ctx context.Context, cache client.Reader, addOn string) ([]v1alpha1.AddOnPin, error) {
 	return pins(ctx, cache, client.MatchingFields{byAddOn: addOn})
+}
+
+// PinsWithInstances returns the pins of an add-on and of its instances, on every cluster.
+func PinsWithInstances(ctx context.Context, cache client.Reader, addOn string) ([]v1alpha1.AddOnPin, error) {
+	own, errOwn := Pins(ctx, cache, addOn)
+	instances, errInstances := pins(ctx, cache, client.MatchingFields{byAddOn: instancesKey(addOn)})
+	return append(own, instances...), errors.Join(errOwn, errInstances)
 }
 
 // FreshPins returns the pins of some add-ons by cluster, with the writes that fresh knows of.

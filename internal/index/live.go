@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -20,7 +22,7 @@ import (
 // the cost. Kubernetes 1.30 cannot, and then the result is every release there is.
 func LiveReleases(ctx context.Context, live client.Reader, addOn string) ([]v1alpha1.AddOnRelease, error) {
 	var list v1alpha1.AddOnReleaseList
-	err := live.List(ctx, &list, client.MatchingFields{"spec.addOn": addOn})
+	err := live.List(ctx, &list, client.MatchingFields{"spec.addOn": v1alpha1.BaseAddOn(addOn)})
 	if apierrors.IsBadRequest(err) {
 		err = live.List(ctx, &list)
 	}
@@ -41,11 +43,17 @@ func (u ReleaseUsers) Any() bool { return len(u.Clusters)+len(u.Profiles) > 0 }
 
 // LiveUsers returns the users of a release as of now. A duplicate has none.
 func LiveUsers(ctx context.Context, live client.Reader, release *v1alpha1.AddOnRelease) (ReleaseUsers, error) {
-	all, errPins := pins(ctx, live, client.MatchingFields{"metadata.name": release.Spec.AddOn})
+	var which client.ListOption = client.MatchingFields{"metadata.name": release.Spec.AddOn}
+	if release.Spec.AllowsInstances() {
+		which = client.InNamespace(metav1.NamespaceAll) // the API server cannot select by the start of a name
+	}
+	all, errPins := pins(ctx, live, which)
 	profiles, errProfiles := AllProfiles(ctx, live)
 	users := ReleaseUsers{Clusters: policy.Users(release, all)}
 	for i := range profiles {
-		if version.Same(profiles[i].Spec.VersionOf(release.Spec.AddOn), release.Spec.Version) {
+		if slices.ContainsFunc(profiles[i].Spec.AddOns, func(a v1alpha1.ProfileAddOn) bool {
+			return release.Spec.Serves(a.Name) && version.Same(a.Version, release.Spec.Version)
+		}) {
 			users.Profiles = append(users.Profiles, profiles[i].Name)
 		}
 	}

@@ -96,6 +96,10 @@ func choices(releases policy.ReleaseSet) string {
 		return "Valid versions: " + message.List(valid, listedVersions)
 	case len(releases.All()) > 0:
 		return "All its versions are deprecated: publish another"
+	case !v1alpha1.IsAddOnName(releases.AddOn) && v1alpha1.InstanceOf(releases.AddOn) != "":
+		return fmt.Sprintf("An instance is named ADDON.INSTANCE, in at most 63 characters, of which INSTANCE is at most %d lower-case letters, digits and hyphens", v1alpha1.MaxHelmReleaseName)
+	case v1alpha1.InstanceOf(releases.AddOn) != "":
+		return fmt.Sprintf("An instance needs a release of %q with helm.allowInstances, and another name than that add-on's own Helm release", v1alpha1.BaseAddOn(releases.AddOn))
 	default:
 		return fmt.Sprintf("No AddOnRelease names the add-on %q: check the pin's name, or create the release first", releases.AddOn)
 	}

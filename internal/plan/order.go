@@ -47,6 +47,9 @@ func (in Input) NextStep(release *v1alpha1.AddOnRelease) (*v1alpha1.AddOnOrderSp
 	if content.MinFreeDisk != "" && !version.Same(order.From, order.Version) {
 		order.MinFreeDisk, order.Protocol = content.MinFreeDisk, max(order.Protocol, v1alpha1.NodesProtocol)
 	}
+	if order.Instance = v1alpha1.InstanceOf(in.Pin.Name); order.Instance != "" {
+		order.Protocol = max(order.Protocol, v1alpha1.InstanceProtocol)
+	}
 	in.SetLimits(order, hop)
 	return order, hop, nil
 }

@@ -125,7 +125,7 @@ func (in routeInput) wrongKubernetes(release *v1alpha1.AddOnRelease) *policy.Ref
 
 func (in routeInput) skewed(target *v1alpha1.AddOnRelease) *policy.Refusal {
 	hub, to := in.Catalog.HubVersion, target.Spec.Version
-	catalog := "AddOnCatalog " + in.Releases.AddOn
+	catalog := "AddOnCatalog " + v1alpha1.BaseAddOn(in.Releases.AddOn)
 	if hub == "" {
 		if in.Releases.AddOn == v1alpha1.KlusterletName && in.from != "" && version.Lower(in.from, to) {
 			return found(v1alpha1.ReasonVersionSkew, catalog, "Set the catalog's hubVersion to the version of OCM on the hub",
@@ -151,7 +151,7 @@ func (in routeInput) skewed(target *v1alpha1.AddOnRelease) *policy.Refusal {
 
 func (in routeInput) rollbackForbidden(target *v1alpha1.AddOnRelease) *policy.Refusal {
 	const remedy = "Ask a fleet admin to change the catalog's rollback policy"
-	catalog := "AddOnCatalog " + in.Releases.AddOn
+	catalog := "AddOnCatalog " + v1alpha1.BaseAddOn(in.Releases.AddOn)
 	switch rule := in.Catalog.Rollback; {
 	case rule == v1alpha1.RollbackPrevious && !version.Same(target.Spec.Version, in.status.PreviousVersion):
 		return found(v1alpha1.ReasonRollbackForbidden, catalog, remedy,

@@ -15,9 +15,6 @@ import (
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
-// maxReleaseName is Helm's limit on the name of a release.
-const maxReleaseName = 53
-
 // CheckRelease returns what is wrong with a release, taken by itself. It never
 // echoes an address, which might hold a password.
 func CheckRelease(release *v1alpha1.AddOnRelease) field.ErrorList {
@@ -40,9 +37,12 @@ func CheckRelease(release *v1alpha1.AddOnRelease) field.ErrorList {
 		return errs
 	}
 	path := spec.Child("helm")
-	if len(helm.Location(release.Spec.AddOn).ReleaseName) > maxReleaseName {
+	if len(helm.Location(release.Spec.AddOn).ReleaseName) > v1alpha1.MaxHelmReleaseName {
 		errs = append(errs, field.Required(path.Child("releaseName"),
-			fmt.Sprintf("the add-on's name is longer than the %d characters that Helm allows: give a shorter one here", maxReleaseName)))
+			fmt.Sprintf("the add-on's name is longer than the %d characters that Helm allows: give a shorter one here", v1alpha1.MaxHelmReleaseName)))
+	}
+	if helm.AllowInstances && release.Spec.AddOn == v1alpha1.KlusterletName {
+		errs = append(errs, Invalid(path.Child("allowInstances"), "a cluster has one klusterlet: leave this out"))
 	}
 	return append(errs, checkChart(path, helm)...)
 }
@@ -137,9 +137,9 @@ func Users(release *v1alpha1.AddOnRelease, pins []v1alpha1.AddOnPin) []string {
 	for i := range pins {
 		pin := &pins[i]
 		hop := pin.Status.Step != nil && is(pin.Status.Step.ToVersion)
-		if pin.Name == release.Spec.AddOn &&
+		if release.Spec.Serves(pin.Name) &&
 			(hop || is(pin.Spec.DesiredVersion) || is(pin.Status.CurrentVersion) || slices.ContainsFunc(pin.Status.History, running)) {
-			clusters = append(clusters, pin.Namespace)
+			clusters = append(clusters, pin.Place())
 		}
 	}
 	slices.Sort(clusters)
@@ -154,12 +154,12 @@ func Cycle(release *v1alpha1.AddOnRelease, all []v1alpha1.AddOnRelease) []string
 	walk = func(from *v1alpha1.AddOnRelease) []string {
 		name := from.Spec.AddOn + " " + string(from.Spec.Version)
 		for _, need := range from.Spec.Requires {
-			if need.AddOn == release.Spec.AddOn && (from == release || version.In(release.Spec.Version, need.Version)) {
+			if release.Spec.Serves(need.AddOn) && (from == release || version.In(release.Spec.Version, need.Version)) {
 				return []string{name, need.AddOn}
 			}
 			for i := range all {
 				next := &all[i]
-				if next.Spec.AddOn != need.AddOn || next.Name == release.Name || seen[next.Name] || !version.In(next.Spec.Version, need.Version) {
+				if !next.Spec.Serves(need.AddOn) || next.Name == release.Name || seen[next.Name] || !version.In(next.Spec.Version, need.Version) {
 					continue
 				}
 				seen[next.Name] = true

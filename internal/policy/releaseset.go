@@ -16,13 +16,13 @@ type ReleaseSet struct {
 	byVersion map[v1alpha1.Version]*v1alpha1.AddOnRelease
 }
 
-// NewReleaseSet picks the add-on's releases out of a list. Should two releases of
+// NewReleaseSet picks the releases that serve an add-on, or an instance of one, out of a list. Should two releases of
 // one version have got past admission, the older one counts.
 func NewReleaseSet(addOn string, releases []v1alpha1.AddOnRelease) ReleaseSet {
 	set := ReleaseSet{AddOn: addOn, byVersion: map[v1alpha1.Version]*v1alpha1.AddOnRelease{}}
 	for i := range releases {
-		release := &releases[i]
-		if release.Spec.AddOn != addOn {
+		release := releases[i].For(addOn)
+		if release == nil {
 			continue
 		}
 		v, err := version.Parse(release.Spec.Version)

@@ -87,6 +87,9 @@ func inheritDelivery(helm, from *v1alpha1.HelmDelivery, given Settings) (notInhe
 	if given.ReleaseName == nil {
 		helm.ReleaseName = from.ReleaseName
 	}
+	if given.AllowInstances == nil {
+		helm.AllowInstances = from.AllowInstances
+	}
 	if given.Values == nil {
 		helm.Values = from.Values
 	}

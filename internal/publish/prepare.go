@@ -50,6 +50,7 @@ type Settings struct {
 	// DistributeSecret says whether the hub sends that Secret to the clusters.
 	DistributeSecret                *bool
 	PlainHTTP, SkipSchemaValidation *bool
+	AllowInstances                  *bool
 	PostHooks                       *v1alpha1.PostHooks
 	Values                          *values.Values
 	StableFor                       *metav1.Duration
@@ -120,10 +121,11 @@ func Prepare(path string, options Options) (*Publication, error) {
 			Digest:    artifact.Digest(),
 			PlainHTTP: ptr.Deref(options.PlainHTTP, false),
 		},
-		Namespace:   ptr.Deref(options.Namespace, ""),
-		ReleaseName: ptr.Deref(options.ReleaseName, ""),
-		Values:      ptr.Deref(options.Values, nil).Raw(),
-		HelmOptions: v1alpha1.HelmOptions{PostHooks: ptr.Deref(options.PostHooks, ""), SkipSchemaValidation: ptr.Deref(options.SkipSchemaValidation, false)},
+		Namespace:      ptr.Deref(options.Namespace, ""),
+		ReleaseName:    ptr.Deref(options.ReleaseName, ""),
+		Values:         ptr.Deref(options.Values, nil).Raw(),
+		AllowInstances: ptr.Deref(options.AllowInstances, false),
+		HelmOptions:    v1alpha1.HelmOptions{PostHooks: ptr.Deref(options.PostHooks, ""), SkipSchemaValidation: ptr.Deref(options.SkipSchemaValidation, false)},
 	}
 	if secret := ptr.Deref(options.Secret, ""); secret != "" {
 		helm.SecretRef = &v1alpha1.PullSecretReference{SecretReference: v1alpha1.SecretReference{Name: secret}, Distribute: ptr.Deref(options.DistributeSecret, false)}

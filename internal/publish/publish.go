@@ -180,6 +180,7 @@ func differentSettings(addOn string, a, b *v1alpha1.HelmDelivery) []string {
 	compare("--to", strings.TrimRight(a.Chart, "/") == b.Chart && a.Repository == b.Repository)
 	compare("--namespace", a.Location(addOn).Namespace == b.Location(addOn).Namespace)
 	compare("--release-name", a.Location(addOn).ReleaseName == b.Location(addOn).ReleaseName)
+	compare("--allow-instances", a.AllowInstances == b.AllowInstances)
 	compare("--values", policy.SameValues(a.Values, b.Values))
 	compare("--secret", ptr.Deref(a.SecretRef, v1alpha1.PullSecretReference{}).Name == ptr.Deref(b.SecretRef, v1alpha1.PullSecretReference{}).Name)
 	compare("--plain-http", a.PlainHTTP == b.PlainHTTP)

@@ -60,7 +60,7 @@ func (h *hub) admit(s *subject, now time.Time) {
 	var verdict admit.Verdict
 	switch object := s.typed.(type) {
 	case *v1alpha1.AddOnPin:
-		verdict, _ = admit.Pin(policy.Creation(object), plan.ClusterAndCatalog{Releases: h.releasesOf(object.Name), Catalog: h.catalogs[object.Name]})
+		verdict, _ = admit.Pin(policy.Creation(object), plan.ClusterAndCatalog{Releases: h.releasesOf(object.Name), Catalog: h.catalogs[v1alpha1.BaseAddOn(object.Name)]})
 	case *v1alpha1.AddOnRelease:
 		_, missing, _ := ocmconfig.Digest(object, nil) // with no configs there is nothing to encode
 		verdict = admit.NewRelease(object, h.Releases, missing)
@@ -104,7 +104,7 @@ func (h *hub) doubt(f admit.Fault) string {
 		return "no AddOnProfile is here, so the name was not checked. The hub refuses the rollout unless the profile exists"
 	case f.Reason == v1alpha1.ReasonDeprecatedVersion:
 		return f.Detail + ". The hub accepts this only where it has it already"
-	case f.Reason == v1alpha1.ReasonUnknownVersion && !slices.ContainsFunc(h.Releases, func(r v1alpha1.AddOnRelease) bool { return r.Spec.AddOn == f.AddOn }):
+	case f.Reason == v1alpha1.ReasonUnknownVersion && !slices.ContainsFunc(h.Releases, func(r v1alpha1.AddOnRelease) bool { return r.Spec.AddOn == v1alpha1.BaseAddOn(f.AddOn) }):
 		return fmt.Sprintf("no AddOnRelease here is for %q, so only the version's form was checked. Check the name, or add the releases", f.AddOn)
 	default:
 		return ""

@@ -1,11 +1,13 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,8 +35,8 @@ var clusterAPICRDs = map[string][]string{
 		"bootstrap/kubeadm/config/crd/bases/bootstrap.cluster.x-k8s.io_kubeadmconfigtemplates.yaml",
 	},
 	"sigs.k8s.io/cluster-api/test": {
-		"infrastructure/docker/config/crd/bases/infrastructure.cluster.x-k8s.io_dockerclusters.yaml",
-		"infrastructure/docker/config/crd/bases/infrastructure.cluster.x-k8s.io_dockermachinetemplates.yaml",
+		"infrastructure/docker/config/crd/bases/infrastructure.cluster.x-k8s.io_devclusters.yaml",
+		"infrastructure/docker/config/crd/bases/infrastructure.cluster.x-k8s.io_devmachinetemplates.yaml",
 	},
 }
 
@@ -77,7 +79,7 @@ const (
 	capiWorkers      = "cluster.x-k8s.io/MachineDeployment"
 	capiControlPlane = "controlplane.cluster.x-k8s.io/KubeadmControlPlane"
 	capiBootstrap    = "bootstrap.cluster.x-k8s.io/KubeadmConfigTemplate"
-	capiMachine      = "infrastructure.cluster.x-k8s.io/DockerMachineTemplate"
+	capiMachine      = "infrastructure.cluster.x-k8s.io/DevMachineTemplate"
 )
 
 // publishExample publishes the example's chart and release, with pairs of texts in the chart replaced.
@@ -106,7 +108,8 @@ func (w workloadCluster) all(kind string) []unstructured.Unstructured {
 	var list unstructured.UnstructuredList
 	list.SetAPIVersion(group + "/v1beta2")
 	list.SetKind(name + "List")
-	must(w.t, spoke(w.cluster).List(w.t.Context(), &list, client.InNamespace(w.name)))
+	must(w.t, spoke(w.cluster).List(w.t.Context(), &list, client.InNamespace(v1alpha1.BaseAddOn(w.name)),
+		client.MatchingLabels{"cluster.x-k8s.io/cluster-name": cmp.Or(v1alpha1.InstanceOf(w.name), w.name)}))
 	return list.Items
 }
 
@@ -140,7 +143,10 @@ func (w workloadCluster) reports(kind string, generation int64, rollingOut strin
 		status["version"] = spec["version"]
 	}
 	if rollingOut != "" {
-		rolling.Status, rolling.Reason, rolling.Message, status["upToDateReplicas"] = metav1.ConditionTrue, "RollingOut", rollingOut, 1
+		rolling.Status, rolling.Reason, rolling.Message = metav1.ConditionTrue, "RollingOut", rollingOut
+		if kind != capiCluster {
+			status["upToDateReplicas"] = 1
+		}
 	}
 	status["conditions"] = []metav1.Condition{
 		{Type: "Available", Status: metav1.ConditionTrue, Reason: "Available", ObservedGeneration: generation, LastTransitionTime: now}, rolling,
@@ -171,7 +177,15 @@ func TestClusterAPIExample(t *testing.T) {
 	for i, change := range []pinOption{desired("1.1.0"), values(`{"workers": {"replicas": 3, "maxPods": 50}}`)} {
 		generation := int64(i + 2)
 		w.edit(change).works(v1alpha1.ReasonWaitingForWorkloads, "MachineDeployment", lags)
+		// Cluster API's first status for a change calls the old machines up to date, except in one field.
+		updated := func(replicas int) {
+			must(t, spoke(steady).Status().Patch(t.Context(), w.at(capiWorkers, generation), merge(`{"status": {"deprecated": {"v1beta1": {"updatedReplicas": %d}}}}`, replicas)))
+		}
+		updated(0)
+		w.reports(capiWorkers, generation, "")
+		w.works(v1alpha1.ReasonWaitingForWorkloads, "MachineDeployment", "is in progress")
 		w.reports(capiWorkers, generation, "Rolling out 2 not up-to-date replicas")
+		updated(3)
 		w.works(v1alpha1.ReasonWaitingForWorkloads, "MachineDeployment", "RollingOut=True: Rolling out 2 not up-to-date replicas")
 		w.reports(capiWorkers, generation, "")
 		w.reaches(v1alpha1.StateSucceeded, v1alpha1.ReasonRolledOut)
@@ -200,6 +214,99 @@ func TestClusterAPIExample(t *testing.T) {
 		equal(t, "the generation of the immutable "+template.GetName(), template.GetGeneration(), 1)
 	}
 	w.never("drifted", drifted)
+}
+
+// instance returns another workload cluster of the same releases.
+func (w workloadCluster) instance(t *testing.T, name string) workloadCluster {
+	a := &addOn{t: t, name: w.name + "." + name}
+	a.trail = follow(t, a.name)
+	t.Cleanup(func() {
+		if t.Failed() {
+			a.explain()
+		}
+		a.deletePins()
+	})
+	return workloadCluster{a.on(w.cluster)}
+}
+
+// settles reports the first generation of the Cluster, and one of each of its other parts, as rolled out.
+func (w workloadCluster) settles(generation int64) status {
+	w.t.Helper()
+	w.reports(capiControlPlane, generation, "")
+	w.reports(capiWorkers, generation, "")
+	w.reports(capiCluster, 1, "")
+	return w.reaches(v1alpha1.StateSucceeded, v1alpha1.ReasonRolledOut)
+}
+
+func TestLongOneTemplateServesSeveralWorkloadClusters(t *testing.T) {
+	t.Parallel()
+	installClusterAPICRDs(t, steady)
+	template := workloadCluster{newAddOn(t).on(steady)}
+	template.publishExample(t, "1.0.0")
+	template.publishExample(t, "1.1.0", "v1.36.0", "v1.36.1")
+	template.publish("2.0.0")
+	a, b := template.instance(t, "a"), template.instance(t, "b")
+	refused(t, hub().Create(t.Context(), a.draft("2.0.0")), "Valid versions: 1.1.0, 1.0.0")
+	refused(t, hub().Create(t.Context(), template.instance(t, template.name).draft("1.0.0")), "another name than that add-on's own Helm release")
+	for _, w := range []workloadCluster{a, b} {
+		w.create("1.0.0")
+		w.settles(1)
+	}
+	template.awaitCounts(v1alpha1.ClusterCounts{Total: 2, Succeeded: 2})
+	awaitNextSecond(t)
+	sink := template.sink(t).create()
+
+	// A rollout, with its checks on the cluster, moves the one that it names.
+	rollout := a.rollout("1.1.0")
+	rollout.Spec.Clusters = *waveOf("", steady).Clusters
+	must(t, hub().Create(t.Context(), rollout))
+	a.reports(capiCluster, 1, "Rolling out 3 not up-to-date replicas")
+	a.at(capiControlPlane, 2)
+	a.await("the Cluster's conditions", func(s status) bool {
+		return s.State == v1alpha1.StateInProgress && s.WorkloadCluster != nil && slices.Contains(s.WorkloadCluster.Conditions,
+			v1alpha1.WorkloadCondition{Type: "RollingOut", Status: metav1.ConditionTrue, Reason: "RollingOut", Message: "Rolling out 3 not up-to-date replicas"})
+	})
+	equal(t, "a's history", history(a.settles(2)), []string{"Upgrade 1.0.0>1.1.0 Succeeded", "Install >1.0.0 Succeeded"})
+	equal(t, "b's history", history(b.get().Status), []string{"Install >1.0.0 Succeeded"})
+	b.at(capiControlPlane, 1)
+
+	type object = map[string]any
+	var data struct{ Cluster, ManagementCluster object }
+	event := sink.gets("attempt Upgrade 1.0.0>1.1.0 Succeeded", "rollout Succeeded")[0]
+	must(t, event.DataAs(&data))
+	equal(t, "the event's cluster", data.Cluster, object{
+		"namespace": template.name, "name": "a", "id": string(a.at(capiCluster, 1).GetUID()),
+		"infrastructure": object{"platform": "Dev", "kubernetesVersion": "v1.36.1"},
+	})
+	equal(t, "where its pin is", []any{data.ManagementCluster["name"], event.Subject()}, []any{steady, steady + "/" + a.name})
+
+	// At rest the conditions follow too.
+	b.reports(capiCluster, 1, "Replacing a machine")
+	b.await("the change at rest", func(s status) bool { return strings.Contains(asJSON(t, s.WorkloadCluster), "Replacing a machine") })
+	b.reports(capiCluster, 1, "")
+
+	refused(t, hub().Delete(t.Context(), template.release("1.1.0")), "is in use", steady+"/a")
+	dir := filepath.Join(t.TempDir(), "fleet")
+	pinion(t, "export", dir, "--addon", a.name).ok("3 releases", "1 pin")
+	pinion(t, "validate", dir).ok()
+	pinion(t, "export", filepath.Join(t.TempDir(), "fleet"), "--addon", template.name).ok("2 pins")
+	says(t, pinion(t, "info", steady).stdout, "Workload cluster "+template.name+"/a: Kubernetes v1.36.1")
+
+	// The template's catalog rules its instances, and each goes back by itself.
+	catalog := &v1alpha1.AddOnCatalog{ObjectMeta: named("", template.name)}
+	must(t, hub().Patch(t.Context(), catalog, merge(`{"spec": {"hubVersion": "1.0.0"}}`)))
+	eventually(t, func() error {
+		return lacks(fmt.Sprint(hub().Patch(t.Context(), b.get(), merge(`{"spec": {"desiredVersion": "1.1.0"}}`), client.DryRunAll)), "hubVersion")
+	})
+	pinion(t, "rollback", a.name, "--cluster", steady).ok()
+	equal(t, "a's version", a.settles(3).CurrentVersion, v1alpha1.Version("1.0.0"))
+	must(t, hub().Delete(t.Context(), template.release("1.1.0")))
+
+	// The example keeps a control plane from a lower minor version, and the workers from an absent number.
+	b.edit(values(`{"kubernetesVersion": "v1.35.0"}`)).await("the refusal", func(s status) bool { return strings.Contains(s.Message, "cannot go back to v1.35.0") })
+	b.edit(values(`{"workers": {"replicas": null}}`)).await("the refusal", func(s status) bool { return strings.Contains(s.Message, "set workers.replicas") })
+	b.at(capiControlPlane, 1)
+	b.at(capiWorkers, 1)
 }
 
 func TestHealthChecksReplaceTheRulesOfBuiltInKinds(t *testing.T) {

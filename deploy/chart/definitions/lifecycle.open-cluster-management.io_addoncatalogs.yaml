@@ -527,6 +527,11 @@ spec:
                   It has the fields of a release's helm, of which digest must be left out.
                   An edit applies to later releases only.
                 properties:
+                  allowInstances:
+                    description: |-
+                      allowInstances lets a cluster run the chart several times. A pin named ADDON.INSTANCE
+                      then has its own version and history, and the Helm release INSTANCE in namespace.
+                    type: boolean
                   chart:
                     description: |-
                       chart is an OCI reference without a tag, such as

@@ -476,6 +476,11 @@ spec:
                   Changing it on a pin needs the RBAC verb "configure".
                 maxLength: 512
                 type: string
+              instance:
+                description: instance is the INSTANCE of a pin named ADDON.INSTANCE,
+                  which the name of a check order does not tell.
+                maxLength: 53
+                type: string
               listNodes:
                 description: |-
                   listNodes makes a Check order ask for a page of the cluster's nodes, in place of
@@ -1435,6 +1440,76 @@ spec:
                 required:
                 - attempt
                 - reason
+                type: object
+              workloadCluster:
+                description: workloadCluster is the Cluster API Cluster in the Helm
+                  release, if that has exactly one.
+                properties:
+                  conditions:
+                    description: conditions are the Cluster's own, in its order. They
+                      have no times, so only a change of the facts is written.
+                    items:
+                      description: WorkloadCondition is a condition of a Cluster API
+                        Cluster.
+                      properties:
+                        message:
+                          description: message is Cluster API's, shortened.
+                          maxLength: 512
+                          type: string
+                        reason:
+                          description: reason is Cluster API's.
+                          maxLength: 256
+                          type: string
+                        status:
+                          description: status is True, False or Unknown.
+                          enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                          type: string
+                        type:
+                          description: type is Cluster API's, such as Available or
+                            RollingOut.
+                          maxLength: 256
+                          type: string
+                      required:
+                      - status
+                      - type
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  id:
+                    description: id is the Cluster's UID.
+                    maxLength: 256
+                    type: string
+                  kubernetesVersion:
+                    description: kubernetesVersion is the lowest that its control
+                      plane runs.
+                    maxLength: 256
+                    type: string
+                  name:
+                    description: name is the Cluster's.
+                    maxLength: 256
+                    type: string
+                  namespace:
+                    description: namespace is the Cluster's, on the management cluster.
+                    maxLength: 256
+                    type: string
+                  platform:
+                    description: platform is the kind of its infrastructure without
+                      "Cluster", such as AWS.
+                    maxLength: 256
+                    type: string
+                  region:
+                    description: region is the spec.region or spec.location of its
+                      infrastructure, if the Helm release holds that too.
+                    maxLength: 256
+                    type: string
+                required:
+                - id
+                - name
+                - namespace
                 type: object
             type: object
         required:

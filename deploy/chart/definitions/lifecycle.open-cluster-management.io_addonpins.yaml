@@ -56,7 +56,8 @@ spec:
         description: |-
           AddOnPin sets the version of one add-on on one managed cluster, and shows
           what runs there. It has the namespace and name of the ManagedClusterAddOn:
-          the namespace is the cluster, the name is the add-on.
+          the namespace is the cluster, the name is the add-on. A name such as
+          ADDON.INSTANCE pins one of several instances, if the add-on's releases allow those.
 
           Edit spec.desiredVersion to upgrade or to roll back.
         properties:
@@ -934,6 +935,44 @@ spec:
                         for an uninstall.
                       maxLength: 128
                       type: string
+                    workloadCluster:
+                      description: workloadCluster is the cluster that the request
+                        changed, as it was at the outcome.
+                      properties:
+                        id:
+                          description: id is the Cluster's UID.
+                          maxLength: 256
+                          type: string
+                        kubernetesVersion:
+                          description: kubernetesVersion is the lowest that its control
+                            plane runs.
+                          maxLength: 256
+                          type: string
+                        name:
+                          description: name is the Cluster's.
+                          maxLength: 256
+                          type: string
+                        namespace:
+                          description: namespace is the Cluster's, on the management
+                            cluster.
+                          maxLength: 256
+                          type: string
+                        platform:
+                          description: platform is the kind of its infrastructure
+                            without "Cluster", such as AWS.
+                          maxLength: 256
+                          type: string
+                        region:
+                          description: region is the spec.region or spec.location
+                            of its infrastructure, if the Helm release holds that
+                            too.
+                          maxLength: 256
+                          type: string
+                      required:
+                      - id
+                      - name
+                      - namespace
+                      type: object
                   required:
                   - attempt
                   - operation
@@ -2681,6 +2720,76 @@ spec:
                   It is present only while the cluster is unreachable, and only if the pin was Ready.
                 format: date-time
                 type: string
+              workloadCluster:
+                description: workloadCluster is the Cluster API Cluster in the Helm
+                  release, if that has exactly one, as the agent last saw it.
+                properties:
+                  conditions:
+                    description: conditions are the Cluster's own, in its order. They
+                      have no times, so only a change of the facts is written.
+                    items:
+                      description: WorkloadCondition is a condition of a Cluster API
+                        Cluster.
+                      properties:
+                        message:
+                          description: message is Cluster API's, shortened.
+                          maxLength: 512
+                          type: string
+                        reason:
+                          description: reason is Cluster API's.
+                          maxLength: 256
+                          type: string
+                        status:
+                          description: status is True, False or Unknown.
+                          enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                          type: string
+                        type:
+                          description: type is Cluster API's, such as Available or
+                            RollingOut.
+                          maxLength: 256
+                          type: string
+                      required:
+                      - status
+                      - type
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  id:
+                    description: id is the Cluster's UID.
+                    maxLength: 256
+                    type: string
+                  kubernetesVersion:
+                    description: kubernetesVersion is the lowest that its control
+                      plane runs.
+                    maxLength: 256
+                    type: string
+                  name:
+                    description: name is the Cluster's.
+                    maxLength: 256
+                    type: string
+                  namespace:
+                    description: namespace is the Cluster's, on the management cluster.
+                    maxLength: 256
+                    type: string
+                  platform:
+                    description: platform is the kind of its infrastructure without
+                      "Cluster", such as AWS.
+                    maxLength: 256
+                    type: string
+                  region:
+                    description: region is the spec.region or spec.location of its
+                      infrastructure, if the Helm release holds that too.
+                    maxLength: 256
+                    type: string
+                required:
+                - id
+                - name
+                - namespace
+                type: object
             type: object
         required:
         - spec

@@ -223,6 +223,11 @@ spec:
                   postHooks, skipSchemaValidation and secretRef.distribute, and that an absent
                   digest may be set once.
                 properties:
+                  allowInstances:
+                    description: |-
+                      allowInstances lets a cluster run the chart several times. A pin named ADDON.INSTANCE
+                      then has its own version and history, and the Helm release INSTANCE in namespace.
+                    type: boolean
                   chart:
                     description: |-
                       chart is an OCI reference without a tag, such as

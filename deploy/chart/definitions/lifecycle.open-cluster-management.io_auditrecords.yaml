@@ -281,6 +281,44 @@ spec:
                         for an uninstall.
                       maxLength: 128
                       type: string
+                    workloadCluster:
+                      description: workloadCluster is the cluster that the request
+                        changed, as it was at the outcome.
+                      properties:
+                        id:
+                          description: id is the Cluster's UID.
+                          maxLength: 256
+                          type: string
+                        kubernetesVersion:
+                          description: kubernetesVersion is the lowest that its control
+                            plane runs.
+                          maxLength: 256
+                          type: string
+                        name:
+                          description: name is the Cluster's.
+                          maxLength: 256
+                          type: string
+                        namespace:
+                          description: namespace is the Cluster's, on the management
+                            cluster.
+                          maxLength: 256
+                          type: string
+                        platform:
+                          description: platform is the kind of its infrastructure
+                            without "Cluster", such as AWS.
+                          maxLength: 256
+                          type: string
+                        region:
+                          description: region is the spec.region or spec.location
+                            of its infrastructure, if the Helm release holds that
+                            too.
+                          maxLength: 256
+                          type: string
+                      required:
+                      - id
+                      - name
+                      - namespace
+                      type: object
                   required:
                   - attempt
                   - operation

@@ -58,8 +58,8 @@ spec:
             description: spec says which clusters may change when.
             properties:
               addOns:
-                description: addOns names the add-ons that it applies to. Absent means
-                  all.
+                description: addOns names the add-ons that it applies to, with their
+                  instances. Absent means all.
                 items:
                   maxLength: 63
                   type: string

@@ -1,5 +1,7 @@
 # The cluster is named after the Helm release.
 kubernetesVersion: v1.36.0
+# docker, or inMemory for machines that are only simulated.
+backend: docker
 # The machines' image, whose tag is kubernetesVersion.
 nodeImage: kindest/node
 podCIDR: 192.168.0.0/16
@@ -9,6 +11,7 @@ controlPlane:
   replicas: 3
 
 workers:
-  # null leaves the number to the cluster autoscaler.
   replicas: 2
+  # With min and max, as in {min: 2, max: 10}, the cluster autoscaler sets the number, and replicas is not used.
+  autoscaler: {}
   maxPods: 110

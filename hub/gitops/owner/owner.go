@@ -100,7 +100,7 @@ func (r *reconciler) needsFinalizer(ctx context.Context, release *v1alpha1.AddOn
 		return gitops.Owner(release) != "", nil
 	}
 	releases, errReleases := index.ReleaseSet(ctx, r.client, release.Spec.AddOn)
-	pins, errPins := index.Pins(ctx, r.client, release.Spec.AddOn)
+	pins, errPins := index.PinsWithInstances(ctx, r.client, release.Spec.AddOn)
 	if err := errors.Join(errReleases, errPins); err != nil || (releases.Duplicate(release) == nil && len(policy.Users(release, pins)) > 0) {
 		return true, err
 	}

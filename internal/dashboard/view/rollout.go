@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/describe"
@@ -179,7 +180,7 @@ func (f *Fleet) revisionOf(r *v1alpha1.AddOnRollout) (_ *profile.Revision, noFor
 
 func (f *Fleet) snapshot(r *v1alpha1.AddOnRollout, placements selector.Placements) waves.Snapshot {
 	s := waves.Snapshot{Rollout: r, Rollouts: f.Rollouts, Placements: placements, Schedules: f.Schedules, Profiles: f.Profiles, AddOns: map[string]waves.AddOn{}}
-	for addOn := range f.addOnsWithReleases() {
+	for addOn := range f.addOnsAndInstances(r) {
 		s.AddOns[addOn] = waves.AddOn{Releases: f.releasesOf(addOn), Catalog: f.catalog(addOn)}
 	}
 	needsObjects := waves.NeedsProfiles(r) || slices.ContainsFunc(r.Spec.Waves, func(w v1alpha1.Wave) bool { return len(w.Gates) > 0 })
@@ -192,4 +193,23 @@ func (f *Fleet) snapshot(r *v1alpha1.AddOnRollout, placements selector.Placement
 		s.Clusters = append(s.Clusters, cluster)
 	}
 	return s
+}
+
+// addOnsAndInstances returns the add-ons that have a release, and the instances that have a pin or that a rollout names.
+func (f *Fleet) addOnsAndInstances(r *v1alpha1.AddOnRollout) sets.Set[string] {
+	names := f.addOnsWithReleases()
+	add := func(name string) {
+		if names.Has(v1alpha1.BaseAddOn(name)) {
+			names.Insert(name)
+		}
+	}
+	for _, target := range r.Targets() {
+		add(target.AddOn)
+	}
+	for _, c := range f.Clusters {
+		for _, pin := range c.Pins {
+			add(pin.Name)
+		}
+	}
+	return names
 }

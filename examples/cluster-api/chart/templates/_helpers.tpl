@@ -19,12 +19,22 @@ alike with this file and with the values.
 {{ .root.Release.Name }}-{{ .role }}-{{ include .spec .root | fromYaml | toJson | sha256sum | trunc 8 }}
 {{- end }}
 
+{{- define "cluster.machine" -}}
+backend:
+  {{- if eq .Values.backend "inMemory" }}
+  inMemory: {}
+  {{- else }}
+  docker:
+    customImage: {{ .Values.nodeImage }}:{{ .Values.kubernetesVersion }}
+  {{- end }}
+{{- end }}
+
 {{- define "cluster.controlPlaneMachine.name" -}}
 {{ include "cluster.templateName" (dict "root" . "role" "control-plane" "spec" "cluster.controlPlaneMachine") }}
 {{- end }}
 
 {{- define "cluster.controlPlaneMachine" -}}
-customImage: {{ .Values.nodeImage }}:{{ .Values.kubernetesVersion }}
+{{ include "cluster.machine" . }}
 {{- end }}
 
 {{- define "cluster.workerMachine.name" -}}
@@ -32,7 +42,7 @@ customImage: {{ .Values.nodeImage }}:{{ .Values.kubernetesVersion }}
 {{- end }}
 
 {{- define "cluster.workerMachine" -}}
-customImage: {{ .Values.nodeImage }}:{{ .Values.kubernetesVersion }}
+{{ include "cluster.machine" . }}
 {{- end }}
 
 {{- define "cluster.workerBootstrap.name" -}}

@@ -15,11 +15,14 @@ spec:
     name: {{ .Release.Name }}
   infrastructureRef:
     apiGroup: infrastructure.cluster.x-k8s.io
-    kind: DockerCluster
+    kind: DevCluster
     name: {{ .Release.Name }}
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-kind: DockerCluster
+kind: DevCluster
 metadata:
   name: {{ .Release.Name }}
   {{- include "cluster.metadata" . | nindent 2 }}
+spec:
+  backend:
+    {{ .Values.backend }}: {}

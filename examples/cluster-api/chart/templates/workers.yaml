@@ -3,10 +3,15 @@ kind: MachineDeployment
 metadata:
   name: {{ .Release.Name }}
   {{- include "cluster.metadata" . | nindent 2 }}
+    {{- /* Without these annotations, Cluster API sets absent replicas to 1. With them it keeps the present number. */}}
+    {{- with .Values.workers.autoscaler }}
+    cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size: {{ required "workers.autoscaler needs min" .min | quote }}
+    cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: {{ required "workers.autoscaler needs max" .max | quote }}
+    {{- end }}
 spec:
   clusterName: {{ .Release.Name }}
-  {{- if not (kindIs "invalid" .Values.workers.replicas) }}
-  replicas: {{ .Values.workers.replicas }}
+  {{- if not .Values.workers.autoscaler }}
+  replicas: {{ required "set workers.replicas, or min and max in workers.autoscaler" .Values.workers.replicas }}
   {{- end }}
   selector:
     matchLabels:
@@ -27,11 +32,11 @@ spec:
           name: {{ include "cluster.workerBootstrap.name" . }}
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io
-        kind: DockerMachineTemplate
+        kind: DevMachineTemplate
         name: {{ include "cluster.workerMachine.name" . }}
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-kind: DockerMachineTemplate
+kind: DevMachineTemplate
 metadata:
   name: {{ include "cluster.workerMachine.name" . }}
   {{- include "cluster.metadata" . | nindent 2 }}
