@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
@@ -52,6 +53,7 @@ func (a *addOn) nodeSoftware(ctx context.Context) (*nodes.Software, error) {
 		return nil, err
 	}
 	s := &nodes.Software{AddOn: a.name, Objects: installed.Objects, Redact: a.secrets.Text}
+	s.HasSecretValues = len(slices.Concat(slices.Collect(maps.Values(r.SecretPaths))...))+len(a.secretPaths(r, installed)) > 0
 	s.UpToDate, s.Outdated = podVersions(r, installed, a.nodes.Walking(a.name))
 	return s, nil
 }

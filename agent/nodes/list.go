@@ -64,6 +64,9 @@ type Software struct {
 	UpToDate, Outdated v1alpha1.Version
 	// Redact takes the add-on's secrets out of a text.
 	Redact func(string) string
+	// HasSecretValues is true if a revision has values that the hub did not send. Redact knows
+	// only those of the installed one, and so the images of any other must not be reported.
+	HasSecretValues bool
 }
 
 // List returns a page of the cluster's nodes, with the software on each. It changes nothing.
@@ -98,10 +101,7 @@ func (c *Cluster) List(ctx context.Context, query v1alpha1.NodeQuery, software [
 func reportOn(n *corev1.Node, member v1alpha1.MemberState) v1alpha1.NodeReport {
 	info := &n.Status.NodeInfo
 	return v1alpha1.NodeReport{
-		Name: n.Name, Cordoned: n.Spec.Unschedulable, Etcd: member,
-		Ready: slices.ContainsFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool {
-			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-		}),
+		Name: n.Name, Ready: kubeobj.NodeReady(n), Cordoned: n.Spec.Unschedulable, Etcd: member,
 		Kubelet: info.KubeletVersion, Runtime: info.ContainerRuntimeVersion, Kernel: info.KernelVersion, OS: info.OSImage,
 	}
 }
@@ -137,6 +137,9 @@ func (s Software) on(node string, daemons []safety.Daemon, at position) v1alpha1
 			report.Version, report.State = s.Outdated, v1alpha1.NodeOutdated
 		}
 		report.Ready = report.Ready && podutils.IsPodReady(d.Pod)
+		if s.HasSecretValues && (!d.UpToDate || s.UpToDate == "") {
+			continue
+		}
 		for _, container := range slices.Concat(d.Pod.Spec.Containers, d.Pod.Spec.InitContainers) {
 			if image := s.Redact(container.Image); !slices.Contains(report.Images, image) {
 				report.Images = append(report.Images, image)

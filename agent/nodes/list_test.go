@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/pinion-fleet/pinion/agent/safety"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
@@ -36,6 +38,21 @@ func TestAPageIsBoundedByCountAndBySize(t *testing.T) {
 		page := firstPage(reports)
 		if len(page.Items) != test.want || page.More != (test.want < test.nodes) || (test.want > 0 && page.Items[0].Name != "0001") {
 			t.Errorf("%+v: got %d nodes, and more is %t", test, len(page.Items), page.More)
+		}
+	}
+}
+
+func TestNoImageGivesAwayASecretValueOfAnEarlierRevision(t *testing.T) {
+	before, now := old("a"), fresh("a")
+	before.Pod.Spec.Containers, now.Pod.Spec.Containers = []corev1.Container{{Image: "old-secret/app"}}, []corev1.Container{{Image: "new-secret/app"}}
+	for want, software := range map[string]Software{
+		"[old-secret/app hidden/app]": {UpToDate: "2.0.0"},
+		"[hidden/app]":                {UpToDate: "2.0.0", HasSecretValues: true},
+		"[]":                          {HasSecretValues: true},
+	} {
+		software.Redact = strings.NewReplacer("new-secret", "hidden").Replace
+		if got := software.on("a", []safety.Daemon{before, now}, position{}).Images; fmt.Sprint(got) != want {
+			t.Errorf("got %v, want %s", got, want)
 		}
 	}
 }

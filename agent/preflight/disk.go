@@ -21,6 +21,9 @@ const (
 	ConcurrentKubelets = 16
 	// kubeletTimeout bounds the wait for one kubelet's figures.
 	kubeletTimeout = 10 * time.Second
+	// allKubeletsTimeout bounds the wait for them all. Hundreds of silent kubelets would otherwise
+	// use up the time of the whole round of checks, and leave no finding to see or to waive.
+	allKubeletsTimeout = 2 * time.Minute
 )
 
 // Disk checks nodes against a release's need of free space. Without a need it asks nobody.
@@ -54,11 +57,13 @@ func (d Disk) Check(ctx context.Context, nodes []string) ([]v1alpha1.Finding, er
 		return nil, fmt.Errorf("read the release's minFreeDisk: %w", err)
 	}
 	byNode := make([][]v1alpha1.Finding, len(nodes))
+	asking, cancel := context.WithTimeout(ctx, allKubeletsTimeout)
+	defer cancel()
 	var group errgroup.Group
 	group.SetLimit(ConcurrentKubelets)
 	for i, node := range nodes {
 		group.Go(func() error {
-			summary, silence := d.ask(ctx, node)
+			summary, silence := d.ask(asking, node)
 			byNode[i] = d.judge(node, uint64(need), summary, silence)
 			return ctx.Err()
 		})

@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
@@ -60,4 +63,24 @@ func TestOnlyNeededNodesMustHaveSpace(t *testing.T) {
 	expect(t, judgeNodes(nodes, running("DaemonSet", ""), nil, onDisk), "LowDisk: too little")
 	expect(t, judgeNodes(nodes, running("Deployment", "nodeSelector: {name: small}"), nil, onDisk), "LowDisk: too little")
 	expect(t, judgeNodes(nodes, running("Deployment", ""), nil, onDisk))
+}
+
+// silentKubelets answers no request.
+type silentKubelets struct{}
+
+func (silentKubelets) RoundTrip(r *http.Request) (*http.Response, error) {
+	<-r.Context().Done()
+	return nil, r.Context().Err()
+}
+
+func TestAThousandSilentKubeletsAreFindingsWithinOneRoundOfChecks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+		defer cancel()
+		disk := Disk{Clientset: kubernetes.NewForConfigOrDie(&rest.Config{Host: "127.0.0.1", Transport: silentKubelets{}, QPS: -1}), Need: "2Gi"}
+		found, err := disk.Check(ctx, slices.Repeat([]string{"silent"}, 1000))
+		if err != nil || len(found) != 1000 || found[999].Name != v1alpha1.CheckDiskUnknown {
+			t.Errorf("%d findings, and %v", len(found), err)
+		}
+	})
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,7 +28,7 @@ func checkNodes(ctx context.Context, c client.Reader, workloads []workload, disk
 		return nil, nil
 	}
 	nodes, err := listNodes(ctx, c)
-	if err != nil || (disk.Need == "" && !slices.ContainsFunc(nodes, func(n corev1.Node) bool { return !ready(&n) || lowOnDisk(&n) })) {
+	if err != nil || (disk.Need == "" && !slices.ContainsFunc(nodes, func(n corev1.Node) bool { return !kubeobj.NodeReady(&n) || lowOnDisk(&n) })) {
 		return nil, err
 	}
 	held := map[kubeobj.Ref][]string{}
@@ -73,7 +72,7 @@ func judgeNodes(nodes []corev1.Node, workloads []workload, held map[kubeobj.Ref]
 	// Nodes are not Ready until a network plugin is installed, and this may be it.
 	onHostNetwork := slices.ContainsFunc(workloads, func(w workload) bool { return w.pod.HostNetwork })
 	down := func(n *corev1.Node) bool {
-		return !ready(n) && (!onHostNetwork || !lacksNetwork(n))
+		return !kubeobj.NodeReady(n) && (!onHostNetwork || !kubeobj.LacksNetwork(n))
 	}
 
 	var found []v1alpha1.Finding
@@ -116,7 +115,7 @@ func NodeProblems(ctx context.Context, c client.Reader, names []string) ([]v1alp
 	var found []v1alpha1.Finding
 	for i := range nodes {
 		if n := &nodes[i]; slices.Contains(names, n.Name) {
-			found = append(found, nodeFindings(n, !ready(n) && !lacksNetwork(n), "the add-on runs on it")...)
+			found = append(found, nodeFindings(n, !kubeobj.NodeReady(n) && !kubeobj.LacksNetwork(n), "the add-on runs on it")...)
 		}
 	}
 	return found, err
@@ -139,24 +138,6 @@ func onNode(node string, name v1alpha1.Check, remedy, format string, args ...any
 	return f
 }
 
-func conditionOf(n *corev1.Node, kind corev1.NodeConditionType) corev1.NodeCondition {
-	for _, c := range n.Status.Conditions {
-		if c.Type == kind {
-			return c
-		}
-	}
-	return corev1.NodeCondition{}
-}
-
-func ready(n *corev1.Node) bool {
-	return conditionOf(n, corev1.NodeReady).Status == corev1.ConditionTrue
-}
-
 func lowOnDisk(n *corev1.Node) bool {
-	return conditionOf(n, corev1.NodeDiskPressure).Status == corev1.ConditionTrue
-}
-
-func lacksNetwork(n *corev1.Node) bool {
-	c := conditionOf(n, corev1.NodeReady)
-	return c.Status == corev1.ConditionFalse && strings.Contains(c.Message, "NetworkReady=false")
+	return kubeobj.NodeCondition(n, corev1.NodeDiskPressure).Status == corev1.ConditionTrue
 }

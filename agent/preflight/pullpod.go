@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
@@ -35,7 +36,7 @@ func imagesByNode(nodes []corev1.Node, workloads []workload) map[string][]string
 	for i := range nodes {
 		n := &nodes[i]
 		for _, w := range workloads {
-			if !ready(n) || lowOnDisk(n) || !w.fits(n) || (n.Spec.Unschedulable && w.Kind != "DaemonSet") {
+			if !kubeobj.NodeReady(n) || lowOnDisk(n) || !w.fits(n) || (n.Spec.Unschedulable && w.Kind != "DaemonSet") {
 				continue
 			}
 			for _, c := range slices.Concat(w.pod.InitContainers, w.pod.Containers) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,16 +39,13 @@ type etcdNode struct {
 }
 
 func etcdNodeOf(n *corev1.Node) etcdNode {
-	node := etcdNode{labelled: RoleOf(n.Labels) == Etcd, controlPlane: controlPlane(n.Labels)}
-	for _, c := range n.Status.Conditions {
-		if c.Type == corev1.NodeReady {
-			node.ready = c.Status == corev1.ConditionTrue
-		}
-		if c.Type == etcdIsVoter {
-			node.voter = c.Status
-		}
+	// etcd is on the host's network, so it outlives a broken network plugin, whose repair must not wait for the
+	// nodes to be Ready. A kubelet that has other complaints too lists them all in brackets.
+	onlyLacksNetwork := kubeobj.LacksNetwork(n) && !strings.HasPrefix(kubeobj.NodeCondition(n, corev1.NodeReady).Message, "[")
+	return etcdNode{
+		labelled: RoleOf(n.Labels) == Etcd, controlPlane: controlPlane(n.Labels),
+		ready: kubeobj.NodeReady(n) || onlyLacksNetwork, voter: kubeobj.NodeCondition(n, etcdIsVoter).Status,
 	}
-	return node
 }
 
 // EtcdMembers reads how etcd's members stand now. There are none if the cluster does not show its etcd, as a managed one does not.

@@ -10,7 +10,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
-// etcdOf reads nodes a, b, ... from words: their roles, "down", "voter" or "learner", and "pod" or "illpod".
+// etcdOf reads nodes a, b, ... from words: their roles, "down", "nocni" or "noruntime", "voter" or "learner", and "pod" or "illpod".
 func etcdOf(descriptions ...string) Members {
 	nodes, podReady := map[string]etcdNode{}, map[string]bool{}
 	for i, description := range descriptions {
@@ -27,7 +27,13 @@ func etcdOf(descriptions ...string) Members {
 			}
 			node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: kind, Status: status})
 		}
-		condition(corev1.NodeReady, !words.Has("down"))
+		condition(corev1.NodeReady, !words.HasAny("down", "nocni", "noruntime"))
+		const noNetwork = "container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady"
+		if words.Has("nocni") {
+			node.Status.Conditions[0].Message = noNetwork
+		} else if words.Has("noruntime") {
+			node.Status.Conditions[0].Message = "[container runtime is down, " + noNetwork + "]"
+		}
 		if words.HasAny("voter", "learner") {
 			condition(etcdIsVoter, words.Has("voter"))
 		}
@@ -62,6 +68,9 @@ func TestQuorum(t *testing.T) {
 		"labels alone":                    {nodes: []string{"etcd", "etcd", "etcd down", "controlplane"}, held: "ab"},
 		"hidden, on three control planes": {nodes: []string{"control-plane", "control-plane", "control-plane down"}, held: "ab"},
 		"hidden, on two control planes":   {nodes: []string{"control-plane", "control-plane"}},
+		"no node has a network plugin":    {nodes: []string{kubeadm + " nocni", kubeadm + " nocni", kubeadm + " nocni"}},
+		"no plugin, and a pod is down":    {nodes: []string{kubeadm + " nocni", kubeadm + " nocni", "control-plane illpod nocni"}, held: "ab", says: "c (its etcd pod"},
+		"no plugin, and no runtime":       {nodes: []string{k3s, k3s, k3s + " noruntime"}, held: "ab", says: "c (its node is not Ready)"},
 		"one member":                      {nodes: []string{k3s, ""}},
 		"two members":                     {nodes: []string{k3s, k3s, ""}, held: "ab", says: "Add a third member"},
 		"four members, one down":          {nodes: []string{k3s, k3s, k3s, k3s + " down"}, held: "abc"},

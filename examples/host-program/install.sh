@@ -27,6 +27,8 @@ if ! cmp -s "$SOURCE" "$TARGET"; then
 fi
 
 if [ -e "$restart_due" ]; then
+  # After a version that kept crashing, systemd refuses to start any for a while. This fails for a unit that is not loaded.
+  nsenter -t 1 -m -- systemctl reset-failed "$SERVICE" || true
   nsenter -t 1 -m -- systemctl restart "$SERVICE"
   rm "$restart_due"
 fi

@@ -43,14 +43,18 @@ func installer(t *testing.T) corev1.Container {
 }
 
 // newHost makes the script's whole PATH. Each tool counts its call, and kills the script after the call that $KILL_AFTER
-// names. nsenter only notes which version the service would run.
+// names. nsenter notes which version the service would run, unless the file start-limit says that systemd would refuse.
 func newHost(t *testing.T, installer corev1.Container) host {
 	h := host{t, t.TempDir(), installer}
 	for _, folder := range []string{"bin", "host", "opt"} {
 		must(t, os.Mkdir(h.path(folder), 0o755))
 	}
 	tools := map[string]string{
-		"nsenter": `[ "$*" = "-t 1 -m -- systemctl restart node-helper.service" ] && [ -z "$RESTART_FAILS" ] && "$TARGET" --version >>"$ROOT/restarts"`,
+		"nsenter": `case "$*" in
+"-t 1 -m -- systemctl reset-failed node-helper.service") : >"$ROOT/start-limit" ;;
+"-t 1 -m -- systemctl restart node-helper.service") [ ! -s "$ROOT/start-limit" ] && [ -z "$RESTART_FAILS" ] && "$TARGET" --version >>"$ROOT/restarts" ;;
+*) false ;;
+esac`,
 	}
 	for _, name := range []string{"rm", "cmp", "cp", "chmod", "touch", "sync", "mv"} {
 		path, err := exec.LookPath(name)
@@ -166,6 +170,14 @@ func TestAFailureIsReportedAndLosesNothing(t *testing.T) {
 	}
 	must(t, h.run(program("1.1.0")))
 	h.settledAt("1.1.0")
+}
+
+func TestItGoesBackFromAVersionThatHitSystemdsStartLimit(t *testing.T) {
+	h := newHost(t, installer(t))
+	must(t, h.run(program("1.1.0")))
+	h.write("start-limit", "hit")
+	must(t, h.run(program("1.0.0")))
+	h.settledAt("1.0.0")
 }
 
 func must(t *testing.T, err error) {
