@@ -200,7 +200,9 @@ func (s snapshot) changesWhatSucceeded() bool {
 }
 
 // gates are asked in order before a step starts. The first refusal is the answer.
-var gates = []func(snapshot, time.Time) *policy.Refusal{klusterletRefused, openingEnded, releaseBusy, versionUnknown, diverged, plannedFromElsewhere, dropsValues, dropsPatches}
+var gates = []func(snapshot, time.Time) *policy.Refusal{
+	klusterletRefused, hubGateClosed, openingEnded, releaseBusy, versionUnknown, diverged, plannedFromElsewhere, dropsValues, dropsPatches,
+}
 
 func (s snapshot) refusal(now time.Time) *policy.Refusal {
 	for _, gate := range gates {
@@ -217,6 +219,16 @@ func protocolTooNew(order *v1alpha1.AddOnOrderSpec) *policy.Refusal {
 		return nil
 	}
 	return policy.Refuse(v1alpha1.ReasonAgentTooOld, "this step needs a newer agent than the cluster has. Upgrade %s there first", v1alpha1.AgentName)
+}
+
+// hubGateClosed holds back an order that the hub has let through only in case it changes nothing. One
+// that the agent has claimed goes on, since the hub no longer asks its gates about that.
+func hubGateClosed(s snapshot, _ time.Time) *policy.Refusal {
+	gate := s.order.ClosedGate
+	if gate == nil || s.claim != nil || !s.changesWhatSucceeded() {
+		return nil
+	}
+	return policy.Refuse(gate.Reason, "%s", gate.Message)
 }
 
 // openingEnded holds back an order whose opening has ended. The hub withdraws it then too, but the agent does not see

@@ -321,5 +321,9 @@ func TestOnlyAFailureOrAStepThatChangesNothingIsAWayBack(t *testing.T) {
 		if got := c.given.changesWhatSucceeded(); got != c.changes {
 			t.Errorf("%s: got %t", name, got)
 		}
+		c.given.order.ClosedGate = &v1alpha1.ClosedGate{Reason: v1alpha1.ReasonExcluded}
+		if refusal := c.given.refusal(noon); (refusal != nil && refusal.Reason == v1alpha1.ReasonExcluded) != c.changes {
+			t.Errorf("%s: with a closed gate, got %v", name, refusal)
+		}
 	}
 }

@@ -138,7 +138,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	sealer := sealing.Sealer{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Namespace: options.Namespace, Agents: agents}
 	sources, revisions := registry.NewClient(), revision.NewStore(mgr.GetClient(), mgr.GetAPIReader(), options.Namespace)
 	discoveries, discoveriesErr := discovery.Setup(mgr, options.Namespace, sources)
-	refusals, refusalsErr := autoupgrade.Setup(mgr, revisions)
+	refusals, refusalsErr := autoupgrade.Setup(mgr, schedules, revisions)
 	saveEvents, notifyErr := notify.Setup(mgr, options.Namespace)
 	if err := errors.Join(schedulesErr, discoveriesErr, refusalsErr, notifyErr); err != nil {
 		return fmt.Errorf("set up the hub: %w", err)

@@ -11,12 +11,25 @@ const (
 	DiscoveredLabel = GroupName + "/discovered"
 	// AutomaticLabel is "true" on the rollouts that a catalog's autoUpgrade or a profile's rollout created.
 	AutomaticLabel = GroupName + "/automatic"
+	// AutoUpgradeLabel says why a catalog's autoUpgrade created a rollout: [AutoUpgradeNewVersion] or [AutoUpgradeCatchUp].
+	AutoUpgradeLabel = GroupName + "/auto-upgrade"
 
 	// ConditionDiscoveryReady is true while the source in a catalog's discover can be read, and its releases created.
 	ConditionDiscoveryReady = "DiscoveryReady"
 	// ConditionAutoUpgradeReady is true while a catalog's autoUpgrade is in force.
 	ConditionAutoUpgradeReady = "AutoUpgradeReady"
 )
+
+// The values of [AutoUpgradeLabel].
+const (
+	// AutoUpgradeNewVersion is for the one rollout of a version through all of the template's waves, which can prove it.
+	AutoUpgradeNewVersion = "new-version"
+	// AutoUpgradeCatchUp is for a rollout of a proven version to clusters that have missed it.
+	AutoUpgradeCatchUp = "catch-up"
+)
+
+// CatchesUp reports whether a rollout brings a proven version to clusters that have missed it.
+func (r *AddOnRollout) CatchesUp() bool { return r.Labels[AutoUpgradeLabel] == AutoUpgradeCatchUp }
 
 // Bounds on discovery and automatic upgrades.
 const (
@@ -27,6 +40,8 @@ const (
 	MaxDiscovered = 100
 	// MaxSpentVersions bounds the versions that a catalog remembers as spent.
 	MaxSpentVersions = 200
+	// MaxRecommendations bounds the lines of a catalog's recommendations.
+	MaxRecommendations = 32
 )
 
 // AddOnCatalog holds one add-on's fleet-wide settings, and sums up its
@@ -82,6 +97,7 @@ type AddOnCatalogSpec struct {
 	Rollback RollbackPolicy `json:"rollback,omitempty"`
 
 	// recommended gives a version for each range of Kubernetes versions. The first that fits counts.
+	// If it is absent and discover is set, the hub works the list out from the releases, in the status.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
@@ -93,7 +109,8 @@ type AddOnCatalogSpec struct {
 	// +optional
 	Discover *Discovery `json:"discover,omitempty"`
 
-	// autoUpgrade creates a rollout for each new release. It is off unless set.
+	// autoUpgrade creates a rollout for each new release, and brings the clusters that
+	// have missed one up to a proven version. It is off unless set.
 	// +optional
 	AutoUpgrade *AutoUpgrade `json:"autoUpgrade,omitempty"`
 }
@@ -153,7 +170,7 @@ const (
 	LevelMajor UpgradeLevel = "Major"
 )
 
-// SpentVersion is a version that automatic upgrades will not run again.
+// SpentVersion is a version that automatic upgrades will not run through the fleet again.
 type SpentVersion struct {
 	// version is the add-on's version.
 	// +required
@@ -166,6 +183,10 @@ type SpentVersion struct {
 	// +required
 	// +kubebuilder:validation:MaxLength=253
 	Rollout string `json:"rollout"`
+	// proven is true if its automatic rollout passed every wave with no failure, and
+	// the cause is still Started. Clusters that have missed it catch up to it.
+	// +optional
+	Proven bool `json:"proven,omitempty"`
 }
 
 // SpentCause says why a version is spent.
@@ -226,6 +247,13 @@ type AddOnCatalogStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=50
 	Versions []VersionCount `json:"versions,omitempty"`
+
+	// recommended stands in for the spec's, if that is absent and discover is set: the highest
+	// usable release for each range of Kubernetes versions that the releases have.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	Recommended []Recommendation `json:"recommended,omitempty"`
 
 	// spentVersions are the highest 200 versions that automatic upgrades will not
 	// run again, lowest first. Once it is full, no lower version is run either.

@@ -70,6 +70,22 @@ const (
 	ActionCheck Action = "Check"
 )
 
+// ClosedGate is why the hub lets nothing change on a cluster now.
+type ClosedGate struct {
+	// reason is one word for what blocks a change.
+	// +required
+	Reason Reason `json:"reason"`
+
+	// message gives the cause and the next step.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	Message string `json:"message,omitempty"`
+
+	// until is when the hub asks the gate again, if that is in sight.
+	// +optional
+	Until *metav1.Time `json:"until,omitempty"`
+}
+
 // AddOnOrderSpec is one self-contained step.
 // +kubebuilder:validation:XValidation:rule="self.action == 'Uninstall' || (self.action == 'Check' && has(self.listNodes)) || (has(self.version) && (has(self.helm) || has(self.configs) || has(self.agent)))",message="the order needs a version and a delivery"
 type AddOnOrderSpec struct {
@@ -109,9 +125,14 @@ type AddOnOrderSpec struct {
 	// the way back from a failure.
 	// +optional
 	Exempt bool `json:"exempt,omitempty"`
-	// goesBack is true if the step is the way back from a failure, which alone passes a veto.
+	// goesBack is true if the step returns to the last good target. It passes a veto if
+	// it is the way back from a failure, or changes nothing.
 	// +optional
 	GoesBack bool `json:"goesBack,omitempty"`
+	// closedGate is present if the step takes back a request that never started, while one of the
+	// hub's gates is closed. The step may then start only if it changes nothing on the cluster.
+	// +optional
+	ClosedGate *ClosedGate `json:"closedGate,omitempty"`
 
 	// pin identifies the edit that made the request.
 	// +required

@@ -1,6 +1,8 @@
 package v1alpha1
 
 import (
+	"cmp"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -20,6 +22,7 @@ import (
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=App-Version,type=string,priority=1,JSONPath=`.status.contents.appVersion`
 // +kubebuilder:printcolumn:name=Chart,type=string,priority=1,JSONPath=`.spec.helm.chart`
 // +kubebuilder:printcolumn:name=Digest,type=string,priority=1,JSONPath=`.spec.helm.digest`
 type AddOnRelease struct {
@@ -391,10 +394,20 @@ type AddOnReleaseStatus struct {
 	// values, or those of the AddOnTemplates. They have no bearing on whether the release can be used.
 	// +optional
 	Contents *Contents `json:"contents,omitempty"`
+	// kubernetesVersion is the chart's kubeVersion, which is read with the contents. Unless the spec
+	// has a range of its own, recommendations and automatic upgrades choose by it.
+	// +optional
+	KubernetesVersion Range `json:"kubernetesVersion,omitempty"`
+
 	// contentsDigest is that of the chart or the configs from which they were read. It is
 	// absent while the hub has yet to pull the chart.
 	// +optional
 	ContentsDigest Digest `json:"contentsDigest,omitempty"`
+}
+
+// KubernetesRange returns the versions of Kubernetes that a release is for: by its spec or, failing that, by its chart.
+func (r *AddOnRelease) KubernetesRange() Range {
+	return cmp.Or(r.Spec.KubernetesVersion, r.Status.KubernetesVersion)
 }
 
 // AddOnReleaseList is a list of AddOnReleases.

@@ -17,6 +17,9 @@ type Version string
 // +kubebuilder:validation:MaxLength=256
 type Range string
 
+// MaxRangeBytes bounds a [Range].
+const MaxRangeBytes = 256
+
 // Digest identifies a chart by its content.
 // +kubebuilder:validation:MaxLength=71
 // +kubebuilder:validation:XValidation:rule="self.matches('^sha256:[0-9a-f]{64}$')",message="must be sha256: followed by 64 lower-case hexadecimal digits"

@@ -181,6 +181,7 @@ const (
 	ReasonRolledBack      Reason = "RolledBack"
 	ReasonTakenOver       Reason = "TakenOver"
 	ReasonUnrelatedChange Reason = "UnrelatedChange"
+	ReasonNoLongerProven  Reason = "NoLongerProven"
 )
 
 // AddOnRecommendation is one line of an add-on's recommendations.

@@ -2,15 +2,17 @@ package autoupgrade
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -28,7 +30,7 @@ import (
 const (
 	// batch is how long edits of pins gather before they are looked at.
 	batch = time.Second
-	// recheck is how soon a cluster that has joined the template's selection, or left a profile's, is noticed.
+	// recheck is how soon what is not watched is noticed: a cluster's labels and its Kubernetes, an opening, the end of a hold or a veto.
 	recheck = time.Minute
 )
 
@@ -36,17 +38,23 @@ type reconciler struct {
 	client    client.Client
 	live      client.Reader
 	revisions *revision.Store
+	schedules *index.Schedules
 	refusals  Refusals
 }
 
 // Setup adds the controller of automatic upgrades to the manager.
-func Setup(mgr manager.Manager, revisions *revision.Store) (*Refusals, error) {
-	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), revisions: revisions}
+func Setup(mgr manager.Manager, schedules *index.Schedules, revisions *revision.Store) (*Refusals, error) {
+	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), revisions: revisions, schedules: schedules}
+	editedOrSettled := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		before, wasPin := e.ObjectOld.(*v1alpha1.AddOnPin)
+		after, isPin := e.ObjectNew.(*v1alpha1.AddOnPin)
+		return wasPin && isPin && (before.Generation != after.Generation || (isSettled(after) && !isSettled(before)))
+	}}
 	return &r.refusals, builder.ControllerManagedBy(mgr).
 		Named("autoupgrade").
 		For(&v1alpha1.AddOnCatalog{}).
 		Watches(&v1alpha1.AddOnRelease{}, requeue.AddOnAfter(0)).
-		Watches(&v1alpha1.AddOnPin{}, requeue.AddOnAfter(batch), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.AddOnPin{}, requeue.AddOnAfter(batch), builder.WithPredicates(editedOrSettled)).
 		Watches(&v1alpha1.AddOnRollout{}, Targets()).
 		Complete(r)
 }
@@ -130,40 +138,52 @@ func (r *reconciler) next(ctx context.Context, reader client.Reader, addOn strin
 	if s.releases, err = index.ReleaseSet(ctx, r.client, addOn); err != nil {
 		return nil, err
 	}
-	if s.pinned, err = r.pinned(ctx, addOn, &s.catalog.Spec.AutoUpgrade.Rollout.Clusters); err != nil {
+	template := &s.catalog.Spec.AutoUpgrade.Rollout
+	s.now, s.placements = time.Now(), selector.Placements{}
+	for _, clusters := range template.Selectors() {
+		if clusters != nil && clusters.PlacementRef != nil {
+			if s.placements[*clusters.PlacementRef], err = index.Placed(ctx, r.client, *clusters.PlacementRef); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if s.schedules, err = r.schedules.All(ctx, s.now); err != nil {
+		return nil, err
+	}
+	if s.pinned, err = r.pinned(ctx, s); err != nil {
 		return nil, err
 	}
 	return decide(s), nil
 }
 
-// pinned returns the versions that the selected clusters are pinned to.
-func (r *reconciler) pinned(ctx context.Context, addOn string, clusters *v1alpha1.ClusterSelector) ([]pinnedVersion, error) {
-	selected, err := r.selected(ctx, addOn, clusters)
-	if err != nil {
+// pinned returns what the selected clusters are pinned to, given the rest of a snapshot.
+func (r *reconciler) pinned(ctx context.Context, s snapshot) ([]pinnedVersion, error) {
+	addOn := s.catalog.Name
+	selected, errSelected := r.selected(ctx, addOn, &s.catalog.Spec.AutoUpgrade.Rollout.Clusters, s.placements)
+	pins, errPins := index.Pins(ctx, r.client, addOn)
+	agents, errAgents := index.Pins(ctx, r.client, v1alpha1.AgentName)
+	if err := errors.Join(errSelected, errPins, errAgents); err != nil {
 		return nil, err
 	}
-	pins, err := index.Pins(ctx, r.client, addOn)
-	found, now := map[pinnedVersion]bool{}, time.Now()
+	vetoes := map[string]*v1alpha1.Veto{}
+	for i := range agents {
+		vetoes[agents[i].Namespace] = agents[i].Status.Veto
+	}
+	var found []pinnedVersion
 	for i := range pins {
-		if pin := &pins[i]; selected.Has(pin.Namespace) && pin.DeletionTimestamp == nil {
-			found[pinnedVersion{pin.Spec.DesiredVersion, policy.RolledBack(pin, now)}] = true
+		if pin := &pins[i]; selected[pin.Namespace] != nil && pin.DeletionTimestamp == nil {
+			found = append(found, pinnedOn(selected[pin.Namespace], pin, vetoes[pin.Namespace], s.now))
 		}
 	}
-	return slices.Collect(maps.Keys(found)), err
+	slices.SortFunc(found, func(a, b pinnedVersion) int { return strings.Compare(a.cluster.Name, b.cluster.Name) })
+	return found, nil
 }
 
 // selected returns the clusters that an automatic rollout of an add-on, with a selector, would take.
-func (r *reconciler) selected(ctx context.Context, addOn string, spec *v1alpha1.ClusterSelector) (sets.Set[string], error) {
-	selected, placements := sets.New[string](), selector.Placements{}
+func (r *reconciler) selected(ctx context.Context, addOn string, spec *v1alpha1.ClusterSelector, placements selector.Placements) (map[string]*clusterv1.ManagedCluster, error) {
+	selected := map[string]*clusterv1.ManagedCluster{}
 	if _, faults := selector.Compile(spec, field.NewPath("clusters")); len(faults) > 0 {
 		return selected, nil // the catalog's status reports them
-	}
-	if ref := spec.PlacementRef; ref != nil {
-		placed, err := index.Placed(ctx, r.client, *ref)
-		if err != nil {
-			return nil, err
-		}
-		placements[*ref] = placed
 	}
 	profiles, err := index.Profiles(ctx, r.client, r.revisions.Of)
 	if err != nil {
@@ -173,7 +193,7 @@ func (r *reconciler) selected(ctx context.Context, addOn string, spec *v1alpha1.
 	selects := placements.Selector(spec)
 	for _, c := range clusters {
 		if selects(c.Name, c.Labels) && profiles.Reserved(addOn, c) == nil {
-			selected.Insert(c.Name)
+			selected[c.Name] = c
 		}
 	}
 	return selected, err

@@ -2,13 +2,13 @@ package autoupgrade
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
@@ -33,8 +33,8 @@ func TestAClusterThatIsBeingDeletedOrHasAProfileIsNotSelected(t *testing.T) {
 		&clusterv1.ManagedCluster{ObjectMeta: metav1.ObjectMeta{Name: "staying"}},
 		&clusterv1.ManagedCluster{ObjectMeta: metav1.ObjectMeta{Name: "leaving", DeletionTimestamp: new(metav1.Now()), Finalizers: []string{"example.com/cleanup"}}},
 	).Build()}
-	selected, err := r.selected(t.Context(), "hello", &v1alpha1.ClusterSelector{All: true})
-	if got := sets.List(selected); err != nil || !slices.Equal(got, []string{"staying"}) {
+	selected, err := r.selected(t.Context(), "hello", &v1alpha1.ClusterSelector{All: true}, nil)
+	if got := slices.Collect(maps.Keys(selected)); err != nil || !slices.Equal(got, []string{"staying"}) {
 		t.Errorf("it selects %v: %v", got, err)
 	}
 }

@@ -1,11 +1,12 @@
 // Package autoupgrade creates a rollout for each new release that a catalog's
-// autoUpgrade allows.
+// autoUpgrade allows, and catch-ups for the clusters that have missed one (catchup.go).
 //
 // It guarantees that:
-//   - a version gets at most one automatic rollout, across restarts and after
+//   - a version gets at most one rollout through the fleet, across restarts and after
 //     that rollout is deleted, and none once any rollout of it has failed, been
 //     aborted or been undone;
-//   - none is created while another rollout of the add-on is under way;
+//   - a catch-up brings only a proven version, and tries a cluster a bounded number of times;
+//   - none is created while another rollout of the add-on is under way, but for a catch-up that only waits;
 //   - no cluster is moved down, or further from its pin than the level allows;
 //   - no cluster is given back a version from which it was rolled back;
 //   - no add-on is moved on a cluster for which a profile names it;
@@ -17,12 +18,16 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/calendar"
 	"github.com/pinion-fleet/pinion/internal/policy"
+	"github.com/pinion-fleet/pinion/internal/selector"
 	"github.com/pinion-fleet/pinion/internal/version"
 	"github.com/pinion-fleet/pinion/internal/waves"
 )
@@ -31,48 +36,90 @@ import (
 type snapshot struct {
 	catalog  *v1alpha1.AddOnCatalog
 	releases policy.ReleaseSet
-	// pinned are the versions that the template's clusters are pinned to.
+	// pinned has an entry for each of the template's clusters that has a pin, in order of name.
 	pinned []pinnedVersion
 	// rollouts are those that target the add-on.
 	rollouts []v1alpha1.AddOnRollout
+
+	// Only catch-ups need the rest.
+	placements selector.Placements
+	schedules  []*calendar.Schedule
+	now        time.Time
 }
 
-// pinnedVersion is a version that clusters are pinned to.
+// pinnedVersion is the version that a cluster is pinned to.
 type pinnedVersion struct {
 	version v1alpha1.Version
-	// rolledBack is nil unless they came down to it.
+	// rolledBack is nil unless it came down to it.
 	rolledBack *v1alpha1.RolledBack
+	pin        *v1alpha1.AddOnPin
+	cluster    waves.Cluster
 }
 
-// decide returns the rollout to create now, or nil. Each pinned version has one
-// goal, its highest candidate. If that goal is spent, no lower version takes its
-// place, since aborting a rollout would otherwise start another.
+// pinnedOn describes a pin on a cluster, whose veto may be nil.
+func pinnedOn(c *clusterv1.ManagedCluster, pin *v1alpha1.AddOnPin, veto *v1alpha1.Veto, now time.Time) pinnedVersion {
+	cluster := waves.Cluster{Name: c.Name, Labels: c.Labels, Kubernetes: c.Status.Version.Kubernetes, JoinedAt: c.CreationTimestamp.Time, Object: c, Veto: veto}
+	return pinnedVersion{version: pin.Spec.DesiredVersion, rolledBack: policy.RolledBack(pin, now), pin: pin, cluster: cluster}
+}
+
+// suits reports whether a release is for the cluster's Kubernetes.
+func (p *pinnedVersion) suits(release *v1alpha1.AddOnRelease) bool {
+	return policy.Unsuited(release, p.pin, p.cluster.Kubernetes) == nil
+}
+
+// decide returns the rollout to create now, or nil. A new version goes before a catch-up.
 func decide(s snapshot) *v1alpha1.AddOnRollout {
-	auto := s.catalog.Spec.AutoUpgrade
-	if auto == nil || policy.Suspended(s.catalog) != nil || slices.ContainsFunc(s.rollouts, isUnderWay) {
+	if s.catalog.Spec.AutoUpgrade == nil || policy.Suspended(s.catalog) != nil || slices.ContainsFunc(s.rollouts, isUnderWay) {
 		return nil
 	}
 	spent := Spent(s.catalog, s.rollouts)
-	candidates := s.candidates()
-	var to v1alpha1.Version
-	for _, pinned := range s.pinned {
-		at := slices.IndexFunc(candidates, func(v v1alpha1.Version) bool { return waves.Covers(s.target(v), pinned.version) })
-		if at < 0 || policy.ReversesRollback(pinned.rolledBack, s.releases.Release(candidates[at])) {
+	if to := s.newVersion(spent); to != "" {
+		return s.rollout(rolloutName(s.catalog.Name, to), v1alpha1.AutoUpgradeNewVersion, to)
+	}
+	return s.catchUp(spent)
+}
+
+// newVersion returns the version to run through the fleet now, if any. Each pinned version has one
+// goal, its highest candidate. If that goal is spent, no lower version takes its
+// place, since aborting a rollout would otherwise start another.
+func (s snapshot) newVersion(spent []v1alpha1.SpentVersion) (to v1alpha1.Version) {
+	candidates := slices.DeleteFunc(s.candidates(), func(v v1alpha1.Version) bool {
+		release := s.releases.Release(v)
+		return !isSpent(spent, v) && !slices.ContainsFunc(s.pinned, func(p pinnedVersion) bool { return p.suits(release) })
+	})
+	reachable := s.reachable(candidates)
+	for i := range s.pinned {
+		pinned := &s.pinned[i]
+		goals := reachable(pinned.version)
+		if len(goals) == 0 || isSpent(spent, goals[0]) || version.Compare(goals[0], to) <= 0 {
 			continue
 		}
-		// A goal that is still being resolved is waited for.
-		if goal := candidates[at]; isReady(s.releases.Release(goal)) && !isSpent(spent, goal) && version.Compare(goal, to) > 0 {
-			to = goal
+		// A goal that is still being resolved or read is waited for.
+		if release := s.releases.Release(goals[0]); isReady(release) && pinned.suits(release) && !policy.ReversesRollback(pinned.rolledBack, release) {
+			to = goals[0]
 		}
 	}
-	if to == "" {
-		return nil
+	return to
+}
+
+// reachable returns the search for those of some versions to which the level allows a move. It works each answer out once.
+func (s snapshot) reachable(versions []v1alpha1.Version) func(from v1alpha1.Version) []v1alpha1.Version {
+	known := map[v1alpha1.Version][]v1alpha1.Version{}
+	return func(from v1alpha1.Version) []v1alpha1.Version {
+		if _, ok := known[from]; !ok {
+			known[from] = slices.DeleteFunc(slices.Clone(versions), func(v v1alpha1.Version) bool { return !version.Lower(from, v) || !waves.Covers(s.target(v), from) })
+		}
+		return known[from]
 	}
+}
+
+// rollout returns one of a version from the catalog's template. purpose is the value of its AutoUpgradeLabel.
+func (s snapshot) rollout(name, purpose string, to v1alpha1.Version) *v1alpha1.AddOnRollout {
 	return &v1alpha1.AddOnRollout{
-		ObjectMeta: metav1.ObjectMeta{Name: rolloutName(s.catalog.Name, to), Labels: map[string]string{v1alpha1.AutomaticLabel: "true"}},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{v1alpha1.AutomaticLabel: "true", v1alpha1.AutoUpgradeLabel: purpose}},
 		Spec: v1alpha1.AddOnRolloutSpec{
 			Targets:         []v1alpha1.RolloutTarget{s.target(to)},
-			RolloutTemplate: *auto.Rollout.DeepCopy(),
+			RolloutTemplate: *s.catalog.Spec.AutoUpgrade.Rollout.DeepCopy(),
 		},
 	}
 }
@@ -84,19 +131,20 @@ func (s snapshot) target(to v1alpha1.Version) v1alpha1.RolloutTarget {
 
 // candidates returns the versions that may be a goal, highest first.
 func (s snapshot) candidates() []v1alpha1.Version {
-	return slices.DeleteFunc(s.releases.Valid(), func(v v1alpha1.Version) bool {
-		return (version.Prerelease(v) && !s.catalog.Spec.AutoUpgrade.Prereleases) ||
-			version.Lower(policy.CatalogSettings(s.catalog).HubVersion, v) ||
-			meta.IsStatusConditionTrue(s.releases.Release(v).Status.Conditions, v1alpha1.ConditionStalled)
-	})
+	return policy.Choices(s.catalog, s.releases, s.catalog.Spec.AutoUpgrade.Prereleases)
 }
 
+// isReady reports whether a release is usable, and the hub has read its chart or has tried to. The chart says which clusters it suits.
 func isReady(release *v1alpha1.AddOnRelease) bool {
-	return meta.IsStatusConditionTrue(release.Status.Conditions, v1alpha1.ConditionReady)
+	return meta.IsStatusConditionTrue(release.Status.Conditions, v1alpha1.ConditionReady) && (release.Spec.Helm == nil || release.Status.Contents != nil)
 }
 
-// isUnderWay reports whether a rollout holds up automatic ones. One that waits for its start time, which may be months off, does not.
+// isUnderWay reports whether a rollout holds up automatic ones. One that waits for its start time, which may be
+// months off, does not, and nor does a catch-up that only waits for its approval or its clusters.
 func isUnderWay(r v1alpha1.AddOnRollout) bool {
+	if r.CatchesUp() && (r.Status.Reason == v1alpha1.ReasonWaitingForApproval || r.Status.Reason == v1alpha1.ReasonWaitingForClusters) {
+		return false
+	}
 	return !r.Spec.DryRun && r.Status.State != v1alpha1.RolloutFinished &&
 		(r.Spec.StartTime == nil || r.Status.State != v1alpha1.RolloutScheduled)
 }

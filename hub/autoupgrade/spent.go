@@ -18,16 +18,36 @@ func Spent(catalog *v1alpha1.AddOnCatalog, rollouts []v1alpha1.AddOnRollout) []v
 		r := &rollouts[i]
 		for _, v := range versionsOf(r, catalog.Name, rollouts) {
 			if cause := causeOf(r, catalog.Name, v); cause != notSpent {
-				spent = append(spent, v1alpha1.SpentVersion{Version: v, Cause: cause, Rollout: r.Name})
+				spent = append(spent, v1alpha1.SpentVersion{Version: v, Cause: cause, Rollout: r.Name, Proven: cause == v1alpha1.SpentStarted && proves(r)})
 			}
 		}
 	}
-	slices.SortFunc(spent, func(a, b v1alpha1.SpentVersion) int {
+	// An entry that is read from a rollout goes before the stored one of that rollout.
+	slices.Reverse(spent)
+	slices.SortStableFunc(spent, func(a, b v1alpha1.SpentVersion) int {
 		return cmp.Or(version.Compare(a.Version, b.Version),
 			cmp.Compare(slices.Index(causesBySeverity, b.Cause), slices.Index(causesBySeverity, a.Cause)), cmp.Compare(a.Rollout, b.Rollout))
 	})
 	spent = slices.CompactFunc(spent, func(a, b v1alpha1.SpentVersion) bool { return a.Version == b.Version })
+	if v1alpha1.Restored(catalog) {
+		// A version may have failed or been undone since the backup.
+		for i := range spent {
+			spent[i].Proven = false
+		}
+	}
 	return spent[max(len(spent)-v1alpha1.MaxSpentVersions, 0):]
+}
+
+// proves reports whether a version's automatic rollout has passed every wave. Those of hubs up to 0.2.0 lack
+// the label and prove nothing, so upgrading the hub moves no cluster. Nor does restoring it.
+func proves(r *v1alpha1.AddOnRollout) bool {
+	passed := r.Status.Outcome == v1alpha1.OutcomeSuccess || r.Status.Outcome == v1alpha1.OutcomePartial
+	return passed && r.Status.Clusters.Succeeded > 0 && r.Labels[v1alpha1.AutoUpgradeLabel] == v1alpha1.AutoUpgradeNewVersion && !v1alpha1.Restored(r)
+}
+
+// isProven reports whether clusters may catch up to a version.
+func isProven(spent []v1alpha1.SpentVersion, v v1alpha1.Version) bool {
+	return slices.ContainsFunc(spent, func(s v1alpha1.SpentVersion) bool { return s.Proven && s.Version == v })
 }
 
 // isSpent reports whether a version is in the list, or so low that it may have dropped out of a full one.

@@ -71,7 +71,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, err
 	}
 	now := time.Now()
-	status := summarize(catalog, policy.NewReleaseSet(req.Name, releases), pins, now)
+	offered := policy.NewReleaseSet(req.Name, releases)
+	status := summarize(catalog, offered, pins, now)
 	status.SpentVersions = autoupgrade.Spent(catalog, rollouts)
 	reportAutomation(&status.Observed, catalog, r.discoveries.Of(catalog), r.refusals.Of(req.Name), now)
 	var result reconcile.Result
@@ -81,6 +82,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		}
 		result.RequeueAfter = klusterlet.HubVersionInterval
 	}
+	status.Recommended = recommend(&v1alpha1.AddOnCatalog{ObjectMeta: catalog.ObjectMeta, Spec: catalog.Spec, Status: status}, offered)
 	if equality.Semantic.DeepEqual(catalog.Status, status) {
 		return result, nil
 	}

@@ -55,6 +55,9 @@ func decide(s snapshot, now time.Time) decision {
 	if refusal != nil {
 		wakeAt(refusal.Until)
 	}
+	if status.State == v1alpha1.StatePending && order != nil && order.ClosedGate != nil && order.ClosedGate.Until != nil {
+		wakeAt(order.ClosedGate.Until.Time)
+	}
 	if order != nil && parks(order, s.ownAttempt()) {
 		if _, closed := policy.StartBy(s.Timing(now), s.calendar, now); closed != nil {
 			wakeAt(closed.Until)

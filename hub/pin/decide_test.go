@@ -375,3 +375,50 @@ func TestOnlyAnEditAfterAWaitAsDivergedConfirmsIt(t *testing.T) {
 		t.Error("a later edit confirms too")
 	}
 }
+
+func TestTakingBackWhatNeverStartedChangesNothingThroughAClosedGate(t *testing.T) {
+	const ok, failed, running = v1alpha1.StateSucceeded, v1alpha1.StateFailed, v1alpha1.StateInProgress
+	closed := func(w *world) *world {
+		return w.edit(func(s *v1alpha1.AddOnPinSpec) { s.NotBefore = new(metav1.NewTime(w.now.Add(time.Hour))) })
+	}
+	drifted := func(w *world) *world { w.Order.Status.Drift = "replicas"; return w }
+	unhealthy := func(w *world) *world { w.Order.Status.Health.Reason = v1alpha1.ReasonUnhealthy; return w }
+	lost := func(w *world) *world { w.Order = nil; return w }
+	// The order is withdrawn, left to the agent with a closed gate, exempt, or ordinary.
+	for name, c := range map[string]struct {
+		given *world
+		want  string
+	}{
+		"nothing is known to differ":     {closed(newWorld()).pins("1.1.0"), "left to the agent"},
+		"it has drifted":                 {drifted(closed(newWorld()).pins("1.1.0")), "withdrawn"},
+		"it is unhealthy":                {unhealthy(closed(newWorld()).pins("1.1.0")), "withdrawn"},
+		"two requests never started":     {drifted(closed(newWorld()).pins("1.1.0").pins("1.2.0")), "withdrawn"},
+		"an old failure has been mended": {drifted(closed(newWorld().pins("1.1.0").ends(failed).pins("1.0.0").ends(ok)).pins("1.2.0")), "withdrawn"},
+		"no gate is closed":              {drifted(newWorld().pins("1.1.0")), "ordinary"},
+		"a step has failed":              {unhealthy(drifted(closed(newWorld().pins("1.1.0").ends(failed)))), "exempt"},
+		"a step is running":              {unhealthy(closed(newWorld().pins("1.1.0").ends(running))), "exempt"},
+		"a fix waits behind a failure":   {unhealthy(closed(newWorld().pins("1.1.0").ends(failed)).pins("1.2.0")), "exempt"},
+		"the order of a failure is lost": {lost(closed(newWorld().pins("1.1.0").ends(failed))), "exempt"},
+	} {
+		w, got := c.given.pins("1.0.0"), "ordinary"
+		switch order := w.Order.Spec; {
+		case order.Withdrawn && w.Pin.Status.Reason == v1alpha1.ReasonNotBefore:
+			got = "withdrawn"
+		case order.Withdrawn:
+			got = string(w.Pin.Status.Reason)
+		case order.ClosedGate != nil:
+			got = "left to the agent"
+			if wake := decide(w.snapshot, w.now).wake; order.ClosedGate.Reason != v1alpha1.ReasonNotBefore || !wake.Equal(w.Pin.Spec.NotBefore.Time) {
+				t.Errorf("%s: the gate is %+v, and is asked again at %s", name, order.ClosedGate, wake)
+			}
+		case order.Exempt && order.GoesBack:
+			got = "exempt"
+		}
+		if got != c.want {
+			t.Errorf("%s: the order is %s, want %s", name, got, c.want)
+		}
+		if w.now = w.now.Add(time.Hour); w.reconcile().Order.Spec.Withdrawn || w.Order.Spec.ClosedGate != nil {
+			t.Errorf("%s: it still waits once the gate is open", name)
+		}
+	}
+}

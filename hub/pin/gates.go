@@ -8,7 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/klusterlet"
+	"github.com/pinion-fleet/pinion/internal/message"
 	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/veto"
@@ -29,22 +31,52 @@ var gates = []func(gateInput) *policy.Refusal{vetoed, timing, rolloutTurn, requi
 
 // firstClosedGate returns why a step may not start now, or nil.
 func firstClosedGate(s gateInput) *policy.Refusal {
-	s.order.GoesBack = s.goesBack()
-	s.order.Exempt = s.order.GoesBack || policy.Overridden(s.Timing(s.now), s.now)
+	goesBack := s.goesBack()
+	fromFailure := goesBack && s.lastStepUnsuccessful()
+	s.order.GoesBack = fromFailure || (goesBack && !s.wouldReapply())
+	s.order.Exempt = fromFailure || policy.Overridden(s.Timing(s.now), s.now)
 	// Even the way back waits for OCM, which would otherwise lose data, or do nothing.
-	if refusal := ocmNotReady(s.snapshot, s.order); refusal != nil || s.order.GoesBack {
+	if refusal := ocmNotReady(s.snapshot, s.order); refusal != nil || fromFailure {
 		return refusal
 	}
 	for _, gate := range gates {
-		if refusal := gate(s); refusal != nil {
+		switch refusal := gate(s); {
+		case refusal == nil:
+		case s.order.GoesBack:
+			// Only the agent can tell that the step changes nothing, so the gate is left to it.
+			s.order.ClosedGate = &v1alpha1.ClosedGate{Reason: refusal.Reason, Message: message.Cap(refusal.Message)}
+			if !refusal.Until.IsZero() {
+				s.order.ClosedGate.Until = new(conditions.Time(refusal.Until))
+			}
+			return nil
+		default:
 			return refusal
 		}
 	}
 	return nil
 }
 
+// lastStepUnsuccessful reports whether the last step that started on the cluster is still running, or did not succeed.
+// The way back from that passes every gate.
+func (s gateInput) lastStepUnsuccessful() bool {
+	if report := s.Report(); report != nil && len(report.Attempts) > 0 {
+		return report.Attempts[0].State != v1alpha1.StateSucceeded
+	}
+	history := s.Pin.Status.History
+	last := slices.IndexFunc(history, func(e v1alpha1.HistoryEntry) bool { return e.StartedAt != nil })
+	return last >= 0 && history[last].State != v1alpha1.StateSucceeded
+}
+
+// wouldReapply reports whether the agent would apply what runs again if it were asked for that, as it does to an
+// add-on that has drifted or is unhealthy. Withdrawing the order then also holds an agent that does not know closedGate.
+func (s gateInput) wouldReapply() bool {
+	report := s.Report()
+	return report != nil && s.order.Site().Delivery != v1alpha1.DeliveryAgent &&
+		(report.Drift != "" || (report.Health != nil && report.Health.Reason != v1alpha1.ReasonHealthy))
+}
+
 // goesBack reports whether the step returns to the last good version and values
-// from a request that did not succeed. That passes every gate.
+// from a request that did not succeed, whether or not that started.
 func (s gateInput) goesBack() bool {
 	if s.agentConfigUntried() {
 		return false

@@ -67,6 +67,12 @@ func (f fleet) needed() sets.Set[types.UID] {
 			needed.Insert(claim.UID)
 		}
 	}
+	// The catch-ups that have missed a pin keep it from being tried again and again.
+	for i := range f.rollouts {
+		if r := &f.rollouts[i]; r.CatchesUp() && slices.ContainsFunc(f.pins, func(pin v1alpha1.AddOnPin) bool { return autoupgrade.Missed(r, &pin) }) {
+			needed.Insert(r.UID)
+		}
+	}
 	// A catalog that has yet to store a spent version would lose it.
 	unstored := sets.New[string]()
 	for i := range f.catalogs {

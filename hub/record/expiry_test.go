@@ -105,3 +105,14 @@ func TestWhichRecordsExpire(t *testing.T) {
 		}
 	}
 }
+
+func TestACatchUpIsKeptWhileItCountsATry(t *testing.T) {
+	r := v1alpha1.AddOnRollout{ObjectMeta: metav1.ObjectMeta{Name: "catch-up-hello-1.1.0-1", UID: "catch-up", Labels: map[string]string{v1alpha1.AutoUpgradeLabel: v1alpha1.AutoUpgradeCatchUp}}}
+	r.Spec.Targets, r.Spec.Clusters.Matchers = []v1alpha1.RolloutTarget{{AddOn: "hello", Version: "1.1.0"}}, []v1alpha1.Matcher{{Value: "edge-1"}}
+	for pinned, want := range map[v1alpha1.Version]bool{"1.0.0": true, "1.1.0": false} {
+		pin := v1alpha1.AddOnPin{ObjectMeta: metav1.ObjectMeta{Namespace: "edge-1", Name: "hello"}, Spec: v1alpha1.AddOnPinSpec{DesiredVersion: pinned}}
+		if got := (fleet{rollouts: []v1alpha1.AddOnRollout{r}, pins: []v1alpha1.AddOnPin{pin}}).needed().Has(r.UID); got != want {
+			t.Errorf("with the pin at %s, needed is %t", pinned, got)
+		}
+	}
+}

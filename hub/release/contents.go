@@ -24,8 +24,8 @@ import (
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
-// The pause after a chart could not be pulled doubles from the first of these to the last. Nothing
-// waits for a release's contents, and a hub may never reach a registry that its clusters do.
+// The pause after a chart could not be pulled doubles from the first of these to the last. No
+// pin waits for a release's contents, and a hub may never reach a registry that its clusters do.
 const (
 	firstPullPause = time.Minute
 	lastPullPause  = 6 * time.Hour
@@ -92,16 +92,18 @@ func (r *contentsReconciler) Reconcile(ctx context.Context, req reconcile.Reques
 	last.failures++
 	last.next = time.Now().Add(max(min(firstPullPause<<min(last.failures-1, 10), lastPullPause), registry.Backoff(last.failures, err)))
 	r.setbacks[req.Name] = last
-	return requeue.At(last.next), r.record(ctx, release, &v1alpha1.Contents{Incomplete: message.Cap("the hub has yet to read the chart: " + err.Error())}, "")
+	unread := &v1alpha1.Contents{Incomplete: message.Cap("the hub has yet to read the chart: " + err.Error())}
+	return requeue.At(last.next), r.record(ctx, release, &render.Result{Contents: unread}, "")
 }
 
-func (r *contentsReconciler) read(ctx context.Context, release *v1alpha1.AddOnRelease) (*v1alpha1.Contents, error) {
+func (r *contentsReconciler) read(ctx context.Context, release *v1alpha1.AddOnRelease) (*render.Result, error) {
 	spec := &release.Spec
 	switch {
 	case spec.Agent != nil:
-		return contents.New(string(spec.Version), []string{spec.Agent.Image}), nil
+		return &render.Result{Contents: contents.New(string(spec.Version), []string{spec.Agent.Image})}, nil
 	case spec.Helm == nil:
-		return r.readTemplates(ctx, spec.Configs)
+		found, err := r.readTemplates(ctx, spec.Configs)
+		return &render.Result{Contents: found}, err
 	}
 	credentials, err := r.secrets.Credentials(ctx, spec.Helm.SecretRef)
 	if err != nil {
@@ -133,13 +135,13 @@ func (r *contentsReconciler) readTemplates(ctx context.Context, configs []v1alph
 }
 
 // record writes the contents into the release as it is by now, so that an edit meanwhile costs no second pull.
-func (r *contentsReconciler) record(ctx context.Context, read *v1alpha1.AddOnRelease, found *v1alpha1.Contents, digest v1alpha1.Digest) error {
+func (r *contentsReconciler) record(ctx context.Context, read *v1alpha1.AddOnRelease, found *render.Result, digest v1alpha1.Digest) error {
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		release, err := index.Find[v1alpha1.AddOnRelease](ctx, r.live, client.ObjectKeyFromObject(read))
-		if release == nil || release.UID != read.UID || (equality.Semantic.DeepEqual(release.Status.Contents, found) && release.Status.ContentsDigest == digest) {
+		if release == nil || release.UID != read.UID || (equality.Semantic.DeepEqual(release.Status.Contents, found.Contents) && release.Status.ContentsDigest == digest) {
 			return err
 		}
-		release.Status.Contents, release.Status.ContentsDigest = found, digest
+		release.Status.Contents, release.Status.KubernetesVersion, release.Status.ContentsDigest = found.Contents, found.KubernetesVersion, digest
 		if err := r.client.Status().Update(ctx, release); client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("record the release's contents: %w", err)
 		}

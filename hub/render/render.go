@@ -52,8 +52,15 @@ type Request struct {
 	At      v1alpha1.Location
 }
 
+// Result is what a release's status records of its chart.
+type Result struct {
+	Contents *v1alpha1.Contents
+	// KubernetesVersion is empty if the chart has no kubeVersion, or one that is too long to record.
+	KubernetesVersion v1alpha1.Range
+}
+
 // Contents has a new process read a chart. If the chart is at fault the result says so, and there is no error.
-func Contents(ctx context.Context, request Request) (*v1alpha1.Contents, error) {
+func Contents(ctx context.Context, request Request) (*Result, error) {
 	program, errProgram := os.Executable()
 	input, errInput := json.Marshal(request)
 	if err := errors.Join(errProgram, errInput); err != nil {
@@ -67,9 +74,9 @@ func Contents(ctx context.Context, request Request) (*v1alpha1.Contents, error) 
 	process.Stdin, process.Stdout, process.Env = bytes.NewReader(input), &output, []string{"GOMAXPROCS=1", "GOMEMLIMIT=192MiB", "MALLOC_ARENA_MAX=1"}
 	err := process.Run()
 
-	var found *v1alpha1.Contents
+	var found *Result
 	for answers := json.NewDecoder(&output); ; {
-		var next v1alpha1.Contents
+		var next Result
 		if answers.Decode(&next) != nil {
 			break
 		}
@@ -97,9 +104,12 @@ func Serve(in io.Reader, out io.Writer) error {
 		return fmt.Errorf("read the request: %w", err)
 	}
 	answers := json.NewEncoder(out)
-	return answers.Encode(read(request, func(appVersion string) {
-		_ = answers.Encode(incomplete(appVersion, fmt.Errorf("it needs more than %d MiB or %d seconds", maxMemoryBytes>>20, maxCPUSeconds))) // the last write reports a failure
-	}))
+	var result Result
+	result.Contents = read(request, func(appVersion string, kubernetes v1alpha1.Range) {
+		result = Result{KubernetesVersion: kubernetes, Contents: incomplete(appVersion, fmt.Errorf("it needs more than %d MiB or %d seconds", maxMemoryBytes>>20, maxCPUSeconds))}
+		_ = answers.Encode(result) // the last write reports a failure
+	})
+	return answers.Encode(result)
 }
 
 // limitMemory bounds how far the process's address space may grow. A limit on data would let one allocation of any size
@@ -118,14 +128,14 @@ func limitMemory() error {
 }
 
 // read calls beforeStage with what it knows, before each stage that may not end.
-func read(request Request, beforeStage func(appVersion string)) *v1alpha1.Contents {
-	beforeStage("")
+func read(request Request, beforeStage func(appVersion string, kubernetes v1alpha1.Range)) *v1alpha1.Contents {
+	beforeStage("", "")
 	loaded, err := chart.Load(request.Archive)
 	if err != nil {
 		return incomplete("", err)
 	}
 	appVersion := loaded.Metadata.AppVersion
-	beforeStage(appVersion)
+	beforeStage(appVersion, rangeOf(loaded.Metadata.KubeVersion))
 
 	given, err := values.FromRaw(request.Values)
 	if err != nil {
@@ -147,6 +157,14 @@ func read(request Request, beforeStage func(appVersion string)) *v1alpha1.Conten
 	}
 	maps.DeleteFunc(files, func(name, _ string) bool { return path.Base(name) == "NOTES.txt" })
 	return contents.OfManifests(appVersion, slices.Collect(maps.Values(files))...)
+}
+
+// rangeOf returns a chart's kubeVersion as it is written. A malformed one holds no version, for Helm as for Pinion.
+func rangeOf(kubeVersion string) v1alpha1.Range {
+	if text := message.Clean(kubeVersion); len(text) <= v1alpha1.MaxRangeBytes {
+		return v1alpha1.Range(text)
+	}
+	return ""
 }
 
 func incomplete(appVersion string, cause error) *v1alpha1.Contents {

@@ -105,5 +105,5 @@ func (r *reconciler) addOn(ctx context.Context, name string) (waves.AddOn, error
 		return waves.AddOn{}, fmt.Errorf("read the catalog of %s: %w", name, err)
 	}
 	releases, err := index.ReleaseSet(ctx, r.client, name)
-	return waves.AddOn{Releases: releases, Catalog: policy.CatalogSettings(&catalog)}, err
+	return waves.AddOn{Releases: releases, Catalog: catalog}, err
 }

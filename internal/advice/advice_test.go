@@ -43,7 +43,7 @@ func TestOnlyClustersWithSomethingToDoAreBehind(t *testing.T) {
 		"upgrades":                    {v1alpha1.AddOnRolloutSpec{}, "[{hello 1.1.0 1.2.0 [a b]}] <nil>"},
 		"installs and rollbacks too":  {v1alpha1.AddOnRolloutSpec{Install: true, AllowRollback: true}, "[{hello 1.1.0 1.2.0 [a b]} {hello 1.1.0 1.0.0 [c]} {logs  1.1.0 [b]}] <nil>"},
 		"an add-on that is not":       {v1alpha1.AddOnRolloutSpec{Targets: []v1alpha1.RolloutTarget{{AddOn: "logs"}}}, "[] <nil>"},
-		"an add-on with no such list": {v1alpha1.AddOnRolloutSpec{Targets: []v1alpha1.RolloutTarget{{AddOn: "plain"}}}, "[] plain has no recommended versions: set spec.recommended in its AddOnCatalog"},
+		"an add-on with no such list": {v1alpha1.AddOnRolloutSpec{Targets: []v1alpha1.RolloutTarget{{AddOn: "plain"}}}, "[] plain has no recommended versions: set spec.recommended in its AddOnCatalog, or spec.discover"},
 	} {
 		if got := fmt.Sprint(threeClusters(t).BehindRecommended(&tc.spec)); got != tc.want {
 			t.Errorf("%s:\n got %s\nwant %s", name, got, tc.want)

@@ -74,11 +74,11 @@ func (f Fleet) addOns(spec *v1alpha1.AddOnRolloutSpec) (names []string) {
 	return names
 }
 
-func (f Fleet) catalog(addOn string) v1alpha1.AddOnCatalogSpec {
+func (f Fleet) catalog(addOn string) v1alpha1.AddOnCatalog {
 	if i := slices.IndexFunc(f.Catalogs, func(c v1alpha1.AddOnCatalog) bool { return c.Name == v1alpha1.BaseAddOn(addOn) }); i >= 0 {
-		return policy.CatalogSettings(&f.Catalogs[i])
+		return f.Catalogs[i]
 	}
-	return v1alpha1.AddOnCatalogSpec{}
+	return v1alpha1.AddOnCatalog{}
 }
 
 // move is one target of a rollout on one cluster.
@@ -114,11 +114,8 @@ func (f Fleet) moves(spec *v1alpha1.AddOnRolloutSpec, target v1alpha1.RolloutTar
 	return moves
 }
 
-func (f Fleet) recommendations(addOn string) (lines []v1alpha1.AddOnRecommendation) {
-	for _, line := range f.catalog(addOn).Recommended {
-		lines = append(lines, v1alpha1.AddOnRecommendation{AddOn: addOn, Recommendation: line})
-	}
-	return lines
+func (f Fleet) recommendations(addOn string) []v1alpha1.AddOnRecommendation {
+	return policy.Recommendations(new(f.catalog(addOn)), addOn)
 }
 
 // SelectedPins returns the keys of the pins that a rollout selects, with those that it would create.
@@ -214,17 +211,17 @@ func (f Fleet) BehindRecommended(spec *v1alpha1.AddOnRolloutSpec) (behind []Behi
 func (f Fleet) recommendedAddOns(targets []v1alpha1.RolloutTarget) (addOns []string, err error) {
 	for _, target := range targets {
 		if len(f.recommendations(target.AddOn)) == 0 {
-			return nil, fmt.Errorf("%s has no recommended versions: set spec.recommended in its AddOnCatalog", target.AddOn)
+			return nil, fmt.Errorf("%s has no recommended versions: set spec.recommended in its AddOnCatalog, or spec.discover", target.AddOn)
 		}
 		addOns = append(addOns, target.AddOn)
 	}
 	for _, catalog := range f.Catalogs {
-		if len(targets) == 0 && len(catalog.Spec.Recommended) > 0 {
+		if len(targets) == 0 && len(policy.Recommendations(&catalog, catalog.Name)) > 0 {
 			addOns = append(addOns, catalog.Name)
 		}
 	}
 	if len(addOns) == 0 {
-		return nil, errors.New("no add-on has recommended versions: set spec.recommended in an AddOnCatalog")
+		return nil, errors.New("no add-on has recommended versions: set spec.recommended in an AddOnCatalog, or spec.discover")
 	}
 	return addOns, nil
 }

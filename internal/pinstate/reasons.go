@@ -162,6 +162,7 @@ var meanings = map[v1alpha1.Reason]Meaning{
 	v1alpha1.ReasonNotPinned:          {Nothing, "To create the pin, set install"},
 	v1alpha1.ReasonAhead:              {Nothing, "To replace that version, set allowRollback"},
 	v1alpha1.ReasonLeftBehind:         {Nothing, "Remove the causes in status.failed and status.leftOut and undo again, or pin those clusters yourself"},
+	v1alpha1.ReasonNoLongerProven:     {Nothing, "To move the cluster, use pinion upgrade"},
 	v1alpha1.ReasonRolledBack:         {Nothing, "To move the cluster, use pinion upgrade"},
 
 	v1alpha1.ReasonTakenOver:        {Nothing, "To move the cluster all the same, run a new rollout"},

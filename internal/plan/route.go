@@ -116,7 +116,7 @@ func (in routeInput) shortestPath(target *v1alpha1.AddOnRelease) Path {
 
 func (in routeInput) wrongKubernetes(release *v1alpha1.AddOnRelease) *policy.Refusal {
 	needs := release.Spec.KubernetesVersion
-	if needs == "" || version.In(version.Kubernetes(in.Kubernetes), needs) {
+	if policy.KubernetesIn(in.Kubernetes, needs) {
 		return nil
 	}
 	return found(v1alpha1.ReasonUnsupportedKubernetes, releaseObject(release), "Upgrade the cluster first, or choose another version",

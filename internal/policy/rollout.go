@@ -128,10 +128,23 @@ func checkAmount(path *field.Path, amount *intstr.IntOrString, least int) field.
 	return nil
 }
 
+// Recommendations returns the lines of a catalog's spec or, if that has none, those that the hub has worked out.
+// addOn is the catalog's, or an instance of it.
+func Recommendations(catalog *v1alpha1.AddOnCatalog, addOn string) (lines []v1alpha1.AddOnRecommendation) {
+	given := catalog.Spec.Recommended
+	if len(given) == 0 {
+		given = catalog.Status.Recommended
+	}
+	for _, line := range given {
+		lines = append(lines, v1alpha1.AddOnRecommendation{AddOn: addOn, Recommendation: line})
+	}
+	return lines
+}
+
 // Recommend returns the version that is recommended for an add-on on a cluster, or "".
 func Recommend(lines []v1alpha1.AddOnRecommendation, addOn, kubernetes string) v1alpha1.Version {
 	for _, line := range lines {
-		if line.AddOn == addOn && (line.KubernetesVersion == "" || version.In(version.Kubernetes(kubernetes), line.KubernetesVersion)) {
+		if line.AddOn == addOn && KubernetesIn(kubernetes, line.KubernetesVersion) {
 			return version.Canonical(line.Version)
 		}
 	}

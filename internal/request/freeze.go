@@ -40,7 +40,7 @@ func FreezeHolds(orders []v1alpha1.AddOnOrder) (notes []string, err error) {
 		}
 		claimed := order.Status.Attempt(order.Spec.Attempt) != nil
 		switch {
-		case claimed, order.Spec.Withdrawn, order.Spec.Action == v1alpha1.ActionCheck:
+		case claimed, order.Spec.Withdrawn, order.Spec.ClosedGate != nil, order.Spec.Action == v1alpha1.ActionCheck:
 		case order.Spec.Exempt:
 			notes = append(notes, order.Name+": may still start, as an override or as the way back from a failure.")
 		default:

@@ -156,7 +156,10 @@ func TestRollouts(t *testing.T) {
 		"each cluster gets its own recommendation": {
 			newWorld(2).with(func(w *world) {
 				w.Rollout.Spec.Targets[0].Version, w.Clusters[1].Kubernetes = v1alpha1.Recommended, "v1.31.2-eks-1"
-				w.AddOns = map[string]AddOn{"hello": {Catalog: v1alpha1.AddOnCatalogSpec{Recommended: []v1alpha1.Recommendation{{KubernetesVersion: "1.31.x", Version: "1.1.0"}}}}}
+				w.AddOns = map[string]AddOn{"hello": {Catalog: v1alpha1.AddOnCatalog{
+					ObjectMeta: metav1.ObjectMeta{Name: "hello"},
+					Spec:       v1alpha1.AddOnCatalogSpec{Recommended: []v1alpha1.Recommendation{{KubernetesVersion: "1.31.x", Version: "1.1.0"}}},
+				}}}
 			}),
 			"Running RollingOut ; c1",
 		},

@@ -26,7 +26,7 @@ func Forecast(s Snapshot, now time.Time) []v1alpha1.Forecast {
 	for _, c := range selection.candidates() {
 		var inputs []CheckInput
 		for i, pin := range c.Pins() {
-			known := plan.ClusterAndCatalog{Releases: releasesOf(pin.Name), Kubernetes: c.member.Kubernetes, Catalog: s.AddOns[pin.Name].Catalog}
+			known := plan.ClusterAndCatalog{Releases: releasesOf(pin.Name), Kubernetes: c.member.Kubernetes, Catalog: policy.CatalogSettings(new(s.AddOns[pin.Name].Catalog))}
 			inputs = append(inputs, CheckInput{Proposal: plan.Proposal{
 				Input:  plan.Input{Pin: pin, ClusterAndCatalog: known},
 				Stored: c.member.moves[i].pin, Neighbours: plan.SettledNeighbours(pin.Name, c.member.allPins, c.Together(), releasesOf),

@@ -16,6 +16,8 @@ type Prospect struct {
 	Moves []ProspectiveMove
 	// Held says which hold would keep the moves from starting, if one does.
 	Held *policy.Refusal
+	// Barred says why they could not start, whatever their checks found. That includes a hold.
+	Barred *policy.Refusal
 }
 
 // ProspectiveMove is a pin that a rollout would edit, retry or wait for.
@@ -29,7 +31,7 @@ func Prospects(s Snapshot, now time.Time) (prospects []Prospect) {
 	selection := Select(s, now)
 	for i := range selection.members {
 		m := &selection.members[i]
-		p := Prospect{Cluster: m.Cluster}
+		p := Prospect{Cluster: m.Cluster, Barred: m.barred}
 		if m.wave != noWave {
 			p.Wave = selection.facts.waves[m.wave].Name
 			for _, one := range m.moves {

@@ -104,7 +104,11 @@ func moveFor(f *facts, c *Cluster, t int) (move, pinRole, *policy.Refusal) {
 		one = targetMove(f, c, target, one)
 		role, why = roleBySpec(f.spec, target, one)
 		if role == roleToMove && f.automatic() {
-			if why = f.Profiles.Reserved(one.addOn, c.Object); why != nil {
+			why = f.Profiles.Reserved(one.addOn, c.Object)
+			if why == nil && one.pin != nil && !one.pinnedToTarget() {
+				why = policy.Unsuited(f.AddOns[one.addOn].Releases.Release(one.to), one.pin, c.Kubernetes)
+			}
+			if why != nil {
 				role = roleIrrelevant
 			}
 		}

@@ -161,6 +161,8 @@ func gateWave(f *facts, members []member, tallies []tally, statuses []v1alpha1.W
 	case f.spec.Paused:
 		return &schedule{phase: advancing, progress: inState(v1alpha1.RolloutPaused, v1alpha1.ReasonPaused,
 			"paused; started clusters finish. Run 'pinion rollout resume %s'", f.Rollout.Name)}
+	case f.Rollout.CatchesUp() && len(tallies[current].waiting) == 0:
+		return nil // there is nothing left to approve
 	case NeedsApproval(f.Rollout, wave):
 		return &schedule{phase: advancing, progress: running(v1alpha1.ReasonWaitingForApproval, "wave %s waits for 'pinion rollout approve %s'", wave.Name, f.Rollout.Name)}
 	default:

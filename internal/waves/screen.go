@@ -9,6 +9,8 @@ import (
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/profile"
+	"github.com/pinion-fleet/pinion/internal/version"
+	"github.com/pinion-fleet/pinion/internal/veto"
 )
 
 // screen returns the first reason, apart from its checks, why a cluster's moves may not start; or nil.
@@ -34,7 +36,32 @@ func screen(f *facts, m *member) *policy.Refusal {
 			return refusal
 		}
 	}
-	return nil
+	return screenCatchUp(f, m)
+}
+
+// screenCatchUp keeps a catch-up to a version that is still proven. It also leaves out the clusters that cannot start now, so that
+// they hold up no others: a later catch-up takes them. One that a person must approve waits for them, since the approval would be lost.
+func screenCatchUp(f *facts, m *member) *policy.Refusal {
+	if !f.Rollout.CatchesUp() {
+		return nil
+	}
+	for _, one := range m.moves {
+		for _, spent := range f.AddOns[one.addOn].Catalog.Status.SpentVersions {
+			if spent.Cause != v1alpha1.SpentStarted && version.Same(spent.Version, one.to) {
+				return policy.Refuse(v1alpha1.ReasonNoLongerProven, "%s %s is spent as %s, by AddOnRollout %s", one.addOn, one.to, spent.Cause, spent.Rollout)
+			}
+		}
+	}
+	switch {
+	case f.waves[m.wave].Approval == v1alpha1.ApprovalManual || m.stagedClaim() != nil:
+		return nil
+	case heldByVeto(f, m):
+		return veto.Refusal(m.Veto, f.now)
+	case !opening(f, m, f.now).Equal(f.now):
+		return policy.Refuse(v1alpha1.ReasonOutsideWindow, "it may not change now, and catches up at its next opening")
+	default:
+		return nil
+	}
 }
 
 func screenPin(f *facts, m *member, one move) *policy.Refusal {

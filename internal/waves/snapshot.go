@@ -45,10 +45,10 @@ type Snapshot struct {
 	Git gitops.Report
 }
 
-// AddOn is an add-on's releases and settings.
+// AddOn is an add-on's releases and catalog.
 type AddOn struct {
 	Releases policy.ReleaseSet
-	Catalog  v1alpha1.AddOnCatalogSpec
+	Catalog  v1alpha1.AddOnCatalog
 }
 
 // Cluster is a managed cluster. It is incomplete until [Cluster.SetPins] has been called.
@@ -187,9 +187,17 @@ func recommendations(s Snapshot) (lines []v1alpha1.AddOnRecommendation) {
 		if target.Version != v1alpha1.Recommended {
 			continue
 		}
-		for _, line := range s.AddOns[target.AddOn].Catalog.Recommended {
-			lines = append(lines, v1alpha1.AddOnRecommendation{AddOn: target.AddOn, Recommendation: line})
+		catalog := s.AddOns[target.AddOn].Catalog
+		all := policy.Recommendations(&catalog, target.AddOn)
+		if len(catalog.Spec.Recommended) == 0 {
+			// Such a list reaches far back, and the rollout's failure or undo would spend every version in it.
+			taken := sets.New[v1alpha1.Version]()
+			for i := range s.Clusters {
+				taken.Insert(policy.Recommend(all, target.AddOn, s.Clusters[i].Kubernetes))
+			}
+			all = slices.DeleteFunc(all, func(line v1alpha1.AddOnRecommendation) bool { return !taken.Has(line.Version) })
 		}
+		lines = append(lines, all...)
 	}
 	return lines
 }

@@ -40,7 +40,7 @@ type tally struct {
 	failed  []string
 	waiting []*member
 	// mustRun is true if the wave passes only once a cluster has run the new version. The exceptions
-	// are a later wave of all that remain, when none do, and an undo, which proves nothing.
+	// are a later wave of all that remain, when none do, and an undo or a catch-up, which prove nothing.
 	mustRun bool
 }
 
@@ -81,7 +81,7 @@ func tallyWaves(f *facts, members []member) []tally {
 		t := &tallies[w]
 		// neededUntried and takenUntried hold such a wave if a later one depends on it.
 		passedBy := t.size == 0 && (t.taken > 0 || (f.spec.Profile != "" && t.uninvolved > 0))
-		t.Wave, t.mustRun = wave, f.spec.Undo == "" && !passedBy && (t.size > 0 || wave.Clusters != nil || w == 0)
+		t.Wave, t.mustRun = wave, f.spec.Undo == "" && !f.Rollout.CatchesUp() && !passedBy && (t.size > 0 || wave.Clusters != nil || w == 0)
 	}
 	return tallies
 }

@@ -94,3 +94,35 @@ func TestAdmissionReadsSchedules(t *testing.T) {
 	schedule(`recurrence: "FREQ=HOURLY;INTERVAL=2;BYHOUR=1"`).fails("spec.maintenanceWindows[0].recurrence", "never occurs")
 	says(t, schedule(`recurrence: "FREQ=DAILY;COUNT=2"`).ok().stderr, "does not open")
 }
+
+func TestLongTakingARequestBackChangesNothingOutsideAWindow(t *testing.T) {
+	t.Parallel()
+	p := newAddOn(t).installed(steady)
+	p.publish("1.1.0")
+	succeeded := func(s status) bool { return s.State == v1alpha1.StateSucceeded }
+	secret := p.secret(spoke(steady), map[string]string{"values.yaml": "{}"})
+	p.edit(ownSecret).await("settled", succeeded)
+	takeBack := func() pin {
+		p.window(time.Hour, 2*time.Hour)
+		p.edit(desired("1.1.0")).waits(v1alpha1.ReasonOutsideWindow)
+		return p.edit(desired("1.0.0"))
+	}
+	revisions := p.revisions()
+	takeBack().await("taken back", succeeded)
+
+	// Only the agent knows that the Secret has changed.
+	must(t, spoke(steady).Patch(t.Context(), secret, merge(`{"stringData": {"values.yaml": "note: changed"}}`)))
+	takeBack().waits(v1alpha1.ReasonOutsideWindow, "the window night")
+	equal(t, "the revisions", p.revisions(), revisions)
+	p.window(2*time.Second, time.Hour)
+	p.await("applied", succeeded)
+	says(t, p.appliedValues(), "changed")
+
+	p.onSpoke("set", "image", "deployment/"+p.name, "*="+image("by-hand"))
+	p.await("drifted", drifted)
+	if s := takeBack().waits(v1alpha1.ReasonOutsideWindow); !drifted(s) {
+		t.Error("the drift was corrected outside the window")
+	}
+	p.window(-time.Hour, time.Hour)
+	p.await("corrected", func(s status) bool { return succeeded(s) && !drifted(s) })
+}

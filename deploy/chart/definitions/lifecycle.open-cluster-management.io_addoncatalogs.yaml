@@ -69,8 +69,9 @@ spec:
             description: spec holds the add-on's fleet-wide settings.
             properties:
               autoUpgrade:
-                description: autoUpgrade creates a rollout for each new release. It
-                  is off unless set.
+                description: |-
+                  autoUpgrade creates a rollout for each new release, and brings the clusters that
+                  have missed one up to a proven version. It is off unless set.
                 properties:
                   level:
                     description: |-
@@ -763,8 +764,9 @@ spec:
                 minimum: 0
                 type: integer
               recommended:
-                description: recommended gives a version for each range of Kubernetes
-                  versions. The first that fits counts.
+                description: |-
+                  recommended gives a version for each range of Kubernetes versions. The first that fits counts.
+                  If it is absent and discover is set, the hub works the list out from the releases, in the status.
                 items:
                   description: Recommendation is the version to run on some versions
                     of Kubernetes.
@@ -928,13 +930,36 @@ spec:
                   It is -1 until there is a first status.
                 format: int64
                 type: integer
+              recommended:
+                description: |-
+                  recommended stands in for the spec's, if that is absent and discover is set: the highest
+                  usable release for each range of Kubernetes versions that the releases have.
+                items:
+                  description: Recommendation is the version to run on some versions
+                    of Kubernetes.
+                  properties:
+                    kubernetesVersion:
+                      description: kubernetesVersion is a range, such as "1.31.x".
+                        Absent means any.
+                      maxLength: 256
+                      type: string
+                    version:
+                      description: version is the add-on's version.
+                      maxLength: 128
+                      type: string
+                  required:
+                  - version
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
               spentVersions:
                 description: |-
                   spentVersions are the highest 200 versions that automatic upgrades will not
                   run again, lowest first. Once it is full, no lower version is run either.
                 items:
                   description: SpentVersion is a version that automatic upgrades will
-                    not run again.
+                    not run through the fleet again.
                   properties:
                     cause:
                       description: |-
@@ -946,6 +971,11 @@ spec:
                       - Failed
                       - Undone
                       type: string
+                    proven:
+                      description: |-
+                        proven is true if its automatic rollout passed every wave with no failure, and
+                        the cause is still Started. Clusters that have missed it catch up to it.
+                      type: boolean
                     rollout:
                       description: rollout names the rollout that shows it, which
                         may since have been deleted.

@@ -101,6 +101,28 @@ spec:
                   A to B to A cannot reuse A's old success.
                 maxLength: 64
                 type: string
+              closedGate:
+                description: |-
+                  closedGate is present if the step takes back a request that never started, while one of the
+                  hub's gates is closed. The step may then start only if it changes nothing on the cluster.
+                properties:
+                  message:
+                    description: message gives the cause and the next step.
+                    maxLength: 1024
+                    type: string
+                  reason:
+                    description: reason is one word for what blocks a change.
+                    maxLength: 64
+                    pattern: ^[A-Z][A-Za-z0-9]*$
+                    type: string
+                  until:
+                    description: until is when the hub asks the gate again, if that
+                      is in sight.
+                    format: date-time
+                    type: string
+                required:
+                - reason
+                type: object
               configs:
                 description: configs are copied from the release, if OCM delivers
                   it.
@@ -212,8 +234,9 @@ spec:
                 maxLength: 128
                 type: string
               goesBack:
-                description: goesBack is true if the step is the way back from a failure,
-                  which alone passes a veto.
+                description: |-
+                  goesBack is true if the step returns to the last good target. It passes a veto if
+                  it is the way back from a failure, or changes nothing.
                 type: boolean
               healthChecks:
                 description: healthChecks are copied from the release.

@@ -35,6 +35,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.contents.appVersion
+      name: App-Version
+      priority: 1
+      type: string
     - jsonPath: .spec.helm.chart
       name: Chart
       priority: 1
@@ -694,6 +698,12 @@ spec:
                 - message: 'must be sha256: followed by 64 lower-case hexadecimal
                     digits'
                   rule: self.matches('^sha256:[0-9a-f]{64}$')
+              kubernetesVersion:
+                description: |-
+                  kubernetesVersion is the chart's kubeVersion, which is read with the contents. Unless the spec
+                  has a range of its own, recommendations and automatic upgrades choose by it.
+                maxLength: 256
+                type: string
               observedGeneration:
                 description: |-
                   observedGeneration is the generation of the spec that this status describes.

@@ -11,6 +11,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/conditions"
 	"github.com/pinion-fleet/pinion/internal/pinstate"
 	"github.com/pinion-fleet/pinion/internal/plan"
+	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
 
@@ -89,7 +90,7 @@ func (f *Fleet) AddOnPage(addOn string, now time.Time) (AddOnPage, bool) {
 	}
 	for i := range page.Behind.Items {
 		behind := &page.Behind.Items[i]
-		behind.Path = plan.PathBetween(set, f.catalog(addOn), behind.Version, page.LatestVersion).Versions()
+		behind.Path = plan.PathBetween(set, policy.CatalogSettings(new(f.catalog(addOn))), behind.Version, page.LatestVersion).Versions()
 	}
 	return page, t.clusters+len(releases) > 0
 }
@@ -98,7 +99,7 @@ func releaseOf(r *v1alpha1.AddOnRelease, running map[v1alpha1.Version]int) Relea
 	v := version.Canonical(r.Spec.Version)
 	release := Release{
 		Name: r.Name, Version: v, CreatedAt: r.CreationTimestamp, Deprecated: r.Spec.Deprecated, Clusters: running[v],
-		KubernetesVersion: r.Spec.KubernetesVersion, UpgradeFrom: r.Spec.UpgradeFrom, RollbackTo: r.Spec.RollbackTo, Contents: r.Status.Contents,
+		KubernetesVersion: r.KubernetesRange(), UpgradeFrom: r.Spec.UpgradeFrom, RollbackTo: r.Spec.RollbackTo, Contents: r.Status.Contents,
 	}
 	if ready := conditions.Get(r.Status.Conditions, v1alpha1.ConditionReady); ready.Status == metav1.ConditionFalse {
 		release.Problem = ready.Message

@@ -76,11 +76,11 @@ func (f *Fleet) releasesOf(addOn string) policy.ReleaseSet {
 	return policy.NewReleaseSet(addOn, f.Releases)
 }
 
-func (f *Fleet) catalog(addOn string) v1alpha1.AddOnCatalogSpec {
+func (f *Fleet) catalog(addOn string) v1alpha1.AddOnCatalog {
 	if i := slices.IndexFunc(f.Catalogs, func(c v1alpha1.AddOnCatalog) bool { return c.Name == v1alpha1.BaseAddOn(addOn) }); i >= 0 {
-		return policy.CatalogSettings(&f.Catalogs[i])
+		return f.Catalogs[i]
 	}
-	return v1alpha1.AddOnCatalogSpec{}
+	return v1alpha1.AddOnCatalog{}
 }
 
 // addOnsWithReleases returns the add-ons that have a release.
