@@ -304,7 +304,8 @@ func TestLongOneTemplateServesSeveralWorkloadClusters(t *testing.T) {
 
 	// The example keeps a control plane from a lower minor version, and the workers from an absent number.
 	b.edit(values(`{"kubernetesVersion": "v1.35.0"}`)).await("the refusal", func(s status) bool { return strings.Contains(s.Message, "cannot go back to v1.35.0") })
-	b.edit(values(`{"workers": {"replicas": null}}`)).await("the refusal", func(s status) bool { return strings.Contains(s.Message, "set workers.replicas") })
+	pinion(t, "pin", b.name, "1.0.0", "--cluster", steady, "--set", "kubernetesVersion=v1.36.0", "--set", "workers.replicas=null").ok()
+	b.await("the refusal", func(s status) bool { return strings.Contains(s.Message, "set workers.replicas") })
 	b.at(capiControlPlane, 1)
 	b.at(capiWorkers, 1)
 }
