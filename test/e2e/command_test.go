@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/pinion-fleet/pinion/test/sandbox"
 )
 
 // result is how a command ended.
@@ -34,10 +36,15 @@ func apply(t testing.TB, manifest string, args ...string) result {
 
 func run(t testing.TB, stdin, program string, args ...string) result {
 	t.Helper()
+	return runIn(t, fleet, stdin, program, args...)
+}
+
+func runIn(t testing.TB, s *sandbox.Sandbox, stdin, program string, args ...string) result {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	var stdout, stderr strings.Builder
-	cmd := fleet.Command(ctx, program, args...)
+	cmd := s.Command(ctx, program, args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
 	err := cmd.Run()
 	line := program + " " + strings.Join(args, " ")

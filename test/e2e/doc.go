@@ -9,6 +9,8 @@
 //   - A test that needs the whole fleet or the hub does not call t.Parallel, and
 //     so runs alone. Every second of it is a second of the suite.
 //
+// The test of the klusterlet breaks OCM on its clusters, and so starts a small sandbox of its own.
+//
 // Tests wait for conditions. To show that something does not happen they let
 // heartbeats pass, and to catch a step halfway they hold its pods at a gate.
 //

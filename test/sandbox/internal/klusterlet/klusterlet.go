@@ -1,6 +1,7 @@
 // Package klusterlet plays OCM's part for one spoke. It applies the spoke's
 // ManifestWorks and reports on them, gets Pinion's agent its hub credentials,
 // and prepares that agent's ManagedClusterAddOn as OCM's add-on manager would.
+// If the spoke is given a Klusterlet object, it also plays OCM's operator (operator.go).
 //
 // It has admin rights on both clusters, sets no finalizers, and writes nothing
 // while nothing changes.
@@ -18,6 +19,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	operatorv1 "open-cluster-management.io/api/operator/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -48,7 +51,7 @@ const resync = 10 * time.Second
 // Start runs the klusterlet until ctx ends. It logs to the logger in ctx.
 func Start(ctx context.Context, o Options) error {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), addonv1beta1.Install(scheme), workv1.Install(scheme)); err != nil {
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), addonv1beta1.Install(scheme), workv1.Install(scheme), clusterv1.Install(scheme), operatorv1.Install(scheme)); err != nil {
 		return err
 	}
 	hub, hubErr := client.New(o.Hub, client.Options{Scheme: scheme})
@@ -56,7 +59,8 @@ func Start(ctx context.Context, o Options) error {
 	if err := errors.Join(hubErr, spokeErr); err != nil {
 		return err
 	}
-	return errors.Join(startWorks(ctx, o, hub, spoke), startAddOn(ctx, o, hub, spoke))
+	p := &operator{cluster: o.Cluster, hub: hub, spoke: spoke, loop: NewLoop()}
+	return errors.Join(p.start(ctx, o), startWorks(ctx, o, hub, spoke, &p.noWorkAgent), startAddOn(ctx, o, hub, spoke))
 }
 
 // Loop calls a function for each key that is added, one at a time, and again

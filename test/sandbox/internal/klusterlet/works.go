@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -47,7 +48,7 @@ type appliedObject struct {
 	orphan bool
 }
 
-func startWorks(ctx context.Context, o Options, hub, spoke client.Client) error {
+func startWorks(ctx context.Context, o Options, hub, spoke client.Client, down *atomic.Bool) error {
 	hubClient, hubErr := workclient.NewForConfig(o.Hub)
 	spokeClient, spokeErr := kubernetes.NewForConfig(o.Spoke)
 	if err := errors.Join(hubErr, spokeErr); err != nil {
@@ -66,7 +67,12 @@ func startWorks(ctx context.Context, o Options, hub, spoke client.Client) error 
 	}
 	onHub.Start(ctx.Done())
 	onSpoke.Start(ctx.Done())
-	go loop.Run(ctx, w.sync)
+	go loop.Run(ctx, func(ctx context.Context, name string) error {
+		if down.Load() {
+			return errNoWorkAgent
+		}
+		return w.sync(ctx, name)
+	})
 	return nil
 }
 
