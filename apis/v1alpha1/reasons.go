@@ -16,6 +16,7 @@ const (
 	ReasonDeprecatedVersion      Reason = "DeprecatedVersion"
 	ReasonInvalidValues          Reason = "InvalidValues"
 	ReasonLocationChanged        Reason = "LocationChanged"
+	ReasonLocationTaken          Reason = "LocationTaken"
 	ReasonAgentTooOld            Reason = "AgentTooOld"
 	ReasonDiverged               Reason = "Diverged"
 	ReasonValuesWouldBeLost      Reason = "ValuesWouldBeLost"

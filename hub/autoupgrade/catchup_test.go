@@ -119,6 +119,11 @@ func TestWhoCatchesUpToWhat(t *testing.T) {
 		"it was undone since": {func(f *fleet) {
 			f.catalog.Status.SpentVersions, f.rollouts = Spent(f.catalog, f.rollouts), rollouts{ran("undo", "1.4.3", v1alpha1.OutcomeSuccess, undoing)}
 		}, lower},
+		"an instance failed at it": {func(f *fleet) {
+			f.rollouts = append(f.rollouts, ran("manual", "1.4.3", v1alpha1.OutcomeFailure, func(r *v1alpha1.AddOnRollout) {
+				r.Spec.Targets = []v1alpha1.RolloutTarget{{AddOn: "hello.a", Version: "1.4.1"}, {AddOn: "hello.b", Version: "1.4.3"}, {AddOn: "hello-b", Version: "1.4.2"}}
+			}))
+		}, lower},
 		"it is deprecated":           {func(f *fleet) { f.releases.Release("1.4.3").Spec.Deprecated = true }, lower},
 		"it is for other Kubernetes": {func(f *fleet) { f.releases.Release("1.4.3").Status.KubernetesVersion = ">=1.32.0-0" }, lower},
 		"one has other Kubernetes": {func(f *fleet) {
@@ -152,6 +157,11 @@ func TestWhoCatchesUpToWhat(t *testing.T) {
 		"a new version that suits none": {func(f *fleet) {
 			f.releases = releaseSetOf("1.4.3 1.4.4 1.4.5")
 			f.releases.Release("1.4.5").Status.KubernetesVersion = ">=1.32.0-0"
+		}, "auto-hello-1.4.4"},
+		"a new version that suits only another line": {func(f *fleet) {
+			f.releases = releaseSetOf("1.4.3 1.4.4 1.4.5")
+			f.join("ahead", "1.5.0")
+			f.releases.Release("1.4.5").Status.KubernetesVersion, f.clusters["ahead"].Status.Version.Kubernetes = ">=1.32.0-0", "v1.32.1"
 		}, "auto-hello-1.4.4"},
 		"a new version that is not read": {func(f *fleet) {
 			f.releases = releaseSetOf("1.4.3 1.4.4")

@@ -64,14 +64,14 @@ func Targets() handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) (requests []reconcile.Request) {
 		if rollout, ok := o.(*v1alpha1.AddOnRollout); ok {
 			for _, target := range rollout.Targets() {
-				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Name: target.AddOn}})
+				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Name: v1alpha1.BaseAddOn(target.AddOn)}})
 			}
 		}
 		return requests
 	})
 }
 
-// Rollouts returns the rollouts that target an add-on. They are shared with the
+// Rollouts returns the rollouts that target an add-on, or an instance of it. They are shared with the
 // cache: read them, never change them.
 func Rollouts(ctx context.Context, reader client.Reader, addOn string) ([]v1alpha1.AddOnRollout, error) {
 	var list v1alpha1.AddOnRolloutList
@@ -79,7 +79,7 @@ func Rollouts(ctx context.Context, reader client.Reader, addOn string) ([]v1alph
 		return nil, fmt.Errorf("list rollouts: %w", err)
 	}
 	return slices.DeleteFunc(list.Items, func(r v1alpha1.AddOnRollout) bool {
-		return !slices.ContainsFunc(r.Targets(), func(t v1alpha1.RolloutTarget) bool { return t.AddOn == addOn })
+		return !slices.ContainsFunc(r.Targets(), func(t v1alpha1.RolloutTarget) bool { return v1alpha1.BaseAddOn(t.AddOn) == addOn })
 	}), nil
 }
 

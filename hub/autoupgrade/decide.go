@@ -22,6 +22,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -38,7 +39,7 @@ type snapshot struct {
 	releases policy.ReleaseSet
 	// pinned has an entry for each of the template's clusters that has a pin, in order of name.
 	pinned []pinnedVersion
-	// rollouts are those that target the add-on.
+	// rollouts are those that target the add-on, or an instance of it.
 	rollouts []v1alpha1.AddOnRollout
 
 	// Only catch-ups need the rest.
@@ -83,11 +84,9 @@ func decide(s snapshot) *v1alpha1.AddOnRollout {
 // goal, its highest candidate. If that goal is spent, no lower version takes its
 // place, since aborting a rollout would otherwise start another.
 func (s snapshot) newVersion(spent []v1alpha1.SpentVersion) (to v1alpha1.Version) {
-	candidates := slices.DeleteFunc(s.candidates(), func(v v1alpha1.Version) bool {
-		release := s.releases.Release(v)
-		return !isSpent(spent, v) && !slices.ContainsFunc(s.pinned, func(p pinnedVersion) bool { return p.suits(release) })
-	})
-	reachable := s.reachable(candidates)
+	candidates := s.candidates()
+	suitable := s.suitable(candidates)
+	reachable := s.reachable(slices.DeleteFunc(candidates, func(v v1alpha1.Version) bool { return !isSpent(spent, v) && !suitable.Has(v) }))
 	for i := range s.pinned {
 		pinned := &s.pinned[i]
 		goals := reachable(pinned.version)
@@ -100,6 +99,19 @@ func (s snapshot) newVersion(spent []v1alpha1.SpentVersion) (to v1alpha1.Version
 		}
 	}
 	return to
+}
+
+// suitable returns those of some versions that are for the Kubernetes of a cluster which could move to them.
+func (s snapshot) suitable(versions []v1alpha1.Version) sets.Set[v1alpha1.Version] {
+	suitable, reachable := sets.New[v1alpha1.Version](), s.reachable(versions)
+	for i := range s.pinned {
+		for _, v := range reachable(s.pinned[i].version) {
+			if !suitable.Has(v) && s.pinned[i].suits(s.releases.Release(v)) {
+				suitable.Insert(v)
+			}
+		}
+	}
+	return suitable
 }
 
 // reachable returns the search for those of some versions to which the level allows a move. It works each answer out once.

@@ -16,7 +16,14 @@ func Spent(catalog *v1alpha1.AddOnCatalog, rollouts []v1alpha1.AddOnRollout) []v
 	spent := slices.Clone(catalog.Status.SpentVersions)
 	for i := range rollouts {
 		r := &rollouts[i]
-		for _, v := range versionsOf(r, catalog.Name, rollouts) {
+		var versions []v1alpha1.Version
+		for _, target := range r.Targets() {
+			// An instance runs the add-on's own releases, so what befalls it counts against those.
+			if v1alpha1.BaseAddOn(target.AddOn) == catalog.Name {
+				versions = append(versions, versionsOf(r, target, rollouts)...)
+			}
+		}
+		for _, v := range versions {
 			if cause := causeOf(r, catalog.Name, v); cause != notSpent {
 				spent = append(spent, v1alpha1.SpentVersion{Version: v, Cause: cause, Rollout: r.Name, Proven: cause == v1alpha1.SpentStarted && proves(r)})
 			}
@@ -77,13 +84,12 @@ func causeOf(r *v1alpha1.AddOnRollout, addOn string, v v1alpha1.Version) v1alpha
 	}
 }
 
-// versionsOf returns the versions of an add-on that a rollout runs or undoes.
-func versionsOf(r *v1alpha1.AddOnRollout, addOn string, all []v1alpha1.AddOnRollout) []v1alpha1.Version {
-	target := targetOf(r, addOn)
+// versionsOf returns the versions that a rollout runs or undoes for one of its targets.
+func versionsOf(r *v1alpha1.AddOnRollout, target v1alpha1.RolloutTarget, all []v1alpha1.AddOnRollout) []v1alpha1.Version {
 	if undone := slices.IndexFunc(all, func(other v1alpha1.AddOnRollout) bool { return r.Undoes(&other) }); undone >= 0 {
 		r = &all[undone]
 	}
-	if target == nil || changedOnlySettings(r, addOn) {
+	if changedOnlySettings(r, target.AddOn) {
 		return nil
 	}
 	if v, err := version.Parse(target.Version); err == nil {
@@ -91,7 +97,7 @@ func versionsOf(r *v1alpha1.AddOnRollout, addOn string, all []v1alpha1.AddOnRoll
 	}
 	var versions []v1alpha1.Version
 	for _, line := range r.Status.Recommended {
-		if v, err := version.Parse(line.Version); err == nil && line.AddOn == addOn {
+		if v, err := version.Parse(line.Version); err == nil && line.AddOn == target.AddOn {
 			versions = append(versions, v)
 		}
 	}

@@ -46,7 +46,7 @@ func Setup(mgr manager.Manager, discoveries *discovery.Reports, refusals *autoup
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	req.Name = v1alpha1.BaseAddOn(req.Name) // a rollout may name an instance, which has no catalog of its own
+	req.Name = v1alpha1.BaseAddOn(req.Name) // a catalog that is named after an instance has no effect
 	releases, err := index.Releases(ctx, r.client, req.Name)
 	if err != nil {
 		return reconcile.Result{}, err

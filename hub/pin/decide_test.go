@@ -422,3 +422,41 @@ func TestTakingBackWhatNeverStartedChangesNothingThroughAClosedGate(t *testing.T
 		}
 	}
 }
+
+func TestAnInstanceNeverSharesAHelmRelease(t *testing.T) {
+	// The pin hello, which is new, and its neighbour both come to the Helm release hello/hello.
+	older := func(other *v1alpha1.AddOnPin, _ *world) {
+		other.CreationTimestamp.Time = other.CreationTimestamp.Add(-time.Minute)
+	}
+	for name, c := range map[string]struct {
+		other string
+		edit  func(*v1alpha1.AddOnPin, *world)
+		taken bool
+	}{
+		"the other is older":   {"web.hello", older, true},
+		"a tie, by name":       {"db.hello", func(*v1alpha1.AddOnPin, *world) {}, true},
+		"a tie, the other way": {"web.hello", func(*v1alpha1.AddOnPin, *world) {}, false},
+		"the other has started": {"web.hello", func(other *v1alpha1.AddOnPin, w *world) {
+			other.Status.History = []v1alpha1.HistoryEntry{{StartedAt: new(metav1.NewTime(w.now))}}
+		}, true},
+		"this one has started": {"db.hello", func(_ *v1alpha1.AddOnPin, w *world) {
+			w.Pin.Status.History = []v1alpha1.HistoryEntry{{State: v1alpha1.StateFailed, StartedAt: new(metav1.NewTime(w.now))}}
+		}, false},
+		"the other is elsewhere": {"db.hello", func(other *v1alpha1.AddOnPin, _ *world) { other.Spec.Location.Namespace = "db" }, false},
+		"neither is an instance": {"db", older, false},
+		"an uninstall": {"db.hello", func(_ *v1alpha1.AddOnPin, w *world) {
+			w.Pin.DeletionTimestamp, w.Pin.Spec.DeletionPolicy = new(metav1.NewTime(w.now)), v1alpha1.DeletionUninstall
+			w.Pin.Finalizers = []string{v1alpha1.UninstallFinalizer}
+		}, true},
+	} {
+		w := newWorld()
+		w.Order, w.Pin.Status, w.Pin.CreationTimestamp = nil, v1alpha1.AddOnPinStatus{}, metav1.NewTime(w.now)
+		other := &v1alpha1.AddOnPin{ObjectMeta: metav1.ObjectMeta{Name: c.other, CreationTimestamp: w.Pin.CreationTimestamp}}
+		w.neighbours = plan.Neighbours{{Pin: other, Desired: w.Releases.Release("1.0.0")}}
+		c.edit(other, w)
+		w.reconcile().reconcile()
+		if w.Order.Spec.Withdrawn != c.taken || (w.Pin.Status.Reason == v1alpha1.ReasonLocationTaken) != c.taken {
+			t.Errorf("%s: withdrawn is %t, and the pin says %s: %s", name, w.Order.Spec.Withdrawn, w.Pin.Status.Reason, w.Pin.Status.Message)
+		}
+	}
+}

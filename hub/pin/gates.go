@@ -27,7 +27,7 @@ type gateInput struct {
 
 // gates are asked in order about a step that has not started. While one refuses,
 // the order is withdrawn and the pin gives that refusal as its reason to wait.
-var gates = []func(gateInput) *policy.Refusal{vetoed, timing, rolloutTurn, requirements, agentFirst, turn}
+var gates = []func(gateInput) *policy.Refusal{locationTaken, vetoed, timing, rolloutTurn, requirements, agentFirst, turn}
 
 // firstClosedGate returns why a step may not start now, or nil.
 func firstClosedGate(s gateInput) *policy.Refusal {
@@ -117,6 +117,8 @@ func timing(s gateInput) *policy.Refusal {
 	}
 	return refusal
 }
+
+func locationTaken(s gateInput) *policy.Refusal { return s.neighbours.Taken(s.Pin, s.order.Site()) }
 
 func rolloutTurn(s gateInput) *policy.Refusal { return policy.AwaitsTurn(s.Pin, s.now) }
 

@@ -58,6 +58,7 @@ var meanings = map[v1alpha1.Reason]Meaning{
 	v1alpha1.ReasonDeprecatedVersion:      {Person, "Pin a version that the message lists, or create the release"},
 	v1alpha1.ReasonInvalidValues:          {Person, "Correct the field named"},
 	v1alpha1.ReasonLocationChanged:        {Person, "Choose another version, or uninstall first"},
+	v1alpha1.ReasonLocationTaken:          {Person, "Give the pin another location, or delete it with deletionPolicy set to Keep"},
 	v1alpha1.ReasonAgentTooOld:            {Person, "Upgrade the agent"},
 	v1alpha1.ReasonDiverged:               {Person, "Edit the pin to match the cluster, or apply it with pinion retry"},
 	v1alpha1.ReasonValuesWouldBeLost:      {Person, "Put the named keys in the pin"},

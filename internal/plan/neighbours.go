@@ -175,6 +175,29 @@ func (n Neighbour) broken(addOn string, to v1alpha1.Version) *policy.Refusal {
 	return asWait(v1alpha1.ReasonWaitingForDependant, cmp.Or(refuse(n.Current, remedy), refuse(n.Desired, remedy)))
 }
 
+// Taken says which neighbour had a Helm release first, if that or the pin is an instance. An instance's name alone picks
+// its Helm release, and a second pin would adopt that, and then replace or uninstall what the first has there.
+func (ns Neighbours) Taken(pin *v1alpha1.AddOnPin, site v1alpha1.Site) *policy.Refusal {
+	if site.Delivery != v1alpha1.DeliveryHelm || hasStarted(pin) {
+		return nil
+	}
+	for _, n := range ns {
+		release := cmp.Or(n.Current, n.Desired)
+		if release == nil || (v1alpha1.InstanceOf(pin.Name) == "" && v1alpha1.InstanceOf(n.Pin.Name) == "") || n.Pin.Spec.Location.SiteOf(&release.Spec) != site {
+			continue
+		}
+		if hasStarted(n.Pin) || cmp.Or(n.Pin.CreationTimestamp.Compare(pin.CreationTimestamp.Time), strings.Compare(n.Pin.Name, pin.Name)) < 0 {
+			return policy.Refuse(v1alpha1.ReasonLocationTaken, "%s belongs to %s. Give this pin another location, or delete it with deletionPolicy set to Keep", site, n.object())
+		}
+	}
+	return nil
+}
+
+// hasStarted reports whether any of a pin's requests has started. Its currentVersion does not tell, since that may be what another has installed.
+func hasStarted(pin *v1alpha1.AddOnPin) bool {
+	return slices.ContainsFunc(pin.Status.History, func(e v1alpha1.HistoryEntry) bool { return e.StartedAt != nil })
+}
+
 // Ahead says which neighbour goes before the first hop of a request: one of a
 // lower priority, or, before an install, one whose version is changing. One that
 // is failing holds nobody up.

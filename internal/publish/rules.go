@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/validation"
-
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/version"
 )
@@ -21,7 +19,7 @@ func ParseRequirements(texts []string) (needs []v1alpha1.Requirement, err error)
 		addOn, versions, hasRange := strings.Cut(text, "@")
 		need := v1alpha1.Requirement{AddOn: addOn, Version: v1alpha1.Range(strings.TrimSpace(versions))}
 		switch {
-		case len(validation.IsDNS1123Label(addOn)) > 0 || (hasRange && need.Version == ""):
+		case !v1alpha1.IsAddOnName(addOn) || (hasRange && need.Version == ""):
 			return nil, fmt.Errorf("--requires %q is not ADDON or ADDON@RANGE: write one such as 'cert-manager@>=1.14.0', and repeat the flag for more", text)
 		case slices.ContainsFunc(needs, func(other v1alpha1.Requirement) bool { return other.AddOn == addOn }):
 			return nil, fmt.Errorf("--requires names %s twice: give it once, with one range", addOn)

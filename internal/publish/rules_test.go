@@ -11,8 +11,8 @@ import (
 )
 
 func TestRequirementsAreReadOrRefused(t *testing.T) {
-	got, err := ParseRequirements([]string{"dns", "certs@>=1.14.0 <2.0.0"})
-	if want := []v1alpha1.Requirement{{AddOn: "dns"}, {AddOn: "certs", Version: ">=1.14.0 <2.0.0"}}; err != nil || !slices.Equal(got, want) {
+	got, err := ParseRequirements([]string{"dns.inner", "certs@>=1.14.0 <2.0.0"})
+	if want := []v1alpha1.Requirement{{AddOn: "dns.inner"}, {AddOn: "certs", Version: ">=1.14.0 <2.0.0"}}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v", got, err)
 	}
 	if got, err := ParseRequirements([]string{""}); got != nil || err != nil {

@@ -25,19 +25,31 @@ func TestACatchUpEndsRatherThanWait(t *testing.T) {
 			SpentVersions: []v1alpha1.SpentVersion{{Version: "1.1.0", Cause: v1alpha1.SpentUndone}},
 		}}}}
 	}
+	// The hub was set back an hour before the catch-up was created.
+	published := func(ago time.Duration) func(*world) {
+		return func(w *world) {
+			created := w.Rollout.CreationTimestamp
+			w.Clusters[0].SetBackAt = created.Add(-time.Hour)
+			w.AddOns = map[string]AddOn{"hello": {Releases: policy.NewReleaseSet("hello", []v1alpha1.AddOnRelease{{
+				ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(created.Add(-ago))}, Spec: v1alpha1.AddOnReleaseSpec{AddOn: "hello", Version: "1.1.0"},
+			}})}}
+		}
+	}
 	approve := func(w *world) { w.Rollout.Spec.ApprovedWaves = []string{"all"} }
 	const manual = v1alpha1.ApprovalManual
 	for name, c := range map[string]struct {
 		got  *world
 		want string
 	}{
-		"it succeeds":           {catchUp("", func(*world) {}).succeed(0), "Finished Completed Success; c0"},
-		"a check fails":         {catchUp("", func(w *world) { w.refused["c0"] = true }), "Finished Completed Partial;; c0 ChecksFailed"},
-		"the window closes":     {catchUp("", closed), "Finished Completed Partial;; c0 OutsideWindow"},
-		"a veto comes":          {catchUp("", func(w *world) { w.Clusters[0].Veto = &v1alpha1.Veto{} }), "Finished Completed Partial;; c0 Vetoed"},
-		"it needs approval":     {catchUp(manual, closed), "Running WaitingForApproval ;"},
-		"an approval is kept":   {catchUp(manual, closed).with(approve), "Running WaitingForClusters ;"},
-		"its version is undone": {catchUp(manual, closed).with(undone), "Finished Completed Partial;; c0 NoLongerProven"},
+		"it succeeds":                      {catchUp("", func(*world) {}).succeed(0), "Finished Completed Success; c0"},
+		"its proof may be from a snapshot": {catchUp("", published(2*time.Hour)), "Finished Completed Partial;; c0 NoLongerProven"},
+		"it was published since":           {catchUp("", published(time.Minute)).succeed(0), "Finished Completed Success; c0"},
+		"a check fails":                    {catchUp("", func(w *world) { w.refused["c0"] = true }), "Finished Completed Partial;; c0 ChecksFailed"},
+		"the window closes":                {catchUp("", closed), "Finished Completed Partial;; c0 OutsideWindow"},
+		"a veto comes":                     {catchUp("", func(w *world) { w.Clusters[0].Veto = &v1alpha1.Veto{} }), "Finished Completed Partial;; c0 Vetoed"},
+		"it needs approval":                {catchUp(manual, closed), "Running WaitingForApproval ;"},
+		"an approval is kept":              {catchUp(manual, closed).with(approve), "Running WaitingForClusters ;"},
+		"its version is undone":            {catchUp(manual, closed).with(undone), "Finished Completed Partial;; c0 NoLongerProven"},
 	} {
 		if got := c.got.summary(); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)

@@ -51,6 +51,11 @@ func screenCatchUp(f *facts, m *member) *policy.Refusal {
 				return policy.Refuse(v1alpha1.ReasonNoLongerProven, "%s %s is spent as %s, by AddOnRollout %s", one.addOn, one.to, spent.Cause, spent.Rollout)
 			}
 		}
+		// A snapshot brings back proofs, and loses the undos and rollbacks since.
+		if release := f.AddOns[one.addOn].Releases.Release(one.to); release != nil && m.SetBackAt.After(release.CreationTimestamp.Time) {
+			return policy.Refuse(v1alpha1.ReasonNoLongerProven, "its agent found at %s that the hub had been set back, and %s %s may have been undone since the snapshot",
+				m.SetBackAt.UTC().Format(time.RFC3339), one.addOn, one.to)
+		}
 	}
 	switch {
 	case f.waves[m.wave].Approval == v1alpha1.ApprovalManual || m.stagedClaim() != nil:
