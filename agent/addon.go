@@ -63,6 +63,9 @@ func (a *addOn) installedAt(ctx context.Context, r record.Record) (*delivery.Ins
 	if installed != nil {
 		a.learnInstalled(r, installed)
 	}
+	if err == nil && installed != nil && r.Site.Delivery == v1alpha1.DeliveryConfigs {
+		err = a.learnDelivered(ctx, installed.Objects)
+	}
 	if err == nil {
 		// This wakes nobody, so it goes with the next report and costs no write of its own.
 		a.lastSeen.Store(&sighting{withoutSecretImages(installed, a.secrets)})

@@ -28,10 +28,13 @@ const (
 	clearTimeout = 10 * time.Second
 )
 
-// plan says what a Helm order would do.
+// plan says what an order would do.
 func (a *addOn) plan(ctx context.Context, snap snapshot) (*delivery.Plan, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
+	if snap.order.Manifests != nil {
+		return a.planByOCM(ctx, snap.order)
+	}
 	step, secretPaths := a.plannedStep(snap), values.Differing(snap.values, hubValues(snap.order))
 	hasSecrets := len(secretPaths) > 0
 	step.LookedUp = func(secret *unstructured.Unstructured) {
@@ -58,6 +61,9 @@ func disguise(v values.Values, secretPaths []string, how func(values.Values) val
 
 // changes describes a plan, without the fields that depend on a secret.
 func (a *addOn) changes(ctx context.Context, snap snapshot, plan *delivery.Plan) (string, error) {
+	if plan.ByOCM {
+		return a.changesByOCM(plan), nil
+	}
 	if snap.installed == nil {
 		return preflight.Changes(plan, delivery.Twins{}, a.secrets.Text), nil
 	}

@@ -97,8 +97,8 @@ func (a *addOn) runCheckOrder(ctx context.Context, order *v1alpha1.AddOnOrder) (
 	if snap.order.ListNodes != nil {
 		return a.listNodes(ctx, snap.order)
 	}
-	if snap.order.Site().Delivery != v1alpha1.DeliveryHelm {
-		return a.summarizeFindings(snap.order, nil), nil // OCM renders such an add-on, and only once it is delivered
+	if !isCheckable(snap.order) {
+		return a.summarizeFindings(snap.order, nil), nil
 	}
 	snap.order.Action = v1alpha1.ActionApply
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
@@ -150,6 +150,9 @@ func (a *addOn) completeSnapshot(ctx context.Context, snap *snapshot) (found []v
 		}
 		snap.record = record.Record{Site: site, Pin: snap.record.Pin}
 	}
+	if snap.order.Site().Delivery == v1alpha1.DeliveryConfigs && a.order() == nil {
+		return found, nil // only a pin's order says what OCM has delivered
+	}
 	if snap.installed, err = a.installedAt(ctx, snap.record); err != nil {
 		return nil, err
 	}
@@ -172,8 +175,9 @@ func (a *addOn) completeSnapshot(ctx context.Context, snap *snapshot) (found []v
 }
 
 func gateFinding(s snapshot, refusal *policy.Refusal) v1alpha1.Finding {
-	return v1alpha1.Finding{
-		Name: v1alpha1.Check(refusal.Reason), Severity: v1alpha1.SeverityBlocking,
-		Object: "HelmRelease " + s.order.Site().Location.String(), Message: refusal.Message,
+	object := "ManagedClusterAddOn"
+	if site := s.order.Site(); site.Delivery == v1alpha1.DeliveryHelm {
+		object = "HelmRelease " + site.Location.String()
 	}
+	return v1alpha1.Finding{Name: v1alpha1.Check(refusal.Reason), Severity: v1alpha1.SeverityBlocking, Object: object, Message: refusal.Message}
 }

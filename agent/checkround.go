@@ -46,9 +46,14 @@ type checkRound struct {
 	endedAt time.Time
 }
 
+var runningChecks = policy.Refuse(v1alpha1.ReasonWaitingForAgent, "the agent is running the checks")
+
 func (w *worker) startRound(ctx context.Context, order *v1alpha1.AddOnOrder, s snapshot) *checkRound {
 	r := &checkRound{inputs: roundInputsOf(order, s)}
-	r.activity.Store(policy.Refuse(v1alpha1.ReasonPullingChart, "pulling %s", s.order.Helm.Chart))
+	r.activity.Store(runningChecks)
+	if s.order.Helm != nil {
+		r.activity.Store(policy.Refuse(v1alpha1.ReasonPullingChart, "pulling %s", s.order.Helm.Chart))
+	}
 	r.task = w.spawn(ctx, func(ctx context.Context) {
 		found, err := w.runRound(ctx, r, s)
 		if _, final := errors.AsType[*delivery.Failure](err); err == nil || final {
@@ -71,10 +76,12 @@ func refusalFor(err error) *policy.Refusal {
 }
 
 func (w *worker) runRound(ctx context.Context, r *checkRound, s snapshot) ([]v1alpha1.Finding, error) {
-	if err := w.helm.Fetch(ctx, s.order); err != nil {
-		return nil, err
+	if s.order.Helm != nil {
+		if err := w.helm.Fetch(ctx, s.order); err != nil {
+			return nil, err
+		}
 	}
-	r.activity.Store(policy.Refuse(v1alpha1.ReasonWaitingForAgent, "the agent is running the checks"))
+	r.activity.Store(runningChecks)
 	look := func() (*delivery.Plan, []v1alpha1.Finding, error) {
 		plan, err := w.plan(ctx, s)
 		if err != nil {

@@ -78,7 +78,7 @@ func (w *worker) advancePending(ctx context.Context, order *v1alpha1.AddOnOrder)
 		pending.stop() // it pulls with the old one
 		pending.pullSecret, pending.failures, pending.next = pullSecret, 0, time.Time{}
 	}
-	if pending.generation != order.Generation && pending.failures == 0 {
+	if pending.generation != order.Generation && (pending.failures == 0 || order.Spec.Helm == nil) {
 		if pending.blocked > 0 {
 			pending.waiting = nil
 		}
@@ -111,8 +111,8 @@ func (w *worker) advancePending(ctx context.Context, order *v1alpha1.AddOnOrder)
 	switch {
 	case claimOf(order) != nil:
 		// The checks passed before that claim.
-	case s.order.Site().Delivery != v1alpha1.DeliveryHelm || s.strategy(s.reapply()) != apply:
-		// Only a chart that is to be applied is checked. Restoring the last good revision, or changing nothing, is not.
+	case !isCheckable(s.order) || s.strategy(s.reapply()) != apply:
+		// Only what is to be applied is checked. Restoring the last good revision, or changing nothing, is not.
 		w.dropFindings(order.Status.Checked)
 	case !passed || pending.passed.inputs != roundInputsOf(order, s):
 		pending.running, pending.next = w.startRound(ctx, order, s), time.Now().Add(roundReportDelay)

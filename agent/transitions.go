@@ -46,6 +46,7 @@ func begin(r *record.Record, s snapshot, startedAt, now time.Time) {
 	r.Attempts.Apply(attempt.Supersede(), now)
 	claim(r, s, startedAt)
 	r.Step = &record.Step{Order: *s.order, Base: r.Revision, Adopting: s.installedByOthers(), Repair: s.reapply(), Baseline: s.baseline}
+	r.Step.Order.Manifests = nil // only the checks need them
 	r.Step.Restart(budgetOf(r), now)
 	noteSecretPaths(r, s)
 	if s.klusterlet != nil {

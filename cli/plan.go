@@ -195,7 +195,10 @@ func checkedChange(r *v1alpha1.AddOnRollout, order *v1alpha1.AddOnOrder, wave st
 		Cluster: order.Namespace, Wave: wave, AddOn: strings.TrimSuffix(order.Name, waves.CheckOrderName(r, "")),
 		Operation: plan.OperationBetween(spec.From, hops[len(hops)-1]), FromVersion: spec.From, Hops: hops,
 	}}
-	if checked := order.Status.Checked; checked != nil {
+	// An agent that is too old to check what OCM delivers has no key, and answers that it found nothing.
+	// A newer one always has a finding if it was sent no manifests.
+	unsent := spec.Manifests != nil && spec.Manifests.Sealed == nil
+	if checked := order.Status.Checked; checked != nil && (!unsent || checked.Total > 0) {
 		c.Findings, c.Changes = &checked.Findings, checked.Changes
 	}
 	return c

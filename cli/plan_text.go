@@ -46,7 +46,7 @@ func (f *forecast) text(output format, now time.Time) string {
 	}
 	if f.Truncated {
 		notes = append(notes, fmt.Sprintf("The hub forecasts only the first %d changes. The other %d are those that the clusters were asked to check, so later ones that need no check are not listed: "+
-			"an edit of the pin alone, or an add-on that OCM delivers.", v1alpha1.MaxForecast, len(f.Further)))
+			"an edit of the pin alone, or Pinion's agent.", v1alpha1.MaxForecast, len(f.Further)))
 	}
 	findings := sharedFindings(all)
 	if !wide {

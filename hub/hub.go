@@ -27,6 +27,7 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/utils/lru"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
@@ -135,7 +136,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		return err
 	}
 	schedules, schedulesErr := schedule.Setup(mgr)
-	sealer := sealing.Sealer{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Namespace: options.Namespace, Agents: agents}
+	sealer := sealing.Sealer{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Namespace: options.Namespace, Agents: agents, Configs: lru.New(sealing.RememberedConfigs)}
 	sources, revisions := registry.NewClient(), revision.NewStore(mgr.GetClient(), mgr.GetAPIReader(), options.Namespace)
 	discoveries, discoveriesErr := discovery.Setup(mgr, options.Namespace, sources)
 	refusals, refusalsErr := autoupgrade.Setup(mgr, schedules, revisions)

@@ -40,27 +40,27 @@ func admitDespite(ctx context.Context, err error) admission.Response {
 	return admission.Allowed("")
 }
 
-// pinAddOn gives a ManagedClusterAddOn its pinned configs as it is created, so
-// that one which OCM recreates does not install the default version first.
+// pinAddOn gives a ManagedClusterAddOn its configs as it is created, so that one
+// which OCM creates installs neither the default version nor ahead of its pin's gates.
 func (a *ocmAdmission) pinAddOn(ctx context.Context, req admission.Request) admission.Response {
 	// The configs have this form in every version of the kind.
-	var addOn struct {
-		Spec *addonv1beta1.ManagedClusterAddOnSpec `json:"spec"`
+	var sent struct {
+		Metadata metav1.ObjectMeta                     `json:"metadata"`
+		Spec     *addonv1beta1.ManagedClusterAddOnSpec `json:"spec"`
 	}
-	if err := json.Unmarshal(req.Object.Raw, &addOn); err != nil || addOn.Spec == nil {
+	if err := json.Unmarshal(req.Object.Raw, &sent); err != nil || sent.Spec == nil {
 		return admitDespite(ctx, err)
 	}
-	var order v1alpha1.AddOnOrder
-	if err := a.cache.Get(ctx, client.ObjectKey{Namespace: req.Namespace, Name: req.Name}, &order); err != nil || len(order.Spec.Configs) == 0 {
+	addOn := &addonv1beta1.ManagedClusterAddOn{ObjectMeta: sent.Metadata, Spec: *sent.Spec}
+	key := client.ObjectKey{Namespace: req.Namespace, Name: req.Name}
+	pin, errPin := index.Find[v1alpha1.AddOnPin](ctx, a.cache, key)
+	order, errOrder := index.Find[v1alpha1.AddOnOrder](ctx, a.cache, key)
+	releases, errReleases := index.ReleaseSet(ctx, a.cache, req.Name)
+	configs := ocmconfig.AtCreation(addOn, pin, order, releases)
+	if err := cmp.Or(errPin, errOrder, errReleases); err != nil || slices.Equal(configs, addOn.Spec.Configs) {
 		return admitDespite(ctx, err)
 	}
-	releases, err := index.ReleaseSet(ctx, a.cache, req.Name)
-	// OCM is about to install something whatever the gates say; the pinned version is better than its default.
-	release := releases.Release(cmp.Or(order.Spec.Selection.Version, order.Spec.Version))
-	if err != nil || release == nil {
-		return admitDespite(ctx, err)
-	}
-	return admission.Patched("", jsonpatch.NewOperation("add", "/spec/configs", ocmconfig.Pin(addOn.Spec.Configs, release, nil)))
+	return admission.Patched("", jsonpatch.NewOperation("add", "/spec/configs", configs))
 }
 
 // protectWork protects a pinned add-on's data each time that OCM writes its ManifestWork.

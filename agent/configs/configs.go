@@ -2,6 +2,8 @@
 // nothing: the hub reads the agent's report and hands OCM the configs, and this
 // package waits until the order says that they have arrived, and then has the
 // workloads judged. So every step, recovery included, needs the hub.
+//
+// Plan says beforehand what the klusterlet would do, for the checks.
 package configs
 
 import (

@@ -18,6 +18,10 @@ const HelmManager = "helm"
 // have their namespaces filled in, and may hold secrets.
 type Plan struct {
 	At v1alpha1.Location
+	// ByOCM is true if the klusterlet makes the writes. Such a plan has no location, patches or hooks.
+	ByOCM bool
+	// Unknown says why its manifests cannot be known, and Unusable why OCM cannot render them. The rest is then empty.
+	Unknown, Unusable string
 	// Upgrade is false until the add-on has once been installed whole.
 	Upgrade bool
 	// Intermediate is true if the step's version is only on the way to the one that the pin asks for.

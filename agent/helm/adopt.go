@@ -38,7 +38,7 @@ func (d *Delivery) storedElsewhere(ctx context.Context, at v1alpha1.Location) (h
 		}
 		seen.Insert(e.namespace)
 		release, err := d.readRevision(e)
-		if err != nil && isTransient(err) {
+		if err != nil && kubeobj.IsTransient(err) {
 			return nil, err
 		}
 		// A revision that cannot be decoded is taken to be of another release.

@@ -205,7 +205,7 @@ func (s *session) unkeepReused() error {
 			continue // a chart may bundle a CRD that another release has in its templates
 		}
 		live, err := s.getMetadata(o)
-		if err != nil && !isAboutObject(err) {
+		if err != nil && !kubeobj.IsAboutObject(err) {
 			return err
 		}
 		inUse := slices.ContainsFunc(s.next, func(next *unstructured.Unstructured) bool {

@@ -3,11 +3,8 @@ package helm
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -27,20 +24,11 @@ func (s *session) dryRun(ctx context.Context, w *delivery.Write) error {
 	if err == nil {
 		err = s.dryRunWrite(ctx, write, w)
 	}
-	if err != nil && !isAboutObject(err) {
+	if err != nil && !kubeobj.IsAboutObject(err) {
 		return fmt.Errorf("try %s: %w", kubeobj.RefOf(w.Object), err)
 	}
 	w.Refusal = err
 	return nil
-}
-
-// isAboutObject reports whether an error is the API server's answer about the object, or comes from a webhook for it.
-// Other errors mean that the cluster could not be asked.
-func isAboutObject(err error) bool {
-	if _, fromServer := errors.AsType[*apierrors.StatusError](err); fromServer && strings.Contains(err.Error(), "webhook") {
-		return true
-	}
-	return !isTransient(err) && !apierrors.IsUnauthorized(err) && !errors.Is(err, context.Canceled)
 }
 
 func (s *session) dryRunWrite(ctx context.Context, write apply.Write, w *delivery.Write) (err error) {
@@ -82,10 +70,8 @@ func (s *session) dryRunWrite(ctx context.Context, write apply.Write, w *deliver
 	}
 	write.DryRun = true
 	_, err = write.Do(ctx)
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsNotFound(err) {
-		if details := status.Status().Details; details != nil && details.Kind == "namespaces" {
-			return cmp.Or(s.validateElsewhere(ctx, write), err)
-		}
+	if kubeobj.IsNamespaceMissing(err) {
+		return cmp.Or(s.validateElsewhere(ctx, write), err)
 	}
 	return err
 }
@@ -102,10 +88,7 @@ func (s *session) validateElsewhere(ctx context.Context, write apply.Write) erro
 	_, err = write.API.Create(ctx, write.Target, metav1.CreateOptions{
 		DryRun: []string{metav1.DryRunAll}, FieldManager: delivery.HelmManager, FieldValidation: metav1.FieldValidationStrict,
 	})
-	if err == nil || strings.Contains(err.Error(), "denied") {
-		return nil
-	}
-	if apierrors.IsInvalid(err) || (apierrors.IsBadRequest(err) && strings.Contains(err.Error(), "cannot be handled as")) {
+	if kubeobj.IsMalformed(err) {
 		return err
 	}
 	return nil

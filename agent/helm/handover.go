@@ -97,7 +97,7 @@ func (s *session) takeOver() error {
 			continue
 		}
 		live, err := s.getMetadata(name)
-		if err != nil && !isAboutObject(err) {
+		if err != nil && !kubeobj.IsAboutObject(err) {
 			return err
 		}
 		if live == nil {

@@ -29,6 +29,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/patch"
 	"github.com/pinion-fleet/pinion/internal/values"
@@ -166,7 +167,7 @@ func (d *Delivery) Restore(ctx context.Context, step delivery.Step, to delivery.
 	}
 	// A CRD that cannot go back must not keep the workloads from doing so.
 	crdErr := s.restoreBundled(target)
-	if crdErr != nil && (isTransient(crdErr) || ctx.Err() != nil) {
+	if crdErr != nil && (kubeobj.IsTransient(crdErr) || ctx.Err() != nil) {
 		return crdErr
 	}
 	run := action.NewRollback(s.config)

@@ -1,15 +1,8 @@
 package helm
 
 import (
-	"encoding/base64"
-	"unicode/utf8"
-
-	"helm.sh/helm/v4/pkg/chart/common"
-	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
-
-	"github.com/pinion-fleet/pinion/internal/chart"
-
 	"cmp"
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"math"
@@ -17,9 +10,14 @@ import (
 	"regexp"
 	"slices"
 	"text/template"
+	"unicode/utf8"
 
+	"helm.sh/helm/v4/pkg/chart/common"
 	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
+	"github.com/pinion-fleet/pinion/internal/chart"
 	"github.com/pinion-fleet/pinion/internal/values"
 )
 
@@ -41,7 +39,7 @@ func withSuitableNumbers(c *chartv2.Chart, v values.Values, render func(values.V
 			files, err, chosen = tried, triedErr, numbers{typing, given.Exponents()}
 			eachChart(c, func(c *chartv2.Chart) { maps.Copy(chosen.exponents, values.Values(c.Values).Exponents()) })
 		}
-		if suits || (triedErr != nil && isTransient(triedErr)) {
+		if suits || (triedErr != nil && kubeobj.IsTransient(triedErr)) {
 			break
 		}
 	}

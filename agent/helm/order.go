@@ -56,7 +56,7 @@ func (q *writeQueue) pass() (transient error) {
 			case err == nil && readsChanged(batch[i], overtaken, s.earlier):
 				q.stale = append(q.stale, batch[i])
 			case err == nil:
-			case isTransient(err) || s.ctx.Err() != nil:
+			case kubeobj.IsTransient(err) || s.ctx.Err() != nil:
 				postponed, transient = append(postponed, batch[i]), cmp.Or(transient, err)
 			default:
 				q.refusal = cmp.Or(q.refusal, err)
@@ -142,7 +142,7 @@ func (s *session) retry(write func() error) (err error) {
 	pauses := wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 10, Cap: 10 * time.Second}
 	_ = pauses.DelayFunc().Until(s.ctx, true, true, func(context.Context) (bool, error) {
 		err = write()
-		done := err == nil || !isTransient(err) || s.stopCause != nil
+		done := err == nil || !kubeobj.IsTransient(err) || s.stopCause != nil
 		if !done {
 			s.step.Retrying(err)
 		}

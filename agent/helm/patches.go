@@ -187,7 +187,7 @@ func (s *session) withOtherOperation(outcomes []patch.Outcome, archive []byte) (
 	if err == nil {
 		err = s.patchFiles(files, patcher)
 	}
-	if err != nil && isTransient(err) {
+	if err != nil && kubeobj.IsTransient(err) {
 		return nil, err
 	}
 	for i, outcome := range patcher.Outcomes() {

@@ -165,7 +165,7 @@ func (s *session) lookupFunc(see func(secret *unstructured.Unstructured)) func(a
 				return (&unstructured.Unstructured{Object: object}).GetName() == crd.GetName()
 			}
 			switch {
-			case err != nil && !isTransient(err) && slices.Contains(servedKinds(crd), schema.FromAPIVersionAndKind(apiVersion, kind)):
+			case err != nil && !kubeobj.IsTransient(err) && slices.Contains(servedKinds(crd), schema.FromAPIVersionAndKind(apiVersion, kind)):
 				return map[string]any{}, nil
 			case err != nil || kind != crd.GetKind():
 			case len(found) == 0 && name == crd.GetName():
@@ -201,7 +201,7 @@ func (s *session) nextRelease() common.ReleaseOptions {
 }
 
 func renderFailed(err error) error {
-	if isTransient(err) {
+	if kubeobj.IsTransient(err) {
 		return err
 	}
 	return delivery.Fail(v1alpha1.ReasonRenderFailed, "%v", err)

@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
-	"slices"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/kube"
 	"helm.sh/helm/v4/pkg/release/common"
 	releasev1 "helm.sh/helm/v4/pkg/release/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -186,28 +183,13 @@ func (s *session) classify(err error) error {
 		return nil
 	case s.stopCause != nil:
 		return s.stopCause
-	case s.ctx.Err() != nil || isTransient(err):
+	case s.ctx.Err() != nil || kubeobj.IsTransient(err):
 		return err
 	case strings.Contains(err.Error(), "strict decoding error"):
 		return delivery.Fail(v1alpha1.ReasonApplyFailed, "%v. Mend the chart or the values, or waive %s to have such fields dropped", err, v1alpha1.CheckDryRunRefused)
 	default:
 		return delivery.Fail(v1alpha1.ReasonApplyFailed, "%v", err)
 	}
-}
-
-// isTransient reports whether an error comes from the cluster's present state and not from the chart, so that another
-// try may work.
-// Helm flattens some errors to text, so the text is searched too.
-func isTransient(err error) bool {
-	if _, ok := errors.AsType[net.Error](err); ok || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) ||
-		apierrors.IsServerTimeout(err) || apierrors.IsTimeout(err) || kubeobj.IsWebhookDown(err) {
-		return true
-	}
-	return slices.ContainsFunc([]string{
-		"connection refused", "connection reset", "i/o timeout", "TLS handshake timeout",
-		"http2: ", "etcdserver: request timed out", "etcdserver: leader changed", "the server is currently unable",
-		"the object has been modified", "because it is being terminated",
-	}, func(sign string) bool { return strings.Contains(err.Error(), sign) })
 }
 
 // restClientGetter gives Helm the agent's connection, and one discovery for a whole action.

@@ -88,7 +88,7 @@ func (s *session) getIfReadable(o *unstructured.Unstructured) (*unstructured.Uns
 		return nil, nil
 	}
 	live, err := s.get(name)
-	if err != nil && !isAboutObject(err) {
+	if err != nil && !kubeobj.IsAboutObject(err) {
 		return nil, err
 	}
 	return live, nil // a broken webhook must not stop the step, which may be what repairs it
@@ -256,7 +256,7 @@ func undoSecret(charted, before, live *unstructured.Unstructured, tried []*unstr
 func (s *session) forRollback(target []*unstructured.Unstructured) (objects []*unstructured.Unstructured, err error) {
 	for _, o := range target {
 		live, err := s.getMetadata(kubeobj.RefOf(o))
-		if err != nil && !isAboutObject(err) {
+		if err != nil && !kubeobj.IsAboutObject(err) {
 			return nil, err
 		}
 		if live != nil && s.ownedByOtherRelease(live) {

@@ -78,7 +78,7 @@ func (s *session) write(o *unstructured.Unstructured) error {
 	case err == nil:
 		o.SetName(name)
 		return nil
-	case s.operation == rollingBack && s.converted.Has(kubeobj.IdentityOf(o)) && !isTransient(err):
+	case s.operation == rollingBack && s.converted.Has(kubeobj.IdentityOf(o)) && !kubeobj.IsTransient(err):
 		// Its fields are those of an API that has gone. The live object is the closest that the rollback can get.
 		log.FromContext(s.ctx).Info("Left as it is, since its stored form does not fit the API that is served now", "object", kubeobj.RefOf(o).String())
 		return nil

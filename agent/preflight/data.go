@@ -25,9 +25,13 @@ func checkData(plan *delivery.Plan) []v1alpha1.Finding {
 				"it stays on the cluster, outside the add-on: "+cmp.Or(kept.Why, "the new manifests lack it"))
 		}
 	}
+	keep := "annotate it with helm.sh/resource-policy=keep"
+	if plan.ByOCM {
+		keep = "first move to a template that annotates it with addon.open-cluster-management.io/deletion-orphan"
+	}
 	for _, name := range plan.Finalized {
 		found = append(found, blocking(v1alpha1.CheckResourceDeleted, name.String(),
-			"To keep it, annotate it with helm.sh/resource-policy=keep. If it is meant to go, waive ResourceDeleted",
+			"To keep it, "+keep+". If it is meant to go, waive ResourceDeleted",
 			"the new manifests lack it, and its operator may delete what it stands for, such as a database elsewhere"))
 	}
 	for _, key := range plan.ReplacedKeys {

@@ -30,6 +30,10 @@ func checkFields(ctx context.Context, c client.Reader, plan *delivery.Plan, crds
 			own.Insert(kubeobj.IdentityOf(o))
 		}
 	}
+	// The klusterlet replaces an object whole, whoever else has edited it.
+	rewritten := func(o *unstructured.Unstructured) bool {
+		return own.Has(kubeobj.IdentityOf(o)) && (plan.ByOCM || !othersWroteSpec(o))
+	}
 	for _, d := range crds {
 		if d.live == nil {
 			continue
@@ -45,7 +49,7 @@ func checkFields(ctx context.Context, c client.Reader, plan *delivery.Plan, crds
 				continue
 			}
 			kind := schema.GroupVersionKind{Group: d.live.Spec.Group, Version: before.Name, Kind: d.live.Spec.Names.Kind}
-			harmed, err := harmedObjects(ctx, c, kind, changes, own)
+			harmed, err := harmedObjects(ctx, c, kind, changes, rewritten)
 			for i, change := range changes {
 				objects := message.List(harmed[i], namedObjects)
 				if err != nil {
@@ -62,10 +66,10 @@ func checkFields(ctx context.Context, c client.Reader, plan *delivery.Plan, crds
 }
 
 // harmedObjects names, for each change, the objects of a kind that it harms.
-func harmedObjects(ctx context.Context, c client.Reader, kind schema.GroupVersionKind, changes []fieldChange, own sets.Set[kubeobj.Ref]) ([][]string, error) {
+func harmedObjects(ctx context.Context, c client.Reader, kind schema.GroupVersionKind, changes []fieldChange, rewritten func(*unstructured.Unstructured) bool) ([][]string, error) {
 	harmed := make([][]string, len(changes))
 	err := kubeobj.ForEach(ctx, c, kubeobj.EmptyList(kind), func(o *unstructured.Unstructured) {
-		if own.Has(kubeobj.IdentityOf(o)) && !othersWroteSpec(o) {
+		if rewritten(o) {
 			return
 		}
 		for i, change := range changes {

@@ -54,7 +54,7 @@ func checkObjects(plan *delivery.Plan, crds []crdChange) []v1alpha1.Finding {
 		case w.Foreign:
 			found = append(found, r.foreign(w))
 		case w.Refusal != nil && !r.causedByDryRun(w):
-			found = append(found, refused(w)...)
+			found = append(found, r.refused(w)...)
 		}
 	}
 	return found
@@ -75,7 +75,8 @@ func (r writeChecker) unserved(w delivery.Write) []v1alpha1.Finding {
 	remedy := "Install what provides that API, or use a version or values that do not need it"
 	if d, ok := r.defines[gvk.GroupKind()]; ok {
 		if apihelpers.HasServedCRDVersion(d.next, gvk.Version) {
-			if d.bundled {
+			// The klusterlet tries an object again until its CRD is there.
+			if d.bundled || r.ByOCM {
 				return nil
 			}
 			remedy = "Helm needs the API before it applies any template: move the CRD to the chart's crds folder"
@@ -164,8 +165,11 @@ func (r writeChecker) bringsMissing(w delivery.Write, text string) bool {
 }
 
 // refused words a refusal, with a finding for each field that it names.
-func refused(w delivery.Write) []v1alpha1.Finding {
-	const mend = "Change the chart or the values, or whatever on the cluster refuses it"
+func (r writeChecker) refused(w delivery.Write) []v1alpha1.Finding {
+	mend := "Change the chart or the values, or whatever on the cluster refuses it"
+	if r.ByOCM {
+		mend = "Change the template or the AddOnDeploymentConfig, or whatever on the cluster refuses it"
+	}
 	name := kubeobj.RefOf(w.Object)
 	var causes []metav1.StatusCause
 	if status, ok := errors.AsType[*apierrors.StatusError](w.Refusal); ok && status.Status().Details != nil {

@@ -30,7 +30,23 @@ func Check(ctx context.Context, c client.Reader, plan *delivery.Plan, disk Disk)
 		return nil, err
 	}
 	crds := crdChangesOf(plan)
-	return slices.Concat(CheckPatches(plan), checkObjects(plan, crds), checkFields(ctx, c, plan, crds), checkData(plan), onNodes, emptied), nil
+	return slices.Concat(checkRendered(plan), CheckPatches(plan), checkObjects(plan, crds), checkFields(ctx, c, plan, crds), checkData(plan), onNodes, emptied), nil
+}
+
+// checkRendered says why a plan for OCM's klusterlet has no manifests.
+func checkRendered(plan *delivery.Plan) []v1alpha1.Finding {
+	switch {
+	case plan.Unusable != "":
+		return []v1alpha1.Finding{blocking(v1alpha1.CheckTemplateUnusable, "AddOnTemplate", "Mend the AddOnDeploymentConfig, or publish a release with another template",
+			"OCM cannot render the add-on: %s", plan.Unusable)}
+	case plan.Unknown != "":
+		return []v1alpha1.Finding{{
+			Name: v1alpha1.CheckManifestsUnknown, Severity: v1alpha1.SeverityWarning, Object: "Manifests",
+			Message: "nothing was checked, and there is no diff: " + plan.Unknown, Remedy: "Try the version on a few clusters first",
+		}}
+	default:
+		return nil
+	}
 }
 
 func blocking(name v1alpha1.Check, object, remedy, format string, args ...any) v1alpha1.Finding {

@@ -26,6 +26,21 @@ func Twinned(objects, twins []*unstructured.Unstructured) iter.Seq2[string, stri
 	}
 }
 
+// RedactedTwins returns twins for objects that cannot be rendered again: copies with each text redacted.
+func RedactedTwins(objects []*unstructured.Unstructured, redact func(string) string) []*unstructured.Unstructured {
+	twins := make([]*unstructured.Unstructured, len(objects))
+	for i, o := range objects {
+		twins[i] = o.DeepCopy()
+		eachPair(twins[i:i+1], objects[i:i+1], func(value, _ any) any {
+			if text, isText := value.(string); isText {
+				return redact(text)
+			}
+			return value
+		})
+	}
+	return twins
+}
+
 // Narrow takes out of twins each value, item or line that further twins have differently.
 // What those lack stays: a secret switch may decide whether a whole object exists.
 func Narrow(twins, further []*unstructured.Unstructured) {

@@ -15,6 +15,13 @@ import (
 // klusterletOwner is the kind by which OCM's klusterlet marks the objects that it may delete.
 const klusterletOwner = "AppliedManifestWork"
 
+// OwnedByKlusterlet reports whether OCM deletes an object when a version lacks it.
+func OwnedByKlusterlet(o metav1.Object) bool {
+	return slices.ContainsFunc(o.GetOwnerReferences(), isKlusterlet)
+}
+
+func isKlusterlet(owner metav1.OwnerReference) bool { return owner.Kind == klusterletOwner }
+
 // Disown takes the klusterlet off the owners of those of an add-on's objects that are
 // protected or among its holders, so that OCM deletes none when a version lacks it.
 //
@@ -40,7 +47,7 @@ func disown(ctx context.Context, c client.Client, name kubeobj.Ref) error {
 		return err
 	}
 	before := o.DeepCopy()
-	o.OwnerReferences = slices.DeleteFunc(o.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == klusterletOwner })
+	o.OwnerReferences = slices.DeleteFunc(o.OwnerReferences, isKlusterlet)
 	if len(o.OwnerReferences) == len(before.OwnerReferences) {
 		return nil
 	}

@@ -213,6 +213,11 @@ type AddOnOrderSpec struct {
 	// +optional
 	Delivered *Delivered `json:"delivered,omitempty"`
 
+	// manifests are what OCM will make of the configs, for the checks. They are
+	// present only while the step may start and has not. An older agent ignores them.
+	// +optional
+	Manifests *OrderedManifests `json:"manifests,omitempty"`
+
 	// secrets are values from the hub's Secrets, to merge over helm.values in order.
 	// +optional
 	// +listType=atomic
@@ -288,6 +293,24 @@ type OrderedSecret struct {
 	// sealed is the content of that copy.
 	// +optional
 	Sealed *Sealed `json:"sealed,omitempty"`
+}
+
+// OrderedManifests are those of an add-on that OCM delivers, or the reason why the hub has none.
+// With no field set, the hub has yet to learn the cluster's key.
+type OrderedManifests struct {
+	// sealed has them compressed, and encrypted because a template may hold Secrets.
+	// +optional
+	Sealed *Sealed `json:"sealed,omitempty"`
+
+	// unknown says why they cannot be known before the step.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	Unknown string `json:"unknown,omitempty"`
+
+	// unusable says why OCM will fail to render them.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	Unusable string `json:"unusable,omitempty"`
 }
 
 // Selection is the hub's own record of what OCM may deliver to a cluster. A

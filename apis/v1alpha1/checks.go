@@ -35,6 +35,12 @@ const (
 	CheckPatchFailed    Check = "PatchFailed"
 )
 
+// The checks of an add-on that OCM delivers. ManifestsUnknown only warns.
+const (
+	CheckTemplateUnusable Check = "TemplateUnusable"
+	CheckManifestsUnknown Check = "ManifestsUnknown"
+)
+
 // The checks on data, which run in both modes. KeyReplaced and ResourceDeleted block.
 const (
 	CheckDataLeftBehind  Check = "DataLeftBehind"
@@ -78,6 +84,7 @@ var Checks = []Check{
 	CheckChartUnusable, CheckDryRunRefused, CheckAPINotServed, CheckOwnedByAnother, CheckNothingToAdopt,
 	CheckNodeNotReady, CheckLowDisk, CheckDiskUnknown, CheckImageNotPulled, CheckNoPodsLeft, CheckPatchUnmatched, CheckPatchFailed,
 	CheckAdoptionRestarts,
+	CheckTemplateUnusable, CheckManifestsUnknown,
 	CheckDataLeftBehind, CheckDataTakenOver, CheckKeyReplaced, CheckResourceDeleted,
 	CheckStoredVersionDropped, CheckScopeChanged, CheckFieldRemoved, CheckFieldRetyped, CheckFieldRequired, CheckCRDLeftAlone,
 	CheckUnmanagedPod, CheckSingleReplica, CheckSingleNodeDaemonSet, CheckEmptyDir, CheckHostPath, CheckLocalVolume,

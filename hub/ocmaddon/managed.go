@@ -161,6 +161,13 @@ func (r *managedReconciler) release(ctx context.Context, ocm ocmconfig.State) er
 		return r.deleteCreated(ctx, addOn)
 	}
 	before := addOn.DeepCopy()
+	// With no pin to wait for, the add-on is OCM's to install.
+	if addOn.Spec.Configs = slices.DeleteFunc(addOn.Spec.Configs, ocmconfig.IsPlaceholder); len(addOn.Spec.Configs) < len(before.Spec.Configs) {
+		if err := r.client.Patch(ctx, addOn, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+			return fmt.Errorf("take the placeholder off the ManagedClusterAddOn: %w", err)
+		}
+		before = addOn.DeepCopy()
+	}
 	unmirror(addOn)
 	return r.writeStatus(ctx, before, addOn)
 }

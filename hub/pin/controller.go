@@ -65,6 +65,9 @@ func Setup(mgr manager.Manager, agents *presence.Tracker, sealer sealing.Sealer,
 	pinsOfAddOn := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
 		return index.Requests(index.PinsWithInstances(ctx, r.client, index.AddOnOf(o)))
 	})
+	ordersWithManifests := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []reconcile.Request {
+		return r.ordersThat(ctx, metav1.NamespaceAll, func(order *v1alpha1.AddOnOrderSpec) bool { return order.Manifests != nil })
+	})
 	return builder.ControllerManagedBy(mgr).
 		Named("pin").
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
@@ -84,10 +87,14 @@ func Setup(mgr manager.Manager, agents *presence.Tracker, sealer sealing.Sealer,
 			return pinsOfCluster(ctx, cluster.GetName())
 		})).
 		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, secret client.Object) []reconcile.Request {
-			return r.ordersWithSecrets(ctx, metav1.NamespaceAll, func(name string) bool { return name == secret.GetName() })
+			return r.ordersThat(ctx, metav1.NamespaceAll, func(order *v1alpha1.AddOnOrderSpec) bool {
+				return slices.Contains(sealing.SecretNames(order), secret.GetName())
+			})
 		})).
+		Watches(ocmconfig.Metadata(v1alpha1.ConfigTemplate), ordersWithManifests).
+		Watches(ocmconfig.Metadata(v1alpha1.ConfigDeployment), ordersWithManifests).
 		WatchesRawSource(source.TypedChannel(agents.Changes(), handler.TypedEnqueueRequestsFromMapFunc(func(ctx context.Context, cluster string) []reconcile.Request {
-			return append(pinsOfCluster(ctx, cluster), r.ordersWithSecrets(ctx, cluster, func(string) bool { return true })...)
+			return append(pinsOfCluster(ctx, cluster), r.ordersThat(ctx, cluster, hasSeals)...)
 		}))).
 		Complete(requeue.OnRace(r))
 }
@@ -254,7 +261,7 @@ func (r *reconciler) writeOrder(ctx context.Context, pin *v1alpha1.AddOnPin, ord
 	owners := []metav1.OwnerReference{{
 		APIVersion: v1alpha1.GroupVersion.String(), Kind: "AddOnPin", Name: pin.Name, UID: pin.UID, Controller: new(true),
 	}}
-	err := r.sealer.Seal(ctx, pin.Namespace, &spec, order)
+	err := r.sealer.Seal(ctx, client.ObjectKeyFromObject(pin), &spec, order)
 	switch {
 	case err != nil:
 	case order == nil:

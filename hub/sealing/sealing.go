@@ -1,4 +1,4 @@
-// Package sealing puts the hub's Secrets into an order, sealed for the order's cluster.
+// Package sealing puts the hub's Secrets, and the manifests of an add-on that OCM delivers, into an order, sealed for the order's cluster.
 //
 // It guarantees that:
 //   - what is sealed stays as it is until the recipient or the Secret changes, so a settled fleet writes nothing;
@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/lru"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -26,6 +27,9 @@ import (
 	"github.com/pinion-fleet/pinion/internal/seal"
 )
 
+// RememberedConfigs is the size for [Sealer.Configs].
+const RememberedConfigs = 32
+
 // Sealer seals orders. It is safe for concurrent use.
 type Sealer struct {
 	// Client reads from the cache. Live is asked before a Secret counts as missing.
@@ -34,19 +38,21 @@ type Sealer struct {
 	// Namespace is the hub's own.
 	Namespace string
 	Agents    *presence.Tracker
+	// Configs remembers OCM's configs by revision, so that a fleet's orders cost one read of a template.
+	Configs *lru.Cache
 }
 
 // Create seals a new order, and creates it.
 func (s Sealer) Create(ctx context.Context, order *v1alpha1.AddOnOrder) error {
-	if err := s.Seal(ctx, order.Namespace, &order.Spec, nil); err != nil {
+	if err := s.Seal(ctx, client.ObjectKey{Namespace: order.Namespace, Name: order.CheckedAddOn()}, &order.Spec, nil); err != nil {
 		return err
 	}
 	return s.Client.Create(ctx, order)
 }
 
-// Seal completes an order for a cluster. standing is the order that it replaces, or nil. Seal fails only if it cannot read a Secret.
-func (s Sealer) Seal(ctx context.Context, cluster string, order *v1alpha1.AddOnOrderSpec, standing *v1alpha1.AddOnOrder) error {
-	in := input{namespace: s.Namespace, recipient: s.Agents.Of(cluster).Recipient, secrets: map[string]*corev1.Secret{}}
+// Seal completes an order for the cluster and add-on of a pin's key. standing is the order that it replaces, or nil. Seal fails only if it cannot read from the hub.
+func (s Sealer) Seal(ctx context.Context, pin client.ObjectKey, order *v1alpha1.AddOnOrderSpec, standing *v1alpha1.AddOnOrder) (err error) {
+	in := input{namespace: s.Namespace, recipient: s.Agents.Of(pin.Namespace).Recipient, secrets: map[string]*corev1.Secret{}}
 	if standing != nil {
 		in.standing = standing.Spec
 	}
@@ -62,7 +68,8 @@ func (s Sealer) Seal(ctx context.Context, cluster string, order *v1alpha1.AddOnO
 		in.secrets[name] = secret
 	}
 	in.seal(order)
-	return nil
+	order.Manifests, err = s.manifestsFor(ctx, pin, order, in)
+	return err
 }
 
 // SecretNames returns the Secrets of the hub that an order is to carry.

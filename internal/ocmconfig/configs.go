@@ -74,14 +74,14 @@ func Digest(release *v1alpha1.AddOnRelease, configs map[v1alpha1.ConfigReference
 }
 
 // Pin returns a ManagedClusterAddOn's configs with a release's in place of
-// those of the same kinds, and of those of the release before it, which may be nil.
+// those of the same kinds, of any placeholder, and of those of the release before it, which may be nil.
 func Pin(current []addonv1beta1.AddOnConfig, release, previous *v1alpha1.AddOnRelease) []addonv1beta1.AddOnConfig {
 	var wanted []addonv1beta1.AddOnConfig
 	for _, ref := range release.Spec.Configs {
 		wanted = append(wanted, configOf(ref))
 	}
 	replaced := func(config addonv1beta1.AddOnConfig) bool {
-		return slices.ContainsFunc(wanted, func(w addonv1beta1.AddOnConfig) bool { return w.ConfigGroupResource == config.ConfigGroupResource }) ||
+		return IsPlaceholder(config) || slices.ContainsFunc(wanted, func(w addonv1beta1.AddOnConfig) bool { return w.ConfigGroupResource == config.ConfigGroupResource }) ||
 			(previous != nil && slices.ContainsFunc(previous.Spec.Configs, func(ref v1alpha1.ConfigReference) bool { return configOf(ref) == config }))
 	}
 	// Someone else's order is as good as ours, and not worth a write.

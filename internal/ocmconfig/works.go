@@ -112,6 +112,12 @@ func Applied(work *workv1.ManifestWork) *metav1.Condition {
 	return condition
 }
 
+// IsApplied reports whether the work agent has applied all of the work as it is now.
+func IsApplied(work *workv1.ManifestWork) bool {
+	verdict := Applied(work)
+	return verdict != nil && verdict.Status == metav1.ConditionTrue
+}
+
 // refused reports whether the work agent has failed to apply one of a work's objects.
 func refused(work *workv1.ManifestWork, o v1alpha1.ObjectReference) bool {
 	return slices.ContainsFunc(work.Status.ResourceStatus.Manifests, func(m workv1.ManifestCondition) bool {

@@ -18,6 +18,29 @@ func (v Values) SecretLooking() []string {
 	return paths
 }
 
+// SecretLookingTexts returns the texts that look secret, each by itself even if it is in a list.
+func (v Values) SecretLookingTexts() (texts []string) {
+	var visit func(key string, value any, siblings map[string]any, around surroundings)
+	visit = func(key string, value any, siblings map[string]any, around surroundings) {
+		switch value := value.(type) {
+		case map[string]any:
+			for name, field := range value {
+				visit(name, field, value, around.below(key, siblings))
+			}
+		case []any:
+			for _, item := range value {
+				visit(key, item, siblings, around)
+			}
+		case string:
+			if holdsSecret(key, value, siblings, around) {
+				texts = append(texts, value)
+			}
+		}
+	}
+	visit("", map[string]any(v), nil, ordinary)
+	return texts
+}
+
 // surroundings is what the keys above a value say about it.
 type surroundings int
 

@@ -109,7 +109,7 @@ func (c Candidate) Check(inputs []CheckInput) (result CheckResult, missing []*v1
 			entry.Hops, refusal, pending = path.Versions(), nil, true
 		case refusal != nil:
 		case len(entry.Hops) == 0: // there is nothing for the cluster to try
-		case first.Helm == nil: // only OCM can render it, so the cluster is not asked
+		case !c.asksCluster(first):
 		case in.Order == nil:
 			entry.CheckOrder, pending = CheckOrderName(c.rollout, pin.Name), true
 			missing = append(missing, c.checkOrder(entry.CheckOrder, *first))
@@ -124,6 +124,13 @@ func (c Candidate) Check(inputs []CheckInput) (result CheckResult, missing []*v1
 		result.Forecast = append(result.Forecast, entry)
 	}
 	return result, missing
+}
+
+// asksCluster reports whether a step gets a check order. An add-on that OCM delivers costs the hub many writes already, and its
+// order carries the manifests, so only a dry run asks ahead. In a real rollout each cluster checks when its turn comes.
+func (c Candidate) asksCluster(step *v1alpha1.AddOnOrderSpec) bool {
+	delivery := step.Site().Delivery
+	return delivery == v1alpha1.DeliveryHelm || (delivery == v1alpha1.DeliveryConfigs && c.rollout.Spec.DryRun)
 }
 
 // operationOf names what a proposal would do on its cluster, or returns "" if nothing.

@@ -118,7 +118,9 @@ func (r *replayed) enable() *addonv1beta1.ManagedClusterAddOn {
 
 func templatesOf(addOn *addonv1beta1.ManagedClusterAddOn) (names []string) {
 	for _, config := range addOn.Spec.Configs {
-		names = append(names, config.Name)
+		if config.Resource == string(v1alpha1.ConfigTemplate) {
+			names = append(names, config.Name)
+		}
 	}
 	return names
 }
@@ -138,7 +140,10 @@ func (r *replayed) replay(ctx context.Context) error {
 	} else if err != nil {
 		return client.IgnoreNotFound(hub().Delete(ctx, work))
 	}
-	recorded := r.recordings[append(templatesOf(&addOn), r.templateName(plainTemplate))[0]]
+	recorded, exists := r.recordings[append(templatesOf(&addOn), r.templateName(plainTemplate))[0]]
+	if !exists {
+		return nil // OCM renders nothing from a template that is missing
+	}
 	want := recorded.Work.DeepCopy()
 	_, err := controllerutil.CreateOrUpdate(ctx, hub(), work, func() error {
 		// Like OCM, it writes the whole spec, and so drops Pinion's deleteOption.

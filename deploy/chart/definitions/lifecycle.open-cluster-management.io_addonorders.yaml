@@ -515,6 +515,55 @@ spec:
                     maxLength: 253
                     type: string
                 type: object
+              manifests:
+                description: |-
+                  manifests are what OCM will make of the configs, for the checks. They are
+                  present only while the step may start and has not. An older agent ignores them.
+                properties:
+                  sealed:
+                    description: sealed has them compressed, and encrypted because
+                      a template may hold Secrets.
+                    properties:
+                      data:
+                        description: data is the content, encrypted with age.
+                        format: byte
+                        type: string
+                      problem:
+                        description: problem says why there is no data.
+                        properties:
+                          message:
+                            description: message gives the cause and the next step.
+                            maxLength: 1024
+                            type: string
+                          reason:
+                            description: reason is SecretUnusable or WaitingForKey.
+                            maxLength: 64
+                            pattern: ^[A-Z][A-Za-z0-9]*$
+                            type: string
+                        required:
+                        - message
+                        - reason
+                        type: object
+                      recipient:
+                        description: recipient is the one that data is sealed to.
+                        maxLength: 128
+                        type: string
+                      source:
+                        description: source changes when the hub's Secret does. It
+                          is not derived from the content.
+                        maxLength: 64
+                        type: string
+                    type: object
+                  unknown:
+                    description: unknown says why they cannot be known before the
+                      step.
+                    maxLength: 1024
+                    type: string
+                  unusable:
+                    description: unusable says why OCM will fail to render them.
+                    maxLength: 1024
+                    type: string
+                type: object
               minFreeDisk:
                 description: minFreeDisk is copied from the release, if the step changes
                   the version.
