@@ -43,3 +43,25 @@ stringData:
       },
       "attempts": [{"id": "58d1b7e3f92a-1", "state": "InProgress", "reason": "Applying", "startedAt": "2027-09-01T07:00:02Z"}]
     }
+---
+# A klusterlet that was adopted, in the middle of its first upgrade.
+apiVersion: v1
+kind: Secret
+metadata:
+  namespace: pinion-system
+  name: pinion-record.klusterlet
+  labels: {lifecycle.open-cluster-management.io/record: klusterlet}
+type: lifecycle.open-cluster-management.io/record
+stringData:
+  record.json: |
+    {
+      "format": 4,
+      "pin": {"uid": "68d3b0f5-7a1e-4c49-b2e6-95f4a7c10d83", "generation": 2},
+      "site": {"delivery": "helm", "location": {"namespace": "open-cluster-management", "releaseName": "klusterlet"}},
+      "klusterlet": {"values": {"klusterlet": {"clusterName": "edge-1", "mode": "Singleton"}}, "images": {"images": {"tag": "v1.3.0"}}, "imagesFor": "1.3.0"},
+      "step": {
+        "order": {"protocol": 5, "attempt": "f5a0c83b7e14-2", "target": "3fdba35f04dc8c462986c992bcf87554", "action": "Apply", "pin": {"uid": "68d3b0f5-7a1e-4c49-b2e6-95f4a7c10d83", "generation": 2}, "version": "1.3.1", "helm": {"chart": "oci://registry.example/charts/klusterlet", "digest": "sha256:8527a891e224136950ff32ca212b45bc93f69fbb801c3b1ebedac52775f99e61", "namespace": "open-cluster-management", "releaseName": "klusterlet"}, "timeoutSeconds": 240, "onFailure": "Rollback"},
+        "deadline": "2027-09-01T07:04:02.000000Z"
+      },
+      "attempts": [{"id": "f5a0c83b7e14-2", "state": "InProgress", "reason": "WaitingForHub", "startedAt": "2027-09-01T07:00:02Z"}]
+    }

@@ -24,3 +24,20 @@ spec:
           min: 0
           max: 0.01
         onFailure: Undo
+---
+# Recommendations that the hub worked out from the charts, and a version that the fleet has proven.
+apiVersion: lifecycle.open-cluster-management.io/v1alpha1
+kind: AddOnCatalog
+metadata: {name: workload}
+spec:
+  discover: {chart: "oci://registry.example/charts/workload", allowInstances: true}
+status:
+  recommended:
+  - {kubernetesVersion: ">=1.31.0-0", version: 1.4.0}
+  spentVersions:
+  - {version: 1.4.0, cause: Started, rollout: workload-1-4-0, proven: true}
+---
+apiVersion: lifecycle.open-cluster-management.io/v1alpha1
+kind: AddOnCatalog
+metadata: {name: klusterlet}
+status: {hubVersion: 1.3.1}

@@ -96,3 +96,160 @@ status:
     images: ["mirror.eu.example/docker/library/hello:2.1"]
     incomplete: a name has a value from a Secret in it
     mixed: true
+---
+# A request that was taken back under a freeze, for one of the workload clusters of a template.
+apiVersion: lifecycle.open-cluster-management.io/v1alpha1
+kind: AddOnOrder
+metadata: {namespace: edge-1, name: workload.shop}
+spec:
+  protocol: 5
+  attempt: 9b4d2e68a1c7-3
+  target: 6b51d431df5d7f141cbececcf79edf3d
+  action: Apply
+  instance: shop
+  closedGate: {reason: Frozen, message: the freeze sale is on, until: "2027-09-02T06:00:00Z"}
+  pin: {uid: 1e7a4c92-b65d-4083-9f21-d0c8b3a5e746, generation: 3}
+  version: 1.4.0
+  helm:
+    chart: oci://registry.example/charts/workload
+    digest: sha256:4a44dc15364204a80fe80e9039455cc1608281820fe2b24f1e5233ade6af1dd5
+    namespace: workload
+    releaseName: shop
+  minFreeDisk: 1.5Gi
+  timeoutSeconds: 900
+  onFailure: Rollback
+status:
+  observedGeneration: 3
+  workloadCluster:
+    namespace: workload
+    name: shop
+    id: 5d2f8a61-9c04-4e7b-a3d8-16b0e4c7f925
+    platform: AWS
+    region: eu-west-1
+    kubernetesVersion: v1.34.3
+    conditions:
+    - {type: Available, status: "False", reason: NotAvailable, message: "WorkersAvailable: 2 of 3 are available"}
+---
+# An upgrade of the klusterlet that waits for the hub's word.
+apiVersion: lifecycle.open-cluster-management.io/v1alpha1
+kind: AddOnOrder
+metadata: {namespace: edge-1, name: klusterlet}
+spec:
+  protocol: 5
+  attempt: f5a0c83b7e14-2
+  target: 3fdba35f04dc8c462986c992bcf87554
+  action: Apply
+  pin: {uid: 68d3b0f5-7a1e-4c49-b2e6-95f4a7c10d83, generation: 2}
+  version: 1.3.1
+  from: 1.3.0
+  helm:
+    chart: oci://registry.example/charts/klusterlet
+    digest: sha256:8527a891e224136950ff32ca212b45bc93f69fbb801c3b1ebedac52775f99e61
+    namespace: open-cluster-management
+    releaseName: klusterlet
+  timeoutSeconds: 240
+  onFailure: Rollback
+status:
+  observedGeneration: 2
+  probe: f5a0c83b7e14-2
+---
+# A page of a cluster's nodes.
+apiVersion: lifecycle.open-cluster-management.io/v1alpha1
+kind: AddOnOrder
+metadata: {namespace: edge-1, name: pinion-agent.nodes-q7k2m}
+spec:
+  protocol: 5
+  attempt: 4c1f7b90e2a6-0
+  target: 4c1f7b90e2a6d35881be0f47a9c6d2e3
+  action: Check
+  listNodes: {after: control-1}
+  pin: {uid: 2f6c9d14-e8a3-4570-b1c5-4d07a9e3f682, generation: 0}
+  timeoutSeconds: 60
+  onFailure: Hold
+status:
+  checked:
+    attempt: 4c1f7b90e2a6-0
+    blocking: 0
+    total: 0
+    nodes:
+      more: true
+      items:
+      - name: control-2
+        ready: true
+        cordoned: true
+        etcd: Up
+        kubelet: v1.34.3
+        runtime: containerd://2.1.4
+        kernel: 6.12.38
+        os: Debian GNU/Linux 13
+        addOns:
+        - {name: network, version: 3.0.0, images: ["network:3.0.0"], ready: true, state: Upgrading}
+---
+# An add-on that OCM delivers, with its manifests or each of the reasons why the hub has none.
+apiVersion: lifecycle.open-cluster-management.io/v1alpha1
+kind: AddOnOrder
+metadata: {namespace: edge-1, name: probe}
+spec:
+  protocol: 1
+  attempt: 83e6f1a4c05b-2
+  target: e629fa6598d732768f7c726b4b621285
+  action: Apply
+  pin: {uid: c40a9e21-15f8-4b73-a6d2-7e81b5f3094c, generation: 2}
+  version: 2.0.0
+  configs:
+  - {group: addon.open-cluster-management.io, resource: addontemplates, name: probe-2.0.0}
+  manifests:
+    sealed: {recipient: age1ql3z7hjy54pw3hyww5ayyfg7zqgvc7w3j2elw8zmrj2kg5sfn9aqmcac8p, source: 5c1e8a47b90d3f62, data: YWdlLWVuY3J5cHRpb24ub3JnL3YxCi0+IFgyNTUxOSA=}
+  timeoutSeconds: 900
+  onFailure: Rollback
+---
+apiVersion: lifecycle.open-cluster-management.io/v1alpha1
+kind: AddOnOrder
+metadata: {namespace: edge-2, name: probe}
+spec:
+  protocol: 1
+  attempt: 83e6f1a4c05b-2
+  target: e629fa6598d732768f7c726b4b621285
+  action: Apply
+  pin: {uid: c40a9e22-15f8-4b73-a6d2-7e81b5f3094c, generation: 2}
+  version: 2.0.0
+  configs:
+  - {group: addon.open-cluster-management.io, resource: addontemplates, name: probe-2.0.0}
+  manifests:
+    sealed: {problem: {reason: SecretUnusable, message: the manifests cannot be sealed}}
+  timeoutSeconds: 900
+  onFailure: Rollback
+---
+apiVersion: lifecycle.open-cluster-management.io/v1alpha1
+kind: AddOnOrder
+metadata: {namespace: edge-3, name: probe}
+spec:
+  protocol: 1
+  attempt: 83e6f1a4c05b-2
+  target: e629fa6598d732768f7c726b4b621285
+  action: Apply
+  pin: {uid: c40a9e23-15f8-4b73-a6d2-7e81b5f3094c, generation: 2}
+  version: 2.0.0
+  configs:
+  - {group: addon.open-cluster-management.io, resource: addontemplates, name: probe-2.0.0}
+  manifests:
+    unknown: the add-on has a manager of its own
+  timeoutSeconds: 900
+  onFailure: Rollback
+---
+apiVersion: lifecycle.open-cluster-management.io/v1alpha1
+kind: AddOnOrder
+metadata: {namespace: edge-4, name: probe}
+spec:
+  protocol: 1
+  attempt: 83e6f1a4c05b-2
+  target: e629fa6598d732768f7c726b4b621285
+  action: Apply
+  pin: {uid: c40a9e24-15f8-4b73-a6d2-7e81b5f3094c, generation: 2}
+  version: 2.0.0
+  configs:
+  - {group: addon.open-cluster-management.io, resource: addontemplates, name: probe-2.0.0}
+  manifests:
+    unusable: the template names a variable that has no value
+  timeoutSeconds: 900
+  onFailure: Rollback

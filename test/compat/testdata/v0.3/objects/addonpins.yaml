@@ -124,3 +124,28 @@ spec:
 status:
   observedGeneration: 1
   veto: {reason: stocktaking, until: "2027-09-02T06:00:00Z"}
+---
+# One of the workload clusters of a template.
+apiVersion: lifecycle.open-cluster-management.io/v1alpha1
+kind: AddOnPin
+metadata: {namespace: edge-1, name: workload.shop}
+spec:
+  desiredVersion: 1.4.0
+status:
+  observedGeneration: 1
+  currentVersion: 1.4.0
+  workloadCluster:
+    namespace: workload
+    name: shop
+    id: 5d2f8a61-9c04-4e7b-a3d8-16b0e4c7f925
+    platform: AWS
+    region: eu-west-1
+    kubernetesVersion: v1.34.3
+    conditions:
+    - {type: Available, status: "False", reason: NotAvailable, message: "WorkersAvailable: 2 of 3 are available"}
+  history:
+  - attempt: 7c3e9a15d2f8-1
+    operation: Install
+    toVersion: 1.4.0
+    state: Succeeded
+    workloadCluster: {namespace: workload, name: shop, id: 5d2f8a61-9c04-4e7b-a3d8-16b0e4c7f925, platform: AWS, region: eu-west-1, kubernetesVersion: v1.34.3}

@@ -39,3 +39,18 @@ status:
     images: ["hello:2.1"]
     incomplete: a container's image is a placeholder, or no valid name
   contentsDigest: sha256:3b1f0c9e7a52d4688c0e1f5a9b7d2c4e6f8a0b1d3c5e7f9a2b4c6d8e0f1a3b5c
+---
+apiVersion: lifecycle.open-cluster-management.io/v1alpha1
+kind: AddOnRelease
+metadata: {name: workload-1.4.0}
+spec:
+  addOn: workload
+  version: 1.4.0
+  helm:
+    chart: oci://registry.example/charts/workload
+    digest: sha256:4a44dc15364204a80fe80e9039455cc1608281820fe2b24f1e5233ade6af1dd5
+    allowInstances: true
+  minFreeDisk: 1.5Gi
+status:
+  observedGeneration: 1
+  kubernetesVersion: ">=1.31.0-0"

@@ -48,3 +48,19 @@ spec:
   generation: 1
   acts:
   - {at: "2027-08-01T10:00:00.512096Z", action: Created, by: admin}
+---
+# The pin of a workload cluster.
+apiVersion: lifecycle.open-cluster-management.io/v1alpha1
+kind: AuditRecord
+metadata: {namespace: edge-1, name: e31b7d09-48c6-4a2f-95d1-c8f20a6b3e74}
+spec:
+  kind: AddOnPin
+  name: workload.depot
+  cluster: edge-1
+  addOns: [workload.depot]
+  history:
+  - attempt: 2a8f5c71e0d3-1
+    operation: Install
+    toVersion: 1.4.0
+    state: Succeeded
+    workloadCluster: {namespace: workload, name: depot, id: b94e1c37-02a5-4d86-8f7b-3a6d5e90c142, platform: AWS, region: eu-west-1, kubernetesVersion: v1.34.3}
