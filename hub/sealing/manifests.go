@@ -144,7 +144,7 @@ func (s Sealer) placedConfigs(ctx context.Context, management *addonv1beta1.Clus
 }
 
 func (m manifestSources) references() []v1alpha1.ConfigReference {
-	refs := append(m.ocm.InstalledConfigs(), m.effective.Template, m.effective.Config, m.effective.DefaultTemplate)
+	refs := []v1alpha1.ConfigReference{m.effective.Template, m.effective.Config, m.effective.DefaultTemplate, m.effective.ConfigBefore}
 	return slices.DeleteFunc(refs, func(ref v1alpha1.ConfigReference) bool { return ref.Name == "" })
 }
 

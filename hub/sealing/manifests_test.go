@@ -3,7 +3,10 @@ package sealing
 import (
 	"testing"
 
+	workv1 "open-cluster-management.io/api/work/v1"
+
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/ocmconfig"
 )
 
 func TestOnlyAnOrderThatMayStartCarriesManifests(t *testing.T) {
@@ -29,5 +32,18 @@ func TestOnlyAnOrderThatMayStartCarriesManifests(t *testing.T) {
 		if got := needsManifests(o); got != c.want {
 			t.Errorf("%s: got %t, want %t", name, got, c.want)
 		}
+	}
+}
+
+// OCM lets a klusterlet patch its own ManifestWorks.
+func TestAWorkDoesNotChooseTheConfigsThatAreRead(t *testing.T) {
+	var work workv1.ManifestWork
+	work.Annotations = map[string]string{
+		workv1.ManifestConfigSpecHashAnnotationKey: `{"addondeploymentconfigs.addon.open-cluster-management.io/edge-2/settings": "1"}`,
+	}
+	sources := manifestSources{cluster: "edge-1", ocm: ocmconfig.State{Works: []workv1.ManifestWork{work}}}
+	sources.effective = sources.ocm.EffectiveAfter(&v1alpha1.AddOnRelease{}, nil, nil)
+	if got := sources.references(); len(got) > 0 {
+		t.Errorf("the hub reads %v", got)
 	}
 }

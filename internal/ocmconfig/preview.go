@@ -85,12 +85,26 @@ func (in PreviewInput) Preview() Preview {
 			p.Strategies = append(p.Strategies, workv1.ManifestConfigOption{ResourceIdentifier: config.ResourceIdentifier, UpdateStrategy: config.UpdateStrategy})
 		}
 	}
-	for _, v := range in.Variables {
-		if len(values.Values{v.Name: v.Value}.SecretLooking()) > 0 {
-			p.Secrets = append(p.Secrets, v.Value)
+	p.Secrets = secretsIn(slices.Concat(p.Changed, p.Unchanged, p.Replaced), in.Variables)
+	return p
+}
+
+// secretsIn returns the values of the variables that look secret, as some objects have them.
+// It leaves out those that no object has, since OCM does not send them to the cluster either.
+func secretsIn(objects []*unstructured.Unstructured, variables []addonv1beta1.CustomizedVariable) (secrets []string) {
+	manifests, _ := json.Marshal(objects) // they were decoded from JSON
+	for _, v := range variables {
+		// OCM puts a value into JSON as it is, so an escape in it ends up as the character that it stands for.
+		var text string
+		if json.Unmarshal([]byte(`"`+v.Value+`"`), &text) != nil {
+			text = v.Value
+		}
+		quoted, _ := json.Marshal(text) // any text can be encoded
+		if len(values.Values{v.Name: text}.SecretLooking()) > 0 && bytes.Contains(manifests, quoted[1:len(quoted)-1]) {
+			secrets = append(secrets, text)
 		}
 	}
-	return p
+	return secrets
 }
 
 func isCRD(o *unstructured.Unstructured) bool {

@@ -56,6 +56,25 @@ func TestAPreviewHasOnlyWhatTheChecksNeed(t *testing.T) {
 	}
 }
 
+func TestAPreviewHasTheSecretVariablesThatItsManifestsHave(t *testing.T) {
+	r := decoded[Rendering](t, `
+Template: {agentSpec: {workload: {manifests: [{apiVersion: v1, kind: ConfigMap, data: {a: "{{API_TOKEN}} {{PASSWORD}} {{LEVEL}}"}}]}}}
+Config:
+  customizedVariables:
+  - {name: API_TOKEN, value: plain<1>}
+  - {name: PASSWORD, value: 'with\"quote'}
+  - {name: LEVEL, value: verbose}
+  - {name: HUB_TOKEN, value: in-no-manifest}`)
+	objects, err := r.Objects()
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := PreviewInput{Objects: objects, Variables: r.Config.CustomizedVariables}.Preview().Secrets
+	if diff := cmp.Diff([]string{"plain<1>", `with"quote`}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestTheFirstMatchingStrategyCounts(t *testing.T) {
 	p := decoded[PreviewInput](t, `ManifestConfigs:
 - {resourceIdentifier: {resource: secrets, namespace: "*", name: "*"}}
@@ -83,7 +102,7 @@ func TestWhichConfigsCount(t *testing.T) {
 	} {
 		s := State{AddOn: &addonv1beta1.ManagedClusterAddOn{}, Management: &addonv1beta1.ClusterManagementAddOn{}}
 		s.AddOn.Spec.Configs, s.Management.Spec.DefaultConfigs = configsOf(c.own), configsOf(append(c.defaults, one))
-		want := Effective{Template: two, Config: c.want, DefaultTemplate: one}
+		want := Effective{Template: two, Config: c.want, DefaultTemplate: one, ConfigBefore: c.want}
 		if diff := cmp.Diff(want, s.EffectiveAfter(offer.Release("2.0.0"), nil, configsOf(c.placed))); diff != "" {
 			t.Error(name, diff)
 		}
@@ -101,7 +120,11 @@ func TestOnlyAFirstInstallWaitsAtCreation(t *testing.T) {
 		edit func(*world)
 		want refs
 	}{
-		"a step that has not started":     {func(*world) {}, refs{settings, placeholder}},
+		"a step that has not started": {func(*world) {}, refs{settings, placeholder}},
+		"one that still waits":        {func(w *world) { w.addOn.Spec.Configs = configsOf(refs{settings, placeholder}) }, refs{settings, placeholder}},
+		"one that waited, and is now adopted": {func(w *world) {
+			w.addOn.Spec.Configs, w.pin.Spec.AdoptFrom = configsOf(refs{settings, placeholder}), "2.0.0"
+		}, refs{settings, two}},
 		"a pin with no order yet":         {func(w *world) { w.order = nil }, refs{settings, placeholder}},
 		"no pin":                          {func(w *world) { w.pin, w.order = nil, nil }, refs{settings}},
 		"a version that is not published": {func(w *world) { w.order, w.pin.Spec.DesiredVersion = nil, "9.0.0" }, refs{settings}},
