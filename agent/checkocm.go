@@ -59,7 +59,8 @@ func (a *addOn) learnDelivered(ctx context.Context, objects []kubeobj.Ref) error
 			continue
 		}
 		secret, err := kubeobj.Get(ctx, a.client, name)
-		if err != nil {
+		// A Secret that can never be read, such as one with a malformed name, must not keep its version from being rolled back.
+		if err != nil && !kubeobj.IsAboutObject(err) {
 			return err
 		}
 		if secret != nil {

@@ -1,11 +1,14 @@
 package agent
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	"github.com/pinion-fleet/pinion/agent/kubeobj"
@@ -44,5 +47,24 @@ spec:
 	got := a.changesByOCM(plan)
 	if strings.Contains(got, "hunter") || strings.Contains(got, "727") || strings.Count(got, "(hidden) -> (hidden)") != 7 || !strings.Contains(got, `"app:1" -> "app:2"`) {
 		t.Errorf("the diff is:\n%s", got)
+	}
+}
+
+// unreadable is a cluster in which each read fails.
+type unreadable struct {
+	client.Client
+	err error
+}
+
+func (c unreadable) Get(context.Context, client.ObjectKey, client.Object, ...client.GetOption) error {
+	return c.err
+}
+
+func TestOnlyAPassingFaultInReadingASecretHoldsAnAddOnUp(t *testing.T) {
+	for fault, holds := range map[string]bool{`invalid resource name "a/b"`: false, "connection refused": true} {
+		a := newAddOn(&spoke{client: unreadable{err: errors.New(fault)}}, nil, "hello")
+		if err := a.learnDelivered(t.Context(), []kubeobj.Ref{kubeobj.CoreRef(kubeobj.SecretKind, "hello", "a/b")}); (err != nil) != holds {
+			t.Errorf("%s: got the error %v", fault, err)
+		}
 	}
 }
