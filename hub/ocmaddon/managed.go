@@ -135,6 +135,9 @@ func (r *managedReconciler) keep(ctx context.Context, pin *v1alpha1.AddOnPin, re
 	before := addOn.DeepCopy()
 	if selected != nil {
 		addOn.Spec.Configs = ocmconfig.Pin(addOn.Spec.Configs, selected, releases.Release(order.Spec.Selection.Previous))
+	} else if slices.ContainsFunc(addOn.Spec.Configs, ocmconfig.IsPlaceholder) {
+		// It may have turned out since that the add-on runs on the cluster, and OCM removes one that waits too long.
+		addOn.Spec.Configs = ocmconfig.AtCreation(addOn, pin, order, releases)
 	}
 	if ocm.AddOn == nil {
 		err = r.client.Create(ctx, addOn)

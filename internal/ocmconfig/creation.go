@@ -14,7 +14,7 @@ import (
 // that names it, and its installer is content, since it asks only that the ManagedClusterAddOn exists.
 const PlaceholderName = "pinion-waiting-for-the-pin"
 
-// AtCreation returns the configs with which a ManagedClusterAddOn is to be created. pin and order may be nil.
+// AtCreation returns the configs with which a ManagedClusterAddOn is to be created, or to go on from its placeholder. pin and order may be nil.
 //
 // A first install gets the placeholder, and so waits for its step like any other. What has run on the
 // cluster before comes back at once: OCM has removed it, or will if its ManifestWork stays away.
