@@ -62,3 +62,19 @@ func TestAKlusterletPinThatPassedAdmissionWithUninstallUninstallsNothing(t *test
 		t.Errorf("the finalizer stays: %t, and the order is %+v", d.finalizer, d.order)
 	}
 }
+
+func TestAFailedKlusterletIsAlwaysRolledBack(t *testing.T) {
+	for name, edit := range map[string]func(*v1alpha1.AddOnPinSpec, *v1alpha1.AddOnReleaseSpec){
+		"the pin holds":           func(p *v1alpha1.AddOnPinSpec, _ *v1alpha1.AddOnReleaseSpec) { p.OnFailure = v1alpha1.FailureHold },
+		"the release holds":       func(_ *v1alpha1.AddOnPinSpec, r *v1alpha1.AddOnReleaseSpec) { r.OnFailure = v1alpha1.FailureHold },
+		"the way back is too far": func(_ *v1alpha1.AddOnPinSpec, r *v1alpha1.AddOnReleaseSpec) { r.RollbackTo = ">=1.1.0" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := klusterletWorld()
+			edit(&w.Pin.Spec, &w.Releases.Release("1.1.0").Spec)
+			if order := w.pins("1.1.0").Order.Spec; order.Version != "1.1.0" || order.OnFailure != v1alpha1.FailureRollback {
+				t.Errorf("the order is for %s, with onFailure %s", order.Version, order.OnFailure)
+			}
+		})
+	}
+}

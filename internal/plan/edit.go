@@ -153,6 +153,10 @@ func newFaults(edit policy.Edit, releases policy.ReleaseSet) field.ErrorList {
 		if release == nil || edit.Restores() {
 			return errs
 		}
+		if edit.New.Name == v1alpha1.KlusterletName && spec.OnFailure == v1alpha1.FailureHold {
+			errs = append(errs, policy.Invalid(field.NewPath("spec", "onFailure"),
+				"a failed klusterlet is always rolled back, since it could cut the cluster off for good. Leave this out, or raise the timeout to study a failure"))
+		}
 		// The release that adoptFrom names may yet be created.
 		if refusal := unsupported(releases, spec, release); refusal != nil && refusal.Reason != v1alpha1.ReasonUnknownVersion {
 			errs = append(errs, policy.Invalid(field.NewPath("spec"), refusal.Message))

@@ -112,9 +112,14 @@ func (in Input) SetLimits(order *v1alpha1.AddOnOrderSpec, hop *v1alpha1.AddOnRel
 		// A step that was planned with nothing to verify stays so, since its agent may not know how to.
 		order.Verify = hop.Spec.Verify.DeepCopy()
 	}
-	order.OnFailure = v1alpha1.FailureHold
-	if !version.Lower(order.From, order.Version) || version.In(order.From, hop.Spec.RollbackTo) || order.Waive.Has(v1alpha1.CheckRollbackTooFar) {
+	switch {
+	case in.Pin.Name == v1alpha1.KlusterletName:
+		// Pinion's agent gets its credentials through the klusterlet, so a rollback that is ordered later may never arrive.
+		order.OnFailure = v1alpha1.FailureRollback
+	case !version.Lower(order.From, order.Version) || version.In(order.From, hop.Spec.RollbackTo) || order.Waive.Has(v1alpha1.CheckRollbackTooFar):
 		order.OnFailure = cmp.Or(spec.OnFailure, hop.Spec.OnFailure, v1alpha1.FailureRollback)
+	default:
+		order.OnFailure = v1alpha1.FailureHold
 	}
 }
 

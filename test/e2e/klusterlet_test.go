@@ -74,6 +74,7 @@ func TestTheKlusterletIsAdoptedUpgradedAndTakenBack(t *testing.T) {
 
 	t.Log("What would cut a cluster off is refused")
 	f.run("pinion", "pin", "klusterlet", "1.4.0", "--cluster", joined.name).fails("newer than", "1.3.0")
+	says(t, fmt.Sprint(joined.tryEdit("klusterlet", `{"onFailure": "Hold"}`)), "always rolled back")
 	says(t, fmt.Sprint(joined.tryEdit("klusterlet", `{"deletionPolicy": "Uninstall"}`)), "never uninstalled")
 	says(t, fmt.Sprint(joined.tryEdit("klusterlet", `{"waive": ["KlusterletReplaced"]}`)), "Unsupported value")
 	joined.edit(`{"values": {"klusterlet": {"clusterName": "cluster1"}}}`)
