@@ -124,6 +124,8 @@ func TestDecide(t *testing.T) {
 		"an agent that crashes can be replaced":    {asked(silent, func(s *snapshot) { s.deployed.problem = "no ready pod" }), claimed},
 		"a klusterlet that moves holds the agent":  {asked(klusterletMoves), "waits: WaitingForTurn"},
 		"but not one that is down":                 {asked(klusterletMoves, silent, func(s *snapshot) { s.deployed.problem = "no ready pod" }), claimed},
+		"or one that cannot report the end":        {asked(klusterletMoves, silent, waiting("earlier", v1alpha1.ReasonWaitingForAgent)), claimed},
+		"which still needs the retry":              {asked(klusterletMoves, silent), "waits: WaitingForAgent"},
 		"a first install does not wait for itself": {asked(newPin("1.0.0"), absent, silent), "second InProgress Applying at "},
 		"the way back is open while the cluster is away": {
 			asked(started(time.Minute), crashes, away, func(s *snapshot) { s.order.Spec.Attempt, s.order.Spec.Version = "third", "1.0.0" }),

@@ -119,10 +119,10 @@ func agentSilent(s snapshot) *policy.Refusal {
 		"the agent's pod is ready and yet silent; this starts when it is back. Check its link to the hub, or retry to replace it regardless")
 }
 
-// klusterletMoving keeps the agent in place while it may have to take a bad klusterlet back. An agent that is
-// down, or on its way back from a failure, may need this step before it can finish the klusterlet's.
+// klusterletMoving keeps the agent in place while it may have to take a bad klusterlet back. An agent that is silent,
+// or on its way back from a failure, may need this step before it can finish the klusterlet's, or report that it has.
 func klusterletMoving(s snapshot) *policy.Refusal {
-	if s.goesBack() || (s.silent && !s.deployed.ready()) {
+	if s.goesBack() || s.silent {
 		return nil
 	}
 	return klusterlet.HoldsAgent(s.klusterletOrder)
