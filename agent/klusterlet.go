@@ -84,12 +84,18 @@ func (s snapshot) checkKlusterlet(plan *delivery.Plan) []v1alpha1.Finding {
 	if s.installedByOthers() {
 		adopts = s.takesOver() && (version.Same(from, s.order.Version) || version.Same(s.klusterlet.settings.ImagesFor, s.order.Version))
 	}
-	return s.klusterlet.running.Check(klusterlet.Step{Objects: plan.Objects(), From: from, To: s.order.Version, Adopts: adopts, FirstRevision: !plan.Upgrade})
+	return s.klusterlet.running.Check(klusterlet.Step{Objects: plan.Objects(), From: from, To: s.order.Version, Adopts: adopts, FirstRevision: !plan.Upgrade, NoWayBack: !s.hasWayBack()})
 }
 
 // takesOver reports whether a new pin finds an installation that is someone else's work, or has no Helm release.
 func (s snapshot) takesOver() bool {
 	return s.order.Pin.UID != s.record.Pin.UID && (s.installed == nil || s.installedByOthers())
+}
+
+// hasWayBack reports whether there is a last good revision, or one that will be adopted as such: a Check order adopts nothing.
+func (s snapshot) hasWayBack() bool {
+	adoptable := s.record.Step == nil && s.installedByOthers() && s.installed.Condition == delivery.Complete && !s.unhealthy
+	return adoptable || (s.installed != nil && s.record.LastGood != nil)
 }
 
 // followKlusterlet keeps the Lease's description of a klusterlet that has no pin current, for pinion import, until ctx ends.

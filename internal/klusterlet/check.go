@@ -23,10 +23,12 @@ type Step struct {
 	Objects []*unstructured.Unstructured
 	// From is empty if the running version is not known.
 	From, To v1alpha1.Version
-	// Adopts is true if the step should change nothing that runs: it takes the klusterlet over, or has no way back.
+	// Adopts is true if the step should change nothing that runs: it takes the klusterlet over, or tries that again.
 	Adopts bool
 	// FirstRevision is true if no Helm release has the klusterlet yet. The step then removes the fields that its installer set and the chart lacks.
 	FirstRevision bool
+	// NoWayBack is true if there is no healthy Helm revision that a failure could be rolled back to.
+	NoWayBack bool
 }
 
 // Check returns the findings of a step, for a klusterlet that nothing refuses.
@@ -47,7 +49,11 @@ func (r *Running) Check(step Step) []v1alpha1.Finding {
 	if found := r.checkIdentity(object, klusterlets[0], operators[0]); len(found) > 0 {
 		return found
 	}
-	switch {
+	switch lasting := r.lastingChanges(klusterlets[0], operators[0], step); {
+	case len(lasting) > 0:
+		return []v1alpha1.Finding{blocking(v1alpha1.CheckKlusterletReplaced, object,
+			"Pin the version that runs, with values or patches that give those fields as they are. Change them once that has succeeded",
+			"the klusterlet has no healthy Helm revision to roll back to, and the step would change %s", message.List(lasting, namedFields))}
 	case step.Adopts:
 		if changed := r.changedFields(klusterlets[0], operators[0], step.FirstRevision); len(changed) > 0 {
 			return []v1alpha1.Finding{blocking(v1alpha1.CheckAdoptionRestarts, object,
@@ -107,6 +113,17 @@ func (r *Running) staleImages(klusterlet, operator *unstructured.Unstructured, t
 	return stale
 }
 
+// lastingChanges returns, for a step with no way back, the changed fields that the agents are made from.
+func (r *Running) lastingChanges(klusterlet, operator *unstructured.Unstructured, step Step) (changed []string) {
+	if !step.NoWayBack {
+		return nil
+	}
+	if len(r.Operators) > 0 && operatorImage(&r.Operators[0]) != operatorImage(operator) {
+		changed = append(changed, "the operator's image")
+	}
+	return append(changed, r.changedSpec(klusterlet, step.FirstRevision)...)
+}
+
 // changedFields returns the fields that a step would change, of those that pods are made from.
 func (r *Running) changedFields(klusterlet, operator *unstructured.Unstructured, firstRevision bool) (changed []string) {
 	if len(r.Operators) > 0 {
@@ -114,6 +131,11 @@ func (r *Running) changedFields(klusterlet, operator *unstructured.Unstructured,
 		live, _, _ := unstructured.NestedFieldNoCopy(r.Operators[0].Object, "spec", "template")
 		changed = differing("the operator's template", next, live)
 	}
+	return append(changed, r.changedSpec(klusterlet, firstRevision)...)
+}
+
+// changedSpec returns those of them that the Klusterlet has.
+func (r *Running) changedSpec(klusterlet *unstructured.Unstructured, firstRevision bool) []string {
 	next, _, _ := unstructured.NestedMap(klusterlet.Object, "spec")
 	live, _, _ := unstructured.NestedMap(r.Klusterlets[0].Object, "spec")
 	// These have been compared with their defaults.
@@ -124,7 +146,7 @@ func (r *Running) changedFields(klusterlet, operator *unstructured.Unstructured,
 	if live["resourceRequirement"] == nil {
 		live["resourceRequirement"] = map[string]any{"type": "Default"} // which is what its absence means
 	}
-	changed = append(changed, differing("spec", next, live)...)
+	changed := differing("spec", next, live)
 	for _, key := range slices.Sorted(maps.Keys(live)) {
 		if firstRevision && next[key] == nil && key != "resourceRequirement" && len(differing("", live[key], nil)) > 0 {
 			changed = append(changed, "spec."+key)

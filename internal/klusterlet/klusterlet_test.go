@@ -162,6 +162,13 @@ func TestCheck(t *testing.T) {
 		"a field that the chart lacks":      {step: adoption, live: []string{"nodePlacement: {}", alias}, want: "AdoptionRestarts: spec.hubApiServerHostAlias"},
 		"which a Helm release leaves alone": {step: Step{To: "1.2.0", Adopts: true}, live: []string{"nodePlacement: {}", alias}},
 
+		"with no way back, an adoption": {step: Step{To: "1.2.0", Adopts: true, FirstRevision: true, NoWayBack: true}},
+		"may restart the operator":      {step: Step{To: "1.2.0", Adopts: true, NoWayBack: true}, next: []string{"500m", "600m"}, want: "AdoptionRestarts: limits.cpu"},
+		"but not drop the hub's address": {
+			step: Step{To: "1.2.0", Adopts: true, FirstRevision: true, NoWayBack: true}, live: []string{"nodePlacement: {}", alias}, want: "KlusterletReplaced: spec.hubApiServerHostAlias",
+		},
+		"and nothing may upgrade": {step: Step{From: "1.2.0", To: "1.3.0", NoWayBack: true}, next: []string{"v1.2.0", "v1.3.0"}, want: "KlusterletReplaced: the operator's image, spec.imagePullSpec"},
+
 		"an upgrade":                   {step: upgrade, next: []string{"v1.2.0", "v1.3.0"}},
 		"a change of values":           {step: Step{From: "1.2.0", To: "1.2.0"}, next: []string{"70", "80"}},
 		"a tag that stays":             {step: upgrade, want: "StaleValues: registration-operator:v1.2.0"},
