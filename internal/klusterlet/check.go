@@ -89,6 +89,13 @@ func (r *Running) checkIdentity(object string, klusterlet, operator *unstructure
 				"the step would change its %s from %q to %q", part.value, part.is, part.next))
 		}
 	}
+	for _, o := range []*unstructured.Unstructured{klusterlet, operator} {
+		// Kubernetes deletes an object whose owner is gone, and any such mark has every later step refused.
+		if mark := otherManager(o); mark != "" {
+			found = append(found, blocking(v1alpha1.CheckKlusterletReplaced, object, "Remove the patch that adds it, or narrow that patch's target",
+				"the step would hand the %s %s to another manager, by giving it %s", o.GetKind(), o.GetName(), mark))
+		}
+	}
 	if len(r.Operators) > 0 && r.Operators[0].GetNamespace() != operator.GetNamespace() {
 		found = append(found, blocking(v1alpha1.CheckKlusterletReplaced, object, "Set the pin's location to "+r.Found().Location.String()+", as pinion import klusterlet does",
 			"the step would start a second operator, in the namespace %s", operator.GetNamespace()))

@@ -180,6 +180,8 @@ func TestCheck(t *testing.T) {
 		"another namespace":    {step: upgrade, next: []string{"management-agent", "management-other"}, want: "KlusterletReplaced: its namespace"},
 		"another cluster name": {step: upgrade, next: []string{"edge-1", "cluster1"}, want: "KlusterletReplaced: its clusterName"},
 		"another mode":         {step: upgrade, next: []string{"Singleton", "Hosted"}, want: "KlusterletReplaced: its mode"},
+		"an owner":             {step: upgrade, next: []string{"{name: klusterlet}", "{name: klusterlet, ownerReferences: [{kind: Namespace, name: a}]}"}, want: "KlusterletReplaced: the Namespace a"},
+		"the mark of Argo CD":  {step: upgrade, next: []string{"namespace: ocm,", "namespace: ocm, labels: {argocd.argoproj.io/instance: a},"}, want: "KlusterletReplaced: another manager"},
 		"a second operator":    {step: adoption, next: []string{"namespace: ocm", "namespace: klusterlet"}, want: "KlusterletReplaced: second operator"},
 		"no Klusterlet":        {step: upgrade, next: []string{"kind: Klusterlet", "kind: Other"}, want: "KlusterletReplaced: 0 valid Klusterlets"},
 		"no operator":          {step: upgrade, next: []string{"kind: Deployment", "kind: Other"}, want: "KlusterletReplaced: 0 operator Deployments"},
