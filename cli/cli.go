@@ -82,7 +82,7 @@ A rollout moves the pins of many clusters, in waves. Your kubeconfig names the h
 			root.AddCommand(command)
 		}
 	}
-	group("Offer versions:", a.publishCommand(), a.importCommand(), a.versionsCommand())
+	group("Offer versions:", a.publishCommand(), a.importCommand(), a.bundleCommand(), a.versionsCommand())
 	group("Change clusters:", a.pinCommand(), a.rollbackCommand(), a.retryCommand(), a.uninstallCommand())
 	group("Change the fleet:", a.planCommand(), a.upgradeCommand(), a.rolloutCommand())
 	group("Keep the fleet in Git:", a.exportCommand(), a.validateCommand())

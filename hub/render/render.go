@@ -12,20 +12,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"os/exec"
-	"path"
 	"runtime"
-	"slices"
 	"syscall"
 	"time"
 
 	"github.com/prometheus/procfs"
-	"helm.sh/helm/v4/pkg/chart/common"
-	"helm.sh/helm/v4/pkg/chart/common/util"
-	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
-	"helm.sh/helm/v4/pkg/engine"
 	kuberuntime "k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -141,22 +134,11 @@ func read(request Request, beforeStage func(appVersion string, kubernetes v1alph
 	if err != nil {
 		return incomplete(appVersion, err)
 	}
-	if err := chartutil.ProcessDependencies(loaded, common.Values(given)); err != nil {
-		return incomplete(appVersion, err)
-	}
-	// A schema may refer to any address, so it is not read.
-	release := common.ReleaseOptions{Name: request.At.ReleaseName, Namespace: request.At.Namespace, Revision: 1, IsInstall: true}
-	scope, err := util.ToRenderValuesWithSchemaValidation(loaded, given.Rounded(), release, common.DefaultCapabilities, true)
+	manifests, err := chart.Render(context.Background(), loaded, given, request.At, v1alpha1.OperationInstall)
 	if err != nil {
 		return incomplete(appVersion, err)
 	}
-	// LintMode goes on past the required values that only a pin gives.
-	files, err := engine.Engine{LintMode: true}.RenderWithContext(context.Background(), loaded, scope)
-	if err != nil {
-		return incomplete(appVersion, err)
-	}
-	maps.DeleteFunc(files, func(name, _ string) bool { return path.Base(name) == "NOTES.txt" })
-	return contents.OfManifests(appVersion, slices.Collect(maps.Values(files))...)
+	return contents.OfManifests(appVersion, manifests...)
 }
 
 // rangeOf returns a chart's kubeVersion as it is written. A malformed one holds no version, for Helm as for Pinion.

@@ -12,8 +12,8 @@ import (
 
 const dockerHub = "docker.io"
 
-// injectedImage is what Istio's charts write for an image that its webhook fills in. The webhook looks for this very word.
-const injectedImage = "auto"
+// InjectedImage is what Istio's charts write for an image that its webhook fills in. The webhook looks for this very word.
+const InjectedImage = "auto"
 
 const (
 	hostPattern    = `(?:[a-zA-Z0-9](?:[a-zA-Z0-9.-]*[a-zA-Z0-9])?|\[[0-9a-fA-F:]+\])(?::[0-9]+)?`
@@ -116,7 +116,7 @@ func within(name, place string) bool { return name == place || strings.HasPrefix
 // rewriteImage applies the first rule that fits. What is no image, such as a placeholder, stays.
 func rewriteImage(image string, rules []v1alpha1.ImageRewrite) string {
 	parts := imagePattern.FindStringSubmatch(image)
-	if parts == nil || image == injectedImage {
+	if parts == nil || image == InjectedImage {
 		return image
 	}
 	name, version := FullName(parts[1]), parts[2]

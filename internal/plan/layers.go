@@ -58,7 +58,8 @@ func LayersAt(releases policy.ReleaseSet, pin *v1alpha1.AddOnPinSpec, hop *v1alp
 	return layers
 }
 
-func mergeLayers(layers []Layer) (merged values.Values) {
+// MergeLayers returns the values that some layers come to.
+func MergeLayers(layers []Layer) (merged values.Values) {
 	for _, layer := range layers {
 		merged = values.Merge(merged, layer.Values)
 	}
@@ -76,7 +77,7 @@ type TracedValue struct {
 // Trace returns each value that some layers and a chart's defaults come to, in order of path.
 func Trace(defaults values.Values, layers []Layer) []TracedValue {
 	// Helm adds the defaults last, so a layer that is itself replaced removes none of them.
-	given := mergeLayers(layers)
+	given := MergeLayers(layers)
 	merged := values.Merge(defaults, given)
 	traced := []TracedValue{}
 	for _, path := range merged.Leaves() {

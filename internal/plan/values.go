@@ -28,7 +28,7 @@ func migrated(releases policy.ReleaseSet, layer *runtime.RawExtension, upTo *v1a
 
 // ValuesAt returns the values of a hop that the hub can read: the release's, then the profile's, then the pin's own.
 func ValuesAt(releases policy.ReleaseSet, pin *v1alpha1.AddOnPinSpec, hop *v1alpha1.AddOnRelease) values.Values {
-	return mergeLayers(LayersAt(releases, pin, hop))
+	return MergeLayers(LayersAt(releases, pin, hop))
 }
 
 // LayerAt returns a pin's own values, or a layer of its profile's, migrated for a hop.

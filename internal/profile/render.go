@@ -19,10 +19,19 @@ import (
 
 // Render returns what the revision gives a cluster's pin of one of its add-ons, or why it can give it nothing.
 func (r *Revision) Render(addOn string, cluster *clusterv1.ManagedCluster) (*v1alpha1.PinProfile, *policy.Refusal) {
+	return r.renderChecked(addOn, cluster, func(l *layer) bool { return l.selector.Matches(cluster.Name, cluster.Labels) })
+}
+
+// RenderOverride is Render as if one override selected the cluster, and no other did. With an empty name, none does.
+func (r *Revision) RenderOverride(addOn, override string, cluster *clusterv1.ManagedCluster) (*v1alpha1.PinProfile, *policy.Refusal) {
+	return r.renderChecked(addOn, cluster, func(l *layer) bool { return l.override == "" || l.override == override })
+}
+
+func (r *Revision) renderChecked(addOn string, cluster *clusterv1.ManagedCluster, applies func(*layer) bool) (*v1alpha1.PinProfile, *policy.Refusal) {
 	if problem := r.Problem(); problem != nil {
 		return nil, problem
 	}
-	given, err := r.render(r.addOns[addOn], cluster)
+	given, err := r.render(r.addOns[addOn], cluster, applies)
 	if err != nil {
 		return nil, policy.Refuse(v1alpha1.ReasonExpressionFailed, "%v", err)
 	}
@@ -32,12 +41,13 @@ func (r *Revision) Render(addOn string, cluster *clusterv1.ManagedCluster) (*v1a
 	return given, nil
 }
 
-func (r *Revision) render(a *addOn, cluster *clusterv1.ManagedCluster) (*v1alpha1.PinProfile, error) {
+func (r *Revision) render(a *addOn, cluster *clusterv1.ManagedCluster, applies func(*layer) bool) (*v1alpha1.PinProfile, error) {
 	given := &v1alpha1.PinProfile{Name: r.Profile, Revision: r.Number, Version: version.Canonical(a.Version), ProfileOptions: *a.ProfileOptions.DeepCopy()}
 	inputs := expr.ClusterOf(cluster)
 	var merged values.Values
-	for _, l := range a.layers {
-		if !l.selector.Matches(cluster.Name, cluster.Labels) {
+	for i := range a.layers {
+		l := &a.layers[i]
+		if !applies(l) {
 			continue
 		}
 		tree, err := l.values.Value(inputs)

@@ -14,6 +14,7 @@ var pinion = rules{
 	impure: []string{
 		"internal/access",      // asks the API server
 		"internal/admit",       // compiles health checks
+		"internal/bundle",      // copies between registries and files
 		"internal/chart",       // reads and writes files
 		"internal/dashboard",   // serves pages
 		"internal/export",      // reads the hub and writes files

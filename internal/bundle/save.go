@@ -1,0 +1,422 @@
+package bundle
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/chart"
+	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/patch"
+	"github.com/pinion-fleet/pinion/internal/registry"
+	"github.com/pinion-fleet/pinion/internal/values"
+	"github.com/pinion-fleet/pinion/internal/version"
+)
+
+// SaveOptions say what to save beside a selection, and how to reach it.
+type SaveOptions struct {
+	Connection
+	// Images are saved beside those that the charts name.
+	Images []string
+	// SkipImages are left out. One without a tag or digest stands for all of its name.
+	SkipImages []string
+	// PlainHTTPHosts are the registries of images that may be reached without TLS.
+	PlainHTTPHosts []string
+	Observe        Observer
+}
+
+// Saved is a bundle that has been written.
+type Saved struct {
+	Inventory
+	// Digest stands for all that it holds.
+	Digest v1alpha1.Digest
+	// Size is the file's, and Kept is how many bytes an earlier try had downloaded.
+	Size, Kept int64
+	// Unsigned names the releases for whose charts no signature was found.
+	Unsigned []string
+	Warnings []string
+}
+
+// saver gathers the manifests of a bundle, and notes where its blobs are.
+type saver struct {
+	SaveOptions
+	Saved
+	remotes *remotes
+	charts  *registry.Client
+	// files are those of the layout, each once.
+	files []member
+	paths sets.Set[string]
+	// held counts the bytes of the manifests.
+	held int
+}
+
+// maxHeldBytes bounds the manifests of one bundle, which Save holds in memory.
+const maxHeldBytes = 64 << 20
+
+// Save writes a bundle to path. Until it is whole it is PATH.partial, from which a later call goes on.
+func Save(ctx context.Context, selection *Selection, path string, options SaveOptions) (*Saved, error) {
+	for _, text := range slices.Concat(options.Images, options.SkipImages) {
+		if _, valid := patch.ParseImage(text); !valid {
+			return nil, fmt.Errorf("%q is no image: write NAME, NAME:TAG or NAME@DIGEST, such as quay.io/jetstack/webhook:v1", text)
+		}
+	}
+	out, err := createArchive(path)
+	if err != nil {
+		return nil, err
+	}
+	defer out.close()
+	s := &saver{SaveOptions: options, remotes: newRemotes(options.Connection, registry.ReadOnly), charts: registry.NewClient(), paths: sets.New[string]()}
+	defer s.remotes.close()
+	s.Warnings = slices.Concat(selection.Warnings, selection.unmetRequirements())
+	images := sets.New(options.Images...)
+	for _, c := range selection.chosen {
+		found, err := s.addRelease(ctx, c)
+		if err != nil {
+			return nil, fmt.Errorf("reading the chart of %s %s: %w%s", c.release.Spec.AddOn, c.release.Spec.Version, err, loginHint(err))
+		}
+		images.Insert(slices.DeleteFunc(found.all.UnsortedList(), s.skips)...)
+		s.BeyondRules = append(s.BeyondRules, slices.DeleteFunc(found.beyondRules.UnsortedList(), s.skips)...)
+	}
+	s.BeyondRules = sets.List(sets.New(s.BeyondRules...))
+	if err := s.addImages(ctx, sets.List(images)); err != nil {
+		return nil, err
+	}
+	if err := s.addInventory(); err != nil {
+		return nil, err
+	}
+	if s.Size, s.Kept, err = out.write(ctx, s.files, options.Observe); err != nil {
+		return nil, fmt.Errorf("%w\nWhat was downloaded is in %s: run the command again to go on", err, out.file.Name())
+	}
+	return &s.Saved, nil
+}
+
+// loginHint corrects the advice of a registry's error, which is written for releases.
+func loginHint(err error) string {
+	if registry.ReasonOf(err) != v1alpha1.ReasonRegistryDenied {
+		return ""
+	}
+	return "\nThis command reads no Secret: it uses the logins of helm registry login and docker login, --ca-file and --plain-http-host"
+}
+
+func (s *saver) skips(text string) bool {
+	image, _ := patch.ParseImage(text)
+	return slices.ContainsFunc(s.SkipImages, func(text string) bool {
+		skipped, _ := patch.ParseImage(text)
+		return skipped.Name == image.Name && (skipped.Tag == "" || skipped.Tag == cmp.Or(image.Tag, defaultTag)) && (skipped.Digest == "" || skipped.Digest == image.Digest)
+	})
+}
+
+const defaultTag = "latest"
+
+// addRelease adds a release with its chart, and returns its images.
+func (s *saver) addRelease(ctx context.Context, c *choice) (foundImages, error) {
+	release := Release{Name: c.release.Name, Spec: *c.release.Spec.DeepCopy(), NotSecret: values.NotSecret(c.release.Annotations)}
+	s.Observe.begin("Reading "+release.String(), 0)
+	source, v := release.Spec.Helm.ChartSource, version.Canonical(release.Spec.Version)
+	pull := func(ctx context.Context) (archive []byte, err error) {
+		err = retrying(ctx, s.Retries, func() (err error) {
+			archive, err = s.charts.Pull(ctx, source, v, s.Credentials)
+			return err
+		})
+		return archive, err
+	}
+	archive, err := pull(ctx)
+	if err != nil {
+		return foundImages{}, err
+	}
+	loaded, err := chart.Load(archive)
+	if err != nil {
+		return foundImages{}, err
+	}
+	entry := Entry{Kind: KindChart, Repository: repositoryOf(source), Tag: version.Tag(v)}
+	if spelt := v1alpha1.Version(loaded.Metadata.Version); version.Same(spelt, v) {
+		entry.Tag = version.Tag(spelt) // where Helm looks for it
+	}
+	var signed bool
+	if source.Repository == "" {
+		entry.Manifest, signed, err = s.addRegistryChart(ctx, source, entry)
+	} else {
+		release.ArchiveDigest = source.Digest
+		var metadata, provenance []byte
+		if metadata, err = json.Marshal(loaded.Metadata); err != nil {
+			return foundImages{}, fmt.Errorf("encoding Chart.yaml: %w", err)
+		}
+		if err = retrying(ctx, s.Retries, func() (err error) {
+			provenance, err = s.charts.RepositoryProvenance(ctx, source, v, s.Credentials)
+			return err
+		}); err != nil {
+			return foundImages{}, err
+		}
+		signed = provenance != nil
+		entry.Manifest, err = s.addRepositoryChart(entry, archive, metadata, provenance, pull)
+	}
+	if err != nil {
+		return foundImages{}, err
+	}
+	release.Spec.Helm.ChartSource = v1alpha1.ChartSource{Chart: ociScheme + entry.Repository, Digest: v1alpha1.Digest(entry.Manifest.Digest.String())}
+	s.Releases = append(s.Releases, release)
+	if !signed {
+		s.Unsigned = append(s.Unsigned, release.String())
+	}
+	found, err := c.findImages(ctx, archive)
+	if len(c.doubts) > 0 {
+		// A doubt may quote a profile's values, so it stays out of the bundle.
+		s.Incomplete = append(s.Incomplete, release.String())
+		s.Warnings = append(s.Warnings, fmt.Sprintf("%s may use more images than were found: %s. Add any with --image", release, message.Cap(strings.Join(c.doubts, "; "))))
+	}
+	return found, err
+}
+
+var notInElement = regexp.MustCompile(`[^a-z0-9]+`)
+
+// repositoryOf returns the HOST/PATH by which a bundle knows a chart.
+func repositoryOf(source v1alpha1.ChartSource) string {
+	if source.Repository == "" {
+		return strings.ToLower(strings.TrimRight(strings.TrimPrefix(source.Chart, ociScheme), "/"))
+	}
+	_, address, _ := strings.Cut(strings.ToLower(strings.TrimSuffix(source.Repository, "/index.yaml")+"/"+source.Chart), "://")
+	host, path, _ := strings.Cut(address, "/")
+	elements := []string{host}
+	for element := range strings.SplitSeq(path, "/") {
+		if element = strings.Trim(notInElement.ReplaceAllString(element, "-"), "-"); element != "" {
+			elements = append(elements, element)
+		}
+	}
+	return strings.Join(elements, "/")
+}
+
+// addRegistryChart adds a chart as its registry has it, and reports whether anything there may be a signature of it.
+func (s *saver) addRegistryChart(ctx context.Context, source v1alpha1.ChartSource, entry Entry) (manifest v1.Descriptor, signed bool, err error) {
+	remote, err := s.remotes.open(ctx, source.Chart, source.PlainHTTP)
+	if err != nil {
+		return manifest, false, err
+	}
+	m, err := s.remotes.manifest(ctx, remote, string(source.Digest))
+	if err != nil {
+		return manifest, false, err
+	}
+	attached, err := s.addEntry(ctx, remote, entry, m, 0)
+	_, blobs, _ := parts(m) // addEntry has read it
+	return m.Descriptor(), attached || slices.ContainsFunc(blobs, func(d v1.Descriptor) bool { return d.MediaType == registry.ProvenanceType }), err
+}
+
+// addRepositoryChart adds a chart of a chart repository in Helm's OCI format. Its archive is pulled again rather than held.
+func (s *saver) addRepositoryChart(entry Entry, archive, metadata, provenance []byte, pull func(context.Context) ([]byte, error)) (v1.Descriptor, error) {
+	m, err := registry.WrapChart(archive, metadata, provenance)
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	s.addBlob(describe("", archive), func(ctx context.Context, open func() io.Writer) error {
+		again, err := pull(ctx)
+		if err == nil {
+			_, err = open().Write(again)
+		}
+		return err
+	})
+	for _, data := range [][]byte{metadata, provenance, m.Data} {
+		if data != nil {
+			s.hold(data)
+		}
+	}
+	entry.Manifest = m.Descriptor()
+	if !s.has(entry) {
+		s.Entries = append(s.Entries, entry)
+	}
+	return entry.Manifest, nil
+}
+
+// addImages looks at every image before it fails, so that one run names all that are missing.
+func (s *saver) addImages(ctx context.Context, images []string) error {
+	var problems []string
+	var hint string
+	unavailable := sets.New[string]()
+	for _, text := range images {
+		image, _ := patch.ParseImage(text)
+		if unavailable.Has(hostOf(image.Name)) {
+			continue
+		}
+		s.Observe.begin("Reading "+text, 0)
+		err := s.addImage(ctx, image)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if registry.ReasonOf(err) == v1alpha1.ReasonRegistryUnavailable {
+			unavailable.Insert(hostOf(image.Name))
+		}
+		if err != nil {
+			problems, hint = append(problems, fmt.Sprintf("  %s: %v", text, err)), cmp.Or(hint, loginHint(err))
+		}
+	}
+	if len(problems) > 0 {
+		return fmt.Errorf("these images cannot be read, so nothing was saved:\n%s\nLeave out one that is not needed with --skip-image%s", strings.Join(problems, "\n"), hint)
+	}
+	return nil
+}
+
+func (s *saver) addImage(ctx context.Context, image patch.Image) error {
+	remote, err := s.remotes.open(ctx, ociScheme+image.Name, slices.Contains(s.PlainHTTPHosts, hostOf(image.Name)))
+	if err != nil {
+		return err
+	}
+	// A runtime ignores the tag beside a digest, and the tag may name something else by now.
+	entry := Entry{Kind: KindImage, Repository: image.Name}
+	if image.Digest == "" {
+		entry.Tag = cmp.Or(image.Tag, defaultTag)
+	}
+	m, err := s.remotes.manifest(ctx, remote, cmp.Or(image.Digest, entry.Tag))
+	if err == nil {
+		_, err = s.addEntry(ctx, remote, entry, m, 0)
+	}
+	return err
+}
+
+func (s *saver) has(entry Entry) bool {
+	return slices.ContainsFunc(s.Entries, func(e Entry) bool {
+		return e.Repository == entry.Repository && e.Tag == entry.Tag && e.Manifest.Digest == entry.Manifest.Digest
+	})
+}
+
+// addEntry adds a manifest with its parts, its referrers and what cosign has attached to it. It reports whether there is any of the last two.
+func (s *saver) addEntry(ctx context.Context, remote *registry.Remote, entry Entry, m registry.Manifest, depth int) (attached bool, err error) {
+	entry.Manifest = m.Descriptor()
+	if !s.has(entry) {
+		if err := s.addManifest(ctx, remote, m, depth); err != nil {
+			return false, err
+		}
+		s.Entries = append(s.Entries, entry)
+	} else if depth > 0 {
+		return false, nil
+	}
+	if entry.Kind == KindAttachment {
+		return false, nil
+	}
+	var referrers []v1.Descriptor
+	if err := retrying(ctx, s.Retries, func() (err error) {
+		referrers, err = remote.Referrers(ctx, entry.Manifest.Digest)
+		return err
+	}); err != nil {
+		return false, err
+	}
+	var candidates []Entry
+	for _, referrer := range referrers {
+		candidates = append(candidates, Entry{Kind: KindReferrer, Repository: entry.Repository, Manifest: referrer})
+	}
+	slices.SortFunc(candidates, func(a, b Entry) int { return strings.Compare(a.String(), b.String()) })
+	for _, suffix := range []string{"sig", "att", "sbom"} {
+		candidates = append(candidates, Entry{Kind: KindAttachment, Repository: entry.Repository, Tag: "sha256-" + entry.Manifest.Digest.Hex + "." + suffix})
+	}
+	for _, candidate := range candidates {
+		m, err := s.remotes.manifest(ctx, remote, cmp.Or(candidate.Tag, candidate.Manifest.Digest.String()))
+		if isNotFound(err) {
+			continue
+		}
+		if err == nil {
+			_, err = s.addEntry(ctx, remote, candidate, m, depth+1)
+		}
+		if err != nil {
+			return false, err
+		}
+		attached = true
+	}
+	return attached, nil
+}
+
+// addManifest adds a manifest and all that it refers to.
+func (s *saver) addManifest(ctx context.Context, remote *registry.Remote, m registry.Manifest, depth int) error {
+	if s.paths.Has(blobPath(m.Descriptor().Digest)) {
+		return nil
+	}
+	manifests, blobs, err := parts(m)
+	switch {
+	case err != nil:
+		return err
+	case depth > maxDepth:
+		return fmt.Errorf("its manifests are nested more than %d deep", maxDepth)
+	case s.held > maxHeldBytes || len(s.files)+len(blobs) > maxFiles-maxDepth:
+		return fmt.Errorf("the bundle would have over %d files or %d MiB of manifests: save several bundles", maxFiles, maxHeldBytes>>20)
+	}
+	for _, child := range manifests {
+		m, err := s.remotes.manifest(ctx, remote, child.Digest.String())
+		if err != nil {
+			return err
+		}
+		if int64(len(m.Data)) != child.Size {
+			return fmt.Errorf("its index gives a wrong size for %s", child.Digest)
+		}
+		if err := s.addManifest(ctx, remote, m, depth+1); err != nil {
+			return err
+		}
+	}
+	for _, blob := range blobs {
+		s.addBlob(v1.Descriptor{Digest: blob.Digest, Size: blob.Size}, func(ctx context.Context, open func() io.Writer) error {
+			return retrying(ctx, s.Retries, func() error { return remote.Download(ctx, blob, open()) })
+		})
+	}
+	s.hold(m.Data)
+	return nil
+}
+
+func (s *saver) addBlob(blob v1.Descriptor, download func(context.Context, func() io.Writer) error) {
+	s.add(member{path: blobPath(blob.Digest), size: blob.Size, digest: blob.Digest, download: download})
+}
+
+// hold adds a blob or a manifest that is in memory.
+func (s *saver) hold(data []byte) {
+	s.held += len(data)
+	s.add(memberOf(blobPath(describe("", data).Digest), data))
+}
+
+func (s *saver) add(m member) {
+	if !s.paths.Has(m.path) {
+		s.paths.Insert(m.path)
+		s.files = append(s.files, m)
+	}
+}
+
+// addInventory adds the inventory as an artifact, and then the layout's own files.
+func (s *saver) addInventory() error {
+	if len(s.Entries) == 0 {
+		return errors.New("there is nothing to save: name a Helm release, or an image with --image")
+	}
+	if err := s.check(); err != nil {
+		return fmt.Errorf("these cannot share a bundle: %w", err)
+	}
+	const empty = "{}"
+	inventory, errInventory := json.Marshal(s.Inventory)
+	manifest, errManifest := json.Marshal(v1.Manifest{
+		SchemaVersion: 2, MediaType: types.OCIManifestSchema1, ArtifactType: string(inventoryType),
+		Config: describe("application/vnd.oci.empty.v1+json", []byte(empty)), Layers: []v1.Descriptor{describe(inventoryType, inventory)},
+	})
+	own := describe(types.OCIManifestSchema1, manifest)
+	index, errIndex := json.Marshal(s.index(own))
+	if err := errors.Join(errInventory, errManifest, errIndex); err != nil {
+		return fmt.Errorf("encoding the inventory: %w", err)
+	}
+	if max(len(inventory), len(index)) > maxDocumentBytes {
+		return fmt.Errorf("the list of the bundle's releases and images is over the limit of %d MiB: save several bundles", maxDocumentBytes>>20)
+	}
+	for _, data := range [][]byte{[]byte(empty), inventory, manifest} {
+		s.hold(data)
+	}
+	s.add(memberOf(layoutFile, []byte(layoutContent)))
+	s.add(memberOf(indexFile, index))
+	s.Digest = v1alpha1.Digest(own.Digest.String())
+	return nil
+}
+
+func describe(mediaType types.MediaType, data []byte) v1.Descriptor {
+	digest, size, _ := v1.SHA256(bytes.NewReader(data)) // reading memory cannot fail
+	return v1.Descriptor{MediaType: mediaType, Digest: digest, Size: size}
+}
