@@ -88,6 +88,9 @@ func versionsText(releases []v1alpha1.AddOnRelease, pins []v1alpha1.AddOnPin, un
 			column[release]{"PINNED", func(r release) string { return strconv.Itoa(pinned[version.Canonical(r.Spec.Version)]) }})
 	}
 	columns = append(columns, column[release]{"AGE", func(r release) string { return describe.Span(r.CreationTimestamp.Time, now) }})
+	if slices.ContainsFunc(releases, func(r release) bool { return r.Status.Signature != nil }) {
+		columns = append(columns, column[release]{"SIGNER", func(r release) string { return ptr.Deref(r.Status.Signature, v1alpha1.SignatureVerdict{}).Signer }})
+	}
 	if output == formatWide {
 		helm := func(r release) *v1alpha1.HelmDelivery { return cmp.Or(r.Spec.Helm, &v1alpha1.HelmDelivery{}) }
 		columns = append(columns,

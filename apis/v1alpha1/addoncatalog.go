@@ -69,7 +69,8 @@ type AddOnCatalog struct {
 
 	// status counts the add-on's clusters by state and by version. Its
 	// conditions also include DiscoveryReady and AutoUpgradeReady, which say whether
-	// discover and autoUpgrade work, while those are set.
+	// discover and autoUpgrade work, while those are set. With signatures, SignaturesReady
+	// says whether every chart that runs has a trusted one.
 	// +optional
 	// +kubebuilder:default={observedGeneration:-1}
 	Status AddOnCatalogStatus `json:"status,omitzero"`
@@ -102,6 +103,14 @@ type AddOnCatalogSpec struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
 	Recommended []Recommendation `json:"recommended,omitempty"`
+
+	// signatures lists who may sign the add-on's charts. No cluster is moved to a release until one
+	// of them has signed its digest, except back to one that it has run. A change moves
+	// nothing. Releases that are not charts need no signature.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	Signatures []TrustedSigner `json:"signatures,omitempty"`
 
 	// discover creates a release for each version that appears in a chart source.
 	// It has the fields of a release's helm, of which digest must be left out.

@@ -23,6 +23,7 @@ import (
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name=App-Version,type=string,priority=1,JSONPath=`.status.contents.appVersion`
+// +kubebuilder:printcolumn:name=Signer,type=string,priority=1,JSONPath=`.status.signature.signer`
 // +kubebuilder:printcolumn:name=Chart,type=string,priority=1,JSONPath=`.spec.helm.chart`
 // +kubebuilder:printcolumn:name=Digest,type=string,priority=1,JSONPath=`.spec.helm.digest`
 type AddOnRelease struct {
@@ -389,6 +390,11 @@ type AgentDelivery struct {
 // AddOnReleaseStatus says whether a release can be used.
 type AddOnReleaseStatus struct {
 	Observed `json:",inline"`
+
+	// signature says who signed the chart, or why no trusted signature was found. It is absent
+	// if the catalog has no signatures, and until the hub has looked.
+	// +optional
+	Signature *SignatureVerdict `json:"signature,omitempty"`
 
 	// contents are the chart's appVersion, and the images that it names with the release's
 	// values, or those of the AddOnTemplates. They have no bearing on whether the release can be used.

@@ -161,3 +161,11 @@ const (
 	ReasonSinkUnavailable Reason = "SinkUnavailable"
 	ReasonSinkRefused     Reason = "SinkRefused"
 )
+
+// Reasons about signatures. A release has the first three, and a catalog the last.
+const (
+	ReasonNotSigned          Reason = "NotSigned"
+	ReasonUntrustedSignature Reason = "UntrustedSignature"
+	ReasonSignerUnusable     Reason = "SignerUnusable"
+	ReasonRunsUntrusted      Reason = "RunsUntrusted"
+)

@@ -27,7 +27,7 @@ var untriedReasons = []v1alpha1.Reason{v1alpha1.ReasonHeld, v1alpha1.ReasonAgent
 // catchUp returns a rollout of a proven version to clusters that have missed it and can start now, or nil.
 // It takes the highest such version, and the clusters of the template's earliest wave that has any.
 func (s snapshot) catchUp(spent []v1alpha1.SpentVersion) *v1alpha1.AddOnRollout {
-	proven := slices.DeleteFunc(s.candidates(), func(v v1alpha1.Version) bool { return !isProven(spent, v) || !isReady(s.releases.Release(v)) })
+	proven := slices.DeleteFunc(s.candidates(), func(v v1alpha1.Version) bool { return !isProven(spent, v) || !s.isReady(s.releases.Release(v)) })
 	behind := s.behind(proven)
 	for _, to := range proven {
 		if len(behind[to]) == 0 {

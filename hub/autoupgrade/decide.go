@@ -20,7 +20,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
@@ -94,7 +93,7 @@ func (s snapshot) newVersion(spent []v1alpha1.SpentVersion) (to v1alpha1.Version
 			continue
 		}
 		// A goal that is still being resolved or read is waited for.
-		if release := s.releases.Release(goals[0]); isReady(release) && pinned.suits(release) && !policy.ReversesRollback(pinned.rolledBack, release) {
+		if release := s.releases.Release(goals[0]); s.isReady(release) && pinned.suits(release) && !policy.ReversesRollback(pinned.rolledBack, release) {
 			to = goals[0]
 		}
 	}
@@ -147,8 +146,8 @@ func (s snapshot) candidates() []v1alpha1.Version {
 }
 
 // isReady reports whether a release is usable, and the hub has read its chart or has tried to. The chart says which clusters it suits.
-func isReady(release *v1alpha1.AddOnRelease) bool {
-	return meta.IsStatusConditionTrue(release.Status.Conditions, v1alpha1.ConditionReady) && (release.Spec.Helm == nil || release.Status.Contents != nil)
+func (s snapshot) isReady(release *v1alpha1.AddOnRelease) bool {
+	return policy.Usable(s.catalog, release) && (release.Spec.Helm == nil || release.Status.Contents != nil)
 }
 
 // isUnderWay reports whether a rollout holds up automatic ones. One that waits for its start time, which may be

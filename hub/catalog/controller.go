@@ -75,6 +75,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	status := summarize(catalog, offered, pins, now)
 	status.SpentVersions = autoupgrade.Spent(catalog, rollouts)
 	reportAutomation(&status.Observed, catalog, r.discoveries.Of(catalog), r.refusals.Of(req.Name), now)
+	reportSignatures(&status.Observed, catalog, offered, pins, now)
 	var result reconcile.Result
 	if req.Name == v1alpha1.KlusterletName {
 		if status.HubVersion, err = klusterlet.HubVersion(ctx, r.live, catalog.Status.HubVersion); err != nil {

@@ -3,8 +3,6 @@ package catalog
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
@@ -21,7 +19,7 @@ func recommend(catalog *v1alpha1.AddOnCatalog, releases policy.ReleaseSet) (line
 		unread := release.Spec.Helm != nil && release.Status.ContentsDigest == "" && within == ""
 		undone := slices.ContainsFunc(catalog.Status.SpentVersions, func(s v1alpha1.SpentVersion) bool { return s.Version == v && s.Cause == v1alpha1.SpentUndone })
 		repeats := slices.ContainsFunc(lines, func(line v1alpha1.Recommendation) bool { return line.KubernetesVersion == within })
-		if unread || undone || repeats || !meta.IsStatusConditionTrue(release.Status.Conditions, v1alpha1.ConditionReady) {
+		if unread || undone || repeats || !policy.Usable(catalog, release) {
 			continue
 		}
 		lines = append(lines, v1alpha1.Recommendation{KubernetesVersion: within, Version: v})

@@ -49,6 +49,7 @@ func statusFor(s snapshot, order *v1alpha1.AddOnOrderSpec, refusal *policy.Refus
 	setReachable(status, write, s)
 	setAvailable(status, write, s.Report())
 	setDrifted(status, write, s.Report())
+	setUntrusted(status, write, s)
 	status.Step, status.Findings, status.Nodes, status.MayStartAt, status.Troubled = nil, nil, nil, nil, false
 	ordered := order != nil && len(status.History) > 0 && status.History[0].Attempt == order.Attempt.Request() &&
 		(refusal == nil || order.Action == v1alpha1.ActionUninstall || plan.Destination(order) == status.DesiredVersion)
@@ -125,6 +126,16 @@ func setDrifted(status *v1alpha1.AddOnPinStatus, write conditions.Writer, report
 		return
 	}
 	write.Set(v1alpha1.ConditionDrifted, metav1.ConditionTrue, v1alpha1.ReasonDrifted, report.Drift)
+}
+
+// setUntrusted flags a cluster that runs a chart with no trusted signature. That has no bearing on Ready.
+func setUntrusted(status *v1alpha1.AddOnPinStatus, write conditions.Writer, s snapshot) {
+	refusal := policy.Untrusted(s.Releases.Release(status.CurrentVersion), s.Catalog.Signatures)
+	if refusal == nil {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionUntrusted)
+		return
+	}
+	write.Set(v1alpha1.ConditionUntrusted, metav1.ConditionTrue, refusal.Reason, fmt.Sprintf("the cluster runs %s, and %s", status.CurrentVersion, refusal.Message))
 }
 
 // setProgress shows how far the ordered attempt has come.

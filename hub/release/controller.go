@@ -1,6 +1,7 @@
 // Package release resolves each AddOnRelease's digest, once, and reports
-// whether the release can be used. It then pulls the chart, once, to record what that
-// contains (contents.go). From then on a release causes no traffic to its registry.
+// whether the release can be used. If its catalog has signers, that takes a trusted
+// signature (signatures.go). It then pulls the chart, once, to record what that
+// contains (contents.go). From then on a usable release causes no traffic to its registry.
 package release
 
 import (
@@ -78,7 +79,7 @@ func Setup(mgr manager.Manager, namespace string, sources *registry.Client) erro
 			return index.Requests(index.ReleasesNaming(ctx, r.client, ocmconfig.Reference(resource, o.GetNamespace(), o.GetName())))
 		}))
 	}
-	return errors.Join(build.Complete(requeue.OnRace(r)), setupContents(mgr, r.secrets, sources))
+	return errors.Join(watchSigners(build, r.client).Complete(requeue.OnRace(r)), setupSignatures(mgr, r.secrets, sources), setupContents(mgr, r.secrets, sources))
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
@@ -186,9 +187,17 @@ func (r *reconciler) record(ctx context.Context, release *v1alpha1.AddOnRelease,
 	return nil
 }
 
-// report writes the status of a release that is usable unless refusal says otherwise.
+// report writes the status of a release that is usable unless refusal, or the verdict on its signatures, says otherwise.
 func (r *reconciler) report(ctx context.Context, release *v1alpha1.AddOnRelease, refusal *policy.Refusal) error {
+	trust, err := trustOf(ctx, r.client, r.secrets.Namespace, release.Spec.AddOn)
+	if err != nil {
+		return err
+	}
 	before := release.Status.DeepCopy()
+	if !trust.Stands(release.Status.Signature) {
+		release.Status.Signature = nil
+	}
+	refusal = cmp.Or(refusal, policy.Unverified(release, trust.Signers()))
 	write := conditions.For(&release.Status.Observed, release.Generation, time.Now())
 	switch {
 	case refusal != nil:

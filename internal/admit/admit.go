@@ -71,6 +71,14 @@ func (v *Verdict) warnIfDeleted(release *v1alpha1.AddOnRelease) {
 	}
 }
 
+// warnIfUntrusted warns of a rollout's or a profile's use of a release, which may be nil, that has no trusted
+// signature. Each pin is refused by itself, since for some clusters this may be the way back.
+func (v *Verdict) warnIfUntrusted(release *v1alpha1.AddOnRelease) {
+	if release != nil && policy.FoundUntrusted(release) {
+		v.warn("only a cluster that runs the AddOnRelease %s, or goes back to it, can have it: %s", release.Name, release.Status.Signature.Message)
+	}
+}
+
 // Pin judges an edit of a pin. It also returns why the pin could not go to a new version, even if the edit is admitted all the same.
 func Pin(edit policy.Edit, known plan.ClusterAndCatalog) (v Verdict, refusal *policy.Refusal) {
 	admission := plan.Admit(edit, known)
@@ -170,6 +178,7 @@ func NewRollout(rollout *v1alpha1.AddOnRollout, hub Hub) (v Verdict) {
 		if refusal := plan.Open(hub.releasesOf(target.AddOn), target.Version); refusal != nil {
 			v.refuse(field.NewPath("spec", "targets").Index(i).Child("version"), target.AddOn, refusal)
 		}
+		v.warnIfUntrusted(hub.releasesOf(target.AddOn).Release(target.Version))
 	}
 	return v
 }
@@ -203,6 +212,9 @@ func (v *Verdict) checkApprovals(spec *v1alpha1.AddOnRolloutSpec) {
 // Catalog judges a catalog.
 func Catalog(catalog *v1alpha1.AddOnCatalog) (v Verdict) {
 	v.fail(policy.CheckCatalog(&catalog.Spec)...)
+	if catalog.Name == v1alpha1.AgentName && len(catalog.Spec.Signatures) > 0 {
+		v.warnAt(field.NewPath("spec", "signatures"), "has no effect: it is for charts, and Pinion's agent is an image")
+	}
 	if v1alpha1.InstanceOf(catalog.Name) != "" {
 		v.warn("this catalog has no effect: an instance follows the AddOnCatalog %s", v1alpha1.BaseAddOn(catalog.Name))
 	}

@@ -137,6 +137,7 @@ func (v *Verdict) checkVersion(edit contentEdit, addOn *v1alpha1.ProfileAddOn, p
 	switch refusal := plan.Open(releases, addOn.Version); {
 	case refusal == nil:
 		v.warnIfDeleted(releases.Release(addOn.Version))
+		v.warnIfUntrusted(releases.Release(addOn.Version))
 	case refusal.Reason == v1alpha1.ReasonInvalidVersion:
 		// Compile has said so.
 	case edit.restores():

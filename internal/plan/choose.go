@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -94,6 +95,8 @@ func choices(releases policy.ReleaseSet) string {
 	switch {
 	case len(valid) > 0:
 		return "Valid versions: " + message.List(valid, listedVersions)
+	case slices.ContainsFunc(releases.All(), policy.FoundUntrusted):
+		return "All its versions are deprecated or lack a trusted signature: sign one, or publish another"
 	case len(releases.All()) > 0:
 		return "All its versions are deprecated: publish another"
 	case !v1alpha1.IsAddOnName(releases.AddOn) && v1alpha1.InstanceOf(releases.AddOn) != "":

@@ -19,7 +19,7 @@ import (
 func (in Input) NextStep(release *v1alpha1.AddOnRelease) (*v1alpha1.AddOnOrderSpec, *v1alpha1.AddOnRelease, *policy.Refusal) {
 	path, refusal := in.pathTo(release)
 	hop := path[0]
-	refusal = cmp.Or(refusal, unusable(hop))
+	refusal = cmp.Or(refusal, unusable(hop), in.routeInput().unsigned(path, policy.Unverified))
 	if refusal != nil {
 		return nil, nil, refusal
 	}

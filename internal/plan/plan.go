@@ -68,7 +68,11 @@ func invalidSettings(errs field.ErrorList) *policy.Refusal {
 
 // pathTo returns the way from what the cluster runs to a release, or why there is none.
 func (in Input) pathTo(release *v1alpha1.AddOnRelease) (Path, *policy.Refusal) {
-	return routeInput{ClusterAndCatalog: in.ClusterAndCatalog, spec: &in.Pin.Spec, status: &in.Pin.Status, waived: policy.Waived(in.Pin), from: in.BaseVersion()}.route(release)
+	return in.routeInput().route(release)
+}
+
+func (in Input) routeInput() routeInput {
+	return routeInput{ClusterAndCatalog: in.ClusterAndCatalog, spec: &in.Pin.Spec, status: &in.Pin.Status, waived: policy.Waived(in.Pin), from: in.BaseVersion()}
 }
 
 // PathBetween returns the way from one version to another for a pin with no settings of its

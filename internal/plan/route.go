@@ -45,6 +45,9 @@ type routeInput struct {
 // from a failed attempt, is always possible.
 func (in routeInput) route(target *v1alpha1.AddOnRelease) (Path, *policy.Refusal) {
 	direct := Path{target}
+	if refusal := in.unsigned(direct, policy.Untrusted); refusal != nil {
+		return direct, refusal
+	}
 	if refusal := in.unlessWaived(in.staleOverride(target)); refusal != nil || version.Same(in.from, target.Spec.Version) {
 		return direct, refusal
 	}
@@ -54,8 +57,12 @@ func (in routeInput) route(target *v1alpha1.AddOnRelease) (Path, *policy.Refusal
 	if version.Lower(target.Spec.Version, in.from) {
 		return direct, cmp.Or(in.rollbackForbidden(target), in.unlessWaived(in.tooFarBack(target)))
 	}
-	if path := in.shortestPath(target); path != nil {
+	if path := in.shortestPath(target, in.Catalog.Signatures); path != nil {
 		return path, nil
+	}
+	if path := in.shortestPath(target, nil); path != nil {
+		// Only a signature is missing, which says more than that there is no path.
+		return path, in.unsigned(path, policy.Untrusted)
 	}
 	return direct, in.unlessWaived(found(v1alpha1.ReasonNoUpgradePath, releaseObject(target), "Publish a release in between, or choose another version",
 		"%s %s upgrades only from %s, and no chain of releases leads there from %s", in.Releases.AddOn, target.Spec.Version, target.Spec.UpgradeFrom, in.from))
@@ -74,15 +81,16 @@ func unlessWaived(waived v1alpha1.Waivers, refusal *policy.Refusal) *policy.Refu
 
 // shortestPath finds the shortest chain by searching back from the target, and of
 // several takes the highest version at each hop. It passes through no
-// withdrawn release, no prerelease and none that the cluster cannot run.
-func (in routeInput) shortestPath(target *v1alpha1.AddOnRelease) Path {
+// withdrawn release, no prerelease and none that the cluster cannot run, nor, given signers, one that is untrusted.
+func (in routeInput) shortestPath(target *v1alpha1.AddOnRelease, signers []v1alpha1.TrustedSigner) Path {
 	if version.In(in.from, target.Spec.UpgradeFrom) {
 		return Path{target}
 	}
 	unseen := slices.DeleteFunc(in.Releases.All(), func(r *v1alpha1.AddOnRelease) bool {
 		v := r.Spec.Version
 		return !version.Lower(in.from, v) || !version.Lower(v, target.Spec.Version) || policy.Withdrawn(r) || version.Prerelease(v) ||
-			in.spec.Location.SiteOf(&r.Spec) != in.spec.Location.SiteOf(&target.Spec) || in.unlessWaived(in.wrongKubernetes(r)) != nil
+			in.spec.Location.SiteOf(&r.Spec) != in.spec.Location.SiteOf(&target.Spec) || in.unlessWaived(in.wrongKubernetes(r)) != nil ||
+			policy.Untrusted(r, signers) != nil
 	})
 	slices.Reverse(unseen)
 

@@ -15,6 +15,7 @@ import (
 func CheckCatalog(catalog *v1alpha1.AddOnCatalogSpec) field.ErrorList {
 	spec := field.NewPath("spec")
 	errs := CheckVersion(spec.Child("hubVersion"), catalog.HubVersion)
+	errs = append(errs, checkSigners(spec.Child("signatures"), catalog.Signatures)...)
 	for i, line := range catalog.Recommended {
 		at := spec.Child("recommended").Index(i)
 		errs = append(errs, checkRange(at.Child("kubernetesVersion"), line.KubernetesVersion)...)

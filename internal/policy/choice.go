@@ -20,6 +20,11 @@ func Choices(catalog *v1alpha1.AddOnCatalog, releases ReleaseSet, prereleases bo
 	})
 }
 
+// Usable reports whether the hub has found nothing against a release, under the signers that its catalog has now.
+func Usable(catalog *v1alpha1.AddOnCatalog, release *v1alpha1.AddOnRelease) bool {
+	return meta.IsStatusConditionTrue(release.Status.Conditions, v1alpha1.ConditionReady) && Unverified(release, catalog.Spec.Signatures) == nil
+}
+
 // KubernetesIn reports whether the version that a cluster reports is in a range. An absent range holds even a cluster that reports none.
 func KubernetesIn(reported string, within v1alpha1.Range) bool {
 	return within == "" || version.In(version.Kubernetes(reported), within)

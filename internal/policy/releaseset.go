@@ -53,7 +53,7 @@ func (s ReleaseSet) Release(v v1alpha1.Version) *v1alpha1.AddOnRelease {
 func (s ReleaseSet) Valid() []v1alpha1.Version {
 	var valid []v1alpha1.Version
 	for v, release := range s.byVersion {
-		if !Withdrawn(release) {
+		if !Withdrawn(release) && !FoundUntrusted(release) {
 			valid = append(valid, v)
 		}
 	}

@@ -182,25 +182,38 @@ func (r *repositoryStore) describe(entry indexEntry) string {
 
 // archive downloads what an entry points at.
 func (r *repositoryStore) archive(ctx context.Context, entry indexEntry) ([]byte, error) {
-	what := r.describe(entry)
-	if len(entry.URLs) == 0 {
-		return nil, invalid("%s has no URL: regenerate index.yaml", what)
+	u, err := r.archiveURL(entry)
+	if err != nil {
+		return nil, err
 	}
-	u, err := r.base.Parse(entry.URLs[0])
-	switch {
-	case err == nil && u.Scheme == "oci":
-		return r.archiveInRegistry(ctx, u, entry.Version)
-	case err != nil || (u.Scheme != "https" && u.Scheme != "http"):
-		return nil, invalid("%s has a malformed URL: regenerate index.yaml", what)
+	if u.Scheme != "oci" {
+		return r.get(ctx, r, download{what: r.describe(entry), url: u.String(), header: undecoded, limit: MaxArchiveBytes})
 	}
-	return r.get(ctx, r, download{what: what, url: u.String(), header: undecoded, limit: MaxArchiveBytes})
+	o, digest, err := r.locateInRegistry(ctx, u, entry.Version)
+	if err != nil {
+		return nil, err
+	}
+	defer o.close()
+	return o.pull(ctx, entry.Version, digest)
 }
 
-// archiveInRegistry downloads oci://HOST/PATH[:TAG][@DIGEST]. With neither, the version says which tag.
-func (r *repositoryStore) archiveInRegistry(ctx context.Context, u *url.URL, v v1alpha1.Version) ([]byte, error) {
+func (r *repositoryStore) archiveURL(entry indexEntry) (*url.URL, error) {
+	if len(entry.URLs) == 0 {
+		return nil, invalid("%s has no URL: regenerate index.yaml", r.describe(entry))
+	}
+	u, err := r.base.Parse(entry.URLs[0])
+	if err != nil || (u.Scheme != "https" && u.Scheme != "http" && u.Scheme != "oci") {
+		return nil, invalid("%s has a malformed URL: regenerate index.yaml", r.describe(entry))
+	}
+	return u, nil
+}
+
+// locateInRegistry opens the registry of oci://HOST/PATH[:TAG][@DIGEST], which the caller must close,
+// and returns the manifest's digest. With neither a tag nor a digest, the version says which tag.
+func (r *repositoryStore) locateInRegistry(ctx context.Context, u *url.URL, v v1alpha1.Version) (*ociStore, v1alpha1.Digest, error) {
 	// The registry's own session would take it for a source on loopback.
 	if isLoopback(u.Host) && !r.allowsPlainHTTP(u.Host) {
-		return nil, plainHTTPRefused(u.Host)
+		return nil, "", plainHTTPRefused(u.Host)
 	}
 	creds := r.creds
 	if !strings.EqualFold(u.Host, r.host) {
@@ -210,9 +223,8 @@ func (r *repositoryStore) archiveInRegistry(ctx context.Context, u *url.URL, v v
 	path, tag, _ := strings.Cut(tagged, ":")
 	o, err := r.client.openOCI(ctx, v1alpha1.ChartSource{Chart: "oci://" + u.Host + path, PlainHTTP: r.plainHTTP}, creds, "pull")
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	defer o.close()
 	digest := v1alpha1.Digest(named)
 	switch {
 	case digest != "":
@@ -222,7 +234,8 @@ func (r *repositoryStore) archiveInRegistry(ctx context.Context, u *url.URL, v v
 		digest, err = o.resolve(ctx, v)
 	}
 	if err != nil {
-		return nil, err
+		o.close()
+		return nil, "", err
 	}
-	return o.pull(ctx, v, digest)
+	return o, digest, nil
 }

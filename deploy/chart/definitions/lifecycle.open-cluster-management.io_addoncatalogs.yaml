@@ -796,6 +796,111 @@ spec:
                 - Previous
                 - AfterFailure
                 type: string
+              signatures:
+                description: |-
+                  signatures lists who may sign the add-on's charts. No cluster is moved to a release until one
+                  of them has signed its digest, except back to one that it has run. A change moves
+                  nothing. Releases that are not charts need no signature.
+                items:
+                  description: TrustedSigner is someone whose signature makes a release
+                    usable.
+                  properties:
+                    keyless:
+                      description: keyless trusts cosign's signatures by an identity.
+                      properties:
+                        issuer:
+                          description: issuer is the exact address of the OIDC issuer,
+                            such as https://token.actions.githubusercontent.com.
+                          maxLength: 512
+                          minLength: 1
+                          type: string
+                        subject:
+                          description: 'subject is the exact identity: an email address,
+                            or the address of a workflow.'
+                          maxLength: 512
+                          minLength: 1
+                          type: string
+                        subjectPattern:
+                          description: |-
+                            subjectPattern is a regular expression that must match the whole identity.
+                            It is for workflows, whose identity ends in the Git tag of each version.
+                          maxLength: 512
+                          minLength: 1
+                          type: string
+                        trustedRoot:
+                          description: trustedRoot holds the instance's trusted_root.json.
+                            The hub fetches none itself.
+                          properties:
+                            secretRef:
+                              description: secretRef names a Secret in the hub's own
+                                namespace.
+                              properties:
+                                name:
+                                  description: name is the Secret's name.
+                                  maxLength: 253
+                                  minLength: 1
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                          required:
+                          - secretRef
+                          type: object
+                      required:
+                      - issuer
+                      - trustedRoot
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of subject and subjectPattern
+                        rule: has(self.subject) != has(self.subjectPattern)
+                    provenance:
+                      description: |-
+                        provenance trusts Helm's .prov files by each key in the Secret's
+                        OpenPGP keyrings, whose names end in .gpg or .asc.
+                      properties:
+                        secretRef:
+                          description: secretRef names a Secret in the hub's own namespace.
+                          properties:
+                            name:
+                              description: name is the Secret's name.
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                      required:
+                      - secretRef
+                      type: object
+                    publicKey:
+                      description: publicKey trusts cosign's signatures by each key
+                        in the Secret whose name ends in .pub.
+                      properties:
+                        secretRef:
+                          description: secretRef names a Secret in the hub's own namespace.
+                          properties:
+                            name:
+                              description: name is the Secret's name.
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                      required:
+                      - secretRef
+                      type: object
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of publicKey, keyless and provenance
+                    rule: '[has(self.publicKey), has(self.keyless), has(self.provenance)].filter(set,
+                      set).size() == 1'
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
             x-kubernetes-validations:
             - message: 'maxMinorSkew counts from hubVersion: set that too'
@@ -806,7 +911,8 @@ spec:
             description: |-
               status counts the add-on's clusters by state and by version. Its
               conditions also include DiscoveryReady and AutoUpgradeReady, which say whether
-              discover and autoUpgrade work, while those are set.
+              discover and autoUpgrade work, while those are set. With signatures, SignaturesReady
+              says whether every chart that runs has a trusted one.
             properties:
               clusters:
                 description: clusters counts the pins by state. The parts sum to total.

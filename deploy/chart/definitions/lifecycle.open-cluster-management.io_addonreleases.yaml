@@ -39,6 +39,10 @@ spec:
       name: App-Version
       priority: 1
       type: string
+    - jsonPath: .status.signature.signer
+      name: Signer
+      priority: 1
+      type: string
     - jsonPath: .spec.helm.chart
       name: Chart
       priority: 1
@@ -710,6 +714,49 @@ spec:
                   It is -1 until there is a first status.
                 format: int64
                 type: integer
+              signature:
+                description: |-
+                  signature says who signed the chart, or why no trusted signature was found. It is absent
+                  if the catalog has no signatures, and until the hub has looked.
+                properties:
+                  keys:
+                    description: |-
+                      keys is a hash of the signer's key or trusted root, or of all that were tried.
+                      The hub drops the verdict when the Secrets no longer have the same.
+                    maxLength: 71
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be sha256: followed by 64 lower-case hexadecimal
+                        digits'
+                      rule: self.matches('^sha256:[0-9a-f]{64}$')
+                  message:
+                    description: message gives the cause and the fix.
+                    maxLength: 1024
+                    type: string
+                  policy:
+                    description: |-
+                      policy is a hash of the entry of the catalog's signatures that trusts the signer, or of
+                      all entries if none does. The verdict counts only while the catalog has the same.
+                    maxLength: 71
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be sha256: followed by 64 lower-case hexadecimal
+                        digits'
+                      rule: self.matches('^sha256:[0-9a-f]{64}$')
+                  reason:
+                    description: reason says why no trusted signature was found.
+                    maxLength: 64
+                    pattern: ^[A-Z][A-Za-z0-9]*$
+                    type: string
+                  signer:
+                    description: 'signer says who signed the chart: a key by its Secret
+                      and name, or an identity and its issuer.'
+                    maxLength: 1024
+                    type: string
+                required:
+                - keys
+                - policy
+                type: object
             type: object
         required:
         - spec

@@ -42,6 +42,8 @@ type Release struct {
 	RollbackTo        v1alpha1.Range   `json:"rollbackTo,omitempty"`
 	// Contents is nil until the hub has read the release.
 	Contents *v1alpha1.Contents `json:"contents,omitempty"`
+	// Signer is empty unless the catalog asks for signatures, and the chart has a trusted one.
+	Signer string `json:"signer,omitempty"`
 	// Problem says why it cannot be used, if it cannot.
 	Problem string `json:"problem,omitempty"`
 	// Clusters is how many run it.
@@ -100,6 +102,9 @@ func releaseOf(r *v1alpha1.AddOnRelease, running map[v1alpha1.Version]int) Relea
 	release := Release{
 		Name: r.Name, Version: v, CreatedAt: r.CreationTimestamp, Deprecated: r.Spec.Deprecated, Clusters: running[v],
 		KubernetesVersion: r.KubernetesRange(), UpgradeFrom: r.Spec.UpgradeFrom, RollbackTo: r.Spec.RollbackTo, Contents: r.Status.Contents,
+	}
+	if verdict := r.Status.Signature; verdict != nil {
+		release.Signer = verdict.Signer
 	}
 	if ready := conditions.Get(r.Status.Conditions, v1alpha1.ConditionReady); ready.Status == metav1.ConditionFalse {
 		release.Problem = ready.Message

@@ -41,3 +41,13 @@ apiVersion: lifecycle.open-cluster-management.io/v1alpha1
 kind: AddOnCatalog
 metadata: {name: klusterlet}
 status: {hubVersion: 1.3.1}
+---
+apiVersion: lifecycle.open-cluster-management.io/v1alpha1
+kind: AddOnCatalog
+metadata: {name: signed}
+spec:
+  signatures:
+  - publicKey: {secretRef: {name: cosign}}
+  - keyless: {issuer: "https://issuer.example", subject: release@example.com, trustedRoot: {secretRef: {name: sigstore}}}
+  - keyless: {issuer: "https://issuer.example", subjectPattern: '.+@example\.com', trustedRoot: {secretRef: {name: sigstore}}}
+  - provenance: {secretRef: {name: keyring}}

@@ -54,3 +54,36 @@ spec:
 status:
   observedGeneration: 1
   kubernetesVersion: ">=1.31.0-0"
+---
+apiVersion: lifecycle.open-cluster-management.io/v1alpha1
+kind: AddOnRelease
+metadata: {name: signed-1.0.0}
+spec:
+  addOn: signed
+  version: 1.0.0
+  helm:
+    chart: oci://registry.example/charts/signed
+    digest: sha256:92521fc3cbd964bdc9f584a991b89fddaa5754ed1cc96d6d42445338669c1305
+status:
+  observedGeneration: 1
+  signature:
+    signer: key cosign/cosign.pub
+    policy: sha256:e830c1273d6c7156d080756828c4842cca637b2995fbdda1957d5af424d1d419
+    keys: sha256:c39f2b72d654b964d698ff4a8aa7515b73f763f69687d8e57fbe23d86b699837
+---
+apiVersion: lifecycle.open-cluster-management.io/v1alpha1
+kind: AddOnRelease
+metadata: {name: signed-1.1.0}
+spec:
+  addOn: signed
+  version: 1.1.0
+  helm:
+    chart: oci://registry.example/charts/signed
+    digest: sha256:7fbd210ebec11f65a97190ef900795c4b8da3805af3f5a1b8d1d272556b292ca
+status:
+  observedGeneration: 1
+  signature:
+    reason: NotSigned
+    message: the chart has no signature of a kind that its catalog asks for
+    policy: sha256:b708b81c23256f511065ead420354b714c3768246044df77c107387e2c3730a9
+    keys: sha256:2530a2b23744e922ae923c8b012a4e85707b48ab4759993655b4199cbc416969

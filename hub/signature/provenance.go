@@ -1,0 +1,58 @@
+package signature
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/ProtonMail/go-crypto/openpgp"
+	"github.com/ProtonMail/go-crypto/openpgp/clearsign"
+	"helm.sh/helm/v4/pkg/provenance"
+
+	"github.com/pinion-fleet/pinion/internal/registry"
+)
+
+// provenanceVerifier trusts each key of a keyring, which may be binary or armored.
+func provenanceVerifier(a anchor) (verifier, error) {
+	read := openpgp.ReadKeyRing
+	if bytes.Contains(a.content, []byte("-----BEGIN PGP")) {
+		read = openpgp.ReadArmoredKeyRing
+	}
+	keyring, err := read(bytes.NewReader(a.content))
+	if err != nil || len(keyring) == 0 {
+		return nil, errors.New("is not an OpenPGP keyring, as gpg --export writes one")
+	}
+	return func(found registry.Signatures) (string, []error) {
+		if found.Provenance == nil {
+			return "", nil
+		}
+		name, err := archiveName(found)
+		if err != nil {
+			return "", []error{err}
+		}
+		verified, err := (&provenance.Signatory{KeyRing: keyring}).Verify(found.Archive, found.Provenance, name)
+		if err != nil {
+			return "", []error{fmt.Errorf("the provenance file was refused (%w)", err)}
+		}
+		signer := fmt.Sprintf("PGP %X", verified.SignedBy.PrimaryKey.Fingerprint)
+		if identity := verified.SignedBy.PrimaryIdentity(); identity != nil {
+			signer = fmt.Sprintf("%s (%s)", identity.Name, signer)
+		}
+		return signer, nil
+	}, nil
+}
+
+// archiveName returns the name under which a provenance file claims to list the archive. Helm asks for that, and a registry keeps none.
+func archiveName(found registry.Signatures) (string, error) {
+	var sums provenance.SumCollection
+	if block, _ := clearsign.Decode(found.Provenance); block == nil || provenance.ParseMessageBlock(block.Plaintext, nil, &sums) != nil {
+		return "", errors.New("the provenance file is malformed")
+	}
+	digest := string(digestOf(found.Archive))
+	for name, sum := range sums.Files {
+		if sum == digest {
+			return name, nil
+		}
+	}
+	return "", errors.New("the provenance file is for another archive")
+}
