@@ -74,8 +74,8 @@ func newPin(v v1alpha1.Version) change {
 	}
 }
 
-func waiting(attempt v1alpha1.AttemptID, reason v1alpha1.Reason) change {
-	return func(s *snapshot) { s.order.Status.Waiting = &v1alpha1.Waiting{Attempt: attempt, Reason: reason} }
+func earlierWaits(reason v1alpha1.Reason) change {
+	return func(s *snapshot) { s.order.Status.Waiting = &v1alpha1.Waiting{Attempt: "earlier", Reason: reason} }
 }
 
 // reconfigured makes the order one that changes only the agent's configuration.
@@ -120,11 +120,11 @@ func TestDecide(t *testing.T) {
 
 		"an unavailable cluster waits":             {asked(away), "waits: WaitingForOCM"},
 		"a ready but silent agent waits":           {asked(silent), "waits: WaitingForAgent"},
-		"a retry replaces it regardless":           {asked(silent, waiting("earlier", v1alpha1.ReasonWaitingForAgent)), claimed},
+		"a retry replaces it regardless":           {asked(silent, earlierWaits(v1alpha1.ReasonWaitingForAgent)), claimed},
 		"an agent that crashes can be replaced":    {asked(silent, func(s *snapshot) { s.deployed.problem = "no ready pod" }), claimed},
 		"a klusterlet that moves holds the agent":  {asked(klusterletMoves), "waits: WaitingForTurn"},
 		"but not one that is down":                 {asked(klusterletMoves, silent, func(s *snapshot) { s.deployed.problem = "no ready pod" }), claimed},
-		"or one that cannot report the end":        {asked(klusterletMoves, silent, waiting("earlier", v1alpha1.ReasonWaitingForAgent)), claimed},
+		"or one that cannot report the end":        {asked(klusterletMoves, silent, earlierWaits(v1alpha1.ReasonWaitingForAgent)), claimed},
 		"which still needs the retry":              {asked(klusterletMoves, silent), "waits: WaitingForAgent"},
 		"a first install does not wait for itself": {asked(newPin("1.0.0"), absent, silent), "second InProgress Applying at "},
 		"the way back is open while the cluster is away": {
@@ -139,7 +139,7 @@ func TestDecide(t *testing.T) {
 		"a restored pin that matches goes on":   {asked(newPin("1.0.0"), restored), claimed},
 		"a lost order does not retry a failure": {asked(newPin("1.1.0"), func(s *snapshot) { s.failedBefore = true }), "waits: Diverged"},
 		"a retry confirms a diverged pin": {
-			asked(newPin("0.9.0"), restored, waiting("earlier", v1alpha1.ReasonDiverged), func(s *snapshot) { s.order.Spec.Pin.Generation, s.order.Spec.Confirms = 2, true }), claimed,
+			asked(newPin("0.9.0"), restored, earlierWaits(v1alpha1.ReasonDiverged), func(s *snapshot) { s.order.Spec.Pin.Generation, s.order.Spec.Confirms = 2, true }), claimed,
 		},
 		"an edit that answers no wait does not": {
 			asked(newPin("0.9.0"), restored, func(s *snapshot) { s.order.Spec.Pin.Generation = 2 }), "waits: Diverged",
@@ -184,7 +184,7 @@ func TestDecide(t *testing.T) {
 }
 
 func TestAWithdrawnOrderDoesNotShowAnEarlierRequestsWait(t *testing.T) {
-	s := asked(waiting("earlier", v1alpha1.ReasonDiverged), func(s *snapshot) { s.order.Spec.Withdrawn = true })
+	s := asked(earlierWaits(v1alpha1.ReasonDiverged), func(s *snapshot) { s.order.Spec.Withdrawn = true })
 	if got := decide(s, now).status.Conditions; meta.IsStatusConditionTrue(got, v1alpha1.ConditionStalled) {
 		t.Errorf("got %+v", got)
 	}

@@ -148,7 +148,7 @@ func TestWhoCatchesUpToWhat(t *testing.T) {
 		"vetoed":                       {func(f *fleet) { f.vetoes["a"] = &v1alpha1.Veto{Reason: "stocktake"} }, onlyB},
 		"Git owns its pin": {func(f *fleet) {
 			f.pins["a"].ManagedFields = []metav1.ManagedFieldsEntry{{
-				Manager: "kustomize-controller", Operation: metav1.ManagedFieldsOperationApply, FieldsV1: &metav1.FieldsV1{Raw: []byte(`{"f:spec":{"f:desiredVersion":{}}}`)},
+				Manager: "kustomize-controller", Operation: metav1.ManagedFieldsOperationApply, FieldsV1: metav1.NewFieldsV1(`{"f:spec":{"f:desiredVersion":{}}}`),
 			}}
 		}, onlyB},
 		"in no wave":              {func(f *fleet) { f.template().Waves = f.template().Waves[:1] }, ""},
