@@ -70,7 +70,7 @@ func (w *worker) startRound(ctx context.Context, order *v1alpha1.AddOnOrder, s s
 // refusalFor words a transient error that kept the checks from running.
 func refusalFor(err error) *policy.Refusal {
 	if sealed, isSealed := errors.AsType[*keyring.UnavailableError](err); isSealed {
-		return sealed.Refusal
+		return policy.Refuse(sealed.Refusal.Reason, "%v", err) // with mirrors, err has more causes than this one
 	}
 	return policy.Refuse(cmp.Or(registry.ReasonOf(err), v1alpha1.ReasonAPIServerUnavailable), "%v", err)
 }

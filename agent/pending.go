@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"reflect"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -35,6 +36,8 @@ type pendingOrder struct {
 	generation int64
 	// pullSecret is the sealed one of that generation, if any.
 	pullSecret []byte
+	// mirrors are those of that generation.
+	mirrors []v1alpha1.OrderedMirror
 	// waiting says why the order has not started. It is nil until that is known.
 	waiting *v1alpha1.Waiting
 	// next is when to look at it again, unless its spec changes.
@@ -73,10 +76,10 @@ func (w *worker) advancePending(ctx context.Context, order *v1alpha1.AddOnOrder)
 		w.finishRound()
 	}
 	// An edit of the order, such as a waiver, ends the wait. After a failed round it does not, because a registry may have
-	// asked for that pause, unless it brings another pull Secret.
-	if pullSecret := sealedData(order.Spec.PullSecret); !bytes.Equal(pullSecret, pending.pullSecret) {
-		pending.stop() // it pulls with the old one
-		pending.pullSecret, pending.failures, pending.next = pullSecret, 0, time.Time{}
+	// asked for that pause, unless it brings another pull Secret or other mirrors.
+	if pullSecret := sealedData(order.Spec.PullSecret); !bytes.Equal(pullSecret, pending.pullSecret) || !reflect.DeepEqual(order.Spec.Mirrors, pending.mirrors) {
+		pending.stop() // it pulls with the old ones
+		pending.pullSecret, pending.mirrors, pending.failures, pending.next = pullSecret, order.Spec.Mirrors, 0, time.Time{}
 	}
 	if pending.generation != order.Generation && (pending.failures == 0 || order.Spec.Helm == nil) {
 		if pending.blocked > 0 {

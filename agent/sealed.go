@@ -37,30 +37,32 @@ func (a *addOn) openValues(ctx context.Context, order *v1alpha1.AddOnOrderSpec) 
 	return layers, nil
 }
 
-// learnPullSecret hides an order's pull Secret. One that cannot be opened cannot be quoted either.
-func (a *addOn) learnPullSecret(ctx context.Context, order *v1alpha1.AddOnOrderSpec) {
-	if order.NeedsPullSecret() {
-		entries, _ := openPullSecret(ctx, a.keys, order)
-		a.secrets.Hide(entries.Secrets()...)
+// learnPullSecrets hides an order's pull Secrets. One that cannot be opened cannot be quoted either.
+func (a *addOn) learnPullSecrets(ctx context.Context, order *v1alpha1.AddOnOrderSpec) {
+	for _, source := range order.PullSources() {
+		if source.DistributesSecret() {
+			entries, _ := openPullSecret(ctx, a.keys, order, source)
+			a.secrets.Hide(entries.Secrets()...)
+		}
 	}
 }
 
-func openPullSecret(ctx context.Context, keys *keyring.Keyring, order *v1alpha1.AddOnOrderSpec) (entries registry.PullEntries, err error) {
-	name := order.Helm.SecretRef.Name
-	content, err := keys.Open(ctx, name, order.PullSecret)
+func openPullSecret(ctx context.Context, keys *keyring.Keyring, order *v1alpha1.AddOnOrderSpec, source v1alpha1.ChartSource) (entries registry.PullEntries, err error) {
+	name := source.SecretRef.Name
+	content, err := keys.Open(ctx, name, order.SealedLogin(source))
 	if err == nil && json.Unmarshal(content, &entries) != nil {
 		return nil, fmt.Errorf("the hub has sent the Secret %s in a form that this agent cannot read", name)
 	}
 	return entries, err
 }
 
-// pullCredentials finds an order's credentials: in the order if the hub distributes them, and otherwise on the cluster.
+// pullCredentials finds the credentials for a source or a mirror: in the order if the hub distributes them, and otherwise on the cluster.
 func pullCredentials(keys *keyring.Keyring, local registry.Secrets) helm.Credentials {
-	return func(ctx context.Context, order *v1alpha1.AddOnOrderSpec) (registry.Credentials, error) {
-		if !order.NeedsPullSecret() {
-			return local.Credentials(ctx, order.Helm.SecretRef)
+	return func(ctx context.Context, order *v1alpha1.AddOnOrderSpec, source v1alpha1.ChartSource) (registry.Credentials, error) {
+		if !source.DistributesSecret() {
+			return local.Credentials(ctx, source.SecretRef)
 		}
-		entries, err := openPullSecret(ctx, keys, order)
+		entries, err := openPullSecret(ctx, keys, order, source)
 		if err != nil {
 			return registry.Credentials{}, err
 		}
@@ -80,6 +82,20 @@ func copySeals(running, latest *v1alpha1.AddOnOrderSpec) {
 	if running.NeedsPullSecret() && latest.NeedsPullSecret() && running.Helm.SameLogin(latest.Helm.ChartSource) && sealedData(latest.PullSecret) != nil {
 		running.PullSecret = latest.PullSecret
 	}
+}
+
+// copyMirrors gives a running step the mirrors that its chart has now. A later request's order serves too, if its chart has the same address.
+func copyMirrors(running, latest *v1alpha1.AddOnOrderSpec) {
+	if !running.PullsChart() || !latest.PullsChart() || running.Helm.Repository != latest.Helm.Repository || running.Helm.Chart != latest.Helm.Chart {
+		return
+	}
+	mirrors := slices.Clone(latest.Mirrors)
+	for i, mirror := range mirrors {
+		if had := running.SealedLogin(mirror.Source()); mirror.Source().DistributesSecret() && sealedData(mirror.PullSecret) == nil && sealedData(had) != nil {
+			mirrors[i].PullSecret = had
+		}
+	}
+	running.Mirrors = mirrors
 }
 
 // sealedData is nil for what is absent or has a problem.

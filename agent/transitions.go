@@ -99,6 +99,7 @@ func applyLimitEdits(r *record.Record, order *v1alpha1.AddOnOrder) {
 	before := budgetOf(r)
 	attempt.CopyLimits(&r.Step.Order, &order.Spec)
 	copySeals(&r.Step.Order, &order.Spec)
+	copyMirrors(&r.Step.Order, &order.Spec)
 	r.Step.Adjust(before, budgetOf(r))
 }
 

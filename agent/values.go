@@ -35,7 +35,7 @@ func (a *addOn) resolveValues(ctx context.Context, order *v1alpha1.AddOnOrderSpe
 	for _, layer := range append(layers, own) {
 		merged = values.Merge(merged, layer)
 	}
-	a.learnPullSecret(ctx, order)
+	a.learnPullSecrets(ctx, order)
 	for _, from := range order.ValuesFrom {
 		var secret corev1.Secret
 		key := client.ObjectKey{Namespace: a.namespace, Name: from.Name}

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -17,8 +18,8 @@ func (a *app) exportCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "export DIR",
-		Short: "Write the fleet's profiles, releases, pins, catalogs and schedules as files for Git",
-		Long: `Write the fleet's profiles, releases, pins, catalogs and schedules as files for Git.
+		Short: "Write the fleet's profiles, releases, pins, catalogs, schedules and mirrors as files for Git",
+		Long: `Write the fleet's profiles, releases, pins, catalogs, schedules and mirrors as files for Git.
 
 DIR/clusters holds the profiles, and the pins that no profile makes. DIR/hub holds what
 those depend on. Apply hub and then clusters, with
@@ -61,9 +62,15 @@ With --addon it refuses a folder whose kustomizations list more than it exports,
 			if err != nil {
 				return err
 			}
-			fmt.Fprintf(a.Out, "Exported %s, %s, %s, %s and %s to %s.\n%s",
+			counts := []string{
 				message.Count(files.Profiles, "profile"), message.Count(files.Releases, "release"), message.Count(files.Pins, "pin"),
-				message.Count(files.Catalogs, "catalog"), message.Count(files.Schedules, "schedule"), message.Clean(dir), paragraph(files.LeftOut))
+				message.Count(files.Catalogs, "catalog"), message.Count(files.Schedules, "schedule"),
+			}
+			if files.Mirrors > 0 {
+				counts = append(counts, message.Count(files.Mirrors, "mirror"))
+			}
+			last := len(counts) - 1
+			fmt.Fprintf(a.Out, "Exported %s and %s to %s.\n%s", strings.Join(counts[:last], ", "), counts[last], message.Clean(dir), paragraph(files.LeftOut))
 			a.warnOfEach(files.Caveats)
 			if len(unlisted) > 0 {
 				a.warn("no exported kustomization lists %s. Delete them, or add them to one", message.List(unlisted, maxNamed))
@@ -71,7 +78,7 @@ With --addon it refuses a folder whose kustomizations list more than it exports,
 			return nil
 		},
 	}
-	cmd.Flags().StringSliceVar(&addOns, "addon", nil, "export only these add-ons, the schedules that cover them, and the profiles that have no other")
+	cmd.Flags().StringSliceVar(&addOns, "addon", nil, "export only these add-ons, the schedules and mirrors that cover them, and the profiles that have no other")
 	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "replace files that have other content")
 	return cmd
 }

@@ -39,6 +39,7 @@ func (s *stubHub) start(t *testing.T) (run func(args ...string) (output string, 
 	serve(api+"/addonreleases", func(*http.Request) any { return stubList("AddOnRelease", s.releases) })
 	serve(api+"/addoncatalogs", func(*http.Request) any { return stubList("AddOnCatalog", s.catalogs) })
 	serve(api+"/addonprofiles", func(*http.Request) any { return stubList("AddOnProfile", nil) })
+	serve(api+"/chartmirrors", func(*http.Request) any { return stubList("ChartMirror", nil) })
 	serve(api+"/maintenanceschedules", func(*http.Request) any { return stubList("MaintenanceSchedule", s.schedules) })
 	serve(api+"/namespaces/{cluster}/addonpins/{name}", func(r *http.Request) any {
 		for _, pin := range s.pins {

@@ -51,6 +51,7 @@ func Setup(mgr manager.Manager, namespace string, revisions Revisions, records R
 	server.Register("/validate-addonpin", warnOfSecrets(admission.WithValidator[*v1alpha1.AddOnPin](mgr.GetScheme(), pins)))
 	server.Register("/validate-addonrelease", warnOfSecrets(admission.WithValidator[*v1alpha1.AddOnRelease](mgr.GetScheme(), releaseValidator{live})))
 	server.Register("/validate-addoncatalog", warnOfSecrets(admission.WithValidator(mgr.GetScheme(), standalone[*v1alpha1.AddOnCatalog]{"AddOnCatalog", admit.Catalog})))
+	server.Register("/validate-chartmirror", admission.WithValidator(mgr.GetScheme(), standalone[*v1alpha1.ChartMirror]{"ChartMirror", admit.Mirror}))
 	server.Register("/validate-maintenanceschedule", admission.WithValidator(mgr.GetScheme(), standalone[*v1alpha1.MaintenanceSchedule]{"MaintenanceSchedule", admitSchedule}))
 	return nil
 }

@@ -26,8 +26,8 @@ const (
 	cacheSuffix   = ".chart"
 )
 
-// Credentials returns those with which an order's chart is pulled.
-type Credentials func(context.Context, *v1alpha1.AddOnOrderSpec) (registry.Credentials, error)
+// Credentials returns those with which an order's chart is pulled from its source, or from one of its mirrors.
+type Credentials func(context.Context, *v1alpha1.AddOnOrderSpec, v1alpha1.ChartSource) (registry.Credentials, error)
 
 // chartCache pulls archives, and keeps them on disk by digest so that an
 // interrupted step can go on while its registry is away. Each file starts with
@@ -38,17 +38,15 @@ type chartCache struct {
 }
 
 func (c chartCache) get(ctx context.Context, order *v1alpha1.AddOnOrderSpec) ([]byte, error) {
-	source := order.Helm.ChartSource
 	if archive := c.cached(order); archive != nil {
 		return archive, nil
 	}
-	credentials, err := c.credentials(ctx, order)
-	if err != nil {
-		return nil, err
+	credentialsFor := func(ctx context.Context, from v1alpha1.ChartSource) (registry.Credentials, error) {
+		return c.credentials(ctx, order, from)
 	}
-	archive, err := registry.Pull(ctx, source, order.Version, credentials)
-	if reason := registry.ReasonOf(err); reason == v1alpha1.ReasonChartNotFound || reason == v1alpha1.ReasonInvalidChart {
-		return nil, delivery.Fail(reason, "%v", err)
+	archive, err := registry.NewClient().PullMirrored(ctx, order.Helm.ChartSource, order.Mirrors, order.Version, credentialsFor)
+	if registry.IsFinal(err) {
+		return nil, delivery.Fail(registry.ReasonOf(err), "%v", err)
 	}
 	if err != nil {
 		return nil, err

@@ -228,6 +228,13 @@ type AddOnOrderSpec struct {
 	// +optional
 	PullSecret *Sealed `json:"pullSecret,omitempty"`
 
+	// mirrors are tried in order before the chart's source. They follow the ChartMirrors
+	// at once, and are no part of the target. An older agent ignores them.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=8
+	Mirrors []OrderedMirror `json:"mirrors,omitempty"`
+
 	// valuesOverSecrets are the pin's own values again, which win over secrets. It is absent if there are no secrets.
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields

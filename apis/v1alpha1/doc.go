@@ -30,6 +30,7 @@ func AddToScheme(s *runtime.Scheme) error {
 		&AddOnRelease{}, &AddOnReleaseList{},
 		&AddOnRollout{}, &AddOnRolloutList{},
 		&AuditRecord{}, &AuditRecordList{},
+		&ChartMirror{}, &ChartMirrorList{},
 		&EventSink{}, &EventSinkList{},
 		&MaintenanceSchedule{}, &MaintenanceScheduleList{},
 	)

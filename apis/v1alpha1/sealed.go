@@ -59,8 +59,8 @@ type PullSecretReference struct {
 	SecretReference `json:",inline"`
 
 	// distribute makes the hub send the Secret, sealed, to each cluster that
-	// pins or checks the release. Otherwise each agent reads it from its own
-	// namespace. It can be changed on a release that exists.
+	// pins or checks a chart that it is for. Otherwise each agent reads it from
+	// its own namespace. It can be changed on a release that exists.
 	// +optional
 	Distribute bool `json:"distribute,omitempty"`
 }
@@ -73,9 +73,34 @@ func (s ChartSource) SameLogin(other ChartSource) bool {
 	return s.Repository == other.Repository && s.Chart == other.Chart && s.SecretRef != nil && other.SecretRef != nil && s.SecretRef.Name == other.SecretRef.Name
 }
 
+// PullsChart reports whether the order has a chart that the agent may have to pull.
+func (s *AddOnOrderSpec) PullsChart() bool { return s.Action != ActionUninstall && s.Helm != nil }
+
 // NeedsPullSecret reports whether the order is to carry its chart's pull Secret.
-func (s *AddOnOrderSpec) NeedsPullSecret() bool {
-	return s.Action != ActionUninstall && s.Helm != nil && s.Helm.DistributesSecret()
+func (s *AddOnOrderSpec) NeedsPullSecret() bool { return s.PullsChart() && s.Helm.DistributesSecret() }
+
+// PullSources returns where the order's chart is pulled from: its mirrors in order, and last its own source.
+func (s *AddOnOrderSpec) PullSources() (sources []ChartSource) {
+	if !s.PullsChart() {
+		return nil
+	}
+	for _, mirror := range s.Mirrors {
+		sources = append(sources, mirror.Source())
+	}
+	return append(sources, s.Helm.ChartSource)
+}
+
+// SealedLogin returns what the order has of the pull Secret for its source or one of its mirrors, or nil.
+func (s *AddOnOrderSpec) SealedLogin(source ChartSource) *Sealed {
+	if s.NeedsPullSecret() && s.Helm.SameLogin(source) {
+		return s.PullSecret
+	}
+	for _, mirror := range s.Mirrors {
+		if mirror.Source().DistributesSecret() && mirror.Source().SameLogin(source) {
+			return mirror.PullSecret
+		}
+	}
+	return nil
 }
 
 // SealedCopy returns what the order has of a copy of a Secret, or nil.

@@ -90,8 +90,8 @@ func TestEveryKindWaitsForAStatusOfItsGeneration(t *testing.T) {
 	kinds := 0
 	for _, o := range objects {
 		kind, _, _ := unstructured.NestedString(o.Object, "spec", "names", "kind")
-		// Only the hub writes orders and records, and a record has no status.
-		if kind == "" || kind == "AddOnOrder" || kind == "AuditRecord" {
+		// Only the hub writes orders and records. A record and a mirror have no status, so a rule would wait for ever.
+		if kind == "" || kind == "AddOnOrder" || kind == "AuditRecord" || kind == "ChartMirror" {
 			continue
 		}
 		kinds++

@@ -75,6 +75,7 @@ func Setup(mgr manager.Manager, agents *presence.Tracker, sealer sealing.Sealer,
 		Watches(&v1alpha1.AddOnOrder{}, &handler.EnqueueRequestForObject{}).
 		Watches(&v1alpha1.AddOnPin{}, handler.EnqueueRequestsFromMapFunc(r.waitingNeighbours)).
 		Watches(&v1alpha1.MaintenanceSchedule{}, handler.EnqueueRequestsFromMapFunc(r.allPins), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.ChartMirror{}, handler.EnqueueRequestsFromMapFunc(r.ordersMirroredBy), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1alpha1.AddOnRelease{}, pinsOfAddOn).
 		Watches(&v1alpha1.AddOnCatalog{}, pinsOfAddOn, builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 			was, is := e.ObjectOld.(*v1alpha1.AddOnCatalog), e.ObjectNew.(*v1alpha1.AddOnCatalog)
@@ -84,7 +85,7 @@ func Setup(mgr manager.Manager, agents *presence.Tracker, sealer sealing.Sealer,
 		Watches(&addonv1beta1.ManagedClusterAddOn{}, &handler.EnqueueRequestForObject{}).
 		Watches(&workv1.ManifestWork{}, handler.EnqueueRequestsFromMapFunc(index.PinOfWork)).
 		Watches(&clusterv1.ManagedCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, cluster client.Object) []reconcile.Request {
-			return pinsOfCluster(ctx, cluster.GetName())
+			return append(pinsOfCluster(ctx, cluster.GetName()), r.ordersThat(ctx, cluster.GetName(), checksChart)...)
 		})).
 		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, secret client.Object) []reconcile.Request {
 			return r.ordersThat(ctx, metav1.NamespaceAll, func(order *v1alpha1.AddOnOrderSpec) bool {

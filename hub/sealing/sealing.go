@@ -1,4 +1,5 @@
 // Package sealing puts the hub's Secrets, and the manifests of an add-on that OCM delivers, into an order, sealed for the order's cluster.
+// It also gives the order that cluster's mirrors, whose Secrets are among them.
 //
 // It guarantees that:
 //   - what is sealed stays as it is until the recipient or the Secret changes, so a settled fleet writes nothing;
@@ -56,6 +57,9 @@ func (s Sealer) Seal(ctx context.Context, pin client.ObjectKey, order *v1alpha1.
 	if standing != nil {
 		in.standing = standing.Spec
 	}
+	if order.Mirrors, err = s.mirrorsFor(ctx, pin.Namespace, order); err != nil {
+		return err
+	}
 	for _, name := range SecretNames(order) {
 		key := client.ObjectKey{Namespace: s.Namespace, Name: name}
 		secret, err := index.Find[corev1.Secret](ctx, s.Client, key)
@@ -77,8 +81,10 @@ func SecretNames(order *v1alpha1.AddOnOrderSpec) (names []string) {
 	for _, secret := range order.Secrets {
 		names = append(names, secret.Copy)
 	}
-	if order.NeedsPullSecret() {
-		names = append(names, order.Helm.SecretRef.Name)
+	for _, source := range order.PullSources() {
+		if source.DistributesSecret() {
+			names = append(names, source.SecretRef.Name)
+		}
 	}
 	return names
 }
@@ -102,9 +108,22 @@ func (in input) seal(order *v1alpha1.AddOnOrderSpec) {
 			room -= len(stored.Data[v1alpha1.CopyKey])
 		}
 	}
+	sealLogin := func(source v1alpha1.ChartSource) *v1alpha1.Sealed {
+		if !source.DistributesSecret() {
+			return nil
+		}
+		sealed := in.sealPullSecret(source, room)
+		if sealed != nil {
+			room -= len(sealed.Data)
+		}
+		return sealed
+	}
 	order.PullSecret = nil
-	if order.NeedsPullSecret() {
-		order.PullSecret = in.sealPullSecret(order.Helm.ChartSource, room)
+	if order.PullsChart() {
+		order.PullSecret = sealLogin(order.Helm.ChartSource)
+	}
+	for i := range order.Mirrors {
+		order.Mirrors[i].PullSecret = sealLogin(order.Mirrors[i].Source())
 	}
 }
 
@@ -131,15 +150,13 @@ func isCopy(secret *corev1.Secret) bool {
 }
 
 func (in input) sealPullSecret(chart v1alpha1.ChartSource, room int) *v1alpha1.Sealed {
-	name, standing := chart.SecretRef.Name, in.standing.PullSecret
+	name, standing := chart.SecretRef.Name, in.standing.SealedLogin(chart)
 	secret := in.secrets[name]
 	switch {
-	case in.recipient == "" && in.standing.NeedsPullSecret() && chart.SameLogin(in.standing.Helm.ChartSource):
-		return standing.DeepCopy()
 	case in.recipient == "":
-		return nil
+		return standing.DeepCopy()
 	case secret == nil:
-		return problem(v1alpha1.ReasonSecretUnusable, "the Secret %s/%s, which the release distributes, does not exist on the hub: create it there", in.namespace, name)
+		return problem(v1alpha1.ReasonSecretUnusable, "the Secret %s/%s, which is to be distributed, does not exist on the hub: create it there", in.namespace, name)
 	}
 	// Which entries are sent depends on the chart's address.
 	source := plan.Hash(string(secret.UID), secret.ResourceVersion, chart.Repository, chart.Chart)

@@ -17,6 +17,7 @@ import (
 	"github.com/pinion-fleet/pinion/internal/gitops"
 	"github.com/pinion-fleet/pinion/internal/healthcheck"
 	"github.com/pinion-fleet/pinion/internal/message"
+	"github.com/pinion-fleet/pinion/internal/mirror"
 	"github.com/pinion-fleet/pinion/internal/plan"
 	"github.com/pinion-fleet/pinion/internal/policy"
 )
@@ -218,6 +219,12 @@ func Catalog(catalog *v1alpha1.AddOnCatalog) (v Verdict) {
 	if v1alpha1.InstanceOf(catalog.Name) != "" {
 		v.warn("this catalog has no effect: an instance follows the AddOnCatalog %s", v1alpha1.BaseAddOn(catalog.Name))
 	}
+	return v
+}
+
+// Mirror judges a ChartMirror.
+func Mirror(m *v1alpha1.ChartMirror) (v Verdict) {
+	v.fail(mirror.Check(&m.Spec)...)
 	return v
 }
 

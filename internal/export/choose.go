@@ -77,6 +77,7 @@ func (v Inventory) forGit() (chosen Inventory, leftOut []string) {
 	})
 	configured := filter(v.catalogs, func(c *v1alpha1.AddOnCatalog) bool { return !reflect.ValueOf(c.Spec).IsZero() })
 	chosen.catalogs = withoutOmitted(configured, omitted, func(c *v1alpha1.AddOnCatalog) omission { return omissionByMetadata(c) })
+	chosen.mirrors = withoutOmitted(v.mirrors, omitted, func(m *v1alpha1.ChartMirror) omission { return omissionByMetadata(m) })
 	chosen.schedules = withoutOmitted(v.schedules, omitted, func(s *v1alpha1.MaintenanceSchedule) omission {
 		if s.FrozenCluster() != "" {
 			return omitFreeze
@@ -235,6 +236,13 @@ func (v Inventory) caveats() (lines []string) {
 		}
 		if hasNull(p.raw.Object["spec"]) {
 			nulls = append(nulls, p.name())
+		}
+	}
+	for _, m := range v.mirrors {
+		for _, entry := range m.object.Spec.Mirrors {
+			if ref := entry.SecretRef; ref != nil && ref.Distribute {
+				needed = append(needed, "secrets/"+ref.Name)
+			}
 		}
 	}
 	note(needed, "another hub needs these first, and they are not exported: %s")

@@ -1,4 +1,4 @@
-// Package export writes a hub's profiles, releases, pins, catalogs and schedules as files for Git. [Read] lists
+// Package export writes a hub's profiles, releases, pins, catalogs, schedules and mirrors as files for Git. [Read] lists
 // the objects, [Inventory.Prepare] chooses and renders them with no I/O, and [Export.Save] writes all
 // the files or none. The same objects always give the same bytes, and no file is ever deleted.
 package export
@@ -16,6 +16,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/hubclient"
+	"github.com/pinion-fleet/pinion/internal/mirror"
 	"github.com/pinion-fleet/pinion/internal/selector"
 )
 
@@ -24,8 +25,8 @@ const maxNamed = 10
 
 // Export is the files for Git, before they are saved.
 type Export struct {
-	// Profiles, Releases, Pins, Catalogs and Schedules count the exported objects.
-	Profiles, Releases, Pins, Catalogs, Schedules int
+	// Profiles, Releases, Pins, Catalogs, Schedules and Mirrors count the exported objects.
+	Profiles, Releases, Pins, Catalogs, Schedules, Mirrors int
 	// LeftOut has a sentence on each group of objects that stay out of Git.
 	LeftOut []string
 	// Caveats say what could go wrong when the files are applied.
@@ -50,7 +51,7 @@ func (v Inventory) Prepare(addOns []string) (*Export, error) {
 	}
 	return &Export{
 		Profiles: len(chosen.profiles), Releases: len(chosen.releases), Pins: len(chosen.pins), Catalogs: len(chosen.catalogs), Schedules: len(chosen.schedules),
-		LeftOut: leftOut, Caveats: append(chosen.caveats(), wanted.profileCaveats()...), files: files, partial: len(addOns) > 0,
+		Mirrors: len(chosen.mirrors), LeftOut: leftOut, Caveats: append(chosen.caveats(), wanted.profileCaveats()...), files: files, partial: len(addOns) > 0,
 	}, nil
 }
 
@@ -78,6 +79,7 @@ type Inventory struct {
 	releases  []stored[v1alpha1.AddOnRelease]
 	catalogs  []stored[v1alpha1.AddOnCatalog]
 	schedules []stored[v1alpha1.MaintenanceSchedule]
+	mirrors   []stored[v1alpha1.ChartMirror]
 	profiles  []stored[v1alpha1.AddOnProfile]
 
 	// clusters and placements say which pins the profiles would make again. They are not exported, and clusters is sorted by name.
@@ -99,6 +101,9 @@ func Read(ctx context.Context, hub client.Reader) (all Inventory, err error) {
 		return all, err
 	}
 	if all.catalogs, err = list[v1alpha1.AddOnCatalog](ctx, hub); err != nil {
+		return all, err
+	}
+	if all.mirrors, err = list[v1alpha1.ChartMirror](ctx, hub); err != nil {
 		return all, err
 	}
 	all.schedules, err = list[v1alpha1.MaintenanceSchedule](ctx, hub)
@@ -162,6 +167,12 @@ func (v Inventory) only(addOns []string) Inventory {
 		pins:     filter(v.pins, func(p *v1alpha1.AddOnPin) bool { return named(p.Name) }),
 		releases: filter(v.releases, func(r *v1alpha1.AddOnRelease) bool { return needed(r.Spec.AddOn) }),
 		catalogs: filter(v.catalogs, func(c *v1alpha1.AddOnCatalog) bool { return needed(c.Name) }),
+		mirrors: filter(v.mirrors, func(m *v1alpha1.ChartMirror) bool {
+			return slices.ContainsFunc(v.releases, func(r stored[v1alpha1.AddOnRelease]) bool {
+				release := &r.object.Spec
+				return needed(release.AddOn) && release.Helm != nil && mirror.Covers(&m.Spec, release.Helm.ChartSource)
+			})
+		}),
 		schedules: filter(v.schedules, func(s *v1alpha1.MaintenanceSchedule) bool {
 			return len(s.Spec.AddOns) == 0 || slices.ContainsFunc(s.Spec.AddOns, needed)
 		}),

@@ -225,3 +225,22 @@ func TestExportHarmsNoFile(t *testing.T) {
 		wantEqual(t, "the files", pintest.FolderContents(t, dir), want)
 	}
 }
+
+func TestMirrorsGoWithTheirCharts(t *testing.T) {
+	all := Inventory{
+		releases: storedAs[v1alpha1.AddOnRelease](t, `metadata: {name: a-1.0.0}, spec: {addOn: a, version: 1.0.0, helm: {chart: "oci://r.example/a"}}`),
+		mirrors: storedAs[v1alpha1.ChartMirror](t,
+			`metadata: {name: near}, spec: {clusters: {all: true}, mirrors: [{source: "oci://r.example", mirror: "oci://m.example", secretRef: {name: pull, distribute: true}}]}`,
+			`metadata: {name: other}, spec: {clusters: {all: true}, mirrors: [{source: "oci://s.example", mirror: "oci://m.example"}]}`),
+	}
+	for addOns, want := range map[string][]string{"": {"near", "other", "a-1.0.0"}, "a": {"near", "a-1.0.0"}} {
+		export, err := all.Prepare(strings.Fields(addOns))
+		must(t, err)
+		var names []string
+		for _, o := range kustomized(t, export.files) {
+			names = append(names, o.GetName())
+		}
+		wantEqual(t, "the objects", names, want)
+		wantEqual(t, "the caveats", export.Caveats, []string{"another hub needs these first, and they are not exported: secrets/pull"})
+	}
+}

@@ -50,7 +50,10 @@ func (v Inventory) tree() (fileTree, error) {
 		files[path.Join(base, name)] = text
 		return name
 	}
-	var schedules, releases, catalogs []string
+	var schedules, mirrors, releases, catalogs []string
+	for _, m := range v.mirrors {
+		mirrors = append(mirrors, add(hubFolder, "mirrors", m.raw))
+	}
 	for _, s := range v.schedules {
 		schedules = append(schedules, add(hubFolder, "schedules", s.raw))
 	}
@@ -75,7 +78,7 @@ func (v Inventory) tree() (fileTree, error) {
 	// A profile that came first could create a pin that has a file.
 	files.kustomize(clustersFolder, "", slices.Collect(maps.Keys(pins)), profiles)
 	// A catalog that came first would discover the releases, without their digests and settings.
-	files.kustomize(hubFolder, "", schedules, releases, catalogs)
+	files.kustomize(hubFolder, "", schedules, mirrors, releases, catalogs)
 	files.kustomize("", keepOrder, []string{hubFolder}, []string{clustersFolder})
 	return files, errors.Join(errs...)
 }

@@ -108,7 +108,7 @@ func newMapper() meta.RESTMapper {
 		}
 	}
 	add(meta.RESTScopeNamespace, v1alpha1.GroupVersion, "AddOnPin", "AddOnOrder", "AuditRecord")
-	add(meta.RESTScopeRoot, v1alpha1.GroupVersion, "AddOnRelease", "AddOnCatalog", "AddOnRollout", "AddOnProfile", "MaintenanceSchedule")
+	add(meta.RESTScopeRoot, v1alpha1.GroupVersion, "AddOnRelease", "AddOnCatalog", "AddOnRollout", "AddOnProfile", "MaintenanceSchedule", "ChartMirror")
 	add(meta.RESTScopeRoot, schema.GroupVersion(clusterv1.GroupVersion), "ManagedCluster")
 	add(meta.RESTScopeNamespace, schema.GroupVersion(clusterv1beta1.GroupVersion), "Placement", "PlacementDecision")
 	add(meta.RESTScopeNamespace, schema.GroupVersion(workv1.GroupVersion), "ManifestWork")

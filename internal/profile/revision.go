@@ -3,7 +3,6 @@ package profile
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -97,7 +96,7 @@ func Compile(source Source, path *field.Path) *Revision {
 		r.addOns[source.AddOns[i].Name] = c.addOn(&source.AddOns[i], path.Child("addOns").Index(i))
 	}
 	if len(source.SecretsNamed()) > 0 {
-		c.checkGuardsSecrets(&source.Clusters, path.Child("clusters"))
+		c.fail(selector.CheckGuardsSecrets(&source.Clusters, path.Child("clusters"))...)
 	}
 	r.images = c.images(source.Images, path.Child("images"))
 	r.Faults, r.Warnings = c.Faults, c.Warnings
@@ -124,7 +123,7 @@ func (c *compiler) addOn(spec *v1alpha1.ProfileAddOn, path *field.Path) *addOn {
 		if override.Clusters.PlacementRef != nil {
 			c.fail(field.Forbidden(at.Child("clusters", "placementRef"), "a cluster that is unreachable for some minutes drops out of a Placement, and would lose the override: select by label"))
 		} else if len(override.Secrets) > 0 {
-			c.checkGuardsSecrets(&override.Clusters, at.Child("clusters"))
+			c.fail(selector.CheckGuardsSecrets(&override.Clusters, at.Child("clusters"))...)
 		}
 		l := c.layer(&override.ProfileSettings, at)
 		l.override = override.Name
@@ -174,30 +173,6 @@ func (c *compiler) images(images []v1alpha1.ImageRewrite, path *field.Path) (com
 	}
 	c.fail(patch.CheckImages(constant, path)...)
 	return compiled
-}
-
-// derivedLabels starts the labels that OCM's hub sets from what a cluster reports of its add-ons.
-const derivedLabels = "feature.open-cluster-management.io/"
-
-// checkGuardsSecrets refuses a selector that decides who gets a Secret, if a cluster can bring itself into it.
-func (c *compiler) checkGuardsSecrets(clusters *v1alpha1.ClusterSelector, path *field.Path) {
-	if clusters.PlacementRef != nil {
-		c.fail(field.Forbidden(path.Child("placementRef"), "a Placement may choose by what clusters report of themselves, so it cannot decide which get a Secret: select by label"))
-	}
-	var keys []string
-	for _, matcher := range clusters.Matchers {
-		keys = append(keys, matcher.Key)
-	}
-	if labels := clusters.LabelSelector; labels != nil {
-		keys = slices.AppendSeq(keys, maps.Keys(labels.MatchLabels))
-		for _, requirement := range labels.MatchExpressions {
-			keys = append(keys, requirement.Key)
-		}
-	}
-	slices.Sort(keys)
-	if i := slices.IndexFunc(keys, func(key string) bool { return strings.HasPrefix(key, derivedLabels) }); i >= 0 {
-		c.fail(field.Forbidden(path, fmt.Sprintf("the label %s follows what a cluster reports of itself, so it cannot decide which get a Secret: select by another", keys[i])))
-	}
 }
 
 // SecretsNamed returns each entry of a Secret that the content names, once.

@@ -46,6 +46,12 @@ func ReasonOf(err error) v1alpha1.Reason {
 	return ""
 }
 
+// IsFinal reports whether a pull has failed because the chart is missing or is not the one that was asked for.
+func IsFinal(err error) bool {
+	reason := ReasonOf(err)
+	return reason == v1alpha1.ReasonChartNotFound || reason == v1alpha1.ReasonInvalidChart
+}
+
 const (
 	firstBackoff  = time.Second
 	maxBackoff    = 5 * time.Minute

@@ -131,17 +131,22 @@ func (o *ociStore) pull(ctx context.Context, _ v1alpha1.Version, digest v1alpha1
 	if err != nil {
 		return nil, err
 	}
-	what = "the archive of " + o.address
+	return o.archive(ctx, v1alpha1.Digest(layer.Digest.String()), layer.Size)
+}
+
+// archive downloads a chart's archive by its own digest. size is zero if it is not known.
+func (o *ociStore) archive(ctx context.Context, digest v1alpha1.Digest, size int64) ([]byte, error) {
+	what := "the archive of " + o.address
 	archive, err := o.get(ctx, o.authorized, download{
-		what: what, url: o.url("blobs", layer.Digest.String()), header: undecoded, limit: MaxArchiveBytes,
+		what: what, url: o.url("blobs", string(digest)), header: undecoded, limit: MaxArchiveBytes,
 	})
 	if err != nil {
 		return nil, err
 	}
-	if int64(len(archive)) < layer.Size {
+	if int64(len(archive)) < size {
 		return nil, cutOff(o.host)
 	}
-	if err := verify(what, archive, v1alpha1.Digest(layer.Digest.String())); err != nil {
+	if err := verify(what, archive, digest); err != nil {
 		return nil, err
 	}
 	return archive, nil

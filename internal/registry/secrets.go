@@ -11,7 +11,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
-// Secrets is where the Secrets that releases name are kept: in the namespace of the
+// Secrets is where the Secrets that releases and mirrors name are kept: in the namespace of the
 // program that is about to pull.
 type Secrets struct {
 	Reader    client.Reader
@@ -32,7 +32,7 @@ func (s Secrets) Credentials(ctx context.Context, ref *v1alpha1.PullSecretRefere
 	case apierrors.IsNotFound(err):
 		return Credentials{}, &Error{
 			Reason:  v1alpha1.ReasonRegistryDenied,
-			Message: fmt.Sprintf("the Secret %s/%s, which the release names, does not exist on %s: create it there", s.Namespace, ref.Name, s.Where),
+			Message: fmt.Sprintf("the Secret %s/%s, which secretRef names, does not exist on %s: create it there", s.Namespace, ref.Name, s.Where),
 		}
 	case err != nil:
 		return Credentials{}, fmt.Errorf("read the Secret %s/%s: %w", s.Namespace, ref.Name, err)

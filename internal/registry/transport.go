@@ -127,7 +127,7 @@ func (s *session) refusal(what string, code int) *Error {
 	case code != http.StatusUnauthorized && code != http.StatusForbidden:
 		return unavailable("%s answered %s for %s: check the address and that server's log", s.host, statusText(code), what)
 	case s.anonymous:
-		return denied("%s denied anonymous access to %s (%s): check the address, and give credentials for that host in the release's Secret (--username)", s.host, what, statusText(code))
+		return denied("%s denied anonymous access to %s (%s): check the address, and give credentials for that host in the Secret that secretRef names (--username)", s.host, what, statusText(code))
 	default:
 		return denied("%s denied access to %s (%s): check the address, the credentials and their permissions", s.host, what, statusText(code))
 	}

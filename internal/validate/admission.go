@@ -70,6 +70,8 @@ func (h *hub) admit(s *subject, now time.Time) {
 		verdict = admit.Profile(nil, object, h.Hub)
 	case *v1alpha1.AddOnCatalog:
 		verdict = admit.Catalog(object)
+	case *v1alpha1.ChartMirror:
+		verdict = admit.Mirror(object)
 	case *v1alpha1.MaintenanceSchedule:
 		verdict = admit.Schedule(object, now)
 	}

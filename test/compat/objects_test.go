@@ -68,7 +68,8 @@ var neverStored = []string{
 	"AddOnRollout.status.profile.targets[].from", "AddOnRollout.status.profile.targets[].values", // a profile's targets are only versions
 	"AddOnRollout.status.profile.targets[].unset", "AddOnRollout.status.profile.targets[].unset[]", "AddOnRollout.status.profile.targets[].uninstall",
 	"record.lastGood.bundled[].namespace", "record.step.bundled[].namespace", // a CRD has none
-	"AddOnRelease.status.contents.mixed", // only a cluster's can be
+	"ChartMirror.spec.clusters.placementRef", // refused
+	"AddOnRelease.status.contents.mixed",     // only a cluster's can be
 }
 
 func TestEveryStoredFieldIsInSomeExample(t *testing.T) {

@@ -65,6 +65,6 @@ func TestChartsKubeVersionDisregardsVendorSuffixes(t *testing.T) {
 
 func (impatient) Rendered([]*unstructured.Unstructured) {}
 
-func anonymous(context.Context, *v1alpha1.AddOnOrderSpec) (registry.Credentials, error) {
+func anonymous(context.Context, *v1alpha1.AddOnOrderSpec, v1alpha1.ChartSource) (registry.Credentials, error) {
 	return registry.Credentials{}, nil
 }

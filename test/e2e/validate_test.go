@@ -55,6 +55,8 @@ func TestValidateAgreesWithTheAPIServer(t *testing.T) {
 		"bad draft":           {other("AddOnRollout", "profile: NAME, dryRun: true, draft: {clusters: {all: true}, addOns: [{name: NAME, version: 2.0.0}]}"), "spec.draft.addOns[0].version"},
 		"schedule":            {other("MaintenanceSchedule", fmt.Sprintf(window, "FREQ=DAILY")), ""},
 		"bad recurrence":      {other("MaintenanceSchedule", fmt.Sprintf(window, "nightly")), "recurrence"},
+		"mirror":              {other("ChartMirror", `clusters: {all: true}, mirrors: [{source: "oci://NAME.example", mirror: "oci://copy.example"}]`), ""},
+		"mirror for nobody":   {other("ChartMirror", `clusters: {}, mirrors: [{source: "oci://NAME.example", mirror: "oci://copy.example"}]`), "all: true"},
 		"sink":                {other("EventSink", `url: "https://audit.example/pinion", secretRef: {name: audit}`), ""},
 		"sink without Secret": {other("EventSink", "format: Slack"), "secretRef"},
 		"bad name":            {object("EventSink", "name: Audit_1", `url: "https://audit.example/pinion", secretRef: {name: audit}`), "metadata.name"},

@@ -644,8 +644,8 @@ spec:
                       distribute:
                         description: |-
                           distribute makes the hub send the Secret, sealed, to each cluster that
-                          pins or checks the release. Otherwise each agent reads it from its own
-                          namespace. It can be changed on a release that exists.
+                          pins or checks a chart that it is for. Otherwise each agent reads it from
+                          its own namespace. It can be changed on a release that exists.
                         type: boolean
                       name:
                         description: name is the Secret's name.

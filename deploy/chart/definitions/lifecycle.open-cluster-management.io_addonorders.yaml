@@ -422,8 +422,8 @@ spec:
                       distribute:
                         description: |-
                           distribute makes the hub send the Secret, sealed, to each cluster that
-                          pins or checks the release. Otherwise each agent reads it from its own
-                          namespace. It can be changed on a release that exists.
+                          pins or checks a chart that it is for. Otherwise each agent reads it from
+                          its own namespace. It can be changed on a release that exists.
                         type: boolean
                       name:
                         description: name is the Secret's name.
@@ -572,6 +572,83 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a size such as 500Mi or 1.5Gi
                   rule: self.matches('^[1-9][0-9]{0,5}([.][0-9]{1,3})?[MGT]i?$')
+              mirrors:
+                description: |-
+                  mirrors are tried in order before the chart's source. They follow the ChartMirrors
+                  at once, and are no part of the target. An older agent ignores them.
+                items:
+                  description: OrderedMirror is where one mirror has an order's chart.
+                  properties:
+                    chart:
+                      description: chart is an OCI reference without a tag, or the
+                        name of a chart in repository.
+                      maxLength: 2048
+                      type: string
+                    plainHTTP:
+                      description: plainHTTP is copied from the ChartMirror.
+                      type: boolean
+                    pullSecret:
+                      description: pullSecret is what pulling the chart needs of secretRef,
+                        if that is distributed.
+                      properties:
+                        data:
+                          description: data is the content, encrypted with age.
+                          format: byte
+                          type: string
+                        problem:
+                          description: problem says why there is no data.
+                          properties:
+                            message:
+                              description: message gives the cause and the next step.
+                              maxLength: 1024
+                              type: string
+                            reason:
+                              description: reason is SecretUnusable or WaitingForKey.
+                              maxLength: 64
+                              pattern: ^[A-Z][A-Za-z0-9]*$
+                              type: string
+                          required:
+                          - message
+                          - reason
+                          type: object
+                        recipient:
+                          description: recipient is the one that data is sealed to.
+                          maxLength: 128
+                          type: string
+                        source:
+                          description: source changes when the hub's Secret does.
+                            It is not derived from the content.
+                          maxLength: 64
+                          type: string
+                      type: object
+                    repository:
+                      description: repository is the address of a chart repository.
+                      maxLength: 2048
+                      type: string
+                    secretRef:
+                      description: secretRef is copied from the ChartMirror.
+                      properties:
+                        distribute:
+                          description: |-
+                            distribute makes the hub send the Secret, sealed, to each cluster that
+                            pins or checks a chart that it is for. Otherwise each agent reads it from
+                            its own namespace. It can be changed on a release that exists.
+                          type: boolean
+                        name:
+                          description: name is the Secret's name.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                  required:
+                  - chart
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: atomic
               mode:
                 description: |-
                   mode is Online or Offline. Offline runs no safety checks and drains no

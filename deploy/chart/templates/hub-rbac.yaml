@@ -22,7 +22,7 @@ rules:
   resources: [addoncatalogs]
   verbs: [get, list, watch, create]
 - apiGroups: [lifecycle.open-cluster-management.io]
-  resources: [maintenanceschedules, addonrollouts]
+  resources: [maintenanceschedules, addonrollouts, chartmirrors]
   verbs: [get, list, watch]
 # A profile starts rollouts, and aborts those of its own that a later revision replaces.
 - apiGroups: [lifecycle.open-cluster-management.io]

@@ -143,6 +143,17 @@ webhooks:
     apiVersions: [v1alpha1]
     resources: [addoncatalogs]
     operations: [CREATE, UPDATE]
+- name: chartmirrors.lifecycle.open-cluster-management.io
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Fail
+  clientConfig:
+    service: {namespace: {{ quote .Release.Namespace }}, name: pinion-hub, path: /validate-chartmirror}
+  rules:
+  - apiGroups: [lifecycle.open-cluster-management.io]
+    apiVersions: [v1alpha1]
+    resources: [chartmirrors]
+    operations: [CREATE, UPDATE]
 # A cluster can be frozen while the hub is down, and a faulty schedule only holds its clusters.
 - name: maintenanceschedules.lifecycle.open-cluster-management.io
   admissionReviewVersions: [v1]

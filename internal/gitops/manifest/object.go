@@ -159,7 +159,7 @@ func (r *reader) objectsIn(name string) []*Object {
 }
 
 // kinds are Pinion's, in lower case so that a misspelt one is noticed.
-var kinds = []string{"addonpin", "addonrelease", "addoncatalog", "addonrollout", "addonorder", "maintenanceschedule", "eventsink"}
+var kinds = []string{"addonpin", "addonrelease", "addoncatalog", "addonrollout", "addonorder", "maintenanceschedule", "eventsink", "chartmirror"}
 
 // mentionsPinion reports whether text, which is in lower case, has Pinion's group or one of its kinds.
 func mentionsPinion(text []byte) bool {

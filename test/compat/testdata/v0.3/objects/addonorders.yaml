@@ -27,6 +27,16 @@ spec:
     copy: pinion-copy-x4k9q
     sealed: {recipient: &recipient age1ql3z7hjy54pw3hyww5ayyfg7zqgvc7w3j2elw8zmrj2kg5sfn9aqmcac8p, source: pinion-copy-x4k9q, data: &data YWdlLWVuY3J5cHRpb24ub3JnL3YxCi0+IFgyNTUxOSA=}
   pullSecret: {recipient: *recipient, source: "48213", data: *data}
+  mirrors:
+  - chart: oci://store-mirror.example/charts/hello
+    secretRef: {name: store-pull, distribute: true}
+    pullSecret: {recipient: *recipient, source: "48214", data: *data}
+  - chart: hello
+    repository: http://store-mirror.example/helm
+    plainHTTP: true
+    secretRef: {name: gone, distribute: true}
+    pullSecret:
+      problem: {reason: SecretUnusable, message: "the Secret gone does not exist on the hub"}
   valuesOverSecrets: {logLevel: info}
   verify:
     helmTest: true
