@@ -21,6 +21,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/ocmconfig"
+	"github.com/pinion-fleet/pinion/test/internal/ocmbed"
 )
 
 // The versions of every template add-on.
@@ -31,8 +32,8 @@ const (
 )
 
 const (
-	edge  = "edge-1"
-	other = "edge-2"
+	edge  = ocmbed.JoinedByClusteradm
+	other = ocmbed.JoinedByHelm
 )
 
 const workloadTemplate = `

@@ -26,6 +26,7 @@ const builtVariable = "PINION_TEST_OCM_BUILT"
 
 var (
 	ocmBin, ocmManifests = os.Getenv("OCM_BIN"), os.Getenv("OCM_MANIFESTS")
+	ocmEarlierBin        = os.Getenv("OCM_EARLIER_BIN")
 	binDir               = os.Getenv(builtVariable)
 
 	// fleet is nil if the suite is skipped.
@@ -81,8 +82,10 @@ func runIsolated(m *testing.M) (code int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	fleet = &ocmbed.Bed{Source: ocmbed.Source{Bin: ocmBin, Manifests: ocmManifests}, Folder: dir}
-	started, err := sandbox.Start(context.Background(), sandbox.Options{Dir: filepath.Join(dir, "sandbox"), Clusters: 2, BinDir: binDir, StartOCM: fleet.Start})
+	fleet = &ocmbed.Bed{Source: ocmbed.Source{Bin: ocmBin, Manifests: ocmManifests, EarlierBin: ocmEarlierBin}, Folder: dir}
+	started, err := sandbox.Start(context.Background(), sandbox.Options{
+		Dir: filepath.Join(dir, "sandbox"), Clusters: 2, BinDir: binDir, StartOCM: fleet.Start, UnsimulatedPods: ocmbed.KlusterletPods,
+	})
 	if err == nil {
 		code = m.Run()
 		fleet.StopOCM()

@@ -77,6 +77,8 @@ type Options struct {
 	// StartOCM, if set, replaces the simulated klusterlets. It is called once
 	// the clusters are up, and before Pinion starts.
 	StartOCM func(context.Context, *Sandbox) error
+	// UnsimulatedPods is a label selector. The caller plays the kubelet for the pods that it matches.
+	UnsimulatedPods string
 	// RegistryMiddleware wraps the registry, to count requests or inject faults.
 	RegistryMiddleware func(http.Handler) http.Handler
 }

@@ -112,7 +112,7 @@ func (s *Sandbox) startSimulation(sp *spoke) error {
 	if err != nil {
 		return err
 	}
-	if err := simulate.StartNodes(ctx, sp.client, s.opts.Nodes, kubeletPort, sp.version, log); err != nil {
+	if err := simulate.StartNodes(ctx, sp.client, s.opts.Nodes, kubeletPort, sp.version, s.opts.UnsimulatedPods, log); err != nil {
 		return err
 	}
 	return simulate.StartVolumes(ctx, sp.client)

@@ -8,12 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
-	"syscall"
+	"sync/atomic"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -35,9 +36,11 @@ import (
 )
 
 const (
-	hubNamespace   = "open-cluster-management-hub"
-	agentNamespace = "open-cluster-management-agent"
-	bootstrapName  = "bootstrap"
+	hubNamespace  = "open-cluster-management-hub"
+	bootstrapName = "bootstrap"
+
+	// These are in the bed's folder, until it stops.
+	imagesFolder, podsFolder = "images", "pods"
 
 	// Every port is free in a new network namespace, and the sandbox takes higher ones.
 	conversionPort = 9443
@@ -46,10 +49,13 @@ const (
 	patience = 2 * time.Minute
 )
 
-// Source is where OCM is. Both paths are absolute.
+// Source is where OCM is. The paths are absolute.
 type Source struct {
 	// Bin holds its built programs, and Manifests is the folder of that name in its source.
+	// For Start, Bin must also hold the klusterlet's chart.
 	Bin, Manifests string
+	// EarlierBin, if set, holds the klusterlet's programs and chart at an earlier version, on which the spokes then join.
+	EarlierBin string
 }
 
 // Bed is OCM's own processes, in a sandbox.
@@ -62,13 +68,16 @@ type Bed struct {
 	*sandbox.Sandbox
 	Clients       map[string]client.WithWatch
 	HubKubeconfig string
-	listeners     int
+	// Releases are the versions of the klusterlet, the earliest first.
+	Releases []*Release
 
-	mu    sync.Mutex // guards stops
-	stops []func()
+	listeners atomic.Int32
+	mu        sync.Mutex // guards stops
+	stops     []func()
 }
 
-// Start is a sandbox's StartOCM. It starts OCM's hub, and a klusterlet on each spoke.
+// Start is the StartOCM of a sandbox that has two spokes and leaves KlusterletPods alone.
+// It starts OCM's hub, and has each spoke join through the klusterlet's operator.
 func (b *Bed) Start(ctx context.Context, s *sandbox.Sandbox) (err error) {
 	b.Sandbox, b.Clients = s, map[string]client.WithWatch{}
 	for _, name := range append(b.Clusters(), sandbox.Hub) {
@@ -76,10 +85,17 @@ func (b *Bed) Start(ctx context.Context, s *sandbox.Sandbox) (err error) {
 			return err
 		}
 	}
+	for _, bin := range slices.DeleteFunc([]string{b.EarlierBin, b.Bin}, func(bin string) bool { return bin == "" }) {
+		release, err := b.loadRelease(bin)
+		if err != nil {
+			return err
+		}
+		b.Releases = append(b.Releases, release)
+	}
 	if err := b.StartHub(ctx, b.Config(sandbox.Hub)); err != nil {
 		return fmt.Errorf("start OCM's hub: %w", err)
 	}
-	if err := b.control("registration", "registration", b.HubKubeconfig, hubNamespace, "controller",
+	if err := b.control("registration", "registration", "controller",
 		"--feature-gates=ManagedClusterAutoApproval=true", "--auto-approved-csr-users=system:serviceaccount:"+hubNamespace+":"+bootstrapName); err != nil {
 		return err
 	}
@@ -87,10 +103,11 @@ func (b *Bed) Start(ctx context.Context, s *sandbox.Sandbox) (err error) {
 	if err != nil {
 		return fmt.Errorf("create the bootstrap account: %w", err)
 	}
-	for _, name := range b.Clusters() {
-		if err := b.startKlusterlet(ctx, name, bootstrap); err != nil {
-			return fmt.Errorf("start the klusterlet of %s: %w", name, err)
-		}
+	if err := errors.Join(b.startKubelet(JoinedByClusteradm), b.joinAsClusteradm(ctx, b.Releases[0], JoinedByClusteradm, bootstrap)); err != nil {
+		return fmt.Errorf("install the klusterlet of %s: %w", JoinedByClusteradm, err)
+	}
+	if err := errors.Join(b.startKubelet(JoinedByHelm), b.joinWithHelm(ctx, b.Releases[0], JoinedByHelm, bootstrap)); err != nil {
+		return fmt.Errorf("install the klusterlet of %s: %w", JoinedByHelm, err)
 	}
 	for _, name := range b.Clusters() {
 		if err := Poll(ctx, func() error { return b.joined(ctx, name) }); err != nil {
@@ -107,7 +124,18 @@ func (b *Bed) StopOCM() {
 	for _, stop := range b.stops {
 		stop()
 	}
+	// The logs of a failed run are kept, and these are too large to keep with them.
+	_ = os.RemoveAll(filepath.Join(b.Folder, imagesFolder))
 }
+
+func (b *Bed) onStop(stop func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.stops = append(b.stops, stop)
+}
+
+// nextPort returns one that nothing else in the bed has.
+func (b *Bed) nextPort() int { return firstPort + int(b.listeners.Add(1)) }
 
 // StartHub starts what delivers add-ons: the conversion webhook, the add-on manager
 // with the given flags, and the Placements' controller.
@@ -123,12 +151,12 @@ func (b *Bed) StartHub(ctx context.Context, config *rest.Config, managerFlags ..
 	if err != nil {
 		return err
 	}
-	if err := b.install(ctx, hub, "cluster-manager/hub/crds", conversion, hubNamespace); err != nil {
+	if err := b.installHub(ctx, hub, conversion); err != nil {
 		return err
 	}
 	return errors.Join(
-		b.control("addon-manager", "addon", b.HubKubeconfig, hubNamespace, append([]string{"manager"}, managerFlags...)...),
-		b.control("placement", "placement", b.HubKubeconfig, hubNamespace, "controller"),
+		b.control("addon-manager", "addon", append([]string{"manager"}, managerFlags...)...),
+		b.control("placement", "placement", "controller"),
 	)
 }
 
@@ -162,12 +190,11 @@ func (b *Bed) startConversion(ctx context.Context) (*apiextensionsv1.WebhookClie
 // placeholder matches a line that OCM's operator would fill in.
 var placeholder = regexp.MustCompile(`(?m)^.*\{\{ \..*$`)
 
-// install gives a cluster namespaces, and a folder of OCM's CRDs in place of the sandbox's.
-func (b *Bed) install(ctx context.Context, c client.Client, folder string, conversion *apiextensionsv1.WebhookClientConfig, namespaces ...string) error {
-	for _, name := range namespaces {
-		if err := c.Create(ctx, &corev1.Namespace{ObjectMeta: named("", name)}); client.IgnoreAlreadyExists(err) != nil {
-			return err
-		}
+// installHub gives the hub its namespace, and OCM's CRDs in place of the sandbox's.
+func (b *Bed) installHub(ctx context.Context, c client.Client, conversion *apiextensionsv1.WebhookClientConfig) error {
+	const folder = "cluster-manager/hub/crds"
+	if err := c.Create(ctx, &corev1.Namespace{ObjectMeta: named("", hubNamespace)}); client.IgnoreAlreadyExists(err) != nil {
+		return err
 	}
 	files, err := filepath.Glob(filepath.Join(b.Manifests, folder, "*.open-cluster-management.io_*.crd.yaml"))
 	if err != nil || len(files) == 0 {
@@ -224,25 +251,14 @@ func (b *Bed) bootstrapKubeconfig(ctx context.Context) (string, error) {
 		return "", err
 	}
 	config := rest.AnonymousClientConfig(b.Config(sandbox.Hub))
-	config.BearerToken = token.Status.Token
+	_, port := hostAndPort(config)
+	config.Host, config.BearerToken = "https://"+hubHost+":"+port, token.Status.Token
 	return b.saveKubeconfig(bootstrapName, config)
 }
 
-func (b *Bed) startKlusterlet(ctx context.Context, name, bootstrap string) error {
-	if err := b.install(ctx, b.Clients[name], "klusterlet/managed", nil, agentNamespace, agentNamespace+"-addon"); err != nil {
-		return err
-	}
-	kubeconfig, err := b.saveKubeconfig(name, b.Config(name))
-	if err != nil {
-		return err
-	}
-	dir := filepath.Join(b.Folder, name)
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		return err
-	}
-	return b.control(name+"-klusterlet", "registration-operator", kubeconfig, agentNamespace, "agent",
-		"--spoke-cluster-name="+name, "--agent-id="+name, "--bootstrap-kubeconfig="+bootstrap, "--hub-kubeconfig-dir="+dir,
-		"--workload-source-driver=kube", "--workload-source-config="+filepath.Join(dir, "kubeconfig"))
+func hostAndPort(config *rest.Config) (host, port string) {
+	host, port, _ = strings.Cut(strings.TrimPrefix(config.Host, "https://"), ":")
+	return host, port
 }
 
 // joined returns nil once the klusterlet itself has called its cluster available.
@@ -257,36 +273,11 @@ func (b *Bed) joined(ctx context.Context, name string) error {
 	return nil
 }
 
-// control starts one of OCM's controllers.
-func (b *Bed) control(logName, program, kubeconfig, namespace string, args ...string) error {
-	b.listeners++
+// control starts one of the controllers of OCM's hub.
+func (b *Bed) control(logName, program string, args ...string) error {
 	_, err := b.Spawn(logName, filepath.Join(b.Bin, program), append(args,
-		"--kubeconfig="+kubeconfig, "--namespace="+namespace, "--disable-leader-election", "--listen=127.0.0.1:"+strconv.Itoa(firstPort+b.listeners))...)
+		"--kubeconfig="+b.HubKubeconfig, "--namespace="+hubNamespace, "--disable-leader-election", "--listen=127.0.0.1:"+strconv.Itoa(b.nextPort()))...)
 	return err
-}
-
-// Spawn starts a program that ends with the bed, or with stop.
-func (b *Bed) Spawn(logName, path string, args ...string) (stop func(), err error) {
-	log, err := os.OpenFile(filepath.Join(b.Folder, logName+".log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	cmd := exec.Command(path, args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = b.Folder, log, log
-	cmd.Env = []string{"KUBECONFIG=" + b.HubKubeconfig, "TMPDIR=" + b.Folder}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	if err := errors.Join(cmd.Start(), log.Close()); err != nil {
-		return nil, fmt.Errorf("start %s: %w", logName, err)
-	}
-	stop = sync.OnceFunc(func() {
-		// It may have ended already, and otherwise ends by this signal.
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
-	})
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.stops = append(b.stops, stop)
-	return stop, nil
 }
 
 func (b *Bed) saveKubeconfig(name string, config *rest.Config) (path string, err error) {

@@ -35,7 +35,8 @@ const NodeIP = "192.0.2.1"
 // StartNodes creates the nodes node-1, node-2, ... and plays the kubelet of
 // every node until ctx ends. They send no heartbeats, so the cluster must run
 // without the node lifecycle controller. They give kubeletPort as that of [Logs].
-func StartNodes(ctx context.Context, client kubernetes.Interface, count, kubeletPort int, kubeletVersion string, log io.Writer) error {
+// Pods that match the label selector exceptPods, if there is one, are left alone.
+func StartNodes(ctx context.Context, client kubernetes.Interface, count, kubeletPort int, kubeletVersion, exceptPods string, log io.Writer) error {
 	stages := map[internalversion.StageResourceRef][]*internalversion.Stage{}
 	for _, text := range []string{nodestages.DefaultNodeInit, podStage, podstages.DefaultPodDelete} {
 		stage, err := config.UnmarshalWithType[*internalversion.Stage](text)
@@ -62,6 +63,8 @@ func StartNodes(ctx context.Context, client kubernetes.Interface, count, kubelet
 		PodPlayStageParallelism:   workers,
 		NodePlayStageParallelism:  workers,
 		PodsOnNodeSyncParallelism: workers,
+
+		DisregardStatusWithLabelSelector: exceptPods,
 	})
 	if err != nil {
 		return fmt.Errorf("configure kwok: %w", err)

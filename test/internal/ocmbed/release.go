@@ -1,0 +1,89 @@
+//go:build linux
+
+package ocmbed
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+)
+
+// klusterletPrograms are those of a klusterlet. Each has an image of its own name.
+var klusterletPrograms = []string{"registration-operator", "registration", "work"}
+
+// Release is one version of OCM's klusterlet.
+type Release struct {
+	// Version is that of its chart, and Tag that of its images.
+	Version, Tag string
+	// ChartFile is the chart's archive.
+	ChartFile string
+
+	chart *chartv2.Chart
+	// programs is the bed's copy of its programs, from which a container's are linked.
+	programs string
+}
+
+// Fault is what is wrong with an image. A release's tag with a fault at its end names such an image.
+type Fault string
+
+// The faults. In both, the image holds the release's real program.
+const (
+	// Crashing gives the program a flag that it does not know, so it exits at once.
+	Crashing Fault = "-crashing"
+	// Offline resolves the hub's name to an address at which nothing listens.
+	Offline Fault = "-offline"
+)
+
+// loadRelease reads a folder of OCM's programs and its klusterlet chart.
+func (b *Bed) loadRelease(bin string) (*Release, error) {
+	files, err := filepath.Glob(filepath.Join(bin, "klusterlet-*.tgz"))
+	if err != nil || len(files) != 1 {
+		return nil, fmt.Errorf("%s has %d files named klusterlet-VERSION.tgz: put the one released chart of those programs there", bin, len(files))
+	}
+	chart, err := loader.Load(files[0])
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", files[0], err)
+	}
+	r := &Release{
+		Version: chart.Metadata.Version, Tag: chart.Metadata.AppVersion, ChartFile: files[0],
+		chart: chart, programs: filepath.Join(b.Folder, imagesFolder, chart.Metadata.AppVersion),
+	}
+	if err := os.MkdirAll(r.programs, 0o700); err != nil {
+		return nil, err
+	}
+	for _, name := range klusterletPrograms {
+		program, err := os.ReadFile(filepath.Join(bin, name))
+		if err == nil {
+			err = os.WriteFile(filepath.Join(r.programs, name), program, 0o700)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("copy OCM's program %s: %w", name, err)
+		}
+	}
+	return r, nil
+}
+
+// image is what a container runs.
+type image struct {
+	// program is a file of a Release.
+	program string
+	// fault is empty for a sound image.
+	fault Fault
+}
+
+// findImage finds REGISTRY/PROGRAM:TAG among some releases.
+func findImage(releases []*Release, reference string) (found image, ok bool) {
+	name, tag, _ := strings.Cut(reference[strings.LastIndex(reference, "/")+1:], ":")
+	for _, r := range releases {
+		for _, fault := range []Fault{"", Crashing, Offline} {
+			if tag == r.Tag+string(fault) {
+				return image{filepath.Join(r.programs, name), fault}, true
+			}
+		}
+	}
+	return image{}, false
+}
