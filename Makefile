@@ -116,10 +116,12 @@ test-node: ## Run the chart and the images on a real kubelet and containerd (nee
 	@test/node/run.sh
 
 .PHONY: test-ocm
-test-ocm: ## Run beside real OCM: its programs in OCM_BIN, its manifests in OCM_MANIFESTS
-	@test -d '$(OCM_BIN)' -a -d '$(OCM_MANIFESTS)' || \
-		{ echo "Set OCM_BIN to a folder of built OCM programs, and OCM_MANIFESTS to the manifests folder of their source."; exit 1; }
-	OCM_BIN='$(abspath $(OCM_BIN))' OCM_MANIFESTS='$(abspath $(OCM_MANIFESTS))' go test -count=1 -timeout 20m ./test/ocm/...
+test-ocm: ## Run beside real OCM: its programs in OCM_BIN, its manifests in OCM_MANIFESTS, an earlier klusterlet in OCM_EARLIER_BIN
+	@test -d '$(OCM_BIN)' -a -d '$(OCM_MANIFESTS)' -a -d '$(OCM_EARLIER_BIN)' || \
+		{ echo "Set OCM_BIN to a folder of OCM's built programs and klusterlet chart, OCM_MANIFESTS to the manifests folder of their source,"; \
+		  echo "and OCM_EARLIER_BIN to a folder of the klusterlet's programs and chart at an earlier version."; exit 1; }
+	OCM_BIN='$(abspath $(OCM_BIN))' OCM_MANIFESTS='$(abspath $(OCM_MANIFESTS))' OCM_EARLIER_BIN='$(abspath $(OCM_EARLIER_BIN))' \
+		go test -count=1 -timeout 40m ./test/ocm/...
 
 .PHONY: test-charts
 test-charts: ## Compare Pinion with the helm command, on the pairs of charts in the folder CHARTS; ONLY="a b" picks some

@@ -33,7 +33,7 @@ var (
 	fleet *ocmbed.Bed
 )
 
-const skipped = "set OCM_BIN to a folder of OCM's binaries, and OCM_MANIFESTS to its manifests folder"
+const skipped = "set OCM_BIN to a folder of OCM's binaries and klusterlet chart, and OCM_MANIFESTS to its manifests folder"
 
 func TestMain(m *testing.M) {
 	log.SetLogger(logr.Discard())
@@ -46,8 +46,8 @@ func TestMain(m *testing.M) {
 	case ocmBin == "" && ocmManifests == "":
 		fmt.Println("Skipping the tests on real OCM:", skipped)
 		code = m.Run()
-	case !filepath.IsAbs(ocmBin) || !filepath.IsAbs(ocmManifests):
-		err = errors.New(skipped + ", both as absolute paths")
+	case !filepath.IsAbs(ocmBin) || !filepath.IsAbs(ocmManifests) || (ocmEarlierBin != "" && !filepath.IsAbs(ocmEarlierBin)):
+		err = errors.New(skipped + ". Those and OCM_EARLIER_BIN must be absolute paths")
 	case binDir == "":
 		code, err = isolate()
 	default:

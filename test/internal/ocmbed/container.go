@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
@@ -90,6 +91,20 @@ func (w *podWorker) writeFiles(folder string, files map[string][]byte) error {
 	return err
 }
 
+// hostName guards the host name, which [Isolate] has made this program's own.
+var hostName sync.Mutex
+
+// startContainer starts the process with its pod's name as its host name, by which OCM
+// names a leader. A process can only inherit that name, so this one takes it first.
+func (w *podWorker) startContainer(img image) (*process, error) {
+	hostName.Lock()
+	defer hostName.Unlock()
+	if err := syscall.Sethostname([]byte(w.pod.Name)); err != nil {
+		return nil, fmt.Errorf("set the host name: %w", err)
+	}
+	return w.bed.startProcess(w.logName(), w.command(img))
+}
+
 // command is the container's own, in its root. Leaders are elected as in production, where
 // a new pod is ready before it leads, but a candidate tries every 2 s and not every 26 s.
 func (w *podWorker) command(img image) *exec.Cmd {
@@ -101,7 +116,7 @@ func (w *podWorker) command(img image) *exec.Cmd {
 	return &exec.Cmd{
 		Path: args[0], Args: args, Dir: "/",
 		Env:         []string{"POD_NAME=" + w.pod.Name, "KUBERNETES_SERVICE_HOST=" + host, "KUBERNETES_SERVICE_PORT=" + port},
-		SysProcAttr: &syscall.SysProcAttr{Chroot: w.root()},
+		SysProcAttr: &syscall.SysProcAttr{Chroot: w.root(), Cloneflags: syscall.CLONE_NEWUTS},
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 )
 
 // Isolate gets what a sandbox needs from the network. It then runs this program again, with
-// one more variable, in a network namespace of its own, and returns its exit status.
+// one more variable, in a network namespace and with a host name of its own, and returns its exit status.
 func Isolate(ctx context.Context, variable string) (code int, err error) {
 	if _, err := assets.FetchControlPlane(ctx, os.Stderr); err != nil {
 		return 0, err
@@ -35,7 +35,7 @@ func Isolate(ctx context.Context, variable string) (code int, err error) {
 	cmd := exec.Command(self, os.Args[1:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), variable), os.Stdout, os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET,
+		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET | syscall.CLONE_NEWUTS,
 		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
 		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
 		Pdeathsig:   syscall.SIGKILL,

@@ -148,7 +148,7 @@ func (w *podWorker) wait(reason, message string) {
 }
 
 func (w *podWorker) start(img image) (err error) {
-	if w.process, err = w.bed.startProcess(w.logName(), w.command(img)); err != nil {
+	if w.process, err = w.startContainer(img); err != nil {
 		w.wait("RunContainerError", err.Error())
 		return fmt.Errorf("%w: OCM's programs must be linked statically", err)
 	}

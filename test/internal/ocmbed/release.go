@@ -10,6 +10,7 @@ import (
 
 	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 )
 
 // klusterletPrograms are those of a klusterlet. Each has an image of its own name.
@@ -19,8 +20,6 @@ var klusterletPrograms = []string{"registration-operator", "registration", "work
 type Release struct {
 	// Version is that of its chart, and Tag that of its images.
 	Version, Tag string
-	// ChartFile is the chart's archive.
-	ChartFile string
 
 	chart *chartv2.Chart
 	// programs is the bed's copy of its programs, from which a container's are linked.
@@ -30,8 +29,9 @@ type Release struct {
 // Fault is what is wrong with an image. A release's tag with a fault at its end names such an image.
 type Fault string
 
-// The faults. In both, the image holds the release's real program.
+// The faults. With each, the image holds the release's real program.
 const (
+	Sound Fault = ""
 	// Crashing gives the program a flag that it does not know, so it exits at once.
 	Crashing Fault = "-crashing"
 	// Offline resolves the hub's name to an address at which nothing listens.
@@ -49,7 +49,7 @@ func (b *Bed) loadRelease(bin string) (*Release, error) {
 		return nil, fmt.Errorf("read %s: %w", files[0], err)
 	}
 	r := &Release{
-		Version: chart.Metadata.Version, Tag: chart.Metadata.AppVersion, ChartFile: files[0],
+		Version: chart.Metadata.Version, Tag: chart.Metadata.AppVersion,
 		chart: chart, programs: filepath.Join(b.Folder, imagesFolder, chart.Metadata.AppVersion),
 	}
 	if err := os.MkdirAll(r.programs, 0o700); err != nil {
@@ -67,11 +67,18 @@ func (b *Bed) loadRelease(bin string) (*Release, error) {
 	return r, nil
 }
 
+// SaveChart writes the release's chart into a folder. With a fault, its version and its images' tag end in that.
+func (r *Release) SaveChart(dir string, fault Fault) (file, version string, err error) {
+	chart, metadata := *r.chart, *r.chart.Metadata
+	chart.Metadata, metadata.Version, metadata.AppVersion = &metadata, r.Version+string(fault), r.Tag+string(fault)
+	file, err = chartutil.Save(&chart, dir)
+	return file, metadata.Version, err
+}
+
 // image is what a container runs.
 type image struct {
 	// program is a file of a Release.
 	program string
-	// fault is empty for a sound image.
 	fault Fault
 }
 
@@ -79,7 +86,7 @@ type image struct {
 func findImage(releases []*Release, reference string) (found image, ok bool) {
 	name, tag, _ := strings.Cut(reference[strings.LastIndex(reference, "/")+1:], ":")
 	for _, r := range releases {
-		for _, fault := range []Fault{"", Crashing, Offline} {
+		for _, fault := range []Fault{Sound, Crashing, Offline} {
 			if tag == r.Tag+string(fault) {
 				return image{filepath.Join(r.programs, name), fault}, true
 			}
