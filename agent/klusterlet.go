@@ -3,12 +3,14 @@ package agent
 import (
 	"cmp"
 	"context"
+	"maps"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/pinion-fleet/pinion/agent/delivery"
 	onspoke "github.com/pinion-fleet/pinion/agent/klusterlet"
+	"github.com/pinion-fleet/pinion/agent/kubeobj"
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/klusterlet"
 	"github.com/pinion-fleet/pinion/internal/message"
@@ -84,7 +86,27 @@ func (s snapshot) checkKlusterlet(plan *delivery.Plan) []v1alpha1.Finding {
 	if s.installedByOthers() {
 		adopts = s.takesOver() && (version.Same(from, s.order.Version) || version.Same(s.klusterlet.settings.ImagesFor, s.order.Version))
 	}
-	return s.klusterlet.running.Check(klusterlet.Step{Objects: plan.Objects(), From: from, To: s.order.Version, Adopts: adopts, FirstRevision: !plan.Upgrade, NoWayBack: !s.hasWayBack()})
+	return s.klusterlet.running.Check(klusterlet.Step{
+		Objects: plan.Objects(), ChangedSecrets: changedSecrets(plan), From: from, To: s.order.Version,
+		Adopts: adopts, FirstRevision: !plan.Upgrade, NoWayBack: !s.hasWayBack(),
+	})
+}
+
+// changedSecrets names the Secrets that exist, and in which a plan would write other data.
+func changedSecrets(plan *delivery.Plan) (names []string) {
+	for _, w := range plan.Writes {
+		name := kubeobj.RefOf(w.Object)
+		if w.Live == nil || !name.IsSecret() {
+			continue
+		}
+		live := kubeobj.SecretData(w.Live)
+		written := maps.Clone(live)
+		maps.Copy(written, kubeobj.SecretData(w.Object))
+		if !maps.Equal(written, live) {
+			names = append(names, name.String())
+		}
+	}
+	return names
 }
 
 // takesOver reports whether a new pin finds an installation that is someone else's work, or has no Helm release.

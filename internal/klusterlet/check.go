@@ -1,6 +1,7 @@
 package klusterlet
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -8,6 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
+	operatorv1 "open-cluster-management.io/api/operator/v1"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/message"
@@ -17,10 +20,15 @@ import (
 // namedFields bounds the fields that one finding names.
 const namedFields = 5
 
+// multipleHubs is the feature gate with which a klusterlet chooses among several bootstrap Secrets.
+const multipleHubs = "MultipleHubs"
+
 // Step is what a step would do to a klusterlet.
 type Step struct {
 	// Objects are those that it would apply.
 	Objects []*unstructured.Unstructured
+	// ChangedSecrets name those of them that exist already, with other data.
+	ChangedSecrets []string
 	// From is empty if the running version is not known.
 	From, To v1alpha1.Version
 	// Adopts is true if the step should change nothing that runs: it takes the klusterlet over, or tries that again.
@@ -46,7 +54,7 @@ func (r *Running) Check(step Step) []v1alpha1.Finding {
 		return []v1alpha1.Finding{blocking(v1alpha1.CheckKlusterletReplaced, object, "Publish OCM's klusterlet chart, and remove the values klusterlet.create and noOperator",
 			"the chart renders %s and %s, and must render one of each", message.Count(len(klusterlets), "valid Klusterlet"), message.Count(len(operators), "operator Deployment"))}
 	}
-	if found := r.checkIdentity(object, klusterlets[0], operators[0]); len(found) > 0 {
+	if found := slices.Concat(r.checkIdentity(object, klusterlets[0], operators[0]), r.checkJoin(object, klusterlets[0], step.ChangedSecrets)); len(found) > 0 {
 		return found
 	}
 	switch lasting := r.lastingChanges(klusterlets[0], operators[0], step); {
@@ -101,6 +109,41 @@ func (r *Running) checkIdentity(object string, klusterlet, operator *unstructure
 			"the step would start a second operator, in the namespace %s", operator.GetNamespace()))
 	}
 	return found
+}
+
+// checkJoin finds what no rollback could take back. A rollback has no earlier data for a Secret that is new to the release.
+// And a klusterlet that joins in another way replaces its credentials, after which the old bootstrap token has usually expired.
+func (r *Running) checkJoin(object string, klusterlet *unstructured.Unstructured, changedSecrets []string) (found []v1alpha1.Finding) {
+	for _, secret := range changedSecrets {
+		found = append(found, blocking(v1alpha1.CheckKlusterletReplaced, secret,
+			"Remove the bootstrap kubeconfigs, grpcConfig and images.imageCredentials from the values. To rotate the Secret, edit it on the cluster",
+			"the step would overwrite %s, and a rollback could not make the cluster join again", secret))
+	}
+	if is, next := joinsBy(Decode(&r.Klusterlets[0])), joinsBy(Decode(klusterlet)); is != next {
+		found = append(found, blocking(v1alpha1.CheckKlusterletReplaced, object,
+			"Give klusterlet.registrationConfiguration in the values as the Klusterlet has it. To join in another way, edit the Klusterlet first",
+			"the step would change how it joins the hub, from %s to %s", is, next))
+	}
+	return found
+}
+
+// joinsBy describes the settings with which a klusterlet gets its credentials for the hub.
+func joinsBy(k *operatorv1.Klusterlet) string {
+	config := ptr.Deref(k.Spec.RegistrationConfiguration, operatorv1.RegistrationConfiguration{})
+	text := cmp.Or(config.RegistrationDriver.AuthType, operatorv1.CSRAuthType)
+	if aws := config.RegistrationDriver.AwsIrsa; aws != nil && text == operatorv1.AwsIrsaAuthType {
+		text += fmt.Sprintf(" as %s to %s", aws.ManagedClusterArn, aws.HubClusterArn)
+	}
+	if !slices.Contains(config.FeatureGates, operatorv1.FeatureGate{Feature: multipleHubs, Mode: operatorv1.FeatureGateModeTypeEnable}) {
+		return text
+	}
+	var names []string
+	if hubs := config.BootstrapKubeConfigs; hubs.Type == operatorv1.LocalSecrets && hubs.LocalSecrets != nil {
+		for _, secret := range hubs.LocalSecrets.KubeConfigSecrets {
+			names = append(names, secret.Name)
+		}
+	}
+	return fmt.Sprintf("%s with %s and the Secrets %v", text, multipleHubs, names)
 }
 
 // staleImages returns the images that a change of version leaves as they are, unless their tags name the new version.

@@ -149,6 +149,17 @@ func TestTheIdentityIsReadAgainAtEachStep(t *testing.T) {
 func TestCheck(t *testing.T) {
 	adoption, upgrade := Step{To: "1.2.0", Adopts: true, FirstRevision: true}, Step{From: "1.2.0", To: "1.3.0"}
 	const alias = "hubApiServerHostAlias: {ip: 192.0.2.1}"
+	edit := Step{From: "1.2.0", To: "1.2.0"}
+	registers := func(fields string) []string {
+		return []string{"nodePlacement: {}", "registrationConfiguration: {" + fields + "}"}
+	}
+	hubs := func(mode, second string) []string {
+		return registers("featureGates: [{feature: MultipleHubs, mode: " + mode + "}], " +
+			"bootstrapKubeConfigs: {type: LocalSecrets, localSecretsConfig: {kubeConfigSecrets: [{name: a}, {name: " + second + "}]}}")
+	}
+	aws := func(hub string) []string {
+		return registers("registrationDriver: {authType: awsirsa, awsIrsa: {managedClusterArn: own, hubClusterArn: " + hub + "}}")
+	}
 	for name, c := range map[string]struct {
 		step       Step
 		live, next []string
@@ -185,6 +196,15 @@ func TestCheck(t *testing.T) {
 		"a second operator":    {step: adoption, next: []string{"namespace: ocm", "namespace: klusterlet"}, want: "KlusterletReplaced: second operator"},
 		"no Klusterlet":        {step: upgrade, next: []string{"kind: Klusterlet", "kind: Other"}, want: "KlusterletReplaced: 0 valid Klusterlets"},
 		"no operator":          {step: upgrade, next: []string{"kind: Deployment", "kind: Other"}, want: "KlusterletReplaced: 0 operator Deployments"},
+
+		"another bootstrap kubeconfig":  {step: Step{From: "1.2.0", To: "1.2.0", ChangedSecrets: []string{"Secret a/b"}}, want: "KlusterletReplaced: overwrite Secret a/b"},
+		"another driver":                {step: edit, next: registers("registrationDriver: {authType: grpc}"), want: "KlusterletReplaced: from csr to grpc"},
+		"a driver that was set by hand": {step: edit, live: registers("registrationDriver: {authType: grpc}"), want: "KlusterletReplaced: from grpc to csr"},
+		"another hub on AWS":            {step: edit, live: aws("east"), next: aws("west"), want: "KlusterletReplaced: to awsirsa as own to west"},
+		"another list of hubs":          {step: edit, live: hubs("Enable", "b"), next: hubs("Enable", "c"), want: "KlusterletReplaced: [a c]"},
+		"a list that is turned on":      {step: edit, live: hubs("Disable", "b"), next: hubs("Enable", "b"), want: "KlusterletReplaced: from csr to csr with MultipleHubs"},
+		"a list that is not in use":     {step: edit, live: hubs("Disable", "b"), next: hubs("Disable", "c")},
+		"the default driver, by name":   {step: edit, next: registers("registrationDriver: {authType: csr}, bootstrapKubeConfigs: {type: None}, kubeAPIQPS: 70")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.step.Objects = objects(t, c.next...)

@@ -78,7 +78,9 @@ func TestTheKlusterletIsAdoptedUpgradedAndTakenBack(t *testing.T) {
 	says(t, fmt.Sprint(joined.tryEdit("klusterlet", `{"deletionPolicy": "Uninstall"}`)), "never uninstalled")
 	says(t, fmt.Sprint(joined.tryEdit("klusterlet", `{"waive": ["KlusterletReplaced"]}`)), "Unsupported value")
 	joined.edit(`{"values": {"klusterlet": {"clusterName": "cluster1"}}}`)
-	helmed.edit(`{"values": {"images": {"overrides": {"workImage": "public.invalid/ocm/work:unpullable"}}}, "waive": ["ImageNotPulled"]}`)
+	helmed.edit(`{"values": {"bootstrapHubKubeConfig": "another hub"}}`)
+	helmed.shows(v1alpha1.ReasonChecksFailed, "KlusterletReplaced", "overwrite Secret open-cluster-management-own/bootstrap-hub-kubeconfig")
+	helmed.edit(`{"values": {"bootstrapHubKubeConfig": null, "images": {"overrides": {"workImage": "public.invalid/ocm/work:unpullable"}}}, "waive": ["ImageNotPulled"]}`)
 	joined.shows(v1alpha1.ReasonChecksFailed, "KlusterletReplaced", `from "edge-1" to "cluster1"`)
 	helmed.shows(v1alpha1.ReasonChecksFailed, "ImageNotPulled", "work:unpullable")
 	for _, c := range []klusterletCluster{joined, helmed} {
