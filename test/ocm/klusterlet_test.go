@@ -89,7 +89,8 @@ func TestKlusterletIsAdoptedUpgradedAndTakenBack(t *testing.T) {
 		// A rollback would leave this in the bootstrap Secret.
 		k.pinion("pin", earlier.Version, "--set-string", "bootstrapHubKubeConfig=elsewhere", "--not-secret", "bootstrapHubKubeConfig")
 		blocked := k.status(func(s status) bool { return s.Reason == v1alpha1.ReasonChecksFailed })
-		says(k.t, blocked.Message, "KlusterletReplaced", "bootstrap-hub-kubeconfig")
+		// The Secret's name is partly redacted, since its data has the word "bootstrap" too.
+		says(k.t, blocked.Message, "KlusterletReplaced", "overwrite Secret "+ocmbed.AgentNamespace+"/", "-hub-kubeconfig")
 		k.pinion("rollback", "--wait").runs(earlier)
 
 		// A failure that is held leaves the cluster cut off, and a rollback still gets there.
