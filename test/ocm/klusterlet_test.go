@@ -93,9 +93,9 @@ func TestKlusterletIsAdoptedUpgradedAndTakenBack(t *testing.T) {
 		says(k.t, blocked.Message, "KlusterletReplaced", "overwrite Secret "+ocmbed.AgentNamespace+"/", "-hub-kubeconfig")
 		k.pinion("rollback", "--wait").runs(earlier)
 
-		// A failure that is held leaves the cluster cut off, and a rollback still gets there.
-		k.pinion("pin", offline, "--timeout", faultTimeout, "--on-failure", "Hold")
-		equal(k.t, "the reason", k.status(ended).Reason, v1alpha1.ReasonNotConfirmed)
+		// A person need not wait for the timeout: a rollback gets to a cluster that OCM has lost.
+		k.pinion("pin", offline, "--timeout", "1h")
+		k.status(func(s status) bool { return s.Reason == v1alpha1.ReasonWaitingForHub })
 		k.awaitAvailable(metav1.ConditionUnknown)
 		k.pinion("rollback", "--wait").runs(earlier)
 	})
