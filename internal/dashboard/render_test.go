@@ -58,7 +58,10 @@ func troubledFleet(clusters, addOns, oneIn int, text string) *server {
 	at := new(metav1.NewTime(now.Add(-time.Hour)))
 	for a := range addOns {
 		for _, v := range []v1alpha1.Version{"1.0.0", "1.1.0", "1.2.0"} {
-			cache.releases = append(cache.releases, v1alpha1.AddOnRelease{Spec: v1alpha1.AddOnReleaseSpec{AddOn: fmt.Sprint("addon-", a), Version: v}})
+			cache.releases = append(cache.releases, v1alpha1.AddOnRelease{
+				Spec:   v1alpha1.AddOnReleaseSpec{AddOn: fmt.Sprint("addon-", a), Version: v},
+				Status: v1alpha1.AddOnReleaseStatus{Signature: &v1alpha1.SignatureVerdict{Signer: text}},
+			})
 		}
 	}
 	// A cache lists in no order.
@@ -120,7 +123,7 @@ func TestEveryPageKeepsTextAsTextAndHasItsJSON(t *testing.T) {
 		if response.Code != http.StatusOK || strings.Contains(body, "<img src=x") || strings.Contains(body, "ZgotmplZ") {
 			t.Errorf("%s answered %d:\n%s", page, response.Code, body)
 		}
-		if page != "/addons/addon-0" && !strings.Contains(body, "&lt;img src=x") {
+		if !strings.Contains(body, "&lt;img src=x") {
 			t.Errorf("%s does not show the text", page)
 		}
 		if response := fetch(t, s, page+"?format=json"); response.Code != http.StatusOK || !json.Valid(response.Body.Bytes()) {
