@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -65,6 +66,10 @@ func parse(address string) (u *url.URL, problem string) {
 		return nil, "is no address of a registry or a chart repository: write oci://HOST/PATH or https://HOST/PATH"
 	case u.User != nil || strings.ContainsAny(address, "?#"):
 		return nil, "holds credentials, a query or a fragment: leave that out, and name a Secret in secretRef"
+	case strings.ContainsAny(address, "{}"):
+		return nil, "has an expression, which a ChartMirror does not work out: write one ChartMirror for each address"
+	case strings.ContainsFunc(address, func(r rune) bool { return !unicode.IsPrint(r) }):
+		return nil, "has an invisible character, as text copied from a page may: type it again"
 	case strings.ContainsAny(address, "* ") || strings.Contains(u.Path, "//") || strings.Contains(u.Path+"/", "/../"):
 		return nil, "has a wildcard, a space, or an empty or .. part: write a plain prefix, which covers every path under it"
 	case u.Scheme == "oci" && strings.ContainsAny(u.Path, ":@"):

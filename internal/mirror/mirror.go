@@ -48,7 +48,7 @@ func rewrite(entry v1alpha1.Mirror, chart v1alpha1.ChartSource) (mirror v1alpha1
 		return mirror, false
 	}
 	mirror = v1alpha1.OrderedMirror{PlainHTTP: entry.PlainHTTP, SecretRef: entry.SecretRef.DeepCopy()}
-	switch address := canonical(entry.Mirror) + rest; {
+	switch address := trimmed(entry.Mirror) + rest; {
 	case chart.Repository == "":
 		mirror.Chart = address
 	case strings.HasPrefix(address, ociScheme):
@@ -59,13 +59,23 @@ func rewrite(entry v1alpha1.Mirror, chart v1alpha1.ChartSource) (mirror v1alpha1
 	return mirror, true
 }
 
-// canonical spells an address with its scheme and host in lower case, and without HTTPS's own port, a final slash or index.yaml.
-func canonical(address string) string {
+// trimmed spells an address with its scheme and host in lower case, and without a final slash or index.yaml.
+// It keeps the host's name and port, by which a Secret's logins are looked up.
+func trimmed(address string) string {
 	scheme, rest, _ := strings.Cut(address, "://")
-	host, path, _ := strings.Cut(strings.TrimSuffix(rest, "/index.yaml"), "/")
-	origin := strings.ToLower(scheme + "://" + host)
-	if strings.HasPrefix(origin, "https://") {
-		origin = strings.TrimSuffix(origin, ":443")
-	}
-	return strings.TrimRight(origin+"/"+path, "/")
+	host, path, _ := strings.Cut(strings.TrimSuffix(strings.TrimRight(rest, "/"), "/index.yaml"), "/")
+	return strings.TrimRight(strings.ToLower(scheme+"://"+host)+"/"+path, "/")
 }
+
+// canonical is equal for the spellings of one address: it also drops the scheme's own port, and gives Docker Hub one name.
+func canonical(address string) string {
+	scheme, rest, _ := strings.Cut(trimmed(address), "://")
+	host, path, _ := strings.Cut(rest, "/")
+	host = strings.TrimSuffix(host, defaultPorts[scheme])
+	if scheme == "oci" && (host == "registry-1.docker.io" || host == "index.docker.io") {
+		host = "docker.io"
+	}
+	return strings.TrimRight(scheme+"://"+host+"/"+path, "/")
+}
+
+var defaultPorts = map[string]string{"oci": ":443", "https": ":443", "http": ":80"}

@@ -179,5 +179,5 @@ func certificateError(host string, err error) *Error {
 	if e, ok := errors.AsType[x509.CertificateInvalidError](err); ok && e.Reason == x509.Expired {
 		return denied("the certificate of %s has expired or is not valid yet: renew it, or correct the clock", host)
 	}
-	return denied("the certificate of %s is not trusted: give its CA as ca.crt in the release's Secret (--ca-file)", host)
+	return denied("the certificate of %s is not trusted: give its CA as ca.crt in the Secret that secretRef names (--ca-file)", host)
 }
