@@ -170,15 +170,17 @@ other content. After an interruption, the same command pushes only what is missi
 		Args:    arguments("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			switch {
-			case f.options.To == "":
+			case f.options.To == "" && f.dryRun != hubclient.DryRunClient:
 				return usageError(cmd, errors.New("missing --to: give the registry as oci://HOST/PATH"))
 			case f.distributeSecret && f.secret == "":
 				return usageError(cmd, errors.New("--distribute-secret has no Secret to send: name one with --secret"))
 			case cmd.Flags().Changed("digest") && f.digest == "":
 				return usageError(cmd, errors.New("--digest is empty: give the one that pinion bundle save printed"))
 			}
-			if f.options.To, err = bundle.ParseTarget(f.options.To); err != nil {
-				return err
+			if f.options.To != "" {
+				if f.options.To, err = bundle.ParseTarget(f.options.To); err != nil {
+					return err
+				}
 			}
 			return a.loadBundle(cmd.Context(), args[0], f)
 		},

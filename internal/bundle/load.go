@@ -13,6 +13,7 @@ import (
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/hubclient"
+	"github.com/pinion-fleet/pinion/internal/patch"
 	"github.com/pinion-fleet/pinion/internal/policy"
 	"github.com/pinion-fleet/pinion/internal/registry"
 	"github.com/pinion-fleet/pinion/internal/values"
@@ -106,6 +107,10 @@ func (f *File) Load(ctx context.Context, hub Hub, options LoadOptions) (_ *Loade
 // planReleases decides which releases are new to a hub, and refuses those that it has with other content.
 func (v *Inventory) planReleases(offered []v1alpha1.AddOnRelease, options LoadOptions) (*Loaded, error) {
 	loaded := &Loaded{Rules: v.rules(options.To)}
+	if len(loaded.Rules) > 0 && !patch.HasRegistry(loaded.Rules[0].To) {
+		loaded.Warnings = append(loaded.Warnings, fmt.Sprintf("container runtimes take %s for a path on Docker Hub, since its host has no dot or port: "+
+			"in the image rules, write the name by which nodes reach that registry", strings.TrimPrefix(options.To, ociScheme)))
+	}
 	var conflicts []string
 	for _, saved := range v.Releases {
 		release := &v1alpha1.AddOnRelease{ObjectMeta: metav1.ObjectMeta{Name: saved.Name}, Spec: *saved.Spec.DeepCopy()}
@@ -119,6 +124,11 @@ func (v *Inventory) planReleases(offered []v1alpha1.AddOnRelease, options LoadOp
 		if existing == nil {
 			loaded.Created = append(loaded.Created, release)
 			continue
+		}
+		if has := existing.Spec.Helm; has != nil && has.Digest == "" && has.Repository == "" && strings.EqualFold(strings.TrimRight(has.Chart, "/"), address) {
+			// It came ahead of its chart, as from Git, and will get the digest of what this load pushes.
+			existing = existing.DeepCopy()
+			existing.Spec.Helm.Digest = saved.Spec.Helm.Digest
 		}
 		if how := saved.differenceFrom(existing); how != "" {
 			conflicts = append(conflicts, fmt.Sprintf("  %s, as the release %s, %s", saved, existing.Name, how))
@@ -145,7 +155,7 @@ func (r Release) differenceFrom(existing *v1alpha1.AddOnRelease) string {
 	case has == nil:
 		return "which is no Helm release"
 	case has.Digest == "":
-		return "which has no digest yet"
+		return "which has no digest yet, and pulls from another address than this load pushes to"
 	case has.Digest != brings.Digest && has.Digest != r.ArchiveDigest:
 		return fmt.Sprintf("with the digest %s, where the bundle has %s", has.Digest, brings.Digest)
 	case !policy.SameValues(has.Values, brings.Values):

@@ -51,7 +51,7 @@ func Open(ctx context.Context, name string, want v1alpha1.Digest, observe Observ
 	f := &File{file: file, members: map[string]span{}}
 	if err = f.readInventory(); err == nil && want != "" && f.Digest != want {
 		f.Close()
-		return nil, fmt.Errorf("%s has the digest %s, not %s: it is another bundle, or has been altered", name, f.Digest, want)
+		return nil, fmt.Errorf("%s has the digest %s, not %s: it is another bundle, or has been altered. Give the digest that pinion bundle save printed, which is not the file's checksum", name, f.Digest, want)
 	}
 	if err == nil {
 		err = f.verify(ctx, observe)
