@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -81,6 +82,8 @@ func (a *app) saveBundle(ctx context.Context, targets []string, f bundleSaveFlag
 	if f.options.Credentials, err = a.credentials(f.login); err != nil {
 		return err
 	}
+	// Helm logs each value that a template misses, such as the passwords that it would look up on a cluster.
+	defer slog.SetLogLoggerLevel(slog.SetLogLoggerLevel(slog.LevelError))
 	progress := a.newTransferProgress()
 	f.options.Retries, f.options.Observe = bundleRetries, progress.show
 	saved, err := bundle.Save(ctx, selection, f.file, f.options)
@@ -95,13 +98,13 @@ func (a *app) saveBundle(ctx context.Context, targets []string, f bundleSaveFlag
 	}
 	for _, entry := range saved.Entries {
 		if entry.Kind == bundle.KindChart || entry.Kind == bundle.KindImage {
-			lines = append(lines, fmt.Sprintf("  %s %s", strings.ToLower(string(entry.Kind)), entry))
+			lines = append(lines, fmt.Sprintf("- %s %s", strings.ToLower(string(entry.Kind)), entry))
 		}
 	}
 	if len(saved.Unsigned) > 0 {
 		lines = append(lines, "No signature was found for "+message.List(saved.Unsigned, maxNamed))
 	}
-	fmt.Fprint(a.Out, cleanLines(joinLines(append(lines, "Digest: "+string(saved.Digest)))))
+	fmt.Fprint(a.Out, joinLines(append(lines, "Digest: "+string(saved.Digest))))
 	return nil
 }
 
@@ -231,7 +234,7 @@ func (a *app) loadBundle(ctx context.Context, path string, f bundleLoadFlags) er
 	if len(file.Incomplete) > 0 {
 		a.warn("the bundle may lack images of %s, as pinion bundle save explained", message.List(file.Incomplete, maxNamed))
 	}
-	fmt.Fprint(a.Out, cleanLines(loadedText(&file.Inventory, loaded, f.options)))
+	fmt.Fprint(a.Out, loadedText(&file.Inventory, loaded, f.options))
 	return nil
 }
 
@@ -249,16 +252,16 @@ func loadedText(inventory *bundle.Inventory, loaded *bundle.Loaded, options bund
 		lines = append(lines, fmt.Sprintf("The release %s exists already, with this content", release.Name))
 	}
 	if len(loaded.Rules) > 0 {
-		lines = append(lines, "", "Clusters pull the images from there once their profile's spec has these rules:", "  images:")
+		lines = append(lines, "", "Clusters pull the images from there once their profile's spec has these rules:", "images:")
 	}
 	for _, rule := range loaded.Rules {
-		lines = append(lines, fmt.Sprintf("  - {from: %q, to: %q}", rule.From, rule.To))
+		lines = append(lines, fmt.Sprintf("- {from: %q, to: %q}", rule.From, rule.To))
 	}
 	if len(inventory.BeyondRules) > 0 {
-		lines = append(lines, "Charts name these images where no rule reaches, as in an argument, so set them with values or a patch:")
+		lines = append(lines, "", "Charts name these images where no rule reaches, as in an argument, so set them with values or a patch:")
 	}
 	for _, image := range inventory.BeyondRules {
-		lines = append(lines, "  "+image)
+		lines = append(lines, "- "+image)
 	}
 	return joinLines(lines)
 }

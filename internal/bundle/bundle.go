@@ -109,10 +109,10 @@ func (e Entry) String() string {
 	return e.Repository + ":" + e.Tag
 }
 
-// Count returns how many entries are of some kinds.
-func (v *Inventory) Count(kinds ...Kind) (n int) {
+// Count returns how many entries are of a kind.
+func (v *Inventory) Count(kind Kind) (n int) {
 	for _, entry := range v.Entries {
-		if slices.Contains(kinds, entry.Kind) {
+		if entry.Kind == kind {
 			n++
 		}
 	}

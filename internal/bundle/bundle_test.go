@@ -179,13 +179,29 @@ func TestAChartOfARepositoryKeepsItsArchiveAndProvenance(t *testing.T) {
 	must(t, err)
 	_, blobs, err := parts(registry.Manifest{Type: stored.MediaType, Data: stored.Manifest})
 	must(t, err)
-	equal(t, "the second layer", blobs[1], describe(registry.ProvenanceType, provenance))
+	equal(t, "the tag has the provenance", registry.HasProvenance(blobs), true)
+	found, err := registry.NewClient().Signatures(t.Context(), source, "1.0.0", registry.Credentials{}, registry.SignatureKinds{Provenance: true})
+	must(t, err)
+	equal(t, "the provenance that a hub finds", found.Provenance, provenance)
 
 	loaded, err := to.load(path, &testHub{releases: []v1alpha1.AddOnRelease{release}}, LoadOptions{})
 	must(t, err)
 	if len(loaded.Existing) != 1 || len(loaded.Warnings) != 1 || !strings.Contains(loaded.Warnings[0], "keeps its own address") {
 		t.Errorf("on the hub that it came from: %+v", loaded)
 	}
+}
+
+func TestAnIndexThatLeadsToARegistryBringsItsSignatures(t *testing.T) {
+	from, archive := newRegistry(t, true), packChart(t, "")
+	stored := from.publish(archive).Spec.Helm.ChartSource
+	from.push("charts/app:"+signatureTag(string(stored.Digest)), randomImage(t, 1))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, "entries: {app: [{version: 1.0.0, urls: ['%s:1.0.0']}]}", stored.Chart)
+	}))
+	defer server.Close()
+	_, saved := save(t, releaseOf(v1alpha1.ChartSource{Repository: server.URL, Chart: "app", Digest: v1alpha1.Digest(describe("", archive).Digest.String())}), SaveOptions{})
+	equal(t, "the source", saved.Releases[0].Spec.Helm.ChartSource, stored)
+	equal(t, "signatures", saved.Count(KindAttachment), 1)
 }
 
 func TestBothGoOnAfterAnInterruption(t *testing.T) {
@@ -336,6 +352,11 @@ func TestNamesStayBelowThePrefix(t *testing.T) {
 		_, err := ParseTarget(to)
 		refused(t, err, "--to is not an OCI address")
 	}
+}
+
+func TestTheAddressOfAChartRepositoryBecomesAPath(t *testing.T) {
+	source := v1alpha1.ChartSource{Repository: "https://Charts.example:8443/~team/a%2Fb/../v1.2/index.yaml", Chart: "my_app"}
+	equal(t, "the name", repositoryOf(source), "charts.example:8443/team/a-2fb/v1.2/my_app")
 }
 
 func TestOtherContentIsNotReplaced(t *testing.T) {

@@ -131,7 +131,7 @@ func (v *Inventory) planReleases(offered []v1alpha1.AddOnRelease, options LoadOp
 			existing.Spec.Helm.Digest = saved.Spec.Helm.Digest
 		}
 		if how := saved.differenceFrom(existing); how != "" {
-			conflicts = append(conflicts, fmt.Sprintf("  %s, as the release %s, %s", saved, existing.Name, how))
+			conflicts = append(conflicts, fmt.Sprintf("- %s, as the release %s, %s", saved, existing.Name, how))
 			continue
 		}
 		loaded.Existing = append(loaded.Existing, existing)
@@ -174,7 +174,7 @@ func leftAsItIs(existing, wanted *v1alpha1.AddOnRelease) string {
 	has.Helm, has.Version = brings.Helm, brings.Version
 	switch {
 	case !sameSource:
-		return fmt.Sprintf("the release %s keeps its own address and Secret, which differ from those of this load: see kubectl get addonrelease %[1]s -o yaml", existing.Name)
+		return fmt.Sprintf("the release %s keeps its own address and Secret, which differ from those of this load: a ChartMirror can send clusters to %s", existing.Name, wanted.Spec.Helm.Chart)
 	case !sameOptions || !equality.Semantic.DeepEqual(has, brings):
 		return fmt.Sprintf("the release %s keeps its own rules, which differ from the bundle's: change them with kubectl edit addonrelease %[1]s", existing.Name)
 	}

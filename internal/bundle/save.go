@@ -14,6 +14,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
@@ -140,6 +141,16 @@ func (s *saver) addRelease(ctx context.Context, c *choice) (foundImages, error) 
 	if err != nil {
 		return foundImages{}, err
 	}
+	if source.Repository != "" {
+		release.ArchiveDigest = source.Digest
+	}
+	// An index may lead to a registry, which then has the chart's signatures.
+	if err := retrying(ctx, s.Retries, func() (err error) {
+		source, err = s.charts.Locate(ctx, source, v, s.Credentials)
+		return err
+	}); err != nil {
+		return foundImages{}, err
+	}
 	entry := Entry{Kind: KindChart, Repository: repositoryOf(source), Tag: version.Tag(v)}
 	if spelt := v1alpha1.Version(loaded.Metadata.Version); version.Same(spelt, v) {
 		entry.Tag = version.Tag(spelt) // where Helm looks for it
@@ -148,19 +159,11 @@ func (s *saver) addRelease(ctx context.Context, c *choice) (foundImages, error) 
 	if source.Repository == "" {
 		entry.Manifest, signed, err = s.addRegistryChart(ctx, source, entry)
 	} else {
-		release.ArchiveDigest = source.Digest
-		var metadata, provenance []byte
-		if metadata, err = json.Marshal(loaded.Metadata); err != nil {
-			return foundImages{}, fmt.Errorf("encoding Chart.yaml: %w", err)
+		var provenance []byte
+		if provenance, err = s.provenance(ctx, source, v); err == nil {
+			signed = provenance != nil
+			entry.Manifest, err = s.addRepositoryChart(entry, archive, loaded.Metadata, provenance, pull)
 		}
-		if err = retrying(ctx, s.Retries, func() (err error) {
-			provenance, err = s.charts.RepositoryProvenance(ctx, source, v, s.Credentials)
-			return err
-		}); err != nil {
-			return foundImages{}, err
-		}
-		signed = provenance != nil
-		entry.Manifest, err = s.addRepositoryChart(entry, archive, metadata, provenance, pull)
 	}
 	if err != nil {
 		return foundImages{}, err
@@ -179,7 +182,8 @@ func (s *saver) addRelease(ctx context.Context, c *choice) (foundImages, error) 
 	return found, err
 }
 
-var notInElement = regexp.MustCompile(`[^a-z0-9]+`)
+// notInElement matches what a chart repository's path may have between letters and digits, and a registry's may not.
+var notInElement = regexp.MustCompile(`[^a-z0-9]{2,}|[^a-z0-9._]`)
 
 // repositoryOf returns the HOST/PATH by which a bundle knows a chart.
 func repositoryOf(source v1alpha1.ChartSource) string {
@@ -190,7 +194,7 @@ func repositoryOf(source v1alpha1.ChartSource) string {
 	host, path, _ := strings.Cut(address, "/")
 	elements := []string{host}
 	for element := range strings.SplitSeq(path, "/") {
-		if element = strings.Trim(notInElement.ReplaceAllString(element, "-"), "-"); element != "" {
+		if element = strings.Trim(notInElement.ReplaceAllString(element, "-"), "-._"); element != "" {
 			elements = append(elements, element)
 		}
 	}
@@ -209,11 +213,32 @@ func (s *saver) addRegistryChart(ctx context.Context, source v1alpha1.ChartSourc
 	}
 	attached, err := s.addEntry(ctx, remote, entry, m, 0)
 	_, blobs, _ := parts(m) // addEntry has read it
-	return m.Descriptor(), attached || slices.ContainsFunc(blobs, func(d v1.Descriptor) bool { return d.MediaType == registry.ProvenanceType }), err
+	return m.Descriptor(), attached || registry.HasProvenance(blobs), err
+}
+
+// provenance returns the .prov of a chart in a chart repository, or nil if it has none.
+func (s *saver) provenance(ctx context.Context, source v1alpha1.ChartSource, v v1alpha1.Version) ([]byte, error) {
+	var found registry.Signatures
+	err := retrying(ctx, s.Retries, func() (err error) {
+		found, err = s.charts.Signatures(ctx, source, v, s.Credentials, registry.SignatureKinds{Provenance: true})
+		if err == nil && registry.ReasonOf(found.Unread) != v1alpha1.ReasonRegistryDenied { // a bucket denies what it lacks
+			return found.Unread
+		}
+		return err
+	})
+	// Some servers answer any address with a page.
+	if !bytes.Contains(found.Provenance, []byte("-----BEGIN PGP SIGNED MESSAGE-----")) {
+		return nil, err
+	}
+	return found.Provenance, err
 }
 
 // addRepositoryChart adds a chart of a chart repository in Helm's OCI format. Its archive is pulled again rather than held.
-func (s *saver) addRepositoryChart(entry Entry, archive, metadata, provenance []byte, pull func(context.Context) ([]byte, error)) (v1.Descriptor, error) {
+func (s *saver) addRepositoryChart(entry Entry, archive []byte, chartYAML *chartv2.Metadata, provenance []byte, pull func(context.Context) ([]byte, error)) (v1.Descriptor, error) {
+	metadata, err := json.Marshal(chartYAML)
+	if err != nil {
+		return v1.Descriptor{}, fmt.Errorf("encoding Chart.yaml: %w", err)
+	}
 	m, err := registry.WrapChart(archive, metadata, provenance)
 	if err != nil {
 		return v1.Descriptor{}, err
@@ -256,7 +281,7 @@ func (s *saver) addImages(ctx context.Context, images []string) error {
 			unavailable.Insert(hostOf(image.Name))
 		}
 		if err != nil {
-			problems, hint = append(problems, fmt.Sprintf("  %s: %v", text, err)), cmp.Or(hint, loginHint(err))
+			problems, hint = append(problems, fmt.Sprintf("- %s: %v", text, err)), cmp.Or(hint, loginHint(err))
 		}
 	}
 	if len(problems) > 0 {

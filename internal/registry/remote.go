@@ -1,12 +1,15 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -110,18 +113,18 @@ func (r *Remote) Manifest(ctx context.Context, reference string) (Manifest, erro
 	return Manifest{Type: own.MediaType, Data: data}, nil
 }
 
-// Referrers lists the manifests whose subject is a digest, by the registry's API or else by the standard's tag.
+// Referrers lists the manifests whose subject is a digest, from where [Client.Signatures] looks: the
+// registry's API, and the standard's tag. One that both have is listed twice.
 func (r *Remote) Referrers(ctx context.Context, subject v1.Hash) ([]v1.Descriptor, error) {
-	what := "the list of referrers of " + r.describe(subject.String())
-	index, err := remote.Referrers(r.store.repo.Digest(subject.String()), remote.WithContext(ctx), remote.Reuse(r.puller))
-	if err != nil {
-		return nil, r.store.explain(what, err)
+	o, all := r.store, func(v1.Descriptor) bool { return true }
+	listed, errListed := o.referrers(ctx, withoutReferrersAPI{o.authorized}, o.url("referrers", subject.String()), all, math.MaxInt)
+	tagged, errTagged := o.referrers(ctx, o.authorized, o.url("manifests", subject.Algorithm+"-"+subject.Hex), all, math.MaxInt)
+	for _, err := range []error{errListed, errTagged} {
+		if err != nil && ReasonOf(err) != v1alpha1.ReasonChartNotFound {
+			return nil, err
+		}
 	}
-	list, err := index.IndexManifest()
-	if err != nil {
-		return nil, invalid("%s is malformed: check that registry", what)
-	}
-	return list.Manifests, nil
+	return append(listed, tagged...), nil
 }
 
 // Download writes a blob to w, and never more than its size. It fails unless that was all of it, with its digest.
@@ -206,7 +209,7 @@ func (r *Remote) Put(ctx context.Context, tag string, m Manifest) error {
 func WrapChart(archive, metadata, provenance []byte) (Manifest, error) {
 	layers := []v1.Descriptor{describe(archiveType, archive)}
 	if provenance != nil {
-		layers = append(layers, describe(ProvenanceType, provenance))
+		layers = append(layers, describe(provenanceType, provenance))
 	}
 	data, err := json.Marshal(v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1, Config: describe(configType, metadata), Layers: layers})
 	if err != nil {
@@ -215,35 +218,40 @@ func WrapChart(archive, metadata, provenance []byte) (Manifest, error) {
 	return Manifest{Type: types.OCIManifestSchema1, Data: data}, nil
 }
 
-// ProvenanceType is that of the layer in which helm push stores a chart's .prov.
-const ProvenanceType types.MediaType = "application/vnd.cncf.helm.chart.provenance.v1.prov"
+// HasProvenance reports whether some layers of a chart include its .prov.
+func HasProvenance(layers []v1.Descriptor) bool {
+	return slices.ContainsFunc(layers, func(layer v1.Descriptor) bool { return layer.MediaType == provenanceType })
+}
 
-// RepositoryProvenance returns the .prov of a chart in a chart repository, or nil if it has none.
-func (c *Client) RepositoryProvenance(ctx context.Context, source v1alpha1.ChartSource, v v1alpha1.Version, creds Credentials) ([]byte, error) {
+// Locate returns the OCI source, with its digest, to which a chart repository's index leads for a
+// version. It returns the source as it is if that is an OCI one, or if the index leads to a plain archive.
+func (c *Client) Locate(ctx context.Context, source v1alpha1.ChartSource, v v1alpha1.Version, creds Credentials) (v1alpha1.ChartSource, error) {
+	if source.Repository == "" {
+		return source, nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	r, err := c.openRepository(ctx, source, creds)
 	if err != nil {
-		return nil, err
+		return source, err
 	}
 	defer r.close()
 	entry, err := r.find(ctx, v, source.Digest)
-	if err != nil || len(entry.URLs) == 0 {
-		return nil, err
+	if err != nil {
+		return source, err
 	}
-	u, err := r.base.Parse(entry.URLs[0])
-	if err != nil || u.Scheme == "oci" {
-		return nil, nil
+	u, err := r.archiveURL(entry)
+	if err != nil || u.Scheme != "oci" {
+		return source, err
 	}
-	u.Path += ".prov"
-	if u.RawPath != "" {
-		u.RawPath += ".prov"
+	o, digest, err := r.locateInRegistry(ctx, u, entry.Version)
+	if err != nil {
+		return source, err
 	}
-	data, err := r.get(ctx, r, download{what: "the provenance of " + r.describe(entry), url: u.String(), limit: maxManifestBytes})
-	// A bucket denies what it lacks, and some servers answer any address with a page.
-	if reason := ReasonOf(err); reason == v1alpha1.ReasonChartNotFound || reason == v1alpha1.ReasonRegistryDenied ||
-		(err == nil && !strings.Contains(string(data), "-----BEGIN PGP SIGNED MESSAGE-----")) {
-		return nil, nil
+	defer o.close()
+	archive, err := o.pull(ctx, v, digest)
+	if err := cmp.Or(err, verify(r.describe(entry), archive, source.Digest)); err != nil {
+		return source, err
 	}
-	return data, err
+	return v1alpha1.ChartSource{Chart: o.address, Digest: digest, PlainHTTP: source.PlainHTTP}, nil
 }

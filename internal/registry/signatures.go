@@ -135,9 +135,9 @@ func (o *ociStore) signatures(ctx context.Context, digest v1alpha1.Digest, kinds
 	o.addCosign(ctx, &found, tag+".sig", MaxSignatures)
 
 	// The fallback tag counts even beside the API, since a registry may have gained that later.
-	listed, err := o.referrers(ctx, withoutReferrersAPI{o.authorized}, o.url("referrers", string(digest)))
+	listed, err := o.referrers(ctx, withoutReferrersAPI{o.authorized}, o.url("referrers", string(digest)), mayBeSignature, MaxSignatures)
 	found.note(err)
-	tagged, err := o.referrers(ctx, o.authorized, o.url("manifests", tag))
+	tagged, err := o.referrers(ctx, o.authorized, o.url("manifests", tag), mayBeSignature, MaxSignatures)
 	found.note(err)
 	seen := map[v1.Hash]bool{}
 	for _, referrer := range slices.Concat(listed, tagged) {
@@ -203,20 +203,23 @@ func (o *ociStore) signatureBlob(ctx context.Context, layer v1.Descriptor) ([]by
 	return o.get(ctx, o.authorized, download{what: "a signature of " + o.address, url: o.url("blobs", layer.Digest.String()), header: undecoded, limit: MaxSignatureBytes})
 }
 
-// referrers returns the entries of an index that may be signatures, and those of its further pages.
-func (o *ociStore) referrers(ctx context.Context, rt http.RoundTripper, address string) (found []v1.Descriptor, _ error) {
+func mayBeSignature(entry v1.Descriptor) bool {
+	// Some registries and clients give the type of the empty config in place of the artifact's.
+	known := slices.Contains([]string{"", "application/vnd.oci.empty.v1+json", "application/vnd.dev.cosign.artifact.sig.v1+json"}, entry.ArtifactType)
+	return (known || strings.HasPrefix(entry.ArtifactType, bundleTypePrefix)) && !isAttestation(entry.Annotations)
+}
+
+// referrers returns the wanted entries of an index, and those of its further pages until it has enough.
+func (o *ociStore) referrers(ctx context.Context, rt http.RoundTripper, address string, wanted func(v1.Descriptor) bool, enough int) (found []v1.Descriptor, _ error) {
 	what := "the referrers of " + o.address
-	for page := 0; address != "" && page < maxReferrerPages && len(found) < MaxSignatures; page++ {
+	for page := 0; address != "" && page < maxReferrerPages && len(found) < enough; page++ {
 		data, header, err := o.getWithHeader(ctx, rt, download{what: what, url: address, header: http.Header{"Accept": {string(types.OCIImageIndex)}}, limit: maxManifestBytes})
 		var index v1.IndexManifest
 		if err != nil || json.Unmarshal(data, &index) != nil {
 			return found, err
 		}
 		for _, entry := range index.Manifests {
-			// Some registries and clients give the type of the empty config in place of the artifact's.
-			mayBeSignature := slices.Contains([]string{"", "application/vnd.oci.empty.v1+json", "application/vnd.dev.cosign.artifact.sig.v1+json"}, entry.ArtifactType) ||
-				strings.HasPrefix(entry.ArtifactType, bundleTypePrefix)
-			if mayBeSignature && !isAttestation(entry.Annotations) {
+			if wanted(entry) {
 				found = append(found, entry)
 			}
 		}
