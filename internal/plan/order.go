@@ -62,8 +62,7 @@ func (in Input) goesBack(order *v1alpha1.AddOnOrderSpec) bool {
 	if version.Same(order.Version, order.From) {
 		return !policy.SameTarget(asked, status.LastGoodTarget) && (policy.SameTarget(asked, status.PreviousTarget) || policy.SameTarget(asked, status.ReplacedTarget))
 	}
-	return version.Lower(order.Version, order.From) && (version.Same(order.Version, status.PreviousVersion) ||
-		slices.ContainsFunc(status.History, func(e v1alpha1.HistoryEntry) bool { return version.Same(order.Version, e.FromVersion) }))
+	return version.Lower(order.Version, order.From) && hasLeft(status, order.Version)
 }
 
 // addPatchesAndSecrets completes the order of a Helm release. The hub seals the secrets as it writes the order.

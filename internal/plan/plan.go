@@ -72,7 +72,7 @@ func (in Input) pathTo(release *v1alpha1.AddOnRelease) (Path, *policy.Refusal) {
 }
 
 func (in Input) routeInput() routeInput {
-	return routeInput{ClusterAndCatalog: in.ClusterAndCatalog, spec: &in.Pin.Spec, status: &in.Pin.Status, waived: policy.Waived(in.Pin), from: in.BaseVersion()}
+	return routeInput{ClusterAndCatalog: in.ClusterAndCatalog, spec: &in.Pin.Spec, status: &in.Pin.Status, order: in.Order, waived: policy.Waived(in.Pin), from: in.BaseVersion()}
 }
 
 // PathBetween returns the way from one version to another for a pin with no settings of its

@@ -34,6 +34,8 @@ type routeInput struct {
 	spec *v1alpha1.AddOnPinSpec
 	// status is the pin's as it was before this request.
 	status *v1alpha1.AddOnPinStatus
+	// order is the last one that the cluster was sent. It may be nil.
+	order *v1alpha1.AddOnOrder
 	// waived are the pin's waivers that are for this version.
 	waived v1alpha1.Waivers
 	// from is what the cluster runs; empty for an install.
