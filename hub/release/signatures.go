@@ -132,7 +132,7 @@ func (r *signaturesReconciler) Reconcile(ctx context.Context, req reconcile.Requ
 		if ctx.Err() != nil {
 			return reconcile.Result{}, ctx.Err()
 		}
-		s = s.after(trust.Verify(found), found.Unread, time.Now())
+		s = s.after(trust.Verify(&release.Spec, found), found.Unread, time.Now())
 		r.mu.Lock()
 		r.searches[req.Name] = s
 		r.mu.Unlock()

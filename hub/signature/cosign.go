@@ -2,6 +2,7 @@ package signature
 
 import (
 	"bytes"
+	"cmp"
 	"crypto"
 	"encoding/hex"
 	"encoding/json"
@@ -40,7 +41,7 @@ type cosignSignature struct {
 
 // eachCosignSignature makes a verifier of a function that returns the signer of one signature.
 func eachCosignSignature(signerOf func(cosignSignature) (string, error)) verifier {
-	return func(found registry.Signatures) (signer string, causes []error) {
+	return func(found registry.Signatures, names chartNames) (signer string, causes []error) {
 		for _, stored := range found.Cosign {
 			parse := parseTagged
 			if stored.IsBundle {
@@ -50,7 +51,7 @@ func eachCosignSignature(signerOf func(cosignSignature) (string, error)) verifie
 			if err == nil {
 				signer, err = signerOf(signature)
 			}
-			if err == nil {
+			if err = cmp.Or(err, names.check(found.ManifestChart)); err == nil {
 				return signer, nil
 			}
 			causes = append(causes, err)

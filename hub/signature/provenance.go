@@ -22,11 +22,11 @@ func provenanceVerifier(a anchor) (verifier, error) {
 	if err != nil || len(keyring) == 0 {
 		return nil, errors.New("is not an OpenPGP keyring, as gpg --export writes one")
 	}
-	return func(found registry.Signatures) (string, []error) {
+	return func(found registry.Signatures, names chartNames) (string, []error) {
 		if found.Provenance == nil {
 			return "", nil
 		}
-		name, err := archiveName(found)
+		name, err := archiveName(found, names)
 		if err != nil {
 			return "", []error{err}
 		}
@@ -43,15 +43,20 @@ func provenanceVerifier(a anchor) (verifier, error) {
 }
 
 // archiveName returns the name under which a provenance file claims to list the archive. Helm asks for that, and a registry keeps none.
-func archiveName(found registry.Signatures) (string, error) {
-	var sums provenance.SumCollection
-	if block, _ := clearsign.Decode(found.Provenance); block == nil || provenance.ParseMessageBlock(block.Plaintext, nil, &sums) != nil {
+func archiveName(found registry.Signatures, names chartNames) (string, error) {
+	var (
+		chart struct {
+			Name string `json:"name"`
+		}
+		sums provenance.SumCollection
+	)
+	if block, _ := clearsign.Decode(found.Provenance); block == nil || provenance.ParseMessageBlock(block.Plaintext, &chart, &sums) != nil {
 		return "", errors.New("the provenance file is malformed")
 	}
 	digest := string(digestOf(found.Archive))
 	for name, sum := range sums.Files {
 		if sum == digest {
-			return name, nil
+			return name, names.check(chart.Name)
 		}
 	}
 	return "", errors.New("the provenance file is for another archive")

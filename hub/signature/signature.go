@@ -3,7 +3,7 @@
 //
 // It guarantees that:
 //   - it makes no request: keys, trusted roots and signatures are handed to it;
-//   - a signature counts only for the digest that it signs, wherever that is stored;
+//   - a signature counts only for the digest that it signs, wherever that is stored, and not if that is a chart of another name;
 //   - one trusted signature is enough, whatever else is wrong with other signatures or signers.
 package signature
 
@@ -45,7 +45,18 @@ type anchor struct {
 }
 
 // verifier returns who has signed a chart, or else why each signature of its own kind does not count.
-type verifier func(registry.Signatures) (signer string, causes []error)
+type verifier func(registry.Signatures, chartNames) (signer string, causes []error)
+
+// chartNames are the names that a release's chart may have.
+type chartNames []string
+
+// check refuses a signed chart of another name, which anyone who can push could have copied with its signature. The name may be empty.
+func (n chartNames) check(signed string) error {
+	if signed == "" || slices.ContainsFunc(n, func(name string) bool { return strings.EqualFold(name, signed) }) {
+		return nil
+	}
+	return fmt.Errorf("a signature is for the chart %q, not for %s", signed, strings.Join(n, " or "))
+}
 
 // SecretOf returns the name of a signer's Secret.
 func SecretOf(signer v1alpha1.TrustedSigner) string {
@@ -129,8 +140,9 @@ func digestOf(data []byte) v1alpha1.Digest {
 	return v1alpha1.Digest(fmt.Sprintf("sha256:%x", sha256.Sum256(data)))
 }
 
-// Verify returns the verdict on a chart's signatures.
-func (t Trust) Verify(found registry.Signatures) *v1alpha1.SignatureVerdict {
+// Verify returns the verdict on the signatures of a release's chart.
+func (t Trust) Verify(release *v1alpha1.AddOnReleaseSpec, found registry.Signatures) *v1alpha1.SignatureVerdict {
+	names := slices.Compact(chartNames{path.Base(release.Helm.Chart), release.AddOn})
 	problems := slices.Clone(t.problems)
 	var causes []string
 	for _, a := range t.anchors {
@@ -139,7 +151,7 @@ func (t Trust) Verify(found registry.Signatures) *v1alpha1.SignatureVerdict {
 			problems = append(problems, fmt.Sprintf("%s in the hub's Secrets %v", a.name, err))
 			continue
 		}
-		signer, errs := verify(found)
+		signer, errs := verify(found, names)
 		if signer != "" {
 			return &v1alpha1.SignatureVerdict{Signer: message.Cap(message.Clean(signer)), Policy: policy.SignersDigest(a.signer), Keys: a.digest()}
 		}

@@ -34,11 +34,31 @@ import (
 	"github.com/pinion-fleet/pinion/test/signtest"
 )
 
+const helloConfig = `{"name": "hello"}`
+
 var (
 	source       = v1alpha1.TrustSource{SecretRef: v1alpha1.SecretReference{Name: "trust"}}
 	byKey        = v1alpha1.TrustedSigner{PublicKey: &source}
 	byProvenance = v1alpha1.TrustedSigner{Provenance: &source}
+	hello        = releaseOf("hello", "oci://registry.example/charts/hello")
 )
+
+func releaseOf(addOn, chart string) *v1alpha1.AddOnReleaseSpec {
+	return &v1alpha1.AddOnReleaseSpec{AddOn: addOn, Helm: &v1alpha1.HelmDelivery{ChartSource: v1alpha1.ChartSource{Chart: chart}}}
+}
+
+// onlyForHello checks that signatures count for a release with the chart's name in its add-on or its address, and for no other.
+func onlyForHello(t *testing.T, trust Trust, found registry.Signatures) {
+	t.Helper()
+	for release, counts := range map[*v1alpha1.AddOnReleaseSpec]bool{
+		releaseOf("greeter", "oci://registry.example/hello/"): true, releaseOf("greeter", "Hello"): true,
+		releaseOf("hello", "oci://registry.example/chart"): true, releaseOf("dns", "oci://registry.example/hello/dns"): false,
+	} {
+		if got := trust.Verify(release, found); (got.Signer != "") != counts || strings.Contains(got.Message, `for the chart "hello", not for dns.`) == counts {
+			t.Errorf("for %s from %s, got %+v", release.AddOn, release.Helm.Chart, got)
+		}
+	}
+}
 
 func trusting(signer v1alpha1.TrustedSigner, file string, content []byte) Trust {
 	return NewTrust([]v1alpha1.TrustedSigner{signer}, Secrets{"trust": {file: content}})
@@ -55,6 +75,8 @@ func must(t *testing.T, err error) {
 type server struct {
 	host            string
 	referrersStatus atomic.Int32
+	// config, while it is set, is served in place of each chart's. If it is empty, there is none.
+	config atomic.Pointer[string]
 }
 
 func newServer(t *testing.T, referrersAPI bool) *server {
@@ -62,6 +84,13 @@ func newServer(t *testing.T, referrersAPI bool) *server {
 	listening := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if status := s.referrersStatus.Load(); status != 0 && strings.Contains(r.URL.Path, "/referrers/") {
 			w.WriteHeader(int(status))
+			return
+		}
+		if config := s.config.Load(); config != nil && strings.HasSuffix(r.URL.Path, string(digestOf([]byte(helloConfig)))) {
+			if *config == "" {
+				w.WriteHeader(http.StatusNotFound)
+			}
+			_, _ = io.WriteString(w, *config)
 			return
 		}
 		handler.ServeHTTP(w, r)
@@ -72,7 +101,7 @@ func newServer(t *testing.T, referrersAPI bool) *server {
 }
 
 func (s *server) push(t *testing.T, v v1alpha1.Version) (chart v1alpha1.ChartSource, reference string) {
-	artifact, err := registry.NewArtifact([]byte(v), []byte("{}"))
+	artifact, err := registry.NewArtifact([]byte(v), []byte(helloConfig))
 	must(t, err)
 	chart = v1alpha1.ChartSource{Chart: "oci://" + s.host + "/charts/hello", Digest: artifact.Digest()}
 	must(t, registry.Push(t.Context(), chart, v, artifact, registry.Credentials{}))
@@ -105,14 +134,14 @@ func fetch(t *testing.T, chart v1alpha1.ChartSource) registry.Signatures {
 
 func signedBy(t *testing.T, trust Trust, found registry.Signatures, signer string) {
 	t.Helper()
-	if got := trust.Verify(found); got.Reason != "" || !strings.HasPrefix(got.Signer, signer) || !trust.Stands(got) {
+	if got := trust.Verify(hello, found); got.Reason != "" || !strings.HasPrefix(got.Signer, signer) || !trust.Stands(got) {
 		t.Errorf("got %+v, want the signer %s", got, signer)
 	}
 }
 
 func refused(t *testing.T, trust Trust, found registry.Signatures, reason v1alpha1.Reason, phrase string) {
 	t.Helper()
-	if got := trust.Verify(found); got.Signer != "" || got.Reason != reason || !strings.Contains(got.Message, phrase) || !trust.Stands(got) {
+	if got := trust.Verify(hello, found); got.Signer != "" || got.Reason != reason || !strings.Contains(got.Message, phrase) || !trust.Stands(got) {
 		t.Errorf("got %+v, want %s with %q", got, reason, phrase)
 	}
 }
@@ -149,6 +178,14 @@ func TestCosignWithAKey(t *testing.T) {
 			ours.Sign(reference, c.format)
 			found := fetch(t, chart)
 			signedBy(t, trust, found, "key trust/cosign.pub")
+			onlyForHello(t, trust, found)
+			for _, config := range []string{"", "{}"} {
+				s.config.Store(&config)
+				if got := trust.Verify(hello, fetch(t, chart)); got.Signer != "" {
+					t.Errorf("with the config %q in place of the chart's, got %+v", config, got)
+				}
+			}
+			s.config.Store(nil)
 
 			other, _ := s.push(t, "2.0.0")
 			copied, edited := readdressed(t, found, other.Digest)
@@ -282,6 +319,7 @@ func TestHelmProvenance(t *testing.T) {
 
 	found := fetch(t, v1alpha1.ChartSource{Chart: address + "/hello", Digest: ours.Push(archive, address)})
 	signedBy(t, trust, found, signer)
+	onlyForHello(t, trust, found)
 	var armored bytes.Buffer
 	encoder, err := armor.Encode(&armored, openpgp.PublicKeyType, nil)
 	must(t, err)
@@ -323,7 +361,7 @@ func TestAnUnusableSignerIsNamedButNotQuoted(t *testing.T) {
 		"is not a Sigstore trusted ": trusting(keyless, "trusted_root.json", []byte(`{"hunter2": 1}`)),
 	} {
 		refused(t, trust, registry.Signatures{}, v1alpha1.ReasonSignerUnusable, phrase)
-		if text := trust.Verify(registry.Signatures{}).Message; strings.Contains(text, "hunter2") {
+		if text := trust.Verify(hello, registry.Signatures{}).Message; strings.Contains(text, "hunter2") {
 			t.Errorf("the message quotes the Secret: %s", text)
 		}
 	}
@@ -332,7 +370,7 @@ func TestAnUnusableSignerIsNamedButNotQuoted(t *testing.T) {
 func TestWhichChangesAVerdictOutlasts(t *testing.T) {
 	before := trusting(byKey, "a.pub", []byte("a"))
 	signed := &v1alpha1.SignatureVerdict{Signer: "key trust/a.pub", Policy: policy.SignersDigest(byKey), Keys: before.anchors[0].digest()}
-	unsigned := before.Verify(registry.Signatures{})
+	unsigned := before.Verify(hello, registry.Signatures{})
 	for title, c := range map[string]struct {
 		after            Trust
 		signed, unsigned bool

@@ -41,6 +41,8 @@ type Signatures struct {
 	// Manifest is the digest that cosign's signatures must be for. It is empty for a chart that is in no OCI registry.
 	Manifest v1alpha1.Digest
 	Cosign   []CosignSignature
+	// ManifestChart is the chart's name in that manifest's config. It is read only if there are such signatures, and may be empty.
+	ManifestChart string
 	// Provenance is Helm's .prov file, and Archive the chart that the source's digest names. Both are nil if there is no such file.
 	Provenance, Archive []byte
 	// Unread is the first failure to read something that may be a signature. The others are read all the same.
@@ -146,7 +148,39 @@ func (o *ociStore) signatures(ctx context.Context, digest v1alpha1.Digest, kinds
 			o.addCosign(ctx, &found, referrer.Digest.String(), 1)
 		}
 	}
+	if len(found.Cosign) == 0 {
+		return found
+	}
+	if found.ManifestChart, err = o.chartName(ctx, digest); err != nil {
+		// The signatures may be those of any chart.
+		found.Cosign, found.Unread = nil, err
+	}
 	return found
+}
+
+// chartName returns the name in the config of a chart's manifest.
+func (o *ociStore) chartName(ctx context.Context, digest v1alpha1.Digest) (string, error) {
+	what := fmt.Sprintf("%s@%s", o.address, digest)
+	data, err := o.manifest(ctx, what, string(digest))
+	if err := cmp.Or(err, verify("the manifest served for "+o.address, data, digest)); err != nil {
+		return "", err
+	}
+	var manifest v1.Manifest
+	if json.Unmarshal(data, &manifest) != nil {
+		return "", invalid("%s is not a Helm chart: check the release's digest", what)
+	}
+	what, digest = "the config of "+what, v1alpha1.Digest(manifest.Config.Digest.String())
+	data, err = o.get(ctx, o.authorized, download{what: what, url: o.url("blobs", string(digest)), header: undecoded, limit: maxManifestBytes})
+	if err := cmp.Or(err, verify(what, data, digest)); err != nil {
+		return "", err
+	}
+	var config struct {
+		Name string `json:"name"`
+	}
+	if json.Unmarshal(data, &config) != nil {
+		return "", invalid("%s is malformed: push the chart with pinion publish or helm push", what)
+	}
+	return config.Name, nil
 }
 
 // provenance returns the .prov file in a chart's manifest and the chart's archive, or neither.
