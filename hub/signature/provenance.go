@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/ProtonMail/go-crypto/openpgp"
 	"github.com/ProtonMail/go-crypto/openpgp/clearsign"
@@ -14,11 +15,7 @@ import (
 
 // provenanceVerifier trusts each key of a keyring, which may be binary or armored.
 func provenanceVerifier(a anchor) (verifier, error) {
-	read := openpgp.ReadKeyRing
-	if bytes.Contains(a.content, []byte("-----BEGIN PGP")) {
-		read = openpgp.ReadArmoredKeyRing
-	}
-	keyring, err := read(bytes.NewReader(a.content))
+	keyring, err := readKeyring(a.content)
 	if err != nil || len(keyring) == 0 {
 		return nil, errors.New("is not an OpenPGP keyring, as gpg --export writes one")
 	}
@@ -40,6 +37,23 @@ func provenanceVerifier(a anchor) (verifier, error) {
 		}
 		return signer, nil
 	}, nil
+}
+
+// readKeyring reads every armored block, as Helm does. The library alone would ignore all but the first.
+func readKeyring(content []byte) (keyring openpgp.EntityList, _ error) {
+	start := []byte("-----BEGIN PGP")
+	blocks := bytes.Split(content, start)[1:]
+	if len(blocks) == 0 {
+		return openpgp.ReadKeyRing(bytes.NewReader(content))
+	}
+	for _, block := range blocks {
+		keys, err := openpgp.ReadArmoredKeyRing(bytes.NewReader(slices.Concat(start, block)))
+		if err != nil {
+			return nil, err
+		}
+		keyring = append(keyring, keys...)
+	}
+	return keyring, nil
 }
 
 // archiveName returns the name under which a provenance file claims to list the archive. Helm asks for that, and a registry keeps none.

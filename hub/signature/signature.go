@@ -8,8 +8,8 @@
 package signature
 
 import (
+	"cmp"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -163,10 +163,11 @@ func (t Trust) Verify(release *v1alpha1.AddOnReleaseSpec, found registry.Signatu
 	}
 	listed := func(all []string) string { return strings.Join(all[:min(len(all), listedCauses)], "; ") }
 	switch kinds := t.Kinds(); {
+	case found.Unread != nil:
+		// Whatever else is wrong, the chart may have a trusted signature.
+		return t.refuse(cmp.Or(registry.ReasonOf(found.Unread), v1alpha1.ReasonRegistryUnavailable), "the chart's signatures cannot be read: %v", found.Unread)
 	case len(problems) > 0:
 		return t.refuse(v1alpha1.ReasonSignerUnusable, "a signer of the catalog cannot be used, and no other has signed the chart: %s. Correct the Secret", listed(problems))
-	case found.Unread != nil:
-		return t.refuse(reasonOf(found.Unread), "the chart's signatures cannot be read: %v", found.Unread)
 	case len(causes) > 0:
 		return t.refuse(v1alpha1.ReasonUntrustedSignature, "the chart has no trusted signature: %s. Sign it as one of the catalog's signers, or add its signer there", listed(causes))
 	case !kinds.Cosign:
@@ -176,13 +177,6 @@ func (t Trust) Verify(release *v1alpha1.AddOnReleaseSpec, found registry.Signatu
 	default:
 		return t.refuse(v1alpha1.ReasonNotSigned, "the chart has no signature of a kind that its catalog asks for. Sign its digest, and the hub picks that up")
 	}
-}
-
-func reasonOf(err error) v1alpha1.Reason {
-	if e, ok := errors.AsType[*registry.Error](err); ok {
-		return e.Reason
-	}
-	return v1alpha1.ReasonRegistryUnavailable
 }
 
 func (t Trust) refuse(reason v1alpha1.Reason, format string, args ...any) *v1alpha1.SignatureVerdict {

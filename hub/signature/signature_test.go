@@ -321,10 +321,13 @@ func TestHelmProvenance(t *testing.T) {
 	signedBy(t, trust, found, signer)
 	onlyForHello(t, trust, found)
 	var armored bytes.Buffer
-	encoder, err := armor.Encode(&armored, openpgp.PublicKeyType, nil)
-	must(t, err)
-	_, err = encoder.Write(slices.Concat(theirs.Keyring, ours.Keyring))
-	must(t, errors.Join(err, encoder.Close()))
+	for _, keys := range [][]byte{theirs.Keyring, slices.Concat(theirs.Keyring, ours.Keyring)} {
+		encoder, err := armor.Encode(&armored, openpgp.PublicKeyType, nil)
+		must(t, err)
+		_, err = encoder.Write(keys)
+		must(t, errors.Join(err, encoder.Close()))
+		armored.WriteString("\n")
+	}
 	signedBy(t, trusting(byProvenance, "keys.asc", armored.Bytes()), found, signer)
 	refused(t, trusting(byProvenance, "pubring.gpg", theirs.Keyring), found, v1alpha1.ReasonUntrustedSignature, "unknown entity")
 	found.Archive = []byte("other")
@@ -365,6 +368,11 @@ func TestAnUnusableSignerIsNamedButNotQuoted(t *testing.T) {
 			t.Errorf("the message quotes the Secret: %s", text)
 		}
 	}
+}
+
+func TestAnOutageIsNoVerdictAgainstAChart(t *testing.T) {
+	oneMissing := NewTrust([]v1alpha1.TrustedSigner{byProvenance, byKey}, Secrets{"trust": {"a.pub": nil}})
+	refused(t, oneMissing, registry.Signatures{Unread: errors.New("no answer")}, v1alpha1.ReasonRegistryUnavailable, "no answer")
 }
 
 func TestWhichChangesAVerdictOutlasts(t *testing.T) {
