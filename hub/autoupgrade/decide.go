@@ -85,6 +85,14 @@ func decide(s snapshot) *v1alpha1.AddOnRollout {
 func (s snapshot) newVersion(spent []v1alpha1.SpentVersion) (to v1alpha1.Version) {
 	candidates := s.candidates()
 	suitable := s.suitable(candidates)
+	// A spent version keeps its place whatever its signatures, or a change of the signers would start a rollout of a lower one.
+	for _, used := range spent {
+		if release := s.releases.Release(used.Version); release != nil && release.Status.Signature != nil &&
+			policy.Eligible(s.catalog, release, s.catalog.Spec.AutoUpgrade.Prereleases) {
+			candidates = append(candidates, used.Version)
+		}
+	}
+	slices.SortFunc(candidates, func(a, b v1alpha1.Version) int { return version.Compare(b, a) })
 	reachable := s.reachable(slices.DeleteFunc(candidates, func(v v1alpha1.Version) bool { return !isSpent(spent, v) && !suitable.Has(v) }))
 	for i := range s.pinned {
 		pinned := &s.pinned[i]

@@ -23,6 +23,9 @@ func releaseSetOf(text string) policy.ReleaseSet {
 		if note == "" || r.Spec.Deprecated {
 			note = v1alpha1.ConditionReady
 		}
+		if note == "unsigned" {
+			note, r.Status.Signature = v1alpha1.ConditionStalled, &v1alpha1.SignatureVerdict{Reason: v1alpha1.ReasonNotSigned}
+		}
 		r.Status.Conditions = []metav1.Condition{{Type: note, Status: metav1.ConditionTrue}}
 		releases = append(releases, r)
 	}
@@ -86,6 +89,9 @@ func TestDecide(t *testing.T) {
 		"deprecated":                 {releases: "1.4.1 1.4.2 1.4.3:deprecated", want: "1.4.2 1.4.1"},
 		"never down":                 {releases: "1.4.1 1.4.2 1.4.3:deprecated", pinned: "1.4.1 1.4.3", want: "1.4.2 1.4.1"},
 		"unusable":                   {releases: "1.4.2 1.4.3:Stalled", want: "1.4.2 1.4.1"},
+		"unsigned":                   {releases: "1.4.2 1.4.3:unsigned", want: "1.4.2 1.4.1"},
+		"aborted, then distrusted":   {releases: "1.4.2 1.4.3:unsigned", rollouts: rollouts{ran("manual", "1.4.3", v1alpha1.OutcomeAborted)}},
+		"a distrusted prerelease":    {releases: "1.4.2 1.4.3-rc.1:unsigned", rollouts: rollouts{ran("manual", "1.4.3-rc.1", v1alpha1.OutcomeAborted)}, want: "1.4.2 1.4.1"},
 		"not resolved yet":           {releases: "1.4.2 1.4.3:Reconciling"},
 		"prerelease":                 {releases: "1.4.2-rc.1"},
 		"prerelease, when asked":     {releases: "1.4.2-rc.1 1.5.0-rc.1", edit: func(c *v1alpha1.AddOnCatalog) { c.Spec.AutoUpgrade.Prereleases = true }, want: "1.4.2-rc.1 1.4.1"},

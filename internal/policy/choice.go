@@ -13,11 +13,16 @@ import (
 // Choices returns the versions that the hub may choose for a cluster by itself, highest first.
 // It leaves out those that are withdrawn, unusable or newer than the add-on's hub controller.
 func Choices(catalog *v1alpha1.AddOnCatalog, releases ReleaseSet, prereleases bool) []v1alpha1.Version {
-	hub := CatalogSettings(catalog).HubVersion
 	return slices.DeleteFunc(releases.Valid(), func(v v1alpha1.Version) bool {
-		return (version.Prerelease(v) && !prereleases) || version.Lower(hub, v) ||
-			meta.IsStatusConditionTrue(releases.Release(v).Status.Conditions, v1alpha1.ConditionStalled)
+		release := releases.Release(v)
+		return !Eligible(catalog, release, prereleases) || meta.IsStatusConditionTrue(release.Status.Conditions, v1alpha1.ConditionStalled)
 	})
+}
+
+// Eligible reports whether a release would be among the [Choices] if the hub had found nothing against it.
+func Eligible(catalog *v1alpha1.AddOnCatalog, release *v1alpha1.AddOnRelease, prereleases bool) bool {
+	v := release.Spec.Version
+	return !Withdrawn(release) && (prereleases || !version.Prerelease(v)) && !version.Lower(CatalogSettings(catalog).HubVersion, v)
 }
 
 // Usable reports whether the hub has found nothing against a release, under the signers that its catalog has now.
