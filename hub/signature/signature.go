@@ -156,11 +156,12 @@ func (t Trust) Verify(release *v1alpha1.AddOnReleaseSpec, found registry.Signatu
 			return &v1alpha1.SignatureVerdict{Signer: message.Cap(message.Clean(signer)), Policy: policy.SignersDigest(a.signer), Keys: a.digest()}
 		}
 		for _, err := range errs {
-			if cause := message.Clean(err.Error()); !slices.Contains(causes, cause) {
-				causes = append(causes, cause)
-			}
+			causes = append(causes, message.Clean(err.Error()))
 		}
 	}
+	// A registry lists referrers in any order, and a new message is written to every pin that runs the chart.
+	slices.Sort(causes)
+	causes = slices.Compact(causes)
 	listed := func(all []string) string { return strings.Join(all[:min(len(all), listedCauses)], "; ") }
 	switch kinds := t.Kinds(); {
 	case found.Unread != nil:

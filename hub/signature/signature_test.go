@@ -2,6 +2,7 @@ package signature
 
 import (
 	"bytes"
+	"crypto/ed25519"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -27,6 +28,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/static"
+	"github.com/sigstore/sigstore/pkg/cryptoutils"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 	"github.com/pinion-fleet/pinion/internal/policy"
@@ -54,7 +56,7 @@ func onlyForHello(t *testing.T, trust Trust, found registry.Signatures) {
 		releaseOf("greeter", "oci://registry.example/hello/"): true, releaseOf("greeter", "Hello"): true,
 		releaseOf("hello", "oci://registry.example/chart"): true, releaseOf("dns", "oci://registry.example/hello/dns"): false,
 	} {
-		if got := trust.Verify(release, found); (got.Signer != "") != counts || strings.Contains(got.Message, `for the chart "hello", not for dns.`) == counts {
+		if got := trust.Verify(release, found); (got.Signer != "") != counts || strings.Contains(got.Message, `for the chart "hello", not for dns`) == counts {
 			t.Errorf("for %s from %s, got %+v", release.AddOn, release.Helm.Chart, got)
 		}
 	}
@@ -373,6 +375,19 @@ func TestAnUnusableSignerIsNamedButNotQuoted(t *testing.T) {
 func TestAnOutageIsNoVerdictAgainstAChart(t *testing.T) {
 	oneMissing := NewTrust([]v1alpha1.TrustedSigner{byProvenance, byKey}, Secrets{"trust": {"a.pub": nil}})
 	refused(t, oneMissing, registry.Signatures{Unread: errors.New("no answer")}, v1alpha1.ReasonRegistryUnavailable, "no answer")
+}
+
+func TestTheOrderOfSignaturesChangesNoVerdict(t *testing.T) {
+	key, _, err := ed25519.GenerateKey(nil)
+	must(t, err)
+	public, err := cryptoutils.MarshalPublicKeyToPEM(key)
+	must(t, err)
+	trust, found := trusting(byKey, "a.pub", public), registry.Signatures{Cosign: []registry.CosignSignature{{Content: []byte("{")}, {Content: []byte("{}")}}}
+	first := trust.Verify(hello, found)
+	slices.Reverse(found.Cosign)
+	if second := trust.Verify(hello, found); *first != *second || first.Reason != v1alpha1.ReasonUntrustedSignature {
+		t.Errorf("got %+v, and then %+v", first, second)
+	}
 }
 
 func TestWhichChangesAVerdictOutlasts(t *testing.T) {
