@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
+	"github.com/pinion-fleet/pinion/internal/patch"
 )
 
 const ociScheme = "oci://"
@@ -72,8 +73,8 @@ func canonical(address string) string {
 	scheme, rest, _ := strings.Cut(trimmed(address), "://")
 	host, path, _ := strings.Cut(rest, "/")
 	host = strings.TrimSuffix(host, defaultPorts[scheme])
-	if scheme == "oci" && (host == "registry-1.docker.io" || host == "index.docker.io") {
-		host = "docker.io"
+	if scheme == "oci" {
+		host = patch.RegistryHost(host)
 	}
 	return strings.TrimRight(scheme+"://"+host+"/"+path, "/")
 }

@@ -58,10 +58,15 @@ func isRegistry(element string) bool {
 // fullPlace spells a registry, with or without a path, in one way.
 func fullPlace(place string) string {
 	host, path, _ := strings.Cut(place, "/")
+	return strings.TrimSuffix(RegistryHost(host)+"/"+path, "/")
+}
+
+// RegistryHost spells a registry's host in one way. Docker Hub has three names.
+func RegistryHost(host string) string {
 	if host = strings.ToLower(host); host == "index.docker.io" || host == "registry-1.docker.io" {
-		host = dockerHub
+		return dockerHub
 	}
-	return strings.TrimSuffix(host+"/"+path, "/")
+	return host
 }
 
 // FullName spells out what an image's name leaves to the runtime: nginx is docker.io/library/nginx.

@@ -11,8 +11,9 @@ import (
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
-	"github.com/google/go-containerregistry/pkg/name"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pinion-fleet/pinion/internal/patch"
 )
 
 const caKey = "ca.crt"
@@ -146,10 +147,7 @@ func (d dockerAuths) longestMatch(address string) (match string, found bool) {
 func scopeOf(address string) string {
 	address = strings.TrimPrefix(strings.TrimPrefix(address, "https://"), "http://")
 	host, path, _ := strings.Cut(strings.TrimRight(address, "/"), "/")
-	host = strings.ToLower(host)
-	if host == "docker.io" || host == "registry-1.docker.io" {
-		host = name.DefaultRegistry
-	}
+	host = patch.RegistryHost(host)
 	if path == "" || path == "v1" || path == "v2" {
 		return host + "/"
 	}
