@@ -94,7 +94,7 @@ func (p pin) succeedsAsAsked(requester string) {
 	})
 }
 
-func TestAgentFollowsItsConfigAndLeavesNothingButItsNamespace(t *testing.T) {
+func TestLongAgentFollowsItsConfigAndLeavesNothingButItsNamespace(t *testing.T) {
 	p := agentOn(t, remote)
 	image := func(want string) {
 		t.Helper()

@@ -7,7 +7,7 @@ import (
 	"github.com/pinion-fleet/pinion/apis/v1alpha1"
 )
 
-func TestCommandLineRollsOutAProfile(t *testing.T) {
+func TestLongCommandLineRollsOutAProfile(t *testing.T) {
 	t.Parallel()
 	a := newAddOn(t)
 	a.publish("1.0.0")
@@ -64,7 +64,7 @@ spec:
 	pinion(t, "plan", "--profile", a.name, "--reset", "--install", "--max-concurrency", "2").ok("Reconfigure", "Install")
 }
 
-func TestCommandLineChangesASelection(t *testing.T) {
+func TestLongCommandLineChangesASelection(t *testing.T) {
 	t.Parallel()
 	a := newAddOn(t)
 	a.publish("1.0.0")

@@ -109,7 +109,7 @@ func (g *gitFleet) subjects() (subjects []string) {
 	return subjects
 }
 
-func TestTwoWavesGoThroughGitWhileSomeoneElsePushes(t *testing.T) {
+func TestLongTwoWavesGoThroughGitWhileSomeoneElsePushes(t *testing.T) {
 	g := newAddOn(t).inGit(fleet.Clusters()...)
 	var pushes atomic.Int32
 	g.BeforePush(func() {

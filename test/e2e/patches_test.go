@@ -30,7 +30,7 @@ func tolerating(key string) v1alpha1.Patch {
 
 const toleration = "{.spec.template.spec.tolerations[0].key}"
 
-func TestPatchesReachHooksAndCRDsAndAreTakenBack(t *testing.T) {
+func TestLongPatchesReachHooksAndCRDsAndAreTakenBack(t *testing.T) {
 	t.Parallel()
 	p := newAddOn(t).on(steady)
 	// The CRD is a subchart's, which Helm does not store, and one object exists only in an install.

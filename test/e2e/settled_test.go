@@ -55,7 +55,7 @@ func restartEverything(t *testing.T) {
 	must(t, fleet.StartProcess(t.Context(), sandbox.Hub))
 }
 
-func TestSettledFleetWritesOnlyLeasesEvenAcrossRestarts(t *testing.T) {
+func TestLongSettledFleetWritesOnlyLeasesEvenAcrossRestarts(t *testing.T) {
 	healthy, failed, held := newAddOn(t), newAddOn(t).on(steady), newAddOn(t).on(crashing)
 	waiting := newAddOn(t).on(remote)
 	for _, a := range []*addOn{healthy, failed.addOn, held.addOn, waiting.addOn} {

@@ -28,7 +28,7 @@ func awaitRememberedRenewal(t *testing.T, cluster string) {
 	})
 }
 
-func TestARolloutFromASnapshotMovesNoFurtherCluster(t *testing.T) {
+func TestLongARolloutFromASnapshotMovesNoFurtherCluster(t *testing.T) {
 	for name, c := range map[string]struct{ agentRestarts, noLease bool }{
 		"the agent runs on":         {},
 		"the agent restarts":        {agentRestarts: true},

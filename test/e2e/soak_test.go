@@ -25,7 +25,7 @@ func soaking(t *testing.T, soak time.Duration) (rollout *v1alpha1.AddOnRollout, 
 	return rollout, canary, next
 }
 
-func TestNothingPassesWhileTheAPIServerHangs(t *testing.T) {
+func TestLongNothingPassesWhileTheAPIServerHangs(t *testing.T) {
 	// The agent notices when its lock runs out, before the soak would end.
 	soak := lock.DefaultTiming.Valid + 8*time.Second
 	rollout, canary, next := soaking(t, soak)
