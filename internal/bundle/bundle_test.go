@@ -260,7 +260,7 @@ func TestBothGoOnAfterAnInterruption(t *testing.T) {
 	equal(t, "releases and manifests", len(hub.releases)+to.count("PUT", "/manifests/"), 0)
 	var failed atomic.Bool
 	to.reset(func(w http.ResponseWriter, r *http.Request) bool {
-		once := r.Method == "PATCH" && !failed.Swap(true)
+		once := r.Method == http.MethodPatch && !failed.Swap(true)
 		if once {
 			unavailable(w)
 		}

@@ -45,11 +45,12 @@ func (c *choice) findImages(ctx context.Context, archive []byte) (foundImages, e
 			patcher := patch.NewPatcher(patch.Set{Patches: one.patches})
 			for document := range strings.SplitSeq(strings.Join(manifests, "\n---\n"), "\n---") {
 				object := &unstructured.Unstructured{}
-				if strings.Contains("\n"+document, "\nkind: CustomResourceDefinition") {
+				switch {
+				case strings.Contains("\n"+document, "\nkind: CustomResourceDefinition"):
 					c.doubt(operatorDoubt)
-				} else if yaml.Unmarshal([]byte(document), &object.Object) != nil {
+				case yaml.Unmarshal([]byte(document), &object.Object) != nil:
 					c.doubt("one of its manifests is not valid YAML")
-				} else if len(object.Object) > 0 {
+				case len(object.Object) > 0:
 					c.noteImages(found, patcher.Apply(object, one.at.Namespace))
 				}
 			}

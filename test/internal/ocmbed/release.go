@@ -79,7 +79,7 @@ func (r *Release) SaveChart(dir string, fault Fault) (file, version string, err 
 type image struct {
 	// program is a file of a Release.
 	program string
-	fault Fault
+	fault   Fault
 }
 
 // findImage finds REGISTRY/PROGRAM:TAG among some releases.
